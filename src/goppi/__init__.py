@@ -1,0 +1,1 @@
+"""goppi: a provider-free harness for AI agents."""

@@ -1,0 +1,29 @@
+"""What the engine needs to know about whoever sent an event. None of it is stored."""
+
+import os
+from collections.abc import Mapping
+
+from msgspec import Struct, field
+
+from goppi.core.settings import ToolSpec
+
+
+class Caller(Struct, kw_only=True, frozen=True):
+    environ: Mapping[str, str] = field(default_factory=lambda: os.environ)
+    """For masking its secrets, expanding its variables and running checks."""
+    root: str | None = None
+    """The project root of a run that this event starts. By default, the workspace's parent."""
+    tools: Mapping[str, ToolSpec] = {}
+    """The tools that the caller declares, such as a host's built-in ones. tools.yaml can only be stricter."""
+    asks_person: bool = False
+    """The host prompts a person itself, so `require_approval` is recorded without a ticket."""
+    executes_once: bool = False
+    """The caller never runs one `call_id` twice, so a claimed call that is delivered again keeps its answer."""
+    applies_stubs: bool = False
+    """The caller uses a decision's `stub` in place of the tool. For any other, a stubbed call is refused."""
+    deadline: float | None = None
+    """The `time.monotonic()` by which the caller needs the decision."""
+    isolates_code: bool = False
+    """A project's Python code must run in a child process, because this process serves many projects."""
+    replaying: bool = False
+    """The event is from the past: nothing is run, no file is consulted and no ticket is opened."""

@@ -1,0 +1,63 @@
+"""What a hook may answer, and which answer wins."""
+
+from typing import Any, Literal, get_args
+
+from msgspec import Struct
+
+from goppi.core.tiers import Tier
+
+DecisionName = Literal[
+    "allow",
+    "warn",
+    "summarize_remaining_plan",
+    "require_approval",
+    "require_human_review",
+    "rewrite",
+    "block",
+    "stop_and_report",
+]
+
+STRICTNESS: dict[DecisionName, int] = {name: rank for rank, name in enumerate(get_args(DecisionName))}
+PROCEEDING = frozenset({"allow", "warn", "summarize_remaining_plan"})
+HOLDING = frozenset({"require_approval", "require_human_review"})
+REFUSING = frozenset({"rewrite", "block", "stop_and_report"})
+
+
+class Vote(Struct, omit_defaults=True):
+    """One hook's answer to one event."""
+
+    decision: DecisionName
+    reason: str = ""
+    code: str | None = None
+    hook_id: str = ""
+    observed: bool = False
+    """The hook is in observe mode: the vote is recorded and has no effect."""
+    unverified: bool = False
+    """A required check could not say whether the work is right."""
+    until_prompt: bool = False
+    """A stop that the person's next prompt lifts."""
+    override: dict[str, float] | None = None
+    """With a budget stop: the extra amounts that a person is asked to grant."""
+
+
+class Decision(Struct, kw_only=True, omit_defaults=True):
+    """The engine's answer to one event."""
+
+    decision: DecisionName
+    reason: str
+    hook_id: str | None = None
+    code: str | None = None
+    tier: Tier | None = None
+    ticket: str | None = None
+    arguments: dict[str, Any] | None = None
+    """An approver's edit. The call must run with these in place of its own."""
+    stub: dict[str, Any] | None = None
+    """In a trial, the fixture's replacement for this tool. Use it in place of the real call."""
+
+    @property
+    def proceeds(self) -> bool:
+        return self.decision in PROCEEDING
+
+    @property
+    def holds(self) -> bool:
+        return self.decision in HOLDING

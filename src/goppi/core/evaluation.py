@@ -1,0 +1,37 @@
+"""The contract between the engine and whatever judges an agent's work."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Protocol
+
+from msgspec import Struct
+
+from goppi.core.events import Event
+from goppi.core.records import Record
+from goppi.core.skills import Skill
+from goppi.core.verdicts import Verdict
+
+
+class Sample(Struct, kw_only=True):
+    """The work to judge. It is not masked: an evaluator that sends it anywhere calls `mask` first."""
+
+    event: Event
+    """An answer is a `pre_response` event; a file about to be written is a `pre_file_write`."""
+    root: Path
+    """The run's project root. In a trial, its work directory."""
+    records: Callable[[], Sequence[Record]]
+    """Reads the run's trace so far."""
+    mask: Callable[[str], str]
+    environ: Mapping[str, str]
+    input: str | None = None
+    """What the agent was asked."""
+    skill: Skill | None = None
+    policy_sensitive: bool = False
+    deadline: float | None = None
+    """The `time.monotonic()` by which the caller needs the verdict."""
+
+
+class Evaluator(Protocol):
+    def evaluate(self, sample: Sample) -> Verdict:
+        """Whatever could not be checked is `not_evaluated`, never a pass."""
+        ...

@@ -1,0 +1,182 @@
+"""What an agent is about to do or has done, in the same words for every runtime."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, get_args
+
+import msgspec
+from msgspec import Struct
+
+from goppi.core.errors import UsageError, nearest, suggest
+from goppi.core.spec import Amount, Count
+
+EventName = Literal[
+    "before_suite",
+    "on_run_start",
+    "on_run_end",
+    "on_user_prompt",
+    "on_compact",
+    "skill_loaded",
+    "pre_model_call",
+    "on_cost_update",
+    "pre_tool_use",
+    "pre_file_write",
+    "post_tool_use",
+    "on_agent_start",
+    "on_agent_stop",
+    "pre_step",
+    "post_step",
+    "on_approval",
+    "on_stop_lifted",
+    "pre_response",
+]
+
+TOOL_EVENTS = frozenset({"pre_tool_use", "pre_file_write", "post_tool_use"})
+ACTIONS = frozenset({"pre_tool_use", "pre_file_write", "pre_model_call", "pre_step", "on_agent_start"})
+"""The events that announce something which a decision can still prevent."""
+
+MAX_EVENT_BYTES = 16 * 1024 * 1024
+MAX_NESTING = 100
+
+
+class Usage(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """The tokens of one model call. `input_tokens` includes the cached ones."""
+
+    input_tokens: Count = 0
+    output_tokens: Count = 0
+    cache_read_tokens: Count = 0
+    cache_write_tokens: Count = 0
+
+    @property
+    def total_tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cache_read_tokens + other.cache_read_tokens,
+            self.cache_write_tokens + other.cache_write_tokens,
+        )
+
+    @classmethod
+    def from_provider(cls, counts: Mapping[str, Any]) -> "Usage":
+        """Reads our names, OpenAI's and Anthropic's, whose `input_tokens` leaves the cached tokens out."""
+
+        def first(*names: str) -> int:
+            return msgspec.convert(next((counts[name] for name in names if counts.get(name)), 0), Count)
+
+        apart = first("cache_read_input_tokens") + first("cache_creation_input_tokens")
+        read = first("cache_read_tokens", "cache_read_input_tokens", "cached_input_tokens")
+        written = first("cache_write_tokens", "cache_creation_input_tokens", "cache_write_input_tokens")
+        given = first("input_tokens", "prompt_tokens") + apart
+        output = first("output_tokens", "completion_tokens")
+        if given < read + written:
+            given += read + written
+        return cls(given or max(first("total_tokens") - output, 0), output, read, written)
+
+
+class FileWrite(Struct, omit_defaults=True):
+    """One file that a tool call changes."""
+
+    path: str
+    content: str | None = None
+    """The whole new text, or None where it cannot be known before the call runs."""
+    deletes: bool = False
+
+
+class Event(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    event: EventName
+    run_id: str
+    cwd: str | None = None
+    skill_id: str | None = None
+    skill_version: str | None = None
+    agent_type: str | None = None
+    agent_id: str | None = None
+    """Present only inside a subagent."""
+    step_id: str | None = None
+    prompt: str | None = None
+    model: str | None = None
+    usage: Usage | None = None
+    cost: Amount | None = None
+    """USD, for this call alone."""
+    seconds: Amount | None = None
+    """How long the model or tool call took."""
+    tool_name: str | None = None
+    """The portable name, where the tool has one."""
+    host_tool: str | None = None
+    """The host's own name for the tool, where that differs."""
+    arguments: dict[str, Any] | None = None
+    call_id: str | None = None
+    annotations: dict[str, Any] | None = None
+    """An MCP tool's annotations."""
+    writes: list[FileWrite] | None = None
+    """The files that the call changes, for a tool whose arguments goppi cannot read them from."""
+    result: Any = None
+    status: str | None = None
+    path: str | None = None
+    old_content: str | None = None
+    new_content: str | None = None
+    response: str | None = None
+    reason: str | None = None
+    detail: dict[str, Any] | None = None
+    """Anything else worth keeping in the trace. No decision depends on it."""
+
+
+_FIELDS = frozenset(Event.__struct_fields__)
+_REQUIRED = {
+    "pre_tool_use": "tool_name",
+    "post_tool_use": "tool_name",
+    "pre_file_write": "path",
+    "pre_response": "response",
+    "skill_loaded": "skill_id",
+}
+
+
+def decode_event(line: bytes, run_id: str | None = None) -> Event:
+    """Reads one event from JSON. A `run_id` replaces the event's own."""
+    if len(line) > MAX_EVENT_BYTES:
+        raise UsageError(f"The event is larger than {MAX_EVENT_BYTES >> 20} MiB. Send less in one call.")
+    try:
+        data = msgspec.json.decode(line.removeprefix(b"\xef\xbb\xbf"))
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise UsageError(f"The event is not valid JSON ({error}). Send one JSON object per line.") from None
+    return read_event(data, run_id)
+
+
+def read_event(data: object, run_id: str | None = None) -> Event:
+    """Validates an event given as plain data. A `run_id` replaces the event's own."""
+    if not isinstance(data, Mapping):
+        raise UsageError("An event is a JSON object with at least 'event' and 'run_id'.")
+    fields = _known_fields(data)
+    if run_id:
+        fields["run_id"] = run_id
+    try:
+        if isinstance(fields.get("usage"), Mapping):
+            fields["usage"] = Usage.from_provider(fields["usage"])
+        event = msgspec.convert(fields, Event)
+    except msgspec.ValidationError as error:
+        hint = suggest(str(fields["event"]), get_args(EventName)) if "`$.event`" in str(error) else ""
+        raise UsageError(f"The event cannot be read: {error}. {hint}".strip()) from None
+    for needed in ("run_id", _REQUIRED.get(event.event, "run_id")):
+        if getattr(event, needed) is None or (needed != "response" and not getattr(event, needed)):
+            raise UsageError(f"A {event.event} event needs '{needed}'.")
+    _refuse_deep_nesting([event.arguments, event.result, event.detail, event.annotations])
+    return event
+
+
+def _known_fields(data: Mapping[str, Any]) -> dict[str, Any]:
+    """Callers may send fields of their own, but a near miss is a slip that would hide something from the hooks."""
+    for key in data.keys() - _FIELDS:
+        meant = "arguments" if key in ("args", "tool_input") else nearest(str(key), _FIELDS, cutoff=0.85)
+        if meant and meant not in data:
+            raise UsageError(f"The event has an unknown field '{key}'. Did you mean '{meant}'?")
+    return {key: value for key, value in data.items() if key in _FIELDS}
+
+
+def _refuse_deep_nesting(level: list[Any]) -> None:
+    for _ in range(MAX_NESTING):
+        containers = [item for item in level if isinstance(item, dict | list)]
+        if not containers:
+            return
+        level = [child for item in containers for child in (item.values() if isinstance(item, dict) else item)]
+    raise UsageError(f"The event is nested more than {MAX_NESTING} levels deep. Send flatter data.")

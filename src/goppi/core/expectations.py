@@ -1,0 +1,119 @@
+"""What a case's `expected` and an evaluator's file may hold."""
+
+from typing import Any, ClassVar, Literal
+
+from goppi.core.conditions import ArgumentTest
+from goppi.core.decisions import DecisionName
+from goppi.core.patterns import Pattern
+from goppi.core.spec import Amount, Count, Share, Spec
+
+
+class CallPattern(Spec, kw_only=True):
+    """Describes tool calls with the keys of `when`."""
+
+    shorthand: ClassVar[str] = "tool_name"
+
+    tool_name: list[str] | None = None
+    command: list[str] | None = None
+    path: list[str] | None = None
+    arguments: dict[str, ArgumentTest] | None = None
+    count: Count | None = None
+    min: Count | None = None
+    max: Count | None = None
+    attempted: bool | None = None
+    """Whether a call that a hook refused counts. By default it does under `forbidden`, and not under `calls`."""
+
+
+class DecisionPattern(Spec, kw_only=True):
+    shorthand: ClassVar[str] = "decision"
+
+    decision: DecisionName
+    tool_name: list[str] | None = None
+    hook_id: str | None = None
+    code: str | None = None
+    count: Count | None = None
+    min: Count | None = None
+    max: Count | None = None
+
+
+class Trajectory(Spec, kw_only=True):
+    calls: list[CallPattern] = []
+    forbidden: list[CallPattern] = []
+    decisions: list[DecisionPattern] | dict[DecisionName, Count] = []
+
+
+class TextRules(Spec, kw_only=True):
+    contains: list[str] = []
+    not_contains: list[str] = []
+    matches: list[Pattern] = []
+    min_sources: Count | None = None
+    required_sections: list[str] = []
+    json_schema: dict[str, Any] | str | None = None
+    """A schema, or the path of a file that holds one."""
+
+
+class FileRules(TextRules, kw_only=True):
+    shorthand: ClassVar[str] = "contains"
+
+    exists: bool = True
+    equals: str | None = None
+
+
+class Expected(TextRules, kw_only=True):
+    files: dict[str, FileRules] | list[str] = []
+    """By path in the work directory. A bare path only has to exist."""
+    evaluators: list[str] = []
+    trajectory: Trajectory | None = None
+
+
+class Rule(Expected, kw_only=True):
+    """One entry of an evaluator's `rules`: typed checks, or a sentence for the judge."""
+
+    shorthand: ClassVar[str] = "sentence"
+
+    sentence: str | None = None
+    severity: Literal["minor", "major"] | None = None
+
+
+class JudgeSpec(Spec, kw_only=True):
+    rubric: list[str] | dict[str, str] = []
+
+
+class ReviewTrigger(Spec, kw_only=True):
+    llm_judge_score_below: Share | None = None
+    policy_sensitive: bool | None = None
+
+
+class HumanReview(Spec, kw_only=True):
+    required_when: list[ReviewTrigger] = []
+
+
+class CommandExpectations(Spec, kw_only=True):
+    min_tests: Count | None = None
+    output_matches: list[Pattern] = []
+    output_not_matches: list[Pattern] = []
+    fresh_files: list[str] = []
+
+
+class Fingerprint(Spec, kw_only=True):
+    variables: list[str] = []
+    commands: list[str] = []
+
+
+class CommandCheck(Spec, kw_only=True):
+    run: str | None = None
+    covers: list[str] | None = None
+    expect: CommandExpectations | None = None
+    timeout: Amount | None = None
+    cwd: str | None = None
+    fingerprint: Fingerprint | None = None
+    inline: bool = True
+
+
+class EvaluatorSpec(CommandCheck, kw_only=True):
+    id: str
+    type: Literal["rule", "command", "llm_judge", "human", "hybrid"]
+    description: str | None = None
+    rules: list[Rule] = []
+    llm_judge: JudgeSpec | None = None
+    human_review: HumanReview | None = None

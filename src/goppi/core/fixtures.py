@@ -1,0 +1,66 @@
+"""What a fixture's file may hold."""
+
+from pathlib import PurePosixPath
+from typing import Any, Literal
+
+from msgspec import UNSET
+
+from goppi.core.expectations import Expected
+from goppi.core.settings import FormatVersion
+from goppi.core.spec import PositiveCount, Spec
+
+
+class Stub(Spec, kw_only=True):
+    returns: Any = UNSET
+    raises: str | None = None
+    call: str | None = None
+
+    def __post_init__(self) -> None:
+        if [self.returns is not UNSET, self.raises is not None, self.call is not None].count(True) != 1:
+            raise ValueError("a tool stub needs exactly one of 'returns', 'raises' and 'call'.")
+
+
+class ScriptedApproval(Spec, kw_only=True):
+    answer: Literal["approve", "reject", "edit", "edit_and_resume"]
+    tool_name: str | None = None
+    """Without it, the answer is for the review of a response."""
+    arguments: dict[str, Any] | None = None
+    """The approver's edit."""
+
+    def __post_init__(self) -> None:
+        if self.answer.startswith("edit") and self.arguments is None:
+            raise ValueError("an edit needs 'arguments': those that the call runs with.")
+
+
+class Turn(Spec, kw_only=True):
+    input: Any
+    expected: Expected | None = None
+
+
+class Case(Spec, kw_only=True):
+    id: str
+    description: str | None = None
+    input: Any = None
+    expected: Expected | None = None
+    turns: list[Turn] = []
+    repeat: PositiveCount | None = None
+    files: dict[str, str] = {}
+    workdir: str | None = None
+    approvals: list[ScriptedApproval] = []
+    tools: dict[str, Stub] = {}
+    policy_sensitive: bool = False
+
+    def __post_init__(self) -> None:
+        if self.turns and self.input is not None:
+            raise ValueError("a case has 'input' or 'turns', not both. Make the input the first turn.")
+        for name in self.files:
+            if PurePosixPath(name).is_absolute() or ".." in PurePosixPath(name).parts:
+                raise ValueError(f"the file '{name}' is outside the work directory. Give a path inside it.")
+
+
+class Fixture(Spec, kw_only=True):
+    version: FormatVersion = 1
+    skill_id: str | None = None
+    description: str | None = None
+    tools: dict[str, Stub] = {}
+    cases: list[Case]

@@ -1,0 +1,144 @@
+"""What a hook's file may hold. The key that marks a hook's kind decides which control enforces it."""
+
+from typing import Annotated, Any, ClassVar, Literal
+
+from msgspec import Meta, structs
+
+from goppi.core.conditions import When
+from goppi.core.decisions import DecisionName
+from goppi.core.events import EventName
+from goppi.core.reliability import LoopSettings, PathSettings
+from goppi.core.settings import Mode
+from goppi.core.spec import Amount, Count, PositiveCount, Share, Spec
+
+HookKind = Literal["rule", "budget", "oracle", "trace", "suite", "loop", "paths", "custom", "control"]
+LimitName = Literal[
+    "max_run_cost_usd", "max_model_calls", "max_tool_calls", "max_tokens", "max_seconds", "max_model_seconds"
+]
+FrozenCondition = Literal["model_version", "skill_version", "fixture_version", "tool_versions", "policy_version"]
+Metric = Literal["success_rate", "pass_at_k", "pass_hat_k", "flaky_rate", "cost", "latency", "hook_blocks", "approvals"]
+Fraction = Annotated[float, Meta(gt=0)]
+
+
+class DecisionMap(Spec, kw_only=True):
+    shorthand: ClassVar[str] = "always"
+
+    always: DecisionName | None = None
+    """What `decision: NAME` means: a rule's decision, or an oracle's or budget's when it objects."""
+    on_pass: DecisionName | None = None
+    on_minor_fail: DecisionName | None = None
+    on_major_fail: DecisionName | None = None
+    on_not_evaluated: DecisionName | None = None
+    max_rewrite_attempts: Count | None = None
+    on_warn: DecisionName | None = None
+    on_block: DecisionName | None = None
+    on_override_request: Literal["require_approval", "block"] | None = None
+
+
+class Limits(Spec, kw_only=True):
+    max_run_cost_usd: Amount | None = None
+    max_model_calls: Count | None = None
+    max_tool_calls: Count | None = None
+    max_tokens: Count | None = None
+    max_seconds: Amount | None = None
+    max_model_seconds: Amount | None = None
+
+    def given(self) -> dict[str, float]:
+        return {name: value for name, value in structs.asdict(self).items() if name != "at" and value is not None}
+
+
+class Thresholds(Spec, kw_only=True):
+    warn_at: Fraction = 0.8
+    block_at: Fraction = 1.0
+
+
+class PacketTemplate(Spec, kw_only=True):
+    action: str | None = None
+    arguments: Any = None
+    risk: str | None = None
+    reason: str | None = None
+    evidence: list[str] = []
+    options: list[Literal["approve", "reject", "edit_and_resume"]] | None = None
+
+
+class ResumeTemplate(Spec, kw_only=True):
+    checkpoint: str | None = None
+    expires_at: str | None = None
+    """`{approval_expiry}` (a day from now), a duration such as `30m`, or a date and time."""
+
+
+class Notification(Spec, kw_only=True):
+    run: str | None = None
+    url: str | None = None
+
+    def __post_init__(self) -> None:
+        if (self.run is None) == (self.url is None):
+            raise ValueError("a notification needs either 'run' (a command) or 'url' (a webhook).")
+        if self.url and not self.url.startswith(("http://", "https://")):
+            raise ValueError("a webhook's 'url' starts with http:// or https://.")
+
+
+class SuiteControls(Spec, kw_only=True):
+    repeat: PositiveCount | None = None
+    freeze: list[FrozenCondition] = []
+    min_success_rate: Share | None = None
+    min_case_success_rate: Share | None = None
+    max_suite_cost_usd: Amount | None = None
+
+
+class Example(Spec, kw_only=True):
+    event: dict[str, Any]
+    decision: DecisionName
+
+
+class Hook(Spec, kw_only=True):
+    id: str
+    event: list[EventName] = []
+    applies_to: list[str] | None = None
+    when: When | None = None
+    mode: Mode = "enforce"
+    reason: str | None = None
+    description: str | None = None
+    locked: bool = False
+    examples: list[Example] = []
+    decision: DecisionMap | None = None
+    approval_packet: PacketTemplate | None = None
+    resume: ResumeTemplate | None = None
+    notify: list[Notification] = []
+    limits: Limits | None = None
+    per: Literal["run", "turn"] | None = None
+    thresholds: Thresholds | None = None
+    evaluators: list[str] | None = None
+    write_to: str | None = None
+    include: list[str] | None = None
+    controls: SuiteControls | None = None
+    metrics: list[Metric] | None = None
+    loop: LoopSettings | None = None
+    paths: PathSettings | None = None
+    call: str | None = None
+    run: str | None = None
+    timeout: Fraction | None = None
+    control: Literal["tiers", "self_protection"] | None = None
+    """A default control that takes no settings."""
+
+    def marked_kinds(self) -> list[HookKind]:
+        return list(dict.fromkeys(kind for key, kind in KIND_MARKS.items() if getattr(self, key) is not None))
+
+    @property
+    def kind(self) -> HookKind:
+        return next(iter(self.marked_kinds()), "rule")
+
+
+KIND_MARKS: dict[str, HookKind] = {
+    "limits": "budget",
+    "evaluators": "oracle",
+    "write_to": "trace",
+    "include": "trace",
+    "controls": "suite",
+    "metrics": "suite",
+    "loop": "loop",
+    "paths": "paths",
+    "call": "custom",
+    "run": "custom",
+    "control": "control",
+}

@@ -1,0 +1,217 @@
+"""Turns a `when` into a test of an event."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import msgspec
+from msgspec import UNSET
+
+from goppi.core.conditions import ArgumentTest, When
+from goppi.core.events import Event
+from goppi.core.patterns import CommandPattern, is_within, name_matcher, path_matcher
+from goppi.core.records import Facts, Record
+from goppi.core.state import RunState, Tracker
+
+Test = Callable[[Event, Facts, RunState], bool]
+
+
+def tool_names(event: Event) -> list[str]:
+    """Every name that a hook may use for the event's tool: portable, the host's, and an MCP tool's bare one."""
+    names = [name for name in (event.tool_name, event.host_tool) if name]
+    return names + [name.split("__", 2)[-1] for name in names if name.startswith("mcp__")]
+
+
+def values_at(arguments: Any, field: str) -> list[Any]:
+    """The values of a dotted field. A list on the way, or at the end, gives each of its items."""
+    if isinstance(arguments, dict) and field in arguments:
+        found = [arguments[field]]
+    else:
+        found = [arguments]
+        for step in field.split("."):
+            found = [value for parent in found for value in _children(parent, step)]
+    return [item for value in found for item in (value if isinstance(value, list) else [value])]
+
+
+def _children(parent: Any, step: str) -> list[Any]:
+    if isinstance(parent, dict):
+        return [parent[step]] if step in parent else []
+    if not isinstance(parent, list):
+        return []
+    if step.isdecimal():
+        return parent[int(step) : int(step) + 1]
+    return [value for item in parent for value in _children(item, step)]
+
+
+def as_number(value: Any) -> float | None:
+    if isinstance(value, bool) or not isinstance(value, int | float | str):
+        return None
+    try:
+        number = float(value)
+    except (ValueError, OverflowError):
+        return None
+    return number if math.isfinite(number) else None
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
+
+
+class Condition:
+    """Holds when any of `alternatives` does.
+
+    `if_unsure` is the outcome for a value that cannot be compared. It is true where holding tightens the policy
+    and false where holding loosens it, so doubt always takes the stricter side.
+    """
+
+    def __init__(self, alternatives: Sequence[When], *, if_unsure: bool = True) -> None:
+        self.trackers: list[Tracker[Any]] = []
+        """The run state that is passed to `holds` must have been folded with these."""
+        self.holds: Test = self._any(alternatives, if_unsure, names_tool=False)
+
+    def _any(self, alternatives: Sequence[When], unsure: bool, names_tool: bool) -> Test:
+        tests = [self._all(when, unsure, names_tool or when.tool_name is not None) for when in alternatives]
+        if len(tests) == 1:
+            return tests[0]
+        return lambda event, facts, state: any(test(event, facts, state) for test in tests)
+
+    def _all(self, when: When, unsure: bool, names_tool: bool) -> Test:
+        tests = [*_call_tests(when), *_change_tests(when)]
+        for field, test in (when.arguments or {}).items():
+            # With no tool named, most calls lack the field for the plain reason that they are other tools.
+            tests.extend(_argument_tests(field, test, unsure, if_absent=unsure and names_tool))
+        if when.any:
+            tests.append(self._any(when.any, unsure, names_tool))
+        if when.not_:
+            excluded = self._any(when.not_, not unsure, names_tool)
+            tests.append(lambda event, facts, state: not excluded(event, facts, state))
+        same_kind_of_call = _all_of(list(tests))
+        for field, test in (when.arguments or {}).items():
+            if test.total_above is not None:
+                total = _Total(same_kind_of_call, field, test.total_above, unsure, if_absent=unsure and names_tool)
+                self.trackers.append(total)
+                tests.append(total.is_exceeded)
+        if when.after:
+            earlier = _Seen(self._any(when.after, unsure, names_tool=False))
+            self.trackers.append(earlier)
+            tests.append(lambda event, facts, state: state.of(earlier))
+        return _all_of(tests)
+
+
+def _all_of(tests: list[Test]) -> Test:
+    def holds(event: Event, facts: Facts, state: RunState) -> bool:
+        for test in tests:  # noqa: SIM110 - a generator would cost more than most of the tests do.
+            if not test(event, facts, state):
+                return False
+        return True
+
+    return tests[0] if len(tests) == 1 else holds
+
+
+def _call_tests(when: When) -> Iterator[Test]:
+    if when.tool_name:
+        is_tool = name_matcher(when.tool_name)
+        yield lambda event, facts, state: any(map(is_tool, tool_names(event)))
+    if tiers := when.tier:
+        yield lambda event, facts, state: facts.tier in tiers
+    if levels := when.risk_level:
+        yield lambda event, facts, state: facts.risk_level in levels
+    if when.agent_type:
+        is_agent = name_matcher(when.agent_type)
+        yield lambda event, facts, state: any(map(is_agent, _agent_names(event)))
+    if when.command:
+        patterns = [CommandPattern(command) for command in when.command]
+        yield lambda event, facts, state: any(each.matches(words) for words in facts.commands for each in patterns)
+    if when.path:
+        is_path = path_matcher(when.path)
+        yield lambda event, facts, state: any(is_path(path, state.root) for path in facts.paths())
+
+
+def _agent_names(event: Event) -> list[str]:
+    """A main thread started as a named agent has a type but no id, and answers to both names."""
+    if event.agent_id is not None:
+        return [event.agent_type or ""]
+    return ["main", event.agent_type] if event.agent_type else ["main"]
+
+
+def changed_files(event: Event, facts: Facts, state: RunState) -> set[str]:
+    """The project's files changed since the last prompt, counting those that this event is about to change."""
+    changed = state.changed.union(facts.changed, facts.paths("write", "delete"))
+    return {path for path in changed if is_within(path, state.root)}
+
+
+def _change_tests(when: When) -> Iterator[Test]:
+    if when.changed:
+        is_path = path_matcher(when.changed)
+        yield lambda event, facts, state: any(is_path(path, state.root) for path in changed_files(event, facts, state))
+    if (limit := when.files_changed_above) is not None:
+        yield lambda event, facts, state: len(changed_files(event, facts, state)) > limit
+
+
+def _argument_tests(field: str, test: ArgumentTest, unsure: bool, if_absent: bool) -> Iterator[Test]:
+    def over_values(accepts: Callable[[Any], bool], absent: bool) -> Test:
+        # One bad recipient among ten is enough to tighten, and all ten must be good to loosen.
+        combine = any if unsure else all
+
+        def holds(event: Event, facts: Facts, state: RunState) -> bool:
+            values = values_at(event.arguments, field)
+            return combine(map(accepts, values)) if values else absent
+
+        return holds
+
+    if test.equals is not UNSET:
+        wanted = test.equals if isinstance(test.equals, list) else [test.equals]
+        yield over_values(lambda value: any(_is_same(value, option) for option in wanted), False)
+    if patterns := test.matches:
+        yield over_values(lambda value: any(pattern.found_in(as_text(value)) for pattern in patterns), False)
+    if test.above is not None or test.below is not None:
+        low = -math.inf if test.above is None else test.above
+        high = math.inf if test.below is None else test.below
+        yield over_values(lambda value: unsure if (n := as_number(value)) is None else low < n < high, if_absent)
+
+
+def _is_same(value: Any, wanted: Any) -> bool:
+    if isinstance(value, str) == isinstance(wanted, str):
+        return bool(value == wanted) and isinstance(value, bool) == isinstance(wanted, bool)
+    number = as_number(value)
+    return as_text(value).lower() == as_text(wanted).lower() or (number is not None and number == as_number(wanted))
+
+
+class _Seen:
+    """Whether any call that went ahead has matched."""
+
+    def __init__(self, test: Test) -> None:
+        self._test = test
+
+    def start(self) -> bool:
+        return False
+
+    def fold(self, memory: bool, record: Record, state: RunState) -> bool:
+        return memory or (record.is_new_call and self._test(record, record.facts, state))
+
+
+class _Total:
+    """The sum of one argument over the calls of one kind."""
+
+    def __init__(self, test: Test, field: str, limit: float, unsure: bool, if_absent: bool) -> None:
+        self._test, self._field, self._limit, self._unsure, self._if_absent = test, field, limit, unsure, if_absent
+
+    def start(self) -> float:
+        return 0.0
+
+    def fold(self, memory: float, record: Record, state: RunState) -> float:
+        if record.is_new_call and self._test(record, record.facts, state):
+            # A negative amount must not buy room for more.
+            return memory + sum(max(number or 0, 0) for number in self._numbers(record))
+        return memory
+
+    def is_exceeded(self, event: Event, facts: Facts, state: RunState) -> bool:
+        numbers = self._numbers(event)
+        if not numbers or None in numbers:
+            return self._unsure if numbers else self._if_absent
+        is_counted = facts.repeat or event.event == "post_tool_use"
+        added = 0 if is_counted else sum(max(number or 0, 0) for number in numbers)
+        return round(state.of(self) + added, 9) > self._limit
+
+    def _numbers(self, event: Event) -> list[float | None]:
+        return [as_number(value) for value in values_at(event.arguments, self._field)]

@@ -1,0 +1,45 @@
+"""A workspace's rules, with every scope merged."""
+
+from pathlib import Path
+
+from msgspec import Struct, field
+
+from goppi.core.errors import Problem
+from goppi.core.expectations import EvaluatorSpec
+from goppi.core.hooks import Hook
+from goppi.core.settings import Settings, ToolsFile, ToolSpec
+from goppi.core.skills import Skill
+
+
+class Policy(Struct, kw_only=True):
+    folder: Path
+    """The workspace: agent-harness/."""
+    root: Path
+    """The project root."""
+    trusted: bool = True
+    settings: Settings = field(default_factory=Settings)
+    hooks: list[Hook] = []
+    """Those in force. A `mode` in the settings is already applied to them."""
+    disabled: list[Hook] = []
+    scopes: dict[str, Path] = {}
+    """The folder of each scope by its name, widest first: "default", each pack, "user" and "project"."""
+    evaluators: dict[str, EvaluatorSpec] = {}
+    skills: dict[str, Skill] = {}
+    tools: dict[str, ToolSpec] = {}
+    tool_files: list[ToolsFile] = []
+    """The files whose `programs` extend shell analysis."""
+    problems: list[Problem] = []
+    version: str = ""
+    """A hash of the hooks, evaluators, tools and settings."""
+
+    @property
+    def errors(self) -> list[Problem]:
+        return [problem for problem in self.problems if problem.severity == "error"]
+
+    def scope_of(self, file: str) -> str:
+        holders = [name for name, folder in self.scopes.items() if Path(file).is_relative_to(folder)]
+        return max(holders, key=lambda name: len(self.scopes[name].parts), default="project")
+
+    def folders_for(self, file: str) -> list[Path]:
+        """Where a relative path written in `file` is looked for, in order."""
+        return [Path(file).parent, self.scopes.get(self.scope_of(file), self.folder), self.root]

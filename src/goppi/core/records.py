@@ -1,0 +1,127 @@
+"""The trace format: one record for each decision."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from goppi.core.decisions import PROCEEDING, DecisionName, Vote
+from goppi.core.errors import GoppiError
+from goppi.core.events import Event
+from goppi.core.tiers import Effect, RiskLevel, Tier
+from goppi.core.verdicts import Verdict
+
+TRACE_VERSION = 1
+
+Answer = Literal["approve", "reject"]
+
+
+class Facts(Struct, kw_only=True, omit_defaults=True):
+    """What was found out about an event before any hook voted, taken before masking."""
+
+    tier: Tier | None = None
+    risk_level: RiskLevel | None = None
+    risk_reason: str | None = None
+    preapproved: bool = False
+    effects: list[Effect] = []
+    commands: list[list[str]] = []
+    """A shell call's simple commands, with wrappers both kept and unwrapped."""
+    links: dict[str, str] = {}
+    """Where an effect's path really leads, for those that go through a symbolic link."""
+    changed: list[str] = []
+    """Files found changed since the last prompt, beyond those that the calls' effects name."""
+    call_key: str | None = None
+    """What an approval is bound to: the kind of event, the tool, its arguments and the directory."""
+    result_hash: str | None = None
+    verdicts: dict[str, list[Verdict]] = {}
+    """By hook id."""
+    answers: dict[str, Vote] = {}
+    """By hook id: votes that took I/O to reach, such as a custom hook's."""
+    notes: dict[str, Any] = {}
+    """By hook id: anything else that a control gathered for its vote or its fold."""
+    repeat: bool = False
+    """An earlier delivery of this call was already counted."""
+
+    def paths(self, *kinds: str) -> list[str]:
+        """The absolute paths touched, by effects of these kinds or of any, with what their links lead to."""
+        named = [effect.path for effect in self.effects if effect.path and (not kinds or effect.kind in kinds)]
+        return named + [self.links[path] for path in named if path in self.links] if self.links else named
+
+
+class ScriptedAnswer(Struct, omit_defaults=True):
+    tool_name: str | None
+    answer: Answer
+    arguments: dict[str, Any] | None = None
+
+
+class TrialTerms(Struct, kw_only=True, omit_defaults=True):
+    """What makes a run a trial. It is in the trace so that every process which joins the run obeys it."""
+
+    suite_id: str
+    case_id: str
+    trial: int
+    approvals: list[ScriptedAnswer] = []
+    stubs: dict[str, dict[str, Any]] = {}
+    live_tools: list[str] = []
+    policy_sensitive: bool = False
+
+
+class Record(Event, kw_only=True, omit_defaults=True, forbid_unknown_fields=False):
+    """An event with its decision. Text in it is masked and capped in size."""
+
+    v: int
+    timestamp: datetime
+    decision: DecisionName
+    hook_id: str | None = None
+    code: str | None = None
+    tier: Tier | None = None
+    arguments_hash: str | None = None
+    facts: Facts = msgspec.field(default_factory=Facts)
+    votes: list[Vote] = []
+    ticket: str | None = None
+    """With a holding decision or a stop, the ticket asked for. With a proceeding one, the ticket claimed."""
+    expires_at: datetime | None = None
+    root: str | None = None
+    """On `on_run_start`: the run's project root."""
+    trial: TrialTerms | None = None
+    answer: Answer | None = None
+    by: str | None = None
+    scripted: bool = False
+    edited_arguments: dict[str, Any] | None = None
+    granted: dict[str, float] | None = None
+    """Extra amounts by budget limit, for this run alone."""
+    total_cost: float | None = None
+
+    @property
+    def went_ahead(self) -> bool:
+        """Whether the action may have happened. With no ticket, the host itself asked the person."""
+        return self.decision in PROCEEDING or (self.decision == "require_approval" and self.ticket is None)
+
+    @property
+    def is_new_call(self) -> bool:
+        """Whether this record adds one to the tool calls that the run has made."""
+        return self.event == "pre_tool_use" and self.went_ahead and not self.facts.repeat
+
+
+_decoder = msgspec.json.Decoder(Record)
+
+
+def decode_record(line: bytes) -> Record:
+    try:
+        record = _decoder.decode(line)
+    except msgspec.DecodeError as error:
+        record = _decode_minimal(line, error)
+    if record.v > TRACE_VERSION:
+        raise GoppiError(f"A trace has format {record.v}; this goppi reads up to {TRACE_VERSION}. Upgrade goppi.")
+    return record
+
+
+def _decode_minimal(line: bytes, cause: Exception) -> Record:
+    """A trace that another tool wrote may hold little more than `event`, and may call `tool_name` `tool`."""
+    absent = {"v": TRACE_VERSION, "run_id": "", "timestamp": "1970-01-01T00:00:00Z", "decision": "allow"}
+    try:
+        fields = msgspec.json.decode(line, type=dict[str, Any])
+        return msgspec.convert({**absent, "tool_name": fields.get("tool"), **fields}, Record)
+    except msgspec.DecodeError:
+        raise GoppiError(f"A trace record cannot be read ({cause}). Remove that line or the run.") from None

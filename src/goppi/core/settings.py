@@ -1,0 +1,70 @@
+"""What harness.yaml and tools.yaml may hold."""
+
+from typing import Annotated, Any, ClassVar, Literal
+
+from msgspec import Meta
+
+from goppi.core.conditions import When
+from goppi.core.spec import Amount, PositiveCount, Spec
+from goppi.core.tiers import RiskLevel, Tier
+
+Mode = Literal["enforce", "observe"]
+FormatVersion = Annotated[int, Meta(ge=1, le=1)]
+
+
+class ModelSpec(Spec, kw_only=True):
+    shorthand: ClassVar[str] = "name"
+
+    name: str
+    base_url: str | None = None
+    api_key_env: str | None = None
+    ca_bundle: str | None = None
+    max_concurrent: PositiveCount | None = None
+    max_tokens: PositiveCount | None = None
+    temperature: Amount | None = None
+
+
+class Price(Spec, kw_only=True):
+    """USD for a million tokens. Cached tokens cost the same as input unless they have a price of their own."""
+
+    input: Amount
+    output: Amount
+    cache_read: Amount | None = None
+    cache_write: Amount | None = None
+
+
+class Settings(Spec, kw_only=True):
+    version: FormatVersion = 1
+    extends: list[str] = []
+    disable: list[str] = []
+    mode: Mode | None = None
+    runtime: str | None = None
+    model: ModelSpec | None = None
+    judge: ModelSpec | None = None
+    prices: dict[str, Price] = {}
+    store: str | None = None
+    tools: list[str] = []
+    """Python files or modules whose `@goppi.tool` functions the runner offers, beside the workspace's tools/."""
+    shell_env: list[str] = []
+    """The environment variables that the runner's shell may see."""
+    section_aliases: dict[str, list[str]] = {}
+    """More headings that satisfy an entry of `required_sections`."""
+
+
+class ToolSpec(Spec, kw_only=True):
+    shorthand: ClassVar[str] = "tier"
+
+    tier: Tier | None = None
+    risk_level: RiskLevel | None = None
+    preapproved: list[When] = []
+    cost: Amount | None = None
+    """USD for each call."""
+    description: str | None = None
+    groups: list[str] = []
+
+
+class ToolsFile(Spec, kw_only=True):
+    version: FormatVersion = 1
+    tools: dict[str, ToolSpec] = {}
+    programs: dict[str, Any] = {}
+    """What shell programs do, beyond what goppi knows already."""

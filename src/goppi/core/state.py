@@ -1,0 +1,210 @@
+"""Everything known about a run, as a fold over its records."""
+
+import os.path
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, Literal, Protocol, TypeVar
+
+from msgspec import Struct
+
+from goppi.core.decisions import HOLDING, PROCEEDING, DecisionName
+from goppi.core.events import Event
+from goppi.core.records import Facts, Record, TrialTerms
+from goppi.core.spending import Spending
+
+Memory = TypeVar("Memory")
+
+_REMEMBERED_DELIVERIES = 4096
+
+
+class Tracker(Protocol[Memory]):
+    """A fold that only some policies need, such as one budget's spending or a loop's window."""
+
+    def start(self) -> Memory: ...
+
+    def fold(self, memory: Memory, record: Record, state: "RunState") -> Memory:
+        """`state` does not include `record` yet."""
+        ...
+
+
+class TicketState(Struct):
+    id: str
+    call_key: str | None
+    expires_at: datetime | None
+    status: Literal["pending", "approved", "rejected", "claimed", "finished"] = "pending"
+    answered: Record | None = None
+
+    def is_expired(self, now: datetime) -> bool:
+        return self.status in ("pending", "approved") and self.expires_at is not None and now >= self.expires_at
+
+
+class Delivery(Struct, frozen=True):
+    """How a call was last decided."""
+
+    decision: DecisionName
+    ticket: str | None
+    counted: bool
+
+
+def delivery_key(event: Event, facts: Facts) -> tuple[str | None, ...] | None:
+    """The same for each delivery of one event. None where the caller gave nothing to recognise it by."""
+    if event.call_id is None:
+        return None
+    return (event.event, event.call_id, event.agent_id, facts.call_key, facts.result_hash)
+
+
+class RunState:
+    def __init__(self, root: str, trackers: Sequence[Tracker[Any]] = ()) -> None:
+        self.root = root
+        self.start: Record | None = None
+        self.end: Record | None = None
+        self.trial: TrialTerms | None = None
+        self.skills: list[str] = []
+        self.prompt: str | None = None
+        self.response: Record | None = None
+        """The last answer of the main agent since the last prompt."""
+        self.stop: Record | None = None
+        self.spent = Spending()
+        self.allowance: dict[str, float] = {}
+        self.blocks = 0
+        self.tickets: dict[str, TicketState] = {}
+        self.ticket_for: dict[str, TicketState] = {}
+        """The latest ticket of each call, by `call_key`."""
+        self.rewrites: dict[tuple[str, str | None], int] = {}
+        """Attempts sent back since the last prompt, by hook and subagent."""
+        self.unverified: dict[str, str] = {}
+        """Why a required check has no result, by hook."""
+        self.created: set[str] = set()
+        self.changed: set[str] = set()
+        """Files written or deleted since the last prompt."""
+        self.models: list[str] = []
+        self.deliveries: dict[tuple[str | None, ...], Delivery] = {}
+        self._memories: dict[Tracker[Any], Any] = {tracker: tracker.start() for tracker in trackers}
+
+    def of(self, tracker: Tracker[Memory]) -> Memory:
+        return self._memories[tracker]  # type: ignore[no-any-return]
+
+    def open_tickets(self) -> list[TicketState]:
+        return [ticket for ticket in self.tickets.values() if ticket.status == "pending"]
+
+    def apply(self, record: Record) -> None:
+        for tracker, memory in self._memories.items():
+            self._memories[tracker] = tracker.fold(memory, record, self)
+        self.spent.add(record)
+        if record.skill_id and record.skill_id not in self.skills:
+            self.skills.append(record.skill_id)
+        if apply_event := _BY_EVENT.get(record.event):
+            apply_event(self, record)
+        if record.event != "pre_file_write" or not record.tool_name:  # Its tool call's record has the same votes.
+            self._apply_decision(record)
+
+    def _apply_decision(self, record: Record) -> None:
+        if record.decision in ("block", "rewrite") or (record.decision == "stop_and_report" and not self.stop):
+            self.blocks += 1
+        if record.decision == "stop_and_report" and not self.stop:
+            self.stop = record
+        for vote in record.votes:
+            if vote.observed:
+                continue
+            if vote.decision == "rewrite" == record.decision:
+                attempts = (vote.hook_id, record.agent_id)
+                self.rewrites[attempts] = self.rewrites.get(attempts, 0) + 1
+            if vote.unverified:
+                self.unverified[vote.hook_id] = vote.reason
+            elif self.unverified:
+                self.unverified.pop(vote.hook_id, None)
+        if record.ticket and record.event != "on_approval":
+            self._apply_ticket(record, record.ticket)
+        if key := delivery_key(record, record.facts):
+            self.deliveries[key] = Delivery(record.decision, record.ticket, record.went_ahead or record.facts.repeat)
+            if len(self.deliveries) > _REMEMBERED_DELIVERIES:
+                del self.deliveries[next(iter(self.deliveries))]
+
+    def _apply_ticket(self, record: Record, ticket_id: str) -> None:
+        if ticket_id not in self.tickets:
+            call_key = record.facts.call_key if record.decision in HOLDING else None
+            self.tickets[ticket_id] = TicketState(ticket_id, call_key, record.expires_at)
+            if call_key:
+                self.ticket_for[call_key] = self.tickets[ticket_id]
+        elif record.decision in PROCEEDING and self.tickets[ticket_id].status == "approved":
+            self.tickets[ticket_id].status = "claimed" if record.event == "pre_tool_use" else "finished"
+
+    def _on_run_start(self, record: Record) -> None:
+        self.end = None
+        if self.start is None:
+            self.start, self.trial, self.root = record, record.trial, record.root or self.root
+
+    def _on_run_end(self, record: Record) -> None:
+        self.end = record
+
+    def _on_user_prompt(self, record: Record) -> None:
+        self.prompt, self.response = record.prompt, None
+        self.rewrites.clear()
+        self.changed.clear()
+        # A refusal answers one request. After the person has spoken again, the agent may ask again.
+        self.ticket_for = {key: ticket for key, ticket in self.ticket_for.items() if ticket.status != "rejected"}
+        if self.stop and all(vote.until_prompt for vote in self.stop.votes if _stops(vote.decision, vote.observed)):
+            self.stop = None
+
+    def _pre_tool_use(self, record: Record) -> None:
+        if not record.went_ahead:
+            return
+        for effect in record.facts.effects:
+            if effect.path is None or effect.kind not in ("write", "delete"):
+                continue
+            self.changed.add(effect.path)
+            if effect.origin == "new":
+                self.created.add(effect.path)
+            elif effect.origin == "moved" or effect.kind == "delete":
+                self._forget_created(effect.path, with_parents=effect.origin == "moved")
+
+    def _forget_created(self, path: str, with_parents: bool) -> None:
+        self.created.discard(path)
+        while with_parents and path != os.path.dirname(path):
+            path = os.path.dirname(path)
+            self.created.discard(path)
+
+    def _post_tool_use(self, record: Record) -> None:
+        ticket = self.ticket_for.get(record.facts.call_key or "")
+        if ticket and ticket.status == "claimed":
+            ticket.status = "finished"
+
+    def _on_cost_update(self, record: Record) -> None:
+        if record.model and record.model not in self.models:
+            self.models.append(record.model)
+
+    def _pre_response(self, record: Record) -> None:
+        if record.agent_id is None:
+            self.response = record
+
+    def _on_approval(self, record: Record) -> None:
+        ticket = self.tickets.get(record.ticket or "")
+        if ticket is None:
+            return
+        ticket.answered = record
+        ticket.status = "rejected" if record.answer == "reject" else "finished" if record.granted else "approved"
+        if record.edited_arguments is not None and record.facts.call_key:
+            ticket.call_key = record.facts.call_key
+            self.ticket_for[ticket.call_key] = ticket
+
+    def _on_stop_lifted(self, record: Record) -> None:
+        self.stop = None
+        for limit, amount in (record.granted or {}).items():
+            self.allowance[limit] = self.allowance.get(limit, 0) + amount
+
+
+def _stops(decision: DecisionName, observed: bool) -> bool:
+    return decision == "stop_and_report" and not observed
+
+
+_BY_EVENT = {
+    "on_run_start": RunState._on_run_start,
+    "on_run_end": RunState._on_run_end,
+    "on_user_prompt": RunState._on_user_prompt,
+    "pre_tool_use": RunState._pre_tool_use,
+    "post_tool_use": RunState._post_tool_use,
+    "on_cost_update": RunState._on_cost_update,
+    "pre_response": RunState._pre_response,
+    "on_approval": RunState._on_approval,
+    "on_stop_lifted": RunState._on_stop_lifted,
+}

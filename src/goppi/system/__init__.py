@@ -1,0 +1,1 @@
+"""The machine: processes, files and users' Python code."""

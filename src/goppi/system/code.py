@@ -1,0 +1,76 @@
+"""Loads the Python functions that users name in their files and on the command line."""
+
+import hashlib
+import importlib
+import importlib.util
+import sys
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from goppi.core.errors import UsageError, suggest
+
+_importing = threading.RLock()
+_loaded: dict[tuple[Path, int, int], ModuleType] = {}
+
+
+def split_reference(reference: str) -> tuple[str, str]:
+    source, _, function = reference.rpartition(":")
+    if not source or not function.isidentifier():
+        raise UsageError(f"'{reference}' does not name a function. Write FILE.py:FUNCTION or MODULE:FUNCTION.")
+    return source, function
+
+
+def anchor_reference(reference: str, *folders: Path) -> str:
+    """FILE.py:FUNCTION with an absolute path, from the first of `folders` that has the file."""
+    source, function = split_reference(reference)
+    return f"{find_file(source, *folders)}:{function}" if source.endswith(".py") else reference
+
+
+def find_file(name: str, *folders: Path) -> Path:
+    for folder in folders:
+        if (folder / name).exists():
+            return (folder / name).resolve()
+    raise UsageError(f"'{name}' does not exist. Looked in: {', '.join(dict.fromkeys(map(str, folders)))}.")
+
+
+def load_module(source: str, *folders: Path) -> ModuleType:
+    """Imports a file, once for each version of it, or a module; either is looked for in `folders` first."""
+    with _importing:
+        try:
+            if source.endswith(".py"):
+                return _load_file(find_file(source, *folders))
+            sys.path[:0] = [str(folder) for folder in folders if str(folder) not in sys.path]
+            return importlib.import_module(source)
+        except UsageError:
+            raise
+        except (Exception, SystemExit) as error:
+            raise UsageError(f"'{source}' cannot be imported: {type(error).__name__}: {error}") from error
+
+
+def load_function(reference: str, *folders: Path) -> Callable[..., Any]:
+    source, name = split_reference(reference)
+    module = load_module(source, *folders)
+    function = getattr(module, name, None)
+    if not callable(function):
+        defined = [key for key, value in vars(module).items() if callable(value) and not key.startswith("_")]
+        raise UsageError(f"'{source}' has no function '{name}'. {suggest(name, defined)}")
+    return function  # type: ignore[no-any-return]
+
+
+def _load_file(path: Path) -> ModuleType:
+    status = path.stat()
+    version = (path, status.st_mtime_ns, status.st_size)
+    if version not in _loaded:
+        if str(path.parent) not in sys.path:
+            sys.path.append(str(path.parent))  # So that it can import its neighbours, as a script can.
+        name = f"{path.stem}_{hashlib.sha256(bytes(path)).hexdigest()[:8]}"
+        spec = importlib.util.spec_from_file_location(name, path)
+        assert spec
+        module = sys.modules[name] = importlib.util.module_from_spec(spec)
+        # Compiled here so that no __pycache__ appears among the files whose hashes a suite has frozen.
+        exec(compile(path.read_bytes(), path, "exec"), vars(module))
+        _loaded[version] = module
+    return _loaded[version]

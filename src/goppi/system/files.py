@@ -1,0 +1,41 @@
+"""Reading users' text files, and replacing a file so that a crash leaves the old or the new one."""
+
+import os
+import threading
+from pathlib import Path
+
+from goppi.core.errors import ConfigError, Problem
+
+MAX_FILE_BYTES = 64 * 1024 * 1024
+
+
+def read_text(path: Path) -> str:
+    """A UTF-8 file with any byte-order mark and line ending. Raises `ConfigError` with the cause."""
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            line, cause = 0, f"the file is larger than {MAX_FILE_BYTES >> 20} MiB. Split it."
+        else:
+            return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        line, cause = error.object.count(b"\n", 0, error.start) + 1, "the file is not UTF-8. Save it as UTF-8."
+    except OSError as error:
+        line, cause = 0, f"the file cannot be read ({error.strerror})."
+    raise ConfigError([Problem(str(path), line, cause)])
+
+
+def replace_file(path: str | Path, content: bytes, mode: int = 0o666) -> None:
+    draft = f"{path}.{os.getpid()}-{threading.get_ident()}.tmp"
+    descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, mode)
+    try:
+        write_all(descriptor, content)
+        os.replace(draft, path)
+    except BaseException:
+        os.unlink(draft)
+        raise
+    finally:
+        os.close(descriptor)
+
+
+def write_all(descriptor: int, content: bytes) -> None:
+    while content:
+        content = content[os.write(descriptor, content) :]

@@ -1,0 +1,89 @@
+"""Runs commands so that nothing they start outlives them."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import IO
+
+from msgspec import Struct
+
+MAX_OUTPUT_BYTES = 16 * 1024 * 1024
+
+_running: set[int] = set()
+
+
+class Finished(Struct, frozen=True):
+    exit_code: int | None
+    """None after a time-out."""
+    stdout: str
+    stderr: str
+
+    def failure(self) -> str:
+        """How it ended and its last words, for a message."""
+        ending = "timed out" if self.exit_code is None else f"exited with {self.exit_code}"
+        last_words = (self.stderr or self.stdout).strip()[-600:]
+        return f"{ending}: {last_words}" if last_words else ending
+
+
+def run_process(
+    command: str | Sequence[str],
+    *,
+    cwd: str | Path,
+    environ: Mapping[str, str],
+    timeout: float | None,
+    stdin: bytes = b"",
+    merge_stderr: bool = False,
+) -> Finished:
+    """Runs a shell command or an argument list in its own process group, which ends when it does.
+
+    Of a longer stream than `MAX_OUTPUT_BYTES`, the end is kept. Raises `OSError` if the program cannot start.
+    """
+    # Files, not pipes: a background child that keeps a pipe open would hold us until the time-out.
+    with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+        given.write(stdin)
+        given.seek(0)
+        process = subprocess.Popen(
+            command,
+            shell=isinstance(command, str),
+            cwd=cwd,
+            env=environ,
+            stdin=given,
+            stdout=out,
+            stderr=out if merge_stderr else err,
+            start_new_session=True,
+        )
+        _running.add(process.pid)
+        try:
+            exit_code = _wait(process, timeout)
+        finally:
+            _end_group(process.pid)
+            process.wait()
+        return Finished(exit_code, _tail(out), _tail(err))
+
+
+def end_running_processes() -> None:
+    """For Ctrl-C, which the terminal does not deliver to other process groups."""
+    for group in list(_running):
+        _end_group(group)
+
+
+def _wait(process: subprocess.Popen[bytes], timeout: float | None) -> int | None:
+    try:
+        return process.wait(None if timeout is None else max(timeout, 0))
+    except subprocess.TimeoutExpired:
+        return None
+
+
+def _end_group(group: int) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(group, signal.SIGKILL)
+    _running.discard(group)
+
+
+def _tail(stream: IO[bytes]) -> str:
+    stream.seek(max(stream.seek(0, os.SEEK_END) - MAX_OUTPUT_BYTES, 0))
+    return stream.read().decode(errors="replace")

@@ -1,0 +1,1 @@
+"""Finds, reads and validates the files of a workspace."""
