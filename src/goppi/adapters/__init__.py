@@ -1,0 +1,1 @@
+"""Translation to and from the programs that run agents. No policy logic."""

@@ -1,0 +1,63 @@
+"""Claude Code's built-in tools, and their portable names and arguments."""
+
+from typing import Any
+
+from goppi.adapters.hosts.tools import PortableCall, declare
+
+PORTABLE_NAMES = {
+    "Bash": "shell",
+    "Monitor": "shell",
+    "Read": "read_file",
+    "NotebookRead": "read_file",
+    "Write": "write_file",
+    "Edit": "edit_file",
+    "MultiEdit": "edit_file",
+    "NotebookEdit": "edit_file",
+    "Glob": "search_files",
+    "Grep": "search_files",
+    "LS": "search_files",
+    "WebFetch": "web_fetch",
+    "WebSearch": "web_search",
+    "Agent": "spawn_agent",
+    "Task": "spawn_agent",
+}
+
+BUILT_IN_TOOLS = declare(
+    {
+        "read": """
+            AskUserQuestion BashOutput CronList EnterPlanMode ExitPlanMode LSP ListAgents ListMcpResourcesTool
+            ReadMcpResourceTool ReportFindings ScheduleWakeup SendMessage SendUserMessage Skill Sleep SlashCommand
+            StructuredOutput TaskCreate TaskGet TaskList TaskOutput TaskStop TaskUpdate TodoRead TodoWrite ToolSearch
+            WaitForMcpServers
+        """,
+        "reversible": """
+            CronCreate CronDelete EnterWorktree ExitWorktree KillBash KillShell Monitor PushNotification TeamCreate
+            TeamDelete Workflow
+        """,
+    }
+)
+"""Those with a portable name take their tier from it."""
+
+_PATH_KEYS = {"NotebookEdit": "notebook_path", "NotebookRead": "notebook_path"} | dict.fromkeys(
+    ("Read", "Write", "Edit", "MultiEdit"), "file_path"
+)
+# The model words these anew each time, so they would part a retry from its approval and hide a loop.
+_INCIDENTAL = frozenset({"description", "timeout", "timeout_ms"})
+
+
+def portable_call(name: str, tool_input: dict[str, Any]) -> PortableCall:
+    portable = PORTABLE_NAMES.get(name)
+    if portable is None or (name == "Monitor" and "command" not in tool_input):
+        return PortableCall(name, None, tool_input)
+    if portable == "shell":
+        return PortableCall(portable, name, {key: value for key, value in tool_input.items() if key not in _INCIDENTAL})
+    path_key = _PATH_KEYS.get(name)
+    return PortableCall(portable, name, {"path" if key == path_key else key: item for key, item in tool_input.items()})
+
+
+def host_input(name: str, original: dict[str, Any], arguments: dict[str, Any]) -> dict[str, Any]:
+    """The input that makes Claude Code run a call with these portable arguments."""
+    shown = portable_call(name, original)
+    kept = {key: original[key] for key in _INCIDENTAL & original.keys()} if shown.tool_name == "shell" else {}
+    path_key = _PATH_KEYS.get(name, "path")
+    return kept | {path_key if key == "path" else key: value for key, value in arguments.items()}

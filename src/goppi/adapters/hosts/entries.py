@@ -1,0 +1,39 @@
+"""goppi's entries among the hooks in a host's settings: event, then groups, then handlers."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+MARK = "GOPPI_HOOK="
+"""Every installed command sets this variable, to the scope that it was installed in."""
+
+
+def is_goppi_command(command: object) -> bool:
+    """Whether `goppi install` wrote this hook command."""
+    return isinstance(command, str) and MARK in command
+
+
+def own_handlers(hooks: Mapping[str, Any]) -> Iterator[tuple[str, int, int, dict[str, Any]]]:
+    """Each handler of ours, after its event, the index of its group and its index in the group."""
+    for event, groups in hooks.items():
+        for group_index, group in enumerate(groups if isinstance(groups, list) else []):
+            handlers = group.get("hooks") if isinstance(group, dict) else None
+            for index, handler in enumerate(handlers if isinstance(handlers, list) else []):
+                if isinstance(handler, dict) and is_goppi_command(handler.get("command")):
+                    yield event, group_index, index, handler
+
+
+def set_handlers(hooks: dict[str, Any], wanted: Mapping[str, dict[str, Any]]) -> None:
+    """Makes `wanted` our only handlers. Each keeps its place, because Codex ties trust in a hook to its position."""
+    missing = dict(wanted)
+    for event, group_index, index, _ in reversed(list(own_handlers(hooks))):
+        group = hooks[event][group_index]
+        if event in missing and group.get("matcher") in (None, "", "*"):
+            group["hooks"][index] = missing.pop(event)
+            continue
+        del group["hooks"][index]
+        if not group["hooks"]:
+            del hooks[event][group_index]
+        if not hooks[event]:
+            del hooks[event]
+    for event, handler in missing.items():
+        hooks.setdefault(event, []).append({"hooks": [handler]})
