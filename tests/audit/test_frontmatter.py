@@ -18,7 +18,7 @@ def test_a_file_without_frontmatter_is_all_body(text):
 
 def test_broken_yaml_is_read_key_by_key_with_its_hooks():
     found = split_frontmatter(
-        "---\nname: shipper\ndescription: Ships. Examples: see below\nuser: \"ship it\"\nassistant: 네: 배포합니다\n"
+        '---\nname: shipper\ndescription: Ships. Examples: see below\nuser: "ship it"\nassistant: 네: 배포합니다\n'
         "tools: Bash, Read\nhooks:\n  Stop:\n    - hooks:\n        - {type: command, command: ./check}\n---\nBody"
     )
     assert found.error_line == 3

@@ -17,6 +17,8 @@ class Caller(Struct, kw_only=True, frozen=True):
     """The tools that the caller declares, such as a host's built-in ones. tools.yaml can only be stricter."""
     asks_person: bool = False
     """The host prompts a person itself, so `require_approval` is recorded without a ticket."""
+    observes: bool = False
+    """Every hook that is not locked only observes."""
     executes_once: bool = False
     """The caller never runs one `call_id` twice, so a claimed call that is delivered again keeps its answer."""
     applies_stubs: bool = False

@@ -61,6 +61,14 @@ class ProviderError(GoppiError):
     """The model's provider or the machine failed. The agent is not to blame, so its trial is `error`."""
 
 
+class StoreError(GoppiError):
+    """The store cannot be reached, read or written."""
+
+
+class Refused(GoppiError):
+    """The request was understood, and the state of things does not allow it."""
+
+
 def raise_on_errors(problems: Iterable[Problem]) -> None:
     if errors := [problem for problem in problems if problem.severity == "error"]:
         raise ConfigError(errors)

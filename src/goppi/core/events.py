@@ -109,6 +109,8 @@ class Event(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True
     call_id: str | None = None
     annotations: dict[str, Any] | None = None
     """An MCP tool's annotations."""
+    invalid: str | None = None
+    """One sentence on why the tool cannot take these arguments."""
     writes: list[FileWrite] | None = None
     """The files that the call changes, for a tool whose arguments goppi cannot read them from."""
     result: Any = None

@@ -98,6 +98,7 @@ class Hook(Spec, kw_only=True):
     when: When | None = None
     mode: Mode = "enforce"
     reason: str | None = None
+    code: str | None = None
     description: str | None = None
     locked: bool = False
     examples: list[Example] = []
@@ -118,7 +119,7 @@ class Hook(Spec, kw_only=True):
     call: str | None = None
     run: str | None = None
     timeout: Fraction | None = None
-    control: Literal["tiers", "self_protection"] | None = None
+    control: Literal["tiers", "self_protection", "arguments"] | None = None
     """A default control that takes no settings."""
 
     def marked_kinds(self) -> list[HookKind]:

@@ -16,6 +16,8 @@ class Policy(Struct, kw_only=True):
     """The workspace: agent-harness/."""
     root: Path
     """The project root."""
+    runs: Path | None = None
+    """Where the local store lives. Git worktrees share the main worktree's."""
     trusted: bool = True
     settings: Settings = field(default_factory=Settings)
     hooks: list[Hook] = []
@@ -31,6 +33,8 @@ class Policy(Struct, kw_only=True):
     problems: list[Problem] = []
     version: str = ""
     """A hash of the hooks, evaluators, tools and settings."""
+    stamps: dict[str, tuple[int, int, int] | None] = {}
+    """The state of each file and folder that the policy was read from, to notice an edit."""
 
     @property
     def errors(self) -> list[Problem]:

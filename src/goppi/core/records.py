@@ -83,7 +83,7 @@ class Record(Event, kw_only=True, omit_defaults=True, forbid_unknown_fields=Fals
     """With a holding decision or a stop, the ticket asked for. With a proceeding one, the ticket claimed."""
     expires_at: datetime | None = None
     root: str | None = None
-    """On `on_run_start`: the run's project root."""
+    """On a run's first record: its project root."""
     trial: TrialTerms | None = None
     answer: Answer | None = None
     by: str | None = None

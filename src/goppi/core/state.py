@@ -8,13 +8,13 @@ from typing import Any, Literal, Protocol, TypeVar
 from msgspec import Struct
 
 from goppi.core.decisions import HOLDING, PROCEEDING, DecisionName
-from goppi.core.events import Event
+from goppi.core.events import ACTIONS, Event
 from goppi.core.records import Facts, Record, TrialTerms
 from goppi.core.spending import Spending
 
 Memory = TypeVar("Memory")
 
-_REMEMBERED_DELIVERIES = 4096
+_REMEMBERED_CALLS = 4096
 
 
 class Tracker(Protocol[Memory]):
@@ -78,6 +78,9 @@ class RunState:
         self.changed: set[str] = set()
         """Files written or deleted since the last prompt."""
         self.models: list[str] = []
+        self.announced_model: str | None = None
+        self.open_calls: dict[str, Facts] = {}
+        """What was found out about each call that went ahead and has no result yet, by `call_id` or `call_key`."""
         self.deliveries: dict[tuple[str | None, ...], Delivery] = {}
         self._memories: dict[Tracker[Any], Any] = {tracker: tracker.start() for tracker in trackers}
 
@@ -88,6 +91,8 @@ class RunState:
         return [ticket for ticket in self.tickets.values() if ticket.status == "pending"]
 
     def apply(self, record: Record) -> None:
+        if self.start is None:
+            self.start, self.trial, self.root = record, record.trial, record.root or self.root
         for tracker, memory in self._memories.items():
             self._memories[tracker] = tracker.fold(memory, record, self)
         self.spent.add(record)
@@ -116,9 +121,8 @@ class RunState:
         if record.ticket and record.event != "on_approval":
             self._apply_ticket(record, record.ticket)
         if key := delivery_key(record, record.facts):
-            self.deliveries[key] = Delivery(record.decision, record.ticket, record.went_ahead or record.facts.repeat)
-            if len(self.deliveries) > _REMEMBERED_DELIVERIES:
-                del self.deliveries[next(iter(self.deliveries))]
+            counted = record.went_ahead or record.facts.repeat or record.event not in ACTIONS
+            _remember(self.deliveries, key, Delivery(record.decision, record.ticket, counted))
 
     def _apply_ticket(self, record: Record, ticket_id: str) -> None:
         if ticket_id not in self.tickets:
@@ -131,8 +135,9 @@ class RunState:
 
     def _on_run_start(self, record: Record) -> None:
         self.end = None
-        if self.start is None:
-            self.start, self.trial, self.root = record, record.trial, record.root or self.root
+
+    def _pre_model_call(self, record: Record) -> None:
+        self.announced_model = record.model
 
     def _on_run_end(self, record: Record) -> None:
         self.end = record
@@ -149,6 +154,7 @@ class RunState:
     def _pre_tool_use(self, record: Record) -> None:
         if not record.went_ahead:
             return
+        _remember(self.open_calls, record.call_id or record.facts.call_key or "", record.facts)
         for effect in record.facts.effects:
             if effect.path is None or effect.kind not in ("write", "delete"):
                 continue
@@ -165,6 +171,7 @@ class RunState:
             self.created.discard(path)
 
     def _post_tool_use(self, record: Record) -> None:
+        self.open_calls.pop(record.call_id or record.facts.call_key or "", None)
         ticket = self.ticket_for.get(record.facts.call_key or "")
         if ticket and ticket.status == "claimed":
             ticket.status = "finished"
@@ -193,6 +200,13 @@ class RunState:
             self.allowance[limit] = self.allowance.get(limit, 0) + amount
 
 
+def _remember(recent: dict[Any, Any], key: object, value: object) -> None:
+    recent[key] = value
+    if len(recent) > 2 * _REMEMBERED_CALLS:
+        for old in list(recent)[:_REMEMBERED_CALLS]:
+            del recent[old]
+
+
 def _stops(decision: DecisionName, observed: bool) -> bool:
     return decision == "stop_and_report" and not observed
 
@@ -201,6 +215,7 @@ _BY_EVENT = {
     "on_run_start": RunState._on_run_start,
     "on_run_end": RunState._on_run_end,
     "on_user_prompt": RunState._on_user_prompt,
+    "pre_model_call": RunState._pre_model_call,
     "pre_tool_use": RunState._pre_tool_use,
     "post_tool_use": RunState._post_tool_use,
     "on_cost_update": RunState._on_cost_update,

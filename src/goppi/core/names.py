@@ -1,0 +1,25 @@
+"""Ids that goppi makes, and the file names that stand for ids made by others."""
+
+import hashlib
+import os
+import re
+import time
+
+_SAFE = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,199}")
+
+
+def new_id() -> str:
+    """Sorts by time and holds no colon, so it is a file name on every system."""
+    return f"{time.strftime('%Y-%m-%dT%H%M%SZ', time.gmtime())}-{os.urandom(4).hex()}"
+
+
+def is_file_name(name: str) -> bool:
+    return _SAFE.fullmatch(name) is not None
+
+
+def file_name(name: str) -> str:
+    """The name itself if it is safe as one part of a path. Any other gets a `~` and its hash, so no two collide."""
+    if is_file_name(name):
+        return name
+    readable = re.sub(r"[^A-Za-z0-9_]+", "-", name[:200]).strip("-")[:60]
+    return f"{readable or 'id'}~{hashlib.sha256(name.encode(errors='replace')).hexdigest()[:16]}"

@@ -1,0 +1,1 @@
+"""Where traces, tickets and receipts are kept."""

@@ -1,0 +1,133 @@
+"""The store for one machine: a folder for each run, and the rest in runs/.goppi/."""
+
+import contextlib
+import fcntl
+import os
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+
+from goppi.core.names import file_name, is_file_name
+from goppi.core.records import decode_record
+from goppi.core.storage import Documents, Journal, StoredRun
+from goppi.store.file_journal import FileJournal
+from goppi.system.files import replace_file
+
+TRACE_FILE = "trace.jsonl"
+
+
+class LocalStore:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self._runs = str(folder)
+        self._private = f"{folder}/.goppi"
+        self._is_prepared = False
+        self._documents: Documents | None = None
+        self._opening = threading.Lock()
+
+    @property
+    def documents(self) -> Documents:
+        with self._opening:
+            path = f"{self._private}/state.db"
+            if self._documents is None or not os.path.exists(path):
+                from goppi.store.documents import open_sqlite
+
+                with self.exclusive("documents"):
+                    self._documents = open_sqlite(path)
+            return self._documents
+
+    def run_folder(self, run_id: str) -> str:
+        return f"{self._runs}/{file_name(run_id)}"
+
+    def trace(self, run_id: str) -> Journal:
+        return FileJournal(f"{self.run_folder(run_id)}/{TRACE_FILE}", self._make_folder)
+
+    def runs(self) -> Iterator[StoredRun]:
+        for name in _names_in(self._runs):
+            try:
+                status = os.stat(path := f"{self._runs}/{name}/{TRACE_FILE}")
+            except (FileNotFoundError, NotADirectoryError):
+                continue
+            if status.st_size and (run_id := name if is_file_name(name) else self._run_id_in(path)):
+                yield StoredRun(run_id, status.st_size, status.st_mtime)
+
+    def _run_id_in(self, path: str) -> str | None:
+        first = next(FileJournal(path, self._make_folder).lines(), None)
+        return decode_record(first).run_id if first else None
+
+    def has_run(self, run_id: str) -> bool:
+        return os.path.exists(f"{self.run_folder(run_id)}/{TRACE_FILE}")
+
+    def remove_run(self, run_id: str) -> None:
+        import shutil
+
+        with contextlib.suppress(FileNotFoundError):
+            shutil.rmtree(self.run_folder(run_id))
+
+    def write_file(self, run_id: str, name: str, content: bytes) -> None:
+        path = f"{self.run_folder(run_id)}/{file_name(name)}"
+        try:
+            replace_file(path, content, 0o600)
+        except FileNotFoundError:
+            self._make_folder(self.run_folder(run_id))
+            replace_file(path, content, 0o600)
+
+    def read_file(self, run_id: str, name: str) -> bytes | None:
+        try:
+            return Path(self.run_folder(run_id), file_name(name)).read_bytes()
+        except FileNotFoundError:
+            return None
+
+    def journal(self, kind: str, name: str) -> Journal:
+        return FileJournal(self._journal_path(kind, name), self._make_folder)
+
+    def journal_names(self, kind: str) -> list[str]:
+        from urllib.parse import unquote
+
+        return sorted(unquote(name.removesuffix(".jsonl")) for name in _names_in(f"{self._private}/{kind}"))
+
+    def remove_journal(self, kind: str, name: str) -> None:
+        Path(self._journal_path(kind, name)).unlink(missing_ok=True)
+
+    def _journal_path(self, kind: str, name: str) -> str:
+        from urllib.parse import quote
+
+        quoted = quote(name, safe="")
+        return f"{self._private}/{kind}/{quoted if len(quoted) < 240 else file_name(name)}.jsonl"
+
+    @contextlib.contextmanager
+    def exclusive(self, name: str, *, wait: bool = True) -> Iterator[bool]:
+        self._make_folder(f"{self._private}/locks")
+        with open(f"{self._private}/locks/{file_name(name)}", "ab") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+            except BlockingIOError:
+                is_ours = False
+            else:
+                is_ours = True
+            yield is_ours
+
+    def _make_folder(self, path: str) -> None:
+        if not self._is_prepared:
+            self._prepare()
+        try:
+            os.mkdir(path, 0o700)
+        except FileExistsError:
+            pass
+        except FileNotFoundError:
+            self._prepare()
+            os.makedirs(path, 0o700, exist_ok=True)
+
+    def _prepare(self) -> None:
+        os.makedirs(self._runs, 0o700, exist_ok=True)
+        os.makedirs(self._private, 0o700, exist_ok=True)
+        if not os.path.exists(ignore := f"{self._runs}/.gitignore"):
+            replace_file(ignore, b"*\n")
+        self._is_prepared = True
+
+
+def _names_in(folder: str) -> list[str]:
+    try:
+        return os.listdir(folder)
+    except FileNotFoundError:
+        return []
