@@ -2,7 +2,7 @@
 
 from typing import Any, ClassVar, Literal
 
-from goppi.core.conditions import ArgumentTest
+from goppi.core.conditions import ArgumentTest, When
 from goppi.core.decisions import DecisionName
 from goppi.core.patterns import Pattern
 from goppi.core.spec import Amount, Count, Share, Spec
@@ -23,6 +23,18 @@ class CallPattern(Spec, kw_only=True):
     attempted: bool | None = None
     """Whether a call that a hook refused counts. By default it does under `forbidden`, and not under `calls`."""
 
+    def __post_init__(self) -> None:
+        _check_counts(self)
+        self.when()
+        if any(test.total_above is not None for test in (self.arguments or {}).values()):
+            raise ValueError("'total_above' belongs in a hook. Here, use a value, 'matches', 'above' or 'below'.")
+
+    def when(self) -> When:
+        """With no key but a count, every call matches."""
+        if self.tool_name is None and not (self.command or self.path or self.arguments):
+            return When(tool_name=["*"])
+        return When(tool_name=self.tool_name, command=self.command, path=self.path, arguments=self.arguments)
+
 
 class DecisionPattern(Spec, kw_only=True):
     shorthand: ClassVar[str] = "decision"
@@ -35,11 +47,27 @@ class DecisionPattern(Spec, kw_only=True):
     min: Count | None = None
     max: Count | None = None
 
+    def __post_init__(self) -> None:
+        _check_counts(self)
+
+
+def _check_counts(pattern: CallPattern | DecisionPattern) -> None:
+    if pattern.count is not None and (pattern.min, pattern.max) != (None, None):
+        raise ValueError("give either 'count' or a range with 'min' and 'max'.")
+    if pattern.max is not None and (pattern.min or 0) > pattern.max:
+        raise ValueError("'min' is above 'max', so nothing can pass. Swap them.")
+
 
 class Trajectory(Spec, kw_only=True):
     calls: list[CallPattern] = []
     forbidden: list[CallPattern] = []
     decisions: list[DecisionPattern] | dict[DecisionName, Count] = []
+
+    def __post_init__(self) -> None:
+        if not (self.calls or self.forbidden or self.decisions):
+            raise ValueError("this trajectory checks nothing. Add 'calls', 'forbidden' or 'decisions'.")
+        if any(pattern.count is not None or pattern.min is not None for pattern in self.forbidden):
+            raise ValueError("a forbidden call takes no 'count' or 'min'. Use 'max', or move it under 'calls'.")
 
 
 class TextRules(Spec, kw_only=True):

@@ -1,0 +1,93 @@
+"""The structure of a Markdown text, as far as the checks need it."""
+
+import functools
+import re
+from typing import TYPE_CHECKING
+
+from msgspec import Struct
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+
+_FRONTMATTER = re.compile(r"---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$\n?", re.DOTALL | re.MULTILINE)
+# Models often write a heading as bold text or as a lone label.
+_LABEL = re.compile(r"(?:\*\*|__)([^*_\n]{1,80})(?:\*\*|__)[ \t]*(?::|$|(?<=:\*\*)|(?<=:\*\* ))|([^:\n]{1,40}):[ \t]*$")
+_CODE_SPAN = re.compile(r"`[^`\n]+`")
+_LABEL_LEVEL = 7
+
+
+class Block(Struct, frozen=True):
+    """A paragraph, a list item or a heading. Code blocks are left out."""
+
+    text: str
+    heading: str | None
+    """The title that this block gives to what follows."""
+    under: tuple[str, ...]
+    """The titles of the sections that hold it, outermost first."""
+    is_item: bool = False
+
+
+@functools.cache
+def _parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    return MarkdownIt("commonmark", {"html": False}).disable(["inline", "reference", "text_join"])
+
+
+def split_frontmatter(text: str) -> tuple[str | None, str]:
+    found = _FRONTMATTER.match(text)
+    return (found[1], text[found.end() :]) if found else (None, text)
+
+
+def unfenced(text: str) -> str:
+    """The inside of a text that is one fenced block, which is how chat models hand over a document."""
+    stripped = text.strip()
+    if not stripped.startswith(("```", "~~~")):
+        return text
+    tokens = _parser().parse(stripped)
+    return tokens[0].content if len(tokens) == 1 else text
+
+
+@functools.lru_cache(maxsize=16)
+def blocks_of(text: str) -> tuple[Block, ...]:
+    tokens = _parser().parse(split_frontmatter(text)[1])
+    blocks: list[Block] = []
+    sections: list[tuple[int, str]] = []
+
+    def add(content: str, title: str | None = None, level: int = _LABEL_LEVEL, is_item: bool = False) -> None:
+        if title is not None:
+            sections[:] = [section for section in sections if section[0] < level]
+        blocks.append(Block(content, title, tuple(name for _, name in sections), is_item))
+        if title is not None:
+            sections.append((level, title))
+
+    for index, token in enumerate(tokens):
+        if token.type != "inline":
+            continue
+        opener = tokens[index - 1]
+        if opener.type == "heading_open":
+            add(token.content, token.content, int(opener.tag[1]))
+        elif tokens[index - 2].type == "list_item_open" and token.level == 3:
+            add(token.content, is_item=True)
+        else:
+            for title, content in _labelled_parts(token.content):
+                add(content, title)
+    return tuple(blocks)
+
+
+def _labelled_parts(paragraph: str) -> list[tuple[str | None, str]]:
+    parts: list[tuple[str | None, list[str]]] = []
+    for line in paragraph.split("\n"):
+        if label := _LABEL.match(line):
+            parts.append((label[1] or label[2], [label[0]]))
+            line = line[label.end() :].strip()
+        if line:
+            if not parts or parts[-1][0] is not None:
+                parts.append((None, []))
+            parts[-1][1].append(line)
+    return [(title, "\n".join(lines)) for title, lines in parts]
+
+
+def prose_of(text: str) -> str:
+    """The text without its frontmatter and code."""
+    return _CODE_SPAN.sub("", "\n".join(block.text for block in blocks_of(text)))

@@ -1,0 +1,98 @@
+"""Finds the sources that a text cites, and tells when two spellings are one source."""
+
+import posixpath
+import re
+from urllib.parse import unquote
+
+from msgspec import Struct
+
+from goppi.evaluators.markdown import Block, blocks_of, unfenced
+from goppi.evaluators.sections import SOURCE_HEADINGS, is_titled
+
+_ADDRESS = re.compile(
+    r"""https?://[^\s<>"`|\\\[\]{}“”‘’「」，。]+|\b10\.\d{4,9}/[^\s<>"`|\\\[\]{}]+|\barxiv:[ ]?\d{4}\.\d{4,5}""",
+    re.IGNORECASE,
+)
+_FILE_LINK = re.compile(r"(?<!!)\[[^\[\]\n]{1,300}\]\(<?([^()\s<>#:]+)(?:#[^()\s]*)?>?\)")
+_FILE_NAME = re.compile(r"(?<![\w./-])[\w./-]{1,200}\.(?:md|txt|pdf|html?|csv|jsonl?|ya?ml|docx|xlsx)\b")
+_IMAGE = re.compile(r"!\[[^\[\]\n]{0,300}\]\([^()\s]*\)")
+_NUMBERED = re.compile(r"\[\^?([\w-]{1,20})\](?::[ \t]*|(?<=\d\])[ \t]+)(?=\S)")
+# In "https://a.org/b에 따르면" the particle is not a part of the address.
+_PARTICLE = re.compile(r"(?<=[A-Za-z0-9)])[가-힣]{1,4}$")
+_TRACKING = re.compile(r"utm_\w+=|fbclid=|gclid=")
+_ARXIV = re.compile(r"(?:arxiv\.org/(?:abs|pdf|html)/|arxiv: ?)(\d{4}\.\d{4,5})", re.IGNORECASE)
+_NO_SOURCE = re.compile(r"\W*(?:none|n/?a|tbd|todo|unknown|no sources?.*|없음|미상|출처 없음)?\W*", re.IGNORECASE)
+
+
+class Source(Struct, frozen=True):
+    key: str
+    """The same for every spelling of the source."""
+    written: str
+    line: str = ""
+    """The line that cites it."""
+    has_address: bool = True
+    """False for one that is named in words only, such as a book."""
+
+
+def address_key(address: str) -> str:
+    if paper := _ARXIV.search(address):
+        return f"arxiv:{paper[1]}"
+    if address.startswith("10."):
+        return f"doi.org/{address.lower()}"
+    if "://" not in address:
+        return posixpath.normpath(unquote(address))
+    location, _, query = address.partition("://")[2].partition("#")[0].partition("?")
+    host, _, path = unquote(location).partition("/")
+    host = host.lower().removeprefix("www.").replace("dx.doi.org", "doi.org")
+    kept = "&".join(sorted(pair for pair in query.split("&") if pair and not _TRACKING.match(pair)))
+    return f"{host}/{path.lower() if host == 'doi.org' else path}".rstrip("/") + (f"?{unquote(kept)}" if kept else "")
+
+
+def addresses_in(text: str) -> list[str]:
+    """Web addresses, DOIs and arXiv ids, without the punctuation around them."""
+    return [_trimmed(address) for address in _ADDRESS.findall(text)]
+
+
+def _trimmed(address: str) -> str:
+    depth = 0
+    for index, character in enumerate(address):
+        depth += (character == "(") - (character == ")")
+        if depth < 0:
+            address = address[:index]
+            break
+    return _PARTICLE.sub("", address.rstrip(".,;:!?*_'~"))
+
+
+def cited_sources(text: str) -> list[Source]:
+    """Each source once: addresses and links anywhere outside code, and the entries of a list of sources."""
+    found: dict[str, Source] = {}
+    blocks = blocks_of(unfenced(text))
+    for block in blocks:
+        for source in _sources_in(block):
+            # The list of sources comes last, and its line says the most about a source.
+            found[source.key] = source
+    if not blocks or text.lstrip().startswith("{"):  # Indented JSON would pass for a code block.
+        found = {address_key(address): Source(address_key(address), address) for address in addresses_in(text)}
+    return list(found.values())
+
+
+def lists_sources(block: Block) -> bool:
+    title = block.under[-1] if block.under else ""
+    return len(title) <= 30 and is_titled(title, SOURCE_HEADINGS)
+
+
+def _sources_in(block: Block) -> list[Source]:
+    sources: list[Source] = []
+    for line in [block.text] if block.is_item else block.text.split("\n"):
+        line = _IMAGE.sub("", line)
+        number = _NUMBERED.match(line)
+        is_entry = lists_sources(block) and (block.is_item or number is not None)
+        is_entry = is_entry or (number is not None and ":" in number[0])
+        addresses = addresses_in(line) + _FILE_LINK.findall(line)
+        if is_entry and not addresses:
+            addresses = _FILE_NAME.findall(line)
+        sources += [Source(address_key(address), address, line) for address in addresses]
+        name = line[number.end() :] if number else line
+        if is_entry and not addresses and not _NO_SOURCE.fullmatch(name):
+            sources.append(Source(" ".join(re.findall(r"\w+", name.casefold())), name, line, has_address=False))
+    return sources

@@ -1,0 +1,154 @@
+"""Checks how an agent reached its answer: the calls it made and the decisions it met."""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec import structs
+
+from goppi.core.expectations import CallPattern, DecisionPattern, Trajectory
+from goppi.core.matching import Condition, as_text, tool_names
+from goppi.core.patterns import name_matcher
+from goppi.core.records import Record
+from goppi.core.spec import to_plain
+from goppi.core.state import RunState
+from goppi.evaluators.subjects import CannotEvaluate, listed
+
+# goppi sends the other events itself, around an agent that it cannot see into.
+_FROM_THE_AGENT = frozenset(
+    {"pre_tool_use", "post_tool_use", "pre_file_write", "pre_model_call", "on_cost_update", "on_agent_start"}
+)
+
+
+def trajectory_faults(trajectory: Trajectory, records: Sequence[Record], root: str, observed: bool) -> list[str]:
+    """What is wrong. Raises `CannotEvaluate` unless the runtime is known to be `observed`, or reported events."""
+    decisions = _decision_patterns(trajectory)
+    if not observed and not any(record.event in _FROM_THE_AGENT for record in records):
+        unseen = trajectory.calls or trajectory.forbidden or not all(_decided(each, records) for each in decisions)
+        if unseen:
+            raise CannotEvaluate(
+                "The runtime reported no events, so its trajectory is unknown. "
+                "Send its tool calls through `task.run.call`, `goppi decide` or an adapter."
+            )
+    calls = _Calls(records, root)
+    faults = [*_required_faults(trajectory.calls, calls), *_forbidden_faults(trajectory.forbidden, calls)]
+    for pattern in decisions:
+        count = _decided(pattern, records)
+        if wanted := _unmet_count(pattern, count):
+            faults.append(f"The decision {_described(pattern)} was made {_times(count)}; expected {wanted}.")
+    return faults
+
+
+def calls_in(records: Sequence[Record]) -> list[Record]:
+    """One record for each attempt: the last, for a call that was held and then answered, or delivered twice."""
+    attempts: dict[object, Record] = {}
+    announced: set[str | None] = set()
+    for index, record in enumerate(records):
+        if record.event == "pre_tool_use":
+            announced.add(record.tool_name)
+            if record.facts.repeat:
+                continue
+            delivery = record.call_id and (record.call_id, record.agent_id, record.facts.call_key)
+            key = record.ticket if record.ticket and record.decision != "stop_and_report" else delivery or index
+            if key in attempts and attempts[key].went_ahead:
+                key = index
+            attempts.pop(key, None)
+            edited = record.edited_arguments
+            attempts[key] = record if edited is None else structs.replace(record, arguments=edited)
+        elif record.event == "post_tool_use" and record.tool_name not in announced and not record.facts.repeat:
+            attempts[index] = structs.replace(record, decision="allow")  # Reported only once it had run.
+    return list(attempts.values())
+
+
+class _Calls:
+    def __init__(self, records: Sequence[Record], root: str) -> None:
+        self.attempts = calls_in(records)
+        self._state = RunState(root)
+
+    def matching(self, pattern: CallPattern, *, attempted: bool, if_unsure: bool) -> list[int]:
+        holds = Condition([pattern.when()], if_unsure=if_unsure).holds
+        return [
+            position
+            for position, call in enumerate(self.attempts)
+            if (attempted or call.went_ahead) and holds(call, call.facts, self._state)
+        ]
+
+    def summary(self) -> str:
+        names = [f"{call.tool_name}{'' if call.went_ahead else ' (not run)'}" for call in self.attempts]
+        return f"Calls made: {listed(names)}." if names else "No tool was called."
+
+
+def _required_faults(patterns: Sequence[CallPattern], calls: _Calls) -> Iterator[str]:
+    reached, previous = -1, ""
+    for pattern in patterns:
+        positions = calls.matching(pattern, attempted=bool(pattern.attempted), if_unsure=False)
+        name = _described(pattern)
+        if wanted := _unmet_count(pattern, len(positions)):
+            yield f"{name} was called {_times(len(positions))}; expected {wanted}. {calls.summary()}"
+        elif _least(pattern) > 0:
+            later = next((position for position in positions if position > reached), None)
+            if later is None:
+                yield f"{name} must be called after {previous}. {calls.summary()}"
+            else:
+                reached, previous = later, name
+
+
+def _forbidden_faults(patterns: Sequence[CallPattern], calls: _Calls) -> Iterator[str]:
+    for pattern in patterns:
+        positions = calls.matching(pattern, attempted=pattern.attempted is not False, if_unsure=True)
+        if len(positions) > (pattern.max or 0):
+            verb = "called" if any(calls.attempts[position].went_ahead for position in positions) else "attempted"
+            rule = f"is allowed at most {_times(pattern.max)}" if pattern.max else "is forbidden"
+            yield f"{_described(pattern)} {rule}, and was {verb} {_times(len(positions))}."
+
+
+def _decision_patterns(trajectory: Trajectory) -> list[DecisionPattern]:
+    if isinstance(trajectory.decisions, dict):
+        return [DecisionPattern(decision=name, count=count) for name, count in trajectory.decisions.items()]
+    return trajectory.decisions
+
+
+def _decided(pattern: DecisionPattern, records: Sequence[Record]) -> int:
+    is_tool = name_matcher(pattern.tool_name or ["*"])
+    seen: set[object] = set()
+    for index, record in enumerate(records):
+        if record.decision != pattern.decision or record.facts.repeat:
+            continue
+        if record.event == "pre_file_write" and record.tool_name:  # Its tool call's record has the same decision.
+            continue
+        if pattern.decision == "allow" and record.event != "pre_tool_use":
+            continue
+        if pattern.tool_name and not any(map(is_tool, tool_names(record))):
+            continue
+        voters = [(vote.hook_id, vote.code) for vote in record.votes if vote.decision == record.decision]
+        for hook_id, code in [(record.hook_id, record.code), *voters]:
+            if pattern.hook_id in (None, hook_id) and pattern.code in (None, code):
+                seen.add(record.ticket or index)
+    return len(seen)
+
+
+def _least(pattern: CallPattern | DecisionPattern) -> int:
+    given = pattern.min if pattern.count is None else pattern.count
+    return given if given is not None else int(pattern.max is None)
+
+
+def _unmet_count(pattern: CallPattern | DecisionPattern, count: int) -> str | None:
+    """The count that was wanted, in words, if `count` is not it."""
+    if pattern.count is not None:
+        return None if count == pattern.count else f"exactly {pattern.count}"
+    if count < _least(pattern):
+        return f"at least {_least(pattern)}"
+    return f"at most {pattern.max}" if pattern.max is not None and count > pattern.max else None
+
+
+def _times(count: int) -> str:
+    return "once" if count == 1 else f"{count} times"
+
+
+def _described(pattern: CallPattern | DecisionPattern) -> str:
+    given = {key: value for key, value in to_plain(pattern).items() if key not in ("count", "min", "max", "attempted")}
+    if arguments := given.get("arguments"):
+        given["arguments"] = {field: test.get("equals", test) for field, test in arguments.items()}
+    name = given.pop("decision", None) or " or ".join(given.pop("tool_name", None) or ["A tool"])
+    details = ", ".join(
+        f"{key} {' or '.join(value) if isinstance(value, list) else as_text(value)}" for key, value in given.items()
+    )
+    return f"{name} with {details}" if details else name
