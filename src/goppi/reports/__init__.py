@@ -1,0 +1,1 @@
+"""Runs and suites, written out for people and for other programs."""

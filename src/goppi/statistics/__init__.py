@@ -1,0 +1,1 @@
+"""What repeated trials do and do not show. Pure arithmetic, with no I/O."""

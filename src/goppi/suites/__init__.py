@@ -1,0 +1,1 @@
+"""Runs a skill's fixtures repeatedly under the hooks, and says how reliable the agent is."""

@@ -1,0 +1,113 @@
+"""A suite's append-only journal. Its report, and what a resume has left to do, are a fold over it."""
+
+from collections.abc import Iterator
+
+import msgspec
+from msgspec import Struct
+
+from goppi.core.errors import GoppiError, UsageError, nearest
+from goppi.core.storage import Store
+from goppi.suites.plan import JOURNAL_VERSION, Plan, Slot, SuiteOptions
+from goppi.suites.results import SuiteReport, TrialResult
+
+KIND = "suites"
+
+
+class Attempt(Struct, tag="attempt"):
+    case: int
+    result: TrialResult
+    elapsed: float
+    """The suite's wall time so far, so that a crash loses none of it."""
+
+
+class Resumed(Struct, tag="resumed"):
+    options: SuiteOptions
+
+
+class Halted(Struct, tag="halted"):
+    reason: str
+
+
+class Invalidated(Struct, tag="invalidated"):
+    reasons: list[str]
+
+
+class Closed(Struct, tag="closed"):
+    summary: SuiteReport
+    """The report without its cases, so that a list of suites need not fold each one."""
+
+
+Entry = Plan | Attempt | Resumed | Halted | Invalidated | Closed
+
+_decoder = msgspec.json.Decoder(Entry)
+
+
+class SuiteJournal:
+    def __init__(self, store: Store, plan: Plan) -> None:
+        self._journal = store.journal(KIND, plan.suite_id)
+        self.plan = plan
+        self.attempts: dict[Slot, list[TrialResult]] = {}
+        """Each trial's attempts, oldest first. The last is its result; all of them were paid for."""
+        self.elapsed = 0.0
+        self.halted: str | None = None
+        self.invalid_because: list[str] = []
+
+    @classmethod
+    def create(cls, store: Store, plan: Plan) -> "SuiteJournal":
+        journal = cls(store, plan)
+        journal.add(plan)
+        return journal
+
+    @classmethod
+    def load(cls, store: Store, suite_id: str) -> "SuiteJournal":
+        entries = map(decode_entry, store.journal(KIND, suite_id).lines())
+        plan = next(entries, None)
+        if not isinstance(plan, Plan):
+            match = nearest(suite_id, suite_ids(store))
+            hint = f"Did you mean '{match}'?" if match else "`goppi report` lists the suites."
+            raise UsageError(f"There is no suite '{suite_id}'. {hint}")
+        if plan.version > JOURNAL_VERSION:
+            raise GoppiError(f"Suite {suite_id} has format {plan.version}, which is newer than this goppi. Upgrade it.")
+        journal = cls(store, plan)
+        for entry in entries:
+            journal._apply(entry)
+        return journal
+
+    def add(self, entry: Entry) -> None:
+        with self._journal.locked():
+            self._journal.append(msgspec.json.encode(entry))
+        self._apply(entry)
+
+    def result(self, slot: Slot) -> TrialResult | None:
+        attempts = self.attempts.get(slot)
+        return attempts[-1] if attempts else None
+
+    def paid_for(self) -> Iterator[TrialResult]:
+        return (result for attempts in self.attempts.values() for result in attempts)
+
+    def _apply(self, entry: Entry) -> None:
+        if isinstance(entry, Attempt):
+            attempts = self.attempts.setdefault((entry.case, entry.result.trial), [])
+            if attempts and attempts[-1].run_id == entry.result.run_id:
+                attempts.pop()  # A run that waited for a person has gone on.
+            attempts.append(entry.result)
+            self.elapsed = max(self.elapsed, entry.elapsed)
+        elif isinstance(entry, Resumed):
+            self.plan.options, self.halted = entry.options, None
+        elif isinstance(entry, Halted):
+            self.halted = entry.reason
+        elif isinstance(entry, Invalidated):
+            self.invalid_because += entry.reasons
+
+
+def decode_entry(line: bytes) -> Entry:
+    try:
+        entry: Entry = _decoder.decode(line)
+    except msgspec.DecodeError as error:
+        raise GoppiError(f"A suite's journal cannot be read ({error}). Remove that line, or upgrade goppi.") from None
+    return entry
+
+
+def suite_ids(store: Store) -> list[str]:
+    """Newest first."""
+    return sorted(store.journal_names(KIND), reverse=True)

@@ -1,0 +1,99 @@
+"""What a suite is to do, as plain data."""
+
+import re
+from datetime import datetime
+
+from msgspec import Struct
+
+from goppi.core.spec import fingerprint
+from goppi.statistics.sequential import fair_order
+from goppi.suites.results import Gate
+
+JOURNAL_VERSION = 1
+
+Slot = tuple[int, int]
+"""One trial of a plan: the index of its case, and its number from 0."""
+
+
+class SuiteOptions(Struct, kw_only=True, omit_defaults=True):
+    """What the user asked for. The workspace fills in what is None."""
+
+    skill_id: str | None = None
+    cases: list[str] = []
+    """Ids or globs. None given means all."""
+    runtime: str | None = None
+    model: str | None = None
+    base_url: str | None = None
+    cwd: str = "."
+    """Where files named in `runtime` and `model` are looked for first."""
+    repeat: int | None = None
+    concurrency: int = 4
+    timeout: float = 600.0
+    min_success_rate: float | None = None
+    min_case_success_rate: float | None = None
+    max_cost: float | None = None
+    live_tools: list[str] = []
+    retry_errors: int = 0
+    early_stop: bool = False
+    without_skill: bool = False
+    keep_workdirs: bool = False
+    baseline: str | None = None
+
+
+class PlannedCase(Struct, kw_only=True, omit_defaults=True):
+    case_id: str
+    skill_id: str | None = None
+    repeat: int
+    name: str
+    """Its part in run ids: safe as a folder's name, and unique in the suite."""
+    run_budget: float | None = None
+    """The USD to which the hooks hold one of its trials."""
+
+
+class Plan(Struct, kw_only=True, tag="plan"):
+    version: int = JOURNAL_VERSION
+    suite_id: str
+    started: datetime
+    options: SuiteOptions
+    cases: list[PlannedCase]
+    gates: list[Gate]
+    runtime: str
+    model: str | None
+    simulated: bool
+    frozen: dict[str, str]
+    watched: list[str]
+    """The frozen conditions whose change makes the suite invalid."""
+    rescored_from: str | None = None
+
+    @property
+    def trials(self) -> int:
+        return sum(case.repeat for case in self.cases)
+
+    @property
+    def worst_case_cost(self) -> float | None:
+        """USD if every trial spends its whole budget. None when a case has no budget."""
+        if any(case.run_budget is None for case in self.cases):
+            return None
+        return round(sum((case.run_budget or 0) * case.repeat for case in self.cases), 10)
+
+    def order(self) -> list[Slot]:
+        """Round by round, so that a suite which is cut short has seen every case about as often."""
+        if self.options.early_stop:
+            return fair_order([case.repeat for case in self.cases], self.rescored_from or self.suite_id)
+        slots = [(index, trial) for index, case in enumerate(self.cases) for trial in range(case.repeat)]
+        return sorted(slots, key=lambda slot: slot[1])
+
+    def run_id(self, slot: Slot, attempt: int) -> str:
+        """Known beforehand, so that a resume finds the trace of a trial that was cut off."""
+        return f"{self.suite_id}-{self.cases[slot[0]].name}-{slot[1]}" + (f".retry{attempt}" if attempt else "")
+
+
+def case_names(cases: list[tuple[str | None, str]]) -> list[str]:
+    """For each (skill id, case id), its id if that is plain and not taken, and else a part of it with a hash."""
+    names: dict[str, str] = {}
+    for skill_id, case_id in cases:
+        name = re.sub(r"[^A-Za-z0-9_-]+", "", case_id)[:40]
+        if name != case_id or name.lower() in names:  # Some file systems ignore case.
+            name = f"{name or 'case'}.{fingerprint([skill_id, case_id])[:8]}"
+        names[name.lower()] = name
+    return list(names.values())

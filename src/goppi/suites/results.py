@@ -1,0 +1,223 @@
+"""What trials and suites come to. These types are the formats of eval.json and `goppi run --json`."""
+
+from datetime import datetime
+from typing import Any, Literal, get_args
+
+from msgspec import Struct
+
+from goppi.core.verdicts import Verdict
+from goppi.statistics.intervals import Interval
+
+REPORT_VERSION = 1
+
+Status = Literal["passed", "failed", "unverified", "pending", "error", "not_run"]
+STATUSES: tuple[Status, ...] = get_args(Status)
+
+GateOutcome = Literal["met", "missed", "incomplete"]
+EXIT_CODES: dict[GateOutcome, int] = {"met": 0, "missed": 1, "incomplete": 3}
+
+
+class TrialResult(Struct, kw_only=True):
+    """One attempt at one trial. Its text is masked."""
+
+    run_id: str | None
+    """None for a trial that never started."""
+    case_id: str
+    trial: int
+    status: Status
+    reason: str = ""
+    code: str | None = None
+    """The kind of reason: the check that failed, a decision's code, `crash`, `timeout` and so on."""
+    cost: float | None = None
+    known_cost: float = 0.0
+    """The part of the cost that could be priced."""
+    unpriced: str | None = None
+    """A model whose cost could not be worked out."""
+    seconds: float = 0.0
+    tokens: int = 0
+    model_calls: int = 0
+    tool_calls: int = 0
+    hook_blocks: int = 0
+    approvals: int = 0
+    judge_errors: int = 0
+    """Checks that a judge could not make."""
+    interventions: dict[str, dict[str, int]] = {}
+    """How often each hook made each decision other than `allow`."""
+    judged: dict[str, bool] = {}
+    """Whether each model judge passed the last answer, by evaluator."""
+    models: list[str] = []
+    ticket: str | None = None
+    """What a pending trial waits for."""
+    workdir: str | None = None
+    """Where its work directory is, if it was kept."""
+
+
+class Answer(Struct, kw_only=True, omit_defaults=True):
+    """One turn's answer, with enough beside it to grade it again."""
+
+    response: str
+    checks: list[Verdict] = []
+    records: tuple[int, int] = (0, 0)
+    """The part of the trace that belongs to this turn."""
+    files: dict[str, str | None] = {}
+    """The text of each file that the agent had changed by then. None for one that it deleted."""
+    files_not_kept: list[str] = []
+    """Changed files that are not text, or too large."""
+    masked: bool = False
+    """A secret was masked in the response or the files, so they are not quite what was graded."""
+
+
+class Evaluation(TrialResult, kw_only=True):
+    """eval.json."""
+
+    version: int = REPORT_VERSION
+    suite_id: str | None = None
+    skill_id: str | None = None
+    answers: list[Answer] = []
+
+
+class Latency(Struct):
+    """Seconds for one trial, without time spent waiting for a person."""
+
+    mean: float
+    p50: float
+    p95: float
+
+
+class Figures(Struct, kw_only=True):
+    """What is said of a case, of a skill and of a whole suite."""
+
+    planned: int
+    counts: dict[Status, int]
+    success_rate: float | None
+    """None only for a case that an early stop never reached."""
+    interval: Interval = (0.0, 1.0)
+    pass_at_k: dict[int, float] = {}
+    pass_hat_k: dict[int, float] = {}
+    total_cost: float | None = None
+    latency: Latency | None = None
+    hook_blocks: int = 0
+    approvals: int = 0
+    skipped: int = 0
+    """Trials that an early stop never started. They count as `not_run`, and alone leave the denominator."""
+
+    @property
+    def counted(self) -> int:
+        return self.planned - self.skipped
+
+    @property
+    def incomplete(self) -> int:
+        return self.counted - self.counts["passed"] - self.counts["failed"]
+
+
+class CaseReport(Figures, kw_only=True):
+    case_id: str
+    skill_id: str | None = None
+    flaky: bool = False
+    trials: list[TrialResult] = []
+
+
+class Gate(Struct, kw_only=True, frozen=True):
+    min_success_rate: float
+    per_case: bool = False
+    skills: tuple[str | None, ...] | None = None
+    """Whose cases it is about. None means all."""
+    source: str = "default"
+    """The option or hook that set it."""
+
+    def covers(self, skill_id: str | None) -> bool:
+        return self.skills is None or skill_id in self.skills
+
+
+class GateResult(Gate, kw_only=True, frozen=True):
+    outcome: GateOutcome
+    failing_cases: list[str] = []
+
+
+class EarlyStop(Struct, kw_only=True):
+    outcome: Literal["met", "missed"]
+    after_trials: int
+    trials_saved: int
+    cost_saved: float | None
+    """An estimate, from the trials that ran."""
+    seconds_saved: float
+
+
+class CaseChange(Struct, kw_only=True):
+    case_id: str
+    skill_id: str | None
+    a: tuple[int, int]
+    """Trials passed, and trials."""
+    b: tuple[int, int]
+    difference: float
+    beyond_chance: bool
+
+
+class Comparison(Struct, kw_only=True):
+    version: int = REPORT_VERSION
+    a: str
+    b: str
+    verdict: Literal["regression", "improvement", "no_clear_change", "incomplete"]
+    reason: str
+    paired_cases: int
+    success_rate_a: float
+    """The mean over the paired cases."""
+    success_rate_b: float
+    difference: float
+    """B minus A."""
+    interval: Interval
+    changed_cases: list[CaseChange]
+    only_in_a: list[str]
+    only_in_b: list[str]
+    cost_a: float | None
+    cost_b: float | None
+    cost_difference: float | None
+    frozen_differences: dict[str, tuple[str | None, str | None]]
+
+    @property
+    def outcome(self) -> GateOutcome:
+        return "missed" if self.verdict == "regression" else "incomplete" if self.verdict == "incomplete" else "met"
+
+
+class SuiteReport(Figures, kw_only=True):
+    version: int = REPORT_VERSION
+    suite_id: str
+    started: datetime | None = None
+    seconds: float = 0.0
+    """Wall time, over every process that worked on it."""
+    runtime: str = ""
+    model: str | None = None
+    simulated: bool = False
+    without_skill: bool = False
+    rescored_from: str | None = None
+    outcome: GateOutcome = "incomplete"
+    gates: list[GateResult] = []
+    valid: bool = True
+    invalid_because: list[str] = []
+    measured: bool = True
+    """False when no trial gave an answer, so that the rates say nothing about the answers' quality."""
+    halted: str | None = None
+    """Why trials were left for `goppi resume`."""
+    interval_new_cases: Interval = (0.0, 1.0)
+    case_count: int = 0
+    flaky_cases: int = 0
+    flaky_rate: float = 0.0
+    disagreement_rate: float | None = None
+    known_cost: float = 0.0
+    worst_case_cost: float | None = None
+    max_cost: float | None = None
+    tokens: int = 0
+    judge_errors: int = 0
+    interventions: dict[str, dict[str, int]] = {}
+    stopped_early: bool = False
+    early_stop: EarlyStop | None = None
+    corrected: list[dict[str, Any]] = []
+    """The success rate allowing for each calibrated judge's errors, or why it cannot be given."""
+    baseline: Comparison | None = None
+    frozen: dict[str, str] = {}
+    skills: dict[str, Figures] = {}
+    cases: list[CaseReport] = []
+
+    @property
+    def exit_code(self) -> int:
+        return EXIT_CODES[self.outcome]

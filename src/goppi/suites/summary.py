@@ -1,0 +1,191 @@
+"""Works out a suite's report from its journal."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec import structs
+
+from goppi.statistics import rates
+from goppi.statistics.intervals import Interval, interval_for_new_cases, interval_for_these_cases
+from goppi.statistics.rates import Tally
+from goppi.statistics.sequential import anytime_interval
+from goppi.suites.gates import EarlyStopper, judge_gate, overall
+from goppi.suites.journal import SuiteJournal
+from goppi.suites.results import (
+    STATUSES,
+    CaseReport,
+    EarlyStop,
+    Figures,
+    Gate,
+    GateResult,
+    Latency,
+    SuiteReport,
+    TrialResult,
+)
+
+_NO_ANSWER = frozenset({"crash", "timeout"})
+
+
+class _Trials:
+    """One case's trials."""
+
+    def __init__(self, journal: SuiteJournal, index: int, settled: bool) -> None:
+        self.case = case = journal.plan.cases[index]
+        attempts = [journal.attempts.get((index, trial)) for trial in range(case.repeat)]
+        self.paid_for = [result for tried in attempts for result in tried or ()]
+        self.results = [
+            tried[-1] if tried else TrialResult(run_id=None, case_id=case.case_id, trial=trial, status="not_run")
+            for trial, tried in enumerate(attempts)
+        ]
+        self.counts = Counter(result.status for result in self.results)
+        self.skipped = attempts.count(None) if settled else 0
+        self.tally = Tally(self.counts["passed"], case.repeat - self.skipped)
+        self.at_best = Tally(self.tally.trials - self.counts["failed"], self.tally.trials)
+
+
+def summarize(journal: SuiteJournal) -> SuiteReport:
+    plan, stopper = journal.plan, EarlyStopper(journal)
+    settled = stopper.settled()
+    groups = [_Trials(journal, index, settled is not None) for index in range(len(plan.cases))]
+    stopped = any(group.skipped for group in groups)
+    cases = [_case_report(group, stopped) for group in groups]
+    results = [result for group in groups for result in group.results]
+    flaky = sum(case.flaky for case in cases)
+    frozen, changes = _with_models(journal, groups)
+    report = SuiteReport(
+        **_figures(groups, stopped),
+        suite_id=plan.suite_id,
+        started=plan.started,
+        seconds=round(journal.elapsed, 3),
+        runtime=plan.runtime,
+        model=plan.model,
+        simulated=plan.simulated,
+        without_skill=plan.options.without_skill,
+        rescored_from=plan.rescored_from,
+        gates=[judge_gate(gate, cases) for gate in plan.gates],
+        invalid_because=journal.invalid_because + changes,
+        measured=any(result.status not in ("error", "not_run") and result.code not in _NO_ANSWER for result in results),
+        halted=journal.halted,
+        case_count=len(cases),
+        flaky_cases=flaky,
+        flaky_rate=flaky / max(sum(case.counted > 0 for case in cases), 1),
+        disagreement_rate=None if stopped else rates.disagreement([_finished(case) for case in cases]),
+        known_cost=_known_cost(list(journal.paid_for())),
+        worst_case_cost=plan.worst_case_cost,
+        max_cost=plan.options.max_cost,
+        tokens=sum(result.tokens for result in journal.paid_for()),
+        judge_errors=sum(result.judge_errors for result in results),
+        interventions=_interventions(results),
+        stopped_early=stopped,
+        frozen=frozen,
+        skills={
+            skill: Figures(**_figures([group for group in groups if group.case.skill_id == skill], stopped))
+            for skill in dict.fromkeys(case.skill_id for case in plan.cases if case.skill_id)
+        },
+        cases=cases,
+    )
+    report.interval_new_cases = _hull(
+        report.interval,
+        interval_for_new_cases([group.tally for group in groups]),
+        interval_for_new_cases([group.at_best for group in groups]),
+    )
+    if stopped:
+        _record_early_stop(report, stopper, plan.gates)
+    report.valid = not report.invalid_because
+    report.outcome = overall(gate.outcome for gate in report.gates) if report.valid else "incomplete"
+    return report
+
+
+def _case_report(group: _Trials, stopped: bool) -> CaseReport:
+    return CaseReport(
+        **_figures([group], stopped),
+        case_id=group.case.case_id,
+        skill_id=group.case.skill_id,
+        flaky=group.counts["passed"] > 0 and group.counts["failed"] > 0,
+        trials=group.results,
+    )
+
+
+def _figures(groups: Sequence[_Trials], stopped: bool) -> dict[str, Any]:
+    """The fields of `Figures`. An interval reaches from every incomplete trial failing to every one passing."""
+    tallies, at_best = [group.tally for group in groups], [group.at_best for group in groups]
+    results = [result for group in groups for result in group.results]
+    paid_for = [result for group in groups for result in group.paid_for]
+    passed, counted = sum(tally.passed for tally in tallies), sum(tally.trials for tally in tallies)
+    if stopped:
+        bounds = anytime_interval(passed, counted), anytime_interval(sum(best.passed for best in at_best), counted)
+    else:
+        bounds = interval_for_these_cases(tallies), interval_for_these_cases(at_best)
+    is_priced = any(result.cost is not None for result in paid_for) and not any(result.unpriced for result in paid_for)
+    return {
+        "planned": len(results),
+        "counts": {status: sum(group.counts[status] for group in groups) for status in STATUSES},
+        "success_rate": passed / counted if counted else None,
+        "interval": _hull(*bounds),
+        # Both estimators need the number of trials to have been fixed beforehand.
+        "pass_at_k": {} if stopped else _by_k(rates.pass_at_k(tallies)),
+        "pass_hat_k": {} if stopped else _by_k(rates.pass_hat_k(tallies)),
+        "total_cost": _known_cost(paid_for) if is_priced else None,
+        "latency": _latency(sorted(result.seconds for result in results if result.status not in ("not_run", "error"))),
+        "hook_blocks": sum(result.hook_blocks for result in results),
+        "approvals": sum(result.approvals for result in results),
+        "skipped": len(results) - counted,
+    }
+
+
+def _record_early_stop(report: SuiteReport, stopper: EarlyStopper, gates: Sequence[Gate]) -> None:
+    """The tests' conclusions stand in place of the counts, which the stop has cut short."""
+    report.gates = [GateResult(**structs.asdict(gate), outcome=stopper.outcome_of(gate)) for gate in gates]
+    report.early_stop = EarlyStop(
+        outcome=stopper.settled() or "missed",
+        after_trials=stopper.seen,
+        trials_saved=report.skipped,
+        cost_saved=report.total_cost and round(report.total_cost / report.counted * report.skipped, 10),
+        seconds_saved=round(report.seconds / report.counted * report.skipped, 3),
+    )
+
+
+def _with_models(journal: SuiteJournal, groups: Sequence[_Trials]) -> tuple[dict[str, str], list[str]]:
+    """The frozen conditions with the model ids that the provider returned, and any change among those."""
+    plan = journal.plan
+    # An agent of the user's own may choose a model by case, and use more for its helpers. The runner never does.
+    by_case = [{result.models[0] for result in group.results if result.models} for group in groups]
+    everywhere = sorted({model for result in journal.paid_for() for model in result.models})
+    rivals = everywhere if plan.runtime == "runner" else sorted(max(by_case, key=len))
+    frozen = plan.frozen | ({"model_version": ", ".join(everywhere)} if everywhere else {})
+    if len(rivals) > 1 and "model_version" in plan.watched:
+        return frozen, [f"model_version changed midway: the provider returned {' and '.join(rivals)}"]
+    return frozen, []
+
+
+def _interventions(results: Sequence[TrialResult]) -> dict[str, dict[str, int]]:
+    totals: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for result in results:
+        for hook_id, decisions in result.interventions.items():
+            totals[hook_id].update(decisions)
+    return {hook_id: dict(totals[hook_id]) for hook_id in sorted(totals)}
+
+
+def _finished(case: CaseReport) -> Tally:
+    return Tally(case.counts["passed"], case.counts["passed"] + case.counts["failed"])
+
+
+def _known_cost(results: Sequence[TrialResult]) -> float:
+    return round(math.fsum(result.known_cost for result in results), 10)
+
+
+def _latency(seconds: Sequence[float]) -> Latency | None:
+    if not seconds:
+        return None
+    p50, p95 = (seconds[math.ceil(share * len(seconds)) - 1] for share in (0.5, 0.95))
+    return Latency(round(sum(seconds) / len(seconds), 6), p50, p95)
+
+
+def _by_k(chances: Sequence[float]) -> dict[int, float]:
+    return {k: round(chance, 12) for k, chance in enumerate(chances, 1)}
+
+
+def _hull(*intervals: Interval) -> Interval:
+    return min(low for low, _ in intervals), max(high for _, high in intervals)

@@ -1,0 +1,111 @@
+"""A fresh folder for each trial, and what the agent changed in it."""
+
+import os
+import shutil
+import stat
+import tempfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from msgspec import Struct
+
+from goppi.core.errors import UsageError
+
+MAX_KEPT_BYTES = 1024 * 1024
+"""Of changed files, for each answer."""
+
+_NOT_THE_WORK = frozenset({".git", "__pycache__", "node_modules", ".venv"})
+
+Listing = dict[str, tuple[int, int]]
+"""Each file's size and time of last change, by its path in the work directory."""
+
+
+class Changes(Struct):
+    texts: dict[str, str | None] = {}
+    """None for a file that was deleted."""
+    not_kept: list[str] = []
+
+
+def scratch_folder() -> str:
+    """Where work directories are made. An agent there must not find a repository, or a workspace, by walking up."""
+    for candidate in (tempfile.gettempdir(), "/tmp", "/var/tmp"):
+        folder = Path(candidate).resolve()
+        if folder.is_dir() and not any((parent / ".git").exists() for parent in (folder, *folder.parents)):
+            return str(folder)
+    raise UsageError("The temporary directory is inside a git repository. Set TMPDIR to a folder outside any.")
+
+
+def fill(workdir: str, template: Path | None, files: Mapping[str, str | None]) -> None:
+    if template:
+        # A link is copied as what it leads to: kept as a link, it would let a trial write to the original.
+        shutil.copytree(template, workdir, dirs_exist_ok=True, ignore_dangling_symlinks=True, ignore=_foreign_git)
+        _make_writable(workdir)
+    for name, text in files.items():
+        path = Path(workdir, name)
+        if text is None:
+            path.unlink(missing_ok=True)
+        else:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(text.encode())
+
+
+def listing(workdir: str) -> Listing:
+    return {name: (status.st_size, status.st_ctime_ns) for name, status in _files(workdir, "")}
+
+
+def changes_since(before: Listing, workdir: str) -> Changes:
+    now = listing(workdir)
+    changes = Changes(dict.fromkeys(before.keys() - now.keys()))
+    room = MAX_KEPT_BYTES
+    for (size, _), name in sorted((mark, name) for name, mark in now.items() if before.get(name) != mark):
+        text = _text_of(os.path.join(workdir, name)) if size <= room else None
+        if text is None:
+            changes.not_kept.append(name)
+        else:
+            changes.texts[name], room = text, room - size
+    return changes
+
+
+def remove(workdir: str) -> None:
+    try:
+        os.rmdir(workdir)
+    except OSError:
+        _make_writable(workdir)
+        shutil.rmtree(workdir, ignore_errors=True)
+
+
+def _files(folder: str, prefix: str) -> Iterator[tuple[str, os.stat_result]]:
+    try:
+        with os.scandir(folder) as entries:
+            found = [(entry, entry.stat(follow_symlinks=False)) for entry in entries]
+    except OSError:  # The agent removed the folder, or made it unreadable.
+        return
+    for entry, status in found:
+        if not stat.S_ISDIR(status.st_mode):
+            yield prefix + os.fsencode(entry.name).decode(errors="replace"), status
+        elif entry.name not in _NOT_THE_WORK:
+            yield from _files(entry.path, f"{prefix}{os.fsencode(entry.name).decode(errors='replace')}/")
+
+
+def _text_of(path: str) -> str | None:
+    try:
+        return Path(path).read_bytes().decode() if stat.S_ISREG(os.lstat(path).st_mode) else None
+    except (OSError, UnicodeError):
+        return None
+
+
+def _foreign_git(folder: str, names: list[str]) -> list[str]:
+    """A .git file points at a repository elsewhere, which the trial's git commands would change."""
+    return [".git"] if ".git" in names and os.path.isfile(os.path.join(folder, ".git")) else []
+
+
+def _make_writable(workdir: str) -> None:
+    if os.path.islink(workdir) or not os.path.isdir(workdir):
+        return
+    os.chmod(workdir, stat.S_IRWXU)
+    for folder, folders, files in os.walk(workdir):
+        for path in (os.path.join(folder, name) for name in folders + files):
+            mode = os.lstat(path).st_mode
+            needed = stat.S_IRWXU if stat.S_ISDIR(mode) else stat.S_IWUSR
+            if not stat.S_ISLNK(mode) and mode & needed != needed:
+                os.chmod(path, mode | needed)
