@@ -1,0 +1,196 @@
+"""Reduces a finished tool call to what the loop control compares: its kind, its call and its result."""
+
+import hashlib
+import os.path
+import re
+from collections.abc import Iterator
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+
+from goppi.core.events import Event
+from goppi.core.matching import as_text
+from goppi.core.records import Facts
+
+Kind = Literal["failure", "success", "answer", "change", "edit", "wait", "ignored"]
+"""An `answer` is a success that says something about its own arguments, so only an identical call repeats it.
+A `change` is a program that ran well and may have changed anything."""
+
+
+class Outcome(NamedTuple):
+    kind: Kind
+    call: str = ""
+    result: str = ""
+
+
+_IGNORED = Outcome("ignored")
+
+_BOOKKEEPING = re.compile(
+    r"think|todo_?(write|read)|(write|read)_todos|update_plan|(enter|exit)_?plan_?mode|sequential_?thinking"
+    r"|task_?(create|update|list|get|output|stop)|(bash|agent)_?output|kill_?(shell|bash)|write_stdin|monitor"
+    r"|tool_?search|send_?message|ask_?user_?question|ask_person|request_user_input|(list|close)_agents?"
+    r"|(.*_)?(poll|screenshot|snapshot|scroll|click|press_key|computer)(_.*)?"
+)
+_WAITING_TOOL = re.compile(r"(.*_)?(sleep|wait)(_.*)?")
+_CHANGING_TOOL = re.compile(
+    r"(.*_)?(add|append|create|delete|insert|mark|move|post|put|remove|save|send|set|spawn|update|upload|write)(_.*)?"
+)
+_POLLING_COMMAND = re.compile(
+    r"(sleep|wait|watch|jobs|ps|pgrep|squeue|sacct|qstat|bjobs|nvidia-smi|gh (run|pr checks)|glab ci"
+    r"|kubectl (get|logs|rollout|wait)|docker (compose )?(ps|logs)|tmux capture-pane|tail .*\.(log|out|output))( |$)"
+)
+_UNFINISHED = re.compile(
+    r"\b(running|pending|queued|in[ _-]progress|waiting|processing|building|starting|not (yet )?(ready|finished))\b"
+    r"|(진행|대기|실행|처리) ?중"
+)
+_DECLINED = re.compile(
+    r"user (doesn't want|rejected|declined|denied)|(rejected|declined|denied|interrupted|aborted) by (the )?user"
+    r"|permission (to use|for this).* denied|requested permissions|requires approval|sibling tool call"
+    r"|cancelled: parallel|hook (error|blocked|denied)|blocked by .*hook"
+)
+# Some runtimes report no status, and many tools return their errors as ordinary text.
+_READS_AS_FAILURE = re.compile(
+    r"""\W{0,3}(error\b(?!"?: ?(null|false|""))|fatal\b|traceback \(|exit code:? [1-9]|could ?n[o']t |cannot |"""
+    r"unable to |failed\b|오류|실패)"
+)
+_SHELL_FAILURES = ("no such file or directory", "command not found", "permission denied")
+_FOUND_NOTHING = re.compile(r"\b(no|not|none|nothing|0|zero|empty|null)\b|\[\]|없|못|0건")
+
+# Each starts at a digit, which lets the search skip other text quickly.
+_TIMES = re.compile(
+    r"\d(?:\d{3}-\d\d-\d\d[T ]\d\d:\d\d[\d:.,]*|\d?:\d\d:\d\d[\d.,]*|(?<=\b1)\d{9}(?:\d{3}|\.\d+)?\b"
+    r"|\d{0,9}(?:\.\d{1,9})? ?(?:[mµn]?s|secs?|seconds?)\b)"
+)
+_TIMED_FIELDS = re.compile(r"(?:duration|elapsed|took|latency)\w{0,12}\W{1,4}[\d.]+")
+_IDENTIFIERS = re.compile(
+    r"\b0x[0-9a-f]+|\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|\b[0-9a-f]{12,64}\b|/tmp/[\w.-]+(?:/pytest-\d+)?"
+    r"|\b(?:attempt|retry|try|pid|process)\W{1,3}\d+|\breq_\w+"
+    r"|\b(?:req|request|trace|correlation)(?:[ _-]?id)?\W{1,4}[\w-]{0,64}\d[\w-]*",
+    re.IGNORECASE,
+)
+_REMARKS = frozenset({"description", "timeout", "timeout_ms", "justification", "yield_time_ms", "max_output_tokens"})
+_SHORT = 400
+_ENDS_OF_SUCCESS = 500
+_ENDS_OF_FAILURE = 8000
+
+_sorted_json = msgspec.json.Encoder(enc_hook=str, order="sorted")
+
+
+def outcome_of(event: Event, facts: Facts) -> Outcome:
+    """A pure function of a `post_tool_use` event, so a stored or imported record serves as well."""
+    name = (event.tool_name or "").rpartition("__")[2].lower()
+    if event.status not in (None, "ok", "error", "not_found") or _BOOKKEEPING.fullmatch(name):
+        return _IGNORED
+    if not event.arguments and event.result in (None, ""):
+        return _IGNORED  # A trace stripped of its text leaves nothing to compare.
+    if waiting := _waiting(name, facts):
+        return waiting
+    call = call_digest(event)
+    failed = event.status in ("error", "not_found")
+    if name == "read_file" and not failed and event.result is not None:
+        return Outcome("answer", call, (facts.result_hash or _digest(as_text(event.result)))[:12])
+    text = result_text(event)
+    start = text[:_SHORT].lower()
+    if failed or _reads_as_failure(name, start):
+        if _DECLINED.search(start):
+            return _IGNORED
+        steady = _without_times(text, _ENDS_OF_FAILURE, _IDENTIFIERS)
+        return Outcome("failure", call, _digest(name + _without_echoes(steady, event, facts)))
+    if name in ("write_file", "edit_file") or event.writes or facts.paths("write", "delete"):
+        return Outcome("edit", call, "edited")
+    if event.result is None or (len(text) <= _SHORT and _UNFINISHED.search(start)):
+        return _IGNORED
+    return _success(name, call, _without_times(text, _ENDS_OF_SUCCESS), event, facts)
+
+
+def _success(name: str, call: str, text: str, event: Event, facts: Facts) -> Outcome:
+    if says_nothing_found(text):
+        # "No match for X" and "no match for Y" are one result. "X is shipped" and "Y is shipped" are two.
+        text = _without_echoes(text, event, facts)
+    kind: Kind = "success"
+    if name == "shell":
+        kind = "success" if facts.tier in (None, "read") else "change"
+    elif facts.tier == "irreversible" or _CHANGING_TOOL.fullmatch(name):
+        kind = "answer"
+    return Outcome(kind, call, _digest(name + text) if text.strip() or kind != "change" else "")
+
+
+def result_text(event: Event) -> str:
+    result = event.result
+    if isinstance(result, dict) and isinstance(result.get("stdout"), str):
+        return f"{result['stdout']}{result.get('stderr') or ''}"
+    return "" if result is None else result if isinstance(result, str) else _sorted_json.encode(result).decode()
+
+
+def says_nothing_found(text: str) -> bool:
+    return len(text) <= _SHORT and (not text.strip() or _FOUND_NOTHING.search(text.lower()) is not None)
+
+
+def call_digest(event: Event) -> str:
+    arguments = event.arguments or {}
+    if event.tool_name == "shell" and not _REMARKS.isdisjoint(arguments):
+        arguments = {key: value for key, value in arguments.items() if key not in _REMARKS}
+    return hashlib.sha256(_sorted_json.encode((event.tool_name, event.cwd, arguments))).hexdigest()[:12]
+
+
+def query_digest(event: Event) -> str:
+    """The same for calls that differ only in case and spacing."""
+    text = _sorted_json.encode((event.tool_name, event.arguments)).decode().casefold()
+    return _digest(re.sub(r' ?" ?', '"', " ".join(text.split())))
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12]
+
+
+def _waiting(name: str, facts: Facts) -> Outcome | None:
+    if name != "shell":
+        return Outcome("wait") if _WAITING_TOOL.fullmatch(name) else None
+    if not any(_POLLING_COMMAND.match(" ".join(words[:6])) for words in facts.commands):
+        return None
+    return Outcome("wait") if all(words[:1] in (["sleep"], ["echo"]) for words in facts.commands) else _IGNORED
+
+
+def _reads_as_failure(name: str, start: str) -> bool:
+    if _READS_AS_FAILURE.match(start):
+        return True
+    return name == "shell" and len(start) < _SHORT and start.rstrip().endswith(_SHELL_FAILURES)
+
+
+def _without_times(text: str, ends: int, also: re.Pattern[str] | None = None) -> str:
+    """Times sit at the ends of a long output. Its middle is compared as it is, which errs towards going on."""
+    if len(text) > 2 * ends:
+        return _without_times(text[:ends], ends, also) + text[ends:-ends] + _without_times(text[-ends:], ends, also)
+    text = _TIMED_FIELDS.sub("", _TIMES.sub("", text)) if len(text) <= _SHORT else _TIMES.sub("", text)
+    return also.sub("", text) if also else text
+
+
+def _without_echoes(text: str, event: Event, facts: Facts) -> str:
+    given = {*_leaves(event.arguments), *facts.paths(), *(word for words in facts.commands for word in words)}
+    given.update([part for value in given for part in (os.path.basename(value), value.lstrip("-"))])
+    for value in sorted(filter(None, given), key=lambda value: (-len(value), value))[:200]:
+        if value in text:
+            text = _without_word(text, value)
+    return text
+
+
+def _without_word(text: str, word: str) -> str:
+    pieces = text.split(word)
+    kept = [pieces[0]]
+    for before, after in zip(pieces, pieces[1:], strict=False):  # noqa: RUF007
+        is_inside_a_word = _is_latin(before[-1:]) or _is_latin(after[:1])
+        kept.append(word + after if is_inside_a_word else after)
+    return "".join(kept)
+
+
+def _is_latin(character: str) -> bool:
+    """Korean attaches its particles to the word, so they do not make it a longer one."""
+    return character.isascii() and character.isalnum()
+
+
+def _leaves(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _leaves(item)
+    elif isinstance(value, str | int | float) and not isinstance(value, bool):
+        yield str(value)
