@@ -51,10 +51,10 @@ def find(name):
 
 
 def program(name):
-    if path := find(name):
-        return path
-    give_up = pytest.fail if REQUIRED else pytest.skip
-    give_up(f"{name} is not installed. `make real-systems` installs it.")
+    if not (path := find(name)):
+        give_up = pytest.fail if REQUIRED else pytest.skip
+        give_up(f"{name} is not installed. `make real-systems` installs it.")
+    return path
 
 
 def node_path():

@@ -1,0 +1,1 @@
+"""Clients for models, real and simulated, and what their tokens cost."""

@@ -1,0 +1,94 @@
+"""What a model call costs: the user's own prices first, then the table that ships with genai-prices."""
+
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from goppi.core.events import Usage
+from goppi.core.settings import Price
+from goppi.models.endpoints import SIMULATED, split_provider
+
+if TYPE_CHECKING:
+    from genai_prices.types import MatchLogic, ModelInfo, Provider
+
+_SNAPSHOT = re.compile(r"[-@](20\d{6}|20\d\d-\d\d-\d\d|latest)$")
+_CONTEXT_SIZE = re.compile(r"\[\d+[km]\]$")  # Claude Code writes `[1m]` after a model's name.
+_BEDROCK = re.compile(r"(?:[a-z-]+\.)?(anthropic\..+?)(?:-v\d+(?::\d+)?)?")
+
+
+class Prices:
+    """A model is priced under its own name or as a dated snapshot of that name, never as a look-alike."""
+
+    def __init__(self, overrides: Mapping[str, Price] | None = None) -> None:
+        written = {name.lower(): price for name, price in (overrides or {}).items()}
+        # A provider answers with its own name for the model, without the prefix that the user wrote.
+        self._overrides = {split_provider(name)[1]: price for name, price in written.items()} | written
+
+    def knows(self, model: str | None) -> bool:
+        return self.cost(model, Usage()) is not None
+
+    def cost(self, model: str | None, usage: Usage) -> float | None:
+        """USD, or None when the price is unknown."""
+        if not model:
+            return None
+        name = _CONTEXT_SIZE.sub("", model.lower())
+        uncached = max(usage.input_tokens - usage.cache_read_tokens - usage.cache_write_tokens, 0)
+        if price := self._override(model.lower()) or self._override(name):
+            return (
+                uncached * price.input
+                + usage.output_tokens * price.output
+                + usage.cache_read_tokens * (price.input if price.cache_read is None else price.cache_read)
+                + usage.cache_write_tokens * (price.input if price.cache_write is None else price.cache_write)
+            ) / 1e6
+        if listed := _listed(name):
+            import genai_prices
+
+            tokens = genai_prices.Usage(
+                input_tokens=uncached + usage.cache_read_tokens + usage.cache_write_tokens,
+                output_tokens=usage.output_tokens,
+                cache_read_tokens=usage.cache_read_tokens,
+                cache_write_tokens=usage.cache_write_tokens,
+            )
+            provider, entry = listed
+            return float(entry.calc_price(tokens, provider).total_price)
+        return None
+
+    def _override(self, name: str) -> Price | None:
+        bare = split_provider(name)[1]
+        return self._overrides.get(name) or self._overrides.get(bare) or self._overrides.get(_SNAPSHOT.sub("", bare))
+
+
+@lru_cache(maxsize=256)
+def _listed(written: str) -> "tuple[Provider, ModelInfo] | None":
+    prefix, name = split_provider(written)
+    if prefix == "ollama" or written.startswith(SIMULATED):
+        return None  # A model on the user's own machine does not cost what its maker's API does.
+    from datetime import UTC, datetime
+
+    from genai_prices.data_snapshot import get_snapshot
+
+    table = get_snapshot()
+    vendor, _, rest = name.partition("/")
+    if rest and vendor in ("anthropic", "google", "openai"):
+        name = rest
+    bedrock = _BEDROCK.fullmatch(name)
+    try:
+        provider, entry = table.find_provider_model(name, None, "aws" if bedrock else None, None)
+    except LookupError:
+        return None
+    spellings = {name, *(bedrock.groups() if bedrock else ())}
+    spellings |= {_SNAPSHOT.sub("", spelling) for spelling in spellings}
+    is_named = entry.id.lower() in spellings or _spells_out(entry.match, spellings)
+    # Some entries are priced by the second or the page, and their tokens would come to 0.
+    return (provider, entry) if is_named and entry.get_prices(datetime.now(UTC)).input_mtok is not None else None
+
+
+def _spells_out(clause: "MatchLogic", spellings: set[str]) -> bool:
+    """The table matches by prefix and substring too. Here a clause has to account for the whole name."""
+    ((kind, value),) = vars(clause).items()
+    if isinstance(value, list):
+        return any(_spells_out(part, spellings) for part in value)
+    if kind == "regex":
+        return any(re.fullmatch(value, spelling) for spelling in spellings)
+    return value.lower() in spellings

@@ -1,0 +1,132 @@
+"""A model behind an HTTP API: one attempt at a request, and the retries and limits around it."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import Callable
+from functools import cache
+
+import stamina
+from pydantic_ai import direct, exceptions
+from pydantic_ai.settings import ModelSettings
+
+from goppi.core.errors import GoppiError, ProviderError
+from goppi.core.messages import ModelReply, ModelRequest
+from goppi.core.settings import ModelSpec
+from goppi.models.endpoints import Endpoint
+from goppi.models.providers import open_http_client, open_provider_model
+from goppi.models.translation import from_wire, to_parameters, to_wire
+from goppi.system.background import wait_for
+
+ATTEMPTS = 4
+_LONGEST_WAIT = 60.0
+_TRANSIENT = (
+    exceptions.ModelConnectionError,
+    exceptions.ModelEmptyResponseError,
+    exceptions.ModelRateLimitError,
+    exceptions.ModelServerError,
+    exceptions.ModelUnavailableError,
+)
+_ADVICE = {
+    401: "Check the key. A `base_url` of your own gets one only from the variable that `api_key_env` names.",
+    404: "Check the model's name and `base_url`, which for most OpenAI-compatible servers ends in /v1.",
+}
+
+# With no handler at all, logging would print a bare line to stderr for every retry.
+logging.getLogger("stamina").addHandler(logging.NullHandler())
+
+
+class ContextOverflow(GoppiError):
+    """The conversation outgrew the model. That is the agent's failure and no outage, so its trial is `failed`."""
+
+
+class RemoteModel:
+    simulated = False
+
+    def __init__(self, spec: ModelSpec, endpoint: Endpoint) -> None:
+        self.name = spec.name
+        self.endpoint = endpoint
+        self.http = open_http_client(endpoint)
+        self._model = open_provider_model(endpoint, self.http)
+        self._slots = _shared_slots(repr(endpoint), spec.max_concurrent)
+        self._settings = ModelSettings()
+        if spec.temperature is not None:
+            self._settings["temperature"] = spec.temperature
+        if max_tokens := spec.max_tokens:
+            self._settings["max_tokens"] = max_tokens
+
+    def request(self, request: ModelRequest) -> ModelReply:
+        failures: list[ProviderError] = []
+        try:
+            return wait_for(self._persist(request, failures), request.timeout)
+        except TimeoutError:
+            if failures:  # The provider used up the time, so the agent is not to blame.
+                raise failures[-1] from failures[-1].__cause__
+            raise TimeoutError(f"{self.endpoint} did not answer in the time allowed.") from None
+
+    async def _persist(self, request: ModelRequest, failures: list[ProviderError]) -> ModelReply:
+        async with self._slots:
+            async for attempt in stamina.retry_context(
+                on=_wait_before_retry, attempts=ATTEMPTS, timeout=None, wait_initial=0.5, wait_jitter=0.25
+            ):
+                with attempt:
+                    try:
+                        return await self.attempt(request)
+                    except ProviderError as error:
+                        failures.append(error)
+                        raise
+        raise AssertionError("the last attempt returns or raises")
+
+    async def attempt(self, request: ModelRequest, on_output: Callable[[], None] | None = None) -> ModelReply:
+        """One request, with no retry, limit or time-out. With `on_output` it is streamed, and each piece reported."""
+        messages, parameters = to_wire(request.messages), to_parameters(request, self.endpoint.api)
+        try:
+            if on_output is None:
+                response = await direct.model_request(
+                    self._model, messages, model_settings=self._settings, model_request_parameters=parameters
+                )
+            else:
+                async with direct.model_request_stream(
+                    self._model, messages, model_settings=self._settings, model_request_parameters=parameters
+                ) as stream:
+                    async for _ in stream:
+                        on_output()
+                    response = stream.get()
+        except exceptions.ModelContextWindowExceededError as error:
+            raise ContextOverflow(f"The conversation is too long: {self._describe(error)}") from error
+        except Exception as error:  # A server that is not what it claims to be can break an SDK in any way.
+            raise ProviderError(self._describe(error)) from error
+        return from_wire(response, request, self.endpoint.model)
+
+    def _describe(self, error: Exception) -> str:
+        advice = ""
+        if isinstance(error, exceptions.ModelHTTPError):
+            body = error.body.get("error", error.body) if isinstance(error.body, dict) else error.body
+            detail = body.get("message", body) if isinstance(body, dict) else body
+            what, advice = f"answered HTTP {error.status_code}", _ADVICE.get(error.status_code, "")
+        elif isinstance(error, exceptions.ModelConnectionError):
+            what, detail = "could not be reached", _first_cause(error)
+        else:
+            what, detail = "gave no usable answer", error
+        text = str(detail or "").replace(self.endpoint.key, "***") if self.endpoint.key else str(detail or "")
+        line = " ".join("".join(char if char.isprintable() else " " for char in text[:400]).split()).rstrip(".")
+        return f"{self.endpoint} {what}{': ' if line else ''}{line}. {advice}".rstrip()
+
+
+def _first_cause(error: BaseException) -> BaseException:
+    """The SDKs wrap a refused connection and a bad certificate in the same 'Connection error'."""
+    cause = error.__cause__ or error.__context__
+    return _first_cause(cause) if cause and str(cause) else error
+
+
+def _wait_before_retry(error: Exception) -> bool | float:
+    cause = error.__cause__
+    if not isinstance(cause, _TRANSIENT):
+        return False
+    return True if cause.retry_after is None else min(float(cause.retry_after), _LONGEST_WAIT)
+
+
+@cache
+def _shared_slots(endpoint: str, limit: int | None) -> contextlib.AbstractAsyncContextManager[None]:
+    """`max_concurrent` holds for the process, however often the model is opened."""
+    return asyncio.Semaphore(limit) if limit else contextlib.nullcontext()
