@@ -1,11 +1,12 @@
 """Whether a suite is good enough, after all its trials or as soon as that is certain."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 
 from msgspec import structs
 
 from goppi.statistics.sequential import SequentialTest, Settled
 from goppi.suites.journal import SuiteJournal
+from goppi.suites.plan import Slot
 from goppi.suites.results import CaseReport, Gate, GateOutcome, GateResult
 
 _PASSED: dict[str, bool] = {"passed": True, "failed": False}
@@ -50,11 +51,12 @@ class EarlyStopper:
         self.seen = 0
         self._settled: Settled | None = None
 
-    def settled(self) -> Settled | None:
+    def settled(self, unfinished: Container[Slot] = ()) -> Settled | None:
+        """`unfinished` are the trials whose result in the journal is about to be replaced."""
         while self._settled is None and self.seen < len(self._order):
             slot = self._order[self.seen]
             result = self._journal.result(slot)
-            if result is None or result.status == "not_run":
+            if result is None or result.status == "not_run" or slot in unfinished:
                 break
             self.seen += 1
             for gate, test in self._tests.items():

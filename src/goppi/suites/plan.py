@@ -88,6 +88,19 @@ class Plan(Struct, kw_only=True, tag="plan"):
         return f"{self.suite_id}-{self.cases[slot[0]].name}-{slot[1]}" + (f".retry{attempt}" if attempt else "")
 
 
+class TrialOrder(Struct, kw_only=True):
+    """All that a process with the same workspace needs in order to run one trial."""
+
+    suite_id: str
+    run_id: str
+    case: PlannedCase
+    trial: int
+    max_cost: float | None = None
+    """The USD reserved for it, with what it has spent already."""
+    resumes: bool = False
+    """The run has begun, and was waiting for a person."""
+
+
 def case_names(cases: list[tuple[str | None, str]]) -> list[str]:
     """For each (skill id, case id), its id if that is plain and not taken, and else a part of it with a hash."""
     names: dict[str, str] = {}

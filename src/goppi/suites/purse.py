@@ -40,6 +40,7 @@ class Purse:
         self._reserved.pop(result.run_id or "", None)
         self.spent += result.known_cost - self._paid.get(result.run_id, 0)
         self._paid[result.run_id] = cost = result.known_cost
-        if result.status not in ("error", "not_run", "pending"):
+        if cost or result.status not in ("error", "not_run", "pending"):
             self._dearest = max(self._dearest or 0, cost)
+        if result.status not in ("error", "not_run", "pending"):
             self._cheapest = cost if self._cheapest is None else min(self._cheapest, cost)

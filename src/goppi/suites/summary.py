@@ -153,7 +153,7 @@ def _with_models(journal: SuiteJournal, groups: Sequence[_Trials]) -> tuple[dict
     # An agent of the user's own may choose a model by case, and use more for its helpers. The runner never does.
     by_case = [{result.models[0] for result in group.results if result.models} for group in groups]
     everywhere = sorted({model for result in journal.paid_for() for model in result.models})
-    rivals = everywhere if plan.runtime == "runner" else sorted(max(by_case, key=len))
+    rivals = everywhere if plan.runtime == "runner" else max(map(sorted, by_case), key=len)
     frozen = plan.frozen | ({"model_version": ", ".join(everywhere)} if everywhere else {})
     if len(rivals) > 1 and "model_version" in plan.watched:
         return frozen, [f"model_version changed midway: the provider returned {' and '.join(rivals)}"]

@@ -1,0 +1,64 @@
+"""How figures and agents' text are written in every report."""
+
+import json
+import re
+from typing import Any
+
+from goppi.statistics.intervals import Interval
+
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$#!@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
+
+
+def percent(share: float | None) -> str:
+    if share is None:
+        return "-"
+    rounded = round(share * 100, 1)
+    # 9,999 of 10,000 must not read as all.
+    return f"{min(max(rounded, 0.1), 99.9) if 0 < share < 1 else rounded:g}%"
+
+
+def span(interval: Interval) -> str:
+    return f"{percent(interval[0])} to {percent(interval[1])}"
+
+
+def points(difference: float) -> str:
+    return f"{difference * 100:+.1f}"
+
+
+def dollars(cost: float | None) -> str:
+    if cost is None:
+        return "unknown"
+    return f"${cost:,.2f}" if cost >= 0.1 or cost == 0 else f"${max(cost, 0.0001):.4f}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 1:
+        return f"{seconds * 1000:.0f} ms"
+    return f"{seconds:.1f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def printable(text: str) -> str:
+    """Without what a terminal would obey or XML cannot hold."""
+    return _UNPRINTABLE.sub("\ufffd", text.replace("\r\n", "\n"))
+
+
+def one_line(value: Any, limit: int = 160) -> str:
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
+    line = " ".join(text[: limit * 8].split())
+    return printable(line if len(line) <= limit else line[: limit - 1] + "…")
+
+
+def inline(value: Any, limit: int = 300) -> str:
+    """Text that stays text in a line or table of Markdown: no markup, link or mention."""
+    # GitHub finds mentions after it has removed escapes, so only a character between will do.
+    return _MARKDOWN.sub(lambda mark: "@\u200b" if mark[0] == "@" else "\\" + mark[0], one_line(value, limit))
+
+
+def fenced(text: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))])
+    return f"{fence}text\n{printable(text)}\n{fence}"

@@ -1,0 +1,149 @@
+"""Runs a suite's outstanding trials, several at once, and journals each result."""
+
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Iterable
+from typing import Protocol
+
+from goppi.suites.gates import EarlyStopper
+from goppi.suites.journal import Attempt, Halted, SuiteJournal
+from goppi.suites.plan import Slot, TrialOrder
+from goppi.suites.purse import Purse
+from goppi.suites.results import TrialResult
+
+_TICK_SECONDS = 0.05
+
+
+class Executor(Protocol):
+    """Where trials run: in this process, or on a worker elsewhere."""
+
+    def run(self, order: TrialOrder) -> TrialResult | None:
+        """Blocks until the trial ends; called from many threads. None for a trial that was given up meanwhile."""
+        ...
+
+    def give_up_overdue(self) -> list[TrialResult]:
+        """Ends the trials that are past their time and whose `run` has not returned."""
+        ...
+
+    def interrupt(self) -> None:
+        """Drops the running trials with no result, so that a resume runs them again."""
+        ...
+
+
+class Scheduler:
+    def __init__(
+        self, journal: SuiteJournal, executor: Executor, slots: Iterable[Slot], on_result: Callable[[TrialResult], None]
+    ) -> None:
+        self._journal = journal
+        self._options = journal.plan.options
+        self._executor = executor
+        self._on_result = on_result
+        self._waiting = deque(slots)
+        self._unfinished = set(self._waiting)
+        self._running: dict[str | None, Slot] = {}
+        self._retries = Counter(slot for slot in self._waiting if _status(journal.result(slot)) == "error")
+        self._stopper = EarlyStopper(journal)
+        self._purse = None if self._options.max_cost is None else Purse(self._options.max_cost, journal.paid_for())
+        self._began = time.monotonic() - journal.elapsed
+        self._changed = threading.Condition(threading.Lock())
+        self._done = threading.Event()
+        self._fault: BaseException | None = None
+
+    def run(self) -> None:
+        """Supervises. The workers are daemons, so an agent that never returns holds up neither suite nor exit."""
+        try:
+            for _ in range(max(min(self._options.concurrency, len(self._waiting)), 1)):
+                self._add_worker()
+            while not self._done.wait(_TICK_SECONDS):
+                for result in self._executor.give_up_overdue():
+                    self._finish(result)
+                    self._add_worker()
+        finally:
+            with self._changed:
+                self._done.set()
+                self._changed.notify_all()
+            if self._running:
+                self._executor.interrupt()
+        if self._fault:
+            raise self._fault
+
+    def _add_worker(self) -> None:
+        threading.Thread(target=self._work, name="goppi-trial", daemon=True).start()
+
+    def _work(self) -> None:
+        try:
+            while (order := self._take()) and (result := self._executor.run(order)):
+                self._finish(result)
+        except BaseException as fault:  # Ours, such as a full disk. An agent's own faults are results.
+            self._fault = self._fault or fault
+            self._done.set()
+
+    def _take(self) -> TrialOrder | None:
+        with self._changed:
+            while not self._done.is_set():
+                if self._waiting and not self._journal.halted and not self._stopper.settled(self._unfinished):
+                    if order := self._order_for(self._waiting[0]):
+                        self._running[order.run_id] = self._waiting.popleft()
+                        return order
+                    if not self._running:
+                        self._halt(f"--max-cost ${self._options.max_cost:g} is reached. Resume with a higher one.")
+                if self._running:
+                    self._changed.wait()
+                else:
+                    self._done.set()
+            return None
+
+    def _order_for(self, slot: Slot) -> TrialOrder | None:
+        plan, attempts = self._journal.plan, self._journal.attempts.get(slot, ())
+        resumes = bool(attempts) and attempts[-1].status == "pending"
+        order = TrialOrder(
+            suite_id=plan.suite_id,
+            run_id=plan.run_id(slot, len(attempts) - resumes),
+            case=plan.cases[slot[0]],
+            trial=slot[1],
+            resumes=resumes,
+        )
+        if self._purse:
+            free_workers = max(min(self._options.concurrency - len(self._running), len(self._waiting)), 1)
+            order.max_cost = self._purse.reserve(order.run_id, order.case.run_budget, free_workers)
+            if order.max_cost is None:
+                return None
+            order.max_cost += attempts[-1].known_cost if resumes else 0
+        return order
+
+    def _finish(self, result: TrialResult) -> None:
+        with self._changed:
+            if self._done.is_set():
+                return
+            slot = self._running.pop(result.run_id)
+            self._journal.add(Attempt(slot[0], result, round(time.monotonic() - self._began, 3)))
+            if self._purse:
+                self._purse.settle(result)
+            if self._runs_again(slot, result):
+                self._waiting.appendleft(slot)
+            else:
+                self._unfinished.discard(slot)
+                self._on_result(result)
+            self._changed.notify_all()
+
+    def _runs_again(self, slot: Slot, result: TrialResult) -> bool:
+        if result.code == "usage_limit":
+            self._halt(f"the provider's usage limit is reached ({result.reason}). Resume when it has been reset.")
+        elif self._purse and result.unpriced:
+            self._halt(
+                f"--max-cost cannot hold, because the cost of {result.unpriced} is unknown. "
+                "Give its price under 'prices' in harness.yaml, or report its usage, and start a new suite."
+            )
+        elif result.status == "error" and self._retries[slot] < self._options.retry_errors:
+            self._retries[slot] += 1
+            return True
+        return result.status == "not_run" and result.code == "suite_budget"  # Others may have left more for it.
+
+    def _halt(self, reason: str) -> None:
+        if not self._journal.halted:
+            self._journal.add(Halted(reason))
+
+
+def _status(result: TrialResult | None) -> str | None:
+    return result.status if result else None
