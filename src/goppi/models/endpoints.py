@@ -1,6 +1,7 @@
 """Works out where a model's requests go, and with which key, from nothing but what the user configured."""
 
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
@@ -14,6 +15,7 @@ from goppi.system.code import find_file
 
 SIMULATED = "simulated:"
 Api = Literal["chat", "responses", "messages"]
+_VARIABLE = re.compile(r"[A-Z_][A-Z0-9_]*|[a-z_]+")
 
 
 class _Provider(Struct, frozen=True):
@@ -23,13 +25,14 @@ class _Provider(Struct, frozen=True):
     key_variable: str
 
 
+_ANTHROPIC_URL = "https://api.anthropic.com"
 _OPENAI_URL = "https://api.openai.com/v1"
 _OPENAI = _Provider("chat", _OPENAI_URL, ("OPENAI_BASE_URL", "OPENAI_API_BASE"), "OPENAI_API_KEY")
 _PROVIDERS = {
     "openai": _OPENAI,
     "openai-chat": _OPENAI,
     "openai-responses": _Provider("responses", _OPENAI_URL, _OPENAI.url_variables, _OPENAI.key_variable),
-    "anthropic": _Provider("messages", "https://api.anthropic.com", ("ANTHROPIC_BASE_URL",), "ANTHROPIC_API_KEY"),
+    "anthropic": _Provider("messages", _ANTHROPIC_URL, ("ANTHROPIC_BASE_URL",), "ANTHROPIC_API_KEY"),
     "ollama": _Provider("chat", "http://localhost:11434/v1", ("OLLAMA_BASE_URL", "OLLAMA_HOST"), "OLLAMA_API_KEY"),
 }
 
@@ -80,7 +83,7 @@ def resolve_endpoint(spec: ModelSpec, environ: Mapping[str, str], *folders: Path
 
 def _provider_of_bare_name(model: str, base_url: str | None, environ: Mapping[str, str]) -> str:
     if base_url:
-        return "anthropic" if base_url.startswith(_PROVIDERS["anthropic"].url) else "openai"
+        return "anthropic" if f"{base_url}/".startswith(f"{_ANTHROPIC_URL}/") else "openai"
     for prefix in ("anthropic", "openai") if model.startswith("claude") else ("openai", "ollama"):
         if _url_in_environment(_PROVIDERS[prefix], environ):
             return prefix
@@ -117,7 +120,7 @@ def _complete_url(written: str, prefix: str) -> str:
 
 def _key(variable: str, environ: Mapping[str, str]) -> str | None:
     # Neither message repeats the value, which may be a key.
-    if not variable.isidentifier():
+    if variable not in environ and not _VARIABLE.fullmatch(variable):
         raise UsageError("`api_key_env` takes the name of an environment variable, such as MY_API_KEY, not the key.")
     key = environ.get(variable, "").strip()
     if not (key.isascii() and key.isprintable()):

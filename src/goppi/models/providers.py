@@ -5,13 +5,28 @@ from functools import partial
 
 import httpx2
 from pydantic_ai.models import Model
+from pydantic_ai.settings import ModelSettings
 
 from goppi.core.errors import UsageError
+from goppi.core.settings import ModelSpec
 from goppi.models.endpoints import Endpoint
 
 _TIMEOUT = httpx2.Timeout(600, connect=10)
+_ANTHROPIC_MAX_TOKENS = 16384
 _NO_KEY = "none"  # Given no key at all, the SDKs would go looking for one.
 _PROTOCOL_HEADERS = ("accept", "anthropic-beta", "anthropic-version", "connection", "content-", "host", "user-agent")
+
+
+def model_settings(spec: ModelSpec, endpoint: Endpoint) -> ModelSettings:
+    is_anthropic = endpoint.api == "messages"
+    settings = ModelSettings()
+    if spec.max_tokens or is_anthropic:
+        settings["max_tokens"] = spec.max_tokens or _ANTHROPIC_MAX_TOKENS
+    if spec.temperature is not None:
+        settings["temperature"] = spec.temperature
+        if is_anthropic:  # Later versions of the API take no temperature.
+            settings["extra_headers"] = {"anthropic-version": "2023-06-01"}
+    return settings
 
 
 def open_http_client(endpoint: Endpoint) -> httpx2.AsyncClient:

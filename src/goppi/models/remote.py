@@ -3,18 +3,18 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import cache
 
 import stamina
 from pydantic_ai import direct, exceptions
-from pydantic_ai.settings import ModelSettings
+from pydantic_ai.messages import PartDeltaEvent, PartStartEvent, TextPart
 
 from goppi.core.errors import GoppiError, ProviderError
 from goppi.core.messages import ModelReply, ModelRequest
 from goppi.core.settings import ModelSpec
 from goppi.models.endpoints import Endpoint
-from goppi.models.providers import open_http_client, open_provider_model
+from goppi.models.providers import model_settings, open_http_client, open_provider_model
 from goppi.models.translation import from_wire, to_parameters, to_wire
 from goppi.system.background import wait_for
 
@@ -46,19 +46,15 @@ class RemoteModel:
     def __init__(self, spec: ModelSpec, endpoint: Endpoint) -> None:
         self.name = spec.name
         self.endpoint = endpoint
-        self.http = open_http_client(endpoint)
-        self._model = open_provider_model(endpoint, self.http)
+        self._model = open_provider_model(endpoint, open_http_client(endpoint))
         self._slots = _shared_slots(repr(endpoint), spec.max_concurrent)
-        self._settings = ModelSettings()
-        if spec.temperature is not None:
-            self._settings["temperature"] = spec.temperature
-        if max_tokens := spec.max_tokens:
-            self._settings["max_tokens"] = max_tokens
+        self._settings = model_settings(spec, endpoint)
 
     def request(self, request: ModelRequest) -> ModelReply:
         failures: list[ProviderError] = []
+        reply: Awaitable[ModelReply] = self._persist(request, failures)
         try:
-            return wait_for(self._persist(request, failures), request.timeout)
+            return wait_for(reply, request.timeout)
         except TimeoutError:
             if failures:  # The provider used up the time, so the agent is not to blame.
                 raise failures[-1] from failures[-1].__cause__
@@ -89,8 +85,9 @@ class RemoteModel:
                 async with direct.model_request_stream(
                     self._model, messages, model_settings=self._settings, model_request_parameters=parameters
                 ) as stream:
-                    async for _ in stream:
-                        on_output()
+                    async for event in stream:
+                        if _is_output(event):
+                            on_output()
                     response = stream.get()
         except exceptions.ModelContextWindowExceededError as error:
             raise ContextOverflow(f"The conversation is too long: {self._describe(error)}") from error
@@ -113,13 +110,20 @@ class RemoteModel:
         return f"{self.endpoint} {what}{': ' if line else ''}{line}. {advice}".rstrip()
 
 
+def _is_output(event: object) -> bool:
+    """Servers open a stream with an empty piece of text, before the model has written anything."""
+    if isinstance(event, PartStartEvent):
+        return not isinstance(event.part, TextPart) or bool(event.part.content)
+    return isinstance(event, PartDeltaEvent)
+
+
 def _first_cause(error: BaseException) -> BaseException:
     """The SDKs wrap a refused connection and a bad certificate in the same 'Connection error'."""
     cause = error.__cause__ or error.__context__
     return _first_cause(cause) if cause and str(cause) else error
 
 
-def _wait_before_retry(error: Exception) -> bool | float:
+def _wait_before_retry(error: BaseException) -> bool | float:
     cause = error.__cause__
     if not isinstance(cause, _TRANSIENT):
         return False
