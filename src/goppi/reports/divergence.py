@@ -68,7 +68,9 @@ def steps_of(records: Sequence[Record]) -> list[Step]:
         elif record.event == "post_tool_use" and (step := unanswered.pop(key, None)):
             step.status, step.result = record.status, _portable(record.result, root, record.run_id)
         elif record.event in ("on_user_prompt", "pre_response"):
-            action, text = ("response", record.response) if record.event == "pre_response" else ("prompt", record.prompt)
+            action, text = (
+                ("response", record.response) if record.event == "pre_response" else ("prompt", record.prompt)
+            )
             detail = _portable(text, root, record.run_id)
             steps.append(Step(record=index, action=action, detail=detail, decision=record.decision))
     return steps
