@@ -22,8 +22,8 @@ class Gathering(Struct):
 
     caller: Caller
     sample: Callable[[], Sample]
-    evaluate: Callable[[str, Sample], Verdict]
-    """Runs the evaluator with this id."""
+    evaluate: Callable[[Sequence[str], Sample], list[Verdict]]
+    """Runs the evaluators with these ids."""
 
 
 class Control:

@@ -123,6 +123,11 @@ class Event(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True
     detail: dict[str, Any] | None = None
     """Anything else worth keeping in the trace. No decision depends on it."""
 
+    @property
+    def reports_model_call(self) -> bool:
+        """For `on_cost_update`. A host may report one call's tokens in instalments, of which only the first counts."""
+        return bool(self.model or self.usage) and self.status != "continued"
+
 
 _FIELDS = frozenset(Event.__struct_fields__)
 _REQUIRED = {

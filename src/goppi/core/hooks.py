@@ -1,5 +1,6 @@
 """What a hook's file may hold. The key that marks a hook's kind decides which control enforces it."""
 
+import re
 from typing import Annotated, Any, ClassVar, Literal
 
 from msgspec import Meta, structs
@@ -18,6 +19,8 @@ LimitName = Literal[
 FrozenCondition = Literal["model_version", "skill_version", "fixture_version", "tool_versions", "policy_version"]
 Metric = Literal["success_rate", "pass_at_k", "pass_hat_k", "flaky_rate", "cost", "latency", "hook_blocks", "approvals"]
 Fraction = Annotated[float, Meta(gt=0)]
+
+_OWN_TRACE = re.compile(r"(\./)?(agent-harness/)?runs/\{run_id\}/trace\.jsonl")
 
 
 class DecisionMap(Spec, kw_only=True):
@@ -124,6 +127,11 @@ class Hook(Spec, kw_only=True):
 
     def marked_kinds(self) -> list[HookKind]:
         return list(dict.fromkeys(kind for key, kind in KIND_MARKS.items() if getattr(self, key) is not None))
+
+    @property
+    def writes_copies(self) -> bool:
+        """Whether `write_to` names anything but the run's own trace."""
+        return self.write_to is not None and not _OWN_TRACE.fullmatch(self.write_to)
 
     @property
     def kind(self) -> HookKind:

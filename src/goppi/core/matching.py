@@ -22,6 +22,11 @@ def tool_names(event: Event) -> list[str]:
     return names + [name.split("__", 2)[-1] for name in names if name.startswith("mcp__")]
 
 
+def applies_to_skill(skills: Sequence[str] | None, event: Event, state: RunState) -> bool:
+    """Whether a hook's `applies_to` names the event's skill, or one that the run has loaded."""
+    return skills is None or event.skill_id in skills or any(skill in skills for skill in state.skills)
+
+
 def values_at(arguments: Any, field: str) -> list[Any]:
     """The values of a dotted field. A list on the way, or at the end, gives each of its items."""
     if isinstance(arguments, dict) and field in arguments:

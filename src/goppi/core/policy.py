@@ -18,6 +18,8 @@ class Policy(Struct, kw_only=True):
     """The project root."""
     runs: Path | None = None
     """Where the local store lives. Git worktrees share the main worktree's."""
+    state: Path | None = None
+    """The user's own folder for what goppi keeps outside any project, such as which projects are trusted."""
     trusted: bool = True
     settings: Settings = field(default_factory=Settings)
     hooks: list[Hook] = []

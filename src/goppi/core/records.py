@@ -65,6 +65,10 @@ class TrialTerms(Struct, kw_only=True, omit_defaults=True):
     stubs: dict[str, dict[str, Any]] = {}
     live_tools: list[str] = []
     policy_sensitive: bool = False
+    max_cost_usd: float | None = None
+    """The part of the suite's cost cap that is reserved for this trial."""
+    unmasked: bool = False
+    """Masking changed these terms, so the exact ones are kept as a document while the trial runs."""
 
 
 class Record(Event, kw_only=True, omit_defaults=True, forbid_unknown_fields=False):

@@ -52,7 +52,8 @@ _IN_TEXT = [
 _HINTS = [
     *_TOKENS,
     rf"(?i:{_NAME}[^s]|bearer |identified by|\"pwd\")",
-    r"PRIVATE KEY|hooks\.slack|/webhooks/|://[^\s/]*@|mysql|mariadb|sshpass|docker +login|redis-cli|curl.* (?:-u|--user)",
+    r"PRIVATE KEY|hooks\.slack|/webhooks/|://[^\s/]*@",
+    r"mysql|mariadb|sshpass|docker +login|redis-cli|curl.* (?:-u|--user)",
 ]
 
 _SECRET_KEY = re.compile(rf"(?:{_NAME}|^pwd)$", re.IGNORECASE)

@@ -40,6 +40,11 @@ class Spending(Struct):
             return self.seconds
         return self.seconds + max((now - self.working_since).total_seconds(), 0)
 
+    def mind_the_clock(self, record: Record) -> None:
+        """For a record that belongs to others: it starts no clock here, but a wait for a person still stops it."""
+        if record.event in _AFTER_A_PERSON or _waits_for_a_person(record):
+            self.working_since = None
+
     def add(self, record: Record) -> None:
         self.seconds = self.seconds_at(record, record.timestamp)
         self.working_since = None if _waits_for_a_person(record) else record.timestamp
@@ -50,7 +55,7 @@ class Spending(Struct):
             return
         if record.event == "on_cost_update":
             self._pay(record.cost, record.usage, record.model or "an unnamed model")
-            self.reported_model_calls += bool(record.model or record.usage)
+            self.reported_model_calls += record.reports_model_call
             self.model_seconds += record.seconds or 0
         elif record.event == "post_tool_use":
             self._pay(record.cost, None, None)

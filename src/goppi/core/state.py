@@ -32,6 +32,7 @@ class TicketState(Struct):
     call_key: str | None
     expires_at: datetime | None
     status: Literal["pending", "approved", "rejected", "claimed", "finished"] = "pending"
+    asked: Record | None = None
     answered: Record | None = None
 
     def is_expired(self, now: datetime) -> bool:
@@ -127,7 +128,7 @@ class RunState:
     def _apply_ticket(self, record: Record, ticket_id: str) -> None:
         if ticket_id not in self.tickets:
             call_key = record.facts.call_key if record.decision in HOLDING else None
-            self.tickets[ticket_id] = TicketState(ticket_id, call_key, record.expires_at)
+            self.tickets[ticket_id] = TicketState(ticket_id, call_key, record.expires_at, asked=record)
             if call_key:
                 self.ticket_for[call_key] = self.tickets[ticket_id]
         elif record.decision in PROCEEDING and self.tickets[ticket_id].status == "approved":

@@ -1,8 +1,10 @@
 """Loads the Python functions that users name in their files and on the command line."""
 
+import contextvars
 import hashlib
 import importlib
 import importlib.util
+import os.path
 import sys
 import threading
 from collections.abc import Callable
@@ -11,6 +13,7 @@ from types import ModuleType
 from typing import Any
 
 from goppi.core.errors import UsageError, suggest
+from goppi.system.background import wait_for
 
 _importing = threading.RLock()
 _loaded: dict[tuple[Path, int, int], ModuleType] = {}
@@ -74,3 +77,31 @@ def _load_file(path: Path) -> ModuleType:
         exec(compile(path.read_bytes(), path, "exec"), vars(module))
         _loaded[version] = module
     return _loaded[version]
+
+
+def named_files(text: str, *folders: Path) -> list[Path]:
+    """The scripts that a FILE.py:FUNCTION reference or a command names."""
+    words = [word.strip("\"'").partition(":")[0] for word in text.split()]
+    paths = [folder / word for word in words if "." in word and not word.startswith("-") for folder in folders]
+    return [path.resolve() for path in paths if os.path.isfile(path)]
+
+
+def call_with_timeout(function: Callable[[], Any], timeout: float | None) -> Any:
+    """Calls a user's function, sync or async. After `timeout` it is abandoned, and `TimeoutError` is raised."""
+    outcome: list[Any] = []
+    failure: list[BaseException] = []
+
+    def call() -> None:
+        try:
+            outcome.append(wait_for(function(), timeout, loop="user"))
+        except BaseException as error:
+            failure.append(error)
+
+    thread = threading.Thread(target=contextvars.copy_context().run, args=[call], daemon=True)
+    thread.start()
+    thread.join(None if timeout is None else max(timeout, 0))
+    if failure:
+        raise failure[0] if isinstance(failure[0], Exception) else RuntimeError(repr(failure[0]))
+    if not outcome:
+        raise TimeoutError
+    return outcome[0]

@@ -1,0 +1,129 @@
+"""Limits on what a run may spend: money, calls, tokens and time."""
+
+from datetime import datetime
+
+from msgspec import Struct, field
+
+from goppi.controls.control import Control
+from goppi.core.decisions import Vote
+from goppi.core.events import ACTIONS, Event
+from goppi.core.hooks import DecisionMap, Hook, Thresholds
+from goppi.core.matching import Condition, applies_to_skill
+from goppi.core.policy import Policy
+from goppi.core.records import Facts, Record
+from goppi.core.spending import Spending
+from goppi.core.state import RunState
+
+_UNITS = {
+    "max_run_cost_usd": "USD",
+    "max_model_calls": "model calls",
+    "max_tool_calls": "tool calls",
+    "max_tokens": "tokens",
+    "max_seconds": "seconds",
+    "max_model_seconds": "seconds of model time",
+}
+_COUNTED_ON = {"max_tool_calls": {"pre_tool_use"}, "max_model_calls": {"pre_model_call", "on_cost_update"}}
+_ROUNDING = 1e-9
+
+
+class _Account(Struct):
+    spent: Spending = field(default_factory=Spending)
+    warned: bool = False
+
+
+class BudgetControl(Control):
+    default_events = ("pre_model_call", "pre_tool_use", "on_cost_update")
+
+    def __init__(self, hook: Hook, policy: Policy) -> None:
+        super().__init__(hook, policy)
+        assert hook.limits
+        self._limits = hook.limits.given()
+        self._thresholds = hook.thresholds or Thresholds()
+        self._decisions = hook.decision or DecisionMap()
+        for name, events in _COUNTED_ON.items():
+            if name in self._limits and hook.event and events.isdisjoint(hook.event):
+                raise ValueError(f"{name} cannot hold without the event {max(events)}. Add it to 'event'.")
+        self._condition = Condition([hook.when]) if hook.when else None
+        self.trackers += [self, *(self._condition.trackers if self._condition else ())]
+
+    def vote(self, event: Event, facts: Facts, state: RunState, now: datetime) -> Vote | None:
+        if facts.repeat:
+            return None
+        if "max_run_cost_usd" in self._limits and event.event == "on_cost_update" and event.usage:
+            if event.cost is None:
+                return Vote("stop_and_report", unknown_price(self.hook.id, event.model), "unknown_price")
+        account, warning = state.of(self), None
+        for name, limit in self._limits.items():
+            allowed = limit + state.allowance.get(name, 0)
+            used = _used_with(name, event, account.spent, now)
+            if _is_over(name, event, used, allowed * self._thresholds.block_at):
+                return self._refusal(name, limit, allowed)
+            if used > 0 and used + _ROUNDING >= allowed * self._thresholds.warn_at:
+                warning = warning or f"{used:g} of {allowed:g} {_UNITS[name]} are used ({name})."
+        if warning is None or account.warned:
+            return None
+        decision = self._decisions.on_warn or "warn"
+        advice = "Summarise your remaining plan" if decision == "summarize_remaining_plan" else "Wrap up soon"
+        return Vote(decision, f"{warning} {advice}, and do what matters most first.", "budget_warning")
+
+    def _refusal(self, name: str, limit: float, allowed: float) -> Vote:
+        decision = self._decisions.on_block or self._decisions.always or "stop_and_report"
+        per_turn = self.hook.per == "turn"
+        reason = f"The {'turn' if per_turn else 'run'}'s budget of {allowed:g} {_UNITS[name]} is spent ({name})."
+        may_ask = decision == "stop_and_report" and self._decisions.on_override_request != "block"
+        return Vote(
+            decision,
+            f"{reason} {self.hook.reason or 'Report what was done and what remains.'}",
+            "budget_exceeded",
+            until_prompt=per_turn,
+            override={name: limit or 1} if may_ask else None,
+        )
+
+    def start(self) -> _Account:
+        return _Account()
+
+    def fold(self, memory: _Account, record: Record, state: RunState) -> _Account:
+        if record.event == "on_user_prompt" and self.hook.per == "turn":
+            memory = _Account()
+        if not applies_to_skill(self.hook.applies_to, record, state):
+            return memory
+        if self._condition is None or self._condition.holds(record, record.facts, state):
+            memory.spent.add(record)
+        else:
+            memory.spent.mind_the_clock(record)
+        if not memory.warned and record.votes and record.went_ahead:
+            memory.warned = any(vote.hook_id == self.hook.id and vote.decision != "allow" for vote in record.votes)
+        return memory
+
+
+def unknown_price(hook_id: str, model: str | None) -> str:
+    if model is None:
+        return f"Hook '{hook_id}' limits dollars, but this usage has no price. Send 'model' or 'cost' with it."
+    return (
+        f"Hook '{hook_id}' limits dollars, but the price of '{model}' is unknown. Add it to harness.yaml, in USD "
+        f'for a million tokens (0 for a free model): prices: {{"{model}": {{input: 0, output: 0}}}}'
+    )
+
+
+def _used_with(name: str, event: Event, spent: Spending, now: datetime) -> float:
+    """The amount used once this event is counted."""
+    is_report = event.event == "on_cost_update"
+    if name == "max_tool_calls":
+        return spent.tool_calls + (event.event == "pre_tool_use")
+    if name == "max_model_calls":
+        announced = spent.announced_model_calls + (event.event == "pre_model_call")
+        return max(announced, spent.reported_model_calls + (is_report and event.reports_model_call))
+    if name == "max_run_cost_usd":
+        return spent.known_cost + (event.cost or 0)
+    if name == "max_tokens":
+        return spent.usage.total_tokens + (event.usage.total_tokens if is_report and event.usage else 0)
+    if name == "max_model_seconds":
+        return spent.model_seconds + ((event.seconds or 0) if is_report else 0)
+    return round(spent.seconds_at(event, now), 3)
+
+
+def _is_over(name: str, event: Event, used: float, cap: float) -> bool:
+    # Calls are counted before they run. Any other amount shows only afterwards, so an action needs some of it left.
+    if name not in _COUNTED_ON and event.event in ACTIONS and not event.cost:
+        return used > 0 and used + _ROUNDING >= cap
+    return used > cap + _ROUNDING

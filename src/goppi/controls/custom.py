@@ -1,0 +1,106 @@
+"""A hook that asks the user's own function or command: an event in, a decision out."""
+
+import sys
+import time
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any, get_args
+
+import msgspec
+
+from goppi.controls.control import Control, Gathering
+from goppi.controls.rule import default_reason
+from goppi.core.callers import Caller
+from goppi.core.decisions import Decision, DecisionName, Vote
+from goppi.core.errors import UsageError, suggest
+from goppi.core.events import Event
+from goppi.core.hooks import Hook
+from goppi.core.masking import encode
+from goppi.core.policy import Policy
+from goppi.core.records import Facts
+from goppi.core.state import RunState
+from goppi.system.code import anchor_reference, call_with_timeout, load_function
+
+DEFAULT_TIMEOUT = 10.0
+
+
+class EventFields(dict[str, Any]):
+    """An event as a custom hook gets it: `event["tool_name"]` and `event.tool_name` are the same."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name in self or name in Event.__struct_fields__:
+            return self.get(name)
+        raise AttributeError(name)
+
+
+class CustomControl(Control):
+    def __init__(self, hook: Hook, policy: Policy) -> None:
+        super().__init__(hook, policy)
+        self._folders = policy.folders_for(hook.at.file)
+        try:
+            self._reference = anchor_reference(hook.call, *self._folders) if hook.call else ""
+        except UsageError as error:
+            raise ValueError(str(error)) from None
+
+    def gather(self, event: Event, facts: Facts, state: RunState, using: Gathering) -> None:
+        known = {"tier": facts.tier, "risk_level": facts.risk_level, "effects": facts.effects}
+        given = encode(msgspec.to_builtins(event, enc_hook=str) | {key: value for key, value in known.items() if value})
+        timeout = self.hook.timeout or DEFAULT_TIMEOUT
+        if using.caller.deadline is not None:
+            timeout = min(timeout, using.caller.deadline - time.monotonic())
+        try:
+            facts.answers[self.hook.id] = self._read_answer(self._ask(given, timeout, using.caller))
+        except TimeoutError:
+            raise UsageError(f"it gave no answer within {timeout:.3g} seconds") from None
+
+    def vote(self, event: Event, facts: Facts, state: RunState, now: datetime) -> Vote | None:
+        return facts.answers.get(self.hook.id)
+
+    def _ask(self, given: bytes, timeout: float, caller: Caller) -> object:
+        if self._reference and not caller.isolates_code:
+            fields = EventFields(msgspec.json.decode(given))
+            return call_with_timeout(lambda: load_function(self._reference, *self._folders)(fields), timeout)
+        from goppi.system.processes import run_process
+
+        child = [sys.executable, "-P", "-m", __name__, self._reference, *map(str, self._folders)]
+        environ = {**caller.environ, "GOPPI_WORKSPACE": str(self.policy.folder)}
+        finished = run_process(self.hook.run or child, cwd=self.policy.root, environ=environ, timeout=timeout, stdin=given + b"\n")
+        if finished.exit_code is None:
+            raise TimeoutError
+        if finished.exit_code:
+            raise UsageError(f"it {finished.failure()}")
+        answer = finished.stdout.strip()
+        return msgspec.json.decode(answer) if answer.startswith(("{", '"', "null")) else answer or None
+
+    def _read_answer(self, answer: object) -> Vote:
+        if answer is None:
+            return Vote("allow")
+        fields = _plain_answer(answer)
+        names = get_args(DecisionName)
+        if not isinstance(fields, Mapping) or fields.get("decision") not in names:
+            name = fields.get("decision") if isinstance(fields, Mapping) else fields
+            raise UsageError(f"it answered {str(answer)[:200]!r}, which is no decision. {suggest(str(name), names)}")
+        reason = fields.get("reason") or default_reason(self.hook, fields["decision"])
+        return Vote(fields["decision"], str(reason), str(fields["code"]) if fields.get("code") else None)
+
+
+def _plain_answer(answer: object) -> object:
+    if isinstance(answer, str):
+        return {"decision": answer}
+    return msgspec.to_builtins(answer) if isinstance(answer, Decision | Vote) else answer
+
+
+def _answer_for_parent(reference: str, *folders: str) -> None:
+    import contextlib
+    from pathlib import Path
+
+    from goppi.system.background import wait_for
+
+    fields = EventFields(msgspec.json.decode(sys.stdin.buffer.read()))
+    with contextlib.redirect_stdout(sys.stderr):
+        answer = wait_for(load_function(reference, *map(Path, folders))(fields))
+    sys.stdout.buffer.write(encode(_plain_answer(answer)))
+
+
+if __name__ == "__main__":
+    _answer_for_parent(*sys.argv[1:])

@@ -1,0 +1,104 @@
+"""Puts an answer or an action before evaluators, and decides on their verdicts."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from msgspec import structs
+
+from goppi.controls.control import Control, Gathering
+from goppi.core.decisions import HOLDING, PROCEEDING, STRICTNESS, DecisionName, Vote
+from goppi.core.evaluation import Sample
+from goppi.core.events import ACTIONS, Event
+from goppi.core.hooks import DecisionMap, Hook
+from goppi.core.patterns import path_matcher
+from goppi.core.policy import Policy
+from goppi.core.records import Facts
+from goppi.core.state import RunState
+from goppi.core.verdicts import Verdict, worst
+
+
+class OracleControl(Control):
+    default_events = ("pre_response",)
+
+    def __init__(self, hook: Hook, policy: Policy) -> None:
+        super().__init__(hook, policy)
+        self._ids = hook.evaluators or []
+        self._decisions = hook.decision or DecisionMap()
+        specs = policy.evaluators
+        self._per_file = [name for name in self._ids if name in specs and "{path}" in (specs[name].run or "")]
+        globs = [glob for when in hook.when.walk() for glob in when.path or ()] if hook.when else []
+        self._is_named = path_matcher(globs) if hook.when and hook.when.path else None
+
+    def gather(self, event: Event, facts: Facts, state: RunState, using: Gathering) -> None:
+        held = state.ticket_for.get(facts.call_key or "")
+        if event.event == "pre_response" and held and held.asked and held.status != "finished":
+            # A person is judging this very answer. Asking the judge again would cost money and could overrule them.
+            if earlier := held.asked.facts.verdicts.get(self.hook.id):
+                facts.verdicts[self.hook.id] = [structs.replace(each, usage=None, cost=None) for each in earlier]
+                return
+        if event.event == "pre_response" and state.stop:
+            verdicts = [Verdict(name, "not_evaluated", "The run was stopped.") for name in self._ids]
+        elif event.event == "post_tool_use":
+            verdicts = self._check_saved_files(event, facts, state, using)
+        else:
+            verdicts = using.evaluate(self._ids, using.sample())
+        facts.verdicts[self.hook.id] = verdicts
+
+    def _check_saved_files(self, event: Event, facts: Facts, state: RunState, using: Gathering) -> list[Verdict]:
+        if event.status not in (None, "ok") and not facts.commands:
+            return []
+        sample = using.sample()
+        saved = [effect.path for effect in facts.effects if effect.kind == "write" and effect.path]
+        saved = [path for path in dict.fromkeys(saved) if not self._is_named or self._is_named(path, state.root)]
+        whole = [name for name in self._ids if name not in self._per_file]
+        verdicts = using.evaluate(whole, _about(sample, saved[0]) if saved else sample)
+        return verdicts + [each for path in saved for each in using.evaluate(self._per_file, _about(sample, path))]
+
+    def vote(self, event: Event, facts: Facts, state: RunState, now: datetime) -> Vote | None:
+        verdicts = facts.verdicts.get(self.hook.id)
+        if not verdicts:
+            return None
+        outcome = worst(verdicts)
+        decision = self._decision_for(outcome, event)
+        if state.stop and event.event == "pre_response":
+            decision = "warn"  # The agent can no longer act on feedback, and its report must get out.
+        if reviewed := [verdict for verdict in verdicts if verdict.needs_review]:
+            if STRICTNESS[decision] < STRICTNESS["require_approval"] or outcome == "not_evaluated":
+                decision = "require_approval" if event.event in ACTIONS else "require_human_review"
+        telling = [verdict for verdict in verdicts if verdict.verdict != "pass"] or reviewed
+        if not telling:
+            return Vote(decision, f"Passed: {', '.join(dict.fromkeys(each.evaluator for each in verdicts))}.")
+        is_open = any(each.verdict == "not_evaluated" and not each.needs_review for each in verdicts)
+        return Vote(
+            decision,
+            self._reason(telling),
+            next((verdict.code for verdict in telling if verdict.code), None) or _CODES[outcome],
+            unverified=is_open and (decision in PROCEEDING or (decision in HOLDING and outcome != "not_evaluated")),
+        )
+
+    def _decision_for(self, outcome: str, event: Event) -> DecisionName:
+        chosen = self._decisions
+        is_final = event.event in ACTIONS or event.event in ("on_run_end", "post_step", "before_suite")
+        if outcome == "pass":
+            return chosen.on_pass or "allow"
+        if outcome == "not_evaluated":
+            return chosen.on_not_evaluated or ("block" if event.event in ACTIONS else "warn")
+        mapped = chosen.on_minor_fail if outcome == "minor_fail" else chosen.on_major_fail
+        return mapped or chosen.always or ("block" if is_final else "rewrite")
+
+    def _reason(self, verdicts: Sequence[Verdict]) -> str:
+        words = {"not_evaluated": "could not check this", "pass": "asks for a person's review"}
+        lines = [f"{each.evaluator} {words.get(each.verdict, 'failed')}: {each.reason}" for each in verdicts]
+        return "\n".join([self.hook.reason, *lines] if self.hook.reason else lines)
+
+
+_CODES = {
+    "pass": "needs_review",
+    "minor_fail": "check_failed",
+    "major_fail": "check_failed",
+    "not_evaluated": "unverified",
+}
+
+
+def _about(sample: Sample, path: str) -> Sample:
+    return structs.replace(sample, event=structs.replace(sample.event, path=path))

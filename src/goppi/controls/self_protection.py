@@ -1,0 +1,130 @@
+"""Keeps an agent from approving its own calls, changing the record or switching goppi off."""
+
+import fnmatch
+import os.path
+import re
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+from goppi.controls.control import Control, Gathering
+from goppi.core.decisions import STRICTNESS, Vote
+from goppi.core.events import Event
+from goppi.core.hooks import Hook
+from goppi.core.patterns import is_glob, is_within, relative_to
+from goppi.core.policy import Policy
+from goppi.core.records import Facts
+from goppi.core.state import RunState
+from goppi.core.tiers import Effect
+from goppi.system.code import named_files
+
+CODE = "self_protection"
+
+_HOST_SETTINGS = re.compile(
+    r"/(?:\.claude(?:/settings[^/]*\.json|/\*[^/]*|\.json)?|\.codex(?:/config\.toml|/hooks\.json|/\*[^/]*)?"
+    r"|claude-code/managed-settings[^/]*|etc/codex/[^/]+)$",
+    re.IGNORECASE,
+)
+_REFUSED = {"uninstall", "lift", "trust", "serve", "prune", "decide", "hook"}
+_ANSWERS = {"approve", "reject", "edit", "answer"}
+_PACKAGE_MANAGERS = re.compile(r"pip[\d.x]*|uv|poetry|pdm|conda|mamba|brew|python[\d.]*")
+_OPENS_THE_QUEUE = re.compile(r"\.approvals\b|engine\.approvals|goppi\.cli|/api/tickets/")
+_ASK_A_PERSON = "If it is needed, ask a person to do it."
+
+
+class SelfProtectionControl(Control):
+    def __init__(self, hook: Hook, policy: Policy) -> None:
+        super().__init__(hook, policy)
+        self._records = [str(folder).lower() for folder in (policy.folder / "runs", policy.runs, policy.state) if folder]
+        self._workspaces = [str(folder).lower() for folder in policy.scopes.values()]
+        self._code = {
+            str(path).lower()
+            for each in policy.hooks
+            for path in named_files(each.call or each.run or "", *policy.folders_for(each.at.file))
+        }
+
+    def gather(self, event: Event, facts: Facts, state: RunState, using: Gathering) -> None:
+        votes = [vote for effect in facts.effects if effect.path for vote in self._on_effect(effect, facts, state)]
+        if facts.commands and "goppi" in (text := str((event.arguments or {}).get("command", facts.commands))):
+            votes += [vote for words in facts.commands if (vote := _on_command(words, text))]
+        if votes:
+            facts.answers[self.hook.id] = max(votes, key=lambda vote: STRICTNESS[vote.decision])
+
+    def vote(self, event: Event, facts: Facts, state: RunState, now: datetime) -> Vote | None:
+        return facts.answers.get(self.hook.id)
+
+    def _on_effect(self, effect: Effect, facts: Facts, state: RunState) -> Iterator[Vote]:
+        assert effect.path
+        for real in {effect.path, facts.links.get(effect.path, effect.path)}:
+            path = real.lower()  # The usual file systems of macOS ignore case.
+            if effect.kind in ("write", "delete"):
+                if vote := self._on_change(path, relative_to(real, state.root), effect.kind == "delete"):
+                    yield vote
+            elif "/.goppi" in path and any(_touches(path, f"{records}/.goppi") for records in self._records):
+                yield Vote("block", "The approval queue is for people. Use `goppi approvals list` to see it.", CODE)
+
+    def _on_change(self, path: str, shown: str, removes: bool) -> Vote | None:
+        for records in self._records:
+            is_whole_workspace = removes and _covers(path, records) and _touches(path, os.path.dirname(records), False)
+            if _touches(path, records) or (is_whole_workspace and os.path.dirname(records) in self._workspaces):
+                return Vote("block", f"{shown} holds goppi's records, which no agent may change. {_ASK_A_PERSON}", CODE)
+        for workspace in self._workspaces:
+            is_inside = _touches(path, workspace) and not is_within(path, f"{workspace}/memory")
+            if is_inside or (removes and _covers(path, workspace) and os.path.exists(workspace)):
+                return Vote("require_approval", f"This changes the policy that governs the agent: {shown}.", CODE)
+        if path in self._code:
+            return Vote("require_approval", f"This changes the code of a hook: {shown}.", CODE)
+        if _HOST_SETTINGS.search(path) and (removes or "." in os.path.basename(path)[1:]):
+            return Vote("require_approval", f"This changes the host's hook settings: {shown}.", CODE)
+        return None
+
+
+def _touches(path: str, folder: str, by_glob: bool = True) -> bool:
+    """Whether a path, which may be a glob, is `folder` or lies in it."""
+    if is_within(path, folder):
+        return True
+    if not by_glob or not is_glob(path):
+        return False
+    parts, wanted = path.split("/"), folder.split("/")
+    return len(parts) >= len(wanted) and all(map(fnmatch.fnmatchcase, wanted, parts))
+
+
+def _covers(path: str, folder: str) -> bool:
+    """Whether a path, which may be a glob, is `folder` or holds it."""
+    if not is_glob(path):
+        return is_within(folder, path)
+    parts, wanted = path.split("/"), folder.split("/")
+    return len(parts) <= len(wanted) and all(map(fnmatch.fnmatchcase, wanted, parts))
+
+
+def _on_command(words: Sequence[str], text: str) -> Vote | None:
+    program, given = words[0], set(words[1:])
+    if "--help" in given or "-h" in given:
+        return None
+    if program == "goppi":
+        return _on_goppi(given, _operands(words[1:]))
+    names_goppi = any(re.match(r"goppi(?![\w-])", word) for word in given)
+    if names_goppi and _PACKAGE_MANAGERS.fullmatch(program) and given & {"uninstall", "remove", "rm"}:
+        return Vote("block", f"An agent may not remove goppi. {_ASK_A_PERSON}", CODE)
+    is_inline_python = program.startswith("python") and (len(words) == 1 or given & {"-c", "-"})
+    if (is_inline_python and _OPENS_THE_QUEUE.search(text)) or any("/.goppi/" in word for word in given):
+        return Vote("block", f"An agent may not answer its own tickets. {_ASK_A_PERSON}", CODE)
+    return None
+
+
+def _on_goppi(given: set[str], operands: list[str]) -> Vote | None:
+    command = operands[0] if operands else ""
+    if "--dry-run" in given and command in ("install", "uninstall", "prune"):
+        return None
+    is_unseen = any("$" in word or "`" in word for word in operands[: 2 if command == "approvals" else 1])
+    if command == "approvals" and (is_unseen or _ANSWERS.intersection(operands[1:2])):
+        return Vote("block", "An agent may not answer its own tickets. Tell the person which ticket waits.", CODE)
+    if command in _REFUSED or is_unseen:
+        return Vote("block", f"An agent may not run `goppi {command}`. {_ASK_A_PERSON}", CODE)
+    if command == "install" or (command == "promote" and any("accept" in word for word in given)):
+        return Vote("require_approval", f"`goppi {command}` changes what governs the agent.", CODE)
+    return None
+
+
+def _operands(words: Sequence[str]) -> list[str]:
+    after_option = {position + 1 for position, word in enumerate(words) if word in ("-w", "--workspace")}
+    return [word for position, word in enumerate(words) if position not in after_option and not word.startswith("-")]
