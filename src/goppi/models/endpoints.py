@@ -47,8 +47,8 @@ class Endpoint(Struct, frozen=True):
     ca_bundle: Path | None
 
     @property
-    def is_openai(self) -> bool:
-        return self.base_url == _OPENAI_URL
+    def is_hosted(self) -> bool:
+        return self.base_url in (_OPENAI_URL, _ANTHROPIC_URL)
 
     def __repr__(self) -> str:
         return f"{self.model} at {self.base_url}"  # Never the key.

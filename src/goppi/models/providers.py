@@ -77,7 +77,7 @@ def open_provider_model(endpoint: Endpoint, http: httpx2.AsyncClient) -> Model:
     client = AsyncOpenAI(api_key=key, base_url=endpoint.base_url, http_client=http, max_retries=0)
     if endpoint.api == "responses":
         return OpenAIResponsesModel(endpoint.model, provider=OpenAIProvider(openai_client=client))
-    if endpoint.is_openai:
+    if endpoint.is_hosted:
         return OpenAIChatModel(endpoint.model, provider=OpenAIProvider(openai_client=client))
     # Ollama ignores `max_completion_tokens`; every compatible server reads `max_tokens`.
     profile = OpenAIModelProfile(supports_json_schema_output=True, openai_chat_supports_max_completion_tokens=False)

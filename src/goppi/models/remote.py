@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from functools import cache
 
 import stamina
@@ -52,9 +52,8 @@ class RemoteModel:
 
     def request(self, request: ModelRequest) -> ModelReply:
         failures: list[ProviderError] = []
-        reply: Awaitable[ModelReply] = self._persist(request, failures)
         try:
-            return wait_for(reply, request.timeout)
+            return wait_for(self._persist(request, failures), request.timeout)
         except TimeoutError:
             if failures:  # The provider used up the time, so the agent is not to blame.
                 raise failures[-1] from failures[-1].__cause__

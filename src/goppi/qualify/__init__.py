@@ -1,0 +1,1 @@
+"""Measures a model server against thresholds, before anyone relies on it."""
