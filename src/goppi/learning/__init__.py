@@ -1,0 +1,1 @@
+"""Learns from recorded runs: imports, replays, statistics, drafted remedies, export and pruning."""

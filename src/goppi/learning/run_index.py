@@ -1,0 +1,138 @@
+"""A summary of every stored run, kept in SQLite. It is only a cache: delete the file and it is built again.
+
+Every question first brings it up to date, by reading the traces whose size or time has changed.
+"""
+
+import contextlib
+import sqlite3
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from goppi.core.storage import Store
+from goppi.learning.periods import ALWAYS, Period
+from goppi.learning.summaries import Activity, RunSummary, summarize
+from goppi.store.local import LocalStore
+
+INDEX_VERSION = 1
+
+# The standard library's driver, because SQLAlchemy takes longer to import than a warm index takes to answer.
+_SCHEMA = """
+PRAGMA synchronous = OFF;
+CREATE TABLE IF NOT EXISTS runs (
+    run_id TEXT PRIMARY KEY, size INTEGER, modified REAL, started REAL, updated REAL,
+    status TEXT, skill_id TEXT, suite_id TEXT, summary BLOB, activity BLOB
+);
+CREATE INDEX IF NOT EXISTS newest ON runs (updated, run_id);
+CREATE INDEX IF NOT EXISTS freshness ON runs (run_id, size, modified);
+CREATE TEMP TABLE stored (run_id TEXT PRIMARY KEY, size INTEGER, modified REAL) WITHOUT ROWID;
+"""
+_STALE = """
+CREATE TEMP TABLE stale AS SELECT * FROM stored WHERE NOT EXISTS (
+    SELECT 1 FROM runs INDEXED BY freshness WHERE (run_id, size, modified) = (stored.run_id, stored.size, stored.modified)
+)
+"""
+_CHOSEN = """
+updated >= :since AND started < :until AND (:status IS NULL OR status = :status)
+AND (:skill_id IS NULL OR skill_id = :skill_id) AND (:suite_id IS NULL OR suite_id = :suite_id)
+"""
+
+_encode = msgspec.msgpack.Encoder().encode
+_summary = msgspec.json.Decoder(RunSummary).decode
+_activity = msgspec.msgpack.Decoder(Activity).decode
+
+
+class RunFilter(Struct, frozen=True, kw_only=True):
+    period: Period = ALWAYS
+    status: str | None = None
+    skill_id: str | None = None
+    suite_id: str | None = None
+
+    def values(self) -> dict[str, object]:
+        return {**msgspec.structs.asdict(self), "since": self.period.since, "until": self.period.until}
+
+
+EVERY_RUN = RunFilter()
+
+
+class RunPage(Struct):
+    total: int
+    """How many runs the filter chose, on all pages."""
+    runs: list[RunSummary]
+
+
+def list_runs(
+    store: Store, workspace: Path, chosen: RunFilter = EVERY_RUN, limit: int = 50, offset: int = 0
+) -> RunPage:
+    """One page of runs, the most recently active first. `workspace` is `policy.folder`."""
+    with open_index(store, workspace) as index:
+        return RunPage(index.count(chosen), list(index.summaries(chosen, limit, offset)))
+
+
+class RunIndex:
+    def __init__(self, database: sqlite3.Connection, store: Store) -> None:
+        self._database, self._store = database, store
+
+    def count(self, chosen: RunFilter) -> int:
+        return sum(self.statuses(chosen).values())
+
+    def statuses(self, chosen: RunFilter) -> dict[str, int]:
+        query = f"SELECT status, count(*) FROM runs WHERE +{_CHOSEN} GROUP BY status"
+        return dict(self._database.execute(query, chosen.values()))
+
+    def summaries(self, chosen: RunFilter, limit: int = -1, offset: int = 0) -> Iterator[RunSummary]:
+        query = f"SELECT summary FROM runs WHERE {_CHOSEN} ORDER BY updated DESC, run_id DESC LIMIT :most OFFSET :skip"
+        rows = self._database.execute(query, chosen.values() | {"most": limit, "skip": offset})
+        return (_summary(summary) for (summary,) in rows)
+
+    def activities(self, chosen: RunFilter) -> Iterator[Activity]:
+        """What happened within the period. A run that crosses one of its ends is read again from its trace."""
+        query = f"SELECT run_id, started >= :since AND updated < :until, activity FROM runs WHERE +{_CHOSEN}"
+        for run_id, is_inside, activity in self._database.execute(query, chosen.values()):
+            yield _activity(activity) if is_inside else summarize(self._store, run_id, chosen.period)[1]
+
+
+@contextlib.contextmanager
+def open_index(store: Store, workspace: Path) -> Iterator[RunIndex]:
+    """The index, up to date. It is locked meanwhile, so take what you need and leave."""
+    local = store if isinstance(store, LocalStore) else LocalStore(workspace / "runs")
+    path = local.folder / ".goppi" / f"run-index-{INDEX_VERSION}.db"
+    with local.exclusive("run-index"):
+        try:
+            database = _refreshed(path, store)
+        except sqlite3.DatabaseError:
+            path.unlink(missing_ok=True)
+            database = _refreshed(path, store)
+        with contextlib.closing(database):
+            yield RunIndex(database, store)
+
+
+def _refreshed(path: Path, store: Store) -> sqlite3.Connection:
+    path.touch(0o600)
+    database = sqlite3.connect(path)
+    try:
+        database.executescript(_SCHEMA)
+        with database:
+            database.executemany("INSERT OR IGNORE INTO stored VALUES (?, ?, ?)", map(_columns, store.runs()))
+            database.execute("DELETE FROM runs WHERE run_id NOT IN (SELECT run_id FROM stored)")
+            database.execute(_STALE)
+            rows = (_row(store, *stale) for stale in database.execute("SELECT * FROM stale"))
+            database.executemany("INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+    except BaseException:
+        database.close()
+        raise
+    return database
+
+
+_columns = msgspec.structs.astuple
+
+
+def _row(store: Store, run_id: str, size: int, modified: float) -> tuple[object, ...]:
+    summary, activity = summarize(store, run_id)
+    started, updated = summary.started.timestamp(), summary.updated.timestamp()
+    if updated <= 0:  # The trace tells no time.
+        started = updated = modified
+    filters = (summary.status, summary.skill_id, summary.suite_id)
+    return (run_id, size, modified, started, updated, *filters, msgspec.json.encode(summary), _encode(activity))

@@ -1,0 +1,250 @@
+"""Folds a run's records into what lists and statistics need, so that its trace is read once."""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from itertools import accumulate
+from operator import attrgetter
+
+from msgspec import Struct
+
+from goppi.core.decisions import HOLDING, REFUSING, DecisionName
+from goppi.core.errors import GoppiError
+from goppi.core.matching import as_text
+from goppi.core.records import Record, decode_record
+from goppi.core.spending import Spending
+from goppi.core.state import RunState
+from goppi.core.storage import Store
+from goppi.core.tiers import TIER_RANK
+from goppi.learning.periods import ALWAYS, Period
+
+MAIN_AGENT = "main"
+STREAK = 3
+"""This many calls of one tool in a row are a streak."""
+
+_ORDINARY = frozenset({"pre_tool_use", "pre_file_write", "post_tool_use", "pre_model_call", "on_cost_update"})
+_STEP_SECONDS = [2 ** (step / 8 - 13) for step in range(256)]
+_STEP_ENDS = [seconds * 2 ** (1 / 16) for seconds in _STEP_SECONDS[:-1]]
+_EPOCH = datetime.fromtimestamp(0, UTC)
+
+
+class RunSummary(Struct, kw_only=True):
+    run_id: str
+    status: str
+    """How it ended; else `stopped`, `pending` (waits for a person), `open` or `unreadable`."""
+    started: datetime = _EPOCH
+    updated: datetime = _EPOCH
+    skill_id: str | None = None
+    suite_id: str | None = None
+    case_id: str | None = None
+    trial: int | None = None
+    prompt: str | None = None
+    """The start of the first one."""
+    tool_calls: int = 0
+    """Those that went ahead."""
+    total_tokens: int = 0
+    cost: float | None = None
+    blocks: int = 0
+    approvals: int = 0
+    stopped_by: str | None = None
+    error: str | None = None
+
+
+class Tally(Struct, array_like=True, gc=False):
+    """What one agent type did with one tool under one skill. With no tool: its model calls and answers."""
+
+    tool: str
+    agent_type: str
+    skill: str
+    calls: int = 0
+    ok: int = 0
+    failures: int = 0
+    not_found: int = 0
+    blocks: int = 0
+    approvals: int = 0
+    streaks: int = 0
+    result_characters: int = 0
+    tokens: int = 0
+    cost: float = 0.0
+    priced: int = 0
+    unpriced: int = 0
+    seconds: float = 0.0
+    longest_streak: int = 0
+    longest_failure_streak: int = 0
+    highest_tier: int = -1
+    latencies: bytearray = bytearray()
+    """One byte for each timed call: its step on a logarithmic scale."""
+
+    @property
+    def known_cost(self) -> float | None:
+        """USD. None unless something was priced and nothing was left unpriced."""
+        return round(self.cost, 10) if self.priced and not self.unpriced else None
+
+
+_LARGEST = ("longest_streak", "longest_failure_streak", "highest_tier")
+_SUMMED = Tally.__struct_fields__[3 : -len(_LARGEST) - 1]
+
+
+def add_up(tallies: Sequence[Tally]) -> Tally:
+    return Tally(
+        *(tallies[0].tool, tallies[0].agent_type, tallies[0].skill),
+        *(sum(map(attrgetter(name), tallies)) for name in _SUMMED),
+        *(max(map(attrgetter(name), tallies)) for name in _LARGEST),
+        latencies=bytearray().join(map(attrgetter("latencies"), tallies)),
+    )
+
+
+def latency_at(latencies: bytearray, *shares: float) -> list[float]:
+    """The seconds within which each share of the calls finished, to within 5%."""
+    steps = sorted(set(latencies))
+    finished = list(accumulate(map(latencies.count, steps)))
+    found = (steps[bisect_left(finished, share * len(latencies))] for share in shares)
+    return [round(_STEP_SECONDS[step], 6) for step in found]
+
+
+VoteCount = tuple[str, DecisionName, bool, int]
+"""A hook, what it voted, whether it only observed, and how often."""
+
+
+class Activity(Struct, array_like=True, gc=False):
+    tallies: list[Tally] = []
+    votes: list[VoteCount] = []
+
+
+def records_of(store: Store, run_id: str) -> Iterable[Record]:
+    """Streams a trace. Raises `GoppiError` at a line that cannot be read."""
+    return map(decode_record, store.trace(run_id).lines())
+
+
+def summarize(store: Store, run_id: str, period: Period = ALWAYS) -> tuple[RunSummary, Activity]:
+    """Only the records within the period are counted."""
+    state, counting = RunState(""), _Counting()
+    prompt, record, skill = None, None, ""
+    try:
+        for record in records_of(store, run_id):
+            # Most records are ordinary calls, which change nothing that a summary takes from the state.
+            if record.event not in _ORDINARY or record.decision != "allow" or record.ticket or state.start is None:
+                state.apply(record)
+                prompt = prompt or record.prompt
+            skill = record.skill_id or skill
+            if period is ALWAYS or period.holds(record.timestamp.timestamp()):
+                counting.add(record, skill)
+    except (GoppiError, OSError) as error:
+        return RunSummary(run_id=run_id, status="unreadable", error=str(error)), Activity()
+    if record is None or state.start is None:
+        return RunSummary(run_id=run_id, status="open"), Activity()
+    summary = RunSummary(
+        run_id=run_id,
+        status=status_of(state),
+        started=state.start.timestamp,
+        updated=record.timestamp,
+        skill_id=state.skills[0] if state.skills else skill or None,
+        prompt=prompt and prompt[:200],
+        tool_calls=counting.went_ahead,
+        total_tokens=counting.paid.tokens,
+        cost=counting.paid.known_cost,
+        blocks=state.blocks,
+        approvals=counting.approvals,
+        stopped_by=state.stop and (state.stop.code or state.stop.hook_id),
+    )
+    if state.trial:
+        summary.suite_id, summary.case_id, summary.trial = state.trial.suite_id, state.trial.case_id, state.trial.trial
+    return summary, counting.result()
+
+
+def status_of(state: RunState) -> str:
+    if state.end and state.end.status:
+        return state.end.status
+    if state.stop:
+        return "stopped"
+    return "pending" if state.open_tickets() else "ended" if state.end else "open"
+
+
+class _Counting:
+    def __init__(self) -> None:
+        self.went_ahead = 0
+        self.approvals = 0
+        self.paid = Tally("", "", "")
+        self._tallies: dict[tuple[str, str, str], Tally] = {}
+        self._votes: dict[tuple[str, DecisionName, bool], int] = {}
+        self._began: dict[tuple[str | None, str | None], datetime] = {}
+        self._in_a_row: dict[str | None, tuple[str, int]] = {}
+        self._failing: dict[tuple[str | None, str], int] = {}
+        self._tickets: set[str] = set()
+
+    def add(self, record: Record, skill: str) -> None:
+        event = record.event
+        if record.facts.repeat or (event == "pre_file_write" and record.tool_name):
+            return  # Counted at its first delivery, or with its tool call.
+        key = (record.tool_name or "", record.agent_type or MAIN_AGENT, skill)
+        tally = self._tallies.get(key) or self._tallies.setdefault(key, Tally(*key))
+        is_asked_again = record.ticket in self._tickets
+        if event == "pre_tool_use":
+            self.went_ahead += record.went_ahead
+            self._began[record.agent_id, record.call_id or record.tool_name] = record.timestamp
+            if not is_asked_again:
+                self._call(tally, record)
+        elif event == "post_tool_use":
+            self._result(tally, record)
+        if record.cost is not None or event == "on_cost_update" or record.facts.verdicts:
+            self._spending(tally, record)
+        if not is_asked_again:
+            for vote in record.votes:
+                cast = (vote.hook_id, vote.decision, vote.observed)
+                self._votes[cast] = self._votes.get(cast, 0) + 1
+            if record.decision != "allow":
+                self._objection(tally, record)
+
+    def _objection(self, tally: Tally, record: Record) -> None:
+        tally.blocks += record.decision in REFUSING
+        tally.approvals += record.decision in HOLDING
+        self.approvals += record.decision in HOLDING
+        if record.ticket:
+            self._tickets.add(record.ticket)
+
+    def _spending(self, tally: Tally, record: Record) -> None:
+        spent = Spending()
+        spent.add(record)
+        for account in (tally, self.paid):
+            account.tokens += spent.usage.total_tokens
+            account.cost += spent.known_cost
+            account.priced += spent.has_cost
+            account.unpriced += spent.unpriced is not None
+
+    def _call(self, tally: Tally, record: Record) -> None:
+        tally.calls += 1
+        tool, length = self._in_a_row.get(record.agent_id, ("", 0))
+        length = length + 1 if tool == tally.tool else 1
+        self._in_a_row[record.agent_id] = (tally.tool, length)
+        tally.streaks += length == STREAK
+        if length > tally.longest_streak:
+            tally.longest_streak = length
+        if record.tier and TIER_RANK[record.tier] > tally.highest_tier:
+            tally.highest_tier = TIER_RANK[record.tier]
+
+    def _result(self, tally: Tally, record: Record) -> None:
+        began = self._began.pop((record.agent_id, record.call_id or record.tool_name), None)
+        if began is None and tally.calls <= tally.ok + tally.failures + tally.not_found:
+            self._call(tally, record)  # Its runtime reports results only.
+        if record.status == "ok" or record.status is None:
+            tally.ok += 1
+            if self._failing:
+                self._failing.pop((record.agent_id, tally.tool), None)
+        elif record.status == "error":
+            tally.failures += 1
+            failing = self._failing.get((record.agent_id, tally.tool), 0) + 1
+            self._failing[record.agent_id, tally.tool] = failing
+            tally.longest_failure_streak = max(tally.longest_failure_streak, failing)
+        elif record.status == "not_found":
+            tally.not_found += 1
+        else:
+            return  # Pending or refused: it did not run.
+        if record.result is not None:
+            tally.result_characters += len(as_text(record.result))
+        seconds = record.seconds if record.seconds is not None else began and (record.timestamp - began).total_seconds()
+        if seconds is not None and seconds >= 0:
+            tally.seconds += seconds
+            tally.latencies.append(bisect_left(_STEP_ENDS, seconds))
+
+    def result(self) -> Activity:
+        return Activity(list(self._tallies.values()), [(*cast, count) for cast, count in self._votes.items()])
