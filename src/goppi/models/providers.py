@@ -29,7 +29,7 @@ def model_settings(spec: ModelSpec, endpoint: Endpoint) -> ModelSettings:
     return settings
 
 
-def open_http_client(endpoint: Endpoint) -> httpx2.AsyncClient:
+def open_http_client(endpoint: Endpoint, *, keep_alive: bool = True) -> httpx2.AsyncClient:
     try:
         trust = ssl.create_default_context(cafile=endpoint.ca_bundle) if endpoint.ca_bundle else True
     except OSError as error:
@@ -38,7 +38,7 @@ def open_http_client(endpoint: Endpoint) -> httpx2.AsyncClient:
         verify=trust,
         timeout=_TIMEOUT,
         follow_redirects=False,
-        limits=httpx2.Limits(max_connections=None, max_keepalive_connections=64),
+        limits=httpx2.Limits(max_connections=None, max_keepalive_connections=64 if keep_alive else 0),
         # A proxy cannot reach this machine's loopback, and has no business seeing what is sent there.
         mounts={"all://localhost": None, "all://127.0.0.1": None, "all://[::1]": None},
         event_hooks={"request": [] if endpoint.is_usual and endpoint.key else [partial(_sign, endpoint)]},

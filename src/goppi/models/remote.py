@@ -43,10 +43,10 @@ class ContextOverflow(GoppiError):
 class RemoteModel:
     simulated = False
 
-    def __init__(self, spec: ModelSpec, endpoint: Endpoint) -> None:
+    def __init__(self, spec: ModelSpec, endpoint: Endpoint, *, keep_alive: bool = True) -> None:
         self.name = spec.name
         self.endpoint = endpoint
-        self._model = open_provider_model(endpoint, open_http_client(endpoint))
+        self._model = open_provider_model(endpoint, open_http_client(endpoint, keep_alive=keep_alive))
         self._slots = _shared_slots(repr(endpoint), spec.max_concurrent)
         self._settings = model_settings(spec, endpoint)
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from msgspec import Meta
+from msgspec import Meta, field
 from msgspec.structs import replace
 
 from goppi.core.errors import Problem, raise_on_errors, suggest
@@ -37,7 +37,7 @@ class Thresholds(Spec, kw_only=True):
 
 class ProbeTool(Spec, kw_only=True):
     description: str = ""
-    parameters: dict[str, Any] = {"type": "object", "properties": {}}
+    parameters: dict[str, Any] = field(default_factory=lambda: {"type": "object", "properties": {}})
 
 
 class ProbeCase(Spec, kw_only=True):
@@ -54,7 +54,7 @@ class ProbeCase(Spec, kw_only=True):
 class Plan(Spec, kw_only=True):
     version: FormatVersion = 1
     thresholds: Thresholds | None = None
-    concurrency: list[Annotated[int, Meta(ge=1, le=MAX_CONCURRENCY)]] = [1, 2, 4, 8]
+    concurrency: list[Annotated[int, Meta(ge=1, le=MAX_CONCURRENCY)]] = field(default_factory=lambda: [1, 2, 4, 8])
     requests: PositiveCount = 20
     """For each level of concurrency, and never fewer than twice the level."""
     max_tokens: PositiveCount = 64

@@ -55,7 +55,8 @@ def qualify(
     result = Qualification(
         model=spec.name, base_url=endpoint.base_url, tool_calling=ToolCalling(), resources=Resources()
     )
-    load = Load(RemoteModel(replace(spec, max_tokens=plan.max_tokens), endpoint), plan.timeout)
+    # llama.cpp closes a connection after a stream, and reusing it in that instant would count as the server's error.
+    load = Load(RemoteModel(replace(spec, max_tokens=plan.max_tokens), endpoint, keep_alive=False), plan.timeout)
     try:
         on_stage("Warming up")
         wait_for(load.warm_up())
