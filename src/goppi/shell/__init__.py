@@ -1,0 +1,1 @@
+"""What a shell command reads, writes, deletes and sends, worked out without running it."""

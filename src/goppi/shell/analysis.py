@@ -1,0 +1,48 @@
+"""The entry point: a command line in, its effects out."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from goppi.core.settings import ToolsFile
+from goppi.core.tiers import Effect, Tier, highest_tier
+from goppi.shell.catalog import Catalog
+from goppi.shell.ledger import Ledger
+from goppi.shell.places import Surroundings
+from goppi.shell.scope import Scope
+from goppi.shell.syntax import Unreadable
+from goppi.shell.values import is_known
+from goppi.shell.walk import Walker
+
+__all__ = ["Analysis", "ShellAnalyzer", "Surroundings"]
+
+
+class Analysis(Struct, frozen=True):
+    effects: list[Effect]
+    commands: list[list[str]]
+    """Each simple command, as written and unwrapped: the program's basename, then all but its global options."""
+    contents: dict[str, str] = {}
+    """The whole new text of each written file for which the command spells it out."""
+
+    @property
+    def tier(self) -> Tier:
+        return highest_tier(effect.tier for effect in self.effects)
+
+
+class ShellAnalyzer:
+    """Safe to share between threads. Of several `tool_files`, a later one's rules are tried first."""
+
+    def __init__(self, tool_files: Sequence[ToolsFile] = ()) -> None:
+        self._catalog = Catalog(tool_files)
+
+    def analyze(self, command: str, surroundings: Surroundings) -> Analysis:
+        """Never runs anything and never raises: what cannot be understood is an irreversible effect."""
+        ledger = Ledger(surroundings)
+        try:
+            Walker(self._catalog, ledger).program(command, Scope(surroundings.cwd))
+        except Unreadable as reason:
+            ledger.effects.append(Effect("run", "irreversible", str(reason)))
+        except RecursionError:
+            ledger.effects.append(Effect("run", "irreversible", "is nested too deeply to analyse"))
+        contents = {path: text for path, text in ledger.texts.items() if is_known(text)}
+        return Analysis(ledger.effects, ledger.commands, contents)

@@ -1,0 +1,122 @@
+"""Inline JavaScript, Perl, Ruby and their kin: finds the calls that delete, write or run, outside strings."""
+
+import re
+
+from goppi.shell.analyzers.builtins import judge_script
+from goppi.shell.analyzers.databases import destructive_statement
+from goppi.shell.analyzers.http import judge_request
+from goppi.shell.arguments import Arguments
+from goppi.shell.call import Call
+from goppi.shell.values import starts_unknown, unknown
+
+_CODE_OPTIONS = {
+    "perl": ("-e", "-E"),
+    "ruby": ("-e",),
+    "php": ("-r",),
+    "pwsh": ("-c", "-Command"),
+    "powershell": ("-c", "-Command"),
+}
+_OTHER_VALUES = ("-r", "-I", "-M", "--require", "--import", "--loader", "--env-file", "--input-type")
+_STRING = r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+"|`(?:[^`\\]|\\.)*+`"""
+_CALLS = {
+    "deletes": r"rmSync|rmdirSync|unlinkSync|unlink|rmtree|remove_tree|rm_rf?|rm_f|remove_entry\w*|remove_dir|removeSync"
+    r"|emptyDirSync|rimraf(?:\.sync)?|Remove-Item|(?<=\.)rm|(?:File|Deno|os|fs)\.(?:delete|remove|rmdir)",
+    "writes": r"writeFileSync|writeFile|appendFileSync|appendFile|writeTextFile|file_put_contents|(?:File|Bun)\.write",
+    "reads": r"readFileSync|readFile|file_get_contents|File\.read",
+    "runs": r"execSync|execFileSync|spawnSync|spawn|system|shell_exec|passthru|popen|os\.execute|shell script"
+    r"|(?<![/\w]\.)exec|(?:cp|child_process)\.exec",
+    "queries": r"query|execute|\$executeRaw\w*",
+    "drops": r"deleteMany|dropDatabase|destroy_all|delete_all|flushall|flushdb|drop_table",
+    "fetches": r"fetch",
+}
+_TOKEN = re.compile(
+    rf"(?P<string>{_STRING})|(?:^|(?<=\s))(?://|# ).*|(?<![\w$-])(?:"
+    + "|".join(f"(?P<{kind}>{names})" for kind, names in _CALLS.items())
+    + r")(?=\s{0,9}[(\"'`]| [$@~/\w-]|;|$)",
+    re.MULTILINE,
+)
+_FIRST = re.compile(rf"\s*\(?\s*(?:-\w+\s+)*\[?\s*({_STRING})(\s*[+.]\s*)?")
+_MORE = re.compile(rf"\s*,\s*\[?\s*({_STRING})")
+_METHOD = re.compile(r"""method\s*:\s*['"](\w+)""")
+_SUBSTITUTION = re.compile(r"\s*(?:s|tr|y)([/|#!,]).*\1[a-z]*;?\s*", re.DOTALL)
+
+
+def analyze_code(call: Call) -> None:
+    options = _CODE_OPTIONS.get(call.name, ("-e", "--eval", "-p", "--print"))
+    words = ["-p" if word == "-pe" and "-p" in options else word for word in call.arguments.words]
+    # What follows `-i` in a cluster is the suffix of the backup, not more options.
+    in_place = [word for word in words if re.match(r"-[0-9a-hj-z]*i", word) and call.name in ("perl", "ruby")]
+    arguments = Arguments([word for word in words if word not in in_place], (*options, *_OTHER_VALUES), 0)
+    codes, files = arguments.values(*options), arguments.operands
+    if codes:
+        for word in files if in_place else ():
+            call.ledger.write(word, call.scope, "edit")
+        for word in files if not in_place and arguments.has("-n", "-p") and "-p" not in options else ():
+            call.ledger.read(word, call.scope)
+        follow(call, "\n".join(codes))
+    elif arguments.has("-v", "-V", "--test", "--check", "-c", "-l", "-S", "-m", "--run"):
+        call.does("reversible", f"runs {call.name}")
+    elif not files or files[0] == "-":
+        follow(call, call.stdin)
+    elif (code := call.script_text(files[0])) is not None:
+        follow(call, code)
+    else:
+        judge_script(call, files)
+
+
+def follow(call: Call, code: str | None) -> None:
+    if code is None or starts_unknown(code.lstrip()):
+        call.runs_unseen()
+        return
+    call.does("reversible", f"runs {call.name} code")
+    if not (call.name == "perl" and _SUBSTITUTION.fullmatch(code) and "e" not in code[-4:].rpartition("/")[2]):
+        scan(call, code)
+
+
+def scan(call: Call, code: str) -> None:
+    for token in _TOKEN.finditer(code):
+        kind = token.lastgroup
+        if kind == "string":
+            if token[0][0] == "`" and call.name in ("perl", "ruby", "php"):
+                call.run_text(token[0][1:-1])
+        elif kind:
+            _act(call, kind, token[0], _literals(code, token.end()), code[token.end() : token.end() + 400])
+
+
+def _literals(code: str, position: int) -> list[str]:
+    """The strings with which a call's arguments start."""
+    found = _FIRST.match(code, position)
+    if found and found[2]:
+        return [_value(found[1]) + unknown("$VALUE")]
+    values = []
+    while found:
+        values.append(_value(found[1]))
+        found = _MORE.match(code, found.end())
+    return values
+
+
+def _value(literal: str) -> str:
+    text = re.sub(r"\\(['\"`\\])", r"\1", literal[1:-1])
+    return text if literal[0] == "'" else re.sub(r"[$#]\{[^}]{0,200}\}|\$\w+", unknown("$VALUE"), text)
+
+
+def _act(call: Call, kind: str, name: str, values: list[str], following: str) -> None:
+    first = values[0] if values else unknown("...")
+    if kind == "deletes":
+        call.ledger.delete(first, call.scope)
+    elif kind == "drops":
+        call.does("irreversible", f"calls {name}, which removes data")
+    elif not values or starts_unknown(first):
+        return
+    elif kind == "writes":
+        call.ledger.write(first, call.scope, "append" if "append" in name else "replace")
+    elif kind == "reads":
+        call.ledger.read(first, call.scope, required=False)
+    elif kind == "fetches":
+        judge_request(call, method[1].upper() if (method := _METHOD.search(following)) else "GET", first)
+    elif statement := destructive_statement(first) if kind == "queries" or name == "exec" else None:
+        call.does("irreversible", f"runs '{statement}'")
+    elif kind == "runs" and len(values) > 1:
+        call.run(values)
+    elif kind == "runs" and not re.match(r"\s*(?:create|insert|select|pragma)\s", first, re.IGNORECASE):
+        call.run_text(first)

@@ -1,0 +1,146 @@
+"""Database clients, judged by the statements they are given."""
+
+import re
+
+from goppi.core.tiers import Tier
+from goppi.shell.call import Call
+from goppi.shell.values import is_known, shown, starts_unknown
+from goppi.shell.verbs import name_destroys
+
+_STATEMENT_OPTIONS = ("-c", "--command", "-e", "--execute", "-q", "-Q", "--query", "--sql", "--eval", "-cmd", "-s")
+_NOT_CODE = re.compile(r"'(?:[^']|'')*+'|--[^\n]*|/\*(?!!).*?(?:\*/|\Z)", re.DOTALL)
+_DESTROYS = re.compile(
+    r"""(?:^|[(\n]|\)|\b(?:begin|then|analyze)\b)\s*(?:
+        drop\s+(?!(?:index|view|trigger|function|temp\w*)\b)\w | truncate\s+[\w"`\[] | delete\s+(?:\S+\s+)?from\b
+        | remove\s+(?:table|database|namespace)\b | flush\s+(?:logs|binary) | purge\s+\w | reset\s+(?:master|binary)
+        | create\s+or\s+replace\s+(?:table|database|schema)\b | insert\s+overwrite\b | shutdown\b )
+    | \bdetach\s+delete\b | \bpg_drop_replication_slot\b""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_ALTERS = re.compile(r"\s*alter\s+table\b", re.IGNORECASE)
+_LOSES_COLUMN = re.compile(
+    r"\b(?:drop\s+(?!constraint|index|default|not\s|foreign|key)|delete\s+where|truncate\b)", re.I
+)
+_UPDATES = re.compile(r"\s*update\s", re.IGNORECASE)
+_NARROWED = re.compile(r"\bwhere\s+(?!(?:1\s*=\s*1|true|1)\s*$)", re.IGNORECASE)
+_READS = re.compile(
+    r"\s*(?:$|(?:select|with|show|describe|desc|explain|pragma|use|values|table|begin|commit|rollback)\b"
+    r"|\\[dlxtc]|\.(?:tables|schema|mode|headers?|dump|databases|indexes|width))",
+    re.IGNORECASE,
+)
+_CHANGES = re.compile(r"\b(?:insert|update|into|pg_terminate_backend|setval)\b", re.IGNORECASE)
+_CALL_DESTROYS = re.compile(
+    r"\b(drop|dropDatabase|dropUser|dropAll\w+|delete(?:Many|One)|remove|findOneAndDelete)\s*\("
+)
+_UPDATES_ALL = re.compile(r"\bupdateMany\s*\(\s*\{\s*\}")
+_CALL_CHANGES = re.compile(r"\b(?:insert|update|replace|create|rename|save|bulk|findOneAnd|runCommand)\w*\s*\(")
+_QUOTED = re.compile(r"""'[^'\n]*'|"[^"\n]*\"""")
+_SHELL_ESCAPE = re.compile(r"^\s*(?:\\!|\.shell|\.system|system)\s+(.+)", re.MULTILINE)
+_IN_A_FILE = ("sqlite3", "sqlite", "duckdb", "litecli")
+
+_REDIS_DESTROYS = frozenset(
+    "flushall flushdb del unlink hdel xdel xtrim ltrim shutdown swapdb replicaof slaveof reset flush segfault".split()
+)
+_REDIS_READS = frozenset(
+    """get mget keys scan info ping ttl pttl type exists dbsize hget hgetall hkeys hlen lrange llen smembers scard
+    zrange zcard xrange xlen xinfo strlen monitor memory slowlog""".split()
+)
+
+
+def destructive_statement(sql: str) -> str | None:
+    """The start of the first statement that loses data."""
+    for statement in _NOT_CODE.sub(" ", sql).split(";"):
+        statement = "\n".join(" ".join(line.split()) for line in statement.split("\n") if line.strip())
+        if (
+            _DESTROYS.search(statement)
+            or (_ALTERS.match(statement) and _LOSES_COLUMN.search(statement))
+            or (_UPDATES.match(statement) and not _NARROWED.search(statement))
+        ):
+            return " ".join(shown(statement).split())[:80]
+    return None
+
+
+def analyze_sql(call: Call) -> None:
+    arguments = call.arguments
+    texts = arguments.values(*_STATEMENT_OPTIONS) + [word for word in call.operands if " " in word]
+    if call.name in _IN_A_FILE:
+        texts += [word for word in call.operands[1:] if " " not in word]
+    if call.stdin:
+        texts.append(call.stdin)
+    verdicts = [_judge(call, text) for text in texts]
+    files = arguments.values("-f", "--file", "-i", "-init")
+    for word in files:
+        text = call.ledger.read(word, call.scope)
+        verdicts.append(_judge_unread(word) if text is None else _judge(call, text))
+    if call.stdin is None and not verdicts and (fed := _file_fed(call)):
+        verdicts.append(_judge_unread(fed))
+    if not verdicts:
+        verdicts.append(
+            ("read", "lists databases") if arguments.has("-l", "--list") else ("reversible", "opens a database")
+        )
+    for tier, summary in verdicts:
+        if call.name in _IN_A_FILE:
+            _in_file(call, tier, summary)
+        else:
+            call.does(tier, summary, sends=arguments.has("-h", "--host") and not _is_local(call))
+
+
+def _file_fed(call: Call) -> str | None:
+    """The file that a redirect or the stage before has just read."""
+    effects = call.ledger.effects
+    return effects[-1].path if effects and effects[-1].summary.startswith("reads") else None
+
+
+def _is_local(call: Call) -> bool:
+    return call.arguments.value("-h", "--host") in ("localhost", "127.0.0.1")
+
+
+def _in_file(call: Call, tier: Tier, summary: str) -> None:
+    word = call.operands[0] if call.operands else ":memory:"
+    if word in (":memory:", ""):
+        call.does("read" if tier == "read" else "reversible", "works on a database in memory")
+    elif tier == "read":
+        call.ledger.read(word, call.scope, "queries", required=False)
+    elif tier == "irreversible" and not call.ledger.why_disposable(word, call.scope):
+        call.ledger.change("write", tier, f"{summary} in", word, call.scope)
+    else:
+        call.ledger.write(word, call.scope, "create")
+
+
+def _judge_unread(word: str) -> tuple[Tier, str]:
+    name = shown(word).rpartition("/")[2]
+    if name_destroys(name) or name.startswith(("reset", "truncate")):
+        return "irreversible", f"runs {name}, which by its name removes data"
+    return "reversible", f"runs the statements in {name}"
+
+
+def _judge(call: Call, text: str) -> tuple[Tier, str]:
+    for command in _SHELL_ESCAPE.findall(text) if len(text) < 10_000 else ():
+        call.run_text(command)
+    if call.name.startswith("mongo"):
+        code = _QUOTED.sub("''", text)
+        if found := _CALL_DESTROYS.search(code) or _UPDATES_ALL.search(code):
+            return "irreversible", f"calls {found[0].partition('(')[0]} on the database"
+        return ("reversible", "changes documents") if _CALL_CHANGES.search(code) else ("read", "queries the database")
+    if statement := destructive_statement(text):
+        return "irreversible", f"runs '{statement}'"
+    if starts_unknown(text.lstrip()):
+        return "irreversible", "runs statements that cannot be seen beforehand"
+    code = _NOT_CODE.sub(" ", text)
+    if all(map(_READS.match, code.split(";"))) and not _CHANGES.search(code):
+        return "read", "queries the database"
+    return "reversible", "changes the database"
+
+
+def analyze_redis(call: Call) -> None:
+    lines = [call.operands] if call.operands else [line.split() for line in (call.stdin or "").splitlines()]
+    for words in lines or [["scan" if call.arguments.has("--scan", "--bigkeys", "--stat") else "a session"]]:
+        verbs = [word.lower() for word in words[:2]] or ["ping"]
+        if verbs[0] in ("eval", "evalsha"):
+            verbs = re.findall(r"\w+", " ".join(verbs).lower())
+        elif verbs[0] not in ("cluster", "script", "function", "debug"):
+            verbs = verbs[:1]
+        if not _REDIS_DESTROYS.isdisjoint(verbs) or not is_known(verbs[0]):
+            call.does("irreversible", f"runs {shown(words[0]).upper()[:40]}, which loses data")
+        else:
+            call.does("read" if verbs[0] in _REDIS_READS else "reversible", f"runs {verbs[0][:40]} on the store")

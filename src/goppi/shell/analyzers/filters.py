@@ -1,0 +1,123 @@
+"""find, sed and awk: readers that can also write and run commands."""
+
+import os.path
+import re
+from itertools import takewhile
+
+from goppi.shell.call import Call
+from goppi.shell.values import unknown
+
+_RUNS = ("-exec", "-execdir", "-ok", "-okdir")
+_SED_WRITES = re.compile(r"(?:^|[;\n{]|[\d$]|/[gpiI\d]*)\s*w\s+([^\s;/]*[/.][^\s;]+)\s*$", re.MULTILINE)
+_AWK_STRING = r'"((?:[^"\\]|\\.)*)"'
+_AWK_RUNS = re.compile(rf"\bsystem\s*\(\s*(?:{_AWK_STRING}\s*(\))?)?|\|\s*{_AWK_STRING}\s*(?=[;}}\n])")
+_AWK_WRITES = re.compile(rf"\bprintf?\b[^;{{}}>]{{0,200}}(>>?)\s*{_AWK_STRING}")
+
+
+def analyze_find(call: Call) -> str | None:
+    """What is found stands as a glob, such as `src/**/*.pyc`, in effects and in the output."""
+    if call.name != "find":
+        return _fd(call)
+    words = list(call.arguments.words)
+    while words and words[0] in ("-H", "-L", "-P", "-E", "-x"):
+        words.pop(0)
+    count = next((index for index, word in enumerate(words) if word.startswith(("-", "(", "!"))), len(words))
+    roots = words[:count] or ["."]
+    for root in roots:
+        call.ledger.read(root, call.scope, "searches")
+    tests: list[str] = []
+    rest = iter(words[count:])
+    for word in rest:
+        if word == "-delete":
+            for found in _found(roots, tests):
+                if "-empty" in tests and "-o" not in tests:
+                    call.ledger.change("delete", "reversible", "deletes what is empty in", found, call.scope)
+                else:
+                    call.ledger.delete(found, call.scope)
+        elif word in _RUNS:
+            command = list(takewhile(lambda part: part not in (";", "+"), rest))
+            for found in _found(roots, tests):
+                call.run([part.replace("{}", found) for part in command])
+        elif word in ("-fprint", "-fprint0", "-fprintf", "-fls"):
+            call.ledger.write(next(rest, "-"), call.scope)
+        else:
+            tests.append(word)
+    is_plain = {"-printf", "-ls", *_RUNS}.isdisjoint(words)
+    return "\n".join(_found(roots, tests)) + "\n" if is_plain else None
+
+
+def _found(roots: list[str], tests: list[str]) -> list[str]:
+    names: list[str] = []
+    for choice in _alternatives(tests):
+        wanted = [
+            os.path.basename(choice[index + 1].rstrip("/*")) if "path" in word else choice[index + 1]
+            for index, word in enumerate(choice[:-1])
+            if word in ("-name", "-iname", "-path", "-ipath") and not {"!", "-not"} & set(choice[:index][-1:])
+        ]
+        if "-prune" not in choice or choice is tests:
+            names.append(wanted[0] if wanted and "!" not in choice[:1] and "-not" not in choice[:1] else "*")
+    return [f"{root.rstrip('/')}/**/{name or '*'}" for root in roots for name in dict.fromkeys(names or ["*"])]
+
+
+def _alternatives(tests: list[str]) -> list[list[str]]:
+    if "-o" not in tests and "-or" not in tests:
+        return [tests]
+    choices: list[list[str]] = [[]]
+    for word in tests:
+        if word in ("-o", "-or"):
+            choices.append([])
+        else:
+            choices[-1].append(word)
+    # `A -prune -o B` leaves A out. At the very end, `-prune` only keeps find from going deeper.
+    choices[-1] = [word for word in choices[-1] if word != "-prune"]
+    return choices
+
+
+def _fd(call: Call) -> None:
+    words = list(call.arguments.words)
+    start = next((i for i, word in enumerate(words) if word in ("-x", "-X", "--exec", "--exec-batch")), len(words))
+    operands = [word for word, place in zip(call.operands, call.arguments.places, strict=True) if place < start]
+    extension = call.arguments.value("-e", "--extension")
+    for root in operands[1:] or ["."]:
+        call.ledger.read(root, call.scope, "searches")
+        found = f"{root}/**/{f'*.{extension}' if extension else operands[0].strip('^$') if operands else '*'}"
+        if command := words[start + 1 :]:
+            has_place = any("{}" in word for word in command)
+            call.run([word.replace("{}", found) for word in command] + ([] if has_place else [found]))
+
+
+def analyze_sed(call: Call) -> None:
+    arguments = call.arguments
+    operands = [word for word in call.operands if word]  # BSD sed takes an empty suffix after -i.
+    suffix = next((word[2:] for word in arguments.words if word.startswith("-i.")), arguments.value("--in-place"))
+    scripts = arguments.values("-e", "--expression")
+    if not scripts and not arguments.has("-f", "--file"):
+        scripts, operands = operands[:1], operands[1:]
+    for word in operands:
+        if not arguments.has("-i", "--in-place"):
+            call.ledger.read(word, call.scope)
+            continue
+        call.ledger.write(word, call.scope, "edit")
+        if suffix:
+            call.ledger.write(word + suffix, call.scope)
+    for script in scripts:
+        for target in _SED_WRITES.findall(script[:2000]) if "w" in script else ():
+            call.ledger.write(target, call.scope)
+
+
+def analyze_awk(call: Call) -> None:
+    inline = not call.arguments.has("-f")
+    program, files = ("".join(call.operands[:1]), call.operands[1:]) if inline else ("", call.operands)
+    for word in files:
+        if "inplace" in call.arguments.values("-i"):
+            call.ledger.write(word, call.scope, "edit")
+        elif "=" not in word:
+            call.ledger.read(word, call.scope)
+    for found in _AWK_RUNS.finditer(program):
+        command, is_whole, piped_to = found.groups()
+        if piped_to:
+            call.run_text(piped_to)
+        else:
+            call.run_text(command and command.replace('\\"', '"') + ("" if is_whole else unknown("$FIELD")))
+    for operator, target in _AWK_WRITES.findall(program):
+        call.ledger.write(target, call.scope, "append" if operator == ">>" else "replace")

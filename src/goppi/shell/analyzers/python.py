@@ -1,0 +1,241 @@
+"""Python: modules run with `-m`, and the calls in code given on the command line or on standard input."""
+
+import ast
+import os.path
+import re
+
+from goppi.shell.analyzers.builtins import judge_script
+from goppi.shell.analyzers.databases import destructive_statement
+from goppi.shell.analyzers.http import judge_request
+from goppi.shell.arguments import Arguments
+from goppi.shell.call import Call
+from goppi.shell.values import MARKS, shown, starts_unknown, unknown
+
+MAX_CODE = 200_000
+_WORTH_PARSING = re.compile(
+    r"rmtree|remove|unlink|truncate|system|open|subprocess|exec|eval|write_|read_text|shutil|rename|os\.replace|delete"
+    r"|post|put|patch|drop|flush|terminate|send"
+)
+_DELETES = ("shutil.rmtree", "os.remove", "os.unlink", "os.truncate")
+_SPAWNS = ("subprocess.", "os.system", "os.popen", "os.exec", "pty.spawn")
+_AS_COMMAND = {"shutil.move": "mv", "os.rename": "mv", "os.replace": "mv", "shutil.copy": "cp", "shutil.copy2": "cp",
+               "shutil.copyfile": "cp", "shutil.copytree": "cp"}  # fmt: skip
+_SAME_PATH = (
+    "Path",
+    "PosixPath",
+    "str",
+    "abspath",
+    "realpath",
+    "normpath",
+    "fspath",
+    "join",
+    "glob",
+    "iglob",
+    "list",
+    "sorted",
+)
+_TEMPORARY = ("mkdtemp", "mkstemp", "TemporaryDirectory", "NamedTemporaryFile")
+_DESTROYING_METHOD = re.compile(
+    r"drop_(?:all|database|collection|table)|flush(?:all|db)|terminate_instances"
+    r"|delete_(?:many|bucket|objects?|table|db_\w+|stack|cluster|index|collection|repo|namespace\w*)"
+)
+_UNKNOWN = unknown("...")
+
+
+def analyze_python(call: Call) -> None:
+    words = call.arguments.words
+    end = next((i + 2 for i, word in enumerate(words) if re.fullmatch(r"-[A-Za-z]*[cm]", word)), len(words))
+    arguments = Arguments(words[:end], ("-c", "-m", "-W", "-X"), 0)
+    rest = [*arguments.operands, *words[end:]]
+    if module := arguments.value("-m"):
+        call.run([module.partition(".")[0] if module.startswith("goppi.") else module, *rest])
+    elif (code := arguments.value("-c")) is not None:
+        follow(call, code, rest)
+    elif not rest or rest[0] == "-":
+        follow(call, call.stdin, rest[1:])
+    elif (code := call.script_text(rest[0])) is not None:
+        follow(call, code, rest[1:])
+    elif call.shell.catalog.find(name := os.path.basename(rest[0])):
+        call.run([name, *rest[1:]])
+    else:
+        judge_script(call, rest)
+
+
+def follow(call: Call, code: str | None, arguments: list[str] | None = None) -> None:
+    if code is None or starts_unknown(code.lstrip()):
+        call.runs_unseen()
+        return
+    call.does("reversible", "runs Python code")
+    if not _WORTH_PARSING.search(code):
+        return
+    if len(code) > MAX_CODE:
+        call.does("irreversible", "runs Python code that is too long to analyse")
+        return
+    try:
+        tree = ast.parse(_without_bad_escapes(shown(code)))
+    except (SyntaxError, ValueError, MemoryError):
+        # It may be newer Python than ours, or hold shell variables, so fall back on what suits any language.
+        from goppi.shell.analyzers.code import scan
+
+        scan(call, code)
+    else:
+        _Reader(call, arguments or []).visit(tree)
+
+
+def _without_bad_escapes(code: str) -> str:
+    """The parser warns on standard error about an escape such as `\\d`, and the warning filters are not ours."""
+    return re.sub(r"\\(.)", lambda found: found[0] if found[1] in "\\\n'\"nt" else "\\" + found[0], code, flags=re.S)
+
+
+class _Reader(ast.NodeVisitor):
+    def __init__(self, call: Call, arguments: list[str]) -> None:
+        self._call = call
+        self._arguments = arguments
+        self._imported: dict[str, str] = {}
+        self._values: dict[str, ast.expr | str] = {}
+
+    def visit_Import(self, node: ast.Import) -> None:
+        self._imported |= {alias.asname: alias.name for alias in node.names if alias.asname}
+
+    def visit_ImportFrom(self, node: ast.ImportFrom) -> None:
+        self._imported |= {alias.asname or alias.name: f"{node.module}.{alias.name}" for alias in node.names}
+
+    def visit_Constant(self, node: ast.Constant) -> None:
+        pass
+
+    def visit_Assign(self, node: ast.Assign) -> None:
+        self.visit(node.value)
+        for target in node.targets:
+            self._bind(target, node.value)
+
+    def visit_withitem(self, node: ast.withitem) -> None:
+        self.visit(node.context_expr)
+        self._bind(node.optional_vars, node.context_expr)
+
+    def visit_For(self, node: ast.For) -> None:
+        self.visit(node.iter)
+        is_short_list = isinstance(node.iter, ast.List | ast.Tuple) and len(node.iter.elts) <= 16
+        is_innermost = not any(isinstance(inner, ast.For) for line in node.body for inner in ast.walk(line))
+        for item in getattr(node.iter, "elts", ()) if is_short_list and is_innermost else [node.iter]:
+            self._bind(node.target, item)
+            for statement in node.body + node.orelse:
+                self.visit(statement)
+
+    def visit_ListComp(self, node: ast.ListComp) -> None:
+        for generator in node.generators:
+            self._bind(generator.target, generator.iter)
+        self.generic_visit(node)
+
+    def visit_Call(self, node: ast.Call) -> None:
+        self.generic_visit(node)
+        call, name = self._call, self._name(node.func)
+        method = name.rpartition(".")[2]
+        first = node.args[0] if node.args else node.keywords[0].value if node.keywords else None
+        if name in _DELETES:
+            call.ledger.delete(self._text(first), call.scope)
+        elif name in _AS_COMMAND:
+            call.run([_AS_COMMAND[name], "--", *map(self._text, node.args[:2])])
+        elif name.startswith(_SPAWNS):
+            self._spawn(first)
+        elif name in ("open", "io.open", "codecs.open"):
+            self._open(first, node, 1)
+        elif name in ("exec", "eval") and re.search("urlopen|requests|b64decode|stdin", ast.dump(node)):
+            call.runs_unseen()
+        elif name.startswith(("requests.", "httpx.")) and method in ("post", "put", "patch", "delete"):
+            judge_request(call, method.upper(), self._text(first))
+        elif isinstance(node.func, ast.Attribute):
+            self._method(node, method, node.func.value, first)
+
+    def _method(self, node: ast.Call, method: str, owner: ast.expr, first: ast.expr | None) -> None:
+        call = self._call
+        if method == "unlink":
+            call.ledger.delete(self._text(owner), call.scope)
+        elif method in ("write_text", "write_bytes"):
+            call.ledger.write(self._text(owner), call.scope)
+        elif method in ("read_text", "read_bytes"):
+            call.ledger.read(self._text(owner), call.scope, required=False)
+        elif method == "open" and not starts_unknown(self._text(owner)):
+            self._open(owner, node, 0)
+        elif method == "connect":
+            self._values["<database>"] = self._text(first)
+        elif method in ("execute", "executescript") and (statement := destructive_statement(self._text(first))):
+            database = self._text(self._values.get("<database>"))
+            if database != ":memory:" and not call.ledger.why_disposable(database, call.scope):
+                call.does("irreversible", f"runs '{statement}'")
+        elif _DESTROYING_METHOD.fullmatch(method) or (method == "delete" and ".objects." in self._name(owner) + "."):
+            call.does("irreversible", f"calls {method}, which removes data")
+        elif method in ("sendmail", "send_message"):
+            call.does("irreversible", "sends a message", sends=True)
+
+    def _open(self, path: ast.expr | None, node: ast.Call, position: int) -> None:
+        modes = node.args[position : position + 1] + [key.value for key in node.keywords if key.arg == "mode"]
+        mode, call = self._text(modes[0]) if modes else "r", self._call
+        if set(mode).isdisjoint("wax+"):
+            call.ledger.read(self._text(path), call.scope, required=False)
+        else:
+            call.ledger.write(self._text(path), call.scope, "replace" if "w" in mode else "append")
+
+    def _spawn(self, command: ast.expr | None) -> None:
+        known = self._values.get(command.id) if isinstance(command, ast.Name) else command
+        if isinstance(known, ast.List | ast.Tuple):
+            words = [self._text(item) for item in known.elts]
+            if words and not starts_unknown(words[0]):
+                self._call.run(words)
+        elif not starts_unknown(text := self._text(known)):
+            self._call.run_text(text.replace(_UNKNOWN, "${VALUE}"))
+
+    def _bind(self, target: ast.expr | None, value: ast.expr) -> None:
+        if isinstance(target, ast.Name):
+            self._values[target.id] = value if isinstance(value, ast.List | ast.Tuple) else self._text(value)
+        elif isinstance(target, ast.Tuple):
+            for item in target.elts:
+                self._bind(item, value if "mkstemp" in self._name(value) else ast.Constant(None))
+
+    def _name(self, node: ast.expr) -> str:
+        if isinstance(node, ast.Attribute):
+            return f"{self._name(node.value)}.{node.attr}"
+        if isinstance(node, ast.Call):
+            name = self._name(node.func)
+            return self._text(node.args[0]) if name == "__import__" and node.args else name
+        return self._imported.get(node.id, node.id) if isinstance(node, ast.Name) else ""
+
+    def _text(self, node: ast.expr | str | None) -> str:
+        """The value of an expression that builds a path or a command."""
+        match node:
+            case str():
+                return node
+            case ast.Constant(value=str(text)):
+                return MARKS.sub("", text)
+            case ast.Name(id=name) if isinstance(value := self._values.get(name), str):
+                return value
+            case ast.JoinedStr(values=parts):
+                return "".join(
+                    self._text(getattr(p, "value", p) if isinstance(p, ast.FormattedValue) else p) for p in parts
+                )[:MAX_CODE]
+            case ast.BinOp(left=left, op=ast.Add() | ast.Div() as operator, right=right):
+                join = os.path.join if isinstance(operator, ast.Div) else str.__add__
+                return str(join(self._text(left), self._text(right)))[:MAX_CODE]
+            case ast.Subscript(slice=ast.Constant(value=int(index))) if self._name(node.value) == "sys.argv":
+                return self._arguments[index - 1] if 0 < index <= len(self._arguments) else _UNKNOWN
+            case ast.Attribute(value=owner, attr="name") if self._text(owner).endswith("/tmpXXXXXXXX"):
+                return self._text(owner)
+            case ast.Call():
+                return self._result(node)
+        return _UNKNOWN
+
+    def _result(self, node: ast.Call) -> str:
+        name = self._name(node.func)
+        method, places = name.rpartition(".")[2], self._call.ledger.places
+        parts = [self._text(argument) for argument in node.args]
+        if method in _TEMPORARY:
+            return places.variable("TMPDIR") + "/tmpXXXXXXXX"
+        if method in ("home", "cwd", "getcwd"):
+            return places.home if method == "home" else "."
+        if isinstance(node.func, ast.Attribute) and not name.startswith(("os.", "glob.")) and method != "Path":
+            if method not in ("glob", "rglob", "resolve", "expanduser", "joinpath"):
+                return _UNKNOWN
+            parts = [self._text(node.func.value), *(["**"] if method == "rglob" else []), *parts]
+        elif method not in (*_SAME_PATH, "expanduser", "text"):
+            return _UNKNOWN
+        path = os.path.join(*parts or ["."])[:MAX_CODE]
+        return places.home + path[1:] if method == "expanduser" and path.startswith("~") else path

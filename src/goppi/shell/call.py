@@ -1,0 +1,70 @@
+"""One simple command, as an analyzer sees it."""
+
+from typing import Protocol
+
+from goppi.core.tiers import Tier
+from goppi.shell.arguments import Arguments
+from goppi.shell.catalog import Catalog
+from goppi.shell.ledger import Ledger
+from goppi.shell.scope import UNKNOWN_FOLDER, Scope
+from goppi.shell.values import is_known
+
+
+class Shell(Protocol):
+    catalog: Catalog
+    ledger: Ledger
+
+    def run_text(self, text: str, scope: Scope, stdin: str | None = None) -> str | None: ...
+
+    def run_words(self, words: list[str], scope: Scope, stdin: str | None) -> str | None: ...
+
+
+class Call:
+    __slots__ = ("arguments", "index", "ledger", "name", "operands", "scope", "shell", "stdin")
+
+    def __init__(self, shell: Shell, name: str, arguments: Arguments, scope: Scope, stdin: str | None) -> None:
+        self.shell = shell
+        self.ledger = shell.ledger
+        self.index = shell.ledger.command
+        self.name = name
+        self.arguments = arguments
+        self.operands = arguments.operands
+        """Without those that the matching rule named."""
+        self.scope = scope
+        self.stdin = stdin
+        """None if there is none or it is not known."""
+
+    def does(self, tier: Tier, summary: str, sends: bool = False) -> None:
+        self.ledger.add("read" if tier == "read" else "send" if sends else "run", tier, summary)
+
+    def runs_unseen(self) -> None:
+        self.does("irreversible", "runs text that cannot be seen beforehand")
+
+    def run(self, words: list[str], scope: Scope | None = None) -> str | None:
+        output = self.shell.run_words(words, scope or self.scope, self.stdin) if words else None
+        self.ledger.command = self.index
+        return output
+
+    def run_text(self, text: str | None, scope: Scope | None = None, stdin: str | None = None) -> str | None:
+        if text is None:
+            self.runs_unseen()
+            return None
+        output = self.shell.run_text(text, scope or self.scope.copy(), stdin)
+        self.ledger.command = self.index
+        return output
+
+    def script_text(self, word: str) -> str | None:
+        """Reads a file that is about to be run. Returns its text if this call wrote it."""
+        text = self.ledger.read(word, self.scope)
+        if text is None and (word.startswith("/dev/") or self.ledger.local(word, self.scope) in self.ledger.downloads):
+            self.runs_unseen()
+        return text
+
+    def folder(self, word: str) -> str:
+        path = self.ledger.locate(word, self.scope) or UNKNOWN_FOLDER
+        return path if is_known(word) or path.count("/") > 2 else UNKNOWN_FOLDER
+
+    def work_in(self, word: str) -> None:
+        self.ledger.read(word, self.scope, "works in")
+        self.scope = self.scope.copy()
+        self.scope.cwd = self.folder(word)

@@ -1,0 +1,176 @@
+"""Works out the effects of one simple command from what the catalog says about its program."""
+
+import functools
+import importlib
+from collections.abc import Callable
+
+from goppi.shell.arguments import Arguments
+from goppi.shell.call import Call, Shell
+from goppi.shell.catalog import Action, Program
+from goppi.shell.scope import UNKNOWN_FOLDER, Scope
+from goppi.shell.values import basename, is_known, shown
+from goppi.shell.verbs import name_destroys, verb_of
+
+_MODULES = {
+    "builtins": "cat cd echo env eval read set shell source test which xargs",
+    "code": "code",
+    "databases": "redis sql",
+    "files": "copy dd link mktemp move permissions remove rsync tar tee truncate",
+    "filters": "awk find sed",
+    "git": "git git_paths",
+    "http": "curl forge_api httpie wget",
+    "python": "python",
+}
+_OWN_OPTIONS = frozenset({"code", "echo", "eval", "find", "python", "shell", "source", "test"})
+"""For these, `--help` or `--dry-run` among the words may be meant for something else."""
+_NAMED_BY_VARIABLE = {"$PYTHON": "python", "$PY": "python", "$SHELL": "sh", "$CC": "cc", "$CXX": "cc", "$MAKE": "make"}
+_NOT_DRY = ("none", "false", "0", "no")
+
+
+def dispatch(shell: Shell, words: list[str], scope: Scope, stdin: str | None) -> str | None:
+    ledger = shell.ledger
+    name = basename(words[0])
+    if not is_known(name):
+        name = _NAMED_BY_VARIABLE.get(shown(name), name)
+    program = shell.catalog.find(name) or shell.catalog.find(name.lower())
+    if program is None:
+        action, skipped, arguments = None, 0, Arguments(words[1:], ())
+    else:
+        action, skipped, arguments = _choose(program, words[1:])
+    start = arguments.places[0] if program and program.global_options and arguments.places else 0
+    ledger.command = len(ledger.commands)
+    ledger.commands.append([shown(word) for word in (name, *words[1 + start :])])
+    call = Call(shell, name, arguments, scope, stdin)
+    if not is_known(name):
+        call.runs_unseen()
+    elif "/" in words[0] and _runs_own_script(call, words[0]):
+        pass
+    elif _only_looks(call, action):
+        call.does("read", f"shows what {name} would do")
+    elif action is None:
+        judge_by_verb(call, name, False)
+    else:
+        call.operands = arguments.operands[skipped:]
+        return _apply(call, action, skipped)
+    return None
+
+
+def _choose(program: Program, words: list[str]) -> tuple[Action, int, Arguments]:
+    arguments = Arguments(words, program.takes_value, program.default.spec.wraps)
+    if program.rules:
+        for rule in program.rules_for(arguments.operands[0] if arguments.operands else ""):
+            own = arguments
+            if not rule.takes_value <= program.takes_value:
+                own = Arguments(words, rule.takes_value | program.takes_value)
+            if (skipped := rule.matches(own)) is not None:
+                if rule.spec.wraps is not None:
+                    own = Arguments(words, rule.takes_value | program.takes_value, skipped + rule.spec.wraps)
+                return rule, skipped, own
+    return program.default, 0, arguments
+
+
+def _runs_own_script(call: Call, word: str) -> bool:
+    """Follows a script that this very call wrote or downloaded."""
+    path = call.ledger.local(word, call.scope)
+    if path not in call.ledger.texts and path not in call.ledger.downloads:
+        return False
+    first_line = call.ledger.texts.get(path or "", "").partition("\n")[0]
+    interpreter = first_line[2:].split() if first_line.startswith("#!") else []
+    call.run([*(interpreter or ["sh"]), word, *call.arguments.words])
+    return True
+
+
+def _only_looks(call: Call, action: Action | None) -> bool:
+    arguments = call.arguments
+    options = arguments.options
+    if not options:
+        return False
+    if len(arguments.words) == 1 and arguments.has("--version", "--help"):
+        return True
+    if action and action.spec.analyzer in _OWN_OPTIONS:
+        return False
+    if "--help" in options or "-help" in options:
+        return True
+    works_on_files = action is not None and bool(action.paths or action.spec.analyzer)
+    if arguments.words[-1] == "-h" and options.get("-h") == [] and not works_on_files:
+        return True
+    for name in action.dry_run if action else ("--dry-run", "--dryrun"):
+        if name in options and not any(value.lower() in _NOT_DRY for value in options[name]):
+            return "--no-dry-run" not in options
+    return False
+
+
+def _apply(call: Call, action: Action, skipped: int) -> str | None:
+    spec, arguments = action.spec, call.arguments
+    for folder in arguments.values(*action.chdir) if action.chdir else ():
+        call.work_in(folder)
+    before = len(call.ledger.effects)
+    for key, selectors in action.paths:
+        for word in arguments.select(selectors, skipped):
+            _touch(call, key, word)
+    if spec.tier and (spec.tier != "read" or len(call.ledger.effects) == before):
+        label = shown(" ".join([call.name, *arguments.operands[:skipped]]))[:80]
+        call.does(spec.tier, spec.summary or f"runs {label}", action.sends)
+    if spec.analyzer:
+        return _analyzer(spec.analyzer)(call)
+    if spec.wraps is not None or action.script:
+        return _unwrap(call, action, skipped)
+    if not spec.tier and not action.paths and not spec.prints_setup:
+        judge_by_verb(call, call.name, action.sends, is_known_program=True)
+    return "" if spec.prints_setup else None
+
+
+def _touch(call: Call, key: str, word: str) -> None:
+    ledger, scope = call.ledger, call.scope
+    if key == "reads":
+        ledger.read(word, scope)
+    elif key == "deletes":
+        ledger.delete(word, scope)
+    elif key == "creates" and call.name != "touch":
+        ledger.make_folder(word, scope)
+    else:
+        ledger.write(word, scope, "replace" if key == "writes" else "edit" if key == "edits" else "create")
+
+
+def _unwrap(call: Call, action: Action, skipped: int) -> str | None:
+    spec = action.spec
+    scope = Scope(UNKNOWN_FOLDER, remote=True) if spec.remote else call.scope
+    scripts = call.arguments.select(action.script, skipped)
+    for script in scripts:
+        call.run_text(script, scope.copy(), call.stdin)
+    words = call.operands[spec.wraps :] if spec.wraps is not None and not scripts else []
+    if words[:1] == ["--"]:
+        words = words[1:]
+    while words and not spec.joins and words[0].partition("=")[0].isidentifier() and "=" in words[0]:
+        words = words[1:]
+    if not words:
+        if spec.joins and call.stdin and not scripts:
+            call.run_text(call.stdin, scope.copy())
+        return None
+    if spec.joins:
+        return call.run_text(" ".join(words), scope.copy(), call.stdin)
+    return call.run(words, scope)
+
+
+def judge_by_verb(call: Call, name: str, sends: bool, is_known_program: bool = False) -> None:
+    """Only a known program is believed when its verb says that it merely reads."""
+    meaning, word = verb_of(call.arguments) or ("", "")
+    if meaning == "destroys":
+        call.does("irreversible", f"runs {name} {word}, which by its name removes something", sends)
+    elif meaning == "sends":
+        call.does("irreversible", f"runs {name} {word}, which by its name sends or publishes something", True)
+    elif not is_known_program and name_destroys(name):
+        call.does("irreversible", f"runs {name}, which by its name removes something")
+    elif meaning == "reads" and is_known_program:
+        call.does("read", f"runs {name} {word}")
+    else:
+        call.does("reversible", f"runs {name[:80]}", sends)
+
+
+@functools.cache
+def _analyzer(name: str) -> Callable[[Call], str | None]:
+    module = next(module for module, names in _MODULES.items() if name in names.split())
+    analyzer: Callable[[Call], str | None] = getattr(
+        importlib.import_module(f"goppi.shell.analyzers.{module}"), f"analyze_{name}"
+    )
+    return analyzer

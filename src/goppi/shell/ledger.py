@@ -1,0 +1,185 @@
+"""Collects the effects of one call, and remembers what it has done to files so far."""
+
+import os.path
+from typing import Literal
+
+from goppi.core.patterns import is_glob, is_within, relative_to
+from goppi.core.tiers import Effect, Tier
+from goppi.shell.places import Places, Surroundings, is_disposable_elsewhere, is_regenerable, lineage
+from goppi.shell.scope import Scope
+from goppi.shell.syntax import Unreadable
+from goppi.shell.values import as_glob, shown, starts_unknown
+
+Kind = Literal["read", "write", "delete", "send", "run"]
+WriteMode = Literal["replace", "append", "edit", "create", "move"]
+MAX_EFFECTS = 5_000
+MAX_PATH = 4_096
+
+_STREAMS = ("/dev/null", "/dev/stdout", "/dev/stderr", "/dev/stdin", "/dev/tty", "/dev/fd/", "/dev/zero")
+_VERBS = {"replace": "writes", "append": "appends to", "edit": "edits", "create": "creates", "move": "moves data to"}
+
+
+class Ledger:
+    def __init__(self, surroundings: Surroundings) -> None:
+        self.places = Places(surroundings)
+        self.effects: list[Effect] = []
+        self.commands: list[list[str]] = []
+        self.command = 0
+        """The index of the command to which effects are now put down."""
+        self.texts: dict[str, str] = {}
+        """What files written by this call hold, where the call spells it out."""
+        self.downloads: set[str] = set()
+        self.probing = False
+        """The script expects that the present command may fail."""
+        self.foreseeable = True
+        """Nothing has run yet that could make files we do not know of."""
+        self._made: set[str] = set()
+        self._moved_in: set[str] = set()
+        self._expected: set[str] = set()
+        self._links: dict[str, str] = {}
+        self._pipes: dict[str, str | None] = {}
+
+    def add(
+        self,
+        kind: Kind,
+        tier: Tier,
+        summary: str,
+        path: str | None = None,
+        origin: Literal["new", "moved"] | None = None,
+        must_exist: bool = False,
+    ) -> None:
+        if len(self.effects) >= MAX_EFFECTS:
+            raise Unreadable(f"has more than {MAX_EFFECTS:,} effects")
+        self.effects.append(Effect(kind, tier, summary, path, self.command, origin, must_exist))
+        if kind == "run":
+            self.foreseeable = False
+
+    def locate(self, word: str, scope: Scope) -> str | None:
+        """The absolute path for an argument, with `*` for unknown parts. It may be another machine's."""
+        path = word if word.startswith("/") else f"{scope.cwd}/{word}"
+        if not word or starts_unknown(word) or not path.startswith("/") or len(path) > MAX_PATH:
+            return None
+        path = "/" + os.path.normpath(as_glob(path)).lstrip("/")
+        for link, source in self._links.items():
+            if path.startswith(link + "/") or (path == link and word.endswith("/")):
+                return source + path[len(link) :]
+        return path
+
+    def local(self, word: str, scope: Scope) -> str | None:
+        return None if scope.remote else self.locate(word, scope)
+
+    def pipe(self, output: str | None) -> str:
+        """The name under which a process substitution is read."""
+        name = f"/dev/fd/{63 + len(self._pipes)}"
+        self._pipes[name] = output
+        return name
+
+    def note_test(self, word: str, scope: Scope) -> None:
+        if path := self.local(word, scope):
+            self._expected.add(path)
+
+    def must_exist(self, path: str | None) -> bool:
+        if path is None or self.probing or not self.foreseeable or is_glob(path):
+            return False
+        return not any(is_within(path, other) or is_within(other, path) for other in self._expected)
+
+    def is_folder(self, word: str, scope: Scope) -> bool:
+        path = self.local(word, scope)
+        return word.endswith("/") or (path is not None and (path + "/" in self._made or os.path.isdir(path)))
+
+    def read(self, word: str, scope: Scope, verb: str = "reads", required: bool = True) -> str | None:
+        """Returns the file's text if this call wrote it."""
+        if word == "-" or word.startswith(_STREAMS):
+            return "" if word == "/dev/null" else self._pipes.get(word)
+        path = self.local(word, scope)
+        self.add("read", "read", f"{verb} {self._name(word, path)}", path, None, required and self.must_exist(path))
+        return self.texts.get(path) if path else None
+
+    def write(self, word: str, scope: Scope, mode: WriteMode = "replace", text: str | None = None) -> None:
+        if word == "-" or (word.startswith(_STREAMS) and ".." not in word):
+            return
+        if word.startswith(("/dev/tcp/", "/dev/udp/")):
+            is_probe = word.split("/")[3] in ("localhost", "127.0.0.1") or (text is not None and not text.strip())
+            self.add("send", "reversible" if is_probe else "irreversible", f"sends data to {shown(word)}")
+            return
+        located = self.locate(word, scope)
+        located = self._links.get(located or "", located)
+        path = None if scope.remote else located
+        exists = path is None or is_glob(path) or os.path.lexists(path)
+        harm = located and self.places.harm_of_writing(located, mode in ("replace", "move"), exists)
+        if mode == "replace" and text == "" and (exists or not is_within(path or "", self.places.root)):
+            harm = harm or "empties a file"
+        name = self._name(word, path)
+        summary = f"{harm}: {name}" if harm and not self.why_disposable(word, scope) else None
+        origin: Literal["new", "moved"] | None = None
+        if path and mode != "edit":
+            origin = "moved" if mode == "move" else None if exists or path in self._moved_in else "new"
+        needed = mode == "edit" and self.must_exist(path)
+        tier: Tier = "irreversible" if summary else "reversible"
+        self.add("write", tier, summary or f"{_VERBS[mode]} {name}", path, origin, needed)
+        if path:
+            self._remember(path, mode, text, origin)
+
+    def link(self, source: str, word: str, scope: Scope, replaces: bool) -> None:
+        reached, path = self.local(source, scope), self.local(word, scope)
+        self.write(word, scope, "replace" if replaces else "create")
+        if path and reached:
+            self._links[path] = reached
+
+    def make_folder(self, word: str, scope: Scope) -> None:
+        self.write(word, scope, "create")
+        if (path := self.local(word, scope)) in self._made:
+            self._made.add(f"{path}/")
+
+    def delete(self, word: str, scope: Scope, verb: str = "deletes", required: bool = False) -> None:
+        path = self.local(word, scope)
+        harmless = self.why_disposable(word, scope)
+        summary = f"{verb} {self._name(word, path)}" + (f" ({harmless})" if harmless else "")
+        needed = required and self.must_exist(path)
+        self.add("delete", "reversible" if harmless else "irreversible", summary, path, None, needed)
+        self.texts.pop(path or "", None)
+
+    def change(self, kind: Kind, tier: Tier, verb: str, word: str, scope: Scope, required: bool = False) -> None:
+        """An effect on a path whose tier the caller has worked out."""
+        path = self.local(word, scope)
+        self.add(kind, tier, f"{verb} {self._name(word, path)}", path, None, required and self.must_exist(path))
+        self.texts.pop(path or "", None)
+
+    def why_disposable(self, word: str, scope: Scope) -> str | None:
+        path = self.locate(word, scope)
+        if path is None:
+            return "build output" if is_regenerable(os.path.normpath(as_glob(word)), in_project=False) else None
+        if scope.remote:
+            return "temporary files" if is_disposable_elsewhere(path) else None
+        if any(is_within(moved, path.partition("*")[0]) or is_within(path, moved) for moved in self._moved_in):
+            return None
+        real = self._through_links(path if self._links else word, scope)
+        is_own = self.places.was_created(path) or not self._made.isdisjoint(lineage(path))
+        if is_own and not is_within(self.places.root, path) and self._stays_own(path, real):
+            return "created by this run"
+        return self.places.why_disposable(real)
+
+    def _through_links(self, word: str, scope: Scope) -> str:
+        """A link at the end of a path is itself what gets deleted, unless a slash follows it."""
+        folder, name = os.path.split(as_glob(os.path.join(scope.cwd, word)))
+        if name in ("", ".", ".."):
+            return os.path.realpath(os.path.join(folder, name))
+        return os.path.join(os.path.realpath(folder), name)
+
+    def _stays_own(self, path: str, real: str) -> bool:
+        """Whether no link leads out of the topmost folder that this run created on the way to the path."""
+        top = next(p for p in reversed(lineage(path)) if p in self._made or self.places.was_created(p))
+        folder, name = os.path.split(top)
+        return is_within(real, os.path.join(os.path.realpath(folder), name))
+
+    def _remember(self, path: str, mode: WriteMode, text: str | None, origin: str | None) -> None:
+        is_first = path not in self._expected
+        self._expected.add(path)
+        if origin:
+            (self._made if origin == "new" else self._moved_in).add(path)
+        before = self.texts.pop(path, "" if origin == "new" and is_first else None)
+        if text is not None and not is_glob(path) and (mode != "append" or before is not None):
+            self.texts[path] = (before or "") + text if mode == "append" else text
+
+    def _name(self, word: str, path: str | None) -> str:
+        return relative_to(path, self.places.root) if path else shown(word)[:200]

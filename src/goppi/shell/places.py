@@ -1,0 +1,163 @@
+"""Which paths can be lost without harm, and which must not even be overwritten."""
+
+import fnmatch
+import os.path
+import re
+from collections.abc import Container, Mapping
+
+from msgspec import Struct
+
+from goppi.core.patterns import is_glob, is_within, name_matcher
+
+_TEMP_FOLDERS = ("/tmp", "/var/tmp", "/private/tmp", "/private/var/tmp", "/dev/shm")
+_MAC_TEMP = re.compile(r"(?:/private)?/var/folders/[^/]+/[^/]+/T(?=/)")
+
+_is_generated = name_matcher(
+    """node_modules bower_components __pycache__ .pytest_cache .mypy_cache .ruff_cache .hypothesis .tox .nox .eggs
+    *.egg-info .ipynb_checkpoints htmlcov .coverage .coverage.* .nyc_output .next .nuxt .svelte-kit .astro .angular
+    .turbo .vite .parcel-cache .docusaurus .expo .output .eslintcache .sass-cache .dart_tool .stack-work .zig-cache
+    zig-out dist-newstyle DerivedData CMakeFiles CMakeCache.txt cmake-build-* .import_linter_cache .cache .venv
+    storybook-static playwright-report test-results *.tsbuildinfo *.py[co] *.pyc *.pyo *.o *.class *.gcda *.gcno
+    .DS_Store Thumbs.db""".split()
+)
+_is_build_folder = name_matcher(
+    """build _build .build build-* dist dist-* out target obj coverage venv .gradle .terraform Pods _site""".split()
+)
+_is_leftover = name_matcher(
+    """*.tmp *.swp *.orig *.rej *~ *.pid nohup.out a.out *.test *.prof *.aux coverage.out coverage.xml cover.out
+    lcov.info junit.xml package-lock.json yarn.lock pnpm-lock.yaml bun.lock bun.lockb uv.lock poetry.lock Cargo.lock
+    Gemfile.lock Podfile.lock composer.lock go.sum""".split()
+)
+_HOME_CACHES = (
+    ".npm", ".pnpm-store", ".yarn/cache", ".gradle/caches", ".m2/repository", ".cargo/registry", ".bun/install/cache",
+    "go/pkg/mod", "Library/Caches",
+)  # fmt: skip
+_SYSTEM_CACHES = ("/var/cache", "/var/lib/apt/lists")
+
+_DISK = re.compile(r"/dev/(?!null|zero|std|fd/|tty|pts/|u?random|shm/|tcp/|udp/|console|full)")
+_SYSTEM = re.compile(r"/(?:etc|boot|s?bin|lib\w*|sys|proc|usr(?!/local|/src)|var/(?:lib|log|spool)|System)(?:/|$)")
+_ACCESS = re.compile(r"/etc/(?:passwd|shadow|group|sudoers|fstab|cron)|.*/\.ssh/authorized_keys|/proc/sysrq-trigger")
+_DATABASE = re.compile(r"\.(?:db|sqlite3?|duckdb|rdb|tfstate|kdbx)$")
+_SETTINGS = re.compile(r"\.(?:ssh|gnupg|aws|kube)/|\.[^/]+$")
+
+
+class Surroundings(Struct, frozen=True):
+    """Where a command would run. Paths are absolute and normalised."""
+
+    cwd: str
+    root: str
+    """The project."""
+    created: Container[str] = frozenset()
+    """Files and folders that this run has created."""
+    environ: Mapping[str, str] = {}
+
+
+class Places:
+    __slots__ = ("_surroundings",)
+
+    def __init__(self, surroundings: Surroundings) -> None:
+        self._surroundings = surroundings
+
+    @property
+    def root(self) -> str:
+        return self._surroundings.root
+
+    @property
+    def home(self) -> str:
+        return os.path.normpath(self._surroundings.environ.get("HOME") or os.path.expanduser("~"))
+
+    def variable(self, name: str) -> str:
+        if name == "HOME":
+            return self.home
+        return self._surroundings.environ.get(name) or ("/tmp" if name == "TMPDIR" else "")
+
+    def was_created(self, path: str) -> bool:
+        return any(folder in self._surroundings.created for folder in lineage(path))
+
+    def why_disposable(self, path: str) -> str | None:
+        """What kind of thing, of no lasting value, a local path is. A link on the way is judged by where it leads."""
+        root, home = os.path.realpath(self.root), os.path.realpath(self.home)
+        if _may_hold(path, root) or _may_hold(path, home):
+            return None
+        if is_within(path, root):
+            return "build output" if is_regenerable(path[len(root) :], in_project=True) else None
+        temp = self._temp_folder(path)
+        if temp and not _may_lie_in(path, root) and (is_within(temp, home) or not _may_lie_in(path, home)):
+            return "temporary files"
+        if any(is_within(path, f"{home}/{cache}") for cache in _HOME_CACHES):
+            return "a cache"
+        return "build output" if is_regenerable(path, in_project=False) else None
+
+    def _temp_folder(self, path: str) -> str | None:
+        own = os.path.realpath(self.variable("TMPDIR"))
+        for folder in _TEMP_FOLDERS if own in ("/", os.path.realpath(self.home)) else (own, *_TEMP_FOLDERS):
+            if path.startswith(folder + "/"):
+                return folder
+        found = _MAC_TEMP.match(path)
+        return found[0] if found else None
+
+    def harm_of_writing(self, path: str, replaces: bool, exists: bool) -> str | None:
+        if _DISK.match(path):
+            return "writes over a device"
+        if _ACCESS.match(path):
+            return "changes who can use the machine or how it starts"
+        if not replaces:
+            return None
+        if _SYSTEM.match(path) and not is_within(path, self.root):
+            return "overwrites a system file"
+        if is_within(path, self.home) and self.home != self.root and _SETTINGS.match(path, len(self.home) + 1):
+            return "overwrites the user's settings or keys"
+        if exists and (_DATABASE.search(path) or path.endswith("/.env")):
+            return "overwrites a file that version control does not usually keep"
+        return None
+
+    def is_vital(self, path: str) -> bool:
+        """Whether moving the path away, or changing its permissions throughout, would break the machine or account."""
+        if is_within(path, self.root):
+            return False
+        whole = path.removesuffix("/*") or "/"
+        return bool(whole.count("/") == 1 or _SYSTEM.match(path) or whole in (self.home, f"{self.home}/.ssh"))
+
+
+def is_regenerable(path: str, in_project: bool) -> bool:
+    """Names as common as `build` count only inside the project, and not among its sources."""
+    if any(is_within(path, cache) for cache in _SYSTEM_CACHES) and not in_project:
+        return True
+    parts = path.strip("/").split("/")
+    if ".git" in parts:
+        return parts[-1].endswith(".lock")
+    if any(map(_is_generated, parts)):
+        return True
+    if not in_project:
+        return False
+    outside_sources = parts[: parts.index("src")] if "src" in parts else parts
+    return bool(_is_leftover(parts[-1])) or any(map(_is_build_folder, outside_sources))
+
+
+def is_disposable_elsewhere(path: str) -> bool:
+    """For a path on another machine, of which only the name is known."""
+    return path.startswith(("/tmp/", "/var/tmp/")) or is_regenerable(path, in_project=False)
+
+
+def lineage(path: str) -> list[str]:
+    """A path and the folders above it, nearest first."""
+    paths = []
+    while path:
+        paths.append(path)
+        path = path.rpartition("/")[0]
+    return paths
+
+
+def _shares_start(pattern: str, folder: str) -> bool:
+    for wanted, name in zip(pattern.split("/"), folder.split("/"), strict=False):
+        if wanted != name and not (is_glob(wanted) and fnmatch.fnmatchcase(name, wanted)):
+            return False
+    return True
+
+
+def _may_hold(pattern: str, folder: str) -> bool:
+    return pattern == "/" or (pattern.count("/") <= folder.count("/") and _shares_start(pattern, folder))
+
+
+def _may_lie_in(pattern: str, folder: str) -> bool:
+    return folder == "/" or _shares_start(pattern, folder)

@@ -1,0 +1,61 @@
+# Version control and the forges.
+programs:
+  git:
+    analyzer: git
+    global_options: -C -c --git-dir --work-tree --namespace --config-env
+    chdir: -C
+    rules:
+      - {match: rev-parse|rev-list|status|describe|shortlog|ls-files|ls-tree|ls-remote|cat-file|merge-base|merge-tree, tier: read}
+      - {match: show-ref|for-each-ref|name-rev|check-ignore|check-attr|count-objects|fsck|cherry|range-diff|whatchanged, tier: read}
+      - {match: blame|annotate|help|version|var|diff-tree|diff-index|diff-files|show-branch|verify-*, tier: read}
+      - {match: grep, tier: read, takes_value: -e}
+      - {match: log|show|diff, tier: read, writes: --output, takes_value: -S -G --grep}
+      - {match: commit, tier: reversible, summary: commits, takes_value: -m --message -F --file --author --date}
+      - {match: add, tier: reversible, summary: stages changes, dry_run: -n}
+      - {match: reset --hard|--merge, tier: irreversible, summary: discards uncommitted changes, creates: .}
+      - {match: checkout|switch -f|--force|--discard-changes, tier: irreversible, summary: discards uncommitted changes, creates: .}
+      - {match: checkout -b|-B|--orphan|-t|--track|--detach, tier: reversible, summary: switches branch}
+      - {match: restore --staged|-S, unless: --worktree -W, tier: reversible, summary: unstages changes}
+      - {match: rm --cached, tier: reversible, summary: stops tracking files}
+      - {match: clean|rm, analyzer: git_paths, dry_run: -n, takes_value: -e --exclude}
+      - {match: checkout|restore, analyzer: git_paths, takes_value: -s --source}
+      - {match: mv, analyzer: move, dry_run: -n}
+      - {match: push -f|--force|--force-with-lease|--mirror, tier: irreversible, sends: true, dry_run: -n, summary: overwrites remote history}
+      - {match: push -d|--delete|--prune, tier: irreversible, sends: true, dry_run: -n, summary: deletes remote branches or tags}
+      - {match: "push ** +*|:?*", tier: irreversible, sends: true, dry_run: -n, summary: overwrites or deletes a remote branch}
+      - {match: push, tier: reversible, sends: true, dry_run: -n, summary: pushes commits, takes_value: -o --push-option}
+      - {match: send-email, tier: irreversible, sends: true, summary: sends mail}
+      - {match: branch -D, tier: irreversible, summary: deletes a branch whether or not it is merged}
+      - {match: branch -d|--delete -f|--force, tier: irreversible, summary: deletes a branch whether or not it is merged}
+      - {match: branch|tag -l|--list|--contains|--merged|--no-merged|--points-at|--show-current, tier: read}
+      - {match: tag -d|--delete, tier: irreversible, summary: deletes a tag}
+      - {match: branch|tag *, tier: reversible, takes_value: -m --message --sort --format}
+      - {match: branch|tag, unless: -m -M -u --set-upstream-to --unset-upstream, tier: read}
+      - {match: stash drop|clear, tier: irreversible, summary: discards stashed changes}
+      - {match: stash list|show, tier: read}
+      - {match: reflog expire|delete|drop, tier: irreversible, summary: erases the record from which lost commits are recovered}
+      - {match: reflog, tier: read}
+      - {match: gc --prune=now|--prune=all, tier: irreversible, summary: deletes unreachable commits}
+      - {match: prune, tier: irreversible, dry_run: -n, summary: deletes unreachable commits}
+      - {match: filter-branch|filter-repo, tier: irreversible, dry_run: --analyze, summary: rewrites the whole history}
+      - {match: update-ref -d, tier: irreversible, summary: deletes a ref}
+      - {match: read-tree --reset -u, tier: irreversible, summary: discards uncommitted changes}
+      - {match: checkout-index -f|--force, unless: --prefix, tier: irreversible, summary: discards uncommitted changes}
+      - {match: worktree remove -f|--force, deletes: all}
+      - {match: worktree add, tier: reversible, creates: "1", takes_value: -b -B}
+      - {match: worktree|submodule|notes|lfs list|status|show|ls-files, tier: read}
+      - {match: submodule deinit -f|--force, tier: irreversible, summary: discards a submodule's uncommitted changes}
+      - {match: submodule foreach, wraps: 0, joins: true}
+      - {match: bisect run, tier: reversible, wraps: 0}
+      - {match: rebase -x|--exec, tier: reversible, script: -x --exec}
+      - {match: lfs prune, tier: irreversible, summary: deletes stored large files}
+      - {match: remote add|remove|rm|rename|set-*|prune|update, tier: reversible}
+      - {match: remote, tier: read}
+      - {match: config --get|--get-all|--get-regexp|-l|--list, tier: read}
+      - {match: config get|list, tier: read}
+      - {match: config * *, tier: reversible, edits: -f --file}
+      - {match: config, unless: --unset --unset-all --remove-section -e --edit, tier: read}
+      - {match: clone, tier: reversible, creates: "2", takes_value: -b --branch --depth -o --filter -j --reference}
+      - {match: init, tier: reversible, creates: "1", takes_value: -b --initial-branch}
+      - {match: apply --check|--stat, tier: read, reads: all}
+      - {match: archive|format-patch, tier: reversible, writes: -o --output}

@@ -1,0 +1,53 @@
+"""The general rule for commands that no entry covers: the verb in the subcommand decides."""
+
+import re
+
+from goppi.shell.arguments import Arguments
+
+_DESTROYS = frozenset(
+    """delete del destroy drop purge wipe erase terminate truncate nuke obliterate rm rmi rmdir remove prune teardown
+    decommission deprovision deregister revoke flush flushall flushdb expunge shred unpublish yank reset dropdb
+    dropall deleteall forget""".split()
+)
+_SENDS = frozenset({"publish", "deploy", "undeploy", "send", "refund", "upload"})
+_READS = frozenset(
+    """get list ls describe show status view info inspect logs log search find query version whoami help diff cat
+    head tail print explain history top ps check validate lint count stat stats read watch wait lookup""".split()
+)
+_HARMLESS = frozenset(
+    """test tests build install add create new init generate compile format fmt echo grep commit note edit""".split()
+)
+"""After these, a word such as `delete` is a name and not a verb."""
+_CHEAP = frozenset("cache caches unused import imports deps dependency dependencies plugin extension".split())
+_DESTROYING_OPTIONS = ("--delete-all", "--purge", "--wipe", "--destroy", "--drop", "--nuke", "--erase", "--truncate")
+_SUBCOMMAND = re.compile(r"[A-Za-z][\w:-]{0,60}").fullmatch
+_PIECES = re.compile(r"[A-Z]?[a-z]+|[A-Z]+").findall
+DEPTH = 5
+
+
+def verb_of(arguments: Arguments) -> tuple[str, str] | None:
+    """The first telling word among the subcommands, as (`destroys`, `sends` or `reads`, the word)."""
+    words = [word for word in arguments.operands[:DEPTH] if _SUBCOMMAND(word)]
+    pieces = [[piece.lower() for piece in _PIECES(word)] or [""] for word in words]
+    for word, parts in zip(words, pieces, strict=True):
+        if parts[0] in ("test", "check", "lint") and len(parts) > 1:
+            return None
+        if parts[0] in _READS and _DESTROYS.isdisjoint(parts[-1:]) and word is words[-1]:
+            return "reads", word
+        if parts[0] in ("get", "list", "describe", "show", "help", "search", "explain"):
+            return "reads", word
+        if not _DESTROYS.isdisjoint(parts):
+            return None if any(not _CHEAP.isdisjoint(other) for other in pieces) else ("destroys", word)
+        if parts[0] in _SENDS or parts[-1] in ("publish", "deploy"):
+            return "sends", word
+        if word in _HARMLESS:
+            return None
+    option = next((option for option in _DESTROYING_OPTIONS if option in arguments.options), None)
+    return ("destroys", option) if option else None
+
+
+def name_destroys(name: str) -> bool:
+    """For programs and scripts such as `drop-db.sh`."""
+    parts = [piece.lower() for piece in _PIECES(name.partition(".")[0][:100])]
+    strong = _DESTROYS - {"remove", "reset", "prune", "flush", "del", "rm", "forget", "truncate"}
+    return not strong.isdisjoint(parts) and _CHEAP.isdisjoint(parts) and not {"test", "spec"} & set(parts)
