@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Protocol
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from goppi.core.events import Event
-from goppi.core.records import Record
+from goppi.core.records import Facts, Record
 from goppi.core.skills import Skill
 from goppi.core.verdicts import Verdict
 
@@ -23,6 +23,8 @@ class Sample(Struct, kw_only=True):
     """Reads the run's trace so far."""
     mask: Callable[[str], str]
     environ: Mapping[str, str]
+    facts: Facts = field(default_factory=Facts)
+    """The event's effects and commands."""
     input: str | None = None
     """What the agent was asked."""
     skill: Skill | None = None

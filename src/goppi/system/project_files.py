@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from goppi.core.errors import GoppiError
 
 # Outside a repository nothing says what is generated, so the usual caches are left out by name.
-_NEVER_SOURCE = frozenset(
+NEVER_SOURCE = frozenset(
     {".git", ".hg", ".svn", ".venv", "node_modules", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
     | {".tox", ".nox", ".hypothesis", ".coverage", ".DS_Store"}
 )
@@ -75,7 +75,7 @@ def walk_files(root: str, folder: str = "") -> list[str]:
         try:
             with os.scandir(f"{root}/{prefix}") as entries:
                 for entry in entries:
-                    if entry.name in _NEVER_SOURCE:
+                    if entry.name in NEVER_SOURCE:
                         continue
                     if entry.is_dir(follow_symlinks=False):
                         pending.append(f"{prefix}{entry.name}/")

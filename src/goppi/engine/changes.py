@@ -1,0 +1,97 @@
+"""Finds the files that changed since the last prompt, whichever program changed them."""
+
+import os
+import zlib
+
+import msgspec
+
+from goppi.core.conditions import When
+from goppi.core.events import Event
+from goppi.core.hooks import Hook
+from goppi.core.matching import Condition, Test
+from goppi.core.policy import Policy
+from goppi.core.records import Facts
+from goppi.core.state import RunState
+from goppi.core.storage import Store
+
+SNAPSHOT_FILE = "files.snapshot"
+
+_MOST_RECORDED = 200
+
+
+class _Snapshot(msgspec.Struct):
+    v: int
+    globs: list[str] | None
+    """What was watched. None is every file."""
+    files: dict[bytes, int]
+
+
+def _change_conditions(hook: Hook) -> list[When]:
+    conditions = hook.when.walk() if hook.when else []
+    return [when for when in conditions if when.changed or when.files_changed_above is not None]
+
+
+def _asker(hook: Hook) -> tuple[set[str], Test]:
+    """The events of a hook, and a test that spares other calls the listing: a gate on `git push` ignores `ls`."""
+    events: set[str] = {*hook.event} or {"pre_response" if hook.kind == "oracle" else "pre_tool_use"}
+    if hook.when and (hook.when.tool_name or hook.when.command):
+        return events, Condition([When(tool_name=hook.when.tool_name, command=hook.when.command)]).holds
+    return events, lambda event, facts, state: True
+
+
+class Changes:
+    """Compares the project with how it stood at the last prompt. It costs nothing unless a hook asks."""
+
+    def __init__(self, policy: Policy, store: Store) -> None:
+        self._policy, self._store = policy, store
+        conditions = [when for hook in policy.hooks for when in _change_conditions(hook)]
+        self.is_needed = bool(conditions)
+        self._askers = [_asker(hook) for hook in policy.hooks if _change_conditions(hook)]
+        self._globs = [when.changed for when in conditions if when.changed]
+        self._limits = [when.files_changed_above for when in conditions if when.files_changed_above is not None]
+
+    def gather(self, event: Event, facts: Facts, state: RunState, root: str) -> None:
+        """Notes how the project stands at a prompt or a run's start, and fills `facts.changed` for a hook that asks."""
+        if event.event == "on_user_prompt" or state.start is None:
+            snapshot = _Snapshot(1, self._watched(), self._signatures(root))
+            self._store.write_file(event.run_id, SNAPSHOT_FILE, msgspec.msgpack.encode(snapshot))
+        elif any(event.event in events and may_match(event, facts, state) for events, may_match in self._askers):
+            self._compare(event, facts, root)
+
+    def _compare(self, event: Event, facts: Facts, root: str) -> None:
+        stored = self._store.read_file(event.run_id, SNAPSHOT_FILE)
+        snapshot = msgspec.msgpack.decode(stored, type=_Snapshot) if stored else None
+        # A hook added in mid-turn has nothing to compare with, so every file that it watches counts as changed.
+        before = snapshot.files if snapshot and snapshot.v == 1 else {}
+        now = self._signatures(root)
+        if snapshot and snapshot.globs != self._watched():
+            before = {name: value for name, value in before.items() if name in now}
+        changed = sorted({name.decode(errors="replace") for name, _ in before.items() ^ now.items()})
+        facts.changed = [f"{root}/{name}" for name in self._enough_of(changed)]
+
+    def _enough_of(self, changed: list[str]) -> list[str]:
+        """A checkout may change thousands. The record needs only enough of them for every condition to hold."""
+        from goppi.evaluators.command_files import name_test
+
+        kept = changed[: max([_MOST_RECORDED, *self._limits]) + 1]
+        witnesses = (next(filter(name_test(globs), changed), None) for globs in self._globs if len(kept) < len(changed))
+        return list(dict.fromkeys([*kept, *filter(None, witnesses)]))
+
+    def _watched(self) -> list[str] | None:
+        return None if self._limits else sorted({glob for globs in self._globs for glob in globs if glob[:1] != "!"})
+
+    def _signatures(self, root: str) -> dict[bytes, int]:
+        from goppi.evaluators.command_files import Coverage, name_test, signature
+        from goppi.system.project_files import project_files
+
+        names = filter(Coverage(root, str(self._policy.folder), None, ()).includes, project_files(root))
+        if (globs := self._watched()) is not None:
+            names = filter(name_test(globs), names)
+        signatures = {}
+        for name in names:
+            try:
+                status = os.lstat(f"{root}/{name}")
+            except OSError:
+                continue
+            signatures[os.fsencode(name)] = zlib.crc32(b"%d %d %d %d" % signature(status))
+        return signatures

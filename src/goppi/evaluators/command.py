@@ -1,0 +1,247 @@
+"""A check that goppi runs itself. Its receipt counts for as long as what it checked stays the same."""
+
+import contextlib
+import os
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+from goppi.core.errors import ConfigError
+from goppi.core.evaluation import Sample
+from goppi.core.expectations import CommandExpectations, EvaluatorSpec
+from goppi.core.patterns import relative_to
+from goppi.core.policy import Policy
+from goppi.core.spec import fingerprint, to_plain
+from goppi.core.storage import Store
+from goppi.core.verdicts import Verdict, worst
+from goppi.evaluators.command_files import Coverage, Digests, combined_hash, differences, digests_of, scripts_of
+from goppi.evaluators.command_push import pushed_contents
+from goppi.evaluators.command_receipts import Receipt, Receipts, Subject
+from goppi.evaluators.command_run import execute, run_shell
+from goppi.evaluators.subjects import CannotEvaluate, event_path, listed, new_content
+
+DEFAULT_TIMEOUT_SECONDS = 600
+_FINGERPRINT_SECONDS = 30
+_SECONDS_TO_ANSWER = 0.5
+_POLL_SECONDS = 0.02
+
+
+class _NoReceipt(CannotEvaluate):
+    """The check has not run on this content, and somebody can put that right."""
+
+
+class CommandEvaluator:
+    def __init__(self, spec: EvaluatorSpec, policy: Policy, store: Store) -> None:
+        if not (spec.run or "").strip():
+            raise ConfigError([spec.at.problem(f"'{spec.id}' has no command. Add 'run'.")])
+        self._spec, self._policy, self._store = spec, policy, store
+        self._command = spec.run or ""
+        self._expect = spec.expect or CommandExpectations()
+        self._receipts = Receipts(store, spec.id)
+
+    def evaluate(self, sample: Sample) -> Verdict:
+        return self.verify(sample, may_run=self._spec.inline)
+
+    def verify(
+        self, sample: Sample, *, may_run: bool = True, force: bool = False, outputs: Sequence[str] = ()
+    ) -> Verdict:
+        """With `force`, runs even if a receipt holds. `outputs` are files that the command is meant to change."""
+        try:
+            if "{path}" in self._command:
+                return self._check_saved_files(sample)
+            coverage = self._coverage(sample, outputs)
+            if may_run and self._is_trial(sample):  # Sharing a receipt would make one trial's result another's.
+                return self._run(sample, coverage, self._covered(coverage)).as_verdict()
+            return self._check_project(sample, coverage, may_run, force)
+        except CannotEvaluate as error:
+            evidence = {"command": sample.mask(self._command), "needs_receipt": isinstance(error, _NoReceipt)}
+            return Verdict(self._spec.id, "not_evaluated", sample.mask(str(error)), "unverified", evidence=evidence)
+
+    def _check_project(self, sample: Sample, coverage: Coverage, may_run: bool, force: bool) -> Verdict:
+        files = self._covered(coverage)
+        subject = self._subject(sample, files)
+        pushed = pushed_contents(sample, coverage, files)
+        if pushed is not None:
+            proofs = [self._proof_of_commit(content, files, subject) for content in pushed if content != files]
+            if files not in pushed:
+                return proofs[0] if proofs else Verdict(self._spec.id, "pass", "The push sends no content.")
+        receipt = self._receipts.latest(subject)
+        if receipt and not force and (receipt.verdict == "pass" or not may_run):
+            return receipt.as_verdict(reused=True)
+        if not may_run:
+            raise _NoReceipt(f"{self._why_no_receipt(subject)} Run `goppi verify {self._spec.id}`.")
+        with self._turn(sample) as has_waited:
+            if has_waited:
+                files = self._still_pushed(files, coverage) if pushed else self._covered(coverage)
+                subject = self._subject(sample, files)
+            # A failure is shared only with those who waited for it: its cause may lie outside the covered files.
+            latest = self._receipts.latest(subject)
+            if latest and latest != receipt:
+                return latest.as_verdict(reused=True)
+            receipt = self._run(sample, coverage, files, subject)
+            self._receipts.add(receipt)
+        return receipt.as_verdict()
+
+    def _still_pushed(self, files: Digests, coverage: Coverage) -> Digests:
+        if changed := coverage.not_ignored(differences(files, now := self._covered(coverage))):
+            raise CannotEvaluate(f"{listed(changed)} changed while the push was being checked. Push again.")
+        return now
+
+    def _proof_of_commit(self, content: Digests, on_disk: Digests, subject: Subject) -> Verdict:
+        receipt = self._receipts.latest(
+            Subject(combined_hash(content), subject.definition_hash, subject.fingerprint_hash)
+        )
+        if receipt and receipt.verdict == "pass":
+            return receipt.as_verdict(reused=True)
+        raise _NoReceipt(
+            f"{self._spec.id} has not passed on the content being pushed, which differs from the files on disk in "
+            f"{listed(differences(content, on_disk))}. Commit or stash the uncommitted changes, with the branch "
+            "to push checked out, and push again."
+        )
+
+    def _check_saved_files(self, sample: Sample) -> Verdict:
+        event, root = sample.event, str(sample.root)
+        if event.event not in ("pre_file_write", "post_tool_use"):
+            raise CannotEvaluate(
+                f"{self._spec.id} checks one file, {{path}}, and {event.event} names none. "
+                "Use it on post_tool_use or pre_file_write, or give `goppi verify` a --path."
+            )
+        coverage = self._coverage(sample, ())
+        paths = [str(event_path(sample))] if event.path else sample.facts.paths("write")
+        names = [relative_to(os.path.normpath(path), root) for path in dict.fromkeys(paths)]
+        names = [name for name in names if not self._spec.covers or coverage.includes(name)]
+        if event.event == "pre_file_write" and names:
+            with tempfile.TemporaryDirectory(prefix="goppi-draft-") as scratch:
+                draft = Path(scratch, os.path.basename(names[0]))
+                draft.write_text(new_content(sample), encoding="utf-8", newline="")
+                return self._run(sample, None, digests_of(root, [str(draft)])).as_verdict()
+        verdicts = [
+            self._run(sample, None, {name: digest}).as_verdict() for name, digest in digests_of(root, names).items()
+        ]
+        nothing = Verdict(self._spec.id, "pass", "The call saved no file that this check covers.")
+        return next((verdict for verdict in verdicts if verdict.verdict == worst(verdicts)), nothing)
+
+    def _run(
+        self, sample: Sample, coverage: Coverage | None, files: Digests, subject: Subject | None = None
+    ) -> Receipt:
+        """With no `coverage`, `files` is the one file that `{path}` stands for."""
+        root, name = str(sample.root), self._spec.id
+        subject = subject or self._subject(sample, files)
+        started_at, started = datetime.now(UTC), time.monotonic()
+        default = DEFAULT_TIMEOUT_SECONDS if self._spec.inline else None
+        done = execute(
+            self._command,
+            self._expect,
+            root=root,
+            cwd=self._cwd(sample),
+            environ=sample.environ,
+            timeout=_time_left(default if self._spec.timeout is None else self._spec.timeout, sample),
+            path=None if coverage else os.path.join(root, *files),
+        )
+        verdict, finding = done.verdict, done.finding
+        after = coverage.digests() if coverage else files
+        if coverage and verdict == "pass" and (changed := coverage.not_ignored(differences(files, after))):
+            verdict, after = "not_evaluated", files
+            finding = (
+                f"{listed(changed)} changed while it ran. Run it again; if the check itself writes there, "
+                "have git ignore those files or leave them out of 'covers'"
+            )
+        return Receipt(
+            evaluator=name,
+            command=sample.mask(self._command),
+            exit_code=done.exit_code,
+            started_at=started_at,
+            seconds=round(time.monotonic() - started, 3),
+            tests=done.tests,
+            files=len(after),
+            files_hash=combined_hash(after if verdict == "pass" else files),
+            definition_hash=subject.definition_hash,
+            fingerprint_hash=subject.fingerprint_hash,
+            verdict=verdict,
+            reason=sample.mask(f"{finding}.\n{done.output}".strip()),
+        )
+
+    def _coverage(self, sample: Sample, outputs: Sequence[str]) -> Coverage:
+        fresh = self._expect.fresh_files
+        written = [
+            *outputs,
+            *fresh,
+            *(os.path.normpath(f"{self._spec.cwd}/{name}") for name in fresh if self._spec.cwd),
+        ]
+        return Coverage(str(sample.root), str(self._policy.folder), self._spec.covers, written)
+
+    def _covered(self, coverage: Coverage) -> Digests:
+        try:
+            files = coverage.digests()
+        except OSError as error:
+            raise CannotEvaluate(
+                f"{error.filename} cannot be read ({error.strerror}). Leave it out of 'covers'."
+            ) from None
+        if not files and self._spec.covers is not None:
+            raise CannotEvaluate(
+                f"{self._spec.at.of('covers')}: 'covers' of {self._spec.id} matches no file under {coverage.root}, "
+                "so a pass would prove nothing. Correct the globs."
+            )
+        return files
+
+    def _subject(self, sample: Sample, files: Digests) -> Subject:
+        cwd, given = self._cwd(sample), self._spec.fingerprint
+        scripts = {
+            name: digest
+            for name, digest in scripts_of(self._command, cwd).items()
+            if relative_to(os.path.normpath(os.path.join(cwd, name)), str(sample.root)) not in files
+        }
+        variables = [sample.environ.get(name) for name in given.variables] if given else []
+        outputs = [self._output_of(command, cwd, sample) for command in given.commands] if given else []
+        definition = fingerprint([to_plain(self._spec), scripts])
+        return Subject(combined_hash(files), definition, fingerprint([variables, outputs]))
+
+    def _output_of(self, command: str, cwd: str, sample: Sample) -> str:
+        done = run_shell(command, cwd, sample.environ, _time_left(_FINGERPRINT_SECONDS, sample))
+        if done.exit_code != 0:
+            raise CannotEvaluate(f"The fingerprint of {self._spec.id}, `{command}`, {done.failure()}")
+        return done.stdout
+
+    def _cwd(self, sample: Sample) -> str:
+        cwd = os.path.normpath(os.path.join(sample.root, self._spec.cwd or ""))
+        if not os.path.isdir(cwd):
+            raise CannotEvaluate(f"{self._spec.at.of('cwd')}: {self._spec.id} runs in {cwd}, which does not exist.")
+        return cwd
+
+    def _is_trial(self, sample: Sample) -> bool:
+        return sample.root != self._policy.root and any(record.trial for record in sample.records())
+
+    def _why_no_receipt(self, subject: Subject) -> str:
+        last = self._receipts.latest()
+        if last is None:
+            return f"{self._spec.id} has never run."
+        if last.files_hash != subject.files_hash:
+            cause = "the files that it covers have"
+        else:
+            cause = "its definition has" if last.definition_hash != subject.definition_hash else "its fingerprint has"
+        return f"The receipt of {self._spec.id} is stale: {cause} changed since it ran."
+
+    @contextlib.contextmanager
+    def _turn(self, sample: Sample) -> Iterator[bool]:
+        """One execution at a time in a project. Yields whether another came first."""
+        has_waited = False
+        while True:
+            with self._store.exclusive(
+                f"check-{fingerprint([self._spec.id, str(sample.root)])}", wait=False
+            ) as is_ours:
+                if is_ours:
+                    yield has_waited
+                    return
+            if _time_left(None, sample) == 0:
+                raise CannotEvaluate(f"{self._spec.id} is still running for another request. Try again when it ends.")
+            has_waited = True
+            time.sleep(_POLL_SECONDS)
+
+
+def _time_left(limit: float | None, sample: Sample) -> float | None:
+    if sample.deadline is None:
+        return limit
+    left = max(sample.deadline - time.monotonic() - _SECONDS_TO_ANSWER, 0)
+    return left if limit is None else min(limit, left)

@@ -1,0 +1,134 @@
+"""Which files a check covers, and the hash of their content."""
+
+import hashlib
+import os
+import re
+import stat
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from goppi.core.patterns import is_glob, is_within, path_matcher, relative_to
+from goppi.system.project_files import NEVER_SOURCE, project_files, walk_files
+
+Digests = dict[str, str]
+"""By path relative to the root: the file's mode and blob id as git has them, so a commit compares with a folder."""
+
+_GENERATED_IN_WORKSPACE = ("runs", "memory", "provider-adapters")
+_SCRIPT = re.compile(r"[\w./-]+\.(?:sh|bash|py|[cm]?js|ts|rb|pl|tcl|mk)\b")
+_RUNNER_FILES = {
+    "make": ("Makefile", "makefile", "GNUmakefile"),
+    "just": ("justfile",),
+    "npm|pnpm|yarn": ("package.json",),
+    "pytest|tox": ("pytest.ini", "pyproject.toml", "setup.cfg", "tox.ini", "conftest.py"),
+}
+_SETTLED_NANOSECONDS = 2_000_000_000
+_MOST_REMEMBERED = 500_000
+
+_remembered: dict[str, tuple[tuple[int, ...], str]] = {}
+
+
+def signature(status: os.stat_result) -> tuple[int, ...]:
+    """Changes whenever the file does: no program can set the ctime back."""
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+
+
+def file_digest(path: str) -> str | None:
+    """None where there is no regular file. A link to a file stands for that file."""
+    try:
+        status = os.stat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    if not stat.S_ISREG(status.st_mode):
+        return None
+    known = _remembered.get(path)
+    if known and known[0] == signature(status):
+        return known[1]
+    blob = hashlib.sha1(b"blob %d\0" % status.st_size, usedforsecurity=False)
+    with open(path, "rb", buffering=0) as file:
+        while chunk := file.read(min(status.st_size + 1, 1 << 20)):
+            blob.update(chunk)
+    digest = f"{'100755' if status.st_mode & stat.S_IXUSR else '100644'} {blob.hexdigest()}"
+    # A file that has only just changed could change again within the same tick of the clock.
+    if time.time_ns() - status.st_ctime_ns > _SETTLED_NANOSECONDS:
+        if len(_remembered) >= _MOST_REMEMBERED:
+            _remembered.clear()
+        _remembered[path] = (signature(status), digest)
+    return digest
+
+
+def digests_of(root: str, names: Iterable[str]) -> Digests:
+    prefix = f"{root}/"
+    return {name: digest for name in names if (digest := file_digest(name if name[0] == "/" else prefix + name))}
+
+
+def combined_hash(digests: Mapping[str, str]) -> str:
+    listing = "\0".join(f"{name}\0{digests[name]}" for name in sorted(digests))
+    return hashlib.sha256(os.fsencode(listing)).hexdigest()[:32]
+
+
+def differences(before: Mapping[str, str], after: Mapping[str, str]) -> list[str]:
+    return sorted({name for name, _ in before.items() ^ after.items()})
+
+
+def matching_files(root: str, globs: Sequence[str]) -> list[str]:
+    """The files that .gitignore-style globs match, whether or not git ignores them."""
+    matches = name_test(globs)
+    starts = {_start(glob) for glob in globs if not glob.startswith("!")}
+    names = {name for start in ({""} if "" in starts else starts) for name in _files_at(root, start)}
+    return sorted(filter(matches, names))
+
+
+def name_test(globs: Sequence[str]) -> Callable[[str], bool]:
+    matches = path_matcher(globs)
+    return lambda name: matches(f"/{name}", "/")
+
+
+def _start(glob: str) -> str:
+    """The folder or file under which everything that the glob matches lies."""
+    glob = glob.removeprefix("./")
+    if "/" not in glob.rstrip("/"):
+        return ""
+    parts = glob.strip("/").split("/")
+    return "/".join(parts[: next((index for index, part in enumerate(parts) if is_glob(part)), None)])
+
+
+def _files_at(root: str, start: str) -> list[str]:
+    return [start] if os.path.isfile(f"{root}/{start}") else walk_files(root, start)
+
+
+class Coverage:
+    """The files under one root that a check's result depends on."""
+
+    def __init__(self, root: str, workspace: str, covers: Sequence[str] | None, outputs: Sequence[str]) -> None:
+        self.root = root
+        self.workspace = relative_to(workspace, root) if is_within(workspace, root) else "agent-harness"
+        self._covers = covers
+        self._is_covered = name_test(covers) if covers else None
+        self._is_output = name_test(outputs) if outputs else None
+        kept_by_goppi = _GENERATED_IN_WORKSPACE[:1] if covers else _GENERATED_IN_WORKSPACE
+        self._left_out = tuple(f"{self.workspace}/{name}/".removeprefix("./") for name in kept_by_goppi)
+
+    def includes(self, name: str) -> bool:
+        if name.startswith(self._left_out) or (self._is_output and self._is_output(name)):
+            return False
+        return self._is_covered(name) if self._is_covered else NEVER_SOURCE.isdisjoint(name.split("/"))
+
+    def digests(self) -> Digests:
+        names = matching_files(self.root, self._covers) if self._covers else project_files(self.root)
+        return digests_of(self.root, filter(self.includes, names))
+
+    def not_ignored(self, names: Sequence[str]) -> list[str]:
+        """A check may rebuild what git ignores, even inside the folders that it covers."""
+        if not names or not self._covers:
+            return list(names)
+        source = set(project_files(self.root))
+        return [name for name in names if name in source or not os.path.exists(f"{self.root}/{name}")]
+
+
+def scripts_of(command: str, cwd: str) -> Digests:
+    """The scripts that a command names. They are part of what the check is, whatever it covers."""
+    names = _SCRIPT.findall(command)
+    for programs, files in _RUNNER_FILES.items():
+        if re.search(rf"\b({programs})\b", command):
+            names += files
+    return digests_of(cwd, names)

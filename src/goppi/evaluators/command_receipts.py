@@ -1,0 +1,75 @@
+"""The proof that a check ran, and where it is kept."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from goppi.core.storage import Store
+from goppi.core.verdicts import Verdict, VerdictName
+from goppi.evaluators.command_counts import Counts
+
+RECEIPT_VERSION = 1
+
+
+class Subject(Struct, frozen=True):
+    """What was checked. A receipt counts only for an equal subject."""
+
+    files_hash: str
+    definition_hash: str
+    fingerprint_hash: str
+
+
+class Receipt(Struct, kw_only=True):
+    v: int = RECEIPT_VERSION
+    evaluator: str
+    command: str
+    exit_code: int | None
+    """None after a time-out."""
+    started_at: datetime
+    seconds: float
+    tests: Counts | None
+    files: int
+    files_hash: str
+    definition_hash: str
+    fingerprint_hash: str
+    verdict: VerdictName
+    reason: str
+
+    @property
+    def subject(self) -> Subject:
+        return Subject(self.files_hash, self.definition_hash, self.fingerprint_hash)
+
+    def as_verdict(self, *, reused: bool = False) -> Verdict:
+        evidence: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(self))
+        del evidence["reason"]
+        code = None if self.verdict == "pass" else "unverified"
+        return Verdict(self.evaluator, self.verdict, self.reason, code, evidence={**evidence, "reused": reused})
+
+
+class Receipts:
+    """One evaluator's receipts. They are a journal, so consulting them opens no database."""
+
+    def __init__(self, store: Store, evaluator_id: str) -> None:
+        self._store, self._id = store, evaluator_id
+
+    def add(self, receipt: Receipt) -> None:
+        journal = self._store.journal("receipts", self._id)
+        with journal.locked():
+            journal.append(msgspec.json.encode(receipt), sync=True)
+
+    def latest(self, subject: Subject | None = None) -> Receipt | None:
+        """The last word on this subject, or on any."""
+        needle = subject.files_hash.encode() if subject else b""
+        return next((each for each in self._newest_first(needle) if subject in (None, each.subject)), None)
+
+    def _newest_first(self, needle: bytes) -> Iterator[Receipt]:
+        for line in reversed([line for line in self._store.journal("receipts", self._id).lines() if needle in line]):
+            try:
+                receipt = msgspec.json.decode(line, type=Receipt)
+            except msgspec.DecodeError:
+                continue  # It proves nothing, so the check runs again.
+            if receipt.v == RECEIPT_VERSION:
+                yield receipt
