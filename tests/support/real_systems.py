@@ -23,6 +23,7 @@ import pytest
 
 TOOLS = Path(os.environ.get("GOPPI_TOOLS") or Path(__file__).parents[2] / ".tools").resolve()
 START_SECONDS = 120
+NOBODY = 65534
 
 # Never taken from PATH: a developer's own Claude Code or Codex has another version and holds their account.
 _INSTALLED = {
@@ -109,20 +110,26 @@ def postgres_server():
     """A new, empty cluster. Its user `goppi` needs no password and may create databases."""
     prefix, port = program("postgres").parents[1], free_port()
     with _scratch() as home:
-        account = {}
-        if os.geteuid() == 0:  # PostgreSQL refuses to run as root.
-            account = {"user": "nobody", "group": 65534, "extra_groups": []}
-            shutil.chown(home, "nobody")
-            if not all(folder.stat().st_mode & stat.S_IXOTH for folder in prefix.parents):
-                prefix = shutil.copytree(prefix, home / "programs", symlinks=True)
+        launcher = _as_ordinary_user(home, prefix)
         data = home / "data"
-        create = [prefix / "bin/initdb", "-D", data, "-U", "goppi", "-A", "trust", "-E", "UTF8", "--no-sync"]
-        created = subprocess.run(create, cwd=home, env=_environment(home), capture_output=True, text=True, **account)
+        create = [*launcher, prefix / "bin/initdb", "-D", data, "-U", "goppi", "-A", "trust", "-E", "UTF8", "--no-sync"]
+        created = subprocess.run(create, cwd=home, env=_environment(home), capture_output=True, text=True)
         assert created.returncode == 0, created.stderr
-        command = [prefix / "bin/postgres", "-D", data, "-h", "127.0.0.1", "-p", port, "-k", "", "-F"]
+        command = [*launcher, prefix / "bin/postgres", "-D", data, "-h", "127.0.0.1", "-p", port, "-k", "", "-F"]
         probe = [prefix / "bin/pg_isready", "-h", "127.0.0.1", "-p", str(port), "-U", "goppi", "-d", "postgres"]
-        with _serving(command, home, lambda: _succeeds(probe, home), **account):
+        with _serving(command, home, lambda: _succeeds(probe, home)):
             yield f"postgresql://goppi@127.0.0.1:{port}/postgres"
+
+
+def _as_ordinary_user(home, programs):
+    """PostgreSQL refuses to run as root."""
+    if os.geteuid() != 0:
+        return []
+    if all(folder.stat().st_mode & stat.S_IXOTH for folder in programs.parents):
+        os.chown(home, NOBODY, NOBODY)
+        return ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
+    # Another account could not read programs in root's private folder; a user namespace only changes our id.
+    return ["unshare", f"--map-user={NOBODY}", f"--map-group={NOBODY}"]
 
 
 _loopback = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -148,7 +155,7 @@ def _succeeds(command, home):
 
 
 @contextlib.contextmanager
-def _serving(command, home, is_ready, **account):
+def _serving(command, home, is_ready):
     log = home / "server.log"
     with log.open("wb") as output:
         process = subprocess.Popen(
@@ -159,7 +166,6 @@ def _serving(command, home, is_ready, **account):
             stdout=output,
             stderr=output,
             start_new_session=True,
-            **account,
         )
     try:
         deadline = time.monotonic() + START_SECONDS

@@ -20,6 +20,7 @@ from goppi.system.background import wait_for
 
 ATTEMPTS = 4
 _LONGEST_WAIT = 60.0
+_LLAMA_CPP_OVERFLOW = "exceed_context_size_error"
 _TRANSIENT = (
     exceptions.ModelConnectionError,
     exceptions.ModelEmptyResponseError,
@@ -88,9 +89,9 @@ class RemoteModel:
                         if _is_output(event):
                             on_output()
                     response = stream.get()
-        except exceptions.ModelContextWindowExceededError as error:
-            raise ContextOverflow(f"The conversation is too long: {self._describe(error)}") from error
         except Exception as error:  # A server that is not what it claims to be can break an SDK in any way.
+            if isinstance(error, exceptions.ModelContextWindowExceededError) or _LLAMA_CPP_OVERFLOW in str(error):
+                raise ContextOverflow(f"The conversation is too long: {self._describe(error)}") from error
             raise ProviderError(self._describe(error)) from error
         return from_wire(response, request, self.endpoint.model)
 
