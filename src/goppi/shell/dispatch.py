@@ -15,9 +15,10 @@ _MODULES = {
     "builtins": "cat cd echo env eval read set shell source test which xargs",
     "code": "code",
     "databases": "redis sql",
-    "files": "copy dd link mktemp move permissions remove rsync tar tee truncate",
+    "files": "copy dd format link mktemp move permissions remove rsync tar tee truncate",
     "filters": "awk find sed",
     "git": "git git_paths",
+    "hosts": "compose container snippet tool",
     "http": "curl forge_api httpie wget",
     "python": "python",
 }

@@ -7,7 +7,20 @@ from goppi.shell.call import Call
 from goppi.shell.values import is_known, shown, starts_unknown
 from goppi.shell.verbs import name_destroys
 
-_STATEMENT_OPTIONS = ("-c", "--command", "-e", "--execute", "-q", "-Q", "--query", "--sql", "--eval", "-cmd", "-s")
+_STATEMENT_OPTIONS = (
+    "-c",
+    "--command",
+    "-e",
+    "--execute",
+    "-q",
+    "-Q",
+    "--query",
+    "--sql",
+    "--eval",
+    "-cmd",
+    "--query-string",
+    "--statement",
+)
 _NOT_CODE = re.compile(r"'(?:[^']|'')*+'|--[^\n]*|/\*(?!!).*?(?:\*/|\Z)", re.DOTALL)
 _DESTROYS = re.compile(
     r"""(?:^|[(\n]|\)|\b(?:begin|then|analyze)\b)\s*(?:

@@ -194,3 +194,10 @@ def analyze_tar(call: Call) -> None:
         if arguments.has("-x", "--extract", "--get") and not arguments.has("-O", "--to-stdout"):
             for word in arguments.operands or ["."]:
                 ledger.write(os.path.join(folder, word), scope, "create")
+
+
+def analyze_format(call: Call) -> None:
+    if call.operands and call.ledger.why_disposable(call.operands[-1], call.scope):
+        call.ledger.write(call.operands[-1], call.scope)
+    else:
+        call.does("irreversible", f"formats {shown(' '.join(call.operands[-1:])) or 'a disk'}")

@@ -27,7 +27,7 @@ def analyze_git(call: Call) -> str | None:
 
 
 def analyze_git_paths(call: Call) -> None:
-    """checkout, restore, rm and clean."""
+    """checkout, restore, rm, clean and the forced forms of reset and switch."""
     arguments, ledger, scope = call.arguments, call.ledger, call.scope
     subcommand, paths = arguments.operands[0], call.operands
     if subcommand == "clean":
@@ -36,6 +36,9 @@ def analyze_git_paths(call: Call) -> None:
         return
     if subcommand == "checkout":
         paths = _checked_out(call)
+    if subcommand in ("reset", "switch") or (subcommand == "checkout" and not paths and arguments.has("-f", "--force")):
+        ledger.change("write", "irreversible", "discards uncommitted changes in", ".", scope)
+        return
     if arguments.has("--pathspec-from-file", "-p", "--patch"):
         paths = paths or ["."]
     if not paths:

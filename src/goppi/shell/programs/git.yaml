@@ -12,9 +12,9 @@ programs:
       - {match: log|show|diff, tier: read, writes: --output, takes_value: -S -G --grep}
       - {match: commit, tier: reversible, summary: commits, takes_value: -m --message -F --file --author --date}
       - {match: add, tier: reversible, summary: stages changes, dry_run: -n}
-      - {match: reset --hard|--merge, tier: irreversible, summary: discards uncommitted changes, creates: .}
-      - {match: checkout|switch -f|--force|--discard-changes, tier: irreversible, summary: discards uncommitted changes, creates: .}
-      - {match: checkout -b|-B|--orphan|-t|--track|--detach, tier: reversible, summary: switches branch}
+      - {match: reset --hard|--merge, analyzer: git_paths}
+      - {match: checkout|switch -f|--force|--discard-changes, analyzer: git_paths, takes_value: -b -B -c -C}
+      - {match: checkout -b|-B|--orphan|-t|--track|--detach, tier: reversible, summary: switches branch, takes_value: -b -B}
       - {match: restore --staged|-S, unless: --worktree -W, tier: reversible, summary: unstages changes}
       - {match: rm --cached, tier: reversible, summary: stops tracking files}
       - {match: clean|rm, analyzer: git_paths, dry_run: -n, takes_value: -e --exclude}
@@ -59,3 +59,41 @@ programs:
       - {match: init, tier: reversible, creates: "1", takes_value: -b --initial-branch}
       - {match: apply --check|--stat, tier: read, reads: all}
       - {match: archive|format-patch, tier: reversible, writes: -o --output}
+  gh glab tea:
+    sends: true
+    global_options: -R --repo --hostname
+    takes_value: -t --title -b --body -m --message -d --description -q --jq --json --template -l --label -B --base -H --head
+    rules:
+      - {match: api, analyzer: forge_api, takes_value: -X --method -f -F --field --raw-field -H --header --input -p --cache}
+      - {match: pr|mr merge --disable-auto, tier: reversible}
+      - {match: pr|mr merge|accept, tier: irreversible, summary: merges a pull request}
+      - {match: pr|mr close -d|--delete-branch, tier: irreversible, summary: deletes the pull request's branch}
+      - {match: pr|mr checkout|co, tier: reversible, sends: false}
+      - {match: pr|mr checks, tier: read}
+      - {match: pr|mr|issue create|edit|update|comment|note|review|close|reopen|ready, tier: reversible, reads: -F --body-file}
+      - {match: release create|upload|edit, tier: irreversible, summary: publishes a release}
+      - {match: gist|snippet create|new|edit, tier: irreversible, reads: all, summary: publishes files}
+      - {match: repo|issue archive|transfer|rename, tier: irreversible, summary: archives or moves it for everyone}
+      - {match: repo edit --visibility, tier: irreversible, summary: changes who can see the repository}
+      - {match: repo create --public, tier: irreversible, summary: publishes a repository}
+      - {match: repo sync --force, tier: irreversible, summary: overwrites a branch}
+      - {match: repo clone, tier: reversible, sends: false, creates: "2"}
+      - {match: run|release download, tier: reversible, sends: false, creates: -D --dir}
+      - {match: secret set, tier: irreversible, summary: replaces a secret that cannot be read back}
+      - {match: workflow run *deploy*|*release*|*publish*|*destroy*, tier: irreversible, summary: starts a workflow that ships or removes something}
+      - {match: workflow|run|ci run|rerun|retry|cancel, tier: reversible}
+      - {match: alias|extension|config|cache delete|remove|set|install, tier: reversible}
+  hg sl:
+    global_options: -R --cwd
+    rules:
+      - {match: purge|strip|revert|rollback|prune, tier: irreversible, dry_run: -n -p --print, summary: discards changes or history}
+      - {match: update|up|checkout|goto -C|--clean, tier: irreversible, summary: discards uncommitted changes}
+      - {match: push -f|--force, tier: irreversible, sends: true, summary: overwrites remote history}
+      - {match: push, tier: reversible, sends: true}
+      - {match: rm|remove|forget, tier: reversible}
+  svn:
+    rules:
+      - {match: revert, tier: irreversible, summary: discards uncommitted changes}
+      - {match: cleanup --remove-unversioned, tier: irreversible, summary: deletes unversioned files}
+      - {match: commit|ci, tier: reversible, sends: true}
+  bfg git-filter-repo: {tier: irreversible, summary: rewrites the whole history}

@@ -1,0 +1,35 @@
+"""Programs that hand their work to another: containers, and tools run through a package manager or framework."""
+
+from goppi.shell.call import Call
+from goppi.shell.scope import UNKNOWN_FOLDER, Scope
+
+
+def analyze_compose(call: Call) -> str | None:
+    return call.run(["docker-compose", *call.arguments.words[call.arguments.places[0] + 1 :]])
+
+
+def analyze_tool(call: Call) -> str | None:
+    """As in `yarn prisma migrate reset`, where the subcommand is itself a program."""
+    return call.run(list(call.arguments.words[call.arguments.places[0] :]))
+
+
+def analyze_container(call: Call) -> None:
+    """A new container has nothing to lose but what is mounted in it, and what it can reach over the network."""
+    arguments, ledger = call.arguments, call.ledger
+    call.does("reversible", "starts a container")
+    first = len(ledger.effects)
+    call.run(arguments.values("--entrypoint") + call.operands[1:], Scope(UNKNOWN_FOLDER, remote=True))
+    if not arguments.has("-v", "--volume", "--mount", "--volumes-from", "--privileged", "--device"):
+        ledger.effects[first:] = [effect for effect in ledger.effects[first:] if effect.kind not in ("write", "delete")]
+
+
+def analyze_snippet(call: Call) -> None:
+    """Code given to a framework's console, such as `rails runner` or `manage.py shell -c`."""
+    from goppi.shell.analyzers import code, python
+
+    texts = call.arguments.values("-c", "--command", "-e", "--eval", "--execute") or call.operands[:1]
+    text = "\n".join(texts) or call.stdin or ""
+    if call.name in ("manage.py", "django-admin"):
+        python.follow(call, text)
+    else:
+        code.follow(call, text)

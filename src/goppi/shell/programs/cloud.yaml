@@ -1,0 +1,153 @@
+# Infrastructure as code, clouds and hosting. The general rule on verbs covers their many `delete` subcommands.
+programs:
+  terraform tofu terragrunt cdktf:
+    sends: true
+    global_options: -var -var-file -target --working-dir
+    chdir: -chdir
+    rules:
+      - {match: "** plan", tier: read, writes: -out}
+      - {match: "** destroy", tier: irreversible, summary: destroys infrastructure}
+      - {match: "** apply|deploy", tier: irreversible, summary: changes or replaces infrastructure}
+      - {match: state rm|push|replace-provider, tier: irreversible, summary: rewrites the state}
+      - {match: force-unlock, tier: irreversible, summary: breaks the lock on the state}
+      - {match: output|graph|providers|validate|show, tier: read}
+      - {match: fmt|init|get|synth, tier: reversible, sends: false}
+  pulumi:
+    sends: true
+    global_options: -s --stack
+    chdir: -C --cwd
+    dry_run: --preview-only
+    rules:
+      - {match: up|update|down|dn, tier: irreversible, summary: changes or destroys infrastructure}
+      - {match: preview|about, tier: read}
+      - {match: config, tier: reversible}
+  cdk sam serverless sls sst amplify copilot eb azd chalice kamal cap:
+    sends: true
+    takes_value: --profile --stage --region -c --context
+    rules:
+      - {match: up|down|publish, tier: irreversible, summary: changes or destroys infrastructure}
+      - {match: synth|build|package|local|dev, tier: reversible, sends: false}
+  ansible:
+    tier: reversible
+    sends: true
+    dry_run: --check -C --list-hosts
+    takes_value: -i -m -a --args -u -e -l
+    rules:
+      - {match: "-a=*state=absent*", tier: irreversible, summary: removes something from the hosts}
+      - {match: -m=shell|-m=command|-m=raw, tier: reversible, script: -a --args, remote: true}
+      - {match: -a, unless: -m, tier: reversible, script: -a, remote: true}
+  ansible-playbook:
+    tier: reversible
+    summary: configures other machines
+    sends: true
+    dry_run: --check -C --syntax-check --list-hosts --list-tasks --list-tags
+    takes_value: -i -e -l -t -u --limit --tags
+    rules:
+      - {match: "*destroy*|*teardown*|*wipe*|*decommission*|*deploy*", tier: irreversible, summary: deploys to or tears down other machines}
+  aws awslocal:
+    sends: true
+    global_options: --profile --region --endpoint-url --output --query --color --ca-bundle
+    rules:
+      - {match: s3 rm|rb, tier: irreversible, summary: deletes stored objects}
+      - {match: s3 sync --delete, tier: irreversible, summary: deletes whatever the source lacks from the target}
+      - {match: s3 mv, tier: irreversible, summary: moves stored objects over any at the target}
+      - {match: "s3 cp|sync * s3://*", tier: irreversible, summary: uploads over any objects at the target, takes_value: --exclude --include --acl}
+      - {match: "s3 cp|sync s3://*", writes: "1", takes_value: --exclude --include}
+      - {match: s3api put-object|put-bucket-acl|put-bucket-policy|put-bucket-lifecycle*, tier: irreversible, summary: replaces stored data or who may have it}
+      - {match: "* schedule-key-deletion|disable-key|close-account|leave-organization|release-*|cancel-spot-*", tier: irreversible, summary: gives up a resource}
+      - {match: route53 change-resource-record-sets --change-batch=*DELETE*, takes_value: --change-batch, tier: irreversible, summary: deletes DNS records}
+      - {match: "* execute-statement|start-query-execution", analyzer: sql, takes_value: --sql --query-string --statement}
+      - {match: lambda update-function-code, tier: irreversible, summary: replaces deployed code}
+      - {match: "* scan|query|filter-*|batch-get-*|head-*|tail|ls", tier: read}
+  gcloud:
+    sends: true
+    global_options: --project --account --configuration --region --zone --format --filter --verbosity
+    rules:
+      - {match: "** ssh --command", tier: reversible, script: --command, remote: true}
+      - {match: storage rsync --delete-unmatched-destination-objects, tier: irreversible, summary: deletes whatever the source lacks from the target}
+      - {match: "storage cp|mv|rsync * gs://*", tier: irreversible, summary: uploads over any objects at the target, unless: --no-clobber}
+      - {match: sql backups restore, tier: irreversible, summary: replaces a database}
+      - {match: config|auth|components, tier: reversible, sends: false}
+  gsutil s3cmd s5cmd mc azcopy b2:
+    sends: true
+    global_options: -o -u
+    dry_run: -n
+    rules:
+      - {match: rb|mv, tier: irreversible, summary: removes stored objects}
+      - {match: rsync|sync|mirror -d|--delete|--remove|--delete-removed|--delete-destination, tier: irreversible, summary: deletes whatever the source lacks from the target}
+      - {match: "cp|put|rsync|sync|copy * *://*", tier: irreversible, summary: uploads over any objects at the target}
+      - {match: du, tier: read}
+  rclone:
+    sends: true
+    dry_run: -n
+    rules:
+      - {match: sync|bisync|move|moveto|cleanup|deletefile|dedupe, tier: irreversible, summary: deletes files at the source or the target}
+      - {match: "copy|copyto * *:*", tier: irreversible, summary: uploads over any files at the target}
+      - {match: ls*|size|about|tree, tier: read}
+  bq:
+    sends: true
+    global_options: --project_id --location --format
+    dry_run: --dry_run
+    rules:
+      - {match: load|query --replace, tier: irreversible, summary: replaces a table}
+      - {match: query, analyzer: sql}
+  az:
+    sends: true
+    takes_value: -n --name -g --resource-group --subscription -o --output --query
+    rules:
+      - {match: deployment --mode=Complete, takes_value: --mode, tier: irreversible, summary: deletes every resource that the template lacks}
+      - {match: "** what-if", tier: read}
+  doctl linode-cli hcloud vultr-cli scw civo oci ibmcloud aliyun openstack exo cf databricks confluent atlas pscale neonctl neon:
+    sends: true
+    rules:
+      - {match: "** rebuild", tier: irreversible, summary: wipes a server}
+  heroku dokku:
+    sends: true
+    takes_value: -a --app -r --remote
+    rules:
+      - {match: run, tier: reversible, wraps: 0, joins: true, remote: true}
+      - {match: "pg:psql", analyzer: sql, takes_value: -c --command -f}
+      - {match: "pg:backups:restore|pg:copy|pg:push|config:unset", tier: irreversible, summary: replaces data or settings}
+  fly flyctl railway render koyeb turso modal:
+    sends: true
+    takes_value: -a --app
+    rules:
+      - {match: ssh console -C|--command, tier: reversible, script: -C --command, remote: true}
+      - {match: db shell, analyzer: sql}
+      - {match: up|down|launch, tier: irreversible, summary: deploys or removes a deployment}
+      - {match: secrets unset, tier: irreversible, summary: removes a secret that cannot be read back}
+      - {match: scale count 0, tier: irreversible, summary: takes an app down}
+  vercel netlify:
+    sends: true
+    rules:
+      - {match: build|dev|pull|link, tier: reversible, sends: false}
+      - {match: ls|list|logs|inspect|status, tier: read}
+      - {match: --prod, tier: irreversible, summary: deploys to production}
+      - {match: promote|env:unset, tier: irreversible, summary: changes production}
+  wrangler:
+    sends: true
+    rules:
+      - {match: --local, tier: reversible, sends: false}
+      - {match: d1 execute, analyzer: sql, takes_value: --command --file}
+      - {match: dev|types, tier: reversible, sends: false}
+  firebase:
+    sends: true
+    takes_value: --project -P --only
+    rules:
+      - {match: "hosting:disable|database:set", tier: irreversible, summary: replaces what is live}
+      - {match: "emulators:*", tier: reversible, sends: false}
+  supabase:
+    rules:
+      - {match: db push, tier: irreversible, sends: true, summary: migrates the hosted database}
+      - {match: stop --no-backup, tier: irreversible, summary: deletes the local database}
+      - {match: migration down, tier: irreversible, summary: undoes migrations and drops their data}
+  vault op doppler infisical bw sops:
+    rules:
+      - {match: run, wraps: 0, takes_value: -p -c --env --env-file}
+      - {match: secrets|auth|audit disable, tier: irreversible, sends: true, summary: removes an engine and all it holds}
+  stripe twilio:
+    sends: true
+    rules:
+      - {match: refunds|payouts|transfers|charges create, tier: irreversible, summary: moves money}
+      - {match: "api:*:create", tier: irreversible, summary: sends a message}
+      - {match: "* cancel", tier: irreversible, summary: cancels it for the customer}

@@ -1,0 +1,91 @@
+# Containers, Kubernetes and virtual machines.
+programs:
+  docker podman nerdctl finch:
+    global_options: -H --host --context --config --log-level
+    rules:
+      - {match: compose, wraps: 0, analyzer: compose}
+      - match: exec
+        tier: reversible
+        wraps: 1
+        remote: true
+        takes_value: -e --env -u --user -w --workdir --env-file
+      - {match: container exec, tier: reversible, wraps: 1, remote: true, takes_value: -e --env -u --user -w --workdir}
+      - match: run|create
+        analyzer: container
+        wraps: 1
+        takes_value: >-
+          -e --env -u --user -w --workdir --env-file -v --volume --mount -p --publish --name --network --net --entrypoint
+          --platform -m --memory --cpus -l --label -h --hostname --add-host --restart --gpus --device --cap-add --cap-drop
+          --security-opt --shm-size --tmpfs --ulimit --pull --volumes-from --health-cmd --link --pid --ipc --dns
+      - {match: builder|buildx prune|rm, tier: reversible, summary: clears the build cache}
+      - {match: image prune, unless: -a --all, tier: reversible, summary: removes dangling images}
+      - {match: "** prune", tier: irreversible, summary: "removes unused containers, images or volumes"}
+      - {match: volume rm|remove, tier: irreversible, summary: deletes a volume and its data}
+      - {match: rm, tier: irreversible, summary: deletes containers and what was written in them}
+      - {match: rmi, tier: irreversible, summary: deletes images}
+      - {match: push, tier: irreversible, sends: true, summary: publishes an image}
+      - {match: image|manifest push, tier: irreversible, sends: true, summary: publishes an image}
+      - {match: build|buildx --push, tier: irreversible, sends: true, summary: publishes an image}
+      - {match: swarm leave, tier: irreversible, summary: leaves the swarm}
+      - {match: build|buildx|pull|tag|start|stop|restart|kill|login|load, tier: reversible}
+      - {match: "cp *:*", creates: last}
+      - {match: cp, tier: reversible, reads: "1"}
+      - {match: images|ps|logs|inspect|port|events|top|diff|history, tier: read}
+      - {match: system df, tier: read}
+  docker-compose podman-compose:
+    global_options: -f --file -p --project-name --profile --env-file --project-directory --progress
+    rules:
+      - {match: down|rm -v|--volumes, tier: irreversible, summary: deletes the volumes and their data}
+      - {match: down --rmi, tier: irreversible, summary: deletes images}
+      - {match: push, tier: irreversible, sends: true, summary: publishes images}
+      - {match: exec|run, tier: reversible, wraps: 1, remote: true, takes_value: -e --env -u --user -w --workdir -v --name --entrypoint}
+      - {match: up|down|rm|build|start|stop|restart|pull|kill, tier: reversible}
+      - {match: config|images|logs|ps, tier: read}
+  kubectl oc k kubecolor:
+    sends: true
+    global_options: -n --namespace --context --kubeconfig --cluster --user -s --server --as --token --request-timeout
+    takes_value: -f --filename -l --selector -o --output -c --container -k -p --patch --image --type
+    rules:
+      - {match: exec|rsh|debug, tier: reversible, summary: runs a command in a pod, wraps: 1, remote: true}
+      - {match: delete, tier: irreversible, summary: deletes cluster resources}
+      - {match: drain, tier: irreversible, summary: evicts every pod of a node}
+      - {match: taint ** *NoExecute, tier: irreversible, summary: evicts the pods of a node}
+      - {match: scale --replicas=0, takes_value: --replicas, tier: irreversible, summary: takes a workload down}
+      - {match: replace|apply --force|--prune, tier: irreversible, summary: deletes cluster resources on the way}
+      - {match: get|describe|logs|top|explain|diff|events|api-*|cluster-info|kustomize|wait|version, tier: read}
+      - {match: auth|config can-i|whoami|view|current-context|get-*, tier: read}
+      - {match: config|port-forward|proxy, tier: reversible, sends: false}
+      - {match: rollout status|history, tier: read}
+      - {match: apply|create|patch|edit|set|label|annotate|rollout|scale|run|expose|cp|cordon|uncordon, tier: reversible}
+  helm:
+    sends: true
+    global_options: -n --namespace --kube-context --kubeconfig
+    rules:
+      - {match: uninstall|delete|del|un, tier: irreversible, summary: removes a release and its resources}
+      - {match: push, tier: irreversible, summary: publishes a chart}
+      - {match: upgrade|rollback --force, tier: irreversible, summary: deletes and recreates resources}
+      - {match: install|upgrade|rollback|test, tier: reversible}
+      - {match: template|lint, tier: read}
+      - {match: repo|dependency|dep|plugin|package|create|pull, tier: reversible, sends: false}
+  flux istioctl linkerd cilium argocd velero helmfile skaffold tilt kubeadm kops eksctl talosctl nomad consul:
+    sends: true
+    rules:
+      - {match: "** uninstall|down", tier: irreversible, summary: removes what was deployed}
+      - {match: "** sync --prune|--force", tier: irreversible, summary: deletes cluster resources on the way}
+      - {match: "** stop -purge", tier: irreversible, summary: removes a job and its history}
+  minikube kind k3d colima limactl multipass crictl ctr lxc incus:
+    takes_value: --name -p --profile
+  k3s microk8s: {wraps: 0}
+  virsh:
+    rules:
+      - {match: undefine|vol-wipe, tier: irreversible, summary: removes a virtual machine or its disk}
+  VBoxManage vboxmanage:
+    rules:
+      - {match: unregistervm|closemedium --delete, tier: irreversible, summary: deletes a virtual machine or its disk}
+  wsl:
+    rules:
+      - {match: --unregister, tier: irreversible, summary: deletes a distribution and its files}
+  skopeo crane oras regctl ko:
+    sends: true
+    rules:
+      - {match: push|copy|cp|sync, tier: irreversible, summary: publishes an image}

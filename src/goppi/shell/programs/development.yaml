@@ -1,0 +1,105 @@
+# Package managers, build tools and task runners.
+programs:
+  npm pnpm yarn bun:
+    global_options: --filter -F -w --workspace --registry
+    chdir: -C --dir --prefix --cwd
+    rules:
+      - {match: "publish|unpublish|deprecate", tier: irreversible, sends: true, summary: changes what the registry offers to everyone}
+      - {match: npm publish, tier: irreversible, sends: true, summary: publishes a package}
+      - {match: owner|dist-tag|access|token|team add|rm|remove|set|revoke, tier: irreversible, sends: true, summary: changes the package or account at the registry}
+      - {match: exec|dlx|x, wraps: 0, script: -c --call, takes_value: -p --package}
+      - {match: -e|--eval, analyzer: snippet, takes_value: -e --eval}
+      - {match: prisma|drizzle-kit|wrangler|supabase|vercel|rimraf|knex|sequelize|typeorm|cdk|changeset|lerna|tsx, analyzer: tool}
+      - {match: ls|list|view|info|outdated|why|explain|whoami|root|search, tier: read}
+      - {match: install|i|ci|add|remove|rm|uninstall|un|prune|cache|store|pm|link|unlink|config|pkg|dedupe|update|test, tier: reversible}
+      - {match: "** release|release:*", tier: irreversible, sends: true, summary: runs the script that releases}
+  npx bunx pnpx uvx corepack: {wraps: 0, script: -c --call, takes_value: -p --package --from --with --python}
+  uv:
+    global_options: --project --python -p --cache-dir --config-file
+    chdir: --directory
+    rules:
+      - {match: run, wraps: 0, takes_value: --with --with-requirements --with-editable --group --only-group --no-group --extra --package --env-file --index}
+      - {match: tool run, wraps: 0, takes_value: --from --with}
+      - {match: publish, tier: irreversible, sends: true, summary: publishes a package}
+      - {match: venv, tier: reversible, creates: "1"}
+      - {match: pip list|show|freeze|tree|check, tier: read}
+      - {match: "*", tier: reversible}
+  poetry pipenv pdm hatch rye pixi pipx conda mamba micromamba:
+    global_options: -n --name -p --prefix -C -e
+    rules:
+      - {match: run, wraps: 0, takes_value: --spec}
+      - {match: publish, tier: irreversible, sends: true, summary: publishes a package}
+      - {match: shell.*|shell, prints_setup: true, tier: reversible}
+      - {match: list|show|info|search, tier: read}
+      - {match: "*", tier: reversible}
+  bundle direnv mise asdf rbenv pyenv nodenv fnm nvm volta rustup opam devbox ssh-agent starship zoxide dircolors luarocks:
+    tier: reversible
+    rules:
+      - {match: exec|x, wraps: 0}
+      - {match: init|env|activate|hook|export|shellenv|virtualenv-init, prints_setup: true, tier: read}
+    prints_setup: true
+  nix-shell: {tier: reversible, script: --run --command}
+  venv virtualenv: {creates: all, takes_value: -p --python --prompt}
+  pip:
+    tier: reversible
+    rules:
+      - {match: list|show|freeze|check|index, tier: read}
+  cargo:
+    global_options: --manifest-path -p --package
+    rules:
+      - {match: publish|yank|owner, unless: --list, tier: irreversible, sends: true, summary: changes what the registry offers to everyone}
+      - {match: release --execute|-x, tier: irreversible, sends: true, summary: publishes a package}
+      - {match: sqlx, analyzer: tool}
+      - {match: tree|metadata|search, tier: read}
+      - {match: "*", tier: reversible}
+  go:
+    tier: reversible
+    rules:
+      - {match: version|list|doc, tier: read}
+      - {match: build, tier: reversible, writes: -o}
+  gem pod nuget dotnet composer dart flutter swift cabal stack conan vcpkg deno:
+    rules:
+      - {match: "** push|yank", tier: irreversible, sends: true, summary: changes what the registry offers to everyone}
+      - {match: nuget delete, tier: irreversible, sends: true, summary: removes a published package}
+      - {match: ef database update 0, tier: irreversible, summary: undoes migrations and drops their data}
+      - {match: eval, analyzer: snippet}
+      - {match: remove|rm|uninstall|sln|tool|clean|run, tier: reversible}
+      - {match: pub|package|migrations remove|reset|purge-cache, tier: reversible}
+      - {match: ef migrations, tier: reversible}
+      - {match: publish -c|--configuration|-o|-r, tier: reversible}
+  semantic-release release-it np goreleaser gh-pages surge:
+    tier: irreversible
+    summary: publishes a release or a site
+    sends: true
+    dry_run: --snapshot --preview --noop
+    rules:
+      - {match: check|build|init, tier: reversible, sends: false}
+  mkdocs:
+    rules:
+      - {match: gh-deploy, tier: irreversible, sends: true, summary: publishes a site}
+  eas fastlane:
+    rules:
+      - {match: "** submit|update|release|deliver|pilot|supply", tier: irreversible, sends: true, summary: ships an app}
+  make gmake just task invoke nox tox turbo nx mage:
+    takes_value: -f -j -e -s --file
+    chdir: -C --directory
+    dry_run: -n --just-print --list
+    rules:
+      - {match: "** release", tier: irreversible, sends: true, summary: runs the target that releases}
+  mvn mvnw gradle gradlew sbt:
+    rules:
+      - {match: "** *MavenLocal|publishLocal|dependency:*", tier: reversible}
+      - {match: "** deploy|publish*|release:perform", tier: irreversible, sends: true, summary: publishes a package}
+      - {match: "** flyway:clean|flywayClean", tier: irreversible, summary: drops everything in the database}
+      - {match: "*", tier: reversible}
+  pytest py.test unittest jest vitest mocha playwright cypress rspec phpunit ctest bats coverage: reversible
+  tsc eslint biome mypy pyright flake8 pylint golangci-lint shellcheck pre-commit rubocop cmake ninja bazel meson: reversible
+  javac java rustc swiftc xcodebuild ffmpeg convert magick pandoc code open xdg-open claude codex: reversible
+  cc gcc g++ c++ clang clang++: {tier: reversible, writes: -o}
+  black isort ruff rustfmt autoflake: reversible
+  prettier gofmt goimports clang-format shfmt:
+    tier: read
+    rules:
+      - {match: -w|--write|-i, tier: reversible, edits: all, takes_value: --config --ignore-path --log-level}
+  json.tool: {tier: read, reads: "1", writes: "2", takes_value: --indent}
+  goppi: reversible
