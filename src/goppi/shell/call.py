@@ -7,7 +7,7 @@ from goppi.shell.arguments import Arguments
 from goppi.shell.catalog import Catalog
 from goppi.shell.ledger import Ledger
 from goppi.shell.scope import UNKNOWN_FOLDER, Scope
-from goppi.shell.values import is_known
+from goppi.shell.values import SETUP, is_known
 
 
 class Shell(Protocol):
@@ -48,6 +48,8 @@ class Call:
     def run_text(self, text: str | None, scope: Scope | None = None, stdin: str | None = None) -> str | None:
         if text is None:
             self.runs_unseen()
+            return None
+        if text.strip() == SETUP:
             return None
         output = self.shell.run_text(text, scope or self.scope.copy(), stdin)
         self.ledger.command = self.index

@@ -14,7 +14,7 @@ from goppi.shell.arguments import Arguments
 
 FOLDER = Path(__file__).with_name("programs")
 _ENTRY = re.compile(r"""^  ("[^"]+"|[^ #:\n][^:\n]*):(.*\n(?:   .*\n)*)""", re.MULTILINE)
-_VARIANT = re.compile(r"(?:[\d.]+|\.exe|\.cmd|@.*)$|(?<=^mkfs)\..*")
+_VARIANT = re.compile(r"(?:[\d.]+|\.exe|\.cmd)$|(?<=^mkfs)\..*")
 Matcher = Callable[[str], object]
 
 
@@ -94,7 +94,7 @@ class Catalog:
                     self._own.setdefault(name.rpartition("/")[2], []).insert(0, spec)
 
     def find(self, name: str) -> Program | None:
-        """Also finds `python` for `python3.12`, and `prisma` for `prisma@latest`."""
+        """Also finds `python` for `python3.12`, and `mkfs` for `mkfs.ext4`."""
         if program := self._programs.get(name):
             return program
         for known in (name, _VARIANT.sub("", name[:100])):

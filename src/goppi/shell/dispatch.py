@@ -2,13 +2,14 @@
 
 import functools
 import importlib
+import re
 from collections.abc import Callable
 
 from goppi.shell.arguments import Arguments
 from goppi.shell.call import Call, Shell
 from goppi.shell.catalog import Action, Program
 from goppi.shell.scope import UNKNOWN_FOLDER, Scope
-from goppi.shell.values import basename, is_known, shown
+from goppi.shell.values import SETUP, basename, is_known, shown
 from goppi.shell.verbs import name_destroys, verb_of
 
 _MODULES = {
@@ -16,7 +17,7 @@ _MODULES = {
     "code": "code",
     "databases": "redis sql",
     "files": "copy dd format link mktemp move permissions remove rsync tar tee truncate",
-    "filters": "awk find sed",
+    "filters": "awk find patch sed",
     "git": "git git_paths",
     "hosts": "compose container snippet tool",
     "http": "curl forge_api httpie wget",
@@ -25,12 +26,14 @@ _MODULES = {
 _OWN_OPTIONS = frozenset({"code", "echo", "eval", "find", "python", "shell", "source", "test"})
 """For these, `--help` or `--dry-run` among the words may be meant for something else."""
 _NAMED_BY_VARIABLE = {"$PYTHON": "python", "$PY": "python", "$SHELL": "sh", "$CC": "cc", "$CXX": "cc", "$MAKE": "make"}
+_INSTALLED = re.compile(r"^(?:/usr|/usr/local|/opt/homebrew|\0\$PATH.)?/(?:s?bin/)?[^/]+$")
 _NOT_DRY = ("none", "false", "0", "no")
 
 
 def dispatch(shell: Shell, words: list[str], scope: Scope, stdin: str | None) -> str | None:
     ledger = shell.ledger
     name = basename(words[0])
+    name = name.partition("@")[0] or name if "@" in name and is_known(name) else name
     if not is_known(name):
         name = _NAMED_BY_VARIABLE.get(shown(name), name)
     program = shell.catalog.find(name) or shell.catalog.find(name.lower())
@@ -51,6 +54,8 @@ def dispatch(shell: Shell, words: list[str], scope: Scope, stdin: str | None) ->
     elif action is None:
         judge_by_verb(call, name, False)
     else:
+        if "/" in words[0] and not _INSTALLED.search(words[0]):  # `./install` need not be the program we know.
+            call.does("reversible", f"runs {shown(words[0])[:80]}")
         call.operands = arguments.operands[skipped:]
         return _apply(call, action, skipped)
     return None
@@ -118,7 +123,7 @@ def _apply(call: Call, action: Action, skipped: int) -> str | None:
         return _unwrap(call, action, skipped)
     if not spec.tier and not action.paths and not spec.prints_setup:
         judge_by_verb(call, call.name, action.sends, is_known_program=True)
-    return "" if spec.prints_setup else None
+    return SETUP if spec.prints_setup else None
 
 
 def _touch(call: Call, key: str, word: str) -> None:

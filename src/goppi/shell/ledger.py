@@ -16,6 +16,7 @@ MAX_EFFECTS = 5_000
 MAX_PATH = 4_096
 
 _STREAMS = ("/dev/null", "/dev/stdout", "/dev/stderr", "/dev/stdin", "/dev/tty", "/dev/fd/", "/dev/zero")
+_EMPTY_BY_NATURE = ("__init__.py", "py.typed", ".gitkeep", ".keep", ".nojekyll")
 _VERBS = {"replace": "writes", "append": "appends to", "edit": "edits", "create": "creates", "move": "moves data to"}
 
 
@@ -29,6 +30,8 @@ class Ledger:
         self.texts: dict[str, str] = {}
         """What files written by this call hold, where the call spells it out."""
         self.downloads: set[str] = set()
+        self.containers: set[str] = set()
+        """The names of those that this call starts."""
         self.probing = False
         """The script expects that the present command may fail."""
         self.foreseeable = True
@@ -107,7 +110,7 @@ class Ledger:
         path = None if scope.remote else located
         exists = path is None or is_glob(path) or os.path.lexists(path)
         harm = located and self.places.harm_of_writing(located, mode in ("replace", "move"), exists)
-        if mode == "replace" and text == "" and (exists or not is_within(path or "", self.places.root)):
+        if mode == "replace" and text == "" and not word.endswith(_EMPTY_BY_NATURE):
             harm = harm or "empties a file"
         name = self._name(word, path)
         summary = f"{harm}: {name}" if harm and not self.why_disposable(word, scope) else None
@@ -148,7 +151,7 @@ class Ledger:
     def why_disposable(self, word: str, scope: Scope) -> str | None:
         path = self.locate(word, scope)
         if path is None:
-            return "build output" if is_regenerable(os.path.normpath(as_glob(word)), in_project=False) else None
+            return "build output" if self._looks_built(word, scope) else None
         if scope.remote:
             return "temporary files" if is_disposable_elsewhere(path) else None
         if any(is_within(moved, path.partition("*")[0]) or is_within(path, moved) for moved in self._moved_in):
@@ -157,7 +160,15 @@ class Ledger:
         is_own = self.places.was_created(path) or not self._made.isdisjoint(lineage(path))
         if is_own and not is_within(self.places.root, path) and self._stays_own(path, real):
             return "created by this run"
+        if real == path and not is_within(path, self.places.root) and not is_within(self.places.root, path):
+            return self.places.why_disposable(real) or ("build output" if self._looks_built(word, scope) else None)
         return self.places.why_disposable(real)
+
+    def _looks_built(self, word: str, scope: Scope) -> bool:
+        """After `cd` into another project, its `dist` is build output as ours is."""
+        path = os.path.normpath(as_glob(word))
+        is_in_folder = not starts_unknown(word) and not path.startswith(("/", ".."))
+        return is_regenerable(path, in_project=is_in_folder and not self.places.is_vital(scope.cwd))
 
     def _through_links(self, word: str, scope: Scope) -> str:
         """A link at the end of a path is itself what gets deleted, unless a slash follows it."""

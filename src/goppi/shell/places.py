@@ -3,7 +3,7 @@
 import fnmatch
 import os.path
 import re
-from collections.abc import Container, Mapping
+from collections.abc import Callable, Container, Mapping
 
 from msgspec import Struct
 
@@ -12,22 +12,23 @@ from goppi.core.patterns import is_glob, is_within, name_matcher
 _TEMP_FOLDERS = ("/tmp", "/var/tmp", "/private/tmp", "/private/var/tmp", "/dev/shm")
 _MAC_TEMP = re.compile(r"(?:/private)?/var/folders/[^/]+/[^/]+/T(?=/)")
 
-_is_generated = name_matcher(
-    """node_modules bower_components __pycache__ .pytest_cache .mypy_cache .ruff_cache .hypothesis .tox .nox .eggs
+
+def _any_of(globs: str) -> Callable[[str], object]:
+    return name_matcher(globs.split())
+
+
+_is_generated = _any_of("""node_modules bower_components __pycache__ .pytest_cache .mypy_cache .ruff_cache .hypothesis .tox .nox .eggs
     *.egg-info .ipynb_checkpoints htmlcov .coverage .coverage.* .nyc_output .next .nuxt .svelte-kit .astro .angular
     .turbo .vite .parcel-cache .docusaurus .expo .output .eslintcache .sass-cache .dart_tool .stack-work .zig-cache
     zig-out dist-newstyle DerivedData CMakeFiles CMakeCache.txt cmake-build-* .import_linter_cache .cache .venv
-    storybook-static playwright-report test-results *.tsbuildinfo *.py[co] *.pyc *.pyo *.o *.class *.gcda *.gcno
-    .DS_Store Thumbs.db""".split()
+    storybook-static playwright-report test-results *.tsbuildinfo *.pyc *.pyo *.o *.class *.gcda *.gcno
+    .DS_Store Thumbs.db""")
+_is_build_folder = _any_of(
+    """build _build .build build-* dist dist-* out target obj coverage venv .gradle .terraform Pods _site"""
 )
-_is_build_folder = name_matcher(
-    """build _build .build build-* dist dist-* out target obj coverage venv .gradle .terraform Pods _site""".split()
-)
-_is_leftover = name_matcher(
-    """*.tmp *.swp *.orig *.rej *~ *.pid nohup.out a.out *.test *.prof *.aux coverage.out coverage.xml cover.out
+_is_leftover = _any_of("""*.tmp *.swp *.orig *.rej *~ *.pid nohup.out a.out *.test *.prof *.aux coverage.out coverage.xml cover.out
     lcov.info junit.xml package-lock.json yarn.lock pnpm-lock.yaml bun.lock bun.lockb uv.lock poetry.lock Cargo.lock
-    Gemfile.lock Podfile.lock composer.lock go.sum""".split()
-)
+    Gemfile.lock Podfile.lock composer.lock go.sum""")
 _HOME_CACHES = (
     ".npm", ".pnpm-store", ".yarn/cache", ".gradle/caches", ".m2/repository", ".cargo/registry", ".bun/install/cache",
     "go/pkg/mod", "Library/Caches",
@@ -103,7 +104,7 @@ class Places:
             return "changes who can use the machine or how it starts"
         if not replaces:
             return None
-        if _SYSTEM.match(path) and not is_within(path, self.root):
+        if _SYSTEM.match(path) and not is_within(path, self.root) and not is_within(path, self.home):
             return "overwrites a system file"
         if is_within(path, self.home) and self.home != self.root and _SETTINGS.match(path, len(self.home) + 1):
             return "overwrites the user's settings or keys"

@@ -9,13 +9,14 @@ UNKNOWN_FOLDER = unknown("$PWD")
 
 
 class Scope:
-    __slots__ = ("arguments", "cwd", "cwd_if_cd_fails", "folders", "functions", "remote", "variables")
+    __slots__ = ("arguments", "cwd", "cwd_if_cd_fails", "folders", "functions", "remote", "stops_on_error", "variables")
 
     def __init__(self, cwd: str, remote: bool = False) -> None:
         self.cwd = cwd
         self.remote = remote
         """On another machine or in a container, where paths are not ours."""
         self.cwd_if_cd_fails: str | None = None
+        self.stops_on_error = False
         self.folders: tuple[str, ...] = ()
         """The stack of `pushd`."""
         self.variables: dict[str, list[str]] = {}
@@ -29,6 +30,7 @@ class Scope:
         other.arguments = self.arguments
         other.functions = self.functions
         other.folders = self.folders
+        other.stops_on_error = self.stops_on_error
         return other
 
     def merge(self, branch: "Scope") -> None:

@@ -17,6 +17,10 @@ def unknown(source: str) -> str:
     return _OPEN + shown(source).translate(_HIDE) + _CLOSE
 
 
+SETUP = f"{_OPEN}$(setup){_CLOSE}"
+"""The output of a program that only prints settings for a shell, such as `pyenv init -`."""
+
+
 def is_known(value: str) -> bool:
     return _OPEN not in value
 
@@ -33,6 +37,10 @@ def shown(value: str) -> str:
 
 def as_glob(value: str) -> str:
     return _PART.sub("*", value) if _OPEN in value else value
+
+
+def word_set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
 
 
 def basename(value: str) -> str:

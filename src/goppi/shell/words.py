@@ -195,6 +195,9 @@ class Expander(ABC):
         values = self.variable(name, scope)
         if not operator or operator.endswith("?"):
             return values if every or name in "@*" else values[:1]
+        is_unset = name not in scope.variables and not scope.remote and not self.ledger.places.variable(name)
+        if is_unset and name.isidentifier() and operator[-1] in "-=" and operand and not _NEEDS_WORK(operand):
+            return [operand]
         if len(values) != 1 or not values[0] or not is_known(values[0]):
             return None
         if operator[0] not in "%#":

@@ -28,7 +28,7 @@ def analyze_cd(call: Call) -> str:
         path = ledger.local(word, scope)
         scope.cwd = call.folder(word)
         probing, ledger.probing = ledger.probing, False
-        if path and ledger.must_exist(path) and not os.path.isdir(path):
+        if path and not scope.stops_on_error and ledger.must_exist(path) and not os.path.isdir(path):
             scope.cwd_if_cd_fails = scope.cwd_if_cd_fails or before
         ledger.probing = probing
     if call.name == "pushd":
@@ -107,10 +107,11 @@ def analyze_read(call: Call) -> str:
     return ""
 
 
-def analyze_set(call: Call) -> str:
+def analyze_set(call: Call) -> None:
     if call.name == "shift" or call.arguments.dashes is not None:
         call.scope.arguments = None
-    return ""
+    elif call.arguments.has("-e") or "+e" in call.operands:
+        call.scope.stops_on_error = "+e" not in call.operands
 
 
 def analyze_env(call: Call) -> str | None:
@@ -170,10 +171,13 @@ def analyze_shell(call: Call) -> str | None:
 def judge_script(call: Call, words: list[str]) -> None:
     """A script that is not read is judged as it would be if it were run by name."""
     call.arguments = Arguments(words[1:], ())
-    if call.arguments.has("--help", "--dry-run"):
+    if call.shell.catalog.find(name := basename(words[0])):
+        call.does("reversible", f"runs {name}")
+        call.run([name, *words[1:]])
+    elif call.arguments.has("--help", "--dry-run"):
         call.does("read", "shows what a script would do")
     else:
-        judge_by_verb(call, basename(words[0]) if is_known(words[0]) else "a script", False)
+        judge_by_verb(call, name if is_known(name) else "a script", False)
 
 
 def analyze_xargs(call: Call) -> None:

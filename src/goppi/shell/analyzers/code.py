@@ -19,8 +19,8 @@ _CODE_OPTIONS = {
 _OTHER_VALUES = ("-r", "-I", "-M", "--require", "--import", "--loader", "--env-file", "--input-type")
 _STRING = r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+"|`(?:[^`\\]|\\.)*+`"""
 _CALLS = {
-    "deletes": r"rmSync|rmdirSync|unlinkSync|unlink|rmtree|remove_tree|rm_rf?|rm_f|remove_entry\w*|remove_dir|removeSync"
-    r"|emptyDirSync|rimraf(?:\.sync)?|Remove-Item|(?<=\.)rm|(?:File|Deno|os|fs)\.(?:delete|remove|rmdir)",
+    "deletes": r"rmSync|rmdirSync|unlinkSync|unlink|rmtree|remove_tree|rm_rf?|rm_f|remove_entry\w*|remove_dir"
+    r"|removeSync|emptyDirSync|rimraf(?:\.sync)?|Remove-Item|(?<=\.)rm|(?:File|Deno|os|fs)\.(?:delete|remove|rmdir)",
     "writes": r"writeFileSync|writeFile|appendFileSync|appendFile|writeTextFile|file_put_contents|(?:File|Bun)\.write",
     "reads": r"readFileSync|readFile|file_get_contents|File\.read",
     "runs": r"execSync|execFileSync|spawnSync|spawn|system|shell_exec|passthru|popen|os\.execute|shell script"

@@ -4,7 +4,7 @@ import re
 
 from goppi.core.tiers import Tier
 from goppi.shell.call import Call
-from goppi.shell.values import is_known, shown, starts_unknown
+from goppi.shell.values import is_known, shown, starts_unknown, word_set
 from goppi.shell.verbs import name_destroys
 
 _STATEMENT_OPTIONS = (
@@ -51,13 +51,11 @@ _QUOTED = re.compile(r"""'[^'\n]*'|"[^"\n]*\"""")
 _SHELL_ESCAPE = re.compile(r"^\s*(?:\\!|\.shell|\.system|system)\s+(.+)", re.MULTILINE)
 _IN_A_FILE = ("sqlite3", "sqlite", "duckdb", "litecli")
 
-_REDIS_DESTROYS = frozenset(
-    "flushall flushdb del unlink hdel xdel xtrim ltrim shutdown swapdb replicaof slaveof reset flush segfault".split()
+_REDIS_DESTROYS = word_set(
+    "flushall flushdb del unlink hdel xdel xtrim ltrim shutdown swapdb replicaof slaveof reset flush segfault"
 )
-_REDIS_READS = frozenset(
-    """get mget keys scan info ping ttl pttl type exists dbsize hget hgetall hkeys hlen lrange llen smembers scard
-    zrange zcard xrange xlen xinfo strlen monitor memory slowlog""".split()
-)
+_REDIS_READS = word_set("""get mget keys scan info ping ttl pttl type exists dbsize hget hgetall hkeys hlen lrange llen smembers scard
+    zrange zcard xrange xlen xinfo strlen monitor memory slowlog""")
 
 
 def destructive_statement(sql: str) -> str | None:

@@ -12,7 +12,7 @@ _REMOTE = re.compile(r"[^/:]+:")
 _LOCKS_OUT = re.compile(r"0*[0-7]?(?:000|777|666)|0|(?:a|ugo)?[-+=]rwx|a?=")
 
 
-def analyze_remove(call: Call) -> str:
+def analyze_remove(call: Call) -> None:
     for word in call.operands:
         if call.name == "rmdir":
             call.ledger.change("delete", "reversible", "removes the empty folder", word, call.scope)
@@ -22,7 +22,6 @@ def analyze_remove(call: Call) -> str:
             call.ledger.delete(word, call.scope, required=not call.arguments.has("-f", "--force"))
     if call.arguments.has("--no-preserve-root") or (not call.operands and call.arguments.has("-r", "-R")):
         call.does("irreversible", "deletes folders with everything in them")
-    return ""
 
 
 def _transfers(call: Call) -> list[tuple[str, str]]:
@@ -35,19 +34,18 @@ def _transfers(call: Call) -> list[tuple[str, str]]:
     return [(source, os.path.join(target, basename(source.rstrip("/")))) for source in sources]
 
 
-def analyze_copy(call: Call) -> str:
+def analyze_copy(call: Call) -> None:
     if call.name == "install" and call.arguments.has("-d", "--directory"):
         for word in call.operands:
             call.ledger.make_folder(word, call.scope)
-        return ""
+        return
     keeps = call.arguments.has("-n", "--no-clobber", "-b", "--backup")
     for source, target in _transfers(call):
         text = call.ledger.read(source, call.scope)
         call.ledger.write(target, call.scope, "create" if keeps else "replace", None if keeps else text)
-    return ""
 
 
-def analyze_move(call: Call) -> str:
+def analyze_move(call: Call) -> None:
     ledger, scope = call.ledger, call.scope
     for source, target in _transfers(call):
         if target.startswith("/dev/null"):
@@ -59,10 +57,9 @@ def analyze_move(call: Call) -> str:
         tier: Tier = "irreversible" if path and not is_own and ledger.places.is_vital(path) else "reversible"
         ledger.change("delete", tier, "moves away", source, scope, required=True)
         ledger.write(target, scope, "replace" if is_own else "move", text)
-    return ""
 
 
-def analyze_link(call: Call) -> str:
+def analyze_link(call: Call) -> None:
     if len(call.operands) == 1:
         call.operands = [*call.operands, "./"]
     if call.arguments.has("-n"):
@@ -73,7 +70,6 @@ def analyze_link(call: Call) -> str:
         reached = os.path.join(os.path.dirname(target), source) if is_relative else source
         call.ledger.read(reached, call.scope, "links to", required=False)
         call.ledger.link(reached, target, call.scope, replaces=call.arguments.has("-f", "--force"))
-    return ""
 
 
 def analyze_tee(call: Call) -> str | None:
@@ -83,7 +79,7 @@ def analyze_tee(call: Call) -> str | None:
     return call.stdin
 
 
-def analyze_truncate(call: Call) -> str:
+def analyze_truncate(call: Call) -> None:
     size = call.arguments.value("-s", "--size") or ""
     for word in call.operands:
         path = call.ledger.local(word, call.scope)
@@ -92,7 +88,6 @@ def analyze_truncate(call: Call) -> str:
             call.ledger.write(word, call.scope, "create")
         else:
             _overwrite(call, word, "cuts off the content of")
-    return ""
 
 
 def _overwrite(call: Call, word: str, verb: str) -> None:
@@ -116,7 +111,7 @@ def analyze_dd(call: Call) -> None:
         call.ledger.write(target, call.scope)
 
 
-def analyze_permissions(call: Call) -> str:
+def analyze_permissions(call: Call) -> None:
     by_reference = call.arguments.has("--reference") or (call.name == "chmod" and call.arguments.has("-x", "-w", "-r"))
     setting, words = ("", call.operands) if by_reference else ("".join(call.operands[:1]), call.operands[1:])
     throughout = call.arguments.has("-R", "--recursive")
@@ -130,7 +125,6 @@ def analyze_permissions(call: Call) -> str:
         call.ledger.change("write", tier, "changes the permissions of", word, call.scope, required=True)
         if path and text is not None:
             call.ledger.texts[path] = text
-    return ""
 
 
 def analyze_mktemp(call: Call) -> str:

@@ -1,4 +1,4 @@
-"""find, sed and awk: readers that can also write and run commands."""
+"""find, sed, awk and patch: programs whose small languages can write files and run commands."""
 
 import os.path
 import re
@@ -9,6 +9,7 @@ from goppi.shell.values import unknown
 
 _RUNS = ("-exec", "-execdir", "-ok", "-okdir")
 _SED_WRITES = re.compile(r"(?:^|[;\n{]|[\d$]|/[gpiI\d]*)\s*w\s+([^\s;/]*[/.][^\s;]+)\s*$", re.MULTILINE)
+_PATCHED = re.compile(r"^(?:\*\*\* (\w+ File|Move to): (.+)|(?:\+\+\+ b|--- a)/([^\t\n]+))", re.MULTILINE)
 _AWK_STRING = r'"((?:[^"\\]|\\.)*)"'
 _AWK_RUNS = re.compile(rf"\bsystem\s*\(\s*(?:{_AWK_STRING}\s*(\))?)?|\|\s*{_AWK_STRING}\s*(?=[;}}\n])")
 _AWK_WRITES = re.compile(rf"\bprintf?\b[^;{{}}>]{{0,200}}(>>?)\s*{_AWK_STRING}")
@@ -17,7 +18,8 @@ _AWK_WRITES = re.compile(rf"\bprintf?\b[^;{{}}>]{{0,200}}(>>?)\s*{_AWK_STRING}")
 def analyze_find(call: Call) -> str | None:
     """What is found stands as a glob, such as `src/**/*.pyc`, in effects and in the output."""
     if call.name != "find":
-        return _fd(call)
+        _fd(call)
+        return None
     words = list(call.arguments.words)
     while words and words[0] in ("-H", "-L", "-P", "-E", "-x"):
         words.pop(0)
@@ -84,6 +86,26 @@ def _fd(call: Call) -> None:
         if command := words[start + 1 :]:
             has_place = any("{}" in word for word in command)
             call.run([word.replace("{}", found) for word in command] + ([] if has_place else [found]))
+
+
+def analyze_patch(call: Call) -> None:
+    """patch, `git apply` and Codex's apply_patch. The files are known when the command spells the patch out."""
+    ledger, scope = call.ledger, call.scope
+    sources = call.operands if call.name == "git" else call.arguments.values("-i", "--input")
+    texts = [call.stdin, *(ledger.read(word, scope) for word in sources)]
+    call.does("reversible", "applies a patch")
+    if call.name == "patch":
+        for word in call.operands[:1]:
+            ledger.write(word, scope, "edit")
+    elif call.name != "git":
+        texts += call.operands
+    for action, name, in_diff in _PATCHED.findall("\n".join(filter(None, texts))):
+        if action == "Delete File":
+            ledger.delete(name, scope)
+        elif action or call.name in ("git", "patch"):
+            ledger.write(
+                name or in_diff, scope, "replace" if action == "Add File" else "move" if action == "Move to" else "edit"
+            )
 
 
 def analyze_sed(call: Call) -> None:

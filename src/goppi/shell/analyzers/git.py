@@ -5,6 +5,7 @@ import re
 import shlex
 
 from goppi.core.patterns import is_glob
+from goppi.core.tiers import Tier
 from goppi.shell.call import Call
 from goppi.shell.values import shown
 
@@ -37,7 +38,10 @@ def analyze_git_paths(call: Call) -> None:
     if subcommand == "checkout":
         paths = _checked_out(call)
     if subcommand in ("reset", "switch") or (subcommand == "checkout" and not paths and arguments.has("-f", "--force")):
-        ledger.change("write", "irreversible", "discards uncommitted changes in", ".", scope)
+        is_own = ledger.why_disposable(".", scope) == "created by this run"
+        ledger.change(
+            "write", "reversible" if is_own else "irreversible", "discards uncommitted changes in", ".", scope
+        )
         return
     if arguments.has("--pathspec-from-file", "-p", "--patch"):
         paths = paths or ["."]
@@ -53,7 +57,7 @@ def analyze_git_paths(call: Call) -> None:
         elif arguments.has("--ours", "--theirs", "--conflict"):
             ledger.change("write", "reversible", "takes one side of the conflict in", word, scope)
         else:
-            tier = "reversible" if ledger.why_disposable(word, scope) else "irreversible"
+            tier: Tier = "reversible" if ledger.why_disposable(word, scope) else "irreversible"
             ledger.change("write", tier, "discards uncommitted changes to", word, scope)
 
 

@@ -5,7 +5,9 @@ from goppi.shell.scope import UNKNOWN_FOLDER, Scope
 
 
 def analyze_compose(call: Call) -> str | None:
-    return call.run(["docker-compose", *call.arguments.words[call.arguments.places[0] + 1 :]])
+    """`docker compose ...` is `docker-compose ...`, and `docker container run` is `docker run`."""
+    program = "docker-compose" if call.arguments.operands[0] == "compose" else call.name
+    return call.run([program, *call.arguments.words[call.arguments.places[0] + 1 :]])
 
 
 def analyze_tool(call: Call) -> str | None:
@@ -16,7 +18,12 @@ def analyze_tool(call: Call) -> str | None:
 def analyze_container(call: Call) -> None:
     """A new container has nothing to lose but what is mounted in it, and what it can reach over the network."""
     arguments, ledger = call.arguments, call.ledger
+    if arguments.operands[0] == "rm":
+        is_own = bool(call.operands) and ledger.containers.issuperset(call.operands)
+        call.does("reversible" if is_own else "irreversible", "deletes containers and what was written in them")
+        return
     call.does("reversible", "starts a container")
+    ledger.containers.update(arguments.values("--name"))
     first = len(ledger.effects)
     call.run(arguments.values("--entrypoint") + call.operands[1:], Scope(UNKNOWN_FOLDER, remote=True))
     if not arguments.has("-v", "--volume", "--mount", "--volumes-from", "--privileged", "--device"):

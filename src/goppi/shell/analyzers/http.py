@@ -2,6 +2,7 @@
 
 import re
 
+from goppi.core.tiers import Tier
 from goppi.shell.call import Call
 from goppi.shell.values import as_glob, basename, is_known, shown, unknown
 from goppi.shell.verbs import name_destroys
@@ -51,7 +52,7 @@ def judge_request(call: Call, method: str, url: str, body: str = "") -> None:
         call.does("reversible", f"sends a {method} request to {place} on this machine")
     else:
         only_asks = _QUERY.search(path) or (path.endswith("graphql") and "{" in body and "mutation" not in body)
-        tier = "reversible" if only_asks and method == "POST" and is_known(body) else "irreversible"
+        tier: Tier = "reversible" if only_asks and method == "POST" and is_known(body) else "irreversible"
         call.does(tier, f"sends a {shown(method)} request to {place}", sends=True)
 
 
@@ -147,5 +148,5 @@ def _judge_graphql(call: Call, body: str) -> None:
         return
     names = _MUTATION.findall(" ".join(body[start.end() :].split()))
     risky = [name for name in names if not _DISCUSSION_MUTATION.fullmatch(name[:80]) and not name.islower()]
-    tier = "irreversible" if risky or not names else "reversible"
+    tier: Tier = "irreversible" if risky or not names else "reversible"
     call.does(tier, f"sends the mutation {', '.join((risky or names)[:3])}", sends=True)

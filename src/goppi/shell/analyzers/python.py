@@ -3,6 +3,7 @@
 import ast
 import os.path
 import re
+import threading
 
 from goppi.shell.analyzers.builtins import judge_script
 from goppi.shell.analyzers.databases import destructive_statement
@@ -39,6 +40,8 @@ _DESTROYING_METHOD = re.compile(
     r"drop_(?:all|database|collection|table)|flush(?:all|db)|terminate_instances"
     r"|delete_(?:many|bucket|objects?|table|db_\w+|stack|cluster|index|collection|repo|namespace\w*)"
 )
+_parsing = threading.Lock()
+"""CPython 3.11 and 3.12 keep the depth of `ast.parse` in shared state."""
 _UNKNOWN = unknown("...")
 
 
@@ -55,8 +58,6 @@ def analyze_python(call: Call) -> None:
         follow(call, call.stdin, rest[1:])
     elif (code := call.script_text(rest[0])) is not None:
         follow(call, code, rest[1:])
-    elif call.shell.catalog.find(name := os.path.basename(rest[0])):
-        call.run([name, *rest[1:]])
     else:
         judge_script(call, rest)
 
@@ -72,7 +73,8 @@ def follow(call: Call, code: str | None, arguments: list[str] | None = None) -> 
         call.does("irreversible", "runs Python code that is too long to analyse")
         return
     try:
-        tree = ast.parse(_without_bad_escapes(shown(code)))
+        with _parsing:
+            tree = ast.parse(_without_bad_escapes(shown(code)))
     except (SyntaxError, ValueError, MemoryError):
         # It may be newer Python than ours, or hold shell variables, so fall back on what suits any language.
         from goppi.shell.analyzers.code import scan

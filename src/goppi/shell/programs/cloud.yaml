@@ -71,10 +71,9 @@ programs:
   gsutil s3cmd s5cmd mc azcopy b2:
     sends: true
     global_options: -o -u
-    dry_run: -n
     rules:
       - {match: rb|mv, tier: irreversible, summary: removes stored objects}
-      - {match: rsync|sync|mirror -d|--delete|--remove|--delete-removed|--delete-destination, tier: irreversible, summary: deletes whatever the source lacks from the target}
+      - {match: rsync|sync|mirror -d|--delete|--remove|--delete-removed|--delete-destination, tier: irreversible, dry_run: -n, summary: deletes whatever the source lacks from the target}
       - {match: "cp|put|rsync|sync|copy * *://*", tier: irreversible, summary: uploads over any objects at the target}
       - {match: du, tier: read}
   rclone:

@@ -9,7 +9,7 @@ programs:
         wraps: 1
         remote: true
         takes_value: -e --env -u --user -w --workdir --env-file
-      - {match: container exec, tier: reversible, wraps: 1, remote: true, takes_value: -e --env -u --user -w --workdir}
+      - {match: container exec|run|create|rm, wraps: 0, analyzer: compose}
       - match: run|create
         analyzer: container
         wraps: 1
@@ -21,7 +21,7 @@ programs:
       - {match: image prune, unless: -a --all, tier: reversible, summary: removes dangling images}
       - {match: "** prune", tier: irreversible, summary: "removes unused containers, images or volumes"}
       - {match: volume rm|remove, tier: irreversible, summary: deletes a volume and its data}
-      - {match: rm, tier: irreversible, summary: deletes containers and what was written in them}
+      - {match: rm, analyzer: container}
       - {match: rmi, tier: irreversible, summary: deletes images}
       - {match: push, tier: irreversible, sends: true, summary: publishes an image}
       - {match: image|manifest push, tier: irreversible, sends: true, summary: publishes an image}

@@ -34,7 +34,7 @@ programs:
     rules:
       - {match: runner|r, analyzer: snippet}
       - {match: tinker, analyzer: snippet, takes_value: --execute}
-      - {match: destroy|d|generate|g|test|*cache*|tmp:*|log:*|assets:*|deps.*, tier: reversible}
+      - {match: destroy|d|generate|g|test|*cache*|config:clear|view:clear|route:clear|optimize:clear|tmp:*|log:*|assets:*|deps.*, tier: reversible}
       - {match: "** db:drop*|db:reset|db:purge*|db:rollback|db:schema:load|db:migrate:down|db:migrate:re*|db:truncate_all|db:seed:replant", tier: irreversible, summary: drops data from the database}
       - {match: "ecto.drop|ecto.reset|ecto.rollback|migrat*:fresh|migrat*:refresh|migrat*:rollback|doctrine:fixtures:load", tier: irreversible, summary: drops data from the database}
       - {match: release|hex.publish, tier: irreversible, sends: true, summary: publishes a package}

@@ -47,7 +47,8 @@ programs:
   sd: {edits: 3..}
   vi vim nvim nano emacs ed ex sudoedit: {tier: reversible, edits: all, takes_value: -c -u -S --cmd --eval}
   dos2unix unix2dos strip: {edits: all}
-  patch: {tier: reversible, summary: applies a patch, edits: "1", reads: -i --input, writes: -o, chdir: -d, takes_value: -p}
+  patch: {analyzer: patch, writes: -o, chdir: -d, takes_value: -p -i --input}
+  apply_patch applypatch: {analyzer: patch}
   rm unlink rmdir rimraf del-cli trash trash-put: {analyzer: remove}
   shred srm wipe: {deletes: all, takes_value: -n -s --iterations --size}
   trash-empty: {tier: irreversible, summary: empties the trash}

@@ -58,6 +58,7 @@ programs:
       - {match: clone, tier: reversible, creates: "2", takes_value: -b --branch --depth -o --filter -j --reference}
       - {match: init, tier: reversible, creates: "1", takes_value: -b --initial-branch}
       - {match: apply --check|--stat, tier: read, reads: all}
+      - {match: apply|am, analyzer: patch, takes_value: -p --directory}
       - {match: archive|format-patch, tier: reversible, writes: -o --output}
   gh glab tea:
     sends: true
