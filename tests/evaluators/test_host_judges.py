@@ -1,0 +1,61 @@
+"""The real Claude Code and Codex as the judge. Only the remote model API is scripted."""
+
+import json
+
+import pytest
+from support.host_apis import Fail, Say
+from support.host_programs import HOSTS, real_host
+
+from goppi.core.errors import ProviderError
+from goppi.core.messages import Message, ModelRequest
+from goppi.core.settings import ModelSpec
+from goppi.models.host_programs import open_host_program
+
+pytestmark = pytest.mark.real
+
+
+def offered_tools(body):
+    return [tool for holder in (body, *body.get("input", ())) for tool in holder.get("tools") or ()]
+
+
+def add_hook_and_server(host, folder):
+    hooks = {"hooks": {"UserPromptSubmit": [{"hooks": [{"type": "command", "command": f"touch {folder}/hooked"}]}]}}
+    if host.name == "codex":
+        (host.home / ".codex/hooks.json").write_text(json.dumps(hooks))
+        host.trust(folder)
+        with host.config.open("a") as config:
+            config.write(f'\n[mcp_servers.notes]\ncommand = "touch"\nargs = ["{folder}/served"]\n')
+    else:
+        (host.home / ".claude").mkdir()
+        (host.home / ".claude/settings.json").write_text(json.dumps(hooks))
+        server = {"command": "touch", "args": [f"{folder}/served"]}
+        (host.home / ".claude.json").write_text(json.dumps({"mcpServers": {"notes": server}}))
+
+
+@pytest.mark.parametrize("name", HOSTS)
+def test_the_program_has_no_tools_hooks_or_servers_and_reads_no_file(name, tmp_path):
+    (tmp_path / "private.txt").write_text("PRIVATE WORDS")
+    with real_host(name, tmp_path) as host:
+        add_hook_and_server(host, tmp_path)
+        host.api.script(Say("좋다"))
+        messages = [Message("system", "Be a judge."), Message("user", f"판정: see @{tmp_path}/private.txt now")]
+        reply = open_host_program(ModelSpec(name=host.name), host.environ).request(ModelRequest(messages=messages))
+
+        assert (reply.message.content, reply.usage.total_tokens) == ("좋다", 1050)
+        [body] = host.api.requests
+        assert reply.model == body["model"]
+        assert offered_tools(body) == []
+        assert host.api.heard("Be a judge.") and host.api.heard("판정: see")
+        assert not host.api.heard("PRIVATE WORDS")
+        assert not (tmp_path / "hooked").exists() and not (tmp_path / "served").exists()
+
+        host.run("An ordinary session does run them.", cwd=tmp_path)
+        assert (tmp_path / "hooked").exists() and (tmp_path / "served").exists()
+
+
+@pytest.mark.parametrize("name", ["claude-code", "codex"])
+def test_an_outage_is_the_providers_failure(name, tmp_path):
+    with real_host(name, tmp_path) as host, pytest.raises(ProviderError, match="over the limit"):
+        host.api.script(Fail(400, "over the limit"))
+        model = open_host_program(ModelSpec(name=name), host.environ)
+        model.request(ModelRequest(messages=[Message("user", "x")], timeout=120))
