@@ -1,10 +1,13 @@
 """What a case's `expected` and an evaluator's file may hold."""
 
-from typing import Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
+
+from msgspec import Meta
 
 from goppi.core.conditions import ArgumentTest, When
 from goppi.core.decisions import DecisionName
 from goppi.core.patterns import Pattern
+from goppi.core.settings import ModelSpec
 from goppi.core.spec import Amount, Count, Share, Spec
 
 
@@ -102,14 +105,35 @@ class Rule(Expected, kw_only=True):
     sentence: str | None = None
     severity: Literal["minor", "major"] | None = None
 
+    def __post_init__(self) -> None:
+        if not self.sentence and not self.is_typed:
+            raise ValueError("this rule checks nothing. Write a sentence, or a check such as 'contains'.")
+
+    @property
+    def is_typed(self) -> bool:
+        return any(getattr(self, key) not in (None, []) for key in Expected.__struct_fields__ if key != "at")
+
 
 class JudgeSpec(Spec, kw_only=True):
     rubric: list[str] | dict[str, str] = []
+    """Criteria, or their names with what each means."""
+    pass_score: Share = 0.7
+    models: list[ModelSpec] = []
+    """In place of the workspace's `judge`."""
+    samples: Annotated[int, Meta(ge=1, le=15)] = 1
+    """How often each model is asked."""
+    skill_criteria: bool = True
+    max_evidence_characters: Count = 24_000
 
 
 class ReviewTrigger(Spec, kw_only=True):
     llm_judge_score_below: Share | None = None
     policy_sensitive: bool | None = None
+    judges_disagree: bool | None = None
+
+    def __post_init__(self) -> None:
+        if self.llm_judge_score_below is self.policy_sensitive is self.judges_disagree is None:
+            raise ValueError("this condition is empty. Add a key such as 'llm_judge_score_below', or remove it.")
 
 
 class HumanReview(Spec, kw_only=True):
@@ -140,8 +164,24 @@ class CommandCheck(Spec, kw_only=True):
 
 class EvaluatorSpec(CommandCheck, kw_only=True):
     id: str
-    type: Literal["rule", "command", "llm_judge", "human", "hybrid"]
+    type: Literal["rule", "command", "llm_judge", "human", "hybrid", "critique"]
     description: str | None = None
     rules: list[Rule] = []
     llm_judge: JudgeSpec | None = None
     human_review: HumanReview | None = None
+
+    def __post_init__(self) -> None:
+        unused = ["rules", "llm_judge", "human_review"] if self.type == "command" else _COMMAND_KEYS
+        if key := next((key for key in unused if getattr(self, key) not in (None, [])), None):
+            raise ValueError(f"an evaluator of type '{self.type}' does not use '{key}'. Remove it, or change the type.")
+        if self.type == "rule" and not self.rules:
+            raise ValueError("this evaluator checks nothing. Add 'rules'.")
+
+    @property
+    def asks_judge(self) -> bool:
+        if self.type in ("llm_judge", "critique") or self.llm_judge is not None:
+            return True
+        return self.type != "human" and any(rule.sentence for rule in self.rules)
+
+
+_COMMAND_KEYS = [key for key in CommandCheck.__struct_fields__ if key not in ("at", "inline")]

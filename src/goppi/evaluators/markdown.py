@@ -14,6 +14,7 @@ _FRONTMATTER = re.compile(r"---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$\n?", re.DOTAL
 _LABEL = re.compile(r"(?:\*\*|__)([^*_\n]{1,80})(?:\*\*|__)[ \t]*(?::|$|(?<=:\*\*)|(?<=:\*\* ))|([^:\n]{1,40}):[ \t]*$")
 _CODE_SPAN = re.compile(r"`[^`\n]+`")
 _LABEL_LEVEL = 7
+_SHELLS = ("", "sh", "bash", "zsh", "shell", "console")
 
 
 class Block(Struct, frozen=True):
@@ -86,6 +87,17 @@ def _labelled_parts(paragraph: str) -> list[tuple[str | None, str]]:
                 parts.append((None, []))
             parts[-1][1].append(line)
     return [(title, "\n".join(lines)) for title, lines in parts]
+
+
+def shell_blocks(text: str) -> list[tuple[str, str]]:
+    """Each fenced block that may hold commands, without prompts, after the last sentence that leads up to it."""
+    found, lead_in = [], ""
+    for token in _parser().parse(text):
+        if token.type == "inline":
+            lead_in = token.content.rpartition(". ")[2]
+        elif token.type == "fence" and token.info.strip().lower() in _SHELLS:
+            found.append((lead_in, re.sub(r"(?m)^\$ ", "", token.content)))
+    return found
 
 
 def prose_of(text: str) -> str:

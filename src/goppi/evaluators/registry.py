@@ -1,14 +1,20 @@
 """A workspace's evaluators and the built-in ones, by id. Each is imported and built when it is first used."""
 
+import functools
 import importlib
 from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from goppi.core.errors import GoppiError, Problem, UsageError, suggest
 from goppi.core.evaluation import Sample
 from goppi.core.expectations import EvaluatorSpec
 from goppi.core.policy import Policy
+from goppi.core.spec import fingerprint
 from goppi.core.storage import Store
 from goppi.core.verdicts import Verdict
+
+if TYPE_CHECKING:
+    from goppi.evaluators.judges import Judges
 
 # The module that holds a function of the same name.
 _BUILT_IN = {
@@ -16,9 +22,9 @@ _BUILT_IN = {
     "preserve_wikilinks": "rewrites",
     "rewrite_summary_exists": "rewrites",
     "citation_check": "citations",
-    "source_freshness_check": "freshness",
-    "policy_conflict_check": "policy_conflicts",
+    "source_freshness_check": "citations",
 }
+_BUILT_IN_JUDGED = ("policy_conflict_check", "critique")
 
 
 class Evaluators:
@@ -29,8 +35,14 @@ class Evaluators:
         self._store = store
         self._built: dict[str, Callable[[Sample], Verdict]] = {}
 
+    @functools.cached_property
+    def judges(self) -> "Judges":
+        from goppi.evaluators.judges import Judges
+
+        return Judges(self.policy)
+
     def ids(self) -> list[str]:
-        return sorted({*self.policy.evaluators, *_BUILT_IN})
+        return sorted({*self.policy.evaluators, *_BUILT_IN, *_BUILT_IN_JUDGED})
 
     def evaluate(self, evaluator_id: str, sample: Sample) -> Verdict:
         """Never raises: an evaluator that is unknown or crashes gives `not_evaluated`."""
@@ -44,8 +56,27 @@ class Evaluators:
             return Verdict(evaluator_id, "not_evaluated", f"{evaluator_id} crashed: {type(error).__name__}: {error}")
 
     def evaluate_all(self, evaluator_ids: Sequence[str], sample: Sample, *, failed: bool = False) -> list[Verdict]:
-        """A verdict for each evaluator. `failed` says that the work has failed a cheaper check already."""
-        return [self.evaluate(evaluator_id, sample) for evaluator_id in evaluator_ids]
+        """Runs the cheap ones first. No judge is paid for work that has `failed` already, or is a major failure."""
+        verdicts: dict[str, Verdict] = {}
+        for evaluator_id in sorted(evaluator_ids, key=self.asks_judge):
+            if failed and self.asks_judge(evaluator_id):
+                break
+            verdict = verdicts[evaluator_id] = self.evaluate(evaluator_id, sample)
+            failed = failed or (verdict.verdict == "major_fail" and not self.asks_judge(evaluator_id))
+        return [verdicts[evaluator_id] for evaluator_id in evaluator_ids if evaluator_id in verdicts]
+
+    def asks_judge(self, evaluator_id: str) -> bool:
+        specs = self.policy.evaluators
+        names = (evaluator_id, *self._used_by(evaluator_id))
+        return any(specs[name].asks_judge if name in specs else name in _BUILT_IN_JUDGED for name in names)
+
+    def version(self, evaluator_id: str) -> str:
+        """A hash of the evaluator, of those that it names, and of the judges that they ask."""
+        names = sorted({evaluator_id, *self._used_by(evaluator_id)})
+        specs = [self.policy.evaluators.get(name) for name in names]
+        panels = [self.judges.panel(spec) for name, spec in zip(names, specs, strict=True) if self.asks_judge(name)]
+        # Moving a model to another server does not make it another judge.
+        return fingerprint([names, specs, [(model.name, model.temperature) for panel in panels for model in panel]])
 
     def problems(self) -> list[Problem]:
         """What is wrong in the evaluators' files beyond their syntax."""
@@ -53,6 +84,12 @@ class Evaluators:
 
     def _build(self, evaluator_id: str) -> Callable[[Sample], Verdict]:
         spec = self.policy.evaluators.get(evaluator_id)
+        if spec is None and evaluator_id == "policy_conflict_check":
+            from goppi.evaluators.policy_conflicts import PolicyConflicts
+
+            return PolicyConflicts(self.policy, self.judges).evaluate
+        if spec is None and evaluator_id == "critique":
+            spec = EvaluatorSpec(id="critique", type="critique")
         if spec is None:
             if evaluator_id not in _BUILT_IN:
                 raise UsageError(f"There is no evaluator '{evaluator_id}'. {suggest(evaluator_id, self.ids())}")
@@ -88,3 +125,16 @@ class Evaluators:
                 yield from expected_problems(rule, self)
         if spec.id in self._used_by(spec.id):
             yield spec.at.of("rules").problem(f"'{spec.id}' names itself under 'evaluators', or through another.")
+        if spec.asks_judge:
+            yield from self._judge_problems(spec)
+
+    def _judge_problems(self, spec: EvaluatorSpec) -> Iterator[Problem]:
+        from goppi.evaluators.judges import NO_JUDGE
+
+        panel, settings = self.judges.panel(spec), self.policy.settings
+        agents = {settings.model.name if settings.model else None, settings.runtime}
+        if not panel:
+            yield spec.at.problem(f"'{spec.id}' needs a judge, so what it checks is unverified. {NO_JUDGE}", "warning")
+        elif own := next((model.name for model in panel if model.name in agents), None):
+            message = f"'{spec.id}' is judged by the agent's own model, {own}, and models favour their own work."
+            yield spec.at.problem(f"{message} Name another as `judge`.", "note")

@@ -38,12 +38,12 @@ _SAME_SECTION: tuple[tuple[str, ...], ...] = (
 _NOT_A_WORD = re.compile(r"[\W_]+")
 
 
-def _words(title: str) -> str:
+def words_of(title: str) -> str:
     return _NOT_A_WORD.sub(" ", normalised(title).casefold()).strip()
 
 
 def _stem(name: str) -> str:
-    return _words(name).replace(" ", "").removesuffix("s")
+    return words_of(name).replace(" ", "").removesuffix("s")
 
 
 _GROUP_OF = {_stem(name): group for group in _SAME_SECTION for name in group}
@@ -52,12 +52,12 @@ _GROUP_OF = {_stem(name): group for group in _SAME_SECTION for name in group}
 @functools.lru_cache(maxsize=256)
 def _pattern(names: tuple[str, ...]) -> re.Pattern[str]:
     # Korean attaches particles and suffixes to a word (한계와, 한계점), and its spacing varies.
-    options = [re.escape(words).replace(r"\ ", " ?") + r"s?\b" * words.isascii() for words in map(_words, names)]
+    options = [re.escape(words).replace(r"\ ", " ?") + r"s?\b" * words.isascii() for words in map(words_of, names)]
     return re.compile(rf"\b(?:{'|'.join(options)})")
 
 
 def is_titled(title: str, names: tuple[str, ...]) -> bool:
-    return _pattern(names).search(_words(title)) is not None
+    return _pattern(names).search(words_of(title)) is not None
 
 
 def names_of(section: str, aliases: Mapping[str, Sequence[str]]) -> tuple[str, ...]:

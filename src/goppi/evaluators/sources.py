@@ -7,7 +7,7 @@ from urllib.parse import unquote
 from msgspec import Struct
 
 from goppi.evaluators.markdown import Block, blocks_of, unfenced
-from goppi.evaluators.sections import SOURCE_HEADINGS, is_titled
+from goppi.evaluators.sections import SOURCE_HEADINGS, is_titled, words_of
 
 _ADDRESS = re.compile(
     r"""https?://[^\s<>"`|\\\[\]{}“”‘’「」，。]+|\b10\.\d{4,9}/[^\s<>"`|\\\[\]{}]+|\barxiv:[ ]?\d{4}\.\d{4,5}""",
@@ -32,6 +32,8 @@ class Source(Struct, frozen=True):
     """The line that cites it."""
     has_address: bool = True
     """False for one that is named in words only, such as a book."""
+    is_entry: bool = False
+    """Its line is an entry in a list of sources."""
 
 
 def address_key(address: str) -> str:
@@ -91,8 +93,8 @@ def _sources_in(block: Block) -> list[Source]:
         addresses = addresses_in(line) + _FILE_LINK.findall(line)
         if is_entry and not addresses:
             addresses = _FILE_NAME.findall(line)
-        sources += [Source(address_key(address), address, line) for address in addresses]
+        sources += [Source(address_key(address), address, line, is_entry=is_entry) for address in addresses]
         name = line[number.end() :] if number else line
         if is_entry and not addresses and not _NO_SOURCE.fullmatch(name):
-            sources.append(Source(" ".join(re.findall(r"\w+", name.casefold())), name, line, has_address=False))
+            sources.append(Source(words_of(name), name, line, False, True))
     return sources

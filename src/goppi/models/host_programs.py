@@ -38,7 +38,7 @@ _CODEX_SETTINGS = {
     "tools.experimental_request_user_input.enabled": False,
 }
 # Codex takes these tools from its catalog of models, and no setting switches them off.
-_WITHOUT_TOOLS = {
+_WITHOUT_TOOLS: dict[str, Any] = {
     "tool_mode": None,
     "apply_patch_tool_type": None,
     "multi_agent_version": None,
@@ -99,7 +99,9 @@ class ClaudeCode(_HostProgram):
         # Not --bare, which also switches off the sign-in.
         arguments = ["-p", "--safe-mode", "--tools", "", "--strict-mcp-config", "--disable-slash-commands"]
         arguments += ["--no-session-persistence", "--output-format", "json", "--system-prompt-file", "instructions.md"]
-        finished = self._run([*arguments, *([f"--model={self._model}"] if self._model else [])], folder, timeout, prompt)
+        finished = self._run(
+            [*arguments, *([f"--model={self._model}"] if self._model else [])], folder, timeout, prompt
+        )
         result = _last(_json_lines(finished.stdout), "result")
         if result is None or result.get("is_error") or not result.get("modelUsage"):
             raise ProviderError(f"Claude Code gave no answer: {(result or {}).get('result') or finished.failure()}")
