@@ -1,1 +1,54 @@
-"""goppi: a provider-free harness for AI agents."""
+"""A provider-free harness for AI agents: one policy enforced everywhere, and reliability measured by repeating runs."""
+
+import importlib
+
+TYPE_CHECKING = False  # Importing `typing` would slow every hook call and `goppi --help`.
+if TYPE_CHECKING:
+    from goppi.api.harness import Harness
+    from goppi.calls.results import ToolResult
+    from goppi.calls.run import Run, current_run
+    from goppi.calls.tools import NotFound, TransientError, tool
+    from goppi.core.decisions import Decision
+    from goppi.core.errors import ConfigError, GoppiError, ProviderError, Refused, UsageError
+    from goppi.core.tickets import Ticket
+    from goppi.runner.runtime import Task
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "ConfigError",
+    "Decision",
+    "GoppiError",
+    "Harness",
+    "NotFound",
+    "ProviderError",
+    "Refused",
+    "Run",
+    "Task",
+    "Ticket",
+    "ToolResult",
+    "TransientError",
+    "UsageError",
+    "current_run",
+    "tool",
+]
+
+_HOMES = {
+    "api.harness": ("Harness",),
+    "calls.results": ("ToolResult",),
+    "calls.run": ("Run", "current_run"),
+    "calls.tools": ("NotFound", "TransientError", "tool"),
+    "core.decisions": ("Decision",),
+    "core.errors": ("ConfigError", "GoppiError", "ProviderError", "Refused", "UsageError"),
+    "core.tickets": ("Ticket",),
+    "runner.runtime": ("Task",),
+}
+
+
+def __getattr__(name: str) -> object:
+    if name in ("langgraph", "temporal", "testing"):
+        return importlib.import_module(f"goppi.{name}")
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"goppi.{module}"), name)
+    raise AttributeError(f"module 'goppi' has no attribute '{name}'")

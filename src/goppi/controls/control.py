@@ -31,6 +31,8 @@ class Control:
 
     default_events: ClassVar[Sequence[EventName]] = ("pre_tool_use",)
     """For a hook that names no `event`."""
+    gathers_outside: ClassVar[bool] = True
+    """`gather` looks at files or runs something, so a replay leaves it out."""
 
     def __init__(self, hook: Hook, policy: Policy) -> None:
         """Raise `ValueError` for settings that cannot work. It is reported at the hook's line."""
@@ -42,7 +44,7 @@ class Control:
     def gather(self, event: Event, facts: Facts, state: RunState, using: Gathering) -> None:
         """Does any I/O, with no lock held, and leaves the outcome in `facts` under the hook's id.
 
-        `state` may be a little behind. A replay does not gather.
+        `state` may be a little behind.
         """
 
     def vote(self, event: Event, facts: Facts, state: RunState, now: datetime) -> Vote | None:

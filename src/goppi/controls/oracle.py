@@ -6,7 +6,7 @@ from datetime import datetime
 from msgspec import structs
 
 from goppi.controls.control import Control, Gathering
-from goppi.core.decisions import HOLDING, PROCEEDING, STRICTNESS, DecisionName, Vote
+from goppi.core.decisions import HOLDING, STRICTNESS, DecisionName, Vote
 from goppi.core.evaluation import Sample
 from goppi.core.events import ACTIONS, Event
 from goppi.core.hooks import DecisionMap, Hook
@@ -60,6 +60,10 @@ class OracleControl(Control):
             return None
         outcome = worst(verdicts)
         decision = self._decision_for(outcome, event)
+        # Somebody can still run the required check, so "done" goes back to the agent.
+        is_owed = outcome == "not_evaluated" and any((each.evidence or {}).get("needs_receipt") for each in verdicts)
+        if is_owed and event.event == "pre_response":
+            decision = self._decisions.on_not_evaluated or "rewrite"
         if state.stop and event.event == "pre_response":
             decision = "warn"  # The agent can no longer act on feedback, and its report must get out.
         if reviewed := [verdict for verdict in verdicts if verdict.needs_review]:
@@ -73,7 +77,7 @@ class OracleControl(Control):
             decision,
             self._reason(telling),
             next((verdict.code for verdict in telling if verdict.code), None) or _CODES[outcome],
-            unverified=is_open and (decision in PROCEEDING or (decision in HOLDING and outcome != "not_evaluated")),
+            unverified=is_open and decision not in HOLDING and event.event != "pre_tool_use",
         )
 
     def _decision_for(self, outcome: str, event: Event) -> DecisionName:

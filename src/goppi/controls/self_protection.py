@@ -32,6 +32,8 @@ _ASK_A_PERSON = "If it is needed, ask a person to do it."
 
 
 class SelfProtectionControl(Control):
+    gathers_outside = False
+
     def __init__(self, hook: Hook, policy: Policy) -> None:
         super().__init__(hook, policy)
         self._records = [str(folder).lower() for folder in (policy.folder / "runs", policy.runs, policy.state) if folder]

@@ -5,6 +5,9 @@ import os
 import re
 import time
 
+TRIAL_FOLDER_PREFIX = "goppi-trial-"
+"""Starts the name of a folder that holds trials' files, which no other trial may look into."""
+
 _SAFE = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,199}")
 
 

@@ -1,0 +1,1 @@
+"""What programs import: `Harness`, and the resident engine."""

@@ -1,0 +1,110 @@
+"""A loaded workspace with its store and engine."""
+
+import contextlib
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from goppi.calls.results import as_plain
+from goppi.calls.run import Run, current_run
+from goppi.core.callers import Caller
+from goppi.core.decisions import Decision
+from goppi.core.errors import UsageError, raise_on_errors
+from goppi.core.events import read_event
+from goppi.core.policy import Policy
+from goppi.core.storage import Store
+from goppi.engine.approvals import Approvals
+from goppi.engine.engine import Engine
+from goppi.store.local import LocalStore
+from goppi.workspace import places
+from goppi.workspace.loading import is_current, load_policy
+
+
+class Harness:
+    """Safe to share among threads and tasks."""
+
+    def __init__(self, place: places.Place, environ: Mapping[str, str], trusted: bool | None, store: Store | None = None) -> None:
+        self.place, self._environ, self._trusted = place, environ, trusted
+        self.policy = load_policy(place, trusted=trusted, environ=environ)
+        self.store = store or open_store(self.policy, environ)
+        self.engine = Engine(self.policy, self.store)
+        self.approvals = Approvals(self.engine)
+
+    @classmethod
+    def load(
+        cls,
+        workspace: str | Path | None = None,
+        *,
+        start: str | Path | None = None,
+        environ: Mapping[str, str] = os.environ,
+        trust: bool = True,
+        strict: bool = True,
+        store: Store | None = None,
+    ) -> "Harness":
+        """Loads `workspace`, or else the nearest agent-harness/ at or above `start`, the working directory.
+
+        Loading a project on purpose trusts it. With `trust=False` it only tightens, unless it was trusted before.
+        Errors in its files raise `ConfigError`. With `strict=False` they make the engine fail closed instead.
+        """
+        place = places.locate(workspace, start, environ)
+        if trust:
+            with contextlib.suppress(OSError):  # With a read-only home it is trusted for this process alone.
+                places.trust(place, environ)
+        harness = cls(place, environ, trust or None, store)
+        if strict:
+            raise_on_errors(harness.engine.problems)
+        return harness
+
+    def refreshed(self) -> "Harness":
+        """This harness, or a new one if a file of its policy has changed."""
+        return self if is_current(self.policy) else Harness(self.place, self._environ, self._trusted)
+
+    def start_run(self, run_id: str | None = None, *, skill_id: str | None = None, root: str | Path | None = None) -> Run:
+        """Starts a run, or continues the one with this id. Inside a trial, it joins the trial's run instead."""
+        return self.trial_run() or Run.start(
+            self.engine, run_id=run_id, skill_id=skill_id, root=root, caller=Caller(environ=self._environ)
+        )
+
+    def trial_run(self) -> Run | None:
+        """The run of the trial in which this code runs, if any."""
+        outer = current_run()
+        if outer and outer.state.trial:
+            return Run(outer.engine, outer.run_id, outer.skill_id, outer.caller, joined=True)
+        if run_id := self._environ.get("GOPPI_RUN_ID"):
+            named = self._environ.get("GOPPI_WORKSPACE")
+            is_ours = not named or Path(named).resolve() == self.policy.folder
+            engine = self.engine if is_ours else Harness.load(named, environ=self._environ).engine
+            skills = engine.state(run_id).skills
+            return Run(engine, run_id, skills[0] if skills else None, Caller(environ=self._environ), joined=True)
+        return None
+
+    def decide(self, event: Mapping[str, Any]) -> Decision:
+        """Decides on an event that names its own `run_id`. One that cannot be read is answered with `block`."""
+        if trial := self.trial_run():
+            return trial.decide(event)
+        try:
+            return self.engine.decide(read_event(as_plain(event)), Caller(environ=self._environ))
+        except UsageError as error:
+            return Decision(decision="block", reason=str(error), code="invalid_event")
+
+
+def open_store(policy: Policy, environ: Mapping[str, str]) -> Store:
+    """`store` may name variables, as in `${GOPPI_STORE}`, so that a password stays out of the repository."""
+    import string
+
+    at = policy.settings.at.of("store")
+    try:
+        address = string.Template(policy.settings.store or "local").substitute(environ)
+    except KeyError as error:
+        policy.problems.append(at.problem(f"'store' needs the environment variable {error}. Set it."))
+        address = "local"
+    except ValueError:
+        address = policy.settings.store or "local"
+    if address.startswith(("postgresql://", "postgres://", "postgresql+psycopg://")):
+        from goppi.store.postgres import PostgresStore
+
+        return PostgresStore(address)
+    if address != "local":
+        policy.problems.append(at.problem("'store' must be 'local' or a postgresql:// address."))
+    return LocalStore(policy.runs or policy.folder / "runs")

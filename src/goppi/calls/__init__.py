@@ -1,0 +1,1 @@
+"""Runs one tool call under the policy, the same way for every runtime."""

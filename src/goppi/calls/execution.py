@@ -1,0 +1,204 @@
+"""One tool call from start to end: check the arguments, ask the engine, run it, report the result."""
+
+import inspect
+import os
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from msgspec import structs
+
+from goppi.calls.results import Status, ToolResult, as_plain
+from goppi.calls.tools import InvalidArguments, NotFound, Tool, TransientError
+from goppi.core.decisions import STRICTNESS, Decision, Vote
+from goppi.system.background import wait_for
+from goppi.system.code import load_function
+
+if TYPE_CHECKING:
+    from goppi.calls.run import Run
+
+ATTEMPTS = 4
+
+_TRANSIENT_STATUSES = frozenset({408, 429, 500, 502, 503, 504, 529})
+_TRANSIENT_CLASSES = frozenset({"TransientError", "ConnectionError", "TimeoutError", "Timeout", "TransportError", "APIConnectionError"})
+_STATUS_OF_CODE: dict[str | None, Status] = {"path_not_found": "not_found", "invalid_arguments": "error"}
+
+
+class Call:
+    """`execute` does it all. A framework that runs the tool itself uses `admit`, then `succeeded` or `failed`."""
+
+    def __init__(
+        self,
+        run: "Run",
+        tool: Tool,
+        arguments: Mapping[str, Any] | str,
+        *,
+        call_id: str | None = None,
+        retries: bool = True,
+        passes: tuple[type[BaseException], ...] = (),
+        votes: Sequence[Vote] = (),
+        **event_fields: Any,
+    ) -> None:
+        """Exceptions in `passes` are a framework's control flow: they are raised on, and no result is reported."""
+        self._run, self._tool, self._votes = run, tool, votes
+        self._retries, self._passes = retries, passes
+        self._caller = structs.replace(run.caller, tools={**run.caller.tools, tool.name: tool.spec}, applies_stubs=True)
+        self._fields = {"tool_name": tool.name, "call_id": call_id or os.urandom(8).hex(), "annotations": tool.annotations}
+        self._fields |= event_fields
+        self._failures: list[str] = []
+        self._started = 0.0
+        self._given = arguments
+        self.arguments: Mapping[str, Any] = {}
+        """What the function gets. After `admit`, an approver's edit is in it."""
+        self.decision: Decision
+
+    def execute(self) -> ToolResult:
+        if refusal := self.admit():
+            return refusal
+        try:
+            with self._run.active():
+                value = self._with_retries(self._attempt)()
+        except self._passes:
+            raise
+        except Exception as error:
+            return self.failed(error)
+        return self.succeeded(value)
+
+    async def aexecute(self) -> ToolResult:
+        import asyncio
+
+        # A decision may wait for a lock or run a check, and the event loop must not wait with it.
+        if refusal := await asyncio.to_thread(self.admit):
+            return refusal
+        try:
+            with self._run.active():
+                value = await self._with_retries(self._attempt_async)()
+        except self._passes:
+            raise
+        except Exception as error:
+            return await asyncio.to_thread(self.failed, error)
+        return await asyncio.to_thread(self.succeeded, value)
+
+    def admit(self) -> ToolResult | None:
+        """None if the call may run."""
+        invalid = self._check(self._given)
+        decision = self._run.emit("pre_tool_use", caller=self._caller, votes=self._votes, invalid=invalid, **self._fields)
+        self.decision, self._started = decision, time.monotonic()
+        if not decision.proceeds:
+            status = "pending" if decision.holds else _STATUS_OF_CODE.get(decision.code, "blocked")
+            if decision.decision == "stop_and_report":
+                status = "blocked"
+            return ToolResult(status=status, decision=decision, message=decision.reason, ticket=decision.ticket)
+        if decision.arguments is not None:
+            invalid = self._check(decision.arguments)
+        return self.failed(InvalidArguments(invalid)) if invalid else None
+
+    def succeeded(self, value: Any, status: Status = "ok") -> ToolResult:
+        if value is None and self.decision.tier == "read":
+            return self._finish("not_found", message="Nothing was found.")
+        return self._finish(status, value)
+
+    def failed(self, error: BaseException) -> ToolResult:
+        if isinstance(error, NotFound | FileNotFoundError) or type(error) is LookupError or _http_status(error) == 404:
+            return self._finish("not_found", message=f"Not found: {error}", error=error)
+        message = str(error) if isinstance(error, InvalidArguments | ToolFailure) else f"{type(error).__name__}: {error}"
+        if self.decision.tier == "irreversible" and _is_transient(error) and not _never_started(error):
+            message += " Whether it took effect is unknown, so it was not retried. Check before you ask again."
+            self.decision = structs.replace(self.decision, code="outcome_unknown")
+        return self._finish("error", message=message, error=error)
+
+    def _check(self, arguments: Mapping[str, Any] | str) -> str | None:
+        if isinstance(arguments, str):
+            self._fields["arguments"] = {"text": arguments}
+            return f"{self._tool.name} takes its arguments as one JSON object."
+        self._fields["arguments"] = as_plain(dict(arguments))
+        try:
+            self.arguments = self._tool.checked(arguments)
+        except InvalidArguments as error:
+            return str(error)
+        return None
+
+    def _function(self) -> Callable[..., Any]:
+        stub = self.decision.stub
+        if stub is None:
+            return self._tool.function
+        if "call" in stub:
+            policy = self._run.engine.policy
+            return load_function(stub["call"], policy.folder / "fixtures", policy.folder, policy.root)
+
+        def stubbed(**_: Any) -> Any:
+            if "raises" in stub:
+                raise ToolFailure(stub["raises"])
+            return as_plain(stub.get("returns"))
+
+        return stubbed
+
+    def _attempt(self) -> Any:
+        return wait_for(self._function()(**self.arguments), loop="user")
+
+    async def _attempt_async(self) -> Any:
+        import asyncio
+
+        function = self._function()
+        if inspect.iscoroutinefunction(function):
+            return await function(**self.arguments)
+        value = await asyncio.to_thread(lambda: function(**self.arguments))
+        return await value if inspect.isawaitable(value) else value
+
+    def _with_retries(self, attempt: Callable[[], Any]) -> Callable[[], Any]:
+        if not self._retries:
+            return attempt
+        import stamina
+
+        return stamina.retry(on=self._may_retry, attempts=ATTEMPTS, timeout=30, wait_initial=0.1, wait_jitter=0.1)(attempt)
+
+    def _may_retry(self, error: Exception) -> bool:
+        deadline = self._run.caller.deadline
+        is_late = deadline is not None and time.monotonic() >= deadline
+        may = not is_late and (_never_started(error) if self.decision.tier == "irreversible" else _is_transient(error))
+        if may and len(self._failures) < ATTEMPTS - 1:
+            self._failures.append(f"{type(error).__name__}: {error}")
+        return may
+
+    def _finish(self, status: Status, value: Any = None, message: str = "", error: BaseException | None = None) -> ToolResult:
+        before = self.decision
+        detail = {"retries": self._failures, "stubbed": before.stub is not None, "outcome_unknown": before.code == "outcome_unknown"}
+        after = self._run.emit(
+            "post_tool_use",
+            caller=self._caller,
+            result=as_plain(message or value),
+            status=status,
+            seconds=round(time.monotonic() - self._started, 6),
+            detail={key: item for key, item in detail.items() if item} or None,
+            **self._fields,
+        )
+        notes = [each.reason for each in (before, after) if each.decision != "allow" or each.ticket]
+        if before.arguments is not None:
+            notes.append(f"It ran with: {self._run.mask(before.arguments)}")
+        return ToolResult(
+            status=status,
+            decision=after if STRICTNESS[after.decision] > STRICTNESS[before.decision] else before,
+            value=value,
+            message="\n".join(filter(None, (message, *notes))),
+            ticket=before.ticket,
+            error=error,
+        )
+
+
+class ToolFailure(Exception):
+    """A tool's failure whose text is the whole message, such as a command's output."""
+
+
+def _http_status(error: BaseException) -> object:
+    return getattr(getattr(error, "response", error), "status_code", None) or getattr(error, "code", None)
+
+
+def _is_transient(error: BaseException) -> bool:
+    # By name, so that the errors of requests, httpx and the providers' clients count without importing them.
+    status = _http_status(error)
+    is_busy = isinstance(status, int) and status in _TRANSIENT_STATUSES
+    return is_busy or isinstance(error, TransientError) or any(each.__name__ in _TRANSIENT_CLASSES for each in type(error).__mro__)
+
+
+def _never_started(error: BaseException) -> bool:
+    return isinstance(error, ConnectionRefusedError) or _http_status(error) == 429

@@ -1,0 +1,51 @@
+"""How a tool call ended."""
+
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+
+from goppi.core.decisions import Decision
+from goppi.core.matching import as_text
+
+Status = Literal["ok", "not_found", "pending", "blocked", "error"]
+
+
+class ToolResult(Struct, kw_only=True):
+    status: Status
+    decision: Decision
+    """The strictest one made on the call or on its result."""
+    value: Any = None
+    """What the function returned."""
+    message: str = ""
+    """What the agent must hear besides: why the call did not run, what went wrong, or a hook's warning."""
+    ticket: str | None = None
+    error: BaseException | None = None
+
+    @property
+    def ok(self) -> bool:
+        return self.status == "ok"
+
+    @property
+    def text(self) -> str:
+        """The whole result for a model."""
+        value = "" if self.value is None else as_text(as_plain(self.value))
+        return "\n\n".join(filter(None, (value, self.message))) or "Done."
+
+
+def as_plain(value: Any) -> Any:
+    """Any Python value as JSON data."""
+    try:
+        return msgspec.json.decode(msgspec.json.encode(value, enc_hook=_dump))
+    except (TypeError, ValueError, RecursionError, OverflowError):
+        if isinstance(value, dict) and all(item is not value for item in value.values()):
+            return {_as_utf8(key): as_plain(item) for key, item in value.items()}
+        return _as_utf8(value)
+
+
+def _dump(value: Any) -> Any:
+    return value.model_dump(mode="json") if hasattr(value, "model_dump") else str(value)
+
+
+def _as_utf8(value: object) -> str:
+    return str(value).encode(errors="replace").decode()

@@ -1,0 +1,154 @@
+"""The handle through which a program puts one run's events and tool calls before the engine."""
+
+import contextlib
+import copy
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextvars import ContextVar, Token
+from pathlib import Path
+from types import TracebackType
+from typing import Any
+
+from msgspec import structs
+
+from goppi.calls.execution import Call
+from goppi.calls.results import ToolResult, as_plain
+from goppi.calls.tools import Tool
+from goppi.core.callers import Caller
+from goppi.core.decisions import Decision, Vote
+from goppi.core.errors import UsageError
+from goppi.core.events import Event, EventName, read_event
+from goppi.core.masking import Masker
+from goppi.core.matching import as_text
+from goppi.core.names import new_id
+from goppi.core.records import Record, TrialTerms
+from goppi.core.state import RunState
+from goppi.engine.engine import DEFAULT_CALLER, Engine
+
+_current: ContextVar["Run | None"] = ContextVar("goppi_run", default=None)
+
+
+def current_run() -> "Run | None":
+    """The run in which this code is running: inside `with run`, a tool or a trial."""
+    return _current.get()
+
+
+class Run:
+    """Making one writes nothing, so it also joins a run that exists. As a context manager it ends the run."""
+
+    def __init__(
+        self, engine: Engine, run_id: str, skill_id: str | None = None, caller: Caller = DEFAULT_CALLER, *, joined: bool = False
+    ) -> None:
+        self.engine, self.run_id, self.skill_id, self.caller = engine, run_id, skill_id, caller
+        self.joined = joined
+        """The run is somebody else's to end, such as a trial's."""
+        self.opening: Decision | None = None
+        """The decision on its start."""
+        self._agent: dict[str, Any] = {}
+        self._tokens: list[Token[Run | None]] = []
+
+    @classmethod
+    def start(
+        cls,
+        engine: Engine,
+        *,
+        run_id: str | None = None,
+        skill_id: str | None = None,
+        root: str | Path | None = None,
+        trial: TrialTerms | None = None,
+        caller: Caller = DEFAULT_CALLER,
+    ) -> "Run":
+        """Starts a run, or takes up the one with this id again. A trial's `root` must hold no symbolic link."""
+        run = cls(engine, run_id or new_id(), skill_id, structs.replace(caller, root=str(root)) if root else caller)
+        run.opening = engine.decide(Event(event="on_run_start", run_id=run.run_id, skill_id=skill_id), run.caller, trial=trial)
+        if skill := engine.policy.skills.get(skill_id or ""):
+            run.emit("skill_loaded", skill_version=skill.version)
+        return run
+
+    @property
+    def id(self) -> str:
+        return self.run_id
+
+    @property
+    def state(self) -> RunState:
+        return self.engine.state(self.run_id)
+
+    @property
+    def root(self) -> Path:
+        """The project root. In a trial, its work directory."""
+        return Path(self.state.root)
+
+    def records(self) -> list[Record]:
+        return self.engine.records(self.run_id)
+
+    def as_agent(self, agent_type: str, agent_id: str | None = None) -> "Run":
+        """The same run as one of its subagents sees it."""
+        inner = copy.copy(self)
+        inner.joined, inner._tokens = True, []
+        inner._agent = {"agent_type": agent_type, "agent_id": agent_id or new_id()}
+        return inner
+
+    def decide(self, event: Mapping[str, Any] | Event, *, votes: Sequence[Vote] = ()) -> Decision:
+        """An event that cannot be read is answered with `block`."""
+        try:
+            given = structs.replace(event, run_id=self.run_id) if isinstance(event, Event) else read_event(as_plain(event), self.run_id)
+        except UsageError as error:
+            return Decision(decision="block", reason=str(error), code="invalid_event")
+        given.skill_id = given.skill_id or self.skill_id
+        if self._agent and not given.agent_id:
+            given = structs.replace(given, **self._agent)
+        return self.engine.decide(given, self.caller, votes=votes)
+
+    def emit(self, event: EventName, *, caller: Caller | None = None, votes: Sequence[Vote] = (), **fields: Any) -> Decision:
+        """`decide` for fields that are plain data of the right types already."""
+        given = Event(event=event, run_id=self.run_id, **{"skill_id": self.skill_id, **self._agent, **fields})
+        return self.engine.decide(given, caller or self.caller, votes=votes)
+
+    def call(self, function: Callable[..., Any] | Tool, /, *values: Any, **arguments: Any) -> ToolResult:
+        """Runs the function if the policy allows it. Its exceptions become the result's status."""
+        return self._call(function, values, arguments).execute()
+
+    async def acall(self, function: Callable[..., Any] | Tool, /, *values: Any, **arguments: Any) -> ToolResult:
+        return await self._call(function, values, arguments).aexecute()
+
+    def _call(self, function: Callable[..., Any] | Tool, values: Sequence[Any], arguments: dict[str, Any]) -> Call:
+        tool = Tool.of(function)
+        if len(values) > len(tool.parameter_names) if values else False:
+            raise TypeError(f"{tool.name} takes {len(tool.parameter_names)} arguments, not {len(values)}.")
+        return Call(self, tool, dict(zip(tool.parameter_names, values, strict=False), **arguments) if values else arguments)
+
+    def mask(self, value: Any) -> str:
+        """Text or data as text, with its secrets masked."""
+        return as_text(Masker(self.caller.environ, self.engine.log(self.run_id).secrets).data(value))
+
+    def end(self, status: str | None = None, reason: str | None = None) -> Decision:
+        """Without a `status` it is `failed` after a stop, `pending`, `unverified`, or else `completed`."""
+        if status is None:
+            state = self.state
+            open_ = "pending" if state.open_tickets() else "unverified" if state.unverified else "completed"
+            status = "failed" if state.stop else open_
+        return self.emit("on_run_end", status=status, reason=reason)
+
+    @contextlib.contextmanager
+    def active(self) -> Iterator["Run"]:
+        """Makes this the `current_run` without ending it afterwards."""
+        token = _current.set(self)
+        try:
+            yield self
+        finally:
+            _current.reset(token)
+
+    def __enter__(self) -> "Run":
+        self._tokens.append(_current.set(self))
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
+        with contextlib.suppress(ValueError):  # A generator may leave the block in another context.
+            _current.reset(self._tokens.pop())
+        if not self.joined:
+            self.end("failed" if kind else None, as_plain(f"{kind.__name__}: {error}") if kind else None)
+
+    async def __aenter__(self) -> "Run":
+        return self.__enter__()
+
+    async def __aexit__(self, *failure: Any) -> None:
+        self.__exit__(*failure)

@@ -1,0 +1,66 @@
+"""What a person is shown when a run waits for them."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from goppi.core.events import Event
+
+TICKET_VERSION = 1
+
+TicketKind = Literal["approval", "review", "question", "override"]
+TicketStatus = Literal["pending", "approved", "rejected", "expired", "outcome_unknown", "finished"]
+
+
+class Evidence(Struct):
+    """A file as it was when the ticket was opened."""
+
+    path: str
+    content: str | None = None
+    missing: bool = False
+
+
+class Ticket(Struct, kw_only=True):
+    """The packet, with its secrets masked."""
+
+    id: str
+    run_id: str
+    kind: TicketKind
+    status: TicketStatus = "pending"
+    action: str
+    tool_name: str | None = None
+    arguments: Any = None
+    """For an override, the extra amounts asked for."""
+    cwd: str | None = None
+    response: str | None = None
+    diff: str | None = None
+    risk: str | None = None
+    reason: str
+    hook_id: str | None = None
+    code: str | None = None
+    skill_id: str | None = None
+    agent_type: str | None = None
+    evidence: list[Evidence] = []
+    options: list[str]
+    preapprove: str | None = None
+    """The tools.yaml entry that would let such calls run without asking."""
+    checkpoint: str
+    """What `goppi resume` takes."""
+    created_at: datetime
+    expires_at: datetime
+    by: str | None = None
+    answered_at: datetime | None = None
+    note: str | None = None
+    edited_arguments: dict[str, Any] | None = None
+
+
+class StoredTicket(Struct, omit_defaults=True):
+    """The trace says where a ticket stands. The status kept here only spares a look at runs that are settled."""
+
+    v: int
+    ticket: Ticket
+    event: Event | None = None
+    """Not masked, and erased once the call can no longer run."""
+    edit: dict[str, Any] | None = None
+    """Likewise."""

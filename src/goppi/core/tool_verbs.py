@@ -1,0 +1,49 @@
+"""What a tool's name says about what it does."""
+
+import functools
+import re
+from typing import Literal
+
+READING = frozenset(
+    """get list read search find fetch query lookup look show view describe check count inspect preview validate
+    verify calculate compute estimate retrieve browse grep glob stat is has can summarize analyze draft""".split()
+)
+WRITING = frozenset("write edit create save append move rename copy update patch put replace insert upload".split())
+DELETING = frozenset("delete remove rm unlink drop destroy purge wipe erase truncate".split())
+IRREVERSIBLE = DELETING | frozenset(
+    """terminate revoke cancel send publish pay charge refund transfer wire withdraw purchase deploy merge kill tweet
+    broadcast shutdown decommission""".split()
+)
+# As often nouns as verbs: post_message sends, and update_post does not.
+_IRREVERSIBLE_AS_VERBS = frozenset({"post", "email", "mail", "release", "reply", "forward", "buy", "sell", "reset"})
+_MADE_FOR_GOOD = frozenset({"payment", "payout", "release", "order", "trade"})
+_MAKING = frozenset({"create", "make", "place", "submit", "process", "issue", "execute"})
+
+
+def words_of(name: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
+
+
+@functools.lru_cache(maxsize=1024)
+def irreversible_verb(name: str) -> str | None:
+    """The word that marks the tool as irreversible, unless a reading verb comes first, as in get_refund_status."""
+    words = words_of(name.replace("merge_request", "request"))
+    verb = None
+    for position, word in enumerate(words):
+        if word in READING and verb is None and not {"and", "or", "then"}.intersection(words):
+            return None
+        is_made = verb in _MAKING and word in _MADE_FOR_GOOD and position == len(words) - 1
+        is_first_verb = verb is None and word in _IRREVERSIBLE_AS_VERBS and READING.isdisjoint(words)
+        if word in IRREVERSIBLE or is_made or is_first_verb:
+            return word
+        verb = verb or (word if word in WRITING or word in _MAKING else None)
+    return None
+
+
+@functools.lru_cache(maxsize=1024)
+def file_action(name: str) -> Literal["read", "write", "delete", "run"]:
+    """What a tool of this name does to a path among its arguments."""
+    for word in words_of(name):
+        if word in READING or word in WRITING or word in DELETING:
+            return "read" if word in READING else "write" if word in WRITING else "delete"
+    return "run"

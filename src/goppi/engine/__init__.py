@@ -1,0 +1,1 @@
+"""Decides on each event, and keeps the record."""

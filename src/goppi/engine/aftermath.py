@@ -1,0 +1,74 @@
+"""What follows a stored decision, outside the run's lock: copies, notifications, scripted answers and erasing."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from goppi.controls.trace_copy import TraceCopyControl
+from goppi.core.decisions import HOLDING, Decision
+from goppi.core.records import Record
+from goppi.engine.bindings import Binding
+from goppi.engine.commit import Answer, Question
+from goppi.engine.notifications import notify, warn
+from goppi.engine.trials import scripted_answer, stub_for
+
+if TYPE_CHECKING:
+    from goppi.engine.engine import Engine
+
+
+class Aftermath:
+    def __init__(self, engine: "Engine", bindings: Sequence[Binding]) -> None:
+        self._engine = engine
+        self._copiers = [binding for binding in bindings if binding.hook.writes_copies]
+        self._notifications = {binding.hook.id: binding.hook.notify for binding in bindings if binding.hook.notify}
+
+    def settle(self, question: Question, answer: Answer) -> Decision | None:
+        """The decision for the caller. None if a script has answered the ticket, so the event is decided again."""
+        record, event, terms = answer.records[-1], question.found.event, question.terms
+        if self._copiers and answer.is_stored:
+            self.copy(answer.records)
+        if terms and record.ticket and record.decision in HOLDING:
+            if script := scripted_answer(event, self._engine.state(event.run_id), terms):
+                from goppi.engine.approvals import Approvals
+
+                Approvals(self._engine).follow_script(record.ticket, event, script, question.caller)
+                return None
+        if answer.packet or answer.ruling.claims or (terms and terms.unmasked and event.event == "on_run_end"):
+            try:
+                self._tend_tickets(question, answer)
+            except Exception as error:  # The decision is stored, so it has to be the one that the caller hears.
+                warn(f"Ticket {record.ticket} could not be tidied up: {error}")
+        uses_stub = terms and event.event == "pre_tool_use" and (record.went_ahead or record.code == "stubbed")
+        return Decision(
+            decision=record.decision,
+            reason=(record.reason if event.reason is None else answer.ruling.vote.reason) or "",
+            hook_id=record.hook_id,
+            code=record.code,
+            tier=record.tier,
+            ticket=record.ticket,
+            arguments=question.edit if record.went_ahead else None,
+            stub=stub_for(event, terms) if terms and uses_stub else None,
+        )
+
+    def copy(self, records: Sequence[Record]) -> None:
+        state = self._engine.log(records[0].run_id).state
+        for binding in self._copiers:
+            assert isinstance(binding.control, TraceCopyControl)
+            try:
+                for record in records:
+                    if record.event in binding.events and binding.applies(record, record.facts, state):
+                        binding.control.copy(record)
+            except OSError as error:
+                warn(f"{binding.hook.at}: the trace could not be copied: {error}")
+
+    def _tend_tickets(self, question: Question, answer: Answer) -> None:
+        engine, record = self._engine, answer.records[-1]
+        if answer.packet:
+            asking = [vote.hook_id for vote in record.votes if vote.decision == record.decision and not vote.observed]
+            notifications = [each for hook_id in asking for each in self._notifications.get(hook_id, ())]
+            notify(notifications, answer.packet, engine.policy, question.caller)
+        elif answer.ruling.claims and record.ticket:
+            answered = engine.log(record.run_id).state.tickets[record.ticket].answered
+            if answered and not answered.scripted and (stored := engine.tickets.get(record.ticket)):
+                engine.tickets.close(stored, "approved")
+        elif record.status != "pending":
+            engine.terms.erase(record.run_id)

@@ -1,0 +1,216 @@
+"""The person's side of the queue: list, approve, reject, edit, answer, and lift a stop."""
+
+import getpass
+import math
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, Any, get_args
+
+from msgspec import structs
+
+from goppi.core.callers import Caller
+from goppi.core.decisions import REFUSING
+from goppi.core.errors import Refused, UsageError, suggest
+from goppi.core.events import Event
+from goppi.core.hooks import LimitName
+from goppi.core.masking import MASK, Masker, encode
+from goppi.core.matching import as_number
+from goppi.core.records import Answer, Facts, Record, ScriptedAnswer, decode_record
+from goppi.core.state import RunState, TicketState
+from goppi.core.tickets import StoredTicket, Ticket, TicketStatus
+from goppi.engine.commit import plain_record
+
+if TYPE_CHECKING:
+    from goppi.engine.engine import Engine
+
+_SETTLED = ("rejected", "expired", "finished")
+_ORPHAN_AGE = timedelta(minutes=10)
+
+Tickets = list[Ticket]
+Records = list[Record]
+
+
+class Approvals:
+    """`by` names the person, and is the user's login by default. A ticket that cannot be answered raises `Refused`."""
+
+    def __init__(self, engine: "Engine") -> None:
+        self._engine = engine
+
+    def list(self, *, pending_only: bool = True, run_id: str | None = None) -> Tickets:
+        """Oldest first."""
+        stored = [each for each in self._engine.tickets.all() if run_id in (None, each.ticket.run_id)]
+        tickets = [ticket for each in stored if (ticket := self._current(each))]
+        tickets.sort(key=lambda ticket: ticket.created_at)
+        return [ticket for ticket in tickets if ticket.status == "pending" or not pending_only]
+
+    def get(self, ticket_id: str) -> Ticket:
+        return self._load(ticket_id).ticket
+
+    def approve(self, ticket_id: str, *, by: str | None = None, reason: str | None = None) -> Ticket:
+        """For a question, `reason` is the answer."""
+        stored = self._open(ticket_id, "approve")
+        if stored.ticket.kind == "question" and not reason:
+            raise UsageError(f'Ticket {ticket_id} is a question. Run: goppi approvals answer {ticket_id} "YOUR ANSWER"')
+        granted = _amounts(stored.ticket.arguments) if stored.ticket.kind == "override" else None
+        return self._answer(stored, "approve", by, reason, granted=granted)
+
+    def reject(self, ticket_id: str, *, by: str | None = None, reason: str | None = None) -> Ticket:
+        return self._answer(self._open(ticket_id, None), "reject", by, reason)
+
+    def edit(self, ticket_id: str, arguments: Mapping[str, Any], *, by: str | None = None, reason: str | None = None) -> Ticket:
+        """Approves the call with these arguments in place of its own, unless the policy refuses them."""
+        stored = self._open(ticket_id, "edit_and_resume")
+        if stored.ticket.kind == "override":
+            return self._answer(stored, "approve", by, reason, granted=_amounts(arguments))
+        assert stored.event
+        stored.edit = _unmasked(dict(arguments), stored.ticket.arguments, stored.event.arguments)
+        edited = self._engine.preview(structs.replace(stored.event, arguments=stored.edit, writes=None, call_id=None))
+        if edited.decision in REFUSING:
+            raise Refused(f"Hook '{edited.hook_id}' refuses the edited call, so the ticket still waits. {edited.reason}")
+        facts = Facts(call_key=edited.facts.call_key)
+        return self._answer(stored, "approve", by, reason, edited_arguments=stored.edit, facts=facts)
+
+    def lift(self, run_id: str, *, add: Mapping[str, Any] | None = None, by: str | None = None, reason: str | None = None) -> None:
+        """Lets a stopped run go on. `add` raises budget limits by these amounts, for this run alone."""
+        if not self._engine.store.has_run(run_id):
+            raise UsageError(f"There is no run '{run_id}'.")
+        granted = _amounts(add) if add else None
+        log, now = self._engine.log(run_id), self._engine.clock()
+        with log as state:
+            if state.stop is None and not granted:
+                raise Refused(f"Run {run_id} is not stopped.")
+            if state.stop and state.stop.code == "budget_exceeded" and not granted:
+                asked = next((vote.override for vote in state.stop.votes if vote.override), None) or {"LIMIT": 1}
+                example = " ".join(f"--add {name}={amount:g}" for name, amount in asked.items())
+                raise UsageError(f"A budget stopped this run, so say how much more it gets, such as: {example}")
+            event = Event(event="on_stop_lifted", run_id=run_id, reason=reason)
+            records = [plain_record(event, now, by=by or _login(), granted=granted)]
+            ticket = state.tickets.get(state.stop.ticket or "") if state.stop else None
+            if ticket and ticket.status == "pending":
+                records.insert(0, _approval(ticket, "approve", by, reason, now, granted=granted))
+            self._audit(log.append(records, Masker(found=log.secrets)))
+
+    def audit_log(self) -> Records:
+        """Every answer and lifted stop, oldest first. It outlives the runs."""
+        return [decode_record(line) for line in self._engine.store.journal("audit", "log").lines()]
+
+    def follow_script(self, ticket_id: str, event: Event, script: ScriptedAnswer, caller: Caller) -> None:
+        fields: dict[str, Any] = {}
+        reason = "scripted answer"
+        if event.tool_name == "ask_person":
+            reason = " ".join(map(str, (script.arguments or {}).values())) or reason
+        elif script.answer == "approve" and script.arguments is not None and event.event == "pre_tool_use":
+            edited = structs.replace(event, arguments=script.arguments, writes=None)
+            key = self._engine.finder.find(edited, caller, self._engine.state(event.run_id)).facts.call_key
+            fields = {"edited_arguments": script.arguments, "facts": Facts(call_key=key)}
+        log = self._engine.log(event.run_id)
+        with log as state:
+            if (ticket := state.tickets[ticket_id]).status == "pending":
+                record = _approval(ticket, script.answer, "fixture", reason, self._engine.clock(), scripted=True, **fields)
+                log.append([record], Masker(caller.environ, log.secrets))
+
+    def _load(self, ticket_id: str) -> StoredTicket:
+        stored = self._engine.tickets.get(ticket_id)
+        if stored is None or self._current(stored) is None:
+            raise UsageError(f"There is no ticket '{ticket_id}'. `goppi approvals list` shows those that wait.")
+        return stored
+
+    def _open(self, ticket_id: str, option: str | None) -> StoredTicket:
+        stored = self._load(ticket_id)
+        _refuse_unless_pending(stored.ticket)
+        if option and option not in stored.ticket.options:
+            raise Refused(f"Ticket {ticket_id} allows only: {', '.join(stored.ticket.options)}.")
+        return stored
+
+    def _answer(self, stored: StoredTicket, answer: Answer, by: str | None, reason: str | None, **fields: Any) -> Ticket:
+        engine, ticket = self._engine, stored.ticket
+        log = engine.log(ticket.run_id)
+        masker = Masker(found=log.secrets)
+        masker.data(stored.event and stored.event.arguments)  # So that an echo of a secret in the reason is known.
+        with log as state:
+            now = engine.clock()
+            _refuse_unless_pending(_update(ticket, state, now))
+            records = [_approval(state.tickets[ticket.id], answer, by, reason, now, **fields)]
+            if fields.get("granted"):
+                lifted = Event(event="on_stop_lifted", run_id=ticket.run_id, reason=reason)
+                records.append(plain_record(lifted, now, by=records[0].by, granted=fields["granted"]))
+            if stored.edit is not None and "edited_arguments" in fields:
+                engine.tickets.put(stored)
+            elif stored.edit is not None:  # Left by an edit that was cut off before it was recorded.
+                stored.edit = None
+                engine.tickets.put(stored)
+            self._audit(log.append(records, masker))
+        return self._current(stored) or ticket
+
+    def _audit(self, records: Records) -> None:
+        journal = self._engine.store.journal("audit", "log")
+        with journal.locked():
+            journal.append(*map(encode, records), sync=True)
+
+    def _current(self, stored: StoredTicket) -> Ticket | None:
+        """Brings the ticket up to date with its run. None if the run has no record of it."""
+        ticket, now = stored.ticket, self._engine.clock()
+        if ticket.status in _SETTLED:
+            return ticket
+        state = self._engine.state(ticket.run_id)
+        if ticket.id not in state.tickets:
+            if now - ticket.created_at > _ORPHAN_AGE:
+                self._engine.tickets.erase(ticket.id)
+            return None
+        _update(ticket, state, now)
+        if ticket.status in _SETTLED or (ticket.status == "outcome_unknown" and stored.event):
+            self._engine.tickets.close(stored, ticket.status)
+        return ticket
+
+
+def _update(ticket: Ticket, state: RunState, now: datetime) -> Ticket:
+    known = state.tickets[ticket.id]
+    status: TicketStatus = "outcome_unknown" if known.status == "claimed" else known.status
+    is_moot = ticket.kind == "override" and status == "pending" and not (state.stop and state.stop.ticket == ticket.id)
+    ticket.status = "expired" if is_moot or known.is_expired(now) else status
+    if answered := known.answered:
+        ticket.by, ticket.answered_at, ticket.note = answered.by, answered.timestamp, answered.reason
+        ticket.edited_arguments = answered.edited_arguments
+    return ticket
+
+
+def _refuse_unless_pending(ticket: Ticket) -> None:
+    if ticket.status == "expired":
+        raise Refused(f"Ticket {ticket.id} has expired. The agent gets a new one when it asks again.")
+    if ticket.status != "pending":
+        raise Refused(f"Ticket {ticket.id} was already {'rejected' if ticket.status == 'rejected' else 'approved'} by {ticket.by}.")
+
+
+def _approval(ticket: TicketState, answer: Answer, by: str | None, reason: str | None, now: datetime, **fields: Any) -> Record:
+    asked = ticket.asked
+    assert asked
+    event = Event(event="on_approval", run_id=asked.run_id, tool_name=asked.tool_name, arguments=asked.arguments, reason=reason)
+    return plain_record(event, now, ticket=ticket.id, hook_id=asked.hook_id, answer=answer, by=by or _login(), **fields)
+
+
+def _login() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return "unknown user"
+
+
+def _amounts(given: Mapping[str, Any]) -> dict[str, float]:
+    amounts = {name: as_number(amount) or 0 for name, amount in given.items()}
+    for name, amount in (amounts or {"": 0}).items():
+        if name not in get_args(LimitName):
+            raise UsageError(f"'{name}' is not a limit. {suggest(name, get_args(LimitName))}")
+        if not 0 < amount < math.inf:
+            raise UsageError(f"The amount to add to {name} must be a number above 0, not '{given[name]}'.")
+    return amounts
+
+
+def _unmasked(edited: Any, shown: Any, original: Any) -> Any:
+    """The approver saw masked values. Those that they left alone get their secrets back."""
+    if edited == shown:
+        return original
+    if isinstance(edited, dict) and isinstance(shown, dict) and isinstance(original, dict):
+        return {key: _unmasked(value, shown.get(key), original.get(key)) for key, value in edited.items()}
+    if MASK.encode() in encode(edited):
+        raise UsageError(f"An edited value holds {MASK}. Leave that value exactly as shown, or write all of it.")
+    return edited

@@ -1,0 +1,163 @@
+"""The part of a decision that holds the run's lock: vote, claim, append."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct, structs
+
+from goppi.core.callers import Caller
+from goppi.core.decisions import PROCEEDING, Vote
+from goppi.core.events import ACTIONS, Event
+from goppi.core.masking import Masker
+from goppi.core.policy import Policy
+from goppi.core.records import TRACE_VERSION, Record, TrialTerms
+from goppi.core.state import RunState, delivery_key
+from goppi.core.tickets import TICKET_VERSION, StoredTicket, Ticket
+from goppi.engine.bindings import Binding
+from goppi.engine.claims import Ruling, rule
+from goppi.engine.facts import Finding, is_waived
+from goppi.engine.hook_index import HookIndex
+from goppi.engine.packets import build_packet, expiry
+from goppi.engine.run_log import RunLog
+from goppi.engine.tally import cast, winner
+from goppi.engine.ticket_box import TicketBox
+from goppi.engine.trials import scripted_answer, side_effect_vote, trial_vote
+
+
+class Question(Struct):
+    """An event with everything that was gathered for it."""
+
+    found: Finding
+    caller: Caller
+    masker: Masker
+    terms: TrialTerms | None
+    edit: dict[str, Any] | None
+    """An approver's arguments, which `found` already has in place of the caller's."""
+    writes: list[Finding] = []
+    gathered: set[tuple[str | None, Binding]] = set()
+    votes: Sequence[Vote] = ()
+    is_stopped: bool = False
+    """Nothing was gathered, because the run was stopped."""
+
+
+class Answer(Struct):
+    records: list[Record]
+    """As they are stored. The event's own is the last."""
+    ruling: Ruling
+    packet: Ticket | None = None
+    is_stored: bool = True
+
+
+class _Outdated(Exception):
+    """The run has changed since the gathering, in a way that calls for another."""
+
+
+class Committer:
+    def __init__(self, policy: Policy, index: HookIndex, tickets: TicketBox) -> None:
+        self._policy, self._index, self._tickets = policy, index, tickets
+        self._hooks = {hook.id: hook for hook in policy.hooks}
+
+    def commit(self, question: Question, log: RunLog, state: RunState, now: datetime) -> Answer | None:
+        """None if the event has to be gathered again."""
+        event, facts = question.found.event, question.found.facts
+        earlier = state.deliveries.get(delivery_key(event, facts) or ())
+        facts.repeat = earlier is not None and earlier.counted
+        try:
+            records, votes, ruling = self._judge(question, state, now)
+        except _Outdated:
+            return None
+        record = _record(question.found, ruling.vote, votes, now)
+        record.ticket = ruling.ticket
+        if event.event == "on_run_end":
+            record.total_cost = state.spent.cost
+        records.append(record)
+        if earlier and facts.repeat and (earlier.decision, earlier.ticket) == (record.decision, record.ticket):
+            return Answer([question.masker.record(record)[0]], ruling, is_stored=False)
+        if state.start is None:
+            records[0].root, records[0].trial = state.root, question.terms
+        packet = self._open_ticket(question, record, state) if ruling.opens else None
+        return Answer(log.append(records, question.masker), ruling, packet)
+
+    def preview(self, question: Question, state: RunState, now: datetime) -> Record:
+        _, votes = self._vote(question, state, now)
+        return question.masker.record(_record(question.found, winner(votes), votes, now))[0]
+
+    def _judge(self, question: Question, state: RunState, now: datetime) -> tuple[list[Record], list[Vote], Ruling]:
+        event, facts = question.found.event, question.found.facts
+        if state.stop and event.event in ACTIONS:
+            stop = state.stop
+            reason = f"The run is stopped. {stop.reason}"
+            return [], [], Ruling(Vote("stop_and_report", reason, stop.code, stop.hook_id or ""), stop.ticket)
+        ticket = state.ticket_for.get(facts.call_key or "")
+        is_edited = ticket and ticket.status == "approved" and ticket.call_key != facts.call_key
+        if question.is_stopped or (ticket and is_edited and event.event in ACTIONS and not ticket.is_expired(now)):
+            raise _Outdated
+        records, votes = self._vote(question, state, now)
+        ruling = rule(votes, event, facts, state, question.caller, now)
+        if question.edit is not None and ruling.vote.decision in PROCEEDING and not ruling.ticket:
+            raise _Outdated  # Another process has used the approval that brought this edit.
+        if question.terms and event.event == "pre_tool_use" and ruling.vote.decision in PROCEEDING:
+            if veto := side_effect_vote(event, facts, state, question.terms, self._policy, question.caller):
+                return records, [*votes, veto], Ruling(veto)
+        return records, votes, ruling
+
+    def _vote(self, question: Question, state: RunState, now: datetime) -> tuple[list[Record], list[Vote]]:
+        found = question.found
+        found.facts.preapproved = found.facts.preapproved or is_waived(found, state)
+        votes = self._cast(found, question, state, now)
+        records = []
+        for write in question.writes:
+            its_votes = self._cast(write, question, state, now)
+            records.append(_record(write, winner(its_votes), its_votes, now))
+            records[-1].arguments = None  # The call's own record has them.
+            votes += [vote for vote in its_votes if vote not in votes]
+        votes += question.votes
+        if question.terms and (vote := trial_vote(found.event, found.facts, state, question.terms, self._policy)):
+            votes.append(vote)
+        return records, votes
+
+    def _cast(self, found: Finding, question: Question, state: RunState, now: datetime) -> list[Vote]:
+        bindings = self._index.matching(found.event, found.facts, state)
+        for binding in bindings:
+            if binding.gathers and (found.event.path, binding) not in question.gathered:
+                raise _Outdated
+        return cast(bindings, found.event, found.facts, state, now, question.caller)
+
+    def _open_ticket(self, question: Question, record: Record, state: RunState) -> Ticket | None:
+        """The packet is stored before the record, so a ticket that anyone has heard of can always be answered."""
+        hook = self._hooks.get(record.hook_id or "")
+        record.expires_at = expiry(hook, record.timestamp)
+        if question.terms and scripted_answer(record, state, question.terms):
+            return None
+        folders = [Path(state.root), self._policy.root, self._policy.folder]
+        packet = build_packet(record, winner(record.votes), hook, folders, question.masker)
+        if record.code == "outcome_unknown":
+            packet.reason = f"An earlier approval of this call was used, and its outcome is unknown. {packet.reason}"
+        event = question.found.event if packet.kind == "approval" else None
+        self._tickets.put(StoredTicket(TICKET_VERSION, packet, event))
+        return packet
+
+
+def _record(found: Finding, vote: Vote, votes: list[Vote], now: datetime) -> Record:
+    record = Record(
+        **structs.asdict(found.event),
+        v=TRACE_VERSION,
+        timestamp=now,
+        decision=vote.decision,
+        hook_id=vote.hook_id or None,
+        code=vote.code,
+        tier=found.facts.tier,
+        arguments_hash=found.arguments_hash,
+        facts=found.facts,
+        votes=votes,
+    )
+    if record.reason is None or vote.decision != "allow":
+        record.reason = vote.reason
+    return record
+
+
+def plain_record(event: Event, now: datetime, **fields: Any) -> Record:
+    """The record of what a person did, on which no hook votes."""
+    return Record(**structs.asdict(event), v=TRACE_VERSION, timestamp=now, decision="allow", **fields)

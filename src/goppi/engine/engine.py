@@ -1,0 +1,217 @@
+"""The dispatcher: gather with no lock, then vote and append under the run's lock."""
+
+import functools
+import threading
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from msgspec import structs
+
+from goppi.controls.control import Gathering
+from goppi.core.callers import Caller
+from goppi.core.decisions import Decision, Vote
+from goppi.core.errors import ConfigError, GoppiError, UsageError, suggest
+from goppi.core.evaluation import Sample
+from goppi.core.events import ACTIONS, Event
+from goppi.core.masking import Masker
+from goppi.core.policy import Policy
+from goppi.core.records import Facts, Record, TrialTerms
+from goppi.core.state import RunState
+from goppi.core.storage import Store
+from goppi.engine.aftermath import Aftermath
+from goppi.engine.bindings import bind
+from goppi.engine.changes import Changes
+from goppi.engine.commit import Committer, Question
+from goppi.engine.facts import FactFinder, Finding
+from goppi.engine.file_writes import file_writes
+from goppi.engine.hook_index import HookIndex
+from goppi.engine.packets import template_problems
+from goppi.engine.run_log import RunLog
+from goppi.engine.tally import failure
+from goppi.engine.ticket_box import TicketBox
+from goppi.engine.trial_terms import ExactTerms
+from goppi.engine.trials import scripted_answer
+from goppi.evaluators.registry import Evaluators
+
+if TYPE_CHECKING:
+    from goppi.models.prices import Prices
+
+DEFAULT_CALLER = Caller()
+
+_CACHED_RUNS = 512
+_MOST_ATTEMPTS = 8
+_PERSONS_EVENTS = frozenset({"on_approval", "on_stop_lifted"})
+
+
+class Engine:
+    """Safe to share among threads, and any number of processes may decide on one run at once."""
+
+    def __init__(self, policy: Policy, store: Store, *, clock: Callable[[], datetime] | None = None, quiet: bool = False) -> None:
+        """A `quiet` engine sends no notification and copies no trace."""
+        self.policy, self.store = policy, store
+        self.clock = clock or functools.partial(datetime.now, UTC)
+        self.evaluators = Evaluators(policy, store)
+        self.finder = FactFinder(policy)
+        self.problems = list(policy.problems)
+        self._find_problems()
+        self.bindings = bind(policy, self.problems)
+        self.index = HookIndex([binding for binding in self.bindings if binding.kind != "trace"])
+        self.tickets = TicketBox(store)
+        self.terms = ExactTerms(store)
+        self._changes = Changes(policy, store)
+        self._committer = Committer(policy, self.index, self.tickets)
+        self._aftermath = Aftermath(self, [] if quiet else self.bindings)
+        self._trackers = [tracker for binding in self.bindings for tracker in binding.trackers]
+        self._trackers += self.finder.tiers.trackers
+        self._logs: dict[str, RunLog] = {}
+        self._opening = threading.Lock()
+
+    @property
+    def prices(self) -> "Prices":
+        return self.finder.prices
+
+    def decide(
+        self,
+        event: Event,
+        caller: Caller = DEFAULT_CALLER,
+        *,
+        votes: Sequence[Vote] = (),
+        trial: TrialTerms | None = None,
+        at: datetime | None = None,
+        known: Facts | None = None,
+    ) -> Decision:
+        """Returns once the record is written. It never raises: whatever goes wrong is a `block` that says why.
+
+        `votes` count like a hook's. `trial` makes a new run a trial. A replay gives the time `at` which the event
+        happened, and what was `known` then.
+        """
+        try:
+            if event.event in _PERSONS_EVENTS:
+                raise UsageError(f"Only a person can cause {event.event}, with `goppi approvals` or `goppi lift`.")
+            log = self.log(event.run_id)
+            if event.event != "on_run_start" and "on_run_start" in self.index.events and not log.current().start:
+                self.decide(Event(event="on_run_start", run_id=event.run_id, skill_id=event.skill_id), caller, at=at)
+            for _ in range(_MOST_ATTEMPTS):
+                question = self._gather(event, caller, log, trial, known)
+                question.votes = votes
+                with log as state:
+                    answer = self._committer.commit(question, log, state, at or self.clock())
+                if answer and (decision := self._aftermath.settle(question, answer)):
+                    return decision
+            raise GoppiError("The run kept changing while this was being checked. Try again.")
+        except Exception as error:
+            cause = str(error) if isinstance(error, GoppiError) else f"{type(error).__name__}: {error}"
+            reason = Masker(caller.environ).text(f"goppi could not decide on this, so it is refused. {cause}")
+            return Decision(decision="block", reason=reason, code="internal_error")
+
+    def preview(self, event: Event, caller: Caller = DEFAULT_CALLER) -> Record:
+        """What the hooks would vote now, apart from evaluators and tickets. Nothing is stored."""
+        log = self.log(event.run_id)
+        question = self._gather(event, caller, log, None, None, previews=True)
+        return self._committer.preview(question, log.current(), self.clock())
+
+    def log(self, run_id: str) -> RunLog:
+        if log := self._logs.get(run_id):
+            return log
+        with self._opening:
+            if len(self._logs) >= _CACHED_RUNS:
+                self._logs = dict(list(self._logs.items())[_CACHED_RUNS // 2 :])
+            return self._logs.setdefault(run_id, RunLog(self.store.trace(run_id), str(self.policy.root), self._trackers))
+
+    def forget(self, run_id: str) -> None:
+        """Frees the memory that a run takes. Nothing is lost."""
+        self._logs.pop(run_id, None)
+
+    def state(self, run_id: str) -> RunState:
+        return self.log(run_id).current()
+
+    def records(self, run_id: str) -> list[Record]:
+        return list(self.log(run_id).records())
+
+    def sample(self, event: Event, caller: Caller = DEFAULT_CALLER, facts: Facts | None = None) -> Sample:
+        log = self.log(event.run_id)
+        state = log.state if log.state.start else log.current()
+        skill = self.policy.skills.get(event.skill_id or (state.skills[-1] if state.skills else ""))
+        return Sample(
+            event=event,
+            facts=facts or Facts(),
+            root=Path(state.root),
+            records=functools.cache(lambda: list(log.records())),
+            mask=lambda text: Masker(caller.environ, log.secrets).text(text),
+            environ=caller.environ,
+            input=state.prompt,
+            skill=skill,
+            policy_sensitive=bool((skill and skill.policy_sensitive) or (state.trial and state.trial.policy_sensitive)),
+            deadline=caller.deadline,
+        )
+
+    def _gather(
+        self, event: Event, caller: Caller, log: RunLog, trial: TrialTerms | None, known: Facts | None, previews: bool = False
+    ) -> Question:
+        state = log.current()
+        if state.start is None:
+            state.root = str(Path(caller.root).resolve()) if caller.root and not trial else caller.root or state.root
+        terms = self.terms.of(event.run_id, state.trial) if state.start else trial and self.terms.keep(event.run_id, trial, caller)
+        found = self.finder.find(event, caller, state)
+        edit = None if previews else self._edit_for(found, state, caller, terms)
+        if edit is not None:
+            found = self.finder.find(structs.replace(event, arguments=edit, writes=None, invalid=None), caller, state)
+        question = Question(found, caller, Masker(caller.environ, log.secrets), terms, edit)
+        if state.stop and event.event in ACTIONS and not previews:
+            question.is_stopped = True
+            return question
+        if known:
+            facts = found.facts
+            facts.verdicts, facts.notes, facts.changed = dict(known.verdicts), dict(known.notes), known.changed
+            facts.answers = dict(known.answers)
+        elif self._changes.is_needed and not caller.replaying and not previews:
+            self._changes.gather(found.event, found.facts, state, state.root)
+        if event.event == "pre_tool_use" and found.facts.tier != "read":
+            question.writes = file_writes(found, caller, state, self.index)
+        for each in (found, *question.writes):
+            self._ask_controls(each, question, state, previews)
+        return question
+
+    def _ask_controls(self, found: Finding, question: Question, state: RunState, previews: bool) -> None:
+        event, facts, caller = found.event, found.facts, question.caller
+        using = Gathering(caller, lambda: self.sample(event, caller, facts), self.evaluators.evaluate_all)
+        for binding in self.index.candidates(event, facts):
+            if not binding.gathers or not binding.applies(event, facts, state):
+                continue
+            question.gathered.add((event.path, binding))
+            if (previews and binding.kind == "oracle") or (caller.replaying and binding.control.gathers_outside):
+                continue
+            try:
+                binding.control.gather(event, facts, state, using)
+            except Exception as error:
+                facts.answers[binding.hook.id] = failure(binding.hook.id, error)
+
+    def _edit_for(self, found: Finding, state: RunState, caller: Caller, terms: TrialTerms | None) -> dict[str, object] | None:
+        """The arguments that an approver put in place of this call's, while the call may still go ahead with them."""
+        ticket = state.ticket_for.get(found.facts.call_key or "") if found.event.event == "pre_tool_use" else None
+        if not ticket or not ticket.answered or ticket.call_key == found.facts.call_key:
+            return None
+        is_redelivery = caller.executes_once and ticket.status == "claimed" and found.event.call_id in state.open_calls
+        if not is_redelivery and (ticket.status != "approved" or ticket.is_expired(self.clock())):
+            return None
+        if ticket.answered.scripted and terms and (script := scripted_answer(found.event, state, terms, given=True)):
+            return script.arguments
+        stored = self.tickets.get(ticket.id)
+        return stored.edit if stored and stored.edit is not None else ticket.answered.edited_arguments
+
+    def _find_problems(self) -> None:
+        for hook in self.policy.hooks:
+            self.problems += template_problems(hook) if hook.approval_packet or hook.resume else ()
+            for name in hook.evaluators or ():
+                if name not in (known := self.evaluators.ids()):
+                    message = f"there is no evaluator '{name}'. {suggest(name, known)} Or define it in evaluators/."
+                    self.problems.append(hook.at.of("evaluators").problem(message))
+        self.problems += self.evaluators.problems()
+        try:
+            if self.policy.tool_files:
+                self.finder.shell  # noqa: B018 - building it checks the users' `programs`.
+        except ConfigError as error:
+            self.problems += error.problems
+            self.finder = FactFinder(structs.replace(self.policy, tool_files=[]))

@@ -1,0 +1,151 @@
+"""Finds out what an event would do, before any hook is asked."""
+
+import functools
+import os.path
+import shlex
+from typing import TYPE_CHECKING
+
+from msgspec import Struct, structs
+
+from goppi.core.callers import Caller
+from goppi.core.events import TOOL_EVENTS, Event
+from goppi.core.matching import tool_names
+from goppi.core.policy import Policy
+from goppi.core.records import Facts
+from goppi.core.spec import fingerprint
+from goppi.core.state import RunState
+from goppi.core.tiers import TIER_RANK, Effect, RiskLevel, Tier, highest_tier
+from goppi.engine.file_effects import absolute, file_effects, real_path
+from goppi.engine.tool_tiers import Standing, ToolTiers
+
+if TYPE_CHECKING:
+    from goppi.models.prices import Prices
+    from goppi.shell.analysis import ShellAnalyzer
+
+# Other frameworks' names for a shell. Taking one for an unknown tool would let any command through.
+_SHELLS = frozenset(
+    """shell bash sh terminal run_shell run_shell_command run_command run_terminal_cmd execute_command exec_command
+    execute_bash shell_command local_shell""".split()
+)
+_RISK_OF: dict[Tier, RiskLevel] = {"read": "low", "reversible": "medium", "irreversible": "high", "forbidden": "high"}
+
+
+class Finding(Struct):
+    event: Event
+    """With its cost, where goppi had to work that out."""
+    facts: Facts
+    arguments_hash: str | None = None
+    standing: Standing | None = None
+    contents: dict[str, str] = {}
+    """The new text of those files that a shell command writes from a literal."""
+
+
+class FactFinder:
+    def __init__(self, policy: Policy) -> None:
+        self._policy = policy
+        self.tiers = ToolTiers(policy)
+
+    @functools.cached_property
+    def shell(self) -> "ShellAnalyzer":
+        from goppi.shell.analysis import ShellAnalyzer
+
+        return ShellAnalyzer(self._policy.tool_files)
+
+    @functools.cached_property
+    def prices(self) -> "Prices":
+        from goppi.models.prices import Prices
+
+        return Prices(self._policy.settings.prices)
+
+    def find(self, event: Event, caller: Caller, state: RunState) -> Finding:
+        if event.event in TOOL_EVENTS:
+            return self._about_call(event, caller, state)
+        if event.event == "on_cost_update" and event.cost is None and event.usage:
+            if model := event.model or state.announced_model:
+                event = structs.replace(event, model=model, cost=self.prices.cost(model, event.usage))
+        subject = [event.event, event.response, event.step_id, event.arguments, event.model, event.agent_type]
+        return Finding(event, Facts(call_key=fingerprint(subject) if event.event in _KEYED else None))
+
+    def _about_call(self, event: Event, caller: Caller, state: RunState) -> Finding:
+        cwd = state.root
+        if event.cwd and event.cwd != cwd:
+            cwd = real_path(absolute(event.cwd, cwd, caller.environ), cwd)
+        arguments_hash = fingerprint(event.arguments or {})
+        written = [event.path, event.new_content] if event.event == "pre_file_write" else None
+        facts = Facts(call_key=fingerprint([event.tool_name, arguments_hash, cwd, written]))
+        found = Finding(event, facts, arguments_hash)
+        if event.event == "post_tool_use":
+            # The call has changed the files by now, so only the earlier look at them says what it did.
+            if earlier := state.open_calls.get(event.call_id or "") or state.open_calls.get(facts.call_key or ""):
+                found.facts = structs.replace(earlier, changed=[], verdicts={}, answers={}, notes={}, repeat=False)
+            found.facts.result_hash = fingerprint([event.result, event.status])
+            if earlier:
+                return found
+
+        names = tool_names(event) or ["write_file"]
+        standing = found.standing = self.tiers.standing(names, caller.tools, event.annotations)
+        command = _command_of(event) if names[0].lower() in _SHELLS or names[-1] in _SHELLS else None
+        if command is not None or names[0] == "shell":
+            self._analyze(found, command, cwd, caller, state)
+        else:
+            facts.effects = list(file_effects(event, names[-1], standing.tier, cwd, caller.environ))
+        _classify(facts, standing)
+        for path in {effect.path for effect in facts.effects if effect.path}:
+            if (real := real_path(path, state.root)) != path:
+                facts.links[path] = real
+        if event.event == "pre_tool_use" and event.cost is None and standing.cost is not None:
+            found.event = structs.replace(event, cost=standing.cost)
+        return found
+
+    def _analyze(self, found: Finding, command: str | None, cwd: str, caller: Caller, state: RunState) -> None:
+        from goppi.shell.analysis import Surroundings
+
+        if command is None:
+            found.facts.effects = [Effect("run", "irreversible", "has no 'command' that can be read")]
+            return
+        if isinstance(workdir := (found.event.arguments or {}).get("workdir"), str):
+            cwd = os.path.normpath(os.path.join(cwd, workdir))
+        analysis = self.shell.analyze(command, Surroundings(cwd, state.root, state.created, caller.environ))
+        found.facts.effects, found.facts.commands = analysis.effects, analysis.commands
+        found.contents = analysis.contents
+
+
+_KEYED = frozenset(
+    {"pre_response", "pre_model_call", "pre_step", "post_step", "on_agent_start", "on_run_end", "before_suite"}
+)
+
+
+def _command_of(event: Event) -> str | None:
+    command = (event.arguments or {}).get("command", (event.arguments or {}).get("cmd"))
+    if isinstance(command, list) and all(isinstance(word, str) for word in command):
+        return shlex.join(command)
+    return command if isinstance(command, str) else None
+
+
+def _classify(facts: Facts, standing: Standing) -> None:
+    tier = facts.tier = highest_tier([standing.tier, *(effect.tier for effect in facts.effects)])
+    facts.risk_level = "high" if TIER_RANK[tier] >= TIER_RANK["irreversible"] else standing.risk_level or _RISK_OF[tier]
+    if tier != standing.tier and facts.risk_level == "high":
+        worst = dict.fromkeys(_describe(effect) for effect in facts.effects if effect.tier == tier)
+        facts.risk_reason = f"This command {'; '.join(list(worst)[:5])}."
+    elif facts.risk_level == "high":
+        facts.risk_reason = standing.reason
+
+
+def _describe(effect: Effect) -> str:
+    return f"{effect.summary} ({effect.path})" if effect.path and effect.path not in effect.summary else effect.summary
+
+
+def is_waived(found: Finding, state: RunState) -> bool:
+    """Whether `preapproved` covers the call. For a shell, it must cover each irreversible part on its own."""
+    facts, standing = found.facts, found.standing
+    if facts.tier != "irreversible" or not standing or not standing.waivers:
+        return False
+    parts = [facts]
+    if facts.commands and (effects := [effect for effect in facts.effects if effect.tier == "irreversible"]):
+        parts = [structs.replace(facts, effects=[effect], commands=_its_command(effect, facts)) for effect in effects]
+    return all(any(waiver.holds(found.event, part, state) for waiver in standing.waivers) for part in parts)
+
+
+def _its_command(effect: Effect, facts: Facts) -> list[list[str]]:
+    return [] if effect.command is None else [facts.commands[effect.command]]

@@ -1,0 +1,40 @@
+"""Derives a `pre_file_write` event for each file that a tool call writes."""
+
+from msgspec import structs
+
+from goppi.core.callers import Caller
+from goppi.core.patterns import relative_to
+from goppi.core.records import Facts
+from goppi.core.state import RunState
+from goppi.engine.facts import Finding
+from goppi.engine.file_effects import absolute, new_content, old_content
+from goppi.engine.hook_index import HookIndex
+
+
+def file_writes(call: Finding, caller: Caller, state: RunState, index: HookIndex) -> list[Finding]:
+    """Contents are read only for a hook that looks at them. A shell's writes appear only then, too."""
+    writes = []
+    is_heard = "pre_file_write" in index.events
+    effects = {effect.path: effect for effect in call.facts.effects if effect.kind == "write" and effect.path}
+    for path, effect in effects.items() if is_heard or not call.facts.commands else ():
+        event = structs.replace(
+            call.event, event="pre_file_write", path=relative_to(path, state.root), writes=None, cost=None
+        )
+        facts = Facts(tier=call.facts.tier, risk_level=call.facts.risk_level, effects=[effect])
+        facts.commands, facts.links, facts.changed = call.facts.commands, call.facts.links, call.facts.changed
+        if is_heard and index.matching(event, facts, state):
+            event.old_content = None if caller.replaying else old_content(path)
+            event.new_content = _content(call, path, event.old_content, caller, state)
+        elif call.facts.commands:
+            continue
+        writes.append(Finding(event, facts))
+    return writes
+
+
+def _content(call: Finding, path: str, old: str | None, caller: Caller, state: RunState) -> str | None:
+    if call.facts.commands:
+        return call.contents.get(path)
+    if call.event.writes is None:
+        return new_content(call.event.arguments or {}, old)
+    cwd = absolute(call.event.cwd or ".", state.root, caller.environ)
+    return next((each.content for each in call.event.writes if absolute(each.path, cwd, caller.environ) == path), None)

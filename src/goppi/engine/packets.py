@@ -1,0 +1,146 @@
+"""Builds the packet of a new ticket from the held event and its hook's template."""
+
+import re
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+from goppi.core.decisions import Vote
+from goppi.core.errors import Problem, suggest
+from goppi.core.events import ACTIONS, Event
+from goppi.core.hooks import Hook, PacketTemplate, ResumeTemplate
+from goppi.core.masking import MAX_ANSWER_CHARACTERS, Masker, encode, shorten
+from goppi.core.matching import as_text, values_at
+from goppi.core.patterns import relative_to
+from goppi.core.records import Facts, Record
+from goppi.core.tickets import Evidence, Ticket, TicketKind
+from goppi.engine.file_effects import new_content, old_content
+
+DEFAULT_EXPIRY = timedelta(hours=24)
+
+_PLACEHOLDER = re.compile(r"\{(\w+)(?:\.([\w.]+))?\}")
+_PLACEHOLDERS = ("run_id", "skill_id", "tool_name", "arguments", "risk_level", "risk_reason", "checkpoint_id", "approval_expiry")
+_DURATION = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([smhd]?)")
+_SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400}
+
+
+def template_problems(hook: Hook) -> Iterator[Problem]:
+    for template in filter(None, (hook.approval_packet, hook.resume)):
+        for key in template.at.key_lines:
+            for name, _ in _PLACEHOLDER.findall(as_text(getattr(template, key))):
+                if name not in _PLACEHOLDERS:
+                    yield template.at.of(key).problem(f"there is no placeholder {{{name}}}. {suggest(name, _PLACEHOLDERS)}")
+    try:
+        expiry(hook, datetime.now(UTC))
+    except (ValueError, OverflowError):
+        assert hook.resume
+        yield hook.resume.at.of("expires_at").problem(
+            "'expires_at' must be a duration such as 30m, 12h or 7d, a date and time, or {approval_expiry}."
+        )
+
+
+def expiry(hook: Hook | None, now: datetime) -> datetime:
+    written = hook.resume.expires_at if hook and hook.resume else None
+    if written is None or _PLACEHOLDER.fullmatch(written):
+        return now + DEFAULT_EXPIRY
+    if duration := _DURATION.fullmatch(written):
+        return now + timedelta(seconds=float(duration[1]) * _SECONDS[duration[2]])
+    return datetime.fromisoformat(written).astimezone(UTC)
+
+
+def build_packet(record: Record, vote: Vote, hook: Hook | None, folders: Sequence[Path], masker: Masker) -> Ticket:
+    """`record` is not masked yet, and `folders` are where evidence may be, the run's root first."""
+    assert record.ticket and record.expires_at
+    template = (hook and hook.approval_packet) or PacketTemplate()
+    resume = (hook and hook.resume) or ResumeTemplate()
+    facts, kind = record.facts, _kind(record, vote)
+    arguments = masker.data(vote.override if kind == "override" else record.arguments)
+    values = {
+        "run_id": record.run_id,
+        "skill_id": record.skill_id,
+        "tool_name": record.tool_name,
+        "arguments": arguments,
+        "risk_level": facts.risk_level,
+        "risk_reason": facts.risk_reason or vote.reason,
+        "checkpoint_id": record.run_id,
+        "approval_expiry": record.expires_at.isoformat(),
+    }
+    can_edit = kind == "override" or (kind == "approval" and record.event == "pre_tool_use")
+    options = template.options or ["approve", "reject", "edit_and_resume"]
+    action = "raise the budget" if kind == "override" else record.tool_name or record.step_id or record.event
+    return Ticket(
+        id=record.ticket,
+        run_id=record.run_id,
+        kind=kind,
+        action=as_text(_fill(template.action, values) or ("answer" if action == "pre_response" else action)),
+        tool_name=record.tool_name,
+        # Whatever a template says, the approver sees the arguments that will run.
+        arguments=arguments,
+        cwd=record.cwd or str(folders[0]),
+        response=record.response and masker.text(record.response),
+        diff=masker.text(_diff(record, str(folders[0]))) or None if kind == "approval" else None,
+        risk=_fill(template.risk, values) or facts.risk_level,
+        reason=masker.text(as_text(_fill(template.reason, values) or vote.reason)),
+        hook_id=record.hook_id,
+        code=record.code,
+        skill_id=record.skill_id,
+        agent_type=record.agent_type,
+        evidence=[_copy(as_text(_fill(name, values)), folders, masker) for name in template.evidence],
+        options=[option for option in options if can_edit or option != "edit_and_resume"],
+        preapprove=masker.text(_waiver(record, facts)) if vote.code == "irreversible" else None,
+        checkpoint=as_text(_fill(resume.checkpoint, values) or record.run_id),
+        created_at=record.timestamp,
+        expires_at=record.expires_at,
+    )
+
+
+def _kind(event: Event, vote: Vote) -> TicketKind:
+    if vote.decision == "stop_and_report":
+        return "override"
+    return "question" if event.tool_name == "ask_person" else "approval" if event.event in ACTIONS else "review"
+
+
+def _fill(template: str | None, values: dict[str, Any]) -> str | None:
+    def value_of(match: re.Match[str]) -> str:
+        found = values_at(values[match[1]], match[2]) if match[2] else [values[match[1]]]
+        return ", ".join(as_text(value) for value in found if value is not None)
+
+    return template and _PLACEHOLDER.sub(value_of, template)
+
+
+def _copy(name: str, folders: Sequence[Path], masker: Masker) -> Evidence:
+    for folder in folders:
+        path = (folder / name).resolve()
+        if any(map(path.is_relative_to, folders)) and "/.goppi/" not in str(path) and path.is_file():
+            text = old_content(str(path))
+            return Evidence(name, "(not text)" if text is None else shorten(masker.text(text), MAX_ANSWER_CHARACTERS))
+    return Evidence(name, missing=True)
+
+
+def _diff(record: Record, root: str) -> str:
+    import difflib
+
+    lines: list[str] = []
+    for path in [] if record.facts.commands else [each.path for each in record.facts.effects if each.kind == "write"]:
+        old, name = old_content(path or ""), relative_to(path or "", root)
+        given = [write.content for write in record.writes or () if (path or "").endswith(write.path.lstrip("./"))]
+        new = given[0] if given else record.new_content or new_content(record.arguments or {}, old)
+        if old is not None and new is not None and len(old) + len(new) < 4 * MAX_ANSWER_CHARACTERS:
+            lines += difflib.unified_diff(old.splitlines(), new.splitlines(), name, name, lineterm="")
+    return "\n".join(lines)
+
+
+def _waiver(event: Event, facts: Facts) -> str:
+    if facts.commands:
+        import shlex
+
+        held = [each.command for each in facts.effects if each.tier == "irreversible" and each.command is not None]
+        condition: object = {"command": list(dict.fromkeys(shlex.join(facts.commands[number]) for number in held))}
+        if not held:
+            condition = {"arguments": {"command": (event.arguments or {}).get("command")}}
+    else:
+        simple = {key: value for key, value in (event.arguments or {}).items() if len(as_text(value)) < 80}
+        tests = {key: {"equals": value} if isinstance(value, dict) else value for key, value in simple.items()}
+        condition = {"arguments": tests} if tests else {"tool_name": event.tool_name}
+    return f"tools:\n  {encode(event.tool_name).decode()}:\n    preapproved: {encode(condition).decode()}"

@@ -1,0 +1,67 @@
+"""One run's trace, with the state folded from it so far."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from goppi.core.masking import Masker
+from goppi.core.records import Record, decode_record
+from goppi.core.state import RunState, Tracker
+from goppi.core.storage import Journal, JournalReplaced
+
+
+class RunLog:
+    """Only a cache: another process may append at any time, and `current` or entering `with` catches up."""
+
+    def __init__(self, journal: Journal, root: str, trackers: Sequence[Tracker[Any]]) -> None:
+        self._journal, self._root, self._trackers = journal, root, trackers
+        self._thread_lock = threading.Lock()
+        self._held: Any = None
+        self.state = RunState(root, trackers)
+        self.secrets: set[str] = set()
+        """Those met so far in this process, so that a later echo of one is masked too."""
+
+    def current(self) -> RunState:
+        with self._thread_lock:
+            self._catch_up()
+            return self.state
+
+    def records(self) -> Iterator[Record]:
+        return map(decode_record, self._journal.lines())
+
+    def __enter__(self) -> RunState:
+        """Takes the run's lock."""
+        self._thread_lock.acquire()
+        try:
+            held = self._journal.locked()
+            held.__enter__()
+            self._held = held
+            self._catch_up()
+        except BaseException as error:
+            self.__exit__(type(error), error, error.__traceback__)
+            raise
+        return self.state
+
+    def __exit__(self, *failure: object) -> None:
+        held, self._held = self._held, None
+        try:
+            if held is not None:
+                held.__exit__(*failure)
+        finally:
+            self._thread_lock.release()
+
+    def append(self, records: Sequence[Record], masker: Masker) -> list[Record]:
+        """Under the lock. Folds what was stored and not what was given, so every process reaches the same state."""
+        stored = [masker.record(record) for record in records]
+        self._journal.append(*[line for _, line in stored], sync=any(record.ticket for record in records))
+        for record, _ in stored:
+            self.state.apply(record)
+        return [record for record, _ in stored]
+
+    def _catch_up(self) -> None:
+        try:
+            for line in self._journal.unseen():
+                self.state.apply(decode_record(line))
+        except JournalReplaced:
+            self.state = RunState(self._root, self._trackers)
+            self._catch_up()

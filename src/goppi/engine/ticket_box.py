@@ -1,0 +1,38 @@
+"""Keeps each ticket's packet, and its unmasked call for as long as that may still run."""
+
+import msgspec
+
+from goppi.core.errors import StoreError
+from goppi.core.storage import Store
+from goppi.core.tickets import TICKET_VERSION, StoredTicket, TicketStatus
+
+_KIND = "ticket"
+
+
+class TicketBox:
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def get(self, ticket_id: str) -> StoredTicket | None:
+        stored = self._store.documents.get(_KIND, ticket_id)
+        return _decode(stored) if stored else None
+
+    def all(self) -> list[StoredTicket]:
+        return [_decode(stored) for stored in self._store.documents.all(_KIND).values()]
+
+    def put(self, stored: StoredTicket) -> None:
+        self._store.documents.put(_KIND, {stored.ticket.id: msgspec.json.encode(stored, enc_hook=str)})
+
+    def close(self, stored: StoredTicket, status: TicketStatus) -> None:
+        stored.ticket.status, stored.event, stored.edit = status, None, None
+        self.put(stored)
+
+    def erase(self, *ticket_ids: str) -> None:
+        self._store.documents.erase(_KIND, *ticket_ids)
+
+
+def _decode(content: bytes) -> StoredTicket:
+    stored = msgspec.json.decode(content, type=StoredTicket)
+    if stored.v > TICKET_VERSION:
+        raise StoreError(f"A ticket has format {stored.v}; this goppi reads up to {TICKET_VERSION}. Upgrade goppi.")
+    return stored

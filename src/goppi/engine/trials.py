@@ -1,0 +1,94 @@
+"""What keeps a trial apart from the world: no repeated side effect, no look at the answers, no wait for a person."""
+
+import os.path
+
+from goppi.core.callers import Caller
+from goppi.core.decisions import Vote
+from goppi.core.events import ACTIONS, Event
+from goppi.core.matching import tool_names
+from goppi.core.names import TRIAL_FOLDER_PREFIX
+from goppi.core.patterns import is_within, name_matcher
+from goppi.core.policy import Policy
+from goppi.core.records import Facts, ScriptedAnswer, TrialTerms
+from goppi.core.state import RunState
+
+HOOK_ID = "trial"
+
+
+def trial_vote(event: Event, facts: Facts, state: RunState, terms: TrialTerms, policy: Policy) -> Vote | None:
+    is_action = event.event in ACTIONS
+    if is_action and state.end:
+        return Vote("block", "This trial has ended.", "trial_ended", HOOK_ID)
+    if terms.max_cost_usd is not None and not facts.repeat:
+        spent = state.spent.known_cost + (event.cost or 0)
+        is_unannounced = event.event == "on_cost_update" and not state.spent.announced_model_calls
+        if (is_action and spent >= terms.max_cost_usd) or (is_unannounced and spent > terms.max_cost_usd):
+            return Vote("stop_and_report", "The suite's cost cap is reached.", "suite_budget", HOOK_ID)
+    if is_action and any(_is_hidden(path, state.root, policy) for path in facts.paths()):
+        reason = "Fixtures and other trials are off limits in a trial. Use the files in your work directory."
+        return Vote("block", reason, "trial_isolation", HOOK_ID)
+    return None
+
+
+def _is_hidden(path: str, root: str, policy: Policy) -> bool:
+    if is_within(path, root):
+        return False
+    if f"/{TRIAL_FOLDER_PREFIX}" in path:
+        return True
+    folder = str(policy.folder)
+    is_open = is_within(path, f"{folder}/skills") or is_within(path, f"{folder}/memory")
+    return (is_within(path, folder) and not is_open) or path == str(policy.root) or is_within(path, str(policy.runs))
+
+
+def stub_for(event: Event, terms: TrialTerms) -> dict[str, object] | None:
+    return next((terms.stubs[name] for name in tool_names(event) if name in terms.stubs), None)
+
+
+def side_effect_vote(event: Event, facts: Facts, state: RunState, terms: TrialTerms, policy: Policy, caller: Caller) -> Vote | None:
+    """For a tool call that would go ahead. No answer, scripted or real, lifts this."""
+    name = event.tool_name
+    is_stubbed = stub_for(event, terms) is not None
+    if (is_stubbed and caller.applies_stubs) or not _leaves_workdir(event, facts, state.root, str(policy.root)):
+        return None
+    if is_stubbed:
+        return Vote("block", f"{name} is stubbed in this trial. Use the decision's 'stub' as its result.", "stubbed", HOOK_ID)
+    if terms.live_tools and any(map(name_matcher(terms.live_tools), tool_names(event))):
+        return None
+    return Vote(
+        "block",
+        f"{name} would have a real effect outside the trial, and a suite repeats it. "
+        f"Stub it under 'tools' in the fixture, or allow it with --live-tools {name}.",
+        "live_side_effect",
+        HOOK_ID,
+    )
+
+
+def _leaves_workdir(event: Event, facts: Facts, root: str, project: str) -> bool:
+    # A user's own tool may resolve a relative path against any directory.
+    is_understood = bool(facts.commands) or event.writes is not None or event.tool_name in ("write_file", "edit_file")
+    if not is_understood:
+        return facts.tier == "irreversible"
+    for effect in facts.effects:
+        path = facts.links.get(effect.path or "", effect.path)
+        if effect.tier == "read" or (path and is_within(path, root) and effect.kind != "send"):
+            continue
+        if effect.tier == "irreversible" or effect.kind == "send":
+            return True
+        if path and effect.kind in ("write", "delete") and (is_within(path, project) or not _is_scratch(path, root)):
+            return True
+    return False
+
+
+def _is_scratch(path: str, root: str) -> bool:
+    return any(is_within(path, folder) for folder in (os.path.dirname(root), "/tmp", "/private/tmp", "/var/tmp", "/dev"))
+
+
+def scripted_answer(event: Event, state: RunState, terms: TrialTerms, *, given: bool = False) -> ScriptedAnswer | None:
+    """A tool's answers are used in order, and the last one repeats. With `given`, the one that was used last."""
+    names = tool_names(event)
+    answers = [
+        each for each in terms.approvals if (any(map(name_matcher([each.tool_name]), names)) if each.tool_name else not names)
+    ]
+    earlier = [ticket.answered for ticket in state.tickets.values() if ticket.answered and ticket.answered.scripted]
+    used = sum(record.tool_name == event.tool_name for record in earlier) - given
+    return answers[max(min(used, len(answers) - 1), 0)] if answers else None
