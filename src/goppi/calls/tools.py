@@ -5,6 +5,7 @@ import inspect
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar, get_args, get_type_hints, overload
 
+from goppi.calls.results import as_plain
 from goppi.core.errors import Location, UsageError, suggest
 from goppi.core.settings import ToolSpec
 from goppi.core.tiers import RiskLevel, Tier
@@ -70,8 +71,8 @@ class Tool:
     def checked(self, arguments: Mapping[str, Any]) -> Mapping[str, Any]:
         """The arguments as the function takes them. Raises `InvalidArguments`."""
         if self._schema is not None:
-            for error in self._validator.iter_errors(arguments) if self._validator else ():
-                raise self._invalid([(error.instance_path, error.message)])
+            if violations := self._validator and self._validator.violations(as_plain(arguments)):
+                raise self._invalid([((), each.message.rstrip(".")) for each in violations])
             return arguments
         from pydantic import ValidationError
 
@@ -90,10 +91,10 @@ class Tool:
     def _validator(self) -> Any:
         if not self._schema:
             return None
-        from goppi.evaluators.schemas import compile_schema
+        from goppi.evaluators.schemas import Schema
 
         try:
-            return compile_schema(dict(self._schema))
+            return Schema(dict(self._schema), self.spec.at)
         except (UsageError, ValueError):  # Somebody else's schema. The tool itself will refuse what it cannot take.
             return None
 

@@ -54,6 +54,13 @@ class Ticket(Struct, kw_only=True):
     note: str | None = None
     edited_arguments: dict[str, Any] | None = None
 
+    @property
+    def summary(self) -> str:
+        """The action with what it acts on, for a list."""
+        given = self.arguments or {}
+        values = list(map(str, given.values())) if self.tool_name and len(given) == 1 else [f"{k}={v}" for k, v in given.items()]
+        return f"{self.action}: {', '.join(values) or self.response or self.reason}"
+
 
 class StoredTicket(Struct, omit_defaults=True):
     """The trace says where a ticket stands. The status kept here only spares a look at runs that are settled."""

@@ -54,6 +54,11 @@ class Approvals:
         granted = _amounts(stored.ticket.arguments) if stored.ticket.kind == "override" else None
         return self._answer(stored, "approve", by, reason, granted=granted)
 
+    def answer(self, ticket_id: str, text: str, *, by: str | None = None) -> Ticket:
+        if self.get(ticket_id).kind != "question":
+            raise UsageError(f"Ticket {ticket_id} is no question. Approve, reject or edit it.")
+        return self.approve(ticket_id, by=by, reason=text)
+
     def reject(self, ticket_id: str, *, by: str | None = None, reason: str | None = None) -> Ticket:
         return self._answer(self._open(ticket_id, None), "reject", by, reason)
 

@@ -12,7 +12,7 @@ from msgspec import structs
 from goppi.controls.control import Gathering
 from goppi.core.callers import Caller
 from goppi.core.decisions import Decision, Vote
-from goppi.core.errors import ConfigError, GoppiError, UsageError, suggest
+from goppi.core.errors import ConfigError, GoppiError, Problem, UsageError, suggest
 from goppi.core.evaluation import Sample
 from goppi.core.events import ACTIONS, Event
 from goppi.core.masking import Masker
@@ -71,6 +71,10 @@ class Engine:
     @property
     def prices(self) -> "Prices":
         return self.finder.prices
+
+    @property
+    def errors(self) -> list[Problem]:
+        return [problem for problem in self.problems if problem.severity == "error"]
 
     def decide(
         self,

@@ -14,7 +14,7 @@ from goppi.core.policy import Policy
 from goppi.core.records import Facts
 from goppi.core.spec import fingerprint
 from goppi.core.state import RunState
-from goppi.core.tiers import TIER_RANK, Effect, RiskLevel, Tier, highest_tier
+from goppi.core.tiers import Effect, highest_tier
 from goppi.engine.file_effects import absolute, file_effects, real_path
 from goppi.engine.tool_tiers import Standing, ToolTiers
 
@@ -27,7 +27,6 @@ _SHELLS = frozenset(
     """shell bash sh terminal run_shell run_shell_command run_command run_terminal_cmd execute_command exec_command
     execute_bash shell_command local_shell""".split()
 )
-_RISK_OF: dict[Tier, RiskLevel] = {"read": "low", "reversible": "medium", "irreversible": "high", "forbidden": "high"}
 
 
 class Finding(Struct):
@@ -124,7 +123,7 @@ def _command_of(event: Event) -> str | None:
 
 def _classify(facts: Facts, standing: Standing) -> None:
     tier = facts.tier = highest_tier([standing.tier, *(effect.tier for effect in facts.effects)])
-    facts.risk_level = "high" if TIER_RANK[tier] >= TIER_RANK["irreversible"] else standing.risk_level or _RISK_OF[tier]
+    facts.risk_level = standing.risk_at(tier)
     if tier != standing.tier and facts.risk_level == "high":
         worst = dict.fromkeys(_describe(effect) for effect in facts.effects if effect.tier == tier)
         facts.risk_reason = f"This command {'; '.join(list(worst)[:5])}."

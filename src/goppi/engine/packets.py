@@ -88,7 +88,7 @@ def build_packet(record: Record, vote: Vote, hook: Hook | None, folders: Sequenc
         agent_type=record.agent_type,
         evidence=[_copy(as_text(_fill(name, values)), folders, masker) for name in template.evidence],
         options=[option for option in options if can_edit or option != "edit_and_resume"],
-        preapprove=masker.text(_waiver(record, facts)) if vote.code == "irreversible" else None,
+        preapprove=masker.text(waiver_for(record, facts)) if vote.code == "irreversible" else None,
         checkpoint=as_text(_fill(resume.checkpoint, values) or record.run_id),
         created_at=record.timestamp,
         expires_at=record.expires_at,
@@ -131,7 +131,8 @@ def _diff(record: Record, root: str) -> str:
     return "\n".join(lines)
 
 
-def _waiver(event: Event, facts: Facts) -> str:
+def waiver_for(event: Event, facts: Facts) -> str:
+    """The tools.yaml entry that preapproves calls like this one."""
     if facts.commands:
         import shlex
 

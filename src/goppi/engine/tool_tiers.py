@@ -36,6 +36,15 @@ class Standing(Struct, frozen=True):
     cost: float | None
     waivers: list[Condition]
 
+    @property
+    def risk(self) -> RiskLevel:
+        return self.risk_at(self.tier)
+
+    def risk_at(self, tier: Tier) -> RiskLevel:
+        if tier in ("irreversible", "forbidden"):
+            return "high"
+        return self.risk_level or ("low" if tier == "read" else "medium")
+
 
 class ToolTiers:
     def __init__(self, policy: Policy) -> None:

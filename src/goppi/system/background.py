@@ -3,7 +3,7 @@
 import inspect
 import threading
 from collections.abc import Awaitable
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, TypeVar, overload
 
 if TYPE_CHECKING:
     import asyncio
@@ -14,6 +14,10 @@ _starting = threading.Lock()
 _loops: "dict[str, asyncio.AbstractEventLoop]" = {}
 
 
+@overload
+def wait_for(value: Awaitable[Result], timeout: float | None = None, *, loop: str = "goppi") -> Result: ...
+@overload
+def wait_for(value: Result, timeout: float | None = None, *, loop: str = "goppi") -> Result: ...
 def wait_for(value: Awaitable[Result] | Result, timeout: float | None = None, *, loop: str = "goppi") -> Result:
     """The value, awaited if need be. After `timeout` it is cancelled, and `TimeoutError` is raised.
 

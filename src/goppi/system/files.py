@@ -1,5 +1,6 @@
 """Reading users' text files, and replacing a file so that a crash leaves the old or the new one."""
 
+import hashlib
 import os
 import threading
 from pathlib import Path
@@ -39,3 +40,12 @@ def replace_file(path: str | Path, content: bytes, mode: int = 0o666) -> None:
 def write_all(descriptor: int, content: bytes) -> None:
     while content:
         content = content[os.write(descriptor, content) :]
+
+
+def file_hash(path: str | Path) -> str:
+    """A hash of the content, or "missing"."""
+    try:
+        with open(path, "rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+    except OSError:
+        return "missing"

@@ -1,0 +1,3 @@
+from goppi.cli.main import main
+
+main()

@@ -1,0 +1,127 @@
+"""Everything that `goppi check` looks for: errors, hooks that cannot fire, prose that nothing enforces, examples."""
+
+import os
+from collections.abc import Iterator, Mapping
+
+from msgspec import Struct, structs
+
+from goppi.core.errors import Problem, UsageError, suggest
+from goppi.core.events import read_event
+from goppi.core.fixtures import Fixture
+from goppi.core.hooks import Example, Hook
+from goppi.core.patterns import is_glob
+from goppi.core.policy import Policy
+from goppi.engine.engine import Engine
+from goppi.evaluators.expected import expected_problems
+from goppi.store.memory import MemoryStore
+from goppi.system.code import anchor_reference, load_function
+from goppi.workspace.fixtures import read_fixtures
+from goppi.workspace.loading import load_policy
+from goppi.workspace.places import Place, is_trusted
+
+_ORDER = {"error": 0, "warning": 1, "note": 2}
+
+
+class Checked(Struct):
+    ok: bool
+    workspace: str
+    trusted: bool
+    counts: dict[str, int]
+    problems: list[Problem]
+    failed_examples: list[Problem]
+
+
+def check(place: Place, environ: Mapping[str, str] = os.environ) -> Checked:
+    """Reads every file in full, and runs the project's code only if the project is trusted."""
+    policy = load_policy(place, trusted=True, environ=environ)
+    engine = Engine(policy, MemoryStore(), quiet=True)
+    trusted = is_trusted(place, environ)
+    problems = list(engine.problems)
+    fixtures = read_fixtures(policy, problems)
+    problems += _fixture_problems(fixtures, engine)
+    problems += _workflow_problems(engine)
+    problems += [problem for hook in policy.hooks for problem in _dangling(hook, engine)]
+    problems += _skill_notes(policy)
+    if trusted:
+        problems += _code_problems(policy)
+    else:
+        problems += [each for each in load_policy(place, trusted=False, environ=environ).problems if "trust" in each.message]
+    problems = sorted(dict.fromkeys(problems), key=lambda each: (_ORDER[each.severity], each.file, each.line))
+    has_errors = any(problem.severity == "error" for problem in problems)
+    examples = [(hook, example) for hook in policy.hooks for example in hook.examples]
+    runnable = [] if has_errors else [(hook, each) for hook, each in examples if trusted or not _runs_code(hook, policy)]
+    failed = [problem for hook, example in runnable for problem in _try(hook, example, policy)]
+    counts = {
+        "skills": len(policy.skills),
+        "hooks": len(policy.hooks),
+        "evaluators": len(policy.evaluators),
+        "cases": sum(len(fixture.cases) for fixture in fixtures),
+        "examples": len(runnable),
+    }
+    return Checked(not has_errors and not failed, str(policy.folder), trusted, counts, problems, failed)
+
+
+def _runs_code(hook: Hook, policy: Policy) -> bool:
+    return hook.kind in ("custom", "oracle")
+
+
+def _try(hook: Hook, example: Example, policy: Policy) -> Iterator[Problem]:
+    """An example speaks for its own hook, so the others stay out of it."""
+    alone = structs.replace(policy, hooks=[structs.replace(hook, mode="enforce")])
+    engine = Engine(alone, MemoryStore(), quiet=True)
+    given = {"event": next(iter(hook.event or engine.index.events), None), "skill_id": (hook.applies_to or [None])[0]}
+    try:
+        decision = engine.decide(read_event(given | example.event, "example"))
+    except UsageError as error:
+        yield example.at.problem(str(error))
+        return
+    if decision.decision != example.decision:
+        yield example.at.problem(f"hook '{hook.id}' answers {decision.decision} to this example, not {example.decision}. {decision.reason}")
+
+
+def _fixture_problems(fixtures: list[Fixture], engine: Engine) -> Iterator[Problem]:
+    for fixture in fixtures:
+        for case in fixture.cases:
+            for expected in filter(None, (case.expected, *(turn.expected for turn in case.turns))):
+                yield from expected_problems(expected, engine.evaluators)
+        for stub in (stub for each in (fixture, *fixture.cases) for stub in each.tools.values() if stub.call):  # type: ignore[attr-defined]
+            try:
+                anchor_reference(stub.call, *engine.policy.folders_for(stub.at.file))
+            except UsageError as error:
+                yield stub.at.of("call").problem(str(error))
+
+
+def _workflow_problems(engine: Engine) -> list[Problem]:
+    return []
+
+
+def _code_problems(policy: Policy) -> Iterator[Problem]:
+    for hook in policy.hooks:
+        try:
+            if hook.call:
+                load_function(hook.call, *policy.folders_for(hook.at.file))
+        except UsageError as error:
+            yield hook.at.problem(f"hook '{hook.id}': {error}")
+
+
+def _dangling(hook: Hook, engine: Engine) -> Iterator[Problem]:
+    skills = engine.policy.skills
+    for name in hook.applies_to or ():
+        if name not in skills:
+            message = f"there is no skill '{name}' here, so '{hook.id}' waits for a run that names it."
+            yield hook.at.of("applies_to").problem(f"{message} {suggest(name, skills)}", "warning")
+    when = hook.when
+    for name in when.tool_name or () if when else ():
+        if when is None or is_glob(name) or name == "shell" or not engine.finder.tiers.entries([name]):
+            continue
+        standing = engine.finder.tiers.standing([name], {})
+        if (when.tier and standing.tier not in when.tier) or (when.risk_level and standing.risk not in when.risk_level):
+            message = f"tools.yaml makes {name} {standing.tier} with {standing.risk} risk, so '{hook.id}' never matches it."
+            yield when.at.of("tool_name").problem(message, "warning")
+
+
+def _skill_notes(policy: Policy) -> Iterator[Problem]:
+    for skill in policy.skills.values():
+        if not skill.has_frontmatter:
+            message = "Claude Code and Codex find a skill by its frontmatter. Add `name` and `description` between --- lines."
+            yield skill.at.problem(message, "note")

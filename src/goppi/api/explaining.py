@@ -1,0 +1,76 @@
+"""What a policy would say to one call, and where that is written."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from goppi.core.decisions import DecisionName
+from goppi.core.events import Event
+from goppi.core.policy import Policy
+from goppi.core.tiers import Effect, RiskLevel, Tier
+from goppi.engine.engine import Engine
+from goppi.engine.packets import waiver_for
+from goppi.store.memory import MemoryStore
+
+
+class HookVote(Struct):
+    hook_id: str
+    decision: str
+    """For a gate, which evaluators it would run."""
+    reason: str
+    observed: bool
+    file: str
+    line: int
+
+
+class Explanation(Struct, kw_only=True):
+    decision: DecisionName
+    reason: str
+    hook_id: str | None
+    code: str | None
+    file: str | None
+    line: int | None
+    tier: Tier | None
+    risk_level: RiskLevel | None
+    effects: list[Effect]
+    commands: list[list[str]]
+    votes: list[HookVote]
+    preapproved: bool
+    preapprove: str | None
+
+
+def explain(
+    policy: Policy, tool_name: str, arguments: dict[str, Any], cwd: str, agent_type: str | None = None, skill_id: str | None = None
+) -> Explanation:
+    """Runs neither the call nor any evaluator, and stores nothing."""
+    engine = Engine(policy, MemoryStore(), quiet=True)
+    event = Event(event="pre_tool_use", run_id="explain", tool_name=tool_name, arguments=arguments, skill_id=skill_id)
+    event.cwd = cwd if cwd.startswith(str(policy.root)) else None
+    if agent_type not in (None, "main"):
+        event.agent_type = event.agent_id = agent_type
+    record = engine.preview(event)
+    written = {binding.hook.id: binding.hook.at for binding in engine.bindings}
+    votes = [
+        HookVote(vote.hook_id, vote.decision, vote.reason, vote.observed, written[vote.hook_id].file, written[vote.hook_id].line)
+        for vote in record.votes
+    ]
+    for binding in engine.index.matching(event, record.facts, engine.state(event.run_id)):
+        if (hook := binding.hook).evaluators:
+            checks = f"would check {', '.join(hook.evaluators)}"
+            votes.append(HookVote(hook.id, checks, hook.reason or "", hook.mode == "observe", hook.at.file, hook.at.line))
+    at = written.get(record.hook_id or "")
+    return Explanation(
+        decision=record.decision,
+        reason=record.reason or "",
+        hook_id=record.hook_id,
+        code=record.code,
+        file=at and at.file,
+        line=at and at.line,
+        tier=record.tier,
+        risk_level=record.facts.risk_level,
+        effects=record.facts.effects,
+        commands=record.facts.commands,
+        votes=votes,
+        preapproved=record.facts.preapproved,
+        preapprove=waiver_for(record, record.facts) if record.code == "irreversible" else None,
+    )

@@ -1,0 +1,27 @@
+import click
+
+from goppi.api.checking import check
+from goppi.cli.common import BAD_USAGE, FAILED, json_option, named_workspace, print_json, print_problems, say
+from goppi.core.errors import UsageError
+from goppi.workspace.places import locate
+
+
+@click.command()
+@json_option
+def command(as_json: bool) -> None:
+    """Validate every file of the workspace, and run each hook's examples."""
+    place = locate(named_workspace())
+    if not place.is_project and not place.folder.is_dir():
+        raise UsageError("There is no agent-harness/ here or above. Run `goppi init`, or name one with -w DIR.")
+    checked = check(place)
+    errors = [problem for problem in checked.problems if problem.severity == "error"]
+    print_problems(errors, err=True)
+    if as_json:
+        print_json(checked)
+    else:
+        print_problems([*checked.problems[len(errors) :], *checked.failed_examples])
+        counts = ", ".join(f"{count} {name if count != 1 else name[:-1]}" for name, count in checked.counts.items())
+        faults = len(errors) + len(checked.failed_examples)
+        say(f"OK: {counts}." if checked.ok else f"{faults} to fix.", bold=True, fg="green" if checked.ok else "red")
+    if not checked.ok:
+        raise SystemExit(BAD_USAGE if errors else FAILED)

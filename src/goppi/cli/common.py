@@ -1,0 +1,97 @@
+"""What every command shares: the workspace, safe printing, JSON and exit codes."""
+
+import contextlib
+import os
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import click
+import msgspec
+
+from goppi.core.errors import ConfigError, GoppiError, Problem, ProviderError, Refused, UsageError
+
+if TYPE_CHECKING:
+    from goppi.api.harness import Harness
+
+FAILED, BAD_USAGE, INCOMPLETE = 1, 2, 3
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+# Control characters, and those that reorder text: an agent's words must not repaint or disguise the terminal.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_COLOURS = {"error": "red", "warning": "yellow", "note": "cyan"}
+
+
+def named_workspace() -> str | None:
+    """What `-w` named, wherever it stood."""
+    return click.get_current_context().meta.get("goppi.workspace")
+
+
+def open_harness(*, trust: bool = True, strict: bool = True, needs_project: bool = False) -> "Harness":
+    """Outside any project, the defaults and the user's own workspace apply, unless the command `needs_project`."""
+    from goppi.api.harness import Harness
+
+    harness = Harness.load(named_workspace(), trust=trust, strict=strict)
+    if needs_project and not harness.place.is_project:
+        raise UsageError("There is no agent-harness/ here or above. Run `goppi init`, or name one with -w DIR.")
+    return harness
+
+
+def printable(text: object) -> str:
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(text).replace("\r\n", "\n"))
+
+
+def say(text: object = "", *, err: bool = False, **style: Any) -> None:
+    """Prints anything as plain text. `style` is as for `click.style`, and applies only on a terminal."""
+    click.secho(printable(text), err=err, **style)
+
+
+def print_json(value: object) -> None:
+    click.echo(msgspec.json.format(msgspec.json.encode(value, enc_hook=str), indent=2))
+
+
+def width(text: str) -> int:
+    """Columns on a terminal, where Korean takes two for each character."""
+    return sum(2 if unicodedata.east_asian_width(each) in "WF" else 0 if unicodedata.combining(each) else 1 for each in text)
+
+
+def one_line(text: object, limit: int = 80) -> str:
+    line = " ".join(printable(text).split())
+    return line if len(line) <= limit else f"{line[: limit - 1]}…"
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    cells = [list(header), *([one_line("" if cell is None else cell, 200) for cell in row] for row in rows)]
+    widths = [max(width(row[column]) for row in cells) for column in range(len(header))]
+    for number, row in enumerate(cells):
+        padded = (cell + " " * (room - width(cell)) for cell, room in zip(row, widths, strict=True))
+        say("  ".join(padded).rstrip(), bold=number == 0)
+
+
+def short_path(path: object) -> str:
+    return str(path).removeprefix(f"{os.getcwd()}/")
+
+
+def print_problems(problems: Iterable[Problem], *, err: bool = False) -> None:
+    for problem in problems:
+        where = short_path(problem.file) + (f":{problem.line}" if problem.line else "")
+        label = click.style(problem.severity, fg=_COLOURS[problem.severity], bold=True)
+        message = problem.message.replace(f"{os.getcwd()}/", "")
+        click.echo(f"{printable(where)}: {label}: {printable(message)}", err=err)
+
+
+@contextlib.contextmanager
+def reporting_errors() -> Iterator[None]:
+    try:
+        yield
+    except ConfigError as error:
+        print_problems(dict.fromkeys(error.problems), err=True)
+        raise SystemExit(BAD_USAGE) from None
+    except BrokenPipeError:
+        raise
+    except (GoppiError, OSError) as error:
+        say(f"goppi: {error}", err=True)
+        is_incomplete = isinstance(error, ProviderError)
+        raise SystemExit(FAILED if isinstance(error, Refused) else INCOMPLETE if is_incomplete else BAD_USAGE) from None

@@ -1,0 +1,46 @@
+import os
+import sys
+from collections.abc import Iterator
+from typing import BinaryIO
+
+import click
+
+from goppi.cli.common import BAD_USAGE, open_harness, print_problems
+from goppi.core.decisions import Decision
+from goppi.core.errors import UsageError
+from goppi.core.events import MAX_EVENT_BYTES, decode_event
+from goppi.core.masking import Masker, encode
+
+
+@click.command()
+@click.option("--json", is_flag=True, expose_value=False, hidden=True)
+def command() -> None:
+    """Read events as JSON Lines on stdin, and write one decision line for each.
+
+    \b
+    Example:
+      echo '{"event": "pre_tool_use", "run_id": "r1", "tool_name": "shell",
+             "arguments": {"command": "git push --force"}}' | tr -d '\\n' | goppi decide
+    """
+    harness = open_harness(strict=False)
+    print_problems(errors := harness.engine.errors, err=True)
+    for line in _lines(sys.stdin.buffer):
+        harness = harness.refreshed()
+        try:
+            decision = harness.engine.decide(decode_event(line, os.environ.get("GOPPI_RUN_ID")))
+        except UsageError as error:
+            decision = Decision(decision="block", reason=Masker().text(str(error)), code="invalid_event")
+        sys.stdout.buffer.write(encode(decision) + b"\n")
+        sys.stdout.buffer.flush()
+    if errors and harness.engine.errors:
+        raise SystemExit(BAD_USAGE)
+
+
+def _lines(stream: BinaryIO) -> Iterator[bytes]:
+    """Of a line past the limit, only enough is kept to refuse it."""
+    while line := stream.readline(MAX_EVENT_BYTES + 1):
+        rest = line
+        while len(line) > MAX_EVENT_BYTES and rest and not rest.endswith(b"\n"):
+            rest = stream.readline(MAX_EVENT_BYTES)
+        if line.strip():
+            yield line

@@ -1,0 +1,27 @@
+from pathlib import Path
+
+import click
+
+from goppi.cli.common import json_option, named_workspace, print_json, say, short_path
+from goppi.workspace.places import WORKSPACE_NAME
+from goppi.workspace.scaffold import scaffold
+
+
+@click.command()
+@click.argument("project", required=False, type=click.Path(file_okay=False, path_type=Path))
+@json_option
+def command(project: Path | None, as_json: bool) -> None:
+    """Create agent-harness/ in PROJECT (here by default) with a working starter. Nothing is overwritten."""
+    folder = Path(named_workspace() or (project or Path()) / WORKSPACE_NAME).absolute()
+    result = scaffold(folder)
+    if as_json:
+        print_json(result)
+        return
+    for path in result.created:
+        say(f"created {short_path(path)}")
+    if result.kept:
+        say(f"Left as they are: {', '.join(short_path(path) for path in result.kept)}")
+    say("\nNext:", bold=True)
+    say("  goppi run                    measure the starter skill, on a simulated model")
+    say('  goppi explain "rm -rf src"   see what the policy says to a command')
+    say("  goppi install claude-code    enforce it in Claude Code (or: codex)")

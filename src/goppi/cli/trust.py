@@ -1,0 +1,21 @@
+import os
+
+import click
+
+from goppi.cli.common import named_workspace, say, short_path
+from goppi.core.errors import UsageError
+from goppi.workspace import places
+
+
+@click.command()
+@click.option("--revoke", is_flag=True, help="Withdraw the trust.")
+def command(revoke: bool) -> None:
+    """Let this project's workspace run its own code, switch off defaults and lower tiers.
+
+    Any command but hook, audit, check and policy does the same. Until then the project can only tighten.
+    """
+    place = places.locate(named_workspace())
+    if not place.is_project:
+        raise UsageError("There is no agent-harness/ here or above. Run `goppi init`, or name one with -w DIR.")
+    (places.distrust if revoke else places.trust)(place, os.environ)
+    say(f"{short_path(place.folder)} is {'no longer ' if revoke else ''}trusted.")

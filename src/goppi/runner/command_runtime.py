@@ -1,0 +1,70 @@
+"""`--runtime command:COMMAND`: a program in any language gets the task as JSON and prints its answer."""
+
+import os
+import re
+import shlex
+import shutil
+import time
+from pathlib import Path
+
+from goppi.core.errors import ProviderError, UsageError
+from goppi.core.masking import encode
+from goppi.core.policy import Policy
+from goppi.runner.runtime import Task
+from goppi.system.files import file_hash
+from goppi.system.processes import run_process
+
+OUTAGE_EXIT_CODE = 75
+"""EX_TEMPFAIL: the program says that its provider failed."""
+
+_WORD = re.compile(r"""'[^']*'|"(?:[^"\\]|\\.)*"|[^\s'"]+""")
+_SHELL_WORDS = frozenset({"cd", "exit", "exec", "export", "set", "read", "if", "for", "while", "source", "trap"})
+
+
+class CommandRuntime:
+    model: str | None = None
+    simulated = False
+    sends_turn_events = False
+
+    def __init__(self, command: str, policy: Policy) -> None:
+        self.name = f"command:{command}"
+        self._workspace = str(policy.folder)
+        self._home = Path.cwd()
+        self._files: list[Path] = []
+        # It runs in the trial's directory, where the user's relative path to their script would lead nowhere.
+        self._command = _WORD.sub(lambda word: self._anchored(word, policy.root), command)
+        program = self._command.split()[0]
+        if re.fullmatch(r"[\w./-]+", program) and program not in _SHELL_WORDS and not shutil.which(program):
+            raise UsageError(f"The runtime's program '{program}' was not found, or is not executable.")
+
+    def _anchored(self, word: re.Match[str], root: Path) -> str:
+        name, before = word[0].strip("'\""), word.string[: word.start()].split()
+        is_code = not before or name.endswith((".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".jar", ".pl", ".php"))
+        is_path = "/" in name or (before and before[-1] not in (">", ">>"))
+        for folder in (self._home, root) if is_path and (is_code or name.startswith(("./", "../"))) else ():
+            if os.path.isfile(folder / name):
+                self._files.append(folder / name)
+                return shlex.quote(str(folder / name))
+        return word[0]
+
+    def versions(self) -> dict[str, str]:
+        return {path.name: file_hash(path) for path in self._files if path.suffix}
+
+    def answer(self, task: Task) -> str:
+        given = {name: getattr(task, name) for name in _TASK_FIELDS} | {"run_id": task.run.run_id}
+        environ = {**task.run.caller.environ, "GOPPI_RUN_ID": task.run.run_id, "GOPPI_WORKSPACE": self._workspace}
+        environ["PYTHONPATH"] = os.pathsep.join(filter(None, (environ.get("PYTHONPATH"), str(self._home))))
+        timeout = None if task.deadline is None else task.deadline - time.monotonic()
+        try:
+            finished = run_process(self._command, cwd=task.workdir, environ=environ, timeout=timeout, stdin=encode(given) + b"\n")
+        except OSError as error:
+            raise ProviderError(f"The agent's command could not start: {error}") from error
+        if finished.exit_code is None:
+            raise TimeoutError
+        if finished.exit_code:
+            failure = ProviderError if finished.exit_code == OUTAGE_EXIT_CODE else RuntimeError
+            raise failure(f"The agent's command {finished.failure()}")
+        return finished.stdout.removesuffix("\n")
+
+
+_TASK_FIELDS = ("input", "prompt", "case_id", "trial", "thread_id", "workdir", "instructions", "request", "turn", "feedback")

@@ -1,0 +1,54 @@
+"""The tools that the runner can offer: its own, the workspace's, and those that a fixture stubs."""
+
+from pathlib import Path
+from typing import Any
+
+from goppi.calls.run import Run
+from goppi.calls.tools import Tool, declared_tool
+from goppi.core.messages import ToolOffer
+from goppi.core.policy import Policy
+from goppi.core.settings import ToolSpec
+from goppi.runner.file_tools import BUILT_IN_TOOLS
+from goppi.system.code import load_module
+from goppi.system.files import file_hash
+
+
+class Toolbox:
+    def __init__(self, policy: Policy) -> None:
+        self._policy = policy
+        found = [*sorted(policy.folder.glob("tools.py")), *sorted(policy.folder.glob("tools/[!_.]*.py"))]
+        sources = [*map(str, found), *policy.settings.tools]
+        self._modules = [load_module(source, policy.folder, policy.root) for source in sources]
+        functions = [*BUILT_IN_TOOLS, *(value for module in self._modules for value in vars(module).values())]
+        self._tools = {tool.name: tool for function in functions if (tool := declared_tool(function))}
+
+    def versions(self) -> dict[str, str]:
+        return {Path(module.__file__).name: file_hash(module.__file__) for module in self._modules if module.__file__}
+
+    def tools_of(self, run: Run) -> dict[str, Tool]:
+        """Every tool that exists for this run, offered or not."""
+        stubbed = run.state.trial.stubs if run.state.trial else {}
+        return {name: _stub_only(name) for name in stubbed} | self._tools
+
+    def offered(self, run: Run, tools: dict[str, Tool]) -> dict[str, Tool]:
+        skill = self._policy.skills.get(run.skill_id or "")
+        wanted = skill.tools if skill else None
+        return {
+            name: tool
+            for name, tool in tools.items()
+            if run.engine.finder.tiers.standing([name], {name: tool.spec}).tier != "forbidden"
+            and (wanted is None or not {name, *tool.spec.groups, *self._declared(name).groups}.isdisjoint(wanted))
+        }
+
+    def offer(self, tool: Tool) -> ToolOffer:
+        return ToolOffer(tool.name, self._declared(tool.name).description or tool.description, tool.schema)
+
+    def _declared(self, name: str) -> ToolSpec:
+        return self._policy.tools.get(name) or ToolSpec()
+
+
+def _stub_only(name: str) -> Tool:
+    def unreachable(**arguments: Any) -> None:
+        raise NotImplementedError(f"{name} exists only as a stub.")
+
+    return Tool(unreachable, name, schema={"type": "object", "properties": {}, "additionalProperties": True})
