@@ -45,11 +45,15 @@ def check(place: Place, environ: Mapping[str, str] = os.environ) -> Checked:
     if trusted:
         problems += _code_problems(policy)
     else:
-        problems += [each for each in load_policy(place, trusted=False, environ=environ).problems if "trust" in each.message]
+        problems += [
+            each for each in load_policy(place, trusted=False, environ=environ).problems if "trust" in each.message
+        ]
     problems = sorted(dict.fromkeys(problems), key=lambda each: (_ORDER[each.severity], each.file, each.line))
     has_errors = any(problem.severity == "error" for problem in problems)
     examples = [(hook, example) for hook in policy.hooks for example in hook.examples]
-    runnable = [] if has_errors else [(hook, each) for hook, each in examples if trusted or not _runs_code(hook, policy)]
+    runnable = (
+        [] if has_errors else [(hook, each) for hook, each in examples if trusted or not _runs_code(hook, policy)]
+    )
     failed = [problem for hook, example in runnable for problem in _try(hook, example, policy)]
     counts = {
         "skills": len(policy.skills),
@@ -69,14 +73,19 @@ def _try(hook: Hook, example: Example, policy: Policy) -> Iterator[Problem]:
     """An example speaks for its own hook, so the others stay out of it."""
     alone = structs.replace(policy, hooks=[structs.replace(hook, mode="enforce")])
     engine = Engine(alone, MemoryStore(), quiet=True)
-    given = {"event": next(iter(hook.event or engine.index.events), None), "skill_id": (hook.applies_to or [None])[0]}
+    given = {
+        "event": next(iter(hook.event or engine.index.events), None),
+        "skill_id": next(iter(hook.applies_to or ()), None),
+    }
     try:
         decision = engine.decide(read_event(given | example.event, "example"))
     except UsageError as error:
         yield example.at.problem(str(error))
         return
     if decision.decision != example.decision:
-        yield example.at.problem(f"hook '{hook.id}' answers {decision.decision} to this example, not {example.decision}. {decision.reason}")
+        yield example.at.problem(
+            f"hook '{hook.id}' answers {decision.decision} to this example, not {example.decision}. {decision.reason}"
+        )
 
 
 def _fixture_problems(fixtures: list[Fixture], engine: Engine) -> Iterator[Problem]:
@@ -116,12 +125,16 @@ def _dangling(hook: Hook, engine: Engine) -> Iterator[Problem]:
             continue
         standing = engine.finder.tiers.standing([name], {})
         if (when.tier and standing.tier not in when.tier) or (when.risk_level and standing.risk not in when.risk_level):
-            message = f"tools.yaml makes {name} {standing.tier} with {standing.risk} risk, so '{hook.id}' never matches it."
+            message = (
+                f"tools.yaml makes {name} {standing.tier} with {standing.risk} risk, so '{hook.id}' never matches it."
+            )
             yield when.at.of("tool_name").problem(message, "warning")
 
 
 def _skill_notes(policy: Policy) -> Iterator[Problem]:
     for skill in policy.skills.values():
         if not skill.has_frontmatter:
-            message = "Claude Code and Codex find a skill by its frontmatter. Add `name` and `description` between --- lines."
+            message = (
+                "Claude Code and Codex find a skill by its frontmatter. Add `name` and `description` between --- lines."
+            )
             yield skill.at.problem(message, "note")

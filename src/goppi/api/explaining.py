@@ -40,7 +40,12 @@ class Explanation(Struct, kw_only=True):
 
 
 def explain(
-    policy: Policy, tool_name: str, arguments: dict[str, Any], cwd: str, agent_type: str | None = None, skill_id: str | None = None
+    policy: Policy,
+    tool_name: str,
+    arguments: dict[str, Any],
+    cwd: str,
+    agent_type: str | None = None,
+    skill_id: str | None = None,
 ) -> Explanation:
     """Runs neither the call nor any evaluator, and stores nothing."""
     engine = Engine(policy, MemoryStore(), quiet=True)
@@ -51,21 +56,30 @@ def explain(
     record = engine.preview(event)
     written = {binding.hook.id: binding.hook.at for binding in engine.bindings}
     votes = [
-        HookVote(vote.hook_id, vote.decision, vote.reason, vote.observed, written[vote.hook_id].file, written[vote.hook_id].line)
+        HookVote(
+            vote.hook_id,
+            vote.decision,
+            vote.reason,
+            vote.observed,
+            written[vote.hook_id].file,
+            written[vote.hook_id].line,
+        )
         for vote in record.votes
     ]
     for binding in engine.index.matching(event, record.facts, engine.state(event.run_id)):
         if (hook := binding.hook).evaluators:
             checks = f"would check {', '.join(hook.evaluators)}"
-            votes.append(HookVote(hook.id, checks, hook.reason or "", hook.mode == "observe", hook.at.file, hook.at.line))
+            votes.append(
+                HookVote(hook.id, checks, hook.reason or "", hook.mode == "observe", hook.at.file, hook.at.line)
+            )
     at = written.get(record.hook_id or "")
     return Explanation(
         decision=record.decision,
         reason=record.reason or "",
         hook_id=record.hook_id,
         code=record.code,
-        file=at and at.file,
-        line=at and at.line,
+        file=at.file if at else None,
+        line=at.line if at else None,
         tier=record.tier,
         risk_level=record.facts.risk_level,
         effects=record.facts.effects,

@@ -24,7 +24,9 @@ from goppi.workspace.loading import is_current, load_policy
 class Harness:
     """Safe to share among threads and tasks."""
 
-    def __init__(self, place: places.Place, environ: Mapping[str, str], trusted: bool | None, store: Store | None = None) -> None:
+    def __init__(
+        self, place: places.Place, environ: Mapping[str, str], trusted: bool | None, store: Store | None = None
+    ) -> None:
         self.place, self._environ, self._trusted = place, environ, trusted
         self.policy = load_policy(place, trusted=trusted, environ=environ)
         self.store = store or open_store(self.policy, environ)
@@ -60,7 +62,9 @@ class Harness:
         """This harness, or a new one if a file of its policy has changed."""
         return self if is_current(self.policy) else Harness(self.place, self._environ, self._trusted)
 
-    def start_run(self, run_id: str | None = None, *, skill_id: str | None = None, root: str | Path | None = None) -> Run:
+    def start_run(
+        self, run_id: str | None = None, *, skill_id: str | None = None, root: str | Path | None = None
+    ) -> Run:
         """Starts a run, or continues the one with this id. Inside a trial, it joins the trial's run instead."""
         return self.trial_run() or Run.start(
             self.engine, run_id=run_id, skill_id=skill_id, root=root, caller=Caller(environ=self._environ)

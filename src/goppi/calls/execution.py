@@ -20,7 +20,9 @@ if TYPE_CHECKING:
 ATTEMPTS = 4
 
 _TRANSIENT_STATUSES = frozenset({408, 429, 500, 502, 503, 504, 529})
-_TRANSIENT_CLASSES = frozenset({"TransientError", "ConnectionError", "TimeoutError", "Timeout", "TransportError", "APIConnectionError"})
+_TRANSIENT_CLASSES = frozenset(
+    {"TransientError", "ConnectionError", "TimeoutError", "Timeout", "TransportError", "APIConnectionError"}
+)
 _STATUS_OF_CODE: dict[str | None, Status] = {"path_not_found": "not_found", "invalid_arguments": "error"}
 
 
@@ -43,7 +45,11 @@ class Call:
         self._run, self._tool, self._votes = run, tool, votes
         self._retries, self._passes = retries, passes
         self._caller = structs.replace(run.caller, tools={**run.caller.tools, tool.name: tool.spec}, applies_stubs=True)
-        self._fields = {"tool_name": tool.name, "call_id": call_id or os.urandom(8).hex(), "annotations": tool.annotations}
+        self._fields: dict[str, Any] = {
+            "tool_name": tool.name,
+            "call_id": call_id or os.urandom(8).hex(),
+            "annotations": tool.annotations,
+        }
         self._fields |= event_fields
         self._failures: list[str] = []
         self._started = 0.0
@@ -82,7 +88,9 @@ class Call:
     def admit(self) -> ToolResult | None:
         """None if the call may run."""
         invalid = self._check(self._given)
-        decision = self._run.emit("pre_tool_use", caller=self._caller, votes=self._votes, invalid=invalid, **self._fields)
+        decision = self._run.emit(
+            "pre_tool_use", caller=self._caller, votes=self._votes, invalid=invalid, **self._fields
+        )
         self.decision, self._started = decision, time.monotonic()
         if not decision.proceeds:
             status = "pending" if decision.holds else _STATUS_OF_CODE.get(decision.code, "blocked")
@@ -101,7 +109,9 @@ class Call:
     def failed(self, error: BaseException) -> ToolResult:
         if isinstance(error, NotFound | FileNotFoundError) or type(error) is LookupError or _http_status(error) == 404:
             return self._finish("not_found", message=f"Not found: {error}", error=error)
-        message = str(error) if isinstance(error, InvalidArguments | ToolFailure) else f"{type(error).__name__}: {error}"
+        message = (
+            str(error) if isinstance(error, InvalidArguments | ToolFailure) else f"{type(error).__name__}: {error}"
+        )
         if self.decision.tier == "irreversible" and _is_transient(error) and not _never_started(error):
             message += " Whether it took effect is unknown, so it was not retried. Check before you ask again."
             self.decision = structs.replace(self.decision, code="outcome_unknown")
@@ -150,9 +160,11 @@ class Call:
             return attempt
         import stamina
 
-        return stamina.retry(on=self._may_retry, attempts=ATTEMPTS, timeout=30, wait_initial=0.1, wait_jitter=0.1)(attempt)
+        return stamina.retry(on=self._may_retry, attempts=ATTEMPTS, timeout=30, wait_initial=0.1, wait_jitter=0.1)(
+            attempt
+        )
 
-    def _may_retry(self, error: Exception) -> bool:
+    def _may_retry(self, error: BaseException) -> bool:
         deadline = self._run.caller.deadline
         is_late = deadline is not None and time.monotonic() >= deadline
         may = not is_late and (_never_started(error) if self.decision.tier == "irreversible" else _is_transient(error))
@@ -160,9 +172,15 @@ class Call:
             self._failures.append(f"{type(error).__name__}: {error}")
         return may
 
-    def _finish(self, status: Status, value: Any = None, message: str = "", error: BaseException | None = None) -> ToolResult:
+    def _finish(
+        self, status: Status, value: Any = None, message: str = "", error: BaseException | None = None
+    ) -> ToolResult:
         before = self.decision
-        detail = {"retries": self._failures, "stubbed": before.stub is not None, "outcome_unknown": before.code == "outcome_unknown"}
+        detail = {
+            "retries": self._failures,
+            "stubbed": before.stub is not None,
+            "outcome_unknown": before.code == "outcome_unknown",
+        }
         after = self._run.emit(
             "post_tool_use",
             caller=self._caller,
@@ -197,7 +215,11 @@ def _is_transient(error: BaseException) -> bool:
     # By name, so that the errors of requests, httpx and the providers' clients count without importing them.
     status = _http_status(error)
     is_busy = isinstance(status, int) and status in _TRANSIENT_STATUSES
-    return is_busy or isinstance(error, TransientError) or any(each.__name__ in _TRANSIENT_CLASSES for each in type(error).__mro__)
+    return (
+        is_busy
+        or isinstance(error, TransientError)
+        or any(each.__name__ in _TRANSIENT_CLASSES for each in type(error).__mro__)
+    )
 
 
 def _never_started(error: BaseException) -> bool:

@@ -36,7 +36,13 @@ class Run:
     """Making one writes nothing, so it also joins a run that exists. As a context manager it ends the run."""
 
     def __init__(
-        self, engine: Engine, run_id: str, skill_id: str | None = None, caller: Caller = DEFAULT_CALLER, *, joined: bool = False
+        self,
+        engine: Engine,
+        run_id: str,
+        skill_id: str | None = None,
+        caller: Caller = DEFAULT_CALLER,
+        *,
+        joined: bool = False,
     ) -> None:
         self.engine, self.run_id, self.skill_id, self.caller = engine, run_id, skill_id, caller
         self.joined = joined
@@ -59,7 +65,9 @@ class Run:
     ) -> "Run":
         """Starts a run, or takes up the one with this id again. A trial's `root` must hold no symbolic link."""
         run = cls(engine, run_id or new_id(), skill_id, structs.replace(caller, root=str(root)) if root else caller)
-        run.opening = engine.decide(Event(event="on_run_start", run_id=run.run_id, skill_id=skill_id), run.caller, trial=trial)
+        run.opening = engine.decide(
+            Event(event="on_run_start", run_id=run.run_id, skill_id=skill_id), run.caller, trial=trial
+        )
         if skill := engine.policy.skills.get(skill_id or ""):
             run.emit("skill_loaded", skill_version=skill.version)
         return run
@@ -90,7 +98,11 @@ class Run:
     def decide(self, event: Mapping[str, Any] | Event, *, votes: Sequence[Vote] = ()) -> Decision:
         """An event that cannot be read is answered with `block`."""
         try:
-            given = structs.replace(event, run_id=self.run_id) if isinstance(event, Event) else read_event(as_plain(event), self.run_id)
+            given = (
+                structs.replace(event, run_id=self.run_id)
+                if isinstance(event, Event)
+                else read_event(as_plain(event), self.run_id)
+            )
         except UsageError as error:
             return Decision(decision="block", reason=str(error), code="invalid_event")
         given.skill_id = given.skill_id or self.skill_id
@@ -98,7 +110,9 @@ class Run:
             given = structs.replace(given, **self._agent)
         return self.engine.decide(given, self.caller, votes=votes)
 
-    def emit(self, event: EventName, *, caller: Caller | None = None, votes: Sequence[Vote] = (), **fields: Any) -> Decision:
+    def emit(
+        self, event: EventName, *, caller: Caller | None = None, votes: Sequence[Vote] = (), **fields: Any
+    ) -> Decision:
         """`decide` for fields that are plain data of the right types already."""
         given = Event(event=event, run_id=self.run_id, **{"skill_id": self.skill_id, **self._agent, **fields})
         return self.engine.decide(given, caller or self.caller, votes=votes)
@@ -114,7 +128,9 @@ class Run:
         tool = Tool.of(function)
         if len(values) > len(tool.parameter_names) if values else False:
             raise TypeError(f"{tool.name} takes {len(tool.parameter_names)} arguments, not {len(values)}.")
-        return Call(self, tool, dict(zip(tool.parameter_names, values, strict=False), **arguments) if values else arguments)
+        return Call(
+            self, tool, dict(zip(tool.parameter_names, values, strict=False), **arguments) if values else arguments
+        )
 
     def mask(self, value: Any) -> str:
         """Text or data as text, with its secrets masked."""

@@ -79,8 +79,14 @@ class Tool:
         try:
             valid = self._model.model_validate(arguments)
         except ValidationError as error:
-            raise self._invalid([(each["loc"], _fault(each, self.parameter_names)) for each in error.errors()]) from None
-        given = {name: getattr(valid, f"p{position}") for position, name in enumerate(self.parameter_names) if name in arguments}
+            raise self._invalid(
+                [(each["loc"], _fault(each, self.parameter_names)) for each in error.errors()]
+            ) from None
+        given = {
+            name: getattr(valid, f"p{position}")
+            for position, name in enumerate(self.parameter_names)
+            if name in arguments
+        }
         return given | (valid.model_extra or {})
 
     def _invalid(self, faults: Sequence[tuple[Sequence[object], str]]) -> InvalidArguments:
@@ -116,9 +122,14 @@ class Tool:
             hints = {}
         by_name = {each.name: each for each in self._parameters}
         fields: dict[str, Any] = {}
-        for position, name in enumerate(self.parameter_names):  # By alias, as a parameter may be called `schema` or `_id`.
+        for position, name in enumerate(
+            self.parameter_names
+        ):  # By alias, as a parameter may be called `schema` or `_id`.
             default = by_name[name].default
-            fields[f"p{position}"] = (hints.get(name, Any), Field(... if default is inspect.Parameter.empty else default, alias=name))
+            fields[f"p{position}"] = (
+                hints.get(name, Any),
+                Field(... if default is inspect.Parameter.empty else default, alias=name),
+            )
         takes_more = any(each.kind is each.VAR_KEYWORD for each in self._parameters)
         config = ConfigDict(extra="allow" if takes_more else "forbid", arbitrary_types_allowed=True)
         return create_model("Arguments", __config__=config, **fields)
@@ -176,7 +187,9 @@ def tool(
     def declare(function: Function) -> Function:
         code = getattr(function, "__code__", None)
         at = Location(code.co_filename, code.co_firstlineno) if code else Location("<python>")
-        spec = ToolSpec(tier=tier, risk_level=risk_level, cost=cost, description=description, groups=list(groups), at=at)
+        spec = ToolSpec(
+            tier=tier, risk_level=risk_level, cost=cost, description=description, groups=list(groups), at=at
+        )
         setattr(function, _MARK, Tool(function, name, spec))
         return function
 

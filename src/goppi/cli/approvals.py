@@ -62,11 +62,16 @@ def show(ticket_id: str, as_json: bool) -> None:
     _section("Answer", ticket.response)
     _section("Change", ticket.diff)
     for evidence in ticket.evidence:
-        _section(f"Evidence: {evidence.path}", "(missing)" if evidence.missing else shorten(evidence.content or " ", 4000))
+        _section(
+            f"Evidence: {evidence.path}", "(missing)" if evidence.missing else shorten(evidence.content or " ", 4000)
+        )
     if ticket.status == "pending":
         _section("To stop being asked about such calls, add to tools.yaml", ticket.preapprove)
         verbs = {"approve": f'answer {ticket.id} "TEXT"' if ticket.kind == "question" else f"approve {ticket.id}"}
-        verbs |= {"reject": f'reject {ticket.id} --reason "WHY"', "edit_and_resume": f"edit {ticket.id} --arguments JSON"}
+        verbs |= {
+            "reject": f'reject {ticket.id} --reason "WHY"',
+            "edit_and_resume": f"edit {ticket.id} --arguments JSON",
+        }
         _section("Options", "\n".join(f"goppi approvals {verbs[option]}" for option in ticket.options))
 
 
@@ -120,7 +125,14 @@ def log(as_json: bool) -> None:
         print_json({"entries": records})
         return
     rows = [
-        [f"{each.timestamp:%Y-%m-%d %H:%M:%S}", each.by, each.answer or "lift", each.ticket, each.tool_name, each.reason]
+        [
+            f"{each.timestamp:%Y-%m-%d %H:%M:%S}",
+            each.by,
+            each.answer or "lift",
+            each.ticket,
+            each.tool_name,
+            each.reason,
+        ]
         for each in records
     ]
     print_table(["time (UTC)", "by", "answer", "ticket", "tool", "reason"], rows)

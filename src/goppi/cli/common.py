@@ -54,7 +54,9 @@ def print_json(value: object) -> None:
 
 def width(text: str) -> int:
     """Columns on a terminal, where Korean takes two for each character."""
-    return sum(2 if unicodedata.east_asian_width(each) in "WF" else 0 if unicodedata.combining(each) else 1 for each in text)
+    return sum(
+        2 if unicodedata.east_asian_width(each) in "WF" else 0 if unicodedata.combining(each) else 1 for each in text
+    )
 
 
 def one_line(text: object, limit: int = 80) -> str:

@@ -17,7 +17,14 @@ _COLOURS = {"allow": "green", "warn": "yellow", "summarize_remaining_plan": "yel
 @click.option("--agent-type", "--agent", help="As if this subagent made the call.")
 @click.option("--skill", help="As if this skill were loaded.")
 @json_option
-def command(words: tuple[str, ...], tool: str | None, arguments: str | None, agent_type: str | None, skill: str | None, as_json: bool) -> None:
+def command(
+    words: tuple[str, ...],
+    tool: str | None,
+    arguments: str | None,
+    agent_type: str | None,
+    skill: str | None,
+    as_json: bool,
+) -> None:
     """Say what a shell COMMAND would do, which hook decides on it, and why. The command is not run."""
     if bool(words) == bool(tool):
         raise click.UsageError('Give a command, as in goppi explain "git push --force", or else --tool NAME.')
@@ -26,16 +33,22 @@ def command(words: tuple[str, ...], tool: str | None, arguments: str | None, age
     if as_json:
         print_json(found)
         return
-    say(f"{found.decision} (tier {found.tier}, risk {found.risk_level})", bold=True, fg=_COLOURS.get(found.decision, "red"))
+    say(
+        f"{found.decision} (tier {found.tier}, risk {found.risk_level})",
+        bold=True,
+        fg=_COLOURS.get(found.decision, "red"),
+    )
     say(found.reason)
     if found.effects:
         say("\nEffects", bold=True)
     for effect in found.effects:
-        say(f"  {effect.tier:<12}  {effect.kind:<6}  {effect.summary}{f': {short_path(effect.path)}' if effect.path else ''}")
+        target = f"  [{effect.path}]" if effect.path else ""
+        say(f"  {effect.tier:<12}  {effect.kind:<6}  {effect.summary}{target}")
     if found.votes:
         say("\nHooks", bold=True)
     for vote in found.votes:
-        say(f"  {vote.hook_id}: {vote.decision}{' (only observes)' if vote.observed else ''}  {short_path(vote.file)}:{vote.line}")
+        decision = f"{vote.decision} (only observes)" if vote.observed else vote.decision
+        say(f"  {vote.hook_id}: {decision}  {short_path(vote.file)}:{vote.line}")
     if found.preapproved:
         say("\ntools.yaml preapproves this call. It stays irreversible and audited.")
     elif found.preapprove:

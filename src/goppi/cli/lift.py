@@ -6,7 +6,9 @@ from goppi.cli.common import open_harness, say
 
 @click.command()
 @click.argument("run_id", metavar="RUN")
-@click.option("--add", multiple=True, metavar="LIMIT=AMOUNT", help="Raise a limit for this run, as in max_tool_calls=10.")
+@click.option(
+    "--add", multiple=True, metavar="LIMIT=AMOUNT", help="Raise a limit for this run, as in max_tool_calls=10."
+)
 @by_option
 @reason_option
 def command(run_id: str, add: tuple[str, ...], by: str | None, reason: str | None) -> None:

@@ -35,7 +35,10 @@ def command(as_json: bool) -> None:
     print_table(["hook", "kind", "scope", "mode", "events", "written at"], map(_row, hooks))
     if policy.tools:
         say()
-        rows = [[name, spec.tier, spec.risk_level, "in part" * bool(spec.preapproved)] for name, spec in policy.tools.items()]
+        rows = [
+            [name, spec.tier, spec.risk_level, "in part" * bool(spec.preapproved)]
+            for name, spec in policy.tools.items()
+        ]
         print_table(["tool", "tier", "risk", "preapproved"], rows)
     if policy.disabled:
         say(f"\nSwitched off: {', '.join(hook.id for hook in policy.disabled)}")

@@ -11,4 +11,6 @@ def json_object(text: str) -> dict[str, Any]:
     try:
         return msgspec.json.decode(text, type=dict[str, Any])
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        raise UsageError(f"""The arguments must be one JSON object, such as '{{"to": "a@example.com"}}': {error}""") from None
+        raise UsageError(
+            f"""The arguments must be one JSON object, such as '{{"to": "a@example.com"}}': {error}"""
+        ) from None

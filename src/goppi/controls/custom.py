@@ -64,7 +64,9 @@ class CustomControl(Control):
 
         child = [sys.executable, "-P", "-m", __name__, self._reference, *map(str, self._folders)]
         environ = {**caller.environ, "GOPPI_WORKSPACE": str(self.policy.folder)}
-        finished = run_process(self.hook.run or child, cwd=self.policy.root, environ=environ, timeout=timeout, stdin=given + b"\n")
+        finished = run_process(
+            self.hook.run or child, cwd=self.policy.root, environ=environ, timeout=timeout, stdin=given + b"\n"
+        )
         if finished.exit_code is None:
             raise TimeoutError
         if finished.exit_code:

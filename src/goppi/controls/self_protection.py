@@ -36,7 +36,9 @@ class SelfProtectionControl(Control):
 
     def __init__(self, hook: Hook, policy: Policy) -> None:
         super().__init__(hook, policy)
-        self._records = [str(folder).lower() for folder in (policy.folder / "runs", policy.runs, policy.state) if folder]
+        self._records = [
+            str(folder).lower() for folder in (policy.folder / "runs", policy.runs, policy.state) if folder
+        ]
         self._workspaces = [str(folder).lower() for folder in policy.scopes.values()]
         self._code = {
             str(path).lower()

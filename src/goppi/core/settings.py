@@ -1,10 +1,11 @@
 """What harness.yaml and tools.yaml may hold."""
 
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta
 
 from goppi.core.conditions import When
+from goppi.core.programs import ProgramSpec
 from goppi.core.spec import Amount, PositiveCount, Spec
 from goppi.core.tiers import RiskLevel, Tier
 
@@ -66,5 +67,5 @@ class ToolSpec(Spec, kw_only=True):
 class ToolsFile(Spec, kw_only=True):
     version: FormatVersion = 1
     tools: dict[str, ToolSpec] = {}
-    programs: dict[str, Any] = {}
+    programs: dict[str, ProgramSpec] = {}
     """What shell programs do, beyond what goppi knows already."""

@@ -58,7 +58,11 @@ class Ticket(Struct, kw_only=True):
     def summary(self) -> str:
         """The action with what it acts on, for a list."""
         given = self.arguments or {}
-        values = list(map(str, given.values())) if self.tool_name and len(given) == 1 else [f"{k}={v}" for k, v in given.items()]
+        values = (
+            list(map(str, given.values()))
+            if self.tool_name and len(given) == 1
+            else [f"{k}={v}" for k, v in given.items()]
+        )
         return f"{self.action}: {', '.join(values) or self.response or self.reason}"
 
 

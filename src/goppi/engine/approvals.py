@@ -62,7 +62,9 @@ class Approvals:
     def reject(self, ticket_id: str, *, by: str | None = None, reason: str | None = None) -> Ticket:
         return self._answer(self._open(ticket_id, None), "reject", by, reason)
 
-    def edit(self, ticket_id: str, arguments: Mapping[str, Any], *, by: str | None = None, reason: str | None = None) -> Ticket:
+    def edit(
+        self, ticket_id: str, arguments: Mapping[str, Any], *, by: str | None = None, reason: str | None = None
+    ) -> Ticket:
         """Approves the call with these arguments in place of its own, unless the policy refuses them."""
         stored = self._open(ticket_id, "edit_and_resume")
         if stored.ticket.kind == "override":
@@ -71,11 +73,15 @@ class Approvals:
         stored.edit = _unmasked(dict(arguments), stored.ticket.arguments, stored.event.arguments)
         edited = self._engine.preview(structs.replace(stored.event, arguments=stored.edit, writes=None, call_id=None))
         if edited.decision in REFUSING:
-            raise Refused(f"Hook '{edited.hook_id}' refuses the edited call, so the ticket still waits. {edited.reason}")
+            raise Refused(
+                f"Hook '{edited.hook_id}' refuses the edited call, so the ticket still waits. {edited.reason}"
+            )
         facts = Facts(call_key=edited.facts.call_key)
         return self._answer(stored, "approve", by, reason, edited_arguments=stored.edit, facts=facts)
 
-    def lift(self, run_id: str, *, add: Mapping[str, Any] | None = None, by: str | None = None, reason: str | None = None) -> None:
+    def lift(
+        self, run_id: str, *, add: Mapping[str, Any] | None = None, by: str | None = None, reason: str | None = None
+    ) -> None:
         """Lets a stopped run go on. `add` raises budget limits by these amounts, for this run alone."""
         if not self._engine.store.has_run(run_id):
             raise UsageError(f"There is no run '{run_id}'.")
@@ -111,7 +117,9 @@ class Approvals:
         log = self._engine.log(event.run_id)
         with log as state:
             if (ticket := state.tickets[ticket_id]).status == "pending":
-                record = _approval(ticket, script.answer, "fixture", reason, self._engine.clock(), scripted=True, **fields)
+                record = _approval(
+                    ticket, script.answer, "fixture", reason, self._engine.clock(), scripted=True, **fields
+                )
                 log.append([record], Masker(caller.environ, log.secrets))
 
     def _load(self, ticket_id: str) -> StoredTicket:
@@ -127,7 +135,9 @@ class Approvals:
             raise Refused(f"Ticket {ticket_id} allows only: {', '.join(stored.ticket.options)}.")
         return stored
 
-    def _answer(self, stored: StoredTicket, answer: Answer, by: str | None, reason: str | None, **fields: Any) -> Ticket:
+    def _answer(
+        self, stored: StoredTicket, answer: Answer, by: str | None, reason: str | None, **fields: Any
+    ) -> Ticket:
         engine, ticket = self._engine, stored.ticket
         log = engine.log(ticket.run_id)
         masker = Masker(found=log.secrets)
@@ -183,13 +193,18 @@ def _refuse_unless_pending(ticket: Ticket) -> None:
     if ticket.status == "expired":
         raise Refused(f"Ticket {ticket.id} has expired. The agent gets a new one when it asks again.")
     if ticket.status != "pending":
-        raise Refused(f"Ticket {ticket.id} was already {'rejected' if ticket.status == 'rejected' else 'approved'} by {ticket.by}.")
+        answer = "rejected" if ticket.status == "rejected" else "approved"
+        raise Refused(f"Ticket {ticket.id} was already {answer} by {ticket.by}.")
 
 
-def _approval(ticket: TicketState, answer: Answer, by: str | None, reason: str | None, now: datetime, **fields: Any) -> Record:
+def _approval(
+    ticket: TicketState, answer: Answer, by: str | None, reason: str | None, now: datetime, **fields: Any
+) -> Record:
     asked = ticket.asked
     assert asked
-    event = Event(event="on_approval", run_id=asked.run_id, tool_name=asked.tool_name, arguments=asked.arguments, reason=reason)
+    event = Event(
+        event="on_approval", run_id=asked.run_id, tool_name=asked.tool_name, arguments=asked.arguments, reason=reason
+    )
     return plain_record(event, now, ticket=ticket.id, hook_id=asked.hook_id, answer=answer, by=by or _login(), **fields)
 
 

@@ -54,7 +54,9 @@ def _refusal(vote: Vote, state: RunState, caller: Caller) -> Ruling:
         return Ruling(vote)
     ticket_id = state.stop.ticket if state.stop else new_ticket_id()
     if ticket_id:
-        vote = structs.replace(vote, reason=f"{vote.reason} A person can grant more: goppi approvals approve {ticket_id}")
+        vote = structs.replace(
+            vote, reason=f"{vote.reason} A person can grant more: goppi approvals approve {ticket_id}"
+        )
     return Ruling(vote, ticket_id, opens=state.stop is None)
 
 

@@ -12,7 +12,7 @@ from msgspec import structs
 from goppi.controls.control import Gathering
 from goppi.core.callers import Caller
 from goppi.core.decisions import Decision, Vote
-from goppi.core.errors import ConfigError, GoppiError, Problem, UsageError, suggest
+from goppi.core.errors import GoppiError, Problem, UsageError, suggest
 from goppi.core.evaluation import Sample
 from goppi.core.events import ACTIONS, Event
 from goppi.core.masking import Masker
@@ -48,7 +48,9 @@ _PERSONS_EVENTS = frozenset({"on_approval", "on_stop_lifted"})
 class Engine:
     """Safe to share among threads, and any number of processes may decide on one run at once."""
 
-    def __init__(self, policy: Policy, store: Store, *, clock: Callable[[], datetime] | None = None, quiet: bool = False) -> None:
+    def __init__(
+        self, policy: Policy, store: Store, *, clock: Callable[[], datetime] | None = None, quiet: bool = False
+    ) -> None:
         """A `quiet` engine sends no notification and copies no trace."""
         self.policy, self.store = policy, store
         self.clock = clock or functools.partial(datetime.now, UTC)
@@ -122,7 +124,9 @@ class Engine:
         with self._opening:
             if len(self._logs) >= _CACHED_RUNS:
                 self._logs = dict(list(self._logs.items())[_CACHED_RUNS // 2 :])
-            return self._logs.setdefault(run_id, RunLog(self.store.trace(run_id), str(self.policy.root), self._trackers))
+            return self._logs.setdefault(
+                run_id, RunLog(self.store.trace(run_id), str(self.policy.root), self._trackers)
+            )
 
     def forget(self, run_id: str) -> None:
         """Frees the memory that a run takes. Nothing is lost."""
@@ -152,12 +156,22 @@ class Engine:
         )
 
     def _gather(
-        self, event: Event, caller: Caller, log: RunLog, trial: TrialTerms | None, known: Facts | None, previews: bool = False
+        self,
+        event: Event,
+        caller: Caller,
+        log: RunLog,
+        trial: TrialTerms | None,
+        known: Facts | None,
+        previews: bool = False,
     ) -> Question:
         state = log.current()
         if state.start is None:
             state.root = str(Path(caller.root).resolve()) if caller.root and not trial else caller.root or state.root
-        terms = self.terms.of(event.run_id, state.trial) if state.start else trial and self.terms.keep(event.run_id, trial, caller)
+        terms = (
+            self.terms.of(event.run_id, state.trial)
+            if state.start
+            else trial and self.terms.keep(event.run_id, trial, caller)
+        )
         found = self.finder.find(event, caller, state)
         edit = None if previews else self._edit_for(found, state, caller, terms)
         if edit is not None:
@@ -192,7 +206,9 @@ class Engine:
             except Exception as error:
                 facts.answers[binding.hook.id] = failure(binding.hook.id, error)
 
-    def _edit_for(self, found: Finding, state: RunState, caller: Caller, terms: TrialTerms | None) -> dict[str, object] | None:
+    def _edit_for(
+        self, found: Finding, state: RunState, caller: Caller, terms: TrialTerms | None
+    ) -> dict[str, object] | None:
         """The arguments that an approver put in place of this call's, while the call may still go ahead with them."""
         ticket = state.ticket_for.get(found.facts.call_key or "") if found.event.event == "pre_tool_use" else None
         if not ticket or not ticket.answered or ticket.call_key == found.facts.call_key:
@@ -213,9 +229,3 @@ class Engine:
                     message = f"there is no evaluator '{name}'. {suggest(name, known)} Or define it in evaluators/."
                     self.problems.append(hook.at.of("evaluators").problem(message))
         self.problems += self.evaluators.problems()
-        try:
-            if self.policy.tool_files:
-                self.finder.shell  # noqa: B018 - building it checks the users' `programs`.
-        except ConfigError as error:
-            self.problems += error.problems
-            self.finder = FactFinder(structs.replace(self.policy, tool_files=[]))

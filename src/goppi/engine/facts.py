@@ -132,7 +132,8 @@ def _classify(facts: Facts, standing: Standing) -> None:
 
 
 def _describe(effect: Effect) -> str:
-    return f"{effect.summary} ({effect.path})" if effect.path and effect.path not in effect.summary else effect.summary
+    names_it = not effect.path or os.path.basename(effect.path) in effect.summary
+    return effect.summary if names_it else f"{effect.summary} ({effect.path})"
 
 
 def is_waived(found: Finding, state: RunState) -> bool:

@@ -35,10 +35,12 @@ def file_effects(event: Event, name: str, tier: Tier, cwd: str, environ: Mapping
         kind = action
         if key == "source" and action == "write":
             kind = "delete" if {"move", "rename"}.intersection(words_of(name)) else "read"
-        for path in given if isinstance(given, list) else [given]:
-            if isinstance(path, str) and 0 < len(path) < 4096 and "://" not in path:
+        for each in given if isinstance(given, list) else [given]:
+            if isinstance(each, str) and 0 < len(each) < 4096 and "://" not in each:
                 creates = (event.arguments or {}).get("old_string") == ""
-                yield _effect(kind, tier, absolute(path, cwd, environ), must_exist and not creates, key == "destination")
+                yield _effect(
+                    kind, tier, absolute(each, cwd, environ), must_exist and not creates, key == "destination"
+                )
 
 
 def _effect(kind: Any, tier: Tier, path: str, must_exist: bool = False, moves: bool = False) -> Effect:

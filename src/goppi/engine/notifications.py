@@ -32,7 +32,9 @@ def _send(notification: Notification, ticket: Ticket, policy: Policy, caller: Ca
         from goppi.system.processes import run_process
 
         environ = {**caller.environ, "GOPPI_TICKET": ticket.id}
-        finished = run_process(notification.run, cwd=policy.root, environ=environ, timeout=timeout, stdin=encode(ticket))
+        finished = run_process(
+            notification.run, cwd=policy.root, environ=environ, timeout=timeout, stdin=encode(ticket)
+        )
         if finished.exit_code != 0:
             raise OSError(f"the command {finished.failure()}")
     elif notification.url:

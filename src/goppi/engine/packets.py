@@ -20,7 +20,16 @@ from goppi.engine.file_effects import new_content, old_content
 DEFAULT_EXPIRY = timedelta(hours=24)
 
 _PLACEHOLDER = re.compile(r"\{(\w+)(?:\.([\w.]+))?\}")
-_PLACEHOLDERS = ("run_id", "skill_id", "tool_name", "arguments", "risk_level", "risk_reason", "checkpoint_id", "approval_expiry")
+_PLACEHOLDERS = (
+    "run_id",
+    "skill_id",
+    "tool_name",
+    "arguments",
+    "risk_level",
+    "risk_reason",
+    "checkpoint_id",
+    "approval_expiry",
+)
 _DURATION = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([smhd]?)")
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400}
 
@@ -30,7 +39,9 @@ def template_problems(hook: Hook) -> Iterator[Problem]:
         for key in template.at.key_lines:
             for name, _ in _PLACEHOLDER.findall(as_text(getattr(template, key))):
                 if name not in _PLACEHOLDERS:
-                    yield template.at.of(key).problem(f"there is no placeholder {{{name}}}. {suggest(name, _PLACEHOLDERS)}")
+                    yield template.at.of(key).problem(
+                        f"there is no placeholder {{{name}}}. {suggest(name, _PLACEHOLDERS)}"
+                    )
     try:
         expiry(hook, datetime.now(UTC))
     except (ValueError, OverflowError):

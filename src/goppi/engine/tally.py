@@ -25,7 +25,9 @@ def failure(hook_id: str, error: BaseException) -> Vote:
     return Vote("block", f"Hook '{hook_id}' failed, so this is refused: {cause}", "hook_error", hook_id)
 
 
-def cast(bindings: Iterable[Binding], event: Event, facts: Facts, state: RunState, now: datetime, caller: Caller) -> list[Vote]:
+def cast(
+    bindings: Iterable[Binding], event: Event, facts: Facts, state: RunState, now: datetime, caller: Caller
+) -> list[Vote]:
     votes = []
     for binding in bindings:
         hook = binding.hook
@@ -69,7 +71,9 @@ def _bounded(vote: Vote, chosen: DecisionMap, event: Event, state: RunState) -> 
 def winner(votes: Sequence[Vote], *, approved: bool = False) -> Vote:
     """The strictest vote in force, with the reasons of all that the agent must hear. An approval answers only holds."""
     counted = [
-        vote for vote in votes if vote.decision != "allow" and not vote.observed and not (approved and vote.decision in HOLDING)
+        vote
+        for vote in votes
+        if vote.decision != "allow" and not vote.observed and not (approved and vote.decision in HOLDING)
     ]
     if not counted:
         return _ALLOWED

@@ -86,5 +86,8 @@ def _guess(names: list[str], annotations: Mapping[str, Any]) -> tuple[Tier, str]
     if annotations.get("destructiveHint") is True and not is_read_only:
         return "irreversible", f"{names[0]} is marked destructive by its server."
     if verb := irreversible_verb(names[-1]):
-        return "irreversible", f"Nothing declares {names[0]}, and '{verb}' in its name suggests that it cannot be undone."
+        return (
+            "irreversible",
+            f"Nothing declares {names[0]}, and '{verb}' in its name suggests that it cannot be undone.",
+        )
     return "read" if is_read_only else "reversible", f"Nothing declares {names[0]}, so its risk is unknown."

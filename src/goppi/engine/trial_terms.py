@@ -17,7 +17,11 @@ class ExactTerms:
 
     def keep(self, run_id: str, terms: TrialTerms, caller: Caller) -> TrialTerms:
         """The terms to put in the run's first record."""
-        given = msgspec.json.decode(encode([list(terms.stubs.values()), terms.approvals])) if terms.stubs or terms.approvals else []
+        given = (
+            msgspec.json.decode(encode([list(terms.stubs.values()), terms.approvals]))
+            if terms.stubs or terms.approvals
+            else []
+        )
         if not given or Masker(caller.environ).data(given) == given:
             return terms
         exact = structs.replace(terms, unmasked=True)

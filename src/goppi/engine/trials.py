@@ -44,14 +44,18 @@ def stub_for(event: Event, terms: TrialTerms) -> dict[str, object] | None:
     return next((terms.stubs[name] for name in tool_names(event) if name in terms.stubs), None)
 
 
-def side_effect_vote(event: Event, facts: Facts, state: RunState, terms: TrialTerms, policy: Policy, caller: Caller) -> Vote | None:
+def side_effect_vote(
+    event: Event, facts: Facts, state: RunState, terms: TrialTerms, policy: Policy, caller: Caller
+) -> Vote | None:
     """For a tool call that would go ahead. No answer, scripted or real, lifts this."""
     name = event.tool_name
     is_stubbed = stub_for(event, terms) is not None
     if (is_stubbed and caller.applies_stubs) or not _leaves_workdir(event, facts, state.root, str(policy.root)):
         return None
     if is_stubbed:
-        return Vote("block", f"{name} is stubbed in this trial. Use the decision's 'stub' as its result.", "stubbed", HOOK_ID)
+        return Vote(
+            "block", f"{name} is stubbed in this trial. Use the decision's 'stub' as its result.", "stubbed", HOOK_ID
+        )
     if terms.live_tools and any(map(name_matcher(terms.live_tools), tool_names(event))):
         return None
     return Vote(
@@ -80,14 +84,18 @@ def _leaves_workdir(event: Event, facts: Facts, root: str, project: str) -> bool
 
 
 def _is_scratch(path: str, root: str) -> bool:
-    return any(is_within(path, folder) for folder in (os.path.dirname(root), "/tmp", "/private/tmp", "/var/tmp", "/dev"))
+    return any(
+        is_within(path, folder) for folder in (os.path.dirname(root), "/tmp", "/private/tmp", "/var/tmp", "/dev")
+    )
 
 
 def scripted_answer(event: Event, state: RunState, terms: TrialTerms, *, given: bool = False) -> ScriptedAnswer | None:
     """A tool's answers are used in order, and the last one repeats. With `given`, the one that was used last."""
     names = tool_names(event)
     answers = [
-        each for each in terms.approvals if (any(map(name_matcher([each.tool_name]), names)) if each.tool_name else not names)
+        each
+        for each in terms.approvals
+        if (any(map(name_matcher([each.tool_name]), names)) if each.tool_name else not names)
     ]
     earlier = [ticket.answered for ticket in state.tickets.values() if ticket.answered and ticket.answered.scripted]
     used = sum(record.tool_name == event.tool_name for record in earlier) - given

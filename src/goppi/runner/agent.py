@@ -61,7 +61,12 @@ class AgentRunner:
             progress.messages = progress.messages or [Message("system", task.instructions or _DEFAULT_INSTRUCTIONS)]
             progress.messages.append(Message("user", task.feedback or task.request or task.prompt))
             progress.is_answering, progress.steps = True, 0
-        run = Run(task.run.engine, task.run.run_id, task.run.skill_id, structs.replace(task.run.caller, deadline=task.deadline))
+        run = Run(
+            task.run.engine,
+            task.run.run_id,
+            task.run.skill_id,
+            structs.replace(task.run.caller, deadline=task.deadline),
+        )
         try:
             answer = self.loop(run, progress, self._toolbox.tools_of(run), f"{task.case_id}:{task.trial}")
             progress.is_answering = False
@@ -85,7 +90,9 @@ class AgentRunner:
             if not message.tool_calls:
                 return message.content
 
-    def _ask_model(self, run: Run, progress: Progress, offered: dict[str, Tool], decision: Decision, seed: str) -> Message:
+    def _ask_model(
+        self, run: Run, progress: Progress, offered: dict[str, Tool], decision: Decision, seed: str
+    ) -> Message:
         if notes := progress.notes + [decision.reason] * (decision.decision != "allow"):
             progress.messages.append(Message("user", "\n".join(notes)))
         started = time.monotonic()
@@ -93,7 +100,9 @@ class AgentRunner:
         if timeout is not None and timeout <= 0:
             raise TimeoutError
         offers = [self._toolbox.offer(tool) for tool in offered.values()]
-        reply = self._model.request(ModelRequest(messages=list(progress.messages), tools=offers, timeout=timeout, seed=seed))
+        reply = self._model.request(
+            ModelRequest(messages=list(progress.messages), tools=offers, timeout=timeout, seed=seed)
+        )
         prices, usage = run.engine.prices, reply.usage
         # A local server answers with a file name as its model, while the user priced the name that they asked for.
         priced = self._model.name if usage and not prices.knows(reply.model) else reply.model
@@ -113,13 +122,15 @@ class AgentRunner:
     def _step_limit(self, progress: Progress) -> list[Vote]:
         if progress.steps < MAX_STEPS or (self._has_step_budget and progress.steps < 100 * MAX_STEPS):
             return []
-        reason = f"The agent made {progress.steps} model calls and gave no answer. A max_model_calls budget sets another limit."
+        reason = f"{progress.steps} model calls gave no answer. A max_model_calls budget sets another limit."
         return [Vote("stop_and_report", reason, "budget_exceeded", "step_limit", until_prompt=True)]
 
 
 def _call(run: Run, call: ToolCall, tools: dict[str, Tool], offered: dict[str, Tool]) -> Call:
     tool = tools.get(call.name) or Tool(print, call.name or "unnamed", schema={})
-    refusal = Vote("block", f"{call.name} is not among your tools. {suggest(call.name, offered)}", "not_offered", "tools")
+    refusal = Vote(
+        "block", f"{call.name} is not among your tools. {suggest(call.name, offered)}", "not_offered", "tools"
+    )
     # Some servers number their calls from zero in each reply, and the engine counts a repeated id once.
     call_id = f"{call.id}-{run.state.spent.reported_model_calls}"
     return Call(run, tool, call.arguments, call_id=call_id, votes=[] if call.name in offered else [refusal])

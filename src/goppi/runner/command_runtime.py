@@ -39,7 +39,9 @@ class CommandRuntime:
 
     def _anchored(self, word: re.Match[str], root: Path) -> str:
         name, before = word[0].strip("'\""), word.string[: word.start()].split()
-        is_code = not before or name.endswith((".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".jar", ".pl", ".php"))
+        is_code = not before or name.endswith(
+            (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".jar", ".pl", ".php")
+        )
         is_path = "/" in name or (before and before[-1] not in (">", ">>"))
         for folder in (self._home, root) if is_path and (is_code or name.startswith(("./", "../"))) else ():
             if os.path.isfile(folder / name):
@@ -56,7 +58,9 @@ class CommandRuntime:
         environ["PYTHONPATH"] = os.pathsep.join(filter(None, (environ.get("PYTHONPATH"), str(self._home))))
         timeout = None if task.deadline is None else task.deadline - time.monotonic()
         try:
-            finished = run_process(self._command, cwd=task.workdir, environ=environ, timeout=timeout, stdin=encode(given) + b"\n")
+            finished = run_process(
+                self._command, cwd=task.workdir, environ=environ, timeout=timeout, stdin=encode(given) + b"\n"
+            )
         except OSError as error:
             raise ProviderError(f"The agent's command could not start: {error}") from error
         if finished.exit_code is None:
@@ -67,4 +71,15 @@ class CommandRuntime:
         return finished.stdout.removesuffix("\n")
 
 
-_TASK_FIELDS = ("input", "prompt", "case_id", "trial", "thread_id", "workdir", "instructions", "request", "turn", "feedback")
+_TASK_FIELDS = (
+    "input",
+    "prompt",
+    "case_id",
+    "trial",
+    "thread_id",
+    "workdir",
+    "instructions",
+    "request",
+    "turn",
+    "feedback",
+)

@@ -41,7 +41,9 @@ def _text_of(path: str) -> str:
         raise NotFound(path)
     text = old_content(str(file))
     if text is None:
-        raise ToolFailure(f"{path} is {'a folder; search_files lists it' if file.is_dir() else 'not UTF-8 text, or too large'}.")
+        raise ToolFailure(
+            f"{path} is {'a folder; search_files lists it' if file.is_dir() else 'not UTF-8 text, or too large'}."
+        )
     return text
 
 
@@ -93,7 +95,11 @@ def search_files(pattern: str = "", path: str = ".", glob: str = "*") -> str:
             continue
         name = file.relative_to(root)
         lines = enumerate((old_content(str(file)) or "").split("\n"), 1) if pattern else ()
-        found += [f"{name}:{number}: {line[:300]}" for number, line in lines if wanted.found_in(line)] if pattern else [str(name)]
+        found += (
+            [f"{name}:{number}: {line[:300]}" for number, line in lines if wanted.found_in(line)]
+            if pattern
+            else [str(name)]
+        )
     return "\n".join(found[:MAX_MATCHES] + ["[There are more.]"] * (len(found) > MAX_MATCHES)) or "No match."
 
 
@@ -114,7 +120,9 @@ def shell(command: str) -> str:
     timeout = SHELL_TIMEOUT if deadline is None else min(SHELL_TIMEOUT, deadline - time.monotonic())
     with tempfile.TemporaryDirectory(prefix="goppi-home-", ignore_cleanup_errors=True) as home:
         environ = {"HOME": home} | {name: run.caller.environ[name] for name in named if name in run.caller.environ}
-        finished = run_process(["bash", "-c", command], cwd=run.root, environ=environ, timeout=timeout, merge_stderr=True)
+        finished = run_process(
+            ["bash", "-c", command], cwd=run.root, environ=environ, timeout=timeout, merge_stderr=True
+        )
     output = shorten(finished.stdout, MAX_RESULT_CHARACTERS)
     if finished.exit_code != 0:
         ending = f"Timed out after {timeout:.0f} s" if finished.exit_code is None else f"Exit code {finished.exit_code}"

@@ -14,7 +14,9 @@ from goppi.system.code import load_function
 from goppi.system.files import file_hash
 
 _PROVIDER_PACKAGES = frozenset({"openai", "anthropic", "pydantic_ai", "litellm"})
-_OUTAGES = frozenset({"APIConnectionError", "RateLimitError", "InternalServerError", "AuthenticationError", "ModelAPIError"})
+_OUTAGES = frozenset(
+    {"APIConnectionError", "RateLimitError", "InternalServerError", "AuthenticationError", "ModelAPIError"}
+)
 
 
 class PythonRuntime:

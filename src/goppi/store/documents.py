@@ -43,7 +43,8 @@ class SqlDocuments:
     def get(self, kind: str, key: str) -> bytes | None:
         query = sql.select(documents.c.value).where(documents.c.kind == kind, documents.c.key == key)
         with transaction(self._database) as connection:
-            return connection.scalar(query)
+            value: bytes | None = connection.scalar(query)
+        return value
 
     def all(self, kind: str) -> dict[str, bytes]:
         query = sql.select(documents.c.key, documents.c.value).where(documents.c.kind == kind)

@@ -1,0 +1,23 @@
+"""Every test gets a scratch home, so that none reads or changes the real user's settings or trust."""
+
+import os
+
+import pytest
+from support.projects import Project
+
+
+@pytest.fixture(autouse=True)
+def scratch_home(tmp_path_factory, monkeypatch):
+    home = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("HOME", str(home))
+    for name in list(os.environ):
+        is_ours = name.startswith("GOPPI_") and name not in ("GOPPI_TOOLS", "GOPPI_REQUIRE_REAL")
+        if is_ours or name.startswith(("XDG_", "ANTHROPIC_", "OPENAI_", "CLAUDE", "CODEX_")):
+            monkeypatch.delenv(name)
+    return home
+
+
+@pytest.fixture
+def project(tmp_path):
+    """A scratch project with an empty workspace."""
+    return Project(tmp_path / "project")
