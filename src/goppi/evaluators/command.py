@@ -16,7 +16,15 @@ from goppi.core.policy import Policy
 from goppi.core.spec import fingerprint, to_plain
 from goppi.core.storage import Store
 from goppi.core.verdicts import Verdict, worst
-from goppi.evaluators.command_files import Coverage, Digests, combined_hash, differences, digests_of, scripts_of
+from goppi.evaluators.command_files import (
+    Coverage,
+    Digests,
+    NamedFiles,
+    combined_hash,
+    differences,
+    digests_of,
+    scripts_of,
+)
 from goppi.evaluators.command_push import pushed_contents
 from goppi.evaluators.command_receipts import Receipt, Receipts, Subject
 from goppi.evaluators.command_run import execute, run_shell
@@ -44,20 +52,29 @@ class CommandEvaluator:
     def evaluate(self, sample: Sample) -> Verdict:
         return self.verify(sample, may_run=self._spec.inline)
 
-    def verify(
-        self, sample: Sample, *, may_run: bool = True, force: bool = False, outputs: Sequence[str] = ()
-    ) -> Verdict:
-        """With `force`, runs even if a receipt holds. `outputs` are files that the command is meant to change."""
+    def verify(self, sample: Sample, *, may_run: bool = True, force: bool = False) -> Verdict:
+        """With `force`, runs even if a receipt holds."""
         try:
             if "{path}" in self._command:
                 return self._check_saved_files(sample)
-            coverage = self._coverage(sample, outputs)
+            coverage = self._coverage(sample)
             if may_run and self._is_trial(sample):  # Sharing a receipt would make one trial's result another's.
                 return self._run(sample, coverage, self._covered(coverage)).as_verdict()
             return self._check_project(sample, coverage, may_run, force)
         except CannotEvaluate as error:
-            evidence = {"command": sample.mask(self._command), "needs_receipt": isinstance(error, _NoReceipt)}
-            return Verdict(self._spec.id, "not_evaluated", sample.mask(str(error)), "unverified", evidence=evidence)
+            return self._not_evaluated(error, sample)
+
+    def run_as_step(self, sample: Sample, inputs: Sequence[str], outputs: Sequence[str]) -> Verdict:
+        """A step is meant to write files, so without `covers` it covers only its inputs. It always runs."""
+        try:
+            coverage = self._coverage(sample, inputs, outputs)
+            return self._run(sample, coverage, self._covered(coverage)).as_verdict()
+        except CannotEvaluate as error:
+            return self._not_evaluated(error, sample)
+
+    def _not_evaluated(self, error: CannotEvaluate, sample: Sample) -> Verdict:
+        evidence = {"command": sample.mask(self._command), "needs_receipt": isinstance(error, _NoReceipt)}
+        return Verdict(self._spec.id, "not_evaluated", sample.mask(str(error)), "unverified", evidence=evidence)
 
     def _check_project(self, sample: Sample, coverage: Coverage, may_run: bool, force: bool) -> Verdict:
         files = self._covered(coverage)
@@ -108,7 +125,7 @@ class CommandEvaluator:
                 f"{self._spec.id} checks one file, {{path}}, and {event.event} names none. "
                 "Use it on post_tool_use or pre_file_write, or give `goppi verify` a --path."
             )
-        coverage = self._coverage(sample, ())
+        coverage = self._coverage(sample)
         paths = [str(event_path(sample))] if event.path else sample.facts.paths("write")
         names = [relative_to(os.path.normpath(path), root) for path in dict.fromkeys(paths)]
         names = [name for name in names if not self._spec.covers or coverage.includes(name)]
@@ -163,13 +180,15 @@ class CommandEvaluator:
             reason=sample.mask(f"{finding}.\n{done.output}".strip()),
         )
 
-    def _coverage(self, sample: Sample, outputs: Sequence[str]) -> Coverage:
+    def _coverage(self, sample: Sample, inputs: Sequence[str] | None = None, outputs: Sequence[str] = ()) -> Coverage:
         fresh = self._expect.fresh_files
         written = [
             *outputs,
             *fresh,
             *(os.path.normpath(f"{self._spec.cwd}/{name}") for name in fresh if self._spec.cwd),
         ]
+        if inputs is not None and self._spec.covers is None:
+            return NamedFiles(str(sample.root), str(self._policy.folder), inputs, written)
         return Coverage(str(sample.root), str(self._policy.folder), self._spec.covers, written)
 
     def _covered(self, coverage: Coverage) -> Digests:

@@ -74,7 +74,7 @@ def matching_files(root: str, globs: Sequence[str]) -> list[str]:
     """The files that .gitignore-style globs match, whether or not git ignores them."""
     matches = name_test(globs)
     starts = {_start(glob) for glob in globs if not glob.startswith("!")}
-    names = {name for start in ({""} if "" in starts else starts) for name in _files_at(root, start)}
+    names = {name for start in ({""} if "" in starts else starts) for name in files_at(root, start)}
     return sorted(filter(matches, names))
 
 
@@ -92,8 +92,10 @@ def _start(glob: str) -> str:
     return "/".join(parts[: next((index for index, part in enumerate(parts) if is_glob(part)), None)])
 
 
-def _files_at(root: str, start: str) -> list[str]:
-    return [start] if os.path.isfile(f"{root}/{start}") else walk_files(root, start)
+def files_at(root: str, start: str) -> list[str]:
+    """The file itself, or the files in the folder."""
+    path = os.path.join(root, start)
+    return [start] if os.path.isfile(path) else [os.path.join(start, name) for name in walk_files(path)]
 
 
 class Coverage:
@@ -123,6 +125,19 @@ class Coverage:
             return list(names)
         source = set(project_files(self.root))
         return [name for name in names if name in source or not os.path.exists(f"{self.root}/{name}")]
+
+
+class NamedFiles(Coverage):
+    """Exactly these files and folders, such as a workflow step's inputs."""
+
+    def __init__(self, root: str, workspace: str, paths: Sequence[str], outputs: Sequence[str]) -> None:
+        super().__init__(root, workspace, None, outputs)
+        self._paths = paths
+
+    def digests(self) -> Digests:
+        return digests_of(
+            self.root, filter(self.includes, (name for path in self._paths for name in files_at(self.root, path)))
+        )
 
 
 def scripts_of(command: str, cwd: str) -> Digests:

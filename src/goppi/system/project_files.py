@@ -66,10 +66,10 @@ def _submodules(root: str) -> list[str]:
     return [name for name in names if os.path.exists(f"{root}/{name}/.git")]
 
 
-def walk_files(root: str, folder: str = "") -> list[str]:
-    """The files under `root`/`folder` but for well-known caches, relative to `root`. Links are not followed."""
+def walk_files(root: str) -> list[str]:
+    """The files under `root` but for well-known caches, relative to `root`. Links are not followed."""
     files: list[str] = []
-    pending = [f"{folder}/" if folder else ""]
+    pending = [""]
     while pending:
         prefix = pending.pop()
         try:

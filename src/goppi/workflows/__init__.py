@@ -1,0 +1,1 @@
+"""Steps that run in order, with a contract checked between each two."""

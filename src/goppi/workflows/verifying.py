@@ -1,0 +1,41 @@
+"""Runs command checks ahead of the gates that need their receipts."""
+
+import os
+from collections.abc import Mapping, Sequence
+
+from goppi.core.errors import UsageError, suggest
+from goppi.core.evaluation import Sample
+from goppi.core.events import Event
+from goppi.core.masking import Masker
+from goppi.core.verdicts import Verdict
+from goppi.engine.engine import Engine
+from goppi.evaluators.command import CommandEvaluator
+
+
+def verify(
+    engine: Engine,
+    check_ids: Sequence[str] = (),
+    *,
+    may_run: bool = True,
+    force: bool = False,
+    path: str | None = None,
+    environ: Mapping[str, str] = os.environ,
+) -> list[Verdict]:
+    """With no ids, every check of the project, or with a `path` every check of one file. Raises `UsageError`."""
+    policy = engine.policy
+    checks = {name: spec for name, spec in policy.evaluators.items() if spec.type == "command"}
+    suitable = [name for name, spec in checks.items() if ("{path}" in (spec.run or "")) == bool(path)]
+    for name in check_ids:
+        if name not in checks:
+            what = "is not a command check" if name in engine.evaluators.ids() else "is not an evaluator"
+            raise UsageError(f"'{name}' {what}. {suggest(name, checks)}")
+        if name not in suitable:
+            raise UsageError(
+                f"'{name}' has no {{path}}. Leave out --path." if path else f"'{name}' checks one file. Give --path."
+            )
+    if not suitable:
+        raise UsageError("There is no check to run. Add one with 'type: command' under evaluators/.")
+    event = Event(event="post_tool_use" if path else "pre_response", run_id="", path=path)
+    sample = Sample(event=event, root=policy.root, records=list, mask=Masker(environ).text, environ=environ)
+    evaluators = [CommandEvaluator(checks[name], policy, engine.store) for name in dict.fromkeys(check_ids or suitable)]
+    return [evaluator.verify(sample, may_run=may_run, force=force) for evaluator in evaluators]

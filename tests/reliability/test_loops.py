@@ -1,0 +1,222 @@
+import itertools
+import json
+
+import pytest
+from support.projects import shared
+
+
+class Session:
+    """Sends an agent's calls as a host would, and collects what the results were answered with."""
+
+    numbers = itertools.count()
+
+    def __init__(self, harness):
+        self.harness, self.run_id, self.answers = harness, f"run-{next(self.numbers)}", []
+
+    def send(self, event, **fields):
+        return self.harness.decide({"event": event, "run_id": self.run_id, **fields})
+
+    def together(self, *calls, **fields):
+        """Each call is (tool, arguments, result, status)."""
+        named = [{"tool_name": call[0], "arguments": call[1], "call_id": f"c{next(self.numbers)}"} for call in calls]
+        before = [self.send("pre_tool_use", **call, **fields) for call in named]
+        for call, (_, _, result, status), decision in zip(named, calls, before, strict=True):
+            if decision.decision not in ("block", "stop_and_report"):
+                decision = self.send("post_tool_use", **call, result=result, status=status, **fields)
+            self.answers.append(decision)
+        return self.answers[-1]
+
+    def call(self, tool, arguments, result, status="ok", **fields):
+        return self.together((tool, arguments, result, status), **fields)
+
+    def shell(self, command, result, status="ok"):
+        return self.call("shell", {"command": command}, result, status)
+
+    @property
+    def decisions(self):
+        return [answer.decision for answer in self.answers]
+
+    @property
+    def is_stopped(self):
+        return any(answer.decision == "stop_and_report" and answer.code == "stuck_loop" for answer in self.answers)
+
+
+@pytest.fixture
+def session(project):
+    return Session(project.load())
+
+
+def test_the_same_failure_draws_a_warning_then_a_stop_that_a_prompt_lifts(session):
+    for number in range(3):
+        arguments = {"command": "make test", "description": f"try {number}"}
+        session.call(
+            "shell", arguments, f"2027-01-02T10:00:0{number}Z link error after 1.{number}s (pid 4{number})", "error"
+        )
+    assert session.decisions == ["allow", "warn", "stop_and_report"]
+    assert session.shell("ls", "a").decision == "stop_and_report"
+    session.send("on_user_prompt", prompt="I installed the linker.")
+    assert session.shell("make test", "link error", "error").decision == "allow"
+
+
+def test_an_a_b_a_b_cycle_is_stopped_at_its_fourth_round(session):
+    for _ in range(4):
+        session.shell("git status", "clean")
+        session.shell("git log -1", "abc")
+    assert session.decisions.index("stop_and_report") == 6
+
+
+@pytest.mark.parametrize(
+    ("tool", "key", "given", "result", "status", "limit"),
+    [
+        ("shell", "command", "make --flag{}", "make: unrecognized option '--flag{}'", "error", 5),
+        ("shell", "command", "ls /opt/tool{}", "ls: cannot access '/opt/tool{}': No such file or directory", None, 5),
+        ("get_order", "order_no", "A{}", "주문 A{}을 찾을 수 없습니다", "not_found", 5),
+        ("web_search", "query", "topic {}", "No results for 'topic {0}' at 10:00:0{0}", "ok", 8),
+        ("search_docs", "query", "topic {}", {"hits": ["the same page"]}, "ok", 8),
+    ],
+)
+def test_varied_calls_with_one_result_are_stopped(session, tool, key, given, result, status, limit):
+    for number in range(limit):
+        session.call(
+            tool, {key: given.format(number)}, result.format(number) if isinstance(result, str) else result, status
+        )
+    assert session.decisions == ["allow"] * (limit - 2) + ["warn", "stop_and_report"]
+
+
+def test_edit_test_edit_is_no_loop_but_making_the_same_edit_again_is(project):
+    for content, is_loop in ((str, False), (lambda number: str(number % 2), True)):
+        session = Session(project.load())
+        for number in range(10):
+            session.call("write_file", {"path": "a.py", "content": content(number)}, "Written.")
+            session.shell("pytest", "1 failed", "error")
+        assert session.is_stopped == is_loop
+
+
+@pytest.mark.parametrize(
+    "calls",
+    [
+        lambda n: [("read_file", {"path": f"/elsewhere/{n}/__init__.py"}, "", "ok")],
+        lambda n: [("get_order", {"id": f"A{n}"}, f"A{n} is shipped", "ok")],
+        lambda n: [("create_label", {"name": f"n{n}"}, "ok", "ok")],
+        lambda n: [("get_job", {"id": 1}, {"state": "RUNNING"}, "ok")],
+        lambda n: [("shell", {"command": "sleep 5 && curl localhost:1"}, "refused", "error")],
+        lambda n: [
+            ("shell", {"command": "curl localhost:1"}, "refused", "error"),
+            ("shell", {"command": "sleep 5"}, "", "ok"),
+        ],
+        lambda n: [("shell", {"command": "pytest"}, f"{30 - n} failed", "error")],
+        lambda n: [
+            ("shell", {"command": f"python fix{n}.py"}, "", "ok"),
+            ("shell", {"command": "pytest"}, "no", "error"),
+        ],
+        lambda n: [("shell", {"command": "make"}, "The user doesn't want to proceed with this tool use.", "error")],
+        lambda n: [("TodoWrite", {"todos": []}, "Saved.", "ok")],
+        lambda n: [("Grep", {}, None, "ok")],
+    ],
+)
+def test_ordinary_work_is_left_alone(session, calls):
+    for number in range(25):
+        for call in calls(number):
+            session.call(*call)
+    assert set(session.decisions) == {"allow"}
+
+
+def test_parallel_calls_count_once(session):
+    session.together(*[("get_order", {"id": number}, "database is down", "error") for number in range(10)])
+    session.send("pre_model_call")
+    for number in range(10, 16):  # One reply's calls, which the host runs one after another.
+        session.call("get_order", {"id": number}, "database is down", "error")
+    assert set(session.decisions) == {"allow"}
+
+
+def test_a_prompt_clears_successes_and_keeps_failures(project):
+    for status, is_loop in (("ok", False), ("error", True)):
+        session = Session(project.load())
+        for _ in range(3 if is_loop else 8):
+            session.send("on_user_prompt", prompt="Again, please.")
+            session.shell("git status", "the same", status)
+        assert session.is_stopped == is_loop
+
+
+def test_subagents_and_old_calls_are_counted_apart(session):
+    for number in range(5):
+        session.call("lookup", {"id": 1}, "down", "error", agent_id=f"agent-{number}", agent_type="helper")
+    for number in range(60):
+        session.call("lookup", {"id": 1}, "down", "error") if number % 10 == 0 else session.shell(
+            f"echo {number}", f"line {number}"
+        )
+    assert not session.is_stopped
+
+
+def test_guessed_paths_that_goppi_refuses_count_as_failures(project):
+    project.write("../src/config.py", "")
+    session = Session(project.load())
+    for number in range(5):
+        session.send("pre_model_call")
+        session.call("read_file", {"path": f"guess{number}/config.py"}, None)
+    assert [answer.code for answer in session.answers] == ["path_not_found"] * 4 + ["stuck_loop"]
+
+
+def test_the_rules_for_single_tools(project):
+    harness = project.hooks("""
+        id: strict
+        loop:
+          tools:
+            get_order: {consecutive: 3}
+            web_search: {never_repeat: true, fruitless: 3, finds: 'gov\\.kr'}
+    """)
+    session = Session(harness)
+    for tool in ("get_order", "get_order", "get_user", "get_order", "get_order", "get_order"):
+        session.call(tool, {"id": len(session.answers)}, f"result {len(session.answers)}")
+    assert session.decisions == ["allow"] * 5 + ["stop_and_report"]
+
+    session = Session(harness)
+    for query, result in [
+        ("a b", "x.com"),
+        (" A  b", ""),
+        ("c", "law.gov.kr"),
+        ("d", "y.com"),
+        ("e", "z.com"),
+        ("f", "w.com"),
+    ]:
+        session.call("web_search", {"query": query}, result)
+    assert session.decisions == ["allow", "block", "allow", "allow", "allow", "stop_and_report"]
+
+
+def test_results_are_compared_before_they_are_cut_for_the_trace(session):
+    for number in range(6):
+        session.shell("cat /var/log/big", f"{'x' * 100_000}{number}{'y' * 100_000}")
+    assert set(session.decisions) == {"allow"}
+
+
+def episodes(name):
+    return [json.loads(line) for line in shared(f"data/{name}").read_text(encoding="utf-8").splitlines()]
+
+
+def test_tau_bench_loops_are_caught_and_no_successful_episode_is_stopped(project):
+    stopped = {}
+    project.write("harness.yaml", "disable: [tiers]")
+    harness = project.load()
+    for episode in episodes("tau-bench/tool_calls_all_200.jsonl"):
+        session = Session(harness)
+        for call in episode["calls"]:
+            session.call(call["name"], call["args"], call["result_head"], None)
+        if session.is_stopped:
+            stopped[episode["task_id"], episode["trial"]] = episode["reward"]
+    assert stopped.keys() >= {(9, 2), (8, 1)}
+    assert not any(stopped.values())
+
+
+@pytest.mark.parametrize("failure_status", ["ok", "not_found"])
+def test_react_loops_are_caught_and_no_correct_episode_is_stopped(project, failure_status):
+    harness, loops = project.load(), 0
+    for episode in episodes("react-loops/episodes.jsonl"):
+        session = Session(harness)
+        for step in episode["steps"]:
+            tool, _, query = step["action"].partition("[")
+            status = failure_status if step["observation"].startswith(("Could not", "No Results")) else "ok"
+            session.call(tool or "invalid", {"query": query[:-1]}, step["observation"], status)
+        if episode["max_identical_action_and_observation"] >= 3:
+            loops += session.is_stopped
+        assert not (session.is_stopped and episode["outcome"] == "correct")
+    assert loops == 4
