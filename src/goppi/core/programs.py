@@ -3,7 +3,7 @@
 import re
 from typing import Literal
 
-from goppi.core.spec import Spec
+from goppi.core.spec import Count, Spec
 from goppi.core.tiers import Tier
 
 Analyzer = Literal[
@@ -36,7 +36,7 @@ class Behaviour(Spec, kw_only=True):
     deletes: str = ""
     chdir: str = ""
     """Options that name the folder to work in."""
-    wraps: int | None = None
+    wraps: Count | None = None
     """After this many operands, the rest of the words are another command."""
     script: str = ""
     """Selects shell text that the program runs."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from goppi.core.settings import ToolsFile
 from goppi.core.tiers import Effect, Tier, highest_tier
@@ -44,5 +44,8 @@ class ShellAnalyzer:
             ledger.effects.append(Effect("run", "irreversible", str(reason)))
         except RecursionError:
             ledger.effects.append(Effect("run", "irreversible", "is nested too deeply to analyse"))
+        for index, effect in enumerate(ledger.effects):
+            if effect.command == len(ledger.commands):  # An input redirect that no command followed.
+                ledger.effects[index] = structs.replace(effect, command=None)
         contents = {path: text for path, text in ledger.texts.items() if is_known(text)}
         return Analysis(ledger.effects, ledger.commands, contents)

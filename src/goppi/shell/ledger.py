@@ -25,7 +25,7 @@ class Ledger:
         self.places = Places(surroundings)
         self.effects: list[Effect] = []
         self.commands: list[list[str]] = []
-        self.command = 0
+        self.command: int | None = None
         """The index of the command to which effects are now put down."""
         self.texts: dict[str, str] = {}
         """What files written by this call hold, where the call spells it out."""
@@ -37,8 +37,11 @@ class Ledger:
         self.foreseeable = True
         """Nothing has run yet that could make files we do not know of."""
         self._made: set[str] = set()
+        self._folders: set[str] = set()
         self._moved_in: set[str] = set()
         self._expected: set[str] = set()
+        """Paths that this call writes or tests for."""
+        self._above_expected: set[str] = set()
         self._links: dict[str, str] = {}
         self._pipes: dict[str, str | None] = {}
 
@@ -79,16 +82,20 @@ class Ledger:
 
     def note_test(self, word: str, scope: Scope) -> None:
         if path := self.local(word, scope):
-            self._expected.add(path)
+            self._expect(path)
 
     def must_exist(self, path: str | None) -> bool:
         if path is None or self.probing or not self.foreseeable or is_glob(path):
             return False
-        return not any(is_within(path, other) or is_within(other, path) for other in self._expected)
+        return not self._expected or (path not in self._above_expected and self._expected.isdisjoint(lineage(path)))
+
+    def _expect(self, path: str) -> None:
+        self._expected.add(path)
+        self._above_expected.update(lineage(path))
 
     def is_folder(self, word: str, scope: Scope) -> bool:
         path = self.local(word, scope)
-        return word.endswith("/") or (path is not None and (path + "/" in self._made or os.path.isdir(path)))
+        return word.endswith("/") or (path is not None and (path in self._folders or os.path.isdir(path)))
 
     def read(self, word: str, scope: Scope, verb: str = "reads", required: bool = True) -> str | None:
         """Returns the file's text if this call wrote it."""
@@ -131,8 +138,8 @@ class Ledger:
 
     def make_folder(self, word: str, scope: Scope) -> None:
         self.write(word, scope, "create")
-        if (path := self.local(word, scope)) in self._made:
-            self._made.add(f"{path}/")
+        if path := self.local(word, scope):
+            self._folders.add(path)
 
     def delete(self, word: str, scope: Scope, verb: str = "deletes", required: bool = False) -> None:
         path = self.local(word, scope)
@@ -185,7 +192,7 @@ class Ledger:
 
     def _remember(self, path: str, mode: WriteMode, text: str | None, origin: str | None) -> None:
         is_first = path not in self._expected
-        self._expected.add(path)
+        self._expect(path)
         if origin:
             (self._made if origin == "new" else self._moved_in).add(path)
         before = self.texts.pop(path, "" if origin == "new" and is_first else None)

@@ -17,18 +17,22 @@ def _any_of(globs: str) -> Callable[[str], object]:
     return name_matcher(globs.split())
 
 
-_is_generated = _any_of("""node_modules bower_components __pycache__ .pytest_cache .mypy_cache .ruff_cache .hypothesis .tox .nox .eggs
+_is_generated = _any_of(
+    """node_modules bower_components __pycache__ .pytest_cache .mypy_cache .ruff_cache .hypothesis .tox .nox .eggs
     *.egg-info .ipynb_checkpoints htmlcov .coverage .coverage.* .nyc_output .next .nuxt .svelte-kit .astro .angular
     .turbo .vite .parcel-cache .docusaurus .expo .output .eslintcache .sass-cache .dart_tool .stack-work .zig-cache
     zig-out dist-newstyle DerivedData CMakeFiles CMakeCache.txt cmake-build-* .import_linter_cache .cache .venv
-    storybook-static playwright-report test-results *.tsbuildinfo *.pyc *.pyo *.o *.class *.gcda *.gcno
-    .DS_Store Thumbs.db""")
+    storybook-static playwright-report test-results *.tsbuildinfo *.pyc *.pyo *.o *.class *.gcda *.gcno .DS_Store
+    Thumbs.db"""
+)
 _is_build_folder = _any_of(
     """build _build .build build-* dist dist-* out target obj coverage venv .gradle .terraform Pods _site"""
 )
-_is_leftover = _any_of("""*.tmp *.swp *.orig *.rej *~ *.pid nohup.out a.out *.test *.prof *.aux coverage.out coverage.xml cover.out
+_is_leftover = _any_of(
+    """*.tmp *.swp *.orig *.rej *~ *.pid nohup.out a.out *.test *.prof *.aux coverage.out coverage.xml cover.out
     lcov.info junit.xml package-lock.json yarn.lock pnpm-lock.yaml bun.lock bun.lockb uv.lock poetry.lock Cargo.lock
-    Gemfile.lock Podfile.lock composer.lock go.sum""")
+    Gemfile.lock Podfile.lock composer.lock go.sum"""
+)
 _HOME_CACHES = (
     ".npm", ".pnpm-store", ".yarn/cache", ".gradle/caches", ".m2/repository", ".cargo/registry", ".bun/install/cache",
     "go/pkg/mod", "Library/Caches",

@@ -1,7 +1,8 @@
 """Parses with tree-sitter-bash.
 
 The grammar misreads many ordinary here-documents (two on a line, `;` after one, a substitution after an indent),
-so their bodies are lifted out first and a numbered input redirect is left in place of each.
+so their bodies are lifted out first and a numbered input redirect is left in place of each. For a few other
+things that it misreads, it is shown a stand-in of the same length: text is always taken from the real source.
 """
 
 import re
@@ -16,12 +17,28 @@ from goppi.shell.values import MARKS
 MAX_BYTES = 2_000_000
 MAX_CODE_BYTES = 100_000
 """Without the bodies of here-documents."""
+MAX_HEREDOCS = 500
 MAX_RETRIES = 16
 
 HEREDOC = "__goppi_heredoc_"
 _OPENER = re.compile(rb"""(?<!<)<<(-?)[ \t]*((?:'[^'\n]*'|"[^"\n]*"|\\.|[^\s;&|<>()'"\\`])+)""")
-_LINE_END = re.compile(rb"(?<!\\)\n")
-_ESCAPED_START = re.compile(rb"\n(?=\\.)")
+_LINE_END = re.compile(rb"\n(?<!\\\n)|\n(?<=\\\\\n)")
+_MISREAD = re.compile(
+    rb"""(?=[\[($=\\<\#])(?:
+      \[\[\ [^\n]{0,300}?\ \]\] | \(\([^\n\#]{0,300}?\)\) | \$\$  # These stay as they are.
+    | <<< | <> | (?<=\d)\#(?=\$)
+    | (?P<plain>
+        (?<=\s)=[=~](?=[\s;&|)]|\Z)       # Outside [[ ]] it is a word, but would swallow the next line.
+      | \$(?![\w{(\['"@*\#?!-])           # A dollar sign that expands nothing.
+      | (?<=\n)\\[^'"\n]                  # `\rm x` would join the line before.
+      | (?<![^\s;&|(!])\[(?=\ )           # `[` is an ordinary command.
+    ))""",
+    re.VERBOSE,
+)
+_STAND_INS = {b"<<<": b"<  ", b"<>": b"> ", b"#": b"+"}
+_ONE_LINE = frozenset(
+    {"command", "file_redirect", "redirected_statement", "declaration_command", "unset_command", "variable_assignments"}
+)
 _LANGUAGE = Language(tree_sitter_bash.language())
 _threads = threading.local()
 
@@ -51,9 +68,7 @@ def parse(text: str) -> Script:
         raise Unreadable("holds a null byte or a non-character")
     source = text.removeprefix("\ufeff").encode(errors="replace").replace(b"\r\n", b"\n")
     script = _with_heredocs(source) if b"<<" in source else Script(_tree(source), source, [])
-    if b"\n\\" in script.source:
-        script = _with_lines_apart(script)
-    if script.root.has_error:
+    if script.root.has_error and not _only_lacks_names(script.root):
         raise Unreadable("cannot be parsed as a shell command")
     return script
 
@@ -65,18 +80,47 @@ def _tree(source: bytes) -> Node:
         parser: Parser = _threads.parser
     except AttributeError:
         parser = _threads.parser = Parser(_LANGUAGE)
-    return parser.parse(source).root_node
+    shown = _MISREAD.sub(_stand_in, source)
+    for _ in range(MAX_RETRIES):
+        root = parser.parse(shown).root_node
+        if not (ends := _missed_ends(root, shown)):
+            return root
+        marked = bytearray(shown)
+        for end in ends:
+            marked[end] = ord(";")
+        shown = bytes(marked)
+    raise Unreadable("cannot be parsed as a shell command")
 
 
-def _with_lines_apart(script: Script) -> Script:
-    """The grammar joins a line that starts with a backslash, such as `\\rm x`, to the line before."""
+def _missed_ends(root: Node, source: bytes) -> list[int]:
+    """After a pipeline of three, the grammar may take the next lines for more arguments. Finds where `;` belongs."""
+    ends: dict[int, int] = {}
+    for line_end in _LINE_END.finditer(source):
+        at = line_end.start()
+        node = root.descendant_for_byte_range(at, at + 1)
+        if node and node.type in _ONE_LINE and node.id not in ends:
+            before = [child.end_byte for child in node.children if child.end_byte <= at and child.type != "comment"]
+            ends[node.id] = before[-1] if before else at
+    return list(ends.values())
 
-    def apart(line_end: re.Match[bytes]) -> bytes:
-        node = script.root.descendant_for_byte_range(line_end.start(), line_end.end())
-        return b"\n " if node and node.type == "word" else b"\n"
 
-    source = _ESCAPED_START.sub(apart, script.source)
-    return Script(_tree(source), source, script.heredocs)
+def _only_lacks_names(node: Node) -> bool:
+    """The grammar wants a program after `x=$(a) 2>/dev/null`, and makes up an empty one."""
+    pending = [node]
+    while pending:
+        node = pending.pop()
+        broken = [child for child in node.children if child.has_error]
+        if node.is_error or not broken:
+            return False
+        is_nameless = node.type == "command" and node.child_count > 1
+        pending += (child for child in broken if not (is_nameless and child.type == "command_name" and not child.text))
+    return True
+
+
+def _stand_in(found: re.Match[bytes]) -> bytes:
+    if found.lastgroup == "plain":
+        return b"_" * len(found[0])
+    return _STAND_INS.get(found[0], found[0])
 
 
 def _with_heredocs(original: bytes) -> Script:
@@ -107,6 +151,8 @@ def _lift(source: bytes, not_openers: set[int]) -> tuple[bytes, list[Heredoc], l
         line_end = _LINE_END.search(source, first.end())
         end = body_start = line_end.end() if line_end else len(source)
         for opener in _OPENER.finditer(source, first.start(), end):
+            if len(heredocs) > MAX_HEREDOCS:
+                raise Unreadable(f"has more than {MAX_HEREDOCS} here-documents")
             if opener.start() not in not_openers:
                 code += source[position : opener.start()]
                 places.append((opener.start(), len(code)))

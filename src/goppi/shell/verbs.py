@@ -5,12 +5,16 @@ import re
 from goppi.shell.arguments import Arguments
 from goppi.shell.values import word_set
 
-_DESTROYS = word_set("""delete del destroy drop purge wipe erase terminate truncate nuke obliterate rm rmi rmdir remove prune teardown
-    decommission deprovision deregister revoke flush flushall flushdb expunge shred unpublish yank reset dropdb
-    dropall deleteall forget clear""")
+_DESTROYS = word_set(
+    """delete del destroy drop purge wipe erase terminate truncate nuke obliterate rm rmi rmdir remove prune teardown
+    decommission deprovision deregister revoke flush flushall flushdb expunge shred unpublish yank reset dropdb dropall
+    deleteall forget clear"""
+)
 _SENDS = frozenset({"publish", "deploy", "undeploy", "send", "refund", "upload"})
-_READS = word_set("""get list ls describe show status view info inspect logs log search find query version whoami help diff cat
-    head tail print explain history top ps check validate lint count stat stats read watch wait lookup""")
+_READS = word_set(
+    """get list ls describe show status view info inspect logs log search find query version whoami help diff cat head
+    tail print explain history top ps check validate lint count stat stats read watch wait lookup"""
+)
 _ONLY_READS = ("get", "list", "describe", "show", "help", "search", "explain")
 _HARMLESS = word_set(
     """test tests build install add create new init generate compile format fmt echo grep commit note edit"""

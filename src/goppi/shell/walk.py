@@ -97,9 +97,13 @@ class Walker(Expander):
                 redirects = [child, *redirects]
             elif kind == "subshell":  # As in `time (...)`.
                 self._walk(child, scope, stdin)
-            else:
+            elif kind in ("==", "=~"):  # What follows was read as a pattern, even if it is another command.
+                raise Unreadable("cannot be parsed as a shell command")
+            elif child.end_byte > child.start_byte:
                 word_nodes.append(child)
         words = self.fields(word_nodes, scope)
+        if not words:
+            scope.variables = inner.variables
         if not redirects:
             return self._invoke(words, inner, stdin)
         probing = self.ledger.probing
@@ -139,10 +143,13 @@ class Walker(Expander):
                 raise Unreadable("has a here-document that cannot be told from the text around it")
             parts = redirect.children
             at = 1 if parts[0].type == "file_descriptor" else 0
-            operator = self.script.source[redirect.start_byte : parts[at].end_byte].decode()
-            if operator.endswith("<<<"):
-                stdin = "".join(self.value(part, scope) for part in parts[at + 1 :]) + "\n"
+            operator = self.script.source[redirect.start_byte : parts[at].end_byte].decode(errors="replace")
+            if self.script.source.startswith(b"<<<", parts[at].start_byte):
+                stdin = " ".join(self.value(part, scope) for part in parts[at + 1 : at + 2]) + "\n"
+                arguments += self.fields(parts[at + 2 :], scope)
                 continue
+            if self.script.source.startswith(b"<>", parts[at].start_byte):
+                operator += ">>"
             words = self.fields(parts[at + 1 :], scope)
             target = "" if operator.endswith("-") or not words else words.pop(0)
             arguments += words
@@ -165,7 +172,7 @@ class Walker(Expander):
     def _close(self, targets: list[tuple[str, str]], output: str | None, scope: Scope, first: int) -> str | None:
         for operator, target in targets:
             is_stdout = operator[0] in ">&" or operator.startswith("1>")
-            self.ledger.command = first
+            self.ledger.command = first if first < len(self.ledger.commands) else None
             self.ledger.write(target, scope, "append" if ">>" in operator else "replace", output if is_stdout else None)
             output = "" if is_stdout else output
         return output

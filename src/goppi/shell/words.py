@@ -18,7 +18,7 @@ MAX_VALUE = 2_000_000
 _NEEDS_WORK = re.compile(r"[\\$`'\"{~<>]").search
 _ESCAPE = re.compile(r"\\(.)", re.DOTALL)
 _QUOTED_ESCAPE = re.compile(r'\\(?:([$`"\\])|\n)')
-_BRACES = re.compile(r"\{([^{}]*,[^{}]*|\d{1,9}\.\.\d{1,9})\}")
+_BRACES = re.compile(r"\{([^{},]*+,[^{}]*+|\d{1,9}\.\.\d{1,9})\}")
 _PARAMETER = re.compile(r"\$\{(\w+|[@*])(\[[@*]\])?(?:(:?[-=?]|%%?|##?)(.*))?\}", re.DOTALL)
 _IN_HEREDOC = re.compile(r"\\([$`\\\n])|\$(\w+)|\$\{(\w+)\}|`([^`]*)`|\$\(")
 _NAME = re.compile(r"\w+")
@@ -248,7 +248,7 @@ def _expand_braces(value: str) -> list[str]:
         if not (found := _BRACES.search(word)):
             done.append(word)
             continue
-        choices = found[1].split(",")
+        choices = found[1].split(",", MAX_FIELDS)
         if len(choices) == 1:
             low, high = sorted(map(int, found[1].split("..")))
             choices = [str(n) for n in range(low, high + 1)] if high - low < 10 else [unknown(found[1])]

@@ -17,7 +17,7 @@ _CODE_OPTIONS = {
     "powershell": ("-c", "-Command"),
 }
 _OTHER_VALUES = ("-r", "-I", "-M", "--require", "--import", "--loader", "--env-file", "--input-type")
-_STRING = r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+"|`(?:[^`\\]|\\.)*+`"""
+_STRING = r"""'(?:[^'\\\n]|\\.)*+'?|"(?:[^"\\\n]|\\.)*+"?|`(?:[^`\\]|\\[\s\S])*+`?"""
 _CALLS = {
     "deletes": r"rmSync|rmdirSync|unlinkSync|unlink|rmtree|remove_tree|rm_rf?|rm_f|remove_entry\w*|remove_dir"
     r"|removeSync|emptyDirSync|rimraf(?:\.sync)?|Remove-Item|(?<=\.)rm|(?:File|Deno|os|fs)\.(?:delete|remove|rmdir)",
@@ -38,7 +38,12 @@ _TOKEN = re.compile(
 _FIRST = re.compile(rf"\s*\(?\s*(?:-\w+\s+)*\[?\s*({_STRING})(\s*[+.]\s*)?")
 _MORE = re.compile(rf"\s*,\s*\[?\s*({_STRING})")
 _METHOD = re.compile(r"""method\s*:\s*['"](\w+)""")
-_SUBSTITUTION = re.compile(r"\s*(?:s|tr|y)([/|#!,]).*\1[a-z]*;?\s*", re.DOTALL)
+_SUBSTITUTION = re.compile(
+    r"\b(?:s|tr)(?:([/|#!,~])(?:(?:\\.|(?!\1)[^\\])*+\1){2}|(?:\s*\{(?:\\.|[^\\{}]|\{[^{}]*+\})*+\}){2})"
+    r"[a-df-z]*+(?!e)",
+    re.DOTALL,
+)
+"""Perl's `s/a/b/`, whose two halves are data unless it has the `e` flag."""
 
 
 def analyze_code(call: Call) -> None:
@@ -69,8 +74,7 @@ def follow(call: Call, code: str | None) -> None:
         call.runs_unseen()
         return
     call.does("reversible", f"runs {call.name} code")
-    if not (call.name == "perl" and _SUBSTITUTION.fullmatch(code) and "e" not in code[-4:].rpartition("/")[2]):
-        scan(call, code)
+    scan(call, _SUBSTITUTION.sub(" ", code) if call.name == "perl" and len(code) < 20_000 else code)
 
 
 def scan(call: Call, code: str) -> None:

@@ -54,8 +54,10 @@ _IN_A_FILE = ("sqlite3", "sqlite", "duckdb", "litecli")
 _REDIS_DESTROYS = word_set(
     "flushall flushdb del unlink hdel xdel xtrim ltrim shutdown swapdb replicaof slaveof reset flush segfault"
 )
-_REDIS_READS = word_set("""get mget keys scan info ping ttl pttl type exists dbsize hget hgetall hkeys hlen lrange llen smembers scard
-    zrange zcard xrange xlen xinfo strlen monitor memory slowlog""")
+_REDIS_READS = word_set(
+    """get mget keys scan info ping ttl pttl type exists dbsize hget hgetall hkeys hlen lrange llen smembers scard
+    zrange zcard xrange xlen xinfo strlen monitor memory slowlog"""
+)
 
 
 def destructive_statement(sql: str) -> str | None:

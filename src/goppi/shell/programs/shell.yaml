@@ -3,7 +3,7 @@ programs:
   cd pushd popd: {analyzer: cd}
   echo printf: {analyzer: echo}
   "pwd true false : which dirname basename realpath readlink": {analyzer: which}
-  test: {analyzer: test}
+  "test [": {analyzer: test}
   read mapfile readarray: {analyzer: read, takes_value: -p -d -n -t -u}
   set shift: {analyzer: set}
   eval: {analyzer: eval}
