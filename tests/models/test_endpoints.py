@@ -2,6 +2,7 @@ import pytest
 
 from goppi.core.errors import UsageError
 from goppi.core.settings import ModelSpec
+from goppi.models.client import choose_model
 from goppi.models.endpoints import resolve_endpoint
 
 KEYS = {"OPENAI_API_KEY": "o-key", "ANTHROPIC_API_KEY": "a-key"}
@@ -55,3 +56,21 @@ def test_a_mistake_is_named_with_its_fix_and_without_the_secret(settings, enviro
         resolve_endpoint(ModelSpec(**settings), environ)
     assert message in str(raised.value)
     assert "secret" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("configured", "asked", "options", "expected"),
+    [
+        ("a", None, {}, ("a", OWN, "MINE")),
+        ("a", "b", {}, ("b", OWN, "MINE")),
+        ("a", "anthropic:b", {}, ("anthropic:b", None, None)),
+        ("anthropic:a", "b", {}, ("anthropic:b", OWN, "MINE")),
+        ("anthropic:a", "anthropic:b", {}, ("anthropic:b", OWN, "MINE")),
+        ("anthropic:a", "openai:b", {}, ("openai:b", None, None)),
+        ("a", "simulated:b.py:f", {}, ("simulated:b.py:f", None, None)),
+        ("a", None, {"base_url": "http://other.invalid"}, ("a", "http://other.invalid", None)),
+    ],
+)
+def test_the_command_line_keeps_the_configured_key_for_the_configured_server(configured, asked, options, expected):
+    spec = choose_model(asked, ModelSpec(name=configured, base_url=OWN, api_key_env="MINE"), **options)
+    assert (spec.name, spec.base_url, spec.api_key_env) == expected

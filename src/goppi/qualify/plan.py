@@ -71,17 +71,20 @@ class Plan(Spec, kw_only=True):
             raise ValueError("'tools' and 'cases' go together. Give both, or neither for the built-in ones.")
 
 
-def load_plan(path: Path | None) -> Plan:
+def find_plan(workspace: Path) -> Path | None:
+    return next((path for name in ("qualify.yaml", "qualify.yml") if (path := workspace / name).exists()), None)
+
+
+def load_plan(path: Path | None, **overrides: object) -> Plan:
     """The file's thresholds and cases, or the built-in ones where it has none. Raises `ConfigError`."""
     built_in = _read(_BUILT_IN)
-    if path is None:
-        return built_in
-    plan = _read(path)
+    plan = _read(path) if path else built_in
     return replace(
         plan,
         thresholds=plan.thresholds or built_in.thresholds,
         tools=plan.tools or built_in.tools,
         cases=plan.cases or built_in.cases,
+        **{name: value for name, value in overrides.items() if value is not None},
     )
 
 
