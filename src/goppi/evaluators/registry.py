@@ -33,7 +33,7 @@ class Evaluators:
     def __init__(self, policy: Policy, store: Store) -> None:
         self.policy = policy
         self._store = store
-        self._built: dict[str, Callable[[Sample], Verdict]] = {}
+        self._built: dict[str, tuple[Callable[[Sample], Verdict], str]] = {}
 
     @functools.cached_property
     def judges(self) -> "Judges":
@@ -48,8 +48,11 @@ class Evaluators:
         """Never raises: an evaluator that is unknown or crashes gives `not_evaluated`."""
         try:
             if evaluator_id not in self._built:
-                self._built[evaluator_id] = self._build(evaluator_id)
-            return self._built[evaluator_id](sample)
+                self._built[evaluator_id] = self._build(evaluator_id), self.version(evaluator_id)
+            evaluate, version = self._built[evaluator_id]
+            verdict = evaluate(sample)
+            verdict.evidence = {**(verdict.evidence or {}), "version": version}  # A calibration holds for one version.
+            return verdict
         except GoppiError as error:
             return Verdict(evaluator_id, "not_evaluated", str(error))
         except Exception as error:
@@ -76,7 +79,8 @@ class Evaluators:
         specs = [self.policy.evaluators.get(name) for name in names]
         panels = [self.judges.panel(spec) for name, spec in zip(names, specs, strict=True) if self.asks_judge(name)]
         # Moving a model to another server does not make it another judge.
-        return fingerprint([names, specs, [(model.name, model.temperature) for panel in panels for model in panel]])
+        judges = [(model.name, model.temperature) for panel in panels for model in panel]
+        return fingerprint([names, specs, judges])[:12]
 
     def problems(self) -> list[Problem]:
         """What is wrong in the evaluators' files beyond their syntax."""

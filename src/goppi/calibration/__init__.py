@@ -1,0 +1,1 @@
+"""Measures an evaluator against people's labels, and corrects success rates for its errors."""

@@ -1,0 +1,127 @@
+"""Runs an evaluator over labelled examples."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from goppi.calibration.labels import Example
+from goppi.calibration.results import Calibration, Outlier, save_calibration
+from goppi.core.errors import UsageError, suggest
+from goppi.core.evaluation import Sample
+from goppi.core.events import Event
+from goppi.core.masking import Masker, shorten
+from goppi.core.verdicts import Verdict
+from goppi.engine.engine import Engine
+from goppi.evaluators.spent import total_spent
+from goppi.statistics.agreement import Confusion, kappa, kappa_interval
+from goppi.statistics.correction import why_not_correctable
+from goppi.statistics.intervals import wilson
+
+_SHOWN_CHARACTERS = 2000
+
+
+def require_evaluator(engine: Engine, evaluator_id: str) -> None:
+    if evaluator_id not in (known := engine.evaluators.ids()):
+        raise UsageError(f"There is no evaluator '{evaluator_id}'. {suggest(evaluator_id, known)}")
+
+
+def calibrate(
+    engine: Engine,
+    evaluator_id: str,
+    examples: Sequence[Example],
+    *,
+    skill_id: str | None = None,
+    known: Mapping[str, Verdict] | None = None,
+    concurrency: int = 4,
+    on_judged: Callable[[], None] = lambda: None,
+) -> Calibration:
+    """Stores the result for suites to use. `known` holds, by example id, verdicts that need not be asked for again."""
+    require_evaluator(engine, evaluator_id)
+    policy, evaluators, reused = engine.policy, engine.evaluators, known or {}
+    if skill_id is not None and skill_id not in policy.skills:
+        raise UsageError(f"There is no skill '{skill_id}'. {suggest(skill_id, policy.skills)}")
+    spec = policy.evaluators.get(evaluator_id)
+    if spec and spec.type == "human":
+        raise UsageError(f"'{evaluator_id}' only asks a person, so it has no verdicts to measure.")
+    masker = Masker()
+    labelled = [example for example in examples if example.passed is not None]
+
+    def verdict_on(example: Example) -> Verdict:
+        if example.id in reused:
+            return reused[example.id or ""]
+        sample = Sample(
+            event=Event(event="pre_response", run_id="calibration", skill_id=skill_id, response=example.response),
+            root=policy.root,
+            records=tuple,
+            mask=masker.text,
+            environ=os.environ,
+            input=example.input,
+            skill=policy.skills.get(skill_id or ""),
+        )
+        return evaluators.evaluate(evaluator_id, sample)
+
+    verdicts = []
+    pool = ThreadPoolExecutor(concurrency)
+    try:
+        for verdict in (pool.map if evaluators.asks_judge(evaluator_id) else map)(verdict_on, labelled):
+            verdicts.append(verdict)
+            on_judged()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)  # After Ctrl-C, no more is spent.
+    result = _measured(engine, evaluator_id, list(zip(labelled, verdicts, strict=True)), masker)
+    result.unlabelled = len(examples) - len(labelled)
+    if result.confusion.total:
+        save_calibration(engine.store, result)
+    return result
+
+
+def _measured(engine: Engine, evaluator_id: str, pairs: list[tuple[Example, Verdict]], masker: Masker) -> Calibration:
+    judged = [(example, verdict) for example, verdict in pairs if verdict.verdict != "not_evaluated"]
+    errors = [_outlier(*pair, masker) for pair in pairs if pair[1].verdict == "not_evaluated"]
+    table = Confusion.of((bool(example.passed), verdict.verdict == "pass") for example, verdict in judged)
+    refusal = why_not_correctable(table)
+    if len(errors) * 5 > len(pairs):  # Those left may be the easy ones.
+        refusal = f"{len(errors)} of {len(pairs)} examples got no verdict. Fix that, and calibrate again."
+    agreed = table.true_pass + table.true_fail
+    return Calibration(
+        evaluator=evaluator_id,
+        evaluator_version=engine.evaluators.version(evaluator_id),
+        judge_models=sorted({model for _, verdict in judged for model in (verdict.evidence or {}).get("models", ())}),
+        calibrated=engine.clock(),
+        labels=len(pairs),
+        not_evaluated=len(errors),
+        confusion=table,
+        false_pass_rate=_share(table.false_pass, table.labelled_fail),
+        false_pass_interval=wilson(table.false_pass, table.labelled_fail),
+        false_fail_rate=_share(table.false_fail, table.labelled_pass),
+        false_fail_interval=wilson(table.false_fail, table.labelled_pass),
+        agreement=_share(agreed, table.total),
+        agreement_interval=wilson(agreed, table.total),
+        kappa=kappa(table),
+        kappa_interval=kappa_interval(table),
+        correctable=refusal is None,
+        correction_refused=refusal,
+        cost=total_spent(verdict for _, verdict in pairs)[1],
+        disagreements=[_outlier(*pair, masker) for pair in judged if pair[0].passed == pair[1].failed],
+        errors=errors,
+    )
+
+
+def _share(part: int, whole: int) -> float | None:
+    return part / whole if whole else None
+
+
+def _outlier(example: Example, verdict: Verdict, masker: Masker) -> Outlier:
+    def shown(text: str) -> str:
+        return shorten(masker.text(text), _SHOWN_CHARACTERS)
+
+    criteria = (verdict.evidence or {}).get("criteria", {})
+    return Outlier(
+        line=example.line,
+        id=example.id,
+        input=example.input and shown(example.input),
+        response=shown(example.response),
+        label="pass" if example.passed else "fail",
+        verdict=verdict.verdict,
+        reason=shown(verdict.reason or " ".join(f"{name}: {each['reason']}" for name, each in criteria.items())),
+    )

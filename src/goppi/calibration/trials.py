@@ -1,0 +1,94 @@
+"""A suite's success rate, corrected for the errors of each calibrated evaluator that decided its trials."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+
+import msgspec
+
+from goppi.calibration.results import Calibration, calibrations
+from goppi.core.storage import Store
+from goppi.core.verdicts import Verdict
+from goppi.engine.engine import Engine
+from goppi.statistics.correction import CannotCorrect, CorrectedRate, Judged, corrected_rate
+from goppi.suites.results import Evaluation, SuiteReport, TrialResult
+
+
+def evaluations_of(store: Store, results: Iterable[TrialResult]) -> Iterator[Evaluation]:
+    """The eval.json of each trial that has one."""
+    for result in results:
+        if result.run_id and (content := store.read_file(result.run_id, "eval.json")):
+            yield msgspec.json.decode(content, type=Evaluation)
+
+
+def corrected_rates(engine: Engine, report: SuiteReport) -> list[CorrectedRate]:
+    """One entry for each evaluator under `expected.evaluators` that was ever calibrated."""
+    known = calibrations(engine.store)
+    if not known:
+        return []
+    trials = list(evaluations_of(engine.store, (trial for case in report.cases for trial in case.trials)))
+    used = {check.evaluator for trial in trials for check in _checks(trial)}
+    entries = []
+    for evaluator_id in sorted(used.intersection(each.evaluator for each in known)):
+        entry = CorrectedRate(evaluator=evaluator_id)
+        try:
+            calibration = _calibration_for(engine, evaluator_id, trials, known)
+            entry.labels = calibration.confusion.total
+            _require_fair_sample(engine, evaluator_id, report, trials)
+            rate, (low, high) = corrected_rate(_judged(evaluator_id, report, trials), calibration.confusion)
+            # As for the plain rate, the interval reaches up to every incomplete trial passing.
+            entry.success_rate, entry.interval = rate, (low, min(high + report.incomplete / report.counted, 1))
+        except CannotCorrect as error:
+            entry.refused = str(error)
+        entries.append(entry)
+    return entries
+
+
+def _checks(trial: Evaluation, evaluator_id: str | None = None) -> list[Verdict]:
+    return [check for answer in trial.answers for check in answer.checks if evaluator_id in (None, check.evaluator)]
+
+
+def _calibration_for(
+    engine: Engine, evaluator_id: str, trials: Sequence[Evaluation], known: Sequence[Calibration]
+) -> Calibration:
+    evidence = [check.evidence or {} for trial in trials for check in _checks(trial, evaluator_id)]
+    versions = {each["version"] for each in evidence if "version" in each} or {engine.evaluators.version(evaluator_id)}
+    models = {model for each in evidence for model in each.get("models", ())}
+    again = f"Run `goppi calibrate {evaluator_id}` again."
+    same = [each for each in known if each.evaluator == evaluator_id and {each.evaluator_version} == versions]
+    if not same:
+        raise CannotCorrect(f"The calibration is for another version of the evaluator or its judge. {again}")
+    calibration = next((each for each in reversed(same) if models <= set(each.judge_models)), None)
+    if calibration is None:
+        was, now = ", ".join(same[-1].judge_models), ", ".join(sorted(models))
+        raise CannotCorrect(f"The calibration is for the judge {was}, and these trials had {now}. {again}")
+    if calibration.correction_refused:
+        raise CannotCorrect(calibration.correction_refused)
+    return calibration
+
+
+def _require_fair_sample(engine: Engine, evaluator_id: str, report: SuiteReport, trials: Sequence[Evaluation]) -> None:
+    """The error rates hold for one verdict on one answer that the verdict did not shape."""
+    if report.stopped_early:
+        raise CannotCorrect("The suite stopped early on the judge's verdicts. Run it without --early-stop.")
+    for hook in engine.policy.hooks:
+        if evaluator_id in (hook.evaluators or ()) and report.interventions.get(hook.id, {}).keys() - {"warn"}:
+            raise CannotCorrect(f"The hook {hook.id} let the same evaluator turn answers away. Judge with another one.")
+    verdicts = [_checks(trial, evaluator_id) for trial in trials]
+    if any(len(checks) > 1 for checks in verdicts):
+        raise CannotCorrect("It judged several turns of one trial, and its errors were measured on single answers.")
+    if any(check.needs_review for checks in verdicts for check in checks):
+        raise CannotCorrect("People decide its doubtful trials, so its measured errors do not apply to the rest.")
+
+
+def _judged(evaluator_id: str, report: SuiteReport, trials: Sequence[Evaluation]) -> Judged:
+    decided: Counter[str] = Counter()
+    for trial in trials:
+        objections = [check.evaluator for check in _checks(trial) if check.verdict != "pass"]
+        if trial.status == "passed" and _checks(trial, evaluator_id):
+            decided["passed"] += 1
+        elif trial.status == "failed" and objections == [evaluator_id] and _checks(trial, evaluator_id)[0].failed:
+            decided["failed"] += 1
+    if not decided:
+        raise CannotCorrect("It decided none of these trials.")
+    other_passed = report.counts["passed"] - decided["passed"]
+    return Judged(decided["passed"], decided["failed"], other_passed, report.counted - decided.total() - other_passed)
