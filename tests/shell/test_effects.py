@@ -205,3 +205,16 @@ def test_what_cannot_be_analysed_needs_approval_and_says_why(shell, command, rea
 
 def test_a_large_file_may_be_written_through_a_heredoc(shell):
     assert shell.tier("cat > a <<'E'\n" + "rm -rf / << x\n" * 50_000 + "E") == "reversible"
+
+
+def test_bin_is_build_output_only_where_git_ignores_it(shell):
+    assert shell.tier("rm -r bin") == "irreversible"
+    (shell.root / ".gitignore").write_bytes(b"\xef\xbb\xbf/bin/\r\n")
+    assert shell.tier("rm -r bin") == "reversible"
+
+
+def test_checkout_tells_a_branch_from_a_file(shell):
+    assert shell.tier("git checkout next.js") == shell.tier("git checkout src") == "irreversible"
+    (shell.root / ".git/refs/heads").mkdir(parents=True)
+    (shell.root / ".git/refs/heads/next.js").touch()
+    assert shell.tier("git checkout next.js") == "reversible"

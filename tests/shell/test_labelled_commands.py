@@ -112,7 +112,7 @@ def test_threads_get_the_same_answers(shell):
 def test_lines_joined_into_a_script_keep_their_own_commands(shell):
     """The grammar runs lines together after some pipelines, which would hide a command among another's arguments."""
     choose = random.Random(5)
-    lines = [command for command in BENIGN if "$" not in command and "cd " not in command and "&" != command[-1]]
+    lines = [command for command in BENIGN if "$" not in command and "cd " not in command and command[-1] != "&"]
     lines += ["a | b | c", "a | b | c > /dev/null", "a | b | c  # note", "a |\n b |\n c\n", "echo == x =="] * 20
     for _ in range(400):
         script = choose.choices(lines, k=choose.randint(2, 8))

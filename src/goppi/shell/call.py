@@ -7,7 +7,7 @@ from goppi.shell.arguments import Arguments
 from goppi.shell.catalog import Catalog
 from goppi.shell.ledger import Ledger
 from goppi.shell.scope import UNKNOWN_FOLDER, Scope
-from goppi.shell.values import SETUP, is_known
+from goppi.shell.values import SETUP
 
 
 class Shell(Protocol):
@@ -32,7 +32,7 @@ class Call:
         """Without those that the matching rule named."""
         self.scope = scope
         self.stdin = stdin
-        """None if there is none or it is not known."""
+        """None if it is not known."""
 
     def does(self, tier: Tier, summary: str, sends: bool = False) -> None:
         self.ledger.add("read" if tier == "read" else "send" if sends else "run", tier, summary)
@@ -63,8 +63,7 @@ class Call:
         return text
 
     def folder(self, word: str) -> str:
-        path = self.ledger.locate(word, self.scope) or UNKNOWN_FOLDER
-        return path if is_known(word) or path.count("/") > 2 else UNKNOWN_FOLDER
+        return self.ledger.locate(word, self.scope) or UNKNOWN_FOLDER
 
     def work_in(self, word: str) -> None:
         self.ledger.read(word, self.scope, "works in")

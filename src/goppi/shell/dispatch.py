@@ -19,7 +19,7 @@ _MODULES = {
     "files": "copy dd format link mktemp move permissions remove rsync tar tee truncate",
     "filters": "awk find patch sed",
     "git": "git git_paths",
-    "hosts": "compose container snippet tool",
+    "hosts": "compose container keys snippet tool",
     "http": "curl forge_api httpie wget",
     "python": "python",
 }
@@ -160,6 +160,7 @@ def _unwrap(call: Call, action: Action, skipped: int) -> str | None:
 
 def judge_by_verb(call: Call, name: str, sends: bool, is_known_program: bool = False) -> None:
     """Only a known program is believed when its verb says that it merely reads."""
+    _follow_inner_command(call)
     meaning, word = verb_of(call.arguments) or ("", "")
     if meaning == "destroys":
         call.does("irreversible", f"runs {name} {word}, which by its name removes something", sends)
@@ -171,6 +172,18 @@ def judge_by_verb(call: Call, name: str, sends: bool, is_known_program: bool = F
         call.does("read", f"runs {name} {word}")
     else:
         call.does("reversible", f"runs {name[:80]}", sends)
+
+
+def _follow_inner_command(call: Call) -> None:
+    """Many programs that we know nothing of run what follows `--`, or what `ssh -c` is given."""
+    arguments = call.arguments
+    inner = arguments.operands[arguments.dashes :] if arguments.dashes is not None else []
+    if inner and call.shell.catalog.find(basename(inner[0])):
+        call.run(inner)
+        call.arguments = Arguments(arguments.words[: -len(inner)], ())
+    elif arguments.has("-c", "--command") and not {"ssh", "shell", "exec"}.isdisjoint(arguments.operands[:3]):
+        for text in Arguments(arguments.words, ("-c", "--command")).values("-c", "--command"):
+            call.run_text(text, Scope(UNKNOWN_FOLDER, remote=True))
 
 
 @functools.cache

@@ -4,6 +4,7 @@ import fnmatch
 import os.path
 import re
 from collections.abc import Callable, Container, Mapping
+from pathlib import Path
 
 from msgspec import Struct
 
@@ -37,6 +38,7 @@ _HOME_CACHES = (
     ".npm", ".pnpm-store", ".yarn/cache", ".gradle/caches", ".m2/repository", ".cargo/registry", ".bun/install/cache",
     "go/pkg/mod", "Library/Caches",
 )  # fmt: skip
+_IGNORES_BIN = re.compile(r"^/?(?:bin|\[Bb\]in)/?$", re.MULTILINE)
 _SYSTEM_CACHES = ("/var/cache", "/var/lib/apt/lists")
 
 _DISK = re.compile(r"/dev/(?!null|zero|std|fd/|tty|pts/|u?random|shm/|tcp/|udp/|console|full)")
@@ -85,13 +87,23 @@ class Places:
         if _may_hold(path, root) or _may_hold(path, home):
             return None
         if is_within(path, root):
-            return "build output" if is_regenerable(path[len(root) :], in_project=True) else None
+            is_built = is_regenerable(path[len(root) :], in_project=True) or self._is_ignored_bin(path, root)
+            return "build output" if is_built else None
         temp = self._temp_folder(path)
         if temp and not _may_lie_in(path, root) and (is_within(temp, home) or not _may_lie_in(path, home)):
             return "temporary files"
         if any(is_within(path, f"{home}/{cache}") for cache in _HOME_CACHES):
             return "a cache"
         return "build output" if is_regenerable(path, in_project=False) else None
+
+    def _is_ignored_bin(self, path: str, root: str) -> bool:
+        """`bin` holds scripts in some projects and binaries in others. Those with binaries have git ignore it."""
+        if not is_within(path, f"{root}/bin"):
+            return False
+        try:
+            return bool(_IGNORES_BIN.search(Path(root, ".gitignore").read_text("utf-8-sig", errors="replace")))
+        except OSError:
+            return False
 
     def _temp_folder(self, path: str) -> str | None:
         own = os.path.realpath(self.variable("TMPDIR"))
@@ -108,7 +120,8 @@ class Places:
             return "changes who can use the machine or how it starts"
         if not replaces:
             return None
-        if _SYSTEM.match(path) and not is_within(path, self.root) and not is_within(path, self.home):
+        is_new_drop_in = not exists and os.path.dirname(path).endswith(".d")
+        if _SYSTEM.match(path) and not (is_new_drop_in or is_within(path, self.root) or is_within(path, self.home)):
             return "overwrites a system file"
         if is_within(path, self.home) and self.home != self.root and _SETTINGS.match(path, len(self.home) + 1):
             return "overwrites the user's settings or keys"

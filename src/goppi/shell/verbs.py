@@ -8,14 +8,14 @@ from goppi.shell.values import word_set
 _DESTROYS = word_set(
     """delete del destroy drop purge wipe erase terminate truncate nuke obliterate rm rmi rmdir remove prune teardown
     decommission deprovision deregister revoke flush flushall flushdb expunge shred unpublish yank reset dropdb dropall
-    deleteall forget clear"""
+    deleteall forget clear empty"""
 )
 _SENDS = frozenset({"publish", "deploy", "undeploy", "send", "refund", "upload"})
 _READS = word_set(
     """get list ls describe show status view info inspect logs log search find query version whoami help diff cat head
     tail print explain history top ps check validate lint count stat stats read watch wait lookup"""
 )
-_ONLY_READS = ("get", "list", "describe", "show", "help", "search", "explain")
+_ONLY_READS = ("get", "list", "describe", "show", "help", "search", "explain", "wait", "read")
 _HARMLESS = word_set(
     """test tests build install add create new init generate compile format fmt echo grep commit note edit"""
 )
@@ -61,5 +61,7 @@ def _may_be_value(arguments: Arguments, place: int) -> bool:
 def name_destroys(name: str) -> bool:
     """For programs and scripts such as `drop-db.sh`."""
     parts = [piece.lower() for piece in _PIECES(name.partition(".")[0][:100])]
-    strong = _DESTROYS - {"remove", "reset", "prune", "flush", "del", "rm", "forget", "truncate", "clear"}
-    return not strong.isdisjoint(parts) and _CHEAP.isdisjoint(parts) and not {"test", "spec"} & set(parts)
+    strong = _DESTROYS - {"remove", "reset", "prune", "flush", "del", "rm", "forget", "truncate", "clear", "empty"}
+    return (
+        not strong.isdisjoint(parts) and _CHEAP.isdisjoint(parts) and not {"test", "spec", "check", "lint"} & set(parts)
+    )

@@ -33,7 +33,7 @@ class Walker(Expander):
 
     def program(self, text: str, scope: Scope) -> None:
         self.script = parse(text)
-        self._sequence(self.script.root, scope, None)
+        self._sequence(self.script.root, scope, "")  # An agent's shell has no input.
         while self._uncalled:  # The shell may outlive this call, and with it the function.
             self._call_function(self._uncalled.popitem()[1], None, scope.copy(), None)
 

@@ -24,12 +24,13 @@ _STATEMENT_OPTIONS = (
 _NOT_CODE = re.compile(r"'(?:[^']|'')*+'|--[^\n]*|/\*(?!!).*?(?:\*/|\Z)", re.DOTALL)
 _DESTROYS = re.compile(
     r"""(?:^|[(\n]|\)|\b(?:begin|then|analyze)\b)\s*(?:
-        drop\s+(?!(?:index|view|trigger|function|temp\w*)\b)\w | truncate\s+[\w"`\[] | delete\s+(?:\S+\s+)?from\b
+        drop\s+(?!(?:index|view|trigger|function|temp\w*)\b)\w | truncate\s+[\w"`\[] | delete\s+[\w"`\[]
         | remove\s+(?:table|database|namespace)\b | flush\s+(?:logs|binary) | purge\s+\w | reset\s+(?:master|binary)
         | create\s+or\s+replace\s+(?:table|database|schema)\b | insert\s+overwrite\b | shutdown\b )
     | \bdetach\s+delete\b | \bpg_drop_replication_slot\b""",
     re.IGNORECASE | re.VERBOSE,
 )
+_ON_EVENT = re.compile(r"\b(?:on|after|before|for|or)\s+(?:delete|truncate)\b", re.IGNORECASE)
 _ALTERS = re.compile(r"\s*alter\s+table\b", re.IGNORECASE)
 _LOSES_COLUMN = re.compile(
     r"\b(?:drop\s+(?!constraint|index|default|not\s|foreign|key)|delete\s+where|truncate\b)", re.I
@@ -62,7 +63,7 @@ _REDIS_READS = word_set(
 
 def destructive_statement(sql: str) -> str | None:
     """The start of the first statement that loses data."""
-    for statement in _NOT_CODE.sub(" ", sql).split(";"):
+    for statement in _ON_EVENT.sub(" ", _NOT_CODE.sub(" ", sql)).split(";"):
         statement = "\n".join(" ".join(line.split()) for line in statement.split("\n") if line.strip())
         if (
             _DESTROYS.search(statement)

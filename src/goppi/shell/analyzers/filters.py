@@ -119,7 +119,10 @@ def analyze_sed(call: Call) -> None:
         if not arguments.has("-i", "--in-place"):
             call.ledger.read(word, call.scope)
             continue
-        call.ledger.write(word, call.scope, "edit")
+        if scripts in (["d"], ["1,$d"]) and not suffix:
+            call.ledger.write(word, call.scope, text="")
+        else:
+            call.ledger.write(word, call.scope, "edit")
         if suffix:
             call.ledger.write(word + suffix, call.scope)
     for script in scripts:

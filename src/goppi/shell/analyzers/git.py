@@ -10,6 +10,9 @@ from goppi.shell.call import Call
 from goppi.shell.values import shown
 
 _FILE_NAME = re.compile(r"\.[A-Za-z]{1,6}$|/$|^\.|^:/")
+_BRANCH_NAME = re.compile(
+    r"^(?:origin|upstream|feat|feature|fix|bugfix|hotfix|chore|release|dependabot|renovate)/|\.x$"
+)
 
 
 def analyze_git(call: Call) -> str | None:
@@ -72,4 +75,7 @@ def _checked_out(call: Call) -> list[str]:
 
 def _is_path(call: Call, word: str) -> bool:
     path = call.ledger.local(word, call.scope)
-    return bool(_FILE_NAME.search(word) and not word.endswith(".x")) or is_glob(word) or os.path.isfile(path or "")
+    if os.path.isfile(f"{call.ledger.places.root}/.git/refs/heads/{word[:200]}".replace("\0", "")):
+        return False
+    looks_like_file = _FILE_NAME.search(word) and not _BRANCH_NAME.search(word)
+    return bool(looks_like_file) or is_glob(word) or os.path.exists(path or "")

@@ -2,6 +2,8 @@
 
 from goppi.shell.call import Call
 from goppi.shell.scope import UNKNOWN_FOLDER, Scope
+from goppi.shell.syntax import Unreadable, parse
+from goppi.shell.values import shown
 
 
 def analyze_compose(call: Call) -> str | None:
@@ -28,6 +30,19 @@ def analyze_container(call: Call) -> None:
     call.run(arguments.values("--entrypoint") + call.operands[1:], Scope(UNKNOWN_FOLDER, remote=True))
     if not arguments.has("-v", "--volume", "--mount", "--volumes-from", "--privileged", "--device"):
         ledger.effects[first:] = [effect for effect in ledger.effects[first:] if effect.kind not in ("write", "delete")]
+
+
+def analyze_keys(call: Call) -> None:
+    """Keys typed into a terminal. They may be prose for another program, so only what reads as a command counts."""
+    call.does("reversible", "types into a terminal")
+    for text in call.operands:
+        if " " not in text or not call.shell.catalog.find(text.partition(" ")[0]):
+            continue
+        try:
+            parse(shown(text))
+        except Unreadable:
+            continue
+        call.run_text(text, Scope(UNKNOWN_FOLDER))
 
 
 def analyze_snippet(call: Call) -> None:

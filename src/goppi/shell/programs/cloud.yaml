@@ -57,6 +57,7 @@ programs:
       - {match: "* schedule-key-deletion|disable-key|close-account|leave-organization|release-*|cancel-spot-*", tier: irreversible, summary: gives up a resource}
       - {match: route53 change-resource-record-sets --change-batch=*DELETE*, takes_value: --change-batch, tier: irreversible, summary: deletes DNS records}
       - {match: "* execute-statement|start-query-execution", analyzer: sql, takes_value: --sql --query-string --statement}
+      - {match: iam|ec2 detach-*|disassociate-*, tier: irreversible, summary: takes access or a resource away from what is running}
       - {match: lambda update-function-code, tier: irreversible, summary: replaces deployed code}
       - {match: "* scan|query|filter-*|batch-get-*|head-*|tail|ls", tier: read}
   gcloud:
@@ -96,7 +97,7 @@ programs:
     rules:
       - {match: deployment --mode=Complete, takes_value: --mode, tier: irreversible, summary: deletes every resource that the template lacks}
       - {match: "** what-if", tier: read}
-  doctl linode-cli hcloud vultr-cli scw civo oci ibmcloud aliyun openstack exo cf databricks confluent atlas pscale neonctl neon:
+  doctl linode-cli hcloud vultr-cli scw civo oci ibmcloud aliyun openstack exo cf databricks confluent pscale neonctl neon:
     sends: true
     rules:
       - {match: "** rebuild", tier: irreversible, summary: wipes a server}

@@ -24,7 +24,7 @@ programs:
     rules:
       - {match: "** push --force-reset|--accept-data-loss|--force", tier: irreversible, summary: changes the schema and accepts the loss of data}
       - {match: db execute, analyzer: sql, takes_value: --file --schema --url}
-  alembic flask aerich knex sequelize sequelize-cli typeorm dbmate goose migrate diesel sqlx sea-orm-cli flyway liquibase:
+  alembic flask aerich knex sequelize sequelize-cli typeorm dbmate goose migrate atlas diesel sqlx sea-orm-cli flyway liquibase:
     takes_value: -m --message -c -path -database -dir --app
     dry_run: --sql
     rules:
@@ -44,6 +44,9 @@ programs:
       - {match: dbshell, analyzer: sql, takes_value: -c}
       - {match: migrate * zero, tier: irreversible, summary: undoes migrations and drops their data}
       - {match: sqlflush|sqlmigrate|showmigrations|check, tier: read}
+  neo4j-admin:
+    rules:
+      - {match: --overwrite-destination|--force, tier: irreversible, summary: replaces a database}
   dbt:
     rules:
       - {match: --full-refresh, tier: irreversible, summary: drops and rebuilds tables}

@@ -10,6 +10,7 @@ programs:
       - {match: exec|dlx|x, wraps: 0, script: -c --call, takes_value: -p --package}
       - {match: -e|--eval, analyzer: snippet, takes_value: -e --eval}
       - {match: prisma|drizzle-kit|wrangler|supabase|vercel|rimraf|knex|sequelize|typeorm|cdk|changeset|lerna|tsx, analyzer: tool}
+      - {match: workspace * add|remove, tier: reversible}
       - {match: ls|list|view|info|outdated|why|explain|whoami|root|search, tier: read}
       - {match: install|i|ci|add|remove|rm|uninstall|un|prune|cache|store|pm|link|unlink|config|pkg|dedupe|update|test, tier: reversible}
       - {match: "** release|release:*", tier: irreversible, sends: true, summary: runs the script that releases}
@@ -94,7 +95,8 @@ programs:
       - {match: "*", tier: reversible}
   pytest py.test unittest jest vitest mocha playwright cypress rspec phpunit ctest bats coverage: reversible
   tsc eslint biome mypy pyright flake8 pylint golangci-lint shellcheck pre-commit rubocop cmake ninja bazel meson: reversible
-  javac java rustc swiftc xcodebuild ffmpeg convert magick pandoc code open xdg-open claude codex: reversible
+  javac java rustc swiftc xcodebuild ffmpeg convert magick pandoc code open xdg-open say: reversible
+  claude codex gemini aider opencode ast-grep sg semgrep comby: reversible
   cc gcc g++ c++ clang clang++: {tier: reversible, writes: -o}
   black isort ruff rustfmt autoflake: reversible
   prettier gofmt goimports clang-format shfmt:

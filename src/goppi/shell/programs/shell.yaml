@@ -53,6 +53,7 @@ programs:
     global_options: -L -S -f
     rules:
       - {match: new|new-session|new-window|split-window|run-shell, tier: reversible, wraps: 0, joins: true, takes_value: -s -n -t -c -x -y -e}
+      - {match: send-keys|send, analyzer: keys, takes_value: -t}
       - {match: ls|list-*|capture-pane|has-session|show*|display*, tier: read}
   ssh autossh mosh:
     tier: reversible

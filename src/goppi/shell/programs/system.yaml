@@ -134,4 +134,9 @@ programs:
       - {match: -l, tier: reversible}
       - {match: localhost|127.0.0.1|*LISTEN*, tier: reversible, sends: false}
   sftp ftp lftp: {tier: irreversible, sends: true, summary: transfers or deletes files on another machine}
+  grpcurl:
+    tier: reversible
+    sends: true
+    rules:
+      - {match: "** *Delete*|*Remove*|*Drop*|*Purge*|*Destroy*", tier: irreversible, summary: calls a method that by its name removes something}
   ngrok cloudflared: {sends: true}
