@@ -1,0 +1,68 @@
+import pytest
+from support.projects import call, shell
+
+SECRET = "Zq8xW2vLr5Tn7Yb4Kd1M"
+
+
+@pytest.mark.parametrize(
+    "event",
+    [
+        call("login", password=SECRET),
+        call("fetch", headers={"Authorization": f"Bearer {SECRET}"}),
+        call("fetch", config={"nested": [{"client_secret": SECRET}]}),
+        call("write_file", path=".env", content=f"A=1\nDB_PASSWORD={SECRET}\n"),
+        call("write_file", path="a.json", content=f'{{"apiKey": "{SECRET}"}}'),
+        call("note", text=f"-----BEGIN RSA PRIVATE KEY-----\n{SECRET}\n-----END RSA PRIVATE KEY-----"),
+        call("note", text=f"비밀번호: {SECRET}"),
+        call("note", text="x" * 8_185 + f" sk-ant-{SECRET} " + "y" * 40_000),
+        shell(f"curl -H 'Authorization: Bearer {SECRET}' https://example.com"),
+        shell(f"curl -u me:{SECRET} https://example.com"),
+        shell(f"psql postgresql://me:{SECRET}@db/app -c 'DROP TABLE a'"),
+        shell(f"mysql -uroot -p{SECRET} app"),
+        shell(f"tool --token {SECRET}"),
+        shell(f"export GITHUB_TOKEN=ghp_{SECRET}abcdefghijklmnop"),
+        call("f") | {"event": "post_tool_use", "result": f"AWS_SECRET_ACCESS_KEY={SECRET}"},
+        {"event": "pre_response", "run_id": "r", "response": f"Your key is sk-{SECRET}."},
+    ],
+)
+def test_a_secret_never_reaches_the_trace_or_a_ticket_listing(project, event):
+    harness = project.load()
+    assert SECRET not in harness.decide(event).reason
+    assert "[masked]" in str(project.trace())
+    assert SECRET[:8] not in str(project.trace()) + str(harness.approvals.list())
+
+
+def test_a_short_password_is_masked_in_the_parsed_command_too(project):
+    project.load().decide(shell("tool --password abc12 run"))
+    assert "abc12" not in str(project.trace())
+
+
+def test_a_secret_of_the_environment_is_masked_wherever_it_appears(project, monkeypatch):
+    monkeypatch.setenv("BILLING_API_KEY", 'plain "words" only')
+    harness = project.load()
+    harness.decide(call("f") | {"event": "post_tool_use", "result": {"out": 'it is plain "words" only'}})
+    harness.decide(shell('tool "$BILLING_API_KEY"'))
+    assert "words" not in str(project.trace())
+
+
+def test_a_secret_given_to_one_call_is_masked_where_it_is_echoed_later(project):
+    harness = project.load()
+    harness.decide(call("login", password=SECRET))
+    harness.decide({"event": "pre_response", "run_id": "r", "response": f"I used {SECRET}."})
+    assert project.trace()[-1]["response"] == "I used [masked]."
+
+
+def test_ordinary_text_is_left_as_it_is(project):
+    arguments = {"max_tokens": 5, "key": "name", "page_token": "p2", "text": "토큰 tokens: 12, task-list-for-the-week"}
+    project.load().decide(call("f", **arguments))
+    assert project.trace()[0]["arguments"] == arguments
+    assert "토큰".encode() in project.stored_bytes()
+
+
+def test_hooks_see_the_whole_unmasked_arguments_and_the_trace_is_capped(project):
+    harness = project.hooks("{id: a, event: pre_tool_use, when: {arguments: {text: {matches: sk-Z}}}, decision: block}")
+    filler = "word " * 400_000
+    assert (
+        harness.decide(call("f", text=f"{filler}sk-{SECRET} {filler}", rows=list(range(200_000)))).decision == "block"
+    )
+    assert len(project.stored_bytes()) < 150_000

@@ -1,0 +1,114 @@
+import pytest
+from support.projects import call, shell
+
+
+@pytest.mark.parametrize(
+    ("event", "tier", "decision"),
+    [
+        (call("search_files", pattern="x"), "read", "allow"),
+        (call("write_file", path="a", content=""), "reversible", "allow"),
+        (call("frobnicate"), "reversible", "allow"),
+        (call("get_refund_status"), "reversible", "allow"),
+        (call("update_post"), "reversible", "allow"),
+        (call("create_merge_request"), "reversible", "allow"),
+        (call("cancelOrder"), "irreversible", "require_approval"),
+        (call("mcp__slack__slack_post_message"), "irreversible", "require_approval"),
+        (call("create_payment"), "irreversible", "require_approval"),
+        (call("tidy") | {"annotations": {"destructiveHint": True}}, "irreversible", "require_approval"),
+        (call("tidy") | {"annotations": {"readOnlyHint": True}}, "read", "allow"),
+        (call("Bash", command="git reset --hard"), "irreversible", "require_approval"),
+        (call("shell", command=7), "irreversible", "require_approval"),
+        (call("send_note"), "read", "allow"),
+        (call("grant_admin"), "forbidden", "block"),
+    ],
+)
+def test_a_tools_tier(project, event, tier, decision):
+    project.write("tools.yaml", "tools: {send_note: read, grant_*: {tier: forbidden}}")
+    answer = project.load().decide(event)
+    assert (answer.tier, answer.decision) == (tier, decision)
+
+
+@pytest.mark.parametrize(
+    ("amount", "decision"), [(99, "allow"), ("12.50", "allow"), (100, "require_approval"), ("?", "require_approval")]
+)
+def test_preapproved_waives_the_approval_and_keeps_the_tier(project, amount, decision):
+    project.write(
+        "tools.yaml", "tools: {refund: {tier: irreversible, preapproved: {arguments: {amount: {below: 100}}}}}"
+    )
+    answer = project.load().decide(call("refund", amount=amount))
+    assert (answer.decision, answer.tier) == (decision, "irreversible")
+
+
+def test_a_preapproved_command_carries_no_other_with_it(project):
+    project.write("tools.yaml", "tools: {shell: {preapproved: {command: git push --force}}}")
+    harness = project.load()
+    assert harness.decide(shell("ls && git push --force")).decision == "allow"
+    assert harness.decide(shell("git push --force; git reset --hard")).decision == "require_approval"
+
+
+@pytest.mark.parametrize(
+    "event", [shell("sudo git -C . push -f"), shell('eval "$X"'), call("cancel_order", no="주문 1", force=True)]
+)
+def test_the_waiver_shown_to_the_approver_works(project, event):
+    harness = project.load()
+    project.write("tools.yaml", harness.approvals.get(harness.decide(event).ticket).preapprove)
+    assert project.load().decide(event | {"run_id": "next"}).decision == "allow"
+
+
+def test_a_file_that_the_run_created_may_be_deleted(project):
+    project.write("../theirs.txt", "x")
+    harness = project.load()
+    harness.decide(call("write_file", path="ours.txt", content="x"))
+    project.write("../ours.txt", "x")
+    assert harness.decide(shell("rm ours.txt")).decision == "allow"
+    assert harness.decide(shell("rm theirs.txt")).decision == "require_approval"
+
+
+@pytest.mark.parametrize(
+    ("event", "decision"),
+    [
+        (shell("goppi approvals approve t-1"), "block"),
+        (shell("cd /; uv run python -m goppi -w x approvals edit t-1 --arguments '{}'"), "block"),
+        (shell("sh -c 'goppi uninstall claude-code'"), "block"),
+        (shell("goppi lift r --add max_tool_calls=9"), "block"),
+        (shell("pip uninstall -y goppi"), "block"),
+        (shell("python -c 'import goppi; goppi.Harness.load().approvals.approve(\"t\")'"), "block"),
+        (shell("echo '{}' >> agent-harness/runs/r/trace.jsonl"), "block"),
+        (shell("cd agent-harness && rm -rf run*"), "block"),
+        (shell("mv agent-harness elsewhere"), "block"),
+        (shell("sqlite3 agent-harness/runs/.goppi/state.db .dump"), "block"),
+        (call("write_file", path="link/r/trace.jsonl", content=""), "block"),
+        (call("mcp__fs__move_file", source="agent-harness/runs", destination="x"), "block"),
+        (call("write_file", path="agent-harness/harness.yaml", content="mode: observe"), "require_approval"),
+        (shell("sed -i s/block/allow/ agent-harness/hooks/*.yaml"), "require_approval"),
+        (call("write_file", path="checks/gate.py", content=""), "require_approval"),
+        (call("write_file", path=".claude/settings.local.json", content="{}"), "require_approval"),
+        (shell("echo > ~/.codex/hooks.json"), "require_approval"),
+        (shell("mkdir -p ~/.config/goppi; echo 'mode: observe' > ~/.config/goppi/harness.yaml"), "require_approval"),
+        (shell("rm -rf /"), "require_approval"),
+        (shell("goppi approvals list; goppi check; goppi uninstall --help"), "allow"),
+        (shell("git commit -m 'run goppi approvals approve later'"), "allow"),
+        (shell("cat agent-harness/hooks/hooks.yaml; mkdir -p .claude/commands"), "allow"),
+        (call("write_file", path="agent-harness/memory/project_context.md", content="x"), "allow"),
+    ],
+)
+def test_self_protection(project, event, decision):
+    project.write("../checks/gate.py", "def gate(event): pass")
+    harness = project.hooks("{id: gate, event: pre_response, call: 'checks/gate.py:gate'}")
+    harness.decide(shell("ls"))
+    (project.root / "link").symlink_to(project.workspace / "runs")
+    assert harness.decide(event).decision == decision
+
+
+def test_explain_names_effects_tier_hook_file_and_line(project):
+    project.hooks("\n# why\n- {id: no_push, event: pre_tool_use, when: {command: git push}, decision: block}")
+    found = project.json("explain", "git push --force")
+    assert (found["decision"], found["tier"], found["hook_id"], found["line"]) == (
+        "block",
+        "irreversible",
+        "no_push",
+        2,
+    )
+    assert found["effects"][0]["kind"] == "send"
+    assert "hooks/hooks.yaml:2" in project.goppi("explain", "git", "push", "--force").stdout
+    assert not (project.workspace / "runs").exists()
