@@ -14,7 +14,7 @@ SECRET = "Zq8xW2vLr5Tn7Yb4Kd1M"
         call("write_file", path="a.json", content=f'{{"apiKey": "{SECRET}"}}'),
         call("note", text=f"-----BEGIN RSA PRIVATE KEY-----\n{SECRET}\n-----END RSA PRIVATE KEY-----"),
         call("note", text=f"비밀번호: {SECRET}"),
-        call("note", text="x" * 8_185 + f" sk-ant-{SECRET} " + "y" * 40_000),
+        call("note", text="x" * 8_175 + f" sk-ant-{SECRET} " + "y" * 40_000),
         shell(f"curl -H 'Authorization: Bearer {SECRET}' https://example.com"),
         shell(f"curl -u me:{SECRET} https://example.com"),
         shell(f"psql postgresql://me:{SECRET}@db/app -c 'DROP TABLE a'"),

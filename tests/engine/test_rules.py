@@ -122,7 +122,7 @@ def test_an_answer_gets_three_drafts_and_then_the_major_fail_decision(project):
 def test_a_write_that_drops_a_wikilink_never_lands(project):
     project.write("../note.md", "See [[a|b]] and ![[c]].")
     harness = project.hooks("""
-        {id: links, event: pre_file_write, evaluators: [preserve_wikilinks], decision: {on_major_fail: rewrite}}
+        {id: links, event: pre_file_write, evaluators: [preserve_wikilinks], decision: rewrite}
     """)
     dropped = harness.decide(call("edit_file", path="note.md", old_string=" and ![[c]]", new_string=""))
     assert (dropped.decision, dropped.hook_id) == ("rewrite", "links")

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from msgspec import Struct, structs
 
+from goppi.api.stores import open_store
 from goppi.core.errors import Problem, UsageError, suggest
 from goppi.core.events import read_event
 from goppi.core.fixtures import Fixture
@@ -34,6 +35,7 @@ class Checked(Struct):
 def check(place: Place, environ: Mapping[str, str] = os.environ) -> Checked:
     """Reads every file in full, and runs the project's code only if the project is trusted."""
     policy = load_policy(place, trusted=True, environ=environ)
+    open_store(policy, environ)
     engine = Engine(policy, MemoryStore(), quiet=True)
     trusted = is_trusted(place, environ)
     problems = list(engine.problems)

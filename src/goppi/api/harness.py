@@ -6,17 +6,16 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from goppi.api.stores import open_store
 from goppi.calls.results import as_plain
 from goppi.calls.run import Run, current_run
 from goppi.core.callers import Caller
 from goppi.core.decisions import Decision
 from goppi.core.errors import UsageError, raise_on_errors
 from goppi.core.events import read_event
-from goppi.core.policy import Policy
 from goppi.core.storage import Store
 from goppi.engine.approvals import Approvals
 from goppi.engine.engine import Engine
-from goppi.store.local import LocalStore
 from goppi.workspace import places
 from goppi.workspace.loading import is_current, load_policy
 
@@ -91,24 +90,3 @@ class Harness:
             return self.engine.decide(read_event(as_plain(event)), Caller(environ=self._environ))
         except UsageError as error:
             return Decision(decision="block", reason=str(error), code="invalid_event")
-
-
-def open_store(policy: Policy, environ: Mapping[str, str]) -> Store:
-    """`store` may name variables, as in `${GOPPI_STORE}`, so that a password stays out of the repository."""
-    import string
-
-    at = policy.settings.at.of("store")
-    try:
-        address = string.Template(policy.settings.store or "local").substitute(environ)
-    except KeyError as error:
-        policy.problems.append(at.problem(f"'store' needs the environment variable {error}. Set it."))
-        address = "local"
-    except ValueError:
-        address = policy.settings.store or "local"
-    if address.startswith(("postgresql://", "postgres://", "postgresql+psycopg://")):
-        from goppi.store.postgres import PostgresStore
-
-        return PostgresStore(address)
-    if address != "local":
-        policy.problems.append(at.problem("'store' must be 'local' or a postgresql:// address."))
-    return LocalStore(policy.runs or policy.folder / "runs")

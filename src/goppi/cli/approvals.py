@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 
 import click
 
-from goppi.cli.common import json_option, one_line, open_harness, print_json, print_table, say
+from goppi.cli.common import json_option, one_line, open_harness, print_json, print_table, printable, say
 from goppi.cli.values import json_object
 from goppi.core.masking import shorten
 from goppi.core.matching import as_text
@@ -148,7 +148,7 @@ def _standing(ticket: Ticket) -> str:
 def _section(title: str, text: str | None) -> None:
     if text:
         say(f"\n{title}", bold=True)
-        say(textwrap.indent(text, "  "))
+        say(textwrap.indent(printable(text), "  "))
 
 
 def _report(ticket: Ticket, as_json: bool) -> None:

@@ -10,6 +10,7 @@ from goppi.core.decisions import Decision
 from goppi.core.errors import UsageError
 from goppi.core.events import MAX_EVENT_BYTES, decode_event
 from goppi.core.masking import Masker, encode
+from goppi.system.streams import protected_stdout
 
 
 @click.command()
@@ -24,14 +25,15 @@ def command() -> None:
     """
     harness = open_harness(strict=False)
     print_problems(errors := harness.engine.errors, err=True)
-    for line in _lines(sys.stdin.buffer):
-        harness = harness.refreshed()
-        try:
-            decision = harness.engine.decide(decode_event(line, os.environ.get("GOPPI_RUN_ID")))
-        except UsageError as error:
-            decision = Decision(decision="block", reason=Masker().text(str(error)), code="invalid_event")
-        sys.stdout.buffer.write(encode(decision) + b"\n")
-        sys.stdout.buffer.flush()
+    with protected_stdout() as answers:
+        for line in _lines(sys.stdin.buffer):
+            harness = harness.refreshed()
+            try:
+                decision = harness.engine.decide(decode_event(line, os.environ.get("GOPPI_RUN_ID")))
+            except UsageError as error:
+                decision = Decision(decision="block", reason=Masker().text(str(error)), code="invalid_event")
+            answers.write(encode(decision) + b"\n")
+            answers.flush()
     if errors and harness.engine.errors:
         raise SystemExit(BAD_USAGE)
 

@@ -93,15 +93,15 @@ def _plain_answer(answer: object) -> object:
 
 
 def _answer_for_parent(reference: str, *folders: str) -> None:
-    import contextlib
     from pathlib import Path
 
     from goppi.system.background import wait_for
+    from goppi.system.streams import protected_stdout
 
     fields = EventFields(msgspec.json.decode(sys.stdin.buffer.read()))
-    with contextlib.redirect_stdout(sys.stderr):
+    with protected_stdout() as parent:
         answer = wait_for(load_function(reference, *map(Path, folders))(fields))
-    sys.stdout.buffer.write(encode(_plain_answer(answer)))
+        parent.write(encode(_plain_answer(answer)))
 
 
 if __name__ == "__main__":

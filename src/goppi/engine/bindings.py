@@ -28,7 +28,7 @@ CONTROLS = {
 
 
 class Binding:
-    __slots__ = ("control", "events", "gathers", "hook", "kind", "rank", "test", "trackers")
+    __slots__ = ("_names_agents", "control", "events", "gathers", "hook", "kind", "rank", "test", "trackers")
 
     def __init__(self, control: Control, is_default: bool = False) -> None:
         hook = self.hook = control.hook
@@ -37,6 +37,7 @@ class Binding:
         self.gathers = type(control).gather is not Control.gather
         self.rank = (is_default and not hook.locked, hook.id)
         """Among equally strict votes the first is named: a user's hook says more than a default."""
+        self._names_agents = bool(hook.when and any(when.agent_type for when in hook.when.walk()))
         condition = Condition([hook.when]) if hook.when else None
         self.test = condition.holds if condition else None
         self.trackers: list[Tracker[Any]] = [*control.trackers, *(condition.trackers if condition else ())]
@@ -44,6 +45,8 @@ class Binding:
     def applies(self, event: Event, facts: Facts, state: RunState) -> bool:
         if self.hook.applies_to is not None and not applies_to_skill(self.hook.applies_to, event, state):
             return False
+        if event.agent_id and event.event == "pre_response" and not self._names_agents:
+            return False  # A subagent reports to the agent. It is not the one who says that the work is done.
         return self.test is None or self.test(event, facts, state)
 
 

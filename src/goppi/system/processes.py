@@ -5,7 +5,8 @@ import os
 import signal
 import subprocess
 import tempfile
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import IO
 
@@ -37,10 +38,12 @@ def run_process(
     timeout: float | None,
     stdin: bytes = b"",
     merge_stderr: bool = False,
+    until: Callable[[], bool] | None = None,
 ) -> Finished:
     """Runs a shell command or an argument list in its own process group, which ends when it does.
 
     Of a longer stream than `MAX_OUTPUT_BYTES`, the end is kept. Raises `OSError` if the program cannot start.
+    Once `until` holds, the process is ended as at a time-out.
     """
     # Files, not pipes: a background child that keeps a pipe open would hold us until the time-out.
     with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
@@ -58,7 +61,7 @@ def run_process(
         )
         _running.add(process.pid)
         try:
-            exit_code = _wait(process, timeout)
+            exit_code = _wait_until(process, timeout, until) if until else _wait(process, timeout)
         finally:
             _end_group(process.pid)
             process.wait()
@@ -76,6 +79,13 @@ def _wait(process: subprocess.Popen[bytes], timeout: float | None) -> int | None
         return process.wait(None if timeout is None else max(timeout, 0))
     except subprocess.TimeoutExpired:
         return None
+
+
+def _wait_until(process: subprocess.Popen[bytes], timeout: float | None, until: Callable[[], bool]) -> int | None:
+    deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
+    while (exit_code := _wait(process, 0.1)) is None and time.monotonic() < deadline and not until():
+        pass
+    return exit_code
 
 
 def _end_group(group: int) -> None:

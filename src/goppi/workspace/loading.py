@@ -88,8 +88,9 @@ def _merge_settings(layers: list[Settings]) -> Settings:
     merged: dict[str, Any] = {}
     for settings in layers:
         for key, value in structs.asdict(settings).items():
-            if value and key not in ("extends", "disable", "mode"):
+            if value and key not in ("at", "extends", "disable", "mode"):
                 merged[key] = merged.get(key, {}) | value if isinstance(value, dict) else value
+    merged["at"] = next((each.at for each in reversed(layers) if each.store), layers[-1].at)
     own = layers[-1]
     return Settings(**merged, extends=own.extends, disable=own.disable, mode=own.mode)
 
