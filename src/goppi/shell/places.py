@@ -4,6 +4,7 @@ import fnmatch
 import os.path
 import re
 from collections.abc import Callable, Container, Mapping
+from itertools import takewhile
 from pathlib import Path
 
 from msgspec import Struct
@@ -34,6 +35,7 @@ _is_leftover = _any_of(
     lcov.info junit.xml package-lock.json yarn.lock pnpm-lock.yaml bun.lock bun.lockb uv.lock poetry.lock Cargo.lock
     Gemfile.lock Podfile.lock composer.lock go.sum"""
 )
+_SOURCE_FOLDERS = ("src", "lib", "internal", "pkg", "cmd")
 _HOME_CACHES = (
     ".npm", ".pnpm-store", ".yarn/cache", ".gradle/caches", ".m2/repository", ".cargo/registry", ".bun/install/cache",
     "go/pkg/mod", "Library/Caches",
@@ -148,8 +150,10 @@ def is_regenerable(path: str, in_project: bool) -> bool:
         return True
     if not in_project:
         return False
-    outside_sources = parts[: parts.index("src")] if "src" in parts else parts
-    return bool(_is_leftover(parts[-1])) or any(map(_is_build_folder, outside_sources))
+    outside_sources = takewhile(lambda part: part not in _SOURCE_FOLDERS, parts)
+    return bool(_is_leftover(parts[-1])) or any(
+        _is_build_folder(part) and "." not in part[1:] for part in outside_sources
+    )
 
 
 def is_disposable_elsewhere(path: str) -> bool:

@@ -2,7 +2,7 @@
 
 import os.path
 import re
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from goppi.shell.call import Call
 from goppi.shell.values import unknown
@@ -50,14 +50,15 @@ def analyze_find(call: Call) -> str | None:
 
 def _found(roots: list[str], tests: list[str]) -> list[str]:
     names: list[str] = []
-    for choice in _alternatives(tests):
+    negates_group = any(word in ("!", "-not") and after == "(" for word, after in pairwise(tests))
+    for choice in [] if negates_group else _alternatives(tests):
         wanted = [
             os.path.basename(choice[index + 1].rstrip("/*")) if "path" in word else choice[index + 1]
             for index, word in enumerate(choice[:-1])
             if word in ("-name", "-iname", "-path", "-ipath") and not {"!", "-not"} & set(choice[:index][-1:])
         ]
         if "-prune" not in choice or choice is tests:
-            names.append(wanted[0] if wanted and "!" not in choice[:1] and "-not" not in choice[:1] else "*")
+            names.append(wanted[0] if wanted else "*")
     return [f"{root.rstrip('/')}/**/{name or '*'}" for root in roots for name in dict.fromkeys(names or ["*"])]
 
 
