@@ -228,7 +228,7 @@ def test_against_llama_cpp(project):
         report = project.json("qualify", exit_code=1)
     failed = [name for name, status in statuses(report).items() if status != "pass"]
     assert failed == ["min_tool_accuracy"]
-    assert report["tool_calling"]["valid_arguments"] > 0
+    assert report["tool_calling"]["right_tool"] > 0
     assert all(level["first_token_p50_seconds"] < level["p50_seconds"] for level in report["levels"])
     used = report["resources"]
     assert str(llama.pid) in used["sources"]["memory_mb"]
