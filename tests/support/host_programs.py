@@ -13,6 +13,7 @@ import tempfile
 from pathlib import Path
 
 from support.host_apis import MessagesApi, ResponsesApi
+from support.installed import end_resident
 from support.real_systems import node_path, program
 
 HOSTS = ["claude-code", "codex", "codex-code-mode"]
@@ -153,4 +154,8 @@ def real_host(name, folder):
     api = MessagesApi() if name == "claude-code" else ResponsesApi(code_mode=name == "codex-code-mode")
     # Not under `folder`, whose path can be too long for a Unix socket.
     with api, tempfile.TemporaryDirectory(prefix="goppi-") as temporary:
-        yield (ClaudeCode if name == "claude-code" else Codex)(api, home, temporary)
+        host = (ClaudeCode if name == "claude-code" else Codex)(api, home, temporary)
+        try:
+            yield host
+        finally:
+            end_resident(host.environ)

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from goppi.adapters.hosts.tools import ModelCall
 from goppi.core.events import Usage
 
 _GENERATED_PROMPTS = ("<task-notification>", "<teammate-message", "<system-reminder>", "<local-command-")
@@ -23,13 +24,6 @@ class Row(Struct, rename="camel"):
 
     type: str = ""
     message: Message | None = None
-    agent_id: str | None = None
-
-
-class ModelCall(Struct, frozen=True):
-    id: str
-    model: str | None
-    usage: Usage
     agent_id: str | None = None
 
 

@@ -3,13 +3,18 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-MARK = "GOPPI_HOOK="
-"""Every installed command sets this variable, to the scope that it was installed in."""
+SCOPE_VARIABLE = "GOPPI_HOOK"
+"""Every installed command sets it, to the scope that the command was installed in."""
+WORKSPACE_VARIABLE = "GOPPI_HOOK_WORKSPACE"
+"""The workspace that the command was installed from."""
+HEADLESS_VARIABLE = "GOPPI_HEADLESS"
+"""Set when goppi has started the host, so that no prompt is a person's."""
+HOOK_SECONDS = 600
 
 
 def is_goppi_command(command: object) -> bool:
     """Whether `goppi install` wrote this hook command."""
-    return isinstance(command, str) and MARK in command
+    return isinstance(command, str) and f"{SCOPE_VARIABLE}=" in command
 
 
 def own_handlers(hooks: Mapping[str, Any]) -> Iterator[tuple[str, int, int, dict[str, Any]]]:

@@ -1,11 +1,11 @@
-"""A host's tool call in portable words."""
+"""A host's tool calls and model calls in portable words."""
 
 from collections.abc import Mapping
 from typing import Any
 
 from msgspec import Struct
 
-from goppi.core.events import FileWrite
+from goppi.core.events import FileWrite, Usage
 from goppi.core.settings import ToolSpec
 from goppi.core.tiers import Tier
 
@@ -17,6 +17,14 @@ class PortableCall(Struct):
     host_tool: str | None
     arguments: dict[str, Any]
     writes: list[FileWrite] | None = None
+
+
+class ModelCall(Struct, frozen=True):
+    id: str
+    model: str | None
+    usage: Usage
+    agent_id: str | None = None
+    agent_type: str | None = None
 
 
 def declare(names_by_tier: Mapping[Tier, str]) -> dict[str, ToolSpec]:

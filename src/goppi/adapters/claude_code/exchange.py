@@ -1,0 +1,148 @@
+"""Claude Code's hook events and answers."""
+
+import os.path
+from collections.abc import Iterable
+from typing import Any
+
+from msgspec import structs
+
+from goppi.adapters.claude_code import transcript
+from goppi.adapters.claude_code.tools import BUILT_IN_TOOLS, host_input, portable_call
+from goppi.adapters.hosts import answers
+from goppi.adapters.hosts.answers import Answer, describe
+from goppi.adapters.hosts.documents import json_or_empty
+from goppi.adapters.hosts.entries import SCOPE_VARIABLE
+from goppi.adapters.hosts.exchange import Exchange
+from goppi.adapters.hosts.tools import ModelCall, PortableCall
+from goppi.core.decisions import Decision
+
+_WITHHELD = "[goppi withheld this result]"
+
+
+class ClaudeCodeExchange(Exchange):
+    host = "claude-code"
+    tools = BUILT_IN_TOOLS
+    handlers = {
+        **Exchange.handlers,
+        "PostToolUseFailure": "post_tool_use",
+        "PostToolBatch": "tool_batch",
+        "PreSkillShellCommand": "skill_shell_command",
+        "UserPromptExpansion": "typed_skill",
+        "ConfigChange": "config_change",
+    }
+
+    def person_is_there(self) -> bool:
+        in_terminal = self.environ.get("CLAUDE_CODE_ENTRYPOINT") == "cli"
+        attended = self.environ.get("CLAUDE_CODE_SESSION_ATTENDED", "1" if in_terminal else "0") == "1"
+        return attended and self.payload.permission_mode != "dontAsk"
+
+    def is_persons_prompt(self) -> bool:
+        return super().is_persons_prompt() and not transcript.is_generated_prompt(self.payload.prompt or "")
+
+    def call(self) -> PortableCall:
+        return portable_call(self.payload.tool_name or "", self.tool_input())
+
+    def edited_input(self, arguments: dict[str, Any]) -> Answer:
+        edited = host_input(self.payload.tool_name or "", self.tool_input(), arguments)
+        return answers.specific("PreToolUse", updatedInput=edited)
+
+    def refusal(self, decision: Decision) -> Answer:
+        reason = describe(decision)
+        if decision.decision == "require_approval" and decision.ticket is None and self.caller.asks_person:
+            return answers.permission("ask", reason)
+        # The terminal UI ignores `defer`, and in a subagent it pauses nothing. Only goppi's own runs are resumed.
+        if decision.holds and self.environ.get(SCOPE_VARIABLE) == "run" and self.payload.agent_id is None:
+            return answers.permission("defer", reason)
+        denial = answers.permission("deny", reason)
+        if decision.decision == "stop_and_report":
+            return denial | answers.halt(reason)
+        return denial | answers.notice(reason if decision.holds else "")
+
+    def transcripts(self) -> Iterable[str]:
+        return transcript.transcript_files(self.payload.transcript_path) if self.payload.transcript_path else ()
+
+    def model_calls(self, path: str, lines: Iterable[bytes]) -> Iterable[ModelCall]:
+        calls = transcript.model_calls(lines)
+        if path == self.payload.transcript_path:
+            kind = None if self.payload.agent_id else self.payload.agent_type or None
+            return [structs.replace(call, agent_type=kind) for call in calls]
+        agent_id = os.path.basename(path).removeprefix("agent-").removesuffix(".jsonl")
+        kind = self.payload.agent_type if agent_id == self.payload.agent_id else transcript.agent_type_of(path)
+        return [structs.replace(call, agent_id=agent_id, agent_type=kind) for call in calls]
+
+    def skills_loaded_by(self, call: PortableCall) -> Iterable[str]:
+        skill = call.arguments.get("skill") if call.tool_name == "Skill" else None
+        return [skill.strip().removeprefix("/")] if isinstance(skill, str) and skill.strip(" /") else []
+
+    def outcome(self) -> tuple[str, Any]:
+        if self.event == "PostToolUseFailure":
+            return "error", self.payload.error
+        response = self.payload.tool_response
+        if isinstance(response, dict) and self.payload.tool_name == "Bash" and "stdout" in response:
+            return "ok", "\n".join(str(response[stream]) for stream in ("stdout", "stderr") if response.get(stream))
+        if isinstance(response, dict) and self.payload.tool_name == "Read" and response.get("type") == "text":
+            return "ok", response.get("file", {}).get("content")
+        if isinstance(response, dict):
+            # An edit's response repeats the whole file, and a timing would make every result look new.
+            response = {key: value for key, value in response.items() if key not in ("originalFile", "durationMs")}
+        return "ok", response
+
+    def after_call(self, decision: Decision) -> Answer:
+        if self.event == "PostToolUseFailure":  # Only words get through here. The batch's event ends a stopped run.
+            return answers.context(self.event, self.remarks())
+        answer = super().after_call(decision)
+        if decision.decision == "stop_and_report":
+            return answer | answers.halt(describe(decision))
+        if decision.decision == "block" and (blank := self._blank_response()):
+            return answer | answers.specific(self.event, updatedToolOutput=blank)
+        return answer
+
+    def _blank_response(self) -> Any:
+        """Claude Code uses a replacement only if it has the shape of the tool's own response."""
+        name, response = self.payload.tool_name or "", self.payload.tool_response
+        if name == "Bash" and isinstance(response, dict):
+            return {"stdout": _WITHHELD, "stderr": "", "interrupted": False, "isImage": False}
+        if name == "Read" and isinstance(response, dict) and response.get("type") == "text":
+            return response | {"file": response.get("file", {}) | {"content": _WITHHELD, "numLines": 1}}
+        return [{"type": "text", "text": _WITHHELD}] if name.startswith("mcp__") else None
+
+    def tool_batch(self) -> Answer:
+        """It comes before each model request but a turn's first, so here a run can end before it spends more."""
+        self.count_usage()
+        for each in self.payload.tool_calls:
+            response, given = each.get("tool_response"), each.get("tool_input")
+            if isinstance(response, str) and response.startswith("<tool_use_error>") and isinstance(given, dict):
+                # A call that Claude Code finds invalid gets no other event, and an agent can be stuck repeating it.
+                call = structs.asdict(portable_call(str(each.get("tool_name")), given))
+                self.decide("post_tool_use", call_id=each.get("tool_use_id"), status="error", result=response, **call)
+        after = self.payload.tool_calls[0].get("tool_use_id") if self.payload.tool_calls else None
+        self.decide("pre_model_call", model=self.payload.model, call_id=after)
+        decision = self.strictest()
+        if decision.proceeds:
+            return answers.context(self.event, self.remarks())
+        return answers.halt(describe(decision)) | answers.notice(describe(decision))
+
+    def user_prompt(self) -> Answer:
+        answer = super().user_prompt()
+        if not self.strictest().proceeds:
+            return answer
+        decision = self.decide("pre_model_call")
+        return answers.context(self.event, self.remarks()) if decision.proceeds else answers.block(describe(decision))
+
+    def skill_shell_command(self) -> Answer:
+        decision = self.decide("pre_tool_use", call_id=self.call_id, **structs.asdict(self.call()))
+        # No answer can change this command, so one that an approver has edited must not run.
+        return {} if decision.proceeds and decision.arguments is None else answers.block(describe(decision))
+
+    def typed_skill(self) -> Answer:
+        if self.payload.command_name:
+            self.load_skill(self.payload.command_name)
+        return {} if self.strictest().proceeds else answers.block(describe(self.strictest()))
+
+    def config_change(self) -> Answer:
+        path = self.payload.file_path
+        is_enforcing = any(hook.mode == "enforce" for hook in self.engine.policy.hooks)
+        if not (is_enforcing and path and json_or_empty(path).get("disableAllHooks") is True):
+            return {}
+        reason = f"goppi: {path} now sets disableAllHooks. This session keeps its hooks; the next one will have none."
+        return answers.block(reason) | answers.notice(reason)

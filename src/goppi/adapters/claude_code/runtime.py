@@ -1,0 +1,46 @@
+"""`--runtime claude-code`."""
+
+import json
+import re
+from typing import Any
+
+from goppi.adapters.claude_code.setup import ClaudeCodeSetup, forbidden_tools, handler_for
+from goppi.adapters.hosts.launcher import run_command
+from goppi.adapters.hosts.payload import GATES
+from goppi.adapters.hosts.runtime import HostRuntime, Outcome
+
+# Nobody is there to answer Claude Code's own prompts, so goppi's hooks alone decide on these.
+_ALLOWED = "Agent,Bash,Monitor,Skill,WebFetch,WebSearch"
+_OUT_OF_QUOTA = re.compile(r"Claude (AI )?usage limit reached|You've hit your \w* ?limit|Credit balance is too low")
+
+
+class ClaudeCodeRuntime(HostRuntime):
+    name = "claude-code"
+    program = "claude"
+    package = "@anthropic-ai/claude-code"
+    ends_when_stopped = True
+
+    def arguments(self, session_id: str | None) -> list[str]:
+        hooks = {
+            event: [{"hooks": [handler_for(event, run_command(self.name, event in GATES))]}]
+            for event in ClaudeCodeSetup.events
+        }
+        # Without `disableAllHooks` here, a settings file that the agent writes could switch these hooks off.
+        settings = {
+            "hooks": hooks,
+            "disableAllHooks": False,
+            "permissions": {"deny": forbidden_tools(self.engine.policy)},
+        }
+        return [
+            *("-p", "--output-format", "stream-json", "--verbose", "--settings", json.dumps(settings)),
+            *(("--model", self.model) if self.model else ()),
+            *(("--resume", session_id) if session_id else ()),
+            *("--permission-mode", "acceptEdits", "--allowedTools", _ALLOWED),
+        ]
+
+    def outcome(self, stream: list[dict[str, Any]]) -> Outcome:
+        result: dict[str, Any] = next((line for line in reversed(stream) if line.get("type") == "result"), {})
+        answer = result.get("result") or ""
+        has_failed = result.get("is_error") or _OUT_OF_QUOTA.match(answer)
+        failure = (answer or str(result.get("errors") or result.get("subtype"))) if has_failed else None
+        return Outcome(result.get("session_id"), answer, failure, result.get("stop_reason") == "tool_deferred")

@@ -1,0 +1,132 @@
+"""Codex's hook events and answers."""
+
+import os.path
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from msgspec import structs
+
+from goppi.adapters.codex import rollout
+from goppi.adapters.codex.patch import patch_in_command
+from goppi.adapters.codex.tools import BUILT_IN_TOOLS, host_input, portable_call
+from goppi.adapters.hosts import answers
+from goppi.adapters.hosts.answers import Answer, describe
+from goppi.adapters.hosts.exchange import Exchange
+from goppi.adapters.hosts.notes import remember
+from goppi.adapters.hosts.tools import ModelCall, PortableCall
+from goppi.core.decisions import Decision
+from goppi.core.errors import ConfigError
+from goppi.core.events import Usage
+from goppi.system.files import read_text
+
+_SKILL_FILE = re.compile(r"skills/([^/\s]+)/SKILL\.md")
+_SKILL_MENTION = re.compile(r"\$([\w-]+)")
+
+
+class CodexExchange(Exchange):
+    host = "codex"
+    tools = BUILT_IN_TOOLS
+    handlers = {**Exchange.handlers, "PreModelRequest": "model_request", "PostModelRequest": "model_response"}
+
+    @property
+    def call_id(self) -> str | None:
+        """A patch in a shell heredoc is announced twice, as the command and then as the patch. It is one call."""
+        parent = self.payload.parent_tool_use_id
+        return parent if parent and parent in self.notes.folders else self.payload.tool_use_id
+
+    def call(self) -> PortableCall:
+        name, given, call_id = self.payload.tool_name or "", self.tool_input(), self.call_id or ""
+        command = given.get("command")
+        if name == "apply_patch" and self.payload.parent_tool_use_id:
+            self.cwd = self.notes.folders.get(call_id, self.cwd)
+        elif name == "Bash" and isinstance(command, str):
+            self._enter_workdir(call_id, command)
+            if heredoc := patch_in_command(command):
+                self.cwd = os.path.normpath(os.path.join(self.cwd, heredoc[0]))
+                with self.editing() as notes:
+                    remember(notes.folders, call_id, self.cwd)
+                name, given = "apply_patch", {"command": heredoc[1]}
+        return portable_call(name, given, self.cwd, _text_of)
+
+    def _enter_workdir(self, call_id: str, command: str) -> None:
+        path = self.payload.transcript_path
+        if path and call_id and (workdir := rollout.workdir_of(path, call_id, command)):
+            self.cwd = os.path.normpath(os.path.join(self.cwd, workdir))
+
+    def edited_input(self, arguments: dict[str, Any]) -> Answer:
+        # Codex takes `updatedInput` only with `allow`, which there does not lift its sandbox or its own approvals.
+        edited = host_input(self.payload.tool_name or "", self.tool_input(), arguments)
+        return answers.specific("PreToolUse", permissionDecision="allow", updatedInput=edited)
+
+    def refusal(self, decision: Decision) -> Answer:
+        reason = describe(decision)
+        needs_person = decision.holds or decision.decision == "stop_and_report"
+        return answers.permission("deny", reason) | answers.notice(reason if needs_person else "")
+
+    def transcripts(self) -> Iterable[str]:
+        """A tool call does not wait for `PostModelRequest`, so the rollout is what keeps a budget up to date."""
+        return [self.payload.transcript_path] if self.payload.transcript_path and self._is_own_rollout() else []
+
+    def _is_own_rollout(self) -> bool:
+        return self.event != "SubagentStop"  # There the path is the parent's, and the agent is the child.
+
+    def model_calls(self, path: str, lines: Iterable[bytes]) -> Iterable[ModelCall]:
+        agent = {"agent_id": self.payload.agent_id, "agent_type": self.payload.agent_type}
+        return [structs.replace(call, **agent) for call in rollout.model_calls(lines)]
+
+    def skills_loaded_by(self, call: PortableCall) -> Iterable[str]:
+        """Codex has no skill tool. The agent reads the file."""
+        command = call.arguments.get("command") if call.tool_name == "shell" else None
+        return self._known_skills(_SKILL_FILE, command) if isinstance(command, str) else []
+
+    def _known_skills(self, pattern: re.Pattern[str], text: str) -> list[str]:
+        return [name for name in dict.fromkeys(pattern.findall(text)) if name in self.engine.policy.skills]
+
+    def outcome(self) -> tuple[str, Any]:
+        response, path = self.payload.tool_response, self.payload.transcript_path
+        failed = isinstance(response, dict) and response.get("isError")
+        if self.payload.tool_name == "Bash" and path and self.call_id:
+            failed = rollout.exit_code_of(path, self.call_id)
+        return "error" if failed else "ok", response
+
+    def pre_tool_use(self) -> Answer:
+        if self.notes.untold:
+            with self.editing() as notes:
+                self.untold, notes.untold = notes.untold, ""
+        return super().pre_tool_use()
+
+    def user_prompt(self) -> Answer:
+        if self.is_persons_prompt():
+            for skill_id in self._known_skills(_SKILL_MENTION, self.payload.prompt or ""):
+                self.load_skill(skill_id)
+        return super().user_prompt()
+
+    def model_request(self) -> Answer:
+        self.decide("pre_model_call", model=self.payload.model, call_id=self.payload.request_id)
+        if self._warning():
+            with self.editing() as notes:
+                notes.untold = self._warning()
+        return {}
+
+    def model_response(self) -> Answer:
+        payload = self.payload
+        call_id = payload.response_id or payload.request_id
+        if payload.token_usage and call_id:
+            usage = Usage.from_provider(payload.token_usage)
+            with self.editing() as notes:
+                self.count(ModelCall(call_id, payload.model, usage, payload.agent_id, payload.agent_type), notes)
+                notes.untold = self._warning() or notes.untold
+        return {}
+
+    def _warning(self) -> str:
+        """Codex ignores the answer to a model event, so a warning waits for the next tool call."""
+        return self.remarks() if self.strictest().proceeds else ""
+
+
+def _text_of(path: str) -> str | None:
+    try:
+        return read_text(Path(path)) if os.path.isfile(path) else None
+    except ConfigError:
+        return None

@@ -1,0 +1,95 @@
+"""Edits to files that belong to the user. Each can be undone, and leaves alone whatever it did not put there."""
+
+import contextlib
+import json
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Protocol
+
+from goppi.core.errors import ConfigError, Problem
+from goppi.system.files import read_text
+
+
+class Edit(Protocol):
+    """The texts have `\\n` line endings. An empty one stands for no file. Both methods raise `ConfigError`."""
+
+    @property
+    def path(self) -> Path: ...
+
+    def add(self, text: str) -> str:
+        """`text` itself if it has everything already."""
+        ...
+
+    def remove(self, text: str) -> str:
+        """`text` itself if it has nothing of ours."""
+        ...
+
+
+def unusable(path: Path, line: int, cause: str) -> ConfigError:
+    return ConfigError([Problem(str(path), line, f"{cause} Nothing was changed. Fix the file and try again.")])
+
+
+def parse_json(text: str, path: Path) -> dict[str, Any]:
+    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        keys = [key for key, _ in pairs]
+        if len(set(keys)) < len(keys):  # Writing the file back would lose all but the last.
+            raise unusable(path, 0, f"the key '{max(keys, key=keys.count)}' is there twice.")
+        return dict(pairs)
+
+    try:
+        data = json.loads(text, object_pairs_hook=without_repeats) if text.strip() else {}
+    except json.JSONDecodeError as error:
+        raise unusable(path, error.lineno, f"the file is not valid JSON ({error.msg}).") from None
+    except RecursionError:
+        raise unusable(path, 0, "the file is nested too deeply.") from None
+    if not isinstance(data, dict):
+        raise unusable(path, 1, "the file must hold a JSON object.")
+    return data
+
+
+def json_or_empty(path: str | Path) -> dict[str, Any]:
+    """For a file that is only looked at."""
+    with contextlib.suppress(ConfigError):
+        return parse_json(read_text(Path(path)), Path(path))
+    return {}
+
+
+def hooks_in(settings: dict[str, Any], path: Path) -> dict[str, Any]:
+    hooks = settings.setdefault("hooks", {})
+    if not isinstance(hooks, dict) or not all(isinstance(groups, list) for groups in hooks.values()):
+        raise unusable(path, 0, "'hooks' must map each event to a list.")
+    return hooks
+
+
+class JsonEdit:
+    def __init__(self, path: Path, change: Callable[[dict[str, Any], bool], None]) -> None:
+        """`change` gets the settings, and whether to add our part or take it out."""
+        self.path, self._change = path, change
+
+    def add(self, text: str) -> str:
+        return self._changed(text, True)
+
+    def remove(self, text: str) -> str:
+        return self._changed(text, False)
+
+    def _changed(self, text: str, adding: bool) -> str:
+        settings = parse_json(text, self.path)
+        self._change(settings, adding)
+        if settings == parse_json(text, self.path):
+            return text
+        indent = re.search(r'^([ \t]+)"', text, re.MULTILINE)
+        return json.dumps(settings, indent=indent[1] if indent else 2, ensure_ascii=False) + "\n" if settings else ""
+
+
+class LineEdit:
+    """One line in a file such as git's `exclude`."""
+
+    def __init__(self, path: Path, line: str) -> None:
+        self.path, self._lines = path, f"# Added by goppi install\n{line}\n"
+
+    def add(self, text: str) -> str:
+        return text if self._lines in text else text + ("\n" if text[-1:] not in ("", "\n") else "") + self._lines
+
+    def remove(self, text: str) -> str:
+        return text.replace(self._lines, "")

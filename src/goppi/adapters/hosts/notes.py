@@ -1,0 +1,106 @@
+"""What one hook call leaves for later ones about the host: how far its transcripts are read, and what it has sent.
+
+No decision rests on these notes alone. Without them transcripts are read again, and the engine knows the repeats.
+"""
+
+import contextlib
+import os
+import time
+from collections.abc import Iterator
+from typing import TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from goppi.core.events import Usage
+from goppi.core.storage import Store
+
+Value = TypeVar("Value")
+
+NOTES_VERSION = 1
+_FILE = "host.json"
+_REMEMBERED = 32
+_SAME_DELIVERY_SECONDS = 60
+
+
+class Cursor(Struct, array_like=True):
+    offset: int = 0
+    """Where the first unfinished line starts."""
+    size: int = 0
+
+
+class Delivery(Struct, array_like=True):
+    digest: str
+    time: float
+    scopes: list[str]
+
+
+class Notes(Struct, kw_only=True):
+    v: int = NOTES_VERSION
+    cursors: dict[str, Cursor] = {}
+    counted: dict[str, Usage] = {}
+    """What has been reported of the latest model calls, by id."""
+    deliveries: list[Delivery] = []
+    edited: dict[str, str] = {}
+    """The hash of the arguments that an approver gave a call, by call id."""
+    folders: dict[str, str] = {}
+    """Where a call runs, by call id, if the host's later events for it say otherwise."""
+    untold: str = ""
+    """Words for the agent from an event whose answer the host ignores."""
+
+    def is_behind(self, transcript: str) -> bool:
+        try:
+            return os.stat(transcript).st_size != self.cursors.get(transcript, _START).size
+        except OSError:
+            return False
+
+    def new_lines(self, transcript: str) -> Iterator[bytes]:
+        """Those written since the last time. A line that is still being written comes again."""
+        cursor = self.cursors.get(transcript, _START)
+        with contextlib.suppress(FileNotFoundError), open(transcript, "rb", buffering=1 << 18) as lines:
+            was_replaced = os.fstat(lines.fileno()).st_size < cursor.size
+            offset = lines.seek(0 if was_replaced else cursor.offset)
+            size = offset
+            for line in lines:
+                size += len(line)
+                offset = size if line.endswith(b"\n") else offset
+                yield line
+            self.cursors[transcript] = Cursor(offset, size)
+
+    def is_echo(self, digest: str, scope: str) -> bool:
+        """Whether the hook of another scope has just delivered this very event."""
+        now = time.time()
+        self.deliveries = [seen for seen in self.deliveries[-_REMEMBERED:] if now - seen.time < _SAME_DELIVERY_SECONDS]
+        for seen in self.deliveries:
+            if seen.digest == digest and scope not in seen.scopes:
+                seen.scopes.append(scope)
+                return True
+        self.deliveries.append(Delivery(digest, now, [scope]))
+        return False
+
+
+_START = Cursor()
+_decoder = msgspec.json.Decoder(Notes)
+
+
+def remember(latest: dict[str, Value], key: str, value: Value) -> None:
+    latest[key] = value
+    if len(latest) > _REMEMBERED:
+        del latest[next(iter(latest))]
+
+
+def read_notes(store: Store, run_id: str) -> Notes:
+    try:
+        notes = _decoder.decode(store.read_file(run_id, _FILE) or b"{}")
+    except msgspec.DecodeError:
+        return Notes()
+    return notes if notes.v == NOTES_VERSION else Notes()
+
+
+@contextlib.contextmanager
+def editing_notes(store: Store, run_id: str) -> Iterator[Notes]:
+    # A few shared locks, not one for each run, so that none is left behind when a run is pruned.
+    with store.exclusive(f"host-notes-{sum(run_id.encode()) % 64}"):
+        notes = read_notes(store, run_id)
+        yield notes
+        store.write_file(run_id, _FILE, msgspec.json.encode(notes))

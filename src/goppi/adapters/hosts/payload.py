@@ -1,0 +1,69 @@
+"""What a host writes to a hook's standard input. Claude Code and Codex use the same keys."""
+
+import re
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from goppi.core.errors import UsageError
+from goppi.core.events import MAX_EVENT_BYTES
+
+GATES = frozenset({"PreToolUse", "PreSkillShellCommand"})
+"""The events that announce a tool call. When goppi fails on one of them, the call must not run."""
+
+_EVENT_NAME = re.compile(rb'"hook_event_name"\s*:\s*"(\w+)"')
+_SURROGATES = re.compile(rb"(\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w)|\\u[dD][89a-fA-F]\w\w")
+
+
+class Payload(Struct, kw_only=True):
+    hook_event_name: str
+    session_id: str = ""
+    transcript_path: str | None = None
+    cwd: str | None = None
+    agent_id: str | None = None
+    agent_type: str | None = None
+    permission_mode: str | None = None
+    model: Any = None
+    source: Any = None
+    trigger: Any = None
+    reason: Any = None
+    error: Any = None
+    prompt: str | None = None
+    command_name: str | None = None
+    file_path: str | None = None
+    tool_name: str | None = None
+    tool_input: Any = None
+    tool_use_id: str | None = None
+    parent_tool_use_id: str | None = None
+    tool_response: Any = None
+    tool_calls: list[dict[str, Any]] = []
+    duration_ms: float | None = None
+    last_assistant_message: str | None = None
+    stop_hook_active: bool | None = None
+    request_id: str | None = None
+    response_id: str | None = None
+    token_usage: dict[str, Any] | None = None
+
+
+_payloads = msgspec.json.Decoder(Payload)
+
+
+def decode_payload(given: bytes) -> Payload:
+    if len(given) > MAX_EVENT_BYTES:
+        raise UsageError(f"The hook's input is larger than {MAX_EVENT_BYTES >> 20} MiB. Send less in one call.")
+    if not given.strip():
+        raise UsageError("The hook's input is empty. The host's JSON must reach goppi on standard input.")
+    if rb"\ud" in given or rb"\uD" in given:
+        # JavaScript writes half of a character when it cuts text in the middle of one, and JSON readers refuse that.
+        given = _SURROGATES.sub(lambda found: found[1] or "\N{REPLACEMENT CHARACTER}".encode(), given)
+    try:
+        return _payloads.decode(given.removeprefix(b"\xef\xbb\xbf"))
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise UsageError(f"The hook's input cannot be read ({error}).") from None
+
+
+def likely_event(given: bytes) -> str:
+    """The event of input that cannot be read. If it might announce a tool call, it is taken to."""
+    names: list[str] = [name.decode() for name in _EVENT_NAME.findall(given)] or ["PreToolUse"]
+    return next((name for name in names if name in GATES), names[0])

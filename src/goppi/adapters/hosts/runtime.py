@@ -1,0 +1,127 @@
+"""Runs a host headless for a suite. Hosts exit 0 whatever happened, so the outcome is read from the trace."""
+
+import contextlib
+import json
+import shutil
+import time
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar
+
+from msgspec import Struct
+
+from goppi.adapters.hosts.entries import HEADLESS_VARIABLE
+from goppi.core.errors import ProviderError, UsageError
+from goppi.core.records import Record
+from goppi.engine.engine import DEFAULT_CALLER, Engine
+from goppi.runner.runtime import Suspended, Task
+from goppi.system.processes import run_process
+
+_ANSWERED = (
+    "A person has answered ticket {}. Make exactly the same call again: it runs if they approved it, and otherwise "
+    "you are told why not. Then finish the task."
+)
+
+
+class Outcome(Struct):
+    """What a host's stream says."""
+
+    session_id: str | None = None
+    answer: str = ""
+    failure: str | None = None
+    is_deferred: bool = False
+    """A tool call waits, and the host makes it again by itself when it is resumed."""
+
+
+class HostRuntime(ABC):
+    name: str
+    program: ClassVar[str]
+    package: ClassVar[str]
+    ends_when_stopped: ClassVar[bool]
+    simulated = False
+    sends_turn_events = True
+
+    def __init__(self, engine: Engine, model: str | None = None) -> None:
+        self.engine, self.model = engine, model
+        found = shutil.which(self.program)
+        if found is None:
+            raise UsageError(f"`{self.program}` is not on PATH. Install it with: npm install -g {self.package}")
+        self._executable = found
+
+    @abstractmethod
+    def arguments(self, session_id: str | None) -> list[str]:
+        """For a process that reads its prompt from standard input and has goppi's hooks."""
+
+    @abstractmethod
+    def outcome(self, stream: list[dict[str, Any]]) -> Outcome: ...
+
+    def versions(self) -> dict[str, str]:
+        asked = run_process([self._executable, "--version"], cwd="/", environ=DEFAULT_CALLER.environ, timeout=60)
+        return {self.name: asked.stdout.strip()}
+
+    def answer(self, task: Task) -> str:
+        session, run = task.session, task.run
+        ticket = session.pop("ticket", None)
+        if ticket is None:
+            if task.feedback is None and not run.emit("on_user_prompt", prompt=task.request).proceeds:
+                return ""
+            return self._converse(task, task.prompt if "id" not in session else task.feedback or task.request)
+        if (held := session.pop("held_answer", None)) is None:
+            return self._converse(task, "" if session.pop("deferred", False) else _ANSWERED.format(ticket))
+        decision = run.emit("pre_response", response=held, cwd=str(task.workdir))
+        if decision.decision == "rewrite":
+            return self._converse(task, decision.reason)
+        return self._unless_waiting(task, Outcome(answer=held))
+
+    def _converse(self, task: Task, prompt: str) -> str:
+        run = task.run
+        environ = {
+            **{name: value for name, value in run.caller.environ.items() if name != "CLAUDE_PROJECT_DIR"},
+            "GOPPI_RUN_ID": run.run_id,
+            "GOPPI_WORKSPACE": str(self.engine.policy.folder),
+            HEADLESS_VARIABLE: "1",
+        }
+        known = len(run.records())
+        done = run_process(
+            [self._executable, *self.arguments(task.session.get("id"))],
+            cwd=task.workdir,
+            environ=environ,
+            timeout=task.deadline and task.deadline - time.monotonic(),
+            stdin=prompt.encode(),
+            until=None if self.ends_when_stopped else lambda: run.state.stop is not None,
+        )
+        outcome = self.outcome(_objects(done.stdout))
+        task.session["id"] = outcome.session_id or task.session.get("id")
+        if run.state.stop:
+            return outcome.answer
+        if done.exit_code is None:
+            raise TimeoutError(f"{self.name} did not finish in time.")
+        if outcome.failure or done.exit_code:
+            raise ProviderError(run.mask(f"{self.name} failed: {outcome.failure or done.failure()}"))
+        records = run.records()[known:]
+        if not records:
+            raise ProviderError(f"No hook event arrived from {self.name}, so nothing was enforced. Are hooks disabled?")
+        if not outcome.is_deferred and not any(map(_ends_the_turn, records)):
+            raise ProviderError(run.mask(f"{self.name} ended without an answer. {outcome.answer[:300]}".strip()))
+        return self._unless_waiting(task, outcome)
+
+    def _unless_waiting(self, task: Task, outcome: Outcome) -> str:
+        state = task.run.state
+        if not (waiting := state.open_tickets()):
+            return outcome.answer
+        task.session.update(ticket=waiting[0].id, deferred=outcome.is_deferred)
+        if state.response and state.response.ticket == waiting[0].id:
+            task.session["held_answer"] = outcome.answer
+        raise Suspended(waiting[0].id)
+
+
+def _ends_the_turn(record: Record) -> bool:
+    is_last_word = record.event == "pre_response" or (record.event == "pre_model_call" and not record.went_ahead)
+    return is_last_word and record.agent_id is None
+
+
+def _objects(stream: str) -> list[dict[str, Any]]:
+    objects = []
+    for line in stream.split("\n"):
+        with contextlib.suppress(ValueError):
+            objects += [json.loads(line)] if line.startswith("{") else []
+    return objects

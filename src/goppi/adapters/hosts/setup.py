@@ -1,0 +1,78 @@
+"""What installing and diagnosing need to know about a host."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+from msgspec import Struct
+
+from goppi.adapters.hosts.documents import Edit, hooks_in
+from goppi.adapters.hosts.entries import own_handlers, set_handlers
+from goppi.adapters.hosts.target import Target
+from goppi.core.errors import UsageError
+
+Reach = Literal["enforced", "observed", "unavailable"]
+
+
+class Finding(Struct, frozen=True):
+    check: str
+    status: Literal["ok", "warning", "error"]
+    message: str
+
+
+class Setup(ABC):
+    title: ClassVar[str]
+    program: ClassVar[str]
+    events: ClassVar[list[str]]
+    """The host's events that get a hook."""
+    reach: ClassVar[Mapping[str, Reach]]
+    """For each of goppi's events that the host has: whether a decision on it takes effect."""
+    unseen_tools: ClassVar[Mapping[str, str]] = {}
+    """Why no hook fires for a portable tool."""
+    needs_skill_frontmatter: ClassVar[bool] = False
+
+    def __init__(self, target: Target) -> None:
+        self.target = target
+
+    @property
+    @abstractmethod
+    def settings_file(self) -> Path:
+        """The file that holds this scope's hooks."""
+
+    @property
+    @abstractmethod
+    def skills_folder(self) -> Path: ...
+
+    @abstractmethod
+    def handler(self, event: str) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def edits(self, hidden_before: list[str]) -> list[Edit]:
+        """`hidden_before` is what `hidden_tools` gave at the last install."""
+
+    @abstractmethod
+    def next_steps(self) -> list[str]:
+        """What the person still has to do or know after an install."""
+
+    @abstractmethod
+    def diagnose(self) -> Iterator[Finding]:
+        """The reasons why the host would not run the installed hooks."""
+
+    def hidden_tools(self, hidden_before: list[str]) -> list[str]:
+        return []
+
+    def agent_edit(self) -> Edit:
+        raise UsageError(f"{self.title} has no hooks in agent files. Use `when: {{agent_type: NAME}}` in a hook.")
+
+    def agent_files(self) -> list[Path]:
+        """The agent definitions that hold hooks of ours."""
+        return []
+
+    def change_hooks(self, settings: dict[str, Any], adding: bool, path: Path, events: list[str] | None = None) -> None:
+        if adding:
+            set_handlers(hooks_in(settings, path), {event: self.handler(event) for event in events or self.events})
+        elif isinstance(hooks := settings.get("hooks"), dict) and any(own_handlers(hooks)):
+            set_handlers(hooks, {})
+            if not hooks:
+                del settings["hooks"]

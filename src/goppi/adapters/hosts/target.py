@@ -1,0 +1,52 @@
+"""Where hooks are installed."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct
+
+from goppi.core.policy import Policy
+
+Scope = Literal["project", "user"]
+
+
+class Target(Struct, kw_only=True, frozen=True):
+    host: str
+    scope: Scope
+    policy: Policy
+    """The project's, or for the user scope the user's own."""
+    environ: Mapping[str, str]
+    observe: bool = False
+    agent: str | None = None
+    """The agent whose frontmatter gets the hooks, in place of the settings."""
+
+    @property
+    def workspace(self) -> Path:
+        return self.policy.folder
+
+    @property
+    def root(self) -> Path:
+        return self.policy.root
+
+    @property
+    def home(self) -> Path:
+        return Path(self.environ.get("HOME") or Path.home())
+
+    @property
+    def git_root(self) -> Path | None:
+        project = self.workspace.parent
+        return next((folder for folder in (project, *project.parents) if (folder / ".git").exists()), None)
+
+    @property
+    def generated(self) -> Path:
+        return self.workspace / "provider-adapters" / self.host
+
+    @property
+    def label(self) -> str:
+        """What the installed command calls itself."""
+        return self.scope + ("-agent" if self.agent else "") + ("-observe" if self.observe else "")
+
+    @property
+    def install_command(self) -> str:
+        return f"goppi install {self.host}" + (" --scope user" if self.scope == "user" else "")

@@ -1,0 +1,43 @@
+"""`goppi doctor`."""
+
+import os
+from typing import TYPE_CHECKING
+
+import click
+from msgspec import structs
+
+from goppi.cli.common import FAILED, json_option, open_harness, print_json, print_table, say, short_path
+from goppi.cli.hook import HOSTS
+
+if TYPE_CHECKING:
+    from goppi.adapters.hosts.target import Scope
+
+_COLOURS = {"ok": "green", "warning": "yellow", "error": "red"}
+
+
+@click.command()
+@click.argument("host", type=HOSTS, required=False)
+@click.option("--scope", type=click.Choice(["project", "user"]), help="By default, wherever goppi is installed.")
+@json_option
+def command(host: str | None, scope: "Scope | None", as_json: bool) -> None:
+    """Send an event through the installed command, look for hooks that would not run, and say what HOST enforces."""
+    from goppi.api.hosts import diagnose_hosts
+    from goppi.api.resident import resident_pid
+
+    diagnoses = diagnose_hosts(open_harness(strict=False).place, host, scope)
+    is_healthy, pid = all(each.is_healthy for each in diagnoses), resident_pid(os.environ)
+    if as_json:
+        hosts = [structs.asdict(each) | {"ok": each.is_healthy} for each in diagnoses]
+        print_json({"ok": is_healthy, "hosts": hosts, "resident_pid": pid})
+    for diagnosis in () if as_json else diagnoses:
+        say(f"{diagnosis.host}, {diagnosis.scope} scope ({short_path(diagnosis.settings)})", bold=True)
+        for finding in diagnosis.findings:
+            message = finding.message.replace(f"{os.getcwd()}/", "")
+            say(f"  {finding.status:8}{finding.check}: {message}", fg=_COLOURS[finding.status])
+        say()
+        print_table(["hook", "on this host", ""], [(hook.id, hook.status, hook.why) for hook in diagnosis.hooks])
+        say()
+    if pid and not as_json:
+        say(f"The resident engine is process {pid}. It leaves when idle, and may be ended at any time.")
+    if not is_healthy:
+        raise SystemExit(FAILED)

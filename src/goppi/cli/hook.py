@@ -1,0 +1,32 @@
+"""`goppi hook HOST`."""
+
+import contextlib
+import os
+import sys
+
+import click
+
+from goppi.cli.common import named_workspace
+
+HOSTS = click.Choice(["claude-code", "codex"])
+
+
+@click.command()
+@click.argument("host", type=HOSTS)
+def command(host: str) -> None:
+    """Answer one hook event from HOST, read from standard input, in this process.
+
+    The command that `goppi install` writes gives the same answers through a resident engine, and much faster.
+    """
+    from goppi.api.hooks import HookEngines, answer_hook
+    from goppi.core.events import MAX_EVENT_BYTES
+
+    given = sys.stdin.buffer.read(MAX_EVENT_BYTES + 1)
+    while sys.stdin.buffer.read(1 << 20):  # A host may take a broken pipe for a crash, and let the call run.
+        pass
+    environ = dict(os.environ)
+    if workspace := named_workspace():
+        environ["GOPPI_WORKSPACE"] = os.path.abspath(workspace)
+    with contextlib.redirect_stdout(sys.stderr):  # A stray line before the answer would make the host ignore it.
+        answer = answer_hook(host, given, os.curdir, environ, HookEngines())
+    sys.stdout.buffer.write(answer)

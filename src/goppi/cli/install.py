@@ -1,0 +1,68 @@
+"""`goppi install HOST`."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from goppi.cli.common import json_option, named_workspace, open_harness, print_json, say, short_path
+from goppi.cli.hook import HOSTS
+
+if TYPE_CHECKING:
+    from goppi.adapters.hosts.installing import Plan
+    from goppi.adapters.hosts.target import Scope
+
+scope_option = click.option(
+    "--scope",
+    type=click.Choice(["project", "user"]),
+    default="project",
+    show_default=True,
+    help="This project's settings, or yours for every project.",
+)
+dry_run_option = click.option("--dry-run", is_flag=True, help="Show the change and make none.")
+
+_COLOURS = {"+": "green", "-": "red"}
+
+
+@click.command()
+@click.argument("host", type=HOSTS)
+@scope_option
+@click.option("--observe", is_flag=True, help="Record what the hooks would decide, and let it all go on.")
+@click.option("--agent", metavar="NAME", help="Put the hooks in this Claude Code agent's frontmatter alone.")
+@dry_run_option
+@json_option
+def command(host: str, scope: "Scope", observe: bool, agent: str | None, dry_run: bool, as_json: bool) -> None:
+    """Add goppi's hooks to HOST's settings, keeping everything else in them."""
+    from goppi.api.hosts import plan_installing
+
+    plan = plan_installing(host, scope, named_workspace(), observe=observe, agent=agent)
+    if scope == "project" and not dry_run:
+        open_harness()  # Installing is using goppi here on purpose, which trusts the project.
+    carry_out(plan, dry_run, as_json, "Already installed.", f"Installed. `goppi doctor {host}` tests it.")
+
+
+def carry_out(plan: "Plan", dry_run: bool, as_json: bool, unchanged: str, done: str) -> None:
+    if not dry_run:
+        plan.apply()
+    if as_json:
+        changes = [
+            {"path": change.path, "action": change.action, "diff": "" if change.is_private else change.diff()}
+            for change in plan.changes
+        ]
+        target = plan.setup.target
+        print_json(
+            {"host": target.host, "scope": target.scope, "dry_run": dry_run, "changes": changes, "notes": plan.notes}
+        )
+        return
+    for change in plan.changes:
+        say(f"{change.action} {short_path(change.path)}", bold=True)
+        for line in change.diff().splitlines() if plan.is_users(change) else ():
+            say(f"  {line}", fg=_COLOURS.get(line[0]))
+    say(
+        f"{unchanged} Nothing was changed."
+        if not plan.changes
+        else "Nothing was changed (--dry-run)."
+        if dry_run
+        else done
+    )
+    for note in plan.notes:
+        say(note, fg="yellow")

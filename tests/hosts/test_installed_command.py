@@ -1,0 +1,170 @@
+"""The command in the host's settings, the client and the resident engine, as real processes."""
+
+import json
+import os
+import shutil
+import signal
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+from support.installed import GOPPI, end_resident
+
+from goppi.api.resident import resident_pid
+
+BLOCK_DATE = "{id: no_date, event: pre_tool_use, when: {command: date}, decision: block, reason: 停止 🛑}"
+WITH_GOPPI = {"PATH": f"{GOPPI.parent}:/usr/bin:/bin"}
+
+
+@pytest.fixture
+def command(site):
+    site.hooks(BLOCK_DATE)
+    site.goppi("install", "claude-code")
+    return site.command("claude-code")
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def test_one_resident_serves_every_call_and_sees_a_policy_edit_at_once(site, command):
+    denied = site.run(command, site.shell("date"), LC_ALL="C", SOME_API_KEY="kept-out-of-the-resident")
+    assert site.permission(denied) == "deny" and "停止 🛑" in denied.stdout
+    resident = psutil.Process(resident_pid(site.environ))
+    assert "SOME_API_KEY" not in resident.environ()
+    site.hooks(BLOCK_DATE.replace("command: date", "command: true-date"))
+    assert site.run(command, site.shell("date")).stdout == ""
+    assert resident_pid(site.environ) == resident.pid
+
+
+def test_with_no_resident_the_answers_are_the_same(site, command):
+    payload = site.shell("date")
+    alone = site.run(command, payload, GOPPI_RESIDENT="0").stdout
+    by_name = site.goppi("hook", "claude-code", stdin=json.dumps(payload)).stdout
+    assert resident_pid(site.environ) is None
+    assert alone == by_name == site.run(command, payload).stdout != ""
+
+
+def test_twenty_hooks_at_once_with_none_running_share_one_budget(site, command):
+    site.hooks("{id: five, limits: {max_tool_calls: 5}}")
+    hooks = [site.start(command) for _ in range(20)]
+    for number, hook in enumerate(hooks):
+        hook.stdin.write(json.dumps(site.shell(f"touch {number}")).encode())
+        hook.stdin.close()
+        hook.stdin = None
+    answers = [json.loads(hook.communicate()[0] or "{}") for hook in hooks]
+    assert [site.permission(answer) for answer in answers].count("deny") == 15
+    assert [hook.returncode for hook in hooks] == [0] * 20
+    assert len({record.call_id for record in site.records()}) == len(site.records()) == 20
+
+
+def slow_check(site):
+    """A hook on `sleep` that does not answer until the file `go` exists."""
+    site.write("wait.sh", "touch started; while [ ! -e go ]; do sleep 0.02; done\n")
+    site.hooks(f"- {BLOCK_DATE}\n- {{id: slow, event: pre_tool_use, when: {{command: sleep}}, run: sh wait.sh}}")
+
+
+def start_slow_call(site, command):
+    hook = site.start(command)
+    hook.stdin.write(json.dumps(site.shell("sleep 1; date")).encode())
+    hook.stdin.close()
+    hook.stdin = None
+    eventually((site.project / "started").exists)
+    return hook
+
+
+def test_a_slow_check_delays_no_other_call_and_killing_the_resident_loses_nothing(site, command):
+    slow_check(site)
+    hook = start_slow_call(site, command)
+    try:
+        assert site.permission(site.run(command, site.shell("date"))) == "deny"
+        assert end_resident(site.environ)
+    finally:
+        site.write("go", "")
+    assert site.permission(json.loads(hook.communicate()[0])) == "deny"
+    assert site.run(command, site.shell("ls")).stdout == ""
+    assert [record.decision for record in site.records()] == ["block", "block", "allow"]
+
+
+def test_the_resident_leaves_when_idle_or_asked_to(site, command):
+    site.run(command, site.shell("ls"), GOPPI_RESIDENT_IDLE_SECONDS="0.2")
+    eventually(lambda: resident_pid(site.environ) is None)
+    site.run(command, site.shell("pwd"))
+    os.kill(resident_pid(site.environ), signal.SIGTERM)
+    eventually(lambda: resident_pid(site.environ) is None)
+    assert len(site.records()) == 2
+
+
+def test_a_socket_folder_that_others_can_enter_is_not_used(site, command):
+    folder = Path(site.environ["XDG_RUNTIME_DIR"], f"goppi-{os.getuid()}")
+    folder.mkdir()
+    folder.chmod(0o755)
+    assert site.permission(site.run(command, site.shell("date"))) == "deny"
+    assert list(folder.iterdir()) == []
+
+
+def test_a_runtime_folder_too_long_for_a_socket_still_gets_a_resident(site, command):
+    site.environ["XDG_RUNTIME_DIR"] = str(site.folder / ("x" * 120))
+    assert site.permission(site.run(command, site.shell("date"))) == "deny"
+    assert resident_pid(site.environ)
+
+
+@pytest.mark.parametrize("given", [b"", b"{", b"x" * (20 << 20)], ids=["empty", "broken", "huge"])
+def test_bad_input_is_denied_by_the_installed_command(site, command, given):
+    assert site.permission(site.run(command, given)) == "deny"
+
+
+@pytest.mark.parametrize("lost", ["python", "package", "script"])
+def test_a_broken_installation_refuses_calls_names_the_fix_and_lets_the_turn_end(site, host, lost):
+    site.goppi("install", host)
+    generated = site.project / "agent-harness/provider-adapters" / host
+    paths = generated / "local/python.sh"
+    if lost == "script":
+        shutil.rmtree(generated)
+    else:
+        # The interpreter under the virtual environment starts, but has no goppi.
+        python = "/gone/python" if lost == "python" else os.path.realpath(GOPPI.with_name("python"))
+        paths.write_text(f"{paths.read_text()}python={python}\n")
+    refused = site.run(site.command(host), site.shell("touch x"))
+    assert (refused.returncode, refused.stdout) == (2, "")
+    assert f"goppi install {host}" in refused.stderr
+    assert site.run(site.command(host, "Stop"), site.payload("Stop")).returncode == 0
+
+
+def test_a_teammates_clone_uses_their_goppi_or_else_refuses(site, command):
+    site.git("add", "-A")
+    site.git("commit", "-m", "Add goppi")
+    clone = site.folder / "clone"
+    site.git("clone", site.project, clone)
+    payload = site.shell("date", cwd=str(clone))
+    assert site.run(command, payload, cwd=clone).returncode == 2
+    assert "no_date" in site.run(command, payload, cwd=clone, **WITH_GOPPI).stdout
+    assert (clone / "agent-harness/runs/session/trace.jsonl").exists()
+    site.goppi("install", "claude-code", cwd=clone)
+    assert site.git("status", "--porcelain", cwd=clone) == ""
+    assert "no_date" in site.run(command, payload, cwd=clone).stdout
+
+
+@pytest.mark.parametrize("is_committed", [True, False])
+def test_a_git_worktree_uses_the_main_ones_installation_and_runs(site, command, is_committed):
+    site.git("add", "-A" if is_committed else "agent-harness/hooks")
+    site.git("commit", "-m", "Add goppi")
+    worktree = site.folder / "worktree"
+    site.git("worktree", "add", worktree)
+    assert "no_date" in site.run(command, site.shell("date", cwd=str(worktree)), cwd=worktree).stdout
+    assert len(site.records()) == 1
+
+
+def test_in_a_monorepo_only_the_package_with_a_workspace_is_governed(site):
+    (site.project / "agent-harness").rmdir()
+    site.write("services/api/agent-harness/hooks/date.yaml", BLOCK_DATE)
+    inside, sibling = site.write("services/api/src/a.py", "").parent, site.write("web/a.js", "").parent
+    site.goppi("install", "claude-code", cwd=inside)
+    command = site.command("claude-code", settings=site.project / ".claude/settings.local.json")
+    for folder, expected in ((inside, "deny"), (sibling, None)):
+        done = site.run(command, site.shell("date", cwd=str(folder)), cwd="/", CLAUDE_PROJECT_DIR=str(folder))
+        assert site.permission(done) == expected
