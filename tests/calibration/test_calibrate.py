@@ -17,12 +17,14 @@ EXPECTED = [("질문", '감사, "정말"\n두 줄', True), (None, "싫다", Fals
         ("a.csv", 'input,response,label\n질문,"감사, ""정말""\n두 줄",pass\n,싫다,fail'),
         (
             "a.csv",
-            '\ufeffMy labels;;\r\n\r\nLabel ; Response;INPUT;note\r\nTRUE;"감사, ""정말""\r\n두 줄";질문;\r\n;;\r\n0;싫다\r\n',
+            "\ufeffMy labels;;\r\n\r\nLabel ; Response;INPUT;note\r\n"
+            'TRUE;"감사, ""정말""\r\n두 줄";질문;\r\n;;\r\n0;싫다\r\n',
         ),
         ("a.txt", 'input\tresponse\tlabel\t\n질문\t"감사, ""정말""\n두 줄"\t통과\n\t싫다\t 실패 \t\n'),
         (
             "a.jsonl",
-            '{"input":"질문","response":"감사, \\"정말\\"\\n두 줄","label":true}\n\n{"response":"싫다","label":"FAIL"}\n',
+            '{"input":"질문","response":"감사, \\"정말\\"\\n두 줄","label":true}\n\n'
+            '{"response":"싫다","label":"FAIL"}\n',
         ),
         ("a.json", json.dumps([{"input": i, "response": r, "label": int(ok)} for i, r, ok in EXPECTED], indent=2)),
     ],

@@ -48,6 +48,8 @@ def judge(root, *steps, evaluator=QUALITY, response="An answer.", more="", **fie
         (scores(0.2), "major_fail"),
         (f"Here it is:\n```json\n{scores(1)}\n```\nHope it helps.", "pass"),
         (f"<think>{scores(0)}</think>{scores(1)}", "pass"),
+        ('{"scores": {"accuracy": 1, "clarity": 0.9}}', "pass"),
+        ('{"criteria": [{"name": "accuracy", "score": 0}, {"name": "clarity", "score": 0}]}', "major_fail"),
         (scores(1)[:-20], "not_evaluated"),
         (scores(8), "not_evaluated"),
         (scores(True), "not_evaluated"),

@@ -85,6 +85,12 @@ class Opinion(Struct, Generic[Reading], kw_only=True):
     usage: Usage | None = None
     cost: float | None = None
 
+    def read(self, question: Question[Reading], reply: str) -> None:
+        try:
+            self.reading = question.reading_of(reply)
+        except ValueError as error:
+            self.error = f"The judge's verdict cannot be read: {error}."
+
 
 def _objects_in(text: str) -> Iterator[dict[str, Any]]:
     decoder = json.JSONDecoder(strict=False)
@@ -147,8 +153,8 @@ class Judges:
         from goppi.models.prices import Prices
 
         try:
-            model = self._model(spec, environ)
-            request.timeout = _SECONDS if deadline is None else min(deadline - time.monotonic(), _SECONDS)
+            model = self.model(spec, environ)
+            request.timeout = _SECONDS if deadline is None else deadline - time.monotonic()
             if request.timeout <= 0:
                 raise TimeoutError("no time was left.")
             reply = model.request(request)
@@ -160,13 +166,11 @@ class Judges:
             prices = Prices(self._policy.settings.prices)
             costs = (prices.cost(name, reply.usage) for name in (spec.name, reply.model))
             opinion.cost = next((cost for cost in costs if cost is not None), None)
-        try:
-            opinion.reading = question.reading_of(reply.message.content)
-        except ValueError as error:
-            opinion.error = f"The judge's verdict cannot be read: {error}."
+        opinion.read(question, reply.message.content)
         return opinion
 
-    def _model(self, spec: ModelSpec, environ: Mapping[str, str]) -> Model:
+    def model(self, spec: ModelSpec, environ: Mapping[str, str]) -> Model:
+        """Raises `UsageError` for settings that could never work."""
         from goppi.models.client import open_model
         from goppi.models.host_programs import open_host_program
 

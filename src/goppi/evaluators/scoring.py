@@ -86,7 +86,7 @@ def scoring_question(criteria: Sequence[Criterion], material: dict[str, str]) ->
         instructions=_INSTRUCTIONS.format(criteria="\n".join(f"- {each.key}: {each.text}" for each in criteria)),
         material=material,
         schema=object_schema(**{each.key: entry for each in criteria}),
-        read=lambda reply: {each.key: _score(each.key, reply.get(each.key)) for each in criteria},
+        read=lambda reply: _scores(criteria, reply),
     )
 
 
@@ -94,8 +94,16 @@ def object_schema(**properties: dict[str, Any]) -> dict[str, Any]:
     return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
 
 
-def _score(key: str, entry: object) -> tuple[float, str]:
-    if not isinstance(entry, dict) or "score" not in entry:
+def _scores(criteria: Sequence[Criterion], reply: dict[str, Any]) -> Scores:
+    """A server that does not enforce the schema lets a model list its scores, or give them bare."""
+    rows = [row for value in reply.values() if isinstance(value, list) for row in value if isinstance(row, dict)]
+    entries = {str(row.get("name") or row.get("criterion") or row.get("id")): row for row in rows} | reply
+    return {each.key: _score(each.key, entries.get(each.key, entries.get(each.name))) for each in criteria}
+
+
+def _score(key: str, given: object) -> tuple[float, str]:
+    entry = given if isinstance(given, dict) else {"score": given}
+    if entry.get("score") is None:
         raise ValueError(f"it has no score for {key}")
     score = as_number(entry["score"])
     if score is None or not 0 <= score <= 1:

@@ -48,6 +48,8 @@ def new_content(sample: Sample) -> str:
 
 
 def event_path(sample: Sample) -> Path:
+    if sample.event.event == "pre_file_write" and (written := sample.facts.paths("write")):
+        return Path(written[0])  # The engine has resolved it, and the event's own may not start from `cwd`.
     return sample.root / (sample.event.cwd or "") / (sample.event.path or "")
 
 

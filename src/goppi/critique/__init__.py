@@ -1,0 +1,1 @@
+"""Adversarial review of a change or of files, repeated with a fixer until a round is clean."""

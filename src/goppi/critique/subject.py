@@ -1,0 +1,112 @@
+"""What is reviewed: some files, or what has changed since a git revision. It is read anew for every round."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+from goppi.core.errors import ConfigError, UsageError
+from goppi.evaluators.adversary import numbered
+from goppi.system.files import read_text
+from goppi.system.processes import Finished, run_process
+
+MAX_FILES = 500
+
+_HUNK = re.compile(r"@@ -\S+ \+(\d+)")
+_DIFF = ("diff", "--no-ext-diff", "--no-textconv", "--no-color", "--no-renames", "--relative")
+
+
+class Snapshot(Struct):
+    texts: dict[str, str]
+    """By path from the project root, with numbered lines."""
+    skipped: list[str]
+    """Files that are not UTF-8 text, and links."""
+
+
+class Subject:
+    def __init__(self, root: Path, paths: Sequence[Path] = (), since: str | None = None) -> None:
+        """With no `paths`, the uncommitted change. With both, the part of the change that lies under `paths`."""
+        self.root = root
+        self._paths = [path.resolve() for path in paths]
+        self._base: str | None = None
+        if since or not paths:
+            found = self._git("rev-parse", "--verify", "--end-of-options", f"{since or 'HEAD'}^{{commit}}")
+            if found.exit_code:
+                raise UsageError(f"Git knows no commit '{since or 'HEAD'}' in {root}. Name the files to review.")
+            self._base = found.stdout.strip()  # So that a fixer who commits does not hide the change.
+        elif missing := next((path for path in paths if not path.exists()), None):
+            raise UsageError(f"'{missing}' does not exist.")
+
+    def read(self) -> Snapshot:
+        snapshot = Snapshot({}, [])
+        scope = list(map(str, self._paths))
+        changed = self._listed(*_DIFF, "--name-only", "-z", self._base, "--", *scope) if self._base else []
+        if self._base:
+            whole = self._listed("ls-files", "-z", "--others", "--exclude-standard", "--", *scope)
+        else:
+            whole = [os.path.relpath(file, self.root) for path in self._paths for file in self._files_under(path)]
+        if len(changed) + len(whole) > MAX_FILES:
+            raise UsageError(f"That is more than {MAX_FILES} files. Name fewer.")
+        for name in dict.fromkeys([*changed, *whole]):
+            text = self._change_to(name) if name in changed else self._whole(name)
+            if text is None:
+                snapshot.skipped.append(name)
+            else:
+                snapshot.texts[name] = text
+        return snapshot
+
+    def _files_under(self, path: Path) -> list[Path]:
+        if not path.is_dir():
+            return [path] if path.exists() else []
+        tracked = self._git("-C", str(path), "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+        if tracked.exit_code == 0:
+            return [path / name for name in tracked.stdout.split("\0") if name and (path / name).is_file()]
+        visible = (file for file in path.rglob("*") if "/." not in f"/{file.relative_to(path)}")
+        return sorted(file for file in visible if file.is_file())
+
+    def _whole(self, name: str) -> str | None:
+        path = self.root / name
+        try:
+            text = None if path.is_symlink() else read_text(path)
+        except ConfigError:
+            return None
+        return None if text is None or "\0" in text else numbered(name, text)
+
+    def _change_to(self, name: str) -> str | None:
+        diff = self._output(*_DIFF, "--unified=40", self._base or "", "--", name)
+        if "\n@@ " not in diff and "\nBinary files " in diff:
+            return None
+        return "\n".join([f"File: {name} (a change: + marks added lines, - removed ones)", *_numbered_hunks(diff)])
+
+    def _listed(self, *arguments: str) -> list[str]:
+        return [name for name in self._output(*arguments).split("\0") if name]
+
+    def _output(self, *arguments: str) -> str:
+        finished = self._git(*arguments)
+        if finished.exit_code != 0:
+            raise UsageError(f"git {finished.failure()}")
+        return finished.stdout
+
+    def _git(self, *arguments: str) -> Finished:
+        try:
+            return run_process(
+                ["git", "--literal-pathspecs", *arguments], cwd=self.root, environ=os.environ, timeout=60
+            )
+        except FileNotFoundError:
+            return Finished(127, "", "git is not installed")
+
+
+def _numbered_hunks(diff: str) -> Iterator[str]:
+    """A diff with the new file's line numbers, which a model cannot work out reliably for itself."""
+    number = None
+    for line in diff.replace("\r\n", "\n").split("\n"):
+        if hunk := _HUNK.match(line):
+            number = int(hunk[1])
+            yield "..."
+        elif number is not None and line.startswith("-"):
+            yield f"-| {line[1:]}"
+        elif number is not None and line.startswith(("+", " ")):
+            yield f"{line[0].strip()}{number}| {line[1:]}"
+            number += 1
