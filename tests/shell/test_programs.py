@@ -17,7 +17,7 @@ programs:
     sends: true
     dry_run: -n
     rules:
-      - {match: db rebuild, unless: --local, tier: irreversible, summary: rebuilds the shared database}
+      - {match: index rebuild, unless: --local, tier: irreversible, summary: rebuilds the shared index}
       - {match: draft delete, tier: reversible}
       - {match: export, tier: read, writes: --out}
       - {match: exec, wraps: 1, remote: true}
@@ -36,9 +36,9 @@ def load(*texts):
 @pytest.mark.parametrize(
     ("command", "tier"),
     [
-        ("acme --env prod db rebuild", "irreversible"),
-        ("acmectl db rebuild -n", "read"),
-        ("acme db rebuild --local", "reversible"),
+        ("acme --env prod index rebuild", "irreversible"),
+        ("acmectl index rebuild -n", "read"),
+        ("acme index rebuild --local", "reversible"),
         ("acme draft delete 1", "reversible"),
         ("acme user delete 1", "irreversible"),
         ("acme user list", "read"),

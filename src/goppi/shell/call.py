@@ -13,6 +13,8 @@ from goppi.shell.values import SETUP
 class Shell(Protocol):
     catalog: Catalog
     ledger: Ledger
+    traps: list[tuple[str, Scope]]
+    """Followed last, when the variables that they use have been set."""
 
     def run_text(self, text: str, scope: Scope, stdin: str | None = None) -> str | None: ...
 

@@ -13,7 +13,7 @@ from goppi.shell.values import SETUP, basename, is_known, shown
 from goppi.shell.verbs import name_destroys, verb_of
 
 _MODULES = {
-    "builtins": "cat cd echo env eval read set shell source test which xargs",
+    "builtins": "cat cd echo env eval read set shell source test trap which xargs",
     "code": "code",
     "databases": "redis sql",
     "files": "copy dd format link mktemp move permissions remove rsync tar tee truncate",

@@ -1,6 +1,7 @@
 """The general rule for commands that no entry covers: the verb in the subcommand decides."""
 
 import re
+from itertools import pairwise
 
 from goppi.shell.arguments import Arguments
 from goppi.shell.values import word_set
@@ -8,9 +9,10 @@ from goppi.shell.values import word_set
 _DESTROYS = word_set(
     """delete del destroy drop purge wipe erase terminate truncate nuke obliterate rm rmi rmdir remove prune teardown
     decommission deprovision deregister revoke flush flushall flushdb expunge shred unpublish yank reset dropdb dropall
-    deleteall forget clear empty"""
+    deleteall forget clear empty
+    untag"""
 )
-_SENDS = frozenset({"publish", "deploy", "undeploy", "send", "refund", "upload"})
+_SENDS = frozenset({"publish", "deploy", "undeploy", "send", "refund", "upload", "push"})
 _READS = word_set(
     """get list ls describe show status view info inspect logs log search find query version whoami help diff cat head
     tail print explain history top ps check validate lint count stat stats read watch wait lookup"""
@@ -21,8 +23,21 @@ _HARMLESS = word_set(
 )
 """After these, a word such as `delete` is a name and not a verb."""
 _CHEAP = word_set("cache caches unused import imports deps dependency dependencies plugin extension")
-_DESTROYING_OPTIONS = ("--delete-all", "--purge", "--wipe", "--destroy", "--drop", "--nuke", "--erase", "--truncate")
-_SUBCOMMAND = re.compile(r"[A-Za-z][\w:-]{0,60}").fullmatch
+_DATABASE = word_set("db database schema")
+_REPLACES_DATABASE = word_set("clean restore rollback recreate rebuild")
+_DESTROYING_OPTIONS = (
+    "--delete",
+    "--delete-all",
+    "--empty",
+    "--purge",
+    "--wipe",
+    "--destroy",
+    "--drop",
+    "--nuke",
+    "--erase",
+    "--truncate",
+)
+_SUBCOMMAND = re.compile(r"[A-Za-z][\w:-]{0,60}(?:\.(?:destroy|delete|remove|drop|rm))?").fullmatch
 _PIECES = re.compile(r"[A-Z]?[a-z]+|[A-Z]+").findall
 DEPTH = 5
 
@@ -49,6 +64,10 @@ def verb_of(arguments: Arguments) -> tuple[str, str] | None:
             return "sends", word
         if word in _HARMLESS:
             return None
+    flat = [piece for parts in pieces for piece in parts]
+    for noun, verb in pairwise(flat):
+        if noun in _DATABASE and verb in _REPLACES_DATABASE:
+            return "destroys", f"{noun} {verb}"
     option = next((option for option in _DESTROYING_OPTIONS if option in arguments.options), None)
     return ("destroys", option) if option else None
 
@@ -61,7 +80,18 @@ def _may_be_value(arguments: Arguments, place: int) -> bool:
 def name_destroys(name: str) -> bool:
     """For programs and scripts such as `drop-db.sh`."""
     parts = [piece.lower() for piece in _PIECES(name.partition(".")[0][:100])]
-    strong = _DESTROYS - {"remove", "reset", "prune", "flush", "del", "rm", "forget", "truncate", "clear", "empty"}
+    strong = (_DESTROYS | {"uninstall"}) - {
+        "remove",
+        "reset",
+        "prune",
+        "flush",
+        "del",
+        "rm",
+        "forget",
+        "truncate",
+        "clear",
+        "empty",
+    }
     return (
         not strong.isdisjoint(parts) and _CHEAP.isdisjoint(parts) and not {"test", "spec", "check", "lint"} & set(parts)
     )

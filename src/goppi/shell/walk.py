@@ -27,6 +27,7 @@ class Walker(Expander):
     def __init__(self, catalog: Catalog, ledger: Ledger) -> None:
         self.catalog = catalog
         self.ledger = ledger
+        self.traps: list[tuple[str, Scope]] = []
         self._depth = 0
         self._steps = 0
         self._uncalled: dict[str, tuple[Node, Script]] = {}
@@ -34,8 +35,11 @@ class Walker(Expander):
     def program(self, text: str, scope: Scope) -> None:
         self.script = parse(text)
         self._sequence(self.script.root, scope, "")  # An agent's shell has no input.
-        while self._uncalled:  # The shell may outlive this call, and with it the function.
-            self._call_function(self._uncalled.popitem()[1], None, scope.copy(), None)
+        while self.traps or self._uncalled:
+            if self.traps:
+                self.run_text(*self.traps.pop())
+            else:  # The shell may outlive this call, and with it the function.
+                self._call_function(self._uncalled.popitem()[1], None, scope.copy(), None)
 
     def run_text(self, text: str, scope: Scope, stdin: str | None = None) -> str | None:
         self._spend(len(text) // 200)

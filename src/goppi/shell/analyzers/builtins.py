@@ -136,6 +136,11 @@ def analyze_eval(call: Call) -> str | None:
     return call.run_text(" ".join(call.arguments.words), call.scope, call.stdin)
 
 
+def analyze_trap(call: Call) -> None:
+    if len(call.operands) > 1 and not call.arguments.options and call.operands[0] != "-":
+        call.shell.traps.append((call.operands[0], call.scope))
+
+
 def analyze_source(call: Call) -> None:
     if not call.operands:
         return

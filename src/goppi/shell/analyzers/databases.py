@@ -24,8 +24,9 @@ _STATEMENT_OPTIONS = (
 _NOT_CODE = re.compile(r"'(?:[^']|'')*+'|--[^\n]*|/\*(?!!).*?(?:\*/|\Z)", re.DOTALL)
 _DESTROYS = re.compile(
     r"""(?:^|[(\n]|\)|\b(?:begin|then|analyze)\b)\s*(?:
-        drop\s+(?!(?:index|view|trigger|function|temp\w*)\b)\w | truncate\s+[\w"`\[] | delete\s+[\w"`\[]
-        | remove\s+(?:table|database|namespace)\b | flush\s+(?:logs|binary) | purge\s+\w | reset\s+(?:master|binary)
+        drop\s+(?!temp\w*\s)\w | truncate\s+[\w"`\[] | delete\s+[\w"`\[]
+        | remove\s+(?:table|database|namespace)\b | flush\s+(?:logs|binary) | (?:purge|revoke)\s+\w
+        | reset\s+(?:master|binary)
         | create\s+or\s+replace\s+(?:table|database|schema)\b | insert\s+overwrite\b | shutdown\b )
     | \bdetach\s+delete\b | \bpg_drop_replication_slot\b""",
     re.IGNORECASE | re.VERBOSE,
@@ -125,6 +126,8 @@ def _judge_unread(word: str) -> tuple[Tier, str]:
     name = shown(word).rpartition("/")[2]
     if name_destroys(name) or name.startswith(("reset", "truncate")):
         return "irreversible", f"runs {name}, which by its name removes data"
+    if "backup" in name or "dump" in name:
+        return "irreversible", f"restores {name} over what the database holds"
     return "reversible", f"runs the statements in {name}"
 
 

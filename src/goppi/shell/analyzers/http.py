@@ -29,6 +29,7 @@ _DISCUSSION = re.compile(
     r"|cancel|statuses|check-runs|starred)(?:/|$)"
 )
 _UNDOABLE_DELETE = re.compile(r"/(?:issues/[^/]+/(?:labels|assignees)|requested_reviewers|reactions|starred|caches)\b")
+_GRAPHQL_TEXT = re.compile(r'(?<!\\)"(?:[^"\\]|\\.)*+"?', re.DOTALL)
 _MUTATION = re.compile(r"[{}]\s*(?:\w+\s*:\s*)?(\w+)\s*\(")
 _DISCUSSION_MUTATION = re.compile(
     r"(?:add|create|update|submit|resolve|unresolve|close|reopen|mark|convert|minimize|request|removeLabels)"
@@ -146,7 +147,7 @@ def _judge_graphql(call: Call, body: str) -> None:
             "read" if is_seen else "irreversible", "sends a query" + ("" if is_seen else " that cannot be seen"), True
         )
         return
-    names = _MUTATION.findall(" ".join(body[start.end() :].split()))
+    names = _MUTATION.findall(" ".join(_GRAPHQL_TEXT.sub("", body[start.end() :]).split()))
     risky = [name for name in names if not _DISCUSSION_MUTATION.fullmatch(name[:80]) and not name.islower()]
     tier: Tier = "irreversible" if risky or not names else "reversible"
     call.does(tier, f"sends the mutation {', '.join((risky or names)[:3])}", sends=True)

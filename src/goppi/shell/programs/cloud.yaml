@@ -67,6 +67,7 @@ programs:
       - {match: "** ssh --command", tier: reversible, script: --command, remote: true}
       - {match: storage rsync --delete-unmatched-destination-objects, tier: irreversible, summary: deletes whatever the source lacks from the target}
       - {match: "storage cp|mv|rsync * gs://*", tier: irreversible, summary: uploads over any objects at the target, unless: --no-clobber}
+      - {match: "** execute-sql", analyzer: sql, takes_value: --sql}
       - {match: sql backups restore, tier: irreversible, summary: replaces a database}
       - {match: config|auth|components, tier: reversible, sends: false}
   gsutil s3cmd s5cmd mc azcopy b2:

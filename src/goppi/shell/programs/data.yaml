@@ -23,6 +23,7 @@ programs:
   prisma drizzle-kit:
     rules:
       - {match: "** push --force-reset|--accept-data-loss|--force", tier: irreversible, summary: changes the schema and accepts the loss of data}
+      - {match: "** push", tier: reversible, summary: changes the schema if no data would be lost}
       - {match: db execute, analyzer: sql, takes_value: --file --schema --url}
   alembic flask aerich knex sequelize sequelize-cli typeorm dbmate goose migrate atlas diesel sqlx sea-orm-cli flyway liquibase:
     takes_value: -m --message -c -path -database -dir --app
@@ -37,6 +38,7 @@ programs:
       - {match: destroy|d|generate|g|test|*cache*|config:clear|view:clear|route:clear|optimize:clear|tmp:*|log:*|assets:*|deps.*, tier: reversible}
       - {match: "** db:drop*|db:reset|db:purge*|db:rollback|db:schema:load|db:migrate:down|db:migrate:re*|db:truncate_all|db:seed:replant", tier: irreversible, summary: drops data from the database}
       - {match: "ecto.drop|ecto.reset|ecto.rollback|migrat*:fresh|migrat*:refresh|migrat*:rollback|doctrine:fixtures:load", tier: irreversible, summary: drops data from the database}
+      - {match: "db:migrate VERSION=0", tier: irreversible, summary: undoes migrations and drops their data}
       - {match: release|hex.publish, tier: irreversible, sends: true, summary: publishes a package}
   manage.py django-admin:
     rules:
@@ -65,7 +67,7 @@ programs:
   hdfs hadoop:
     rules:
       - {match: -rm|-rmr|-expunge|-format, tier: irreversible, sends: true, summary: deletes stored files}
-  dvc:
+  dvc mlflow:
     rules:
       - {match: gc, tier: irreversible, summary: deletes stored versions of data}
       - {match: push, tier: reversible, sends: true}

@@ -81,12 +81,16 @@ programs:
   eas fastlane:
     rules:
       - {match: "** submit|update|release|deliver|pilot|supply", tier: irreversible, sends: true, summary: ships an app}
-  make gmake just task invoke nox tox turbo nx mage:
+  make gmake just task invoke nox tox turbo mage:
     takes_value: -f -j -e -s --file
     chdir: -C --directory
     dry_run: -n --just-print --list
     rules:
       - {match: "** release", tier: irreversible, sends: true, summary: runs the target that releases}
+  nx:
+    rules:
+      - {match: reset, tier: reversible, summary: clears a cache}
+      - {match: release, tier: irreversible, sends: true, summary: publishes packages}
   mvn mvnw gradle gradlew sbt:
     rules:
       - {match: "** *MavenLocal|publishLocal|dependency:*", tier: reversible}

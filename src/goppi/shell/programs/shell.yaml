@@ -9,7 +9,7 @@ programs:
   eval: {analyzer: eval}
   source .: {analyzer: source}
   sh bash zsh dash ksh ash fish csh tcsh: {analyzer: shell}
-  trap: {script: "1"}
+  trap: {analyzer: trap}
   exit return break continue wait sleep jobs type hash shopt ulimit umask alias unalias let getopts disown fg bg: read
   history:
     tier: read
