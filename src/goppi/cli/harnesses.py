@@ -11,7 +11,7 @@ from goppi.workspace.loading import load_policy
 def show(workspaces: Sequence[str], as_json: bool) -> None:
     if len(set(workspaces)) < 2:
         raise UsageError("Name at least two workspaces: goppi policy --workspaces A B")
-    # Read as written, since `extends` and `disable` are what is compared. None of their code runs, and no trust is kept.
+    # Read as written, since `extends` and `disable` are what is compared. No code runs, and no trust is kept.
     comparison = compare_harnesses({name: load_policy(name, trusted=True) for name in workspaces})
     if as_json:
         print_json(comparison)

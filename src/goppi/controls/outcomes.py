@@ -1,6 +1,8 @@
 """Reduces a finished tool call to what the loop control compares: its kind, its call and its result."""
 
+import functools
 import hashlib
+import itertools
 import os.path
 import re
 from collections.abc import Iterator
@@ -62,15 +64,15 @@ _TIMES = re.compile(
     r"|\d{0,9}(?:\.\d{1,9})? ?(?:[mµn]?s|secs?|seconds?)\b)"
 )
 _TIMED_FIELDS = re.compile(r"(?:duration|elapsed|took|latency)\w{0,12}\W{1,4}[\d.]+")
+# These two start with fixed text, so the whole of a long traceback can be searched for them.
+_ADDRESSES, _SCRATCH_PATHS = re.compile(r"0x[0-9a-fA-F]+"), re.compile(r"/tmp/[\w.-]+(?:/pytest-\d+)?")
 _IDENTIFIERS = re.compile(
-    r"\b0x[0-9a-f]+|\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|\b[0-9a-f]{12,64}\b|/tmp/[\w.-]+(?:/pytest-\d+)?"
-    r"|\b(?:attempt|retry|try|pid|process)\W{1,3}\d+|\breq_\w+"
-    r"|\b(?:req|request|trace|correlation)(?:[ _-]?id)?\W{1,4}[\w-]{0,64}\d[\w-]*",
-    re.IGNORECASE,
+    r"\b(?:[0-9a-f]{8}(?:(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{4,56}\b)|(?:attempt|retry|try|pid|process)\W{1,3}\d+"
+    r"|req_\w+|(?:req|request|trace|correlation)(?:[ _-]?id)?\W{1,4}[\w-]{0,64}\d[\w-]*)"
 )
 _REMARKS = frozenset({"description", "timeout", "timeout_ms", "justification", "yield_time_ms", "max_output_tokens"})
 _SHORT = 400
-_ENDS_OF_SUCCESS = 500
+_ENDS_OF_SUCCESS = 300
 _ENDS_OF_FAILURE = 8000
 
 _sorted_json = msgspec.json.Encoder(enc_hook=str, order="sorted")
@@ -78,13 +80,15 @@ _sorted_json = msgspec.json.Encoder(enc_hook=str, order="sorted")
 
 def outcome_of(event: Event, facts: Facts) -> Outcome:
     """A pure function of a `post_tool_use` event, so a stored or imported record serves as well."""
-    name = (event.tool_name or "").rpartition("__")[2].lower()
-    if event.status not in (None, "ok", "error", "not_found") or _BOOKKEEPING.fullmatch(name):
+    name, nature = _nature_of(event.tool_name or "")
+    if event.status not in (None, "ok", "error", "not_found") or nature == "ignored":
         return _IGNORED
     if not event.arguments and event.result in (None, ""):
         return _IGNORED  # A trace stripped of its text leaves nothing to compare.
-    if waiting := _waiting(name, facts):
-        return waiting
+    if nature == "wait":
+        return Outcome("wait")
+    if facts.commands and (polling := _polling(facts)):
+        return polling
     call = call_digest(event)
     failed = event.status in ("error", "not_found")
     if name == "read_file" and not failed and event.result is not None:
@@ -94,8 +98,7 @@ def outcome_of(event: Event, facts: Facts) -> Outcome:
     if failed or _reads_as_failure(name, start):
         if _DECLINED.search(start):
             return _IGNORED
-        steady = _without_times(text, _ENDS_OF_FAILURE, _IDENTIFIERS)
-        return Outcome("failure", call, _digest(name + _without_echoes(steady, event, facts)))
+        return Outcome("failure", call, _digest(name + _steady_failure(text, event, facts)))
     if name in ("write_file", "edit_file") or event.writes or facts.paths("write", "delete"):
         return Outcome("edit", call, "edited")
     if event.result is None or (len(text) <= _SHORT and _UNFINISHED.search(start)):
@@ -108,9 +111,9 @@ def _success(name: str, call: str, text: str, event: Event, facts: Facts) -> Out
         # "No match for X" and "no match for Y" are one result. "X is shipped" and "Y is shipped" are two.
         text = _without_echoes(text, event, facts)
     kind: Kind = "success"
-    if name == "shell":
+    if facts.commands:
         kind = "success" if facts.tier in (None, "read") else "change"
-    elif facts.tier == "irreversible" or _CHANGING_TOOL.fullmatch(name):
+    elif facts.tier == "irreversible" or _nature_of(name)[1] == "answer":
         kind = "answer"
     return Outcome(kind, call, _digest(name + text) if text.strip() or kind != "change" else "")
 
@@ -143,9 +146,15 @@ def _digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:12]
 
 
-def _waiting(name: str, facts: Facts) -> Outcome | None:
-    if name != "shell":
-        return Outcome("wait") if _WAITING_TOOL.fullmatch(name) else None
+@functools.lru_cache(maxsize=1024)
+def _nature_of(tool_name: str) -> tuple[str, Kind]:
+    """A tool's bare name, and the kind of its successes as far as that name tells."""
+    name = tool_name.rpartition("__")[2].lower()
+    kinds: dict[Kind, re.Pattern[str]] = {"ignored": _BOOKKEEPING, "wait": _WAITING_TOOL, "answer": _CHANGING_TOOL}
+    return name, next((kind for kind, pattern in kinds.items() if pattern.fullmatch(name)), "success")
+
+
+def _polling(facts: Facts) -> Outcome | None:
     if not any(_POLLING_COMMAND.match(" ".join(words[:6])) for words in facts.commands):
         return None
     return Outcome("wait") if all(words[:1] in (["sleep"], ["echo"]) for words in facts.commands) else _IGNORED
@@ -157,12 +166,20 @@ def _reads_as_failure(name: str, start: str) -> bool:
     return name == "shell" and len(start) < _SHORT and start.rstrip().endswith(_SHELL_FAILURES)
 
 
-def _without_times(text: str, ends: int, also: re.Pattern[str] | None = None) -> str:
+def _without_times(text: str, ends: int) -> str:
     """Times sit at the ends of a long output. Its middle is compared as it is, which errs towards going on."""
     if len(text) > 2 * ends:
-        return _without_times(text[:ends], ends, also) + text[ends:-ends] + _without_times(text[-ends:], ends, also)
-    text = _TIMED_FIELDS.sub("", _TIMES.sub("", text)) if len(text) <= _SHORT else _TIMES.sub("", text)
-    return also.sub("", text) if also else text
+        return _TIMES.sub("", text[:ends]) + text[ends:-ends] + _TIMES.sub("", text[-ends:])
+    return _TIMED_FIELDS.sub("", _TIMES.sub("", text))
+
+
+def _steady_failure(text: str, event: Event, facts: Facts) -> str:
+    """Without what differs each time that one failure happens."""
+    text = _without_times(text, _ENDS_OF_FAILURE)
+    if len(text) <= 2 * _ENDS_OF_FAILURE:
+        text = _without_echoes(text, event, facts)
+    text = _SCRATCH_PATHS.sub("", _ADDRESSES.sub("", text))
+    return _IDENTIFIERS.sub("", text.lower()) if len(text) <= 2 * _SHORT else text
 
 
 def _without_echoes(text: str, event: Event, facts: Facts) -> str:
@@ -177,7 +194,7 @@ def _without_echoes(text: str, event: Event, facts: Facts) -> str:
 def _without_word(text: str, word: str) -> str:
     pieces = text.split(word)
     kept = [pieces[0]]
-    for before, after in zip(pieces, pieces[1:], strict=False):  # noqa: RUF007
+    for before, after in itertools.pairwise(pieces):
         is_inside_a_word = _is_latin(before[-1:]) or _is_latin(after[:1])
         kept.append(word + after if is_inside_a_word else after)
     return "".join(kept)

@@ -66,7 +66,8 @@ class Changes:
         now = self._signatures(root)
         if snapshot and snapshot.globs != self._watched():
             before = {name: value for name, value in before.items() if name in now}
-        changed = sorted({name.decode(errors="replace") for name, _ in before.items() ^ now.items()})
+        differing = () if before == now else before.items() ^ now.items()
+        changed = sorted({name.decode(errors="replace") for name, _ in differing})
         facts.changed = [f"{root}/{name}" for name in self._enough_of(changed)]
 
     def _enough_of(self, changed: list[str]) -> list[str]:

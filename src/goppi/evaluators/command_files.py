@@ -44,9 +44,12 @@ def file_digest(path: str) -> str | None:
     if known and known[0] == signature(status):
         return known[1]
     blob = hashlib.sha1(b"blob %d\0" % status.st_size, usedforsecurity=False)
-    with open(path, "rb", buffering=0) as file:
-        while chunk := file.read(min(status.st_size + 1, 1 << 20)):
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        while chunk := os.read(descriptor, min(status.st_size + 1, 1 << 20)):
             blob.update(chunk)
+    finally:
+        os.close(descriptor)
     digest = f"{'100755' if status.st_mode & stat.S_IXUSR else '100644'} {blob.hexdigest()}"
     # A file that has only just changed could change again within the same tick of the clock.
     if time.time_ns() - status.st_ctime_ns > _SETTLED_NANOSECONDS:
@@ -67,7 +70,7 @@ def combined_hash(digests: Mapping[str, str]) -> str:
 
 
 def differences(before: Mapping[str, str], after: Mapping[str, str]) -> list[str]:
-    return sorted({name for name, _ in before.items() ^ after.items()})
+    return [] if before == after else sorted({name for name, _ in before.items() ^ after.items()})
 
 
 def matching_files(root: str, globs: Sequence[str]) -> list[str]:
@@ -79,13 +82,25 @@ def matching_files(root: str, globs: Sequence[str]) -> list[str]:
 
 
 def name_test(globs: Sequence[str]) -> Callable[[str], bool]:
-    matches = path_matcher(globs)
-    return lambda name: matches(f"/{name}", "/")
+    """Tests paths relative to the root. The last glob that matches decides, so `!` leaves files out."""
+    from pathspec import GitIgnoreSpec
+
+    patterns = GitIgnoreSpec.from_lines(f"/{glob[2:]}" if glob[:2] == "./" else glob for glob in globs).patterns
+    # The library's own matching costs ten times as much, which a project of 100,000 files feels.
+    rules = [(each.regex.search, bool(each.include)) for each in reversed(list(patterns)) if each.regex]
+
+    def test(name: str) -> bool:
+        for matches, is_included in rules:
+            if matches(name):
+                return is_included
+        return False
+
+    return test
 
 
 def _start(glob: str) -> str:
     """The folder or file under which everything that the glob matches lies."""
-    glob = glob.removeprefix("./")
+    glob = f"/{glob[2:]}" if glob[:2] == "./" else glob
     if "/" not in glob.rstrip("/"):
         return ""
     parts = glob.strip("/").split("/")
