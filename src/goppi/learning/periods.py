@@ -32,10 +32,10 @@ ALWAYS = Period()
 
 
 def read_moment(text: str) -> float:
-    """`30d` is that long ago. A date or time with no offset is local."""
+    """`30d`, or just `30`, is that long ago. A date or time with no offset is local."""
     try:
-        if ago := re.fullmatch(r"(\d+(?:\.\d+)?) ?([smhdw])", text.strip()):
-            return (datetime.now(UTC) - timedelta(seconds=float(ago[1]) * _SECONDS[ago[2]])).timestamp()
+        if ago := re.fullmatch(r"(\d{1,6}(?:\.\d+)?) ?([smhdw]?)", text.strip()):
+            return (datetime.now(UTC) - timedelta(seconds=float(ago[1]) * _SECONDS[ago[2] or "d"])).timestamp()
         return datetime.fromisoformat(text.strip()).timestamp()
     except (ValueError, OverflowError):
         raise UsageError(f"'{text}' is not a time. Write an age (12h, 30d, 4w) or a date (2026-05-01).") from None

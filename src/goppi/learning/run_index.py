@@ -5,18 +5,20 @@ Every question first brings it up to date, by reading the traces whose size or t
 
 import contextlib
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
+from goppi.core.errors import UsageError
 from goppi.core.storage import Store
 from goppi.learning.periods import ALWAYS, Period
 from goppi.learning.summaries import Activity, RunSummary, summarize
 from goppi.store.local import LocalStore
 
-INDEX_VERSION = 1
+INDEX_VERSION = 2
+"""Raise it with any change to a summary or a tally."""
 
 # The standard library's driver, because SQLAlchemy takes longer to import than a warm index takes to answer.
 _SCHEMA = """
@@ -31,7 +33,8 @@ CREATE TEMP TABLE stored (run_id TEXT PRIMARY KEY, size INTEGER, modified REAL) 
 """
 _STALE = """
 CREATE TEMP TABLE stale AS SELECT * FROM stored WHERE NOT EXISTS (
-    SELECT 1 FROM runs INDEXED BY freshness WHERE (run_id, size, modified) = (stored.run_id, stored.size, stored.modified)
+    SELECT 1 FROM runs INDEXED BY freshness
+    WHERE (run_id, size, modified) = (stored.run_id, stored.size, stored.modified)
 )
 """
 _CHOSEN = """
@@ -71,6 +74,20 @@ def list_runs(
         return RunPage(index.count(chosen), list(index.summaries(chosen, limit, offset)))
 
 
+def choose_runs(store: Store, workspace: Path, names: Sequence[str], chosen: RunFilter = EVERY_RUN) -> list[str]:
+    """The runs that `names` stand for, each a run's id or a suite's. With no name, all that the filter chooses."""
+    if names and chosen == EVERY_RUN and all(map(store.has_run, names)):
+        return list(dict.fromkeys(names))
+    with open_index(store, workspace) as index:
+        filtered = index.run_ids(chosen)
+        named: set[str] = set()
+        for name in names:
+            if not (found := [name] if store.has_run(name) else index.run_ids(RunFilter(suite_id=name))):
+                raise UsageError(f"There is no run or suite '{name}'.")
+            named.update(found)
+    return [run_id for run_id in filtered if run_id in named or not names]
+
+
 class RunIndex:
     def __init__(self, database: sqlite3.Connection, store: Store) -> None:
         self._database, self._store = database, store
@@ -86,6 +103,16 @@ class RunIndex:
         query = f"SELECT summary FROM runs WHERE {_CHOSEN} ORDER BY updated DESC, run_id DESC LIMIT :most OFFSET :skip"
         rows = self._database.execute(query, chosen.values() | {"most": limit, "skip": offset})
         return (_summary(summary) for (summary,) in rows)
+
+    def run_ids(self, chosen: RunFilter) -> list[str]:
+        """Oldest first."""
+        query = f"SELECT run_id FROM runs WHERE {_CHOSEN} ORDER BY updated, run_id"
+        return [run_id for (run_id,) in self._database.execute(query, chosen.values())]
+
+    def idle_since(self, moment: float, but_newest: int) -> list[str]:
+        newest_first = "SELECT run_id, min(updated, modified) AS last FROM runs ORDER BY last DESC LIMIT -1 OFFSET ?"
+        query = f"SELECT run_id FROM ({newest_first}) WHERE last < ?"
+        return [run_id for (run_id,) in self._database.execute(query, (but_newest, moment))]
 
     def activities(self, chosen: RunFilter) -> Iterator[Activity]:
         """What happened within the period. A run that crosses one of its ends is read again from its trace."""

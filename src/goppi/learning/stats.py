@@ -35,6 +35,8 @@ class Figures(Struct, kw_only=True):
     streaks: int
     longest_streak: int
     longest_failure_streak: int
+    transient_retries: int
+    """Calls that the agent itself repeated after a time-out, a rate limit or the like."""
     latency: Latency | None
     mean_result_characters: int | None
     total_tokens: int
@@ -126,6 +128,7 @@ def _figures(tally: Tally) -> Figures:
         streaks=tally.streaks,
         longest_streak=tally.longest_streak,
         longest_failure_streak=tally.longest_failure_streak,
+        transient_retries=tally.transient_retries,
         latency=Latency(round(tally.seconds / len(timed), 6), *latency_at(timed, 0.5, 0.95)) if timed else None,
         mean_result_characters=tally.result_characters // results if results else None,
         total_tokens=tally.tokens,

@@ -16,6 +16,7 @@ from goppi.core.spending import Spending
 from goppi.core.state import RunState
 from goppi.core.storage import Store
 from goppi.core.tiers import TIER_RANK
+from goppi.learning.error_text import is_transient
 from goppi.learning.periods import ALWAYS, Period
 
 MAIN_AGENT = "main"
@@ -63,6 +64,7 @@ class Tally(Struct, array_like=True, gc=False):
     blocks: int = 0
     approvals: int = 0
     streaks: int = 0
+    transient_retries: int = 0
     result_characters: int = 0
     tokens: int = 0
     cost: float = 0.0
@@ -86,12 +88,12 @@ _SUMMED = Tally.__struct_fields__[3 : -len(_LARGEST) - 1]
 
 
 def add_up(tallies: Sequence[Tally]) -> Tally:
-    return Tally(
-        *(tallies[0].tool, tallies[0].agent_type, tallies[0].skill),
-        *(sum(map(attrgetter(name), tallies)) for name in _SUMMED),
-        *(max(map(attrgetter(name), tallies)) for name in _LARGEST),
-        latencies=bytearray().join(map(attrgetter("latencies"), tallies)),
-    )
+    total = Tally(tallies[0].tool, tallies[0].agent_type, tallies[0].skill)
+    for names, combine in ((_SUMMED, sum), (_LARGEST, max)):
+        for name in names:
+            setattr(total, name, combine(map(attrgetter(name), tallies)))
+    total.latencies = bytearray().join(map(attrgetter("latencies"), tallies))
+    return total
 
 
 def latency_at(latencies: bytearray, *shares: float) -> list[float]:
@@ -145,7 +147,7 @@ def summarize(store: Store, run_id: str, period: Period = ALWAYS) -> tuple[RunSu
         cost=counting.paid.known_cost,
         blocks=state.blocks,
         approvals=counting.approvals,
-        stopped_by=state.stop and (state.stop.code or state.stop.hook_id),
+        stopped_by=(state.stop.code or state.stop.hook_id) if state.stop else None,
     )
     if state.trial:
         summary.suite_id, summary.case_id, summary.trial = state.trial.suite_id, state.trial.case_id, state.trial.trial
@@ -170,6 +172,7 @@ class _Counting:
         self._began: dict[tuple[str | None, str | None], datetime] = {}
         self._in_a_row: dict[str | None, tuple[str, int]] = {}
         self._failing: dict[tuple[str | None, str], int] = {}
+        self._after_transient: dict[str | None, tuple[str, str | None]] = {}
         self._tickets: set[str] = set()
 
     def add(self, record: Record, skill: str) -> None:
@@ -217,6 +220,11 @@ class _Counting:
         length = length + 1 if tool == tally.tool else 1
         self._in_a_row[record.agent_id] = (tally.tool, length)
         tally.streaks += length == STREAK
+        if self._after_transient:
+            tally.transient_retries += self._after_transient.pop(record.agent_id, None) == (
+                tally.tool,
+                record.arguments_hash,
+            )
         if length > tally.longest_streak:
             tally.longest_streak = length
         if record.tier and TIER_RANK[record.tier] > tally.highest_tier:
@@ -235,13 +243,15 @@ class _Counting:
             failing = self._failing.get((record.agent_id, tally.tool), 0) + 1
             self._failing[record.agent_id, tally.tool] = failing
             tally.longest_failure_streak = max(tally.longest_failure_streak, failing)
+            if not record.facts.commands and is_transient(as_text(record.result)):
+                self._after_transient[record.agent_id] = (tally.tool, record.arguments_hash)
         elif record.status == "not_found":
             tally.not_found += 1
         else:
             return  # Pending or refused: it did not run.
         if record.result is not None:
             tally.result_characters += len(as_text(record.result))
-        seconds = record.seconds if record.seconds is not None else began and (record.timestamp - began).total_seconds()
+        seconds = (record.timestamp - began).total_seconds() if began and record.seconds is None else record.seconds
         if seconds is not None and seconds >= 0:
             tally.seconds += seconds
             tally.latencies.append(bisect_left(_STEP_ENDS, seconds))

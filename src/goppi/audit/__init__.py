@@ -1,0 +1,1 @@
+"""Reads an existing set-up of agents, skills, tools and hooks, and says what to fix first. It runs nothing it finds."""

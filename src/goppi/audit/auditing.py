@@ -1,0 +1,179 @@
+"""Runs an audit and gathers its report."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from msgspec import Struct
+
+from goppi.audit import adoption, permission_checks, subagents, tool_sources
+from goppi.audit.adoption import Adoption, Coverage
+from goppi.audit.checklist import Point, checklist, setup_findings
+from goppi.audit.findings import RANK, finding
+from goppi.audit.host_settings import UserFolders, add_user_settings, find_inactive_hooks
+from goppi.audit.inventory import Finding, Inventory
+from goppi.audit.scanning import scan
+from goppi.audit.setup import Setup
+from goppi.audit.skill_rules import Rule, RuleMatcher, unbacked
+from goppi.audit.tool_checks import DEFAULT_MAX_PARAMETERS, design_findings
+from goppi.core.errors import Location, Problem, UsageError
+from goppi.core.masking import Masker
+from goppi.core.tiers import Tier
+from goppi.learning.stats import collect_stats
+from goppi.store.local import LocalStore
+from goppi.workspace.loading import load_policy
+from goppi.workspace.places import locate
+
+SERVER_TIMEOUT = 60.0
+
+
+class AgentReport(Struct, kw_only=True):
+    total: int
+    with_hooks: int
+    """Those whose frontmatter declares hooks, active or not."""
+    invalid_yaml: int
+    uncovered: list[str]
+    """Those with no check of their own, the riskiest first."""
+    items: list[Coverage]
+
+
+class SkillReport(Struct, kw_only=True):
+    total: int
+    with_hooks: int
+    rules: list[Rule]
+
+
+class ToolReport(Struct, kw_only=True):
+    total: int
+    tiers: dict[str, Tier]
+
+
+class Audit(Struct, kw_only=True):
+    path: str
+    workspace: str | None
+    agents: AgentReport
+    skills: SkillReport
+    tools: ToolReport
+    adoption: dict[str, Adoption]
+    checklist: list[Point]
+    findings: list[Finding]
+    """The most urgent first."""
+    unreadable: list[Problem]
+
+
+def run_audit(
+    path: Path,
+    *,
+    workspace: str | Path | None = None,
+    tool_lists: Sequence[Path] = (),
+    servers: Sequence[str] = (),
+    max_parameters: int = DEFAULT_MAX_PARAMETERS,
+    environ: Mapping[str, str] = os.environ,
+) -> Audit:
+    """`servers` are commands that the user gave. They are the only ones that are ever started."""
+    if not path.exists():
+        raise UsageError(f"There is nothing at {path}. Name a project, a home directory, a folder or a file.")
+    path, user = path.resolve(), UserFolders(environ)
+    inventory = _take_inventory(path, user, tool_lists)
+    _add_server_tools(servers, environ, inventory)
+    setup = _with_workspace(inventory, path, workspace, environ)
+
+    matcher = RuleMatcher(setup.policy, [hook for each in inventory.settings for hook in each.hooks])
+    rules = [rule for skill in inventory.skills for rule in matcher.rules_of(skill)]
+    agents = sorted((adoption.coverage_of(agent, setup) for agent in inventory.agents), key=lambda each: -each.risk)
+    risk = {agent.file: agent.risk for agent in agents}
+    findings = [*inventory.findings, *_findings(setup, max_parameters), *unbacked(rules)]
+    findings.sort(key=lambda each: (RANK[each.code], -risk.get(each.file, 0)))
+    mask = Masker(environ).text
+    for each in findings:
+        each.message, each.subject = mask(each.message), mask(each.subject)
+    for rule in rules:
+        rule.text = mask(rule.text)
+    return Audit(
+        path=str(path),
+        workspace=str(setup.policy.folder) if setup.policy else None,
+        agents=AgentReport(
+            total=len(agents),
+            with_hooks=sum(agent.hooks > 0 for agent in agents),
+            invalid_yaml=sum(each.code == "invalid_yaml" and each.file in risk for each in findings),
+            uncovered=[agent.name for agent in agents if not agent.is_gated],
+            items=agents,
+        ),
+        skills=SkillReport(
+            total=len(inventory.skills), with_hooks=sum(bool(skill.hooks) for skill in inventory.skills), rules=rules
+        ),
+        tools=ToolReport(total=len(setup.tools), tiers={tool.name: setup.tier_of(tool.name) for tool in setup.tools}),
+        adoption=adoption.adoption_of(agents, setup),
+        checklist=checklist(setup, findings),
+        findings=findings,
+        unreadable=inventory.unreadable,
+    )
+
+
+def _take_inventory(path: Path, user: UserFolders, tool_lists: Sequence[Path]) -> Inventory:
+    inventory = Inventory()
+    scan(path, user.home, inventory)
+    scanned = {tool.at.file for tool in inventory.tools}
+    for file in tool_lists:
+        if str(file.resolve()) not in scanned:
+            tool_sources.read_tool_list(file.resolve(), inventory)
+    if any(".claude" in each.parts or ".codex" in each.parts for each in _files(inventory)):
+        add_user_settings(inventory, user)
+    find_inactive_hooks(inventory, user)
+    inventory.agents.sort(key=lambda agent: agent.at.file)
+    inventory.skills.sort(key=lambda skill: skill.at.file)
+    return inventory
+
+
+def _files(inventory: Inventory) -> Iterator[Path]:
+    return (Path(each.at.file) for group in (inventory.agents, inventory.settings, inventory.skills) for each in group)
+
+
+def _add_server_tools(commands: Sequence[str], environ: Mapping[str, str], inventory: Inventory) -> None:
+    for command in commands:
+        from goppi.audit.mcp_server import list_server_tools
+
+        at = Location(Masker(environ).text(command))
+        try:
+            listed = list_server_tools(command, environ, SERVER_TIMEOUT)
+        except UsageError as error:
+            inventory.unreadable.append(at.problem(Masker(environ).text(str(error))))
+        else:
+            tool_sources.add_mcp_tools(listed, lambda _, at=at: at, inventory)  # type: ignore[misc]
+
+
+def _with_workspace(inventory: Inventory, path: Path, named: str | Path | None, environ: Mapping[str, str]) -> Setup:
+    inside = min(inventory.workspaces, key=lambda folder: len(folder.parts), default=None)
+    place = locate(named, environ=environ) if named else locate(inside, path if path.is_dir() else path.parent, environ)
+    # Loading runs no code, and the audit is of what the files say, so they are read as if they were trusted.
+    policy = load_policy(place, trusted=True, environ=environ)
+    stats = None
+    if place.is_project:
+        if not place.folder.is_relative_to(path):
+            scan(place.folder, place.root, inventory)
+        inventory.unreadable += [problem for problem in policy.errors if problem not in inventory.unreadable]
+        if place.runs.is_dir():
+            stats = collect_stats(LocalStore(place.runs), policy.folder)
+    return Setup(inventory, policy, place.is_project, stats)
+
+
+def _findings(setup: Setup, max_parameters: int) -> Iterator[Finding]:
+    inventory = setup.inventory
+    for problem in inventory.unreadable:
+        cause, _, fix = problem.message.partition(". ")
+        at, name = Location(problem.file, problem.line), os.path.basename(problem.file)
+        yield finding("unreadable", name, at, f"{name}: {cause.removesuffix('.')}.", fix or "Correct it or remove it.")
+    for agent in inventory.agents:
+        yield from permission_checks.agent_findings(agent, setup)
+    yield from permission_checks.approval_findings(setup)
+    yield from design_findings(
+        [tool for tool in setup.tools if setup.tier_of(tool.name) != "forbidden"], max_parameters
+    )
+    yield from subagents.naming_findings(inventory.agents)
+    yield from subagents.sharing_findings(setup)
+    yield from subagents.trace_findings(setup)
+    yield from adoption.hook_findings(setup)
+    yield from setup_findings(setup)
+    for name, at in inventory.servers.items():
+        fix = "Give its command with --mcp, or a saved tool list with --mcp-tools."
+        yield finding("server_not_inspected", name, at, f"The server {name} is configured, and was not started.", fix)

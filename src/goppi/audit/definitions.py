@@ -1,0 +1,111 @@
+"""Reads agent and skill definitions as their hosts would, and notes what the hosts would get wrong."""
+
+from pathlib import Path
+from typing import Any
+
+from goppi.audit.documents import Document, as_mapping
+from goppi.audit.findings import finding
+from goppi.audit.host_hooks import read_hooks
+from goppi.audit.inventory import Agent, Inventory, SkillFile
+from goppi.core.errors import ConfigError, Location
+from goppi.system.files import read_text
+from goppi.workspace.frontmatter import Frontmatter, split_frontmatter
+
+_PROSE = ("readme", "claude.", "agents.", "changelog", "license", "contributing", "index.")
+_OTHER_KINDS = frozenset({"commands", "output-styles", "rules", "prompts", "memory", "ISSUE_TEMPLATE"})
+_LOOK_LIKE_TOOLS = ("allowedTools", "allowed-tools", "allowed_tools", "tool")
+_AGENT_KEYS = frozenset({"tools", "disallowedTools", "allowedTools", "permissionMode"})
+
+
+def read_markdown_agent(path: Path, inventory: Inventory, in_skill: bool) -> None:
+    kind = next((part for part in path.parent.parts[:-5:-1] if part == "agents" or part in _OTHER_KINDS), None)
+    if kind in _OTHER_KINDS or (in_skill and kind is None):
+        return
+    found = split_frontmatter(read_text(path))
+    name, description = found.text("name"), found.text("description")
+    at = Location(str(path), 1, found.key_lines)
+    is_expected = kind == "agents" and not in_skill and not path.name.lower().startswith(_PROSE)
+    if not (name and description) and not (name and _AGENT_KEYS & found.fields.keys()):
+        if is_expected:
+            lacks = "its frontmatter lacks 'name' or 'description'" if found.present else "it has no frontmatter"
+            fix = "Start the file with ---, 'name', 'description' and --- again, or move it out of agents/."
+            inventory.findings.append(finding("not_loaded", path.stem, at, f"{path.name}: {lacks}.", fix))
+        if not (is_expected and (name or description)):
+            return
+    tools = found.names("tools")
+    agent = Agent(
+        name=name or path.stem,
+        host="claude-code",
+        at=at,
+        description=description or "",
+        tools=None if tools and "*" in tools else tools,
+        denied_tools=found.names("disallowedTools") or [],
+        permission=found.text("permissionMode"),
+        ignored_key=next((key for key in _LOOK_LIKE_TOOLS if key in found.fields and tools is None), None),
+        hooks=read_hooks(found.fields.get("hooks"), "claude-code", lambda *_: at.of("hooks")),
+    )
+    inventory.agents.append(agent)
+    _note_invalid_yaml(agent.name, at.file, found, inventory)
+
+
+def read_skill(path: Path, inventory: Inventory) -> None:
+    found = split_frontmatter(read_text(path))
+    at = Location(str(path), 1, found.key_lines)
+    name = found.text("name") or path.parent.name
+    hooks = read_hooks(found.fields.get("hooks"), "claude-code", lambda *_: at.of("hooks"))
+    inventory.skills.append(SkillFile(name=name, at=at, body=found.body, body_line=found.body_line, hooks=hooks))
+    _note_invalid_yaml(name, at.file, found, inventory)
+    if path.parts[-5:-3] == (".claude", "skills"):
+        message = f"{name} lies one folder too deep, where Claude Code does not look."
+        fix = f"Move it to .claude/skills/{path.parent.name}/SKILL.md."
+        inventory.findings.append(finding("not_loaded", name, at, message, fix))
+
+
+def _note_invalid_yaml(name: str, file: str, found: Frontmatter, inventory: Inventory) -> None:
+    if found.error:
+        message = f"{name} was read key by key, but a stricter tool will reject it: {found.error}"
+        fix = "Put the value in quotes, or start it with '>-' and indent it on the next line."
+        inventory.findings.append(finding("invalid_yaml", name, Location(file, found.error_line), message, fix))
+
+
+def read_codex_agent(path: Path, inventory: Inventory) -> None:
+    try:
+        document = Document(path)
+    except ConfigError:
+        if "agents" in path.parts[-4:] or "developer_instructions" in read_text(path):
+            raise
+        return  # Some other program's TOML.
+    if "developer_instructions" in document.data or path.parent.parts[-2:] == (".codex", "agents"):
+        add_codex_agent(str(document.data.get("name") or path.stem), document.data, document, inventory)
+
+
+def read_codex_agent_table(config: Document, inventory: Inventory) -> None:
+    """`[agents.NAME]` in config.toml names an agent and may point to its file. Scalars there are not agents."""
+    for name, entry in as_mapping(config.data.get("agents")).items():
+        if not isinstance(entry, dict):
+            continue
+        document = config
+        if isinstance(entry.get("config_file"), str):
+            try:
+                document = Document((Path(config.file).parent / entry["config_file"]).resolve())
+            except ConfigError as error:
+                inventory.unreadable.extend(error.problems)
+        add_codex_agent(name, {**({} if document is config else document.data), **entry}, document, inventory)
+
+
+def add_codex_agent(name: str, fields: dict[str, Any], document: Document, inventory: Inventory) -> None:
+    is_own_file = not document.file.endswith("/config.toml")
+    if is_own_file and any(agent.at.file == document.file for agent in inventory.agents):
+        return
+    lines = {key: document.where(f"{key} =", f"{key}=").line for key in ("description", "sandbox_mode")}
+    line = 1 if is_own_file else document.where(f"[agents.{name}]").line
+    sandbox = fields.get("sandbox_mode")
+    inventory.agents.append(
+        Agent(
+            name=name,
+            host="codex",
+            at=Location(document.file, line, lines if is_own_file else None),
+            description=str(fields.get("description") or ""),
+            permission=sandbox if isinstance(sandbox, str) else None,
+        )
+    )

@@ -1,0 +1,62 @@
+"""`goppi import`."""
+
+from collections import Counter
+from pathlib import Path
+
+import click
+
+from goppi.cli.common import (
+    BAD_USAGE,
+    INCOMPLETE,
+    json_option,
+    open_harness,
+    print_json,
+    print_problems,
+    print_table,
+    say,
+)
+from goppi.cli.run_choice import counted
+from goppi.learning.importing import TRANSLATORS, ImportReport, import_transcripts
+
+_RUNS_SHOWN = 20
+
+
+@click.command()
+@click.argument("host", type=click.Choice(list(TRANSLATORS)))
+@click.argument("files", nargs=-1, required=True, type=Path)
+@json_option
+def command(host: str, files: tuple[Path, ...], as_json: bool) -> None:
+    """Turn a host's transcripts into runs, with secrets masked. A session is imported once.
+
+    FILES may be folders, such as ~/.claude/projects/NAME or ~/.codex/sessions.
+    """
+    report = import_transcripts(open_harness().engine, host, files)
+    if as_json:
+        print_json(report)
+    elif report.runs:
+        _print_report(report)
+    print_problems(report.unreadable, err=True)
+    if report.unreadable:
+        raise SystemExit(INCOMPLETE if report.runs else BAD_USAGE)
+
+
+def _print_report(report: ImportReport) -> None:
+    rows = [
+        (
+            run.run_id,
+            run.status,
+            run.tool_calls,
+            f"{run.usage['total_tokens']:,}",
+            "unknown" if run.cost is None else f"${run.cost:,.2f}",
+        )
+        for run in report.runs[:_RUNS_SHOWN]
+    ]
+    print_table(("run", "status", "tool calls", "tokens", "cost"), rows)
+    statuses = Counter(run.status for run in report.runs)
+    say(f"\n{counted(len(report.runs), 'run')}: {', '.join(f'{n} {status}' for status, n in statuses.items())}.")
+    if statuses["kept"]:
+        say("A kept run has records that the transcript lacks, such as a live hook's, so it was left alone.")
+    if skipped := sum((Counter(run.skipped) for run in report.runs), Counter[str]()):
+        damaged = skipped["unreadable"] + skipped["cut off"] + skipped["malformed"]
+        say(f"Skipped {counted(report.skipped_rows, 'row')}: {damaged} damaged or cut off, the rest of other types.")
+    say("Next: goppi stats, goppi replay, goppi promote.", dim=True)

@@ -1,0 +1,30 @@
+"""`goppi prune`."""
+
+import click
+
+from goppi.cli.common import json_option, one_line, open_harness, print_json, say
+from goppi.cli.run_choice import counted
+from goppi.learning.periods import read_moment
+from goppi.learning.pruning import prune
+
+
+@click.command()
+@click.option(
+    "--older-than", metavar="WHEN", help="An age (12h, 30d, 4w) or a date.  [default: 30d, unless --keep is given]"
+)
+@click.option("--keep", type=click.IntRange(0), metavar="N", help="Keep the newest N runs, however old.")
+@click.option("--dry-run", is_flag=True, help="Only say what would be removed.")
+@json_option
+def command(older_than: str | None, keep: int | None, dry_run: bool, as_json: bool) -> None:
+    """Remove old runs. One that waits for a person is never removed."""
+    before = read_moment(older_than or ("30d" if keep is None else "0s"))
+    report = prune(open_harness().engine, before, keep=keep or 0, dry_run=dry_run)
+    if as_json:
+        print_json(report)
+        return
+    for run_id in report.removed if dry_run else ():
+        say(one_line(run_id, 200))
+    say(f"{'Would remove' if dry_run else 'Removed'} {counted(len(report.removed), 'run')}.")
+    for why, kept in (("waiting for a person", report.kept_pending), ("unreadable", report.kept_unreadable)):
+        if kept:
+            say(f"Kept {len(kept)}, {why}: {one_line(', '.join(kept), 400)}")

@@ -1,0 +1,193 @@
+"""Stores the sessions in hosts' transcripts as runs: masked, once only, and with no hook's vote."""
+
+import heapq
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import UTC, datetime
+from itertools import islice
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+from msgspec import Struct, structs
+
+from goppi.core.callers import Caller
+from goppi.core.errors import Problem, UsageError, suggest
+from goppi.core.events import Event, Usage
+from goppi.core.masking import Masker
+from goppi.core.records import Facts
+from goppi.core.spending import Spending
+from goppi.core.state import RunState
+from goppi.engine.commit import plain_record
+from goppi.engine.engine import Engine
+from goppi.learning.summaries import records_of
+from goppi.learning.transcripts.claude_code import ClaudeCodeTranslator
+from goppi.learning.transcripts.codex import CodexTranslator
+from goppi.learning.transcripts.rows import Part, Timed, Translator, translate
+
+TRANSLATORS: dict[str, type[Translator]] = {"claude-code": ClaudeCodeTranslator, "codex": CodexTranslator}
+RECEIPT_FILE = "import.json"
+RECEIPT_VERSION = 1
+
+_BATCH = 256
+
+
+class ImportedRun(Struct, kw_only=True):
+    run_id: str
+    status: Literal["imported", "updated", "unchanged", "kept"]
+    """`kept`: the stored run has records that these files lack, such as those of a live hook, and was left alone."""
+    files: list[str]
+    tool_calls: int
+    usage: dict[str, int]
+    cost: float | None
+    skipped: dict[str, int] = {}
+    """Rows, by cause."""
+
+
+class ImportReport(Struct, kw_only=True):
+    runs: list[ImportedRun]
+    skipped_rows: int
+    unreadable: list[Problem]
+
+
+class _Receipt(Struct):
+    """Written before the trace and again after it, so an import that was cut off is done again."""
+
+    v: int
+    parts: list[Part]
+    records: int | None = None
+    run: ImportedRun | None = None
+
+
+def import_transcripts(
+    engine: Engine, host: str, paths: Sequence[Path], environ: Mapping[str, str] = os.environ
+) -> ImportReport:
+    """A folder stands for every .jsonl file in it. A session's files become one run, under the session's id."""
+    if host not in TRANSLATORS:
+        raise UsageError(f"There is no host '{host}'. {suggest(host, TRANSLATORS)}")
+    unreadable: list[Problem] = []
+    sessions: dict[str, list[Part]] = defaultdict(list)
+    for part in _parts(host, paths, unreadable):
+        sessions[part.session_id].append(part)
+    runs = []
+    with engine.store.exclusive("import"):
+        for parts in sessions.values():
+            runs.append(_import_session(engine, host, parts, environ))
+    skipped = sum(sum(run.skipped.values()) for run in runs)
+    return ImportReport(runs=runs, skipped_rows=skipped, unreadable=unreadable)
+
+
+def _parts(host: str, paths: Sequence[Path], unreadable: list[Problem]) -> Iterator[Part]:
+    for given in paths:
+        files = sorted(given.rglob("*.jsonl")) if given.is_dir() else [given]
+        if not files:
+            unreadable.append(Problem(str(given), 0, "the folder holds no .jsonl file."))
+        for file in map(os.path.abspath, files):
+            try:
+                if parts := list(TRANSLATORS[host].parts(file)):
+                    yield from parts
+                    continue
+                other = next((name for name, each in TRANSLATORS.items() if any(each.parts(file))), None)
+                fix = f"It is from {other}: run `goppi import {other}`." if other else "Name a session's .jsonl file."
+                unreadable.append(Problem(file, 0, f"the file holds no conversation of {host}. {fix}"))
+            except OSError as error:
+                unreadable.append(Problem(file, 0, f"the file cannot be read ({error.strerror})."))
+
+
+def _import_session(engine: Engine, host: str, given: list[Part], environ: Mapping[str, str]) -> ImportedRun:
+    store, run_id = engine.store, given[0].session_id
+    saved = store.read_file(run_id, RECEIPT_FILE)
+    earlier = msgspec.json.decode(saved, type=_Receipt) if saved else None
+    known = earlier.parts if earlier and earlier.run else []
+    parts = _longest_of_each_thread([*given, *known])
+    if (
+        earlier
+        and earlier.run
+        and {(each.thread, each.size) for each in parts} == {(each.thread, each.size) for each in known}
+    ):
+        return structs.replace(earlier.run, status="unchanged")
+    if store.has_run(run_id):
+        stored = sum(1 for _ in store.trace(run_id).lines())
+        if not earlier or earlier.records not in (None, stored) or not all(os.path.isfile(each.path) for each in parts):
+            spent = Spending()
+            for record in records_of(store, run_id):
+                spent.add(record)
+            return _described(run_id, "kept", parts, spent)
+        store.remove_run(run_id)
+        engine.forget(run_id)
+
+    store.write_file(run_id, RECEIPT_FILE, msgspec.json.encode(_Receipt(RECEIPT_VERSION, parts)))
+    skipped: Counter[str] = Counter()
+    undated = datetime.fromtimestamp(os.path.getmtime(parts[0].path), UTC)
+    streams = [translate(part, TRANSLATORS[host](part), undated, skipped) for part in parts]
+    recorder = _Recorder(engine, Caller(environ=environ, tools=TRANSLATORS[host].tools, replaying=True))
+    count = recorder.store(run_id, _as_a_run(heapq.merge(*streams, key=lambda timed: timed[0]), host))
+    run = _described(run_id, "updated" if known else "imported", parts, recorder.state.spent)
+    run.skipped = dict(skipped)
+    store.write_file(run_id, RECEIPT_FILE, msgspec.json.encode(_Receipt(RECEIPT_VERSION, parts, count, run)))
+    return run
+
+
+def _longest_of_each_thread(parts: list[Part]) -> list[Part]:
+    """A transcript only grows, so of two copies the longer holds the other."""
+    longest: dict[str, Part] = {}
+    for part in sorted(parts, key=lambda part: -part.size):
+        longest.setdefault(part.thread, part)
+    return [longest[thread] for thread in sorted(longest)]
+
+
+def _described(
+    run_id: str, status: Literal["imported", "updated", "kept"], parts: list[Part], spent: Spending
+) -> ImportedRun:
+    usage = {name: getattr(spent.usage, name) for name in (*Usage.__struct_fields__, "total_tokens")}
+    files = [part.path for part in parts]
+    return ImportedRun(
+        run_id=run_id, status=status, files=files, tool_calls=spent.tool_calls, usage=usage, cost=spent.cost
+    )
+
+
+def _as_a_run(events: Iterable[Timed], host: str) -> Iterator[Timed]:
+    """Puts a start and an end around the events, and keeps their times from going backwards."""
+    latest, event = None, None
+    for at, event in events:
+        if latest is None:
+            yield at, Event(event="on_run_start", run_id=event.run_id, cwd=event.cwd, detail={"imported_from": host})
+        latest = max(latest or at, at)
+        yield latest, event
+    if latest and event:
+        yield latest, Event(event="on_run_end", run_id=event.run_id, status="imported")
+
+
+class _Recorder:
+    """Writes what happened with the facts that the engine finds. What a policy says of it is for `replay` to tell."""
+
+    def __init__(self, engine: Engine, caller: Caller) -> None:
+        self._engine, self._caller, self._masker = engine, caller, Masker(caller.environ)
+        self.state = RunState(str(engine.policy.root))
+
+    def store(self, run_id: str, events: Iterator[Timed]) -> int:
+        journal, count = self._engine.store.trace(run_id), 0
+        while lines := [self._line(*timed) for timed in islice(events, _BATCH)]:
+            with journal.locked():
+                journal.append(*lines)
+            count += len(lines)
+        return count
+
+    def _line(self, at: datetime, event: Event) -> bytes:
+        root = None
+        if self.state.start is None:
+            root = self.state.root = event.cwd or self.state.root
+        found = self._engine.finder.find(event, self._caller, self.state)
+        facts = Facts(call_key=found.facts.call_key) if lacks_command(event) else found.facts
+        record = plain_record(
+            found.event, at, tier=facts.tier, arguments_hash=found.arguments_hash, facts=facts, root=root
+        )
+        record, line = self._masker.record(record)
+        self.state.apply(record)
+        return line
+
+
+def lacks_command(event: Event) -> bool:
+    """A transcript stripped of its text says that a shell ran, and nothing of what."""
+    return event.tool_name == "shell" and event.host_tool is not None and not (event.arguments or {}).get("command")

@@ -1,0 +1,254 @@
+"""Puts recorded runs through a policy. Nothing is executed, stored or sent, and no ticket is opened."""
+
+import contextlib
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import get_args
+
+from msgspec import Struct, structs
+
+from goppi.core.callers import Caller
+from goppi.core.decisions import HOLDING, PROCEEDING, REFUSING, STRICTNESS, DecisionName
+from goppi.core.errors import GoppiError, Problem, raise_on_errors
+from goppi.core.events import ACTIONS, Event
+from goppi.core.hooks import Hook
+from goppi.core.masking import MASK, Masker
+from goppi.core.matching import as_text, tool_names
+from goppi.core.policy import Policy
+from goppi.core.records import Record, decode_record
+from goppi.core.settings import ToolSpec
+from goppi.core.storage import Store
+from goppi.engine import trials
+from goppi.engine.engine import Engine
+from goppi.learning.importing import lacks_command
+from goppi.learning.summaries import records_of
+from goppi.store.memory import MemoryStore
+from goppi.workspace.hook_problems import hook_problems
+from goppi.workspace.reader import read_specs
+
+_EXAMPLES = 5
+
+
+class ReplayedRun(Struct, kw_only=True):
+    run_id: str
+    status: str | None = None
+    """How the recorded run ended."""
+    decisions: dict[DecisionName, int]
+    """On each action, and on any other event that is not simply allowed."""
+    stopped_by: str | None = None
+    """The code of the first stop."""
+    unknown: int = 0
+    """Events that no hook is known to object to, and that the record says too little about."""
+    stricter: int = 0
+    looser: int = 0
+    """Like `stricter`, against what was decided at the time."""
+    objecting_hooks: list[str] = []
+
+
+class Example(Struct):
+    run_id: str
+    decision: DecisionName
+    was: DecisionName
+    subject: str
+    reason: str
+
+
+class HookEffect(Struct, kw_only=True):
+    blocked: int = 0
+    held: int = 0
+    warned: int = 0
+    no_longer: int = 0
+    """What it blocked or held at the time, and now goes ahead."""
+    unknown: int = 0
+    runs: int = 0
+    observes: bool = False
+    """Its counts are what it would do if it were enforced."""
+    examples: list[Example] = []
+
+
+class Replay(Struct, kw_only=True):
+    decisions: dict[DecisionName, int]
+    unknown: dict[str, int]
+    """By cause."""
+    hooks: dict[str, HookEffect]
+    runs: list[ReplayedRun]
+    unreadable: dict[str, str]
+
+
+def with_hooks(policy: Policy, files: Sequence[Path]) -> Policy:
+    """The policy as it would be with these hook files. A hook in them takes the place of one with its id."""
+    problems: list[Problem] = []
+    proposed = [hook for file in files for hook in read_specs(file, Hook, problems)]
+    raise_on_errors([*problems, *(problem for hook in proposed for problem in hook_problems(hook))])
+    replaced = {hook.id for hook in proposed}
+    return structs.replace(policy, hooks=[*proposed, *(hook for hook in policy.hooks if hook.id not in replaced)])
+
+
+def replay(policy: Policy, store: Store, run_ids: Iterable[str], environ: Mapping[str, str] = os.environ) -> Replay:
+    replayer = _Replayer(policy, environ)
+    runs, unreadable = [], {}
+    for run_id in run_ids:
+        try:
+            runs.append(replayer.replay(run_id, records_of(store, run_id)))
+        except GoppiError as error:
+            unreadable[run_id] = str(error)
+    return Replay(
+        decisions={name: sum(run.decisions[name] for run in runs) for name in get_args(DecisionName)},
+        unknown=dict(replayer.unknown),
+        hooks=dict(sorted(replayer.hooks.items(), key=lambda item: -item[1].blocked - item[1].held)),
+        runs=runs,
+        unreadable=unreadable,
+    )
+
+
+def subject_of(event: Event) -> str:
+    arguments = event.arguments or {}
+    shown = arguments.get("command") or arguments.get("path") or arguments or event.path or event.response or ""
+    return " ".join(f"{event.tool_name or event.event} {as_text(shown)[:200]}".split())
+
+
+class _Forgetful(MemoryStore):
+    """A store, and its one trace, that keep only the latest record, so a long run takes no more memory."""
+
+    latest: bytes | None = None
+
+    def trace(self, run_id: str) -> "_Forgetful":  # type: ignore[override]
+        return self
+
+    def lines(self) -> Iterator[bytes]:
+        return iter(())
+
+    def unseen(self) -> Iterable[bytes]:
+        return ()
+
+    def locked(self) -> AbstractContextManager[object]:
+        return contextlib.nullcontext()
+
+    def append(self, *lines: bytes, sync: bool = False) -> None:
+        self.latest = lines[-1]
+
+
+class _Replayer:
+    def __init__(self, policy: Policy, environ: Mapping[str, str]) -> None:
+        self._store = _Forgetful()
+        self._engine = Engine(policy, self._store, quiet=True)
+        raise_on_errors(self._engine.problems)
+        self._environ = dict(environ)
+        self._reads_arguments = any(when.arguments for hook in policy.hooks if hook.when for when in hook.when.walk())
+        self.hooks: dict[str, HookEffect] = {}
+        self.unknown: Counter[str] = Counter()
+
+    def replay(self, run_id: str, records: Iterable[Record]) -> ReplayedRun:
+        run = ReplayedRun(run_id=run_id, decisions=dict.fromkeys(get_args(DecisionName), 0))
+        self._engine.forget(run_id)
+        declared: dict[str, ToolSpec] = {}
+        caller = None
+        refused: set[str | None] = set()
+        asked: set[tuple[str, str | None]] = set()
+        for record in records:
+            record.run_id = run_id
+            caller = caller or Caller(environ=self._environ, root=record.root, tools=declared, replaying=True)
+            call = record.facts.call_key or record.call_id
+            if record.event == "on_stop_lifted":
+                log = self._engine.log(run_id)
+                with log:
+                    log.append([record], Masker(self._environ))
+            if _is_no_new_question(record, asked) or (record.event == "post_tool_use" and call in refused):
+                continue
+            self._declare(record, declared)
+            if now := self._decide(record, caller):
+                (refused.add if now.decision in REFUSING and record.event in ACTIONS else refused.discard)(call)
+                self._count(run, record, now)
+        self._engine.forget(run_id)
+        return run
+
+    def _declare(self, record: Record, declared: dict[str, ToolSpec]) -> None:
+        """A tier that the runtime declared, as `@goppi.tool` does, is known only from the record."""
+        name = record.tool_name
+        if name and name not in declared and record.tier and name != "shell" and not record.facts.commands:
+            is_in_policy = self._engine.finder.tiers.entries(tool_names(record))
+            declared[name] = (
+                ToolSpec() if is_in_policy else ToolSpec(tier=record.tier, risk_level=record.facts.risk_level)
+            )
+
+    def _decide(self, record: Record, caller: Caller) -> Record | None:
+        """None for an event that the engine knows as a second delivery."""
+        event = Event(**{name: value for name in _EVENT_FIELDS if (value := getattr(record, name)) is not None})
+        if event.event == "pre_tool_use" and lacks_command(event):
+            event.arguments = {"command": ""}  # It still counts against a budget.
+        isolation = [vote for vote in record.votes if vote.hook_id == trials.HOOK_ID]
+        self._store.latest = None
+        decision = self._engine.decide(event, caller, votes=isolation, at=record.timestamp, known=record.facts)
+        if decision.code == "internal_error":
+            raise GoppiError(decision.reason)
+        return decode_record(self._store.latest) if self._store.latest else None
+
+    def _count(self, run: ReplayedRun, then: Record, now: Record) -> None:
+        if then.event == "on_run_end":
+            run.status = then.status
+        if now.decision == "stop_and_report":
+            run.stopped_by = run.stopped_by or now.code or now.hook_id
+        doubts = [f"{vote.hook_id} would have to run" for vote in now.votes if vote.code == "unknown"]
+        doubts += self._doubts(then)
+        self._count_votes(run, then, now)
+        if doubts and now.decision in PROCEEDING:
+            run.unknown += 1
+            self.unknown.update(doubts)
+            return
+        if then.event in ACTIONS or now.decision != "allow":
+            run.decisions[now.decision] += 1
+        # A claimed ticket is recorded as `allow`, but it was held first.
+        was = "require_approval" if then.ticket and then.decision in PROCEEDING else then.decision
+        run.stricter += STRICTNESS[now.decision] > STRICTNESS[was]
+        run.looser += STRICTNESS[now.decision] < STRICTNESS[was]
+        if then.hook_id and then.decision not in PROCEEDING and now.decision in PROCEEDING:
+            effect = self.hooks.setdefault(then.hook_id, HookEffect())
+            effect.no_longer += 1
+            _add_example(effect, Example(run.run_id, now.decision, then.decision, subject_of(then), then.reason or ""))
+
+    def _doubts(self, record: Record) -> Iterator[str]:
+        if record.event != "pre_tool_use":
+            return
+        if lacks_command(record):
+            yield "the command is not in the record"
+        elif self._reads_arguments and any(mark in as_text(record.arguments) for mark in (MASK, " characters cut]")):
+            yield "the arguments were masked or cut"
+
+    def _count_votes(self, run: ReplayedRun, then: Record, now: Record) -> None:
+        for vote in now.votes:
+            if vote.hook_id == trials.HOOK_ID or (vote.decision == "allow" and vote.code != "unknown"):
+                continue
+            effect = self.hooks.setdefault(vote.hook_id, HookEffect())
+            effect.observes = vote.observed
+            if vote.decision == "allow":
+                effect.unknown += 1
+                continue
+            effect.blocked += vote.decision in REFUSING
+            effect.held += vote.decision in HOLDING
+            effect.warned += vote.decision in PROCEEDING
+            if vote.hook_id not in run.objecting_hooks:
+                run.objecting_hooks.append(vote.hook_id)
+                effect.runs += 1
+            _add_example(effect, Example(run.run_id, vote.decision, then.decision, subject_of(then), vote.reason))
+
+
+_EVENT_FIELDS = [name for name in Event.__struct_fields__ if name != "reason"]
+
+
+def _is_no_new_question(record: Record, asked: set[tuple[str, str | None]]) -> bool:
+    """What a person did, what the engine derives by itself, and a held call that the agent asks about again."""
+    if record.event in ("on_approval", "on_stop_lifted") or (record.event == "pre_file_write" and record.tool_name):
+        return True
+    if record.ticket is None or record.decision == "stop_and_report":
+        return False
+    is_again = (record.ticket, record.arguments_hash) in asked
+    asked.add((record.ticket, record.arguments_hash))
+    return is_again
+
+
+def _add_example(effect: HookEffect, example: Example) -> None:
+    if len(effect.examples) < _EXAMPLES and all(each.subject != example.subject for each in effect.examples):
+        effect.examples.append(example)

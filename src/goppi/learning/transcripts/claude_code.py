@@ -1,0 +1,124 @@
+"""The events in a Claude Code transcript."""
+
+import os.path
+import re
+from collections.abc import Iterator
+from datetime import datetime
+from itertools import islice
+from typing import Any, ClassVar
+
+from msgspec import structs
+
+from goppi.adapters.claude_code.tools import BUILT_IN_TOOLS, portable_call
+from goppi.adapters.claude_code.transcript import agent_type_of, is_generated_prompt, transcript_files
+from goppi.core.events import Event, EventName, Usage
+from goppi.core.settings import ToolSpec
+from goppi.core.spec import fingerprint
+from goppi.learning.transcripts.rows import Part, Recent, Row, Timed, UnknownRow, optional_text, read_rows, text_of
+
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_TYPED_SKILL = re.compile(r"<command-name>/?([^<]+)</command-name>")
+_DECLINED = ("The user doesn't want to proceed", "The user doesn't want to take this action")
+
+
+class ClaudeCodeTranslator:
+    tools: ClassVar[dict[str, ToolSpec]] = BUILT_IN_TOOLS
+
+    def __init__(self, part: Part) -> None:
+        self._part = part
+        self._agent_type = agent_type_of(part.path) if part.thread else None
+        self._shared: dict[str, Any] = {"run_id": part.session_id}
+        self._calls, self._counted = Recent(), Recent()
+        self._usage: dict[str, Timed] = {}
+        self._answer: Timed | None = None
+
+    @staticmethod
+    def parts(path: str) -> Iterator[Part]:
+        start = list(islice((row for row in read_rows(path) if _is_message(row)), 3))
+        if not start:
+            return
+        stem = os.path.basename(path).removesuffix(".jsonl")
+        # A forked session starts with rows that carry its parent's id, so the host's own file name counts first.
+        session = stem if _UUID.fullmatch(stem) else optional_text(start[0].get("sessionId"))
+        session = session or f"claude-code-{fingerprint(start)[:16]}"
+        thread = optional_text(start[0].get("agentId")) if start[0].get("isSidechain") else None
+        for file in transcript_files(path):
+            its_thread = thread if file == path else os.path.basename(file).removeprefix("agent-")[: -len(".jsonl")]
+            yield Part(file, os.path.getsize(file), session, its_thread or "")
+
+    def add(self, row: Row, at: datetime) -> Iterator[Timed]:
+        if row.get("subtype") == "compact_boundary":
+            yield at, self._event("on_compact")
+            return
+        if not _is_message(row):
+            raise UnknownRow
+        agent_id = self._part.thread or (str(row.get("agentId") or "sidechain") if row.get("isSidechain") else None)
+        self._shared |= {"cwd": optional_text(row.get("cwd")), "agent_id": agent_id}
+        self._shared["agent_type"] = (self._agent_type or "unknown") if agent_id else None
+        content = row["message"].get("content")
+        blocks = content if isinstance(content, list) else [{"type": "text", "text": content}]
+        yield from (
+            self._assistant(row["message"], blocks, at) if row["type"] == "assistant" else self._user(row, blocks, at)
+        )
+
+    def finish(self) -> Iterator[Timed]:
+        yield from self._settle_usage()
+        if self._answer:
+            yield self._answer
+            self._answer = None
+
+    def _event(self, name: EventName, **fields: Any) -> Event:
+        return Event(event=name, **self._shared, **fields)
+
+    def _assistant(self, message: Row, blocks: list[Row], at: datetime) -> Iterator[Timed]:
+        if message.get("model") == "<synthetic>":
+            return
+        # A message has a row for each block, between which results may come, and its last row has the final count.
+        message_id = str(message.get("id") or f"at {at}")
+        if message_id not in self._usage:
+            yield from self._settle_usage()
+        if message.get("usage") and message_id not in self._counted:
+            usage, model = Usage.from_provider(message["usage"]), optional_text(message.get("model"))
+            self._usage[message_id] = at, self._event("on_cost_update", call_id=message_id, model=model, usage=usage)
+        for block in blocks:
+            if block.get("type") == "tool_use":
+                yield from self._call(block, at)
+            elif block.get("type") == "text" and not self._shared["agent_id"]:
+                self._answer = at, self._event("pre_response", response=text_of([block]))
+
+    def _settle_usage(self) -> Iterator[Timed]:
+        for message_id, timed in self._usage.items():
+            self._counted[message_id] = True
+            yield timed
+        self._usage.clear()
+
+    def _call(self, block: Row, at: datetime) -> Iterator[Timed]:
+        self._answer = None
+        if (call_id := str(block["id"])) in self._calls:
+            return
+        call = portable_call(str(block["name"]), dict(block.get("input") or {}))
+        event = self._calls[call_id] = self._event("pre_tool_use", call_id=call_id, **structs.asdict(call))
+        yield at, event
+        if call.tool_name == "Skill" and (skill := optional_text(call.arguments.get("skill"))):
+            yield at, self._event("skill_loaded", skill_id=skill.removeprefix("/"))
+
+    def _user(self, row: Row, blocks: list[Row], at: datetime) -> Iterator[Timed]:
+        results = [block for block in blocks if block.get("type") == "tool_result"]
+        for block in results:
+            call_id, result = str(block["tool_use_id"]), text_of(block.get("content"))
+            if call := self._calls.get(call_id):
+                self._calls[call_id] = None
+                status = "ok" if not block.get("is_error") else "rejected" if result.startswith(_DECLINED) else "error"
+                yield at, structs.replace(call, event="post_tool_use", status=status, result=result or None)
+        prompt = text_of(blocks)
+        is_generated = row.get("isMeta") or row.get("isCompactSummary") or is_generated_prompt(prompt)
+        if results or is_generated or self._shared["agent_id"] or prompt.startswith("[Request interrupted"):
+            return
+        yield from self.finish()
+        yield at, self._event("on_user_prompt", prompt=prompt or None)
+        if prompt.startswith("<command-message>") and (skill := _TYPED_SKILL.search(prompt)):
+            yield at, self._event("skill_loaded", skill_id=skill[1])
+
+
+def _is_message(row: Row) -> bool:
+    return row.get("type") in ("user", "assistant") and isinstance(row.get("message"), dict)
