@@ -16,6 +16,7 @@ from goppi.engine.engine import Engine
 from goppi.evaluators.expected import expected_problems
 from goppi.store.memory import MemoryStore
 from goppi.system.code import anchor_reference, load_function
+from goppi.workflows.loading import workflow_problems
 from goppi.workspace.fixtures import read_fixtures
 from goppi.workspace.loading import load_policy
 from goppi.workspace.places import Place, is_trusted
@@ -41,7 +42,7 @@ def check(place: Place, environ: Mapping[str, str] = os.environ) -> Checked:
     problems = list(engine.problems)
     fixtures = read_fixtures(policy, problems)
     problems += _fixture_problems(fixtures, engine)
-    problems += _workflow_problems(engine)
+    problems += workflow_problems(engine)
     problems += [problem for hook in policy.hooks for problem in _dangling(hook, engine)]
     problems += _skill_notes(policy)
     if trusted:
@@ -100,10 +101,6 @@ def _fixture_problems(fixtures: list[Fixture], engine: Engine) -> Iterator[Probl
                 anchor_reference(stub.call, *engine.policy.folders_for(stub.at.file))
             except UsageError as error:
                 yield stub.at.of("call").problem(str(error))
-
-
-def _workflow_problems(engine: Engine) -> list[Problem]:
-    return []
 
 
 def _code_problems(policy: Policy) -> Iterator[Problem]:

@@ -9,9 +9,16 @@ from goppi.core.spec import to_plain
 
 
 @click.command()
+@click.option("--workspaces", "compares", is_flag=True, help="Compare the workspaces that follow.")
+@click.argument("folders", nargs=-1, metavar="[--workspaces A B...]")
 @json_option
-def command(as_json: bool) -> None:
+def command(compares: bool, folders: tuple[str, ...], as_json: bool) -> None:
     """Show the hooks in force, from the defaults, the packs, your own workspace and the project's."""
+    if compares or folders:
+        from goppi.cli.harnesses import show
+
+        show(folders, as_json)
+        return
     harness = open_harness(trust=False)
     policy = harness.policy
     events = {binding.hook.id: sorted(binding.events) for binding in harness.engine.bindings}

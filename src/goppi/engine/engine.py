@@ -184,7 +184,7 @@ class Engine:
             facts = found.facts
             facts.verdicts, facts.notes, facts.changed = dict(known.verdicts), dict(known.notes), known.changed
             facts.answers = dict(known.answers)
-        elif self._changes.is_needed and not caller.replaying and not previews:
+        if self._changes.is_needed and not caller.replaying and not previews:
             self._changes.gather(found.event, found.facts, state, state.root)
         if event.event == "pre_tool_use" and found.facts.tier != "read":
             question.writes = file_writes(found, caller, state, self.index)

@@ -2,8 +2,6 @@
 
 import importlib
 
-from msgspec import structs
-
 from goppi.core.errors import UsageError, suggest
 from goppi.core.settings import ModelSpec
 from goppi.engine.engine import Engine
@@ -32,17 +30,8 @@ def open_runtime(name: str | None, engine: Engine, model: ModelSpec | str | None
         return getattr(importlib.import_module(f"goppi.adapters.{package}.runtime"), runtime)(engine, asked)  # type: ignore[no-any-return]
     if name != "runner":
         raise UsageError(f"There is no runtime '{name}'. {suggest(name, _FORMS)}")
+    from goppi.models.client import choose_model
     from goppi.runner.agent import AgentRunner
 
-    return AgentRunner.open(engine, _model_spec(model, settings.model))
-
-
-def _model_spec(asked: ModelSpec | str | None, configured: ModelSpec | None) -> ModelSpec:
-    if isinstance(asked, str):
-        # Another name on the configured server keeps that server. A name with a provider of its own does not.
-        names_provider = asked.startswith(("simulated:", "anthropic:", "ollama:"))
-        is_same = configured and (configured.name == asked or (configured.base_url and not names_provider))
-        return structs.replace(configured, name=asked) if configured and is_same else ModelSpec(name=asked)
-    if spec := asked or configured:
-        return spec
-    raise UsageError("No model is set. Give --model NAME, set 'model' in harness.yaml, or choose another --runtime.")
+    spec = model if isinstance(model, ModelSpec) else choose_model(model, settings.model)
+    return AgentRunner.open(engine, spec)
