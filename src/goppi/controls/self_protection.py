@@ -15,6 +15,7 @@ from goppi.core.policy import Policy
 from goppi.core.records import Facts
 from goppi.core.state import RunState
 from goppi.core.tiers import Effect
+from goppi.shell.places import is_regenerable
 from goppi.system.code import named_files
 
 CODE = "self_protection"
@@ -58,6 +59,8 @@ class SelfProtectionControl(Control):
 
     def _on_effect(self, effect: Effect, facts: Facts, state: RunState) -> Iterator[Vote]:
         assert effect.path
+        if effect.kind == "delete" and is_regenerable(effect.path.partition("/**/")[2], in_project=False):
+            return  # Sweeping the project for `__pycache__` reaches into the workspace, but changes no policy.
         for real in {effect.path, facts.links.get(effect.path, effect.path)}:
             path = real.lower()  # The usual file systems of macOS ignore case.
             if effect.kind in ("write", "delete"):

@@ -73,7 +73,8 @@ class Committer:
         if event.event == "on_run_end":
             record.total_cost = state.spent.cost
         records.append(record)
-        if earlier and facts.repeat and (earlier.decision, earlier.ticket) == (record.decision, record.ticket):
+        is_same_call = facts.repeat or question.caller.executes_once
+        if earlier and is_same_call and (earlier.decision, earlier.ticket) == (record.decision, record.ticket):
             return Answer([question.masker.record(record)[0]], ruling, is_stored=False)
         if state.start is None:
             records[0].root, records[0].trial = state.root, question.terms

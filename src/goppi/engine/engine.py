@@ -172,7 +172,7 @@ class Engine:
             if state.start
             else trial and self.terms.keep(event.run_id, trial, caller)
         )
-        found = self.finder.find(event, caller, state)
+        found = self.finder.find(event, caller, state, known)
         edit = None if previews else self._edit_for(found, state, caller, terms)
         if edit is not None:
             found = self.finder.find(structs.replace(event, arguments=edit, writes=None, invalid=None), caller, state)

@@ -56,16 +56,17 @@ class FactFinder:
 
         return Prices(self._policy.settings.prices)
 
-    def find(self, event: Event, caller: Caller, state: RunState) -> Finding:
+    def find(self, event: Event, caller: Caller, state: RunState, known: Facts | None = None) -> Finding:
+        """`known` is what a replayed event's record says."""
         if event.event in TOOL_EVENTS:
-            return self._about_call(event, caller, state)
+            return self._about_call(event, caller, state, known)
         if event.event == "on_cost_update" and event.cost is None and event.usage:
             if model := event.model or state.announced_model:
                 event = structs.replace(event, model=model, cost=self.prices.cost(model, event.usage))
         subject = [event.event, event.response, event.step_id, event.arguments, event.model, event.agent_type]
         return Finding(event, Facts(call_key=fingerprint(subject) if event.event in _KEYED else None))
 
-    def _about_call(self, event: Event, caller: Caller, state: RunState) -> Finding:
+    def _about_call(self, event: Event, caller: Caller, state: RunState, known: Facts | None) -> Finding:
         cwd = state.root
         if event.cwd and event.cwd != cwd:
             cwd = real_path(absolute(event.cwd, cwd, caller.environ), cwd)
@@ -84,7 +85,10 @@ class FactFinder:
         names = tool_names(event) or ["write_file"]
         standing = found.standing = self.tiers.standing(names, caller.tools, event.annotations)
         command = _command_of(event) if names[0].lower() in _SHELLS or names[-1] in _SHELLS else None
-        if command is not None or names[0] == "shell":
+        if known and known.commands and not self._policy.tool_files:
+            # Read before masking, and against the files as they were then.
+            facts.effects, facts.commands = known.effects, known.commands
+        elif command is not None or names[0] == "shell":
             self._analyze(found, command, cwd, caller, state)
         else:
             facts.effects = list(file_effects(event, names[-1], standing.tier, cwd, caller.environ))
