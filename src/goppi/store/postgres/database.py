@@ -146,7 +146,7 @@ class Database:
 def _read_address(url: str) -> dict[str, Any]:
     """The driver's own message would quote the address, and an unescaped password ends up in other parts of it."""
     try:
-        given: dict[str, Any] = conninfo_to_dict(url)
+        given: dict[str, Any] = conninfo_to_dict(url.replace("postgresql+psycopg://", "postgresql://", 1))
     except psycopg.Error:
         given = {"port": "unreadable"}
     if "@" in given.get("host", "") + given.get("dbname", "") or not re.fullmatch(r"[\d,]*", given.get("port", "")):
