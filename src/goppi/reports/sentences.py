@@ -1,0 +1,102 @@
+"""What the terminal summary and the Markdown summary both say about a suite, as plain sentences."""
+
+from collections import Counter
+
+from goppi.reports.wording import counted, dollars, duration, percent, points, span
+from goppi.suites.results import CaseReport, Comparison, Figures, GateResult, SuiteReport, TrialResult
+
+VERDICTS = {"met": "Passed", "missed": "Failed", "incomplete": "Incomplete"}
+
+_GATE_OUTCOMES = {"met": "met", "missed": "not met", "incomplete": "undecided, as some trials have no result"}
+
+
+def headline_figures(report: SuiteReport) -> list[tuple[str, str]]:
+    rows = [("Trials", tally(report))]
+    if report.measured:
+        rate = f"{percent(report.success_rate)} ({report.counts['passed']:,} of {report.counted:,})"
+        intervals = f"{span(report.interval)} for these cases, {span(report.interval_new_cases)} for cases like them"
+        rows += [("Success rate", rate), ("95% interval", intervals)]
+    else:
+        rows.append(("Success rate", "not measured: no trial gave an answer"))
+    if report.measured and (k := len(report.pass_hat_k)) > 1:
+        rows += [
+            (f"pass@{k}", f"{percent(report.pass_at_k[k])} (at least one of {k} trials of a case passes)"),
+            (f"pass^{k}", f"{percent(report.pass_hat_k[k])} (all {k} pass)"),
+            ("Flaky", f"{percent(report.flaky_rate)} ({report.flaky_cases} of {counted(report.case_count, 'case')})"),
+        ]
+    rows.append(("Cost", cost(report)))
+    if report.latency:
+        each = f"p50 {duration(report.latency.p50)}, p95 {duration(report.latency.p95)}"
+        rows.append(("Time", f"{duration(report.seconds)}; a trial takes {each}"))
+    rows.append(("Hooks", f"{counted(report.hook_blocks, 'block')}, {counted(report.approvals, 'approval')}"))
+    if report.judge_errors:
+        rows.append(("Judge errors", f"{counted(report.judge_errors, 'check')} that a judge could not make"))
+    return rows
+
+
+def tally(figures: Figures) -> str:
+    return ", ".join(f"{count:,} {status.replace('_', ' ')}" for status, count in figures.counts.items() if count)
+
+
+def cost(report: SuiteReport) -> str:
+    at_least = f" (at least {dollars(report.known_cost)})" if report.total_cost is None and report.known_cost else ""
+    limit = f" of at most {dollars(report.max_cost)}" if report.max_cost is not None else ""
+    tokens = f", {counted(report.tokens, 'token')}" if report.tokens else ""
+    return f"{dollars(report.total_cost)}{at_least}{limit}{tokens}"
+
+
+def notices(report: SuiteReport) -> list[str]:
+    """What a reader must know before trusting the figures."""
+    said = [f"Invalid: {reason}. The trials did not all run under the same conditions." for reason in report.invalid_because]
+    if report.halted:
+        said.append(f"Halted: {report.halted}")
+    if stop := report.early_stop:
+        money = f" and about {dollars(stop.cost_saved)}" if stop.cost_saved else ""
+        said.append(
+            f"Stopped early: {counted(stop.after_trials, 'trial')} settled the gate, which saved "
+            f"{counted(stop.trials_saved, 'trial')}, about {duration(stop.seconds_saved)}{money}. "
+            "pass@k and pass^k are left out, because stopping biases them."
+        )
+    if report.max_cost is not None and report.measured and not report.known_cost and report.total_cost is None:
+        said.append("The runtime reported no cost, so the cost limit had nothing to count.")
+    if report.without_skill:
+        said.append("The skill's text was left out of the prompt.")
+    if report.rescored_from:
+        said.append(f"These are the answers of {report.rescored_from}, graded again. The agent was not called.")
+    if report.simulated:
+        said.append(
+            "The model is simulated, so these figures describe no real model. For a real one, change `model:` in "
+            "harness.yaml, or add --model anthropic:claude-sonnet-4-5."
+        )
+    return said
+
+
+def gate_sentence(gate: GateResult) -> str:
+    whose = "each case" if gate.per_case else "success rate"
+    skills = f" of {', '.join(skill or 'cases with no skill' for skill in gate.skills)}" if gate.skills else ""
+    failing = f" by {', '.join(gate.failing_cases[:10])}" if gate.failing_cases else ""
+    more = f" and {len(gate.failing_cases) - 10} more" if len(gate.failing_cases) > 10 else ""
+    source = "the default; set it with --min-success-rate" if gate.source == "default" else gate.source
+    outcome = _GATE_OUTCOMES[gate.outcome]
+    return f"{whose}{skills} at least {percent(gate.min_success_rate)} ({source}): {outcome}{failing}{more}"
+
+
+def comparison_sentence(comparison: Comparison) -> str:
+    low, high = comparison.interval
+    return (
+        f"{comparison.verdict.replace('_', ' ').capitalize()}: {points(comparison.difference)} points "
+        f"({percent(comparison.success_rate_a)} to {percent(comparison.success_rate_b)}), 95% interval {points(low)} to "
+        f"{points(high)} over {counted(comparison.paired_cases, 'paired case')}; {comparison.reason}."
+    )
+
+
+def weakest_cases(report: SuiteReport) -> list[CaseReport]:
+    imperfect = [case for case in report.cases if case.counts["passed"] < case.counted]
+    return sorted(imperfect, key=lambda case: case.success_rate or 0)
+
+
+def common_problems(cases: list[CaseReport]) -> list[tuple[int, TrialResult]]:
+    """Each kind of bad outcome, the commonest first, with how often it came and its first trial."""
+    trials = [trial for case in cases for trial in case.trials if trial.run_id and trial.status != "passed"]
+    first = {(trial.status, trial.code): trial for trial in reversed(trials)}
+    return [(count, first[kind]) for kind, count in Counter((trial.status, trial.code) for trial in trials).most_common()]

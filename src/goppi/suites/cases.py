@@ -1,0 +1,101 @@
+"""The workspace's cases, checked and selected."""
+
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from msgspec import Struct
+
+from goppi.core.errors import ConfigError, Problem, UsageError, raise_on_errors, suggest
+from goppi.core.fixtures import Case, Stub, Turn
+from goppi.core.policy import Policy
+from goppi.core.records import ScriptedAnswer
+from goppi.evaluators.expected import expected_problems
+from goppi.evaluators.registry import Evaluators
+from goppi.system.code import anchor_reference, find_file
+from goppi.workspace.fixtures import read_fixtures
+
+CaseKey = tuple[str | None, str]
+"""A skill's id and a case's."""
+
+
+class ReadyCase(Struct, kw_only=True):
+    """A case with what it takes from its fixture, and with its paths found."""
+
+    spec: Case
+    skill_id: str | None
+    turns: list[Turn]
+    template: Path | None
+    stubs: dict[str, dict[str, object]]
+    approvals: list[ScriptedAnswer]
+
+
+def read_cases(policy: Policy, evaluators: Evaluators, problems: list[Problem]) -> dict[CaseKey, ReadyCase]:
+    """Every valid case. What is wrong with the fixtures adds to `problems`."""
+    cases = {}
+    for fixture in read_fixtures(policy, problems):
+        for case in fixture.cases:
+            for expected in filter(None, [case.expected, *(turn.expected for turn in case.turns)]):
+                problems += expected_problems(expected, evaluators)
+            stubs = fixture.tools | case.tools
+            cases[fixture.skill_id, case.id] = ReadyCase(
+                spec=case,
+                skill_id=fixture.skill_id,
+                turns=case.turns or [Turn(input=case.input)],
+                template=_template(case, policy, problems),
+                stubs={name: _plain_stub(stub, policy, problems) for name, stub in stubs.items()},
+                approvals=[
+                    ScriptedAnswer(each.tool_name, "reject" if each.answer == "reject" else "approve", each.arguments)
+                    for each in case.approvals
+                ],
+            )
+    return cases
+
+
+def select_cases(
+    policy: Policy, evaluators: Evaluators, skill_id: str | None, patterns: list[str]
+) -> dict[CaseKey, ReadyCase]:
+    """Raises `ConfigError` with every error of the workspace at once."""
+    problems = policy.problems + evaluators.problems()
+    cases = read_cases(policy, evaluators, problems)
+    raise_on_errors(dict.fromkeys(problems))
+    skills = {*policy.skills, *(skill for skill, _ in cases if skill)}
+    if skill_id and skill_id not in skills:
+        raise UsageError(f"There is no skill '{skill_id}'. {suggest(skill_id, skills)}")
+    cases = {key: case for key, case in cases.items() if skill_id in (None, case.skill_id)}
+    if not cases:
+        whose, key = (f" for '{skill_id}'", f"'skill_id: {skill_id}' and ") if skill_id else ("", "")
+        message = f"there are no cases{whose}. Add a YAML file here with {key}a list of 'cases'."
+        raise ConfigError([Problem(str(policy.folder / "fixtures"), 0, message)])
+    for pattern in patterns:
+        if not any(_is_named(case_id, [pattern]) for _, case_id in cases):
+            raise UsageError(f"No case matches '{pattern}'. {suggest(pattern, {case_id for _, case_id in cases})}")
+    return {key: case for key, case in cases.items() if not patterns or _is_named(key[1], patterns)}
+
+
+def _is_named(case_id: str, patterns: list[str]) -> bool:
+    return any(case_id == pattern or fnmatchcase(case_id, pattern) for pattern in patterns)
+
+
+def _template(case: Case, policy: Policy, problems: list[Problem]) -> Path | None:
+    if case.workdir is None:
+        return None
+    try:
+        folder = find_file(case.workdir, *policy.folders_for(case.at.file))
+        if not folder.is_dir():
+            raise UsageError(f"'{case.workdir}' is a file. Name a folder, or use 'files'.")
+        if (policy.folder / "fixtures").resolve().is_relative_to(folder):
+            raise UsageError(f"'{case.workdir}' holds the fixtures, which an agent must not read. Name another folder.")
+    except UsageError as error:
+        problems.append(case.at.of("workdir").problem(str(error)))
+        return None
+    return folder
+
+
+def _plain_stub(stub: Stub, policy: Policy, problems: list[Problem]) -> dict[str, object]:
+    if stub.call is None:
+        return {"raises": stub.raises} if stub.raises is not None else {"returns": stub.returns}
+    try:
+        return {"call": anchor_reference(stub.call, *policy.folders_for(stub.at.file))}
+    except UsageError as error:
+        problems.append(stub.at.of("call").problem(str(error)))
+        return {}

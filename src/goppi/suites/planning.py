@@ -1,0 +1,105 @@
+"""Makes a plan from what the user asked for and what the hooks say."""
+
+from datetime import UTC, datetime
+
+from msgspec import structs
+
+from goppi.core.decisions import REFUSING
+from goppi.core.errors import UsageError
+from goppi.core.hooks import DecisionMap, Hook, SuiteControls, Thresholds
+from goppi.core.names import new_id
+from goppi.core.policy import Policy
+from goppi.runner.runtime import Runtime
+from goppi.suites.cases import CaseKey, ReadyCase
+from goppi.suites.frozen import frozen_conditions
+from goppi.suites.plan import Plan, PlannedCase, SuiteOptions, case_names
+from goppi.suites.results import Gate
+
+DEFAULT_REPEAT = 5
+MAX_TRIALS = 1_000_000
+
+
+def make_plan(policy: Policy, cases: dict[CaseKey, ReadyCase], runtime: Runtime, options: SuiteOptions) -> Plan:
+    skills = list(dict.fromkeys(skill_id for skill_id, _ in cases))
+    controls = {skill_id: [each for _, each in _suite_hooks(policy, [skill_id])] for skill_id in skills}
+    repeats = {skill_id: max((each.repeat or 0 for each in controls[skill_id]), default=0) for skill_id in skills}
+    budgets = {skill_id: _run_budget(policy, skill_id) for skill_id in skills}
+    every = [each for _, each in _suite_hooks(policy, skills)]
+    if options.max_cost is None:
+        caps = [each.max_suite_cost_usd for each in every if each.max_suite_cost_usd is not None]
+        options = structs.replace(options, max_cost=min(caps, default=None))
+    frozen = frozen_conditions(policy, cases.values(), runtime, options.without_skill)
+    plan = Plan(
+        suite_id=new_id(),
+        started=datetime.now(UTC),
+        options=options,
+        cases=[
+            PlannedCase(
+                case_id=case.spec.id,
+                skill_id=case.skill_id,
+                repeat=options.repeat or case.spec.repeat or repeats[case.skill_id] or DEFAULT_REPEAT,
+                name=name,
+                run_budget=budgets[case.skill_id],
+            )
+            for case, name in zip(cases.values(), case_names(list(cases)), strict=True)
+        ],
+        gates=make_gates(policy, skills, options),
+        runtime=runtime.name,
+        model=runtime.model,
+        simulated=runtime.simulated,
+        frozen=frozen,
+        watched=list(dict.fromkeys(name for each in every for name in each.freeze)) or list(frozen),
+    )
+    if plan.trials > MAX_TRIALS:
+        raise UsageError(f"That is {plan.trials:,} trials, and a suite has at most {MAX_TRIALS:,}. Lower the repeats.")
+    if options.early_stop and all(gate.per_case for gate in plan.gates):
+        raise UsageError("--early-stop needs a gate to settle. Add --min-success-rate.")
+    return plan
+
+
+def make_gates(policy: Policy, skills: list[str | None], options: SuiteOptions) -> list[Gate]:
+    """An option stands in place of the hooks. Cases that nothing gates have to pass every trial."""
+    gates = []
+    for name, per_case in (("min_success_rate", False), ("min_case_success_rate", True)):
+        if (rate := getattr(options, name)) is not None:
+            gates.append(Gate(min_success_rate=rate, per_case=per_case, source=f"--{name.replace('_', '-')}"))
+            continue
+        for hook, controls in _suite_hooks(policy, skills):
+            if (rate := getattr(controls, name)) is not None:
+                its_skills = _part([skill for skill in skills if _applies(hook, skill)], skills)
+                gates.append(Gate(min_success_rate=rate, per_case=per_case, skills=its_skills, source=f"hook {hook.id}"))
+    ungated = [skill for skill in skills if not any(gate.covers(skill) for gate in gates)]
+    if ungated and options.baseline is None:
+        gates.append(Gate(min_success_rate=1, skills=_part(ungated, skills)))
+    return gates
+
+
+def _part(some: list[str | None], skills: list[str | None]) -> tuple[str | None, ...] | None:
+    return None if some == skills else tuple(some)
+
+
+def _applies(hook: Hook, skill_id: str | None) -> bool:
+    return hook.mode == "enforce" and (hook.applies_to is None or skill_id in hook.applies_to)
+
+
+def _suite_hooks(policy: Policy, skills: list[str | None]) -> list[tuple[Hook, SuiteControls]]:
+    return [
+        (hook, hook.controls)
+        for hook in policy.hooks
+        if hook.controls and any(_applies(hook, skill_id) for skill_id in skills)
+    ]
+
+
+def _run_budget(policy: Policy, skill_id: str | None) -> float | None:
+    """The lowest dollar limit that holds for a whole run, whatever the agent does."""
+    limits = [
+        hook.limits.max_run_cost_usd * (hook.thresholds or Thresholds()).block_at
+        for hook in policy.hooks
+        if hook.limits and hook.limits.max_run_cost_usd is not None and _applies(hook, skill_id)
+        if hook.when is None and hook.per != "turn" and _refuses(hook.decision or DecisionMap())
+    ]
+    return min(limits, default=None)
+
+
+def _refuses(decisions: DecisionMap) -> bool:
+    return (decisions.on_block or decisions.always or "stop_and_report") in REFUSING
