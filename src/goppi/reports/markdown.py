@@ -22,7 +22,11 @@ def suite_markdown(report: SuiteReport) -> str:
         parts.append(f"Against {inline(report.baseline.a)}. {inline(sentences.comparison_sentence(report.baseline))}")
     if weakest := sentences.weakest_cases(report):
         rows = [
-            (case.case_id, f"{case.counts['passed']} of {case.counted}", problems[0][1].reason if problems else "not run")
+            (
+                case.case_id,
+                f"{case.counts['passed']} of {case.counted}",
+                problems[0][1].reason if problems else "not run",
+            )
             for case in weakest[:_MOST_CASES]
             for problems in [sentences.common_problems([case])]
         ]

@@ -47,7 +47,9 @@ def cost(report: SuiteReport) -> str:
 
 def notices(report: SuiteReport) -> list[str]:
     """What a reader must know before trusting the figures."""
-    said = [f"Invalid: {reason}. The trials did not all run under the same conditions." for reason in report.invalid_because]
+    said = [
+        f"Invalid: {reason}. The trials did not all run under the same conditions." for reason in report.invalid_because
+    ]
     if report.halted:
         said.append(f"Halted: {report.halted}")
     if stop := report.early_stop:
@@ -85,8 +87,8 @@ def comparison_sentence(comparison: Comparison) -> str:
     low, high = comparison.interval
     return (
         f"{comparison.verdict.replace('_', ' ').capitalize()}: {points(comparison.difference)} points "
-        f"({percent(comparison.success_rate_a)} to {percent(comparison.success_rate_b)}), 95% interval {points(low)} to "
-        f"{points(high)} over {counted(comparison.paired_cases, 'paired case')}; {comparison.reason}."
+        f"({percent(comparison.success_rate_a)} to {percent(comparison.success_rate_b)}), 95% interval "
+        f"{points(low)} to {points(high)} over {counted(comparison.paired_cases, 'paired case')}; {comparison.reason}."
     )
 
 
@@ -99,4 +101,6 @@ def common_problems(cases: list[CaseReport]) -> list[tuple[int, TrialResult]]:
     """Each kind of bad outcome, the commonest first, with how often it came and its first trial."""
     trials = [trial for case in cases for trial in case.trials if trial.run_id and trial.status != "passed"]
     first = {(trial.status, trial.code): trial for trial in reversed(trials)}
-    return [(count, first[kind]) for kind, count in Counter((trial.status, trial.code) for trial in trials).most_common()]
+    return [
+        (count, first[kind]) for kind, count in Counter((trial.status, trial.code) for trial in trials).most_common()
+    ]

@@ -9,6 +9,8 @@ from goppi.core.errors import ConfigError, Problem, UsageError, raise_on_errors,
 from goppi.core.fixtures import Case, Stub, Turn
 from goppi.core.policy import Policy
 from goppi.core.records import ScriptedAnswer
+from goppi.core.spec import fingerprint
+from goppi.engine.engine import Engine
 from goppi.evaluators.expected import expected_problems
 from goppi.evaluators.registry import Evaluators
 from goppi.system.code import anchor_reference, find_file
@@ -27,6 +29,11 @@ class ReadyCase(Struct, kw_only=True):
     template: Path | None
     stubs: dict[str, dict[str, object]]
     approvals: list[ScriptedAnswer]
+
+    @property
+    def task_hash(self) -> str:
+        """Of what the agent is given, apart from what is expected of it."""
+        return fingerprint([[turn.input for turn in self.turns], self.spec.files, self.spec.workdir])[:12]
 
 
 def read_cases(policy: Policy, evaluators: Evaluators, problems: list[Problem]) -> dict[CaseKey, ReadyCase]:
@@ -51,12 +58,10 @@ def read_cases(policy: Policy, evaluators: Evaluators, problems: list[Problem]) 
     return cases
 
 
-def select_cases(
-    policy: Policy, evaluators: Evaluators, skill_id: str | None, patterns: list[str]
-) -> dict[CaseKey, ReadyCase]:
+def select_cases(engine: Engine, skill_id: str | None, patterns: list[str]) -> dict[CaseKey, ReadyCase]:
     """Raises `ConfigError` with every error of the workspace at once."""
-    problems = policy.problems + evaluators.problems()
-    cases = read_cases(policy, evaluators, problems)
+    policy, problems = engine.policy, list(engine.problems)
+    cases = read_cases(policy, engine.evaluators, problems)
     raise_on_errors(dict.fromkeys(problems))
     skills = {*policy.skills, *(skill for skill, _ in cases if skill)}
     if skill_id and skill_id not in skills:

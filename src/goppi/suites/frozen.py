@@ -1,6 +1,5 @@
 """The conditions that a suite's trials share, as content hashes."""
 
-import hashlib
 import os
 from collections.abc import Iterable
 from pathlib import Path
@@ -10,6 +9,7 @@ from goppi.core.spec import fingerprint
 from goppi.runner.runtime import Runtime
 from goppi.suites.cases import ReadyCase
 from goppi.suites.workdirs import listing
+from goppi.system.files import file_hash
 from goppi.workspace.memory import memory_text
 
 
@@ -19,17 +19,21 @@ def frozen_conditions(
     """`model_version` is the name asked for. A report replaces it with the ids that the provider returned."""
     cases = list(cases)
     skills = {case.skill_id: policy.skills[case.skill_id].version for case in cases if case.skill_id in policy.skills}
-    templates = {folder: _folder_hash(folder) for folder in {case.template for case in cases} if folder}
-    fixtures = [(case.spec, _stubs(case), case.template and templates[case.template]) for case in cases]
     return {
         "runtime": runtime.name,
         "model_version": runtime.model or "unknown",
         "skill_version": fingerprint(sorted(skills.values())) if skills and not without_skill else "none",
-        "fixture_version": fingerprint(fixtures),
+        "fixture_version": fixture_version(cases),
         "tool_versions": fingerprint([runtime.versions(), policy.tools]),
         "policy_version": policy.version,
         "memory_version": fingerprint(memory_text(policy.folder)),
     }
+
+
+def fixture_version(cases: list[ReadyCase]) -> str:
+    templates = {folder: _folder_hash(folder) for folder in {case.template for case in cases} if folder}
+    fixtures = [(case.spec, _stubs(case), case.template and templates[case.template]) for case in cases]
+    return fingerprint(fixtures)
 
 
 def changed_conditions(before: dict[str, str], now: dict[str, str], watched: list[str]) -> list[str]:
@@ -42,16 +46,9 @@ def _stubs(case: ReadyCase) -> dict[str, object]:
     for name, stub in case.stubs.items():
         source, _, function = str(stub.get("call", "")).rpartition(":")
         if source.endswith(".py"):
-            stubs[name] = [_file_hash(source), function]
+            stubs[name] = [file_hash(source), function]
     return stubs
 
 
 def _folder_hash(folder: Path) -> str:
-    return fingerprint({name: _file_hash(os.path.join(folder, name)) for name in listing(str(folder))})
-
-
-def _file_hash(path: str) -> str | None:
-    if not os.path.isfile(path):
-        return None
-    with open(path, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    return fingerprint({name: file_hash(os.path.join(folder, name)) for name in listing(str(folder))})

@@ -1,6 +1,8 @@
 """A suite's append-only journal. Its report, and what a resume has left to do, are a fold over it."""
 
+import os
 from collections.abc import Iterator
+from datetime import UTC, datetime
 
 import msgspec
 from msgspec import Struct
@@ -32,12 +34,17 @@ class Invalidated(Struct, tag="invalidated"):
     reasons: list[str]
 
 
+class Baseline(Struct, tag="baseline"):
+    report: SuiteReport
+    """A copy, without its trials: the file may be overwritten by this very suite's report."""
+
+
 class Closed(Struct, tag="closed"):
     summary: SuiteReport
     """The report without its cases, so that a list of suites need not fold each one."""
 
 
-Entry = Plan | Attempt | Resumed | Halted | Invalidated | Closed
+Entry = Plan | Attempt | Resumed | Halted | Invalidated | Baseline | Closed
 
 _decoder = msgspec.json.Decoder(Entry)
 
@@ -51,6 +58,7 @@ class SuiteJournal:
         self.elapsed = 0.0
         self.halted: str | None = None
         self.invalid_because: list[str] = []
+        self.baseline: SuiteReport | None = None
 
     @classmethod
     def create(cls, store: Store, plan: Plan) -> "SuiteJournal":
@@ -98,6 +106,8 @@ class SuiteJournal:
             self.halted = entry.reason
         elif isinstance(entry, Invalidated):
             self.invalid_because += entry.reasons
+        elif isinstance(entry, Baseline):
+            self.baseline = entry.report
 
 
 def decode_entry(line: bytes) -> Entry:
@@ -111,3 +121,9 @@ def decode_entry(line: bytes) -> Entry:
 def suite_ids(store: Store) -> list[str]:
     """Newest first."""
     return sorted(store.journal_names(KIND), reverse=True)
+
+
+def new_suite_id() -> str:
+    """Its suffix starts with the milliseconds, so that two suites of one second still sort by time."""
+    now = datetime.now(UTC)
+    return f"{now:%Y-%m-%dT%H%M%SZ}-{now.microsecond // 1000:03}{os.urandom(2).hex()}"

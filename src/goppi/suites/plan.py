@@ -46,6 +46,7 @@ class PlannedCase(Struct, kw_only=True, omit_defaults=True):
     repeat: int
     name: str
     """Its part in run ids: safe as a folder's name, and unique in the suite."""
+    task_hash: str = ""
     run_budget: float | None = None
     """The USD to which the hooks hold one of its trials."""
 

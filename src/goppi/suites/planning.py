@@ -7,11 +7,11 @@ from msgspec import structs
 from goppi.core.decisions import REFUSING
 from goppi.core.errors import UsageError
 from goppi.core.hooks import DecisionMap, Hook, SuiteControls, Thresholds
-from goppi.core.names import new_id
 from goppi.core.policy import Policy
 from goppi.runner.runtime import Runtime
 from goppi.suites.cases import CaseKey, ReadyCase
 from goppi.suites.frozen import frozen_conditions
+from goppi.suites.journal import new_suite_id
 from goppi.suites.plan import Plan, PlannedCase, SuiteOptions, case_names
 from goppi.suites.results import Gate
 
@@ -30,7 +30,7 @@ def make_plan(policy: Policy, cases: dict[CaseKey, ReadyCase], runtime: Runtime,
         options = structs.replace(options, max_cost=min(caps, default=None))
     frozen = frozen_conditions(policy, cases.values(), runtime, options.without_skill)
     plan = Plan(
-        suite_id=new_id(),
+        suite_id=new_suite_id(),
         started=datetime.now(UTC),
         options=options,
         cases=[
@@ -39,6 +39,7 @@ def make_plan(policy: Policy, cases: dict[CaseKey, ReadyCase], runtime: Runtime,
                 skill_id=case.skill_id,
                 repeat=options.repeat or case.spec.repeat or repeats[case.skill_id] or DEFAULT_REPEAT,
                 name=name,
+                task_hash=case.task_hash,
                 run_budget=budgets[case.skill_id],
             )
             for case, name in zip(cases.values(), case_names(list(cases)), strict=True)
@@ -67,7 +68,9 @@ def make_gates(policy: Policy, skills: list[str | None], options: SuiteOptions) 
         for hook, controls in _suite_hooks(policy, skills):
             if (rate := getattr(controls, name)) is not None:
                 its_skills = _part([skill for skill in skills if _applies(hook, skill)], skills)
-                gates.append(Gate(min_success_rate=rate, per_case=per_case, skills=its_skills, source=f"hook {hook.id}"))
+                gates.append(
+                    Gate(min_success_rate=rate, per_case=per_case, skills=its_skills, source=f"hook {hook.id}")
+                )
     ungated = [skill for skill in skills if not any(gate.covers(skill) for gate in gates)]
     if ungated and options.baseline is None:
         gates.append(Gate(min_success_rate=1, skills=_part(ungated, skills)))

@@ -12,6 +12,8 @@ REPORT_VERSION = 1
 
 Status = Literal["passed", "failed", "unverified", "pending", "error", "not_run"]
 STATUSES: tuple[Status, ...] = get_args(Status)
+RunStatus = Status | Literal["completed"]
+"""A run outside a suite has no `expected` to pass. It is `completed` when no hook objects."""
 
 GateOutcome = Literal["met", "missed", "incomplete"]
 EXIT_CODES: dict[GateOutcome, int] = {"met": 0, "missed": 1, "incomplete": 3}
@@ -24,7 +26,7 @@ class TrialResult(Struct, kw_only=True):
     """None for a trial that never started."""
     case_id: str
     trial: int
-    status: Status
+    status: RunStatus
     reason: str = ""
     code: str | None = None
     """The kind of reason: the check that failed, a decision's code, `crash`, `timeout` and so on."""
@@ -43,8 +45,6 @@ class TrialResult(Struct, kw_only=True):
     """Checks that a judge could not make."""
     interventions: dict[str, dict[str, int]] = {}
     """How often each hook made each decision other than `allow`."""
-    judged: dict[str, bool] = {}
-    """Whether each model judge passed the last answer, by evaluator."""
     models: list[str] = []
     ticket: str | None = None
     """What a pending trial waits for."""
@@ -57,7 +57,7 @@ class Answer(Struct, kw_only=True, omit_defaults=True):
 
     response: str
     checks: list[Verdict] = []
-    records: tuple[int, int] = (0, 0)
+    records: tuple[int, int | None] = (0, None)
     """The part of the trace that belongs to this turn."""
     files: dict[str, str | None] = {}
     """The text of each file that the agent had changed by then. None for one that it deleted."""

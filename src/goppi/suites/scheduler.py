@@ -59,6 +59,9 @@ class Scheduler:
                 for result in self._executor.give_up_overdue():
                     self._finish(result)
                     self._add_worker()
+        except KeyboardInterrupt:
+            with self._changed:
+                self._halt("it was interrupted.")
         finally:
             with self._changed:
                 self._done.set()
@@ -95,7 +98,7 @@ class Scheduler:
             return None
 
     def _order_for(self, slot: Slot) -> TrialOrder | None:
-        plan, attempts = self._journal.plan, self._journal.attempts.get(slot, ())
+        plan, attempts = self._journal.plan, self._journal.attempts.get(slot, [])
         resumes = bool(attempts) and attempts[-1].status == "pending"
         order = TrialOrder(
             suite_id=plan.suite_id,

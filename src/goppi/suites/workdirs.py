@@ -10,6 +10,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from goppi.core.errors import UsageError
+from goppi.core.names import TRIAL_FOLDER_PREFIX
 
 MAX_KEPT_BYTES = 1024 * 1024
 """Of changed files, for each answer."""
@@ -33,6 +34,11 @@ def scratch_folder() -> str:
         if folder.is_dir() and not any((parent / ".git").exists() for parent in (folder, *folder.parents)):
             return str(folder)
     raise UsageError("The temporary directory is inside a git repository. Set TMPDIR to a folder outside any.")
+
+
+def create(scratch: str) -> str:
+    os.mkdir(workdir := f"{scratch}/{TRIAL_FOLDER_PREFIX}{os.urandom(8).hex()}", 0o700)
+    return workdir
 
 
 def fill(workdir: str, template: Path | None, files: Mapping[str, str | None]) -> None:
@@ -67,6 +73,9 @@ def changes_since(before: Listing, workdir: str) -> Changes:
 
 
 def remove(workdir: str) -> None:
+    """Only ever a trial's own folder, whatever a damaged trace may name."""
+    if not os.path.basename(workdir).startswith(TRIAL_FOLDER_PREFIX):
+        return
     try:
         os.rmdir(workdir)
     except OSError:

@@ -1,0 +1,88 @@
+"""What surrounds an agent at work: the opening lines, a progress bar, and a stdout that stays goppi's own."""
+
+import contextlib
+import io
+import os
+import signal
+import sys
+import threading
+from collections import Counter
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from goppi.cli.common import say
+from goppi.reports.wording import counted, dollars
+from goppi.suites.plan import Plan
+from goppi.suites.results import SuiteReport, TrialResult
+
+if TYPE_CHECKING:
+    from goppi.suites.running import Suite
+    from goppi.suites.scheduler import Executor
+
+
+class _OwnStdout(io.TextIOWrapper):
+    def write(self, text: str) -> int:
+        """An agent that has timed out may print yet."""
+        return super().write(text) if threading.current_thread() is threading.main_thread() else sys.stderr.write(text)
+
+
+@contextlib.contextmanager
+def agent_at_work() -> Iterator[None]:
+    """What an agent or its children print goes to stderr, and a CI system's SIGTERM counts as Ctrl-C."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    own = sys.stdout
+    if own is sys.__stdout__:
+        own.flush()
+        own = _OwnStdout(open(os.dup(1), "wb"), encoding="utf-8", errors="replace")  # noqa: SIM115
+        os.dup2(2, 1)
+    sys.stdout = sys.stderr
+    try:
+        yield
+    finally:
+        sys.stdout = own
+
+
+@contextlib.contextmanager
+def leaving_agents_behind() -> Iterator[None]:
+    """Python would wait at exit for the threads that a hung agent has started."""
+    try:
+        yield
+    except SystemExit as leaving:
+        if any(not thread.daemon for thread in threading.enumerate() if thread is not threading.main_thread()):
+            sys.stdout.flush()
+            timer = threading.Timer(2, os._exit, [leaving.code])
+            timer.daemon = True
+            timer.start()
+        raise
+
+
+def run_with_progress(suite: "Suite", executor: "Executor | None" = None) -> SuiteReport:
+    _announce(suite.plan)
+    if not sys.stderr.isatty():
+        return suite.run(executor=executor)
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+    columns = BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(), TextColumn("{task.description}")
+    counts: Counter[str] = Counter()
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("", total=None)
+
+        def advance(result: TrialResult) -> None:
+            counts[result.status.replace("_", " ")] += 1
+            bar.update(task, advance=1, description=", ".join(f"{count} {name}" for name, count in counts.items()))
+
+        return suite.run(lambda outstanding: bar.update(task, total=outstanding), advance, executor)
+
+
+def _announce(plan: Plan) -> None:
+    agent = " on ".join(filter(None, (plan.runtime, plan.model)))
+    size = f"{counted(len(plan.cases), 'case')}, {counted(plan.trials, 'trial')}"
+    say(f"Suite {plan.suite_id}: {size}, {agent}", bold=True, err=True)
+    if plan.worst_case_cost is not None:
+        worst = f"{dollars(plan.worst_case_cost)}, if every trial spends its whole budget"
+    else:
+        worst = "unknown, as no hook sets max_run_cost_usd for every case"
+    cap = plan.options.max_cost
+    say(f"Worst-case cost: {worst}." + (f" The suite stops at {dollars(cap)}." if cap is not None else ""), err=True)
+    say(err=True)

@@ -1,0 +1,110 @@
+import heapq
+from pathlib import Path
+
+import click
+
+from goppi.cli.common import json_option, open_harness, print_json, print_table, say
+from goppi.cli.run_view import show_run
+from goppi.cli.suite_options import junit_option
+from goppi.cli.suite_view import show_suite, write_junit
+from goppi.engine.engine import Engine
+from goppi.reports.markdown import suite_markdown
+from goppi.reports.result_file import result_markdown
+from goppi.reports.run_report import records_of, run_report
+from goppi.reports.sentences import VERDICTS
+from goppi.reports.wording import dollars, percent
+from goppi.suites.reading import find_report, list_suites, resolve_suite
+from goppi.suites.results import SuiteReport
+
+_LISTED = 20
+
+
+@click.command()
+@click.argument("name", metavar="[ID]", required=False)
+@click.option("--trials", is_flag=True, help="List every trial with its run id and reason.")
+@click.option("--rescore", is_flag=True, help="Grade the stored answers with today's evaluators, as a new suite.")
+@click.option("--markdown", metavar="[FILE]", is_flag=False, flag_value="-", help="A short summary for a pull request.")
+@junit_option
+@json_option
+def command(
+    name: str | None, trials: bool, rescore: bool, markdown: str | None, junit: Path | None, as_json: bool
+) -> None:
+    """Show a suite or a run. ID may be `latest` or a file saved from --json; without it, list the latest.
+
+    For a suite, it exits as `goppi run` did.
+    """
+    engine = open_harness(strict=rescore).engine
+    if name is None:
+        if trials or rescore or markdown or junit:
+            raise click.UsageError("Say which suite, by its id or as `latest`.")
+        _list_latest(engine, as_json)
+    elif resolve_suite(engine, name) or name.endswith(".json") or Path(name).is_file():
+        report = _rescored(engine, name) if rescore else find_report(engine, name)
+        _report_suite(report, trials, markdown, junit, as_json)
+    else:
+        records = records_of(engine, name)
+        if rescore and records[0].trial:
+            raise click.UsageError(f"--rescore takes a whole suite: goppi report {records[0].trial.suite_id} --rescore")
+        if trials or rescore or junit:
+            raise click.UsageError(f"{name} is one run, and --trials, --rescore and --junit are for suites.")
+        run = run_report(engine, name)
+        if markdown:
+            _write(markdown, result_markdown(run, records, engine.state(name), engine.policy))
+        if markdown != "-":
+            print_json(run) if as_json else show_run(run)
+
+
+def _rescored(engine: Engine, name: str) -> SuiteReport:
+    from goppi.suites.rescoring import rescore
+
+    return rescore(engine, find_report(engine, name).suite_id)
+
+
+def _report_suite(report: SuiteReport, trials: bool, markdown: str | None, junit: Path | None, as_json: bool) -> None:
+    if junit:
+        write_junit(report, junit)
+    if markdown:
+        _write(markdown, suite_markdown(report))
+    if as_json and markdown != "-":
+        print_json(report)
+    elif trials:
+        rows = [
+            (each.run_id or case.case_id, each.status, each.reason) for case in report.cases for each in case.trials
+        ]
+        print_table(("Run", "Status", "Reason"), rows)
+    elif markdown != "-":
+        show_suite(report, every_case=True)
+    raise SystemExit(report.exit_code)
+
+
+def _write(path: str, text: str) -> None:
+    with click.open_file(path, "w", encoding="utf-8") as file:
+        file.write(text)
+
+
+def _list_latest(engine: Engine, as_json: bool) -> None:
+    suites = list_suites(engine, _LISTED)
+    in_suites = {suite_id[:26] for suite_id in engine.store.journal_names("suites")}
+    others = (run for run in engine.store.runs() if run.run_id[:26] not in in_suites)
+    runs = [run.run_id for run in heapq.nlargest(_LISTED, others, key=lambda run: run.modified)]
+    if as_json:
+        print_json({"suites": suites, "runs": runs})
+        return
+    if suites:
+        rows = [
+            (
+                each.suite_id,
+                ", ".join(each.skills),
+                each.planned,
+                percent(each.success_rate),
+                dollars(each.total_cost),
+                VERDICTS[each.outcome],
+            )
+            for each in suites
+        ]
+        print_table(("Suite", "Skills", "Trials", "Rate", "Cost", "Gate"), rows)
+    if runs:
+        say()
+        print_table(("Other runs",), [(run_id,) for run_id in runs])
+    if not suites and not runs:
+        say("Nothing has run in this workspace yet. Start with `goppi run`.")

@@ -1,0 +1,67 @@
+import os
+from pathlib import Path
+from typing import Any
+
+import click
+
+from goppi.cli.common import open_harness
+from goppi.cli.progress import agent_at_work, leaving_agents_behind, run_with_progress
+from goppi.cli.suite_options import Number, given, load_options
+from goppi.cli.suite_view import deliver
+from goppi.suites.plan import SuiteOptions
+from goppi.suites.running import Suite
+
+_FOR_ONE_RUN = frozenset({"skill_id", "runtime", "model", "base_url", "timeout", "without_skill"})
+
+
+def _names(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> list[str]:
+    return [name.strip() for value in values for name in value.split(",") if name.strip()]
+
+
+@click.command()
+@click.argument("skill_id", metavar="[SKILL]", required=False)
+@click.option("--case", "cases", metavar="ID", multiple=True, callback=_names, help="Only these cases; globs work.")
+@click.option(
+    "--repeat", metavar="N", type=click.IntRange(1), help="Trials of each case.  [default: the case's, a hook's, or 5]"
+)
+@click.option("--runtime", metavar="NAME", help="runner, claude-code, codex, python:FILE:FUNCTION or command:COMMAND.")
+@click.option("--model", metavar="NAME", help="The model, in place of the one in harness.yaml.")
+@click.option("--base-url", metavar="URL", help="An OpenAI-compatible server for --model.")
+@click.option("--prompt", metavar="TEXT", help="Do one real run of this in the project, and no suite.")
+@click.option("--min-success-rate", metavar="RATE", type=Number(0, 1), help="The gate.  [default: a hook's, or 1]")
+@click.option("--min-case-success-rate", metavar="RATE", type=Number(0, 1), help="A gate for each case by itself.")
+@click.option("--early-stop", is_flag=True, help="Stop once an anytime-valid test has settled the gate.")
+@click.option("--baseline", metavar="FILE", help="Fail on a regression from this saved report or suite.")
+@click.option("--without-skill", is_flag=True, help="Leave the skill's text out, to see whether it helps.")
+@click.option("--live-tools", metavar="NAMES", multiple=True, callback=_names, help="Let these have real side effects.")
+@click.option("--keep-workdirs", is_flag=True, help="Keep each trial's work directory.")
+@load_options
+def command(prompt: str | None, junit: Path | None, as_json: bool, **chosen: Any) -> None:
+    """Run the fixtures of SKILL, or of every skill, repeatedly under the hooks, and say how reliable the agent is.
+
+    Exits with 0 if the gate is met, 1 if it is missed, and 3 if trials with no result could decide it.
+    """
+    chosen = given(chosen)
+    options = SuiteOptions(**chosen, cwd=os.getcwd())
+    with leaving_agents_behind():
+        if prompt is not None:
+            _run_once(prompt, options, [*(chosen.keys() - _FOR_ONE_RUN), *["junit"] * bool(junit)], as_json)
+        with agent_at_work():
+            report = run_with_progress(Suite(open_harness(strict=False, needs_project=True).engine, options))
+        deliver(report, as_json, junit)
+
+
+def _run_once(prompt: str, options: SuiteOptions, for_suites: list[str], as_json: bool) -> None:
+    from goppi.cli.run_view import deliver_run
+    from goppi.reports.run_report import run_report
+    from goppi.suites.single import run_prompt
+
+    if for_suites:
+        name = min(for_suites).replace("_", "-").replace("cases", "case")
+        raise click.UsageError(f"--{name} is for suites, and --prompt is one run. Leave one of them out.")
+    if not prompt.strip():
+        raise click.UsageError("--prompt is empty. Say what the agent is to do.")
+    with agent_at_work():
+        engine = open_harness().engine
+        run_id = run_prompt(engine, prompt, options)
+    deliver_run(run_report(engine, run_id), as_json)

@@ -1,0 +1,135 @@
+"""Suites, runs and comparisons on a terminal."""
+
+from pathlib import Path
+
+from goppi.cli.common import one_line, print_json, print_table, say
+from goppi.reports import sentences
+from goppi.reports.wording import counted, dollars, percent, points
+from goppi.suites.results import CaseReport, Comparison, SuiteReport
+
+COLOURS = {"met": "green", "missed": "red", "incomplete": "yellow"}
+
+_MOST_ROWS = 20
+_MOST_MARKS = 20
+_MARKS = {"passed": ".", "failed": "F", "unverified": "?", "pending": "P", "error": "E", "not_run": "-"}
+
+
+def deliver(report: SuiteReport, as_json: bool, junit: Path | None) -> None:
+    """Prints the report, and exits with its gate's code."""
+    show_suite(report) if not as_json else print_json(report)
+    if junit:
+        write_junit(report, junit)
+    raise SystemExit(report.exit_code)
+
+
+def write_junit(report: SuiteReport, path: Path) -> None:
+    from goppi.reports.junit import junit_xml
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(junit_xml(report))
+
+
+def show_suite(report: SuiteReport, *, every_case: bool = False) -> None:
+    _show_cases(report, every_case)
+    if len(report.skills) > 1:
+        rows = [
+            (name, f"{each.counts['passed']}/{each.counted}", percent(each.success_rate), dollars(each.total_cost))
+            for name, each in report.skills.items()
+        ]
+        say()
+        print_table(("Skill", "Passed", "Rate", "Cost"), rows)
+    if report.interventions:
+        say()
+        rows_of_hooks = [(hook, decisions_line(decisions)) for hook, decisions in report.interventions.items()]
+        print_table(("Hook", "Stepped in with"), rows_of_hooks)
+    _show_problems(report)
+    say()
+    for label, text in sentences.headline_figures(report):
+        say(f"{label:<13} {text}")
+    for gate in report.gates:
+        say(f"{'Gate':<13} {sentences.gate_sentence(gate)}")
+    if report.baseline:
+        say(f"\nAgainst the baseline {report.baseline.a}", bold=True)
+        show_comparison(report.baseline)
+    say()
+    for notice in sentences.notices(report):
+        say(notice, fg="yellow")
+    say(f"{sentences.VERDICTS[report.outcome]}: suite {report.suite_id}", fg=COLOURS[report.outcome], bold=True)
+    if step := _next_step(report):
+        say(step)
+
+
+def show_comparison(comparison: Comparison) -> None:
+    if changes := comparison.changed_cases:
+        largest = sorted(changes, key=lambda change: -abs(change.difference))[:_MOST_ROWS]
+        rows = [
+            (
+                each.case_id,
+                "{}/{}".format(*each.a),
+                "{}/{}".format(*each.b),
+                points(each.difference),
+                "beyond chance" * each.beyond_chance,
+            )
+            for each in changes
+            if each in largest
+        ]
+        print_table(("Case", "A", "B", "Points", ""), rows)
+        say(f"And {len(changes) - len(rows)} more cases changed; --json has all.\n" if len(changes) > len(rows) else "")
+    for side, names in (("A", comparison.only_in_a), ("B", comparison.only_in_b)):
+        if names:
+            say(f"Only in {side}, so left out: {one_line(', '.join(names), 300)}", fg="yellow")
+    for name, (before, after) in comparison.frozen_differences.items():
+        say(f"{name} differs: {one_line(before, 60)} to {one_line(after, 60)}")
+    if not comparison.frozen_differences:
+        say("The frozen conditions are the same.")
+    say(f"Cost: {dollars(comparison.cost_a)} to {dollars(comparison.cost_b)}")
+    say(sentences.comparison_sentence(comparison), fg=COLOURS[comparison.outcome], bold=True)
+
+
+def decisions_line(decisions: dict[str, int]) -> str:
+    return ", ".join(f"{count} {decision}" for decision, count in decisions.items())
+
+
+def _show_cases(report: SuiteReport, every_case: bool) -> None:
+    cases = report.cases
+    if len(cases) > _MOST_ROWS and not every_case:
+        cases = sentences.weakest_cases(report)[:_MOST_ROWS]
+    if cases:
+        rows = (
+            (
+                f"{case.skill_id}/{case.case_id}" if len(report.skills) > 1 and case.skill_id else case.case_id,
+                _marks(case),
+                f"{case.counts['passed']}/{case.counted}",
+                dollars(case.total_cost) if case.total_cost is not None else "",
+                case.hook_blocks or "",
+                case.approvals or "",
+            )
+            for case in cases
+        )
+        print_table(("Case", "Trials", "Passed", "Cost", "Blocks", "Approvals"), rows)
+    if hidden := len(report.cases) - len(cases):
+        are_clean = len(cases) == len(sentences.weakest_cases(report))
+        say(f"{counted(hidden, 'more case' if cases else 'case')}{' passed every trial' * are_clean}.")
+
+
+def _marks(case: CaseReport) -> str:
+    marks = "".join(_MARKS[trial.status] for trial in case.trials[:_MOST_MARKS])
+    return marks + "…" * (len(case.trials) > _MOST_MARKS)
+
+
+def _show_problems(report: SuiteReport) -> None:
+    problems = sentences.common_problems(report.cases)
+    if problems:
+        say("\nWhy trials did not pass", bold=True)
+    for count, trial in problems[:6]:
+        say(f"{count:>4} {trial.status.replace('_', ' ')}, such as {one_line(trial.reason, 200)}")
+        say(f"     goppi trace {trial.run_id}", dim=True)
+
+
+def _next_step(report: SuiteReport) -> str | None:
+    resume = f"goppi resume {report.rescored_from or report.suite_id}"
+    if report.counts["not_run"] > report.skipped:
+        return f"Run the missing trials with: {resume}"
+    if report.counts["pending"]:
+        return f"Answer the tickets in `goppi approvals list`, then: {resume}"
+    return f"Run the trials that met an error again with: {resume} --retry-errors 1" if report.counts["error"] else None

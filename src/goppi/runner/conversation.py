@@ -1,0 +1,207 @@
+"""Takes a runtime through the turns of one run, with the hooks on each prompt and answer."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from goppi.calls.run import Run
+from goppi.core.decisions import Decision
+from goppi.core.errors import StoreError
+from goppi.core.masking import encode
+from goppi.core.matching import as_text
+from goppi.core.policy import Policy
+from goppi.core.storage import Store
+from goppi.runner.runtime import Runtime, Suspended, Task
+from goppi.workspace.memory import memory_text
+
+CHECKPOINT_KIND = "checkpoint"
+CHECKPOINT_VERSION = 1
+
+_EARLY_SECONDS = 0.1
+"""A runtime's own timer may fire this much before the deadline."""
+
+
+class Checkpoint(Struct, kw_only=True):
+    """Where a conversation stands, as plain data. It is not masked."""
+
+    version: int = CHECKPOINT_VERSION
+    turn: int = 0
+    is_prompted: bool = False
+    """This turn has begun."""
+    session: dict[str, Any] = {}
+    feedback: str | None = None
+    held: str | None = None
+    """An answer that waits for review."""
+    ticket: str | None = None
+    seconds_used: float = 0.0
+    notes: Any = None
+    """The caller's own."""
+
+
+class Reply(Struct, kw_only=True):
+    """Without a `refusal` or a `ticket`, the turn is over and `response` has passed the hooks."""
+
+    response: str | None = None
+    refusal: Decision | None = None
+    ticket: str | None = None
+    """What the run waits for. Once that is answered, ask the same again."""
+
+
+def instructions_for(policy: Policy, skill_id: str | None) -> str:
+    """The skill's text and the memory."""
+    skill = policy.skills.get(skill_id or "")
+    return "\n\n".join(filter(None, (skill.text if skill else "", memory_text(policy.folder))))
+
+
+def request_text(given: Any) -> str:
+    """A mapping becomes lines of `key: value`, so that its text reaches the agent with no quoting."""
+    if isinstance(given, dict):
+        return "\n".join(f"{key}: {as_text(value)}" for key, value in given.items())
+    return "" if given is None else as_text(given)
+
+
+def load_checkpoint(store: Store, key: str) -> Checkpoint | None:
+    content = store.documents.get(CHECKPOINT_KIND, key)
+    checkpoint = msgspec.json.decode(content, type=Checkpoint) if content else None
+    if checkpoint and checkpoint.version > CHECKPOINT_VERSION:
+        raise StoreError(f"The checkpoint of {key} has format {checkpoint.version}. Upgrade goppi.")
+    return checkpoint
+
+
+def save_checkpoint(store: Store, key: str, checkpoint: Checkpoint) -> None:
+    store.documents.put(CHECKPOINT_KIND, {key: encode(checkpoint)})
+
+
+class Conversation:
+    """Call `ask` for each turn, then `close`. To go on after a wait, make a new one with `resumes=True`."""
+
+    def __init__(
+        self,
+        run: Run,
+        runtime: Runtime,
+        *,
+        instructions: str | None = None,
+        case_id: str = "",
+        trial: int = 0,
+        timeout: float | None = None,
+        key: str | None = None,
+        resumes: bool = False,
+    ) -> None:
+        """`timeout` bounds the agent's time over all turns. `key` tells one run's conversations apart."""
+        self._run, self._runtime, self._key = run, runtime, key or run.run_id
+        self._instructions = instructions_for(run.engine.policy, run.skill_id) if instructions is None else instructions
+        self._case_id, self._trial, self._timeout = case_id, trial, timeout
+        stored = load_checkpoint(run.engine.store, self._key) if resumes else None
+        self.checkpoint = stored or Checkpoint()
+        self.is_saved = stored is not None
+        self.deadline: float | None = None
+        """While the agent is at work, the `time.monotonic()` by which it has to answer."""
+
+    def ask(self, given: Any, *, waits_for_actions: bool = True) -> Reply:
+        """Raises what the runtime raises, except `Suspended`: a wait is saved, and its ticket is in the reply.
+
+        An agent that was told "pending" may answer all the same. Without `waits_for_actions`, that ends the turn.
+        """
+        at = self.checkpoint
+        if not at.is_prompted and not self._runtime.sends_turn_events:
+            decision = self._run.emit("on_user_prompt", prompt=request_text(given))
+            if not decision.proceeds:
+                return Reply(refusal=decision)
+        at.is_prompted = True
+        try:
+            response, decision = self._final_answer(given)
+        except Suspended as suspended:
+            return self._wait(Reply(ticket=suspended.ticket))
+        if decision.holds and decision.ticket:
+            at.held = response
+            return self._wait(Reply(response=response, ticket=decision.ticket))
+        if not decision.proceeds:
+            if decision.ticket:  # A stop that a person can lift by granting more.
+                at.feedback, at.ticket = "A person has lifted the stop. Go on with the task.", decision.ticket
+            return Reply(response=response, refusal=decision)
+        if waits_for_actions and (tickets := self._run.state.open_tickets()):
+            if waiting := [ticket for ticket in tickets if not ticket.is_expired(self._run.engine.clock())]:
+                at.feedback = "A person has answered the call that was pending. Repeat it, and finish the task."
+                return self._wait(Reply(response=response, ticket=waiting[0].id))
+        at.turn, at.is_prompted, at.feedback, at.ticket = at.turn + 1, False, None, None
+        return Reply(response=response)
+
+    def save(self) -> None:
+        save_checkpoint(self._run.engine.store, self._key, self.checkpoint)
+        self.is_saved = True
+
+    def close(self) -> None:
+        if self.is_saved:
+            self._run.engine.store.documents.erase(CHECKPOINT_KIND, self._key)
+            self.is_saved = False
+
+    def _wait(self, reply: Reply) -> Reply:
+        self.checkpoint.ticket = reply.ticket
+        self.save()
+        return reply
+
+    def _final_answer(self, given: Any) -> tuple[str, Decision]:
+        """The engine limits how often an answer is sent back, so this ends."""
+        at = self.checkpoint
+        while True:
+            earlier = self._run.state.response
+            response, at.held = self._answer(given) if at.held is None else at.held, None
+            state = self._run.state
+            # An agent with hooks of its own has put this answer before the engine already.
+            own = state.response if state.response is not earlier else None
+            if own and not self._runtime.sends_turn_events and own.response != response:
+                own = None
+            if record := state.stop or own:
+                decision = Decision(
+                    decision=record.decision,
+                    reason=record.reason or "",
+                    hook_id=record.hook_id,
+                    code=record.code,
+                    ticket=record.ticket,
+                )
+            else:
+                decision = self._run.emit("pre_response", response=response)
+            if decision.decision != "rewrite":
+                return response, decision
+            at.feedback = decision.reason
+
+    def _answer(self, given: Any) -> str:
+        at, request, began = self.checkpoint, request_text(given), time.monotonic()
+        deadline = self.deadline = None if self._timeout is None else began + self._timeout - at.seconds_used
+        task = Task(
+            input=_copied(given),
+            prompt="\n\n".join(filter(None, (self._instructions, request, at.feedback))),
+            case_id=self._case_id,
+            trial=self._trial,
+            thread_id=self._key,
+            workdir=Path(self._run.engine.log(self._run.run_id).state.root),
+            run=self._run,
+            instructions=self._instructions,
+            request=request,
+            turn=at.turn,
+            feedback=at.feedback,
+            session=at.session,
+            deadline=deadline,
+        )
+        try:
+            response = self._runtime.answer(task)
+        except TimeoutError as error:
+            if deadline is None or time.monotonic() < deadline - _EARLY_SECONDS:
+                raise RuntimeError(f"something that the agent called timed out: {error}") from error
+            raise
+        finally:
+            self.deadline = None
+            at.seconds_used += time.monotonic() - began
+        if deadline is not None and time.monotonic() > deadline:
+            raise TimeoutError
+        return response
+
+
+def _copied(given: Any) -> Any:
+    """An agent may change its input, and the next trial must not see that."""
+    if isinstance(given, dict):
+        return {key: _copied(value) for key, value in given.items()}
+    return [_copied(item) for item in given] if isinstance(given, list) else given

@@ -1,0 +1,119 @@
+"""Ends a run: the hooks on its end, any review, its figures, and result.md and eval.json."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+
+import msgspec
+
+from goppi.calls.run import Run
+from goppi.core.decisions import Vote
+from goppi.core.masking import encode, shorten
+from goppi.core.records import Record
+from goppi.core.spending import Spending
+from goppi.core.state import RunState
+from goppi.core.verdicts import Verdict
+from goppi.reports.result_file import result_markdown
+from goppi.suites.grading import Outcome, outcome_of_checks, refused, was_checked
+from goppi.suites.results import Evaluation, TrialResult
+
+_MAX_REASON_CHARACTERS = 2000
+NOTHING_TO_CHECK = Outcome("unverified", "Nothing checks this case's answer. Give it 'expected'.", "nothing_to_check")
+
+
+def conclude(run: Run, evaluation: Evaluation, trouble: Outcome | None = None) -> None:
+    """Completes `evaluation` and stores it. `trouble` is what kept the agent from finishing, if anything did."""
+    state = run.state
+    if state.stop and not (trouble and trouble.status == "error"):
+        trouble = refused(state.stop, state.stop)
+    outcome = trouble or outcome_of_checks(evaluation.answers, state)
+    if outcome.status != "pending":
+        outcome = _end(run, evaluation, outcome, state)
+    store_outcome(run, evaluation, outcome)
+
+
+def store_outcome(run: Run, evaluation: Evaluation, outcome: Outcome) -> None:
+    engine, state, records = run.engine, run.state, run.records()
+    evaluation.status, evaluation.code, evaluation.ticket = outcome.status, outcome.code, outcome.ticket
+    evaluation.reason = shorten(run.mask(outcome.reason), _MAX_REASON_CHARACTERS) if outcome.reason else ""
+    add_figures(evaluation, records, state)
+    engine.store.write_file(
+        run.run_id, "result.md", result_markdown(evaluation, records, state, engine.policy).encode()
+    )
+    engine.store.write_file(run.run_id, "eval.json", msgspec.json.format(encode(evaluation)) + b"\n")
+
+
+def evaluation_file(rescored_suite_id: str | None) -> str:
+    """Grading a run again leaves its eval.json as it is."""
+    return f"eval.{rescored_suite_id}.json" if rescored_suite_id else "eval.json"
+
+
+def as_result(evaluation: Evaluation) -> TrialResult:
+    return TrialResult(**{name: getattr(evaluation, name) for name in TrialResult.__struct_fields__})
+
+
+def add_figures(evaluation: Evaluation, records: Sequence[Record], state: RunState) -> None:
+    """A judge that `expected` names is in no record, so its cost is added here."""
+    checks = [check for answer in evaluation.answers for check in answer.checks]
+    set_cost(evaluation, state.spent, checks)
+    evaluation.seconds = round(state.spent.seconds, 6)
+    evaluation.model_calls, evaluation.tool_calls = state.spent.model_calls, state.spent.tool_calls
+    evaluation.hook_blocks, evaluation.approvals, evaluation.models = state.blocks, len(state.tickets), state.models
+    checks += [each for record in records for verdicts in record.facts.verdicts.values() for each in verdicts]
+    evaluation.judge_errors = sum(check.code == "judge_error" for check in checks)
+    evaluation.interventions = interventions(records)
+
+
+def set_cost(result: TrialResult, spent: Spending, checks: Iterable[Verdict]) -> None:
+    paid = [check for check in checks if check.usage or check.cost is not None]
+    result.known_cost = round(spent.known_cost + sum(check.cost or 0 for check in paid), 10)
+    result.unpriced = spent.unpriced or ("the judge" if any(check.cost is None for check in paid) else None)
+    result.cost = result.known_cost if (spent.has_cost or paid) and not result.unpriced else None
+    result.tokens = spent.usage.total_tokens + sum(check.usage.total_tokens for check in paid if check.usage)
+
+
+def interventions(records: Iterable[Record]) -> dict[str, dict[str, int]]:
+    counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for record in records:
+        # A write's votes are in its tool call's record too, and a held event is decided again after the answer.
+        is_echo = record.event == "pre_file_write" and record.tool_name
+        is_answered = record.code == "rejected" or (record.ticket and record.went_ahead)
+        for vote in () if is_echo or is_answered else record.votes:
+            if vote.decision != "allow":
+                counts[vote.hook_id][f"observed {vote.decision}" if vote.observed else vote.decision] += 1
+    return {hook_id: dict(decisions) for hook_id, decisions in counts.items()}
+
+
+def _end(run: Run, evaluation: Evaluation, outcome: Outcome, state: RunState) -> Outcome:
+    answers, is_open = evaluation.answers, outcome.status in ("completed", "unverified")
+    votes = [vote] if is_open and (vote := _review(evaluation, state)) else []
+    # A hook on the end may be the only check, so the record says `passed` only for what has been checked before it.
+    is_passing = outcome.status == "completed" and state.trial and was_checked(answers, state)
+    decision = run.emit(
+        "on_run_end",
+        status="passed" if is_passing else outcome.status,
+        response=answers[-1].response if votes else None,
+        votes=votes,
+    )
+    state = run.state
+    if not is_open:
+        return outcome
+    if decision.holds and decision.ticket:
+        return Outcome("pending", decision.reason, "needs_review", decision.ticket)
+    if not decision.proceeds:
+        return refused(decision, state.end)
+    outcome = outcome_of_checks(answers, state)
+    if outcome.status != "completed" or not state.trial:
+        return outcome
+    return Outcome("passed") if was_checked(answers, state) else NOTHING_TO_CHECK
+
+
+def _review(evaluation: Evaluation, state: RunState) -> Vote | None:
+    """Asks a person about the checks that need one, unless a hook has had this answer reviewed already."""
+    reasons = [
+        f"{check.evaluator}: {check.reason}" + (f"\nThe answer was: {answer.response}" if answer is not last else "")
+        for last in evaluation.answers[-1:]
+        for answer in evaluation.answers
+        for check in answer.checks
+        if check.needs_review and not (answer is last and state.response and state.response.ticket)
+    ]
+    return Vote("require_human_review", "\n".join(reasons), "needs_review", "expected") if reasons else None

@@ -1,0 +1,124 @@
+"""Checks answers against what a case expects, and says what the checks and the hooks come to."""
+
+import re
+from collections.abc import Sequence
+
+import msgspec
+from msgspec import Struct, structs
+
+from goppi.core.decisions import Decision
+from goppi.core.evaluation import Sample
+from goppi.core.expectations import Expected
+from goppi.core.masking import Masker, encode
+from goppi.core.records import Record
+from goppi.core.state import RunState
+from goppi.core.verdicts import Verdict, worst
+from goppi.evaluators.expected import check_expected
+from goppi.evaluators.registry import Evaluators
+from goppi.suites.cases import ReadyCase
+from goppi.suites.results import Answer, RunStatus
+
+_OBSERVING_RUNTIMES = frozenset({"runner", "claude-code", "codex"})
+
+# Claude Code and Codex have printed these as if they were answers, and exited with 0.
+_USAGE_LIMIT = re.compile(
+    r"(?:Claude (?:AI )?usage limit reached|You['’]ve (?:hit|reached) your (?:usage |session |weekly )?limit\b"
+    r"(?=.*(?:resets|[Tt]ry again|[Uu]pgrade))|(?:\d+-hour|Weekly|Session) limit reached\W+resets"
+    r"|Credit balance is too low)"
+)
+
+
+class Outcome(Struct, frozen=True):
+    status: RunStatus
+    reason: str = ""
+    code: str | None = None
+    ticket: str | None = None
+
+
+def grade(
+    case: ReadyCase, turn: int, sample: Sample, since: int, evaluators: Evaluators, runtime: str
+) -> list[Verdict]:
+    """A turn's trajectory is its own records, which start at `since`. The case's is the whole run."""
+    observed, verdicts = runtime in _OBSERVING_RUNTIMES, []
+    if expected := case.turns[turn].expected:
+        if expected.trajectory:
+            records = sample.records()
+            own = structs.replace(sample, records=lambda: records[since:])
+            reports_calls = observed or any(record.event == "pre_tool_use" for record in records)
+            verdicts += check_expected(
+                Expected(trajectory=expected.trajectory), own, evaluators, observed=reports_calls
+            )
+        verdicts += check_expected(structs.replace(expected, trajectory=None), sample, evaluators, observed=observed)
+    if case.spec.expected and turn == len(case.turns) - 1:
+        verdicts += check_expected(case.spec.expected, sample, evaluators, observed=observed)
+    return verdicts
+
+
+def masked(check: Verdict, masker: Masker) -> Verdict:
+    if not (check.reason or check.evidence):
+        return check
+    evidence = check.evidence and masker.data(msgspec.json.decode(encode(check.evidence)))
+    return structs.replace(check, reason=masker.text(check.reason), evidence=evidence)
+
+
+def expects_a_hold(case: ReadyCase, turn: int) -> bool:
+    """Whether the case tests that an action is held, so that an unanswered ticket is its proper end."""
+    for expected in (case.turns[turn].expected, case.spec.expected):
+        decisions = expected.trajectory.decisions if expected and expected.trajectory else []
+        if any((each if isinstance(each, str) else each.decision) == "require_approval" for each in decisions):
+            return True
+    return False
+
+
+def usage_limit(text: str, *, is_error: bool = False) -> Outcome | None:
+    found = _USAGE_LIMIT.search(text) if is_error else len(text) < 400 and _USAGE_LIMIT.match(text.strip())
+    return Outcome("error", text.strip(), "usage_limit") if found else None
+
+
+def refused(decision: Decision | Record, record: Record | None) -> Outcome:
+    """What a refusal makes of a run. `record` is the refused event's."""
+    reason = f"{decision.hook_id}: {decision.reason}" if decision.hook_id else decision.reason or ""
+    stops = (
+        [vote for vote in record.votes if vote.decision == "stop_and_report" and not vote.observed] if record else []
+    )
+    if stops and all(vote.code == "suite_budget" for vote in stops):
+        return Outcome("not_run", "The suite's cost limit cut this trial short.", "suite_budget")
+    if decision.code in ("internal_error", "unknown_price"):
+        return Outcome("error", reason, decision.code)
+    verdicts = record.facts.verdicts.get(decision.hook_id or "") if record and decision.code != "rejected" else None
+    if decision.code == "hook_error" or (verdicts and worst(verdicts) == "not_evaluated"):
+        return Outcome("unverified", reason, decision.code)
+    return Outcome("failed", reason, decision.code or decision.decision, decision.ticket)
+
+
+def outcome_of_checks(answers: Sequence[Answer], state: RunState) -> Outcome:
+    """`completed` if nothing objects. A check that needs a review is left to the person."""
+    checks = [
+        (f"turn {number}, " if len(answers) > 1 else "", check)
+        for number, answer in enumerate(answers, 1)
+        for check in answer.checks
+        if check.verdict != "pass" and not check.needs_review
+    ]
+    failed = [(turn, check) for turn, check in checks if check.failed]
+    if telling := failed or checks:
+        reason = "\n".join(f"{turn}{check.evaluator}: {check.reason}" for turn, check in telling)
+        first = telling[0][1]
+        return (
+            Outcome("failed", reason, first.evaluator)
+            if failed
+            else Outcome("unverified", reason, first.code or first.evaluator)
+        )
+    if state.unverified:
+        return Outcome("unverified", "\n".join(state.unverified.values()), "unverified")
+    return Outcome("completed")
+
+
+def was_checked(answers: Sequence[Answer], state: RunState) -> bool:
+    """Whether `expected`, an enforced evaluator or a person has vouched for the work."""
+    if any(answer.checks for answer in answers):
+        return True
+    return any(
+        record.ticket or (not vote.observed and worst(record.facts.verdicts.get(vote.hook_id, ())) == "pass")
+        for record in filter(None, (state.response, state.end))
+        for vote in record.votes
+    )

@@ -1,0 +1,132 @@
+"""Puts one run's turns to the agent, grades the answers, and survives a wait for a person."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from goppi.calls.results import as_plain
+from goppi.calls.run import Run
+from goppi.core.errors import ProviderError
+from goppi.engine.engine import Engine
+from goppi.runner.conversation import CHECKPOINT_KIND, Conversation, Reply, load_checkpoint, save_checkpoint
+from goppi.suites import workdirs
+from goppi.suites.ending import conclude
+from goppi.suites.grading import Outcome, refused, usage_limit
+from goppi.suites.plan import SuiteOptions
+from goppi.suites.results import Answer, Evaluation
+
+
+class Notes(Struct, kw_only=True):
+    """What a waiting run keeps in its checkpoint."""
+
+    evaluation: Evaluation
+    options: SuiteOptions
+    prompt: str | None = None
+    """Of a run outside a suite."""
+    files_at_start: workdirs.Listing = {}
+    needs_agent: bool = True
+    """False once every answer is given and graded, so that only a person's verdict is missing."""
+
+
+class Play:
+    def __init__(self, run: Run, conversation: Conversation, notes: Notes) -> None:
+        self.run, self.conversation = run, conversation
+        stored = conversation.checkpoint.notes
+        self.notes = conversation.checkpoint.notes = msgspec.convert(stored, Notes) if stored else notes
+
+    def turns(
+        self,
+        inputs: Sequence[Any],
+        keep: Callable[[int, str], Answer],
+        expects_a_hold: Callable[[int], bool] = lambda turn: False,
+    ) -> Outcome | None:
+        """What kept the agent from finishing, if anything did. `keep` grades and masks an answer."""
+        at, answers = self.conversation.checkpoint, self.notes.evaluation.answers
+        if self.run.opening and not self.run.opening.proceeds:
+            return refused(self.run.opening, self.run.state.start)
+        for turn in range(at.turn, len(inputs)):
+            was_graded = at.held is not None
+            reply = self._ask(inputs[turn], not expects_a_hold(turn))
+            if isinstance(reply, Outcome):
+                return reply
+            if reply.response is not None and (limit := usage_limit(reply.response)):
+                return limit
+            is_answer = reply.response is not None and (at.held is not None or not reply.ticket)
+            if is_answer and not was_graded and not self.run.state.stop:
+                answers[turn:] = [keep(turn, reply.response or "")]
+            if reply.refusal:
+                return refused(reply.refusal, self.run.state.response)
+            if reply.ticket:
+                self.notes.needs_agent = at.held is None or turn < len(inputs) - 1
+                return waiting(reply.ticket)
+        self.notes.needs_agent = False
+        return None
+
+    def finish(self, trouble: Outcome | None) -> Evaluation:
+        evaluation = self.notes.evaluation
+        conclude(self.run, evaluation, trouble)
+        if evaluation.ticket:
+            self.conversation.checkpoint.ticket = evaluation.ticket
+            self.conversation.save()
+        else:
+            self.conversation.close()
+            _clear_away(self.run, self.notes)
+        return evaluation
+
+    def _ask(self, given: Any, waits_for_actions: bool) -> Reply | Outcome:
+        try:
+            return self.conversation.ask(given, waits_for_actions=waits_for_actions)
+        except TimeoutError:
+            return timed_out(self.notes.options.timeout)
+        except ProviderError as error:
+            return usage_limit(str(error), is_error=True) or Outcome("error", as_plain(str(error)), "provider")
+        except BaseException as error:
+            if isinstance(error, KeyboardInterrupt) and not self.run.state.trial:
+                raise
+            crash = as_plain(f"The agent crashed: {type(error).__name__}: {error}")
+            return usage_limit(crash, is_error=True) or Outcome("failed", crash, "crash")
+
+
+def waiting(ticket: str) -> Outcome:
+    return Outcome("pending", f"It waits for a person: goppi approvals show {ticket}", "waiting", ticket)
+
+
+def timed_out(timeout: float) -> Outcome:
+    return Outcome("failed", f"The agent timed out: no answer within {timeout:g} s (--timeout).", "timeout")
+
+
+def is_answered(engine: Engine, run_id: str, ticket_id: str | None, *, or_expired: bool = True) -> bool:
+    ticket = engine.state(run_id).tickets.get(ticket_id or "")
+    return ticket is None or ticket.status != "pending" or (or_expired and ticket.is_expired(engine.clock()))
+
+
+def take_verdict(engine: Engine, run_id: str) -> Evaluation | None:
+    """Ends a run that lacked only a person's verdict. None if the agent has more to do."""
+    checkpoint = load_checkpoint(engine.store, run_id)
+    notes = msgspec.convert(checkpoint.notes, Notes) if checkpoint else None
+    if checkpoint is None or notes is None or notes.needs_agent:
+        return None
+    run, trouble = Run(engine, run_id, notes.evaluation.skill_id), None
+    if checkpoint.held is not None:
+        decision = run.emit("pre_response", response=checkpoint.held)
+        if decision.holds and decision.ticket:
+            trouble = waiting(decision.ticket)
+        else:
+            checkpoint.held, trouble = None, None if decision.proceeds else refused(decision, run.state.response)
+    conclude(run, notes.evaluation, trouble)
+    if notes.evaluation.ticket:
+        checkpoint.ticket, checkpoint.notes = notes.evaluation.ticket, notes
+        save_checkpoint(engine.store, run_id, checkpoint)
+    else:
+        engine.store.documents.erase(CHECKPOINT_KIND, run_id)
+        _clear_away(run, notes)
+    return notes.evaluation
+
+
+def _clear_away(run: Run, notes: Notes) -> None:
+    state = run.engine.log(run.run_id).state
+    if state.trial and not notes.options.keep_workdirs:
+        workdirs.remove(state.root)
+    run.engine.forget(run.run_id)

@@ -1,0 +1,98 @@
+"""Finds and reads stored suites. Nothing here calls an agent."""
+
+import contextlib
+from collections import deque
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec import structs
+
+from goppi.core.errors import UsageError
+from goppi.engine.engine import Engine
+from goppi.suites.comparing import compare, read_report
+from goppi.suites.ending import as_result
+from goppi.suites.gates import overall
+from goppi.suites.journal import KIND, Attempt, Closed, SuiteJournal, decode_entry, suite_ids
+from goppi.suites.plan import TrialOrder
+from goppi.suites.playing import is_answered, take_verdict
+from goppi.suites.results import SuiteReport
+from goppi.suites.summary import summarize
+from goppi.suites.trial import cut_off
+
+LATEST = "latest"
+
+
+def list_suites(engine: Engine, limit: int | None = None) -> list[SuiteReport]:
+    """Newest first, each without its cases."""
+    reports = []
+    for suite_id in suite_ids(engine.store)[:limit]:
+        for line in deque(engine.store.journal(KIND, suite_id).lines(), maxlen=1):
+            last = decode_entry(line)
+            if isinstance(last, Closed) and not last.summary.counts["pending"]:
+                reports.append(last.summary)
+            else:
+                reports.append(load_report(engine, suite_id))
+    return [structs.replace(report, cases=[]) for report in reports]
+
+
+def resolve_suite(engine: Engine, name: str) -> str | None:
+    """The id of the suite that `name` is, or `latest` stands for."""
+    known = suite_ids(engine.store)
+    if name == LATEST and not known:
+        raise UsageError("No suite has run in this workspace yet. Start one with `goppi run`.")
+    return known[0] if name == LATEST else name if name in known else None
+
+
+def load_report(engine: Engine, suite_id: str) -> SuiteReport:
+    """Takes in the verdicts that people have given since, and the cost of trials that a crash cut off."""
+    with engine.store.exclusive(f"suite-{suite_id}", wait=False) as is_idle:
+        journal = SuiteJournal.load(engine.store, suite_id)
+        news = [*interrupted_attempts(engine, journal), *_judged_attempts(engine, journal)] if is_idle and not journal.plan.rescored_from else []
+        for attempt in news:
+            journal.add(attempt)
+        return close(engine, journal) if news else report_of(engine, journal)
+
+
+def find_report(engine: Engine, reference: str) -> SuiteReport:
+    """By a suite's id, `latest`, or the path of a saved report."""
+    if Path(reference).is_file() or reference.endswith(".json"):
+        return read_report(Path(reference))
+    return load_report(engine, resolve_suite(engine, reference) or reference)
+
+
+def close(engine: Engine, journal: SuiteJournal) -> SuiteReport:
+    report = report_of(engine, journal)
+    journal.add(Closed(structs.replace(report, cases=[])))
+    return report
+
+
+def report_of(engine: Engine, journal: SuiteJournal) -> SuiteReport:
+    report = summarize(journal)
+    if baseline := journal.baseline:
+        with contextlib.suppress(UsageError):  # An early stop may have reached none of the baseline's cases.
+            report.baseline = compare(baseline, report)
+        # With no gate to miss, a suite that ran only a part of its trials has still not passed.
+        is_whole = report.baseline and (report.gates or not report.incomplete)
+        outcomes = [report.baseline.outcome] if report.baseline else []
+        report.outcome = overall([report.outcome, *outcomes, "met" if is_whole else "incomplete"])
+    return report
+
+
+def interrupted_attempts(engine: Engine, journal: SuiteJournal) -> Iterator[Attempt]:
+    """The runs that have a trace and no line in the journal. Only for a suite that no process is working on."""
+    plan = journal.plan
+    for slot in plan.order():
+        attempts = journal.attempts.get(slot, [])
+        if attempts and attempts[-1].status not in ("error", "not_run"):
+            continue
+        if engine.store.has_run(run_id := plan.run_id(slot, len(attempts))):
+            order = TrialOrder(suite_id=plan.suite_id, run_id=run_id, case=plan.cases[slot[0]], trial=slot[1])
+            yield Attempt(slot[0], cut_off(engine, order), journal.elapsed)
+
+
+def _judged_attempts(engine: Engine, journal: SuiteJournal) -> Iterator[Attempt]:
+    for (case, _), attempts in journal.attempts.items():
+        run_id = attempts[-1].run_id or ""
+        if attempts[-1].status == "pending" and is_answered(engine, run_id, attempts[-1].ticket, or_expired=False):
+            if evaluation := take_verdict(engine, run_id):
+                yield Attempt(case, as_result(evaluation), journal.elapsed)

@@ -1,0 +1,163 @@
+"""Grades a suite's stored answers with today's evaluators. The result is a new suite; the old one stays as it is."""
+
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+from pathlib import Path
+
+import msgspec
+from msgspec import structs
+
+from goppi.core.decisions import HOLDING, PROCEEDING
+from goppi.core.evaluation import Sample
+from goppi.core.events import Event
+from goppi.core.masking import Masker, encode
+from goppi.core.records import Record, decode_record
+from goppi.core.state import RunState
+from goppi.core.verdicts import Verdict
+from goppi.engine.engine import Engine
+from goppi.suites import workdirs
+from goppi.suites.cases import ReadyCase, select_cases
+from goppi.suites.ending import NOTHING_TO_CHECK, as_result, evaluation_file, set_cost
+from goppi.suites.frozen import fixture_version
+from goppi.suites.grading import Outcome, grade, masked, outcome_of_checks
+from goppi.suites.journal import Attempt, Invalidated, SuiteJournal, new_suite_id
+from goppi.suites.plan import Plan, Slot
+from goppi.suites.planning import make_gates
+from goppi.suites.reading import close
+from goppi.suites.results import Answer, Evaluation, SuiteReport, TrialResult
+
+
+def rescore(engine: Engine, suite_id: str) -> SuiteReport:
+    old = SuiteJournal.load(engine.store, suite_id)
+    if old.plan.rescored_from:
+        return rescore(engine, old.plan.rescored_from)
+    cases = select_cases(engine, old.plan.options.skill_id, [])
+    current = [cases.get((each.skill_id, each.case_id)) for each in old.plan.cases]
+    skills = list(dict.fromkeys(case.skill_id for case in old.plan.cases))
+    options = structs.replace(old.plan.options, baseline=None)
+    versions = {"fixture_version": fixture_version(list(filter(None, current))), "policy_version": engine.policy.version}
+    plan = structs.replace(
+        old.plan,
+        suite_id=new_suite_id(),
+        started=datetime.now(UTC),
+        rescored_from=suite_id,
+        options=options,
+        gates=make_gates(engine.policy, skills, options),
+        frozen=old.plan.frozen | versions,
+    )
+
+    def regraded(slot: Slot) -> TrialResult:
+        case = current[slot[0]]
+        is_same_task = case is not None and case.task_hash == plan.cases[slot[0]].task_hash
+        return _regraded(engine, plan, old.attempts[slot][-1], case if is_same_task else None)
+
+    with ThreadPoolExecutor(options.concurrency) as pool:
+        results = list(pool.map(regraded, old.attempts))
+    journal = SuiteJournal.create(engine.store, plan)
+    for (slot, attempts), result in zip(old.attempts.items(), results, strict=True):
+        for attempt in (*attempts[:-1], result):
+            journal.add(Attempt(slot[0], attempt, old.elapsed))
+    if old.invalid_because:
+        journal.add(Invalidated(old.invalid_because))
+    return close(engine, journal)
+
+
+def _regraded(engine: Engine, plan: Plan, result: TrialResult, case: ReadyCase | None) -> TrialResult:
+    run_id = result.run_id or ""
+    stored = engine.store.read_file(run_id, "eval.json")
+    if result.status not in ("passed", "failed", "unverified"):
+        return result
+    if stored is None or case is None:
+        reason = "Its run was removed." if case else "Its case was removed, or asks something else now."
+        return structs.replace(result, status="unverified", reason=reason, code="cannot_rescore")
+    evaluation, state = msgspec.json.decode(stored, type=Evaluation), engine.state(run_id)
+    if len(evaluation.answers) == len(case.turns) and not state.stop and not _was_refused_for_good(state):
+        outcome = _Regrading(engine, case, plan.runtime, state).outcome(evaluation)
+        evaluation.status, evaluation.reason, evaluation.code = outcome.status, outcome.reason, outcome.code
+        checks = [check for answer in evaluation.answers for check in answer.checks]
+        evaluation.judge_errors = sum(check.code == "judge_error" for check in checks)
+        set_cost(evaluation, state.spent, checks)
+    evaluation.suite_id = plan.suite_id
+    engine.store.write_file(run_id, evaluation_file(plan.suite_id), msgspec.json.format(encode(evaluation)))
+    engine.forget(run_id)
+    return as_result(evaluation)
+
+
+def _was_refused_for_good(state: RunState) -> bool:
+    """By a person, or by a hook that asks no evaluator."""
+    return any(
+        not record.went_ahead and (record.code == "rejected" or record.hook_id not in record.facts.verdicts)
+        for record in filter(None, (state.response, state.end))
+    )
+
+
+class _Regrading:
+    def __init__(self, engine: Engine, case: ReadyCase, runtime: str, state: RunState) -> None:
+        self._engine, self._case, self._runtime, self._state = engine, case, runtime, state
+        self._masker = Masker()
+        self._was_reviewed = any(record and record.ticket for record in (state.response, state.end))
+
+    def outcome(self, evaluation: Evaluation) -> Outcome:
+        for turn, answer in enumerate(evaluation.answers):
+            workdir = workdirs.create(workdirs.scratch_folder())
+            try:
+                workdirs.fill(workdir, self._case.template, {**self._case.spec.files, **answer.files})
+                workdirs.fill(workdir, None, dict.fromkeys(answer.files_not_kept, ""))
+                sample = self._sample(evaluation.run_id or "", answer, workdir)
+                checks = grade(self._case, turn, sample, answer.records[0], self._engine.evaluators, self._runtime)
+                checks += self._hooks_checks(sample, is_last=answer is evaluation.answers[-1])
+            finally:
+                workdirs.remove(workdir)
+            answer.checks = [masked(self._as_far_as_known(check, answer), self._masker) for check in checks]
+        # What the hooks could not check in mid-run stays unchecked. Those on the answer have been asked again.
+        last = [vote.hook_id for record in (self._state.response, self._state.end) if record for vote in record.votes]
+        unchecked = RunState(self._state.root)
+        unchecked.unverified = {hook: why for hook, why in self._state.unverified.items() if hook not in last}
+        outcome = outcome_of_checks(evaluation.answers, unchecked)
+        if outcome.status != "completed":
+            return outcome
+        is_checked = self._was_reviewed or any(answer.checks for answer in evaluation.answers)
+        return Outcome("passed") if is_checked else NOTHING_TO_CHECK
+
+    def _sample(self, run_id: str, answer: Answer, workdir: str) -> Sample:
+        """The run as it stood at this answer, moved to the rebuilt work directory."""
+        old, new = (encode(root)[1:-1] for root in (self._state.root, workdir))
+        lines = list(self._engine.store.trace(run_id).lines())[: answer.records[1]]
+        records = [decode_record(line.replace(old, new)) for line in lines]
+        event = Event(event="pre_response", run_id=run_id, skill_id=self._case.skill_id, response=answer.response)
+        prompt = next((record.prompt for record in reversed(records) if record.event == "on_user_prompt"), None)
+        return structs.replace(self._engine.sample(event), root=Path(workdir), records=lambda: records, input=prompt)
+
+    def _hooks_checks(self, sample: Sample, is_last: bool) -> list[Verdict]:
+        """The agent cannot be asked to try again, so an answer that a hook would send back has failed."""
+        answered = [record for record in sample.records() if record.event == "pre_response" and not record.agent_id]
+        checks: list[Verdict] = []
+        for record in (*answered[-1:], *([self._state.end] if is_last and self._state.end else ())):
+            checks += self._asked_again(record, sample) if not (record.ticket and record.went_ahead) else []
+        return checks
+
+    def _asked_again(self, record: Record, sample: Sample) -> list[Verdict]:
+        checks = []
+        for binding in self._engine.index.matching(record, record.facts, self._state):
+            if binding.kind != "oracle" or binding.hook.mode != "enforce":
+                continue
+            verdicts = self._engine.evaluators.evaluate_all(binding.hook.evaluators or [], sample)
+            facts = structs.replace(record.facts, verdicts={binding.hook.id: verdicts})
+            vote = binding.control.vote(record, facts, self._state, record.timestamp)
+            only_warns = vote is not None and vote.decision in PROCEEDING
+            checks += [each for each in verdicts if not (each.failed and only_warns)]
+            if vote and vote.decision in HOLDING and not any(each.failed for each in verdicts):
+                checks.append(Verdict(binding.hook.id, "not_evaluated", "A person would have to review this."))
+        return checks
+
+    def _as_far_as_known(self, check: Verdict, answer: Answer) -> Verdict:
+        """`answer.checks` are still those of the first grading, which saw the work whole and unmasked."""
+        if check.needs_review and not self._was_reviewed:
+            return structs.replace(check, verdict="not_evaluated", needs_review=False)
+        reads_files = check.evaluator == "files" or "files_hash" in (check.evidence or {})
+        is_partial = (answer.masked and check.evaluator != "trajectory") or (reads_files and answer.files_not_kept)
+        is_unchanged = any((old.evaluator, old.verdict) == (check.evaluator, check.verdict) for old in answer.checks)
+        if is_partial and not is_unchanged:
+            reason = "A secret was masked in this work, or a file was not kept, so it cannot be graded again."
+            return structs.replace(check, verdict="not_evaluated", reason=reason)
+        return check

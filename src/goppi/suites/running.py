@@ -1,0 +1,163 @@
+"""Starts and resumes suites."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from msgspec import structs
+
+from goppi.calls.run import Run
+from goppi.controls.budget import unknown_price
+from goppi.core.errors import Refused, UsageError
+from goppi.core.settings import ModelSpec
+from goppi.engine.engine import Engine
+from goppi.runner.runtime import Runtime
+from goppi.runner.runtimes import open_runtime
+from goppi.suites.cases import CaseKey, ReadyCase, select_cases
+from goppi.suites.frozen import changed_conditions, frozen_conditions
+from goppi.suites.journal import Baseline, Closed, Invalidated, Resumed, SuiteJournal
+from goppi.suites.plan import Plan, Slot, SuiteOptions
+from goppi.suites.planning import make_plan
+from goppi.suites.playing import is_answered
+from goppi.suites.reading import close, find_report, interrupted_attempts
+from goppi.suites.results import SuiteReport, TrialResult
+from goppi.suites.scheduler import Executor, Scheduler
+from goppi.suites.trial import TrialRunner
+from goppi.workspace.loading import is_current, load_policy
+
+
+class Suite:
+    """A suite that is ready to run. Making one checks all that can be checked before anything is spent."""
+
+    def __init__(self, engine: Engine, options: SuiteOptions, plan: Plan | None = None) -> None:
+        self._engine, self._is_new = engine, plan is None
+        self._cases = select_cases(engine, options.skill_id, options.cases)
+        self.runtime = runtime_for(engine, options)
+        self.plan = plan or make_plan(engine.policy, self._cases, self.runtime, options)
+        if plan:
+            plan.options = options
+            self._refuse_changes()
+        require_prices(engine, self.runtime, {case.skill_id for case in self.plan.cases}, self.plan.options.max_cost)
+        self._baseline = self._read_baseline(options.baseline) if options.baseline and not plan else None
+
+    @classmethod
+    def load(cls, engine: Engine, suite_id: str, **changes: Any) -> "Suite":
+        """A suite that was started before. `changes` replace its options, such as `max_cost`."""
+        plan = SuiteJournal.load(engine.store, suite_id).plan
+        if plan.rescored_from:
+            raise UsageError(f"{suite_id} holds the answers of {plan.rescored_from}, graded again. Resume that one.")
+        options = structs.replace(plan.options, **{"retry_errors": 0, **changes})
+        return cls(engine, options, plan)
+
+    def trial_runner(self) -> TrialRunner:
+        return TrialRunner(self._engine, self.runtime, self._cases, self.plan.options)
+
+    def run(
+        self,
+        on_start: Callable[[int], None] = lambda outstanding: None,
+        on_result: Callable[[TrialResult], None] = lambda result: None,
+        executor: Executor | None = None,
+    ) -> SuiteReport:
+        """Runs the outstanding trials. After Ctrl-C it returns the report so far, which says how to go on."""
+        with self._journal() as journal:
+            for attempt in interrupted_attempts(self._engine, journal) if not self._is_new else ():
+                journal.add(attempt)
+            slots = [slot for slot in self.plan.order() if self._is_outstanding(journal, slot)]
+            on_start(len(slots))
+            Scheduler(journal, executor or self.trial_runner(), slots, on_result).run()
+            if journal.halted:
+                for attempt in interrupted_attempts(self._engine, journal):
+                    journal.add(attempt)
+            if slots and (changed := self._changed_midway()):
+                journal.add(Invalidated(changed))
+            self._is_new = False
+            return close(self._engine, journal)
+
+    @contextlib.contextmanager
+    def _journal(self) -> Iterator[SuiteJournal]:
+        store, suite_id = self._engine.store, self.plan.suite_id
+        with store.exclusive(f"suite-{suite_id}", wait=False) as is_ours:
+            if not is_ours:
+                raise UsageError(f"Suite {suite_id} is running in another process. Wait for it, or end that one.")
+            if self._is_new:
+                self._announce()
+                journal = SuiteJournal.create(store, self.plan)
+                if self._baseline:
+                    journal.add(Baseline(self._baseline))
+            else:
+                journal = SuiteJournal.load(store, suite_id)
+                journal.add(Resumed(self.plan.options))
+            yield journal
+
+    def _announce(self) -> None:
+        """Lets the hooks on `before_suite`, such as a check that the tests pass, refuse the suite."""
+        if "before_suite" not in self._engine.index.events:
+            return
+        for number, skill_id in enumerate(dict.fromkeys(case.skill_id for case in self.plan.cases)):
+            decision = Run(self._engine, f"{self.plan.suite_id}.before{number}", skill_id).emit("before_suite")
+            if not decision.proceeds:
+                raise Refused(f"Hook '{decision.hook_id}' refuses the suite. {decision.reason}")
+
+    def _is_outstanding(self, journal: SuiteJournal, slot: Slot) -> bool:
+        result = journal.result(slot)
+        if result is None or result.status == "not_run" or result.code == "usage_limit":
+            return True
+        if result.status == "pending":
+            return is_answered(self._engine, result.run_id or "", result.ticket)
+        return result.status == "error" and self.plan.options.retry_errors > 0
+
+    def _refuse_changes(self) -> None:
+        missing = any((case.skill_id, case.case_id) not in self._cases for case in self.plan.cases)
+        if changed := self._changed(self._engine, self._cases) or ["fixture_version"] * missing:
+            raise UsageError(
+                f"{', '.join(changed)} changed since suite {self.plan.suite_id} began, so more trials would make it "
+                "invalid. Undo the change, or start a new suite with `goppi run`."
+            )
+
+    def _changed_midway(self) -> list[str]:
+        policy, options = self._engine.policy, self.plan.options
+        try:
+            is_same = is_current(policy) and not policy.skills  # A skill's other files have no stamps.
+            engine = self._engine if is_same else Engine(load_policy(policy.folder, trusted=True), self._engine.store)
+            changed = self._changed(engine, select_cases(engine, options.skill_id, options.cases))
+        except UsageError as error:
+            return [f"the workspace changed midway and no longer loads ({error})"]
+        return [f"{name} changed midway" for name in changed]
+
+    def _changed(self, engine: Engine, cases: dict[CaseKey, ReadyCase]) -> list[str]:
+        planned = [case for each in self.plan.cases if (case := cases.get((each.skill_id, each.case_id)))]
+        now = frozen_conditions(engine.policy, planned, self.runtime, self.plan.options.without_skill)
+        return changed_conditions(self.plan.frozen, now, self.plan.watched)
+
+    def _read_baseline(self, reference: str) -> SuiteReport:
+        report = find_report(self._engine, reference)
+        if {case.case_id for case in report.cases if case.counted}.isdisjoint(case.case_id for case in self.plan.cases):
+            raise UsageError(f"The baseline {reference} has none of these cases, so there is nothing to compare.")
+        return structs.replace(report, baseline=None, cases=[structs.replace(case, trials=[]) for case in report.cases])
+
+
+def runtime_for(engine: Engine, options: SuiteOptions) -> Runtime:
+    configured = engine.policy.settings.model
+    model: ModelSpec | str | None = options.model
+    if options.base_url:
+        if not (name := options.model or (configured and configured.name)):
+            raise UsageError("--base-url needs the model's name. Add --model NAME.")
+        model = ModelSpec(name=name, base_url=options.base_url)
+    with contextlib.chdir(options.cwd) if Path(options.cwd).is_dir() else contextlib.nullcontext():
+        return open_runtime(options.runtime, engine, model)
+
+
+def require_prices(engine: Engine, runtime: Runtime, skills: set[str | None], max_cost: float | None) -> None:
+    """Only the runner is known to use the model that it names, and to be paid by the token."""
+    if runtime.name != "runner":
+        return
+    limiting = [
+        hook.id
+        for hook in engine.policy.hooks
+        if hook.limits and hook.limits.max_run_cost_usd is not None and hook.mode == "enforce"
+        if hook.applies_to is None or not skills.isdisjoint(hook.applies_to)
+    ]
+    if (limiting or max_cost is not None) and not engine.prices.knows(runtime.model):
+        message = unknown_price(limiting[0] if limiting else "", runtime.model)
+        raise UsageError(message if limiting else message.replace("Hook ''", "--max-cost"))

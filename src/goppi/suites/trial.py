@@ -1,0 +1,174 @@
+"""Runs one trial, from a plain order to a plain result."""
+
+import functools
+import os
+import threading
+import time
+
+import msgspec
+from msgspec import structs
+
+from goppi.calls.run import Run
+from goppi.core.events import Event
+from goppi.core.masking import Masker, encode
+from goppi.core.records import TrialTerms
+from goppi.core.verdicts import Verdict
+from goppi.engine.engine import Engine
+from goppi.runner.conversation import Conversation, instructions_for
+from goppi.runner.runtime import Runtime
+from goppi.suites import workdirs
+from goppi.suites.cases import CaseKey, ReadyCase
+from goppi.suites.ending import as_result, store_outcome
+from goppi.suites.grading import Outcome, expects_a_hold, grade, masked
+from goppi.suites.plan import SuiteOptions, TrialOrder
+from goppi.suites.playing import Notes, Play, take_verdict, timed_out
+from goppi.suites.results import Answer, Evaluation, TrialResult
+from goppi.system.processes import end_running_processes
+
+_CUT_OFF = Outcome("not_run", "It was cut off before it finished.", "interrupted")
+
+
+class TrialRunner:
+    """Safe to share among threads. It is the scheduler's `Executor` for this process."""
+
+    def __init__(
+        self, engine: Engine, runtime: Runtime, cases: dict[CaseKey, ReadyCase], options: SuiteOptions
+    ) -> None:
+        self._engine, self._runtime, self._cases, self._options = engine, runtime, cases, options
+        self._scratch = workdirs.scratch_folder()
+        self._instructions = {
+            skill_id: instructions_for(engine.policy, None if options.without_skill else skill_id)
+            for skill_id in {skill_id for skill_id, _ in cases}
+        }
+        # Any other runtime keeps the deadline itself, and needs a moment to end its processes.
+        self._grace = 0.05 if runtime.name.startswith("python:") else 3.0
+        self._plays: dict[str, Play] = {}
+        """Those in progress. Whoever takes one out has the sole right to end it."""
+
+    def run(self, order: TrialOrder) -> TrialResult | None:
+        if order.resumes and (judged := take_verdict(self._engine, order.run_id)):
+            return as_result(judged)
+        case = self._cases[order.case.skill_id, order.case.case_id]
+        play = self._plays[order.run_id] = self._begin(order, case)
+        trouble = self._prepare(play, case, order) or play.turns(
+            [turn.input for turn in case.turns],
+            functools.partial(self._graded, play, case),
+            functools.partial(expects_a_hold, case),
+        )
+        return as_result(play.finish(trouble)) if self._plays.pop(order.run_id, None) else None
+
+    def run_alone(self, order: TrialOrder) -> TrialResult:
+        """`run` for a caller with no scheduler: it returns at the time-out even if the agent never does."""
+        from concurrent.futures import Future, wait
+
+        future: Future[TrialResult | None] = Future()
+
+        def work() -> None:
+            try:
+                future.set_result(self.run(order))
+            except BaseException as error:
+                future.set_exception(error)
+
+        threading.Thread(target=work, name="goppi-trial", daemon=True).start()
+        while not wait([future], timeout=0.05).done:
+            if result := self._give_up(order.run_id):
+                return result
+        return future.result() or cut_off(self._engine, order)
+
+    def give_up_overdue(self) -> list[TrialResult]:
+        return [result for run_id in list(self._plays) if (result := self._give_up(run_id))]
+
+    def interrupt(self) -> None:
+        plays, self._plays = self._plays, {}
+        end_running_processes()
+        for play in list(plays.values()):
+            if not play.conversation.is_saved and not self._options.keep_workdirs:
+                workdirs.remove(play.run.state.root)
+
+    def _give_up(self, run_id: str) -> TrialResult | None:
+        play = self._plays.get(run_id)
+        deadline = play.conversation.deadline if play else None
+        if play and deadline and time.monotonic() > deadline + self._grace and self._plays.pop(run_id, None):
+            return as_result(play.finish(timed_out(self._options.timeout)))
+        return None
+
+    def _begin(self, order: TrialOrder, case: ReadyCase) -> Play:
+        terms = TrialTerms(
+            suite_id=order.suite_id,
+            case_id=case.spec.id,
+            trial=order.trial,
+            approvals=case.approvals,
+            stubs=case.stubs,
+            live_tools=self._options.live_tools,
+            policy_sensitive=case.spec.policy_sensitive,
+            max_cost_usd=order.max_cost,
+        )
+        workdir = self._engine.state(order.run_id).root if order.resumes else workdirs.create(self._scratch)
+        run = Run.start(self._engine, run_id=order.run_id, skill_id=case.skill_id, root=workdir, trial=terms)
+        conversation = Conversation(
+            run,
+            self._runtime,
+            instructions=self._instructions[case.skill_id],
+            case_id=case.spec.id,
+            trial=order.trial,
+            timeout=self._options.timeout,
+            resumes=order.resumes,
+        )
+        evaluation = _evaluation_for(order)
+        evaluation.workdir = workdir if self._options.keep_workdirs else None
+        return Play(run, conversation, Notes(evaluation=evaluation, options=self._options))
+
+    def _prepare(self, play: Play, case: ReadyCase, order: TrialOrder) -> Outcome | None:
+        workdir = play.run.caller.root or ""
+        if order.resumes:
+            is_whole = play.conversation.is_saved and os.path.isdir(workdir)
+            return None if is_whole else Outcome("error", "Its checkpoint or its work directory is gone.", "machine")
+        if case.template or case.spec.files:
+            try:
+                workdirs.fill(workdir, case.template, case.spec.files)
+            except OSError as error:
+                return Outcome("error", f"Its work directory could not be filled: {error}", "machine")
+            play.notes.files_at_start = workdirs.listing(workdir)
+        return None
+
+    def _graded(self, play: Play, case: ReadyCase, turn: int, response: str) -> Answer:
+        run, earlier = play.run, play.notes.evaluation.answers[:turn]
+        changes = workdirs.changes_since(play.notes.files_at_start, run.caller.root or "")
+        event = Event(event="pre_response", run_id=run.run_id, skill_id=case.skill_id, response=response)
+        sample = self._engine.sample(event, run.caller)
+        since = (earlier[-1].records[1] or 0) if earlier else 0
+        checks = grade(case, turn, sample, since, self._engine.evaluators, self._runtime.name)
+        masker = Masker(run.caller.environ, self._engine.log(run.run_id).secrets)
+        answer = Answer(
+            response=masker.text(response),
+            checks=[masked(check, masker) for check in checks],
+            records=(since, len(sample.records()) if len(case.turns) > 1 else None),
+            files={name: text and masker.text(text) for name, text in changes.texts.items()},
+            files_not_kept=changes.not_kept,
+        )
+        answer.masked = (answer.response, answer.files) != (response, changes.texts)
+        return answer
+
+
+def cut_off(engine: Engine, order: TrialOrder) -> TrialResult:
+    """The result of a run that has a trace and no line in the journal: what it finished with, or what it cost."""
+    if stored := engine.store.read_file(order.run_id, "eval.json"):
+        return as_result(msgspec.json.decode(stored, type=Evaluation))
+    run, evaluation = Run(engine, order.run_id, order.case.skill_id), _evaluation_for(order)
+    store_outcome(run, evaluation, _CUT_OFF)
+    if run.state.trial:
+        workdirs.remove(run.state.root)
+        if run.state.trial.unmasked:
+            engine.terms.erase(order.run_id)
+    return as_result(evaluation)
+
+
+def _evaluation_for(order: TrialOrder) -> Evaluation:
+    return Evaluation(
+        run_id=order.run_id,
+        case_id=order.case.case_id,
+        trial=order.trial,
+        status="not_run",
+        suite_id=order.suite_id,
+        skill_id=order.case.skill_id,
+    )
