@@ -32,7 +32,7 @@ def agent_at_work() -> Iterator[None]:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     own = sys.stdout
     if own is sys.__stdout__:
-        own.flush()
+        sys.stdout.flush()
         own = _OwnStdout(open(os.dup(1), "wb"), encoding="utf-8", errors="replace")  # noqa: SIM115
         os.dup2(2, 1)
     sys.stdout = sys.stderr

@@ -47,7 +47,11 @@ def load_report(engine: Engine, suite_id: str) -> SuiteReport:
     """Takes in the verdicts that people have given since, and the cost of trials that a crash cut off."""
     with engine.store.exclusive(f"suite-{suite_id}", wait=False) as is_idle:
         journal = SuiteJournal.load(engine.store, suite_id)
-        news = [*interrupted_attempts(engine, journal), *_judged_attempts(engine, journal)] if is_idle and not journal.plan.rescored_from else []
+        news = (
+            [*interrupted_attempts(engine, journal), *_judged_attempts(engine, journal)]
+            if is_idle and not journal.plan.rescored_from
+            else []
+        )
         for attempt in news:
             journal.add(attempt)
         return close(engine, journal) if news else report_of(engine, journal)

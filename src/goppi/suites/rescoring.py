@@ -35,7 +35,10 @@ def rescore(engine: Engine, suite_id: str) -> SuiteReport:
     current = [cases.get((each.skill_id, each.case_id)) for each in old.plan.cases]
     skills = list(dict.fromkeys(case.skill_id for case in old.plan.cases))
     options = structs.replace(old.plan.options, baseline=None)
-    versions = {"fixture_version": fixture_version(list(filter(None, current))), "policy_version": engine.policy.version}
+    versions = {
+        "fixture_version": fixture_version(list(filter(None, current))),
+        "policy_version": engine.policy.version,
+    }
     plan = structs.replace(
         old.plan,
         suite_id=new_suite_id(),

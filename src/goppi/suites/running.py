@@ -16,7 +16,7 @@ from goppi.runner.runtime import Runtime
 from goppi.runner.runtimes import open_runtime
 from goppi.suites.cases import CaseKey, ReadyCase, select_cases
 from goppi.suites.frozen import changed_conditions, frozen_conditions
-from goppi.suites.journal import Baseline, Closed, Invalidated, Resumed, SuiteJournal
+from goppi.suites.journal import Baseline, Invalidated, Resumed, SuiteJournal
 from goppi.suites.plan import Plan, Slot, SuiteOptions
 from goppi.suites.planning import make_plan
 from goppi.suites.playing import is_answered

@@ -6,13 +6,11 @@ import threading
 import time
 
 import msgspec
-from msgspec import structs
 
 from goppi.calls.run import Run
 from goppi.core.events import Event
-from goppi.core.masking import Masker, encode
+from goppi.core.masking import Masker
 from goppi.core.records import TrialTerms
-from goppi.core.verdicts import Verdict
 from goppi.engine.engine import Engine
 from goppi.runner.conversation import Conversation, instructions_for
 from goppi.runner.runtime import Runtime
