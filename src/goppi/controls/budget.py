@@ -31,6 +31,15 @@ class _Account(Struct):
     warned: bool = False
 
 
+class BudgetUse(Struct):
+    hook_id: str
+    limit: str
+    unit: str
+    used: float | None
+    """None for dollars when a model's price is unknown."""
+    allowed: float
+
+
 class BudgetControl(Control):
     default_events = ("pre_model_call", "pre_tool_use", "on_cost_update")
 
@@ -65,6 +74,22 @@ class BudgetControl(Control):
         decision = self._decisions.on_warn or "warn"
         advice = "Summarise your remaining plan" if decision == "summarize_remaining_plan" else "Wrap up soon"
         return Vote(decision, f"{warning} {advice}, and do what matters most first.", "budget_warning")
+
+    def uses(self, state: RunState, last: Record) -> list[BudgetUse]:
+        """How much of each limit the run had used by its `last` record."""
+        if not applies_to_skill(self.hook.applies_to, last, state):
+            return []
+        spent, nothing = state.of(self).spent, Event(event="on_run_start", run_id=last.run_id)
+        return [
+            BudgetUse(
+                self.hook.id,
+                name,
+                _UNITS[name],
+                None if _UNITS[name] == "USD" and spent.unpriced else _used_with(name, nothing, spent, last.timestamp),
+                limit + state.allowance.get(name, 0),
+            )
+            for name, limit in self._limits.items()
+        ]
 
     def _refusal(self, name: str, limit: float, allowed: float) -> Vote:
         decision = self._decisions.on_block or self._decisions.always or "stop_and_report"

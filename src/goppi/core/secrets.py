@@ -25,6 +25,7 @@ _TOKENS = [
     r"ya29\.[\w.-]{20,}",
     r"(?:hf|npm|gsk|r8|shpat|dop_v1)_[A-Za-z0-9]{30,}",
     r"(?:pypi|xai|pplx|tvly)-[\w-]{30,}",
+    r"goppi_(?:approve|submit)_[0-9a-f]{32,}",
     r"SG\.[\w-]{16,}\.[\w-]{16,}",
     r"eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,}",
 ]
