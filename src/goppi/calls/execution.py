@@ -112,7 +112,7 @@ class Call:
         message = (
             str(error) if isinstance(error, InvalidArguments | ToolFailure) else f"{type(error).__name__}: {error}"
         )
-        if self.decision.tier == "irreversible" and _is_transient(error) and not _never_started(error):
+        if self.decision.tier == "irreversible" and is_transient(error) and not _never_started(error):
             message += " Whether it took effect is unknown, so it was not retried. Check before you ask again."
             self.decision = structs.replace(self.decision, code="outcome_unknown")
         return self._finish("error", message=message, error=error)
@@ -167,7 +167,7 @@ class Call:
     def _may_retry(self, error: BaseException) -> bool:
         deadline = self._run.caller.deadline
         is_late = deadline is not None and time.monotonic() >= deadline
-        may = not is_late and (_never_started(error) if self.decision.tier == "irreversible" else _is_transient(error))
+        may = not is_late and (_never_started(error) if self.decision.tier == "irreversible" else is_transient(error))
         if may and len(self._failures) < ATTEMPTS - 1:
             self._failures.append(f"{type(error).__name__}: {error}")
         return may
@@ -191,6 +191,8 @@ class Call:
             **self._fields,
         )
         notes = [each.reason for each in (before, after) if each.decision != "allow" or each.ticket]
+        if is_withheld := after.decision == "block" and after.hook_id is not None:
+            notes.append("The call ran, and its result is withheld.")
         if before.arguments is not None:
             notes.append(f"It ran with: {self._run.mask(before.arguments)}")
         return ToolResult(
@@ -198,6 +200,8 @@ class Call:
             decision=after if STRICTNESS[after.decision] > STRICTNESS[before.decision] else before,
             value=value,
             message="\n".join(filter(None, (message, *notes))),
+            notes="\n".join(notes),
+            is_withheld=is_withheld,
             ticket=before.ticket,
             error=error,
         )
@@ -211,7 +215,7 @@ def _http_status(error: BaseException) -> object:
     return getattr(getattr(error, "response", error), "status_code", None) or getattr(error, "code", None)
 
 
-def _is_transient(error: BaseException) -> bool:
+def is_transient(error: BaseException) -> bool:
     # By name, so that the errors of requests, httpx and the providers' clients count without importing them.
     status = _http_status(error)
     is_busy = isinstance(status, int) and status in _TRANSIENT_STATUSES

@@ -19,6 +19,10 @@ class ToolResult(Struct, kw_only=True):
     """What the function returned."""
     message: str = ""
     """What the agent must hear besides: why the call did not run, what went wrong, or a hook's warning."""
+    notes: str = ""
+    """The part of `message` that hooks and approvers added to a call that ran."""
+    is_withheld: bool = False
+    """A hook blocked the result, so the agent gets only the notes."""
     ticket: str | None = None
     error: BaseException | None = None
 
@@ -29,8 +33,15 @@ class ToolResult(Struct, kw_only=True):
     @property
     def text(self) -> str:
         """The whole result for a model."""
+        if self.is_withheld:
+            return self.notes
         value = "" if self.value is None else as_text(as_plain(self.value))
         return "\n\n".join(filter(None, (value, self.message))) or "Done."
+
+    def summary(self) -> dict[str, str | None]:
+        """For programs, beside the text."""
+        about = {key: getattr(self.decision, key) for key in ("decision", "hook_id", "code")}
+        return {"status": self.status, **about, "ticket": self.ticket}
 
 
 def as_plain(value: Any) -> Any:

@@ -79,15 +79,17 @@ class Tool:
         try:
             valid = self._model.model_validate(arguments)
         except ValidationError as error:
-            raise self._invalid(
-                [(each["loc"], _fault(each, self.parameter_names)) for each in error.errors()]
-            ) from None
+            raise self.invalid_from(error, self.parameter_names) from None
         given = {
             name: getattr(valid, f"p{position}")
             for position, name in enumerate(self.parameter_names)
             if name in arguments
         }
         return given | (valid.model_extra or {})
+
+    def invalid_from(self, error: Any, names: list[str]) -> InvalidArguments:
+        """For pydantic's `ValidationError` about parameters with these names."""
+        return self._invalid([(each["loc"], _fault(each, names)) for each in error.errors()])
 
     def _invalid(self, faults: Sequence[tuple[Sequence[object], str]]) -> InvalidArguments:
         parts = [f"'{'.'.join(map(str, path))}' {fault}" if path else fault for path, fault in faults[:3]]

@@ -64,8 +64,8 @@ class BudgetControl(Control):
         account, warning = state.of(self), None
         for name, limit in self._limits.items():
             allowed = limit + state.allowance.get(name, 0)
-            used = _used_with(name, event, account.spent, now)
-            if _is_over(name, event, used, allowed * self._thresholds.block_at):
+            used = used_with(name, event, account.spent, now)
+            if is_over(name, event, used, allowed * self._thresholds.block_at):
                 return self._refusal(name, limit, allowed)
             if used > 0 and used + _ROUNDING >= allowed * self._thresholds.warn_at:
                 warning = warning or f"{used:g} of {allowed:g} {_UNITS[name]} are used ({name})."
@@ -85,7 +85,7 @@ class BudgetControl(Control):
                 self.hook.id,
                 name,
                 _UNITS[name],
-                None if _UNITS[name] == "USD" and spent.unpriced else _used_with(name, nothing, spent, last.timestamp),
+                None if _UNITS[name] == "USD" and spent.unpriced else used_with(name, nothing, spent, last.timestamp),
                 limit + state.allowance.get(name, 0),
             )
             for name, limit in self._limits.items()
@@ -130,7 +130,7 @@ def unknown_price(hook_id: str, model: str | None) -> str:
     )
 
 
-def _used_with(name: str, event: Event, spent: Spending, now: datetime) -> float:
+def used_with(name: str, event: Event, spent: Spending, now: datetime) -> float:
     """The amount used once this event is counted."""
     is_report = event.event == "on_cost_update"
     if name == "max_tool_calls":
@@ -147,7 +147,7 @@ def _used_with(name: str, event: Event, spent: Spending, now: datetime) -> float
     return round(spent.seconds_at(event, now), 3)
 
 
-def _is_over(name: str, event: Event, used: float, cap: float) -> bool:
+def is_over(name: str, event: Event, used: float, cap: float) -> bool:
     # Calls are counted before they run. Any other amount shows only afterwards, so an action needs some of it left.
     if name not in _COUNTED_ON and event.event in ACTIONS and not event.cost:
         return used > 0 and used + _ROUNDING >= cap

@@ -107,6 +107,8 @@ class Event(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True
     """The host's own name for the tool, where that differs."""
     arguments: dict[str, Any] | None = None
     call_id: str | None = None
+    attempt: int | None = None
+    """From 2 on, when a framework tries the call again. Each attempt is traced, and the call counts once."""
     annotations: dict[str, Any] | None = None
     """An MCP tool's annotations."""
     invalid: str | None = None

@@ -7,6 +7,7 @@ from msgspec import Meta
 from goppi.core.conditions import When
 from goppi.core.programs import ProgramSpec
 from goppi.core.spec import Amount, PositiveCount, Spec
+from goppi.core.subagents import Subagent
 from goppi.core.tiers import RiskLevel, Tier
 
 Mode = Literal["enforce", "observe"]
@@ -46,6 +47,9 @@ class Settings(Spec, kw_only=True):
     store: str | None = None
     tools: list[str] = []
     """Python files or modules whose `@goppi.tool` functions the runner offers, beside the workspace's tools/."""
+    intent: str | None = None
+    """Picks the tool groups that the runner offers for each request: `model`, or FILE.py:FUNCTION."""
+    subagents: dict[str, Subagent] = {}
     shell_env: list[str] = []
     """The environment variables that the runner's shell may see."""
     section_aliases: dict[str, list[str]] = {}

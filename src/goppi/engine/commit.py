@@ -63,7 +63,8 @@ class Committer:
         """None if the event has to be gathered again."""
         event, facts = question.found.event, question.found.facts
         earlier = state.deliveries.get(delivery_key(event, facts) or ())
-        facts.repeat = earlier is not None and earlier.counted
+        is_retry = event.attempt is not None and event.event == "post_tool_use" and event.status == "error"
+        facts.repeat = is_retry or (earlier is not None and earlier.counted)
         try:
             records, votes, ruling = self._judge(question, state, now)
         except _Outdated:
@@ -73,7 +74,7 @@ class Committer:
         if event.event == "on_run_end":
             record.total_cost = state.spent.cost
         records.append(record)
-        is_same_call = facts.repeat or question.caller.executes_once
+        is_same_call = (facts.repeat or question.caller.executes_once) and event.attempt is None
         if earlier and is_same_call and (earlier.decision, earlier.ticket) == (record.decision, record.ticket):
             return Answer([question.masker.record(record)[0]], ruling, is_stored=False)
         if state.start is None:

@@ -1,39 +1,33 @@
 """The own agent loop: ask the model, run its tool calls, repeat. Every step passes through the engine."""
 
+import functools
 import os
 import time
 from pathlib import Path
 
 import msgspec
-from msgspec import Struct, structs
+from msgspec import structs
 
+from goppi.calls import offers
 from goppi.calls.execution import Call
+from goppi.calls.model_calls import report_model_call
+from goppi.calls.offers import Offer
 from goppi.calls.run import Run
 from goppi.calls.tools import Tool
 from goppi.core.decisions import Decision, Vote
-from goppi.core.errors import suggest
-from goppi.core.messages import Message, Model, ModelRequest, ToolCall
+from goppi.core.messages import Message, Model, ModelRequest
 from goppi.core.settings import ModelSpec
 from goppi.engine.engine import Engine
+from goppi.runner.delegation import SPAWN_AGENT, Bounds, Delegation
+from goppi.runner.progress import Progress
 from goppi.runner.runtime import Suspended, Task
 from goppi.runner.toolbox import Toolbox
+from goppi.system.code import load_function
 
 MAX_STEPS = 100
 """Model calls for one answer, where no budget limits them."""
 
 _DEFAULT_INSTRUCTIONS = "Do what the user asks, with the tools where they help. Then give your answer."
-
-
-class Progress(Struct):
-    """All that the loop needs in order to go on in another process."""
-
-    messages: list[Message] = []
-    calls: list[ToolCall] = []
-    """Those of the last reply that have no result yet."""
-    notes: list[str] = []
-    """Hooks' warnings that the model has yet to hear."""
-    steps: int = 0
-    is_answering: bool = False
 
 
 class AgentRunner:
@@ -45,6 +39,8 @@ class AgentRunner:
         self.model: str | None = model.name
         self.simulated = model.simulated
         self._has_step_budget = any(hook.limits and hook.limits.max_model_calls for hook in engine.policy.hooks)
+        policy, intent = engine.policy, engine.policy.settings.intent
+        self._intent = load_function(intent, policy.folder, policy.root) if intent and intent != "model" else None
 
     @classmethod
     def open(cls, engine: Engine, spec: ModelSpec) -> "AgentRunner":
@@ -60,7 +56,7 @@ class AgentRunner:
         if not progress.is_answering:
             progress.messages = progress.messages or [Message("system", task.instructions or _DEFAULT_INSTRUCTIONS)]
             progress.messages.append(Message("user", task.feedback or task.request or task.prompt))
-            progress.is_answering, progress.steps = True, 0
+            progress.is_answering, progress.steps, progress.offer = True, 0, None
         run = Run(
             task.run.engine,
             task.run.run_id,
@@ -74,15 +70,25 @@ class AgentRunner:
         finally:
             task.session["runner"] = msgspec.to_builtins(progress)
 
-    def loop(self, run: Run, progress: Progress, tools: dict[str, Tool], seed: str) -> str:
-        """Returns the model's answer, or the reason why a hook ended the turn."""
-        offered = self._toolbox.offered(run, tools)
+    def loop(
+        self, run: Run, progress: Progress, tools: dict[str, Tool], seed: str, bounds: Bounds | None = None
+    ) -> str:
+        """Returns the model's answer, or the reason why a hook ended the turn. A subagent has `bounds`."""
+        delegation = None
+        if tools and bounds is None and run.engine.policy.settings.subagents:
+            delegation = Delegation(run, tools, functools.partial(self.loop, seed=f"{seed}:subagent"))
+            tools = tools | delegation.tools()
+        offer = progress.offer = progress.offer or self._choose_tools(run, progress, tools, seed)
+        offered = [tools[name] for name in offer.tools if name in tools]
         while True:
             while progress.calls:
-                result = _call(run, progress.calls[0], tools, offered).execute()
+                result = _next_call(run, progress, tools, delegation, bounds).execute()
                 _suspend_if_held(result.decision if result.status == "pending" else None)
                 progress.messages.append(Message("tool", result.text, call=progress.calls.pop(0)))
-            decision = run.emit("pre_model_call", model=self._model.name, votes=self._step_limit(progress))
+                progress.delegated = None
+            votes = self._step_limit(progress) + (bounds.votes("pre_model_call") if bounds else [])
+            detail = None if progress.steps else offer.detail()
+            decision = run.emit("pre_model_call", model=self._model.name, votes=votes, detail=detail)
             _suspend_if_held(decision)
             if not decision.proceeds:
                 return decision.reason
@@ -90,30 +96,29 @@ class AgentRunner:
             if not message.tool_calls:
                 return message.content
 
-    def _ask_model(
-        self, run: Run, progress: Progress, offered: dict[str, Tool], decision: Decision, seed: str
-    ) -> Message:
+    def _choose_tools(self, run: Run, progress: Progress, tools: dict[str, Tool], seed: str) -> Offer:
+        def ask(prompt: str) -> str:
+            return self.loop(run, Progress([Message("user", prompt)], offer=Offer([])), {}, f"{seed}:intent")
+
+        said = [message.content for message in progress.messages if message.role in ("user", "assistant")]
+        by_model = run.engine.policy.settings.intent == "model"
+        return offers.choose(
+            run, tools.values(), said[-1], offers.model_intent(ask, said[:-1]) if by_model else self._intent
+        )
+
+    def _ask_model(self, run: Run, progress: Progress, offered: list[Tool], decision: Decision, seed: str) -> Message:
         if notes := progress.notes + [decision.reason] * (decision.decision != "allow"):
             progress.messages.append(Message("user", "\n".join(notes)))
         started = time.monotonic()
         timeout = None if run.caller.deadline is None else run.caller.deadline - started
         if timeout is not None and timeout <= 0:
             raise TimeoutError
-        offers = [self._toolbox.offer(tool) for tool in offered.values()]
+        tools = [self._toolbox.offer(tool) for tool in offered]
         reply = self._model.request(
-            ModelRequest(messages=list(progress.messages), tools=offers, timeout=timeout, seed=seed)
+            ModelRequest(messages=list(progress.messages), tools=tools, timeout=timeout, seed=seed)
         )
-        prices, usage = run.engine.prices, reply.usage
-        # A local server answers with a file name as its model, while the user priced the name that they asked for.
-        priced = self._model.name if usage and not prices.knows(reply.model) else reply.model
-        paid = run.emit(
-            "on_cost_update",
-            model=reply.model,
-            usage=usage,
-            cost=prices.cost(priced, usage) if usage else None,
-            seconds=round(time.monotonic() - started, 6),
-            response=reply.message.content or None if reply.message.tool_calls else None,
-        )
+        aside = reply.message.content or None if reply.message.tool_calls else None
+        paid = report_model_call(run, self._model.name, reply.model, reply.usage, started, response=aside)
         progress.messages.append(reply.message)
         progress.calls, progress.steps = list(reply.message.tool_calls), progress.steps + 1
         progress.notes = [paid.reason] * (paid.decision != "allow")
@@ -126,14 +131,18 @@ class AgentRunner:
         return [Vote("stop_and_report", reason, "budget_exceeded", "step_limit", until_prompt=True)]
 
 
-def _call(run: Run, call: ToolCall, tools: dict[str, Tool], offered: dict[str, Tool]) -> Call:
-    tool = tools.get(call.name) or Tool(print, call.name or "unnamed", schema={})
-    refusal = Vote(
-        "block", f"{call.name} is not among your tools. {suggest(call.name, offered)}", "not_offered", "tools"
-    )
+def _next_call(
+    run: Run, progress: Progress, tools: dict[str, Tool], delegation: Delegation | None, bounds: Bounds | None
+) -> Call:
+    assert progress.offer
+    call = progress.calls[0]
+    votes = progress.offer.votes_on(call.name) or (bounds.votes("pre_tool_use", call) if bounds else [])
     # Some servers number their calls from zero in each reply, and the engine counts a repeated id once.
     call_id = f"{call.id}-{run.state.spent.reported_model_calls}"
-    return Call(run, tool, call.arguments, call_id=call_id, votes=[] if call.name in offered else [refusal])
+    if delegation and call.name == SPAWN_AGENT:
+        return delegation.call(progress, call_id, votes)
+    tool = tools.get(call.name) or Tool(print, call.name or "unnamed", schema={})
+    return Call(run, tool, call.arguments, call_id=call_id, votes=votes)
 
 
 def _suspend_if_held(decision: Decision | None) -> None:

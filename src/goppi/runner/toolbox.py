@@ -30,16 +30,6 @@ class Toolbox:
         stubbed = run.state.trial.stubs if run.state.trial else {}
         return {name: _stub_only(name) for name in stubbed} | self._tools
 
-    def offered(self, run: Run, tools: dict[str, Tool]) -> dict[str, Tool]:
-        skill = self._policy.skills.get(run.skill_id or "")
-        wanted = skill.tools if skill else None
-        return {
-            name: tool
-            for name, tool in tools.items()
-            if run.engine.finder.tiers.standing([name], {name: tool.spec}).tier != "forbidden"
-            and (wanted is None or not {name, *tool.spec.groups, *self._declared(name).groups}.isdisjoint(wanted))
-        }
-
     def offer(self, tool: Tool) -> ToolOffer:
         return ToolOffer(tool.name, self._declared(tool.name).description or tool.description, tool.schema)
 

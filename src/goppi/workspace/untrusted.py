@@ -7,7 +7,20 @@ from goppi.core.hooks import Hook
 from goppi.core.settings import Settings, ToolsFile, ToolSpec
 from goppi.workspace.scopes import Scope
 
-_IGNORED_SETTINGS = ("extends", "disable", "mode", "store", "judge", "prices", "tools", "runtime", "model", "shell_env")
+_IGNORED_SETTINGS = (
+    "extends",
+    "disable",
+    "mode",
+    "store",
+    "judge",
+    "prices",
+    "tools",
+    "runtime",
+    "model",
+    "shell_env",
+    "intent",
+    "subagents",
+)
 
 
 def only_tightening(project: Scope, problems: list[Problem]) -> Scope:
