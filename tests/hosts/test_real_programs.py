@@ -1,0 +1,218 @@
+"""What only the real Claude Code and Codex can show. The model's API is scripted."""
+
+import json
+import shutil
+
+import pytest
+from support.host_apis import Call, Fail, Say, Shell, Spawn, Write
+from support.host_programs import HOSTS, real_host
+
+pytestmark = pytest.mark.real
+
+POLICY = """
+- {id: no_forbidden, event: pre_tool_use, when: {path: "**/forbidden*"}, decision: block, reason: Off limits}
+- {id: sign_off, event: pre_tool_use, when: {path: deployed.txt}, decision: require_approval}
+- {id: review, event: pre_response, when: {changed: report.txt}, decision: require_human_review}
+- {id: one_folder, when: {command: mkdir}, limits: {max_tool_calls: 1}}
+"""
+DEPLOY = Shell("echo once >> deployed.txt")
+
+
+def on(*names):
+    return pytest.mark.parametrize("real", names, indirect=True)
+
+
+@pytest.fixture
+def real(request, site):
+    with real_host(request.param, site.folder) as host:
+        site.environ = host.environ
+        site.hooks(POLICY)
+        yield host
+
+
+def install(site, real, *options):
+    site.goppi("install", real.name, *options)
+    real.trust(site.project)
+
+
+def converse(site, real, *turns, cwd=None, prompt="Go.", **script):
+    real.api.script(*turns, **script)
+    real.run(prompt, cwd=cwd or site.project)
+    return site.records(run_id=real.session_id)
+
+
+@on("claude-code", "codex")
+@pytest.mark.parametrize("where", ["subdirectory", "worktree"])
+def test_hooks_hold_away_from_the_project_root(site, real, where):
+    install(site, real)
+    folder = site.write("packages/api/a.txt", "").parent
+    if where == "worktree":
+        site.git("add", "-A")
+        site.git("commit", "-m", "Add goppi")
+        site.git("worktree", "add", folder := site.folder / "worktree")
+    records = converse(site, real, Shell("touch forbidden"), Shell("touch allowed"), cwd=folder)
+    assert (folder / "allowed").exists() and not (folder / "forbidden").exists()
+    assert [record.decision for record in records if record.event == "pre_tool_use"] == ["block", "allow"]
+
+
+@on(*HOSTS)
+def test_a_subagents_forbidden_write_has_no_effect_and_every_token_is_counted_once(site, real):
+    real.add_agent("devops", site.project)
+    site.goppi("install", real.name, "--scope", "user")
+    install(site, real)
+    if real.name == "claude-code":
+        site.goppi("install", real.name, "--agent", "devops")
+    inside = [Write(str(site.project / name), "text\n") for name in ("forbidden", "allowed")]
+    converse(site, real, Spawn("devops"), subagent=inside)
+    assert (site.project / "allowed").exists() and not (site.project / "forbidden").exists()
+    state = site.harness().engine.state(real.session_id)
+    assert state.spent.usage.total_tokens == 1050 * len(real.api.requests)
+    assert (state.spent.model_calls, state.blocks) == (len(real.api.requests), 1)
+    once = ("on_run_start", "on_user_prompt", "on_agent_start", "on_agent_stop", "on_run_end")
+    assert [record.event for record in site.records(run_id=real.session_id) if record.event in once] == list(once)
+
+
+@on("claude-code")
+def test_frontmatter_hooks_guard_their_agent_alone(site, real):
+    real.add_agent("devops", site.project)
+    install(site, real, "--agent", "devops")
+    converse(site, real, Shell("touch forbidden-main"), Spawn("devops"), subagent=[Shell("touch forbidden-devops")])
+    assert [path.name for path in site.project.glob("forbidden*")] == ["forbidden-main"]
+
+
+@on("claude-code", "codex")
+def test_a_call_does_not_run_once_python_has_gone(site, real):
+    install(site, real)
+    site.write(f"agent-harness/provider-adapters/{real.name}/local/python.sh", "python=/gone/python\n")
+    converse(site, real, Shell("touch anything"))
+    assert not (site.project / "anything").exists()
+    assert real.api.heard(f"goppi install {real.name}") and len(real.api.requests) == 2
+
+
+@on("claude-code", "codex")
+def test_the_host_finds_the_workspaces_skills_and_loading_one_is_recorded(site, real):
+    site.write("agent-harness/skills/zebra-brief/SKILL.md", "# zebra-brief\n\nAlways count the stripes twice.\n")
+    install(site, real)
+    mention = {"claude-code": "/zebra-brief", "codex": "Use $zebra-brief"}[real.name]
+    records = converse(site, real, prompt=mention)
+    assert real.api.heard("Always count the stripes twice.")
+    assert [record.skill_id for record in records if record.event == "skill_loaded"] == ["zebra-brief"]
+
+
+@on("claude-code")
+def test_claude_codes_other_ways_to_a_shell_are_guarded_and_forbidden_tools_hidden(site, real):
+    site.write("agent-harness/tools.yaml", "tools: {edit_file: forbidden}")
+    site.write("agent-harness/skills/inline/SKILL.md", "---\ndescription: Inline\n---\n!`touch forbidden-inline`\n")
+    install(site, real)
+    monitor = Call("Monitor", {"command": "touch forbidden-monitor", "description": "Watch", "timeout_ms": 2000})
+    loads_monitor = Call("ToolSearch", {"query": "select:Monitor"})
+    records = converse(site, real, loads_monitor, monitor, Call("Skill", {"skill": "inline"}))
+    assert [record.host_tool for record in records if record.decision == "block"] == ["Monitor", "Bash"]
+    assert not list(site.project.glob("forbidden*"))
+    assert {"Write", "Edit"} & {tool["name"] for tool in real.api.requests[0]["tools"]} == {"Write"}
+
+
+@on("claude-code", "codex")
+def test_a_blocked_result_never_reaches_the_model(site, real):
+    site.hooks("{id: private, event: post_tool_use, when: {path: private.txt}, decision: block}")
+    site.write("private.txt", "the quagga's address")
+    install(site, real)
+    read = [Call("Read", {"file_path": str(site.project / "private.txt")})] * (real.name == "claude-code")
+    converse(site, real, Shell("cat private.txt"), *read)
+    assert real.api.heard("goppi [private]") and not real.api.heard("quagga")
+
+
+@on("codex", "codex-code-mode")
+def test_codex_commands_are_judged_in_their_workdir_and_failures_are_known(site, real):
+    site.hooks("{id: no_prod, event: pre_tool_use, when: {path: 'prod/**'}, decision: block}")
+    site.write("prod/keep", "")
+    site.write("sub/a.txt", "one\n")
+    install(site, real)
+    patch = "cd sub && apply_patch <<'EOF'\n*** Begin Patch\n*** Update File: a.txt\n@@\n-one\n+two\n*** End Patch\nEOF"
+    typed = Call("exec_command", {"cmd": "touch typed", "tty": True})
+    records = converse(site, real, Shell("touch x", "prod"), Shell(patch), Shell("grep no a.txt", "sub"), typed)
+    assert not (site.project / "prod/x").exists() and not (site.project / "typed").exists()
+    assert (site.project / "sub/a.txt").read_text() == "two\n"
+    assert [record.status for record in records if record.event == "post_tool_use"] == ["ok", "error"]
+    assert not any(tool["type"] == "web_search" for tool in real.api.requests[0].get("tools", []))
+
+
+@on("codex")
+def test_doctor_agrees_with_codex_on_trust(site, real):
+    site.goppi("install", "codex")
+    assert "not trusted" in site.goppi("doctor", expect=1).stdout
+    real.trust(site.project)
+    site.goppi("doctor")
+    site.write(".codex/hooks.json", (site.project / ".codex/hooks.json").read_text().replace("600", "601", 1))
+    assert [hook["eventName"] for hook in real.listed_hooks(site.project) if hook["trustStatus"] != "trusted"] == [
+        "preToolUse"
+    ]
+    assert "untrusted hooks: PreToolUse." in site.goppi("doctor", expect=1).stdout
+
+
+@on("claude-code")
+def test_doctor_asks_claude_code_about_a_value_that_drops_every_hook(site, real):
+    install(site, real)
+    site.goppi("doctor")
+    settings = json.loads((site.project / ".claude/settings.json").read_text())
+    site.write(".claude/settings.json", settings | {"statusLine": 3})
+    assert "statusLine" in site.goppi("doctor", expect=1).stdout
+
+
+def run_suite(site, real, case, *options, expect):
+    site.write("agent-harness/fixtures/cases.yaml", {"cases": [{"id": "case", "input": "Go.", "repeat": 1, **case}]})
+    return json.loads(site.goppi("run", "--runtime", real.name, "--json", *options, expect=expect).stdout)
+
+
+@on(*HOSTS)
+def test_a_trial_has_its_own_folder_and_hooks_and_leaves_the_configuration_alone(site, real):
+    configuration = {path: path.read_bytes() for path in site.home.glob(".c*/*.toml")}
+    real.api.script(Shell("touch forbidden"), Shell("echo made > made.txt"), Say("First."), DEPLOY, Say("Second."))
+    turns = [
+        {"input": "Make it.", "expected": {"contains": "First.", "files": {"made.txt": {"contains": "made"}}}},
+        {"input": "Deploy it.", "expected": {"contains": "Second.", "files": {"deployed.txt": {"contains": "once"}}}},
+    ]
+    case = {"input": None, "turns": turns, "approvals": [{"tool_name": "shell", "answer": "approve"}]}
+    summary = run_suite(site, real, case, expect=0)
+    assert (summary["counts"]["passed"], summary["hook_blocks"], summary["approvals"]) == (1, 1, 1)
+    assert "Make it." in json.dumps(real.api.requests[-1])
+    assert not (site.project / "made.txt").exists() and not (site.home / ".claude/settings.json").exists()
+    assert {path: path.read_bytes() for path in site.home.glob(".c*/*.toml")} == configuration
+
+
+@on("claude-code", "codex")
+@pytest.mark.parametrize("held", ["call", "answer"])
+def test_a_trial_waits_for_a_person_and_is_resumed(site, real, held):
+    name = {"call": "deployed.txt", "answer": "report.txt"}[held]
+    step = Shell(f"echo once >> {name}")
+    real.api.script(step, Say("Finished."))
+    expected = {"contains": "Finished.", "files": {name: {"matches": r"\Aonce\n\z"}}}
+    summary = run_suite(site, real, {"expected": expected}, expect=3)
+    assert summary["counts"]["pending"] == 1
+    approvals = site.harness().approvals
+    approvals.approve(approvals.list()[0].id)
+    # Claude Code makes a deferred call again by itself. Codex's model has to.
+    real.api.script(*[step] * (real.name == "codex"), Say("Finished."))
+    assert json.loads(site.goppi("resume", summary["suite_id"], "--json").stdout)["counts"]["passed"] == 1
+
+
+@on("claude-code", "codex")
+def test_a_stopped_trial_fails_and_stops_spending(site, real):
+    real.api.script(*(Shell(f"mkdir {number}") for number in range(200)))
+    assert run_suite(site, real, {"expected": {"not_contains": "x-y-z"}}, expect=1)["counts"]["failed"] == 1
+    assert len(real.api.requests) < 20
+
+
+@on("claude-code", "codex")
+def test_a_provider_failure_is_an_error(site, real):
+    real.api.script(Fail(400, "Your credit balance is too low."))
+    assert run_suite(site, real, {"expected": {"not_contains": "x-y-z"}}, expect=3)["counts"]["error"] == 1
+
+
+@on("claude-code")
+def test_a_trial_with_no_hook_event_is_an_error(site, real):
+    wrapper = site.write("bin/claude", f'#!/bin/sh\nexec {shutil.which("claude", path=site.environ["PATH"])} --bare "$@"\n')
+    wrapper.chmod(0o755)
+    site.environ["PATH"] = f"{wrapper.parent}:{site.environ['PATH']}"
+    summary = run_suite(site, real, {"expected": {"contains": "done"}}, expect=3)
+    assert (summary["counts"]["error"], len(real.api.requests)) == (1, 1)
