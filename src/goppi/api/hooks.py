@@ -1,5 +1,6 @@
 """Answers one start of a host's hook command, in the resident or in a process of its own. It never raises."""
 
+import functools
 import os.path
 import string
 import threading
@@ -30,46 +31,29 @@ class HookEngines:
     """An engine for each workspace, until a file of its policy changes."""
 
     def __init__(self) -> None:
-        self._loaded: dict[tuple[Place, str], tuple[Engine, str]] = {}
+        self._loaded: dict[Place, tuple[Engine, str]] = {}
         self._loading = threading.Lock()
 
     def get(self, place: Place, environ: Mapping[str, str]) -> Engine:
-        label = environ.get(SCOPE_VARIABLE, "")
-        key = (place, label if label.endswith("-observe") else "")
-        if engine := self._current(key, environ):
+        if engine := self._current(place, environ):
             return engine
         with self._loading:
-            if engine := self._current(key, environ):
+            if engine := self._current(place, environ):
                 return engine
-            engine = engine_for(place, environ, label)
-            self._loaded[key] = (engine, _store_address(engine, environ))
+            engine = Harness(place, environ, trusted=None).engine
+            self._loaded[place] = (engine, _store_address(engine, environ))
             if len(self._loaded) > _MOST_ENGINES:
                 del self._loaded[next(iter(self._loaded))]
             return engine
 
-    def _current(self, key: tuple[Place, str], environ: Mapping[str, str]) -> Engine | None:
-        engine, address = self._loaded.get(key, (None, ""))
+    def _current(self, place: Place, environ: Mapping[str, str]) -> Engine | None:
+        engine, address = self._loaded.get(place, (None, ""))
         return engine if engine and is_current(engine.policy) and address == _store_address(engine, environ) else None
 
 
 def _store_address(engine: Engine, environ: Mapping[str, str]) -> str:
     """It may name variables, which differ from one session to the next."""
     return string.Template(engine.policy.settings.store or "").safe_substitute(environ)
-
-
-def engine_for(place: Place, environ: Mapping[str, str], label: str) -> Engine:
-    """`label` is the installed command's. A project's `--observe` leaves the user's own hooks enforced."""
-    harness = Harness(place, environ, trusted=None)
-    policy = harness.policy
-    if not label.endswith("-observe"):
-        return harness.engine
-    hooks = [
-        hook
-        if hook.locked or (label.startswith("project") and policy.scope_of(hook.at.file) == "user")
-        else structs.replace(hook, mode="observe")
-        for hook in policy.hooks
-    ]
-    return Engine(structs.replace(policy, hooks=hooks, version=f"{policy.version}-observe"), harness.store)
 
 
 def answer_hook(host: str, given: bytes, cwd: str, environ: Mapping[str, str], engines: HookEngines) -> bytes:
@@ -103,6 +87,14 @@ def _place(starts: list[str], environ: Mapping[str, str]) -> Place:
     installed = environ.get(WORKSPACE_VARIABLE) if environ.get(SCOPE_VARIABLE, "").startswith("project") else None
     if installed and not environ.get("GOPPI_WORKSPACE") and os.path.basename(installed) != WORKSPACE_NAME:
         return locate(installed, starts[0], environ)
+    if not environ.get("GOPPI_WORKSPACE") and os.path.isabs(starts[0]) and os.path.isdir(f"{starts[0]}/{WORKSPACE_NAME}"):
+        return _place_at(starts[0], environ.get("HOME", ""), environ.get("XDG_CONFIG_HOME", ""), environ.get("XDG_STATE_HOME", ""))
     first = locate(None, starts[0], environ)
     others = (locate(None, start, environ) for start in starts[1:])
     return first if first.is_project else next((place for place in others if place.is_project), first)
+
+
+@functools.lru_cache(_MOST_ENGINES)
+def _place_at(root: str, home: str, config: str, state: str) -> Place:
+    """The usual case, in which no nearer workspace can appear. Locating one costs as much as a decision."""
+    return locate(None, root, {"HOME": home, "XDG_CONFIG_HOME": config, "XDG_STATE_HOME": state})

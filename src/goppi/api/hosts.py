@@ -14,7 +14,6 @@ from goppi.adapters.hosts.installing import Plan, plan_install, plan_uninstall
 from goppi.adapters.hosts.setup import Setup
 from goppi.adapters.hosts.target import Scope, Target
 from goppi.api.harness import Harness
-from goppi.api.hooks import engine_for
 from goppi.core.errors import ConfigError, UsageError, raise_on_errors
 from goppi.workspace.places import Place, locate, state_folder, user_workspace
 
@@ -49,10 +48,10 @@ def diagnose_hosts(place: Place, host: str | None = None, scope: Scope | None = 
         if host in (None, name)
     ]
     labels = {setup: label for setup in setups if (label := _label(setup)) is not None}
-    diagnoses = []
+    diagnoses, engine = [], Harness(place, os.environ, trusted=None).engine
     for setup, label in (labels or {setup: "" for setup in setups if setup.target.scope == scopes[0]}).items():
         setup.target = structs.replace(setup.target, observe=label.endswith("-observe"))
-        diagnoses.append(diagnose(setup, engine_for(place, os.environ, label)))
+        diagnoses.append(diagnose(setup, engine))
     return diagnoses
 
 

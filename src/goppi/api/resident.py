@@ -18,6 +18,7 @@ from collections.abc import Mapping
 from goppi.api.hook_client import socket_path
 from goppi.api.hooks import HookEngines, answer_hook
 from goppi.system.processes import end_running_processes
+from goppi.system.streams import protected_stdout
 
 IDLE_SECONDS = 120
 _CHECK_SECONDS = 2
@@ -104,11 +105,9 @@ def _leave(*_: object) -> None:
 
 
 def main(argument: str) -> None:
-    answers = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # A stray line before the answer would make the host ignore it.
     if argument == "once":
-        answers.write(answer_request(sys.stdin.buffer.read(), HookEngines()))
-        answers.flush()
+        with protected_stdout() as out:
+            out.write(answer_request(sys.stdin.buffer.read(), HookEngines()))
         return
     signal.signal(signal.SIGTERM, _leave)
     gc.freeze()

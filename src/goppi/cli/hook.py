@@ -1,6 +1,5 @@
 """`goppi hook HOST`."""
 
-import contextlib
 import os
 import sys
 
@@ -20,6 +19,7 @@ def command(host: str) -> None:
     """
     from goppi.api.hooks import HookEngines, answer_hook
     from goppi.core.events import MAX_EVENT_BYTES
+    from goppi.system.streams import protected_stdout
 
     given = sys.stdin.buffer.read(MAX_EVENT_BYTES + 1)
     while sys.stdin.buffer.read(1 << 20):  # A host may take a broken pipe for a crash, and let the call run.
@@ -27,6 +27,5 @@ def command(host: str) -> None:
     environ = dict(os.environ)
     if workspace := named_workspace():
         environ["GOPPI_WORKSPACE"] = os.path.abspath(workspace)
-    with contextlib.redirect_stdout(sys.stderr):  # A stray line before the answer would make the host ignore it.
-        answer = answer_hook(host, given, os.curdir, environ, HookEngines())
-    sys.stdout.buffer.write(answer)
+    with protected_stdout() as out:  # A stray line before the answer would make the host ignore it.
+        out.write(answer_hook(host, given, os.curdir, environ, HookEngines()))

@@ -141,7 +141,7 @@ class ClaudeCodeExchange(Exchange):
 
     def config_change(self) -> Answer:
         path = self.payload.file_path
-        is_enforcing = any(hook.mode == "enforce" for hook in self.engine.policy.hooks)
+        is_enforcing = not self.caller.observes and any(hook.mode == "enforce" for hook in self.engine.policy.hooks)
         if not (is_enforcing and path and json_or_empty(path).get("disableAllHooks") is True):
             return {}
         reason = f"goppi: {path} now sets disableAllHooks. This session keeps its hooks; the next one will have none."

@@ -39,7 +39,7 @@ def _status(hook: Hook, events: dict[str, Reach], setup: Setup) -> tuple[Reach, 
         return "unavailable", f"{'. '.join(unseen)}."
     if hook.kind == "trace":
         return "observed", "It copies records and decides nothing."
-    if hook.mode == "observe":
+    if hook.mode == "observe" or (setup.target.observe and not hook.locked):
         return "observed", "It is in observe mode."
     stops = hook.kind == "budget" or (hook.decision is not None and hook.decision.always == "stop_and_report")
     weaker = [f"{event} is {reach}" for event, reach in events.items() if reach != "enforced"]

@@ -60,6 +60,7 @@ class Exchange(ABC):
             root=root,
             tools=self.tools,
             asks_person=not self.joins_run and self.event == "PreToolUse" and self.person_is_there(),
+            observes=environ.get(SCOPE_VARIABLE, "").endswith("-observe"),
             executes_once=True,
             isolates_code=True,
             deadline=time.monotonic() + HOOK_SECONDS - _SPARE_SECONDS,
@@ -107,7 +108,7 @@ class Exchange(ABC):
         if not scope or self.payload.tool_use_id or self.payload.request_id or self.payload.tool_calls:
             return False
         with self.editing() as notes:
-            return notes.is_echo(fingerprint([self.payload, self.engine.policy.version]), scope)
+            return notes.is_echo(fingerprint([self.payload, self.caller.observes]), scope)
 
     @cached_property
     def notes(self) -> Notes:
