@@ -46,7 +46,9 @@ class Project:
     def run(self, command: str | list[str], given: bytes = b"") -> float:
         """Milliseconds. A string goes through the shell, as a host starts it."""
         is_shell, start = isinstance(command, str), time.perf_counter()
-        done = subprocess.run(command, shell=is_shell, cwd=self.root, env=self.environ, input=given, capture_output=True)
+        done = subprocess.run(
+            command, shell=is_shell, cwd=self.root, env=self.environ, input=given, capture_output=True
+        )
         elapsed = (time.perf_counter() - start) * 1000
         assert done.returncode == 0 and b'"deny"' not in done.stdout, done
         return elapsed
@@ -81,7 +83,10 @@ def add_turn(transcript: Path) -> None:
 
 
 def measure(project: Project, transcript: Path) -> None:
-    claude, codex = project.install("claude-code", ".claude/settings.json"), project.install("codex", ".codex/hooks.json")
+    claude, codex = (
+        project.install("claude-code", ".claude/settings.json"),
+        project.install("codex", ".codex/hooks.json"),
+    )
     cold = []
     for _ in range(COLD_STARTS):
         project.end_resident()
@@ -113,10 +118,14 @@ def measure(project: Project, transcript: Path) -> None:
     print(f"{'':46}{'median ms':>10}{'p95 ms':>8}{'x Python':>10}{'x faster than peer':>20}")
     for name, each in times.items():
         median, p95 = statistics.median(each), statistics.quantiles(each, n=20)[-1]
-        print(f"{name:46}{median:10.1f}{p95:8.1f}{median / floor:10.2f}{f'{peer / median:.1f}' if peer else 'no peer':>20}")
+        print(
+            f"{name:46}{median:10.1f}{p95:8.1f}{median / floor:10.2f}{f'{peer / median:.1f}' if peer else 'no peer':>20}"
+        )
     print(f"\nCold start, with no resident: {statistics.median(cold):.0f} ms (median of {COLD_STARTS})")
     print(f"First sight of the 50 MB transcript, once: {catching_up:.0f} ms")
-    print(f"The resident's memory after all this: {psutil.Process(resident_pid(project.environ)).memory_info().rss >> 20} MiB")
+    print(
+        f"The resident's memory after all this: {psutil.Process(resident_pid(project.environ)).memory_info().rss >> 20} MiB"
+    )
 
 
 def main() -> None:

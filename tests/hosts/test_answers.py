@@ -116,6 +116,19 @@ def test_twelve_refused_answers_end_at_our_own_count_and_the_person_is_told(site
     assert site.records("on_run_end")[0].status == "unverified"
 
 
+def test_a_blocked_answer_is_sent_back_once_and_then_ends_the_turn(site, host):
+    site.hooks("{id: no_answer, event: pre_response, decision: block}")
+    first, second = (site.send(host, site.payload("Stop", last_assistant_message=text)) for text in ("One.", "Two."))
+    assert first["decision"] == "block"
+    assert second["continue"] is False and "no_answer" in second["systemMessage"]
+
+
+def test_a_subagents_answer_meets_only_the_hooks_that_name_it(site, host):
+    site.hooks(f"- {NEVER_GOOD}\n- {{id: cite, event: pre_response, when: {{agent_type: scout}}, decision: rewrite}}")
+    stops = [site.payload("SubagentStop", agent_id=name, agent_type=name) for name in ("helper", "scout")]
+    assert [site.send(host, stop).get("decision") for stop in stops] == [None, "block"]
+
+
 def test_an_event_that_two_scopes_deliver_counts_once(site, host):
     site.hooks(f"- {NEVER_GOOD}\n- {{id: two_calls, limits: {{max_tool_calls: 2}}}}")
     stop = site.payload("Stop", last_assistant_message="Done.")

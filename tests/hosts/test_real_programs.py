@@ -211,8 +211,36 @@ def test_a_provider_failure_is_an_error(site, real):
 
 @on("claude-code")
 def test_a_trial_with_no_hook_event_is_an_error(site, real):
-    wrapper = site.write("bin/claude", f'#!/bin/sh\nexec {shutil.which("claude", path=site.environ["PATH"])} --bare "$@"\n')
+    wrapper = site.write(
+        "bin/claude", f'#!/bin/sh\nexec {shutil.which("claude", path=site.environ["PATH"])} --bare "$@"\n'
+    )
     wrapper.chmod(0o755)
     site.environ["PATH"] = f"{wrapper.parent}:{site.environ['PATH']}"
     summary = run_suite(site, real, {"expected": {"contains": "done"}}, expect=3)
     assert (summary["counts"]["error"], len(real.api.requests)) == (1, 1)
+
+
+@on("claude-code")
+def test_in_the_terminal_ui_approval_is_claude_codes_own_prompt(site, real):
+    install(site, real)
+    state = real.home / ".claude.json"
+    onboarded = {"hasCompletedOnboarding": True, "customApiKeyResponses": {"approved": ["dummy"]}}
+    state.write_text(json.dumps(json.loads(state.read_text()) | onboarded))
+
+    def reply(request):  # The terminal UI also asks for such things as a title.
+        is_first_turn = request.get("tools") and "tool_result" not in json.dumps(request["messages"])
+        return DEPLOY if is_first_turn else Say("Deployed.")
+
+    real.api.script(*[reply] * 20)
+    with real.terminal(
+        "Deploy.", "--permission-mode", "manual", "--allowedTools", "Bash", cwd=site.project
+    ) as terminal:
+        terminal.wait_for("sign_off")
+        terminal.wait_for("Yes")
+        assert not (site.project / "deployed.txt").exists()
+        terminal.press_enter_until((site.project / "deployed.txt").exists)
+    harness = site.harness()
+    [run] = harness.store.runs()
+    assert [(each.decision, each.ticket) for each in site.records("pre_tool_use", run.run_id)] == [
+        ("require_approval", None)
+    ]

@@ -8,8 +8,12 @@ with real_host("claude-code", tmp_path) as host:    # or "codex", "codex-code-mo
 import contextlib
 import json
 import os
+import pty
+import select
+import signal
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 from support.host_apis import MessagesApi, ResponsesApi
@@ -44,6 +48,28 @@ daemon_auto_start = false
 """
 
 
+class Terminal:
+    def __init__(self, descriptor):
+        self._descriptor, self._screen = descriptor, b""
+        self._deadline = time.monotonic() + 90
+
+    def _read(self):
+        assert time.monotonic() < self._deadline, self._screen[-3000:]
+        if select.select([self._descriptor], [], [], 0.3)[0]:
+            self._screen += os.read(self._descriptor, 65536)
+
+    def wait_for(self, word):
+        while word.encode() not in self._screen:
+            self._read()
+
+    def press_enter_until(self, condition):
+        """A dialog ignores keys for a moment after it opens."""
+        while not condition():
+            os.write(self._descriptor, b"\r")
+            time.sleep(0.3)
+            self._read()
+
+
 class RealHost:
     def __init__(self, binary, api, home, temporary):
         self.binary, self.api, self.home = binary, api, home
@@ -55,6 +81,20 @@ class RealHost:
         }
         self.session_id = None
         """Of the last run."""
+
+    @contextlib.contextmanager
+    def terminal(self, *arguments, cwd):
+        ours, its = pty.openpty()
+        streams = dict.fromkeys(("stdin", "stdout", "stderr"), its)
+        environ = self.environ | {"TERM": "xterm", "COLUMNS": "200", "LINES": "50"}
+        process = subprocess.Popen([self.binary, *arguments], cwd=cwd, env=environ, start_new_session=True, **streams)
+        try:
+            yield Terminal(ours)
+        finally:
+            os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+            os.close(ours)
+            os.close(its)
 
     def _start(self, arguments, cwd):
         command = [self.binary, *arguments]

@@ -7,7 +7,6 @@ import threading
 from collections.abc import Mapping
 
 import msgspec
-from msgspec import structs
 
 from goppi.adapters.claude_code.exchange import ClaudeCodeExchange
 from goppi.adapters.codex.exchange import CodexExchange
@@ -87,8 +86,14 @@ def _place(starts: list[str], environ: Mapping[str, str]) -> Place:
     installed = environ.get(WORKSPACE_VARIABLE) if environ.get(SCOPE_VARIABLE, "").startswith("project") else None
     if installed and not environ.get("GOPPI_WORKSPACE") and os.path.basename(installed) != WORKSPACE_NAME:
         return locate(installed, starts[0], environ)
-    if not environ.get("GOPPI_WORKSPACE") and os.path.isabs(starts[0]) and os.path.isdir(f"{starts[0]}/{WORKSPACE_NAME}"):
-        return _place_at(starts[0], environ.get("HOME", ""), environ.get("XDG_CONFIG_HOME", ""), environ.get("XDG_STATE_HOME", ""))
+    if (
+        not environ.get("GOPPI_WORKSPACE")
+        and os.path.isabs(starts[0])
+        and os.path.isdir(f"{starts[0]}/{WORKSPACE_NAME}")
+    ):
+        return _place_at(
+            starts[0], environ.get("HOME", ""), environ.get("XDG_CONFIG_HOME", ""), environ.get("XDG_STATE_HOME", "")
+        )
     first = locate(None, starts[0], environ)
     others = (locate(None, start, environ) for start in starts[1:])
     return first if first.is_project else next((place for place in others if place.is_project), first)

@@ -18,8 +18,9 @@ scope_option = click.option(
     show_default=True,
     help="This project's settings, or yours for every project.",
 )
-dry_run_option = click.option("--dry-run", is_flag=True, help="Show the change and make none.")
+dry_run_option = click.option("--dry-run", is_flag=True, help="Show the whole change and make none.")
 
+_SHOWN_LINES = 14
 _COLOURS = {"+": "green", "-": "red"}
 
 
@@ -55,8 +56,12 @@ def carry_out(plan: "Plan", dry_run: bool, as_json: bool, unchanged: str, done: 
         return
     for change in plan.changes:
         say(f"{change.action} {short_path(change.path)}", bold=True)
-        for line in change.diff().splitlines() if plan.is_users(change) else ():
+        lines = change.diff().splitlines() if plan.is_users(change) else []
+        shown = lines if dry_run else lines[:_SHOWN_LINES]
+        for line in shown:
             say(f"  {line}", fg=_COLOURS.get(line[0]))
+        if len(shown) < len(lines):
+            say(f"  … and {len(lines) - len(shown)} more lines")
     say(
         f"{unchanged} Nothing was changed."
         if not plan.changes

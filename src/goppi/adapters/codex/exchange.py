@@ -67,14 +67,12 @@ class CodexExchange(Exchange):
 
     def transcripts(self) -> Iterable[str]:
         """A tool call does not wait for `PostModelRequest`, so the rollout is what keeps a budget up to date."""
-        return [self.payload.transcript_path] if self.payload.transcript_path and self._is_own_rollout() else []
-
-    def _is_own_rollout(self) -> bool:
-        return self.event != "SubagentStop"  # There the path is the parent's, and the agent is the child.
+        is_parents = self.event == "SubagentStop"
+        return [self.payload.transcript_path] if self.payload.transcript_path and not is_parents else []
 
     def model_calls(self, path: str, lines: Iterable[bytes]) -> Iterable[ModelCall]:
         agent = {"agent_id": self.payload.agent_id, "agent_type": self.payload.agent_type}
-        return [structs.replace(call, **agent) for call in rollout.model_calls(lines)]
+        return [structs.replace(call, **agent) for call in rollout.model_calls(lines, self.payload.agent_id)]
 
     def skills_loaded_by(self, call: PortableCall) -> Iterable[str]:
         """Codex has no skill tool. The agent reads the file."""

@@ -18,9 +18,10 @@ _SCRIPTED_CALL = re.compile(rf"""exec_command\(\s*\{{((?:{_TEXT}|[^"'`}}])*)\}}"
 _LITERAL_FIELD = re.compile(rf"""["']?\b(\w+)["']?\s*:\s*({_TEXT})\s*(?=,|$)""", re.DOTALL)
 
 
-def model_calls(lines: Iterable[bytes]) -> Iterator[ModelCall]:
+def model_calls(lines: Iterable[bytes], thread_id: str | None = None) -> Iterator[ModelCall]:
+    """With a `thread_id`, without those that a subagent's rollout has inherited from its parent's."""
     for row in _rows(line for line in lines if b'"token_usage_record"' in line):
-        if isinstance(row.get("usage"), dict) and row.get("response_id"):
+        if isinstance(row.get("usage"), dict) and row.get("response_id") and thread_id in (None, row.get("thread_id")):
             yield ModelCall(row["response_id"], row.get("model"), Usage.from_provider(row["usage"]))
 
 

@@ -24,7 +24,10 @@ def coverage(engine: Engine, setup: Setup) -> Iterator[Coverage]:
         events: dict[str, Reach] = {
             event: setup.reach.get(event, "unavailable") for event in sorted(events_of.get(hook.id, hook.event))
         }
-        yield Coverage(hook.id, *_status(hook, events, setup), events)
+        status, why = _status(hook, events, setup)
+        if hook.applies_to and status != "unavailable":
+            why = f"Once {' or '.join(hook.applies_to)} is loaded. {why}".strip()
+        yield Coverage(hook.id, status, why, events)
 
 
 def _status(hook: Hook, events: dict[str, Reach], setup: Setup) -> tuple[Reach, str]:

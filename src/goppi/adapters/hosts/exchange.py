@@ -219,8 +219,11 @@ class Exchange(ABC):
 
     def stop(self) -> Answer:
         self.count_usage()
+        is_first_try = not self.payload.stop_hook_active and self.engine.state(self.run_id).response is None
         decision = self.decide("pre_response", response=self.payload.last_assistant_message or "")
-        if decision.decision == "rewrite":
+        # In a session a blocked answer would stay the last word, so the agent hears why, once. In a trial it fails.
+        is_told = decision.decision == "block" and decision.code != "internal_error" and not self.joins_run
+        if decision.decision == "rewrite" or (is_told and is_first_try):
             return answers.block(describe(decision))
         if decision.proceeds:
             return answers.notice(self.remarks())
@@ -248,8 +251,8 @@ class Exchange(ABC):
         if source != "compact" and not self.joins_run:
             self.decide("on_run_start", detail={"runtime": self.host, "source": source})
         engine = self.engine
-        # A run that goppi has only just started has its prompt and nothing to hand over.
-        is_fresh = source in ("startup", None) and self.joins_run
+        # A person who clears a session wants it forgotten, and a run that goppi has just started has no past.
+        is_fresh = source == "clear" or (source in ("startup", None) and self.joins_run)
         brief = None if is_fresh else brief_for(engine.policy, engine.store, self.run_id, engine.state(self.run_id))
         return answers.context(self.event, brief or "") | answers.notice(self.remarks())
 

@@ -58,7 +58,7 @@ def local_paths() -> str:
 
 
 def command(target: Target, is_gate: bool, *, start: str = "$PWD", optional_unless: str = "") -> str:
-    """A project's command looks for the script upwards from `start`, and from a git worktree on to the main one.
+    """A project's command looks for the script from `start` up to the repository, and then in its main worktree.
 
     Not finding it is a failure. With `optional_unless`, a shell test, it is one only where that test succeeds.
     """
@@ -68,7 +68,7 @@ def command(target: Target, is_gate: bool, *, start: str = "$PWD", optional_unle
     if target.scope == "user":
         find = f"d={_from_home(target)}; {run}"
     else:
-        climb = '[ -f "$d/.git" ] && read -r _ d <"$d/.git"; d=${d%/*}'
+        climb = '[ -d "$d/.git" ] && break; [ -f "$d/.git" ] && read -r _ d <"$d/.git"; d=${d%/*}'
         find = f'd={start}; while [ "$d" != "${{d%/*}}" ]; do {run}; {climb}; done'
     excuse = f"{optional_unless} || exit 0; " if optional_unless else ""
     return f'{settings}; {find}; {excuse}echo "goppi: $s is missing. Run: {target.install_command}" >&2; exit $x'
