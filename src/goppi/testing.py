@@ -2,16 +2,34 @@
 
 import threading
 from collections import deque
+from pathlib import Path
 from typing import Self
 
+from msgspec import Struct
 from msgspec.structs import replace
 
+from goppi.api.harness import Harness
+from goppi.core.decisions import Decision
 from goppi.core.errors import ProviderError
 from goppi.core.events import Usage
-from goppi.core.messages import Message, ModelReply, ModelRequest, ToolCall
+from goppi.core.messages import Message, Model, ModelReply, ModelRequest, ToolCall
+from goppi.core.records import Record
 from goppi.models.simulated import reply_with
+from goppi.runner.agent import AgentRunner
+from goppi.runner.conversation import Conversation
 
-__all__ = ["Message", "ModelReply", "ModelRequest", "ProviderError", "ScriptedModel", "ToolCall", "Usage", "call"]
+__all__ = [
+    "Message",
+    "ModelReply",
+    "ModelRequest",
+    "Outcome",
+    "ProviderError",
+    "ScriptedModel",
+    "ToolCall",
+    "Usage",
+    "call",
+    "run_agent",
+]
 
 
 def call(name: str, /, **arguments: object) -> ToolCall:
@@ -25,7 +43,7 @@ class ScriptedModel:
     `ModelReply`, an exception to raise, or a function from the `ModelRequest` to one of these.
 
         with ScriptedModel(call("read_file", path="notes.md"), "Done.") as model:
-            ...
+            outcome = run_agent(harness, model, "What do the notes say?", root=tmp_path)
     """
 
     simulated = True
@@ -64,3 +82,27 @@ class ScriptedModel:
     def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
         if error_type is None:
             self.assert_finished()
+
+
+class Outcome(Struct, kw_only=True):
+    response: str | None
+    """None when no answer got past the hooks."""
+    refusal: Decision | None
+    ticket: str | None
+    """The approval or review that the run ended up waiting for."""
+    records: list[Record]
+    """The run's trace."""
+
+
+def run_agent(harness: Harness, model: Model, prompt: str, *, root: str | Path, skill_id: str | None = None) -> Outcome:
+    """One turn of goppi's own runner under the workspace's hooks. Tools really run, with `root` as the project."""
+    with harness.start_run(skill_id=skill_id, root=root) as run:
+        conversation = Conversation(run, AgentRunner(harness.engine, model))
+        reply = conversation.ask(prompt)
+        conversation.close()
+    return Outcome(
+        response=None if reply.refusal or reply.ticket else reply.response,
+        refusal=reply.refusal,
+        ticket=reply.ticket,
+        records=list(harness.engine.records(run.run_id)),
+    )

@@ -3,7 +3,7 @@ import pytest
 from goppi.core.errors import UsageError
 from goppi.core.settings import ModelSpec
 from goppi.models.client import open_model
-from goppi.testing import Message, ModelRequest, ProviderError, ScriptedModel, call
+from goppi.testing import Message, ModelRequest, ProviderError, ScriptedModel, call, run_agent
 
 
 def asking(text="Hello", turns=1, **fields):
@@ -74,3 +74,20 @@ def test_a_request_too_many_fails_the_test_even_if_its_error_was_swallowed():
         model.request(asking())
     with pytest.raises(AssertionError, match=r"0 step.* 1 request"):
         model.assert_finished()
+
+
+def test_a_script_drives_the_real_runner_under_the_hooks(project, tmp_path):
+    harness = project.hooks("""
+        - {id: no-env, event: pre_tool_use, when: {path: "*.env"}, decision: block, reason: Leave it alone.}
+        - {id: ask, event: pre_tool_use, when: {path: "*.cfg"}, decision: require_approval}
+    """)
+    root = tmp_path / "work"
+    root.mkdir()
+    env, text, config = (call("write_file", path=name, content="x") for name in ("a.env", "a.txt", "a.cfg"))
+    with ScriptedModel(env, text, "Done.", config) as model:
+        done, held = (run_agent(harness, model, "Write it.", root=root) for _ in range(2))
+    assert (done.response, done.ticket) == ("Done.", None)
+    assert [record.hook_id for record in done.records if record.decision == "block"] == ["no-env"]
+    assert "Leave it alone." in model.requests[1].messages[-1].content
+    assert held.ticket and held.response is None
+    assert [path.name for path in root.iterdir()] == ["a.txt"]
