@@ -95,7 +95,7 @@ class Approvals:
                 example = " ".join(f"--add {name}={amount:g}" for name, amount in asked.items())
                 raise UsageError(f"A budget stopped this run, so say how much more it gets, such as: {example}")
             event = Event(event="on_stop_lifted", run_id=run_id, reason=reason)
-            records = [plain_record(event, now, by=by or _login(), granted=granted)]
+            records = [plain_record(event, now, by=by or login(), granted=granted)]
             ticket = state.tickets.get(state.stop.ticket or "") if state.stop else None
             if ticket and ticket.status == "pending":
                 records.insert(0, _approval(ticket, "approve", by, reason, now, granted=granted))
@@ -205,10 +205,10 @@ def _approval(
     event = Event(
         event="on_approval", run_id=asked.run_id, tool_name=asked.tool_name, arguments=asked.arguments, reason=reason
     )
-    return plain_record(event, now, ticket=ticket.id, hook_id=asked.hook_id, answer=answer, by=by or _login(), **fields)
+    return plain_record(event, now, ticket=ticket.id, hook_id=asked.hook_id, answer=answer, by=by or login(), **fields)
 
 
-def _login() -> str:
+def login() -> str:
     try:
         return getpass.getuser()
     except (KeyError, OSError):
