@@ -29,6 +29,9 @@ class Sample(Struct, kw_only=True):
     """What the agent was asked."""
     skill: Skill | None = None
     policy_sensitive: bool = False
+    case_files: Mapping[str, str] = {}
+    case_folder: Path | None = None
+    """With `case_files`, what a trial's work directory held at its start."""
     deadline: float | None = None
     """The `time.monotonic()` by which the caller needs the verdict."""
 
