@@ -249,3 +249,24 @@ def test_only_a_turn_that_changed_a_file_by_any_means_runs_the_check(project, ch
     assert harness.decide(DONE).decision == "rewrite"
     harness.decide(prompt)
     assert (harness.decide(DONE).decision, executions(project)) == ("allow", 1)
+
+
+def test_a_push_from_a_repository_inside_the_project_or_from_none(project):
+    project.write("harness.yaml", "disable: [tiers]")
+    harness = define(project, counted(project), "event: pre_tool_use\nwhen: {command: git push}")
+    assert harness.decide(shell("git push")).decision == "allow"
+    project.write("../src/a.txt", "bad")
+    for arguments in (["init"], ["add", "-A"], ["commit", "-m", "broken"]):
+        git(project, "-C", "src", *arguments)
+    project.write("../src/a.txt", "good")
+    for command in ("cd src && git push", "git -C src push"):
+        assert "src/a.txt" in harness.decide(shell(command)).reason
+    git(project, "-C", "src", "commit", "-am", "fix")
+    assert harness.decide(shell("cd src && git push")).decision == "allow"
+
+
+def test_a_glob_that_covers_nothing_is_reported(project):
+    define(project, "run: 'true'\ncovers: [src/**, tset/**]")
+    assert "'tset/**'" in project.goppi("check").stdout
+    define(project, "run: 'true'\ncovers: [tset/**]")
+    assert "check.yaml:4" in project.goppi("verify", exit_code=2).stderr

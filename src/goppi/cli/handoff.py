@@ -22,10 +22,7 @@ def command(run_id: str | None, max_chars: int, as_json: bool) -> None:
     policy, store = harness.policy, harness.store
     if run_id and not store.has_run(run_id):
         raise UsageError(f"There is no run '{run_id}'. Leave the id out for the latest one.")
-    run_id = run_id or latest_run(policy, store, root=str(policy.root))
-    if run_id is None:
-        raise UsageError("No run has done any work in this project yet, so there is nothing to hand off.")
-    brief = handoff_of(policy, store, run_id)
+    brief = handoff_of(policy, store, run_id or latest_run(policy, store, root=str(policy.root)))
     if as_json:
         print_json(msgspec.structs.asdict(brief) | {"text": brief.text(max_chars)})
     else:

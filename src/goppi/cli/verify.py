@@ -1,4 +1,5 @@
 import os
+import signal
 
 import click
 
@@ -23,6 +24,7 @@ def command(check_ids: tuple[str, ...], force: bool, only_status: bool, path: st
 
     if only_status and (force or path):
         raise click.UsageError("--status runs nothing, so it takes neither --force nor --path.")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the check's processes end with goppi.
     engine = open_harness(needs_project=True).engine
     verdicts = verify(engine, check_ids, may_run=not only_status, force=force, path=path and os.path.abspath(path))
     outcome = worst(verdicts)
@@ -31,7 +33,7 @@ def command(check_ids: tuple[str, ...], force: bool, only_status: bool, path: st
         print_json(results[0] if len(check_ids) == 1 else {"verdict": outcome, "checks": results})
     else:
         for verdict in verdicts:
-            show_check(verdict)
+            _show(verdict)
     raise SystemExit({"pass": 0, "not_evaluated": INCOMPLETE}.get(outcome, FAILED))
 
 
@@ -46,7 +48,7 @@ def _plain(verdict: Verdict) -> dict[str, object]:
     }
 
 
-def show_check(verdict: Verdict) -> None:
+def _show(verdict: Verdict) -> None:
     word, colour = _WORDS.get(verdict.verdict, ("failed", "red"))
     headline, _, output = verdict.reason.partition("\n")
     say(f"{verdict.evaluator} {word}: {headline}", fg=colour)

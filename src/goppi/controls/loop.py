@@ -123,7 +123,7 @@ class LoopControl(Control):
         left = (settings.identical_failures if failed else settings.identical_successes) - identical
         what = f"The same {event.tool_name} call has {'failed the same way' if failed else 'given the same result'}"
         found = f"{what} {identical} times"
-        if outcome.kind not in ("answer", "edit") and outcome.result:
+        if outcome.kind not in ("reading", "edit") and outcome.result:
             varied = len({entry.reply for entry in alike} | {place[1]})
             if (varied_left := (settings.same_failures if failed else settings.same_successes) - varied) < left:
                 left, identical = varied_left, varied

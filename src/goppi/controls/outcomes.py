@@ -14,8 +14,8 @@ from goppi.core.events import Event
 from goppi.core.matching import as_text
 from goppi.core.records import Facts
 
-Kind = Literal["failure", "success", "answer", "change", "edit", "wait", "ignored"]
-"""An `answer` is a success that says something about its own arguments, so only an identical call repeats it.
+Kind = Literal["failure", "success", "reading", "change", "edit", "wait", "ignored"]
+"""Only an identical call repeats a `reading` of a file, or an `edit`, which is any call known to change something.
 A `change` is a program that ran well and may have changed anything."""
 
 
@@ -35,7 +35,8 @@ _BOOKKEEPING = re.compile(
 )
 _WAITING_TOOL = re.compile(r"(.*_)?(sleep|wait)(_.*)?")
 _CHANGING_TOOL = re.compile(
-    r"(.*_)?(add|append|create|delete|insert|mark|move|post|put|remove|save|send|set|spawn|update|upload|write)(_.*)?"
+    r"(?!(get|list|read|search|find|fetch)_)(.*_)?(add|append|create|delete|(multi|notebook)?edit|insert|install|mark"
+    r"|move|patch|post|put|remove|rename|replace|restart|save|send|set|spawn|update|upload|write)(_.*)?"
 )
 _POLLING_COMMAND = re.compile(
     r"(sleep|wait|watch|jobs|ps|pgrep|squeue|sacct|qstat|bjobs|nvidia-smi|gh (run|pr checks)|glab ci"
@@ -92,15 +93,15 @@ def outcome_of(event: Event, facts: Facts) -> Outcome:
     call = call_digest(event)
     failed = event.status in ("error", "not_found")
     if name == "read_file" and not failed and event.result is not None:
-        return Outcome("answer", call, (facts.result_hash or _digest(as_text(event.result)))[:12])
+        return Outcome("reading", call, (facts.result_hash or _digest(as_text(event.result)))[:12])
     text = result_text(event)
     start = text[:_SHORT].lower()
     if failed or _reads_as_failure(name, start):
         if _DECLINED.search(start):
             return _IGNORED
         return Outcome("failure", call, _digest(name + _steady_failure(text, event, facts)))
-    if name in ("write_file", "edit_file") or event.writes or facts.paths("write", "delete"):
-        return Outcome("edit", call, "edited")
+    if nature == "edit" or facts.tier == "irreversible" or event.writes or facts.paths("write", "delete"):
+        return Outcome("edit", call, _digest(_without_times(text, _ENDS_OF_SUCCESS)))
     if event.result is None or (len(text) <= _SHORT and _UNFINISHED.search(start)):
         return _IGNORED
     return _success(name, call, _without_times(text, _ENDS_OF_SUCCESS), event, facts)
@@ -110,11 +111,7 @@ def _success(name: str, call: str, text: str, event: Event, facts: Facts) -> Out
     if says_nothing_found(text):
         # "No match for X" and "no match for Y" are one result. "X is shipped" and "Y is shipped" are two.
         text = _without_echoes(text, event, facts)
-    kind: Kind = "success"
-    if facts.commands:
-        kind = "success" if facts.tier in (None, "read") else "change"
-    elif facts.tier == "irreversible" or _nature_of(name)[1] == "answer":
-        kind = "answer"
+    kind: Kind = "change" if facts.commands and facts.tier != "read" else "success"
     return Outcome(kind, call, _digest(name + text) if text.strip() or kind != "change" else "")
 
 
@@ -150,7 +147,7 @@ def _digest(text: str) -> str:
 def _nature_of(tool_name: str) -> tuple[str, Kind]:
     """A tool's bare name, and the kind of its successes as far as that name tells."""
     name = tool_name.rpartition("__")[2].lower()
-    kinds: dict[Kind, re.Pattern[str]] = {"ignored": _BOOKKEEPING, "wait": _WAITING_TOOL, "answer": _CHANGING_TOOL}
+    kinds: dict[Kind, re.Pattern[str]] = {"ignored": _BOOKKEEPING, "wait": _WAITING_TOOL, "edit": _CHANGING_TOOL}
     return name, next((kind for kind, pattern in kinds.items() if pattern.fullmatch(name)), "success")
 
 

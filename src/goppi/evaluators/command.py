@@ -8,6 +8,8 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
+from msgspec import structs
+
 from goppi.core.errors import ConfigError
 from goppi.core.evaluation import Sample
 from goppi.core.expectations import CommandExpectations, EvaluatorSpec
@@ -171,7 +173,7 @@ class CommandEvaluator:
             exit_code=done.exit_code,
             started_at=started_at,
             seconds=round(time.monotonic() - started, 3),
-            tests=done.tests,
+            tests=done.tests and structs.replace(done.tests, failures=()),
             files=len(after),
             files_hash=combined_hash(after if verdict == "pass" else files),
             definition_hash=subject.definition_hash,

@@ -14,7 +14,7 @@ _REWRITING = frozenset(
     | {"stash", "switch"}
 )
 _OPTIONS_WITH_VALUE = frozenset(
-    {"-C", "-c", "-o", "--push-option", "--repo", "--receive-pack", "--exec", "--git-dir", "--work-tree"}
+    {"-C", "-c", "-o", "--push-option", "--repo", "--receive-pack", "--exec"}
     | {"-m", "--message", "-F", "--file", "--author", "--date", "--trailer"}
 )
 _HOST_FOLDERS = (".claude/", ".codex/")
@@ -37,9 +37,7 @@ class _Git:
             taking = next((index for index, option in enumerate(options) if option in _OPTIONS_WITH_VALUE), None)
             self.options.update(options[: None if taking is None else taking + 1])
             if taking == len(options) - 1:
-                value = next(rest, "")
-                if word == "-C" and not operands:
-                    self.cwd = os.path.join(self.cwd, value)
+                next(rest, None)
         self.name, *self.operands = operands or [""]
 
     def has(self, *options: str) -> bool:
@@ -61,16 +59,19 @@ def pushed_contents(sample: Sample, coverage: Coverage, on_disk: Digests) -> lis
             for content in _contents(push, _before(index, commands, sample, coverage), coverage, on_disk)
         ]
     except GitError as error:
-        raise CannotEvaluate(f"goppi cannot tell what this would push ({error}). Name a branch that exists.") from None
+        raise CannotEvaluate(f"What this would push cannot be compared with the project's files ({error}).") from None
 
 
 def _git_commands(sample: Sample) -> Iterator[tuple[int, _Git]]:
     cwd = os.path.join(sample.root, sample.event.cwd or "")
+    entered = {each.command: each.path for each in sample.facts.effects if each.kind == "read" and each.path}
     for index, words in enumerate(sample.facts.commands):
-        if words[0] == "cd" and len(words) == 2:
-            cwd = os.path.join(cwd, os.path.expanduser(words[1]))
+        folder = entered.get(index)  # For git, that of its -C, which the analysis has taken out of the words.
+        folder = folder if folder and os.path.isdir(folder) else cwd
+        if words[0] in ("cd", "pushd"):
+            cwd = folder
         elif words[0] == "git":
-            yield index, _Git(words, cwd)
+            yield index, _Git(words, folder)
 
 
 def _before(push: int, commands: list[tuple[int, _Git]], sample: Sample, coverage: Coverage) -> list[_Git]:
@@ -93,32 +94,38 @@ def _names_a_new_branch(command: _Git) -> bool:
 
 
 def _contents(push: _Git, earlier: list[_Git], coverage: Coverage, on_disk: Digests) -> Iterator[Digests]:
+    cwd = push.cwd if os.path.isdir(push.cwd) else coverage.root
+    head = _ask(cwd, "rev-parse", "--verify", "HEAD")
+    if not head:  # No repository, or no commit yet: whatever gets pushed comes from the disk.
+        yield on_disk
+        return
+    # A repository inside the project is compared in its own folder. Another worktree's commit is compared here.
+    top = _ask(cwd, "rev-parse", "--show-toplevel")
+    folder = top if top and is_within(top, coverage.root) else coverage.root
     commits_first = any(each.name == "commit" for each in earlier)
-    makes_ref = any(each.name in ("checkout", "switch", "tag", "branch") for each in earlier)
-    for source in _sources(push):
-        is_head = source == "HEAD" or _full_name(push.cwd, source) in (_full_name(push.cwd, "HEAD"), *[""] * makes_ref)
-        if is_head and commits_first:
-            staged = git(coverage.root, "ls-files", "-z", "--stage")
-            yield _laid_over(on_disk, staged, [], coverage, taken_from_disk=_added_by(earlier, coverage.root))
+    branch = _ask(cwd, "symbolic-ref", "--short", "HEAD")
+    for source in _sources(push, cwd):
+        # A name that does not exist yet is one that this command gives to HEAD, or a variable.
+        commit = _ask(cwd, "rev-parse", "--verify", "--end-of-options", f"{source}^{{commit}}")
+        if commits_first and (not commit or source.removeprefix("refs/heads/") in ("HEAD", "@", branch)):
+            yield _laid_over(on_disk, folder, None, coverage, taken_from_disk=_added_by(earlier, coverage.root))
         else:
-            revision = f"{'HEAD' if is_head else source}^{{commit}}"
-            commit = git(push.cwd, "rev-parse", "--verify", "--end-of-options", revision).decode().strip()
-            yield _laid_over(on_disk, git(coverage.root, "ls-tree", "-rz", commit), [commit], coverage, set())
+            yield _laid_over(on_disk, folder, commit or head, coverage, taken_from_disk=set())
 
 
-def _sources(push: _Git) -> list[str]:
+def _sources(push: _Git, cwd: str) -> list[str]:
     if push.has("-d", "--delete"):
         return []
     if push.has("--all", "--branches", "--mirror"):
-        return git(push.cwd, "for-each-ref", "--format=%(refname)", "refs/heads").decode().split()
+        return git(cwd, "for-each-ref", "--format=%(refname)", "refs/heads").decode().split()
     refspecs = [each for each in push.operands[1:] if each != "tag"] or ["HEAD"]
     return [source for refspec in refspecs if (source := refspec.lstrip("+").partition(":")[0])]
 
 
-def _full_name(cwd: str, source: str) -> str:
-    """Empty for a name that does not exist yet."""
+def _ask(cwd: str, *arguments: str) -> str:
+    """Empty where git has no answer."""
     try:
-        return git(cwd, "rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", source).decode() or source
+        return os.fsdecode(git(cwd, *arguments)).strip()
     except GitError:
         return ""
 
@@ -140,23 +147,32 @@ def _added_by(commands: list[_Git], root: str) -> set[str]:
 
 
 def _laid_over(
-    on_disk: Digests, listing: bytes, commit: list[str], coverage: Coverage, taken_from_disk: set[str]
+    on_disk: Digests, folder: str, commit: str | None, coverage: Coverage, taken_from_disk: set[str]
 ) -> Digests:
-    """`on_disk`, with the commit's or the index's version of each file in which git sees a difference."""
+    """`on_disk`, with the commit's (or else the index's) version of each file in which git sees a difference."""
+    prefix = "" if folder == coverage.root else f"{relative_to(folder, coverage.root)}/"
     stored = {}
-    for entry in split_names(listing):
+    for entry in split_names(
+        git(folder, "ls-tree", "-rz", commit) if commit else git(folder, "ls-files", "-z", "--stage")
+    ):
         details, _, name = entry.partition("\t")
         mode, *fields = details.split()
-        stored[name] = f"{mode} {max(fields, key=len)}"
+        stored[prefix + name] = f"{mode} {max(fields, key=len)}"
     # Asking git, and not comparing blob ids, allows for its line-ending and LFS filters.
-    differing = split_names(
-        git(coverage.root, "diff", "-z", "--name-only", "--no-renames", "--relative", *commit, "--")
-    )
-    untracked = split_names(git(coverage.root, "ls-files", "-z", "--others", "--exclude-standard"))
+    against = [commit] if commit else []
+    differing = split_names(git(folder, "diff", "-z", "--name-only", "--no-renames", "--relative", *against, "--"))
+    untracked = split_names(git(folder, "ls-files", "-z", "--others", "--exclude-standard"))
     differing += [name for name in untracked if not name.startswith((f"{coverage.workspace}/", *_HOST_FOLDERS))]
     content = dict(on_disk)
-    for name in filter(coverage.includes, set(differing) - taken_from_disk):
-        content.pop(name, None)
-        if name in stored:
+    for name in {prefix + name.rstrip("/") for name in differing} - taken_from_disk:
+        # A submodule or a nested repository differs as a whole.
+        inside = (
+            [each for each in on_disk if each.startswith(f"{name}/")]
+            if os.path.isdir(f"{coverage.root}/{name}")
+            else []
+        )
+        for each in (name, *inside):
+            content.pop(each, None)
+        if name in stored and coverage.includes(name):
             content[name] = stored[name]
     return content

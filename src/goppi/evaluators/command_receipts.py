@@ -45,6 +45,8 @@ class Receipt(Struct, kw_only=True):
     def as_verdict(self, *, reused: bool = False) -> Verdict:
         evidence: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(self))
         del evidence["reason"]
+        if self.tests:
+            del evidence["tests"]["failures"]  # The reason names them, masked.
         code = None if self.verdict == "pass" else "unverified"
         return Verdict(self.evaluator, self.verdict, self.reason, code, evidence={**evidence, "reused": reused})
 

@@ -50,7 +50,9 @@ class Gates:
             outputs = [each for each in needed.outputs if not self._is_rewritten_later(needed, each)]
             parts.append(content_hash(self._root, outputs) if outputs else executions.get(needed.id))
         if step.run:
-            parts.append(scripts_of(step.run, str(self._root / (step.cwd or ""))))
+            scripts = scripts_of(step.run, str(self._root / (step.cwd or "")))
+            made = {name for name in scripts if step.writes(os.path.normpath(os.path.join(step.cwd or "", name)))}
+            parts.append({name: scripts[name] for name in scripts.keys() - made})
         if step.covers:
             written = [output.path for output in step.outputs] + (step.expect.fresh_files if step.expect else [])
             parts.append(combined_hash(Coverage(str(self._root), str(self._workspace), step.covers, written).digests()))

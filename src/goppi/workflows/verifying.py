@@ -1,15 +1,17 @@
 """Runs command checks ahead of the gates that need their receipts."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
-from goppi.core.errors import UsageError, suggest
+from goppi.core.errors import Problem, UsageError, raise_on_errors, suggest
 from goppi.core.evaluation import Sample
 from goppi.core.events import Event
 from goppi.core.masking import Masker
+from goppi.core.policy import Policy
 from goppi.core.verdicts import Verdict
 from goppi.engine.engine import Engine
 from goppi.evaluators.command import CommandEvaluator
+from goppi.evaluators.command_files import matching_files
 
 
 def verify(
@@ -35,7 +37,24 @@ def verify(
             )
     if not suitable:
         raise UsageError("There is no check to run. Add one with 'type: command' under evaluators/.")
+    chosen = [checks[name] for name in dict.fromkeys(check_ids or suitable)]
+    raise_on_errors(
+        spec.at.of("covers").problem(
+            f"'covers' of {spec.id} matches no file, so a pass would prove nothing. Correct it."
+        )
+        for spec in chosen
+        if spec.covers is not None and not matching_files(str(policy.root), spec.covers)
+    )
     event = Event(event="post_tool_use" if path else "pre_response", run_id="", path=path)
     sample = Sample(event=event, root=policy.root, records=list, mask=Masker(environ).text, environ=environ)
-    evaluators = [CommandEvaluator(checks[name], policy, engine.store) for name in dict.fromkeys(check_ids or suitable)]
+    evaluators = [CommandEvaluator(spec, policy, engine.store) for spec in chosen]
     return [evaluator.verify(sample, may_run=may_run, force=force) for evaluator in evaluators]
+
+
+def coverage_problems(policy: Policy) -> Iterator[Problem]:
+    """A misspelt glob leaves files unwatched. It is only a warning, since a trial's files are not the project's."""
+    for spec in policy.evaluators.values():
+        for glob in spec.covers or ():
+            if not glob.startswith("!") and not matching_files(str(policy.root), [glob]):
+                message = f"'{glob}' under 'covers' of {spec.id} matches no file in the project. Correct or remove it."
+                yield spec.at.of("covers").problem(message, "warning")

@@ -10,6 +10,8 @@ from goppi.core.verdicts import Verdict, worst
 from goppi.workflows.contracts import Finding
 from goppi.workflows.status import HOOK_ID, Status
 
+_MOST_FINDINGS = 40
+
 
 class Work(Struct):
     status: Status = "passed"
@@ -24,7 +26,7 @@ class Work(Struct):
 
     def add_findings(self, findings: list[Finding]) -> None:
         if findings:
-            self.findings += findings
+            self.findings = findings = findings[:_MOST_FINDINGS]
             self.status, self.code, self.reason = "failed", findings[0].code, "\n".join(map(str, findings))
 
     def add_verdicts(self, verdicts: list[Verdict]) -> None:

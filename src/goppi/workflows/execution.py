@@ -1,0 +1,216 @@
+"""Takes a workflow through its steps. All that it knows of earlier attempts is in the trace."""
+
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import msgspec
+from msgspec import Struct, structs
+
+from goppi.calls.run import Run
+from goppi.core.decisions import HOLDING, Decision, DecisionName, Vote
+from goppi.core.events import Event, EventName
+from goppi.core.names import new_id
+from goppi.core.records import Facts, Record
+from goppi.workflows.agents import AgentSteps
+from goppi.workflows.gates import Gates
+from goppi.workflows.loading import Plan
+from goppi.workflows.outputs import LastGood, content_hash, stamps
+from goppi.workflows.specs import Step
+from goppi.workflows.status import HOOK_ID
+from goppi.workflows.steps import evaluate, run_command
+from goppi.workflows.work import Work
+
+Progress = Callable[[str, int], None]
+"""Told a step's id and the number of the attempt that starts."""
+
+
+class _Attempt(Struct, omit_defaults=True):
+    """The `detail` of a step's records."""
+
+    inputs_hash: str = ""
+    number: int = 1
+    execution: str = ""
+    stamps: dict[str, str] = {}
+    """Of the outputs, before the first attempt."""
+    findings: list[dict[str, Any]] = []
+
+
+class Execution:
+    def __init__(self, run: Run, plan: Plan, agents: AgentSteps, progress: Progress) -> None:
+        self._run, self._engine, self._plan, self._agents, self._progress = run, run.engine, plan, agents, progress
+        self._root = run.engine.policy.root
+        self._gates = Gates(plan, self._root, run.engine.policy.folder)
+        self._last = {each.step_id: each for each in run.records() if each.event in ("pre_step", "post_step")}
+        self._executions: dict[str, str] = {}
+
+    def execute(self, options: Mapping[str, str | None]) -> None:
+        steps = self._plan.steps
+        detail = {"workflow": self._plan.workflow.id, "steps": [step.id for step in steps], **options}
+        opening = self._run.emit("on_run_start", detail=detail)
+        work = Work() if opening.proceeds else _refused(opening)
+        # An input that no step will write is missing now, so nothing is spent on the steps ahead of its reader.
+        unready = [step for step in steps if self._gates.input_findings(step, ahead=True)][:1]
+        reached = [step.id for step in steps if unready and step is not unready[0] and self._has_passed(step)]
+        for step in unready or steps:
+            if work.status == "passed":
+                reached.append(step.id)
+                work = self._advance(step, only_inputs=bool(unready))
+        outcome = {"reached": reached, "ticket": work.ticket, "code": work.code}
+        self._run.emit("on_run_end", status=work.status, reason=work.reason or None, detail=outcome)
+
+    def _has_passed(self, step: Step) -> bool:
+        last = self._last.get(step.id)
+        return bool(
+            last and last.event == "post_step" and last.status == "passed" and last.went_ahead and not _doubts(last)
+        )
+
+    def _advance(self, step: Step, only_inputs: bool) -> Work:
+        last, skill = self._last.get(step.id), self._engine.policy.skills.get(step.skill or "")
+        inputs = self._gates.inputs_hash(step, skill.version if skill else None, self._executions)
+        earlier = msgspec.convert((last.detail if last else None) or {}, _Attempt)
+        work = Work()
+        work.add_findings(self._gates.input_findings(step, ahead=only_inputs))
+        if last and earlier.inputs_hash == inputs:
+            if self._has_passed(step) and not only_inputs and not self._gates.output_findings(step):
+                self._executions[step.id] = earlier.execution
+                return Work()
+            if last.decision in HOLDING and (settled := self._after_review(step, last, earlier)):
+                return settled
+            if last.event == "pre_step" and last.went_ahead and not work.findings and self._agents.is_suspended(step):
+                return self._attempts(step, earlier, None, resumes=True)
+        if work.findings:
+            # A request of its own, so that no earlier approval answers it.
+            refusal = {"arguments": {"request": new_id()}, "status": "failed"}
+            return _outcome(work, self._emit("pre_step", step, _Attempt(inputs), work, _final(step), **refusal))
+        return self._attempts(step, _Attempt(inputs, 1, new_id(), stamps(self._root, step)), self._feedback(last))
+
+    def _after_review(self, step: Step, held: Record, attempt: _Attempt) -> Work | None:
+        """What the person's answer settles. None if the step is to run again."""
+        ticket = self._run.state.tickets.get(held.ticket or "")
+        if ticket is None or ticket.is_expired(self._engine.clock()):
+            return None
+        if ticket.status == "pending":
+            return Work("pending", held.code, held.reason or "", ticket=ticket.id)
+        if ticket.status == "rejected" and ticket.answered:
+            why = ticket.answered.reason or "no reason given"
+            work = Work("failed", "rejected", f"{ticket.answered.by} rejected this step: {why}")
+            return _outcome(work, self._emit(held.event, step, attempt, work, "block", status="failed"))
+        if held.event != "post_step" or self._gates.output_findings(step):
+            return None
+        # An approval never lets a broken contract through. It accepts a review, or outputs that the person mended.
+        is_changed = content_hash(self._root, step.outputs) != (held.arguments or {}).get("outputs_hash")
+        if held.status != "passed" and not (attempt.findings and is_changed):
+            return None
+        paid_for = held.facts.verdicts.get(HOOK_ID, [])
+        work = Work(
+            response=held.response, verdicts=[structs.replace(each, usage=None, cost=None) for each in paid_for]
+        )
+        if is_changed:
+            evaluate(self._run, step, work)
+        return self._conclude(step, work, attempt, _final(step), held.seconds or 0)
+
+    def _feedback(self, last: Record | None) -> str | None:
+        if last is None or last.event != "post_step":
+            return None
+        ticket = self._run.state.tickets.get(last.ticket or "")
+        said = ticket.answered.reason if ticket and ticket.answered else None
+        objections = [vote.reason for vote in last.votes if vote.decision != "allow" and not vote.observed]
+        return "\n".join(objections + [f"A person says: {said}"] * bool(said)) or None
+
+    def _attempts(self, step: Step, attempt: _Attempt, feedback: str | None, *, resumes: bool = False) -> Work:
+        policy, restores = self._engine.policy, step.on_failure == "restore"
+        last_good = LastGood(policy, self._root, self._plan.workflow.id, step)
+        while True:
+            if not resumes and not (decision := self._emit("pre_step", step, attempt)).proceeds:
+                return _refused(decision)
+            if restores and attempt.number == 1:
+                last_good.before_step(are_valid=not self._gates.output_findings(step))
+            work = self._attempt(step, attempt, feedback, resumes)
+            if work.status in ("passed", "pending") or self._is_last(step, attempt):
+                break
+            attempt = structs.replace(attempt, number=attempt.number + 1, execution=new_id())
+            feedback, resumes = work.reason, False
+        if restores and work.status == "passed":
+            last_good.keep()
+        elif restores and work.status != "pending":
+            work.reason += f"\nIts outputs are back in their last good state. What it wrote is in {last_good.restore()}"
+        return work
+
+    def _attempt(self, step: Step, attempt: _Attempt, feedback: str | None, resumes: bool) -> Work:
+        self._progress(step.id, attempt.number)
+        started = time.monotonic()
+        if step.run:
+            work = run_command(self._run, step, attempt.number, feedback)
+        else:
+            work = self._agents.perform(step, feedback, resumes=resumes)
+        if work.status == "pending":
+            return work
+        if work.status == "passed":
+            work.add_findings(self._gates.output_findings(step, attempt.stamps))
+        if work.status == "passed":
+            evaluate(self._run, step, work)
+        if work.status == "passed" and (doubts := self._open_doubts(step)):
+            work.status, work.code, work.reason = "unverified", "unverified", doubts
+        on_failure = _final(step) if self._is_last(step, attempt) else "rewrite"
+        return self._conclude(step, work, attempt, on_failure, time.monotonic() - started)
+
+    def _is_last(self, step: Step, attempt: _Attempt) -> bool:
+        return attempt.number >= step.attempts or self._run.state.stop is not None
+
+    def _open_doubts(self, step: Step) -> str:
+        """Why a hook could not check the agent's answer."""
+        answer = self._run.state.response
+        return _doubts(answer) if answer and not step.run else ""
+
+    def _conclude(self, step: Step, work: Work, attempt: _Attempt, on_failure: DecisionName, seconds: float) -> Work:
+        self._executions[step.id] = attempt.execution
+        # An approval is bound to the arguments, so it covers this execution with these outputs and nothing else.
+        arguments = {"execution": attempt.execution, "outputs_hash": content_hash(self._root, step.outputs)}
+        fields = {
+            "arguments": arguments,
+            "status": work.status,
+            "response": work.response,
+            "seconds": round(seconds, 3),
+        }
+        decision = self._emit("post_step", step, structs.replace(attempt, stamps={}), work, on_failure, **fields)
+        work = _outcome(work, decision)
+        if work.status == "passed" and decision.decision != "allow" and _doubts(self._run.records()[-1]):
+            return Work("unverified", "unverified", decision.reason)
+        return work
+
+    def _emit(
+        self,
+        name: EventName,
+        step: Step,
+        attempt: _Attempt,
+        work: Work | None = None,
+        on_failure: DecisionName = "block",
+        **fields: Any,
+    ) -> Decision:
+        votes: list[Vote] = [work.vote(on_failure)] if work else []
+        known = Facts(verdicts={HOOK_ID: work.verdicts}) if work and work.verdicts else None
+        detail = msgspec.to_builtins(structs.replace(attempt, findings=work.plain_findings() if work else []))
+        event = Event(
+            event=name, run_id=self._run.run_id, step_id=step.id, skill_id=step.skill, detail=detail, **fields
+        )
+        return self._engine.decide(event, self._run.caller, votes=votes, known=known)
+
+
+def _doubts(record: Record) -> str:
+    return "\n".join(vote.reason for vote in record.votes if vote.unverified and not vote.observed)
+
+
+def _final(step: Step) -> DecisionName:
+    return "require_human_review" if step.on_failure == "ask" else "block"
+
+
+def _refused(decision: Decision) -> Work:
+    return Work("pending" if decision.holds else "failed", decision.code, decision.reason, ticket=decision.ticket)
+
+
+def _outcome(work: Work, decision: Decision) -> Work:
+    """The workflow's own finding stands whatever the hooks say, and they can add an objection of theirs."""
+    if decision.holds and work.status != "passed":
+        return structs.replace(work, status="pending", ticket=decision.ticket)
+    return _refused(decision) if work.status == "passed" and not decision.proceeds else work
