@@ -17,6 +17,7 @@ from goppi.evaluators.expected import expected_problems
 from goppi.store.memory import MemoryStore
 from goppi.system.code import anchor_reference, load_function
 from goppi.workflows.loading import workflow_problems
+from goppi.workflows.verifying import coverage_problems
 from goppi.workspace.fixtures import read_fixtures
 from goppi.workspace.loading import load_policy
 from goppi.workspace.places import Place, is_trusted
@@ -43,6 +44,7 @@ def check(place: Place, environ: Mapping[str, str] = os.environ) -> Checked:
     fixtures = read_fixtures(policy, problems)
     problems += _fixture_problems(fixtures, engine)
     problems += workflow_problems(engine)
+    problems += coverage_problems(policy)
     problems += [problem for hook in policy.hooks for problem in _dangling(hook, engine)]
     problems += _skill_notes(policy)
     if trusted:
