@@ -72,7 +72,6 @@ class Play:
             self.conversation.save()
         else:
             self.conversation.close()
-            _clear_away(self.run, self.notes)
         return evaluation
 
     def _ask(self, given: Any, waits_for_actions: bool) -> Reply | Outcome:
@@ -121,12 +120,6 @@ def take_verdict(engine: Engine, run_id: str) -> Evaluation | None:
         save_checkpoint(engine.store, run_id, checkpoint)
     else:
         engine.store.documents.erase(CHECKPOINT_KIND, run_id)
-        _clear_away(run, notes)
+        if run.state.trial and not notes.options.keep_workdirs:
+            workdirs.remove(run.state.root)
     return notes.evaluation
-
-
-def _clear_away(run: Run, notes: Notes) -> None:
-    state = run.engine.log(run.run_id).state
-    if state.trial and not notes.options.keep_workdirs:
-        workdirs.remove(state.root)
-    run.engine.forget(run.run_id)

@@ -65,7 +65,8 @@ class Suite:
                 journal.add(attempt)
             slots = [slot for slot in self.plan.order() if self._is_outstanding(journal, slot)]
             on_start(len(slots))
-            Scheduler(journal, executor or self.trial_runner(), slots, on_result).run()
+            with contextlib.closing(self.trial_runner()) as here:
+                Scheduler(journal, executor or here, slots, on_result).run()
             if journal.halted:
                 for attempt in interrupted_attempts(self._engine, journal):
                     journal.add(attempt)

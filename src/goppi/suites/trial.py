@@ -1,5 +1,6 @@
 """Runs one trial, from a plain order to a plain result."""
 
+import contextlib
 import functools
 import os
 import threading
@@ -38,8 +39,11 @@ class TrialRunner:
             skill_id: instructions_for(engine.policy, None if options.without_skill else skill_id)
             for skill_id in {skill_id for skill_id, _ in cases}
         }
+        self._is_in_process = runtime.name.startswith("python:")
+        self._unused: list[str] = []
+        """Work directories that their trials never touched."""
         # Any other runtime keeps the deadline itself, and needs a moment to end its processes.
-        self._grace = 0.05 if runtime.name.startswith("python:") else 3.0
+        self._grace = 0.05 if self._is_in_process else 3.0
         self._plays: dict[str, Play] = {}
         """Those in progress. Whoever takes one out has the sole right to end it."""
 
@@ -53,7 +57,7 @@ class TrialRunner:
             functools.partial(self._graded, play, case),
             functools.partial(expects_a_hold, case),
         )
-        return as_result(play.finish(trouble)) if self._plays.pop(order.run_id, None) else None
+        return self._end(play, trouble) if self._plays.pop(order.run_id, None) else None
 
     def run_alone(self, order: TrialOrder) -> TrialResult:
         """`run` for a caller with no scheduler: it returns at the time-out even if the agent never does."""
@@ -71,6 +75,7 @@ class TrialRunner:
         while not wait([future], timeout=0.05).done:
             if result := self._give_up(order.run_id):
                 return result
+        self.close()
         return future.result() or cut_off(self._engine, order)
 
     def give_up_overdue(self) -> list[TrialResult]:
@@ -87,8 +92,27 @@ class TrialRunner:
         play = self._plays.get(run_id)
         deadline = play.conversation.deadline if play else None
         if play and deadline and time.monotonic() > deadline + self._grace and self._plays.pop(run_id, None):
-            return as_result(play.finish(timed_out(self._options.timeout)))
+            return self._end(play, timed_out(self._options.timeout))
         return None
+
+    def close(self) -> None:
+        with contextlib.suppress(IndexError):
+            while True:
+                workdirs.remove(self._unused.pop())
+
+    def _end(self, play: Play, trouble: Outcome | None) -> TrialResult:
+        evaluation, workdir = play.finish(trouble), play.run.caller.root or ""
+        self._engine.forget(play.run.run_id)
+        if not evaluation.ticket and not self._options.keep_workdirs:
+            is_idle = self._is_in_process and not trouble and not evaluation.tool_calls
+            self._unused.append(workdir) if is_idle and workdirs.is_unused(workdir) else workdirs.remove(workdir)
+        return as_result(evaluation)
+
+    def _new_workdir(self) -> str:
+        try:
+            return workdirs.create(self._scratch, self._unused.pop())
+        except (IndexError, FileNotFoundError):
+            return workdirs.create(self._scratch)
 
     def _begin(self, order: TrialOrder, case: ReadyCase) -> Play:
         terms = TrialTerms(
@@ -101,7 +125,7 @@ class TrialRunner:
             policy_sensitive=case.spec.policy_sensitive,
             max_cost_usd=order.max_cost,
         )
-        workdir = self._engine.state(order.run_id).root if order.resumes else workdirs.create(self._scratch)
+        workdir = self._engine.state(order.run_id).root if order.resumes else self._new_workdir()
         run = Run.start(self._engine, run_id=order.run_id, skill_id=case.skill_id, root=workdir, trial=terms)
         conversation = Conversation(
             run,

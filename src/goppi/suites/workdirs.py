@@ -1,5 +1,6 @@
 """A fresh folder for each trial, and what the agent changed in it."""
 
+import contextlib
 import os
 import shutil
 import stat
@@ -36,9 +37,23 @@ def scratch_folder() -> str:
     raise UsageError("The temporary directory is inside a git repository. Set TMPDIR to a folder outside any.")
 
 
-def create(scratch: str) -> str:
-    os.mkdir(workdir := f"{scratch}/{TRIAL_FOLDER_PREFIX}{os.urandom(8).hex()}", 0o700)
+def create(scratch: str, unused: str | None = None) -> str:
+    """Renaming an `unused` folder is many times quicker than removing it and making another."""
+    workdir = f"{scratch}/{TRIAL_FOLDER_PREFIX}{os.urandom(8).hex()}"
+    os.rename(unused, workdir) if unused else os.mkdir(workdir, 0o700)
     return workdir
+
+
+def is_unused(workdir: str) -> bool:
+    """Whether it is as it was made, and this process has no child that could still be working in it."""
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        with contextlib.suppress(OSError):
+            return os.lstat(workdir).st_mode == stat.S_IFDIR | 0o700 and not os.listdir(workdir)
+    except AttributeError:  # macOS has no waitid before Python 3.13.
+        pass
+    return False
 
 
 def fill(workdir: str, template: Path | None, files: Mapping[str, str | None]) -> None:
