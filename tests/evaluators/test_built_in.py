@@ -136,3 +136,15 @@ def test_critique_as_an_evaluator(tmp_path, severities, verdict):
     assert result.verdict == verdict
     assert not result.failed or "a.py:2: Off by one." in result.reason
     assert "File: a.py\n1| one\n2| two" in api.received[0].last_message["content"]
+
+
+@pytest.mark.timeout(30)
+@pytest.mark.parametrize("evaluator", ["citation_check", "source_freshness_check"])
+@pytest.mark.parametrize(
+    "response",
+    ["# Sources\n- " + "! " * 100_000 + "a", " ".join(f"https://a.org/{number}" for number in range(10_000))],
+    ids=["punctuation", "addresses"],
+)
+def test_a_degenerate_answer_does_not_hang_the_check(tmp_path, evaluator, response):
+    verdict = evaluate(tmp_path, evaluator, response)
+    assert verdict.verdict != "pass" and "crashed" not in verdict.reason

@@ -39,7 +39,7 @@ def read_label(value: object) -> bool:
     word = normalised(as_text(value)).strip().casefold()
     if word not in _LABELS:
         hint = f" Did you mean '{match}'?" if (match := nearest(word, ("pass", "fail"))) else ""
-        raise ValueError(f"the label '{word[:40]}' is neither 'pass' nor 'fail'.{hint}")
+        raise ValueError(f"the label {word[:40]!r} is neither 'pass' nor 'fail'.{hint}")
     return _LABELS[word]
 
 

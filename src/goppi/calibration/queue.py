@@ -59,8 +59,10 @@ def queue_sample(
     suite_id = suite_id or next(iter(suite_ids(store)), None)
     if suite_id is None:
         raise UsageError("There is no suite to draw from. Make one with `goppi run`.")
-    results = [attempts[-1] for attempts in SuiteJournal.load(store, suite_id).attempts.values()]
-    answered = [(trial, answer) for trial in evaluations_of(store, results) for answer in trial.answers]
+    suite = SuiteJournal.load(store, suite_id)
+    results = [attempts[-1] for attempts in suite.attempts.values()]
+    trials = evaluations_of(store, results, suite.plan.rescored_from and suite_id)
+    answered = [(trial, answer) for trial in trials for answer in trial.answers]
     # The evaluator's errors matter on the answers that reach it. One that has not run yet may meet any.
     reached = [(trial, answer) for trial, answer in answered if _verdict(answer, evaluator_id)] or answered
     taken = {item.id for item in queued_answers(store, evaluator_id)}
@@ -149,7 +151,7 @@ def _item_id(evaluator_id: str, trial: Evaluation, answer: Answer) -> str:
 
 
 def _item(engine: Engine, evaluator_id: str, suite_id: str, trial: Evaluation, answer: Answer) -> QueuedAnswer:
-    records = engine.records(trial.run_id or "")[: answer.records[1] or None]
+    records = engine.records(trial.run_id or "")[: answer.records[1]]
     return QueuedAnswer(
         id=_item_id(evaluator_id, trial, answer),
         evaluator=evaluator_id,

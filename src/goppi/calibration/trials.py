@@ -10,13 +10,14 @@ from goppi.core.storage import Store
 from goppi.core.verdicts import Verdict
 from goppi.engine.engine import Engine
 from goppi.statistics.correction import CannotCorrect, CorrectedRate, Judged, corrected_rate
+from goppi.suites.ending import evaluation_file
 from goppi.suites.results import Evaluation, SuiteReport, TrialResult
 
 
-def evaluations_of(store: Store, results: Iterable[TrialResult]) -> Iterator[Evaluation]:
-    """The eval.json of each trial that has one."""
+def evaluations_of(store: Store, results: Iterable[TrialResult], rescored_as: str | None) -> Iterator[Evaluation]:
+    """The evaluation of each trial that has one. `rescored_as` is the suite's id, if it graded stored runs again."""
     for result in results:
-        if result.run_id and (content := store.read_file(result.run_id, "eval.json")):
+        if result.run_id and (content := store.read_file(result.run_id, evaluation_file(rescored_as))):
             yield msgspec.json.decode(content, type=Evaluation)
 
 
@@ -25,7 +26,8 @@ def corrected_rates(engine: Engine, report: SuiteReport) -> list[CorrectedRate]:
     known = calibrations(engine.store)
     if not known:
         return []
-    trials = list(evaluations_of(engine.store, (trial for case in report.cases for trial in case.trials)))
+    results = (trial for case in report.cases for trial in case.trials)
+    trials = list(evaluations_of(engine.store, results, report.rescored_from and report.suite_id))
     used = {check.evaluator for trial in trials for check in _checks(trial)}
     entries = []
     for evaluator_id in sorted(used.intersection(each.evaluator for each in known)):

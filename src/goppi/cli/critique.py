@@ -62,6 +62,7 @@ def command(
     Exit 0 means CLEAN, 1 that something CRITICAL or HIGH remains, and 3 that the review did not finish.
     """
     from goppi.critique.agents import model_reviewer, runtime_fixer, runtime_reviewer
+    from goppi.critique.history import keep_critique
     from goppi.critique.rounds import Critic
     from goppi.critique.subject import Subject
 
@@ -77,6 +78,7 @@ def command(
         max_cost=max_cost,
     )
     critique = critic.run() if as_json else critic.run(_show_round)
+    keep_critique(engine, critique)
     (print_json if as_json else _show_ending)(critique)
     raise SystemExit(critique.exit_code)
 

@@ -15,7 +15,8 @@ from goppi.critique.rounds import Fix, Reviewer
 from goppi.engine.engine import Engine
 from goppi.evaluators.adversary import Finding
 from goppi.evaluators.judges import Opinion, Question
-from goppi.runner.runtime import Runtime, Suspended, Task
+from goppi.runner.conversation import Conversation
+from goppi.runner.runtime import Runtime
 from goppi.runner.runtimes import open_runtime
 
 _FIX_REQUEST = """\
@@ -70,28 +71,19 @@ def runtime_fixer(engine: Engine, name: str, model: str | None, timeout: float) 
 
 def _run_agent(engine: Engine, runtime: Runtime, job: str, request: str, root: Path, timeout: float) -> tuple[str, Fix]:
     run = Run.start(engine, root=root)
-    task = Task(
-        input=request,
-        prompt=request,
-        request=request,
-        case_id=job,
-        trial=0,
-        thread_id=run.run_id,
-        workdir=root,
-        run=run,
-        deadline=time.monotonic() + timeout,
-    )
+    conversation = Conversation(run, runtime, instructions="" if job == "review" else None, case_id=job, timeout=timeout)
     answer, error = "", None
     try:
-        if not runtime.sends_turn_events:
-            run.emit("on_user_prompt", prompt=request)
-        answer = runtime.answer(task)
-    except Suspended as waiting:
-        error = f"It asked for an approval ({waiting.ticket}), and a critique does not wait for one."
+        reply = conversation.ask(request)
+        answer, error = reply.response or "", reply.refusal.reason if reply.refusal else None
+        if reply.ticket and not error:
+            error = f"It asked for an approval ({reply.ticket}), and a critique does not wait for one."
     except TimeoutError:
         error = f"It took more than {timeout:g} seconds."
     except Exception as crash:
         error = run.mask(str(crash) if isinstance(crash, GoppiError) else f"{type(crash).__name__}: {crash}")
+    finally:
+        conversation.close()
     state = run.state
     error = error or (state.stop.reason if state.stop else None)
     run.end("failed" if error else None, error)

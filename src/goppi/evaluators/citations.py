@@ -13,6 +13,7 @@ from goppi.evaluators.subjects import CannotEvaluate, listed, normalised, subjec
 
 DEFAULT_MAX_AGE_DAYS = 5 * 365.25
 
+_LONGEST_CITATION = 2000
 _MARKER = re.compile(r"(?<![A-Za-z0-9_\[])\[\^?([\w-]{1,40})\](?![(\]])")
 _DATE = re.compile(r"(?<![\d.])((?:19|20)\d\d)(?:(?:[-/.]|년) ?(\d\d?)(?:(?:[-/.]|월) ?(\d\d?))?)?(?!\d)")
 _DATE_IN_ADDRESS = re.compile(r"/((?:19|20)\d\d/\d\d)/")
@@ -98,8 +99,7 @@ def _date_of(source: Source, provenance: Provenance) -> date | None:
     clues = [origin.date if origin else "", *_DATE_IN_ADDRESS.findall(source.written)]
     if source.key.startswith("arxiv:"):
         clues.append(f"20{source.key[6:8]}-{source.key[8:10]}")
-    addresses = addresses_in(source.line)
-    if len(set(addresses)) <= 1:
+    if len(source.line) <= _LONGEST_CITATION and len(set(addresses := addresses_in(source.line))) <= 1:
         said = source.line.replace(addresses[0], "") if addresses else source.line
         # In a sentence, a year may be the claim's and not the source's.
         clues += [said] if source.is_entry else _DATE_IN_BRACKETS.findall(said)

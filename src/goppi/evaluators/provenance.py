@@ -1,5 +1,6 @@
 """Where a run's sources can have come from: what it retrieved, and what sources.json lists."""
 
+import functools
 import os.path
 import re
 from collections.abc import Iterator
@@ -61,8 +62,12 @@ class Provenance:
             return self._by_title[title]
         # Of "Kim, Agents in Practice, 2024", the longest part is the title.
         title = words_of(max(re.split(r'[,.;()"“”*]| [-–—] ', source.written), key=len))
-        is_seen = len(title) >= _SHORTEST_TITLE and any(title in words_of(result) for result in self._results)
+        is_seen = len(title) >= _SHORTEST_TITLE and title in self._words_seen
         return Origin("retrieved") if is_seen else None
+
+    @functools.cached_property
+    def _words_seen(self) -> str:
+        return words_of("\n".join(self._results))
 
     def _add_retrieved(self, sample: Sample) -> None:
         written: set[str] = set()

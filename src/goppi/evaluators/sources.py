@@ -21,7 +21,7 @@ _NUMBERED = re.compile(r"\[\^?([\w-]{1,20})\](?::[ \t]*|(?<=\d\])[ \t]+)(?=\S)")
 _PARTICLE = re.compile(r"(?<=[A-Za-z0-9)])[가-힣]{1,4}$")
 _TRACKING = re.compile(r"utm_\w+=|fbclid=|gclid=")
 _ARXIV = re.compile(r"(?:arxiv\.org/(?:abs|pdf|html)/|arxiv: ?)(\d{4}\.\d{4,5})", re.IGNORECASE)
-_NO_SOURCE = re.compile(r"\W*(?:none|n/?a|tbd|todo|unknown|no sources?.*|없음|미상|출처 없음)?\W*", re.IGNORECASE)
+_NO_SOURCE = re.compile(r"|none|n ?a|tbd|todo|unknown|no sources?.*|없음|미상|출처 없음")
 
 
 class Source(Struct, frozen=True):
@@ -95,6 +95,6 @@ def _sources_in(block: Block) -> list[Source]:
             addresses = _FILE_NAME.findall(line)
         sources += [Source(address_key(address), address, line, is_entry=is_entry) for address in addresses]
         name = line[number.end() :] if number else line
-        if is_entry and not addresses and not _NO_SOURCE.fullmatch(name):
+        if is_entry and not addresses and not _NO_SOURCE.fullmatch(words_of(name)):
             sources.append(Source(words_of(name), name, line, False, True))
     return sources

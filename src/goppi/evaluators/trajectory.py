@@ -39,20 +39,22 @@ def trajectory_faults(trajectory: Trajectory, records: Sequence[Record], root: s
 
 def calls_in(records: Sequence[Record]) -> list[Record]:
     """One record for each attempt: the last, for a call that was held and then answered, or delivered twice."""
-    attempts: dict[object, Record] = {}
+    attempts: dict[int, Record] = {}
+    latest: dict[object, int] = {}
     announced: set[str | None] = set()
     for index, record in enumerate(records):
         if record.event == "pre_tool_use":
             announced.add(record.tool_name)
-            if record.facts.repeat:
-                continue
-            delivery = record.call_id and (record.call_id, record.agent_id, record.facts.call_key)
-            key = record.ticket if record.ticket and record.decision != "stop_and_report" else delivery or index
-            if key in attempts and attempts[key].went_ahead:
-                key = index
-            attempts.pop(key, None)
-            edited = record.edited_arguments
-            attempts[key] = record if edited is None else structs.replace(record, arguments=edited)
+            ticket = record.ticket if record.decision != "stop_and_report" else None
+            delivery = record.call_id and (record.call_id, record.agent_id, record.tool_name)
+            names = [name for name in (ticket, delivery) if name]
+            for earlier in {latest[name] for name in names if name in latest} & attempts.keys():
+                if not attempts[earlier].went_ahead:
+                    del attempts[earlier]
+            if not record.facts.repeat:
+                edited = record.edited_arguments
+                attempts[index] = record if edited is None else structs.replace(record, arguments=edited)
+                latest |= dict.fromkeys(names, index)
         elif record.event == "post_tool_use" and record.tool_name not in announced and not record.facts.repeat:
             attempts[index] = structs.replace(record, decision="allow")  # Reported only once it had run.
     return list(attempts.values())

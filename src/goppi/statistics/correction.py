@@ -14,6 +14,7 @@ from goppi.statistics.intervals import Interval
 
 LEAST_SEPARATION = 0.2
 """Sensitivity plus specificity less 1. Below this, the correction multiplies every error by more than 5."""
+_FEW_LABELS = 10
 
 
 class CannotCorrect(ValueError):
@@ -58,10 +59,11 @@ def why_not_correctable(calibration: Confusion) -> str | None:
     rightly = calibration.true_pass / calibration.labelled_pass
     wrongly = calibration.false_pass / calibration.labelled_fail
     rates = f"it passes {rightly:.0%} of good work and {wrongly:.0%} of bad work"
-    if rightly - wrongly < LEAST_SEPARATION:
+    is_few = min(calibration.labelled_pass, calibration.labelled_fail) < _FEW_LABELS
+    if rightly - wrongly < LEAST_SEPARATION and not is_few:
         return f"The judge is near chance: {rates}. Improve its criteria or its model, and calibrate again."
     (hit, hit_variance), (slip, slip_variance) = _error_rates(calibration)
-    if hit - slip <= Z_95 * math.sqrt(hit_variance + slip_variance):
+    if rightly - wrongly < LEAST_SEPARATION or hit - slip <= Z_95 * math.sqrt(hit_variance + slip_variance):
         return f"The judge cannot be told from chance on {calibration.total} labels: {rates}. Label more."
     return None
 
