@@ -1,7 +1,10 @@
 import subprocess
 import sys
 
+import genai_prices
+import msgspec
 import pytest
+from genai_prices.data_snapshot import get_snapshot
 
 from goppi.core.events import Usage
 from goppi.core.settings import Price
@@ -51,6 +54,17 @@ def test_a_listed_model_is_priced_under_each_of_its_names(model, cost):
 def test_an_unknown_model_or_a_look_alike_has_no_price(model):
     assert Prices().cost(model, CALL) is None
     assert not Prices().knows(model)
+
+
+@pytest.mark.parametrize("input_tokens", [1000, 200_000, 200_001, 272_001])
+def test_every_known_model_costs_what_genai_prices_works_out(input_tokens):
+    usage, prices = Usage(input_tokens, 70, 500, 300), Prices()
+    names = {model.id for provider in get_snapshot().providers if provider.model_match for model in provider.models}
+    known = [name for name in names if prices.knows(name) and not name.startswith(("anthropic", "google/", "openai/"))]
+    tokens = genai_prices.Usage(**msgspec.structs.asdict(usage))
+    expected = {name: float(genai_prices.calc_price(tokens, name).total_price) for name in known}
+    assert len(known) > 300
+    assert {name: prices.cost(name, usage) for name in known} == pytest.approx(expected)
 
 
 def test_cached_tokens_are_priced_apart():

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from datetime import UTC, datetime
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
@@ -10,7 +11,7 @@ from goppi.core.settings import Price
 from goppi.models.endpoints import SIMULATED, split_provider
 
 if TYPE_CHECKING:
-    from genai_prices.types import MatchLogic, ModelInfo, Provider
+    from genai_prices.types import MatchLogic, ModelInfo
 
 _SNAPSHOT = re.compile(r"[-@](20\d{6}|20\d\d-\d\d-\d\d|latest)$")
 _CONTEXT_SIZE = re.compile(r"\[\d+[km]\]$")  # Claude Code writes `[1m]` after a model's name.
@@ -34,38 +35,52 @@ class Prices:
             return None
         name = _CONTEXT_SIZE.sub("", model.lower())
         uncached = max(usage.input_tokens - usage.cache_read_tokens - usage.cache_write_tokens, 0)
-        if price := self._override(model.lower()) or self._override(name):
-            return (
+        sent = uncached + usage.cache_read_tokens + usage.cache_write_tokens
+        price = self._override(model.lower()) or self._override(name)
+        fee = 0.0
+        if price is None and (entry := _listed(name)):
+            price, fee = _current_rates(entry, sent)
+        if price is None:
+            return None
+        return (
+            fee
+            + (
                 uncached * price.input
                 + usage.output_tokens * price.output
                 + usage.cache_read_tokens * (price.input if price.cache_read is None else price.cache_read)
                 + usage.cache_write_tokens * (price.input if price.cache_write is None else price.cache_write)
-            ) / 1e6
-        if listed := _listed(name):
-            import genai_prices
-
-            tokens = genai_prices.Usage(
-                input_tokens=uncached + usage.cache_read_tokens + usage.cache_write_tokens,
-                output_tokens=usage.output_tokens,
-                cache_read_tokens=usage.cache_read_tokens,
-                cache_write_tokens=usage.cache_write_tokens,
             )
-            provider, entry = listed
-            return float(entry.calc_price(tokens, provider).total_price)
-        return None
+            / 1e6
+        )
 
     def _override(self, name: str) -> Price | None:
         bare = split_provider(name)[1]
         return self._overrides.get(name) or self._overrides.get(bare) or self._overrides.get(_SNAPSHOT.sub("", bare))
 
 
+def _current_rates(entry: "ModelInfo", input_tokens: int) -> tuple[Price, float]:
+    """The price for a prompt of this size, and the fee for each request. The table's `calc_price` is far slower."""
+    rates = vars(entry.get_prices(datetime.now(UTC)))
+
+    def rate(key: str) -> float | None:
+        found = rates.get(key)
+        passed = [tier.price for tier in getattr(found, "tiers", ()) if input_tokens > tier.start]
+        return None if found is None else float(passed[-1] if passed else getattr(found, "base", found))
+
+    price = Price(
+        input=rate("input_mtok") or 0,
+        output=rate("output_mtok") or 0,
+        cache_read=rate("cache_read_mtok"),
+        cache_write=rate("cache_write_mtok"),
+    )
+    return price, (rate("requests_kcount") or 0) / 1000
+
+
 @lru_cache(maxsize=256)
-def _listed(written: str) -> "tuple[Provider, ModelInfo] | None":
+def _listed(written: str) -> "ModelInfo | None":
     prefix, name = split_provider(written)
     if prefix == "ollama" or written.startswith(SIMULATED):
         return None  # A model on the user's own machine does not cost what its maker's API does.
-    from datetime import UTC, datetime
-
     from genai_prices.data_snapshot import get_snapshot
 
     table = get_snapshot()
@@ -74,14 +89,14 @@ def _listed(written: str) -> "tuple[Provider, ModelInfo] | None":
         name = rest
     bedrock = _BEDROCK.fullmatch(name)
     try:
-        provider, entry = table.find_provider_model(name, None, "aws" if bedrock else None, None)
+        _, entry = table.find_provider_model(name, None, "aws" if bedrock else None, None)
     except LookupError:
         return None
     spellings = {name, *(bedrock.groups() if bedrock else ())}
     spellings |= {_SNAPSHOT.sub("", spelling) for spelling in spellings}
     is_named = entry.id.lower() in spellings or _spells_out(entry.match, spellings)
     # Some entries are priced by the second or the page, and their tokens would come to 0.
-    return (provider, entry) if is_named and entry.get_prices(datetime.now(UTC)).input_mtok is not None else None
+    return entry if is_named and entry.get_prices(datetime.now(UTC)).input_mtok is not None else None
 
 
 def _spells_out(clause: "MatchLogic", spellings: set[str]) -> bool:
