@@ -1,0 +1,1 @@
+"""A gateway between any MCP client and a server on standard input and output."""

@@ -1,0 +1,136 @@
+"""Relays every message as it is, except the list of tools and the calls of tools."""
+
+import concurrent.futures
+import threading
+from collections.abc import Callable, Sequence
+from typing import IO, Any
+
+from goppi.adapters.mcp import wire
+from goppi.adapters.mcp.catalogue import Catalogue
+from goppi.adapters.mcp.server import Reply, Server
+from goppi.adapters.mcp.tool_call import ToolCall
+from goppi.adapters.mcp.wire import Message, RequestId
+from goppi.calls.run import Run
+
+_MOST_CALLS = 64
+_DRAIN_SECONDS = 30
+
+
+class Gateway:
+    def __init__(self, command: Sequence[str], client: IO[bytes], current_run: Callable[[], Run]) -> None:
+        """Starts the server. `current_run` gives the session's run under the policy as it is now."""
+        self._current_run = current_run
+        self._client = wire.Outlet(client)
+        self._calls: dict[ToolCall, None] = {}
+        self._settled = threading.Condition()
+        self._workers = concurrent.futures.ThreadPoolExecutor(_MOST_CALLS, "goppi-mcp")
+        self._is_over = threading.Event()
+        self._failure: str | None = None
+        self._server = Server(command)
+        self._catalogue = Catalogue(self._server)
+        self._server.listen(self._from_server, self._lose_server)
+
+    def serve(self, requests: IO[bytes]) -> str | None:
+        """Until the client leaves, or has been told that the server is gone. Then it returns what happened to it."""
+        threading.Thread(target=self._read, args=[requests], daemon=True).start()
+        try:
+            self._is_over.wait()
+            self._drain()
+            return self._failure
+        finally:
+            self._server.close()
+            for call in list(self._calls):
+                if call.waits_for_client or not self._is_over.is_set():
+                    call.cancel()
+            self._workers.shutdown(cancel_futures=True)
+
+    def _drain(self) -> None:
+        """A script may send its requests and close the pipe at once."""
+        with self._settled:
+            self._settled.wait_for(lambda: all(call.waits_for_client for call in list(self._calls)), _DRAIN_SECONDS)
+
+    def _lose_server(self, why: str) -> None:
+        self._failure = why
+        self._is_over.set()
+
+    def _read(self, requests: IO[bytes]) -> None:
+        try:
+            while line := requests.readline(wire.MAX_LINE_BYTES):
+                if line.strip():
+                    self._from_client(wire.decode(line), line.removeprefix(b"\xef\xbb\xbf"))
+        finally:
+            self._is_over.set()
+
+    def _from_server(self, message: Message, line: bytes) -> None:
+        if message["method"] == "notifications/tools/list_changed":
+            self._catalogue.forget()
+        self._client.send(line)
+
+    def _from_client(self, message: Message, line: bytes) -> None:
+        if not wire.is_message(message):  # What we cannot read is never passed on: it might be a call.
+            self._refuse(message)
+        elif message.get("method") == "tools/call":
+            self._start_call(message, line)
+        elif message.get("method") == "notifications/cancelled":
+            self._cancel(message, line)
+        elif "method" not in message or message.get("id") is None:
+            self._server.tell(line)
+        else:
+            self._server.send(message, line, self._show_tools if message["method"] == "tools/list" else self._relay)
+
+    def _refuse(self, unreadable: Any) -> None:
+        if unreadable is None:
+            self._client.send(wire.error_reply(None, wire.PARSE_ERROR, "This line is not JSON."))
+            return
+        for each in unreadable if isinstance(unreadable, list) and unreadable else [unreadable]:
+            request_id = each.get("id") if wire.is_message(each) else None
+            self._client.send(wire.error_reply(request_id, wire.INVALID_REQUEST, "Send one JSON-RPC message per line."))
+
+    def _relay(self, reply: Reply) -> None:
+        if reply.line:
+            self._client.send(reply.line)
+
+    def _show_tools(self, reply: Reply) -> None:
+        if "result" not in reply.message:
+            self._relay(reply)
+            return
+        try:
+            self._client.send(self._catalogue.shown(self._current_run(), reply))
+        except Exception as error:
+            self._fail(reply.message["id"], error)
+
+    def _start_call(self, request: Message, line: bytes) -> None:
+        if request.get("id") is None or not isinstance(wire.params_of(request).get("name"), str):
+            why = "A tools/call needs an 'id', and the tool's 'name' in its 'params'."
+            self._client.send(wire.error_reply(request.get("id"), wire.INVALID_PARAMS, why))
+        elif not any(call.take_answer(request, line) for call in list(self._calls) if call.waits_for_client):
+            call = ToolCall(request, line, self._server, self._client)
+            self._calls[call] = None
+            self._workers.submit(self._run_call, call)
+
+    def _run_call(self, call: ToolCall) -> None:
+        try:
+            tool = self._catalogue.find(wire.params_of(call.request)["name"], call.request)
+            if isinstance(tool, Reply):
+                self._client.send({**tool.message, "id": call.request["id"]})
+            elif self._server.is_gone():  # Found out first, so that no approval is spent on it.
+                self._relay(self._server.ask(call.request, b""))
+            else:
+                call.run(self._current_run(), tool)
+        except Exception as error:
+            self._fail(call.request["id"], error)
+        finally:
+            with self._settled:
+                del self._calls[call]
+                self._settled.notify_all()
+
+    def _cancel(self, notification: Message, line: bytes) -> None:
+        request_id = wire.params_of(notification).get("requestId")
+        if call := next((call for call in list(self._calls) if call.request["id"] == request_id), None):
+            call.cancel(notification)
+        elif isinstance(request_id, str | int):
+            self._server.tell(line)
+            self._server.cancel(request_id)
+
+    def _fail(self, request_id: RequestId, error: Exception) -> None:
+        self._client.send(wire.error_reply(request_id, wire.INTERNAL_ERROR, f"goppi could not handle this: {error}"))

@@ -1,0 +1,180 @@
+"""The server's process. Each request to it gets exactly one reply, even if it dies or prints junk."""
+
+import contextlib
+import io
+import queue
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from typing import cast
+
+from msgspec import Struct
+
+from goppi.adapters.mcp import wire
+from goppi.adapters.mcp.wire import Message, RequestId
+from goppi.core.errors import UsageError
+
+JUNK_SECONDS = 5.0
+"""How long a request waits after junk, which may be a stray log line or may be its ruined reply."""
+_EXIT_SECONDS = 1.5
+_NEVER_ANSWERED = "subscriptions/listen"
+
+
+class Reply(Struct, frozen=True):
+    message: Message
+    line: bytes
+    """As the server wrote it. Empty after the client cancelled the request, which then gets no reply."""
+    is_lost: bool = False
+    """The server gave no reply, so nobody knows what it did."""
+
+
+class _Waiting(Struct, frozen=True):
+    method: str
+    deliver: Callable[[Reply], None]
+
+
+class Server:
+    def __init__(self, command: Sequence[str]) -> None:
+        try:
+            # It stays in our process group, so a client that ends the group ends the server too.
+            self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        except OSError as error:
+            raise UsageError(f"The MCP server '{command[0]}' cannot be started: {error.strerror}.") from None
+        assert self._process.stdin
+        self._input = wire.Outlet(self._process.stdin)
+        self._lock = threading.Lock()
+        self._waiting: dict[RequestId, _Waiting] = {}
+        self._given_up: set[RequestId] = set()
+        self._only_junk: str | None = None
+        """What the server printed, for as long as it has printed no message."""
+        self._has_spoken = False
+        self._timed: set[RequestId] = set()
+        self._death: str | None = None
+        self._reader = threading.Thread(target=self._read, daemon=True)
+
+    def listen(self, on_message: Callable[[Message, bytes], None], on_lost: Callable[[str], None]) -> None:
+        """`on_message` gets the server's own messages. `on_lost` hears why it is gone, once a request has heard."""
+        self._on_message, self._on_lost = on_message, on_lost
+        self._reader.start()
+        threading.Thread(target=self._watch, daemon=True).start()
+
+    def is_gone(self) -> bool:
+        return self._death is not None
+
+    def tell(self, line: bytes) -> None:
+        """Sends a notification, or a reply to the server's own request."""
+        self._input.send(line)
+
+    def send(self, request: Message, line: bytes, deliver: Callable[[Reply], None]) -> None:
+        with self._lock:
+            self._waiting[request["id"]] = _Waiting(request["method"], deliver)
+        if self._death:
+            self._die(self._death)
+            return
+        if self._only_junk:
+            self._doubt_waiting(self._only_junk)
+        self._input.send(line)
+
+    def ask(self, request: Message, line: bytes) -> Reply:
+        replies: queue.SimpleQueue[Reply] = queue.SimpleQueue()
+        self.send(request, line, replies.put)
+        return replies.get()
+
+    def cancel(self, request_id: RequestId) -> None:
+        self._give_up(request_id, "The client cancelled the request.", is_answered=False)
+
+    def close(self, patience: float = _EXIT_SECONDS) -> None:
+        """Ends the server's input, and after `patience` seconds the server and whatever it started."""
+        import psutil
+
+        family: list[psutil.Process] = []
+        with contextlib.suppress(psutil.Error):
+            if self._process.poll() is None:
+                root = psutil.Process(self._process.pid)
+                family = [root, *root.children(recursive=True)]
+        threading.Thread(target=self._input.close, daemon=True).start()  # It blocks while a write does.
+        self._reader.join(patience)
+        for end in (psutil.Process.terminate, psutil.Process.kill):
+            for process in family:
+                with contextlib.suppress(psutil.Error):
+                    end(process)
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self._process.wait(_EXIT_SECONDS)
+
+    def _read(self) -> None:
+        output = cast(io.BufferedReader, self._process.stdout)
+        while start := output.peek()[:200]:
+            if start.lstrip(b"\xef\xbb\xbf \t\r\n")[:1] not in b"{":  # Junk need not end its line.
+                self._note_junk(start)
+            line = output.readline(wire.MAX_LINE_BYTES)
+            if line.strip() and not self._route(wire.decode(line), line.removeprefix(b"\xef\xbb\xbf")):
+                self._note_junk(line)
+                print(f"goppi: the MCP server printed this on stdout: {_excerpt(line)}", file=sys.stderr)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(_EXIT_SECONDS)
+        self._die(self._ending())
+
+    def _watch(self) -> None:
+        self._process.wait()
+        self._reader.join(_EXIT_SECONDS)  # A child that the server left behind may keep its output open.
+        self._die(self._ending())
+
+    def _ending(self) -> str:
+        code = self._process.returncode
+        how = "closed its output" if code is None else f"exited with {code}"
+        return f"The MCP server {how}{f' after printing {self._only_junk}' if self._only_junk else ''}."
+
+    def _route(self, message: Message, line: bytes) -> bool:
+        if not wire.is_message(message):
+            return False
+        self._has_spoken, self._only_junk = True, None
+        if "method" in message:
+            self._on_message(message, line)
+            return True
+        with self._lock:
+            waiting = self._waiting.pop(message.get("id"), None)  # type: ignore[arg-type]
+        if waiting:
+            waiting.deliver(Reply(message, line))
+        return waiting is not None or message.get("id") in self._given_up
+
+    def _note_junk(self, text: bytes) -> None:
+        if not self._has_spoken:
+            self._only_junk = _excerpt(text)
+        self._doubt_waiting(_excerpt(text))
+
+    def _doubt_waiting(self, junk: str) -> None:
+        with self._lock:
+            doubted = {key for key, waiting in self._waiting.items() if waiting.method != _NEVER_ANSWERED} - self._timed
+            self._timed |= doubted
+
+        def give_up() -> None:
+            for request_id in doubted:
+                self._give_up(request_id, f"The MCP server printed {junk} in place of a JSON-RPC reply.")
+
+        if doubted:
+            timer = threading.Timer(JUNK_SECONDS, give_up)
+            timer.daemon = True
+            timer.start()
+
+    def _die(self, why: str) -> None:
+        with self._lock:
+            self._death = self._death or why
+            unanswered = list(self._waiting)
+        for request_id in unanswered:
+            self._give_up(request_id, self._death)
+        if unanswered:
+            self._on_lost(self._death)
+
+    def _give_up(self, request_id: RequestId, why: str, is_answered: bool = True) -> None:
+        with self._lock:
+            waiting = self._waiting.pop(request_id, None)
+            if waiting is None:
+                return
+            self._given_up.add(request_id)
+        message = wire.error_reply(request_id, wire.INTERNAL_ERROR, why)
+        waiting.deliver(Reply(message, wire.encode(message) if is_answered else b"", is_lost=True))
+
+
+def _excerpt(text: bytes) -> str:
+    return repr(text.strip()[:200].decode(errors="replace"))

@@ -1,0 +1,179 @@
+"""One `tools/call`, translated to and from goppi's own running of a call."""
+
+import copy
+import json
+import queue
+import re
+from typing import Any
+
+from goppi.adapters.mcp import wire
+from goppi.adapters.mcp.catalogue import ServerTool, hides_output_schema, own_request_id
+from goppi.adapters.mcp.server import Reply, Server
+from goppi.adapters.mcp.wire import Message, RequestId
+from goppi.calls import offers
+from goppi.calls.execution import Call, ToolFailure
+from goppi.calls.results import ToolResult
+from goppi.calls.run import Run
+from goppi.calls.tools import NotFound, TransientError
+
+# MCP has no kinds of tool error, only text.
+_MISSING = re.compile(r"\bENOENT\b|no such file|\bnot found\b|does not exist", re.I)
+_PASSING = re.compile(
+    r"\b(ECONNRESET|ECONNREFUSED|ETIMEDOUT|EAI_AGAIN|too many requests|service unavailable|bad gateway"
+    r"|gateway time-?out|temporarily unavailable|connection (reset|refused)|rate limit(ed| exceeded))\b",
+    re.I,
+)
+_MODERN = "io.modelcontextprotocol/protocolVersion"
+
+
+class _Lost(ToolFailure, ConnectionError):
+    """The server may or may not have done it."""
+
+
+class _Busy(ToolFailure, TransientError):
+    pass
+
+
+class ToolCall:
+    def __init__(self, request: Message, line: bytes, server: Server, client: wire.Outlet) -> None:
+        self.request, self._line = request, line
+        self._server, self._client = server, client
+        self._sent: RequestId | None = None
+        self._reply: Reply | None = None
+        self._is_cancelled = self._may_repeat = False
+        self._awaits: list[Any] | None = None
+        """What the client's next request has to repeat, after the server asked it for more input."""
+        self._answers: queue.SimpleQueue[tuple[Message, bytes] | None] = queue.SimpleQueue()
+
+    @property
+    def waits_for_client(self) -> bool:
+        return self._awaits is not None
+
+    def run(self, run: Run, tool: ServerTool) -> None:
+        bound = copy.copy(tool)
+        bound.function = self._forward
+        arguments = wire.params_of(self.request).get("arguments")
+        hints = tool.annotations or {}
+        self._may_repeat = hints.get("readOnlyHint") is True or hints.get("idempotentHint") is True
+        call = Call(
+            run,
+            bound,
+            {} if arguments is None else arguments if isinstance(arguments, dict) else json.dumps(arguments),
+            votes=offers.choose(run, [tool]).votes_on(tool.name),
+        )
+        result = call.execute()
+        if not self._is_cancelled:
+            self._client.send(self._answer(result, tool, run))
+
+    def take_answer(self, request: Message, line: bytes) -> bool:
+        """Whether this request continues the call. If so it runs under the same decision, and only once."""
+        params = wire.params_of(request)
+        if self._awaits != _repeated(params, params.get("requestState")):
+            return False
+        if "inputResponses" not in params and "requestState" not in params:
+            return False
+        self._awaits = None
+        self._answers.put((request, line))
+        return True
+
+    def cancel(self, notification: Message | None = None) -> None:
+        self._is_cancelled = True
+        self._answers.put(None)
+        if self._sent is not None:
+            if notification:
+                params = {**wire.params_of(notification), "requestId": self._sent}
+                self._server.tell(wire.encode({**notification, "params": params}))
+            self._server.cancel(self._sent)
+
+    def _forward(self, /, **arguments: Any) -> Any:
+        reply = self._ask(arguments)
+        while _result_of(reply).get("resultType") == "input_required":
+            self._awaits = _repeated(wire.params_of(self.request), _result_of(reply).get("requestState"))
+            self._client.send({**reply.message, "id": self.request["id"]})
+            if (answer := self._answers.get()) is None:
+                raise _Lost("The client did not give the input that the server asked for.")
+            (self.request, self._line), self._sent = answer, None
+            reply = self._ask(arguments)
+        value = _value_of(reply.message)
+        if reply.is_lost:
+            raise _Lost(value)
+        if "result" in reply.message and not _result_of(reply).get("isError"):
+            return value
+        text = str(value)
+        if self._may_repeat and _PASSING.search(text):
+            raise _Busy(text)
+        raise NotFound(text) if _MISSING.search(text) else ToolFailure(text)
+
+    def _ask(self, arguments: dict[str, Any]) -> Reply:
+        if self._reply and self._reply.is_lost:
+            raise ToolFailure(_value_of(self._reply.message))
+        if self._is_cancelled:
+            raise ToolFailure("The client cancelled the call before it was sent.")
+        request, params = self.request, wire.params_of(self.request)
+        if arguments != (params.get("arguments") or {}):
+            request = {**request, "params": {**params, "arguments": arguments}}
+        if self._sent is not None:  # An id is used only once.
+            request = {**request, "id": own_request_id()}
+        self._sent = request["id"]
+        self._reply = self._server.ask(request, self._line if request is self.request else wire.encode(request))
+        return self._reply
+
+    def _answer(self, result: ToolResult, tool: ServerTool, run: Run) -> Message | bytes:
+        reply, request_id = self._reply, self.request["id"]
+        if reply is None or result.is_withheld:
+            return {"jsonrpc": "2.0", "id": request_id, "result": self._own_result(result, tool, run)}
+        if reply.is_lost:
+            return wire.error_reply(request_id, wire.INTERNAL_ERROR, result.message)
+        content = _result_of(reply).get("content")
+        if result.notes and isinstance(content, list):
+            noted = {**_result_of(reply), "content": [*content, _text(_with_way_out(result.notes, result, run))]}
+            return {**reply.message, "id": request_id, "result": noted}
+        return reply.line if self._sent == request_id else {**reply.message, "id": request_id}
+
+    def _own_result(self, result: ToolResult, tool: ServerTool, run: Run) -> dict[str, Any]:
+        text = _with_way_out(result.text, result, run)
+        is_error = result.status in ("blocked", "error") or result.is_withheld
+        about = {**result.summary(), "run_id": run.run_id}
+        own: dict[str, Any] = {"content": [_text(text)], "isError": is_error, "_meta": {"goppi": about}}
+        if tool.output_schema and not is_error:
+            if structured := result.value if result.value and tool.fits(result.value) else tool.structured(text):
+                own["structuredContent"] = structured
+            elif not hides_output_schema(run, tool):
+                own["isError"] = True  # Or the client would throw the text away as a malformed result.
+        if _MODERN in (wire.params_of(self.request).get("_meta") or ()):
+            own["resultType"] = "complete"
+        return own
+
+
+def _with_way_out(text: str, result: ToolResult, run: Run) -> str:
+    """A gateway sees no prompts, so the next one cannot lift a stop as it does elsewhere."""
+    if result.decision.decision != "stop_and_report" or result.decision.ticket:
+        return text
+    return f"{text}\nA person can let this session go on with `goppi lift {run.run_id}`."
+
+
+def _repeated(params: dict[str, Any], state: Any) -> list[Any]:
+    return [params.get("name"), params.get("arguments") or {}, state]
+
+
+def _result_of(reply: Reply) -> dict[str, Any]:
+    result = reply.message.get("result")
+    return result if isinstance(result, dict) else {}
+
+
+def _value_of(message: Message) -> Any:
+    """What hooks and the trace see. A result comes twice, and both copies are kept unless they say the same."""
+    result, error = message.get("result"), message.get("error")
+    if not isinstance(result, dict):
+        return error.get("message", error) if isinstance(error, dict) else error or result or ""
+    content, structured = result.get("content"), result.get("structuredContent")
+    if not isinstance(content, list) or not all(isinstance(each, dict) and "text" in each for each in content):
+        return result
+    text = "\n".join(str(each["text"]) for each in content)
+    if structured is None or (isinstance(structured, dict) and list(structured.values()) == [text]):
+        return text
+    return text if wire.decode(text.encode(errors="replace")) == structured else result
+
+
+def _text(text: str) -> dict[str, str]:
+    return {"type": "text", "text": text}

@@ -1,0 +1,254 @@
+"""The gateway between the official client and real servers, and between raw pipes and a server that misbehaves."""
+
+import asyncio
+import contextlib
+import itertools
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+from mcp import Client, StdioServerParameters
+from support import mcp_servers
+from support.projects import GOPPI
+from support.real_systems import free_port, node_path, program
+from support.workers import wait_until
+
+SECRET = "ghp_" + "a1B2" * 9
+
+
+def client_of(command, **environ):
+    command = list(map(str, command))
+    return Client(StdioServerParameters(command=command[0], args=command[1:], env=environ))
+
+
+def gateway(project, *server):
+    return [*GOPPI, "mcp", "-w", project.workspace, "--run-id", "r", "--", *server]
+
+
+def ledger(project):
+    path = project.root / "ledger"
+    return path.read_text().splitlines() if path.exists() else []
+
+
+@pytest.mark.real
+class TestFilesystemServer:
+    @pytest.fixture
+    def server(self, project):
+        return [program("mcp-server-filesystem"), project.root]
+
+    def session(self, command, use):
+        async def run():
+            async with client_of(command, PATH=node_path()) as client:
+                return await use(client)
+
+        return asyncio.run(run())
+
+    def test_what_the_policy_allows_is_the_same_as_without_the_gateway(self, project, server):
+        note = project.write("../메모.txt", "안녕")
+
+        async def use(client):
+            found = await client.call_tool("read_text_file", {"path": str(note)})
+            missing = await client.call_tool("read_text_file", {"path": f"{note}.old"})
+            return await client.list_tools(), found, missing
+
+        assert self.session(gateway(project, *server), use) == self.session(server, use)
+        assert [each["status"] for each in project.trace() if each["event"] == "post_tool_use"] == ["ok", "not_found"]
+        assert project.trace()[-1]["event"] == "on_run_end"
+
+    def test_a_forbidden_tool_is_hidden_and_also_refused(self, project, server):
+        project.write("tools.yaml", "tools: {create_directory: forbidden}")
+
+        async def use(client):
+            refused = await client.call_tool("create_directory", {"path": str(project.root / "new")})
+            return refused, [tool.name for tool in (await client.list_tools()).tools]
+
+        refused, names = self.session(gateway(project, *server), use)
+        assert refused.is_error
+        assert (len(names), "create_directory" in names, (project.root / "new").exists()) == (13, False, False)
+
+    def test_a_destructive_tool_is_pending_and_then_runs_once_of_two_tries(self, project, server):
+        target = project.root / "a.txt"
+        arguments = {"path": str(target), "content": "new"}
+
+        async def use(client):
+            pending = await client.call_tool("write_file", arguments)
+            ticket = pending.meta["goppi"]["ticket"]
+            assert (pending.is_error, target.exists()) == (False, False)
+            assert ticket in pending.content[0].text
+            assert ticket in pending.structured_content["content"]
+            project.goppi("approvals", "approve", ticket)
+            return await asyncio.gather(*(client.call_tool("write_file", arguments) for _ in range(2)))
+
+        tries = self.session(gateway(project, *server), use)
+        assert sum("Successfully wrote" in each.content[0].text for each in tries) == 1
+        assert target.read_text() == "new"
+
+    def test_a_refused_result_is_in_neither_copy_and_the_trace_masks_it(self, project, server):
+        note = project.write("../token.txt", SECRET)
+        project.hooks("{id: private, event: post_tool_use, when: {path: token.txt}, decision: block}")
+        result = self.session(
+            gateway(project, *server), lambda client: client.call_tool("read_text_file", {"path": str(note)})
+        )
+        assert result.is_error
+        assert SECRET not in result.model_dump_json()
+        assert SECRET.encode() not in project.stored_bytes()
+
+
+def test_the_newest_protocol_passes_and_a_pending_result_makes_up_no_number(project):
+    async def use():
+        async with client_of(
+            gateway(project, sys.executable, mcp_servers.__file__, "sdk", project.root / "ledger")
+        ) as client:
+            assert client.protocol_version == "2026-07-28"
+            pending = await client.call_tool("close_account", {"number": 7})
+            assert (pending.is_error, pending.structured_content, ledger(project)) == (False, None, [])
+            schemas = {tool.name: tool.output_schema for tool in (await client.list_tools()).tools}
+            assert schemas["balance"]
+            assert (await client.read_resource("bank://terms")).contents[0].text == "약관"
+            project.load().approvals.edit(pending.meta["goppi"]["ticket"], {"number": 8})
+            assert (await client.call_tool("close_account", {"number": 7})).structured_content == {"result": 8}
+            assert "number" in (await client.call_tool("close_account", {})).content[0].text
+
+    asyncio.run(use())
+    assert ledger(project) == ["8"]
+
+
+class Pipes:
+    def __init__(self, process):
+        self.process, self._ids = process, itertools.count(1)
+
+    def write(self, line):
+        self.process.stdin.write(line + b"\n")
+        self.process.stdin.flush()
+
+    def send(self, method, **params):
+        self.write(json.dumps({"jsonrpc": "2.0", "id": next(self._ids), "method": method, "params": params}).encode())
+
+    def read(self):
+        return json.loads(self.process.stdout.readline())
+
+    def call(self, name, **arguments):
+        self.send("tools/call", name=name, arguments=arguments)
+        return self.read()
+
+
+@contextlib.contextmanager
+def piped(project, *server):
+    server = server or (sys.executable, mcp_servers.__file__, "raw", project.root / "ledger")
+    with subprocess.Popen(gateway(project, *server), stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        try:
+            yield Pipes(process)
+            process.stdin.close()
+            process.wait(30)
+        finally:
+            process.terminate()
+
+
+def test_other_messages_and_odd_text_pass_untouched(project):
+    with piped(project) as pipes:
+        pipes.send("vendor/custom", value=[1.5, "한글"])
+        assert pipes.read()["result"]["saw"]["params"] == {"value": [1.5, "한글"]}
+        for text in ("half of a pair \ud83d", "x" * 3_000_000):
+            assert pipes.call("echo", text=text)["result"]["content"] == [{"type": "text", "text": text}]
+
+
+def test_a_tier_comes_from_annotations_on_a_page_that_the_client_never_listed(project):
+    with piped(project) as pipes:
+        assert pipes.call("confirm")["result"]["_meta"]["goppi"]["status"] == "pending"
+    assert ledger(project) == []
+
+
+def test_a_call_that_asks_the_client_for_input_goes_on_once_under_its_approval(project):
+    with piped(project) as pipes:
+        project.load().approvals.approve(pipes.call("confirm")["result"]["_meta"]["goppi"]["ticket"])
+        assert pipes.call("confirm")["result"]["resultType"] == "input_required"
+        for is_run in (True, False):
+            pipes.send("tools/call", name="confirm", arguments={}, requestState="step-2")
+            assert ("_meta" not in pipes.read()["result"]) == is_run
+    assert ledger(project) == ["confirm"]
+
+
+def test_a_read_that_fails_for_a_moment_is_retried_unseen(project):
+    with piped(project) as pipes:
+        reply = pipes.call("flaky")
+    assert (reply["id"], reply["result"]["content"][0]["text"], ledger(project)) == (1, "ok", ["flaky"] * 3)
+
+
+def test_a_cancelled_call_is_cancelled_at_the_server_and_holds_up_no_other(project):
+    with piped(project) as pipes:
+        pipes.send("tools/call", name="slow")
+        wait_until(lambda: ledger(project))
+        assert pipes.call("echo")["id"] == 2
+        pipes.write(b'{"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 1}}')
+        assert pipes.call("echo")["id"] == 3
+    assert '{"requestId": 1}' in ledger(project)
+
+
+def test_what_is_no_single_request_never_reaches_the_server(project):
+    call = {"jsonrpc": "2.0", "method": "tools/call", "params": {"name": "charge"}}
+    with piped(project) as pipes:
+        for line in (json.dumps([{**call, "id": 1}]), json.dumps(call), json.dumps({**call, "id": 1})[:-1], "7"):
+            pipes.write(line.encode())
+            assert "error" in pipes.read()
+    assert ledger(project) == []
+
+
+def test_an_edit_to_the_policy_holds_from_the_next_call_and_a_hooks_print_stays_out(project):
+    with piped(project) as pipes:
+        assert "isError" not in pipes.call("echo")["result"]
+        project.write("noisy.py", "def hook(event):\n    print('noise', flush=True)\n    return 'block'")
+        project.hooks("{id: noisy, event: pre_tool_use, call: 'noisy.py:hook'}")
+        assert pipes.call("echo")["result"]["isError"]
+
+
+def test_a_server_that_dies_gives_an_error_and_ends_the_gateway(project):
+    with piped(project) as pipes:
+        assert "exited with 3" in pipes.call("die")["error"]["message"]
+        assert pipes.process.wait(30) == 3
+    assert project.trace()[-1]["status"] == "error"
+
+
+def test_junk_in_place_of_a_reply_is_an_error_but_a_stray_line_is_not(project):
+    with piped(project) as pipes:
+        assert "result" in pipes.call("chatty")
+        assert "Segmentation fault" in pipes.call("junk")["error"]["message"]
+        assert "result" in pipes.call("echo")
+
+
+@pytest.mark.parametrize("script", ["exit 9", "printf 'usage: server'; exec sleep 600"])
+def test_a_server_that_never_speaks_gives_an_error(project, script):
+    with piped(project, "/bin/sh", "-c", script) as pipes:
+        pipes.send("initialize")
+        assert "The MCP server" in pipes.read()["error"]["message"]
+
+
+def test_a_missing_server_is_named(project):
+    assert "'no-such-server' cannot be started" in project.goppi("mcp", "--", "no-such-server", exit_code=2).stderr
+
+
+def test_requests_piped_in_at_once_are_all_answered(project):
+    call = {"jsonrpc": "2.0", "method": "tools/call", "params": {"name": "echo", "arguments": {"seconds": 0.2}}}
+    lines = "".join(json.dumps({**call, "id": number}) + "\r\n" for number in range(2))
+    output = project.goppi("mcp", "--", sys.executable, mcp_servers.__file__, "raw", os.devnull, stdin=lines).stdout
+    assert sorted(json.loads(line)["id"] for line in output.splitlines()) == [0, 1]
+
+
+def test_ending_the_gateway_ends_a_server_that_ignores_its_input(project):
+    marker = project.root / "pid"
+    with piped(project, "/bin/sh", "-c", f"sleep 600 & echo $! > {marker}; wait") as pipes:
+        wait_until(lambda: marker.exists() and marker.read_text())
+        pipes.process.terminate()
+        pipes.process.wait(30)
+    pid = int(Path(marker).read_text())
+    wait_until(lambda: not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE)
+
+
+def test_an_unreachable_store_lets_no_call_through(project):
+    project.write("harness.yaml", f"store: postgresql://goppi@127.0.0.1:{free_port()}/db")
+    with piped(project) as pipes:
+        assert "cannot be used" in pipes.call("echo")["result"]["content"][0]["text"]
+    assert ledger(project) == []
