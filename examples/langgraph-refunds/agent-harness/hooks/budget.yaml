@@ -1,0 +1,2 @@
+id: short_conversations
+limits: {max_model_calls: 12}

@@ -1,0 +1,194 @@
+"""Puts every step of a `create_agent` agent before the engine."""
+
+import asyncio
+import contextlib
+from collections.abc import Awaitable, Callable, Generator, Iterator
+from typing import Annotated, Any, NotRequired
+
+import msgspec
+from langchain.agents.middleware import AgentMiddleware, AgentState, ExtendedModelResponse, ModelRequest, ModelResponse
+from langchain.agents.middleware.types import PrivateStateAttr
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import HumanMessage, RemoveMessage, ToolMessage
+from langgraph.config import get_config
+from langgraph.errors import GraphBubbleUp
+from langgraph.managed.is_last_step import RemainingStepsManager
+from langgraph.prebuilt.tool_node import ToolCallRequest
+from langgraph.types import Command
+
+from goppi.api.harness import Harness
+from goppi.calls import offers
+from goppi.calls.offers import Intent, Offer
+from goppi.calls.results import as_plain
+from goppi.calls.run import Run
+from goppi.core.names import new_id
+from goppi.langgraph.model_step import ModelStep, Turn, answer_text, notice
+from goppi.langgraph.threads import find_run, outer_run, thread_id, wait_for_person
+from goppi.langgraph.tool_calls import GraphTools, GuardedCall, running_call
+
+_Request = ModelRequest[Any]
+_Response = ModelResponse[Any]
+
+
+class HarnessState(AgentState[Any]):
+    goppi: NotRequired[Annotated[Turn, PrivateStateAttr]]
+    goppi_steps_left: NotRequired[Annotated[int, PrivateStateAttr, RemainingStepsManager]]
+
+
+class HarnessMiddleware(AgentMiddleware[HarnessState, Any, Any]):
+    """List it last, so that it sees the calls as other middleware has changed them. One thread is one run.
+
+    `intent` picks the tool groups for each request: a chat model, or a function of the request and the groups.
+    """
+
+    state_schema = HarnessState
+
+    def __init__(
+        self, harness: Harness, *, skill_id: str | None = None, intent: Intent | BaseChatModel | None = None
+    ) -> None:
+        super().__init__()
+        self._harness, self._skill_id, self._intent = harness, skill_id, intent
+        self._tools = GraphTools()
+
+    def before_agent(self, state: HarnessState, runtime: Any) -> dict[str, Any]:
+        run = outer_run(self._harness) or self._harness.start_run(thread_id() or new_id(), skill_id=self._skill_id)
+        turn = Turn(run_id=run.run_id)
+        last = state["messages"][-1] if state["messages"] else None
+        prompt = str(last.text) if isinstance(last, HumanMessage) else None
+        decisions = [run.opening] if run.opening else []
+        if run.joined and (call_id := running_call.get()):
+            turn["agent"] = [get_config().get("metadata", {}).get("lc_agent_name") or "subagent", call_id]
+            decisions.append(self._run_of(turn).emit("on_agent_start", prompt=prompt))
+        elif not (run.joined and run.state.trial):
+            turn["checks_answer"] = True
+            if prompt is not None:
+                decisions.append(self._run_of(turn).emit("on_user_prompt", prompt=prompt))
+        if refusal := next((each for each in decisions if not each.proceeds), None):
+            turn["refusal"] = msgspec.to_builtins(refusal)
+        elif notes := [each.reason for each in decisions if each.decision != "allow"]:
+            turn["notes"] = notes
+        return {"goppi": turn}
+
+    async def abefore_agent(self, state: HarnessState, runtime: Any) -> dict[str, Any]:
+        return await asyncio.to_thread(self.before_agent, state, runtime)
+
+    def wrap_model_call(self, request: _Request, handler: Callable[[_Request], _Response]) -> Any:
+        step = self._model_step(request)
+        with _ending_on_failure(step.run, is_last_step=request.state.get("goppi_steps_left") == 0):
+            steps = step.steps(request)
+            outcome = _advance(steps, None)
+            while isinstance(outcome, ModelRequest):
+                with step.holding_tokens():
+                    response = handler(outcome)
+                outcome = _advance(steps, response)
+        return _with_turn(outcome, step.turn, request)
+
+    async def awrap_model_call(self, request: _Request, handler: Callable[[_Request], Awaitable[_Response]]) -> Any:
+        step = await asyncio.to_thread(self._model_step, request)
+        with _ending_on_failure(step.run, is_last_step=request.state.get("goppi_steps_left") == 0):
+            steps = step.steps(request)
+            outcome = await asyncio.to_thread(_advance, steps, None)
+            while isinstance(outcome, ModelRequest):
+                with step.holding_tokens():
+                    response = await handler(outcome)
+                outcome = await asyncio.to_thread(_advance, steps, response)
+        return _with_turn(outcome, step.turn, request)
+
+    def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]) -> Any:
+        run = self._run_of(turn := _turn_in(request.state))
+        with _ending_on_failure(run, is_last_step=turn.get("tools_are_last", False)):
+            return self._guarded(run, request).run(handler)
+
+    async def awrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Any]]
+    ) -> Any:
+        run = self._run_of(turn := _turn_in(request.state))
+        with _ending_on_failure(run, is_last_step=turn.get("tools_are_last", False)):
+            return await self._guarded(run, request).arun(handler)
+
+    def after_agent(self, state: HarnessState, runtime: Any) -> dict[str, Any] | None:
+        turn = _turn_in(state)
+        run = self._run_of(turn)
+        with _ending_on_failure(run):
+            update = _release_answer(run, turn, state)
+        if "agent" in turn:
+            run.emit("on_agent_stop", response=str(state["messages"][-1].text))
+        elif not run.joined:
+            last = (update or state)["messages"][-1]
+            refusal = last.response_metadata.get("goppi", {}) if last.type == "ai" else {}
+            run.end("failed" if refusal.get("decision") in ("block", "rewrite") else None)
+        return update
+
+    async def aafter_agent(self, state: HarnessState, runtime: Any) -> dict[str, Any] | None:
+        return await asyncio.to_thread(self.after_agent, state, runtime)
+
+    def _run_of(self, turn: Turn) -> Run:
+        run = find_run(self._harness, turn["run_id"], self._skill_id)
+        return run.as_agent(*turn["agent"]) if "agent" in turn else run
+
+    def _model_step(self, request: _Request) -> ModelStep:
+        turn = _turn_in(request.state)
+        run = self._run_of(turn)
+        if not run.joined and run.engine.log(run.run_id).state.end:  # A failure ended it, and it is tried again.
+            run.emit("on_run_start")
+        step = ModelStep(run, turn, self._tools, self._intent)
+        step.turn["tools_are_last"] = request.state.get("goppi_steps_left") == 1
+        return step
+
+    def _guarded(self, run: Run, request: ToolCallRequest) -> GuardedCall:
+        tool, offered = self._tools.called(request), _turn_in(request.state).get("offer")
+        offer = Offer(offered["tools"]) if offered else offers.choose(run, [tool])
+        return GuardedCall(run, tool, offer, request)
+
+
+def _turn_in(state: Any) -> Turn:
+    """A thread that was paused before the middleware was added has none."""
+    turn: Turn | None = state.get("goppi")
+    return turn or Turn(run_id=thread_id() or new_id(), checks_answer=True)
+
+
+def _advance(steps: Generator[_Request, Any, _Response], response: _Response | None) -> _Request | _Response:
+    try:
+        return steps.send(response)
+    except StopIteration as finished:
+        return finished.value  # type: ignore[no-any-return]
+
+
+def _with_turn(response: _Response, turn: Turn, request: _Request) -> Any:
+    is_same = turn == request.state.get("goppi")
+    return response if is_same else ExtendedModelResponse(response, Command(update={"goppi": turn}))
+
+
+def _release_answer(run: Run, turn: Turn, state: HarnessState) -> dict[str, Any] | None:
+    """Settles an answer that waits for review, or one that a `return_direct` tool gave without the model."""
+    last = state["messages"][-1]
+    if held := turn.get("held"):
+        messages, structured = held
+    elif turn.get("checks_answer") and isinstance(last, ToolMessage) and state.get("structured_response") is None:
+        messages, structured = [last], None
+    else:
+        return None
+    while True:
+        decision = run.emit("pre_response", response=answer_text(messages[0], structured))
+        if not (decision.holds and decision.ticket and wait_for_person(run, decision.ticket)):
+            break
+    if not held:
+        refused = last.model_copy(update={"content": decision.reason, "artifact": None, "status": "error"})
+        return None if decision.proceeds else {"messages": [refused]}
+    update = {"messages": [RemoveMessage(last.id or ""), *(messages if decision.proceeds else [notice(decision)])]}
+    return update | ({"structured_response": structured} if decision.proceeds and structured is not None else {})
+
+
+@contextlib.contextmanager
+def _ending_on_failure(run: Run, is_last_step: bool = False) -> Iterator[None]:
+    """`after_agent` does not run after an exception, nor after the last step that the graph may take."""
+    try:
+        yield
+    except GraphBubbleUp:  # An interrupt is an exception too, and only pauses the run.
+        raise
+    except BaseException as error:
+        if not run.joined:
+            run.end("failed", as_plain(f"{type(error).__name__}: {error}"))
+        raise
+    if is_last_step and not run.joined:
+        run.end("failed", "The graph reached its recursion limit.")

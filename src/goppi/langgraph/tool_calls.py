@@ -1,0 +1,175 @@
+"""One LangChain tool call, translated to and from goppi's own running of a call."""
+
+import asyncio
+import copy
+from collections.abc import Awaitable, Callable, Mapping
+from contextvars import ContextVar
+from typing import Any
+
+from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.tools import BaseTool
+from langchain_core.tools import Tool as SingleInputTool
+from langgraph.errors import GraphBubbleUp
+from langgraph.prebuilt.tool_node import ToolCallRequest
+from langgraph.types import Command
+from pydantic import BaseModel, ValidationError
+
+from goppi.calls.execution import Call, ToolFailure, is_transient
+from goppi.calls.offers import Offer
+from goppi.calls.results import ToolResult
+from goppi.calls.run import Run
+from goppi.calls.tools import InvalidArguments, Tool, declared_tool
+from goppi.langgraph.threads import wait_for_person
+
+running_call: ContextVar[str | None] = ContextVar("goppi_langgraph_call", default=None)
+"""The id of the tool call in which this code runs. An agent that is invoked there is a subagent."""
+
+
+class GraphTool(Tool):
+    def __init__(self, tool: BaseTool) -> None:
+        parts = (tool, getattr(tool, "func", None), getattr(tool, "coroutine", None))
+        declared = next(filter(None, map(declared_tool, parts)), None)
+        hints = {key: value for key, value in (tool.metadata or {}).items() if key.endswith("Hint")}
+        schema: Any = {} if isinstance(tool, SingleInputTool) else tool.tool_call_schema
+        super().__init__(
+            print,
+            tool.name,
+            declared.spec if declared else None,
+            schema=schema if isinstance(schema, dict) else {},
+            annotations=hints or None,
+        )
+        self.original = tool
+        self._arguments: type[BaseModel] | None = None
+        if isinstance(schema, type) and issubclass(schema, BaseModel):
+            # Only the tool's own schema has its validators, but it may also ask for what LangGraph injects.
+            own: Any = tool.args_schema
+            self._arguments = own if getattr(own, "model_fields", {}).keys() == schema.model_fields.keys() else schema
+
+    @property
+    def description(self) -> str:
+        return self.original.description
+
+    def checked(self, arguments: Mapping[str, Any]) -> Mapping[str, Any]:
+        if self._arguments is None:
+            return super().checked(arguments)
+        try:
+            self._arguments.model_validate(arguments)
+        except ValidationError as error:
+            raise self.invalid_from(error, list(self._arguments.model_fields)) from None
+        return arguments
+
+
+class GraphTools:
+    """Reading a LangChain tool's schema takes longer than a decision, so it is done once."""
+
+    def __init__(self) -> None:
+        self._known: dict[str, GraphTool] = {}
+
+    def of(self, tool: BaseTool) -> Tool:
+        known = self._known.get(tool.name)
+        if known is None or known.original is not tool:
+            known = self._known[tool.name] = GraphTool(tool)
+        return known
+
+    def called(self, request: ToolCallRequest) -> Tool:
+        return self.of(request.tool) if request.tool else Tool(print, request.tool_call["name"] or "unnamed", schema={})
+
+
+class GuardedCall:
+    def __init__(self, run: Run, tool: Tool, offer: Offer, request: ToolCallRequest) -> None:
+        self._run, self._tool, self._request = run, copy.copy(tool), request
+        self._votes = offer.votes_on(tool.name)
+        self._call_id = _call_id(request)
+        self._output: Any = None
+
+    def run(self, handler: Callable[[ToolCallRequest], Any]) -> Any:
+        def function(**arguments: Any) -> Any:
+            token = running_call.set(self._call_id)
+            try:
+                return self._value(handler(self._with(arguments)))
+            finally:
+                running_call.reset(token)
+
+        result = self._call(function).execute()
+        while result.status == "pending" and self._wait(result):
+            result = self._call(function).execute()
+        return self._reply(result)
+
+    async def arun(self, handler: Callable[[ToolCallRequest], Awaitable[Any]]) -> Any:
+        async def function(**arguments: Any) -> Any:
+            token = running_call.set(self._call_id)
+            try:
+                return self._value(await handler(self._with(arguments)))
+            finally:
+                running_call.reset(token)
+
+        result = await self._call(function).aexecute()
+        while result.status == "pending" and await asyncio.to_thread(self._wait, result):
+            result = await self._call(function).aexecute()
+        return self._reply(result)
+
+    def _call(self, function: Callable[..., Any]) -> Call:
+        self._tool.function = function
+        arguments = self._request.tool_call["args"]
+        return Call(self._run, self._tool, arguments, call_id=self._call_id, passes=(GraphBubbleUp,), votes=self._votes)
+
+    def _wait(self, result: ToolResult) -> bool:
+        return result.ticket is not None and wait_for_person(self._run, result.ticket, self._request.tool_call["id"])
+
+    def _with(self, arguments: dict[str, Any]) -> ToolCallRequest:
+        call = self._request.tool_call
+        return (
+            self._request
+            if arguments == call["args"]
+            else self._request.override(tool_call={**call, "args": arguments})
+        )
+
+    def _value(self, output: Any) -> Any:
+        self._output = output
+        message = self._message_in(output)
+        if message is None:
+            return str(output)
+        if message.status == "error":
+            raise ToolFailure(message.text)
+        return None if message.content == "null" else message.content
+
+    def _message_in(self, output: Any) -> ToolMessage | None:
+        if isinstance(output, ToolMessage):
+            return output if output.tool_call_id == self._request.tool_call["id"] else None
+        if isinstance(output, Command):
+            output = list(output.update.values()) if isinstance(output.update, dict) else output.update
+        return next(filter(None, map(self._message_in, output)), None) if isinstance(output, list) else None
+
+    def _reply(self, result: ToolResult) -> Any:
+        error = result.error if result.status == "error" else None
+        if error and not isinstance(error, ToolFailure | InvalidArguments) and not is_transient(error):
+            raise error  # A fault in the tool ends the graph, as it does without goppi.
+        if self._output is None or result.is_withheld or result.status == "not_found":
+            is_error = result.status in ("blocked", "error") or result.is_withheld
+            return ToolMessage(
+                result.text,
+                name=self._tool.name,
+                tool_call_id=self._request.tool_call["id"],
+                status="error" if is_error else "success",
+                response_metadata={"goppi": result.summary()},
+            )
+        if result.notes and (message := self._message_in(self._output)):
+            content, notes = message.content, result.notes
+            message.content = (
+                f"{content}\n\n{notes}" if isinstance(content, str) else [*content, {"type": "text", "text": notes}]
+            )
+        return self._output
+
+
+def messages_of(state: Any, key: str = "messages") -> list[Any]:
+    if isinstance(state, list):
+        return state
+    return (state.get(key) if isinstance(state, Mapping) else getattr(state, key, None)) or []
+
+
+def _call_id(request: ToolCallRequest) -> str | None:
+    """Some servers number their calls from zero in each reply, and the engine counts a repeated id once."""
+    given = request.tool_call["id"]
+    asked = (call for each in messages_of(request.state) if isinstance(each, AIMessage) for call in each.tool_calls)
+    uses = sum(call["id"] == given for call in asked)
+    return given if uses < 2 else f"{given}-{uses}"

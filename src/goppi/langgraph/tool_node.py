@@ -1,0 +1,91 @@
+"""A tool node for graphs built by hand."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any
+
+from langchain_core.messages import AIMessage, HumanMessage
+from langchain_core.runnables import Runnable, RunnableLambda
+from langchain_core.tools import BaseTool
+from langgraph.errors import GraphInterrupt
+from langgraph.func import task
+from langgraph.prebuilt import ToolNode
+from langgraph.prebuilt.tool_node import ToolCallRequest
+from langgraph.types import Command
+
+from goppi.api.harness import Harness
+from goppi.calls import offers
+from goppi.core.names import new_id
+from goppi.langgraph.threads import find_run, has_checkpointer, thread_id
+from goppi.langgraph.tool_calls import GraphTools, GuardedCall, messages_of
+
+
+def guarded_tool_node(
+    harness: Harness,
+    tools: Sequence[BaseTool | Callable[..., Any]],
+    *,
+    skill_id: str | None = None,
+    name: str = "tools",
+    messages_key: str = "messages",
+) -> Runnable[Any, Any]:
+    """Use it in place of `ToolNode(tools)`. It sees prompts and tool calls, but no model call and no answer."""
+    node = _GuardedNode(harness, tools, skill_id, messages_key)
+    return RunnableLambda(node.run, node.arun, name=name)
+
+
+class _GuardedNode:
+    def __init__(self, harness: Harness, tools: Sequence[Any], skill_id: str | None, messages_key: str) -> None:
+        self._harness, self._skill_id, self._key = harness, skill_id, messages_key
+        self._tools = GraphTools()
+        # Given only the async wrapper, a ToolNode runs its tools unchecked under `invoke`.
+        self._inner = ToolNode(tools, messages_key=messages_key, wrap_tool_call=self._wrap, awrap_tool_call=self._awrap)
+
+    def run(self, state: Any) -> Any:
+        @task
+        def tool_call(call: Any) -> Any:
+            return self._inner.invoke([call])
+
+        if calls := self._apart(state):
+            return self._joined([future.exception() or future.result() for future in list(map(tool_call, calls))])
+        return self._inner.invoke(state)
+
+    async def arun(self, state: Any) -> Any:
+        @task
+        async def tool_call(call: Any) -> Any:
+            return await self._inner.ainvoke([call])
+
+        if calls := self._apart(state):
+            return self._joined(await asyncio.gather(*map(tool_call, calls), return_exceptions=True))
+        return await self._inner.ainvoke(state)
+
+    def _apart(self, state: Any) -> list[Any]:
+        """A node runs again from its start when it resumes. As a task of its own, a finished call does not."""
+        asking = next((each for each in reversed(messages_of(state, self._key)) if isinstance(each, AIMessage)), None)
+        return asking.tool_calls if asking and len(asking.tool_calls) > 1 and has_checkpointer() else []
+
+    def _joined(self, outputs: list[Any]) -> Any:
+        pauses = [each for each in outputs if isinstance(each, GraphInterrupt)]
+        if failure := next((each for each in outputs if isinstance(each, BaseException) and each not in pauses), None):
+            raise failure
+        if pauses:
+            raise GraphInterrupt([interrupt for pause in pauses for interrupt in pause.args[0]])
+        updates = [each for output in outputs for each in (output if isinstance(output, list) else [output])]
+        if any(isinstance(each, Command) for each in updates):
+            return [each if isinstance(each, Command) else Command(update=each) for each in updates]
+        return {self._key: [message for each in updates for message in each[self._key]]}
+
+    def _wrap(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]) -> Any:
+        return self._guarded(request).run(handler)
+
+    async def _awrap(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Any]]) -> Any:
+        return await (await asyncio.to_thread(self._guarded, request)).arun(handler)
+
+    def _guarded(self, request: ToolCallRequest) -> GuardedCall:
+        messages = messages_of(request.state, self._key)
+        first_id = getattr(messages[0], "id", None) if messages else None
+        run = find_run(self._harness, thread_id() or first_id or new_id(), self._skill_id)
+        prompt = next((each for each in reversed(messages) if isinstance(each, HumanMessage)), None)
+        if prompt and prompt.id and not run.joined:  # The engine stores it once for each id.
+            run.emit("on_user_prompt", prompt=str(prompt.text), call_id=prompt.id)
+        offer = offers.choose(run, map(self._tools.of, self._inner.tools_by_name.values()))
+        return GuardedCall(run, self._tools.called(request), offer, request)
