@@ -1,0 +1,6 @@
+tools:
+  refund:
+    tier: irreversible
+    preapproved:
+      arguments:
+        amount: {above: 0, below: 100.01}

@@ -1,0 +1,173 @@
+"""Guards a worker's activities: each is a tool call, and each workflow is a run."""
+
+import asyncio
+import dataclasses
+import inspect
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, get_type_hints
+
+from temporalio import activity, exceptions, worker, workflow
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
+
+from goppi.api.harness import Harness
+from goppi.calls.attempts import continue_call
+from goppi.calls.execution import Call
+from goppi.calls.results import ToolResult, as_plain
+from goppi.calls.run import Run
+from goppi.calls.tools import InvalidArguments, NotFound, Tool, declared_tool
+from goppi.core.errors import UsageError
+from goppi.engine.approvals import Approvals
+from goppi.temporal.waiting import BLOCKED, EXPIRED, PENDING, WaitingOutbound, awaited_ticket
+
+
+class HarnessInterceptor(worker.Interceptor):
+    """Give it to every worker that runs the workflows or their activities. A run's id is its workflow's id.
+
+    With `wait=False`, an activity that needs approval fails with `ApprovalPending`, for the workflow to handle.
+    """
+
+    def __init__(self, harness: Harness, *, skill_id: str | None = None, wait: bool = True) -> None:
+        self._harness, self._skill_id, self._waits = harness, skill_id, wait
+
+    def intercept_activity(self, next: worker.ActivityInboundInterceptor) -> worker.ActivityInboundInterceptor:
+        return _GuardedActivity(next, self._open_run)
+
+    def workflow_interceptor_class(
+        self, input: worker.WorkflowInterceptorClassInput
+    ) -> type[worker.WorkflowInboundInterceptor]:
+        waits, end_run = self._waits, self._end_run
+
+        class Inbound(worker.WorkflowInboundInterceptor):
+            def init(self, outbound: worker.WorkflowOutboundInterceptor) -> None:
+                super().init(WaitingOutbound(outbound) if waits else outbound)
+
+            async def execute_workflow(self, input: worker.ExecuteWorkflowInput) -> Any:
+                try:
+                    result = await super().execute_workflow(input)
+                except (exceptions.FailureError, asyncio.CancelledError) as error:  # Any other only fails the task.
+                    end_run("failed", f"{type(error).__name__}: {error}")
+                    raise
+                end_run(None, None)
+                return result
+
+        return Inbound
+
+    def _open_run(self, run_id: str) -> Run:
+        if trial := self._harness.trial_run():
+            return trial
+        state = self._harness.engine.state(run_id)
+        if state.start is None or (state.end and not state.trial):
+            return self._harness.start_run(run_id, skill_id=self._skill_id)
+        return Run(self._harness.engine, run_id, self._skill_id or next(iter(state.skills), None))
+
+    def _end_run(self, status: str | None, reason: str | None) -> None:
+        if workflow.unsafe.is_replaying():
+            return
+
+        def end(run_id: str) -> None:
+            state = self._harness.engine.state(run_id)
+            if state.start and not state.trial:
+                Run(self._harness.engine, run_id, self._skill_id).end(status, as_plain(reason))
+
+        # On a thread that the sandbox does not govern. Waiting a moment lets the record precede the result.
+        with workflow.unsafe.sandbox_unrestricted():
+            ending = threading.Thread(target=end, args=[workflow.info().workflow_id])
+            ending.start()
+            ending.join(0.5)
+
+
+class _GuardedActivity(worker.ActivityInboundInterceptor):
+    def __init__(self, next: worker.ActivityInboundInterceptor, open_run: Callable[[str], Run]) -> None:
+        super().__init__(next)
+        self._open_run = open_run
+
+    async def execute_activity(self, input: worker.ExecuteActivityInput) -> Any:
+        info = activity.info()
+        run = await asyncio.to_thread(self._open_run, info.workflow_id or info.activity_id)
+        if ticket := awaited_ticket(info.activity_id):
+            return await asyncio.to_thread(_check_ticket, run, ticket)
+        # An activity id is the same for each attempt, and is unique only within one execution of a workflow.
+        call_id = f"{info.workflow_run_id or info.activity_run_id}/{info.activity_id}"
+        run, votes = await asyncio.to_thread(continue_call, run, call_id) if info.attempt > 1 else (run, [])
+        arguments = _Arguments(input.fn, input.args)
+
+        async def function(**given: Any) -> Any:
+            return await self.next.execute_activity(dataclasses.replace(input, args=arguments.positional(given)))
+
+        declared = declared_tool(input.fn)
+        call = Call(
+            run,
+            Tool(function, info.activity_type, declared.spec if declared else None, schema={}),
+            arguments.named,
+            call_id=call_id,
+            retries=False,
+            passes=(exceptions.CancelledError,),
+            votes=votes,
+            attempt=info.attempt if info.attempt > 1 else None,
+        )
+        return _outcome(await call.aexecute())
+
+
+class _Arguments:
+    """An activity's arguments by name. A lone dataclass, model or dict counts as its fields, as in other runtimes."""
+
+    def __init__(self, function: Callable[..., Any], values: Sequence[Any]) -> None:
+        self._function, self._values = function, values
+        bound = inspect.signature(function).bind(*values)
+        bound.apply_defaults()
+        self._names = list(bound.arguments)
+        self.named: dict[str, Any] = as_plain(dict(bound.arguments))
+        self._is_lone = len(self._names) == 1 and isinstance(self.named[self._names[0]], dict)
+        if self._is_lone:
+            self.named = self.named[self._names[0]]
+
+    def positional(self, given: Mapping[str, Any]) -> Sequence[Any]:
+        if given == self.named:
+            return self._values
+        converter = activity.payload_converter()
+        try:
+            bound = inspect.signature(self._function).bind(**({self._names[0]: given} if self._is_lone else given))
+            bound.apply_defaults()
+            hints = get_type_hints(self._function)
+            return converter.from_payloads(
+                converter.to_payloads(bound.args), [hints.get(name, Any) for name in self._names]
+            )
+        except (TypeError, ValueError, RuntimeError) as error:
+            raise InvalidArguments(f"The activity cannot take the edited arguments: {error}") from error
+
+
+def _outcome(result: ToolResult) -> Any:
+    if result.status == "pending":
+        raise _failure(result.message, PENDING, result.summary())
+    if isinstance(result.error, NotFound):
+        return None
+    if result.error and not isinstance(result.error, InvalidArguments):
+        raise result.error
+    if (
+        result.is_withheld
+        or result.error
+        or result.status in ("blocked", "error")
+        or result.decision.code == "path_not_found"
+    ):
+        # The store may be back for the next attempt, and until then nothing runs.
+        raise _failure(result.message, BLOCKED, result.summary(), is_final=result.decision.code != "internal_error")
+    if result.decision.decision != "allow":
+        activity.logger.warning("goppi: %s", result.notes)
+    return result.value
+
+
+def _check_ticket(run: Run, ticket_id: str) -> None:
+    try:
+        status = Approvals(run.engine).get(ticket_id).status
+    except UsageError:  # Its run was removed, so the next attempt asks again.
+        return
+    if status == "pending":
+        raise _failure(f"Run `goppi approvals approve {ticket_id}`.", PENDING, {"ticket": ticket_id}, is_final=False)
+    if status == "expired":
+        raise _failure(f"Ticket {ticket_id} expired before anyone answered it.", EXPIRED, {"ticket": ticket_id})
+
+
+def _failure(message: str, kind: str, detail: dict[str, Any], is_final: bool = True) -> ApplicationError:
+    category = ApplicationErrorCategory.BENIGN if kind == PENDING else ApplicationErrorCategory.UNSPECIFIED
+    return ApplicationError(message, detail, type=kind, non_retryable=is_final, category=category)

@@ -1,0 +1,220 @@
+"""The interceptor in real workers, on Temporal's development server."""
+
+import asyncio
+import contextlib
+import os
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import pytest
+from support.real_systems import free_port, temporal_server
+from support.shop_workflows import Steps
+from temporalio import activity
+from temporalio.client import Client, WorkflowFailureError
+from temporalio.worker import Replayer, Worker
+
+import goppi
+from goppi.temporal import HarnessInterceptor
+
+pytestmark = pytest.mark.real
+
+
+@dataclass
+class Refund:
+    order_no: str
+    amount: float
+
+
+class Shop:
+    def __init__(self, project, address):
+        self.project, self.address, self.id = project, address, f"order-{os.urandom(4).hex()}"
+        self.ran, self.failures = [], []
+        project.write(
+            "tools.yaml",
+            """
+            tools:
+              find_order: read
+              refund: {tier: irreversible, preapproved: {arguments: {amount: {below: 100}}}}
+              drop_database: forbidden
+            """,
+        )
+
+    @activity.defn
+    def find_order(self, order_no: str, detail: str = "short") -> str:
+        self.ran.append(order_no)
+        if self.failures:
+            raise self.failures.pop(0)
+        return goppi.current_run().run_id
+
+    @activity.defn
+    async def refund(self, request: Refund) -> float:
+        self.ran.append(request.amount)
+        if self.failures and (failure := self.failures.pop(0)):
+            if failure == "hang":
+                await asyncio.sleep(60)
+            raise failure
+        return request.amount
+
+    @activity.defn
+    async def drop_database(self) -> None:
+        self.ran.append("dropped")
+
+    @contextlib.asynccontextmanager
+    async def worker(self, **options):
+        self.client, self.harness = await Client.connect(self.address), self.project.load()
+        with ThreadPoolExecutor(4) as threads:
+            async with Worker(
+                self.client,
+                task_queue=self.id,
+                workflows=[Steps],
+                activities=[self.find_order, self.refund, self.drop_database],
+                activity_executor=threads,
+                max_concurrent_activities=4,
+                interceptors=[HarnessInterceptor(self.harness, **options)],
+            ):
+                yield
+
+    async def start(self, *steps, **options):
+        return await self.client.start_workflow(Steps.run, args=[steps, options], id=self.id, task_queue=self.id)
+
+    async def ticket(self):
+        async with asyncio.timeout(60):
+            while not (waiting := self.harness.approvals.list()):
+                await asyncio.sleep(0.05)
+        return waiting[0]
+
+    def run(self, *steps, answer=None, wait=True, **options):
+        async def run():
+            async with self.worker(wait=wait):
+                handle = await self.start(*steps, **options)
+                if answer:
+                    answer(await self.ticket())
+                return await handle.result()
+
+        return asyncio.run(run())
+
+    def approve(self, ticket):
+        self.harness.approvals.approve(ticket.id)
+
+    def events(self, name):
+        return [record for record in self.project.trace(self.id) if record["event"] == name]
+
+
+@pytest.fixture
+def shop(project, temporal):
+    return Shop(project, temporal)
+
+
+def refund(amount):
+    return ["refund", {"order_no": "A1", "amount": amount}]
+
+
+def test_a_block_fails_at_the_first_attempt_with_its_details_and_the_rest_runs(shop):
+    found, blocked, refunded = shop.run(["find_order", "A1"], ["drop_database"], refund(5))
+    assert (found, refunded, shop.ran) == (shop.id, 5, ["A1", 5])
+    assert (blocked["error"], blocked["details"][0]["code"]) == ("HarnessBlocked", "forbidden")
+    asked = [record["arguments"] for record in shop.events("pre_tool_use")]
+    assert asked == [{"order_no": "A1", "detail": "short"}, {}, {"order_no": "A1", "amount": 5}]
+    assert shop.events("on_run_end")[0]["status"] == "completed"
+
+
+def test_retries_of_one_activity_are_one_call_for_a_budget_and_no_loop(shop):
+    shop.project.hooks("{id: few, limits: {max_tool_calls: 1}}")
+    shop.failures = [RuntimeError(f"busy {number}") for number in range(4)]
+    found, stopped = shop.run(["find_order", "A1"], ["find_order", "B2"])
+    assert (found, stopped["details"][0]["code"], shop.ran) == (shop.id, "budget_exceeded", ["A1"] * 5)
+    assert [record["status"] for record in shop.events("post_tool_use")] == ["error"] * 4 + ["ok"]
+
+
+def test_a_retry_after_a_known_failure_needs_no_second_approval(shop):
+    shop.failures = [RuntimeError("declined")] * 2
+    assert shop.run(refund(200), answer=shop.approve) == [200]
+    assert (shop.ran, len(shop.events("on_approval"))) == ([200] * 3, 1)
+
+
+@pytest.mark.parametrize("failures", [["hang"], [TimeoutError("no answer")], [RuntimeError(), RuntimeError(), "hang"]])
+def test_an_irreversible_attempt_with_an_unknown_outcome_is_not_retried_blindly(shop, failures):
+    shop.failures = list(failures)
+    (held,) = shop.run(refund(5), wait=False, timeout=2)
+    assert (held["error"], held["details"][0]["code"]) == ("ApprovalPending", "outcome_unknown")
+    assert len(shop.ran) == len(failures)
+
+
+@pytest.mark.parametrize("local", [False, True])
+def test_an_edit_reaches_the_activity_in_its_own_type(shop, local):
+    def edit(ticket):
+        shop.harness.approvals.edit(ticket.id, {"order_no": "A1", "amount": 150})
+
+    assert shop.run(refund(200), answer=edit, local=local) == shop.ran == [150]
+
+
+def test_a_rejection_fails_the_activity(shop):
+    (rejected,) = shop.run(refund(200), answer=lambda ticket: shop.harness.approvals.reject(ticket.id, reason="fraud"))
+    assert (rejected["error"], "fraud" in rejected["message"], shop.ran) == ("HarnessBlocked", True, [])
+
+
+def test_expiry_never_approves(shop):
+    shop.project.hooks("{id: ask, event: pre_tool_use, decision: require_approval, resume: {expires_at: 1s}}")
+    assert (shop.run(refund(5))[0]["error"], shop.ran) == ("ApprovalExpired", [])
+
+
+def test_a_missing_target_is_a_normal_result(shop):
+    shop.failures = [goppi.NotFound("order A1")]
+    assert (shop.run(["find_order", "A1"]), shop.ran) == ([None], ["A1"])
+
+
+def test_two_activities_that_wait_for_one_approval_run_it_once(shop):
+    async def run():
+        async with shop.worker():
+            handle = await shop.start(refund(200), refund(200), together=True)
+            while (
+                len((await handle.describe()).raw_description.pending_activities) < 2
+                or not shop.harness.approvals.list()
+            ):
+                await asyncio.sleep(0.05)
+            shop.approve(await shop.ticket())
+            shop.harness.approvals.reject((await shop.ticket()).id)
+            return await handle.result()
+
+    assert 200 in asyncio.run(run())
+    assert shop.ran == [200]
+
+
+def test_a_waiting_workflow_can_be_cancelled(shop):
+    async def run():
+        async with shop.worker():
+            handle = await shop.start(refund(200))
+            await shop.ticket()
+            await handle.cancel()
+            with pytest.raises(WorkflowFailureError):
+                await handle.result()
+
+    asyncio.run(run())
+    assert (shop.ran, shop.events("on_run_end")[0]["status"]) == ([], "failed")
+
+
+def test_the_wait_outlives_worker_and_server_and_the_command_line_wakes_it(project, tmp_path):
+    port, database = free_port(), tmp_path / "temporal.db"
+    shop = Shop(project, f"127.0.0.1:{port}")
+
+    async def until_it_waits():
+        async with shop.worker():
+            handle = await shop.start(["find_order", "A1"], refund(200))
+            ticket = await shop.ticket()
+            while not any(each.attempt > 2 for each in (await handle.describe()).raw_description.pending_activities):
+                await asyncio.sleep(0.1)
+            return ticket
+
+    async def until_it_ends():
+        async with shop.worker():
+            handle = shop.client.get_workflow_handle(shop.id)
+            result, history = await handle.result(), await handle.fetch_history()
+        await Replayer(workflows=[Steps], interceptors=[HarnessInterceptor(shop.harness)]).replay_workflow(history)
+        return result, sum(event.HasField("activity_task_scheduled_event_attributes") for event in history.events)
+
+    with temporal_server(port=port, database=database):
+        ticket = asyncio.run(until_it_waits())
+    project.goppi("approvals", "approve", ticket.id)
+    with temporal_server(port=port, database=database):
+        assert asyncio.run(until_it_ends()) == ([shop.id, 200], 4)
+    assert (shop.ran, len(shop.events("on_run_end"))) == (["A1", 200], 1)
