@@ -1,7 +1,10 @@
-"""Agent steps and questions, with the own runner and the real model client. The model API is scripted."""
+"""Agent steps and questions, on the own runner and the real hosts. The model API is scripted."""
 
 import json
 
+import pytest
+from support.host_apis import Say, Shell
+from support.host_programs import real_host
 from support.scripted_api import Failure, Reply, ScriptedApi
 
 from goppi.workflows.running import resume_workflow, run_workflow
@@ -74,3 +77,20 @@ def test_an_answer_resumes_a_single_run(project):
         project.goppi("approvals", "answer", waiting["ticket"], "four")
         assert project.json("resume", waiting["run_id"])["response"] == "It has 4 bits."
     assert "four" in api.received[-1].last_message["content"]
+
+
+@pytest.mark.real
+@pytest.mark.parametrize("name", ["claude-code", "codex"])
+def test_a_real_host_performs_a_step_and_mends_its_drift(project, tmp_path, name):
+    output = {"path": "spec.json", "schema": {"required": ["width"]}}
+    steps = [
+        {"id": "extract", "prompt": "Write the spec.", "outputs": [output], "on_failure": "retry"},
+        {"id": "use", "run": "grep -q 4 spec.json", "inputs": ["spec.json"]},
+    ]
+    project.write("workflows/w.yaml", json.dumps({"id": "w", "steps": steps}))
+    with real_host(name, tmp_path) as host:
+        attempts = [Shell(f"""echo '{{"{field}": 4}}' > spec.json""") for field in ("bit_width", "width")]
+        host.api.script(attempts[0], Say("Done."), attempts[1], Say("Mended."))
+        status = project.json("workflow", "run", "w", "--runtime", name, env=host.environ)
+        assert host.api.heard("renamed to 'bit_width'")
+    assert [step["attempts"] for step in status["steps"]] == [2, 1]

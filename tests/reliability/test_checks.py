@@ -270,3 +270,29 @@ def test_a_glob_that_covers_nothing_is_reported(project):
     assert "'tset/**'" in project.goppi("check").stdout
     define(project, "run: 'true'\ncovers: [tset/**]")
     assert "check.yaml:4" in project.goppi("verify", exit_code=2).stderr
+
+
+def test_worktrees_share_receipts(project, tmp_path):
+    define(project, counted(project))
+    for arguments in (["init"], ["add", "-A"], ["commit", "-m", "all"], ["worktree", "add", str(tmp_path / "other")]):
+        git(project, *arguments)
+    project.goppi("verify")
+    project.goppi("verify", "--status", cwd=tmp_path / "other")
+    assert executions(project) == 1
+
+
+def test_each_trial_runs_the_check_for_itself(project):
+    define(project, counted(project))
+    project.write(
+        "fixtures/f.yaml", "cases: [{id: a, input: go, files: {src/a.txt: good}, expected: {contains: [ok]}}]"
+    )
+    assert project.json("run", "--runtime", "command:echo ok", "--repeat", "3")["counts"]["passed"] == 3
+    assert executions(project) == 3
+
+
+def test_a_check_before_a_write_sees_the_new_content(project):
+    harness = define(project, "run: grep -q good {path}", "event: pre_file_write")
+    answers = [
+        harness.decide(call("write_file", path="src/a.txt", content=text)).decision for text in ("bad", "so good")
+    ]
+    assert answers == ["block", "allow"]

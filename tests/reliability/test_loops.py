@@ -220,3 +220,37 @@ def test_react_loops_are_caught_and_no_correct_episode_is_stopped(project, failu
             loops += session.is_stopped
         assert not (session.is_stopped and episode["outcome"] == "correct")
     assert loops == 4
+
+
+def transcript(*replies):
+    """A Claude Code transcript. Each reply is a list of (command, error) pairs, which the host runs in turn."""
+    lines = [{"type": "user", "message": {"role": "user", "content": "Fix the build."}}]
+    for number, calls in enumerate(replies):
+        for index, (command, error) in enumerate(calls):
+            use = {"type": "tool_use", "id": f"t{number}-{index}", "name": "Bash", "input": {"command": command}}
+            result = {"type": "tool_result", "tool_use_id": use["id"], "content": error, "is_error": True}
+            message = {
+                "id": f"m{number}",
+                "role": "assistant",
+                "model": "m",
+                "usage": {"output_tokens": 1},
+                "content": [use],
+            }
+            lines += [
+                {"type": "assistant", "message": message},
+                {"type": "user", "message": {"role": "user", "content": [result]}},
+            ]
+    stamped = (
+        line
+        | {"uuid": f"u{number}", "sessionId": "s", "cwd": "/project", "timestamp": f"2027-01-01T10:00:{number:02}Z"}
+        for number, line in enumerate(lines)
+    )
+    return "\n".join(map(json.dumps, stamped))
+
+
+@pytest.mark.parametrize("is_one_reply", [False, True])
+def test_a_replay_finds_the_loop_in_an_imported_session(project, is_one_reply):
+    calls = [(f"make target{number}", f"No rule to make target 'target{number}'.") for number in range(6)]
+    path = project.write("../s.jsonl", transcript(*([calls] if is_one_reply else ([call] for call in calls))))
+    project.goppi("import", "claude-code", path)
+    assert ("stuck_loop" in project.goppi("replay", "--json", exit_code=None).stdout) != is_one_reply

@@ -14,6 +14,8 @@ _SIMILAR = 75
 _MOST_NAMES = 20
 _MOST_BESIDE = 12
 _KEPT_INDEXES = 8
+_LISTING_SECONDS = 1.5
+"""A session may start in a home folder, and a suggestion is not worth walking all of that."""
 _REUSE_FACTOR = 50
 """An index is reused for this many times as long as it took to make, so a small project's is always fresh."""
 
@@ -29,7 +31,7 @@ class _Index:
         started = time.monotonic()
         self.paths: dict[str, list[str]] = {}
         folders = {""}
-        for path in project_files(root):
+        for path in project_files(root, deadline=started + _LISTING_SECONDS):
             folder, _, name = path.rpartition("/")
             self.paths.setdefault(_folded(name), []).append(path)
             if folder not in folders:

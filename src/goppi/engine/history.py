@@ -69,7 +69,7 @@ class History:
 
     def done(self) -> list[str]:
         """Files last, since a brief that is too long keeps the end."""
-        lines = [f"{self.reads} calls that only read"] * bool(self.reads)
+        lines = [f"calls that only read: {self.reads}"] * bool(self.reads)
         lines += [action + (f" ({count} times)" if count > 1 else "") for action, count in self.actions.items()]
         return lines + [f"{verb} {one_line(relative_to(path, self._state.root))}" for path, verb in self.files.items()]
 

@@ -1,7 +1,10 @@
 """Lists the files of a project."""
 
+import math
 import os
 import subprocess
+import time
+from collections import deque
 from collections.abc import Mapping
 
 from goppi.core.errors import GoppiError
@@ -42,19 +45,24 @@ def split_names(output: bytes) -> list[str]:
     return os.fsdecode(output).split("\0")[:-1]
 
 
-def project_files(root: str) -> list[str]:
-    """The files under `root` that git does not ignore, relative to it. One that was deleted may still be listed."""
+def project_files(root: str, deadline: float = math.inf) -> list[str]:
+    """The files under `root` that git does not ignore, relative to it. One that was deleted may still be listed.
+
+    Outside a repository, folders not reached by the `time.monotonic()` `deadline` are left out, deepest first.
+    """
     try:
         listed = split_names(git(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard"))
     except GitError:
         listed = []
     if not listed:  # No repository, or one that ignores this whole folder.
-        return walk_files(root)
+        return walk_files(root, deadline)
     # git lists a submodule, or a repository inside this one, as a single entry.
     nested = {name for name in listed if name[-1] == "/"}.union(_submodules(root))
     if not nested:
         return listed
-    inside = [f"{name.rstrip('/')}/{file}" for name in sorted(nested) for file in project_files(f"{root}/{name}")]
+    inside = [
+        f"{name.rstrip('/')}/{file}" for name in sorted(nested) for file in project_files(f"{root}/{name}", deadline)
+    ]
     return [name for name in listed if name not in nested] + inside
 
 
@@ -66,12 +74,12 @@ def _submodules(root: str) -> list[str]:
     return [name for name in names if os.path.exists(f"{root}/{name}/.git")]
 
 
-def walk_files(root: str) -> list[str]:
+def walk_files(root: str, deadline: float = math.inf) -> list[str]:
     """The files under `root` but for well-known caches, relative to `root`. Links are not followed."""
     files: list[str] = []
-    pending = [""]
-    while pending:
-        prefix = pending.pop()
+    pending = deque([""])
+    while pending and time.monotonic() < deadline:
+        prefix = pending.popleft()
         try:
             with os.scandir(f"{root}/{prefix}") as entries:
                 for entry in entries:

@@ -10,6 +10,8 @@ from goppi.workflows.loading import Plan
 from goppi.workflows.specs import Artifact, Step
 from goppi.workflows.work import Work
 
+_FAILED = "The last attempt at this step failed. Put this right:"
+
 
 class AgentSteps:
     def __init__(self, run: Run, plan: Plan, runtime: str | None, model: str | None) -> None:
@@ -18,30 +20,36 @@ class AgentSteps:
         needs_agent = any(not step.run for step in plan.steps)
         self._runtime = open_runtime(runtime, run.engine, model) if needs_agent else None
         self._is_resumed = run.engine.store.has_run(run.run_id)
+        self._conversations: dict[str, Conversation] = {}
 
     def is_suspended(self, step: Step) -> bool:
         return not step.run and load_checkpoint(self._engine.store, self._key(step)) is not None
 
     def perform(self, step: Step, feedback: str | None, *, resumes: bool) -> Work:
-        assert self._runtime
+        """A retry goes on in the same conversation, so the agent knows what it tried."""
         run = Run(self._engine, self._run.run_id, step.skill, self._run.caller, joined=True)
-        key = self._key(step)
-        conversation = Conversation(run, self._runtime, case_id=step.id, timeout=step.timeout, key=key, resumes=resumes)
-        at = conversation.checkpoint
-        waited = run.state.tickets.get(at.ticket or "")
+        if conversation := self._conversations.get(step.id):
+            conversation.checkpoint.feedback, conversation.checkpoint.seconds_used = f"{_FAILED}\n{feedback}", 0
+        else:
+            conversation = self._conversations[step.id] = self._open(run, step, feedback, resumes)
+        waited = run.state.tickets.get(conversation.checkpoint.ticket or "")
         if waited and waited.status == "pending" and not waited.is_expired(self._engine.clock()):
             return _waiting(run, waited.id)
-        if not resumes:
-            conversation.is_saved = self._is_resumed  # So that closing erases one left from other inputs.
-            at.notes = request = self._request(step)
-            if feedback:  # A runtime may send feedback in place of the request, and this conversation is new.
-                at.feedback = f"{request}\n\nThe last attempt at this step failed. Put this right:\n{feedback}"
-            if skill := self._engine.policy.skills.get(step.skill or ""):
-                run.emit("skill_loaded", skill_version=skill.version)
         work = _ask(conversation, run, step)
         if work.status != "pending":
             conversation.close()
         return work
+
+    def _open(self, run: Run, step: Step, feedback: str | None, resumes: bool) -> Conversation:
+        assert self._runtime
+        key = self._key(step)
+        conversation = Conversation(run, self._runtime, case_id=step.id, timeout=step.timeout, key=key, resumes=resumes)
+        if not resumes:
+            conversation.is_saved = self._is_resumed  # So that closing erases one left from other inputs.
+            conversation.checkpoint.notes = self._request(step) + f"\n\n{_FAILED}\n{feedback}" * bool(feedback)
+            if skill := self._engine.policy.skills.get(step.skill or ""):
+                run.emit("skill_loaded", skill_version=skill.version)
+        return conversation
 
     def _key(self, step: Step) -> str:
         return f"{self._run.run_id}-{step.id}"
