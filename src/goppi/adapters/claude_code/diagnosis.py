@@ -68,7 +68,7 @@ def is_trusted(target: Target) -> bool:
 
 def diagnose(target: Target, user_folder: Path, installed: Path, agent_files: list[Path]) -> Iterator[Finding]:
     yield from _switched_off(target, user_folder)
-    if cause := _invalid_by_schema(installed) or _invalid_by_its_own_word(target, installed):
+    if cause := invalid_by_schema(installed) or _invalid_by_its_own_word(target, installed):
         yield Finding("settings", "error", f"Claude Code drops every hook in {installed}: {cause}. Fix that value.")
     if target.scope == "project" and not is_trusted(target):
         confirm = "Start claude here and confirm that you trust the folder."
@@ -92,7 +92,7 @@ def _switched_off(target: Target, user_folder: Path) -> Iterator[Finding]:
             yield Finding("disabled", "error", f"{path} sets allowManagedHooksOnly. Ask its owner to add these hooks.")
 
 
-def _invalid_by_schema(path: Path) -> str | None:
+def invalid_by_schema(path: Path) -> str | None:
     try:
         msgspec.convert(json_or_empty(path), _Settings)
     except msgspec.ValidationError as error:

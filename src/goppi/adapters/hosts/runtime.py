@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 from msgspec import Struct
 
 from goppi.adapters.hosts.entries import HEADLESS_VARIABLE
-from goppi.core.errors import ProviderError, UsageError
+from goppi.core.errors import ProviderError, Refused, UsageError
 from goppi.core.records import Record
 from goppi.engine.engine import DEFAULT_CALLER, Engine
 from goppi.runner.runtime import Suspended, Task
@@ -59,18 +59,14 @@ class HostRuntime(ABC):
         return {self.name: asked.stdout.strip()}
 
     def answer(self, task: Task) -> str:
-        session, run = task.session, task.run
-        ticket = session.pop("ticket", None)
-        if ticket is None:
-            if task.feedback is None and not run.emit("on_user_prompt", prompt=task.request).proceeds:
-                return ""
-            return self._converse(task, task.prompt if "id" not in session else task.feedback or task.request)
-        if (held := session.pop("held_answer", None)) is None:
-            return self._converse(task, "" if session.pop("deferred", False) else _ANSWERED.format(ticket))
-        decision = run.emit("pre_response", response=held, cwd=str(task.workdir))
-        if decision.decision == "rewrite":
-            return self._converse(task, decision.reason)
-        return self._unless_waiting(task, Outcome(answer=held))
+        session = task.session
+        if ticket := session.pop("ticket", None):
+            return self._converse(task, "" if session.pop("deferred") else _ANSWERED.format(ticket))
+        if task.feedback is None:
+            decision = task.run.emit("on_user_prompt", prompt=task.request)
+            if not decision.proceeds:
+                raise Refused(f"Hook '{decision.hook_id}' refused the prompt: {decision.reason}")
+        return self._converse(task, task.feedback or task.request if session.get("id") else task.prompt)
 
     def _converse(self, task: Task, prompt: str) -> str:
         run = task.run
@@ -102,16 +98,12 @@ class HostRuntime(ABC):
             raise ProviderError(f"No hook event arrived from {self.name}, so nothing was enforced. Are hooks disabled?")
         if not outcome.is_deferred and not any(map(_ends_the_turn, records)):
             raise ProviderError(run.mask(f"{self.name} ended without an answer. {outcome.answer[:300]}".strip()))
-        return self._unless_waiting(task, outcome)
-
-    def _unless_waiting(self, task: Task, outcome: Outcome) -> str:
-        state = task.run.state
-        if not (waiting := state.open_tickets()):
-            return outcome.answer
-        task.session.update(ticket=waiting[0].id, deferred=outcome.is_deferred)
-        if state.response and state.response.ticket == waiting[0].id:
-            task.session["held_answer"] = outcome.answer
-        raise Suspended(waiting[0].id)
+        # An answer that waits for review is the caller's to hold. One that only says a call is waiting is no answer.
+        held = {record.ticket for record in records if record.event == "pre_tool_use"}
+        if waiting := [ticket.id for ticket in run.state.open_tickets() if ticket.id in held]:
+            task.session.update(ticket=waiting[0], deferred=outcome.is_deferred)
+            raise Suspended(waiting[0])
+        return outcome.answer
 
 
 def _ends_the_turn(record: Record) -> bool:
