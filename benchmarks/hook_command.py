@@ -119,15 +119,11 @@ def measure(project: Project, transcript: Path) -> None:
     for name, each in times.items():
         median, p95 = statistics.median(each), statistics.quantiles(each, n=20)[-1]
         lead = f"{peer / median:.1f}" if peer else "no peer"
-        print(
-            f"{name:46}{median:10.1f}{p95:8.1f}{median / floor:10.2f}{lead:>20}"
-        )
+        print(f"{name:46}{median:10.1f}{p95:8.1f}{median / floor:10.2f}{lead:>20}")
     memory = psutil.Process(resident_pid(project.environ)).memory_info().rss
     print(f"\nCold start, with no resident: {statistics.median(cold):.0f} ms (median of {COLD_STARTS})")
     print(f"First sight of the 50 MB transcript, once: {catching_up:.0f} ms")
-    print(
-        f"The resident's memory after all this: {memory >> 20} MiB"
-    )
+    print(f"The resident's memory after all this: {memory >> 20} MiB")
 
 
 def main() -> None:

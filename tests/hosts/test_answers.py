@@ -86,6 +86,27 @@ def test_a_budget_stop_holds_for_siblings_and_subagents_until_an_override(site, 
     assert site.permission(site.send(host, site.shell("pwd"))) is None
 
 
+def test_a_person_whose_prompt_does_not_lift_a_stop_is_told_what_does(site, host):
+    site.hooks("{id: halt, event: pre_tool_use, decision: stop_and_report}")
+    site.send(host, site.shell("ls"))
+    assert "goppi lift session" in json.dumps(site.send(host, site.payload("UserPromptSubmit", prompt="Go on.")))
+
+
+def test_an_untrusted_project_only_tightens_and_the_person_is_told(site, host):
+    site.write("agent-harness/harness.yaml", "disable: [tiers]")
+    site.write("agent-harness/hooks/code.yaml", "{id: code, event: pre_tool_use, run: touch ran}")
+    assert "until you trust it" in site.send(host, site.payload("SessionStart", source="startup"))["systemMessage"]
+    assert site.permission(site.send(host, site.shell("git push --force"))) == "deny"
+    assert not (site.project / "ran").exists()
+
+
+def test_a_project_reached_through_a_link_keeps_its_path_rules(site, host):
+    site.hooks("{id: no_prod, event: pre_tool_use, when: {path: 'prod/**'}, decision: block}")
+    (link := site.folder / "link").symlink_to(site.project)
+    payload = site.shell("touch prod/x", cwd=str(link))
+    assert site.permission(site.send(host, payload, CLAUDE_PROJECT_DIR=str(link))) == "deny"
+
+
 def test_only_a_persons_prompt_lifts_a_loop_stop(site):
     for number in range(6):
         site.send("claude-code", site.shell("make", tool_use_id=f"m{number}"))

@@ -3,6 +3,7 @@
 import json
 import sys
 import tomllib
+from pathlib import Path
 
 import pytest
 import yaml
@@ -113,8 +114,10 @@ def test_observe_records_what_would_have_been_blocked(site, host):
     site.goppi("install", host, "--observe")
     assert site.run(site.command(host), site.shell("git push --force")).stdout == ""
     assert [(vote.decision, vote.observed) for vote in site.records()[0].votes] == [("require_approval", True)]
+    trusted_command = site.command(host)
     site.goppi("install", host)
-    assert site.permission(site.run(site.command(host), site.shell("git push --force"))) == "deny"
+    assert site.command(host) == trusted_command
+    assert site.permission(site.run(trusted_command, site.shell("git push --force"))) == "deny"
 
 
 @pytest.mark.parametrize("own_hooks", ["", "hooks:\n  Stop:\n    - hooks: [{type: command, command: own.sh}]\n"])
@@ -171,9 +174,26 @@ def test_doctor_says_what_each_hook_can_do_on_the_host(site):
 - {id: search, event: pre_tool_use, when: {tool_name: web_search}, decision: block}
 - {id: step, event: pre_step, decision: block}
 """)
+    assert "Hook 'search' cannot fire here" in site.goppi("install", "codex", "--dry-run").stdout
     reports = json.loads(site.goppi("doctor", "--json", expect=1).stdout)["hosts"]
     statuses = [{hook["id"]: hook["status"] for hook in report["hooks"]} for report in reports]
     assert [[each[name] for name in ("gate", "trial", "model", "search", "step")] for each in statuses] == [
         ["enforced", "observed", "enforced", "enforced", "unavailable"],
         ["enforced", "observed", "observed", "unavailable", "unavailable"],
     ]
+
+
+DEFINITIONS = Path(__file__).parents[3] / "shared" / "data" / "definitions"
+
+
+@pytest.mark.skipif(not DEFINITIONS.is_dir(), reason="The public agent definitions are not here.")
+def test_a_public_projects_agents_and_skills_survive_the_round_trip(site):
+    public = DEFINITIONS / "shanraisshan__claude-code-best-practice"
+    for path in (path for path in public.rglob("*") if path.is_file()):
+        site.write(str(path.relative_to(public)).replace("dot-claude", ".claude"), path.read_bytes())
+    before = site.files()
+    site.goppi("install", "claude-code")
+    site.goppi("install", "claude-code", "--agent", "weather-agent")
+    assert site.files().keys() > before.keys()
+    site.goppi("uninstall", "claude-code")
+    assert site.files() == before

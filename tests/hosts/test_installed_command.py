@@ -10,6 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 from support.installed import GOPPI, end_resident
+from support.scripted_api import ScriptedApi
 
 from goppi.api.resident import resident_pid
 
@@ -39,6 +40,24 @@ def test_one_resident_serves_every_call_and_sees_a_policy_edit_at_once(site, com
     site.hooks(BLOCK_DATE.replace("command: date", "command: true-date"))
     assert site.run(command, site.shell("date")).stdout == ""
     assert resident_pid(site.environ) == resident.pid
+
+
+def test_checks_judges_and_project_code_get_each_callers_own_environment(site, command):
+    site.write(
+        "agent-harness/who.py",
+        "import os\ndef who(event):\n    print('stray')\n    return {'decision': 'warn', 'reason': os.environ['WHO']}",
+    )
+    site.write("agent-harness/evaluators/e.yaml", "{id: polite, type: llm_judge, rules: [The answer is polite.]}")
+    site.hooks("- {id: who, event: pre_tool_use, call: 'who.py:who'}\n- {id: judged, evaluators: [polite]}")
+    with ScriptedApi(respond=lambda received: "not a verdict") as api:
+        judge = {"name": "openai:judge", "base_url": api.openai_url, "api_key_env": "JUDGE_KEY"}
+        site.write("agent-harness/harness.yaml", {"judge": judge})
+        for name in ("first", "second"):
+            warned = site.run(command, site.shell("ls", session_id=name), WHO=name)
+            assert json.loads(warned.stdout)["hookSpecificOutput"]["additionalContext"].endswith(name)
+            stop = site.payload("Stop", session_id=name, last_assistant_message=f"Hello, {name}.")
+            site.run(command, stop, JUDGE_KEY=f"key-of-{name}")
+            assert f"key-of-{name}" in str(api.received[-1].headers)
 
 
 def test_with_no_resident_the_answers_are_the_same(site, command):

@@ -1,5 +1,6 @@
 """Installing, removing and diagnosing a host's hooks."""
 
+import contextlib
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,8 +10,10 @@ from msgspec import structs
 
 from goppi.adapters.claude_code.setup import ClaudeCodeSetup
 from goppi.adapters.codex.setup import CodexSetup
-from goppi.adapters.hosts.doctor import Diagnosis, diagnose, installed_command, installed_hooks
+from goppi.adapters.hosts.coverage import blind_spots
+from goppi.adapters.hosts.doctor import Diagnosis, diagnose, installed_hooks
 from goppi.adapters.hosts.installing import Plan, plan_install, plan_uninstall
+from goppi.adapters.hosts.launcher import is_observing
 from goppi.adapters.hosts.setup import Setup
 from goppi.adapters.hosts.target import Scope, Target
 from goppi.api.harness import Harness
@@ -26,7 +29,9 @@ def plan_installing(
     harness = _harness(locate(workspace), scope, os.environ)
     raise_on_errors(harness.engine.problems)
     target = Target(host=host, scope=scope, policy=harness.policy, environ=os.environ, observe=observe, agent=agent)
-    return plan_install(SETUPS[host](target))
+    plan = plan_install(SETUPS[host](target))
+    plan.notes += blind_spots(harness.engine, plan.setup)
+    return plan
 
 
 def plan_uninstalling(host: str, scope: Scope, workspace: str | Path | None, *, agent: str | None = None) -> Plan:
@@ -47,24 +52,19 @@ def diagnose_hosts(place: Place, host: str | None = None, scope: Scope | None = 
         for each in scopes
         if host in (None, name)
     ]
-    labels = {setup: label for setup in setups if (label := _label(setup)) is not None}
-    diagnoses, engine = [], Harness(place, os.environ, trusted=None).engine
-    for setup, label in (labels or {setup: "" for setup in setups if setup.target.scope == scopes[0]}).items():
-        setup.target = structs.replace(setup.target, observe=label.endswith("-observe"))
-        diagnoses.append(diagnose(setup, engine))
-    return diagnoses
+    chosen = list(filter(_is_installed, setups)) or [setup for setup in setups if setup.target.scope == scopes[0]]
+    for setup in chosen:
+        setup.target = structs.replace(setup.target, observe=is_observing(setup.target))
+    engine = Harness(place, os.environ, trusted=None).engine
+    return [diagnose(setup, engine) for setup in chosen]
 
 
-def _label(setup: Setup) -> str | None:
-    """What the installed command calls itself. None where nothing of ours is installed."""
-    try:
-        hooks = installed_hooks(setup)
-    except ConfigError:
-        return "" if setup.target.generated.exists() else None
-    command = installed_command(hooks) or ""
-    return (
-        command.partition(" ")[0].partition("=")[2] if hooks or (setup.target.generated / "hook.sh").exists() else None
-    )
+def _is_installed(setup: Setup) -> bool:
+    """Even if only a part is left."""
+    with contextlib.suppress(ConfigError):
+        if installed_hooks(setup):
+            return True
+    return (setup.target.generated / "hook.sh").exists()
 
 
 def _harness(place: Place, scope: Scope, environ: Mapping[str, str]) -> Harness:

@@ -14,6 +14,7 @@ import sys
 import threading
 import time
 from collections.abc import Mapping
+from typing import NoReturn
 
 from goppi.api.hook_client import socket_path
 from goppi.api.hooks import HookEngines, answer_hook
@@ -60,22 +61,28 @@ class Resident:
 
     def _work(self) -> None:
         while True:
-            connection, _ = self._listener.accept()
+            try:
+                connection, _ = self._listener.accept()
+            except OSError:  # Such as too many open files. The next client starts a new resident.
+                _leave()
             with self._counting:
                 self._waiting -= 1
                 self._busy += 1
                 if not self._waiting:
                     self._add_thread()
-            # A client that has gone has the event decided elsewhere, so it must not be decided here as well.
-            with connection, contextlib.suppress(OSError, EOFError, ValueError):
-                connection.settimeout(30)
-                request = b"".join(iter(lambda: connection.recv(1 << 17), b""))  # noqa: B023
-                connection.sendall(b"+")
-                connection.sendall(answer_request(request, self._engines) + b"\0")
+            # Whatever goes wrong, the client gets no whole answer, and has the event decided elsewhere.
+            with connection, contextlib.suppress(BaseException):
+                self._answer(connection)
             with self._counting:
                 self._waiting += 1
                 self._busy -= 1
                 self._last_used = time.monotonic()
+
+    def _answer(self, connection: socket.socket) -> None:
+        connection.settimeout(30)
+        request = b"".join(iter(lambda: connection.recv(1 << 17), b""))
+        connection.sendall(b"+")  # It fails if the client has given up, so that no event is decided twice.
+        connection.sendall(answer_request(request, self._engines) + b"\0")
 
 
 def _inode(path: str) -> int | None:
@@ -99,7 +106,7 @@ def resident_pid(environ: Mapping[str, str]) -> int | None:
     return None
 
 
-def _leave(*_: object) -> None:
+def _leave(*_: object) -> NoReturn:
     end_running_processes()
     os._exit(0)
 

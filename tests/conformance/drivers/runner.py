@@ -1,8 +1,8 @@
 """goppi's own agent loop, with a scripted model."""
 
+from conformance.driver import Driver
 from support.host_apis import INPUT_TOKENS, OUTPUT_TOKENS, Say, Shell, Spawn, Write
 
-from conformance.driver import Driver
 from goppi.runner.agent import AgentRunner
 from goppi.runner.conversation import Conversation
 from goppi.testing import Message, ModelReply, ToolCall, Usage

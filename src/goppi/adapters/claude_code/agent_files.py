@@ -27,13 +27,7 @@ class FrontmatterEdit:
     def __init__(self, path: Path, change: Callable[[dict[str, Any], bool], None]) -> None:
         self.path, self._change = path, change
 
-    def add(self, text: str) -> str:
-        return self._changed(text, True)
-
-    def remove(self, text: str) -> str:
-        return self._changed(text, False)
-
-    def _changed(self, text: str, adding: bool) -> str:
+    def changed(self, text: str, adding: bool) -> str:
         found = split_frontmatter(text)
         before = {"hooks": found.fields["hooks"]} if found.fields.get("hooks") else {}
         after = copy.deepcopy(before)

@@ -116,7 +116,7 @@ class ClaudeCodeExchange(Exchange):
                 call = structs.asdict(portable_call(str(each.get("tool_name")), given))
                 self.decide("post_tool_use", call_id=each.get("tool_use_id"), status="error", result=response, **call)
         after = self.payload.tool_calls[0].get("tool_use_id") if self.payload.tool_calls else None
-        self.decide("pre_model_call", model=self.payload.model, call_id=after)
+        self.decide("pre_model_call", model=self.payload.model_name, call_id=after)
         decision = self.strictest()
         if decision.proceeds:
             return answers.context(self.event, self.remarks())
@@ -127,7 +127,9 @@ class ClaudeCodeExchange(Exchange):
         if not self.strictest().proceeds:
             return answer
         decision = self.decide("pre_model_call")
-        return answers.context(self.event, self.remarks()) if decision.proceeds else answers.block(describe(decision))
+        if decision.proceeds:
+            return answers.context(self.event, self.remarks())
+        return answers.block(self.still_stopped() or describe(decision))
 
     def skill_shell_command(self) -> Answer:
         decision = self.decide("pre_tool_use", call_id=self.call_id, **structs.asdict(self.call()))

@@ -44,6 +44,7 @@ _RETIRED = frozenset({"LS", "MultiEdit", "NotebookRead", "Task"})
 class ClaudeCodeSetup(Setup):
     title = "Claude Code"
     program = "claude"
+    harmless_tool = "TaskList"
     events = list(ClaudeCodeExchange.handlers)
     reach = {
         **dict.fromkeys(("pre_tool_use", "pre_file_write", "post_tool_use", "pre_response"), "enforced"),

@@ -37,11 +37,12 @@ class ConfigEdit:
     def __init__(self, path: Path, closes_routes: bool) -> None:
         self.path, self._closes_routes = path, closes_routes
 
-    def add(self, text: str) -> str:
+    def changed(self, text: str, adding: bool) -> str:
+        return self._added(text) if adding and self._closes_routes else self._removed(text)
+
+    def _added(self, text: str) -> str:
         import tomlkit
 
-        if not self._closes_routes:
-            return self.remove(text)
         try:
             document = tomlkit.parse(text)
         except tomlkit.exceptions.TOMLKitError as error:
@@ -56,7 +57,7 @@ class ConfigEdit:
                 table[key] = item if isinstance(table, tomlkit.items.InlineTable) else item.comment(_COMMENT)
         return document.as_string()
 
-    def remove(self, text: str) -> str:
+    def _removed(self, text: str) -> str:
         without = re.sub(rf"^.*{_COMMENT}$\n?", "", text, flags=re.MULTILINE)
         if without == text:
             return text

@@ -102,7 +102,7 @@ class CodexExchange(Exchange):
         return super().user_prompt()
 
     def model_request(self) -> Answer:
-        self.decide("pre_model_call", model=self.payload.model, call_id=self.payload.request_id)
+        self.decide("pre_model_call", model=self.payload.model_name, call_id=self.payload.request_id)
         if self._warning():
             with self.editing() as notes:
                 notes.untold = self._warning()
@@ -114,7 +114,7 @@ class CodexExchange(Exchange):
         if payload.token_usage and call_id:
             usage = Usage.from_provider(payload.token_usage)
             with self.editing() as notes:
-                self.count(ModelCall(call_id, payload.model, usage, payload.agent_id, payload.agent_type), notes)
+                self.count(ModelCall(call_id, payload.model_name, usage, payload.agent_id, payload.agent_type), notes)
                 notes.untold = self._warning() or notes.untold
         return {}
 

@@ -46,6 +46,7 @@ class _HooksFile(Struct, forbid_unknown_fields=True):
 class CodexSetup(Setup):
     title = "Codex"
     program = "codex"
+    harmless_tool = "update_plan"
     events = list(CodexExchange.handlers)
     reach = {
         **dict.fromkeys(("pre_tool_use", "pre_file_write", "post_tool_use", "pre_response"), "enforced"),

@@ -8,6 +8,7 @@ from goppi.adapters.hosts.setup import Reach, Setup
 from goppi.core.hooks import Hook
 from goppi.engine.engine import Engine
 
+_FOR_SUITES = "It applies in `goppi run`, not in a session."
 _BEST_FIRST: list[Reach] = ["enforced", "observed", "unavailable"]
 
 
@@ -30,12 +31,21 @@ def coverage(engine: Engine, setup: Setup) -> Iterator[Coverage]:
         yield Coverage(hook.id, status, why, events)
 
 
+def blind_spots(engine: Engine, setup: Setup) -> list[str]:
+    """A warning for each hook that is meant for sessions and cannot fire on this host."""
+    return [
+        f"Hook '{each.id}' cannot fire here. {each.why}"
+        for each in coverage(engine, setup)
+        if each.status == "unavailable" and each.why != _FOR_SUITES
+    ]
+
+
 def _status(hook: Hook, events: dict[str, Reach], setup: Setup) -> tuple[Reach, str]:
     best = next((reach for reach in _BEST_FIRST if reach in events.values()), _BEST_FIRST[-1])
     tools = (hook.when.tool_name if hook.when else None) or []
     unseen = [f"{name}: {setup.unseen_tools[name]}" for name in tools if name in setup.unseen_tools]
     if hook.kind == "suite" or (events and set(events) == {"before_suite"}):
-        return "unavailable", "It applies in `goppi run`, not in a session."
+        return "unavailable", _FOR_SUITES
     if best == "unavailable":
         return best, f"{setup.title} has no event for {', '.join(events) or 'it'}."
     if tools and len(unseen) == len(tools):

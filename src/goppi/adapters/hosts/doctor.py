@@ -114,7 +114,7 @@ def _self_test(setup: Setup, engine: Engine, command: str) -> Iterator[Finding]:
             command, cwd=root, environ=environ | {"CLAUDE_PROJECT_DIR": str(root)}, timeout=60, stdin=given
         )
 
-    call = {"tool_name": "Bash", "tool_input": {"command": "true"}, "tool_use_id": run_id}
+    call = {"tool_name": setup.harmless_tool, "tool_input": {}, "tool_use_id": run_id}
     unreadable = send(b"")
     started = time.perf_counter()
     done = send(json.dumps({"hook_event_name": "PreToolUse", "session_id": run_id, "cwd": str(root), **call}).encode())

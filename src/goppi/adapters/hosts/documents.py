@@ -12,17 +12,13 @@ from goppi.system.files import read_text
 
 
 class Edit(Protocol):
-    """The texts have `\\n` line endings. An empty one stands for no file. Both methods raise `ConfigError`."""
+    """The texts have `\\n` line endings. An empty one stands for no file."""
 
     @property
     def path(self) -> Path: ...
 
-    def add(self, text: str) -> str:
-        """`text` itself if it has everything already."""
-        ...
-
-    def remove(self, text: str) -> str:
-        """`text` itself if it has nothing of ours."""
+    def changed(self, text: str, adding: bool) -> str:
+        """With our part, or without it. `text` itself if it is so already. Raises `ConfigError`."""
         ...
 
 
@@ -67,13 +63,7 @@ class JsonEdit:
         """`change` gets the settings, and whether to add our part or take it out."""
         self.path, self._change = path, change
 
-    def add(self, text: str) -> str:
-        return self._changed(text, True)
-
-    def remove(self, text: str) -> str:
-        return self._changed(text, False)
-
-    def _changed(self, text: str, adding: bool) -> str:
+    def changed(self, text: str, adding: bool) -> str:
         settings = parse_json(text, self.path)
         self._change(settings, adding)
         if settings == parse_json(text, self.path):
@@ -88,8 +78,7 @@ class LineEdit:
     def __init__(self, path: Path, line: str) -> None:
         self.path, self._lines = path, f"# Added by goppi install\n{line}\n"
 
-    def add(self, text: str) -> str:
+    def changed(self, text: str, adding: bool) -> str:
+        if not adding:
+            return text.replace(self._lines, "")
         return text if self._lines in text else text + ("\n" if text[-1:] not in ("", "\n") else "") + self._lines
-
-    def remove(self, text: str) -> str:
-        return text.replace(self._lines, "")

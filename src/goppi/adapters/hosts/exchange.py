@@ -67,7 +67,7 @@ class Exchange(ABC):
         )
         self.decisions: list[Decision] = []
         self.untold = ""
-        """Words for the agent that an earlier event could not deliver."""
+        """Words to pass on that no decision on this event gave."""
 
     @abstractmethod
     def call(self) -> PortableCall:
@@ -215,7 +215,15 @@ class Exchange(ABC):
             self.decide("on_user_prompt", prompt=self.payload.prompt or "")
         if not self.strictest().proceeds:
             return answers.block(describe(self.strictest()))
-        return answers.context(self.event, self.remarks())
+        return answers.context(self.event, self.remarks()) | answers.notice(self.still_stopped())
+
+    def still_stopped(self) -> str:
+        """For a person whose prompt has not lifted the run's stop."""
+        stop = self.engine.state(self.run_id).stop
+        if stop is None:
+            return ""
+        way_on = "" if stop.ticket else f" To go on, run: goppi lift {self.run_id}"
+        return f"goppi [{stop.hook_id}]: The run is stopped. {stop.reason}{way_on}"
 
     def stop(self) -> Answer:
         self.count_usage()
@@ -254,6 +262,8 @@ class Exchange(ABC):
         # A person who clears a session wants it forgotten, and a run that goppi has just started has no past.
         is_fresh = source == "clear" or (source in ("startup", None) and self.joins_run)
         brief = None if is_fresh else brief_for(engine.policy, engine.store, self.run_id, engine.state(self.run_id))
+        if not engine.policy.trusted and engine.policy.problems and source != "compact":
+            self.untold = "goppi ignores parts of this project's policy until you trust it. See `goppi check`."
         return answers.context(self.event, brief or "") | answers.notice(self.remarks())
 
     def session_end(self) -> Answer:

@@ -101,7 +101,7 @@ def _hidden_before(setup: Setup) -> list[str]:
 
 def _added(edit: Edit, originals: Originals) -> Change:
     path, before, text = _read(edit)
-    added = edit.add(text)
+    added = edit.changed(text, adding=True)
     if added == text:
         return Change(path, before, before)
     after = _encoded(added, before)
@@ -114,7 +114,7 @@ def _removed(edit: Edit, originals: Originals) -> Change:
     original = originals.files.pop(str(path), None)
     if original and original.written == _digest(before):
         return Change(path, before, original.content)
-    removed = edit.remove(text) if text else text
+    removed = edit.changed(text, adding=False) if text else text
     return Change(path, before, before if removed == text else _encoded(removed, before))
 
 

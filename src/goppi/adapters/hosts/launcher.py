@@ -17,7 +17,7 @@ CLIENT = Path(__file__).parents[2] / "api" / "hook_client.py"
 _SCRIPT = """\
 # Written by `goppi install`, format 1. The host's hook command reads it, with the folder above the workspace in $d
 # and the exit code for a failure in $x: 2 refuses a tool call, where any other code would let it run.
-export {scope_variable} {workspace_variable}="$d"/{workspace}
+{observe}export {scope_variable} {workspace_variable}="$d"/{workspace}
 paths={workspace}/provider-adapters/{host}/local/python.sh python= client=
 if [ -f "$d/$paths" ]; then
   . "$d/$paths"
@@ -38,11 +38,21 @@ echo "$fix" >&2
 exit "$x"
 """
 
+# Not in the command: Codex would stop trusting a changed one, just when the user has asked for enforcement.
+_OBSERVE = f"case ${SCOPE_VARIABLE} in project | user) {SCOPE_VARIABLE}=${SCOPE_VARIABLE}-observe ;; esac\n"
+
+
+def is_observing(target: Target) -> bool:
+    """Whether the hooks in the settings were installed with `--observe`."""
+    path = target.generated / "hook.sh"
+    return path.is_file() and _OBSERVE.encode() in path.read_bytes()
+
 
 def script(target: Target) -> str:
     project, top = target.workspace.parent, target.git_root if target.scope == "project" else None
     depth = project.relative_to(top).parts if top else ()
     return _SCRIPT.format(
+        observe=_OBSERVE if (is_observing(target) if target.agent else target.observe) else "",
         scope_variable=SCOPE_VARIABLE,
         workspace_variable=WORKSPACE_VARIABLE,
         workspace=shlex.quote(target.workspace.name),

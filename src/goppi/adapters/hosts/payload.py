@@ -24,7 +24,7 @@ class Payload(Struct, kw_only=True):
     agent_id: str | None = None
     agent_type: str | None = None
     permission_mode: str | None = None
-    model: Any = None
+    model: str | dict[str, Any] | None = None
     source: Any = None
     trigger: Any = None
     reason: Any = None
@@ -44,6 +44,10 @@ class Payload(Struct, kw_only=True):
     request_id: str | None = None
     response_id: str | None = None
     token_usage: dict[str, Any] | None = None
+
+    @property
+    def model_name(self) -> str | None:
+        return self.model if isinstance(self.model, str) else None
 
 
 _payloads = msgspec.json.Decoder(Payload)

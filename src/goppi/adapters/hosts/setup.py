@@ -30,6 +30,8 @@ class Setup(ABC):
     """For each of goppi's events that the host has: whether a decision on it takes effect."""
     unseen_tools: ClassVar[Mapping[str, str]] = {}
     """Why no hook fires for a portable tool."""
+    harmless_tool: ClassVar[str]
+    """For the self-test, which should open no ticket and run no check."""
     needs_skill_frontmatter: ClassVar[bool] = False
 
     def __init__(self, target: Target) -> None:

@@ -44,8 +44,8 @@ class Target(Struct, kw_only=True, frozen=True):
 
     @property
     def label(self) -> str:
-        """What the installed command calls itself."""
-        return self.scope + ("-agent" if self.agent else "") + ("-observe" if self.observe else "")
+        """What the installed command calls itself. For the settings' hooks, the script adds whether they observe."""
+        return self.scope + (("-agent-observe" if self.observe else "-agent") if self.agent else "")
 
     @property
     def install_command(self) -> str:
