@@ -2,9 +2,9 @@ import json
 import subprocess
 
 import pytest
-from support.host_apis import Say
+from support.host_apis import Say, Shell
 from support.host_programs import real_host
-from support.scripted_api import Failure, ScriptedApi
+from support.scripted_api import Failure, Reply, ScriptedApi
 
 AGENTS = """
 import json, re
@@ -116,3 +116,23 @@ def test_a_signed_in_program_reviews(app, name, tmp_path):
         host.api.script(Say(json.dumps({"findings": [finding]})))
         report = app.json("critique", "app.py", "--model", name, exit_code=1, env=host.environ)
     assert report["rounds"][0]["findings"] == [finding]
+
+
+def test_the_own_runner_fixes_under_the_workspaces_hooks(app):
+    app.write("hooks/h.yaml", "id: keep\nevent: pre_tool_use\nwhen: {path: kept.py}\ndecision: block")
+    writes = [("write_file", {"path": name, "content": "fixed = True\n"}) for name in ("kept.py", "app.py")]
+    with ScriptedApi(Reply(calls=writes), "Fixed.") as api:
+        app.write("harness.yaml", f"model: {{name: m, base_url: '{api.openai_url}'}}")
+        report = app.json("critique", "app.py", *REVIEW, "--fixer", "runner")
+    assert [each["status"] for each in report["rounds"]] == ["FINDINGS", "CLEAN"]
+    assert not (app.root / "kept.py").exists()
+
+
+@pytest.mark.real
+@pytest.mark.parametrize("name", ["claude-code", "codex"])
+def test_a_host_fixes_in_the_project(app, name, tmp_path):
+    with real_host(name, tmp_path) as host:
+        host.api.script(Shell("sed -i s/bug/fine/ app.py"), Say("Fixed."))
+        report = app.json("critique", "app.py", *REVIEW, "--fixer", name, env={**host.environ, "GOPPI_RESIDENT": "0"})
+    assert [each["status"] for each in report["rounds"]] == ["FINDINGS", "CLEAN"]
+    assert host.api.heard("CRITICAL app.py:3")

@@ -43,6 +43,8 @@ def calibrate(
     spec = policy.evaluators.get(evaluator_id)
     if spec and spec.type == "human":
         raise UsageError(f"'{evaluator_id}' only asks a person, so it has no verdicts to measure.")
+    if spec and spec.type == "command":
+        raise UsageError(f"'{evaluator_id}' checks files and never sees a response, so labels cannot measure it.")
     masker = Masker()
     labelled = [example for example in examples if example.passed is not None]
 

@@ -88,7 +88,7 @@ def _judged(evaluator_id: str, report: SuiteReport, trials: Sequence[Evaluation]
         objections = [check.evaluator for check in _checks(trial) if check.verdict != "pass"]
         if trial.status == "passed" and _checks(trial, evaluator_id):
             decided["passed"] += 1
-        elif trial.status == "failed" and objections == [evaluator_id] and _checks(trial, evaluator_id)[0].failed:
+        elif (trial.status, trial.code) == ("failed", evaluator_id) and objections == [evaluator_id]:
             decided["failed"] += 1
     if not decided:
         raise CannotCorrect("It decided none of these trials.")

@@ -174,6 +174,8 @@ class EvaluatorSpec(CommandCheck, kw_only=True):
         unused = ["rules", "llm_judge", "human_review"] if self.type == "command" else _COMMAND_KEYS
         if key := next((key for key in unused if getattr(self, key) not in (None, [])), None):
             raise ValueError(f"an evaluator of type '{self.type}' does not use '{key}'. Remove it, or change the type.")
+        if self.type == "command" and not (self.run or "").strip():
+            raise ValueError("this evaluator has no command. Add 'run'.")
         if self.type == "rule" and not self.rules:
             raise ValueError("this evaluator checks nothing. Add 'rules'.")
 

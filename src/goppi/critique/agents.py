@@ -71,7 +71,9 @@ def runtime_fixer(engine: Engine, name: str, model: str | None, timeout: float) 
 
 def _run_agent(engine: Engine, runtime: Runtime, job: str, request: str, root: Path, timeout: float) -> tuple[str, Fix]:
     run = Run.start(engine, root=root)
-    conversation = Conversation(run, runtime, instructions="" if job == "review" else None, case_id=job, timeout=timeout)
+    conversation = Conversation(
+        run, runtime, instructions="" if job == "review" else None, case_id=job, timeout=timeout
+    )
     answer, error = "", None
     try:
         reply = conversation.ask(request)

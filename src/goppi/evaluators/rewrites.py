@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from goppi.core.errors import ConfigError
@@ -52,16 +53,43 @@ def rewrite_summary_exists(sample: Sample) -> Verdict:
 
 
 def _preserved(evaluator: str, sample: Sample, losses: Losses, fix: str) -> Verdict:
-    if sample.event.event != "pre_file_write":
-        raise CannotEvaluate(f"{evaluator} compares a file's old and new text. Use it in a hook on pre_file_write.")
-    path = event_path(sample)
-    if path.suffix.lower() not in _NOTE_SUFFIXES:
-        return Verdict(evaluator, "pass")
-    old = sample.event.old_content
-    old = normalised(old if old is not None else read_text(path) if path.is_file() else "")
-    if losses(old, "") and (lost := losses(old, normalised(new_content(sample)))):
-        return Verdict(evaluator, "minor_fail", f"{shown_path(sample)} loses {listed(lost)}. {fix} and write it again.")
+    if sample.event.event == "pre_file_write":
+        lost = {shown_path(sample): _lost_by_write(sample, losses)}
+    elif notes := _notes_at_start(sample):
+        lost = {name: losses(normalised(old), _text_at(sample.root / name)) for name, old in notes.items()}
+    else:
+        raise CannotEvaluate(
+            "There is no earlier text to compare with. Use this in a hook on pre_file_write, "
+            "or under `expected.evaluators` of a case whose files hold notes."
+        )
+    if faults := [f"{name} loses {listed(items)}." for name, items in lost.items() if items]:
+        return Verdict(evaluator, "minor_fail", f"{listed(faults, ' ')} {fix} and write it again.")
     return Verdict(evaluator, "pass")
+
+
+def _lost_by_write(sample: Sample, losses: Losses) -> list[str]:
+    path = event_path(sample)
+    if not _is_note(path.name):
+        return []
+    old = _text_at(path) if sample.event.old_content is None else normalised(sample.event.old_content)
+    # Where there is nothing to lose, the new text need not be known.
+    return losses(old, "") and losses(old, normalised(new_content(sample)))
+
+
+def _notes_at_start(sample: Sample) -> dict[str, str]:
+    notes = {}
+    if folder := sample.case_folder:
+        paths = (path for path in folder.rglob("*") if _is_note(path.name))
+        notes = {str(path.relative_to(folder)): _text_at(path) for path in paths}
+    return notes | {name: text for name, text in sample.case_files.items() if _is_note(name)}
+
+
+def _is_note(name: str) -> bool:
+    return name.lower().endswith(_NOTE_SUFFIXES)
+
+
+def _text_at(path: Path) -> str:
+    return normalised(read_text(path)) if path.is_file() else ""
 
 
 def _lost_wikilinks(old: str, new: str) -> list[str]:
