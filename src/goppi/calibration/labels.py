@@ -32,6 +32,9 @@ class Example(Struct, kw_only=True):
     input: str | None = None
     id: str | None = None
     line: int | None = None
+    run_id: str | None = None
+    skill_id: str | None = None
+    """Of the trial that it comes from, if any."""
 
 
 def read_label(value: object) -> bool:

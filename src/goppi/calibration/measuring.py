@@ -1,11 +1,12 @@
 """Runs an evaluator over labelled examples."""
 
+import functools
 import os
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from goppi.calibration.labels import Example
-from goppi.calibration.results import Calibration, Outlier, save_calibration
+from goppi.calibration.results import Calibration, Outlier, named_in, save_calibration
 from goppi.core.errors import UsageError, suggest
 from goppi.core.evaluation import Sample
 from goppi.core.events import Event
@@ -51,14 +52,15 @@ def calibrate(
     def verdict_on(example: Example) -> Verdict:
         if example.id in reused:
             return reused[example.id or ""]
+        skill = policy.skills.get(skill_id or example.skill_id or "")
         sample = Sample(
-            event=Event(event="pre_response", run_id="calibration", skill_id=skill_id, response=example.response),
+            event=Event(event="pre_response", run_id="calibration", response=example.response),
             root=policy.root,
-            records=tuple,
+            records=functools.cache(lambda: engine.records(example.run_id) if example.run_id else []),
             mask=masker.text,
             environ=os.environ,
             input=example.input,
-            skill=policy.skills.get(skill_id or ""),
+            skill=skill,
         )
         return evaluators.evaluate(evaluator_id, sample)
 
@@ -88,7 +90,8 @@ def _measured(engine: Engine, evaluator_id: str, pairs: list[tuple[Example, Verd
     return Calibration(
         evaluator=evaluator_id,
         evaluator_version=engine.evaluators.version(evaluator_id),
-        judge_models=sorted({model for _, verdict in judged for model in (verdict.evidence or {}).get("models", ())}),
+        judge_models=sorted(named_in((verdict for _, verdict in judged), "models")),
+        criteria=sorted(named_in((verdict for _, verdict in judged), "criteria")),
         calibrated=engine.clock(),
         labels=len(pairs),
         not_evaluated=len(errors),

@@ -115,7 +115,9 @@ def with_queue(
         given = [each for each in examples if each.id in items and each.passed is not None]
         store_labels(engine, {each.id or "": "pass" if each.passed else "fail" for each in given})
     merged = [
-        structs.replace(each, response=item.response, input=item.input) if (item := items.get(each.id or "")) else each
+        structs.replace(each, response=item.response, input=item.input, run_id=item.run_id, skill_id=item.skill_id)
+        if (item := items.get(each.id or ""))
+        else each
         for each in examples
     ]
     version = engine.evaluators.version(evaluator_id)

@@ -1,5 +1,6 @@
 """What a calibration finds, and where it is kept. This is the format of `goppi calibrate --json`."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Literal, TypeVar
 
@@ -8,7 +9,7 @@ from msgspec import Struct, structs
 
 from goppi.core.errors import GoppiError
 from goppi.core.storage import Journal, Store
-from goppi.core.verdicts import VerdictName
+from goppi.core.verdicts import Verdict, VerdictName
 from goppi.statistics.agreement import Confusion
 from goppi.statistics.intervals import Interval
 
@@ -36,6 +37,8 @@ class Calibration(Struct, kw_only=True):
     evaluator_version: str
     judge_models: list[str]
     """The ids that the provider returned."""
+    criteria: list[str] = []
+    """What the judge scored, which includes the criteria of a skill."""
     calibrated: datetime
     labels: int
     unlabelled: int = 0
@@ -55,6 +58,11 @@ class Calibration(Struct, kw_only=True):
     cost: float | None = None
     disagreements: list[Outlier] = []
     errors: list[Outlier] = []
+
+
+def named_in(verdicts: Iterable[Verdict], key: str) -> set[str]:
+    """The models, or the criteria, in the verdicts' evidence."""
+    return {name for verdict in verdicts for name in (verdict.evidence or {}).get(key, ())}
 
 
 def save_calibration(store: Store, calibration: Calibration) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 
-from goppi.calibration.results import Calibration, calibrations
+from goppi.calibration.results import Calibration, calibrations, named_in
 from goppi.core.storage import Store
 from goppi.core.verdicts import Verdict
 from goppi.engine.engine import Engine
@@ -33,7 +33,7 @@ def corrected_rates(engine: Engine, report: SuiteReport) -> list[CorrectedRate]:
     for evaluator_id in sorted(used.intersection(each.evaluator for each in known)):
         entry = CorrectedRate(evaluator=evaluator_id)
         try:
-            calibration = _calibration_for(engine, evaluator_id, trials, known)
+            calibration = _calibration_for(evaluator_id, trials, known)
             entry.labels = calibration.confusion.total
             _require_fair_sample(engine, evaluator_id, report, trials)
             rate, (low, high) = corrected_rate(_judged(evaluator_id, report, trials), calibration.confusion)
@@ -49,20 +49,24 @@ def _checks(trial: Evaluation, evaluator_id: str | None = None) -> list[Verdict]
     return [check for answer in trial.answers for check in answer.checks if evaluator_id in (None, check.evaluator)]
 
 
-def _calibration_for(
-    engine: Engine, evaluator_id: str, trials: Sequence[Evaluation], known: Sequence[Calibration]
-) -> Calibration:
-    evidence = [check.evidence or {} for trial in trials for check in _checks(trial, evaluator_id)]
-    versions = {each["version"] for each in evidence if "version" in each} or {engine.evaluators.version(evaluator_id)}
-    models = {model for each in evidence for model in each.get("models", ())}
-    again = f"Run `goppi calibrate {evaluator_id}` again."
-    same = [each for each in known if each.evaluator == evaluator_id and {each.evaluator_version} == versions]
-    if not same:
-        raise CannotCorrect(f"The calibration is for another version of the evaluator or its judge. {again}")
-    calibration = next((each for each in reversed(same) if models <= set(each.judge_models)), None)
+def _calibration_for(evaluator_id: str, trials: Sequence[Evaluation], known: Sequence[Calibration]) -> Calibration:
+    checks = [check for trial in trials for check in _checks(trial, evaluator_id)]
+    versions = {check.evidence["version"] for check in checks if check.evidence and "version" in check.evidence}
+    models, criteria = named_in(checks, "models"), named_in(checks, "criteria")
+    again = f"Run `goppi calibrate {evaluator_id}` again"
+    same_version = [each for each in known if each.evaluator == evaluator_id and {each.evaluator_version} == versions]
+    if not same_version:
+        raise CannotCorrect(f"The calibration is for another version of the evaluator or its judge. {again}.")
+    same_judge = [each for each in same_version if models <= set(each.judge_models)]
+    if not same_judge:
+        was, now = ", ".join(same_version[-1].judge_models), ", ".join(sorted(models))
+        raise CannotCorrect(f"The calibration is for the judge {was}, and these trials had {now}. {again}.")
+    calibration = next((each for each in reversed(same_judge) if not criteria or criteria == set(each.criteria)), None)
     if calibration is None:
-        was, now = ", ".join(same[-1].judge_models), ", ".join(sorted(models))
-        raise CannotCorrect(f"The calibration is for the judge {was}, and these trials had {now}. {again}")
+        raise CannotCorrect(
+            f"These trials were judged with other skill criteria than the labels were. {again}, "
+            "with --skill or on a --sample of these trials."
+        )
     if calibration.correction_refused:
         raise CannotCorrect(calibration.correction_refused)
     return calibration

@@ -25,6 +25,8 @@ _BUILT_IN = {
     "source_freshness_check": "citations",
 }
 _BUILT_IN_JUDGED = ("policy_conflict_check", "critique")
+_REVISION = 1
+"""Raise it when a built-in check or the judge's prompt changes, so that old calibrations lapse."""
 
 
 class Evaluators:
@@ -80,7 +82,7 @@ class Evaluators:
         panels = [self.judges.panel(spec) for name, spec in zip(names, specs, strict=True) if self.asks_judge(name)]
         # Moving a model to another server does not make it another judge.
         judges = [(model.name, model.temperature) for panel in panels for model in panel]
-        return fingerprint([names, specs, judges])[:12]
+        return fingerprint([_REVISION, names, specs, judges])[:12]
 
     def problems(self) -> list[Problem]:
         """What is wrong in the evaluators' files beyond their syntax."""
