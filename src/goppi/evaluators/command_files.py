@@ -7,7 +7,7 @@ import stat
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from goppi.core.patterns import is_glob, is_within, path_matcher, relative_to
+from goppi.core.patterns import is_glob, is_within, relative_to
 from goppi.system.project_files import NEVER_SOURCE, project_files, walk_files
 
 Digests = dict[str, str]
