@@ -5,20 +5,22 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
+from operator import attrgetter
 from pathlib import Path
 from typing import get_args
 
+import msgspec
 from msgspec import Struct, structs
 
 from goppi.core.callers import Caller
-from goppi.core.decisions import HOLDING, PROCEEDING, REFUSING, STRICTNESS, DecisionName
+from goppi.core.decisions import HOLDING, PROCEEDING, REFUSING, STRICTNESS, Decision, DecisionName, Vote
 from goppi.core.errors import GoppiError, Problem, raise_on_errors
 from goppi.core.events import ACTIONS, Event
 from goppi.core.hooks import Hook
 from goppi.core.masking import MASK, Masker
 from goppi.core.matching import as_text, tool_names
 from goppi.core.policy import Policy
-from goppi.core.records import Record, decode_record
+from goppi.core.records import Record
 from goppi.core.settings import ToolSpec
 from goppi.core.storage import Store
 from goppi.engine import trials
@@ -159,9 +161,10 @@ class _Replayer:
             if _is_no_new_question(record, asked) or (record.event == "post_tool_use" and call in refused):
                 continue
             self._declare(record, declared)
-            if now := self._decide(record, caller):
-                (refused.add if now.decision in REFUSING and record.event in ACTIONS else refused.discard)(call)
-                self._count(run, record, now)
+            if answer := self._decide(record, caller):
+                is_refused = answer[0].decision in REFUSING and record.event in ACTIONS
+                (refused.add if is_refused else refused.discard)(call)
+                self._count(run, record, *answer)
         self._engine.forget(run_id)
         return run
 
@@ -174,9 +177,9 @@ class _Replayer:
                 ToolSpec() if is_in_policy else ToolSpec(tier=record.tier, risk_level=record.facts.risk_level)
             )
 
-    def _decide(self, record: Record, caller: Caller) -> Record | None:
+    def _decide(self, record: Record, caller: Caller) -> tuple[Decision, list[Vote]] | None:
         """None for an event that the engine knows as a second delivery."""
-        event = Event(**{name: value for name in _EVENT_FIELDS if (value := getattr(record, name)) is not None})
+        event = Event(**dict(zip(_EVENT_FIELDS, _event_values(record), strict=True)))
         if event.event == "pre_tool_use" and lacks_command(event):
             event.arguments = {"command": ""}  # It still counts against a budget.
         isolation = [vote for vote in record.votes if vote.hook_id == trials.HOOK_ID]
@@ -184,17 +187,17 @@ class _Replayer:
         decision = self._engine.decide(event, caller, votes=isolation, at=record.timestamp, known=record.facts)
         if decision.code == "internal_error":
             raise GoppiError(decision.reason)
-        return decode_record(self._store.latest) if self._store.latest else None
+        return (decision, _votes_in(self._store.latest).votes) if self._store.latest else None
 
-    def _count(self, run: ReplayedRun, then: Record, now: Record) -> None:
+    def _count(self, run: ReplayedRun, then: Record, now: Decision, votes: list[Vote]) -> None:
         if then.event == "on_run_end":
             run.status = then.status
         if now.decision == "stop_and_report":
             run.stopped_by = run.stopped_by or now.code or now.hook_id
-        doubts = [f"{vote.hook_id} would have to run" for vote in now.votes if vote.code == "unknown"]
+        self._count_votes(run, then, votes)
+        doubts = [f"{vote.hook_id} would have to run" for vote in votes if vote.code == "unknown"]
         doubts += self._doubts(then)
-        self._count_votes(run, then, now)
-        if doubts and now.decision in PROCEEDING:
+        if doubts and now.proceeds:
             run.unknown += 1
             self.unknown.update(doubts)
             return
@@ -204,7 +207,7 @@ class _Replayer:
         was = "require_approval" if then.ticket and then.decision in PROCEEDING else then.decision
         run.stricter += STRICTNESS[now.decision] > STRICTNESS[was]
         run.looser += STRICTNESS[now.decision] < STRICTNESS[was]
-        if then.hook_id and then.decision not in PROCEEDING and now.decision in PROCEEDING:
+        if then.hook_id and then.decision not in PROCEEDING and now.proceeds:
             effect = self.hooks.setdefault(then.hook_id, HookEffect())
             effect.no_longer += 1
             _add_example(effect, Example(run.run_id, now.decision, then.decision, subject_of(then), then.reason or ""))
@@ -217,8 +220,8 @@ class _Replayer:
         elif self._reads_arguments and any(mark in as_text(record.arguments) for mark in (MASK, " characters cut]")):
             yield "the arguments were masked or cut"
 
-    def _count_votes(self, run: ReplayedRun, then: Record, now: Record) -> None:
-        for vote in now.votes:
+    def _count_votes(self, run: ReplayedRun, then: Record, votes: list[Vote]) -> None:
+        for vote in votes:
             if vote.hook_id == trials.HOOK_ID or (vote.decision == "allow" and vote.code != "unknown"):
                 continue
             effect = self.hooks.setdefault(vote.hook_id, HookEffect())
@@ -236,6 +239,14 @@ class _Replayer:
 
 
 _EVENT_FIELDS = [name for name in Event.__struct_fields__ if name != "reason"]
+_event_values = attrgetter(*_EVENT_FIELDS)
+
+
+class _Votes(Struct):
+    votes: list[Vote] = []
+
+
+_votes_in = msgspec.json.Decoder(_Votes).decode
 
 
 def _is_no_new_question(record: Record, asked: set[tuple[str, str | None]]) -> bool:

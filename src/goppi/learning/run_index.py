@@ -6,6 +6,7 @@ Every question first brings it up to date, by reading the traces whose size or t
 import contextlib
 import sqlite3
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 from pathlib import Path
 
 import msgspec
@@ -76,8 +77,8 @@ def list_runs(
 
 def choose_runs(store: Store, workspace: Path, names: Sequence[str], chosen: RunFilter = EVERY_RUN) -> list[str]:
     """The runs that `names` stand for, each a run's id or a suite's. With no name, all that the filter chooses."""
-    if names and chosen == EVERY_RUN and all(map(store.has_run, names)):
-        return list(dict.fromkeys(names))
+    if chosen == EVERY_RUN and all(map(store.has_run, names)):
+        return list(dict.fromkeys(names)) or [run.run_id for run in sorted(store.runs(), key=attrgetter("modified"))]
     with open_index(store, workspace) as index:
         filtered = index.run_ids(chosen)
         named: set[str] = set()

@@ -10,9 +10,9 @@ from msgspec import Struct
 
 from goppi.core.decisions import HOLDING, REFUSING, DecisionName
 from goppi.core.errors import GoppiError
+from goppi.core.events import Usage
 from goppi.core.matching import as_text
 from goppi.core.records import Record, decode_record
-from goppi.core.spending import Spending
 from goppi.core.state import RunState
 from goppi.core.storage import Store
 from goppi.core.tiers import TIER_RANK
@@ -135,6 +135,12 @@ def summarize(store: Store, run_id: str, period: Period = ALWAYS) -> tuple[RunSu
         return RunSummary(run_id=run_id, status="unreadable", error=str(error)), Activity()
     if record is None or state.start is None:
         return RunSummary(run_id=run_id, status="open"), Activity()
+    activity = counting.result()
+    paid = Tally("", "", "")
+    for tally in activity.tallies:
+        if tally.priced or tally.unpriced:
+            paid.tokens, paid.cost = paid.tokens + tally.tokens, paid.cost + tally.cost
+            paid.priced, paid.unpriced = paid.priced + tally.priced, paid.unpriced + tally.unpriced
     summary = RunSummary(
         run_id=run_id,
         status=status_of(state),
@@ -143,15 +149,15 @@ def summarize(store: Store, run_id: str, period: Period = ALWAYS) -> tuple[RunSu
         skill_id=state.skills[0] if state.skills else skill or None,
         prompt=prompt and prompt[:200],
         tool_calls=counting.went_ahead,
-        total_tokens=counting.paid.tokens,
-        cost=counting.paid.known_cost,
+        total_tokens=paid.tokens,
+        cost=paid.known_cost,
         blocks=state.blocks,
         approvals=counting.approvals,
         stopped_by=(state.stop.code or state.stop.hook_id) if state.stop else None,
     )
     if state.trial:
         summary.suite_id, summary.case_id, summary.trial = state.trial.suite_id, state.trial.case_id, state.trial.trial
-    return summary, counting.result()
+    return summary, activity
 
 
 def status_of(state: RunState) -> str:
@@ -166,7 +172,6 @@ class _Counting:
     def __init__(self) -> None:
         self.went_ahead = 0
         self.approvals = 0
-        self.paid = Tally("", "", "")
         self._tallies: dict[tuple[str, str, str], Tally] = {}
         self._votes: dict[tuple[str, DecisionName, bool], int] = {}
         self._began: dict[tuple[str | None, str | None], datetime] = {}
@@ -206,13 +211,23 @@ class _Counting:
             self._tickets.add(record.ticket)
 
     def _spending(self, tally: Tally, record: Record) -> None:
-        spent = Spending()
-        spent.add(record)
-        for account in (tally, self.paid):
-            account.tokens += spent.usage.total_tokens
-            account.cost += spent.known_cost
-            account.priced += spent.has_cost
-            account.unpriced += spent.unpriced is not None
+        """The same payments as `Spending` counts, but by tool, agent type and skill."""
+        is_charged = record.cost is not None and (record.event == "post_tool_use" or record.is_new_call)
+        if record.event == "on_cost_update" or is_charged:
+            self._pay(tally, record.cost, record.usage)
+        for verdicts in record.facts.verdicts.values():
+            for verdict in verdicts:
+                if verdict.usage or verdict.cost is not None:
+                    self._pay(tally, verdict.cost, verdict.usage)
+
+    def _pay(self, tally: Tally, cost: float | None, usage: Usage | None) -> None:
+        if usage:
+            tally.tokens += usage.input_tokens + usage.output_tokens
+        if cost is None:
+            tally.unpriced += 1
+        else:
+            tally.cost += cost
+            tally.priced += 1
 
     def _call(self, tally: Tally, record: Record) -> None:
         tally.calls += 1
