@@ -10,7 +10,6 @@ from goppi.audit.inventory import Finding, HostHook, SkillFile
 from goppi.audit.wording import subjects
 from goppi.core.errors import Location
 from goppi.core.hooks import Hook
-from goppi.core.matching import as_text
 from goppi.core.patterns import name_matcher
 from goppi.core.policy import Policy
 from goppi.core.spec import to_plain
@@ -127,5 +126,5 @@ def _texts(value: object) -> Iterator[str]:
     if isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
             yield from _texts(item)
-    elif value is not None:
-        yield as_text(value)
+    elif isinstance(value, str):
+        yield value
