@@ -96,7 +96,9 @@ def test_a_changed_codex_hook_is_untrusted_again(folder, scratch_home):
 def test_an_english_skill_rule_is_backed_only_by_a_hook_about_the_same_thing(folder):
     body = "# Ship\nNever run `git push --force`.\nYou MUST update the changelog.\n```\nNEVER in code\n```\n"
     folder.write("agent-harness/skills/ship/SKILL.md", body)
-    folder.write("agent-harness/hooks/h.yaml", "id: h\nevent: pre_tool_use\nwhen: {command: git push --force}\ndecision: block")
+    folder.write(
+        "agent-harness/hooks/h.yaml", "id: h\nevent: pre_tool_use\nwhen: {command: git push --force}\ndecision: block"
+    )
     assert [(rule.line, rule.backed_by) for rule in folder.audit().skills.rules] == [(2, "h"), (3, None)]
     assert [finding.line for finding in folder.found("unbacked_rule")] == [3]
 

@@ -57,7 +57,9 @@ def test_the_four_smells(folder):
         search_orders="Lists orders between two dates.",
         get_invoice="Gets an invoice.",
     )
-    folder.write("t.py", "from goppi import tool as t\n@t\ndef book(a, b, c, d, *, e, f=1):\n    'Books a window seat.'")
+    folder.write(
+        "t.py", "from goppi import tool as t\n@t\ndef book(a, b, c, d, *, e, f=1):\n    'Books a window seat.'"
+    )
     assert folder.subjects("catch_all_tool") == ["ask_backend", "search"]
     assert folder.subjects("similar_names") == ["getOrder, find_order"]
     assert folder.subjects("vague_description") == ["getOrder", "get_invoice"]

@@ -25,7 +25,13 @@ def test_other_public_collections():
 
 
 def test_500_agents_fit_one_screen(folder, project):
-    kinds = ["tools: Bash", "allowedTools: Read", "permissionMode: bypassPermissions", "tools: Read, Wrte", "color: a: b"]
+    kinds = [
+        "tools: Bash",
+        "allowedTools: Read",
+        "permissionMode: bypassPermissions",
+        "tools: Read, Wrte",
+        "color: a: b",
+    ]
     for number in range(500):
         folder.agent(f"worker-{number}-of-many", kinds[number % 5])
     lines = project.goppi("audit", folder.root).stdout.splitlines()
@@ -73,7 +79,9 @@ def test_unreadable_files_are_listed_and_the_rest_goes_on(folder, project):
     assert "Files that could not be read (5)" in project.goppi("audit", folder.root).stdout
 
 
-@pytest.mark.parametrize("hooks", [[], "text", {"Stop": "x"}, {"Stop": [None, 3, {"hooks": [7]}]}, {"Stop": {"hooks": {}}}])
+@pytest.mark.parametrize(
+    "hooks", [[], "text", {"Stop": "x"}, {"Stop": [None, 3, {"hooks": [7]}]}, {"Stop": {"hooks": {}}}]
+)
 def test_settings_of_any_shape_are_survived(folder, hooks):
     folder.agent("a")
     folder.write(".claude/settings.json", {"hooks": hooks, "permissions": {"allow": [{}, 3]}})
@@ -134,4 +142,6 @@ def test_bad_usage_and_the_gate_for_ci(folder, project):
     folder.agent("wide-\x1b[31mopen", "")
     gated = project.goppi("audit", folder.root, "--fail-on", "high", exit_code=1)
     assert "\x1b" not in gated.stdout
-    assert json.loads(project.goppi("audit", folder.root, "--fail-on", "high", "--json", exit_code=1).stdout)["findings"]
+    assert json.loads(project.goppi("audit", folder.root, "--fail-on", "high", "--json", exit_code=1).stdout)[
+        "findings"
+    ]

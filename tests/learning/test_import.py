@@ -135,7 +135,11 @@ def test_secrets_are_masked_and_nothing_is_decided_or_run(project):
 
 
 def test_bad_rows_are_skipped_and_counted(project):
-    odd = row("assistant", [{"type": "tool_use"}]) + row("user", [3]) + row("assistant", [], id="x", usage={"input_tokens": -1})
+    odd = (
+        row("assistant", [{"type": "tool_use"}])
+        + row("user", [3])
+        + row("assistant", [], id="x", usage={"input_tokens": -1})
+    )
     text = call(1, "ls") + '{"type": "brand-new"}\nnot json\n[1]\n\n' + odd + call(2, "pwd") + '{"type": "assis'
     file = project.root / "a.jsonl"
     file.write_bytes(b"\xef\xbb\xbf" + text.replace("\n", "\r\n").encode())
@@ -155,3 +159,18 @@ def test_an_odd_session_id_does_not_become_a_path(project):
     imported(project, project.write("../a.jsonl", call(1, "ls").replace('"s1"', '"../../out"')))
     assert not (project.root / "out").exists()
     assert project.json("replay")["runs"][0]["run_id"] == "../../out"
+
+
+def test_two_conversations_with_one_id_are_both_kept(project):
+    one, other = (project.write(f"../{name}.jsonl", call(1, "ls") + call(2, name)) for name in ("one", "other"))
+    assert [run["run_id"] for run in imported(project, one, other)] == ["s1", "s1-2"]
+    assert [(run["run_id"], run["status"]) for run in imported(project, other)] == [("s1-2", "unchanged")]
+
+
+def test_half_an_emoji_and_absurd_nesting(project):
+    cut = call(1, "cat log", result="CUT").replace("CUT", r"\ud83d\ude00 \\ud83d \ud83d")
+    deep = call(2, "DEEP").replace('"DEEP"', "[" * 700 + f'"{SECRET}"' + "]" * 700)
+    (run,) = imported(project, project.write("../a.jsonl", cut + deep))
+    assert next(each["result"] for each in project.trace("s1") if "result" in each) == "😀 \\ud83d ?"
+    assert run["usage"]["total_tokens"] == 220
+    assert SECRET.encode() not in project.stored_bytes()

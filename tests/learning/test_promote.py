@@ -27,7 +27,9 @@ def workspace_files(project):
 
 def test_from_repeated_failures_to_a_hook_and_a_better_suite(project):
     project.write("../agent.py", AGENT)
-    project.write("fixtures/f.yaml", "cases:\n  - {id: move, input: Migrate, expected: {contains: migrated}, repeat: 8}")
+    project.write(
+        "fixtures/f.yaml", "cases:\n  - {id: move, input: Migrate, expected: {contains: migrated}, repeat: 8}"
+    )
     suite = ("run", "--runtime", "python:agent.py:answer")
     assert project.json(*suite, exit_code=1)["success_rate"] == 0.5
 
@@ -84,7 +86,9 @@ def test_what_a_person_keeps_rejecting(project, record):
 
 
 def test_what_a_hook_keeps_refusing_becomes_a_reminder(project, record):
-    project.write("hooks/h.yaml", "id: h\nevent: pre_tool_use\nwhen: {command: yarn}\ndecision: block\nreason: Use pnpm.")
+    project.write(
+        "hooks/h.yaml", "id: h\nevent: pre_tool_use\nwhen: {command: yarn}\ndecision: block\nreason: Use pnpm."
+    )
     record.reload()
     for number in range(3):
         record.shell("yarn", f"r{number}")
@@ -97,7 +101,9 @@ def test_what_a_hook_keeps_refusing_becomes_a_reminder(project, record):
 
 def test_repeated_context_becomes_memory(project, record):
     for number in range(3):
-        record.event("on_user_prompt", f"r{number}", prompt=f"버그 {number}번을 고쳐 줘. 이 저장소는 항상 uv 로 실행한다.")
+        record.event(
+            "on_user_prompt", f"r{number}", prompt=f"버그 {number}번을 고쳐 줘. 이 저장소는 항상 uv 로 실행한다."
+        )
     (draft,) = project.json("promote")["drafts"]
     project.goppi("promote", "--accept", draft["id"])
     assert (project.workspace / "memory/project_context.md").read_text() == "- 이 저장소는 항상 uv 로 실행한다.\n"
@@ -111,7 +117,12 @@ def test_a_repeated_procedure_becomes_a_skill(project, record):
     (draft,) = project.json("promote")["drafts"]
     project.goppi("promote", "--accept", draft["id"])
     (skill,) = project.load().policy.skills.values()
-    assert skill.sections["procedure"] == ["Run `git pull`.", "Run `npm test`.", "Run `npm run build`.", "Run `git tag`."]
+    assert skill.sections["procedure"] == [
+        "Run `git pull`.",
+        "Run `npm test`.",
+        "Run `npm run build`.",
+        "Run `git tag`.",
+    ]
 
 
 def test_a_failed_run_becomes_a_case_that_fails_until_it_is_fixed(project, record):

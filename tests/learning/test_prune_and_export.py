@@ -46,7 +46,9 @@ def collector():
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             request = ExportTraceServiceRequest.FromString(self.rfile.read(int(self.headers["Content-Length"])))
-            server.spans += [span for each in request.resource_spans for scope in each.scope_spans for span in scope.spans]
+            server.spans += [
+                span for each in request.resource_spans for scope in each.scope_spans for span in scope.spans
+            ]
             self.send_response(200 if self.path == "/v1/traces" else 404)
             self.end_headers()
 

@@ -17,7 +17,10 @@ def test_a_proposed_hook_is_tried_and_nothing_changes(project, record):
     record.shell("echo git push", "other")
     before = project.stored_bytes()
     result = project.json("replay", "--hook", project.write("../proposed.yaml", NO_PUSH))
-    assert {run["run_id"]: counts(run) for run in result["runs"]} == {"r": {"allow": 1, "block": 1}, "other": {"allow": 1}}
+    assert {run["run_id"]: counts(run) for run in result["runs"]} == {
+        "r": {"allow": 1, "block": 1},
+        "other": {"allow": 1},
+    }
     effect = result["hooks"]["no_push"]
     assert (effect["blocked"], effect["runs"], effect["examples"][0]["was"]) == (1, 1, "allow")
     assert project.stored_bytes() == before
@@ -65,7 +68,10 @@ def test_a_loop_and_a_budget_stop_the_run(project, record):
         record.shell("make", "stuck", status="error", result="make: no rule")
         record.call("get_order", "busy", number=number)
     project.write("harness.yaml", "")
-    assert {run["run_id"]: run["stopped_by"] for run in project.json("replay")["runs"]} == {"stuck": "stuck_loop", "busy": None}
+    assert {run["run_id"]: run["stopped_by"] for run in project.json("replay")["runs"]} == {
+        "stuck": "stuck_loop",
+        "busy": None,
+    }
     project.write("hooks/h.yaml", "id: cap\nlimits: {max_tool_calls: 4}")
     assert project.json("replay", "busy")["runs"][0]["stopped_by"] == "budget_exceeded"
 
@@ -93,7 +99,9 @@ def test_no_check_is_run_and_its_outcome_is_unknown(project, record):
 def test_what_the_record_lacks_is_unknown(project, record):
     record.call("log_in", "masked", password="hunter2hunter2")
     project.goppi("import", "claude-code", shared("data/transcripts"))
-    project.write("hooks/h.yaml", "id: h\nevent: pre_tool_use\nwhen: {arguments: {password: {matches: hunter}}}\ndecision: block")
+    project.write(
+        "hooks/h.yaml", "id: h\nevent: pre_tool_use\nwhen: {arguments: {password: {matches: hunter}}}\ndecision: block"
+    )
     result = project.json("replay")
     assert result["unknown"] == {"the arguments were masked or cut": 1, "the command is not in the record": 2}
     assert result["decisions"]["require_approval"] == 0

@@ -52,7 +52,9 @@ def test_by_agent_type_skill_and_hook(project, record):
 def test_percentiles_are_within_five_percent(project, record):
     for number in range(1, 101):
         record.call("get_page", number=number, seconds=number / 10)
-    assert project.json("stats")["tools"]["get_page"]["latency"] == pytest.approx({"mean": 5.05, "p50": 5, "p95": 9.5}, rel=0.05)
+    assert project.json("stats")["tools"]["get_page"]["latency"] == pytest.approx(
+        {"mean": 5.05, "p50": 5, "p95": 9.5}, rel=0.05
+    )
 
 
 def test_a_period_cuts_through_a_long_run(project, record):

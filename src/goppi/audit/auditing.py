@@ -9,6 +9,7 @@ from msgspec import Struct
 from goppi.audit import adoption, permission_checks, subagents, tool_sources
 from goppi.audit.adoption import Adoption, Coverage
 from goppi.audit.checklist import Point, checklist, setup_findings
+from goppi.audit.definitions import misplaced_files
 from goppi.audit.findings import RANK, finding
 from goppi.audit.host_settings import UserFolders, add_user_settings, find_inactive_hooks
 from goppi.audit.inventory import Finding, Inventory
@@ -82,7 +83,7 @@ def run_audit(
     rules = [rule for skill in inventory.skills for rule in matcher.rules_of(skill)]
     agents = sorted((adoption.coverage_of(agent, setup) for agent in inventory.agents), key=lambda each: -each.risk)
     risk = {agent.file: agent.risk for agent in agents}
-    findings = [*inventory.findings, *_findings(setup, max_parameters), *unbacked(rules)]
+    findings = [*inventory.findings, *misplaced_files(inventory), *_findings(setup, max_parameters), *unbacked(rules)]
     findings.sort(key=lambda each: (RANK[each.code], -risk.get(each.file, 0)))
     mask = Masker(environ).text
     for each in findings:

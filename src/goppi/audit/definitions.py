@@ -6,31 +6,31 @@ from typing import Any
 from goppi.audit.documents import Document, as_mapping
 from goppi.audit.findings import finding
 from goppi.audit.host_hooks import read_hooks
-from goppi.audit.inventory import Agent, Inventory, SkillFile
+from goppi.audit.inventory import Agent, Finding, Inventory, SkillFile
 from goppi.core.errors import ConfigError, Location
 from goppi.system.files import read_text
 from goppi.workspace.frontmatter import Frontmatter, split_frontmatter
 
 _PROSE = ("readme", "claude.", "agents.", "changelog", "license", "contributing", "index.")
-_OTHER_KINDS = frozenset({"commands", "output-styles", "rules", "prompts", "memory", "ISSUE_TEMPLATE"})
+_NOTES = frozenset({"rules", "prompts", "instructions", "chatmodes", "memory"})
 _LOOK_LIKE_TOOLS = ("allowedTools", "allowed-tools", "allowed_tools", "tool")
 _AGENT_KEYS = frozenset({"tools", "disallowedTools", "allowedTools", "permissionMode"})
 
 
 def read_markdown_agent(path: Path, inventory: Inventory, in_skill: bool) -> None:
-    kind = next((part for part in path.parent.parts[:-5:-1] if part == "agents" or part in _OTHER_KINDS), None)
-    if kind in _OTHER_KINDS or (in_skill and kind is None):
+    kind = _kind_of_folder(path.parent)
+    if kind == "other" or (in_skill and kind is None):
         return
     found = split_frontmatter(read_text(path))
     name, description = found.text("name"), found.text("description")
     at = Location(str(path), 1, found.key_lines)
-    is_expected = kind == "agents" and not in_skill and not path.name.lower().startswith(_PROSE)
+    is_prose = in_skill or path.name.lower().startswith(_PROSE)
     if not (name and description) and not (name and _AGENT_KEYS & found.fields.keys()):
-        if is_expected:
+        if not is_prose:
             lacks = "its frontmatter lacks 'name' or 'description'" if found.present else "it has no frontmatter"
-            fix = "Start the file with ---, 'name', 'description' and --- again, or move it out of agents/."
-            inventory.findings.append(finding("not_loaded", path.stem, at, f"{path.name}: {lacks}.", fix))
-        if not (is_expected and (name or description)):
+            fix = "Start the file with ---, 'name', 'description' and --- again, or move it away from the agents."
+            inventory.passed_over.append(finding("not_loaded", path.stem, at, f"{path.name}: {lacks}.", fix))
+        if is_prose or kind != "agents" or not (name or description):
             return
     tools = found.names("tools")
     agent = Agent(
@@ -46,6 +46,26 @@ def read_markdown_agent(path: Path, inventory: Inventory, in_skill: bool) -> Non
     )
     inventory.agents.append(agent)
     _note_invalid_yaml(agent.name, at.file, found, inventory)
+
+
+def _kind_of_folder(folder: Path) -> str | None:
+    """Commands, rules and prompts have frontmatter much like an agent's."""
+    for each in (folder, *folder.parents[:3]):
+        if each.name == "agents":
+            return "agents"
+        if each.name in ("commands", "output-styles") or (each.name in _NOTES and each.parent.name.startswith(".")):
+            return "other"
+    return None
+
+
+def misplaced_files(inventory: Inventory) -> list[Finding]:
+    """The Markdown files that lie among agents and are none."""
+    folders = {Path(agent.at.file).parent for agent in inventory.agents}
+    return [
+        each
+        for each in inventory.passed_over
+        if Path(each.file).parent in folders or each.file.endswith(f"/agents/{Path(each.file).name}")
+    ]
 
 
 def read_skill(path: Path, inventory: Inventory) -> None:

@@ -1,6 +1,7 @@
 """Reads the hosts' settings, and works out which declared hooks will not run."""
 
 import os.path
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -9,14 +10,18 @@ from goppi.audit.documents import Document, as_list, as_mapping
 from goppi.audit.host_hooks import NO_COMMAND, read_hooks, read_scripts, switch_off
 from goppi.audit.inventory import Agent, Host, HostSettings, Inventory
 from goppi.core.errors import ConfigError
+from goppi.system.files import read_text
+
+_CLAUDE_SETTING = re.compile(r'"(PreToolUse|PostToolUse|SubagentSt\w+|Stop|disableAllHooks|defaultMode|Bash(\(.*)?)"')
 
 
 def read_json_settings(path: Path, inventory: Inventory) -> None:
     folder = path.parent.name
-    host: Host = "codex" if "codex" in folder else "claude-code"
-    is_hosts_own = "codex" in folder or "claude" in folder or (folder, path.name) == ("hooks", "hooks.json")
-    if not is_hosts_own:
-        return  # Editors and other agents use the same file names.
+    host: Host = "codex" if folder.endswith("codex") else "claude-code"
+    is_hosts_own = folder.endswith(("codex", "claude")) or (folder, path.name) == ("hooks", "hooks.json")
+    # Editors and other agents use the same file names.
+    if not is_hosts_own and (folder.startswith(".") or not _CLAUDE_SETTING.search(read_text(path))):
+        return
     document = Document(path)
     fields = as_mapping(document.data)
     hooks = read_hooks(fields.get("hooks"), host, lambda event: document.where(f'"{event}"'))
@@ -30,7 +35,7 @@ def read_json_settings(path: Path, inventory: Inventory) -> None:
         HostSettings(
             host=host,
             at=document.where('"disableAllHooks"'),
-            reach=path.parent.parent,
+            reach=path.parent.parent if is_hosts_own else path.parent,
             hooks=hooks,
             disables_hooks=fields.get("disableAllHooks") is True,
             never_asks=document.where('"defaultMode"') if bypasses else None,

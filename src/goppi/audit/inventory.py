@@ -114,3 +114,5 @@ class Inventory(Struct, kw_only=True):
     unreadable: list[Problem] = []
     findings: list[Finding] = []
     """What was noticed while reading."""
+    passed_over: list[Finding] = []
+    """Why each other Markdown file is no agent. It matters only for those that lie among agents."""

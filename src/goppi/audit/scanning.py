@@ -17,6 +17,7 @@ _NEVER_DEFINITIONS = frozenset(
 _PRIVATE = {
     ".claude": {"projects", "worktrees", "file-history", "todos", "debug", "agent-memory", "backups", "sessions"},
     ".codex": {"sessions", "archived_sessions", "log", "worktrees", "memories", ".tmp", "tmp"},
+    "plugins": {"marketplaces"},
     "agent-harness": {"runs", "provider-adapters", "fixtures"},
 }
 

@@ -1,6 +1,7 @@
 """Stores the sessions in hosts' transcripts as runs: masked, once only, and with no hook's vote."""
 
 import heapq
+import operator
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -19,12 +20,13 @@ from goppi.core.masking import Masker
 from goppi.core.records import Facts
 from goppi.core.spending import Spending
 from goppi.core.state import RunState
+from goppi.core.storage import Store
 from goppi.engine.commit import plain_record
 from goppi.engine.engine import Engine
 from goppi.learning.summaries import records_of
 from goppi.learning.transcripts.claude_code import ClaudeCodeTranslator
 from goppi.learning.transcripts.codex import CodexTranslator
-from goppi.learning.transcripts.rows import Part, Timed, Translator, translate
+from goppi.learning.transcripts.rows import Part, Timed, Translator, read_rows, translate
 
 TRANSLATORS: dict[str, type[Translator]] = {"claude-code": ClaudeCodeTranslator, "codex": CodexTranslator}
 RECEIPT_FILE = "import.json"
@@ -68,17 +70,16 @@ def import_transcripts(
         raise UsageError(f"There is no host '{host}'. {suggest(host, TRANSLATORS)}")
     unreadable: list[Problem] = []
     sessions: dict[str, list[Part]] = defaultdict(list)
-    for part in _parts(host, paths, unreadable):
-        sessions[part.session_id].append(part)
-    runs = []
     with engine.store.exclusive("import"):
-        for parts in sessions.values():
-            runs.append(_import_session(engine, host, parts, environ))
+        for parts in _parts_of_each_file(host, paths, unreadable):
+            run_id = _run_id_for(parts[0], sessions, engine.store)
+            sessions[run_id] += [structs.replace(part, session_id=run_id) for part in parts]
+        runs = [_import_session(engine, host, parts, environ) for parts in sessions.values()]
     skipped = sum(sum(run.skipped.values()) for run in runs)
     return ImportReport(runs=runs, skipped_rows=skipped, unreadable=unreadable)
 
 
-def _parts(host: str, paths: Sequence[Path], unreadable: list[Problem]) -> Iterator[Part]:
+def _parts_of_each_file(host: str, paths: Sequence[Path], unreadable: list[Problem]) -> Iterator[list[Part]]:
     for given in paths:
         files = sorted(given.rglob("*.jsonl")) if given.is_dir() else [given]
         if not files:
@@ -86,7 +87,7 @@ def _parts(host: str, paths: Sequence[Path], unreadable: list[Problem]) -> Itera
         for file in map(os.path.abspath, files):
             try:
                 if parts := list(TRANSLATORS[host].parts(file)):
-                    yield from parts
+                    yield parts
                     continue
                 other = next((name for name, each in TRANSLATORS.items() if any(each.parts(file))), None)
                 fix = f"It is from {other}: run `goppi import {other}`." if other else "Name a session's .jsonl file."
@@ -95,10 +96,31 @@ def _parts(host: str, paths: Sequence[Path], unreadable: list[Problem]) -> Itera
                 unreadable.append(Problem(file, 0, f"the file cannot be read ({error.strerror})."))
 
 
+def _run_id_for(part: Part, sessions: Mapping[str, list[Part]], store: Store) -> str:
+    """The session's id, with a number after it if another conversation has that id already."""
+    run_id, number = part.session_id, 1
+    while not part.thread:
+        receipt = _receipt(store, run_id)
+        taken = [*sessions.get(run_id, ()), *(receipt.parts if receipt else ())]
+        if all(_is_one_conversation(part.path, other.path) for other in taken if not other.thread):
+            break
+        number += 1
+        run_id = f"{part.session_id}-{number}"
+    return run_id
+
+
+def _is_one_conversation(path: str, other: str) -> bool:
+    return path == other or not os.path.isfile(other) or all(map(operator.eq, read_rows(path), read_rows(other)))
+
+
+def _receipt(store: Store, run_id: str) -> _Receipt | None:
+    saved = store.read_file(run_id, RECEIPT_FILE)
+    return msgspec.json.decode(saved, type=_Receipt) if saved else None
+
+
 def _import_session(engine: Engine, host: str, given: list[Part], environ: Mapping[str, str]) -> ImportedRun:
     store, run_id = engine.store, given[0].session_id
-    saved = store.read_file(run_id, RECEIPT_FILE)
-    earlier = msgspec.json.decode(saved, type=_Receipt) if saved else None
+    earlier = _receipt(store, run_id)
     known = earlier.parts if earlier and earlier.run else []
     parts = _longest_of_each_thread([*given, *known])
     if (
@@ -121,7 +143,7 @@ def _import_session(engine: Engine, host: str, given: list[Part], environ: Mappi
     skipped: Counter[str] = Counter()
     undated = datetime.fromtimestamp(os.path.getmtime(parts[0].path), UTC)
     streams = [translate(part, TRANSLATORS[host](part), undated, skipped) for part in parts]
-    recorder = _Recorder(engine, Caller(environ=environ, tools=TRANSLATORS[host].tools, replaying=True))
+    recorder = _Recorder(engine, Caller(environ=environ, tools=TRANSLATORS[host].tools, replaying=True), skipped)
     count = recorder.store(run_id, _as_a_run(heapq.merge(*streams, key=lambda timed: timed[0]), host))
     run = _described(run_id, "updated" if known else "imported", parts, recorder.state.spent)
     run.skipped = dict(skipped)
@@ -162,17 +184,26 @@ def _as_a_run(events: Iterable[Timed], host: str) -> Iterator[Timed]:
 class _Recorder:
     """Writes what happened with the facts that the engine finds. What a policy says of it is for `replay` to tell."""
 
-    def __init__(self, engine: Engine, caller: Caller) -> None:
+    def __init__(self, engine: Engine, caller: Caller, skipped: Counter[str]) -> None:
         self._engine, self._caller, self._masker = engine, caller, Masker(caller.environ)
+        self._skipped = skipped
         self.state = RunState(str(engine.policy.root))
 
     def store(self, run_id: str, events: Iterator[Timed]) -> int:
         journal, count = self._engine.store.trace(run_id), 0
-        while lines := [self._line(*timed) for timed in islice(events, _BATCH)]:
+        stored = self._lines(events)
+        while lines := list(islice(stored, _BATCH)):
             with journal.locked():
                 journal.append(*lines)
             count += len(lines)
         return count
+
+    def _lines(self, events: Iterator[Timed]) -> Iterator[bytes]:
+        for at, event in events:
+            try:
+                yield self._line(at, event)
+            except (RecursionError, ValueError, OverflowError):  # Absurd nesting, paths or numbers.
+                self._skipped["malformed"] += 1
 
     def _line(self, at: datetime, event: Event) -> bytes:
         root = None

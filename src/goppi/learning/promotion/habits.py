@@ -7,13 +7,12 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from goppi.learning.promotion.drafts import Draft, as_yaml, brief, draft_id, slug
-from goppi.learning.promotion.stories import Call, Story
+from goppi.learning.promotion.stories import Story
 
 _SENTENCE_END = re.compile(r"(?<=[.!?。])\s+|\n+")
 _FEWEST_WORDS = 4
 _FEWEST_STEPS, _MOST_STEPS = 3, 8
 _MOST_CANDIDATES = 200_000
-_LOOKING_AROUND = frozenset("ls cat head tail grep rg find sed awk wc echo pwd cd which tree".split())
 
 Steps = tuple[str, ...]
 
@@ -73,7 +72,8 @@ class RepeatedProcedures:
     def add(self, story: Story) -> None:
         if story.skill_id or story.failed:
             return
-        steps = [step for step, _ in groupby(step for call in story.calls for step in _steps_of(call))]
+        taken = (step for call in story.calls if call.outcome in ("ok", "unknown") for step in call.steps)
+        steps = [step for step, _ in groupby(taken)]
         found = {
             window
             for start in range(len(steps))
@@ -108,18 +108,6 @@ class RepeatedProcedures:
             file=f"skills/{name}/SKILL.md",
             content=f"---\n{header}---\n\n# {name}\n\n## Procedure\n\n{procedure}",
         )
-
-
-def _steps_of(call: Call) -> list[str]:
-    """A team's own tool by name, or each command with its subcommand. Reading and editing files is not a procedure."""
-    if call.outcome not in ("ok", "unknown"):
-        return []
-    steps: dict[str, str] = {}
-    for sign in call.signs:
-        is_command = sign.key == "command" and sign.subject not in _LOOKING_AROUND
-        if sign.key == "tool" or (is_command and sign.detail <= 2 and " -" not in str(sign)):
-            steps[sign.subject] = str(sign)
-    return list(steps.values())
 
 
 def _drop_the_rarest(runs: dict[str, list[str]] | dict[Steps, list[str]]) -> None:

@@ -3,10 +3,13 @@
 import re
 import shlex
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Any, Literal
 
 from msgspec import Struct
 
+from goppi.adapters.claude_code import tools as claude_code_tools
+from goppi.adapters.codex import tools as codex_tools
 from goppi.controls.outcomes import outcome_of, result_text
 from goppi.core.decisions import REFUSING
 from goppi.core.masking import MASK
@@ -19,6 +22,9 @@ from goppi.learning.error_text import gist, is_transient
 from goppi.learning.summaries import records_of, status_of
 
 _GLUE = frozenset("cd echo printf true export set source . pwd ls cat head tail grep sort wc tee sleep sh bash".split())
+_LOOKING_AROUND = _GLUE | {"rg", "find", "sed", "awk", "which", "tree"}
+_HOSTS_TOOLS = frozenset([*claude_code_tools.BUILT_IN_TOOLS, *codex_tools.BUILT_IN_TOOLS])
+_NAMES_A_TASK = re.compile(r"[a-z][a-z:_-]*|-m|[\w./-]+\.(py|sh|js)")
 _SUBCOMMAND = re.compile(r"[A-Za-z][\w:-]*")
 
 
@@ -49,6 +55,8 @@ class Sign(Struct, frozen=True, order=True):
 class Call(Struct):
     signs: list[Sign]
     tier: str | None
+    steps: list[str]
+    """What it adds to a procedure: a team's own tool by name, or each command with its subcommands."""
     outcome: Literal["unknown", "ok", "failed", "rejected", "refused"] = "unknown"
     cause: str = ""
     """The same for failures that differ only in times, ids and echoed arguments."""
@@ -86,7 +94,7 @@ def read_story(store: Store, run_id: str) -> Story:
         elif record.event in ("pre_tool_use", "post_tool_use") and not record.facts.repeat:
             call = waiting.pop(key, None) if record.event == "post_tool_use" else None
             if call is None:
-                calls.append(call := Call(list(dict.fromkeys(_signs(record, state.root))), record.tier))
+                calls.append(call := Call(list(dict.fromkeys(_signs(record, state.root))), record.tier, _steps(record)))
             _note_outcome(call, record)
             if record.event == "pre_tool_use":
                 waiting[key if record.went_ahead else record.ticket] = call
@@ -138,6 +146,17 @@ def _command_signs(words: list[str]) -> Iterator[Sign]:
     for pattern in (words[:1], start, start + options, words):
         if len(pattern) <= 8 and all(map(_is_literal, pattern)):
             yield Sign(len(pattern), words[0], "command", shlex.join(pattern))
+
+
+def _steps(record: Record) -> list[str]:
+    """Reading, searching and editing files is in every run, so it is no part of a procedure."""
+    if record.tool_name != "shell" and not record.facts.commands:
+        is_built_in = record.tool_name in PORTABLE_TIERS or record.tool_name in _HOSTS_TOOLS
+        return [] if is_built_in else [record.tool_name or ""]
+    commands = (words for words in record.facts.commands if words and words[0] not in _LOOKING_AROUND)
+    return [
+        " ".join([words[0], *takewhile(_NAMES_A_TASK.fullmatch, words[1:3])]).removesuffix(" -m") for words in commands
+    ]
 
 
 def _is_literal(word: str) -> bool:

@@ -1,5 +1,6 @@
 """Streams the rows of a transcript, and counts those that cannot be used."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
@@ -15,6 +16,7 @@ Timed = tuple[datetime, Event]
 Row = dict[str, Any]
 
 _decode = msgspec.json.Decoder(Row).decode
+_ESCAPES = re.compile(rb"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w")
 _BATCH_BYTES = 1 << 16
 
 
@@ -60,10 +62,15 @@ def read_rows(path: str, on_unreadable: Callable[[str], object] = str) -> Iterat
             return
         for line in lines:
             try:
-                yield _decode(line.removeprefix(b"\xef\xbb\xbf"))
+                yield _decode(_whole_characters(line.removeprefix(b"\xef\xbb\xbf")))
             except (msgspec.DecodeError, UnicodeError, RecursionError):
                 if line.strip():
                     on_unreadable("unreadable" if line.endswith(b"\n") else "cut off")
+
+
+def _whole_characters(line: bytes) -> bytes:
+    """JavaScript may cut a long output in the middle of an emoji, and strict JSON refuses the half that is left."""
+    return _ESCAPES.sub(lambda found: found[1] or b"?", line) if b"\\ud" in line else line
 
 
 def translate(part: Part, translator: Translator, undated: datetime, skipped: Counter[str]) -> Iterator[Timed]:
