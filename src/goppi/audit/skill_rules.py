@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from goppi.audit.findings import finding
 from goppi.audit.inventory import Finding, HostHook, SkillFile
-from goppi.audit.wording import subjects
+from goppi.audit.wording import KEY_SUBJECTS, subjects
 from goppi.core.errors import Location
 from goppi.core.hooks import Hook
 from goppi.core.patterns import name_matcher
@@ -100,11 +100,13 @@ def _best_backer(rule: str, backers: list[_Backer]) -> str | None:
     quoted = [span.lower() for span in _CODE_SPAN.findall(rule)]
 
     def evidence(backer: _Backer) -> int:
-        return len(about & backer.subjects) + 2 * any(span in backer.text for span in quoted)
+        shared = about & backer.subjects
+        # One ordinary word in common is chance. One such as "delete" or "refund" is most of a short rule's meaning.
+        telling = len(shared & KEY_SUBJECTS) if len(about) <= 7 else 0
+        return len(shared) + telling + 2 * any(span in backer.text for span in quoted)
 
     best = max(backers, key=evidence)
-    # One word in common is chance in a long rule, and most of the meaning in a short one.
-    return best.name if evidence(best) >= (1 if len(about) <= 7 else 2) else None
+    return best.name if evidence(best) >= 2 else None
 
 
 def _can_refuse(hook: HostHook) -> bool:

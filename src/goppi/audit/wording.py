@@ -80,6 +80,7 @@ _GLOSSARY = {
     "고객": "customer", "정책": "policy", "반복": "loop", "repeat": "loop", "비밀": "secret", "파일": "file",
     "충돌": "conflict", "취소": "cancel", "주문": "order",
 }  # fmt: skip
+KEY_SUBJECTS = frozenset(_GLOSSARY.values())
 
 
 def words(text: str) -> list[str]:

@@ -39,7 +39,7 @@ class ReplayedRun(Struct, kw_only=True):
     status: str | None = None
     """How the recorded run ended."""
     decisions: dict[DecisionName, int]
-    """On each action, and on any other event that is not simply allowed."""
+    """On each tool call, and on any other event that is not simply allowed."""
     stopped_by: str | None = None
     """The code of the first stop."""
     unknown: int = 0
@@ -201,7 +201,7 @@ class _Replayer:
             run.unknown += 1
             self.unknown.update(doubts)
             return
-        if then.event in ACTIONS or now.decision != "allow":
+        if then.event in ("pre_tool_use", "pre_file_write") or now.decision != "allow":
             run.decisions[now.decision] += 1
         # A claimed ticket is recorded as `allow`, but it was held first.
         was = "require_approval" if then.ticket and then.decision in PROCEEDING else then.decision

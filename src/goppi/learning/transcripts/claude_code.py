@@ -75,6 +75,10 @@ class ClaudeCodeTranslator:
             return
         # A message has a row for each block, between which results may come, and its last row has the final count.
         message_id = str(message.get("id") or f"at {at}")
+        if not self._usage and message.get("usage") and message_id not in self._counted:
+            # Each usage marks where the next reply starts. A turn's first has no such mark, and the loop control
+            # needs one to count its parallel calls once.
+            yield at, self._event("pre_model_call", call_id=message_id)
         if message_id not in self._usage:
             yield from self._settle_usage()
         if message.get("usage") and message_id not in self._counted:

@@ -62,6 +62,8 @@ class CodexTranslator:
             elif event.event == "pre_tool_use":
                 self._answer = None
             yield at, event
+            if event.event == "on_user_prompt":  # It marks where the first reply starts, as a usage does for the rest.
+                yield at, self._event("pre_model_call", model=self._model)
 
     def finish(self) -> Iterator[Timed]:
         if self._answer:
