@@ -6,16 +6,17 @@ import re
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
+import re2
+
 from goppi.controls.control import Control, Gathering
 from goppi.core.decisions import STRICTNESS, Vote
 from goppi.core.events import Event
 from goppi.core.hooks import Hook
-from goppi.core.patterns import is_glob, is_within, relative_to
+from goppi.core.patterns import Pattern, is_glob, is_within, relative_to
 from goppi.core.policy import Policy
 from goppi.core.records import Facts
 from goppi.core.state import RunState
 from goppi.core.tiers import Effect
-from goppi.shell.places import is_regenerable
 from goppi.system.code import named_files
 
 CODE = "self_protection"
@@ -29,6 +30,7 @@ _REFUSED = {"uninstall", "lift", "trust", "serve", "prune", "decide", "hook"}
 _ANSWERS = {"approve", "reject", "edit", "answer"}
 _PACKAGE_MANAGERS = re.compile(r"pip[\d.x]*|uv|poetry|pdm|conda|mamba|brew|python[\d.]*")
 _OPENS_THE_QUEUE = re.compile(r"\.approvals\b|engine\.approvals|goppi\.cli|/api/tickets/")
+_GLOB_PARTS = {"**/": "(.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 _ASK_A_PERSON = "If it is needed, ask a person to do it."
 
 
@@ -46,6 +48,9 @@ class SelfProtectionControl(Control):
             for each in policy.hooks
             for path in named_files(each.call or each.run or "", *policy.folders_for(each.at.file))
         }
+        typical_record = f"{policy.runs or policy.folder}/run/trace.jsonl"
+        read = (path for path, stamp in policy.stamps.items() if stamp and os.path.isfile(path))
+        self._files = {typical_record.lower(), *self._code, *map(str.lower, read)}
 
     def gather(self, event: Event, facts: Facts, state: RunState, using: Gathering) -> None:
         votes = [vote for effect in facts.effects if effect.path for vote in self._on_effect(effect, facts, state)]
@@ -59,48 +64,47 @@ class SelfProtectionControl(Control):
 
     def _on_effect(self, effect: Effect, facts: Facts, state: RunState) -> Iterator[Vote]:
         assert effect.path
-        if effect.kind == "delete" and is_regenerable(effect.path.partition("/**/")[2], in_project=False):
-            return  # Sweeping the project for `__pycache__` reaches into the workspace, but changes no policy.
         for real in {effect.path, facts.links.get(effect.path, effect.path)}:
             path = real.lower()  # The usual file systems of macOS ignore case.
             if effect.kind in ("write", "delete"):
-                if vote := self._on_change(path, relative_to(real, state.root), effect.kind == "delete"):
+                if vote := self._on_change(path, relative_to(real, state.root), effect):
                     yield vote
-            elif "/.goppi" in path and any(_touches(path, f"{records}/.goppi") for records in self._records):
+            elif "/.goppi" in path and any(_lies_in(path, f"{records}/.goppi") for records in self._records):
                 yield Vote("block", "The approval queue is for people. Use `goppi approvals list` to see it.", CODE)
 
-    def _on_change(self, path: str, shown: str, removes: bool) -> Vote | None:
+    def _on_change(self, path: str, shown: str, effect: Effect) -> Vote | None:
+        removes = effect.kind == "delete"
         for records in self._records:
-            is_whole_workspace = removes and _covers(path, records) and _touches(path, os.path.dirname(records), False)
-            if _touches(path, records) or (is_whole_workspace and os.path.dirname(records) in self._workspaces):
+            workspace = os.path.dirname(records)
+            is_named = is_within(path, workspace)
+            if is_named and (_lies_in(path, records) or (removes and path == workspace and path in self._workspaces)):
                 return Vote("block", f"{shown} holds goppi's records, which no agent may change. {_ASK_A_PERSON}", CODE)
-        for workspace in self._workspaces:
-            is_inside = _touches(path, workspace) and not is_within(path, f"{workspace}/memory")
-            if is_inside or (removes and _covers(path, workspace) and os.path.exists(workspace)):
-                return Vote("require_approval", f"This changes the policy that governs the agent: {shown}.", CODE)
-        if path in self._code:
-            return Vote("require_approval", f"This changes the code of a hook: {shown}.", CODE)
+        is_inside = any(is_within(path, each) and not is_within(path, f"{each}/memory") for each in self._workspaces)
+        if is_inside or path in self._code or self._sweeps_policy(path, effect):
+            return Vote("require_approval", f"This changes the policy that governs the agent: {shown}.", CODE)
         if _HOST_SETTINGS.search(path) and (removes or "." in os.path.basename(path)[1:]):
             return Vote("require_approval", f"This changes the host's hook settings: {shown}.", CODE)
         return None
 
+    def _sweeps_policy(self, path: str, effect: Effect) -> bool:
+        """Whether a glob, or the removal of a folder, reaches goppi's files without naming the workspace."""
+        if effect.kind == "write" and not (is_glob(path) and os.path.basename(path).strip("*")):
+            return False  # A target that is not known stands as `*`, and that alone says nothing.
+        if not is_glob(path):
+            return any(is_within(file, path) for file in self._files)
+        pattern = "".join(
+            _GLOB_PARTS.get(part) or re2.escape(part) for part in re.split(r"(\*\*/|\*+|\?)", path[:1024])
+        )
+        reaches = Pattern(f"^{pattern}{'(/|$)' if effect.kind == 'delete' else '$'}")
+        return any(map(reaches.found_in, self._files))
 
-def _touches(path: str, folder: str, by_glob: bool = True) -> bool:
+
+def _lies_in(path: str, folder: str) -> bool:
     """Whether a path, which may be a glob, is `folder` or lies in it."""
-    if is_within(path, folder):
-        return True
-    if not by_glob or not is_glob(path):
-        return False
+    if is_within(path, folder) or not is_glob(path):
+        return is_within(path, folder)
     parts, wanted = path.split("/"), folder.split("/")
     return len(parts) >= len(wanted) and all(map(fnmatch.fnmatchcase, wanted, parts))
-
-
-def _covers(path: str, folder: str) -> bool:
-    """Whether a path, which may be a glob, is `folder` or holds it."""
-    if not is_glob(path):
-        return is_within(folder, path)
-    parts, wanted = path.split("/"), folder.split("/")
-    return len(parts) <= len(wanted) and all(map(fnmatch.fnmatchcase, wanted, parts))
 
 
 def _on_command(words: Sequence[str], text: str) -> Vote | None:
