@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import structs
 
+from goppi.calls.event_loop import aside
 from goppi.calls.results import Status, ToolResult, as_plain
 from goppi.calls.tools import InvalidArguments, NotFound, Tool, TransientError
 from goppi.core.decisions import STRICTNESS, Decision, Vote
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 ATTEMPTS = 4
 
+_FIRST_PAUSE = 0.1
 _TRANSIENT_STATUSES = frozenset({408, 429, 500, 502, 503, 504, 529})
 _TRANSIENT_CLASSES = frozenset(
     {"TransientError", "ConnectionError", "TimeoutError", "Timeout", "TransportError", "APIConnectionError"}
@@ -63,7 +65,7 @@ class Call:
             return refusal
         try:
             with self._run.active():
-                value = self._with_retries(self._attempt)()
+                value = self._with_retries()
         except self._passes:
             raise
         except Exception as error:
@@ -71,19 +73,17 @@ class Call:
         return self.succeeded(value)
 
     async def aexecute(self) -> ToolResult:
-        import asyncio
-
-        # A decision may wait for a lock or run a check, and the event loop must not wait with it.
-        if refusal := await asyncio.to_thread(self.admit):
+        engine = self._run.engine
+        if refusal := await aside(engine, self.admit):
             return refusal
         try:
             with self._run.active():
-                value = await self._with_retries(self._attempt_async)()
+                value = await self._with_retries_async()
         except self._passes:
             raise
         except Exception as error:
-            return await asyncio.to_thread(self.failed, error)
-        return await asyncio.to_thread(self.succeeded, value)
+            return await aside(engine, self.failed, error)
+        return await aside(engine, self.succeeded, value)
 
     def admit(self) -> ToolResult | None:
         """None if the call may run."""
@@ -155,14 +155,34 @@ class Call:
         value = await asyncio.to_thread(lambda: function(**self.arguments))
         return await value if inspect.isawaitable(value) else value
 
-    def _with_retries(self, attempt: Callable[[], Any]) -> Callable[[], Any]:
-        if not self._retries:
-            return attempt
+    def _with_retries(self) -> Any:
+        try:
+            return self._attempt()
+        except Exception as error:
+            if not (self._retries and self._may_retry(error)):
+                raise
+        time.sleep(_FIRST_PAUSE)
+        return self._retrying(self._attempt)()
+
+    async def _with_retries_async(self) -> Any:
+        import asyncio
+
+        try:
+            return await self._attempt_async()
+        except Exception as error:
+            if not (self._retries and self._may_retry(error)):
+                raise
+        await asyncio.sleep(_FIRST_PAUSE)
+        return await self._retrying(self._attempt_async)()
+
+    def _retrying(self, attempt: Callable[[], Any]) -> Callable[[], Any]:
+        """For the attempts after the first. Setting it up takes as long as a decision, so most calls do without."""
         import stamina
 
-        return stamina.retry(on=self._may_retry, attempts=ATTEMPTS, timeout=30, wait_initial=0.1, wait_jitter=0.1)(
-            attempt
+        retry = stamina.retry(
+            on=self._may_retry, attempts=ATTEMPTS - 1, timeout=30, wait_initial=2 * _FIRST_PAUSE, wait_jitter=0.1
         )
+        return retry(attempt)
 
     def _may_retry(self, error: BaseException) -> bool:
         deadline = self._run.caller.deadline

@@ -21,7 +21,7 @@ from goppi.core.records import Facts, Record, TrialTerms
 from goppi.core.state import RunState
 from goppi.core.storage import Store
 from goppi.engine.aftermath import Aftermath
-from goppi.engine.bindings import bind
+from goppi.engine.bindings import Binding, bind
 from goppi.engine.changes import Changes
 from goppi.engine.commit import Committer, Question
 from goppi.engine.facts import FactFinder, Finding
@@ -67,6 +67,9 @@ class Engine:
         self._aftermath = Aftermath(self, [] if quiet else self.bindings)
         self._trackers = [tracker for binding in self.bindings for tracker in binding.trackers]
         self._trackers += self.finder.tiers.trackers
+        is_remote = policy.settings.store not in (None, "local")
+        self.may_wait = is_remote or self._changes.is_needed or any(map(_calls_out, self.bindings))
+        """Whether a decision can wait for more than a local file: a check, a user's code or the network."""
         self._logs: dict[str, RunLog] = {}
         self._opening = threading.Lock()
 
@@ -229,3 +232,7 @@ class Engine:
                     message = f"there is no evaluator '{name}'. {suggest(name, known)} Or define it in evaluators/."
                     self.problems.append(hook.at.of("evaluators").problem(message))
         self.problems += self.evaluators.problems()
+
+
+def _calls_out(binding: Binding) -> bool:
+    return binding.kind in ("oracle", "custom") or bool(binding.hook.notify)
