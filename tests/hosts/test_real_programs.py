@@ -244,3 +244,33 @@ def test_in_the_terminal_ui_approval_is_claude_codes_own_prompt(site, real):
     assert [(each.decision, each.ticket) for each in site.records("pre_tool_use", run.run_id)] == [
         ("require_approval", None)
     ]
+
+
+@on("claude-code", "codex")
+def test_a_warning_after_a_failed_call_reaches_the_model(site, real):
+    site.hooks("{id: after, event: post_tool_use, decision: warn, reason: Mind the okapi}")
+    install(site, real)
+    converse(site, real, Shell("exit 3"))
+    assert real.api.heard("Mind the okapi")
+
+
+@on("codex")
+def test_an_approvers_edit_does_not_lift_codexs_sandbox(site, real):
+    install(site, real)
+    converse(site, real, DEPLOY)
+    approvals, outside = site.harness().approvals, site.project / ".git" / "outside"
+    approvals.edit(approvals.list()[0].id, {"command": "touch inside .git/outside"})
+    real.api.script(DEPLOY)
+    real.run("It is approved.", cwd=site.project, resume=True)
+    assert (site.project / "inside").exists() and not outside.exists()
+
+
+@on("claude-code")
+def test_the_hand_off_survives_a_compaction(site, real):
+    install(site, real)
+    converse(site, real, Shell("touch made"), prompt="Migrate the zebra table.")
+    for prompt in ("/compact", "Go on."):
+        real.api.script(Say("A summary that forgets everything."))
+        real.run(prompt, cwd=site.project, resume=True)
+    assert site.records("on_compact", real.session_id)
+    assert "- Migrate the zebra table." in json.dumps(real.api.requests[-1])
