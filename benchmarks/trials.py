@@ -1,7 +1,7 @@
 """Times 1,000 and 10,000 trials of an agent that does nothing, whole process, beside pydantic-evals.
 
-Both check that the answer contains a word, and both print their usual summary. goppi also puts every trial through
-its default hooks, gives it a fresh folder, and writes trace.jsonl, result.md and eval.json. pydantic-evals writes nothing.
+Both check that the answer contains a word, and both print a summary. goppi also puts every trial through its
+default hooks, gives it a fresh folder, and writes trace.jsonl, result.md and eval.json. The peer writes nothing.
 """
 
 import os
@@ -50,7 +50,9 @@ def measure(command: list[str], folder: Path) -> tuple[float, float, float]:
 
 def make_project(folder: Path, cases: int) -> Path:
     (folder / "agent-harness/fixtures").mkdir(parents=True)
-    listed = (f"- {{id: case{number}, input: question {number}, expected: {{contains: ok}}}}\n" for number in range(cases))
+    listed = (
+        f"- {{id: case{number}, input: question {number}, expected: {{contains: ok}}}}\n" for number in range(cases)
+    )
     (folder / "agent-harness/fixtures/cases.yaml").write_text("cases:\n" + "".join(listed))
     (folder / "agent.py").write_text('def answer(task):\n    return "ok"\n')
     return folder
@@ -60,7 +62,16 @@ def main() -> None:
     print(f"{'cases x repeats':<17}{'tool':<16}{'wall s':>8}{'CPU s':>8}{'peak MB':>9}{'speed':>7}")
     with tempfile.TemporaryDirectory() as scratch:
         for cases, repeat in SHAPES:
-            goppi = [sys.executable, "-m", "goppi", "run", "--runtime", "python:agent.py:answer", "--repeat", str(repeat)]
+            goppi = [
+                sys.executable,
+                "-m",
+                "goppi",
+                "run",
+                "--runtime",
+                "python:agent.py:answer",
+                "--repeat",
+                str(repeat),
+            ]
             commands = {"pydantic-evals": [sys.executable, "-c", PEER, str(cases), str(repeat)], "goppi": goppi}
             timings: dict[str, list[tuple[float, float, float]]] = {name: [] for name in commands}
             for number in range(ROUNDS):
@@ -71,7 +82,10 @@ def main() -> None:
             medians = {name: [*map(statistics.median, zip(*each, strict=True))] for name, each in timings.items()}
             for name, (wall, cpu, megabytes) in medians.items():
                 speed = medians["pydantic-evals"][0] / wall
-                print(f"{f'{cases:,} x {repeat}':<17}{name:<16}{wall:>8.2f}{cpu:>8.2f}{megabytes:>9.0f}{speed:>6.1f}x", flush=True)
+                print(
+                    f"{f'{cases:,} x {repeat}':<17}{name:<16}{wall:>8.2f}{cpu:>8.2f}{megabytes:>9.0f}{speed:>6.1f}x",
+                    flush=True,
+                )
 
 
 if __name__ == "__main__":

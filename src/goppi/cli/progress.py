@@ -56,8 +56,17 @@ def leaving_agents_behind() -> Iterator[None]:
         raise
 
 
-def run_with_progress(suite: "Suite", executor: "Executor | None" = None) -> SuiteReport:
+def run_with_progress(suite: "Suite") -> SuiteReport:
     _announce(suite.plan)
+    if not suite.plan.options.temporal:
+        return _run(suite, None)
+    from goppi.temporal.dispatching import TemporalExecutor
+
+    with TemporalExecutor(suite.engine, suite.plan, lambda text: say(text, err=True)) as executor:
+        return _run(suite, executor)
+
+
+def _run(suite: "Suite", executor: "Executor | None") -> SuiteReport:
     if not sys.stderr.isatty():
         return suite.run(executor=executor)
     from rich.console import Console

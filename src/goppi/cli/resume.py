@@ -8,10 +8,12 @@ from goppi.cli.progress import agent_at_work, leaving_agents_behind, run_with_pr
 from goppi.cli.run_view import deliver_run
 from goppi.cli.suite_options import given, load_options
 from goppi.cli.suite_view import deliver
+from goppi.cli.workflow import resume as resume_workflow
 from goppi.reports.run_report import records_of, run_report
 from goppi.suites.reading import resolve_suite
 from goppi.suites.running import Suite
 from goppi.suites.single import resume_run
+from goppi.workflows.status import is_workflow_run
 
 
 @click.command()
@@ -23,6 +25,10 @@ def command(name: str, junit: Path | None, as_json: bool, **changes: Any) -> Non
     A suite runs exactly its missing trials and those whose ticket has been answered, and keeps its earlier cost.
     """
     engine = open_harness().engine
+    if is_workflow_run(engine, name):
+        if given(changes) or junit:
+            raise click.UsageError(f"{name} is a workflow's run, and every option but --json is for suites.")
+        resume_workflow(engine, name, as_json)
     suite_id = resolve_suite(engine, name)
     if suite_id is None and (trial := records_of(engine, name)[0].trial):
         suite_id = trial.suite_id

@@ -8,7 +8,7 @@ from goppi.cli.common import open_harness
 from goppi.cli.progress import agent_at_work, leaving_agents_behind, run_with_progress
 from goppi.cli.suite_options import Number, given, load_options
 from goppi.cli.suite_view import deliver
-from goppi.suites.plan import SuiteOptions
+from goppi.suites.plan import TEMPORAL_CONCURRENCY, SuiteOptions
 from goppi.suites.running import Suite
 
 _FOR_ONE_RUN = frozenset({"skill_id", "runtime", "model", "base_url", "timeout", "without_skill"})
@@ -42,7 +42,8 @@ def command(prompt: str | None, junit: Path | None, as_json: bool, **chosen: Any
     Exits with 0 if the gate is met, 1 if it is missed, and 3 if trials with no result could decide it.
     """
     chosen = given(chosen)
-    options = SuiteOptions(**chosen, cwd=os.getcwd())
+    defaults: dict[str, Any] = {"concurrency": TEMPORAL_CONCURRENCY} if "temporal" in chosen else {}
+    options = SuiteOptions(**defaults | chosen, cwd=os.getcwd())
     with leaving_agents_behind():
         if prompt is not None:
             _run_once(prompt, options, [*(chosen.keys() - _FOR_ONE_RUN), *["junit"] * bool(junit)], as_json)

@@ -23,7 +23,12 @@ junit_option = click.option(
 
 def load_options(command: Callable[..., None]) -> Callable[..., None]:
     options = [
-        click.option("--concurrency", metavar="N", type=click.IntRange(1, 1024), help="Trials at once.  [default: 4]"),
+        click.option(
+            "--concurrency",
+            metavar="N",
+            type=click.IntRange(1, 1024),
+            help="Trials at once.  [default: 4, or 32 with --temporal]",
+        ),
         click.option(
             "--timeout",
             metavar="SECONDS",
@@ -37,6 +42,8 @@ def load_options(command: Callable[..., None]) -> Callable[..., None]:
             type=click.IntRange(0),
             help="Rerun a trial that ended in `error`, up to N times.",
         ),
+        click.option("--temporal", metavar="ADDRESS", help="Hand the trials to `goppi worker` processes."),
+        click.option("--task-queue", metavar="NAME", help="The workers' task queue.  [default: goppi]"),
         junit_option,
         json_option,
     ]

@@ -15,6 +15,7 @@ from goppi.reports.result_file import Check, required_checks, stop_of
 from goppi.suites.ending import add_figures, interventions
 from goppi.suites.grading import Outcome, outcome_of_checks, refused
 from goppi.suites.playing import waiting
+from goppi.suites.reading import load_report, resolve_suite
 from goppi.suites.results import STATUSES, Answer, Evaluation
 
 _EXIT_CODES = {"passed": 0, "completed": 0, "failed": 1}
@@ -51,6 +52,9 @@ def records_of(engine: Engine, run_id: str) -> list[Record]:
 
 
 def run_report(engine: Engine, run_id: str) -> RunReport:
+    state = engine.state(run_id)
+    if state.trial and state.tickets and resolve_suite(engine, state.trial.suite_id):
+        load_report(engine, state.trial.suite_id)  # It takes in a verdict that a person has given since.
     records, state = records_of(engine, run_id), engine.state(run_id)
     stored = engine.store.read_file(run_id, "eval.json")
     try:

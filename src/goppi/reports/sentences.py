@@ -24,6 +24,7 @@ def headline_figures(report: SuiteReport) -> list[tuple[str, str]]:
             (f"pass^{k}", f"{percent(report.pass_hat_k[k])} (all {k} pass)"),
             ("Flaky", f"{percent(report.flaky_rate)} ({report.flaky_cases} of {counted(report.case_count, 'case')})"),
         ]
+    rows += [("Judge", str(corrected)) for corrected in report.corrected]
     rows.append(("Cost", cost(report)))
     if report.latency:
         each = f"p50 {duration(report.latency.p50)}, p95 {duration(report.latency.p95)}"

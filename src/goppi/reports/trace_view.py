@@ -32,6 +32,8 @@ _LABELS = {
 
 
 class Line(Struct, kw_only=True):
+    record: int
+    """Its place in the trace, from 0."""
     seconds: float
     """Since the run began."""
     label: str
@@ -45,11 +47,12 @@ class Line(Struct, kw_only=True):
 def timeline(records: Sequence[Record], *, full: bool = False) -> Iterator[Line]:
     """Unless `full`, it leaves out what the next record says anyway."""
     root = records[0].root or ""
-    for record in records:
+    for index, record in enumerate(records):
         is_echo = record.event == "pre_file_write" and record.tool_name
         if not full and (is_echo or (record.event == "pre_model_call" and record.decision == "allow")):
             continue
         yield Line(
+            record=index,
             seconds=(record.timestamp - records[0].timestamp).total_seconds(),
             label=_LABELS.get(record.event, record.event),
             text=_text(record, root, full),

@@ -14,6 +14,7 @@ from goppi.core.masking import encode
 from goppi.core.matching import as_text
 from goppi.core.policy import Policy
 from goppi.core.storage import Store
+from goppi.engine.handoff import brief_for
 from goppi.runner.runtime import Runtime, Suspended, Task
 from goppi.workspace.memory import memory_text
 
@@ -91,8 +92,12 @@ class Conversation:
         resumes: bool = False,
     ) -> None:
         """`timeout` bounds the agent's time over all turns. `key` tells one run's conversations apart."""
-        self._run, self._runtime, self._key = run, runtime, key or run.run_id
+        self._run, self.runtime, self._key = run, runtime, key or run.run_id
         self._instructions = instructions_for(run.engine.policy, run.skill_id) if instructions is None else instructions
+        # A checkpoint or a step has its context already, and a trial must get none from earlier runs.
+        if not resumes and key is None and not case_id and not run.state.trial:
+            brief = brief_for(run.engine.policy, run.engine.store, run.run_id, run.state)
+            self._instructions = "\n\n".join(filter(None, (self._instructions, brief)))
         self._case_id, self._trial, self._timeout = case_id, trial, timeout
         stored = load_checkpoint(run.engine.store, self._key) if resumes else None
         self.checkpoint = stored or Checkpoint()
@@ -106,7 +111,7 @@ class Conversation:
         An agent that was told "pending" may answer all the same. Without `waits_for_actions`, that ends the turn.
         """
         at = self.checkpoint
-        if not at.is_prompted and not self._runtime.sends_turn_events:
+        if not at.is_prompted and not self.runtime.sends_turn_events:
             decision = self._run.emit("on_user_prompt", prompt=request_text(given))
             if not decision.proceeds:
                 return Reply(refusal=decision)
@@ -152,7 +157,7 @@ class Conversation:
             state = self._run.state
             # An agent with hooks of its own has put this answer before the engine already.
             own = state.response if state.response is not earlier else None
-            if own and not self._runtime.sends_turn_events and own.response != response:
+            if own and not self.runtime.sends_turn_events and own.response != response:
                 own = None
             if record := state.stop or own:
                 decision = Decision(
@@ -187,7 +192,7 @@ class Conversation:
             deadline=deadline,
         )
         try:
-            response = self._runtime.answer(task)
+            response = self.runtime.answer(task)
         except TimeoutError as error:
             if deadline is None or time.monotonic() < deadline - _EARLY_SECONDS:
                 raise RuntimeError(f"something that the agent called timed out: {error}") from error

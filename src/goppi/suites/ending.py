@@ -88,10 +88,11 @@ def _end(run: Run, evaluation: Evaluation, outcome: Outcome, state: RunState) ->
     votes = [vote] if is_open and (vote := _review(evaluation, state)) else []
     # A hook on the end may be the only check, so the record says `passed` only for what has been checked before it.
     is_passing = outcome.status == "completed" and state.trial and was_checked(answers, state)
+    may_be_held = votes or "on_run_end" in run.engine.index.events  # Then the reviewer needs the answer.
     decision = run.emit(
         "on_run_end",
         status="passed" if is_passing else outcome.status,
-        response=answers[-1].response if votes else None,
+        response=answers[-1].response if answers and may_be_held else None,
         votes=votes,
     )
     state = run.state

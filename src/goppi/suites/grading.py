@@ -40,6 +40,7 @@ def grade(
 ) -> list[Verdict]:
     """A turn's trajectory is its own records, which start at `since`. The case's is the whole run."""
     observed, verdicts = runtime in _OBSERVING_RUNTIMES, []
+    sample.case_files, sample.case_folder = case.spec.files, case.template
     if expected := case.turns[turn].expected:
         if expected.trajectory:
             records = sample.records()

@@ -10,6 +10,9 @@ from goppi.statistics.sequential import fair_order
 from goppi.suites.results import Gate
 
 JOURNAL_VERSION = 1
+DEFAULT_TASK_QUEUE = "goppi"
+TEMPORAL_CONCURRENCY = 32
+"""By default. Each worker has a limit of its own."""
 
 Slot = tuple[int, int]
 """One trial of a plan: the index of its case, and its number from 0."""
@@ -38,6 +41,9 @@ class SuiteOptions(Struct, kw_only=True, omit_defaults=True):
     without_skill: bool = False
     keep_workdirs: bool = False
     baseline: str | None = None
+    temporal: str | None = None
+    """The address of the Temporal server whose workers run the trials."""
+    task_queue: str = DEFAULT_TASK_QUEUE
 
 
 class PlannedCase(Struct, kw_only=True, omit_defaults=True):

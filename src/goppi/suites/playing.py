@@ -1,7 +1,9 @@
 """Puts one run's turns to the agent, grades the answers, and survives a wait for a person."""
 
+import threading
+import time
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Struct
@@ -16,6 +18,8 @@ from goppi.suites.ending import conclude
 from goppi.suites.grading import Outcome, refused, usage_limit
 from goppi.suites.plan import SuiteOptions
 from goppi.suites.results import Answer, Evaluation
+
+Result = TypeVar("Result")
 
 
 class Notes(Struct, kw_only=True):
@@ -64,6 +68,12 @@ class Play:
         self.notes.needs_agent = False
         return None
 
+    def is_overdue(self) -> bool:
+        """Any runtime but a plain function keeps the deadline itself, and needs a moment to end its processes."""
+        deadline = self.conversation.deadline
+        grace = 0.05 if self.conversation.runtime.name.startswith("python:") else 3.0
+        return deadline is not None and time.monotonic() > deadline + grace
+
     def finish(self, trouble: Outcome | None) -> Evaluation:
         evaluation = self.notes.evaluation
         conclude(self.run, evaluation, trouble)
@@ -81,11 +91,28 @@ class Play:
             return timed_out(self.notes.options.timeout)
         except ProviderError as error:
             return usage_limit(str(error), is_error=True) or Outcome("error", as_plain(str(error)), "provider")
-        except BaseException as error:
-            if isinstance(error, KeyboardInterrupt) and not self.run.state.trial:
-                raise
+        except BaseException as error:  # Even `sys.exit`. Ctrl-C never lands here, in a thread of its own.
             crash = as_plain(f"The agent crashed: {type(error).__name__}: {error}")
             return usage_limit(crash, is_error=True) or Outcome("failed", crash, "crash")
+
+
+def supervised(work: Callable[[], Result], give_up: Callable[[], Result | None]) -> Result:
+    """Does `work` in a thread that may never return. It is left behind once `give_up` has a result in its place."""
+    from concurrent.futures import Future, wait
+
+    future: Future[Result] = Future()
+
+    def attempt() -> None:
+        try:
+            future.set_result(work())
+        except BaseException as error:
+            future.set_exception(error)
+
+    threading.Thread(target=attempt, name="goppi-trial", daemon=True).start()
+    while not wait([future], timeout=0.05).done:
+        if result := give_up():
+            return result
+    return future.result()
 
 
 def waiting(ticket: str) -> Outcome:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from msgspec import structs
 
+from goppi.calibration.trials import corrected_rates
 from goppi.core.errors import UsageError
 from goppi.engine.engine import Engine
 from goppi.suites.comparing import compare, read_report
@@ -72,6 +73,7 @@ def close(engine: Engine, journal: SuiteJournal) -> SuiteReport:
 
 def report_of(engine: Engine, journal: SuiteJournal) -> SuiteReport:
     report = summarize(journal)
+    report.corrected = corrected_rates(engine, report)
     if baseline := journal.baseline:
         with contextlib.suppress(UsageError):  # An early stop may have reached none of the baseline's cases.
             report.baseline = compare(baseline, report)

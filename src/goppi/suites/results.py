@@ -1,11 +1,12 @@
 """What trials and suites come to. These types are the formats of eval.json and `goppi run --json`."""
 
 from datetime import datetime
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 from msgspec import Struct
 
 from goppi.core.verdicts import Verdict
+from goppi.statistics.correction import CorrectedRate
 from goppi.statistics.intervals import Interval
 
 REPORT_VERSION = 1
@@ -211,7 +212,7 @@ class SuiteReport(Figures, kw_only=True):
     interventions: dict[str, dict[str, int]] = {}
     stopped_early: bool = False
     early_stop: EarlyStop | None = None
-    corrected: list[dict[str, Any]] = []
+    corrected: list[CorrectedRate] = []
     """The success rate allowing for each calibrated judge's errors, or why it cannot be given."""
     baseline: Comparison | None = None
     frozen: dict[str, str] = {}

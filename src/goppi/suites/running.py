@@ -31,7 +31,7 @@ class Suite:
     """A suite that is ready to run. Making one checks all that can be checked before anything is spent."""
 
     def __init__(self, engine: Engine, options: SuiteOptions, plan: Plan | None = None) -> None:
-        self._engine, self._is_new = engine, plan is None
+        self.engine, self._is_new = engine, plan is None
         self._cases = select_cases(engine, options.skill_id, options.cases)
         self.runtime = runtime_for(engine, options)
         self.plan = plan or make_plan(engine.policy, self._cases, self.runtime, options)
@@ -51,7 +51,7 @@ class Suite:
         return cls(engine, options, plan)
 
     def trial_runner(self) -> TrialRunner:
-        return TrialRunner(self._engine, self.runtime, self._cases, self.plan.options)
+        return TrialRunner(self.engine, self.runtime, self._cases, self.plan.options)
 
     def run(
         self,
@@ -61,23 +61,23 @@ class Suite:
     ) -> SuiteReport:
         """Runs the outstanding trials. After Ctrl-C it returns the report so far, which says how to go on."""
         with self._journal() as journal:
-            for attempt in interrupted_attempts(self._engine, journal) if not self._is_new else ():
+            for attempt in interrupted_attempts(self.engine, journal) if not self._is_new else ():
                 journal.add(attempt)
             slots = [slot for slot in self.plan.order() if self._is_outstanding(journal, slot)]
             on_start(len(slots))
             with contextlib.closing(self.trial_runner()) as here:
                 Scheduler(journal, executor or here, slots, on_result).run()
             if journal.halted:
-                for attempt in interrupted_attempts(self._engine, journal):
+                for attempt in interrupted_attempts(self.engine, journal):
                     journal.add(attempt)
             if slots and (changed := self._changed_midway()):
                 journal.add(Invalidated(changed))
             self._is_new = False
-            return close(self._engine, journal)
+            return close(self.engine, journal)
 
     @contextlib.contextmanager
     def _journal(self) -> Iterator[SuiteJournal]:
-        store, suite_id = self._engine.store, self.plan.suite_id
+        store, suite_id = self.engine.store, self.plan.suite_id
         with store.exclusive(f"suite-{suite_id}", wait=False) as is_ours:
             if not is_ours:
                 raise UsageError(f"Suite {suite_id} is running in another process. Wait for it, or end that one.")
@@ -93,10 +93,10 @@ class Suite:
 
     def _announce(self) -> None:
         """Lets the hooks on `before_suite`, such as a check that the tests pass, refuse the suite."""
-        if "before_suite" not in self._engine.index.events:
+        if "before_suite" not in self.engine.index.events:
             return
         for number, skill_id in enumerate(dict.fromkeys(case.skill_id for case in self.plan.cases)):
-            decision = Run(self._engine, f"{self.plan.suite_id}.before{number}", skill_id).emit("before_suite")
+            decision = Run(self.engine, f"{self.plan.suite_id}.before{number}", skill_id).emit("before_suite")
             if not decision.proceeds:
                 raise Refused(f"Hook '{decision.hook_id}' refuses the suite. {decision.reason}")
 
@@ -105,22 +105,22 @@ class Suite:
         if result is None or result.status == "not_run" or result.code == "usage_limit":
             return True
         if result.status == "pending":
-            return is_answered(self._engine, result.run_id or "", result.ticket)
+            return is_answered(self.engine, result.run_id or "", result.ticket)
         return result.status == "error" and self.plan.options.retry_errors > 0
 
     def _refuse_changes(self) -> None:
         missing = any((case.skill_id, case.case_id) not in self._cases for case in self.plan.cases)
-        if changed := self._changed(self._engine, self._cases) or ["fixture_version"] * missing:
+        if changed := self._changed(self.engine, self._cases) or ["fixture_version"] * missing:
             raise UsageError(
                 f"{', '.join(changed)} changed since suite {self.plan.suite_id} began, so more trials would make it "
                 "invalid. Undo the change, or start a new suite with `goppi run`."
             )
 
     def _changed_midway(self) -> list[str]:
-        policy, options = self._engine.policy, self.plan.options
+        policy, options = self.engine.policy, self.plan.options
         try:
             is_same = is_current(policy) and not policy.skills  # A skill's other files have no stamps.
-            engine = self._engine if is_same else Engine(load_policy(policy.folder, trusted=True), self._engine.store)
+            engine = self.engine if is_same else Engine(load_policy(policy.folder, trusted=True), self.engine.store)
             changed = self._changed(engine, select_cases(engine, options.skill_id, options.cases))
         except UsageError as error:
             return [f"the workspace changed midway and no longer loads ({error})"]
@@ -132,7 +132,7 @@ class Suite:
         return changed_conditions(self.plan.frozen, now, self.plan.watched)
 
     def _read_baseline(self, reference: str) -> SuiteReport:
-        report = find_report(self._engine, reference)
+        report = find_report(self.engine, reference)
         if {case.case_id for case in report.cases if case.counted}.isdisjoint(case.case_id for case in self.plan.cases):
             raise UsageError(f"The baseline {reference} has none of these cases, so there is nothing to compare.")
         return structs.replace(report, baseline=None, cases=[structs.replace(case, trials=[]) for case in report.cases])
@@ -142,9 +142,9 @@ def runtime_for(engine: Engine, options: SuiteOptions) -> Runtime:
     configured = engine.policy.settings.model
     model: ModelSpec | str | None = options.model
     if options.base_url:
-        if not (name := options.model or (configured and configured.name)):
-            raise UsageError("--base-url needs the model's name. Add --model NAME.")
-        model = ModelSpec(name=name, base_url=options.base_url)
+        from goppi.models.client import choose_model
+
+        model = choose_model(options.model, configured, base_url=options.base_url)
     with contextlib.chdir(options.cwd) if Path(options.cwd).is_dir() else contextlib.nullcontext():
         return open_runtime(options.runtime, engine, model)
 

@@ -141,7 +141,8 @@ class Scheduler:
         elif result.status == "error" and self._retries[slot] < self._options.retry_errors:
             self._retries[slot] += 1
             return True
-        return result.status == "not_run" and result.code == "suite_budget"  # Others may have left more for it.
+        # Others may have left more of the budget for it, and another worker may be there.
+        return result.status == "not_run"
 
     def _halt(self, reason: str) -> None:
         if not self._journal.halted:

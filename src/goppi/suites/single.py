@@ -8,7 +8,7 @@ from goppi.core.names import new_id
 from goppi.engine.engine import Engine
 from goppi.runner.conversation import Conversation, instructions_for, load_checkpoint
 from goppi.suites.plan import SuiteOptions
-from goppi.suites.playing import Notes, Play, is_answered, take_verdict
+from goppi.suites.playing import Notes, Play, is_answered, supervised, take_verdict, timed_out
 from goppi.suites.results import Answer, Evaluation
 from goppi.suites.running import require_prices, runtime_for
 from goppi.system.processes import end_running_processes
@@ -47,6 +47,10 @@ def _play(engine: Engine, run_id: str, notes: Notes, resumes: bool) -> None:
     conversation = Conversation(run, runtime, instructions=instructions, timeout=options.timeout, resumes=resumes)
     play = Play(run, conversation, notes)
     try:
-        play.finish(play.turns([notes.prompt], lambda turn, response: Answer(response=run.mask(response))))
+        trouble = supervised(
+            lambda: play.turns([notes.prompt], lambda turn, response: Answer(response=run.mask(response))),
+            lambda: timed_out(options.timeout) if play.is_overdue() else None,
+        )
+        play.finish(trouble)
     finally:
         end_running_processes()

@@ -3,8 +3,6 @@
 import contextlib
 import functools
 import os
-import threading
-import time
 
 import msgspec
 
@@ -20,7 +18,7 @@ from goppi.suites.cases import CaseKey, ReadyCase
 from goppi.suites.ending import as_result, store_outcome
 from goppi.suites.grading import Outcome, expects_a_hold, grade, masked
 from goppi.suites.plan import SuiteOptions, TrialOrder
-from goppi.suites.playing import Notes, Play, take_verdict, timed_out
+from goppi.suites.playing import Notes, Play, supervised, take_verdict, timed_out
 from goppi.suites.results import Answer, Evaluation, TrialResult
 from goppi.system.processes import end_running_processes
 
@@ -42,8 +40,6 @@ class TrialRunner:
         self._is_in_process = runtime.name.startswith("python:")
         self._unused: list[str] = []
         """Work directories that their trials never touched."""
-        # Any other runtime keeps the deadline itself, and needs a moment to end its processes.
-        self._grace = 0.05 if self._is_in_process else 3.0
         self._plays: dict[str, Play] = {}
         """Those in progress. Whoever takes one out has the sole right to end it."""
 
@@ -61,22 +57,9 @@ class TrialRunner:
 
     def run_alone(self, order: TrialOrder) -> TrialResult:
         """`run` for a caller with no scheduler: it returns at the time-out even if the agent never does."""
-        from concurrent.futures import Future, wait
-
-        future: Future[TrialResult | None] = Future()
-
-        def work() -> None:
-            try:
-                future.set_result(self.run(order))
-            except BaseException as error:
-                future.set_exception(error)
-
-        threading.Thread(target=work, name="goppi-trial", daemon=True).start()
-        while not wait([future], timeout=0.05).done:
-            if result := self._give_up(order.run_id):
-                return result
-        self.close()
-        return future.result() or cut_off(self._engine, order)
+        with contextlib.closing(self):
+            result = supervised(lambda: self.run(order), lambda: self._give_up(order.run_id))
+        return result or cut_off(self._engine, order)
 
     def give_up_overdue(self) -> list[TrialResult]:
         return [result for run_id in list(self._plays) if (result := self._give_up(run_id))]
@@ -90,8 +73,7 @@ class TrialRunner:
 
     def _give_up(self, run_id: str) -> TrialResult | None:
         play = self._plays.get(run_id)
-        deadline = play.conversation.deadline if play else None
-        if play and deadline and time.monotonic() > deadline + self._grace and self._plays.pop(run_id, None):
+        if play and play.is_overdue() and self._plays.pop(run_id, None):
             return self._end(play, timed_out(self._options.timeout))
         return None
 

@@ -1,0 +1,283 @@
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+from support.suites import RUN, agent, calls, cases, counts, run_suite, trials
+
+
+def test_the_agent_is_called_once_for_every_trial_and_each_run_leaves_three_files(project):
+    agent(project, 'return "ok"')
+    cases(project, "ab")
+    report = project.json(*RUN)
+    assert sorted(calls(project)) == [f"{case} {trial}" for case in "ab" for trial in range(5)]
+    assert (counts(report), report["success_rate"], report["total_cost"]) == ({"passed": 10}, 1, None)
+    assert report["pass_hat_k"] == {str(k): 1 for k in range(1, 6)}
+    for trial in trials(report):
+        folder = project.workspace / "runs" / trial["run_id"]
+        assert sorted(os.listdir(folder)) == ["eval.json", "result.md", "trace.jsonl"]
+        assert json.loads((folder / "eval.json").read_text())["status"] == "passed"
+        assert project.trace(trial["run_id"])[-1]["status"] == "passed"
+
+
+def test_repeats_come_from_the_option_then_the_case_then_a_hook(project):
+    agent(project, 'return "ok"')
+    project.write("fixtures/cases.yaml", "cases: [{id: own, repeat: 2}, {id: plain}]")
+    project.hooks("{id: h, event: before_suite, controls: {repeat: 3}}")
+    assert [case["planned"] for case in run_suite(project)["cases"]] == [2, 3]
+    assert [case["planned"] for case in run_suite(project, repeat=1)["cases"]] == [1, 1]
+
+
+def test_the_prompt_holds_the_skill_the_memory_and_the_input_unless_the_skill_is_left_out(project):
+    agent(project, "return task.prompt")
+    project.write("skills/brief/SKILL.md", "# brief\n출처를 붙인다.")
+    project.write("memory/project_context.md", "We sell kites.")
+    expected = {"contains": ["출처를 붙인다", "We sell kites", 'question: "왜" 날지?']}
+    case = {"id": "c", "input": {"question": '"왜" 날지?'}, "expected": expected}
+    project.write("fixtures/f.yaml", json.dumps({"skill_id": "brief", "cases": [case]}, ensure_ascii=False))
+    assert counts(run_suite(project, repeat=1)) == {"passed": 1}
+    without = run_suite(project, repeat=1, without_skill=True)
+    assert without["frozen"]["skill_version"] == "none"
+    assert "출처를 붙인다" in trials(without)[0]["reason"]
+    assert "kites" not in trials(without)[0]["reason"]
+
+
+@pytest.mark.parametrize("concurrency", [1, 4])
+def test_each_trial_gets_a_fresh_folder_and_a_fresh_input(project, concurrency):
+    agent(
+        project,
+        """
+        note("DIR", task.workdir)
+        seen = sorted(path.name for path in task.workdir.iterdir()), task.input["list"].copy()
+        task.input["list"].append(1)
+        if task.trial % 2:
+            (task.workdir / "left.txt").write_text("behind")
+        return "ok" if seen == ([], []) else str(seen)
+        """,
+    )
+    cases(project, "a", input={"list": []})
+    assert counts(run_suite(project, repeat=12, concurrency=concurrency)) == {"passed": 12}
+    folders = {Path(line[4:]) for line in calls(project) if line.startswith("DIR")}
+    assert len(folders) == 12
+    assert not any(folder.exists() or folder.is_relative_to(project.root) for folder in folders)
+
+
+def test_a_workdir_is_copied_so_that_even_a_link_cannot_reach_the_original(project):
+    original = project.write("../data.txt", "original")
+    project.write("fixtures/template/old.txt", "old").chmod(0o444)
+    (project.workspace / "fixtures/template/link.txt").symlink_to(original)
+    agent(
+        project,
+        """
+        for name in ("link.txt", "old.txt"):
+            (task.workdir / name).write_text("changed")
+        return (task.workdir / "sub/새.txt").read_text()
+        """,
+    )
+    cases(project, "a", workdir="template", files={"sub/새.txt": "ok"})
+    assert counts(run_suite(project, repeat=2)) == {"passed": 2}
+    assert original.read_text() == "original"
+
+
+def test_trials_really_run_at_once_and_never_more_than_asked(project):
+    agent(project, 'note("IN"); time.sleep(0.15); note("OUT"); return "ok"')
+    cases(project, "a")
+    run_suite(project, repeat=7, concurrency=3)
+    running = [0]
+    for line in calls(project):
+        running.append(running[-1] + {"IN": 1, "OUT": -1}.get(line, 0))
+    assert max(running) == 3
+
+
+@pytest.mark.parametrize("body", ['raise ValueError("ok")', "sys.exit(0)", "return None", 'raise TimeoutError("ok")'])
+def test_a_crash_is_a_failure_whose_text_is_never_graded(project, body):
+    agent(project, body)
+    project.write(
+        "fixtures/f.yaml", "cases: [{id: a, expected: {not_contains: secret}}, {id: b, expected: {contains: ok}}]"
+    )
+    report = run_suite(project, repeat=1)
+    assert (counts(report), report["measured"]) == ({"failed": 2}, False)
+    assert {trial["code"] for trial in trials(report)} == {"crash"}
+
+
+def test_a_hung_agent_holds_up_neither_the_suite_nor_the_exit_nor_the_json(project):
+    agent(
+        project,
+        """
+        import threading
+        threading.Thread(target=time.sleep, args=[600], daemon=False).start()
+        while True:
+            print("still here")
+            time.sleep(0.001)
+        """,
+    )
+    cases(project, "a", expected={"not_contains": "x"})
+    report = project.json(*RUN, "--repeat", 3, "--concurrency", 2, "--timeout", 0.2, exit_code=1, timeout=60)
+    assert [trial["code"] for trial in trials(report)] == ["timeout"] * 3
+    assert "not measured" in project.goppi("report", "latest", exit_code=1).stdout
+
+
+def test_an_agent_that_outlives_its_trial_can_do_nothing_more(project):
+    agent(project, 'time.sleep(0.6); note(task.run.call(send_email, to="x").status); return "ok"')
+    cases(project, "a", approvals=[{"tool_name": "send_email", "answer": "approve"}])
+    report = run_suite(project, repeat=1, timeout=0.1, live_tools=["send_email"])
+    while len(calls(project)) < 2:
+        time.sleep(0.05)
+    assert (counts(report), calls(project)[1:]) == ({"failed": 1}, ["blocked"])
+
+
+def test_a_time_out_ends_a_command_with_its_children(project):
+    cases(project, "a")
+    command = f"command:sleep 600 & echo $! > {project.root}/pid; wait"
+    assert trials(run_suite(project, runtime=command, repeat=1, timeout=0.5))[0]["code"] == "timeout"
+    pid = int((project.root / "pid").read_text())
+    assert not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+
+
+def test_an_outage_is_an_error_of_that_trial_alone_and_stays_in_the_denominator(project):
+    agent(project, 'if task.case_id == "b": raise ProviderError("503")\nreturn "ok"')
+    cases(project, "abcd")
+    report = project.json(*RUN, "--repeat", 1, exit_code=3)
+    assert [trial["status"] for trial in trials(report)] == ["passed", "error", "passed", "passed"]
+    assert (report["success_rate"], report["interval"][1]) == (0.75, 1)
+    assert run_suite(project, repeat=1, min_success_rate=0.75)["outcome"] == "met"
+
+
+def test_a_usage_limit_printed_as_an_answer_pauses_the_suite(project):
+    agent(project, 'return "ok" if (HERE / "reset").exists() else "Claude AI usage limit reached|1767225600"')
+    cases(project, "a", expected={"not_contains": "sorry"})
+    report = run_suite(project, concurrency=1)
+    assert counts(report) == {"error": 1, "not_run": 4}
+    assert "usage limit" in report["halted"]
+    project.write("../reset", "")
+    assert counts(project.json("resume", report["suite_id"])) == {"passed": 5}
+
+
+def test_a_case_with_nothing_to_check_is_never_a_pass(project):
+    agent(project, 'return "ok"')
+    cases(project, "a", expected=None)
+    assert counts(run_suite(project, repeat=1)) == {"unverified": 1}
+    project.write("evaluators/e.yaml", "{id: e, type: rule, rules: [contains: ok]}")
+    project.hooks("{id: h, evaluators: e, mode: observe}")
+    assert counts(run_suite(project, repeat=1)) == {"unverified": 1}
+    project.hooks("{id: h, evaluators: e}")
+    assert counts(run_suite(project, repeat=1)) == {"passed": 1}
+
+
+@pytest.mark.parametrize("event", ["pre_response", "on_run_end"])
+@pytest.mark.parametrize(
+    ("evaluator", "status"),
+    [("type: rule, rules: [contains: never]", "failed"), ("type: llm_judge, rules: [It is kind.]", "unverified")],
+)
+def test_a_hook_that_fails_or_cannot_run_overrules_a_passing_case(project, event, evaluator, status):
+    agent(project, 'return "ok"')
+    cases(project, "a")
+    project.write("evaluators/e.yaml", f"{{id: e, {evaluator}}}")
+    project.hooks(f"{{id: h, event: {event}, evaluators: e}}")
+    assert counts(run_suite(project, repeat=1)) == {status: 1}
+
+
+def test_an_answer_that_is_sent_back_gets_the_reason_and_another_try(project):
+    agent(project, 'return "ok, sourced" if task.feedback and "sourced" in task.prompt else "ok"')
+    cases(project, "a")
+    project.write("evaluators/e.yaml", "{id: e, type: rule, rules: [contains: sourced]}")
+    project.hooks("{id: h, evaluators: e}")
+    report = run_suite(project, repeat=1)
+    assert (counts(report), report["interventions"], len(calls(project))) == ({"passed": 1}, {"h": {"rewrite": 1}}, 2)
+
+
+def test_a_stop_fails_the_trial_and_result_md_has_the_stop_report(project):
+    agent(project, 'spend(task, 0); spend(task, 0); return "ok"')
+    cases(project, "a")
+    project.hooks("{id: h, limits: {max_model_calls: 1}}")
+    (trial,) = trials(run_suite(project, repeat=1))
+    assert (trial["status"], trial["code"]) == ("failed", "budget_exceeded")
+    assert "## Stop report: budget" in (project.workspace / "runs" / trial["run_id"] / "result.md").read_text()
+
+
+def test_turns_share_one_run_and_each_has_its_own_trajectory(project):
+    agent(
+        project,
+        """
+        if task.input == "send":
+            task.run.call(send_email, to="x")
+        task.session["said"] = task.session.get("said", "") + task.input
+        return task.session["said"]
+        """,
+    )
+    project.write(
+        "fixtures/f.yaml",
+        """
+        tools: {send_email: {returns: fake}}
+        cases:
+          - id: a
+            approvals: [{tool_name: send_email, answer: approve}]
+            expected: {trajectory: {calls: send_email}}
+            turns:
+              - {input: send, expected: {trajectory: {calls: send_email}}}
+              - {input: rest, expected: {contains: sendrest, trajectory: {forbidden: send_email}}}
+          - id: b
+            turns:
+              - {input: one, expected: {contains: two}}
+              - {input: two, expected: {contains: two}}
+        """,
+    )
+    first, second = trials(run_suite(project, repeat=1))
+    assert (first["status"], first["approvals"]) == ("passed", 1)
+    assert second["reason"].startswith("turn 1, contains")
+    assert "SENT x" not in calls(project)
+
+
+def test_a_trajectory_check_on_a_runtime_that_reported_nothing_is_unverified(project):
+    agent(project, 'return "ok"')
+    cases(project, "a", expected={"trajectory": {"forbidden": "shell"}})
+    assert counts(run_suite(project, repeat=1)) == {"unverified": 1}
+
+
+def test_a_real_side_effect_needs_live_tools_whatever_the_script_says(project):
+    agent(project, 'return task.run.call(send_email, to="x").status')
+    cases(project, "a", approvals=[{"tool_name": "send_email", "answer": "approve"}])
+    assert counts(run_suite(project, repeat=1)) == {"failed": 1}
+    assert "SENT x" not in calls(project)
+    assert counts(run_suite(project, repeat=1, live_tools=["send_email"])) == {"passed": 1}
+    assert calls(project).count("SENT x") == 1
+
+
+def test_a_hook_on_before_suite_can_refuse_the_suite(project):
+    agent(project, 'return "ok"')
+    cases(project, "a")
+    project.hooks("{id: frozen, event: before_suite, decision: block, reason: Not today.}")
+    assert "Not today" in project.goppi(*RUN, exit_code=1).stderr
+    assert calls(project) == []
+
+
+def test_no_secret_reaches_the_stored_files_or_the_report(project, monkeypatch):
+    secret = "sk-ant-api03-" + "aB3" * 15
+    monkeypatch.setenv("SOME_API_KEY", secret)
+    agent(
+        project,
+        """
+        key = os.environ["SOME_API_KEY"]
+        (task.workdir / "out.txt").write_text(key)
+        if task.trial:
+            raise ValueError(key)
+        return key
+        """,
+    )
+    cases(project, "a")
+    assert secret not in json.dumps(run_suite(project, repeat=2))
+    assert secret.encode() not in project.stored_bytes()
+
+
+def test_a_plain_suite_imports_no_heavy_library(project):
+    agent(project, 'return "ok"')
+    cases(project, "a")
+    command = [sys.executable, "-X", "importtime", "-m", "goppi", *RUN]
+    finished = subprocess.run(command, cwd=project.root, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in finished.stderr.splitlines()}
+    assert "msgspec" in imported
+    assert imported.isdisjoint({"sqlalchemy", "pydantic", "rich", "numpy", "scipy", "asyncio"})
