@@ -10,7 +10,6 @@ from pathlib import Path
 
 from msgspec import structs
 
-from goppi.core.errors import ConfigError
 from goppi.core.evaluation import Sample
 from goppi.core.expectations import CommandExpectations, EvaluatorSpec
 from goppi.core.patterns import relative_to
@@ -44,8 +43,6 @@ class _NoReceipt(CannotEvaluate):
 
 class CommandEvaluator:
     def __init__(self, spec: EvaluatorSpec, policy: Policy, store: Store) -> None:
-        if not (spec.run or "").strip():
-            raise ConfigError([spec.at.problem(f"'{spec.id}' has no command. Add 'run'.")])
         self._spec, self._policy, self._store = spec, policy, store
         self._command = spec.run or ""
         self._expect = spec.expect or CommandExpectations()
