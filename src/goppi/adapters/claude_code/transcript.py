@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from goppi.adapters.hosts.payload import as_strict_json
 from goppi.adapters.hosts.tools import ModelCall
 from goppi.core.events import Usage
 
@@ -35,7 +36,7 @@ def model_call(line: bytes) -> ModelCall | None:
     if b'"usage"' not in line:
         return None
     try:
-        row = _rows.decode(line.removeprefix(b"\xef\xbb\xbf"))
+        row = _rows.decode(as_strict_json(line))
         message = row.message
         # Claude Code writes its own notices, such as an API error, as messages of the model "<synthetic>".
         if row.type != "assistant" or not (message and message.id and message.usage) or message.model == "<synthetic>":

@@ -58,13 +58,17 @@ def decode_payload(given: bytes) -> Payload:
         raise UsageError(f"The hook's input is larger than {MAX_EVENT_BYTES >> 20} MiB. Send less in one call.")
     if not given.strip():
         raise UsageError("The hook's input is empty. The host's JSON must reach goppi on standard input.")
-    if rb"\ud" in given or rb"\uD" in given:
-        # JavaScript writes half of a character when it cuts text in the middle of one, and JSON readers refuse that.
-        given = _SURROGATES.sub(lambda found: found[1] or "\N{REPLACEMENT CHARACTER}".encode(), given)
     try:
-        return _payloads.decode(given.removeprefix(b"\xef\xbb\xbf"))
+        return _payloads.decode(as_strict_json(given))
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise UsageError(f"The hook's input cannot be read ({error}).") from None
+
+
+def as_strict_json(given: bytes) -> bytes:
+    """JavaScript writes half of a character when it cuts text in the middle of one, and JSON readers refuse that."""
+    if rb"\ud" in given or rb"\uD" in given:
+        given = _SURROGATES.sub(lambda found: found[1] or "\N{REPLACEMENT CHARACTER}".encode(), given)
+    return given.removeprefix(b"\xef\xbb\xbf")
 
 
 def likely_event(given: bytes) -> str:
