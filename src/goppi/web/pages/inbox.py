@@ -1,0 +1,115 @@
+"""What waits for a person, and their answer."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from fastapi import APIRouter, Response
+
+from goppi.core.errors import Refused, UsageError
+from goppi.core.tickets import Ticket
+from goppi.web import api
+from goppi.web.rendering import Paged, address, as_json, visible
+from goppi.web.resuming import resume_target
+from goppi.web.views import moments_of
+from goppi.web.visits import Approver, Visit, see, status_of
+
+router = APIRouter()
+
+_TICKETS_ON_A_PAGE = 50
+_RECENT = 10
+_STEPS_SHOWN = 8
+
+
+@router.get("/")
+def inbox(visit: Approver, page: int = 1) -> Response:
+    tickets = visit.harness.approvals.list(pending_only=False)
+    waiting = Paged.of([each for each in tickets if each.status == "pending"], page, _TICKETS_ON_A_PAGE)
+    settled = [each for each in tickets if each.status != "pending"]
+    settled.sort(key=lambda ticket: ticket.answered_at or ticket.created_at, reverse=True)
+    return visit.page("inbox.html", waiting=waiting, settled=settled[:_RECENT])
+
+
+@router.get("/waiting")
+def count_waiting(visit: Approver) -> Response:
+    return api.as_json(len(visit.harness.approvals.list()))
+
+
+@router.get("/audit")
+def audit_log(visit: Approver, page: int = 1) -> Response:
+    return visit.page("audit.html", entries=Paged.of(visit.harness.approvals.audit_log()[::-1], page, 100))
+
+
+@router.get("/tickets/{ticket_id}")
+def show_ticket(visit: Approver, ticket_id: str) -> Response:
+    return _ticket_page(visit, api.find_ticket(visit, ticket_id))
+
+
+@router.post("/tickets/{ticket_id}")
+def answer_ticket(visit: Approver, ticket_id: str) -> Response:
+    ticket = api.find_ticket(visit, ticket_id)
+    try:
+        _answer(visit, ticket)
+    except (Refused, UsageError) as error:
+        return _ticket_page(visit, api.find_ticket(visit, ticket_id), status_of(error), str(error))
+    if visit.form.get("resume"):
+        api.resume_if_suspended(visit, ticket.run_id)
+    return see(address("tickets", ticket_id))
+
+
+def _answer(visit: Visit, ticket: Ticket) -> None:
+    approvals, form = visit.harness.approvals, visit.form
+    answer, reason = form.get("answer"), form.get("reason", "").strip() or None
+    if answer == "reject":
+        if reason is None and ticket.status == "pending":
+            raise UsageError("Say why you reject it, so that the agent can do better.")
+        approvals.reject(ticket.id, by=visit.name, reason=reason)
+    elif answer != "approve":
+        raise UsageError("Choose to approve or to reject.")
+    elif (edited := _edited(ticket.arguments or {}, form)) is not None:
+        approvals.edit(ticket.id, edited, by=visit.name, reason=reason)
+    elif ticket.kind == "question" and reason is None and ticket.status == "pending":
+        raise UsageError("Write your answer first.")
+    else:
+        approvals.approve(ticket.id, by=visit.name, reason=reason)
+
+
+def _fields(arguments: Mapping[str, Any]) -> list[tuple[str, str, bool]]:
+    """Each argument's name, its text in the form, and whether that text is JSON.
+
+    A string is edited as it is, unless it holds something that a text field would lose or hide.
+    """
+    return [
+        (name, value, False) if isinstance(value, str) and visible(value) == value else (name, as_json(value), True)
+        for name, value in arguments.items()
+    ]
+
+
+def _edited(arguments: Mapping[str, Any], form: Mapping[str, str]) -> dict[str, Any] | None:
+    """None if the person changed nothing."""
+    edited = dict(arguments)
+    if "arguments" in form:
+        edited = api.decode_json(form["arguments"], dict[str, Any], "The arguments")
+    for number, (name, _, is_json) in enumerate(_fields(arguments)):
+        if (text := form.get(f"argument-{number}")) is not None:
+            edited[name] = api.decode_json(text, object, f"'{name}'") if is_json else text
+    return None if as_json(edited) == as_json(arguments) else edited  # As text, because Python takes 1 for true.
+
+
+def _ticket_page(visit: Visit, ticket: Ticket, status: int = 200, problem: str | None = None) -> Response:
+    records = visit.engine.records(ticket.run_id)
+    asked = next((number for number, record in enumerate(records) if record.ticket == ticket.id), -1)
+    # The first record gives the timeline its clock and its project root.
+    steps = moments_of([*records[:1], *records[max(asked - 4 * _STEPS_SHOWN, 1) : asked + 1]])[-_STEPS_SHOWN:]
+    others = [] if ticket.status == "pending" else visit.harness.approvals.list()
+    return visit.page(
+        "ticket.html",
+        status,
+        ticket=ticket,
+        fields=_fields(ticket.arguments or {}),
+        steps=steps,
+        target=resume_target(visit.engine, ticket.run_id),
+        resumer=visit.site.resumer,
+        others=others,
+        problem=problem,
+        form=visit.form,
+    )

@@ -1,0 +1,65 @@
+"""Runs: the list, one run, two side by side, and the rounds of critiques."""
+
+from fastapi import APIRouter, Response
+
+from goppi.critique.history import kept_critiques
+from goppi.learning.periods import Period
+from goppi.learning.run_index import RunFilter, open_index
+from goppi.learning.summaries import RunSummary
+from goppi.reports.divergence import find_divergence
+from goppi.reports.run_report import records_of, run_report
+from goppi.web.api import resume_if_suspended
+from goppi.web.rendering import Paged, address
+from goppi.web.resuming import resume_target
+from goppi.web.views import run_view
+from goppi.web.visits import Approver, or_not_found, see
+
+router = APIRouter()
+
+_RUNS_ON_A_PAGE = 50
+_MOMENTS_ON_A_PAGE = 250
+
+
+@router.get("/runs")
+def show_runs(
+    visit: Approver, status: str = "", skill: str = "", suite: str = "", since: str = "", page: int = 1
+) -> Response:
+    period, skill_id, suite_id = Period.between(since, None), skill or None, suite or None
+    with open_index(visit.harness.store, visit.harness.policy.folder) as index:
+        statuses = index.statuses(RunFilter(period=period, skill_id=skill_id, suite_id=suite_id))
+        runs = Paged[RunSummary](statuses.get(status, 0) if status else sum(statuses.values()), page, _RUNS_ON_A_PAGE)
+        chosen = RunFilter(period=period, status=status or None, skill_id=skill_id, suite_id=suite_id)
+        runs.items = list(index.summaries(chosen, runs.size, runs.offset))
+    return visit.page("runs.html", runs=runs, statuses=statuses, skills=visit.harness.policy.skills)
+
+
+@router.get("/runs/{run_id:path}")
+def show_run(visit: Approver, run_id: str, page: int = 1, only: str = "") -> Response:
+    with or_not_found():
+        view = run_view(visit.engine, run_id, page, _MOMENTS_ON_A_PAGE, decisions_only=only == "decisions")
+    return visit.page("run.html", view=view, target=resume_target(visit.engine, run_id), resumer=visit.site.resumer)
+
+
+@router.post("/resume")
+def resume(visit: Approver) -> Response:
+    resume_if_suspended(visit, run_id := visit.form.get("run_id", ""))
+    return see(address("runs", run_id))
+
+
+@router.post("/lift")
+def lift(visit: Approver) -> Response:
+    run_id, reason = visit.form.get("run_id", ""), visit.form.get("reason", "").strip()
+    visit.harness.approvals.lift(run_id, by=visit.name, reason=reason or None)
+    return see(address("runs", run_id))
+
+
+@router.get("/compare/runs")
+def compare_runs(visit: Approver, a: str, b: str) -> Response:
+    with or_not_found():
+        divergence = find_divergence(records_of(visit.engine, a), records_of(visit.engine, b))
+    return visit.page("compare_runs.html", divergence=divergence, runs=[run_report(visit.engine, x) for x in (a, b)])
+
+
+@router.get("/critiques")
+def show_critiques(visit: Approver, page: int = 1) -> Response:
+    return visit.page("critiques.html", critiques=Paged.of(kept_critiques(visit.engine), page, 10))

@@ -1,0 +1,33 @@
+"""Suites: the trend, one suite, and two compared."""
+
+from fastapi import APIRouter, Response
+
+from goppi.suites.comparing import compare
+from goppi.suites.journal import suite_ids
+from goppi.suites.reading import list_suites
+from goppi.web.api import find_suite
+from goppi.web.rendering import Paged
+from goppi.web.views import suite_view
+from goppi.web.visits import Approver
+
+router = APIRouter()
+
+_SUITES_ON_A_PAGE = 30
+_TRIALS_ON_A_PAGE = 1500
+
+
+@router.get("/suites")
+def show_suites(visit: Approver, page: int = 1) -> Response:
+    ids = Paged.of(suite_ids(visit.harness.store), page, _SUITES_ON_A_PAGE)
+    return visit.page("suites.html", ids=ids, suites=list_suites(visit.engine, ids.offset + ids.size)[ids.offset :])
+
+
+@router.get("/suites/{suite_id}")
+def show_suite(visit: Approver, suite_id: str, page: int = 1) -> Response:
+    return visit.page("suite.html", **suite_view(find_suite(visit, suite_id), page, _TRIALS_ON_A_PAGE))
+
+
+@router.get("/compare/suites")
+def compare_suites(visit: Approver, a: str, b: str) -> Response:
+    before, after = find_suite(visit, a), find_suite(visit, b)
+    return visit.page("compare_suites.html", a=before, b=after, comparison=compare(before, after))

@@ -1,0 +1,54 @@
+"""Listens first and serves after, so that an address is announced only once it is ours."""
+
+import contextlib
+import ipaddress
+import socket
+import threading
+from collections.abc import Iterable
+
+import uvicorn
+
+from goppi.api.harness import Harness
+from goppi.core.errors import GoppiError, UsageError
+from goppi.learning.run_index import list_runs
+from goppi.web.access import Keys
+from goppi.web.app import create_app
+
+_GRACE_SECONDS = 5
+
+
+class Listener:
+    def __init__(self, host: str, port: int) -> None:
+        self._host = host = host.strip("[]")
+        try:
+            self._socket = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        except OSError as error:
+            advice = "Change --host or --port; --port 0 takes any free port."
+            raise UsageError(f"Cannot listen on {host}, port {port}: {error.strerror}. {advice}") from None
+        # Inherited by each connection. Without it, a response's body waits 40 ms for its headers to be acknowledged.
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        bound, self.port = self._socket.getsockname()[:2]
+        address = ipaddress.ip_address(bound)
+        self.is_loopback = address.is_loopback
+        shown = ("::1" if address.version == 6 else "127.0.0.1") if address.is_unspecified else host
+        self.url = f"http://[{shown}]:{self.port}" if ":" in shown else f"http://{shown}:{self.port}"
+
+    def serve(self, harness: Harness, keys: Keys, hosts: Iterable[str]) -> None:
+        """Until the process is interrupted."""
+        threading.Thread(target=_warm_index, args=[harness], daemon=True).start()
+        config = uvicorn.Config(
+            create_app(harness, keys, [self._host, *hosts]),
+            access_log=False,  # A sign-in link holds a token.
+            log_level="warning",
+            lifespan="off",
+            ws="none",
+            server_header=False,
+            timeout_graceful_shutdown=_GRACE_SECONDS,
+        )
+        with contextlib.suppress(KeyboardInterrupt):
+            uvicorn.Server(config).run([self._socket])
+
+
+def _warm_index(harness: Harness) -> None:
+    with contextlib.suppress(GoppiError, OSError):  # The page that needs the index will say what is wrong.
+        list_runs(harness.store, harness.policy.folder, limit=1)

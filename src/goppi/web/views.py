@@ -1,0 +1,65 @@
+"""Gathers what the page of a run or a suite shows. The server and the HTML report share it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from msgspec import Struct
+
+from goppi.controls.budget import BudgetControl
+from goppi.core.records import Record
+from goppi.critique.history import kept_critiques
+from goppi.engine.engine import Engine
+from goppi.reports.run_report import records_of, run_report
+from goppi.reports.trace_view import Line, timeline
+from goppi.suites.results import CaseReport, SuiteReport, TrialResult
+from goppi.web.rendering import Paged
+from goppi.workflows.status import workflow_status
+
+
+class Moment(Struct):
+    line: Line
+    record: Record
+
+
+def moments_of(records: Sequence[Record]) -> list[Moment]:
+    return [Moment(line, records[line.record]) for line in timeline(records)]
+
+
+def run_view(
+    engine: Engine, run_id: str, page: int = 1, size: int | None = None, decisions_only: bool = False
+) -> dict[str, Any]:
+    report = run_report(engine, run_id)
+    records, state = records_of(engine, run_id), engine.state(run_id)
+    moments = moments_of(records)
+    decided = [each for each in moments if each.line.remarks or each.record.by]
+    budgets = [binding.control for binding in engine.bindings if isinstance(binding.control, BudgetControl)]
+    return {
+        "run": report,
+        "state": state,
+        "record_count": len(records),
+        "moments": Paged.of(decided if decisions_only else moments, page, size),
+        "moment_counts": (len(moments), len(decided)),
+        "budgets": [use for budget in budgets for use in budget.uses(state, records[-1])],
+        "workflow": workflow_status(engine, run_id),
+        "critique": next(
+            (
+                kept
+                for kept in kept_critiques(engine)
+                if any(each.fix and each.fix.run_id == run_id for each in kept.critique.rounds)
+            ),
+            None,
+        ),
+    }
+
+
+def suite_view(report: SuiteReport, page: int = 1, most_trials: int | None = None) -> dict[str, Any]:
+    weakest_first = sorted(report.cases, key=lambda case: 2 if case.success_rate is None else case.success_rate)
+    widest = max((case.planned for case in report.cases), default=1)
+    cases = Paged.of(weakest_first, page, most_trials and max(most_trials // max(widest, 10), 1))
+    return {"suite": report, "cases": cases, "contrast": contrast}
+
+
+def contrast(case: CaseReport) -> tuple[TrialResult, TrialResult] | None:
+    """A passing trial and a failing one, if the case has both."""
+    first = {trial.status: trial for trial in reversed(case.trials)}
+    return (first["passed"], first["failed"]) if first.keys() >= {"passed", "failed"} else None

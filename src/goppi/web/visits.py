@@ -1,0 +1,112 @@
+"""What a route is given: who is asking, what they sent, and the workspace as it is now."""
+
+import contextlib
+import threading
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Annotated, Any
+from urllib.parse import parse_qsl
+
+from fastapi import Depends, HTTPException, Request
+from fastapi.responses import HTMLResponse, RedirectResponse
+
+from goppi.api.harness import Harness
+from goppi.core.errors import GoppiError, Refused, UsageError
+from goppi.engine.engine import Engine
+from goppi.web.access import Holder, Keys
+from goppi.web.rendering import render
+from goppi.web.resuming import Resumer
+
+
+class Site:
+    """What all requests share."""
+
+    def __init__(self, harness: Harness, keys: Keys) -> None:
+        self.keys, self.project = keys, harness.policy.root.name
+        self.resumer = Resumer(harness.policy.folder if harness.place.is_project else None)
+        self._harness = harness
+        self._refreshing = threading.Lock()
+
+    def harness(self) -> Harness:
+        """With any edit to the policy taken in."""
+        with self._refreshing:
+            self._harness = self._harness.refreshed()
+            return self._harness
+
+
+class Visit:
+    def __init__(self, request: Request) -> None:
+        self.request = request
+        self.site: Site = request.app.state.site
+        self.holder: Holder | None = request.state.holder
+
+    @cached_property
+    def harness(self) -> Harness:
+        return self.site.harness()
+
+    @property
+    def engine(self) -> Engine:
+        return self.harness.engine
+
+    @property
+    def name(self) -> str:
+        assert self.holder
+        return self.holder.name
+
+    @property
+    def body(self) -> bytes:
+        body: bytes = self.request.state.body
+        return body
+
+    @cached_property
+    def form(self) -> dict[str, str]:
+        """A browser sends every line break as CRLF, whatever was typed."""
+        fields = parse_qsl(self.body.decode(errors="replace"), keep_blank_values=True)
+        return {name: value.replace("\r\n", "\n") for name, value in fields}
+
+    def page(self, template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
+        shared: dict[str, Any] = {"path": self.request.scope["path"], "query": dict(self.request.query_params)}
+        if self.holder and self.holder.role == "approve":
+            shared |= {"person": self.name, "project": self.site.project}
+            if status < 400:
+                shared["policy_errors"] = self.engine.errors
+        return HTMLResponse(render(template, **shared, **values), status)
+
+
+def see(address: str) -> RedirectResponse:
+    return RedirectResponse(address, 303)
+
+
+def status_of(error: GoppiError) -> int:
+    return 409 if isinstance(error, Refused) else 400 if isinstance(error, UsageError) else 503
+
+
+@contextlib.contextmanager
+def or_not_found() -> Iterator[None]:
+    """Around a look-up by id, where the only way to ask wrongly is to name something that does not exist."""
+    try:
+        yield
+    except UsageError as error:
+        raise HTTPException(404, str(error)) from None
+
+
+# These are coroutines so that they take no thread from the pool.
+async def _anyone(request: Request) -> Visit:
+    return Visit(request)
+
+
+async def _approver(request: Request) -> Visit:
+    if request.state.holder.role != "approve":
+        raise HTTPException(403, "This token may only submit events. Reading and answering need an approver's token.")
+    return Visit(request)
+
+
+async def _submitter(request: Request) -> Visit:
+    if request.state.holder.role != "submit":
+        raise HTTPException(403, "An approver's token cannot submit events. Give the agent the submit token.")
+    return Visit(request)
+
+
+Anyone = Annotated[Visit, Depends(_anyone)]
+Approver = Annotated[Visit, Depends(_approver)]
+Submitter = Annotated[Visit, Depends(_submitter)]
