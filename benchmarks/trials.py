@@ -4,6 +4,7 @@ Both check that the answer contains a word, and both print a summary. goppi also
 default hooks, gives it a fresh folder, and writes trace.jsonl, result.md and eval.json. The peer writes nothing.
 """
 
+import compileall
 import os
 import statistics
 import subprocess
@@ -59,6 +60,8 @@ def make_project(folder: Path, cases: int) -> Path:
 
 
 def main() -> None:
+    # An installer compiles a package, but not a checkout, and Python may have been told not to either.
+    compileall.compile_dir(Path(__file__).parents[1] / "src", quiet=1)
     print(f"{'cases x repeats':<17}{'tool':<16}{'wall s':>8}{'CPU s':>8}{'peak MB':>9}{'speed':>7}")
     with tempfile.TemporaryDirectory() as scratch:
         for cases, repeat in SHAPES:

@@ -50,6 +50,10 @@ class Reply(Struct, kw_only=True):
     ticket: str | None = None
     """What the run waits for. Once that is answered, ask the same again."""
 
+    @property
+    def is_stopped(self) -> bool:
+        return self.refusal is not None and self.refusal.decision == "stop_and_report"
+
 
 def instructions_for(policy: Policy, skill_id: str | None) -> str:
     """The skill's text and the memory."""
@@ -98,6 +102,8 @@ class Conversation:
         if not resumes and key is None and not case_id and not run.state.trial:
             brief = brief_for(run.engine.policy, run.engine.store, run.run_id, run.state)
             self._instructions = "\n\n".join(filter(None, (self._instructions, brief)))
+        self._log = run.engine.log(run.run_id)
+        """Its `state` is as of the last event sent from here, which saves a look at the store."""
         self._case_id, self._trial, self._timeout = case_id, trial, timeout
         stored = load_checkpoint(run.engine.store, self._key) if resumes else None
         self.checkpoint = stored or Checkpoint()
@@ -127,7 +133,7 @@ class Conversation:
             if decision.ticket:  # A stop that a person can lift by granting more.
                 at.feedback, at.ticket = "A person has lifted the stop. Go on with the task.", decision.ticket
             return Reply(response=response, refusal=decision)
-        if waits_for_actions and (tickets := self._run.state.open_tickets()):
+        if waits_for_actions and (tickets := self._log.state.open_tickets()):
             if waiting := [ticket for ticket in tickets if not ticket.is_expired(self._run.engine.clock())]:
                 at.feedback = "A person has answered the call that was pending. Repeat it, and finish the task."
                 return self._wait(Reply(response=response, ticket=waiting[0].id))
@@ -152,7 +158,7 @@ class Conversation:
         """The engine limits how often an answer is sent back, so this ends."""
         at = self.checkpoint
         while True:
-            earlier = self._run.state.response
+            earlier = self._log.state.response
             response, at.held = self._answer(given) if at.held is None else at.held, None
             state = self._run.state
             # An agent with hooks of its own has put this answer before the engine already.
@@ -182,7 +188,7 @@ class Conversation:
             case_id=self._case_id,
             trial=self._trial,
             thread_id=self._key,
-            workdir=Path(self._run.engine.log(self._run.run_id).state.root),
+            workdir=Path(self._log.state.root),
             run=self._run,
             instructions=self._instructions,
             request=request,

@@ -28,11 +28,11 @@ def conclude(run: Run, evaluation: Evaluation, trouble: Outcome | None = None) -
     outcome = trouble or outcome_of_checks(evaluation.answers, state)
     if outcome.status != "pending":
         outcome = _end(run, evaluation, outcome, state)
-    store_outcome(run, evaluation, outcome)
+    store_outcome(run, evaluation, outcome, state)
 
 
-def store_outcome(run: Run, evaluation: Evaluation, outcome: Outcome) -> None:
-    engine, state, records = run.engine, run.state, run.records()
+def store_outcome(run: Run, evaluation: Evaluation, outcome: Outcome, state: RunState) -> None:
+    engine, records = run.engine, run.records()
     evaluation.status, evaluation.code, evaluation.ticket = outcome.status, outcome.code, outcome.ticket
     evaluation.reason = shorten(run.mask(outcome.reason), _MAX_REASON_CHARACTERS) if outcome.reason else ""
     add_figures(evaluation, records, state)
@@ -95,7 +95,6 @@ def _end(run: Run, evaluation: Evaluation, outcome: Outcome, state: RunState) ->
         response=answers[-1].response if answers and may_be_held else None,
         votes=votes,
     )
-    state = run.state
     if not is_open:
         return outcome
     if decision.holds and decision.ticket:

@@ -58,7 +58,7 @@ class Play:
             if reply.response is not None and (limit := usage_limit(reply.response)):
                 return limit
             is_answer = reply.response is not None and (at.held is not None or not reply.ticket)
-            if is_answer and not was_graded and not self.run.state.stop:
+            if is_answer and not was_graded and not reply.is_stopped:
                 answers[turn:] = [keep(turn, reply.response or "")]
             if reply.refusal:
                 return refused(reply.refusal, self.run.state.response)

@@ -159,7 +159,7 @@ def cut_off(engine: Engine, order: TrialOrder) -> TrialResult:
     if stored := engine.store.read_file(order.run_id, "eval.json"):
         return as_result(msgspec.json.decode(stored, type=Evaluation))
     run, evaluation = Run(engine, order.run_id, order.case.skill_id), _evaluation_for(order)
-    store_outcome(run, evaluation, _CUT_OFF)
+    store_outcome(run, evaluation, _CUT_OFF, run.state)
     if run.state.trial:
         workdirs.remove(run.state.root)
         if run.state.trial.unmasked:
