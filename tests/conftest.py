@@ -11,8 +11,8 @@ def scratch_home(tmp_path_factory, monkeypatch):
     home = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("HOME", str(home))
     for name in list(os.environ):
-        is_ours = name.startswith("GOPPI_") and name not in ("GOPPI_TOOLS", "GOPPI_REQUIRE_REAL")
-        if is_ours or name.startswith(("XDG_", "ANTHROPIC_", "OPENAI_", "CLAUDE", "CODEX_")):
+        is_ours = name.startswith("GOPPI_") and name not in ("GOPPI_TOOLS", "GOPPI_WRITE_TABLE")
+        if is_ours or name.startswith(("XDG_", "ANTHROPIC_", "OPENAI_", "OLLAMA_", "CLAUDE", "CODEX_")):
             monkeypatch.delenv(name)
     return home
 

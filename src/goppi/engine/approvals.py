@@ -16,6 +16,7 @@ from goppi.core.hooks import LimitName
 from goppi.core.masking import MASK, Masker, encode
 from goppi.core.matching import as_number
 from goppi.core.records import Answer, Facts, Record, ScriptedAnswer, decode_record
+from goppi.core.spec import fingerprint
 from goppi.core.state import RunState, TicketState
 from goppi.core.tickets import StoredTicket, Ticket, TicketStatus
 from goppi.engine.commit import plain_record
@@ -227,7 +228,7 @@ def _amounts(given: Mapping[str, Any]) -> dict[str, float]:
 
 def _unmasked(edited: Any, shown: Any, original: Any) -> Any:
     """The approver saw masked values. Those that they left alone get their secrets back."""
-    if edited == shown:
+    if fingerprint(edited) == fingerprint(shown):  # As JSON, where 1 is not true.
         return original
     if isinstance(edited, dict) and isinstance(shown, dict) and isinstance(original, dict):
         return {key: _unmasked(value, shown.get(key), original.get(key)) for key, value in edited.items()}
