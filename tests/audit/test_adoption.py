@@ -60,6 +60,7 @@ def test_the_riskiest_uncovered_agents_come_first(folder):
         ({"command": "x", "disableAllHooks": True}, "switches every hook off"),
         ({"command": "x", "event": "PreTooluse"}, "Did you mean 'PreToolUse'?"),
         ({"command": "bash ${CLAUDE_PROJECT_DIR}/gone.sh"}, "gone.sh does not exist"),
+        ({"command": "x", "cleanupPeriodDays": "soon"}, "cleanupPeriodDays"),
         ({"command": ""}, "no 'command'"),
         ({"command": "x", "file": ".codex/hooks.json", "version": 1}, "discards this whole file"),
     ],

@@ -29,7 +29,6 @@ _SCRIPT = re.compile(
     r"""(?:^|(?<=[\s"']))(\$\{?CLAUDE_(?:PROJECT_DIR|PLUGIN_ROOT)\}?"?/|\./|(?=\.claude/|\.codex/)|~/|\$\{?HOME\}?"?/|/)"""
     r"""([^\s"';|&)$]+\.(?:py|sh|bash|[cm]?js|ts|rb))\b"""
 )
-NO_COMMAND = "it has no 'command'. Add one, or remove the entry."
 
 
 def read_hooks(declared: Any, host: Host, where: Callable[[str], Location]) -> list[HostHook]:
@@ -64,7 +63,7 @@ def _hook(event: str, group: dict[str, Any], handler: dict[str, Any], host: Host
     elif handler is group:
         hook.inactive = "it is not inside a group. Write it as {matcher: ..., hooks: [{type: command, command: ...}]}."
     elif not action and handler.get("type", "command") == "command":
-        hook.inactive = NO_COMMAND
+        hook.inactive = "it has no 'command'. Add one, or remove the entry."
     return hook
 
 

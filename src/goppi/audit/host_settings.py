@@ -5,9 +5,10 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
+from goppi.adapters.claude_code.diagnosis import invalid_by_schema
 from goppi.audit.definitions import read_codex_agent_table
 from goppi.audit.documents import Document, as_list, as_mapping
-from goppi.audit.host_hooks import NO_COMMAND, read_hooks, read_scripts, switch_off
+from goppi.audit.host_hooks import read_hooks, read_scripts, switch_off
 from goppi.audit.inventory import Agent, Host, HostSettings, Inventory
 from goppi.core.errors import ConfigError
 from goppi.system.files import read_text
@@ -27,8 +28,8 @@ def read_json_settings(path: Path, inventory: Inventory) -> None:
     hooks = read_hooks(fields.get("hooks"), host, lambda event: document.where(f'"{event}"'))
     if host == "codex" and (extra := sorted(fields.keys() - {"hooks", "description"})):
         switch_off(hooks, f"Codex discards this whole file because of the key '{extra[0]}'. Remove that key.")
-    if host == "claude-code" and (faulty := next((hook for hook in hooks if hook.inactive == NO_COMMAND), None)):
-        switch_off(hooks, f"the {faulty.event} entry without a command drops every hook in this file. Correct it.")
+    if host == "claude-code" and (cause := invalid_by_schema(path)):
+        switch_off(hooks, f"Claude Code drops every hook in this file over one value ({cause}). Correct that value.")
     permissions = as_mapping(fields.get("permissions"))
     bypasses = permissions.get("defaultMode") == "bypassPermissions"
     inventory.settings.append(

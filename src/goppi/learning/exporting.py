@@ -5,12 +5,12 @@ import json
 import os
 from collections.abc import Iterable, Mapping
 from datetime import datetime
+from importlib.metadata import version
 from typing import IO
 from urllib.parse import urlsplit
 
 from msgspec import Struct
 
-from goppi import __version__
 from goppi.core.errors import GoppiError, ProviderError, UsageError
 from goppi.core.extras import needs_extra
 from goppi.core.storage import Store
@@ -57,7 +57,7 @@ def to_stream(out: IO[str]) -> SpanExporter:
 def export_runs(store: Store, run_ids: Iterable[str], exporter: SpanExporter, *, with_content: bool = False) -> Export:
     """Each run is one trace. Arguments, results and reasons are left out unless asked for, and are masked even then."""
     resource = Resource.create({"service.name": "goppi"}).merge(OTELResourceDetector().detect())
-    scope = InstrumentationScope("goppi", __version__)
+    scope = InstrumentationScope("goppi", version("goppi"))
     report = Export()
     batch: list[ReadableSpan] = []
 
