@@ -1,4 +1,6 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from goppi.workspace.frontmatter import split_frontmatter
 
@@ -42,3 +44,15 @@ def test_broken_yaml_is_read_key_by_key_with_its_hooks():
 )
 def test_every_spelling_of_a_list_of_names(written, names):
     assert split_frontmatter(f"---\n{written}\n---\n").names("tools") == names
+
+
+@pytest.mark.parametrize("first", ["name: a", "name:\N{NO-BREAK SPACE}a"])
+def test_no_break_spaces_pasted_from_a_web_page(first):
+    found = split_frontmatter(f"---\n{first}\ntools:\N{NO-BREAK SPACE}Read\n---\n")
+    assert (found.text("name"), found.names("tools")) == ("a", ["Read"])
+    assert found.error
+
+
+@given(st.text(" \t\n\xa0\x85:-#[]{},'\"&*!|>?na"))
+def test_no_frontmatter_raises_or_loses_the_body(block):
+    assert split_frontmatter(f"---\nname: a\n{block}\n---\nbody").body.endswith("body")

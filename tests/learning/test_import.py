@@ -171,6 +171,9 @@ def test_half_an_emoji_and_absurd_nesting(project):
     cut = call(1, "cat log", result="CUT").replace("CUT", r"\ud83d\ude00 \\ud83d \ud83d")
     deep = call(2, "DEEP").replace('"DEEP"', "[" * 700 + f'"{SECRET}"' + "]" * 700)
     (run,) = imported(project, project.write("../a.jsonl", cut + deep))
-    assert next(each["result"] for each in project.trace("s1") if "result" in each) == "😀 \\ud83d ?"
+    assert (
+        next(each["result"] for each in project.trace("s1") if "result" in each)
+        == "😀 \\ud83d \N{REPLACEMENT CHARACTER}"
+    )
     assert run["usage"]["total_tokens"] == 220
     assert SECRET.encode() not in project.stored_bytes()

@@ -87,3 +87,12 @@ def test_an_unreadable_trace_is_named_and_the_rest_counted(project, record):
     project.write("runs/broken/trace.jsonl", "garbage\n")
     stats = project.json("stats", exit_code=3)
     assert (stats["total"]["calls"], list(stats["unreadable"])) == (1, ["broken"])
+
+
+def test_thousands_of_runs_are_all_counted(project, record):
+    record.shell("ls", "r0")
+    trace = (project.workspace / "runs/r0/trace.jsonl").read_text()
+    for number in range(1, 2100):
+        project.write(f"runs/r{number}/trace.jsonl", trace)
+    stats = project.json("stats")
+    assert (stats["runs"], stats["tools"]["shell"]["ok"]) == (2100, 2100)

@@ -160,6 +160,9 @@ class _Replayer:
                     log.append([record], Masker(self._environ))
             if _is_no_new_question(record, asked) or (record.event == "post_tool_use" and call in refused):
                 continue
+            if self._is_only_spending(record):
+                self._engine.log(run_id).state.apply(record)
+                continue
             self._declare(record, declared)
             if answer := self._decide(record, caller):
                 is_refused = answer[0].decision in REFUSING and record.event in ACTIONS
@@ -167,6 +170,11 @@ class _Replayer:
                 self._count(run, record, *answer)
         self._engine.forget(run_id)
         return run
+
+    def _is_only_spending(self, record: Record) -> bool:
+        """A third of a trace is model calls, and where no hook listens to them they need only be added up."""
+        is_plain = record.event == "on_cost_update" and record.cost is not None and record.decision == "allow"
+        return is_plain and record.root is None and "on_cost_update" not in self._engine.index.events
 
     def _declare(self, record: Record, declared: dict[str, ToolSpec]) -> None:
         """A tier that the runtime declared, as `@goppi.tool` does, is known only from the record."""

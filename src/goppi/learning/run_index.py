@@ -4,8 +4,12 @@ Every question first brings it up to date, by reading the traces whose size or t
 """
 
 import contextlib
+import os
 import sqlite3
+import threading
 from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import chain
 from operator import attrgetter
 from pathlib import Path
 
@@ -20,6 +24,9 @@ from goppi.store.local import LocalStore
 
 INDEX_VERSION = 2
 """Raise it with any change to a summary or a tally."""
+
+_BATCH = 2000
+_MOST_CORES = 8
 
 # The standard library's driver, because SQLAlchemy takes longer to import than a warm index takes to answer.
 _SCHEMA = """
@@ -146,7 +153,7 @@ def _refreshed(path: Path, store: Store) -> sqlite3.Connection:
             database.executemany("INSERT OR IGNORE INTO stored VALUES (?, ?, ?)", map(_columns, store.runs()))
             database.execute("DELETE FROM runs WHERE run_id NOT IN (SELECT run_id FROM stored)")
             database.execute(_STALE)
-            rows = (_row(store, *stale) for stale in database.execute("SELECT * FROM stale"))
+            rows = _rows(store, database.execute("SELECT * FROM stale"))
             database.executemany("INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
     except BaseException:
         database.close()
@@ -155,6 +162,25 @@ def _refreshed(path: Path, store: Store) -> sqlite3.Connection:
 
 
 _columns = msgspec.structs.astuple
+
+
+def _rows(store: Store, stale: sqlite3.Cursor) -> Iterator[tuple[object, ...]]:
+    """Many runs are read on several cores, unless other threads make it unsafe to fork."""
+    batch, cores = stale.fetchmany(_BATCH), min(os.cpu_count() or 1, _MOST_CORES)
+    if len(batch) < _BATCH or cores == 1 or threading.active_count() > 1 or not isinstance(store, LocalStore):
+        yield from (_row(store, *run) for run in chain(batch, stale))
+        return
+    from concurrent.futures import ProcessPoolExecutor
+    from multiprocessing import get_context
+
+    with ProcessPoolExecutor(cores, get_context("fork")) as pool:
+        while batch:
+            yield from pool.map(partial(_local_row, store.folder), batch, chunksize=100)
+            batch = stale.fetchmany(_BATCH)
+
+
+def _local_row(folder: Path, run: tuple[str, int, float]) -> tuple[object, ...]:
+    return _row(LocalStore(folder), *run)
 
 
 def _row(store: Store, run_id: str, size: int, modified: float) -> tuple[object, ...]:

@@ -63,9 +63,13 @@ def split_frontmatter(text: str) -> Frontmatter:
         found.error, found.error_line = error.problems[0].message, lines_before + error.problems[0].line
         found.fields = _read_key_by_key(lines)
     else:
-        if documents and not isinstance(documents[0], dict):
+        if not documents or isinstance(documents[0], dict):
+            found.fields = documents[0] if documents else {}
+        elif _KEY.match(lines[0]):
+            found.error, found.error_line = "a key's colon needs an ordinary space after it.", lines_before + 1
+            found.fields = _read_key_by_key(lines)
+        else:
             return Frontmatter(body=text)  # Text between two horizontal rules.
-        found.fields = documents[0] if documents else {}
     for number, line in enumerate(lines, lines_before + 1):
         if (key := _KEY.match(line)) and key[1] in found.fields:
             found.key_lines.setdefault(key[1], number)
@@ -84,9 +88,10 @@ def _read_key_by_key(lines: list[str]) -> dict[str, Any]:
     for name, entry in entries:
         source = "\n".join(entry)
         try:
-            fields.update(parse_data(source, "")[0])
+            parsed = parse_data(source, "")
         except ConfigError:
-            fields[name] = source.partition(":")[2].strip()
+            parsed = []
+        fields |= parsed[0] if parsed and isinstance(parsed[0], dict) else {name: source.partition(":")[2].strip()}
     return fields
 
 

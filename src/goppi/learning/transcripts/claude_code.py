@@ -81,14 +81,14 @@ class ClaudeCodeTranslator:
             yield at, self._event("pre_model_call", call_id=message_id)
         if message_id not in self._usage:
             yield from self._settle_usage()
-        if message.get("usage") and message_id not in self._counted:
-            usage, model = Usage.from_provider(message["usage"]), optional_text(message.get("model"))
-            self._usage[message_id] = at, self._event("on_cost_update", call_id=message_id, model=model, usage=usage)
         for block in blocks:
             if block.get("type") == "tool_use":
                 yield from self._call(block, at)
             elif block.get("type") == "text" and not self._shared["agent_id"]:
                 self._answer = at, self._event("pre_response", response=text_of([block]))
+        if message.get("usage") and message_id not in self._counted:
+            usage, model = Usage.from_provider(message["usage"]), optional_text(message.get("model"))
+            self._usage[message_id] = at, self._event("on_cost_update", call_id=message_id, model=model, usage=usage)
 
     def _settle_usage(self) -> Iterator[Timed]:
         for message_id, timed in self._usage.items():

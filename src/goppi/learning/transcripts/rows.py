@@ -1,6 +1,5 @@
 """Streams the rows of a transcript, and counts those that cannot be used."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
@@ -9,6 +8,7 @@ from typing import Any, ClassVar, Protocol
 import msgspec
 from msgspec import Struct
 
+from goppi.adapters.hosts.payload import as_strict_json
 from goppi.core.events import Event
 from goppi.core.settings import ToolSpec
 
@@ -16,7 +16,6 @@ Timed = tuple[datetime, Event]
 Row = dict[str, Any]
 
 _decode = msgspec.json.Decoder(Row).decode
-_ESCAPES = re.compile(rb"(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w")
 _BATCH_BYTES = 1 << 16
 
 
@@ -62,15 +61,10 @@ def read_rows(path: str, on_unreadable: Callable[[str], object] = str) -> Iterat
             return
         for line in lines:
             try:
-                yield _decode(_whole_characters(line.removeprefix(b"\xef\xbb\xbf")))
+                yield _decode(as_strict_json(line))
             except (msgspec.DecodeError, UnicodeError, RecursionError):
                 if line.strip():
                     on_unreadable("unreadable" if line.endswith(b"\n") else "cut off")
-
-
-def _whole_characters(line: bytes) -> bytes:
-    """JavaScript may cut a long output in the middle of an emoji, and strict JSON refuses the half that is left."""
-    return _ESCAPES.sub(lambda found: found[1] or b"?", line) if b"\\ud" in line else line
 
 
 def translate(part: Part, translator: Translator, undated: datetime, skipped: Counter[str]) -> Iterator[Timed]:
