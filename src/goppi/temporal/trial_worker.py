@@ -1,0 +1,133 @@
+"""`goppi worker`: runs trials in this machine's copy of the workspace."""
+
+import asyncio
+import contextlib
+import signal
+import socket
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+from typing import Any
+
+import msgspec
+from msgspec import Struct, structs
+from temporalio import activity
+from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
+from temporalio.worker import Worker
+
+from goppi.api.harness import Harness
+from goppi.core.errors import UsageError
+from goppi.core.masking import Masker
+from goppi.suites.cases import select_cases
+from goppi.suites.frozen import changed_conditions, frozen_conditions
+from goppi.suites.journal import SuiteJournal, suite_ids
+from goppi.suites.plan import TrialOrder
+from goppi.suites.results import TrialResult
+from goppi.suites.running import runtime_for
+from goppi.suites.trial import TrialRunner
+from goppi.temporal.connecting import connect
+from goppi.temporal.suite_workflow import FAULT, REFUSED, RUN_TRIAL
+
+ASSIGNMENT_VERSION = 1
+
+_BEAT_SECONDS = 1
+_KEPT_SUITES = 16
+
+
+class Assignment(Struct, kw_only=True):
+    """No input, answer or secret passes through Temporal: a worker reads the plan from the store."""
+
+    version: int = ASSIGNMENT_VERSION
+    order: TrialOrder
+    session: str
+    """New for each `goppi run` or `goppi resume`, whose options may differ."""
+    folder: str
+    """Where it was started, from the project root."""
+
+
+class TrialWorker:
+    def __init__(self, harness: Harness, concurrency: int, notify: Callable[[str], None]) -> None:
+        self._harness, self._concurrency, self._notify = harness, concurrency, notify
+        self._threads = ThreadPoolExecutor(concurrency, "goppi-worker")
+        self._runners: dict[str, TrialRunner] = {}
+        self._preparing = threading.Lock()
+        self._last_refusal = ""
+
+    async def serve(self, address: str, task_queue: str) -> None:
+        """Until SIGINT or SIGTERM. The trials that it then drops go to other workers."""
+        stopping = asyncio.Event()
+        for number in (signal.SIGINT, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, stopping.set)
+        async with Worker(
+            await connect(address),
+            task_queue=task_queue,
+            activities=[self._run_trial],
+            max_concurrent_activities=self._concurrency,
+            max_heartbeat_throttle_interval=timedelta(seconds=_BEAT_SECONDS),
+        ):
+            self._notify(f"Ready for trials from {address}, task queue {task_queue}, {self._concurrency} at a time.")
+            await stopping.wait()
+            for runner in list(self._runners.values()):
+                runner.interrupt()
+
+    @activity.defn(name=RUN_TRIAL)
+    async def _run_trial(self, given: dict[str, Any]) -> Any:
+        trial = asyncio.wrap_future(self._threads.submit(self._run, given))
+        while not (await asyncio.wait([trial], timeout=_BEAT_SECONDS))[0]:
+            activity.heartbeat()
+        try:
+            result = trial.result()
+        except _Refusal as refusal:
+            message = self._message(f"refuses the suite: {refusal}")
+            if message != self._last_refusal:
+                self._notify(message)
+            self._last_refusal = message
+            await asyncio.sleep(0.5)  # Or a worker that refuses, and so is always free, would get most orders.
+            raise ApplicationError(message, type=REFUSED, category=ApplicationErrorCategory.BENIGN) from None
+        except Exception as error:
+            raise ApplicationError(self._message(f"failed: {error}"), type=FAULT) from None
+        if activity.is_worker_shutdown() and result.code == "interrupted":
+            raise asyncio.CancelledError
+        self._notify(f"{result.run_id}: {result.status}")
+        return msgspec.to_builtins(result)
+
+    def _run(self, given: dict[str, Any]) -> TrialResult:
+        try:
+            if given.get("version") != ASSIGNMENT_VERSION:
+                raise UsageError("it runs another version of goppi.")
+            assignment = msgspec.convert(given, Assignment)
+            runner = self._runner_for(assignment)
+        except Exception as error:
+            raise _Refusal(error) from error
+        return runner.run_alone(assignment.order)
+
+    def _runner_for(self, assignment: Assignment) -> TrialRunner:
+        with self._preparing:
+            self._harness = self._harness.refreshed()
+            key = f"{assignment.session}/{self._harness.policy.version}"
+            if key not in self._runners:
+                self._runners[key] = self._prepare(assignment)
+                with contextlib.suppress(IndexError):
+                    del self._runners[list(self._runners)[-_KEPT_SUITES - 1]]
+            return self._runners[key]
+
+    def _prepare(self, assignment: Assignment) -> TrialRunner:
+        engine, suite_id = self._harness.engine, assignment.order.suite_id
+        if suite_id not in suite_ids(engine.store):
+            raise UsageError("its store does not have the suite. Give both the same `store: postgresql://...`.")
+        plan = SuiteJournal.load(engine.store, suite_id).plan
+        options = structs.replace(plan.options, cwd=str(engine.policy.root / assignment.folder))
+        cases, runtime = select_cases(engine, options.skill_id, options.cases), runtime_for(engine, options)
+        planned = [case for each in plan.cases if (case := cases.get((each.skill_id, each.case_id)))]
+        ours = frozen_conditions(engine.policy, planned, runtime, options.without_skill)
+        if differing := changed_conditions(plan.frozen, ours, list(plan.frozen)):
+            raise UsageError(f"its workspace differs in {', '.join(differing)}. Give it the same commit.")
+        return TrialRunner(engine, runtime, cases, options)
+
+    def _message(self, what: str) -> str:
+        return Masker().text(f"The worker on {socket.gethostname()} in {self._harness.policy.root} {what}")[:2000]
+
+
+class _Refusal(Exception):
+    """This worker cannot run the suite, though another may."""

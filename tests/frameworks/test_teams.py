@@ -1,0 +1,205 @@
+"""Suites on real `goppi worker` processes, Temporal and PostgreSQL."""
+
+import asyncio
+import json
+import os
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from support.projects import GOPPI, call
+from support.real_systems import free_port
+from support.workers import wait_until, worker
+from temporalio.client import Client
+
+from goppi.suites.plan import SuiteOptions
+from goppi.suites.running import Suite
+from goppi.temporal.dispatching import TemporalExecutor
+
+AGENT = """
+    import os
+    import pathlib
+    import time
+
+    def answer(task):
+        for _ in range(2):
+            if not task.run.decide({"event": "pre_model_call", "model": "m"}).proceeds:
+                return "stopped"
+            task.run.decide({"event": "on_cost_update", "model": "m", "cost": 0.005})
+            if os.path.exists("hang"):
+                pathlib.Path("hanging").touch()
+                time.sleep(600)
+        return "right" if (task.trial + len(task.case_id)) % 3 else "wrong"
+"""
+CASES = "cases: [" + ", ".join(f"{{id: {name}, input: x, expected: {{contains: right}}}}" for name in ("a", "bb")) + "]"
+SAME = [
+    "planned",
+    "counts",
+    "success_rate",
+    "interval",
+    "interval_new_cases",
+    "flaky_rate",
+    "pass_at_k",
+    "pass_hat_k",
+    "frozen",
+]
+
+
+class Team:
+    def __init__(self, project, database, temporal, folder):
+        self.project, self._folder, self.address = project, folder, temporal
+        self.queue = os.urandom(4).hex()
+        self.options = ["--temporal", temporal, "--task-queue", self.queue]
+        project.write("harness.yaml", f"{{store: '{database}', runtime: 'python:agent.py:answer'}}")
+        project.write("fixtures/cases.yaml", CASES)
+        project.write("hooks/budget.yaml", "{id: budget, limits: {max_run_cost_usd: 0.0101}, thresholds: {warn_at: 1}}")
+        project.write("../agent.py", AGENT)
+
+    def worker(self, name, *options, **more):
+        return worker(self.project.root, self._folder / name, *self.options, *options, **more)
+
+    def hanging_worker(self, name):
+        return self.worker(name, "--concurrency", 1, change=lambda root: (root / "hang").touch())
+
+    def wait_for_hang(self, name):
+        wait_until((self._folder / name / "project" / "hanging").exists)
+
+    def log(self, name):
+        return (self._folder / name / "log").read_text()
+
+    def run(self, *options):
+        return self.project.json("run", *self.options, *options, exit_code=None)
+
+
+@pytest.fixture
+def team(project, database, temporal, tmp_path):
+    return Team(project, database, temporal, tmp_path)
+
+
+def trials(report):
+    return [(case["case_id"], each["trial"], each["status"]) for case in report["cases"] for each in case["trials"]]
+
+
+@pytest.mark.real
+class TestWorkers:
+    def run_and_kill(self, team, *options):
+        with team.hanging_worker("doomed") as doomed, team.worker("steady"), ThreadPoolExecutor(1) as thread:
+            report = thread.submit(team.run, *options)
+            team.wait_for_hang("doomed")
+            doomed.kill()
+            return report.result()
+
+    def test_with_one_of_two_killed_each_trial_counts_once_and_the_report_is_a_local_runs(self, team):
+        report, local = self.run_and_kill(team, "--repeat", 12), team.project.json("run", "--repeat", 12, exit_code=1)
+        assert {key: report[key] for key in SAME} == {key: local[key] for key in SAME}
+        assert trials(report) == trials(local)
+        assert report["total_cost"] == pytest.approx(local["total_cost"] + 0.005)  # The lost attempt's model call.
+        assert not (team.project.workspace / "runs").exists()
+
+    def test_the_cost_cap_holds_with_what_a_killed_worker_spent(self, team):
+        report = self.run_and_kill(team, "--repeat", 50, "--max-cost", 0.2)
+        engine = team.project.load().engine
+        spent = sum(engine.state(run.run_id).spent.known_cost for run in engine.store.runs())
+        assert report["known_cost"] == pytest.approx(spent)
+        assert 0.18 <= spent <= 0.2 + 1e-9
+        assert sum(report["counts"].values()) == 100
+
+    def test_a_worker_that_is_told_to_stop_exits_and_its_trial_goes_to_another(self, team):
+        with team.hanging_worker("leaving") as leaving, ThreadPoolExecutor(1) as thread:
+            report = thread.submit(team.run, "--repeat", 1)
+            team.wait_for_hang("leaving")
+            leaving.terminate()
+            assert leaving.wait(20) == 0
+            with team.worker("steady"):
+                assert report.result()["counts"]["passed"] == 2
+
+    def test_a_worker_with_another_workspace_refuses_and_one_with_the_same_does_the_work(self, team):
+        def edit(root):
+            (root / "agent-harness/fixtures/cases.yaml").write_text(CASES.replace("right", "wrong"))
+
+        with team.worker("stale", change=edit):
+            refused = team.project.goppi("run", *team.options, "--repeat", 3, exit_code=2)
+            assert "its workspace differs in fixture_version" in refused.stderr
+            assert list(team.project.load().store.runs()) == []
+            with team.worker("steady"):
+                assert team.project.json("resume", "latest", exit_code=1)["counts"]["passed"] == 4
+        assert "passed" not in team.log("stale")
+
+    @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+    def test_a_suite_whose_own_process_ended_is_resumed(self, team, ending):
+        with team.hanging_worker("doomed") as doomed:
+            command = [*GOPPI, "run", "--repeat", "3", *team.options]
+            with subprocess.Popen(command, cwd=team.project.root, stdout=subprocess.DEVNULL) as run:
+                team.wait_for_hang("doomed")
+                run.send_signal(ending)
+            doomed.kill()
+        with team.worker("steady"):
+            report = team.project.json("resume", "latest", exit_code=1)
+        assert (report["counts"]["passed"], report["counts"]["failed"]) == (4, 2)
+        assert report["total_cost"] == pytest.approx(0.065)
+
+    def test_500_trials_go_through_many_short_histories(self, team):
+        engine = team.project.load().engine
+        options = SuiteOptions(
+            repeat=250, concurrency=32, cwd=str(team.project.root), temporal=team.address, task_queue=team.queue
+        )
+        suite = Suite(engine, options)
+        with (
+            team.worker("steady", "--concurrency", 8),
+            TemporalExecutor(engine, suite.plan, print, history_events=300) as executor,
+        ):
+            report = suite.run(executor=executor)
+        assert (report.counts["passed"] + report.counts["failed"], len(list(engine.store.runs()))) == (500, 500)
+
+        async def history_lengths():
+            client = await Client.connect(team.address)
+            return [
+                each.history_length
+                async for each in client.list_workflows(f"WorkflowId = 'goppi-suite-{report.suite_id}'")
+            ]
+
+        lengths = asyncio.run(history_lengths())
+        assert len(lengths) >= 5
+        assert max(lengths) < 300 + 32 * 12
+
+
+@pytest.mark.real
+def test_two_machines_share_a_budget_and_an_approval(project, database, tmp_path):
+    laptop = type(project)(tmp_path / "laptop")
+    for machine in (project, laptop):
+        machine.write("harness.yaml", f"store: {database}")
+        machine.write("hooks/few.yaml", "{id: few, limits: {max_tool_calls: 1}, thresholds: {warn_at: 2}}")
+    [held] = project.decide(call("delete_user", name="민아"))
+    laptop.goppi("approvals", "approve", held["ticket"])
+    assert project.decide(call("delete_user", name="민아"))[0]["decision"] == "allow"
+    assert laptop.decide(call("list_users"))[0]["code"] == "budget_exceeded"
+
+
+def test_an_unreachable_store_fails_closed(project):
+    project.write("harness.yaml", f"store: postgresql://goppi:hunter2@127.0.0.1:{free_port()}/db")
+    [decision] = project.decide(call("write_file", path="a", content=""))
+    assert decision["decision"] == "block"
+    assert "hunter2" not in json.dumps(decision) + project.goppi("approvals", "list", exit_code=2).stderr
+
+
+def test_an_unreachable_temporal_is_named(project):
+    address = f"127.0.0.1:{free_port()}"
+    assert f"{address} cannot be reached" in project.goppi("worker", "--temporal", address, exit_code=3).stderr
+
+
+@pytest.mark.parametrize(
+    ("module", "library", "extra"),
+    [
+        ("langgraph", "langchain", "langgraph"),
+        ("temporal", "temporalio", "temporal"),
+        ("store.postgres", "psycopg", "postgres"),
+    ],
+)
+def test_a_missing_extra_names_the_install_command(module, library, extra):
+    code = f"import sys; sys.modules[{library!r}] = None; import goppi.{module}"
+    assert (
+        f"pip install 'goppi[{extra}]'"
+        in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
+    )
