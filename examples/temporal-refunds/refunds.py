@@ -25,7 +25,7 @@ class Refund:
     @workflow.run
     async def run(self, order_no: str, amount: float) -> str:
         return await workflow.execute_activity(
-            refund, args=[order_no, amount], start_to_close_timeout=timedelta(minutes=1)
+            refund, args=[order_no, amount], start_to_close_timeout=timedelta(seconds=10)
         )
 
 

@@ -5,6 +5,7 @@ import contextlib
 import itertools
 import json
 import os
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -251,4 +252,31 @@ def test_an_unreachable_store_lets_no_call_through(project):
     project.write("harness.yaml", f"store: postgresql://goppi@127.0.0.1:{free_port()}/db")
     with piped(project) as pipes:
         assert "cannot be used" in pipes.call("echo")["result"]["content"][0]["text"]
+    assert ledger(project) == []
+
+
+def test_a_slow_starter_answers_what_was_piped_in(project):
+    server = f"sleep 2; exec {sys.executable} {mcp_servers.__file__} raw /dev/null"
+    output = project.goppi("mcp", "--", "/bin/sh", "-c", server, stdin='{"id": 1, "method": "tools/list"}\n').stdout
+    assert json.loads(output)["result"]["tools"]
+
+
+def test_inside_a_trial_the_gateway_applies_stubs_and_makes_no_real_change(project):
+    request = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "charge"}})
+    command = shlex.join(
+        [*GOPPI, "mcp", "--", sys.executable, mcp_servers.__file__, "raw", str(project.root / "ledger")]
+    )
+    script = project.write("../agent.sh", f"echo '{request}' | {command}")
+    project.write(
+        "fixtures/cases.yaml",
+        """
+        cases:
+          - id: live
+            input: x
+            approvals: &yes [{tool_name: charge, answer: approve}]
+            expected: {contains: live-tools}
+          - {id: stubbed, input: x, approvals: *yes, tools: {charge: {returns: pretend}}, expected: {contains: pretend}}
+        """,
+    )
+    assert project.json("run", "--repeat", 1, "--runtime", f"command:sh {script}")["counts"]["passed"] == 2
     assert ledger(project) == []

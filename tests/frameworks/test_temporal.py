@@ -218,3 +218,28 @@ def test_the_wait_outlives_worker_and_server_and_the_command_line_wakes_it(proje
     with temporal_server(port=port, database=database):
         assert asyncio.run(until_it_ends()) == ([shop.id, 200], 4)
     assert (shop.ran, len(shop.events("on_run_end"))) == (["A1", 200], 1)
+
+
+def test_a_workflow_named_after_a_trials_run_joins_it_on_a_worker_elsewhere(shop):
+    shop.project.write(
+        "fixtures/cases.yaml",
+        "{tools: {refund: {returns: 1}}, cases: [{id: a, input: x, expected: {contains: '[1]'}}]}",
+    )
+    shop.project.write(
+        "../agent.py",
+        f"""
+        from temporalio.client import Client
+
+        async def answer(task):
+            client, steps = await Client.connect({shop.address!r}), [{refund(5)}]
+            return await client.execute_workflow("Steps", args=[steps, {{}}], id=task.run.id, task_queue={shop.id!r})
+        """,
+    )
+
+    async def run():
+        async with shop.worker():
+            return await asyncio.to_thread(
+                shop.project.json, "run", "--repeat", 2, "--runtime", "python:agent.py:answer"
+            )
+
+    assert (asyncio.run(run())["counts"]["passed"], shop.ran) == (2, [])

@@ -6,6 +6,8 @@ import sys
 from collections.abc import Sequence
 from typing import BinaryIO
 
+from msgspec import structs
+
 from goppi.adapters.mcp.gateway import Gateway
 from goppi.api.harness import Harness
 from goppi.calls.run import Run
@@ -23,6 +25,8 @@ def _serve(
     harness: Harness, command: Sequence[str], replies: BinaryIO, run_id: str | None, skill_id: str | None
 ) -> None:
     run = harness.start_run(run_id, skill_id=skill_id)
+    run.caller = structs.replace(run.caller, environ=dict(run.caller.environ))  # A copy is faster to search.
+    print(f"goppi: run {run.run_id}, under the policy in {harness.policy.folder}", file=sys.stderr)
 
     def current_run() -> Run:
         nonlocal harness

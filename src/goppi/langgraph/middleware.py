@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable, Generator, Iterator
-from typing import Annotated, Any, NotRequired
+from typing import Annotated, Any, NotRequired, TypeVar
 
 import msgspec
 from langchain.agents.middleware import AgentMiddleware, AgentState, ExtendedModelResponse, ModelRequest, ModelResponse
@@ -18,6 +18,7 @@ from langgraph.types import Command
 
 from goppi.api.harness import Harness
 from goppi.calls import offers
+from goppi.calls.event_loop import aside
 from goppi.calls.offers import Intent, Offer
 from goppi.calls.results import as_plain
 from goppi.calls.run import Run
@@ -28,6 +29,7 @@ from goppi.langgraph.tool_calls import GraphTools, GuardedCall, running_call
 
 _Request = ModelRequest[Any]
 _Response = ModelResponse[Any]
+_Result = TypeVar("_Result")
 
 
 class HarnessState(AgentState[Any]):
@@ -70,7 +72,7 @@ class HarnessMiddleware(AgentMiddleware[HarnessState, Any, Any]):
         return {"goppi": turn}
 
     async def abefore_agent(self, state: HarnessState, runtime: Any) -> dict[str, Any]:
-        return await asyncio.to_thread(self.before_agent, state, runtime)
+        return await self._aside(self.before_agent, state, runtime)
 
     def wrap_model_call(self, request: _Request, handler: Callable[[_Request], _Response]) -> Any:
         step = self._model_step(request)
@@ -84,14 +86,14 @@ class HarnessMiddleware(AgentMiddleware[HarnessState, Any, Any]):
         return _with_turn(outcome, step.turn, request)
 
     async def awrap_model_call(self, request: _Request, handler: Callable[[_Request], Awaitable[_Response]]) -> Any:
-        step = await asyncio.to_thread(self._model_step, request)
+        step = self._model_step(request)
         with _ending_on_failure(step.run, is_last_step=request.state.get("goppi_steps_left") == 0):
             steps = step.steps(request)
-            outcome = await asyncio.to_thread(_advance, steps, None)
+            outcome = await self._aside(_advance, steps, None)
             while isinstance(outcome, ModelRequest):
                 with step.holding_tokens():
                     response = await handler(outcome)
-                outcome = await asyncio.to_thread(_advance, steps, response)
+                outcome = await self._aside(_advance, steps, response)
         return _with_turn(outcome, step.turn, request)
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]) -> Any:
@@ -120,7 +122,12 @@ class HarnessMiddleware(AgentMiddleware[HarnessState, Any, Any]):
         return update
 
     async def aafter_agent(self, state: HarnessState, runtime: Any) -> dict[str, Any] | None:
-        return await asyncio.to_thread(self.after_agent, state, runtime)
+        return await self._aside(self.after_agent, state, runtime)
+
+    async def _aside(self, function: Callable[..., _Result], *arguments: Any) -> _Result:
+        if self._intent:  # It may call a model.
+            return await asyncio.to_thread(function, *arguments)
+        return await aside(self._harness.engine, function, *arguments)
 
     def _run_of(self, turn: Turn) -> Run:
         run = find_run(self._harness, turn["run_id"], self._skill_id)

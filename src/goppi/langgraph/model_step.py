@@ -64,7 +64,7 @@ class ModelStep:
                 request = request.override(messages=[*request.messages, HumanMessage("\n".join(notes))])
             started = time.monotonic()
             response = yield request
-            message = next((each for each in response.result if isinstance(each, AIMessage)), AIMessage(""))
+            message = next((each for each in response.result if isinstance(each, AIMessage)), None) or AIMessage("")
             self._report(request.model, message, started)
             if (message.tool_calls and response.structured_response is None) or not self.turn.get("checks_answer"):
                 return response

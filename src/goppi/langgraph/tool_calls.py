@@ -1,7 +1,6 @@
 """One LangChain tool call, translated to and from goppi's own running of a call."""
 
 import asyncio
-import copy
 from collections.abc import Awaitable, Callable, Mapping
 from contextvars import ContextVar
 from typing import Any
@@ -14,6 +13,7 @@ from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import Command
 from pydantic import BaseModel, ValidationError
 
+from goppi.calls.bound_tool import BoundTool
 from goppi.calls.execution import Call, ToolFailure, is_transient
 from goppi.calls.offers import Offer
 from goppi.calls.results import ToolResult
@@ -77,7 +77,7 @@ class GraphTools:
 
 class GuardedCall:
     def __init__(self, run: Run, tool: Tool, offer: Offer, request: ToolCallRequest) -> None:
-        self._run, self._tool, self._request = run, copy.copy(tool), request
+        self._run, self._tool, self._request = run, tool, request
         self._votes = offer.votes_on(tool.name)
         self._call_id = _call_id(request)
         self._output: Any = None
@@ -109,9 +109,9 @@ class GuardedCall:
         return self._reply(result)
 
     def _call(self, function: Callable[..., Any]) -> Call:
-        self._tool.function = function
+        tool = BoundTool(self._tool, function)
         arguments = self._request.tool_call["args"]
-        return Call(self._run, self._tool, arguments, call_id=self._call_id, passes=(GraphBubbleUp,), votes=self._votes)
+        return Call(self._run, tool, arguments, call_id=self._call_id, passes=(GraphBubbleUp,), votes=self._votes)
 
     def _wait(self, result: ToolResult) -> bool:
         return result.ticket is not None and wait_for_person(self._run, result.ticket, self._request.tool_call["id"])

@@ -15,6 +15,7 @@ from langgraph.types import Command
 
 from goppi.api.harness import Harness
 from goppi.calls import offers
+from goppi.calls.event_loop import aside
 from goppi.core.names import new_id
 from goppi.langgraph.threads import find_run, has_checkpointer, thread_id
 from goppi.langgraph.tool_calls import GraphTools, GuardedCall, messages_of
@@ -78,7 +79,7 @@ class _GuardedNode:
         return self._guarded(request).run(handler)
 
     async def _awrap(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Any]]) -> Any:
-        return await (await asyncio.to_thread(self._guarded, request)).arun(handler)
+        return await (await aside(self._harness.engine, self._guarded, request)).arun(handler)
 
     def _guarded(self, request: ToolCallRequest) -> GuardedCall:
         messages = messages_of(request.state, self._key)

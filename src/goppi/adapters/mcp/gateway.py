@@ -2,6 +2,7 @@
 
 import concurrent.futures
 import threading
+import time
 from collections.abc import Callable, Sequence
 from typing import IO, Any
 
@@ -22,7 +23,6 @@ class Gateway:
         self._current_run = current_run
         self._client = wire.Outlet(client)
         self._calls: dict[ToolCall, None] = {}
-        self._settled = threading.Condition()
         self._workers = concurrent.futures.ThreadPoolExecutor(_MOST_CALLS, "goppi-mcp")
         self._is_over = threading.Event()
         self._failure: str | None = None
@@ -46,8 +46,11 @@ class Gateway:
 
     def _drain(self) -> None:
         """A script may send its requests and close the pipe at once."""
-        with self._settled:
-            self._settled.wait_for(lambda: all(call.waits_for_client for call in list(self._calls)), _DRAIN_SECONDS)
+        deadline = time.monotonic() + _DRAIN_SECONDS
+        while time.monotonic() < deadline:
+            if not self._server.owes_replies() and all(call.waits_for_client for call in list(self._calls)):
+                return
+            time.sleep(0.01)
 
     def _lose_server(self, why: str) -> None:
         self._failure = why
@@ -120,9 +123,7 @@ class Gateway:
         except Exception as error:
             self._fail(call.request["id"], error)
         finally:
-            with self._settled:
-                del self._calls[call]
-                self._settled.notify_all()
+            del self._calls[call]
 
     def _cancel(self, notification: Message, line: bytes) -> None:
         request_id = wire.params_of(notification).get("requestId")

@@ -62,6 +62,9 @@ class Server:
     def is_gone(self) -> bool:
         return self._death is not None
 
+    def owes_replies(self) -> bool:
+        return any(waiting.method != _NEVER_ANSWERED for waiting in list(self._waiting.values()))
+
     def tell(self, line: bytes) -> None:
         """Sends a notification, or a reply to the server's own request."""
         self._input.send(line)

@@ -1,6 +1,5 @@
 """One `tools/call`, translated to and from goppi's own running of a call."""
 
-import copy
 import json
 import queue
 import re
@@ -11,6 +10,7 @@ from goppi.adapters.mcp.catalogue import ServerTool, hides_output_schema, own_re
 from goppi.adapters.mcp.server import Reply, Server
 from goppi.adapters.mcp.wire import Message, RequestId
 from goppi.calls import offers
+from goppi.calls.bound_tool import BoundTool
 from goppi.calls.execution import Call, ToolFailure
 from goppi.calls.results import ToolResult
 from goppi.calls.run import Run
@@ -50,14 +50,12 @@ class ToolCall:
         return self._awaits is not None
 
     def run(self, run: Run, tool: ServerTool) -> None:
-        bound = copy.copy(tool)
-        bound.function = self._forward
         arguments = wire.params_of(self.request).get("arguments")
         hints = tool.annotations or {}
         self._may_repeat = hints.get("readOnlyHint") is True or hints.get("idempotentHint") is True
         call = Call(
             run,
-            bound,
+            BoundTool(tool, self._forward),
             {} if arguments is None else arguments if isinstance(arguments, dict) else json.dumps(arguments),
             votes=offers.choose(run, [tool]).votes_on(tool.name),
         )
