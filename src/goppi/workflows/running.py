@@ -46,7 +46,8 @@ def run_workflow(
 
 
 def _store_result(run: Run, outcome: Outcome) -> None:
-    store_outcome(run, Evaluation(run_id=run.run_id, case_id="", trial=0, status=outcome.status), outcome)
+    evaluation = Evaluation(run_id=run.run_id, case_id="", trial=0, status=outcome.status)
+    store_outcome(run, evaluation, outcome, run.state)
 
 
 def resume_workflow(engine: Engine, run_id: str, **options: Any) -> WorkflowStatus:
