@@ -187,13 +187,12 @@ def test_rescore_applies_changed_checks_to_stored_answers_and_files_without_the_
         ("failed", "crash"),
     ]
     assert (new["rescored_from"], len(calls(project))) == (old["suite_id"], 3)
-    assert counts(project.json("report", old["suite_id"], exit_code=1)) == {"failed": 3}
+    assert counts(project.json("report", old["suite_id"])) == {"failed": 3}
 
 
 def test_rescore_asks_the_hooks_evaluators_again(project):
     agent(project, 'return "ok" if task.trial else "ok, rude"')
     cases(project, "a")
-    project.hooks("{id: h, event: pre_response, decision: allow}")
     project.write("evaluators/e.yaml", "{id: e, type: rule, rules: [contains: rude]}")
     project.hooks("{id: h, evaluators: e, decision: block}")
     assert [trial["status"] for trial in trials(run_suite(project, repeat=2))] == ["passed", "failed"]

@@ -112,7 +112,7 @@ def test_a_reviewers_verdict_updates_the_trial_and_its_suite_without_the_agent(p
     project.load().approvals.approve(good["ticket"])
     project.load().approvals.reject(bad["ticket"], reason="too curt")
     assert project.json("report", good["run_id"])["status"] == "passed"
-    after = trials(project.json("report", report["suite_id"], exit_code=1))
+    after = trials(project.json("report", report["suite_id"]))
     assert [trial["status"] for trial in after] == ["passed", "failed", "pending"]
     assert "too curt" in after[1]["reason"]
     assert (len(calls(project)), len(checkpoints(project))) == (3, 1)
@@ -140,6 +140,6 @@ def test_a_review_in_the_first_turn_resumes_into_the_second(project):
     project.hooks("{id: h, evaluators: e, decision: require_human_review}")
     (trial,) = trials(run_suite(project, repeat=1))
     project.load().approvals.approve(trial["ticket"])
-    assert counts(project.json("report", "latest", exit_code=3)) == {"pending": 1}
+    assert counts(project.json("report", "latest")) == {"pending": 1}
     assert counts(project.json("resume", "latest")) == {"passed": 1}
     assert len(calls(project)) == 2

@@ -98,12 +98,12 @@ def test_an_agents_text_stays_text_in_every_report(project):
     cases(project, ["<b>|x"])
     shown = project.goppi(*RUN, "--repeat", 2, "--junit", "out/junit.xml", exit_code=1).stdout
     assert "<img src=x>" in ElementTree.parse(project.root / "out/junit.xml").findall(".//failure")[1].text
-    run_ids = [trial["run_id"] for trial in trials(project.json("report", "latest", exit_code=1))]
+    run_ids = [trial["run_id"] for trial in trials(project.json("report", "latest"))]
     shown += project.goppi("trace", run_ids[0]).stdout + project.goppi("report", run_ids[0]).stdout
     assert "한글" in shown
     assert "\x1b" not in shown
     pages = [(project.workspace / "runs" / run_id / "result.md").read_text() for run_id in run_ids]
-    pages.append(project.goppi("report", "latest", "--markdown", exit_code=1).stdout)
+    pages.append(project.goppi("report", "latest", "--markdown").stdout)
     for page in pages:
         html = MarkdownIt("commonmark").enable("table").render(page)
         assert not any(markup in html for markup in ("<img", "<a ", "<b>"))
@@ -194,7 +194,7 @@ def test_a_judges_reasons_errors_cost_and_corrected_rate_reach_the_report(projec
     assert "It reads so." in trials(report)[0]["reason"]
     assert report["total_cost"] > 0
     assert report["corrected"][0]["success_rate"] < report["success_rate"]
-    assert "Corrected for the errors of tone" in project.goppi("report", "latest", exit_code=1).stdout
+    assert "Corrected for the errors of tone" in project.goppi("report", "latest").stdout
 
 
 def test_suites_are_listed_newest_first_without_their_cases(project):

@@ -2,9 +2,13 @@ import signal
 import subprocess
 import time
 
+import msgspec
 import pytest
 from support.projects import GOPPI
 from support.suites import RUN, agent, calls, cases, counts, run_suite, trials
+
+from goppi.suites.plan import TrialOrder
+from goppi.suites.running import Suite
 
 STALLS_AT_TRIAL_2 = """
 spend(task, 0.25)
@@ -47,10 +51,10 @@ def test_resume_runs_exactly_the_missing_trials_and_cost_cap_and_time_cover_both
 
 def test_a_running_suite_can_be_read_but_not_resumed(project, stalled):
     assert "another process" in project.goppi("resume", "latest", exit_code=2).stderr
-    assert counts(project.json("report", "latest", exit_code=3)) == {"passed": 2, "not_run": 3}
+    assert counts(project.json("report", "latest")) == {"passed": 2, "not_run": 3}
     stalled.kill()
     stalled.wait()
-    assert project.json("report", "latest", exit_code=3)["total_cost"] == 0.75
+    assert project.json("report", "latest")["total_cost"] == 0.75
 
 
 def test_retry_errors_reruns_only_the_errors(project):
@@ -86,6 +90,7 @@ def test_resume_refuses_once_a_frozen_condition_has_changed(project):
         ('(HERE / "agent-harness/skills/s/SKILL.md").write_text("new")', "skill_version"),
         ('(HERE / "agent-harness/fixtures/f.yaml").write_text("{skill_id: s, cases: [id: a]}")', "fixture_version"),
         ('(HERE / "agent-harness/memory/project_context.md").write_text("new")', "memory_version"),
+        ('(HERE / "agent-harness/skills/s/helper.sh").write_text("new")', "skill_version"),
         ('(HERE / "agent.py").write_text("")', "tool_versions"),
         ('(HERE / "agent-harness/tools.yaml").write_text("tools: [")', "no longer loads"),
         ('model = "m-2027"', "m-2026 and m-2027"),
@@ -144,11 +149,6 @@ def test_a_dollar_limit_on_an_unpriced_model_is_refused_before_any_trial(project
 
 
 def test_one_trial_runs_from_plain_data_without_a_scheduler(project):
-    import msgspec
-
-    from goppi.suites.plan import TrialOrder
-    from goppi.suites.running import Suite
-
     agent(project, 'time.sleep(task.trial * 5); return "ok"')
     cases(project, "a")
     suite = Suite.load(project.load().engine, run_suite(project, repeat=1, timeout=0.3)["suite_id"])

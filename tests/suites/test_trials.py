@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -7,6 +8,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from support.projects import shared
 from support.suites import RUN, agent, calls, cases, counts, run_suite, trials
 
 
@@ -118,7 +120,7 @@ def test_a_hung_agent_holds_up_neither_the_suite_nor_the_exit_nor_the_json(proje
     cases(project, "a", expected={"not_contains": "x"})
     report = project.json(*RUN, "--repeat", 3, "--concurrency", 2, "--timeout", 0.2, exit_code=1, timeout=60)
     assert [trial["code"] for trial in trials(report)] == ["timeout"] * 3
-    assert "not measured" in project.goppi("report", "latest", exit_code=1).stdout
+    assert "not measured" in project.goppi("report", "latest").stdout
 
 
 def test_an_agent_that_outlives_its_trial_can_do_nothing_more(project):
@@ -281,3 +283,33 @@ def test_a_plain_suite_imports_no_heavy_library(project):
     imported = {line.rpartition("|")[2].strip() for line in finished.stderr.splitlines()}
     assert "msgspec" in imported
     assert imported.isdisjoint({"sqlalchemy", "pydantic", "rich", "numpy", "scipy", "asyncio"})
+
+
+def test_an_agent_that_changes_directory_does_not_move_the_reports(project):
+    agent(project, 'os.chdir(task.workdir); return "ok"')
+    cases(project, "a")
+    project.goppi(*RUN, "--concurrency", 1, "--junit", "junit.xml")
+    assert (project.root / "junit.xml").exists()
+
+
+def test_a_skill_that_is_loaded_at_the_third_step_counts(project):
+    agent(
+        project,
+        """
+        for tool in ("search", "lookup", "Skill"):
+            task.run.decide({"event": "pre_tool_use", "tool_name": tool, "arguments": {"skill": "brief"}})
+        return "ok"
+        """,
+    )
+    cases(project, "a", expected={"trajectory": {"calls": {"tool_name": "Skill", "arguments": {"skill": "brief"}}}})
+    assert counts(run_suite(project, repeat=1)) == {"passed": 1}
+
+
+def test_the_published_formats_run_unchanged_and_are_unverified_without_a_judge(project):
+    shutil.copytree(shared("formats"), project.workspace, dirs_exist_ok=True)
+    agent(
+        project,
+        'return "## 결론\\na\\n## 근거\\nb\\n## 한계\\n" + " ".join(f"https://x.example/{n}" for n in range(5))',
+    )
+    report = project.json(*RUN, exit_code=3)
+    assert (counts(report), report["worst_case_cost"]) == ({"unverified": 10}, 50)

@@ -37,7 +37,8 @@ def agent_at_work() -> Iterator[None]:
         os.dup2(2, 1)
     sys.stdout = sys.stderr
     try:
-        yield
+        with contextlib.chdir("."):  # An agent may move into its work directory, which is then removed.
+            yield
     finally:
         sys.stdout = own
 

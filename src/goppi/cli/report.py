@@ -13,6 +13,7 @@ from goppi.reports.result_file import result_markdown
 from goppi.reports.run_report import records_of, run_report
 from goppi.reports.sentences import VERDICTS
 from goppi.reports.wording import dollars, percent
+from goppi.suites.journal import suite_ids
 from goppi.suites.reading import find_report, list_suites, resolve_suite
 from goppi.suites.results import SuiteReport
 
@@ -24,23 +25,32 @@ _LISTED = 20
 @click.option("--trials", is_flag=True, help="List every trial with its run id and reason.")
 @click.option("--rescore", is_flag=True, help="Grade the stored answers with today's evaluators, as a new suite.")
 @click.option("--markdown", metavar="[FILE]", is_flag=False, flag_value="-", help="A short summary for a pull request.")
+@click.option("--html", metavar="FILE", type=Path, help="Also write one self-contained page, for CI artefacts.")
 @junit_option
 @json_option
 def command(
-    name: str | None, trials: bool, rescore: bool, markdown: str | None, junit: Path | None, as_json: bool
+    name: str | None,
+    trials: bool,
+    rescore: bool,
+    markdown: str | None,
+    html: Path | None,
+    junit: Path | None,
+    as_json: bool,
 ) -> None:
     """Show a suite or a run. ID may be `latest` or a file saved from --json; without it, list the latest.
 
-    For a suite, it exits as `goppi run` did.
+    It exits with 0 whatever it shows, except that --rescore applies the gate as `goppi run` does.
     """
     engine = open_harness(strict=rescore).engine
     if name is None:
-        if trials or rescore or markdown or junit:
+        if trials or rescore or markdown or html or junit:
             raise click.UsageError("Say which suite, by its id or as `latest`.")
         _list_latest(engine, as_json)
     elif resolve_suite(engine, name) or name.endswith(".json") or Path(name).is_file():
         report = _rescored(engine, name) if rescore else find_report(engine, name)
+        _write_html(html, engine, report)
         _report_suite(report, trials, markdown, junit, as_json)
+        raise SystemExit(report.exit_code if rescore else 0)
     else:
         records = records_of(engine, name)
         if rescore and records[0].trial:
@@ -48,6 +58,7 @@ def command(
         if trials or rescore or junit:
             raise click.UsageError(f"{name} is one run, and --trials, --rescore and --junit are for suites.")
         run = run_report(engine, name)
+        _write_html(html, engine, name)
         if markdown:
             _write(markdown, result_markdown(run, records, engine.state(name), engine.policy))
         if markdown != "-":
@@ -74,18 +85,25 @@ def _report_suite(report: SuiteReport, trials: bool, markdown: str | None, junit
         print_table(("Run", "Status", "Reason"), rows)
     elif markdown != "-":
         show_suite(report, every_case=True)
-    raise SystemExit(report.exit_code)
 
 
 def _write(path: str, text: str) -> None:
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
     with click.open_file(path, "w", encoding="utf-8") as file:
         file.write(text)
 
 
+def _write_html(path: Path | None, engine: Engine, subject: SuiteReport | str) -> None:
+    if path:
+        from goppi.web.export import write_html
+
+        write_html(path, engine, subject)
+
+
 def _list_latest(engine: Engine, as_json: bool) -> None:
     suites = list_suites(engine, _LISTED)
-    in_suites = {suite_id[:26] for suite_id in engine.store.journal_names("suites")}
-    others = (run for run in engine.store.runs() if run.run_id[:26] not in in_suites)
+    in_suites = tuple(suite_ids(engine.store))
+    others = (run for run in engine.store.runs() if not run.run_id.startswith(in_suites))
     runs = [run.run_id for run in heapq.nlargest(_LISTED, others, key=lambda run: run.modified)]
     if as_json:
         print_json({"suites": suites, "runs": runs})

@@ -86,13 +86,14 @@ def interventions(records: Iterable[Record]) -> dict[str, dict[str, int]]:
 def _end(run: Run, evaluation: Evaluation, outcome: Outcome, state: RunState) -> Outcome:
     answers, is_open = evaluation.answers, outcome.status in ("completed", "unverified")
     votes = [vote] if is_open and (vote := _review(evaluation, state)) else []
-    # A hook on the end may be the only check, so the record says `passed` only for what has been checked before it.
-    is_passing = outcome.status == "completed" and state.trial and was_checked(answers, state)
-    may_be_held = votes or "on_run_end" in run.engine.index.events  # Then the reviewer needs the answer.
+    has_hooks = "on_run_end" in run.engine.index.events
+    so_far = outcome.status
+    if so_far == "completed" and state.trial:  # A hook on the end may yet be the only check.
+        so_far = "passed" if was_checked(answers, state) else "completed" if has_hooks else "unverified"
     decision = run.emit(
         "on_run_end",
-        status="passed" if is_passing else outcome.status,
-        response=answers[-1].response if answers and may_be_held else None,
+        status=so_far,
+        response=answers[-1].response if answers and (votes or has_hooks) else None,  # For a reviewer.
         votes=votes,
     )
     if not is_open:

@@ -4,6 +4,9 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
+from msgspec import structs
+
+from goppi.core.masking import Masker
 from goppi.core.policy import Policy
 from goppi.core.spec import fingerprint
 from goppi.runner.runtime import Runtime
@@ -19,15 +22,23 @@ def frozen_conditions(
     """`model_version` is the name asked for. A report replaces it with the ids that the provider returned."""
     cases = list(cases)
     skills = {case.skill_id: policy.skills[case.skill_id].version for case in cases if case.skill_id in policy.skills}
+    model = policy.settings.model if runtime.name == "runner" else None
     return {
-        "runtime": runtime.name,
+        "runtime": Masker().text(runtime.name),
         "model_version": runtime.model or "unknown",
+        "model_settings": fingerprint([model.temperature, model.max_tokens] if model else [None, None]),
         "skill_version": fingerprint(sorted(skills.values())) if skills and not without_skill else "none",
         "fixture_version": fixture_version(cases),
         "tool_versions": fingerprint([runtime.versions(), policy.tools]),
-        "policy_version": policy.version,
+        "policy_version": policy_version(policy),
         "memory_version": fingerprint(memory_text(policy.folder)),
     }
+
+
+def policy_version(policy: Policy) -> str:
+    """Without where the model and the store are: mending an address after an outage must not forbid a resume."""
+    settings = structs.replace(policy.settings, model=None, runtime=None, store=None, prices={})
+    return fingerprint([policy.hooks, policy.evaluators, policy.tool_files, settings])
 
 
 def fixture_version(cases: list[ReadyCase]) -> str:

@@ -59,6 +59,8 @@ class SuiteJournal:
         self.halted: str | None = None
         self.invalid_because: list[str] = []
         self.baseline: SuiteReport | None = None
+        self.is_closed = False
+        """The last process that worked on it came to an orderly end."""
 
     @classmethod
     def create(cls, store: Store, plan: Plan) -> "SuiteJournal":
@@ -94,6 +96,7 @@ class SuiteJournal:
         return (result for attempts in self.attempts.values() for result in attempts)
 
     def _apply(self, entry: Entry) -> None:
+        self.is_closed = isinstance(entry, Closed)
         if isinstance(entry, Attempt):
             attempts = self.attempts.setdefault((entry.case, entry.result.trial), [])
             if attempts and attempts[-1].run_id == entry.result.run_id:

@@ -45,7 +45,7 @@ def make_plan(policy: Policy, cases: dict[CaseKey, ReadyCase], runtime: Runtime,
             for case, name in zip(cases.values(), case_names(list(cases)), strict=True)
         ],
         gates=make_gates(policy, skills, options),
-        runtime=runtime.name,
+        runtime=frozen["runtime"],
         model=runtime.model,
         simulated=runtime.simulated,
         frozen=frozen,

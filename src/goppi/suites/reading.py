@@ -46,16 +46,19 @@ def resolve_suite(engine: Engine, name: str) -> str | None:
 
 def load_report(engine: Engine, suite_id: str) -> SuiteReport:
     """Takes in the verdicts that people have given since, and the cost of trials that a crash cut off."""
+    journal = SuiteJournal.load(engine.store, suite_id)
+    if journal.plan.rescored_from or (journal.is_closed and not _answered(engine, journal)):
+        return report_of(engine, journal)
     with engine.store.exclusive(f"suite-{suite_id}", wait=False) as is_idle:
+        if not is_idle:
+            return report_of(engine, journal)
         journal = SuiteJournal.load(engine.store, suite_id)
-        news = (
-            [*interrupted_attempts(engine, journal), *_judged_attempts(engine, journal)]
-            if is_idle and not journal.plan.rescored_from
-            else []
-        )
-        for attempt in news:
+        for attempt in list(interrupted_attempts(engine, journal)):
             journal.add(attempt)
-        return close(engine, journal) if news else report_of(engine, journal)
+        for case, run_id in _answered(engine, journal):
+            if evaluation := take_verdict(engine, run_id):
+                journal.add(Attempt(case, as_result(evaluation), journal.elapsed))
+        return report_of(engine, journal) if journal.is_closed else close(engine, journal)
 
 
 def find_report(engine: Engine, reference: str) -> SuiteReport:
@@ -96,9 +99,10 @@ def interrupted_attempts(engine: Engine, journal: SuiteJournal) -> Iterator[Atte
             yield Attempt(slot[0], cut_off(engine, order), journal.elapsed)
 
 
-def _judged_attempts(engine: Engine, journal: SuiteJournal) -> Iterator[Attempt]:
-    for (case, _), attempts in journal.attempts.items():
-        run_id = attempts[-1].run_id or ""
-        if attempts[-1].status == "pending" and is_answered(engine, run_id, attempts[-1].ticket, or_expired=False):
-            if evaluation := take_verdict(engine, run_id):
-                yield Attempt(case, as_result(evaluation), journal.elapsed)
+def _answered(engine: Engine, journal: SuiteJournal) -> list[tuple[int, str]]:
+    """The case and run of each pending trial whose ticket a person has answered."""
+    return [
+        (case, last.run_id)
+        for (case, _), (*_, last) in journal.attempts.items()
+        if last.status == "pending" and last.run_id and is_answered(engine, last.run_id, last.ticket, or_expired=False)
+    ]

@@ -18,7 +18,7 @@ from goppi.engine.engine import Engine
 from goppi.suites import workdirs
 from goppi.suites.cases import ReadyCase, select_cases
 from goppi.suites.ending import NOTHING_TO_CHECK, as_result, evaluation_file, set_cost
-from goppi.suites.frozen import fixture_version
+from goppi.suites.frozen import fixture_version, policy_version
 from goppi.suites.grading import Outcome, grade, masked, outcome_of_checks
 from goppi.suites.journal import Attempt, Invalidated, SuiteJournal, new_suite_id
 from goppi.suites.plan import Plan, Slot
@@ -37,7 +37,7 @@ def rescore(engine: Engine, suite_id: str) -> SuiteReport:
     options = structs.replace(old.plan.options, baseline=None)
     versions = {
         "fixture_version": fixture_version(list(filter(None, current))),
-        "policy_version": engine.policy.version,
+        "policy_version": policy_version(engine.policy),
     }
     plan = structs.replace(
         old.plan,

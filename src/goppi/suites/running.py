@@ -10,6 +10,7 @@ from msgspec import structs
 from goppi.calls.run import Run
 from goppi.controls.budget import unknown_price
 from goppi.core.errors import Refused, UsageError
+from goppi.core.policy import Policy
 from goppi.core.settings import ModelSpec
 from goppi.engine.engine import Engine
 from goppi.runner.runtime import Runtime
@@ -25,6 +26,8 @@ from goppi.suites.results import SuiteReport, TrialResult
 from goppi.suites.scheduler import Executor, Scheduler
 from goppi.suites.trial import TrialRunner
 from goppi.workspace.loading import is_current, load_policy
+from goppi.workspace.scopes import stamp_of
+from goppi.workspace.skills import read_skill
 
 
 class Suite:
@@ -33,6 +36,7 @@ class Suite:
     def __init__(self, engine: Engine, options: SuiteOptions, plan: Plan | None = None) -> None:
         self.engine, self._is_new = engine, plan is None
         self._cases = select_cases(engine, options.skill_id, options.cases)
+        self._stamps = {file: stamp_of(file) for file in {case.spec.at.file for case in self._cases.values()}}
         self.runtime = runtime_for(engine, options)
         self.plan = plan or make_plan(engine.policy, self._cases, self.runtime, options)
         if plan:
@@ -110,7 +114,7 @@ class Suite:
 
     def _refuse_changes(self) -> None:
         missing = any((case.skill_id, case.case_id) not in self._cases for case in self.plan.cases)
-        if changed := self._changed(self.engine, self._cases) or ["fixture_version"] * missing:
+        if changed := self._changed(self.engine.policy, self._cases) or ["fixture_version"] * missing:
             raise UsageError(
                 f"{', '.join(changed)} changed since suite {self.plan.suite_id} began, so more trials would make it "
                 "invalid. Undo the change, or start a new suite with `goppi run`."
@@ -119,16 +123,20 @@ class Suite:
     def _changed_midway(self) -> list[str]:
         policy, options = self.engine.policy, self.plan.options
         try:
-            is_same = is_current(policy) and not policy.skills  # A skill's other files have no stamps.
-            engine = self.engine if is_same else Engine(load_policy(policy.folder, trusted=True), self.engine.store)
-            changed = self._changed(engine, select_cases(engine, options.skill_id, options.cases))
+            if all(stamp_of(file) == stamp for file, stamp in self._stamps.items()) and is_current(policy):
+                # A skill's other files have no stamps.
+                skills = {name: read_skill(Path(skill.at.file)) for name, skill in policy.skills.items()}
+                changed = self._changed(structs.replace(policy, skills=skills), self._cases)
+            else:
+                engine = Engine(load_policy(policy.folder, trusted=True), self.engine.store)
+                changed = self._changed(engine.policy, select_cases(engine, options.skill_id, options.cases))
         except UsageError as error:
             return [f"the workspace changed midway and no longer loads ({error})"]
         return [f"{name} changed midway" for name in changed]
 
-    def _changed(self, engine: Engine, cases: dict[CaseKey, ReadyCase]) -> list[str]:
+    def _changed(self, policy: Policy, cases: dict[CaseKey, ReadyCase]) -> list[str]:
         planned = [case for each in self.plan.cases if (case := cases.get((each.skill_id, each.case_id)))]
-        now = frozen_conditions(engine.policy, planned, self.runtime, self.plan.options.without_skill)
+        now = frozen_conditions(policy, planned, self.runtime, self.plan.options.without_skill)
         return changed_conditions(self.plan.frozen, now, self.plan.watched)
 
     def _read_baseline(self, reference: str) -> SuiteReport:

@@ -38,6 +38,7 @@ class TrialRunner:
             for skill_id in {skill_id for skill_id, _ in cases}
         }
         self._is_in_process = runtime.name.startswith("python:")
+        self._home = os.getcwd()
         self._unused: list[str] = []
         """Work directories that their trials never touched."""
         self._plays: dict[str, Play] = {}
@@ -85,6 +86,8 @@ class TrialRunner:
     def _end(self, play: Play, trouble: Outcome | None) -> TrialResult:
         evaluation, workdir = play.finish(trouble), play.run.caller.root or ""
         self._engine.forget(play.run.run_id)
+        if self._is_in_process and _is_inside(workdir):
+            os.chdir(self._home)  # The agent moved the whole process into a folder that is about to go.
         if not evaluation.ticket and not self._options.keep_workdirs:
             is_idle = self._is_in_process and not trouble and not evaluation.tool_calls
             self._unused.append(workdir) if is_idle and workdirs.is_unused(workdir) else workdirs.remove(workdir)
@@ -165,6 +168,13 @@ def cut_off(engine: Engine, order: TrialOrder) -> TrialResult:
         if run.state.trial.unmasked:
             engine.terms.erase(order.run_id)
     return as_result(evaluation)
+
+
+def _is_inside(workdir: str) -> bool:
+    try:
+        return os.getcwd().startswith(workdir)
+    except FileNotFoundError:  # The agent has removed the folder that it was in.
+        return True
 
 
 def _evaluation_for(order: TrialOrder) -> Evaluation:
