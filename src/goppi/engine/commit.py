@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Struct, structs
 
 from goppi.core.callers import Caller
-from goppi.core.decisions import PROCEEDING, Vote
+from goppi.core.decisions import HOLDING, PROCEEDING, Vote
 from goppi.core.events import ACTIONS, Event
 from goppi.core.masking import Masker
 from goppi.core.policy import Policy
@@ -73,6 +73,7 @@ class Committer:
         record.ticket = ruling.ticket
         if event.event == "on_run_end":
             record.total_cost = state.spent.cost
+            record.status = _status_after(record)
         records.append(record)
         is_same_call = (facts.repeat or question.caller.executes_once) and event.attempt is None
         if earlier and is_same_call and (earlier.decision, earlier.ticket) == (record.decision, record.ticket):
@@ -140,6 +141,15 @@ class Committer:
         event = question.found.event if packet.kind == "approval" else None
         self._tickets.put(StoredTicket(TICKET_VERSION, packet, event))
         return packet
+
+
+def _status_after(end: Record) -> str | None:
+    """A run is no success when the hooks on its end refuse it, hold it or cannot check it."""
+    if end.status not in ("passed", "completed"):
+        return end.status
+    if end.decision not in PROCEEDING:
+        return "pending" if end.decision in HOLDING else "failed"
+    return "unverified" if any(vote.unverified and not vote.observed for vote in end.votes) else end.status
 
 
 def _record(found: Finding, vote: Vote, votes: list[Vote], now: datetime) -> Record:

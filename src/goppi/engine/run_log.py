@@ -9,6 +9,8 @@ from goppi.core.records import Record, decode_record
 from goppi.core.state import RunState, Tracker
 from goppi.core.storage import Journal, JournalReplaced
 
+_MOST_KEPT_BYTES = 4096
+
 
 class RunLog:
     """Only a cache: another process may append at any time, and `current` or entering `with` catches up."""
@@ -18,6 +20,9 @@ class RunLog:
         self._thread_lock = threading.Lock()
         self._held: Any = None
         self.state = RunState(root, trackers)
+        self._kept: list[Record] | None = []
+        """Every record, while they are few and small, so that a short trial need not read its trace back."""
+        self._kept_bytes = 0
         self.secrets: set[str] = set()
         """Those met so far in this process, so that a later echo of one is masked too."""
 
@@ -27,7 +32,10 @@ class RunLog:
             return self.state
 
     def records(self) -> Iterator[Record]:
-        return map(decode_record, self._journal.lines())
+        if self._kept and not self._held:
+            self.current()
+        kept = self._kept
+        return iter(kept.copy()) if kept else map(decode_record, self._journal.lines())
 
     def __enter__(self) -> RunState:
         """Takes the run's lock."""
@@ -54,14 +62,22 @@ class RunLog:
         """Under the lock. Folds what was stored and not what was given, so every process reaches the same state."""
         stored = [masker.record(record) for record in records]
         self._journal.append(*[line for _, line in stored], sync=any(record.ticket for record in records))
-        for record, _ in stored:
-            self.state.apply(record)
+        for record, line in stored:
+            self._apply(record, line)
         return [record for record, _ in stored]
 
     def _catch_up(self) -> None:
         try:
             for line in self._journal.unseen():
-                self.state.apply(decode_record(line))
+                self._apply(decode_record(line), line)
         except JournalReplaced:
-            self.state = RunState(self._root, self._trackers)
+            self.state, self._kept = RunState(self._root, self._trackers), None
             self._catch_up()
+
+    def _apply(self, record: Record, line: bytes) -> None:
+        self.state.apply(record)
+        self._kept_bytes += len(line)
+        if self._kept is not None and self._kept_bytes <= _MOST_KEPT_BYTES and not record.arguments:
+            self._kept.append(record)
+        else:
+            self._kept = None  # A tool may change its arguments after they were recorded.
