@@ -104,6 +104,12 @@ def test_early_stop_is_not_misled_by_easy_cases_first_or_by_quick_passes(project
     assert (report["outcome"], report["stopped_early"]) == ("missed", True)
 
 
+def test_early_stop_is_not_misled_by_an_agent_whose_first_trials_fail(project):
+    replay(project, {f"case{number}": [0, 0] + [1] * 8 for number in range(20)})
+    report = run_suite(project, min_success_rate=0.5, early_stop=True)
+    assert (report["outcome"], report["stopped_early"]) == ("met", True)
+
+
 def test_early_stop_never_passes_a_per_case_gate_on_a_part_of_the_trials(project):
     replay(project, {f"case{number}": [1] * 5 for number in range(10)})
     report = run_suite(project, early_stop=True, min_success_rate=0.5, min_case_success_rate=0.5)

@@ -163,3 +163,14 @@ def test_the_model_id_that_the_provider_returned_is_frozen(project):
     cases(project, "a")
     report = run_suite(project, repeat=1)
     assert report["frozen"]["model_version"] == trials(report)[0]["models"][0] == "m-2026-01"
+
+
+def test_a_secret_on_the_command_line_is_not_stored_and_a_resume_asks_for_it(project):
+    cases(project, "a")
+    secret = "sk-ant-api03-" + "aB3" * 15
+    runtime = f"command:API_KEY={secret} sh -c 'test -e {project.root}/up && echo ok || exit 75'"
+    assert counts(run_suite(project, runtime=runtime, repeat=1)) == {"error": 1}
+    project.write("../up", "")
+    assert "Give --runtime again" in project.goppi("resume", "latest", exit_code=2).stderr
+    resumed = project.goppi("resume", "latest", "--retry-errors", 1, "--runtime", runtime)
+    assert secret not in resumed.stdout + resumed.stderr + project.stored_bytes().decode()

@@ -18,6 +18,8 @@ from goppi.workflows.status import is_workflow_run
 
 @click.command()
 @click.argument("name", metavar="ID")
+@click.option("--runtime", metavar="NAME", help="The suite's runtime again, if it held a secret.")
+@click.option("--base-url", metavar="URL", help="Where the suite's model is served now.")
 @load_options
 def command(name: str, junit: Path | None, as_json: bool, **changes: Any) -> None:
     """Continue a suite, a run that waited for a person, or a workflow. ID may be `latest`, the newest suite.

@@ -42,9 +42,9 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-def printable(text: str) -> str:
-    """Without what a terminal would obey or XML cannot hold."""
-    return _UNPRINTABLE.sub("\ufffd", text.replace("\r\n", "\n"))
+def printable(text: object) -> str:
+    """What would repaint or reorder a terminal, or what XML cannot hold, is shown as its escape."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(text).replace("\r\n", "\n"))
 
 
 def one_line(value: Any, limit: int = 160) -> str:

@@ -45,7 +45,9 @@ def fair_order(repeats: Sequence[int], seed: str) -> list[tuple[int, int]]:
     """Every (case, trial), shuffled so that any first part holds each case in proportion to its repeats."""
     chance = random.Random(seed)
     places = {
-        (case, trial): (trial + chance.random()) / count for case, count in enumerate(repeats) for trial in range(count)
+        (case, trial): (rank + chance.random()) / count
+        for case, count in enumerate(repeats)
+        for rank, trial in enumerate(chance.sample(range(count), count))  # A replayed agent goes by a trial's number.
     }
     return sorted(places, key=places.__getitem__)
 

@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from goppi.core.errors import GoppiError, UsageError, nearest
+from goppi.core.masking import Masker
 from goppi.core.storage import Store
 from goppi.suites.plan import JOURNAL_VERSION, Plan, Slot, SuiteOptions
 from goppi.suites.results import SuiteReport, TrialResult
@@ -85,7 +86,7 @@ class SuiteJournal:
 
     def add(self, entry: Entry) -> None:
         with self._journal.locked():
-            self._journal.append(msgspec.json.encode(entry))
+            self._journal.append(msgspec.json.encode(_without_secrets(entry)))
         self._apply(entry)
 
     def result(self, slot: Slot) -> TrialResult | None:
@@ -111,6 +112,15 @@ class SuiteJournal:
             self.invalid_because += entry.reasons
         elif isinstance(entry, Baseline):
             self.baseline = entry.report
+
+
+def _without_secrets(entry: Entry) -> Entry:
+    """A command line or an address may hold a key. A resume then has to be given it again."""
+    if not isinstance(entry, Plan | Resumed):
+        return entry
+    given = {name: text for name in ("runtime", "base_url") if (text := getattr(entry.options, name))}
+    options = structs.replace(entry.options, **{name: Masker().text(text) for name, text in given.items()})
+    return structs.replace(entry, options=options)
 
 
 def decode_entry(line: bytes) -> Entry:

@@ -10,6 +10,7 @@ from msgspec import structs
 from goppi.calls.run import Run
 from goppi.controls.budget import unknown_price
 from goppi.core.errors import Refused, UsageError
+from goppi.core.masking import MASK
 from goppi.core.policy import Policy
 from goppi.core.settings import ModelSpec
 from goppi.engine.engine import Engine
@@ -52,6 +53,9 @@ class Suite:
         if plan.rescored_from:
             raise UsageError(f"{suite_id} holds the answers of {plan.rescored_from}, graded again. Resume that one.")
         options = structs.replace(plan.options, **{"retry_errors": 0, **changes})
+        for option, text in (("--runtime", options.runtime), ("--base-url", options.base_url)):
+            if MASK in (text or ""):
+                raise UsageError(f"The suite's {option} held a secret, which was not stored. Give {option} again.")
         return cls(engine, options, plan)
 
     def trial_runner(self) -> TrialRunner:
