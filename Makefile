@@ -7,6 +7,8 @@ UV_VERSION := 0.14.0
 OWN_UV := $(GOPPI_TOOLS)/uv-$(UV_VERSION)/bin/uv
 UV ?= $(OWN_UV)
 RUN := $(UV) run --frozen
+# Where Python writes no bytecode by itself, every start would compile the source again.
+COMPILE := $(RUN) --no-sync python -m compileall -q src
 
 .PHONY: help uv install demo test lint format real-systems test-real test-all
 .NOTPARALLEL:
@@ -16,11 +18,14 @@ help:
 
 install: uv ## Install goppi from the lock file; the command is .venv/bin/goppi
 	$(UV) sync --frozen --no-dev --inexact
+	@$(COMPILE)
 
 demo: install ## Run the example suites on a simulated model, with no key or network
 	@$(RUN) --no-sync python examples/demo.py
 
 test: uv ## Run the tests that need no other program
+	$(UV) sync --frozen --inexact
+	@$(COMPILE)
 	$(RUN) pytest -q -m "not real" -n logical --maxprocesses 8 --dist worksteal
 
 lint: uv ## Check style, formatting, types and layers

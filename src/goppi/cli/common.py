@@ -2,7 +2,6 @@
 
 import contextlib
 import os
-import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
@@ -11,6 +10,7 @@ import click
 import msgspec
 
 from goppi.core.errors import ConfigError, GoppiError, Problem, ProviderError, Refused, UsageError
+from goppi.reports.wording import printable as printable
 
 if TYPE_CHECKING:
     from goppi.api.harness import Harness
@@ -19,8 +19,6 @@ FAILED, BAD_USAGE, INCOMPLETE = 1, 2, 3
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
-# Control characters, and those that reorder text: an agent's words must not repaint or disguise the terminal.
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _COLOURS = {"error": "red", "warning": "yellow", "note": "cyan"}
 
 
@@ -37,10 +35,6 @@ def open_harness(*, trust: bool = True, strict: bool = True, needs_project: bool
     if needs_project and not harness.place.is_project:
         raise UsageError("There is no agent-harness/ here or above. Run `goppi init`, or name one with -w DIR.")
     return harness
-
-
-def printable(text: object) -> str:
-    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(text).replace("\r\n", "\n"))
 
 
 def say(text: object = "", *, err: bool = False, **style: Any) -> None:
