@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -80,6 +81,16 @@ def test_a_pass_leaves_its_receipt_in_the_trace(project):
         ("1..3\nok 1\nnot ok 2\nok 3 # SKIP later", (1, 1, 1)),
         ("** TESTS=3 PASS=2 FAIL=1 SKIP=0 **", (2, 1, 0)),
         ("50% tests passed, 1 tests failed out of 2", (1, 1, 0)),
+        ("4 examples, 1 failure, 1 pending", (2, 1, 1)),
+        ("0 examples, 0 failures, 1 error occurred outside of examples", (0, 1, 0)),
+        (
+            "[ERROR] Tests run: 5, Failures: 1, Errors: 1, Skipped: 1, Time elapsed: 0.1 s <<< FAILURE! -- in ATest\n"
+            "[ERROR] Tests run: 5, Failures: 1, Errors: 1, Skipped: 1",
+            (2, 2, 1),
+        ),
+        ("[WARNING] Tests run: 2, Failures: 0, Errors: 0, Skipped: 0, Flakes: 1", (2, 0, 0)),
+        ("[INFO] No tests to run.\n[INFO] BUILD SUCCESS", (0, 0, 0)),
+        ("[INFO] Tests are skipped.\n[INFO] BUILD SUCCESS", (0, 0, 0)),
     ],
 )
 def test_summaries_of_other_runners_are_counted(project, output, counts):
@@ -112,6 +123,31 @@ def test_success_under_the_wrong_conditions_is_unverified(project, check, said):
     assert decision.decision != "allow"
     assert decision.code == "unverified"
     assert said in decision.reason
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="Node is not installed")
+@pytest.mark.parametrize("reporter", ["tap", "spec"])
+@pytest.mark.parametrize(
+    ("tests", "said"),
+    [("it.skip('a'); it.todo('b')", "all 2 tests were skipped"), ("it('a', () => {}); it('b', () => {})", "2 passed")],
+)
+def test_real_node_is_counted_by_tests_and_not_by_suites(project, reporter, tests, said):
+    project.write("../a.test.js", f"const {{describe, it}} = require('node:test'); describe('s', () => {{{tests}}})")
+    define(project, f"run: node --test --test-reporter={reporter}")
+    assert said in project.json("verify", "check", exit_code=None)["reason"]
+
+
+def test_a_linter_s_summary_is_not_taken_for_an_empty_test_run(project):
+    assert define(project, "run: echo 0 errors, 0 warnings in 1.2s").decide(DONE).decision == "allow"
+
+
+def test_old_receipts_make_room_and_recent_ones_still_count(project, monkeypatch):
+    monkeypatch.setattr("goppi.evaluators.command_receipts._MOST_RECENT", 2)
+    harness = define(project, counted(project, "true"))
+    for content, expected in [(1, 1), (2, 2), (3, 3), (1, 3), (4, 4), (5, 5), (3, 5), (1, 6)]:
+        project.write("../src/a.txt", str(content))
+        harness.decide(DONE)
+        assert executions(project) == expected
 
 
 def test_a_fresh_log_passes(project):

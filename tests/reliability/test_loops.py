@@ -112,6 +112,24 @@ def test_edit_test_edit_is_no_loop_but_making_the_same_edit_again_is(project):
         lambda n: [("shell", {"command": "make"}, "The user doesn't want to proceed with this tool use.", "error")],
         lambda n: [("TodoWrite", {"todos": []}, "Saved.", "ok")],
         lambda n: [("Grep", {}, None, "ok")],
+        lambda n: [("edit_file", {}, None, "ok"), ("shell", {"command": "pytest"}, "1 failed", "error")],
+        lambda n: [("Edit", {"file_path": "/a.py"}, "Updated.", "ok"), ("shell", {"command": "ls"}, "a.py", "ok")],
+        lambda n: [
+            ("shell", {"command": f"rg missing{n}"}, "", "error"),
+            ("shell", {"command": f"rg present{n}"}, f"a.py:{n + 1}: present{n}", "ok"),
+        ],
+        lambda n: [
+            ("search_files", {"pattern": f"missing{n}"}, "No files found", "ok"),
+            ("search_files", {"pattern": f"present{n}"}, f"src/file{n}.py", "ok"),
+        ],
+        lambda n: [("read_file", {"path": "/tmp/session/tasks/b1.output"}, "compiling", "ok")],
+        lambda n: [("shell", {"command": "cat /tmp/session/tasks/b1.output"}, "compiling", "ok")],
+        lambda n: [("get_deployment", {"id": 1}, {"log": "x" * 900, "status": "IN_PROGRESS"}, "ok")],
+        lambda n: [("multi_agent_v1wait_agent", {"ids": ["a"]}, {"timed_out": True}, "ok")],
+        lambda n: [
+            ("mcp__browser__browser_click", {"element": "Next"}, "Clicked.", "ok"),
+            ("mcp__browser__browser_console_messages", {}, "[info] ready", "ok"),
+        ],
     ],
 )
 def test_ordinary_work_is_left_alone(session, calls):
@@ -124,7 +142,7 @@ def test_ordinary_work_is_left_alone(session, calls):
 def test_parallel_calls_count_once(session):
     session.together(*[("get_order", {"id": number}, "database is down", "error") for number in range(10)])
     session.send("pre_model_call")
-    for number in range(10, 16):  # One reply's calls, which the host runs one after another.
+    for number in range(10, 40):  # One reply's calls, which the host runs one after another.
         session.call("get_order", {"id": number}, "database is down", "error")
     assert set(session.decisions) == {"allow"}
 
@@ -136,6 +154,23 @@ def test_a_prompt_clears_successes_and_keeps_failures(project):
             session.send("on_user_prompt", prompt="Again, please.")
             session.shell("git status", "the same", status)
         assert session.is_stopped == is_loop
+
+
+def test_a_failure_leaves_the_window_even_when_prompts_clear_the_calls_after_it(session):
+    for turn in range(20):
+        session.send("on_user_prompt", prompt="And this?")
+        if turn % 5 == 0:
+            session.shell("gh auth status", "You are not logged in.", "error")
+        for number in range(5):
+            session.shell(f"echo {turn} {number}", f"line {turn} {number}")
+    assert set(session.decisions) == {"allow"}
+
+
+def test_empty_searches_are_a_loop_while_no_search_finds_anything(session):
+    for number in range(5):
+        session.call("read_file", {"path": f"/elsewhere/{number}.py"}, f"text {number}")
+        session.shell(f"rg missing{number}", "Exit code 1", "error")
+    assert session.decisions[1::2] == ["allow"] * 3 + ["warn", "stop_and_report"]
 
 
 def test_subagents_and_old_calls_are_counted_apart(session):

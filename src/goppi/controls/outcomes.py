@@ -14,15 +14,17 @@ from goppi.core.events import Event
 from goppi.core.matching import as_text
 from goppi.core.records import Facts
 
-Kind = Literal["failure", "success", "reading", "change", "edit", "wait", "ignored"]
-"""Only an identical call repeats a `reading` of a file, or an `edit`, which is any call known to change something.
-A `change` is a program that ran well and may have changed anything."""
+Kind = Literal["failure", "success", "reading", "program", "write", "edit", "wait", "ignored"]
+"""An `edit` changes something each time it succeeds. A `write` does so only the first time, and a `program` that ran
+well may have. Only an identical call repeats a `write`, or a `reading` of a file."""
 
 
 class Outcome(NamedTuple):
     kind: Kind
     call: str = ""
     result: str = ""
+    is_blank: bool = False
+    """It found nothing, or failed without a word. Unrelated calls have such a result in common."""
 
 
 _IGNORED = Outcome("ignored")
@@ -30,26 +32,30 @@ _IGNORED = Outcome("ignored")
 _BOOKKEEPING = re.compile(
     r"think|todo_?(write|read)|(write|read)_todos|update_plan|(enter|exit)_?plan_?mode|sequential_?thinking"
     r"|task_?(create|update|list|get|output|stop)|(bash|agent)_?output|kill_?(shell|bash)|write_stdin|monitor"
-    r"|tool_?search|send_?message|ask_?user_?question|ask_person|request_user_input|(list|close)_agents?"
-    r"|(.*_)?(poll|screenshot|snapshot|scroll|click|press_key|computer)(_.*)?"
+    r"|tool_?search|send_?message|ask_?user_?question|ask_person|request_user_input|.*(list|close)_agents?"
+    r"|(.*_)?(poll|screenshot|snapshot|tabs_context)(_.*)?"
 )
-_WAITING_TOOL = re.compile(r"(.*_)?(sleep|wait)(_.*)?")
-_CHANGING_TOOL = re.compile(
-    r"(?!(get|list|read|search|find|fetch)_)(.*_)?(add|append|create|delete|(multi|notebook)?edit|insert|install|mark"
-    r"|move|patch|post|put|remove|rename|replace|restart|save|send|set|spawn|update|upload|write)(_.*)?"
+_WAITING_TOOL = re.compile(r"(.*_)?(sleep|wait)(_.*)?|.*wait_agent|schedule_?wakeup")
+_EDITING_TOOL = re.compile(
+    r"(multi|notebook)?edit(_file)?|apply_patch|str_replace|(.*_)?(click|computer|press_key|scroll)(_.*)?"
+)
+_WRITING_TOOL = re.compile(
+    r"(?!(get|list|read|search|find|fetch)_)(.*_)?(add|append|create|delete|edit|insert|install|mark|move|navigate"
+    r"|patch|post|put|remove|rename|replace|restart|save|send|set|spawn|update|upload|write)(_.*)?"
 )
 _POLLING_COMMAND = re.compile(
     r"(sleep|wait|watch|jobs|ps|pgrep|squeue|sacct|qstat|bjobs|nvidia-smi|gh (run|pr checks)|glab ci"
-    r"|kubectl (get|logs|rollout|wait)|docker (compose )?(ps|logs)|tmux capture-pane|tail .*\.(log|out|output))( |$)"
+    r"|kubectl (get|logs|rollout|wait)|docker (compose )?(ps|logs)|tmux capture-pane|tail .*\.(log|out)|.*/tasks/\S+\.output)( |$)"
 )
-_UNFINISHED = re.compile(
-    r"\b(running|pending|queued|in[ _-]progress|waiting|processing|building|starting|not (yet )?(ready|finished))\b"
-    r"|(진행|대기|실행|처리) ?중"
-)
+_TASK_OUTPUT = re.compile(r"/tasks/\S+\.output$")
+"""Where Claude Code keeps what a background command has printed so far."""
+_UNDER_WAY = r"running|pending|queued|in[ _-]progress|waiting|processing|building|starting|provisioning|deploying"
+_UNFINISHED = re.compile(rf"\b({_UNDER_WAY}|not (yet )?(ready|finished))\b|(진행|대기|실행|처리) ?중")
+_UNFINISHED_FIELD = re.compile(rf"(status|state|phase)\W{{1,6}}({_UNDER_WAY})\b")
 _DECLINED = re.compile(
     r"user (doesn't want|rejected|declined|denied)|(rejected|declined|denied|interrupted|aborted) by (the )?user"
     r"|permission (to use|for this).* denied|requested permissions|requires approval|sibling tool call"
-    r"|cancelled: parallel|hook (error|blocked|denied)|blocked by .*hook"
+    r"|cancelled: parallel|hook (error|blocked|denied)|blocked by .*hook|tool permission request failed"
 )
 # Some runtimes report no status, and many tools return their errors as ordinary text.
 _READS_AS_FAILURE = re.compile(
@@ -57,6 +63,7 @@ _READS_AS_FAILURE = re.compile(
     r"unable to |failed\b|오류|실패)"
 )
 _SHELL_FAILURES = ("no such file or directory", "command not found", "permission denied")
+_ONLY_EXIT_CODE = re.compile(r"\s*((error: )?exit (code|status):? \d+)?\s*")
 _FOUND_NOTHING = re.compile(r"\b(no|not|none|nothing|0|zero|empty|null)\b|\[\]|없|못|0건")
 
 # Each starts at a digit, which lets the search skip other text quickly.
@@ -73,6 +80,7 @@ _IDENTIFIERS = re.compile(
 )
 _REMARKS = frozenset({"description", "timeout", "timeout_ms", "justification", "yield_time_ms", "max_output_tokens"})
 _SHORT = 400
+_SEARCHED_FOR_STATUS = 4000
 _ENDS_OF_SUCCESS = 300
 _ENDS_OF_FAILURE = 8000
 
@@ -84,35 +92,40 @@ def outcome_of(event: Event, facts: Facts) -> Outcome:
     name, nature = _nature_of(event.tool_name or "")
     if event.status not in (None, "ok", "error", "not_found") or nature == "ignored":
         return _IGNORED
-    if not event.arguments and event.result in (None, ""):
-        return _IGNORED  # A trace stripped of its text leaves nothing to compare.
+    failed = event.status in ("error", "not_found")
+    if not event.arguments and event.result in (None, ""):  # A trace stripped of its text leaves nothing to compare.
+        return Outcome("edit") if nature in ("edit", "write") and not failed else _IGNORED
     if nature == "wait":
         return Outcome("wait")
     if facts.commands and (polling := _polling(facts)):
         return polling
     call = call_digest(event)
-    failed = event.status in ("error", "not_found")
     if name == "read_file" and not failed and event.result is not None:
+        if any(map(_TASK_OUTPUT.search, facts.paths())):
+            return _IGNORED
         return Outcome("reading", call, (facts.result_hash or _digest(as_text(event.result)))[:12])
     text = result_text(event)
     start = text[:_SHORT].lower()
     if failed or _reads_as_failure(name, start):
         if _DECLINED.search(start):
             return _IGNORED
-        return Outcome("failure", call, _digest(name + _steady_failure(text, event, facts)))
-    if nature == "edit" or facts.tier == "irreversible" or event.writes or facts.paths("write", "delete"):
-        return Outcome("edit", call, _digest(_without_times(text, _ENDS_OF_SUCCESS)))
-    if event.result is None or (len(text) <= _SHORT and _UNFINISHED.search(start)):
+        is_blank = _ONLY_EXIT_CODE.fullmatch(start) is not None
+        return Outcome("failure", call, _digest(name + _steady_failure(text, event, facts)), is_blank)
+    if nature == "edit" or (name in ("write_file", "write") and "content" not in (event.arguments or {})):
+        return Outcome("edit")
+    if nature == "write" or facts.tier == "irreversible" or event.writes or facts.paths("write", "delete"):
+        return Outcome("write", call, _digest(_without_times(text, _ENDS_OF_SUCCESS)))
+    if event.result is None or _reads_as_unfinished(text):
         return _IGNORED
     return _success(name, call, _without_times(text, _ENDS_OF_SUCCESS), event, facts)
 
 
 def _success(name: str, call: str, text: str, event: Event, facts: Facts) -> Outcome:
-    if says_nothing_found(text):
+    if is_blank := says_nothing_found(text):
         # "No match for X" and "no match for Y" are one result. "X is shipped" and "Y is shipped" are two.
         text = _without_echoes(text, event, facts)
-    kind: Kind = "change" if facts.commands and facts.tier != "read" else "success"
-    return Outcome(kind, call, _digest(name + text) if text.strip() or kind != "change" else "")
+    kind: Kind = "program" if facts.commands and facts.tier != "read" else "success"
+    return Outcome(kind, call, _digest(name + text) if text.strip() or kind != "program" else "", is_blank)
 
 
 def result_text(event: Event) -> str:
@@ -147,7 +160,12 @@ def _digest(text: str) -> str:
 def _nature_of(tool_name: str) -> tuple[str, Kind]:
     """A tool's bare name, and the kind of its successes as far as that name tells."""
     name = tool_name.rpartition("__")[2].lower()
-    kinds: dict[Kind, re.Pattern[str]] = {"ignored": _BOOKKEEPING, "wait": _WAITING_TOOL, "edit": _CHANGING_TOOL}
+    kinds: dict[Kind, re.Pattern[str]] = {
+        "ignored": _BOOKKEEPING,
+        "wait": _WAITING_TOOL,
+        "edit": _EDITING_TOOL,
+        "write": _WRITING_TOOL,
+    }
     return name, next((kind for kind, pattern in kinds.items() if pattern.fullmatch(name)), "success")
 
 
@@ -161,6 +179,12 @@ def _reads_as_failure(name: str, start: str) -> bool:
     if _READS_AS_FAILURE.match(start):
         return True
     return name == "shell" and len(start) < _SHORT and start.rstrip().endswith(_SHELL_FAILURES)
+
+
+def _reads_as_unfinished(text: str) -> bool:
+    """In a long result such a word may be about anything, so there it has to be a status."""
+    pattern = _UNFINISHED if len(text) <= _SHORT else _UNFINISHED_FIELD
+    return pattern.search(text[:_SEARCHED_FOR_STATUS].lower()) is not None
 
 
 def _without_times(text: str, ends: int) -> str:

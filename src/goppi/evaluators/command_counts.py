@@ -71,11 +71,12 @@ def without_terminal_codes(text: str) -> str:
 
 
 _TALLY_LINE = re.compile(
-    r"^(?:=+ )?(?:no tests ran|\d+ (?:passed|failed|skipped|deselected|xfailed|xpassed|warnings?|errors?)\b.{0,200})"
+    r"^(?:=+ )?(?:no tests ran|[1-9]\d* (?:x?passed|x?failed|skipped|deselected|warnings?|errors?)\b.{0,200})"
     r" in [\d.]+s"  # pytest
     r"|^test result: .*"  # cargo
     r"|^ *Tests:? +\d+ (?:passed|failed|skipped|todo|total).*|^No test(?:s| files) found.*"  # Jest, Vitest
     r"|^No tests were found.*"  # CTest
+    r"|^\[INFO\] (?:No tests to run|Tests are skipped)\."  # Maven
     r"|^ +\d+ (?:passing \(\d+\w+\)|failing|pending)$",  # Mocha
     re.MULTILINE,
 )
@@ -104,10 +105,12 @@ _TOTAL_LINES = [
     for pattern in (
         r"TESTS=(?P<total>\d+) PASS=\d+ FAIL=(?P<failed>\d+) SKIP=(?P<skipped>\d+)",  # cocotb
         r"% tests passed, (?P<failed>\d+) tests failed out of (?P<total>\d+)",  # CTest
-        r"^(?P<total>\d+) examples?, (?P<failed>\d+) failures?(?:, (?P<skipped>\d+) pending)?",  # RSpec
-        r"Tests run: (?P<total>\d+), Failures: (?P<failed>\d+), Errors: (?P<errors>\d+), Skipped: (?P<skipped>\d+)$",
-        r"^ℹ tests (?P<total>\d+)\n(?:ℹ .*\n){0,3}?ℹ fail (?P<failed>\d+)\n"  # Node
-        r"(?:ℹ .*\n)?ℹ skipped (?P<skipped>\d+)",
+        r"^(?P<total>\d+) examples?, (?P<failed>\d+) failures?(?:, (?P<skipped>\d+) pending)?"  # RSpec
+        r"(?:, (?P<errors>\d+) errors? occurred)?",
+        r"Tests run: (?P<total>\d+), Failures: (?P<failed>\d+), Errors: (?P<errors>\d+), "  # Maven
+        r"Skipped: (?P<skipped>\d+)(?:, Flakes: \d+)?$",
+        r"^[ℹ#] tests (?P<total>\d+)\n(?:[ℹ#] .*\n){0,3}?[ℹ#] fail (?P<failed>\d+)\n"  # Node
+        r"[ℹ#] cancelled (?P<errors>\d+)\n[ℹ#] skipped (?P<skipped>\d+)\n[ℹ#] todo (?P<todo>\d+)",
     )
 ]
 
@@ -116,7 +119,7 @@ def _totals(text: str) -> Iterator[Counts]:
     for pattern in _TOTAL_LINES:
         for match in pattern.finditer(text):
             named = {name: int(count or 0) for name, count in match.groupdict().items()}
-            failed, skipped = named["failed"] + named.get("errors", 0), named.get("skipped", 0)
+            failed, skipped = named["failed"] + named.get("errors", 0), named.get("skipped", 0) + named.get("todo", 0)
             yield Counts(max(named["total"] - failed - skipped, 0), failed, skipped)
 
 
@@ -132,7 +135,8 @@ def _go(text: str) -> Counts | None:
 
 
 def _tap(text: str) -> Counts | None:
-    if not re.search(r"^1\.\.\d+( #.*)?$", text, re.MULTILINE):
+    """Node's TAP has a line for a suite whose tests were all skipped, so there its own summary counts instead."""
+    if not re.search(r"^1\.\.\d+( #.*)?$", text, re.MULTILINE) or "\n# cancelled " in text:
         return None
     lines = re.findall(r"^(not )?ok\b(.*)", text, re.MULTILINE)
     ran = [failed for failed, rest in lines if not re.search(r"# (skip|todo)", rest, re.IGNORECASE)]

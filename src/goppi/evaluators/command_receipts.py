@@ -7,11 +7,15 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from goppi.core.spec import fingerprint
 from goppi.core.storage import Store
 from goppi.core.verdicts import Verdict, VerdictName
 from goppi.evaluators.command_counts import Counts
 
 RECEIPT_VERSION = 1
+
+_RECENT, _EARLIER = "receipts", "earlier-receipts"
+_MOST_RECENT = 500
 
 
 class Subject(Struct, frozen=True):
@@ -58,9 +62,13 @@ class Receipts:
         self._store, self._id = store, evaluator_id
 
     def add(self, receipt: Receipt) -> None:
-        journal = self._store.journal("receipts", self._id)
-        with journal.locked():
-            journal.append(msgspec.json.encode(receipt), sync=True)
+        """A full journal takes the place of the earlier one. It is copied first, so a crash loses none of it."""
+        with self._store.exclusive(f"receipts-{fingerprint(self._id)}"):
+            if len(recent := self._lines(_RECENT)) >= _MOST_RECENT:
+                self._store.remove_journal(_EARLIER, self._id)
+                self._append(_EARLIER, *recent)
+                self._store.remove_journal(_RECENT, self._id)
+            self._append(_RECENT, msgspec.json.encode(receipt))
 
     def latest(self, subject: Subject | None = None) -> Receipt | None:
         """The last word on this subject, or on any."""
@@ -68,10 +76,18 @@ class Receipts:
         return next((each for each in self._newest_first(needle) if subject in (None, each.subject)), None)
 
     def _newest_first(self, needle: bytes) -> Iterator[Receipt]:
-        for line in reversed([line for line in self._store.journal("receipts", self._id).lines() if needle in line]):
+        for line in (line for kind in (_RECENT, _EARLIER) for line in reversed(self._lines(kind)) if needle in line):
             try:
                 receipt = msgspec.json.decode(line, type=Receipt)
             except msgspec.DecodeError:
                 continue  # It proves nothing, so the check runs again.
             if receipt.v == RECEIPT_VERSION:
                 yield receipt
+
+    def _lines(self, kind: str) -> list[bytes]:
+        return list(self._store.journal(kind, self._id).lines())
+
+    def _append(self, kind: str, *lines: bytes) -> None:
+        journal = self._store.journal(kind, self._id)
+        with journal.locked():
+            journal.append(*lines, sync=True)
