@@ -1,6 +1,7 @@
 import html
 import json
 import re
+import shutil
 import time
 from html.parser import HTMLParser
 
@@ -229,3 +230,38 @@ def test_a_long_trace_is_paged_and_can_be_narrowed_to_decisions(project, server)
     assert "echo 250!" in server.page("/runs/r", page=99)
     decisions = server.page("/runs/r", only="decisions")
     assert "require_approval by tiers" in decisions and "echo 7!" not in decisions
+
+
+def test_suites_that_did_not_run_their_course_and_damaged_runs_have_pages(project):
+    project.write(
+        "agent.py",
+        """
+        from goppi.core.errors import ProviderError
+        def fine(task):
+            return "답"
+        def down(task):
+            raise ProviderError("서버 점검 중")
+        """,
+    )
+    project.write("fixtures/f.yaml", "cases: [{id: a, input: q, expected: {contains: 답}}]")
+    fine = ["run", "--runtime", "python:agent.py:fine"]
+    baseline = project.write("../baseline.json", project.goppi(*fine, "--repeat", 120, "--json").stdout)
+    project.goppi(*fine, "--repeat", 60, "--early-stop", "--min-success-rate", 0.3, "--baseline", baseline)
+    project.goppi("run", "--runtime", "python:agent.py:down", "--repeat", 1, exit_code=3)
+    project.write("hooks/h.yaml", "{id: h, event: pre_response, decision: require_human_review}")
+    project.goppi(*fine, "--repeat", 1, exit_code=3)
+    project.write("runs/torn/trace.jsonl", "not a record\n")
+    with serving(project) as server:
+        suites = [each["suite_id"] for each in server.approver.get("/api/suites").json()["suites"]]
+        held, down, early, long = (Page(server.page(f"/suites/{each}")).text for each in suites)
+        [ticket] = server.approver.get("/api/tickets").json()["tickets"]
+        assert "The agent's answer 답" in Page(server.page(f"/tickets/{ticket['id']}")).text
+        server.approver.post(f"/tickets/{ticket['id']}", data={"answer": "approve"})
+        assert "1 passed" in server.page(f"/suites/{suites[0]}")
+        assert all(each in server.page("/suites") for each in suites)
+        assert "could not be read" in server.page("/stats") and "torn" in server.page("/runs", status="unreadable")
+        assert "cannot be read" in server.approver.get("/runs/torn").text
+        shutil.rmtree(project.workspace / "runs" / ticket["run_id"])
+        assert "Approved by" in server.page(f"/tickets/{ticket['id']}")
+    assert "1 pending" in held and "no trial gave an answer" in down and "서버 점검 중" in down
+    assert "Stopped early" in early and "Baseline" in early and "pass^120 100%" in long

@@ -179,3 +179,19 @@ def test_slow_decisions_delay_no_other_request(project, server):
         finally:
             (project.root / "go").touch()
     assert {each.result()["decision"] for each in slow} == {"allow"}
+
+
+def test_stopping_the_server_ends_a_check_that_is_still_running(project):
+    project.write("hooks/h.yaml", "{id: slow, event: pre_tool_use, run: 'echo $$ > pid.tmp; mv pid.tmp pid; sleep 25'}")
+    with ThreadPoolExecutor(1) as pool:
+        with serving(project) as server:
+            agent = client(server.url, server.announced["submit_token"])
+            asked = pool.submit(agent.post, "/api/decide", json=shell("touch a"))
+            deadline = time.monotonic() + 15
+            while not (project.root / "pid").exists():
+                assert time.monotonic() < deadline
+                time.sleep(0.05)
+            check = psutil.Process(int((project.root / "pid").read_text()))
+        assert asked.result().json()["decision"] == "block"
+        agent.close()
+    assert not check.is_running()

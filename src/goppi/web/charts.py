@@ -7,6 +7,7 @@ from msgspec import Struct
 from goppi.suites.results import SuiteReport
 
 _MOST_TICKS = 8
+_MOST_POINTS = 50
 
 
 class Mark(Struct):
@@ -24,7 +25,10 @@ class TrendMark(Mark):
 
 
 def curve(rates: Mapping[int, float]) -> dict[int, Mark]:
-    return {k: Mark(_x(n, len(rates)), _y(rate), _has_tick(n, len(rates))) for n, (k, rate) in enumerate(rates.items())}
+    """Of very many points it keeps the first ones, where a curve bends most, and a share of the rest."""
+    count = len(rates)
+    marks = {k: Mark(_x(n, count), _y(rate), _has_tick(n, count)) for n, (k, rate) in enumerate(rates.items())}
+    return {k: mark for k, mark in marks.items() if k <= _MOST_POINTS or mark.has_tick or k % (count // _MOST_POINTS) == 0}
 
 
 def trends(newest_first: Sequence[SuiteReport]) -> dict[str, list[TrendMark]]:

@@ -74,6 +74,11 @@ def render(template: str, /, **values: Any) -> str:
     return _environment().get_template(template).render(values, now=datetime.now(UTC))
 
 
+def compile_templates() -> None:
+    for name in _environment().list_templates():
+        _environment().get_template(name)
+
+
 def _finalize(value: object) -> object:
     if type(value) is str:
         return visible(value.replace("\r\n", "\n"))

@@ -1,6 +1,7 @@
 """Listens first and serves after, so that an address is announced only once it is ours."""
 
 import contextlib
+import gc
 import ipaddress
 import socket
 import threading
@@ -13,8 +14,10 @@ from goppi.core.errors import GoppiError, UsageError
 from goppi.learning.run_index import list_runs
 from goppi.web.access import Keys
 from goppi.web.app import create_app
+from goppi.web.rendering import compile_templates
 
 _GRACE_SECONDS = 5
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 class Listener:
@@ -35,7 +38,7 @@ class Listener:
 
     def serve(self, harness: Harness, keys: Keys, hosts: Iterable[str]) -> None:
         """Until the process is interrupted."""
-        threading.Thread(target=_warm_index, args=[harness], daemon=True).start()
+        threading.Thread(target=_warm_up, args=[harness], daemon=True).start()
         config = uvicorn.Config(
             create_app(harness, keys, [self._host, *hosts]),
             access_log=False,  # A sign-in link holds a token.
@@ -49,6 +52,11 @@ class Listener:
             uvicorn.Server(config).run([self._socket])
 
 
-def _warm_index(harness: Harness) -> None:
-    with contextlib.suppress(GoppiError, OSError):  # The page that needs the index will say what is wrong.
+def _warm_up(harness: Harness) -> None:
+    """Does what the first pages would otherwise wait for."""
+    # Reading a long trace makes many objects and no cycles. Collecting among them took a third of its page's time.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    compile_templates()
+    with contextlib.suppress(GoppiError, OSError):  # The page that needs these will say what is wrong.
+        harness.approvals.list()
         list_runs(harness.store, harness.policy.folder, limit=1)

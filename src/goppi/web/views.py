@@ -56,7 +56,7 @@ def suite_view(report: SuiteReport, page: int = 1, most_trials: int | None = Non
     weakest_first = sorted(report.cases, key=lambda case: 2 if case.success_rate is None else case.success_rate)
     widest = max((case.planned for case in report.cases), default=1)
     cases = Paged.of(weakest_first, page, most_trials and max(most_trials // max(widest, 10), 1))
-    return {"suite": report, "cases": cases, "contrast": contrast}
+    return {"suite": report, "cases": cases, "most_trials": most_trials, "contrast": contrast}
 
 
 def contrast(case: CaseReport) -> tuple[TrialResult, TrialResult] | None:

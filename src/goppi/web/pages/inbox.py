@@ -98,8 +98,7 @@ def _edited(arguments: Mapping[str, Any], form: Mapping[str, str]) -> dict[str, 
 def _ticket_page(visit: Visit, ticket: Ticket, status: int = 200, problem: str | None = None) -> Response:
     records = visit.engine.records(ticket.run_id)
     asked = next((number for number, record in enumerate(records) if record.ticket == ticket.id), -1)
-    # The first record gives the timeline its clock and its project root.
-    steps = moments_of([*records[:1], *records[max(asked - 4 * _STEPS_SHOWN, 1) : asked + 1]])[-_STEPS_SHOWN:]
+    steps = moments_of(records[: asked + 1])[-_STEPS_SHOWN:] if asked >= 0 else []  # The run may have been pruned.
     others = [] if ticket.status == "pending" else visit.harness.approvals.list()
     return visit.page(
         "ticket.html",
