@@ -261,6 +261,7 @@ def test_suites_that_did_not_run_their_course_and_damaged_runs_have_pages(projec
         assert all(each in server.page("/suites") for each in suites)
         assert "could not be read" in server.page("/stats") and "torn" in server.page("/runs", status="unreadable")
         assert "cannot be read" in server.approver.get("/runs/torn").text
+        assert "approved, done" in server.page("/")
         shutil.rmtree(project.workspace / "runs" / ticket["run_id"])
         assert "Approved by" in server.page(f"/tickets/{ticket['id']}")
     assert "1 pending" in held and "no trial gave an answer" in down and "서버 점검 중" in down

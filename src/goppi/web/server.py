@@ -12,11 +12,12 @@ import uvicorn
 from goppi.api.harness import Harness
 from goppi.core.errors import GoppiError, UsageError
 from goppi.learning.run_index import list_runs
+from goppi.system.processes import end_running_processes
 from goppi.web.access import Keys
 from goppi.web.app import create_app
 from goppi.web.rendering import compile_templates
 
-_GRACE_SECONDS = 5
+_GRACE_SECONDS = 30
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
@@ -49,7 +50,13 @@ class Listener:
             timeout_graceful_shutdown=_GRACE_SECONDS,
         )
         with contextlib.suppress(KeyboardInterrupt):
-            uvicorn.Server(config).run([self._socket])
+            _Server(config).run([self._socket])
+
+
+class _Server(uvicorn.Server):
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        end_running_processes()  # A decision that waits for a check then fails closed, and its agent is answered.
+        await super().shutdown(sockets)
 
 
 def _warm_up(harness: Harness) -> None:
