@@ -219,7 +219,9 @@ def test_workflow_steps_and_critique_rounds_are_shown(project):
     agents = ["--runtime", "python:agents.py:review", "--fixer", "python:agents.py:fix"]
     fixer = project.json("critique", "app.py", *agents)["rounds"][0]["fix"]["run_id"]
     with serving(project) as server:
-        assert re.search(r"1 one .*?passed one: pass 2 two .*?failed", Page(server.page(f"/runs/{workflow['run_id']}")).text)
+        assert re.search(
+            r"1 one .*?passed one: pass 2 two .*?failed", Page(server.page(f"/runs/{workflow['run_id']}")).text
+        )
         for path in ("/critiques", f"/runs/{fixer}"):
             assert re.search(r"Round 1 .*음수를 받습니다.* Round 2 1 file clean", Page(server.page(path)).text)
 

@@ -28,7 +28,9 @@ def curve(rates: Mapping[int, float]) -> dict[int, Mark]:
     """Of very many points it keeps the first ones, where a curve bends most, and a share of the rest."""
     count = len(rates)
     marks = {k: Mark(_x(n, count), _y(rate), _has_tick(n, count)) for n, (k, rate) in enumerate(rates.items())}
-    return {k: mark for k, mark in marks.items() if k <= _MOST_POINTS or mark.has_tick or k % (count // _MOST_POINTS) == 0}
+    return {
+        k: mark for k, mark in marks.items() if k <= _MOST_POINTS or mark.has_tick or k % (count // _MOST_POINTS) == 0
+    }
 
 
 def trends(newest_first: Sequence[SuiteReport]) -> dict[str, list[TrendMark]]:
