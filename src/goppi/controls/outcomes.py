@@ -45,7 +45,8 @@ _WRITING_TOOL = re.compile(
 )
 _POLLING_COMMAND = re.compile(
     r"(sleep|wait|watch|jobs|ps|pgrep|squeue|sacct|qstat|bjobs|nvidia-smi|gh (run|pr checks)|glab ci"
-    r"|kubectl (get|logs|rollout|wait)|docker (compose )?(ps|logs)|tmux capture-pane|tail .*\.(log|out)|.*/tasks/\S+\.output)( |$)"
+    r"|kubectl (get|logs|rollout|wait)|docker (compose )?(ps|logs)|tmux capture-pane|tail .*\.(log|out)"
+    r"|.*/tasks/\S+\.output)( |$)"
 )
 _TASK_OUTPUT = re.compile(r"/tasks/\S+\.output$")
 """Where Claude Code keeps what a background command has printed so far."""

@@ -1,7 +1,6 @@
 """Finds the files that changed since the last prompt, whichever program changed them."""
 
 import os
-import zlib
 
 import msgspec
 
@@ -16,6 +15,7 @@ from goppi.core.storage import Store
 
 SNAPSHOT_FILE = "files.snapshot"
 
+_SNAPSHOT_VERSION = 2
 _MOST_RECORDED = 200
 
 
@@ -53,7 +53,7 @@ class Changes:
     def gather(self, event: Event, facts: Facts, state: RunState, root: str) -> None:
         """Notes how the project stands at a prompt or a run's start, and fills `facts.changed` for a hook that asks."""
         if event.event == "on_user_prompt" or state.start is None:
-            snapshot = _Snapshot(1, self._watched(), self._signatures(root))
+            snapshot = _Snapshot(_SNAPSHOT_VERSION, self._watched(), self._signatures(root))
             self._store.write_file(event.run_id, SNAPSHOT_FILE, msgspec.msgpack.encode(snapshot))
         elif any(event.event in events and may_match(event, facts, state) for events, may_match in self._askers):
             self._compare(event, facts, root)
@@ -62,7 +62,7 @@ class Changes:
         stored = self._store.read_file(event.run_id, SNAPSHOT_FILE)
         snapshot = msgspec.msgpack.decode(stored, type=_Snapshot) if stored else None
         # A hook added in mid-turn has nothing to compare with, so every file that it watches counts as changed.
-        before = snapshot.files if snapshot and snapshot.v == 1 else {}
+        before = snapshot.files if snapshot and snapshot.v == _SNAPSHOT_VERSION else {}
         now = self._signatures(root)
         if snapshot and snapshot.globs != self._watched():
             before = {name: value for name, value in before.items() if name in now}
@@ -85,14 +85,20 @@ class Changes:
         from goppi.evaluators.command_files import Coverage, name_test, signature
         from goppi.system.project_files import project_files
 
-        names = filter(Coverage(root, str(self._policy.folder), None, ()).includes, project_files(root))
-        if (globs := self._watched()) is not None:
-            names = filter(name_test(globs), names)
+        globs, names = self._watched(), project_files(root)
+        watched = names if globs is None else filter(name_test(globs), names)
+        names = list(filter(Coverage(root, str(self._policy.folder), None, ()).includes, watched))
+        if not names:
+            return {}
         signatures = {}
-        for name in names:
-            try:
-                status = os.lstat(f"{root}/{name}")
-            except OSError:
-                continue
-            signatures[os.fsencode(name)] = zlib.crc32(b"%d %d %d %d" % signature(status))
+        folder = os.open(root, os.O_RDONLY)  # Resolving the root for each file would take a third of the time.
+        try:
+            for name in os.fsencode("\0".join(names)).split(b"\0"):
+                try:
+                    # Python salts the hash of text, not that of numbers.
+                    signatures[name] = hash(signature(os.lstat(name, dir_fd=folder)))
+                except OSError:
+                    continue
+        finally:
+            os.close(folder)
         return signatures

@@ -46,8 +46,10 @@ def file_digest(path: str) -> str | None:
     blob = hashlib.sha1(b"blob %d\0" % status.st_size, usedforsecurity=False)
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        while chunk := os.read(descriptor, min(status.st_size + 1, 1 << 20)):
+        left = status.st_size
+        while left > 0 and (chunk := os.read(descriptor, min(left, 1 << 20))):
             blob.update(chunk)
+            left -= len(chunk)
     finally:
         os.close(descriptor)
     digest = f"{'100755' if status.st_mode & stat.S_IXUSR else '100644'} {blob.hexdigest()}"

@@ -46,7 +46,8 @@ class Execution:
 
     def execute(self, options: Mapping[str, str | None]) -> None:
         steps = self._plan.steps
-        detail = {"workflow": self._plan.workflow.id, "steps": [step.id for step in steps], **options}
+        checks = [name for step in steps for name in step.checks]
+        detail = {"workflow": self._plan.workflow.id, "steps": [step.id for step in steps], "checks": checks, **options}
         opening = self._run.emit("on_run_start", detail=detail)
         work = Work() if opening.proceeds else _refused(opening)
         # An input that no step will write is missing now, so nothing is spent on the steps ahead of its reader.

@@ -58,6 +58,11 @@ class Step(CommandCheck, kw_only=True):
     def attempts(self) -> int:
         return self.max_attempts or (DEFAULT_ATTEMPTS if self.on_failure == "retry" else 1)
 
+    @property
+    def checks(self) -> list[str]:
+        """What gives a verdict on the step: its own command, and its evaluators."""
+        return [self.id, *self.evaluators] if self.run else self.evaluators
+
     def writes(self, path: str) -> bool:
         return any(path == output.path or path.startswith(f"{output.path}/") for output in self.outputs)
 
