@@ -1,7 +1,8 @@
 """How fast `goppi serve` answers with 10,000 runs stored, and opens a trace of 10,000 events.
 
 The example workspace is run once (1,023 trials), and that suite is copied with its runs until there are ten. There are
-also 500 tickets, of which 100 wait. Times are wall time over loopback HTTP, with the whole body read.
+also 500 tickets, of which 100 wait. Times are wall time over loopback HTTP, with the whole body read. The server's
+mean CPU time for a request is beside them, to tell a slow page from a busy machine.
 """
 
 import contextlib
@@ -17,6 +18,7 @@ import time
 from pathlib import Path
 
 import httpx
+import psutil
 from playwright.sync_api import sync_playwright
 
 import goppi
@@ -88,9 +90,14 @@ def milliseconds(action):
 
 
 def measure(name, action, target=None, count=REQUESTS):
+    [server] = [each for each in psutil.Process().children() if "serve" in each.cmdline()]
+    before = sum(server.cpu_times()[:2])
     first, *later = [milliseconds(action) for _ in range(count + 1)]
+    cpu = (sum(server.cpu_times()[:2]) - before) * 1000 / (count + 1)
     verdict = "" if target is None else f"{'met' if max(first, *later) < target else 'MISSED'} ({target} ms)"
-    print(f"{name:<34}{first:>8.0f}{statistics.median(later):>8.1f}{max(later):>8.0f}  {verdict}", flush=True)
+    print(
+        f"{name:<34}{first:>8.0f}{statistics.median(later):>8.1f}{max(later):>8.0f}{cpu:>8.1f}  {verdict}", flush=True
+    )
 
 
 def main(workspace):
@@ -122,7 +129,7 @@ def main(workspace):
         began = time.perf_counter()
         total = person.get("/api/runs").json()["total"]
         print(f"{total:,} runs. Starting, and indexing them for the first time: {time.perf_counter() - began:.1f} s\n")
-        print(f"{'ms':<34}{'first':>8}{'median':>8}{'worst':>8}  target, for the slowest of all")
+        print(f"{'ms':<34}{'first':>8}{'median':>8}{'worst':>8}{'CPU':>8}  target, for the slowest of all")
         for name, path in pages.items():
             measure(name, lambda path=path: person.get(path).raise_for_status(), PAGE_TARGET_MS)
         measure("trace of 10,000 events", lambda: person.get("/runs/long").raise_for_status(), TRACE_TARGET_MS)

@@ -68,8 +68,8 @@ def test_what_an_agent_wrote_is_text_in_every_page_and_report(project, tmp_path)
         server.decide(call(MARKUP, **{MARKUP: MARKUP}) | common | {"event": "post_tool_use", "result": MARKUP})
         ticket = server.decide(call("write_file", path="note.md", content=f"{MARKUP}\n\u202eok") | common)["ticket"]
         pages = crawl(server)
-    for name, subject, exit_code in (("run.html", MARKUP, 0), ("suite.html", "latest", 1)):
-        project.goppi("report", subject, "--html", tmp_path / name, exit_code=exit_code)
+    for name, subject in (("run.html", MARKUP), ("suite.html", "latest")):
+        project.goppi("report", subject, "--html", tmp_path / name)
         pages[name] = Page((tmp_path / name).read_text(encoding="utf-8"))
     for page in pages.values():
         page.assert_inert()
