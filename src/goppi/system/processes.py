@@ -60,9 +60,12 @@ def run_process(
             start_new_session=True,
         )
         _running.add(process.pid)
+        exit_code = None
         try:
             exit_code = _wait_until(process, timeout, until) if until else _wait(process, timeout)
         finally:
+            if exit_code is None:
+                _end_descendants(process.pid)
             _end_group(process.pid)
             process.wait()
         return Finished(exit_code, _tail(out), _tail(err))
@@ -86,6 +89,16 @@ def _wait_until(process: subprocess.Popen[bytes], timeout: float | None, until: 
     while (exit_code := _wait(process, 0.1)) is None and time.monotonic() < deadline and not until():
         pass
     return exit_code
+
+
+def _end_descendants(pid: int) -> None:
+    """Some leave the group: `timeout`, `setsid` and a shell with job control each start one of their own."""
+    import psutil
+
+    with contextlib.suppress(psutil.Error):
+        for child in psutil.Process(pid).children(recursive=True):
+            with contextlib.suppress(psutil.Error):
+                child.kill()
 
 
 def _end_group(group: int) -> None:
