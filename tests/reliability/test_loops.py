@@ -112,6 +112,10 @@ def test_edit_test_edit_is_no_loop_but_making_the_same_edit_again_is(project):
         lambda n: [("shell", {"command": "make"}, "The user doesn't want to proceed with this tool use.", "error")],
         lambda n: [("TodoWrite", {"todos": []}, "Saved.", "ok")],
         lambda n: [("Grep", {}, None, "ok")],
+        lambda n: [
+            ("shell", {"command": f"python - <<'E'\nfind().write_text('{n}')\nprint('ok')\nE"}, "ok", "ok"),
+            ("shell", {"command": "pytest"}, "1 failed", "error"),
+        ],
         lambda n: [("edit_file", {}, None, "ok"), ("shell", {"command": "pytest"}, "1 failed", "error")],
         lambda n: [("Edit", {"file_path": "/a.py"}, "Updated.", "ok"), ("shell", {"command": "ls"}, "a.py", "ok")],
         lambda n: [
@@ -289,3 +293,24 @@ def test_a_replay_finds_the_loop_in_an_imported_session(project, is_one_reply):
     path = project.write("../s.jsonl", transcript(*([calls] if is_one_reply else ([call] for call in calls))))
     project.goppi("import", "claude-code", path)
     assert ("stuck_loop" in project.goppi("replay", "--json", exit_code=None).stdout) != is_one_reply
+
+
+def test_a_replay_leaves_codex_alone_while_it_explores_and_stops_it_when_it_does_not(project):
+    def rollout(name, commands):
+        rows = [("session_meta", {"id": name, "cwd": "/project"})]
+        for number, (command, exit_code, output) in enumerate(commands):
+            call = {"name": "exec_command", "call_id": f"c{number}", "arguments": json.dumps({"cmd": command})}
+            text = f"Chunk ID: {number}\nWall time: 0.{number} seconds\nProcess exited with code {exit_code}\nOutput:\n"
+            rows += [
+                ("response_item", {"type": "function_call", **call}),
+                ("response_item", {"type": "function_call_output", "call_id": f"c{number}", "output": text + output}),
+            ]
+        lines = (json.dumps({"timestamp": "2027-01-01T10:00:00Z", "type": kind, "payload": row}) for kind, row in rows)
+        return project.write(f"../{name}.jsonl", "\n".join(lines))
+
+    misses = [(f"rg -n name{number} src", 1, "") for number in range(12)]
+    reads = [(f"sed -n 1,200p src/f{number}.py", 0, f"def f{number}(): pass") for number in range(12)]
+    exploring = itertools.chain.from_iterable(zip(misses, reads, strict=True))
+    project.goppi("import", "codex", rollout("exploring", exploring), rollout("stuck", misses))
+    stops = {run["run_id"]: run["stopped_by"] for run in project.json("replay", exit_code=None)["runs"]}
+    assert stops == {"exploring": None, "stuck": "stuck_loop"}

@@ -47,6 +47,7 @@ def test_a_git_pack_stays_at_its_commit_and_is_fetched_once(project, tmp_path):
         decision_with(project, f"extends: ['git+file://{source}@{'0' * 40}']")
     settings = f"extends: ['git+file://{source}@{commit}#subdirectory=base']"
     assert decision_with(project, settings) == "block"
+    assert decision_with(project, settings.replace("git+file://", "")) == "block"
     shutil.rmtree(source)
     assert decision_with(project, settings) == "block"
 

@@ -50,6 +50,8 @@ _POLLING_COMMAND = re.compile(
 )
 _TASK_OUTPUT = re.compile(r"/tasks/\S+\.output$")
 """Where Claude Code keeps what a background command has printed so far."""
+_SCRIPT_THAT_WRITES = re.compile(r"\.write(_text|_bytes|lines|File|FileSync)?\(")
+"""Agents also edit with an inline script, whose target the shell analysis cannot always name."""
 _UNDER_WAY = r"running|pending|queued|in[ _-]progress|waiting|processing|building|starting|provisioning|deploying"
 _UNFINISHED = re.compile(rf"\b({_UNDER_WAY}|not (yet )?(ready|finished))\b|(진행|대기|실행|처리) ?중")
 _UNFINISHED_FIELD = re.compile(rf"(status|state|phase)\W{{1,6}}({_UNDER_WAY})\b")
@@ -114,7 +116,7 @@ def outcome_of(event: Event, facts: Facts) -> Outcome:
         return Outcome("failure", call, _digest(name + _steady_failure(text, event, facts)), is_blank)
     if nature == "edit" or (name in ("write_file", "write") and "content" not in (event.arguments or {})):
         return Outcome("edit")
-    if nature == "write" or facts.tier == "irreversible" or event.writes or facts.paths("write", "delete"):
+    if nature == "write" or _changes_something(event, facts):
         return Outcome("write", call, _digest(_without_times(text, _ENDS_OF_SUCCESS)))
     if event.result is None or _reads_as_unfinished(text):
         return _IGNORED
@@ -174,6 +176,13 @@ def _polling(facts: Facts) -> Outcome | None:
     if not any(_POLLING_COMMAND.match(" ".join(words[:6])) for words in facts.commands):
         return None
     return Outcome("wait") if all(words[:1] in (["sleep"], ["echo"]) for words in facts.commands) else _IGNORED
+
+
+def _changes_something(event: Event, facts: Facts) -> bool:
+    if facts.tier == "irreversible" or event.writes or facts.paths("write", "delete"):
+        return True
+    command = (event.arguments or {}).get("command")
+    return facts.tier != "read" and isinstance(command, str) and _SCRIPT_THAT_WRITES.search(command) is not None
 
 
 def _reads_as_failure(name: str, start: str) -> bool:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from goppi.core.errors import UsageError
 
-_GIT_URL = re.compile(r"git\+|(https?|ssh|git|file)://|[\w.-]+@[\w.-]+:")
+_GIT_URL = re.compile(r"git\+|(https?|ssh|git|file)://|[\w.-]+@[\w.-]+:|/.*[@#][0-9a-f]{40}")
 _PINNED = re.compile(
     r"(?:git\+)?(?P<url>[^-].*)[@#](?P<commit>[0-9a-f]{40}|[0-9a-f]{64})(?:[#&]subdirectory=(?P<folder>.+))?"
 )
