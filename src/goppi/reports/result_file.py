@@ -60,6 +60,8 @@ def required_checks(evaluation: Evaluation, records: Sequence[Record], state: Ru
         for name in hook.evaluators
     }
     for record in records:
+        if record.event == "on_run_start" and "workflow" in (detail := record.detail or {}):
+            latest = {("workflow", name): None for name in detail.get("checks", ())} | latest
         for hook_id, verdicts in record.facts.verdicts.items():
             latest |= {(hook_id, verdict.evaluator): verdict for verdict in verdicts}
     expected = [

@@ -11,7 +11,7 @@ from goppi.core.records import Record
 from goppi.core.state import RunState
 from goppi.engine.engine import Engine
 from goppi.engine.stop_report import StopReport
-from goppi.reports.result_file import Check, required_checks, stop_of
+from goppi.reports.result_file import Check, required_checks, result_markdown, stop_of
 from goppi.suites.ending import add_figures, interventions
 from goppi.suites.grading import Outcome, outcome_of_checks, refused
 from goppi.suites.playing import waiting
@@ -71,6 +71,13 @@ def run_report(engine: Engine, run_id: str) -> RunReport:
         never_fired=[use.hook_id for use in controls if not use.fired],
         stop_report=stop_of(records, state),
     )
+
+
+def write_result(engine: Engine, run_id: str) -> None:
+    """For a run that a host or the user's own code drives, so that its trace is all there is."""
+    records, state = engine.records(run_id), engine.state(run_id)
+    text = result_markdown(_from_trace(run_id, records, state), records, state, engine.policy)
+    engine.store.write_file(run_id, "result.md", text.encode())
 
 
 def control_uses(engine: Engine, records: Sequence[Record]) -> list[ControlUse]:
