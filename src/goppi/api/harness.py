@@ -29,7 +29,7 @@ class Harness:
         self.place, self._environ, self._trusted = place, environ, trusted
         self.policy = load_policy(place, trusted=trusted, environ=environ)
         self.store = store or open_store(self.policy, environ)
-        self.engine = Engine(self.policy, self.store)
+        self.engine = Engine(self.policy, self.store, write_result=_write_result)
         self.approvals = Approvals(self.engine)
 
     @classmethod
@@ -90,3 +90,9 @@ class Harness:
             return self.engine.decide(read_event(as_plain(event)), Caller(environ=self._environ))
         except UsageError as error:
             return Decision(decision="block", reason=str(error), code="invalid_event")
+
+
+def _write_result(engine: Engine, run_id: str) -> None:
+    from goppi.reports.run_report import write_result
+
+    write_result(engine, run_id)

@@ -37,6 +37,8 @@ class Aftermath:
                 self._tend_tickets(question, answer)
             except Exception as error:  # The decision is stored, so it has to be the one that the caller hears.
                 warn(f"Ticket {record.ticket} could not be tidied up: {error}")
+        if answer.is_stored and not terms and not question.is_stopped:  # A trial's result is its suite's to write.
+            self._renew_result(record)
         uses_stub = terms and event.event == "pre_tool_use" and (record.went_ahead or record.code == "stubbed")
         return Decision(
             decision=record.decision,
@@ -59,6 +61,16 @@ class Aftermath:
                         binding.control.copy(record)
             except OSError as error:
                 warn(f"{binding.hook.at}: the trace could not be copied: {error}")
+
+    def _renew_result(self, record: Record) -> None:
+        """A host's session may stay open for days, so a checked answer and a stop do not wait for its end."""
+        is_checked = record.event == "pre_response" and record.facts.verdicts
+        is_due = record.event == "on_run_end" or record.decision == "stop_and_report" or is_checked
+        if is_due and self._engine.write_result:
+            try:
+                self._engine.write_result(self._engine, record.run_id)
+            except Exception as error:  # The decision is stored, so it has to be the one that the caller hears.
+                warn(f"The result.md of run {record.run_id} could not be written: {error}")
 
     def _tend_tickets(self, question: Question, answer: Answer) -> None:
         engine, record = self._engine, answer.records[-1]

@@ -49,10 +49,16 @@ class Engine:
     """Safe to share among threads, and any number of processes may decide on one run at once."""
 
     def __init__(
-        self, policy: Policy, store: Store, *, clock: Callable[[], datetime] | None = None, quiet: bool = False
+        self,
+        policy: Policy,
+        store: Store,
+        *,
+        clock: Callable[[], datetime] | None = None,
+        quiet: bool = False,
+        write_result: Callable[["Engine", str], None] | None = None,
     ) -> None:
-        """A `quiet` engine sends no notification and copies no trace."""
-        self.policy, self.store = policy, store
+        """A `quiet` engine sends no notification and copies no trace. `write_result` renews a run's result.md."""
+        self.policy, self.store, self.write_result = policy, store, write_result
         self.clock = clock or functools.partial(datetime.now, UTC)
         self.evaluators = Evaluators(policy, store)
         self.finder = FactFinder(policy)
