@@ -60,6 +60,11 @@ async function poll(isFirst) {
   setTimeout(poll, POLL_MILLISECONDS, false);
 }
 
+function revealSection() {
+  const section = document.querySelector(".side [aria-current]");
+  section?.parentNode.scrollTo({ left: section.offsetLeft - innerWidth / 2 });
+}
+
 // By position and not by letter, so that the keys also work while a Korean input method is on.
 document.addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey || event.target.closest("input, textarea, select")) return;
@@ -85,6 +90,4 @@ document.addEventListener("input", (event) => {
 
 showTimes();
 setInterval(showTimes, 1000);
-const section = document.querySelector(".side [aria-current]");
-section?.parentNode.scrollTo({ left: section.offsetLeft - innerWidth / 2 });
-if (document.getElementById("waiting-count")) poll(true);
+if (document.getElementById("waiting-count")) poll(true).then(revealSection);
