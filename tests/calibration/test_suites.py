@@ -43,7 +43,7 @@ def test_a_suite_shows_the_corrected_rate_for_this_version_only(judged):
     before = judged.json(*RUN, "--repeat", 100, exit_code=1)
     assert (before["success_rate"], before["corrected"]) == (0.6, [])
     assert calibrate(judged)["false_pass_rate"] == 0.2
-    [corrected] = judged.json("report", before["suite_id"], exit_code=1)["corrected"]
+    [corrected] = judged.json("report", before["suite_id"])["corrected"]
     assert corrected["success_rate"] == pytest.approx(0.5)
     assert corrected["interval"][1] - corrected["interval"][0] > before["interval"][1] - before["interval"][0]
     assert "Corrected for the errors of quality: 50.0%" in judged.goppi(*RUN, "--repeat", 10, exit_code=1).stdout
@@ -131,5 +131,5 @@ def test_a_persons_verdict_updates_the_trial_and_its_suite(judged, where):
     assert waiting["counts"]["pending"] == 2
     for verdict, trial in zip(("reject", "approve"), waiting["cases"][0]["trials"], strict=True):
         judged.goppi("approvals", verdict, trial["ticket"])
-    report = judged.json("report", waiting["suite_id"], exit_code=1)
+    report = judged.json("report", waiting["suite_id"])
     assert [trial["status"] for trial in report["cases"][0]["trials"]] == ["failed", "passed"]
