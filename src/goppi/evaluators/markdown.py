@@ -11,7 +11,9 @@ if TYPE_CHECKING:
 
 _FRONTMATTER = re.compile(r"---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$\n?", re.DOTALL | re.MULTILINE)
 # Models often write a heading as bold text or as a lone label.
-_LABEL = re.compile(r"(?:\*\*|__)([^*_\n]{1,80})(?:\*\*|__)[ \t]*(?::|$|(?<=:\*\*)|(?<=:\*\* ))|([^:\n]{1,40}):[ \t]*$")
+_BOLD_LABEL = r"(?:\*\*|__)([^*_\n]{1,80})(?:\*\*|__)[ \t]*(?::|$|(?<=:\*\*)|(?<=:\*\* ))"
+_LONE_LABEL = r"([^:\s]{1,30}(?: [^:\s]{1,30}){0,2}) ?:[ \t]*$"  # With more than three words it is a sentence.
+_LABEL = re.compile(f"{_BOLD_LABEL}|{_LONE_LABEL}")
 _CODE_SPAN = re.compile(r"`[^`\n]+`")
 _LABEL_LEVEL = 7
 _SHELLS = ("", "sh", "bash", "zsh", "shell", "console")

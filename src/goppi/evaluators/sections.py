@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from goppi.evaluators.markdown import blocks_of, unfenced
 from goppi.evaluators.subjects import normalised
 
-SOURCE_HEADINGS = ("source", "reference", "citation", "bibliography", "works cited", "출처", "참고 문헌", "참고 자료")
+_SOURCE_HEADINGS = ("source", "reference", "citation", "bibliography", "works cited", "출처", "참고 문헌", "참고 자료")
 CHANGE_HEADINGS = (
     *("change summary", "summary of changes", "rewrite summary", "changes", "changelog", "what changed"),
     *("변경 요약", "변경 사항", "변경 내용", "변경 내역", "수정 요약", "수정 사항", "수정 내용", "재작성 요약"),
@@ -31,11 +31,15 @@ _SAME_SECTION: tuple[tuple[str, ...], ...] = (
     ("result", "finding", "결과"),
     ("analysis", "분석"),
     SUMMARY_HEADINGS,
-    SOURCE_HEADINGS,
+    _SOURCE_HEADINGS,
     CHANGE_HEADINGS,
 )
 
 _NOT_A_WORD = re.compile(r"[\W_]+")
+_AND = re.compile(r"\band\b|[&/(),·]|및|[와과] ", re.IGNORECASE)
+_QUALIFIER = re.compile(
+    r"\b(?:\d+개?|key|main|primary|secondary|data|list|of|used|consulted|주요|목록|근거|사용한|인용|1차)\b"
+)
 
 
 def words_of(title: str) -> str:
@@ -58,6 +62,14 @@ def _pattern(names: tuple[str, ...]) -> re.Pattern[str]:
 
 def is_titled(title: str, names: tuple[str, ...]) -> bool:
     return _pattern(names).search(words_of(title)) is not None
+
+
+@functools.lru_cache(maxsize=256)
+def is_source_heading(title: str) -> bool:
+    """Stricter than `is_titled`, since each item below counts as a source, and those of "Energy sources" are none."""
+    parts = [words_of(part) for part in _AND.split(title)]
+    names = (name for part in parts for name in (part, _QUALIFIER.sub("", part)))
+    return any(_GROUP_OF.get(_stem(name)) is _SOURCE_HEADINGS for name in names)
 
 
 def names_of(section: str, aliases: Mapping[str, Sequence[str]]) -> tuple[str, ...]:

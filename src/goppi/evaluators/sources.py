@@ -6,13 +6,16 @@ from urllib.parse import unquote
 
 from msgspec import Struct
 
+from goppi.core.spec import fingerprint
 from goppi.evaluators.markdown import Block, blocks_of, unfenced
-from goppi.evaluators.sections import SOURCE_HEADINGS, is_titled, words_of
+from goppi.evaluators.sections import is_source_heading, words_of
 
+_HASHED_ADDRESSES = 2000
 _ADDRESS = re.compile(
     r"""https?://[^\s<>"`|\\\[\]{}“”‘’「」，。]+|\b10\.\d{4,9}/[^\s<>"`|\\\[\]{}]+|\barxiv:[ ]?\d{4}\.\d{4,5}""",
     re.IGNORECASE,
 )
+_BETWEEN_ADDRESSES = re.compile(r"[,;](?=https?://)")
 _FILE_LINK = re.compile(r"(?<!!)\[[^\[\]\n]{1,300}\]\(<?([^()\s<>#:]+)(?:#[^()\s]*)?>?\)")
 _FILE_NAME = re.compile(r"(?<![\w./-])[\w./-]{1,200}\.(?:md|txt|pdf|html?|csv|jsonl?|ya?ml|docx|xlsx)\b")
 _IMAGE = re.compile(r"!\[[^\[\]\n]{0,300}\]\([^()\s]*\)")
@@ -52,7 +55,17 @@ def address_key(address: str) -> str:
 
 def addresses_in(text: str) -> list[str]:
     """Web addresses, DOIs and arXiv ids, without the punctuation around them."""
-    return [_trimmed(address) for address in _ADDRESS.findall(text)]
+    return [_trimmed(address) for address in _ADDRESS.findall(_BETWEEN_ADDRESSES.sub(" ", text))]
+
+
+def address_hash(key: str) -> str:
+    return fingerprint(key)[:12]
+
+
+def hashed_addresses(text: str) -> list[str]:
+    """Small enough to keep in a record whose text is cut, and free of any secret in an address."""
+    addresses = addresses_in(text.replace("\\/", "/"))  # As some servers write JSON.
+    return list(dict.fromkeys(address_hash(address_key(each)) for each in addresses[:_HASHED_ADDRESSES]))
 
 
 def _trimmed(address: str) -> str:
@@ -79,8 +92,7 @@ def cited_sources(text: str) -> list[Source]:
 
 
 def lists_sources(block: Block) -> bool:
-    title = block.under[-1] if block.under else ""
-    return len(title) <= 30 and is_titled(title, SOURCE_HEADINGS)
+    return bool(block.under) and is_source_heading(block.under[-1])
 
 
 def _sources_in(block: Block) -> list[Source]:
