@@ -102,7 +102,14 @@ def test_the_uncommitted_change_goes_to_the_judge_masked_and_numbered(project):
     assert "untouched" not in material and "a1B2" not in material
 
 
+def test_text_in_another_encoding_is_reviewed(app):
+    (app.root / "app.py").write_bytes("# 한글 HIGH bug\n".encode("cp949"))
+    assert app.json("critique", "app.py", *REVIEW, exit_code=1)["rounds"][0]["skipped"] == []
+
+
 def test_bad_usage(app):
+    app.write("../huge.txt", "a" * 400_001)
+    assert "huge.txt has more than" in app.goppi("critique", "huge.txt", *REVIEW, exit_code=2).stderr
     assert "There is no reviewer" in app.goppi("critique", "app.py", exit_code=2).stderr
     assert "does not exist" in app.goppi("critique", "gone.py", *REVIEW, exit_code=2).stderr
     assert "Name the files" in app.goppi("critique", *REVIEW, exit_code=2).stderr

@@ -91,7 +91,7 @@ def _show_round(current: "Round") -> None:
     for finding in current.findings:
         say(f"  {finding}", fg=_COLOURS.get(finding.severity))
     if current.skipped:
-        say(f"  Not reviewed, as they are links or not UTF-8 text: {', '.join(current.skipped)}")
+        say(f"  Not reviewed, as they are links or binary files: {', '.join(current.skipped)}")
     if current.error:
         say(f"  {current.error}", fg="red")
 

@@ -60,9 +60,10 @@ class Critic:
         max_rounds: int = 5,
         max_cost: float | None = None,
     ) -> None:
-        self._subject, self._reviewer, self._fixer, self._focus = subject, reviewer, fixer, focus
+        self._subject, self._reviewer, self._fixer = subject, reviewer, fixer
         self._max_rounds, self._max_cost = max_rounds, max_cost
         self._masker = Masker()
+        self._focus = list(map(self._masker.text, focus))
         self._costs: list[float | None] = []
 
     def run(self, on_round: Callable[[Round], None] = lambda _: None) -> Critique:

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from goppi.core.errors import ConfigError, UsageError
+from goppi.core.errors import UsageError
 from goppi.evaluators.adversary import numbered
-from goppi.system.files import read_text
+from goppi.evaluators.judges import MAX_JUDGED_CHARACTERS
 from goppi.system.processes import Finished, run_process
 
 MAX_FILES = 500
@@ -22,7 +22,7 @@ class Snapshot(Struct):
     texts: dict[str, str]
     """By path from the project root, with numbered lines."""
     skipped: list[str]
-    """Files that are not UTF-8 text, and links."""
+    """Binary files and links."""
 
 
 class Subject:
@@ -67,12 +67,20 @@ class Subject:
         return sorted(file for file in visible if file.is_file())
 
     def _whole(self, name: str) -> str | None:
+        """Text in another encoding is reviewed as far as it can be read: to skip it could make a round clean."""
         path = self.root / name
-        try:
-            text = None if path.is_symlink() else read_text(path)
-        except ConfigError:
+        if path.is_symlink() or not path.is_file():
             return None
-        return None if text is None or "\0" in text else numbered(name, text)
+        try:
+            with path.open(encoding="utf-8-sig", errors="replace") as file:
+                text = file.read(MAX_JUDGED_CHARACTERS + 1)
+        except OSError as error:
+            raise UsageError(f"{name} cannot be read ({error.strerror}).") from None
+        if "\0" in text:
+            return None
+        if len(text) > MAX_JUDGED_CHARACTERS:
+            raise UsageError(f"{name} has more than {MAX_JUDGED_CHARACTERS:,} characters. Name the files to review.")
+        return numbered(name, text)
 
     def _change_to(self, name: str) -> str | None:
         diff = self._output(*_DIFF, "--unified=40", self._base or "", "--", name)
