@@ -2,7 +2,7 @@ import json
 
 import pytest
 from support.projects import shared
-from support.scripted_api import ScriptedApi
+from support.scripted_api import Failure, ScriptedApi
 
 from goppi.calibration.labels import read_examples
 from goppi.core.errors import ConfigError
@@ -73,6 +73,16 @@ def test_no_judge_gives_no_figures(project):
     report = project.json("calibrate", "e", "--labels", labels, exit_code=3)
     assert (report["not_evaluated"], report["false_pass_rate"], report["correctable"]) == (2, None, False)
     assert not any(report["confusion"].values())
+
+
+def test_a_judge_that_is_down_is_not_asked_about_every_example(project):
+    project.write("evaluators/e.yaml", "id: e\ntype: llm_judge\nllm_judge: {rubric: tone}")
+    labels = project.write("../labels.csv", "response,label\n" + "a,pass\n" * 500)
+    with ScriptedApi(respond=lambda _: Failure(401)) as api:
+        project.write("harness.yaml", f"judge: {{name: j, base_url: '{api.openai_url}'}}")
+        report = project.json("calibrate", "e", "--labels", labels, exit_code=3)
+    assert report["not_evaluated"] == 500 and "401" in report["errors"][0]["reason"]
+    assert len(api.received) < 100
 
 
 @pytest.mark.parametrize(

@@ -68,14 +68,25 @@ def test_a_calibration_belongs_to_the_model_that_the_provider_returned(judged):
     assert "for the judge j-1, and these trials had j-2" in corrected["refused"]
 
 
-def test_a_calibration_without_the_skills_criteria_does_not_apply(judged):
+def test_a_calibration_needs_the_skills_criteria_and_finds_the_only_skill(judged):
     judged.write("skills/s/SKILL.md", "# s\n## Success Criteria\n- 짧다")
     judged.write("judge.py", JUDGE.replace('{"quality"', '{"success-1": 1, "quality"'))
     judged.write("fixtures/f.yaml", "skill_id: s\ncases: [{id: a, input: x, expected: {evaluators: quality}}]")
-    calibrate(judged)
-    assert "--skill" in judged.json(*RUN, exit_code=1)["corrected"][0]["refused"]
-    calibrate(judged, "--skill", "s")
+    other = judged.write("fixtures/g.yaml", "cases: [{id: b, input: x, expected: {evaluators: quality}}]")
+    assert calibrate(judged)["criteria"] == ["quality"]
+    assert "--skill" in judged.json(*RUN, "s", exit_code=1)["corrected"][0]["refused"]
+    assert calibrate(judged, "--skill", "s")["criteria"] == ["quality", "짧다"]
+    other.unlink()
+    assert calibrate(judged)["criteria"] == ["quality", "짧다"]
     assert judged.json(*RUN, exit_code=1)["corrected"][0]["refused"] is None
+
+
+def test_a_suite_says_why_a_hooks_evaluator_is_not_corrected_for(judged):
+    judged.write("fixtures/f.yaml", "cases: [{id: a, input: x, expected: {contains: answer}}]")
+    judged.write("hooks/h.yaml", "id: oracle\nevent: pre_response\nevaluators: quality")
+    calibrate(judged)
+    [corrected] = judged.json(*RUN, exit_code=1)["corrected"]
+    assert corrected["success_rate"] is None and "The hook oracle" in corrected["refused"]
 
 
 def test_a_random_sample_is_labelled_in_a_sheet_and_calibrates(judged):

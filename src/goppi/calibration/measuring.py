@@ -11,14 +11,18 @@ from goppi.core.errors import UsageError, suggest
 from goppi.core.evaluation import Sample
 from goppi.core.events import Event
 from goppi.core.masking import Masker, shorten
+from goppi.core.policy import Policy
 from goppi.core.verdicts import Verdict
 from goppi.engine.engine import Engine
 from goppi.evaluators.spent import total_spent
 from goppi.statistics.agreement import Confusion, kappa, kappa_interval
 from goppi.statistics.correction import why_not_correctable
 from goppi.statistics.intervals import wilson
+from goppi.workspace.fixtures import read_fixtures
 
 _SHOWN_CHARACTERS = 2000
+_OUTAGE_AFTER = 12
+"""A judge that has answered none of this many requests is down, and each further one would wait out its retries."""
 
 
 def require_evaluator(engine: Engine, evaluator_id: str) -> None:
@@ -46,13 +50,14 @@ def calibrate(
         raise UsageError(f"'{evaluator_id}' only asks a person, so it has no verdicts to measure.")
     if spec and spec.type == "command":
         raise UsageError(f"'{evaluator_id}' checks files and never sees a response, so labels cannot measure it.")
+    usual_skill = _only_skill_of(policy, evaluator_id) if evaluators.asks_judge(evaluator_id) else None
     masker = Masker()
     labelled = [example for example in examples if example.passed is not None]
 
     def verdict_on(example: Example) -> Verdict:
         if example.id in reused:
             return reused[example.id or ""]
-        skill = policy.skills.get(skill_id or example.skill_id or "")
+        skill = policy.skills.get(skill_id or (example.skill_id if example.run_id else usual_skill) or "")
         sample = Sample(
             event=Event(event="pre_response", run_id="calibration", response=example.response),
             root=policy.root,
@@ -70,13 +75,33 @@ def calibrate(
         for verdict in (pool.map if evaluators.asks_judge(evaluator_id) else map)(verdict_on, labelled):
             verdicts.append(verdict)
             on_judged()
+            if len(verdicts) == _OUTAGE_AFTER and all(map(_is_outage, verdicts)):
+                break
     finally:
         pool.shutdown(wait=False, cancel_futures=True)  # After Ctrl-C, no more is spent.
+    not_asked = Verdict(evaluator_id, "not_evaluated", "Not judged, as the judge is down.")
+    verdicts += [not_asked] * (len(labelled) - len(verdicts))
     result = _measured(engine, evaluator_id, list(zip(labelled, verdicts, strict=True)), masker)
     result.unlabelled = len(examples) - len(labelled)
     if result.confusion.total:
         save_calibration(engine.store, result)
     return result
+
+
+def _only_skill_of(policy: Policy, evaluator_id: str) -> str | None:
+    """The skill whose criteria the judge is given in suites, if all cases that name the evaluator have the same."""
+    skills = {
+        fixture.skill_id
+        for fixture in read_fixtures(policy, [])
+        for case in fixture.cases
+        for expected in (case.expected, *(turn.expected for turn in case.turns))
+        if expected and evaluator_id in expected.evaluators
+    }
+    return skills.pop() if len(skills) == 1 else None
+
+
+def _is_outage(verdict: Verdict) -> bool:
+    return verdict.code == "judge_error" and verdict.usage is None
 
 
 def _measured(engine: Engine, evaluator_id: str, pairs: list[tuple[Example, Verdict]], masker: Masker) -> Calibration:

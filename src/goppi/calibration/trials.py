@@ -22,20 +22,26 @@ def evaluations_of(store: Store, results: Iterable[TrialResult], rescored_as: st
 
 
 def corrected_rates(engine: Engine, report: SuiteReport) -> list[CorrectedRate]:
-    """One entry for each evaluator under `expected.evaluators` that was ever calibrated."""
+    """One entry for each evaluator that was ever calibrated, and that a case names or whose hook stepped in."""
     known = calibrations(engine.store)
     if not known:
         return []
     results = (trial for case in report.cases for trial in case.trials)
     trials = list(evaluations_of(engine.store, results, report.rescored_from and report.suite_id))
     used = {check.evaluator for trial in trials for check in _checks(trial)}
+    enforced = _enforced(engine, report)
     entries = []
-    for evaluator_id in sorted(used.intersection(each.evaluator for each in known)):
+    for evaluator_id in sorted({*used, *enforced}.intersection(each.evaluator for each in known)):
         entry = CorrectedRate(evaluator=evaluator_id)
         try:
+            if hook_id := enforced.get(evaluator_id):
+                raise CannotCorrect(
+                    f"The hook {hook_id} let it turn answers away, so its errors on those that are left are unknown. "
+                    "Grade with another evaluator under `expected.evaluators`, and calibrate that."
+                )
             calibration = _calibration_for(evaluator_id, trials, known)
             entry.labels = calibration.confusion.total
-            _require_fair_sample(engine, evaluator_id, report, trials)
+            _require_fair_sample(evaluator_id, report, trials)
             rate, (low, high) = corrected_rate(_judged(evaluator_id, report, trials), calibration.confusion)
             # As for the plain rate, the interval reaches up to every incomplete trial passing.
             entry.success_rate, entry.interval = rate, (low, min(high + report.incomplete / report.counted, 1))
@@ -43,6 +49,16 @@ def corrected_rates(engine: Engine, report: SuiteReport) -> list[CorrectedRate]:
             entry.refused = str(error)
         entries.append(entry)
     return entries
+
+
+def _enforced(engine: Engine, report: SuiteReport) -> dict[str, str]:
+    """By evaluator, a hook that acted on its verdicts in this suite. To warn or observe changes no answer."""
+    return {
+        evaluator_id: hook.id
+        for hook in engine.policy.hooks
+        if hook.mode == "enforce" and report.interventions.get(hook.id, {}).keys() - {"warn"}
+        for evaluator_id in hook.evaluators or ()
+    }
 
 
 def _checks(trial: Evaluation, evaluator_id: str | None = None) -> list[Verdict]:
@@ -72,13 +88,10 @@ def _calibration_for(evaluator_id: str, trials: Sequence[Evaluation], known: Seq
     return calibration
 
 
-def _require_fair_sample(engine: Engine, evaluator_id: str, report: SuiteReport, trials: Sequence[Evaluation]) -> None:
+def _require_fair_sample(evaluator_id: str, report: SuiteReport, trials: Sequence[Evaluation]) -> None:
     """The error rates hold for one verdict on one answer that the verdict did not shape."""
     if report.stopped_early:
         raise CannotCorrect("The suite stopped early on the judge's verdicts. Run it without --early-stop.")
-    for hook in engine.policy.hooks:
-        if evaluator_id in (hook.evaluators or ()) and report.interventions.get(hook.id, {}).keys() - {"warn"}:
-            raise CannotCorrect(f"The hook {hook.id} let the same evaluator turn answers away. Judge with another one.")
     verdicts = [_checks(trial, evaluator_id) for trial in trials]
     if any(len(checks) > 1 for checks in verdicts):
         raise CannotCorrect("It judged several turns of one trial, and its errors were measured on single answers.")

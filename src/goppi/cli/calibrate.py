@@ -19,7 +19,7 @@ _SHOWN = 25
 @click.command("calibrate")
 @click.argument("evaluator", metavar="ID")
 @click.option("--labels", type=Path, metavar="FILE", help="JSON Lines or CSV with response, label and optional input.")
-@click.option("--skill", metavar="ID", help="Judge with this skill's criteria, as its trials are.")
+@click.option("--skill", metavar="ID", help="Judge with this skill's criteria, if several skills use the evaluator.")
 @click.option("--sample", type=click.IntRange(1), metavar="N", help="Queue N random trials for labelling.")
 @click.option("--suite", metavar="ID", help="The suite to draw them from. By default the latest.")
 @click.option("--export", type=Path, metavar="FILE", help="Write the queue as a CSV sheet to fill in.")
