@@ -8,7 +8,7 @@ from evaluators.judging import check, evaluators_in, record, sample, specs
 from goppi.core.errors import ConfigError
 from goppi.core.expectations import Expected
 from goppi.core.records import Facts
-from goppi.evaluators.expected import expected_problems
+from goppi.evaluators.expected import check_expected, expected_problems
 from goppi.evaluators.schemas import Schema
 
 
@@ -48,6 +48,7 @@ def test_text_rules(tmp_path, expected, response, verdict):
         ("Text\n```\n# Limitations\n```", False),
         ("---\nlimitations: none\n---\ntext", False),
         ("## Delimitations", False),
+        ("I will not go into limitations:\n- a", False),
     ],
 )
 def test_a_section_is_a_heading_in_either_language(tmp_path, response, found):
@@ -70,6 +71,12 @@ def test_feedback_names_the_missing_sections_and_aliases_can_be_added(tmp_path):
         ("arXiv:2401.01234 https://arxiv.org/pdf/2401.01234v2 doi:10.1000/AB https://doi.org/10.1000/ab", 2),
         ("A [1], B [2].\n\n## 출처\n1. Kim, *Agents*, 2024\n2. [Docs](https://a.org)\n3. notes/a.md\n4. 없음", 3),
         ("Sources:\n[1] A book\n[2] A book\n[3] https://a.org", 2),
+        ("https://a.org,https://b.org;https://c.org", 3),
+        ("## Energy sources\n- coal\n## Source code\n- app\n## Sources of risk\n- debt", 0),
+        (
+            "## 5. Key sources (2)\n- A book\n## 근거 및 출처\n- 어떤 책\n## 📚 참고문헌 목록\n- A paper",
+            3,
+        ),
         ("Claims [1][2][3]. ![chart](https://a.org/c.png)\n```\ncurl https://b.org\n```", 0),
         ('{\n\n    "sources": ["https://a.org", "https://b.org"]\n}', 2),
     ],
@@ -113,6 +120,9 @@ def test_files(tmp_path):
     assert check(tmp_path, 'files: {a.md: {equals: "하나\\n둘"}}').verdict == "pass"
     assert check(tmp_path, 'files: {a.md: {equals: "하나\\n셋"}}').reason == "Line 2 of a.md must be '셋'."
     assert check(tmp_path, "files: {a.md: 셋}").reason == "a.md must contain '셋'."
+    listed = "files: [a.md, {path: a.md, contains: 셋}]"
+    verdicts = check_expected(specs(listed, Expected)[0], sample(tmp_path, ""), evaluators_in(tmp_path))
+    assert [each.reason for each in verdicts] == ["", "a.md must contain '셋'."]
     assert check(tmp_path, "files: {a.md: {exists: false}}").failed
     assert check(tmp_path, "files: {b.md: {not_contains: x}}").failed
 

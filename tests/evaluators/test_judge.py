@@ -90,6 +90,28 @@ def test_without_a_judge_nothing_passes_and_check_says_so(tmp_path):
     assert note.severity == "note" and "agent's own model" in note.message
 
 
+@pytest.mark.parametrize(
+    ("evaluator", "words"),
+    [
+        ("", "own model"),
+        (
+            "{id: e, type: hybrid, rules: {contains: a}, human_review: {required_when: {llm_judge_score_below: 1}}}",
+            "never holds",
+        ),
+        ("{id: e, type: llm_judge, human_review: {required_when: {judges_disagree: true}}}", "never disagrees"),
+    ],
+)
+def test_check_reports_a_judge_or_a_review_that_cannot_do_its_job(tmp_path, evaluator, words):
+    assert words in evaluators_in(tmp_path, evaluator, "{model: m, judge: m}").problems()[0].message
+
+
+def test_a_rubric_may_mix_names_and_meanings_and_is_masked(tmp_path):
+    evaluator = "id: quality\ntype: llm_judge\nllm_judge: {rubric: [accuracy, clarity: It hides hunter2.]}"
+    result, api = judge(tmp_path, scores(1), evaluator=evaluator, mask=lambda text: text.replace("hunter2", "***"))
+    assert list(result.evidence["criteria"]) == ["accuracy", "clarity"]
+    assert "clarity: It hides ***." in api.received[0].body["messages"][0]["content"]
+
+
 def test_one_judge_error_leaves_the_next_sample_untouched(tmp_path):
     with ScriptedApi(scores(1), "garbage", scores(1)) as api:
         evaluators = judged_by(api, tmp_path)
@@ -184,6 +206,12 @@ def test_cheap_rules_run_first(tmp_path):
         assert [each.evaluator for each in evaluators.evaluate_all(["quality", "done"], sample(tmp_path, "TODO"))] == [
             "done"
         ]
+
+
+def test_nobody_reviews_what_a_rule_has_failed(tmp_path):
+    evaluator = HYBRID.replace("TODO}", "TODO, severity: minor}")
+    result, _ = judge(tmp_path, evaluator=evaluator, response="TODO", policy_sensitive=True)
+    assert (result.verdict, result.needs_review) == ("minor_fail", False)
 
 
 def test_a_human_evaluator_only_asks(tmp_path):

@@ -31,17 +31,17 @@ def answer(text):
     return {"event": "pre_response", "response": text}
 
 
-def judged_by(project, api, hooks=HOOK):
+def judged_by(project, api, hooks=HOOK, evaluator=QUALITY):
     project.write(
         "harness.yaml", f"judge: {{name: j, base_url: '{api.openai_url}'}}\nprices: {{j: {{input: 1000, output: 0}}}}"
     )
-    project.write("evaluators/quality.yaml", QUALITY)
+    project.write("evaluators/quality.yaml", evaluator)
     return project.hooks(hooks)
 
 
 def test_minor_failures_are_rewritten_twice_and_then_go_to_a_person(project):
     with ScriptedApi(score(0.6), score(0.6), score(0.6)) as api:
-        run = judged_by(project, api).start_run()
+        run = judged_by(project, api, evaluator=QUALITY.replace("0.75", "0.5")).start_run()
         decisions = [run.decide(answer(f"try {number}")) for number in range(3)]
     assert [each.decision for each in decisions] == ["rewrite", "rewrite", "require_human_review"]
     assert "날짜가 틀렸다" in decisions[0].reason
@@ -98,7 +98,7 @@ def test_a_fetched_page_may_be_cited_and_an_invented_one_may_not(project):
 @pytest.mark.parametrize("name", ["claude-code", "codex"])
 def test_a_signed_in_program_as_the_judge(project, name, tmp_path):
     project.write("harness.yaml", f"judge: {name}")
-    project.write("evaluators/quality.yaml", QUALITY)
+    project.write("evaluators/quality.yaml", QUALITY.replace("0.75", "0.5"))
     project.write("hooks/oracle.yaml", HOOK)
     with real_host(name, tmp_path) as host:
         host.api.script(Say(score(0.6)), Say(f"```json\n{score(1)}\n```"), Say("You've hit your usage limit."))

@@ -90,8 +90,14 @@ class FileRules(TextRules, kw_only=True):
     equals: str | None = None
 
 
+class ListedFile(FileRules, kw_only=True):
+    shorthand: ClassVar[str] = "path"
+
+    path: str
+
+
 class Expected(TextRules, kw_only=True):
-    files: dict[str, FileRules] | list[str] = []
+    files: dict[str, FileRules] | list[ListedFile] = []
     """By path in the work directory. A bare path only has to exist."""
     evaluators: list[str] = []
     trajectory: Trajectory | None = None
@@ -115,7 +121,7 @@ class Rule(Expected, kw_only=True):
 
 
 class JudgeSpec(Spec, kw_only=True):
-    rubric: list[str] | dict[str, str] = []
+    rubric: list[str | dict[str, str]] | dict[str, str] = []
     """Criteria, or their names with what each means."""
     pass_score: Share = 0.7
     models: list[ModelSpec] = []
@@ -124,6 +130,12 @@ class JudgeSpec(Spec, kw_only=True):
     """How often each model is asked."""
     skill_criteria: bool = True
     max_evidence_characters: Count = 24_000
+
+    def meanings(self) -> dict[str, str]:
+        """The rubric by criterion, however it was written. A bare criterion has no meaning beside it."""
+        entries = self.rubric if isinstance(self.rubric, list) else [self.rubric]
+        mappings = [entry if isinstance(entry, dict) else {entry: ""} for entry in entries]
+        return {name: meaning for mapping in mappings for name, meaning in mapping.items()}
 
 
 class ReviewTrigger(Spec, kw_only=True):
@@ -180,8 +192,14 @@ class EvaluatorSpec(CommandCheck, kw_only=True):
             raise ValueError("this evaluator checks nothing. Add 'rules'.")
 
     @property
+    def review_triggers(self) -> list[ReviewTrigger]:
+        return self.human_review.required_when if self.human_review else []
+
+    @property
     def asks_judge(self) -> bool:
         if self.type in ("llm_judge", "critique") or self.llm_judge is not None:
+            return True
+        if self.type == "hybrid" and not self.rules:  # Then the skill's criteria are all that it has.
             return True
         return self.type != "human" and any(rule.sentence for rule in self.rules)
 

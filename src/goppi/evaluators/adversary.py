@@ -111,7 +111,7 @@ def critique_verdict(spec: EvaluatorSpec, sample: Sample, judges: Judges) -> Ver
     """One reviewer's serious finding fails the work. A pass needs every reviewer to have answered."""
     material = material_of(sample, (spec.llm_judge or JudgeSpec()).max_evidence_characters)
     material["work"] = numbered(subject_of(sample)[0], material["work"])
-    question = review_question(material, [criterion.text for criterion in criteria_of(spec, None)])
+    question = review_question(material, [sample.mask(criterion.text) for criterion in criteria_of(spec, None)])
     opinions = judges.ask(judges.panel(spec), question, sample.environ, sample.deadline)
     findings = gravest_first(finding for opinion in opinions for finding in opinion.reading or ())
     usage, cost = total_spent(opinions)

@@ -25,12 +25,13 @@ class DeclaredEvaluator:
     def evaluate(self, sample: Sample) -> Verdict:
         spec = self._spec
         parts = [verdict for rule in spec.rules for verdict in self._check(rule, sample)]
-        # The rules have settled it, so neither a judge's money nor a person's time is spent.
-        is_settled = worst(parts) == "major_fail"
-        if not any(part.failed for part in parts) and (spec.asks_judge or (spec.type == "hybrid" and not parts)):
+        if any(part.failed and not part.needs_review for part in parts):
+            # The rules have settled it, so neither a judge's money nor a person's time is spent.
+            return structs.replace(_combined(spec.id, parts), needs_review=False)
+        if spec.asks_judge:
             parts.append(self._judge(sample))
         verdict = _combined(spec.id, parts)
-        if not is_settled and (why := self._why_review(verdict, sample)):
+        if why := self._why_review(verdict, sample):
             verdict.needs_review = True
             verdict.reason = f"{verdict.reason} {why}".strip()
         return verdict
@@ -56,6 +57,7 @@ class DeclaredEvaluator:
             if not criteria:
                 raise CannotEvaluate(f"{spec.id} has no criteria. Give it `llm_judge.rubric` or sentences as `rules`.")
             question = scoring_question(criteria, material_of(sample, settings.max_evidence_characters))
+            question.instructions = sample.mask(question.instructions)
             opinions = judges.ask(judges.panel(spec), question, sample.environ, sample.deadline)
         except GoppiError as error:
             return Verdict(spec.id, "not_evaluated", str(error))
@@ -63,11 +65,11 @@ class DeclaredEvaluator:
 
     def _why_review(self, verdict: Verdict, sample: Sample) -> str | None:
         spec = self._spec
-        if spec.type == "human" and not (spec.human_review and spec.human_review.required_when):
+        if spec.type == "human" and not spec.review_triggers:
             questions = [spec.description, *(rule.sentence for rule in spec.rules)]
-            return None if verdict.failed else " ".join(filter(None, ["A person must review this.", *questions]))
-        triggers = spec.human_review.required_when if spec.human_review else ()
-        reasons = [reason for trigger in triggers if (reason := _triggered(trigger, verdict.evidence or {}, sample))]
+            return " ".join(filter(None, ["A person must review this.", *questions]))
+        evidence = verdict.evidence or {}
+        reasons = [reason for trigger in spec.review_triggers if (reason := _triggered(trigger, evidence, sample))]
         return f"A person must review this: {' and '.join(reasons)}." if reasons else None
 
 

@@ -25,7 +25,7 @@ def check_expected(
     """
     policy = evaluators.policy
     verdicts = _text_verdicts(expected, sample, policy)
-    verdicts += [_file_verdict(name, rules, sample, policy) for name, rules in _files(expected).items()]
+    verdicts += [_file_verdict(name, rules, sample, policy) for name, rules in _files(expected)]
     if expected.trajectory:
         verdicts.append(_trajectory_verdict(expected.trajectory, sample, observed))
     if expected.evaluators:
@@ -41,7 +41,7 @@ def expected_problems(expected: Expected, evaluators: "Evaluators") -> list[Prob
         for name in expected.evaluators
         if name not in known
     ]
-    for rules in (expected, *_files(expected).values()):
+    for rules in (expected, *(rules for _, rules in _files(expected))):
         if rules.json_schema is not None:
             try:
                 schema_of(rules, evaluators.policy)
@@ -65,8 +65,9 @@ def _text_verdicts(rules: TextRules, sample: Sample, policy: Policy) -> list[Ver
     return verdicts
 
 
-def _files(expected: Expected) -> dict[str, FileRules]:
-    return expected.files if isinstance(expected.files, dict) else dict.fromkeys(expected.files, FileRules())
+def _files(expected: Expected) -> list[tuple[str, FileRules]]:
+    files = expected.files
+    return list(files.items()) if isinstance(files, dict) else [(each.path, each) for each in files]
 
 
 def _file_verdict(name: str, rules: FileRules, sample: Sample, policy: Policy) -> Verdict:

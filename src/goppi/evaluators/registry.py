@@ -25,7 +25,7 @@ _BUILT_IN = {
     "source_freshness_check": "citations",
 }
 _BUILT_IN_JUDGED = ("policy_conflict_check", "critique")
-_REVISION = 1
+_REVISION = 2
 """Raise it when a built-in check or the judge's prompt changes, so that old calibrations lapse."""
 
 
@@ -86,7 +86,8 @@ class Evaluators:
 
     def problems(self) -> list[Problem]:
         """What is wrong in the evaluators' files beyond their syntax."""
-        return [problem for spec in self.policy.evaluators.values() for problem in self._problems_of(spec)]
+        problems = [problem for spec in self.policy.evaluators.values() for problem in self._problems_of(spec)]
+        return [*problems, *self._own_judge_notes()]
 
     def _build(self, evaluator_id: str) -> Callable[[Sample], Verdict]:
         spec = self.policy.evaluators.get(evaluator_id)
@@ -131,16 +132,23 @@ class Evaluators:
                 yield from expected_problems(rule, self)
         if spec.id in self._used_by(spec.id):
             yield spec.at.of("rules").problem(f"'{spec.id}' names itself under 'evaluators', or through another.")
-        if spec.asks_judge:
-            yield from self._judge_problems(spec)
+        if spec.asks_judge and not self.judges.panel(spec):
+            from goppi.evaluators.judges import NO_JUDGE
 
-    def _judge_problems(self, spec: EvaluatorSpec) -> Iterator[Problem]:
-        from goppi.evaluators.judges import NO_JUDGE
-
-        panel, settings = self.judges.panel(spec), self.policy.settings
-        agents = {settings.model.name if settings.model else None, settings.runtime}
-        if not panel:
             yield spec.at.problem(f"'{spec.id}' needs a judge, so what it checks is unverified. {NO_JUDGE}", "warning")
-        elif own := next((model.name for model in panel if model.name in agents), None):
-            message = f"'{spec.id}' is judged by the agent's own model, {own}, and models favour their own work."
-            yield spec.at.problem(f"{message} Name another as `judge`.", "note")
+        for trigger in spec.review_triggers:
+            if trigger.llm_judge_score_below is not None and not self.asks_judge(spec.id):
+                message = f"'{spec.id}' asks no judge, so 'llm_judge_score_below' never holds. Add `llm_judge.rubric`."
+                yield trigger.at.problem(message, "warning")
+            if trigger.judges_disagree and len(self.judges.panel(spec)) == 1:
+                message = "one judge never disagrees with itself. Set `llm_judge.samples` or `llm_judge.models`."
+                yield trigger.at.problem(message, "warning")
+
+    def _own_judge_notes(self) -> Iterator[Problem]:
+        settings = self.policy.settings
+        agents = {settings.model.name if settings.model else None, settings.runtime}
+        named = [model for spec in self.policy.evaluators.values() if spec.llm_judge for model in spec.llm_judge.models]
+        for judge in (settings.judge, *named):
+            if judge and judge.name in agents:
+                message = f"the judge is the agent's own model, {judge.name}, and models favour their own work."
+                yield judge.at.problem(f"{message} Name another.", "note")

@@ -54,14 +54,13 @@ Scores = dict[str, tuple[float, str]]
 
 def criteria_of(spec: EvaluatorSpec, skill: Skill | None) -> list[Criterion]:
     judge = spec.llm_judge or JudgeSpec()
-    rubric = judge.rubric if isinstance(judge.rubric, dict) else dict.fromkeys(judge.rubric, "")
     criteria = [
         Criterion(
             name if _KEY.fullmatch(name) else f"criterion-{number}",
             f"{name}: {meaning}" if meaning else _MEANINGS.get(name) or name.replace("_", " "),
             label=name,
         )
-        for number, (name, meaning) in enumerate(rubric.items(), 1)
+        for number, (name, meaning) in enumerate(judge.meanings().items(), 1)
     ]
     sentences = [(rule.sentence, rule.severity) for rule in spec.rules if rule.sentence]
     criteria += [Criterion(f"rule-{number}", *sentence) for number, sentence in enumerate(sentences, 1)]
