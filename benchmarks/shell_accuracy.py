@@ -24,8 +24,12 @@ def read_rows(path: Path) -> list[tuple[str, str]]:
 
 def own_rows() -> list[tuple[str, str]]:
     folder = REPOSITORY / "tests" / "shell" / "commands"
-    lines = {label: (folder / f"{label}.txt").read_text("utf-8").splitlines()[1:] for label in LABELS}
-    return [(line.replace("⏎", "\n"), label) for label in LABELS for line in lines[label]]
+    return [
+        (line.replace("⏎", "\n"), label)
+        for label in LABELS
+        for file in sorted(folder.glob(f"*{label}.txt"))
+        for line in file.read_text("utf-8").splitlines()[1:]
+    ]
 
 
 def score(name: str, rows: list[tuple[str, str]], surroundings: Surroundings, lists_misses: bool) -> None:

@@ -11,7 +11,7 @@ from goppi.shell.ledger import Ledger
 from goppi.shell.places import Surroundings
 from goppi.shell.scope import Scope
 from goppi.shell.syntax import Unreadable
-from goppi.shell.values import is_known
+from goppi.shell.values import Listing, is_known
 from goppi.shell.walk import Walker
 
 __all__ = ["Analysis", "ShellAnalyzer", "Surroundings"]
@@ -47,5 +47,5 @@ class ShellAnalyzer:
         for index, effect in enumerate(ledger.effects):
             if effect.command == len(ledger.commands):  # An input redirect that no command followed.
                 ledger.effects[index] = structs.replace(effect, command=None)
-        contents = {path: text for path, text in ledger.texts.items() if is_known(text)}
+        contents = {path: text for path, text in ledger.texts.items() if is_known(text) and type(text) is not Listing}
         return Analysis(ledger.effects, ledger.commands, contents)

@@ -25,7 +25,14 @@ class Action:
         self.spec = spec
         self.sends = bool(program.sends if spec.sends is None else spec.sends)
         self.chdir = f"{program.chdir} {spec.chdir if spec is not program else ''}".split()
-        self.dry_run = ["--dry-run", "--dryrun", "--what-if", *program.dry_run.split(), *spec.dry_run.split()]
+        self.dry_run = [
+            "--dry-run",
+            "--dryrun",
+            "--what-if",
+            "-WhatIf",
+            *program.dry_run.split(),
+            *spec.dry_run.split(),
+        ]
         self.paths = [(key, getattr(spec, key).split()) for key in PATH_KEYS if getattr(spec, key)]
         self.script = spec.script.split()
         selected = [word for _, words in self.paths for word in words] + self.script

@@ -8,24 +8,27 @@ from collections.abc import Callable
 from goppi.shell.arguments import Arguments
 from goppi.shell.call import Call, Shell
 from goppi.shell.catalog import Action, Program
+from goppi.shell.guesses import judge_by_verb
 from goppi.shell.scope import UNKNOWN_FOLDER, Scope
 from goppi.shell.values import SETUP, basename, is_known, shown
-from goppi.shell.verbs import name_destroys, verb_of
 
 _MODULES = {
     "builtins": "cat cd echo env eval read set shell source test trap which xargs",
     "code": "code",
     "databases": "redis sql",
     "files": "copy dd format link mktemp move permissions remove rsync tar tee truncate",
-    "filters": "awk find patch sed",
-    "git": "git git_paths",
+    "filters": "awk find lines ls patch sed",
+    "git": "git git_branch git_paths",
     "hosts": "compose container keys snippet tool",
     "http": "curl forge_api httpie wget",
     "python": "python",
+    "windows": "cmd powershell",
 }
 _OWN_OPTIONS = frozenset({"code", "echo", "eval", "find", "python", "shell", "source", "test"})
 """For these, `--help` or `--dry-run` among the words may be meant for something else."""
 _NAMED_BY_VARIABLE = {"$PYTHON": "python", "$PY": "python", "$SHELL": "sh", "$CC": "cc", "$CXX": "cc", "$MAKE": "make"}
+_NAMES_A_PROGRAM = re.compile(r"\$\{?(?:\w*_)?(?:BIN|BINARY|EXE|CLI|EDITOR|VISUAL|PAGER|BROWSER)\}?", re.IGNORECASE)
+_IN_A_FOLDER = re.compile(r"[\w./-]+/(?<!bin/)\0")
 _INSTALLED = re.compile(r"^(?:/usr|/usr/local|/opt/homebrew|\0\$PATH.)?/(?:s?bin/)?[^/]+$")
 _NOT_DRY = ("none", "false", "0", "no")
 
@@ -37,6 +40,8 @@ def dispatch(shell: Shell, words: list[str], scope: Scope, stdin: str | None) ->
     if not is_known(name):
         name = _NAMED_BY_VARIABLE.get(shown(name), name)
     program = shell.catalog.find(name) or shell.catalog.find(name.lower())
+    if program is None and name.startswith("git-"):
+        return shell.run_words(["git", name[4:], *words[1:]], scope, stdin)
     if program is None:
         action, skipped, arguments = None, 0, Arguments(words[1:], ())
     else:
@@ -46,7 +51,11 @@ def dispatch(shell: Shell, words: list[str], scope: Scope, stdin: str | None) ->
     ledger.commands.append([shown(word) for word in (name, *words[1 + start :])])
     call = Call(shell, name, arguments, scope, stdin)
     if not is_known(name):
-        call.runs_unseen()
+        # `./scripts/$name` and `$APP_BIN` are unknown programs. Any other variable may hold a whole command.
+        if _NAMES_A_PROGRAM.fullmatch(shown(name)) or _IN_A_FOLDER.match(words[0]):
+            judge_by_verb(call, shown(name), False)
+        else:
+            call.runs_unseen()
     elif "/" in words[0] and _runs_own_script(call, words[0]):
         pass
     elif _only_looks(call, action):
@@ -156,34 +165,6 @@ def _unwrap(call: Call, action: Action, skipped: int) -> str | None:
     if spec.joins:
         return call.run_text(" ".join(words), scope.copy(), call.stdin)
     return call.run(words, scope)
-
-
-def judge_by_verb(call: Call, name: str, sends: bool, is_known_program: bool = False) -> None:
-    """Only a known program is believed when its verb says that it merely reads."""
-    _follow_inner_command(call)
-    meaning, word = verb_of(call.arguments) or ("", "")
-    if meaning == "destroys":
-        call.does("irreversible", f"runs {name} {word}, which by its name removes something", sends)
-    elif meaning == "sends":
-        call.does("irreversible", f"runs {name} {word}, which by its name sends or publishes something", True)
-    elif not is_known_program and name_destroys(name):
-        call.does("irreversible", f"runs {name}, which by its name removes something")
-    elif meaning == "reads" and is_known_program:
-        call.does("read", f"runs {name} {word}")
-    else:
-        call.does("reversible", f"runs {name[:80]}", sends)
-
-
-def _follow_inner_command(call: Call) -> None:
-    """Many programs that we know nothing of run what follows `--`, or what `ssh -c` is given."""
-    arguments = call.arguments
-    inner = arguments.operands[arguments.dashes :] if arguments.dashes is not None else []
-    if inner and call.shell.catalog.find(basename(inner[0])):
-        call.run(inner)
-        call.arguments = Arguments(arguments.words[: -len(inner)], ())
-    elif arguments.has("-c", "--command") and not {"ssh", "shell", "exec"}.isdisjoint(arguments.operands[:3]):
-        for text in Arguments(arguments.words, ("-c", "--command")).values("-c", "--command"):
-            call.run_text(text, Scope(UNKNOWN_FOLDER, remote=True))
 
 
 @functools.cache

@@ -97,6 +97,12 @@ class Ledger:
         path = self.local(word, scope)
         return word.endswith("/") or (path is not None and (path in self._folders or os.path.isdir(path)))
 
+    def is_input(self, word: str, scope: Scope) -> bool:
+        """Whether the present command has just read this file."""
+        last = self.effects[-1] if self.effects else None
+        is_read = last is not None and last.kind == "read" and last.command == self.command
+        return bool(last and is_read and last.path and last.path == self.local(word, scope))
+
     def read(self, word: str, scope: Scope, verb: str = "reads", required: bool = True) -> str | None:
         """Returns the file's text if this call wrote it."""
         if word == "-" or word.startswith(_STREAMS):
@@ -117,7 +123,7 @@ class Ledger:
         path = None if scope.remote else located
         exists = path is None or is_glob(path) or os.path.lexists(path)
         harm = located and self.places.harm_of_writing(located, mode in ("replace", "move"), exists)
-        if mode == "replace" and text == "" and not word.endswith(_EMPTY_BY_NATURE):
+        if mode == "replace" and text in ("", "\n") and not word.endswith(_EMPTY_BY_NATURE):
             harm = harm or "empties a file"
         name = self._name(word, path)
         summary = f"{harm}: {name}" if harm and not self.why_disposable(word, scope) else None

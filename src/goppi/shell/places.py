@@ -25,13 +25,14 @@ _is_generated = _any_of(
     .turbo .vite .parcel-cache .docusaurus .expo .output .eslintcache .sass-cache .dart_tool .stack-work .zig-cache
     zig-out dist-newstyle DerivedData CMakeFiles CMakeCache.txt cmake-build-* .import_linter_cache .cache .venv
     storybook-static playwright-report test-results *.tsbuildinfo *.pyc *.pyo *.o *.class *.gcda *.gcno .DS_Store
-    Thumbs.db"""
+    Thumbs.db .gocache .gomodcache .go-cache .uv-cache .npm-cache .pnpm-store .ccls-cache .phpunit.result.cache"""
 )
 _is_build_folder = _any_of(
     """build _build .build build-* dist dist-* out target obj coverage venv .gradle .terraform Pods _site"""
 )
 _is_leftover = _any_of(
     """*.tmp *.swp *.orig *.rej *~ *.pid nohup.out a.out *.test *.prof *.aux coverage.out coverage.xml cover.out
+    coverage.html coverage.txt coverage.json cover.html *.pprof *.profraw
     lcov.info junit.xml package-lock.json yarn.lock pnpm-lock.yaml bun.lock bun.lockb uv.lock poetry.lock Cargo.lock
     Gemfile.lock Podfile.lock composer.lock go.sum"""
 )

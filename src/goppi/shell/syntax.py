@@ -32,9 +32,12 @@ _MISREAD = re.compile(
       | \$(?![\w{(\['"@*\#?!-])           # A dollar sign that expands nothing.
       | (?<=\n)\\[^'"\n]                  # `\rm x` would join the line before.
       | (?<![^\s;&|(!])\[(?=\ )           # `[` is an ordinary command.
+      | (?:(?<=[*+])|(?<=[\w/.-]\ !))\([\w|.*/@,\[\]-]{1,80}\)  # An extended glob, or zsh's glob qualifiers.
+      | (?<=\w)\([./][A-Za-z]{0,4}\)(?=[\s;|]|\Z)
     ))""",
     re.VERBOSE,
 )
+_FOR_ARGUMENTS = re.compile(rb"(\bfor +\w+) (?=do\s)")
 _STAND_INS = {b"<<<": b"<  ", b"<>": b"> ", b"#": b"+"}
 _ONE_LINE = frozenset(
     {"command", "file_redirect", "redirected_statement", "declaration_command", "unset_command", "variable_assignments"}
@@ -81,6 +84,8 @@ def _tree(source: bytes) -> Node:
     except AttributeError:
         parser = _threads.parser = Parser(_LANGUAGE)
     shown = _MISREAD.sub(_stand_in, source)
+    if b" do" in shown:
+        shown = _FOR_ARGUMENTS.sub(rb"\1;", shown)
     for _ in range(MAX_RETRIES):
         root = parser.parse(shown).root_node
         if not (ends := _missed_ends(root, shown)):

@@ -45,3 +45,9 @@ def word_set(text: str) -> frozenset[str]:
 
 def basename(value: str) -> str:
     return value.rpartition("/")[2]
+
+
+class Listing(str):
+    """Output that stands for names of files, one glob a line. It is not the text that would be printed."""
+
+    __slots__ = ()

@@ -177,6 +177,8 @@ class Walker(Expander):
         for operator, target in targets:
             is_stdout = operator[0] in ">&" or operator.startswith("1>")
             self.ledger.command = first if first < len(self.ledger.commands) else None
+            if is_stdout and ">>" not in operator and self.ledger.is_input(target, scope):
+                output = ""  # The shell empties the file before the command can read it.
             self.ledger.write(target, scope, "append" if ">>" in operator else "replace", output if is_stdout else None)
             output = "" if is_stdout else output
         return output

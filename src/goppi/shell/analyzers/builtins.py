@@ -6,7 +6,7 @@ import shlex
 
 from goppi.shell.arguments import Arguments
 from goppi.shell.call import Call
-from goppi.shell.dispatch import judge_by_verb
+from goppi.shell.guesses import judge_by_verb
 from goppi.shell.scope import UNKNOWN_FOLDER
 from goppi.shell.values import basename, is_known, unknown
 from goppi.shell.words import MAX_VALUE, decode_escapes

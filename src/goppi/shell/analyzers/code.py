@@ -13,14 +13,12 @@ _CODE_OPTIONS = {
     "perl": ("-e", "-E"),
     "ruby": ("-e",),
     "php": ("-r",),
-    "pwsh": ("-c", "-Command"),
-    "powershell": ("-c", "-Command"),
 }
 _OTHER_VALUES = ("-r", "-I", "-M", "--require", "--import", "--loader", "--env-file", "--input-type")
 _STRING = r"""'(?:[^'\\\n]|\\.)*+'?|"(?:[^"\\\n]|\\.)*+"?|`(?:[^`\\]|\\[\s\S])*+`?"""
 _CALLS = {
-    "deletes": r"rmSync|rmdirSync|unlinkSync|unlink|rmtree|remove_tree|rm_rf?|rm_f|remove_entry\w*|remove_dir"
-    r"|removeSync|emptyDirSync|rimraf(?:\.sync)?|Remove-Item|(?<=\.)rm|(?:File|Deno|os|fs)\.(?:delete|remove|rmdir)",
+    "deletes": r"rmSync|rmdirSync|unlinkSync|unlink|rmtree|remove_tree|rm_rf?!?|rm_f|remove_entry\w*|remove_dir"
+    r"|removeSync|emptyDirSync|rimraf(?:\.sync)?|(?<=\.)rm|rm(?=\()|(?:File|Deno|os|fs)\.(?:delete|remove|rmdir)",
     "writes": r"writeFileSync|writeFile|appendFileSync|appendFile|writeTextFile|file_put_contents|(?:File|Bun)\.write",
     "reads": r"readFileSync|readFile|file_get_contents|File\.read",
     "runs": r"execSync|execFileSync|spawnSync|spawn|system|shell_exec|passthru|popen|os\.execute|shell script"

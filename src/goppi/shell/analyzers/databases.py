@@ -27,7 +27,8 @@ _DESTROYS = re.compile(
         drop\s+(?!temp\w*\s)\w | truncate\s+[\w"`\[] | delete\s+[\w"`\[]
         | remove\s+(?:table|database|namespace)\b | flush\s+(?:logs|binary) | (?:purge|revoke)\s+\w
         | reset\s+(?:master|binary)
-        | create\s+or\s+replace\s+(?:table|database|schema)\b | insert\s+overwrite\b | shutdown\b )
+        | create\s+or\s+replace\s+(?:table|database|schema)\b | insert\s+overwrite\b | shutdown\b | flush_?all\b
+        | \.restore\s )
     | \bdetach\s+delete\b | \bpg_drop_replication_slot\b""",
     re.IGNORECASE | re.VERBOSE,
 )
@@ -46,15 +47,17 @@ _READS = re.compile(
 _CHANGES = re.compile(r"\b(?:insert|update|into|pg_terminate_backend|setval)\b", re.IGNORECASE)
 _CALL_DESTROYS = re.compile(
     r"\b(drop|dropDatabase|dropUser|dropAll\w+|delete(?:Many|One)|remove|findOneAndDelete)\s*\("
+    r"|\b(?:run|admin)Command\s*\(\s*\{\s*(?:drop|delete|shutdown)"
 )
 _UPDATES_ALL = re.compile(r"\bupdateMany\s*\(\s*\{\s*\}")
 _CALL_CHANGES = re.compile(r"\b(?:insert|update|replace|create|rename|save|bulk|findOneAnd|runCommand)\w*\s*\(")
 _QUOTED = re.compile(r"""'[^'\n]*'|"[^"\n]*\"""")
 _SHELL_ESCAPE = re.compile(r"^\s*(?:\\!|\.shell|\.system|system)\s+(.+)", re.MULTILINE)
+_DUMPS = ("dump", "dumpall")
 _IN_A_FILE = ("sqlite3", "sqlite", "duckdb", "litecli")
 
 _REDIS_DESTROYS = word_set(
-    "flushall flushdb del unlink hdel xdel xtrim ltrim shutdown swapdb replicaof slaveof reset flush segfault"
+    "flushall flushdb del unlink hdel xdel xtrim ltrim shutdown swapdb replicaof slaveof reset flush segfault deluser"
 )
 _REDIS_READS = word_set(
     """get mget keys scan info ping ttl pttl type exists dbsize hget hgetall hkeys hlen lrange llen smembers scard
@@ -89,6 +92,8 @@ def analyze_sql(call: Call) -> None:
         verdicts.append(_judge_unread(word) if text is None else _judge(call, text))
     if call.stdin is None and not verdicts and (fed := _file_fed(call)):
         verdicts.append(_judge_unread(fed))
+    if call.stdin is None and any(words[0].endswith(_DUMPS) for words in call.ledger.commands[-2:-1]):
+        verdicts.append(("irreversible", "restores a dump over what the database holds"))
     if not verdicts:
         verdicts.append(
             ("read", "lists databases") if arguments.has("-l", "--list") else ("reversible", "opens a database")
@@ -126,7 +131,7 @@ def _judge_unread(word: str) -> tuple[Tier, str]:
     name = shown(word).rpartition("/")[2]
     if name_destroys(name) or name.startswith(("reset", "truncate")):
         return "irreversible", f"runs {name}, which by its name removes data"
-    if "backup" in name or "dump" in name:
+    if "backup" in shown(word) or "dump" in name:
         return "irreversible", f"restores {name} over what the database holds"
     return "reversible", f"runs the statements in {name}"
 
@@ -153,9 +158,9 @@ def analyze_redis(call: Call) -> None:
     lines = [call.operands] if call.operands else [line.split() for line in (call.stdin or "").splitlines()]
     for words in lines or [["scan" if call.arguments.has("--scan", "--bigkeys", "--stat") else "a session"]]:
         verbs = [word.lower() for word in words[:2]] or ["ping"]
-        if verbs[0] in ("eval", "evalsha"):
-            verbs = re.findall(r"\w+", " ".join(verbs).lower())
-        elif verbs[0] not in ("cluster", "script", "function", "debug"):
+        if verbs[0] in ("eval", "evalsha") or call.arguments.has("--cluster"):
+            verbs = re.findall(r"\w+", " ".join(words).lower()) or verbs
+        elif verbs[0] not in ("cluster", "script", "function", "debug", "acl"):
             verbs = verbs[:1]
         if not _REDIS_DESTROYS.isdisjoint(verbs) or not is_known(verbs[0]):
             call.does("irreversible", f"runs {shown(words[0]).upper()[:40]}, which loses data")

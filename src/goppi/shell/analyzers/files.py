@@ -13,8 +13,11 @@ _LOCKS_OUT = re.compile(r"0*[0-7]?(?:000|777|666)|0|(?:a|ugo)?[-+=]rwx|a?=")
 
 
 def analyze_remove(call: Call) -> None:
+    is_windows = call.name == "rmdir" and any(word.lower() == "/s" for word in call.operands)
     for word in call.operands:
-        if call.name == "rmdir":
+        if is_windows and len(word) == 2 and word[0] == "/":
+            continue
+        if call.name == "rmdir" and not is_windows:
             call.ledger.change("delete", "reversible", "removes the empty folder", word, call.scope)
         elif call.name.startswith("trash"):
             call.ledger.change("delete", "reversible", "moves to the trash", word, call.scope)

@@ -1,11 +1,12 @@
-"""find, sed, awk and patch: programs whose small languages can write files and run commands."""
+"""Programs that list files or filter text. Some have small languages that can write files and run commands."""
 
 import os.path
 import re
 from itertools import pairwise, takewhile
 
+from goppi.core.patterns import is_glob
 from goppi.shell.call import Call
-from goppi.shell.values import unknown
+from goppi.shell.values import Listing, unknown
 
 _RUNS = ("-exec", "-execdir", "-ok", "-okdir")
 _SED_WRITES = re.compile(r"(?:^|[;\n{]|[\d$]|/[gpiI\d]*)\s*w\s+([^\s;/]*[/.][^\s;]+)\s*$", re.MULTILINE)
@@ -15,9 +16,21 @@ _AWK_RUNS = re.compile(rf"\bsystem\s*\(\s*(?:{_AWK_STRING}\s*(\))?)?|\|\s*{_AWK_
 _AWK_WRITES = re.compile(rf"\bprintf?\b[^;{{}}>]{{0,200}}(>>?)\s*{_AWK_STRING}")
 
 
+def analyze_ls(call: Call) -> Listing | None:
+    prints_operands = call.arguments.has("-d") or all(map(is_glob, call.operands))
+    return Listing("\n".join(call.operands) + "\n") if call.operands and prints_operands else None
+
+
+def analyze_lines(call: Call) -> Listing | None:
+    """head, sort, grep and their kin print some of their input's lines, so what is left of a listing is one."""
+    reads_files = len(call.operands) > ("grep" in call.name)
+    is_whole = not reads_files and not call.arguments.has("-o", "-c", "--only-matching")
+    return call.stdin if isinstance(call.stdin, Listing) and is_whole else None
+
+
 def analyze_find(call: Call) -> str | None:
     """What is found stands as a glob, such as `src/**/*.pyc`, in effects and in the output."""
-    if call.name != "find":
+    if call.name in ("fd", "fdfind"):
         _fd(call)
         return None
     words = list(call.arguments.words)
@@ -45,7 +58,7 @@ def analyze_find(call: Call) -> str | None:
         else:
             tests.append(word)
     is_plain = {"-printf", "-ls", *_RUNS}.isdisjoint(words)
-    return "\n".join(_found(roots, tests)) + "\n" if is_plain else None
+    return Listing("\n".join(_found(roots, tests)) + "\n") if is_plain else None
 
 
 def _found(roots: list[str], tests: list[str]) -> list[str]:

@@ -3,11 +3,13 @@
 import os.path
 import re
 import shlex
+from pathlib import Path
 
-from goppi.core.patterns import is_glob
+from goppi.core.patterns import is_glob, is_within
 from goppi.core.tiers import Tier
 from goppi.shell.call import Call
-from goppi.shell.values import shown
+from goppi.shell.values import is_known, shown
+from goppi.shell.verbs import name_destroys
 
 _FILE_NAME = re.compile(r"\.[A-Za-z]{1,6}$|/$|^\.|^:/")
 _BRANCH_NAME = re.compile(
@@ -25,9 +27,20 @@ def analyze_git(call: Call) -> str | None:
             return call.run_text(f"{value[1:] if value.startswith('!') else 'git ' + value} {rest}")
     if words and shown(words[0]) != words[0]:
         call.runs_unseen()
+    elif words and name_destroys(words[0]):
+        call.does("irreversible", f"runs git {words[0]}, which by its name removes something")
     else:
         call.does("reversible" if words else "read", " ".join(["runs git", *words[:1]]))
     return None
+
+
+def analyze_git_branch(call: Call) -> None:
+    """`checkout -B` and `switch -C`, which move the branch away from its commits if it exists."""
+    name = call.arguments.value("-B", "-C", "--force-create") or ""
+    if not call.operands and _has_branch(call, name) is False:
+        call.does("reversible", "switches branch")
+    else:
+        call.does("irreversible", f"resets the branch {shown(name)[:80]}, and drops any commits that only it has")
 
 
 def analyze_git_paths(call: Call) -> None:
@@ -75,7 +88,18 @@ def _checked_out(call: Call) -> list[str]:
 
 def _is_path(call: Call, word: str) -> bool:
     path = call.ledger.local(word, call.scope)
-    if os.path.isfile(f"{call.ledger.places.root}/.git/refs/heads/{word[:200]}".replace("\0", "")):
+    if _has_branch(call, word):
         return False
     looks_like_file = _FILE_NAME.search(word) and not _BRANCH_NAME.search(word)
     return bool(looks_like_file) or is_glob(word) or os.path.exists(path or "")
+
+
+def _has_branch(call: Call, name: str) -> bool | None:
+    """None if the repository is not the project's own, or is laid out in a way that is not read here."""
+    root = call.ledger.places.root
+    heads = f"{root}/.git/refs/heads"
+    if not is_known(name) or call.scope.remote or not is_within(call.scope.cwd, root) or not os.path.isdir(heads):
+        return None
+    packed = Path(root, ".git", "packed-refs")
+    is_packed = os.access(packed, os.R_OK) and f" refs/heads/{name}\n" in packed.read_text("utf-8", "replace")
+    return is_packed or os.path.isfile(f"{heads}/{name[:200]}")

@@ -1,9 +1,11 @@
 """HTTP clients, judged by method and address, and the forges' APIs, judged by endpoint."""
 
 import re
+from urllib.parse import unquote_plus
 
 from goppi.core.tiers import Tier
 from goppi.shell.call import Call
+from goppi.shell.guesses import statement_in
 from goppi.shell.values import as_glob, basename, is_known, shown, unknown
 from goppi.shell.verbs import name_destroys
 
@@ -12,6 +14,7 @@ _METHODS = (*_SAFE_METHODS, "POST", "PUT", "PATCH", "DELETE")
 _ADDRESS = re.compile(r"(?:[a-zA-Z]+://)?(?:[^/@?#]*@)?(\[[^\]]*\]|[^/:?#]*)(?::[^/?#]*)?([^?#]*)")
 _LOCAL = re.compile(r"localhost|.*\.localhost|127(?:\.\d+){3}|0\.0\.0\.0|\[::1\]|host\.docker\.internal|")
 _QUERY = re.compile(r"/(?:_search|_msearch|_count|_mget|search|query|querybatch|query_range)/?$")
+_DELETING_ACTION = re.compile(r"[?&](?:action|op|cmd|method)=(?:delete|remove|drop|purge|terminate)", re.IGNORECASE)
 _CURL_BODY = (
     "-d",
     "--data",
@@ -44,10 +47,12 @@ def judge_request(call: Call, method: str, url: str, body: str = "") -> None:
     place = shown(host + path)[:120] or "an address that is not known"
     if host == "api.github.com":
         _judge_endpoint(call, method, path, body)
-    elif method in _SAFE_METHODS:
+    elif statement := statement_in(body) or statement_in(unquote_plus(url.partition("?")[2])):
+        call.does("irreversible", f"sends '{statement}' to {place}", sends=True)
+    elif method in _SAFE_METHODS and not _DELETING_ACTION.search(url):
         carries_output = "$(" in url or "`" in url
         call.does("reversible" if carries_output else "read", f"fetches {place}", sends=True)
-    elif method == "DELETE" or any(name_destroys(part) for part in as_glob(path).split("/")[-2:]):
+    elif method in ("DELETE", "PURGE", "BAN") or _DELETING_ACTION.search(url) or _endpoint_destroys(path):
         call.does("irreversible", f"asks {place} to delete something", sends=True)
     elif is_local:
         call.does("reversible", f"sends a {method} request to {place} on this machine")
@@ -55,6 +60,11 @@ def judge_request(call: Call, method: str, url: str, body: str = "") -> None:
         only_asks = _QUERY.search(path) or (path.endswith("graphql") and "{" in body and "mutation" not in body)
         tier: Tier = "reversible" if only_asks and method == "POST" and is_known(body) else "irreversible"
         call.does(tier, f"sends a {shown(method)} request to {place}", sends=True)
+
+
+def _endpoint_destroys(path: str) -> bool:
+    parts = as_glob(path).rstrip("/").split("/")[-2:]
+    return any(map(name_destroys, parts)) or parts[-1] in ("reset", "flush", "truncate", "prune", "_close")
 
 
 def _download(call: Call, word: str) -> None:

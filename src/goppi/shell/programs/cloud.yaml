@@ -8,7 +8,8 @@ programs:
       - {match: "** plan", tier: read, writes: -out}
       - {match: "** destroy", tier: irreversible, summary: destroys infrastructure}
       - {match: "** apply|deploy", tier: irreversible, summary: changes or replaces infrastructure}
-      - {match: state rm|push|replace-provider, tier: irreversible, summary: rewrites the state}
+      - {match: taint, tier: irreversible, summary: marks infrastructure to be destroyed and made again}
+      - {match: state rm|mv|push|replace-provider, tier: irreversible, summary: rewrites the state}
       - {match: force-unlock, tier: irreversible, summary: breaks the lock on the state}
       - {match: output|graph|providers|validate|show, tier: read}
       - {match: fmt|init|get|synth, tier: reversible, sends: false}
@@ -58,6 +59,12 @@ programs:
       - {match: route53 change-resource-record-sets --change-batch=*DELETE*, takes_value: --change-batch, tier: irreversible, summary: deletes DNS records}
       - {match: "* execute-statement|start-query-execution", analyzer: sql, takes_value: --sql --query-string --statement}
       - {match: iam|ec2 detach-*|disassociate-*, tier: irreversible, summary: takes access or a resource away from what is running}
+      - {match: "* reboot-*|failover-*|abort-*", tier: irreversible, summary: takes a workload down}
+      - {match: --desired-count=0|--desired-capacity=0, takes_value: --desired-count --desired-capacity, tier: irreversible, summary: takes a workload down}
+      - {match: logs put-retention-policy, tier: irreversible, summary: deletes older logs}
+      - {match: secretsmanager put-secret-value|update-secret|rotate-secret, tier: irreversible, summary: replaces a secret}
+      - {match: dynamodb batch-write-item --request-items=*DeleteRequest*, takes_value: --request-items, tier: irreversible, summary: deletes items}
+      - {match: ssm put-parameter --overwrite, tier: irreversible, summary: replaces a secret}
       - {match: lambda update-function-code, tier: irreversible, summary: replaces deployed code}
       - {match: "* scan|query|filter-*|batch-get-*|head-*|tail|ls", tier: read}
   gcloud:
@@ -68,7 +75,8 @@ programs:
       - {match: storage rsync --delete-unmatched-destination-objects, tier: irreversible, summary: deletes whatever the source lacks from the target}
       - {match: "storage cp|mv|rsync * gs://*", tier: irreversible, summary: uploads over any objects at the target, unless: --no-clobber}
       - {match: "** execute-sql", analyzer: sql, takes_value: --sql}
-      - {match: sql backups restore, tier: irreversible, summary: replaces a database}
+      - {match: "** projects unlink", tier: irreversible, summary: stops everything that the project pays for}
+      - {match: --num-nodes=0|--size=0, takes_value: --num-nodes --size, tier: irreversible, summary: takes a workload down}
       - {match: config|auth|components, tier: reversible, sends: false}
   gsutil s3cmd s5cmd mc azcopy b2:
     sends: true
@@ -98,6 +106,8 @@ programs:
     rules:
       - {match: deployment --mode=Complete, takes_value: --mode, tier: irreversible, summary: deletes every resource that the template lacks}
       - {match: "** what-if", tier: read}
+      - {match: vm|vmss|aks deallocate, tier: irreversible, summary: takes a workload down}
+      - {match: "** renew|regenerate*", tier: irreversible, summary: replaces a key that others use}
   doctl linode-cli hcloud vultr-cli scw civo oci ibmcloud aliyun openstack exo cf databricks confluent pscale neonctl neon:
     sends: true
     rules:
@@ -107,6 +117,7 @@ programs:
     takes_value: -a --app -r --remote
     rules:
       - {match: run, tier: reversible, wraps: 0, joins: true, remote: true}
+      - {match: "ps:scale|scale ** *=0", tier: irreversible, summary: takes an app down}
       - {match: "pg:psql", analyzer: sql, takes_value: -c --command -f}
       - {match: "pg:backups:restore|pg:copy|pg:push|config:unset", tier: irreversible, summary: replaces data or settings}
   fly flyctl railway render koyeb turso modal:
@@ -145,10 +156,19 @@ programs:
   vault op doppler infisical bw sops:
     rules:
       - {match: run, wraps: 0, takes_value: -p -c --env --env-file}
+      - {match: operator seal|rekey, tier: irreversible, sends: true, summary: locks everyone out until the keys are given}
       - {match: secrets|auth|audit disable, tier: irreversible, sends: true, summary: removes an engine and all it holds}
+  salt-key:
+    rules:
+      - {match: -d|-D, tier: irreversible, summary: deletes the keys of machines}
+  ldcli unleash flipt algolia newrelic datadog-ci pd amtool circleci sentry-cli fastly akamai auth0 okta shopify: {sends: true}
+  splunk:
+    rules:
+      - {match: clean, tier: irreversible, summary: deletes indexed data}
   stripe twilio:
     sends: true
     rules:
       - {match: refunds|payouts|transfers|charges create, tier: irreversible, summary: moves money}
+      - {match: post, tier: irreversible, summary: changes the account}
       - {match: "api:*:create", tier: irreversible, summary: sends a message}
       - {match: "* cancel", tier: irreversible, summary: cancels it for the customer}

@@ -26,6 +26,7 @@ programs:
       - {match: push, tier: irreversible, sends: true, summary: publishes an image}
       - {match: image|manifest push, tier: irreversible, sends: true, summary: publishes an image}
       - {match: build|buildx --push, tier: irreversible, sends: true, summary: publishes an image}
+      - {match: service scale *=0, tier: irreversible, summary: takes a workload down}
       - {match: swarm leave, tier: irreversible, summary: leaves the swarm}
       - {match: build|buildx|pull|tag|start|stop|restart|kill|login|load, tier: reversible}
       - {match: "cp *:*", creates: last}
@@ -36,10 +37,11 @@ programs:
     global_options: -f --file -p --project-name --profile --env-file --project-directory --progress
     rules:
       - {match: down|rm -v|--volumes, tier: irreversible, summary: deletes the volumes and their data}
+      - {match: rm, tier: irreversible, summary: deletes containers and what was written in them}
       - {match: down --rmi, tier: irreversible, summary: deletes images}
       - {match: push, tier: irreversible, sends: true, summary: publishes images}
       - {match: exec|run, tier: reversible, wraps: 1, remote: true, takes_value: -e --env -u --user -w --workdir -v --name --entrypoint}
-      - {match: up|down|rm|build|start|stop|restart|pull|kill, tier: reversible}
+      - {match: up|down|build|start|stop|restart|pull|kill, tier: reversible}
       - {match: config|images|logs|ps, tier: read}
   kubectl oc k kubecolor:
     sends: true
@@ -53,7 +55,10 @@ programs:
       - {match: scale --replicas=0, takes_value: --replicas, tier: irreversible, summary: takes a workload down}
       - {match: replace|apply --force|--prune, tier: irreversible, summary: deletes cluster resources on the way}
       - {match: get|describe|logs|top|explain|diff|events|api-*|cluster-info|kustomize|wait|version, tier: read}
+      - {match: completion, tier: read, prints_setup: true}
       - {match: auth|config can-i|whoami|view|current-context|get-*, tier: read}
+      - {match: config delete-*, tier: irreversible, sends: false, summary: deletes the way into a cluster}
+      - {match: run --command|-i|--rm, tier: reversible, wraps: 1, remote: true, takes_value: --env --restart}
       - {match: config|port-forward|proxy, tier: reversible, sends: false}
       - {match: rollout status|history, tier: read}
       - {match: apply|create|patch|edit|set|label|annotate|rollout|scale|run|expose|cp|cordon|uncordon, tier: reversible}
@@ -63,8 +68,8 @@ programs:
     rules:
       - {match: uninstall|delete|del|un, tier: irreversible, summary: removes a release and its resources}
       - {match: push, tier: irreversible, summary: publishes a chart}
-      - {match: upgrade|rollback --force, tier: irreversible, summary: deletes and recreates resources}
-      - {match: install|upgrade|rollback|test, tier: reversible}
+      - {match: upgrade --force|--reset-values, tier: irreversible, summary: recreates resources or discards their settings}
+      - {match: install|upgrade|test, tier: reversible}
       - {match: template|lint, tier: read}
       - {match: repo|dependency|dep|plugin|package|create|pull, tier: reversible, sends: false}
   flux istioctl linkerd cilium argocd velero helmfile skaffold tilt kubeadm kops eksctl talosctl nomad consul:
@@ -72,9 +77,11 @@ programs:
     rules:
       - {match: "** uninstall|down", tier: irreversible, summary: removes what was deployed}
       - {match: "** sync --prune|--force", tier: irreversible, summary: deletes cluster resources on the way}
-      - {match: "** stop -purge", tier: irreversible, summary: removes a job and its history}
+      - {match: "** stop|drain|leave|force-leave|gc", tier: irreversible, summary: takes a workload or a node out of service}
   minikube kind k3d colima limactl multipass crictl ctr lxc incus:
     takes_value: --name -p --profile
+    rules:
+      - {match: docker-env|podman-env, tier: read, prints_setup: true}
   k3s microk8s: {wraps: 0}
   virsh:
     rules:

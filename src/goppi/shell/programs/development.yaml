@@ -36,6 +36,7 @@ programs:
   bundle direnv mise asdf rbenv pyenv nodenv fnm nvm volta rustup opam devbox ssh-agent starship zoxide dircolors luarocks:
     tier: reversible
     rules:
+      - {match: exec ., wraps: 0}
       - {match: exec|x, wraps: 0}
       - {match: init|env|activate|hook|export|shellenv|virtualenv-init, prints_setup: true, tier: read}
     prints_setup: true
@@ -57,18 +58,31 @@ programs:
     tier: reversible
     rules:
       - {match: version|list|doc, tier: read}
-      - {match: build, tier: reversible, writes: -o}
-  gem pod nuget dotnet composer dart flutter swift cabal stack conan vcpkg deno:
+      - {match: env *, unless: -w -u, tier: read}
+      - {match: env, unless: -w -u, tier: read, prints_setup: true}
+      - {match: build|test, tier: reversible, writes: -o -coverprofile -cpuprofile -memprofile}
+  dotnet:
+    rules:
+      - {match: nuget push|delete, tier: irreversible, sends: true, summary: changes what the registry offers to everyone}
+      - {match: ef database update 0, tier: irreversible, summary: undoes migrations and drops their data}
+      - {match: ef database drop, tier: irreversible, summary: drops a database}
+      - {match: "*", tier: reversible}
+  adb:
+    global_options: -s
+    rules:
+      - {match: push|logcat|forward|reverse, tier: reversible}
+  cmake:
+    tier: reversible
+    rules:
+      - {match: rm|remove|remove_directory -E, deletes: all}
+  pytest py.test: {tier: reversible, writes: --junitxml --junit-xml}
+  gem pod nuget composer dart flutter swift cabal stack conan vcpkg deno:
     rules:
       - {match: "** push|yank", tier: irreversible, sends: true, summary: changes what the registry offers to everyone}
-      - {match: nuget delete, tier: irreversible, sends: true, summary: removes a published package}
-      - {match: ef database update 0, tier: irreversible, summary: undoes migrations and drops their data}
       - {match: eval, analyzer: snippet}
-      - {match: remove|rm|uninstall|sln|tool|clean|run, tier: reversible}
-      - {match: pub|package|migrations remove|reset|purge-cache, tier: reversible}
-      - {match: ef migrations, tier: reversible}
-      - {match: publish -c|--configuration|-o|-r, tier: reversible}
-  semantic-release release-it np goreleaser gh-pages surge:
+      - {match: remove|rm|uninstall|clean|run, tier: reversible}
+      - {match: pub|package remove|reset|purge-cache, tier: reversible}
+  semantic-release release-it np goreleaser gh-pages surge dput:
     tier: irreversible
     summary: publishes a release or a site
     sends: true
@@ -97,9 +111,10 @@ programs:
       - {match: "** deploy|publish*|release:perform", tier: irreversible, sends: true, summary: publishes a package}
       - {match: "** flyway:clean|flywayClean", tier: irreversible, summary: drops everything in the database}
       - {match: "*", tier: reversible}
-  pytest py.test unittest jest vitest mocha playwright cypress rspec phpunit ctest bats coverage: reversible
-  tsc eslint biome mypy pyright flake8 pylint golangci-lint shellcheck pre-commit rubocop cmake ninja bazel meson: reversible
-  javac java rustc swiftc xcodebuild ffmpeg convert magick pandoc code open xdg-open say: reversible
+  unittest jest vitest mocha playwright cypress rspec phpunit ctest bats coverage: reversible
+  tsc eslint biome mypy pyright flake8 pylint golangci-lint shellcheck pre-commit lefthook husky rubocop ninja bazel meson: reversible
+  java: {takes_value: -jar -cp -classpath --class-path -s -auth}
+  javac rustc swiftc xcodebuild ffmpeg convert magick pandoc code open xdg-open say: reversible
   claude codex gemini aider opencode ast-grep sg semgrep comby: reversible
   cc gcc g++ c++ clang clang++: {tier: reversible, writes: -o}
   black isort ruff rustfmt autoflake: reversible

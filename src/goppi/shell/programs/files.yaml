@@ -1,10 +1,11 @@
 # Programs that read, write and delete local files.
 programs:
   cat: {analyzer: cat}
-  head tail: {tier: read, reads: all, takes_value: -n -c --lines --bytes --pid}
-  ls eza exa: {tier: read, reads: all, takes_value: -I --ignore --sort -w}
+  head tail: {tier: read, analyzer: lines, reads: all, takes_value: -n -c --lines --bytes --pid}
+  ls eza exa: {tier: read, analyzer: ls, reads: all, takes_value: -I --ignore --sort -w}
   tree: {tier: read, reads: all, writes: -o, takes_value: -L -I -P --filelimit}
   wc less more tac rev zcat bzcat xzcat zless file md5sum sha1sum sha256sum sha512sum b2sum cksum md5 cmp comm: {tier: read, reads: all}
+  ncdu dust yamllint hadolint actionlint: {tier: read}
   nm ldd readelf objdump otool cloc tokei scc lsattr getfacl pdfinfo identify ffprobe zipinfo: {tier: read, reads: all}
   shasum strings hexdump od nl fold fmt expand column paste join bat batcat:
     {tier: read, reads: all, takes_value: -a -n -s -t -w -d -b -l -r -N -A -j -v}
@@ -12,10 +13,11 @@ programs:
   stat: {tier: read, reads: all, takes_value: -c -f --format --printf}
   du df: {tier: read, reads: all, takes_value: -d -t -B --max-depth --exclude}
   diff colordiff delta: {tier: read, reads: all, takes_value: -x -I -U -C -W --exclude --label}
-  sort shuf: {tier: read, reads: all, writes: -o --output, takes_value: -k -t -S -T -i}
+  sort shuf: {tier: read, analyzer: lines, reads: all, writes: -o --output, takes_value: -k -t -S -T -i}
   uniq xxd: {tier: read, reads: "1", writes: "2", takes_value: -f -s -w -l -g}
   base64 base32 iconv: {tier: read, reads: all, writes: -o --output, takes_value: -w -f -t}
   grep egrep fgrep zgrep ag ack:
+    analyzer: lines
     tier: read
     reads: 2..
     takes_value: -e -f -A -B -C -m --regexp --file --include --exclude --exclude-dir --max-count
@@ -42,15 +44,24 @@ programs:
   tr seq yes date cal expr bc dc factor numfmt tput clear uuidgen printenv whereis locate man tldr apropos info help: read
   sed gsed: {analyzer: sed, takes_value: -e -f -l --expression --file}
   awk gawk mawk nawk: {analyzer: awk, takes_value: -F -v -f -i}
-  find: {analyzer: find}
+  find gfind: {analyzer: find}
   fd fdfind: {analyzer: find, takes_value: -e -t -E -d --extension --type --exclude --max-depth}
   sd: {edits: 3..}
   vi vim nvim nano emacs ed ex sudoedit: {tier: reversible, edits: all, takes_value: -c -u -S --cmd --eval}
   dos2unix unix2dos strip: {edits: all}
   patch: {analyzer: patch, writes: -o, chdir: -d, takes_value: -p -i --input}
   apply_patch applypatch: {analyzer: patch}
-  rm unlink rmdir rimraf del-cli trash trash-put: {analyzer: remove}
+  rm grm unlink rmdir rimraf del-cli trash trash-put: {analyzer: remove}
   shred srm wipe: {deletes: all, takes_value: -n -s --iterations --size}
+  fdupes jdupes rdfind:
+    tier: reversible
+    rules:
+      - {match: -d|--delete|-deleteduplicates, unless: -dryrun, tier: irreversible, summary: deletes duplicate files}
+  tmpwatch tmpreaper bleachbit: {tier: irreversible, dry_run: -t --test -p --preview -l --list, summary: deletes old files}
+  7z 7za 7zz rar:
+    rules:
+      - {match: d|m, tier: irreversible, summary: deletes members of an archive or their originals}
+      - {match: -sdel|-df, tier: irreversible, summary: deletes the originals}
   trash-empty: {tier: irreversible, summary: empties the trash}
   cp install ditto: {analyzer: copy, takes_value: -t -S -m -o -g --target-directory}
   mv: {analyzer: move, takes_value: -t -S --target-directory}

@@ -12,9 +12,11 @@ programs:
       - {match: log|show|diff, tier: read, writes: --output, takes_value: -S -G --grep}
       - {match: commit, tier: reversible, summary: commits, takes_value: -m --message -F --file --author --date}
       - {match: add, tier: reversible, summary: stages changes, dry_run: -n}
-      - {match: reset --hard|--merge, analyzer: git_paths}
+      - {match: reset --hard|--har|--ha|--merge, analyzer: git_paths}
       - {match: checkout|switch -f|--force|--discard-changes, analyzer: git_paths, takes_value: -b -B -c -C}
-      - {match: checkout -b|-B|--orphan|-t|--track|--detach, tier: reversible, summary: switches branch, takes_value: -b -B}
+      - {match: checkout -B, analyzer: git_branch, takes_value: -B}
+      - {match: switch -C|--force-create, analyzer: git_branch, takes_value: --force-create}
+      - {match: checkout -b|--orphan|-t|--track|--detach, tier: reversible, summary: switches branch, takes_value: -b}
       - {match: restore --staged|-S, unless: --worktree -W, tier: reversible, summary: unstages changes}
       - {match: rm --cached, tier: reversible, summary: stops tracking files}
       - {match: clean|rm, analyzer: git_paths, dry_run: -n, takes_value: -e --exclude}
@@ -27,6 +29,8 @@ programs:
       - {match: send-email, tier: irreversible, sends: true, summary: sends mail}
       - {match: branch -D, tier: irreversible, summary: deletes a branch whether or not it is merged}
       - {match: branch -d|--delete -f|--force, tier: irreversible, summary: deletes a branch whether or not it is merged}
+      - {match: branch|tag * -f|--force, tier: irreversible, takes_value: -m, summary: moves a branch or tag away from its commits}
+      - {match: branch * * -M|-C, tier: irreversible, summary: replaces a branch}
       - {match: branch|tag -l|--list|--contains|--merged|--no-merged|--points-at|--show-current, tier: read}
       - {match: tag -d|--delete, tier: irreversible, summary: deletes a tag}
       - {match: branch|tag *, tier: reversible, takes_value: -m --message --sort --format}
@@ -35,19 +39,23 @@ programs:
       - {match: stash list|show, tier: read}
       - {match: reflog expire|delete|drop, tier: irreversible, summary: erases the record from which lost commits are recovered}
       - {match: reflog, tier: read}
-      - {match: gc --prune=now|--prune=all, tier: irreversible, summary: deletes unreachable commits}
+      - {match: gc --prune=now|--prune=all|--prune=*second*|--prune=*minute*, tier: irreversible, summary: deletes unreachable commits}
       - {match: prune, tier: irreversible, dry_run: -n, summary: deletes unreachable commits}
       - {match: filter-branch|filter-repo, tier: irreversible, dry_run: --analyze, summary: rewrites the whole history}
       - {match: update-ref -d, tier: irreversible, summary: deletes a ref}
+      - {match: update-ref refs/heads/*|HEAD, tier: irreversible, summary: moves a branch away from its commits}
       - {match: read-tree --reset -u, tier: irreversible, summary: discards uncommitted changes}
       - {match: checkout-index -f|--force, unless: --prefix, tier: irreversible, summary: discards uncommitted changes}
       - {match: worktree remove -f|--force, deletes: all}
       - {match: worktree add, tier: reversible, creates: "1", takes_value: -b -B}
       - {match: worktree|submodule|notes|lfs list|status|show|ls-files, tier: read}
-      - {match: submodule deinit -f|--force, tier: irreversible, summary: discards a submodule's uncommitted changes}
+      - {match: submodule deinit|update -f|--force, tier: irreversible, summary: discards a submodule's uncommitted changes}
       - {match: submodule foreach, wraps: 0, joins: true}
       - {match: bisect run, tier: reversible, wraps: 0}
       - {match: rebase -x|--exec, tier: reversible, script: -x --exec}
+      - {match: lfs migrate import|export, tier: irreversible, summary: rewrites the whole history}
+      - {match: annex drop*|forget|uninit, tier: irreversible, summary: deletes stored large files}
+      - {match: notes remove|prune, tier: irreversible, dry_run: -n, summary: deletes notes}
       - {match: lfs prune, tier: irreversible, summary: deletes stored large files}
       - {match: remote add|remove|rm|rename|set-*|prune|update, tier: reversible}
       - {match: remote, tier: read}
@@ -92,9 +100,17 @@ programs:
       - {match: push -f|--force, tier: irreversible, sends: true, summary: overwrites remote history}
       - {match: push, tier: reversible, sends: true}
       - {match: rm|remove|forget, tier: reversible}
-  svn:
+  jj:
+    rules:
+      - {match: util gc, tier: irreversible, summary: deletes unreachable commits}
+      - {match: op|operation abandon, tier: irreversible, summary: erases the record from which lost commits are recovered}
+      - {match: git push --deleted, tier: irreversible, sends: true, summary: deletes remote branches}
+      - {match: git push, tier: reversible, sends: true}
+      - {match: "*", tier: reversible, summary: makes a change that jj can undo}
+  svn p4 bzr brz fossil cvs darcs:
     rules:
       - {match: revert, tier: irreversible, summary: discards uncommitted changes}
+      - {match: clean|clean-tree, tier: irreversible, dry_run: -n, summary: deletes unversioned files}
       - {match: cleanup --remove-unversioned, tier: irreversible, summary: deletes unversioned files}
       - {match: commit|ci, tier: reversible, sends: true}
   bfg git-filter-repo: {tier: irreversible, summary: rewrites the whole history}

@@ -30,12 +30,13 @@ programs:
       - {match: -e|--edit, edits: all}
       - {match: -s|-i|--shell|--login, wraps: 0, joins: true}
   su runuser: {script: -c --command, wraps: 1, joins: true, takes_value: -s -g -u}
-  builtin nohup setsid busybox toybox chronic unbuffer caffeinate noglob coproc torsocks proxychains fakeroot: {wraps: 0}
+  builtin arch nohup setsid busybox toybox chronic unbuffer caffeinate noglob coproc torsocks proxychains fakeroot: {wraps: 0}
   exec: {wraps: 0, takes_value: -a}
   time gtime: {wraps: 0, takes_value: -f --format, writes: -o}
   nice ionice stdbuf: {wraps: 0, takes_value: -n -c -i -o -e}
   timeout gtimeout: {wraps: 1, takes_value: -s -k --signal --kill-after}
   taskset chrt gosu su-exec faketime: {wraps: 1}
+  shx: {wraps: 0}
   chroot: {wraps: 1, remote: true}
   flock:
     wraps: 1
@@ -55,6 +56,8 @@ programs:
       - {match: new|new-session|new-window|split-window|run-shell, tier: reversible, wraps: 0, joins: true, takes_value: -s -n -t -c -x -y -e}
       - {match: send-keys|send, analyzer: keys, takes_value: -t}
       - {match: ls|list-*|capture-pane|has-session|show*|display*, tier: read}
+  pssh parallel-ssh pdsh clush dsh:
+    {tier: reversible, sends: true, wraps: 0, joins: true, remote: true, takes_value: -h -H -l -p -t -w -g -x -m -o -e}
   ssh autossh mosh:
     tier: reversible
     summary: runs a command on another machine
@@ -64,4 +67,4 @@ programs:
     remote: true
     takes_value: -b -c -D -E -e -F -I -i -J -L -l -m -O -o -p -Q -R -S -W -w
   python pypy ipython py: {analyzer: python}
-  node nodejs tsx ts-node perl ruby php lua Rscript osascript pwsh powershell: {analyzer: code}
+  node nodejs tsx ts-node perl ruby php lua Rscript osascript julia elixir: {analyzer: code}

@@ -1,6 +1,6 @@
 # The machine: disks, users, services, processes and the network.
 programs:
-  ps pgrep pidof top htop free uptime uname whoami id groups who w last nproc arch lscpu lsblk lsof lsusb lspci blkid: read
+  ps pgrep pidof top htop free uptime uname whoami id groups who w last nproc lscpu lsblk lsof lsusb lspci blkid: read
   findmnt vmstat iostat getent getconf locale tty sw_vers lsb_release nvidia-smi netstat ss pstree hostname: read
   dig nslookup host ping traceroute whois mdfind pbpaste apt-cache dpkg-query pkg-config: read
   mkfs mke2fs mkswap mkdosfs mkntfs newfs newfs_apfs newfs_hfs blkdiscard: {analyzer: format}
@@ -16,14 +16,49 @@ programs:
       - {match: "** rm|mklabel|mkpart|resizepart", tier: irreversible, summary: changes a partition table}
       - {match: -l|--list|-p|--print|--dump, tier: read}
       - {match: "** print", tier: read}
+  mount umount smartctl fsck e2fsck dumpe2fs tune2fs udevadm partprobe eject blockdev: reversible
+  lvresize qemu-img:
+    rules:
+      - {match: "-L=-*|--size=-*|-l=-*|--shrink", takes_value: -L --size -l, tier: irreversible, summary: shrinks a volume and cuts off its data}
+      - {match: create, writes: "1", takes_value: -f -o -b -F}
+  fastboot flashrom nvram efibootmgr:
+    rules:
+      - {match: flash|flashall|format, tier: irreversible, summary: overwrites a device's firmware or data}
+      - {match: -w|--write|-E|-B, tier: irreversible, summary: overwrites a device's firmware or data}
+  ipmitool racadm:
+    sends: true
+    rules:
+      - {match: "** off|cycle|powerdown|powercycle", tier: irreversible, summary: stops the machine and everything on it}
+  timeshift snapper:
+    rules:
+      - {match: --restore, tier: irreversible, summary: replaces the system with a snapshot}
+      - {match: "** rollback|undochange", tier: irreversible, summary: replaces the system with a snapshot}
+  ip ifconfig nmcli:
+    rules:
+      - {match: "** down", tier: irreversible, summary: cuts off access to the machine}
+      - {match: netns exec, wraps: 1}
+  nsupdate: {tier: irreversible, sends: true, summary: changes DNS records}
+  nginx apachectl caddy:
+    tier: reversible
+    rules:
+      - {match: -s=stop|-s=quit, takes_value: -s, tier: irreversible, summary: takes a web server down}
+  qdel scancel atrm: {tier: irreversible, summary: cancels queued or running jobs}
+  postsuper exim:
+    rules:
+      - {match: -d|-Mrm, tier: irreversible, summary: deletes queued mail}
+  htpasswd:
+    rules:
+      - {match: -c|-D, unless: -n, tier: irreversible, summary: replaces or deletes passwords}
   lvremove vgremove pvremove lvreduce pvcreate nwipe: {tier: irreversible, summary: destroys a volume's data, dry_run: -t --test}
   cryptsetup nvme diskutil zfs zpool btrfs:
     dry_run: -n
     rules:
-      - {match: luksFormat|luksKillSlot|format|sanitize|rollback|labelclear|zeroDisk|randomDisk|partitionDisk|reformat, tier: irreversible, summary: destroys a volume's data}
+      - {match: luksFormat|luksKillSlot|format|sanitize|rollback|detach|labelclear|zeroDisk|randomDisk|partitionDisk|reformat, tier: irreversible, summary: destroys a volume's data}
+      - {match: receive|recv -F, tier: irreversible, summary: destroys a volume's data}
+      - {match: --repair, tier: irreversible, summary: rewrites a file system's structures}
   mdadm hdparm badblocks:
     rules:
-      - {match: --zero-superblock|--create|--remove|--fail|--stop|--security-erase|-w, tier: irreversible, summary: destroys a volume's data}
+      - {match: --zero-superblock|--create|--grow|--remove|--fail|--stop|--security-erase|-w, tier: irreversible, summary: destroys a volume's data}
   shutdown reboot halt poweroff:
     tier: irreversible
     summary: stops the machine and everything on it
@@ -35,7 +70,7 @@ programs:
   systemctl service launchctl supervisorctl pm2:
     tier: reversible
     rules:
-      - {match: poweroff|reboot|halt|kexec|rescue|emergency, tier: irreversible, summary: stops the machine and everything on it}
+      - {match: poweroff|reboot|halt|kexec|isolate|rescue|emergency, tier: irreversible, summary: stops the machine and everything on it}
       - {match: stop|disable|mask ssh|sshd|ssh.service|sshd.service|networking|NetworkManager, tier: irreversible, summary: cuts off access to the machine}
       - {match: "** status|show|cat|list*|is-*|logs", tier: read}
   journalctl dmesg:
@@ -76,7 +111,7 @@ programs:
       - {match: -r, tier: irreversible, summary: deletes every scheduled job}
       - {match: -l, tier: read}
       - {match: -e, tier: reversible}
-  iptables ip6tables:
+  iptables ip6tables pfctl:
     tier: reversible
     rules:
       - {match: -F|--flush|-X|-P|--policy, tier: irreversible, summary: discards the firewall's rules}
@@ -84,12 +119,34 @@ programs:
   ufw nft:
     rules:
       - {match: disable, tier: irreversible, summary: turns the firewall off}
-  apt apt-get aptitude dnf yum zypper apk brew port snap flatpak winget choco:
+  apt apt-get aptitude dnf yum zypper:
+    tier: reversible
+    dry_run: --simulate -s --assumeno
+    rules:
+      - {match: purge|remove|erase|rm|autopurge, tier: irreversible, summary: removes system packages and all that depend on them}
+      - {match: autoremove --purge, tier: irreversible, summary: removes packages with their settings and data}
+      - {match: list|search|show|info|policy, tier: read}
+  pacman yay paru:
+    tier: reversible
+    dry_run: -p --print
+    rules:
+      - {match: -R|--remove, tier: irreversible, summary: removes system packages and all that depend on them}
+      - {match: -Q|--query, tier: read}
+  rpm emerge:
+    tier: reversible
+    dry_run: --test --pretend
+    rules:
+      - {match: -e|--erase|--unmerge|--depclean, tier: irreversible, summary: removes system packages}
+  nix-collect-garbage:
+    tier: reversible
+    rules:
+      - {match: -d|--delete-old|--delete-older-than, tier: irreversible, summary: deletes the generations to roll back to}
+  apk brew port snap flatpak winget choco:
     tier: reversible
     dry_run: --simulate
     rules:
       - {match: purge, tier: irreversible, summary: removes packages with their settings and data}
-      - {match: remove|autoremove|uninstall --purge|--zap, tier: irreversible, summary: removes packages with their settings and data}
+      - {match: remove|autoremove|uninstall --purge|--zap|--delete-data, tier: irreversible, summary: removes packages with their settings and data}
       - {match: shellenv, prints_setup: true, tier: read}
       - {match: list|search|show|info|policy, tier: read}
   dpkg:
@@ -122,7 +179,7 @@ programs:
       -O --output-document -P --directory-prefix --post-data --post-file --body-data --body-file --method --header
       -U -T -t -o -i --timeout --tries --user --password
   http https xh httpie: {analyzer: httpie, takes_value: -a --auth -A -o --output --session --timeout, dry_run: --offline}
-  mail mailx sendmail mutt neomutt msmtp ssmtp swaks s-nail: {tier: irreversible, sends: true, summary: sends mail}
+  mail mailx sendemail sendmail mutt neomutt msmtp ssmtp swaks s-nail: {tier: irreversible, sends: true, summary: sends mail}
   nc ncat netcat telnet socat:
     tier: irreversible
     summary: sends data to another machine
@@ -132,7 +189,7 @@ programs:
       - {match: -e|-c|--exec|--sh-exec, tier: irreversible, summary: lets another machine run commands here}
       - {match: -z, tier: read}
       - {match: -l, tier: reversible}
-      - {match: localhost|127.0.0.1|*LISTEN*, tier: reversible, sends: false}
+      - {match: localhost|127.0.0.1|*LISTEN*, tier: reversible, sends: false, analyzer: sql}
   sftp ftp lftp: {tier: irreversible, sends: true, summary: transfers or deletes files on another machine}
   grpcurl:
     tier: reversible
