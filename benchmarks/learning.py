@@ -1,7 +1,7 @@
-"""Times `import`, `replay`, `stats` and `audit` as whole commands, and shows their peak memory at ten times the load.
+"""Times `import`, `replay`, `stats` and `audit` as whole commands, with their peak memory.
 
 The transcript is one generated session, and the stored runs are copies of one imported session of seven tool calls.
-`--quick` leaves out the tenfold load.
+`--tenfold` adds ten times the load, to show that memory stays flat; it takes several minutes.
 """
 
 import argparse
@@ -101,8 +101,8 @@ def stats(project: Path, runs: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true")
-    scales = (1,) if parser.parse_args().quick else (1, 10)
+    parser.add_argument("--tenfold", action="store_true")
+    scales = (1, 10) if parser.parse_args().tenfold else (1,)
     print(f"{'':<38}{'wall s':>8}{'CPU s':>8}{'peak MB':>9}")
     for scale in scales:
         with tempfile.TemporaryDirectory() as scratch:
