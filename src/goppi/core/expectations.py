@@ -1,5 +1,6 @@
 """What a case's `expected` and an evaluator's file may hold."""
 
+import re
 from typing import Annotated, Any, ClassVar, Literal
 
 from msgspec import Meta
@@ -159,9 +160,20 @@ class CommandExpectations(Spec, kw_only=True):
     fresh_files: list[str] = []
 
 
+_VARIABLE = re.compile(r"([A-Z_][A-Z0-9_]*)|\$\{?(\w+)\}?")
+
+
 class Fingerprint(Spec, kw_only=True):
+    shorthand: ClassVar[str] = "commands"
+
     variables: list[str] = []
     commands: list[str] = []
+
+    def __post_init__(self) -> None:
+        """A plain list holds both: `TARGET` and `$TARGET` name a variable, and anything else is a command."""
+        named = {each: match[1] or match[2] for each in self.commands if (match := _VARIABLE.fullmatch(each))}
+        self.variables = [*self.variables, *named.values()]
+        self.commands = [each for each in self.commands if each not in named]
 
 
 class CommandCheck(Spec, kw_only=True):

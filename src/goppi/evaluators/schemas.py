@@ -1,6 +1,7 @@
 """JSON Schema without the network, with messages that name the field."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -116,7 +117,14 @@ def _likely_rename(missing: str, present: Sequence[str]) -> str | None:
     by_letters = {_letters(name): name for name in present}
     wanted = _letters(missing)
     overlapping = (name for name in by_letters if min(len(name), len(wanted)) > 1 and _extends(name, wanted))
-    return by_letters.get(nearest(wanted, by_letters) or next(overlapping, ""))
+    if alike := nearest(wanted, by_letters) or next(overlapping, None):
+        return by_letters[alike]
+    # With one field gone and one unknown field in its place, their names need not be alike.
+    return present[0] if len(present) == 1 else next((name for name in present if _words(name) & _words(missing)), None)
+
+
+def _words(name: str) -> set[str]:
+    return {word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)}
 
 
 def _extends(one: str, other: str) -> bool:
