@@ -34,12 +34,18 @@ class Facts(Struct, kw_only=True, omit_defaults=True):
     call_key: str | None = None
     """What an approval is bound to: the kind of event, the tool, its arguments and the directory."""
     result_hash: str | None = None
+    addresses: list[str] = []
+    """Hashes of the web addresses in a result that is too long for the trace to keep whole."""
     verdicts: dict[str, list[Verdict]] = {}
     """By hook id."""
     answers: dict[str, Vote] = {}
     """By hook id: votes that took I/O to reach, such as a custom hook's."""
     notes: dict[str, Any] = {}
     """By hook id: anything else that a control gathered for its vote or its fold."""
+    secret_marks: list[str] = []
+    """Checksums of the secrets first met in this event, by which other processes know their echoes."""
+    matched: list[str] = []
+    """The `after` and `total_above` conditions that this call met, which its masked arguments may no longer show."""
     repeat: bool = False
     """An earlier delivery of this call was already counted."""
 

@@ -9,6 +9,7 @@ from msgspec import Struct, structs
 
 from goppi.core.callers import Caller
 from goppi.core.events import TOOL_EVENTS, Event
+from goppi.core.masking import MAX_TEXT_CHARACTERS, encode
 from goppi.core.matching import tool_names
 from goppi.core.policy import Policy
 from goppi.core.records import Facts
@@ -79,6 +80,7 @@ class FactFinder:
             if earlier := state.open_calls.get(event.call_id or "") or state.open_calls.get(facts.call_key or ""):
                 found.facts = structs.replace(earlier, changed=[], verdicts={}, answers={}, notes={}, repeat=False)
             found.facts.result_hash = fingerprint([event.result, event.status])
+            found.facts.addresses = known.addresses if known else _addresses_in_long(event.result)
             if earlier:
                 return found
 
@@ -116,6 +118,15 @@ class FactFinder:
 _KEYED = frozenset(
     {"pre_response", "pre_model_call", "pre_step", "post_step", "on_agent_start", "on_run_end", "before_suite"}
 )
+
+
+def _addresses_in_long(result: object) -> list[str]:
+    text = result if isinstance(result, str) else encode(result).decode()
+    if len(text) <= MAX_TEXT_CHARACTERS or "http" not in text:
+        return []
+    from goppi.evaluators.sources import hashed_addresses
+
+    return hashed_addresses(text)
 
 
 def _command_of(event: Event) -> str | None:
