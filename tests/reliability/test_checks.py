@@ -150,6 +150,24 @@ def test_old_receipts_make_room_and_recent_ones_still_count(project, monkeypatch
         assert executions(project) == expected
 
 
+def test_result_md_shows_the_receipt_of_a_run_that_goppi_does_not_drive(project):
+    define(project, "run: grep -q good src/a.txt")
+    project.decide(DONE)
+    text = (project.workspace / "runs/r/result.md").read_text()
+    assert all(part in text for part in ("grep -q good", "exit code: 0", "started: ", "hash of the files"))
+
+
+def test_a_plain_list_under_fingerprint_holds_variables_and_commands(project, monkeypatch):
+    version = project.write("../../version", "1")
+    harness = define(project, counted(project) + f"\nfingerprint: [TARGET, $CORNER, cat {version}]")
+    for name in ("TARGET", "TARGET", "CORNER"):
+        monkeypatch.setenv(name, "other")
+        assert harness.decide(DONE).decision == "allow"
+    version.write_text("2")
+    harness.decide(DONE)
+    assert executions(project) == 3
+
+
 def test_a_fresh_log_passes(project):
     project.write("../sim.log", "old")
     assert define(project, "run: echo new > sim.log\nexpect: {fresh_files: [sim.log]}").decide(DONE).decision == "allow"
@@ -192,8 +210,9 @@ def test_concurrent_requests_share_one_execution(project):
     assert (decisions, executions(project)) == (["rewrite"] * 4, 1)
 
 
-def test_a_hanging_check_is_ended_with_its_children(project):
-    define(project, f"run: sleep 60 & echo $! > {project.root.parent}/pid; wait\ntimeout: 0.5")
+@pytest.mark.parametrize("own_group", ["", "set -m; "])
+def test_a_hanging_check_is_ended_with_its_children(project, own_group):
+    define(project, f"run: {own_group}sleep 60 & echo $! > {project.root.parent}/pid; wait\ntimeout: 0.5")
     assert project.json("verify", "check", exit_code=3)["verdict"] == "not_evaluated"
     time.sleep(0.1)
     pid = int((project.root.parent / "pid").read_text())

@@ -263,3 +263,20 @@ def test_validate_is_the_same_gate_for_scripts(project):
     assert [(each["line"], each["renamed_to"]) for each in errors] == [(3, "bit_width"), (4, None)]
     assert project.json(*gate, "absent.json", exit_code=1)["code"] == "missing_input"
     project.goppi("validate", "--schema", "absent.json", "good.yaml", exit_code=2)
+
+
+def test_result_md_lists_the_steps_that_never_ran(project):
+    engine = define(project, step("lint", "false"), step("simulate", needs=["lint"]))
+    status = run_workflow(engine, "w")
+    assert b"simulate (workflow): **never ran**" in engine.store.read_file(status.run_id, "result.md")
+
+
+@pytest.mark.parametrize(
+    ("document", "renamed_to"),
+    [({"frequency": 1}, "frequency"), ({"note": "", "clockFreq": 1}, "clockFreq"), ({"note": "", "by": ""}, None)],
+)
+def test_a_rename_is_suggested_without_similar_spelling(project, document, renamed_to):
+    project.write("../schema.json", json.dumps({"required": ["clock_mhz"]}))
+    project.write("../spec.json", json.dumps(document))
+    (error,) = project.json("validate", "--schema", "schema.json", "spec.json", exit_code=1)["errors"]
+    assert error["renamed_to"] == renamed_to
