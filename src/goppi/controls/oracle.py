@@ -59,7 +59,9 @@ class OracleControl(Control):
         if not verdicts:
             return None
         outcome = worst(verdicts)
-        decision = self._decision_for(outcome, event)
+        # A verdict that calls for a person is theirs to confirm, so only the others can turn the work away.
+        settled = [verdict for verdict in verdicts if not verdict.needs_review]
+        decision = self._decision_for(worst(settled) if settled else "pass", event)
         # Somebody can still run the required check, so "done" goes back to the agent.
         is_owed = outcome == "not_evaluated" and any((each.evidence or {}).get("needs_receipt") for each in verdicts)
         if is_owed and event.event == "pre_response":

@@ -11,6 +11,7 @@ from goppi.core.conditions import ArgumentTest, When
 from goppi.core.events import Event
 from goppi.core.patterns import CommandPattern, is_within, name_matcher, path_matcher
 from goppi.core.records import Facts, Record
+from goppi.core.spec import fingerprint
 from goppi.core.state import RunState, Tracker
 
 Test = Callable[[Event, Facts, RunState], bool]
@@ -93,11 +94,13 @@ class Condition:
         same_kind_of_call = _all_of(list(tests))
         for field, test in (when.arguments or {}).items():
             if test.total_above is not None:
-                total = _Total(same_kind_of_call, field, test.total_above, unsure, if_absent=unsure and names_tool)
+                total = _Total(
+                    _Met(same_kind_of_call, when), field, test.total_above, unsure, if_absent=unsure and names_tool
+                )
                 self.trackers.append(total)
                 tests.append(total.is_exceeded)
         if when.after:
-            earlier = _Seen(self._any(when.after, unsure, names_tool=False))
+            earlier = _Seen(_Met(self._any(when.after, unsure, names_tool=False), when.after))
             self.trackers.append(earlier)
             tests.append(lambda event, facts, state: state.of(earlier))
         return _all_of(tests)
@@ -182,30 +185,52 @@ def _is_same(value: Any, wanted: Any) -> bool:
     return as_text(value).lower() == as_text(wanted).lower() or (number is not None and number == as_number(wanted))
 
 
+class _Met:
+    """Whether a recorded call met a condition. Its arguments may be masked or cut, so its facts say so too."""
+
+    def __init__(self, test: Test, condition: object) -> None:
+        self._test = test
+        self._key = fingerprint(condition)[:12]
+
+    def note(self, record: Record, state: RunState) -> None:
+        if self._key not in record.facts.matched and self._test(record, record.facts, state):
+            record.facts.matched = [*record.facts.matched, self._key]
+
+    def holds(self, record: Record, state: RunState) -> bool:
+        return record.is_new_call and (self._key in record.facts.matched or self._test(record, record.facts, state))
+
+
+def note_matches(record: Record, trackers: Sequence[Tracker[Any]], state: RunState) -> None:
+    """To be called before the record is masked."""
+    for tracker in trackers if record.is_new_call else ():
+        if isinstance(tracker, _Seen | _Total):
+            tracker.met.note(record, state)
+
+
 class _Seen:
     """Whether any call that went ahead has matched."""
 
-    def __init__(self, test: Test) -> None:
-        self._test = test
+    def __init__(self, met: _Met) -> None:
+        self.met = met
 
     def start(self) -> bool:
         return False
 
     def fold(self, memory: bool, record: Record, state: RunState) -> bool:
-        return memory or (record.is_new_call and self._test(record, record.facts, state))
+        return memory or self.met.holds(record, state)
 
 
 class _Total:
     """The sum of one argument over the calls of one kind."""
 
-    def __init__(self, test: Test, field: str, limit: float, unsure: bool, if_absent: bool) -> None:
-        self._test, self._field, self._limit, self._unsure, self._if_absent = test, field, limit, unsure, if_absent
+    def __init__(self, met: _Met, field: str, limit: float, unsure: bool, if_absent: bool) -> None:
+        self.met, self._field, self._limit, self._unsure, self._if_absent = met, field, limit, unsure, if_absent
 
     def start(self) -> float:
         return 0.0
 
     def fold(self, memory: float, record: Record, state: RunState) -> float:
-        if record.is_new_call and self._test(record, record.facts, state):
+        if self.met.holds(record, state):
             # A negative amount must not buy room for more.
             return memory + sum(max(number or 0, 0) for number in self._numbers(record))
         return memory

@@ -1,6 +1,7 @@
 """Recognises secrets: by their shape, by the name they stand under, and by the environment."""
 
 import functools
+import os
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -30,8 +31,9 @@ _TOKENS = [
     r"eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]{8,}",
 ]
 _NAME = (
-    r"(?:secret|passw(?:or)?d|passphrase|[_-](?:pass|pwd)|token|credentials?|authorization|cookie|비밀번호|암호"
-    r"|(?:api|access|secret|private|signing|encryption|account|auth|master|license)[_-]?key)"
+    r"(?:(?:secret|passw(?:or)?d|passphrase|[_-](?:pass|pwd)|token|credentials?|authorization|cookie|비밀번호|암호"
+    r"|(?:api|access|secret|private|signing|encryption|account|auth|master|license|subscription)[_ -]?key)"
+    r"(?:[_-]?(?:base|value|string|confirm|confirmation|\d))?)"
 )
 _BARE = r"""[^\s"'`$<{\[(&;,|=\\][^\s"'`&;,|\\]*"""
 _VALUE = rf"""(?:\\"([^"\\\n]+)\\"|"([^"$\n][^"\n]*)"|'([^'$\n][^'\n]*)'|({_BARE}))"""
@@ -44,6 +46,12 @@ _IN_TEXT = [
     r"\b(?i:bearer) +([\w.~+/=-]{16,})",
     r"""(?i:cookie): +([^\s"'=]+=[^"'\n]+)""",
     rf"""(?i:{_NAME})\\?["']?[ \t]*[:=][ \t]*{_VALUE}""",
+    r"""\b[A-Z][A-Z\d_]*_(?:KEY|PAT|AUTH)\\?["']? ?[:=] ?\\?["']?([\w+/=-]{16,})""",
+    r"[?&](?:key|sig|signature|auth|X-(?:Amz|Goog)-Signature)=([\w%+/=.-]{16,})",
+    rf"<(?i:[\w-]*{_NAME})>([^<>\s]+)</",
+    r"(?i:password|passphrase|api key|token|secret) is:? +[\"'`]?([^\s\"'`]*\d[^\s\"'`]*[^\s\"'`.,;])",
+    r"(?:비밀번호|암호|토큰|API 키)[은는] +([!-~]{6,})",
+    rf"\b(?:aws configure|config) set +\S*(?i:{_NAME}) +{_VALUE}",
     rf"--[\w-]*(?i:{_NAME}) +([^\s\"'$<-]\S*|\"[^\"$]+\"|'[^']+')",
     r"""\bcurl\b[^\n|;]*? (?:-u|--user) *["']?[^\s:"']+:([^\s"'$]+)""",
     rf"\b(?:mysql\w*|mariadb)\b[^\n|;]*? -p{_VALUE}",
@@ -54,15 +62,31 @@ _HINTS = [
     *_TOKENS,
     rf"(?i:{_NAME}[^s]|bearer |identified by|\"pwd\")",
     r"PRIVATE KEY|hooks\.slack|/webhooks/|://[^\s/]*@",
+    r"_(?:KEY|PAT|AUTH)\b|[?&](?:key|sig|auth|X-)|토큰[은는]|API 키|(?i:secrets|passwords|keys|\"auth)\"",
     r"mysql|mariadb|sshpass|docker +login|redis-cli|curl.* (?:-u|--user)",
 ]
 
-_SECRET_KEY = re.compile(rf"(?:{_NAME}|^pwd)$", re.IGNORECASE)
-_CURSOR_KEY = re.compile(r"(?:page|next|continuation|cursor|pagination)_?token$", re.IGNORECASE)
+_SECRET_KEY = re.compile(rf"(?:{_NAME}|^pwd|^auth|secrets|passwords|api_?keys|(?-i:[A-Z]_KEY))$", re.IGNORECASE)
+_PLAIN_KEY = re.compile(
+    r"(?:page|next|continuation|cursor|pagination|per|max|first|eos|bos|pad)_?token$|^(?:is|has)_"
+    r"|(?:cache|sort|primary|foreign|partition|project|issue|public|object|s3)_key$",
+    re.IGNORECASE,
+)
 _SECRET_VARIABLE = re.compile(
     r"(?:^|_)(?:KEY|PASS|PAT|DSN|CREDENTIALS?)(?:_|$)|APIKEY|TOKEN(?!S|IZ)|SECRET|PASSW", re.I
 )
-_PLAIN_WORDS = frozenset({"true", "false", "null", "none", "str", "string", "required", "optional"})
+_ABOUT_A_SECRET = re.compile(r"^GIT_CONFIG_KEY|_(?:NAME|FILE|PATH|DIR|TYPE|PREFIX|HEADER|ENABLED|METHOD|BACKEND)$")
+_PLACEHOLDERS = frozenset({"password", "postgres", "changeme", "localhost", "disabled", "undefined", "placeholder"})
+"""As the value of a variable these protect nothing, and they are common words."""
+_NOT_A_SECRET = re.compile(
+    r"true|false|null|nil|none|undefined|str|string|int|bool|bytes|required|optional|await|new|\[masked\]?|sk-[a-z-]+",
+    re.IGNORECASE,
+).fullmatch
+_CODE = re.compile(
+    r"[a-z_][A-Za-z_.]*[(\[][\w.()\[\]]*|[a-z_]+(?:\.[A-Za-z_]+)+[)}]*"
+    r"|(?:[a-z]+_)*(?:[Tt]oken|[Pp]assword|[Ss]ecret|key)[)}:]*"
+)
+"""What stands after `token = ` in source code: a call, an attribute, or a name that says what it holds."""
 
 
 @functools.cache
@@ -79,18 +103,26 @@ def find_secrets(text: bytes) -> Iterator[tuple[int, int]]:
     """The span of each secret in UTF-8 text."""
     for match in _compiled("secrets").finditer(text):
         start, end = match.span(match.lastindex)
-        if text[start:end].decode(errors="replace").lower() not in _PLAIN_WORDS:
+        value = text[start:end].decode(errors="replace")
+        # In a file of settings, which has no space before the value, anything may be a password.
+        is_spaced = text[start - 1 : start] == b" " and text[start - 2 : start - 1] in (b"=", b":")
+        if not _NOT_A_SECRET(value) and not (is_spaced and _CODE.fullmatch(value[:200])):
             yield start, end
 
 
 def is_secret_key(key: object) -> bool:
-    return isinstance(key, str) and bool(_SECRET_KEY.search(key[-40:])) and not _CURSOR_KEY.search(key[-40:])
+    return isinstance(key, str) and bool(_SECRET_KEY.search(key[-40:])) and not _PLAIN_KEY.search(key[-40:])
 
 
 def secrets_of(environ: Mapping[str, str]) -> frozenset[str]:
-    values = (environ.get(name, "") for name in _secret_variables(tuple(environ)))
+    # Listing os.environ decodes every name, which would be a fifth of a decision's time.
+    names = _secret_variables(tuple(getattr(environ, "_data", environ)))
+    if not names:
+        return frozenset()
+    values = (environ.get(name, "") for name in names)
     # A variable such as SSH_KEY_FILE names a file, and hiding that would hide which files a call touches.
-    return frozenset(value for value in values if len(value) >= SHORTEST_LITERAL and not _is_path(value))
+    long_enough = (value for value in values if len(value) >= SHORTEST_LITERAL)
+    return frozenset(value for value in long_enough if not _is_path(value) and value not in _PLACEHOLDERS)
 
 
 def _is_path(value: str) -> bool:
@@ -98,5 +130,6 @@ def _is_path(value: str) -> bool:
 
 
 @functools.lru_cache(maxsize=32)
-def _secret_variables(names: tuple[str, ...]) -> list[str]:
-    return [name for name in names if _SECRET_VARIABLE.search(name) and not name.startswith("GIT_CONFIG_KEY")]
+def _secret_variables(listed: tuple[str | bytes, ...]) -> list[str]:
+    names = map(os.fsdecode, listed)
+    return [name for name in names if _SECRET_VARIABLE.search(name) and not _ABOUT_A_SECRET.search(name)]
