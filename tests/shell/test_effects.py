@@ -2,7 +2,7 @@
 
 import pytest
 
-from goppi.core.patterns import CommandPattern
+from goppi.core.command_patterns import CommandPattern
 from goppi.shell.analysis import Surroundings
 
 

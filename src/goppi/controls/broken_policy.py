@@ -12,6 +12,7 @@ from goppi.core.patterns import is_within
 from goppi.core.policy import Policy
 from goppi.core.records import Facts
 from goppi.core.state import RunState
+from goppi.core.tiers import Effect
 
 CODE = "policy_error"
 
@@ -30,10 +31,13 @@ class BrokenPolicyControl(Control):
         if facts.tier == "read":
             return None
         changes = [effect for effect in facts.effects if effect.tier != "read"]
-        if facts.commands and not any(effect.path for effect in changes):
-            if all(words[0] == "goppi" and words[1:2] == ["check"] for words in facts.commands):
-                return None
+        if changes and all(_only_checks(effect, facts) for effect in changes):
+            return None
         folders = [str(folder) for folder in self.policy.scopes.values()]
         if changes and all(any(is_within(effect.path or "", folder) for folder in folders) for effect in changes):
             return Vote("require_approval", f"{self._cause} This edit may fix it.", CODE)
         return Vote("block", f"{self._cause} Until it is fixed, only reading and editing the policy work.", CODE)
+
+
+def _only_checks(effect: Effect, facts: Facts) -> bool:
+    return not effect.path and effect.command is not None and facts.commands[effect.command][:2] == ["goppi", "check"]

@@ -54,7 +54,7 @@ class SelfProtectionControl(Control):
 
     def gather(self, event: Event, facts: Facts, state: RunState, using: Gathering) -> None:
         votes = [vote for effect in facts.effects if effect.path for vote in self._on_effect(effect, facts, state)]
-        if facts.commands and "goppi" in (text := str((event.arguments or {}).get("command", facts.commands))):
+        if facts.commands and "goppi" in (text := str((event.arguments or {}).get("command", facts.commands))).lower():
             votes += [vote for words in facts.commands if (vote := _on_command(words, text))]
         if votes:
             facts.answers[self.hook.id] = max(votes, key=lambda vote: STRICTNESS[vote.decision])
@@ -111,7 +111,7 @@ def _on_command(words: Sequence[str], text: str) -> Vote | None:
     program, given = words[0], set(words[1:])
     if "--help" in given or "-h" in given:
         return None
-    if program == "goppi":
+    if program == "goppi" or program.upper().startswith(("$GOPPI", "${GOPPI")):
         return _on_goppi(given, _operands(words[1:]))
     names_goppi = any(re.match(r"goppi(?![\w-])", word) for word in given)
     if names_goppi and _PACKAGE_MANAGERS.fullmatch(program) and given & {"uninstall", "remove", "rm"}:

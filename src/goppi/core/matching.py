@@ -7,20 +7,37 @@ from typing import Any
 import msgspec
 from msgspec import UNSET
 
+from goppi.core.command_patterns import CommandPattern
 from goppi.core.conditions import ArgumentTest, When
 from goppi.core.events import Event
-from goppi.core.patterns import CommandPattern, is_within, name_matcher, path_matcher
+from goppi.core.patterns import is_within, name_matcher, path_matcher
 from goppi.core.records import Facts, Record
 from goppi.core.spec import fingerprint
 from goppi.core.state import RunState, Tracker
 
 Test = Callable[[Event, Facts, RunState], bool]
 
+# Other frameworks' names for a shell. Taking one for an unknown tool would let any command through.
+_SHELLS = frozenset(
+    """shell bash sh terminal run_shell run_shell_command run_command run_terminal_cmd execute_command exec_command
+    execute_bash shell_command local_shell""".split()
+)
+
 
 def tool_names(event: Event) -> list[str]:
-    """Every name that a hook may use for the event's tool: portable, the host's, and an MCP tool's bare one."""
+    """The names of the event's tool: portable, the host's, and an MCP tool's bare one."""
     names = [name for name in (event.tool_name, event.host_tool) if name]
     return names + [name.split("__", 2)[-1] for name in names if name.startswith("mcp__")]
+
+
+def names_for_hooks(event: Event) -> list[str]:
+    """A framework's own shell tool is judged as a shell, so a hook on `shell` must not pass it by."""
+    names = tool_names(event)
+    return [*names, "shell"] if names and is_shell(names) else names
+
+
+def is_shell(names: Sequence[str]) -> bool:
+    return names[0].lower() in _SHELLS or names[-1] in _SHELLS
 
 
 def applies_to_skill(skills: Sequence[str] | None, event: Event, state: RunState) -> bool:
@@ -82,7 +99,7 @@ class Condition:
         return lambda event, facts, state: any(test(event, facts, state) for test in tests)
 
     def _all(self, when: When, unsure: bool, names_tool: bool) -> Test:
-        tests = [*_call_tests(when), *_change_tests(when)]
+        tests = [*_call_tests(when, unsure), *_change_tests(when)]
         for field, test in (when.arguments or {}).items():
             # With no tool named, most calls lack the field for the plain reason that they are other tools.
             tests.extend(_argument_tests(field, test, unsure, if_absent=unsure and names_tool))
@@ -116,10 +133,10 @@ def _all_of(tests: list[Test]) -> Test:
     return tests[0] if len(tests) == 1 else holds
 
 
-def _call_tests(when: When) -> Iterator[Test]:
+def _call_tests(when: When, tightens: bool) -> Iterator[Test]:
     if when.tool_name:
         is_tool = name_matcher(when.tool_name)
-        yield lambda event, facts, state: any(map(is_tool, tool_names(event)))
+        yield lambda event, facts, state: any(map(is_tool, names_for_hooks(event)))
     if tiers := when.tier:
         yield lambda event, facts, state: facts.tier in tiers
     if levels := when.risk_level:
@@ -128,8 +145,8 @@ def _call_tests(when: When) -> Iterator[Test]:
         is_agent = name_matcher(when.agent_type)
         yield lambda event, facts, state: any(map(is_agent, _agent_names(event)))
     if when.command:
-        patterns = [CommandPattern(command) for command in when.command]
-        yield lambda event, facts, state: any(each.matches(words) for words in facts.commands for each in patterns)
+        tests = [each.matches if tightens else each.covers for each in map(CommandPattern, when.command)]
+        yield lambda event, facts, state: any(test(words) for words in facts.commands for test in tests)
     if when.path:
         is_path = path_matcher(when.path)
         yield lambda event, facts, state: any(is_path(path, state.root) for path in facts.paths())

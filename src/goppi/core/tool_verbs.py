@@ -12,7 +12,7 @@ WRITING = frozenset("write edit create save append move rename copy update patch
 DELETING = frozenset("delete remove rm unlink drop destroy purge wipe erase truncate".split())
 IRREVERSIBLE = DELETING | frozenset(
     """terminate revoke cancel send publish pay charge refund transfer wire withdraw purchase deploy merge kill tweet
-    broadcast shutdown decommission""".split()
+    broadcast shutdown reboot decommission deprovision uninstall""".split()
 )
 # As often nouns as verbs: post_message sends, and update_post does not.
 _IRREVERSIBLE_AS_VERBS = frozenset({"post", "email", "mail", "release", "reply", "forward", "buy", "sell", "reset"})

@@ -10,6 +10,7 @@ from msgspec import inspect
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from goppi.core.errors import ConfigError, Location, Problem, nearest, suggest
+from goppi.core.hooks import Example
 from goppi.core.spec import Spec
 from goppi.system.files import read_text
 from goppi.workspace.yaml_nodes import is_null, is_plain, line_of, parse_documents, scalar_value
@@ -56,6 +57,15 @@ def _fields(wanted: inspect.StructType) -> dict[str, inspect.Field]:
     if wanted.cls not in _FIELDS:
         _FIELDS[wanted.cls] = {field.encode_name: field for field in wanted.fields if field.name != "at"}
     return _FIELDS[wanted.cls]
+
+
+def _with_event_nested(node: Node, entries: dict[str, tuple[Node, Node]]) -> dict[str, tuple[Node, Node]]:
+    """A hook's example may be the event itself, with `decision` among its fields."""
+    if "event" in entries and not isinstance(entries["event"][1], ScalarNode):
+        return entries
+    fields = [entry for name, entry in entries.items() if name != "decision"]
+    nested = {"event": (node, MappingNode(node.tag, fields, node.start_mark, node.end_mark))}
+    return nested | {name: entry for name, entry in entries.items() if name == "decision"}
 
 
 class _Reader:
@@ -105,6 +115,8 @@ class _Reader:
         fields, shorthand = _fields(wanted), getattr(wanted.cls, "shorthand", None)
         if isinstance(node, MappingNode):
             entries = self._entries(node)
+            if wanted.cls is Example:
+                entries = _with_event_nested(node, entries)
         elif is_null(node) and key:
             entries = {}
         elif shorthand and key:

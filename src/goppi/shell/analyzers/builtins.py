@@ -8,7 +8,7 @@ from goppi.shell.arguments import Arguments
 from goppi.shell.call import Call
 from goppi.shell.guesses import judge_by_verb
 from goppi.shell.scope import UNKNOWN_FOLDER
-from goppi.shell.values import basename, is_known, unknown
+from goppi.shell.values import basename, is_known, shown, unknown
 from goppi.shell.words import MAX_VALUE, decode_escapes
 
 _CONVERSION = re.compile(r"%[-+ #\d.]*[a-zA-Z%]")
@@ -179,7 +179,9 @@ def judge_script(call: Call, words: list[str]) -> None:
     if call.shell.catalog.find(name := basename(words[0])):
         call.does("reversible", f"runs {name}")
         call.run([name, *words[1:]])
-    elif call.arguments.has("--help", "--dry-run"):
+        return
+    call.ledger.commands.append([shown(word) for word in (name, *words[1:])])
+    if call.arguments.has("--help", "--dry-run"):
         call.does("read", "shows what a script would do")
     else:
         judge_by_verb(call, name if is_known(name) else "a script", False)

@@ -9,7 +9,10 @@ from goppi.shell.values import shown
 def analyze_compose(call: Call) -> str | None:
     """`docker compose ...` is `docker-compose ...`, and `docker container run` is `docker run`."""
     program = "docker-compose" if call.arguments.operands[0] == "compose" else call.name
-    return call.run([program, *call.arguments.words[call.arguments.places[0] + 1 :]])
+    commands = call.ledger.commands
+    output = call.run([program, *call.arguments.words[call.arguments.places[0] + 1 :]])
+    commands[call.index][2:] = commands[call.index + 1][1:]  # Without the global options, for hooks' patterns.
+    return output
 
 
 def analyze_tool(call: Call) -> str | None:
