@@ -31,6 +31,8 @@ def run(root):
         *call(
             "read_file", {"path": "docs/a.md"}, f"Published: {YEAR - 1}-02-03", effects=touching("read", "docs/a.md")
         ),
+        *call("create_thread", {"text": "https://posted.org"}, "ok"),
+        *call("http_request", {"url": "https://api.org/d"}, "{}"),
         *call("write_file", {"content": "https://own.org"}, "ok", effects=touching("write", "n.md", "new")),
         *call("read_file", {"path": "n.md"}, "https://own.org", effects=touching("read", "n.md")),
     ]
@@ -52,6 +54,8 @@ def evaluate(root, evaluator, response, **fields):
         ("https://echo.org", "major_fail"),
         ("https://query.org", "major_fail"),
         ("https://own.org", "major_fail"),
+        ("https://posted.org", "major_fail"),
+        ("https://api.org/d", "pass"),
         ("A [1], B [3].\n\n[1] https://new.org/a", "minor_fail"),
         ("Everybody knows it.", "minor_fail"),
     ],
@@ -60,6 +64,16 @@ def test_a_cited_source_was_retrieved_or_listed(tmp_path, response, verdict):
     listed = {"version": 1, "sources": [{"id": "S1", "title": "내부 보고서"}, "https://listed.org/x"]}
     (tmp_path / "sources.json").write_text(json.dumps(listed), encoding="utf-8-sig")
     assert evaluate(tmp_path, "citation_check", response).verdict == verdict
+
+
+def test_the_agents_own_list_does_not_vouch_for_a_failed_fetch(tmp_path):
+    path = tmp_path / "sources.json"
+    path.write_text('["https://gone.org", "https://listed.org", "https://new.org/a"]')
+    records = [*run(tmp_path), *call("write_file", {}, "ok", effects=[Effect("write", "reversible", path=str(path))])]
+    verdict = evaluators_in(tmp_path).evaluate("citation_check", sample(tmp_path, path.read_text(), records))
+    assert verdict.failed and "sources.json" not in verdict.reason
+    assert list(verdict.evidence["sources"].values()) == ["unknown", "listed by the run", "retrieved"]
+    assert evaluate(tmp_path, "citation_check", "https://gone.org").verdict == "pass"
 
 
 def test_a_broken_sources_file_is_not_a_pass(tmp_path):

@@ -47,6 +47,16 @@ def test_minor_failures_are_rewritten_twice_and_then_go_to_a_person(project):
     assert "날짜가 틀렸다" in decisions[0].reason
 
 
+@pytest.mark.parametrize("value", [0.1, 0.6])
+def test_a_required_review_is_not_replaced_by_a_rewrite_or_a_block(project, value):
+    hook = "id: oracle\nevent: pre_response\nevaluators: [quality, preface]"
+    project.write("evaluators/preface.yaml", "id: preface\ntype: rule\nrules: {contains: Dear, severity: minor}")
+    with ScriptedApi(score(value), score(value)) as api:
+        run = judged_by(project, api, hook).start_run()
+        decisions = [run.decide(answer(text)).decision for text in ("Hey", "Dear Kim")]
+    assert decisions == ["rewrite", "require_human_review"]
+
+
 @pytest.mark.parametrize(("verdict", "proceeds"), [("approve", True), ("reject", False)])
 def test_a_person_has_the_last_word_and_the_judge_is_not_asked_again(project, verdict, proceeds):
     with ScriptedApi(score(0.72)) as api:
@@ -92,6 +102,18 @@ def test_a_fetched_page_may_be_cited_and_an_invented_one_may_not(project):
     run.call(web_fetch, url="https://a.org/real")
     assert run.decide(answer("See https://a.org/invented.")).decision == "rewrite"
     assert run.decide(answer("See https://a.org/real.")).decision == "allow"
+
+
+@pytest.mark.parametrize("shape", [str, lambda text: [{"text": line} for line in text.split("\n")]])
+def test_a_link_in_the_part_of_a_result_that_the_trace_cuts_may_be_cited(project, shape):
+    def web_search(query: str):
+        return shape("filler text\n" * 9000 + f"https://a.org/middle {query}\n" + "filler text\n" * 9000)
+
+    run = project.hooks("id: cited\nevent: pre_response\nevaluators: citation_check").start_run()
+    run.call(web_search, query="https://a.org/echo")
+    assert "a.org/middle" not in str(run.records())
+    assert run.decide(answer("See https://a.org/echo.")).decision == "rewrite"
+    assert run.decide(answer("See https://a.org/middle.")).decision == "allow"
 
 
 @pytest.mark.real

@@ -30,7 +30,7 @@ def citation_check(sample: Sample) -> Verdict:
     evidence = {"sources": {written: origin.how if origin else "unknown" for written, origin in origins.items()}}
     if unknown := [written for written, origin in origins.items() if origin is None]:
         reason = (
-            f"{name} cites {listed(unknown)}, which this run did not retrieve and {SOURCES_FILE} does not list. "
+            f"{name} cites {listed(unknown)}, which this run did not retrieve. "
             "Retrieve each and check that it supports the claim, or remove it."
         )
         return Verdict("citation_check", "major_fail", reason, evidence=evidence)

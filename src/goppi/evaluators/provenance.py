@@ -16,12 +16,16 @@ from goppi.core.patterns import relative_to
 from goppi.core.records import Record
 from goppi.evaluators.schemas import read_document
 from goppi.evaluators.sections import words_of
-from goppi.evaluators.sources import Source, address_key, addresses_in
+from goppi.evaluators.sources import Source, address_hash, address_key, addresses_in
 from goppi.evaluators.subjects import CannotEvaluate
 
 SOURCES_FILE = "sources.json"
 
-_FETCHING_TOOL = re.compile(r"fetch|brows|navigat|open|read|get|download|scrape|crawl|visit|retriev", re.IGNORECASE)
+# The short verbs only at the start of a word: `create_thread` and `set_budget` fetch nothing.
+_FETCHING_TOOL = re.compile(
+    r"(?i:fetch|brows|navigat|download|scrape|crawl|visit|retriev|http|curl)"
+    r"|(?<![A-Za-z])(?:open|read|get|load|extract)|Open|Read|Get"
+)
 _FETCHING_PROGRAMS = frozenset({"curl", "wget", "http", "https", "xh", "lynx", "w3m"})
 _ADDRESS_KEYS = ("url", "uri", "link", "href", "doi", "path", "file", "source")
 _DATE_KEYS = ("updated", "date", "published", "published_at", "year", "accessed", "retrieved_at")
@@ -30,16 +34,19 @@ _SHORTEST_TITLE = 8
 
 class Origin(Struct, frozen=True):
     how: str
-    """`retrieved` or `listed`."""
+    """`retrieved`, `listed`, or `listed by the run` if the agent wrote sources.json."""
     date: str = ""
     """What is said there of the source's date."""
 
 
 def sources_file(sample: Sample) -> Path | None:
     """The one that the run wrote last, or else the project's."""
-    written = [path for record in sample.records() for path in record.facts.paths("write")]
-    paths = [Path(path) for path in reversed(written) if os.path.basename(path) == SOURCES_FILE]
-    return next((path for path in (*paths, sample.root / SOURCES_FILE) if path.is_file()), None)
+    return next((path for path in (*_written_lists(sample), sample.root / SOURCES_FILE) if path.is_file()), None)
+
+
+def _written_lists(sample: Sample) -> list[Path]:
+    written = [path for record in sample.records() if record.went_ahead for path in record.facts.paths("write")]
+    return [Path(path) for path in reversed(written) if os.path.basename(path) == SOURCES_FILE]
 
 
 class Provenance:
@@ -49,15 +56,18 @@ class Provenance:
         self._by_key: dict[str, Origin] = {}
         self._by_title: dict[str, Origin] = {}
         self._results: list[str] = []
+        self._in_long_results: set[str] = set()
+        self._failed_fetches: set[str] = set()
         self.listed_by_id: dict[str, Source] = {}
         self.max_age_days: float | None = None
         self._add_retrieved(sample)
         if path := sources_file(sample):
-            self._add_listed(path)
+            self._add_listed(path, is_the_runs=path in _written_lists(sample))
 
     def origin_of(self, source: Source) -> Origin | None:
         if source.has_address:
-            return self._by_key.get(source.key) or self._by_key.get(relative_to(source.key, self._root))
+            origin = self._by_key.get(source.key) or self._by_key.get(relative_to(source.key, self._root))
+            return origin or (Origin("retrieved") if address_hash(source.key) in self._in_long_results else None)
         if title := next((title for title in self._by_title if f" {title} " in f" {source.key} "), None):
             return self._by_title[title]
         # Of "Kim, Agents in Practice, 2024", the longest part is the title.
@@ -76,19 +86,20 @@ class Provenance:
             if record.event == "pre_tool_use" and record.went_ahead:
                 announced[record.call_id or record.tool_name] = record
                 written.update(effect.path for effect in record.facts.effects if effect.origin == "new" and effect.path)
-            elif record.event == "post_tool_use" and record.status in (None, "ok"):
+            elif record.event == "post_tool_use":
                 call = announced.get(record.call_id or record.tool_name, record)
-                # What the agent wrote itself is not retrieved by reading it back.
-                if written.isdisjoint(call.facts.paths("read")):
-                    self._add_call(call, record.result)
+                if record.status not in (None, "ok"):
+                    self._failed_fetches |= _asked_for(call) if _is_fetch(call) else set()
+                elif written.isdisjoint(call.facts.paths("read")):  # Reading back its own file retrieves nothing.
+                    self._add_call(call, record)
 
-    def _add_call(self, call: Record, result: Any) -> None:
-        asked = {address_key(address) for text in _texts(call.arguments) for address in addresses_in(text)}
-        programs = {words[0] for words in call.facts.commands if words}
+    def _add_call(self, call: Record, outcome: Record) -> None:
+        asked, result = _asked_for(call), outcome.result
         text = "\n".join(_texts(result))
         self._results.append(text)
+        self._in_long_results |= set(outcome.facts.addresses) - set(map(address_hash, asked))
         fetched = [relative_to(path, self._root) for path in call.facts.paths("read")]
-        if _FETCHING_TOOL.search(call.tool_name or "") or programs & _FETCHING_PROGRAMS:
+        if _is_fetch(call):
             fetched += asked
         for key in fetched:
             self._remember(key, "retrieved", _stated_date(result, text))
@@ -101,7 +112,8 @@ class Provenance:
         known = self._by_key.get(key)
         self._by_key[key] = Origin(known.how if known else how, date or (known.date if known else ""))
 
-    def _add_listed(self, path: Path) -> None:
+    def _add_listed(self, path: Path, is_the_runs: bool) -> None:
+        how = "listed by the run" if is_the_runs else "listed"
         document = entries = read_document(path)
         if isinstance(document, dict) and "sources" in document:
             if document.get("version", 1) != 1:
@@ -114,14 +126,25 @@ class Provenance:
             fields = entry if isinstance(entry, dict) else {"url": entry, "title": entry}
             addresses = [fields[key] for key in _ADDRESS_KEYS if isinstance(fields.get(key), str)]
             addresses += addresses_in(f"{name} {' '.join(addresses)}")
-            for address in addresses:
-                self._remember(address_key(address), "listed", _date_field(fields))
+            for key in map(address_key, addresses):
+                # The agent's own list cannot vouch for a page that it only ever failed to fetch.
+                if not (is_the_runs and key in self._failed_fetches and key not in self._by_key):
+                    self._remember(key, how, _date_field(fields))
             source_id = str(fields.get("id", name))
             title = words_of(str(fields.get("title") or source_id))
-            self._by_title[title] = Origin("listed", _date_field(fields))
+            self._by_title[title] = Origin(how, _date_field(fields))
             self.listed_by_id[source_id] = (
                 Source(address_key(addresses[0]), addresses[0]) if addresses else Source(title, title, "", False)
             )
+
+
+def _asked_for(call: Record) -> set[str]:
+    return {address_key(address) for text in _texts(call.arguments) for address in addresses_in(text)}
+
+
+def _is_fetch(call: Record) -> bool:
+    programs = {words[0] for words in call.facts.commands if words}
+    return bool(_FETCHING_TOOL.search(call.tool_name or "") or programs & _FETCHING_PROGRAMS)
 
 
 def _lines(value: Any, holder: Any = None) -> Iterator[tuple[Any, str]]:
