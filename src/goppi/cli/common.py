@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
@@ -74,7 +75,7 @@ def print_problems(problems: Iterable[Problem], *, err: bool = False) -> None:
     for problem in problems:
         where = short_path(problem.file) + (f":{problem.line}" if problem.line else "")
         label = click.style(problem.severity, fg=_COLOURS[problem.severity], bold=True)
-        message = problem.message.replace(f"{os.getcwd()}/", "")
+        message = re.sub(rf"(?<![\w/:]){re.escape(os.getcwd())}/", "", problem.message)
         click.echo(f"{printable(where)}: {label}: {printable(message)}", err=err)
 
 

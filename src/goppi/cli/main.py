@@ -1,5 +1,6 @@
 """The `goppi` command. A subcommand's module is imported only when it runs, so that help is instant."""
 
+import gc
 import importlib
 import io
 import sys
@@ -120,4 +121,6 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
+    # goppi makes many small objects and few cycles, so the default of a collection every 700 only costs time.
+    gc.set_threshold(50_000)
     goppi(prog_name="goppi")

@@ -1,5 +1,6 @@
 """Ids that goppi makes, and the file names that stand for ids made by others."""
 
+import functools
 import hashlib
 import os
 import re
@@ -20,6 +21,7 @@ def is_file_name(name: str) -> bool:
     return _SAFE.fullmatch(name) is not None
 
 
+@functools.lru_cache(maxsize=64)
 def file_name(name: str) -> str:
     """The name itself if it is safe as one part of a path. Any other gets a `~` and its hash, so no two collide."""
     if is_file_name(name):

@@ -122,6 +122,8 @@ class Committer:
         return records, votes
 
     def _cast(self, found: Finding, question: Question, state: RunState, now: datetime) -> list[Vote]:
+        if found.event.event not in self._index.events:
+            return []
         bindings = self._index.matching(found.event, found.facts, state)
         for binding in bindings:
             if binding.gathers and (found.event.path, binding) not in question.gathered:
@@ -153,23 +155,15 @@ def _status_after(end: Record) -> str | None:
 
 
 def _record(found: Finding, vote: Vote, votes: list[Vote], now: datetime) -> Record:
-    record = Record(
-        **structs.asdict(found.event),
-        v=TRACE_VERSION,
-        timestamp=now,
-        decision=vote.decision,
-        hook_id=vote.hook_id or None,
-        code=vote.code,
-        tier=found.facts.tier,
-        arguments_hash=found.arguments_hash,
-        facts=found.facts,
-        votes=votes,
-    )
+    record = plain_record(found.event, now, facts=found.facts, votes=votes)
+    record.decision, record.hook_id, record.code = vote.decision, vote.hook_id or None, vote.code
+    record.tier, record.arguments_hash = found.facts.tier, found.arguments_hash
     if record.reason is None or vote.decision != "allow":
         record.reason = vote.reason
     return record
 
 
 def plain_record(event: Event, now: datetime, **fields: Any) -> Record:
-    """The record of what a person did, on which no hook votes."""
-    return Record(**structs.asdict(event), v=TRACE_VERSION, timestamp=now, decision="allow", **fields)
+    """The record of an event on which no hook has voted, such as what a person did."""
+    given = {name: value for name, value in structs.asdict(event).items() if value is not None}
+    return Record(**given, v=TRACE_VERSION, timestamp=now, decision="allow", **fields)

@@ -14,7 +14,7 @@ from goppi.core.callers import Caller
 from goppi.core.decisions import Decision, Vote
 from goppi.core.errors import GoppiError, Problem, UsageError, suggest
 from goppi.core.evaluation import Sample
-from goppi.core.events import ACTIONS, Event
+from goppi.core.events import ACTIONS, TOOL_EVENTS, Event
 from goppi.core.masking import Masker
 from goppi.core.policy import Policy
 from goppi.core.records import Facts, Record, TrialTerms
@@ -76,6 +76,8 @@ class Engine:
         is_remote = policy.settings.store not in (None, "local")
         self.may_wait = is_remote or self._changes.is_needed or any(map(_calls_out, self.bindings))
         """Whether a decision can wait for more than a local file: a check, a user's code or the network."""
+        self._gathered_events = {event for binding in self.bindings if binding.gathers for event in binding.events}
+        self._gathered_events |= {*TOOL_EVENTS, "on_cost_update"}
         self._logs: dict[str, RunLog] = {}
         self._opening = threading.Lock()
 
@@ -144,18 +146,28 @@ class Engine:
     def state(self, run_id: str) -> RunState:
         return self.log(run_id).current()
 
+    def known_state(self, run_id: str) -> RunState:
+        """As of this process's last look at the trace, such as its last decision."""
+        log = self.log(run_id)
+        return log.state if log.state.start else log.current()
+
     def records(self, run_id: str) -> list[Record]:
         return list(self.log(run_id).records())
 
     def sample(self, event: Event, caller: Caller = DEFAULT_CALLER, facts: Facts | None = None) -> Sample:
-        log = self.log(event.run_id)
-        state = log.state if log.state.start else log.current()
+        log, state = self.log(event.run_id), self.known_state(event.run_id)
         skill = self.policy.skills.get(event.skill_id or (state.skills[-1] if state.skills else ""))
+        read: list[Record] = []
+
+        def records() -> list[Record]:
+            read.extend(() if read else log.records())
+            return read
+
         return Sample(
             event=event,
             facts=facts or Facts(),
             root=Path(state.root),
-            records=functools.cache(lambda: list(log.records())),
+            records=records,
             mask=lambda text: Masker(caller.environ, log.secrets).text(text),
             environ=caller.environ,
             input=state.prompt,
@@ -173,7 +185,8 @@ class Engine:
         known: Facts | None,
         previews: bool = False,
     ) -> Question:
-        state = log.current()
+        # The commit catches up in any case. Only gathering needs a look at the run before it.
+        state = log.state if log.state.start and event.event not in self._gathered_events else log.current()
         if state.start is None:
             state.root = str(Path(caller.root).resolve()) if caller.root and not trial else caller.root or state.root
         terms = (
@@ -197,7 +210,7 @@ class Engine:
             self._changes.gather(found.event, found.facts, state, state.root)
         if event.event == "pre_tool_use" and found.facts.tier != "read":
             question.writes = file_writes(found, caller, state, self.index)
-        for each in (found, *question.writes):
+        for each in (found, *question.writes) if event.event in self._gathered_events else ():
             self._ask_controls(each, question, state, previews)
         return question
 

@@ -11,7 +11,7 @@ from goppi.core.names import file_name, is_file_name
 from goppi.core.records import decode_record
 from goppi.core.storage import Documents, Journal, StoredRun
 from goppi.store.file_journal import FileJournal
-from goppi.system.files import replace_file
+from goppi.system.files import create_file, replace_file
 
 TRACE_FILE = "trace.jsonl"
 
@@ -67,6 +67,8 @@ class LocalStore:
     def write_file(self, run_id: str, name: str, content: bytes) -> None:
         path = f"{self.run_folder(run_id)}/{file_name(name)}"
         try:
+            create_file(path, content, 0o600)
+        except FileExistsError:
             replace_file(path, content, 0o600)
         except FileNotFoundError:
             self._make_folder(self.run_folder(run_id))
@@ -74,7 +76,8 @@ class LocalStore:
 
     def read_file(self, run_id: str, name: str) -> bytes | None:
         try:
-            return Path(self.run_folder(run_id), file_name(name)).read_bytes()
+            # Empty only if its writer has just made it, or died right then.
+            return Path(self.run_folder(run_id), file_name(name)).read_bytes() or None
         except FileNotFoundError:
             return None
 

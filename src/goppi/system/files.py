@@ -9,6 +9,8 @@ from goppi.core.errors import ConfigError, Problem
 
 MAX_FILE_BYTES = 64 * 1024 * 1024
 
+_ONE_PAGE = 4096
+
 
 def read_text(path: Path) -> str:
     """A UTF-8 file with any byte-order mark and line ending. Raises `ConfigError` with the cause."""
@@ -32,6 +34,20 @@ def replace_file(path: str | Path, content: bytes, mode: int = 0o666) -> None:
         os.replace(draft, path)
     except BaseException:
         os.unlink(draft)
+        raise
+    finally:
+        os.close(descriptor)
+
+
+def create_file(path: str, content: bytes, mode: int) -> None:
+    """Quicker than `replace_file` for a small new file, which one write fills. Raises `FileExistsError`."""
+    if len(content) > _ONE_PAGE:
+        return replace_file(path, content, mode)
+    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+    try:
+        return write_all(descriptor, content)
+    except OSError:
+        os.unlink(path)
         raise
     finally:
         os.close(descriptor)
