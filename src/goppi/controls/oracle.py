@@ -49,7 +49,8 @@ class OracleControl(Control):
             return []
         sample = using.sample()
         saved = [effect.path for effect in facts.effects if effect.kind == "write" and effect.path]
-        saved = [path for path in dict.fromkeys(saved) if not self._is_named or self._is_named(path, state.root)]
+        root = facts.worktree or state.root
+        saved = [path for path in dict.fromkeys(saved) if not self._is_named or self._is_named(path, root)]
         whole = [name for name in self._ids if name not in self._per_file]
         verdicts = using.evaluate(whole, _about(sample, saved[0]) if saved else sample)
         return verdicts + [each for path in saved for each in using.evaluate(self._per_file, _about(sample, path))]

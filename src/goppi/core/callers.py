@@ -13,6 +13,10 @@ class Caller(Struct, kw_only=True, frozen=True):
     """For masking its secrets, expanding its variables and running checks."""
     root: str | None = None
     """The project root of a run that this event starts. By default, the workspace's parent."""
+    worktree: str | None = None
+    """The project's root in the git worktree where the agent is now, which need not be the one that it started in."""
+    most_rewrites: int | None = None
+    """How often in a row the host lets an answer be sent back. goppi has to give up first, to say why."""
     tools: Mapping[str, ToolSpec] = {}
     """The tools that the caller declares, such as a host's built-in ones. tools.yaml can only be stricter."""
     asks_person: bool = False

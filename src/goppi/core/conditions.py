@@ -4,7 +4,8 @@ from typing import Any, ClassVar
 
 from msgspec import UNSET, field
 
-from goppi.core.patterns import CommandPattern, Pattern
+from goppi.core.command_patterns import CommandPattern
+from goppi.core.patterns import Pattern
 from goppi.core.spec import Count, Spec
 from goppi.core.tiers import RiskLevel, Tier
 

@@ -1,7 +1,7 @@
 """Turns a `when` into a test of an event."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -149,7 +149,12 @@ def _call_tests(when: When, tightens: bool) -> Iterator[Test]:
         yield lambda event, facts, state: any(test(words) for words in facts.commands for test in tests)
     if when.path:
         is_path = path_matcher(when.path)
-        yield lambda event, facts, state: any(is_path(path, state.root) for path in facts.paths())
+        yield lambda event, facts, state: _any_matches(is_path, facts.paths(), facts, state)
+
+
+def _any_matches(is_path: Callable[[str, str], bool], paths: Iterable[str], facts: Facts, state: RunState) -> bool:
+    worktree = facts.worktree
+    return any(is_path(path, state.root) or (worktree and is_path(path, worktree)) for path in paths)
 
 
 def _agent_names(event: Event) -> list[str]:
@@ -162,13 +167,13 @@ def _agent_names(event: Event) -> list[str]:
 def changed_files(event: Event, facts: Facts, state: RunState) -> set[str]:
     """The project's files changed since the last prompt, counting those that this event is about to change."""
     changed = state.changed.union(facts.changed, facts.paths("write", "delete"))
-    return {path for path in changed if is_within(path, state.root)}
+    return {path for path in changed if is_within(path, state.root) or is_within(path, facts.worktree or state.root)}
 
 
 def _change_tests(when: When) -> Iterator[Test]:
     if when.changed:
         is_path = path_matcher(when.changed)
-        yield lambda event, facts, state: any(is_path(path, state.root) for path in changed_files(event, facts, state))
+        yield lambda event, facts, state: _any_matches(is_path, changed_files(event, facts, state), facts, state)
     if (limit := when.files_changed_above) is not None:
         yield lambda event, facts, state: len(changed_files(event, facts, state)) > limit
 

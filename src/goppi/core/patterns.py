@@ -1,9 +1,8 @@
-"""Users' patterns: regular expressions that cannot hang, name globs, path globs and command prefixes."""
+"""Users' patterns: regular expressions that cannot hang, name globs and path globs."""
 
 import fnmatch
 import os.path
 import re
-import shlex
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -69,41 +68,3 @@ def path_matcher(globs: Sequence[str]) -> Callable[[str, str], bool]:
     absolute = GitIgnoreSpec.from_lines(glob for glob in expanded if glob.startswith("/"))
     relative = GitIgnoreSpec.from_lines(glob for glob in expanded if not glob.startswith("/"))
     return lambda path, root: relative.match_file(relative_to(path, root)) or absolute.match_file(path)
-
-
-class CommandPattern:
-    """The words that a simple command starts with. Its options may stand anywhere, clustered or apart."""
-
-    __slots__ = ("_options", "_words", "program")
-
-    def __init__(self, source: str) -> None:
-        words = shlex.split(source)
-        if not words:
-            raise ValueError("a command pattern is empty. Write the words the command starts with, such as 'git push'.")
-        self.program = os.path.basename(words[0])
-        operands, self._options = _split_options(words[1:])
-        self._words = [name_matcher([word]) for word in (self.program, *operands)]
-
-    def matches(self, command: Sequence[str]) -> bool:
-        if not command or not self._words[0](command[0]):
-            return False
-        operands, options = _split_options(command[1:])
-        wanted = self._words[1:]
-        return (
-            self._options <= options
-            and len(operands) >= len(wanted)
-            and all(matches(operand) for matches, operand in zip(wanted, operands, strict=False))
-        )
-
-
-def _split_options(words: Sequence[str]) -> tuple[list[str], set[str]]:
-    operands: list[str] = []
-    options: set[str] = set()
-    for word in words:
-        if word.startswith("--"):
-            options.update((word, word.partition("=")[0]))
-        elif word.startswith("-") and len(word) > 1:
-            options.update(f"-{letter}" for letter in word[1:])
-        else:
-            operands.append(word)
-    return operands, options

@@ -24,6 +24,7 @@ class _Snapshot(msgspec.Struct):
     globs: list[str] | None
     """What was watched. None is every file."""
     files: dict[bytes, int]
+    root: str | None = None
 
 
 def _change_conditions(hook: Hook) -> list[When]:
@@ -53,7 +54,7 @@ class Changes:
     def gather(self, event: Event, facts: Facts, state: RunState, root: str) -> None:
         """Notes how the project stands at a prompt or a run's start, and fills `facts.changed` for a hook that asks."""
         if event.event == "on_user_prompt" or state.start is None:
-            snapshot = _Snapshot(_SNAPSHOT_VERSION, self._watched(), self._signatures(root))
+            snapshot = _Snapshot(_SNAPSHOT_VERSION, self._watched(), self._signatures(root), root)
             self._store.write_file(event.run_id, SNAPSHOT_FILE, msgspec.msgpack.encode(snapshot))
         elif any(event.event in events and may_match(event, facts, state) for events, may_match in self._askers):
             self._compare(event, facts, root)
@@ -63,6 +64,7 @@ class Changes:
         snapshot = msgspec.msgpack.decode(stored, type=_Snapshot) if stored else None
         # A hook added in mid-turn has nothing to compare with, so every file that it watches counts as changed.
         before = snapshot.files if snapshot and snapshot.v == _SNAPSHOT_VERSION else {}
+        root = (snapshot and snapshot.root) or root  # A worktree entered in mid-turn has no snapshot.
         now = self._signatures(root)
         if snapshot and snapshot.globs != self._watched():
             before = {name: value for name, value in before.items() if name in now}

@@ -166,7 +166,7 @@ class Engine:
         return Sample(
             event=event,
             facts=facts or Facts(),
-            root=Path(state.root),
+            root=Path((facts and facts.worktree) or state.root),
             records=records,
             mask=lambda text: Masker(caller.environ, log.secrets).text(text),
             environ=caller.environ,
@@ -207,7 +207,7 @@ class Engine:
             facts.verdicts, facts.notes, facts.changed = dict(known.verdicts), dict(known.notes), known.changed
             facts.answers = dict(known.answers)
         if self._changes.is_needed and not caller.replaying and not previews:
-            self._changes.gather(found.event, found.facts, state, state.root)
+            self._changes.gather(found.event, found.facts, state, found.facts.worktree or state.root)
         if event.event == "pre_tool_use" and found.facts.tier != "read":
             question.writes = file_writes(found, caller, state, self.index)
         for each in (found, *question.writes) if event.event in self._gathered_events else ():

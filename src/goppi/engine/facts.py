@@ -10,7 +10,7 @@ from msgspec import Struct, structs
 from goppi.core.callers import Caller
 from goppi.core.events import TOOL_EVENTS, Event
 from goppi.core.masking import MAX_TEXT_CHARACTERS, encode
-from goppi.core.matching import tool_names
+from goppi.core.matching import is_shell, tool_names
 from goppi.core.policy import Policy
 from goppi.core.records import Facts
 from goppi.core.spec import fingerprint
@@ -22,12 +22,6 @@ from goppi.engine.tool_tiers import Standing, ToolTiers
 if TYPE_CHECKING:
     from goppi.models.prices import Prices
     from goppi.shell.analysis import ShellAnalyzer
-
-# Other frameworks' names for a shell. Taking one for an unknown tool would let any command through.
-_SHELLS = frozenset(
-    """shell bash sh terminal run_shell run_shell_command run_command run_terminal_cmd execute_command exec_command
-    execute_bash shell_command local_shell""".split()
-)
 
 
 class Finding(Struct):
@@ -65,7 +59,10 @@ class FactFinder:
             if model := event.model or state.announced_model:
                 event = structs.replace(event, model=model, cost=self.prices.cost(model, event.usage))
         subject = [event.event, event.response, event.step_id, event.arguments, event.model, event.agent_type]
-        return Finding(event, Facts(call_key=fingerprint(subject) if event.event in _KEYED else None))
+        return Finding(
+            event,
+            Facts(call_key=fingerprint(subject) if event.event in _KEYED else None, worktree=_worktree(caller, state)),
+        )
 
     def _about_call(self, event: Event, caller: Caller, state: RunState, known: Facts | None) -> Finding:
         cwd = state.root
@@ -73,7 +70,9 @@ class FactFinder:
             cwd = real_path(absolute(event.cwd, cwd, caller.environ), cwd)
         arguments_hash = fingerprint(event.arguments or {})
         written = [event.path, event.new_content] if event.event == "pre_file_write" else None
-        facts = Facts(call_key=fingerprint([event.tool_name, arguments_hash, cwd, written]))
+        facts = Facts(
+            call_key=fingerprint([event.tool_name, arguments_hash, cwd, written]), worktree=_worktree(caller, state)
+        )
         found = Finding(event, facts, arguments_hash)
         if event.event == "post_tool_use":
             # The call has changed the files by now, so only the earlier look at them says what it did.
@@ -86,7 +85,7 @@ class FactFinder:
 
         names = tool_names(event) or ["write_file"]
         standing = found.standing = self.tiers.standing(names, caller.tools, event.annotations)
-        command = _command_of(event) if names[0].lower() in _SHELLS or names[-1] in _SHELLS else None
+        command = _command_of(event) if is_shell(names) else None
         if known and known.commands and not self._policy.tool_files:
             # Read before masking, and against the files as they were then.
             facts.effects, facts.commands = known.effects, known.commands
@@ -110,7 +109,9 @@ class FactFinder:
             return
         if isinstance(workdir := (found.event.arguments or {}).get("workdir"), str):
             cwd = os.path.normpath(os.path.join(cwd, workdir))
-        analysis = self.shell.analyze(command, Surroundings(cwd, state.root, state.created, caller.environ))
+        analysis = self.shell.analyze(
+            command, Surroundings(cwd, found.facts.worktree or state.root, state.created, caller.environ)
+        )
         found.facts.effects, found.facts.commands = analysis.effects, analysis.commands
         found.contents = analysis.contents
 
@@ -127,6 +128,10 @@ def _addresses_in_long(result: object) -> list[str]:
     from goppi.evaluators.sources import hashed_addresses
 
     return hashed_addresses(text)
+
+
+def _worktree(caller: Caller, state: RunState) -> str | None:
+    return None if state.trial or caller.worktree == state.root else caller.worktree
 
 
 def _command_of(event: Event) -> str | None:

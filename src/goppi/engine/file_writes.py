@@ -15,16 +15,22 @@ def file_writes(call: Finding, caller: Caller, state: RunState, index: HookIndex
     """Contents are read only for a hook that looks at them. A shell's writes appear only then, too."""
     writes = []
     is_heard = "pre_file_write" in index.events
-    effects = {effect.path: effect for effect in call.facts.effects if effect.kind == "write" and effect.path}
+    kinds = ("write", "delete") if call.event.writes else ("write",)  # A patch that deletes a file empties it.
+    effects = {effect.path: effect for effect in call.facts.effects if effect.kind in kinds and effect.path}
+    root = call.facts.worktree or state.root
     for path, effect in effects.items() if is_heard or not call.facts.commands else ():
         event = structs.replace(
-            call.event, event="pre_file_write", path=relative_to(path, state.root), writes=None, cost=None
+            call.event, event="pre_file_write", path=relative_to(path, root), writes=None, cost=None
         )
-        facts = Facts(tier=call.facts.tier, risk_level=call.facts.risk_level, effects=[effect])
+        facts = Facts(
+            tier=call.facts.tier, risk_level=call.facts.risk_level, effects=[effect], worktree=call.facts.worktree
+        )
         facts.commands, facts.links, facts.changed = call.facts.commands, call.facts.links, call.facts.changed
         if is_heard and index.matching(event, facts, state):
             event.old_content = None if caller.replaying else old_content(path)
-            event.new_content = _content(call, path, event.old_content, caller, state)
+            event.new_content = (
+                "" if effect.kind == "delete" else _content(call, path, event.old_content, caller, state)
+            )
         elif call.facts.commands:
             continue
         writes.append(Finding(event, facts))

@@ -7,10 +7,11 @@ from typing import Any
 import re2
 from msgspec import UNSET
 
+from goppi.core.command_patterns import CommandPattern
 from goppi.core.conditions import When
 from goppi.core.events import Event
-from goppi.core.matching import as_text, tool_names, values_at
-from goppi.core.patterns import CommandPattern, is_glob, name_matcher, re2_options
+from goppi.core.matching import as_text, names_for_hooks, values_at
+from goppi.core.patterns import is_glob, name_matcher, re2_options
 from goppi.core.records import Facts
 from goppi.core.state import RunState
 from goppi.engine.bindings import Binding
@@ -40,7 +41,7 @@ class HookIndex:
 
     def _listens(self, binding: Binding, event: Event) -> bool:
         is_tool = self._is_tool.get(binding)
-        return event.event in binding.events and (is_tool is None or any(map(is_tool, tool_names(event))))
+        return event.event in binding.events and (is_tool is None or any(map(is_tool, names_for_hooks(event))))
 
 
 def _tools_of(when: When | None) -> list[str] | None:

@@ -4,7 +4,9 @@ import threading
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from goppi.core.echoes import MetSecrets
 from goppi.core.masking import Masker
+from goppi.core.matching import note_matches
 from goppi.core.records import Record, decode_record
 from goppi.core.state import RunState, Tracker
 from goppi.core.storage import Journal, JournalReplaced
@@ -23,8 +25,7 @@ class RunLog:
         self._kept: list[Record] | None = []
         """Every record, while they are few and small, so that a short trial need not read its trace back."""
         self._kept_bytes = 0
-        self.secrets: set[str] = set()
-        """Those met so far in this process, so that a later echo of one is masked too."""
+        self.secrets = MetSecrets()
 
     def current(self) -> RunState:
         with self._thread_lock:
@@ -60,6 +61,8 @@ class RunLog:
 
     def append(self, records: Sequence[Record], masker: Masker) -> list[Record]:
         """Under the lock. Folds what was stored and not what was given, so every process reaches the same state."""
+        for record in records:
+            note_matches(record, self._trackers, self.state)
         stored = [masker.record(record) for record in records]
         self._journal.append(*[line for _, line in stored], sync=any(record.ticket for record in records))
         for record, line in stored:
@@ -76,6 +79,8 @@ class RunLog:
 
     def _apply(self, record: Record, line: bytes) -> None:
         self.state.apply(record)
+        if record.facts.secret_marks:
+            self.secrets.add_marks(record.facts.secret_marks)
         self._kept_bytes += len(line)
         if self._kept is not None and self._kept_bytes <= _MOST_KEPT_BYTES and not record.arguments:
             self._kept.append(record)

@@ -42,7 +42,7 @@ def cast(
         observed = hook.mode == "observe" or (caller.observes and not hook.locked)
         vote = structs.replace(vote, hook_id=hook.id, observed=observed, code=hook.code or vote.code)
         if vote.decision == "rewrite":
-            vote = _bounded(vote, hook.decision or DecisionMap(), event, state)
+            vote = _bounded(vote, hook.decision or DecisionMap(), event, state, caller)
         if vote.decision in HOLDING and event.event not in HOLDABLE:
             vote.decision = "warn"  # It has happened, and nothing is left to hold.
         votes.append(vote)
@@ -54,8 +54,10 @@ def _gathered_failure(hook_id: str, facts: Facts) -> Vote | None:
     return vote if vote and vote.code == "hook_error" else None
 
 
-def _bounded(vote: Vote, chosen: DecisionMap, event: Event, state: RunState) -> Vote:
+def _bounded(vote: Vote, chosen: DecisionMap, event: Event, state: RunState, caller: Caller) -> Vote:
     most = DEFAULT_REWRITES if chosen.max_rewrite_attempts is None else chosen.max_rewrite_attempts
+    if event.event == "pre_response" and caller.most_rewrites is not None:
+        most = min(most, caller.most_rewrites)
     if state.rewrites.get((vote.hook_id, event.agent_id), 0) < most:
         return vote
     final = chosen.on_major_fail
