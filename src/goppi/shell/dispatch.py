@@ -18,7 +18,7 @@ _MODULES = {
     "databases": "redis sql",
     "files": "copy dd format link mktemp move permissions remove rsync tar tee truncate",
     "filters": "awk find lines ls patch sed",
-    "git": "git git_branch git_paths",
+    "git": "git git_branch git_init git_paths",
     "hosts": "compose container keys snippet tool",
     "http": "curl forge_api httpie wget",
     "python": "python",
@@ -125,7 +125,8 @@ def _apply(call: Call, action: Action, skipped: int) -> str | None:
             _touch(call, key, word)
     if spec.tier and (spec.tier != "read" or len(call.ledger.effects) == before):
         label = shown(" ".join([call.name, *arguments.operands[:skipped]]))[:80]
-        call.does(spec.tier, spec.summary or f"runs {label}", action.sends)
+        is_scratch = spec.tier == "irreversible" and not action.sends and _in_scratch_repository(call)
+        call.does("reversible" if is_scratch else spec.tier, spec.summary or f"runs {label}", action.sends)
     if spec.analyzer:
         return _analyzer(spec.analyzer)(call)
     if spec.wraps is not None or action.script:
@@ -133,6 +134,11 @@ def _apply(call: Call, action: Action, skipped: int) -> str | None:
     if not spec.tier and not action.paths and not spec.prints_setup:
         judge_by_verb(call, call.name, action.sends, is_known_program=True)
     return SETUP if spec.prints_setup else None
+
+
+def _in_scratch_repository(call: Call) -> bool:
+    is_elsewhere = call.arguments.has("--git-dir") or "GIT_DIR" in call.scope.variables
+    return call.name == "git" and not is_elsewhere and call.ledger.local(".", call.scope) in call.ledger.repositories
 
 
 def _touch(call: Call, key: str, word: str) -> None:

@@ -18,7 +18,7 @@ _STATEMENT = re.compile(
 )
 """Stricter than what a known database client is held to, because the text may well be prose."""
 _DISK = re.compile(r"/dev/(?:[shv]d[a-z]|xvd|nvme\d|mmcblk|r?disk|md\d|mapper/|mtd|sg\d)").match
-_RUNS_TEXT = frozenset({"ssh", "shell", "exec", "cmd.run", "cmd.shell"})
+_RUNS_TEXT = frozenset({"ssh", "shell", "exec", "foreach", "forall", "cmd.run", "cmd.shell"})
 
 
 def judge_by_verb(call: Call, name: str, sends: bool, is_known_program: bool = False) -> None:

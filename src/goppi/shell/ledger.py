@@ -32,6 +32,8 @@ class Ledger:
         self.downloads: set[str] = set()
         self.containers: set[str] = set()
         """The names of those that this call starts."""
+        self.repositories: set[str] = set()
+        """The folders in which this call makes a new repository, which has no history to lose."""
         self.probing = False
         """The script expects that the present command may fail."""
         self.foreseeable = True

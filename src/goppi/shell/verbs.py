@@ -22,11 +22,11 @@ _TAKE_OUT_OF_SERVICE = word_set(
     rotate"""
 )
 """These count only for a program that is known to work on a remote service."""
-_REPLACE = word_set("clean cleanup restore rollback revert recreate rebuild overwrite")
+_REPLACE = word_set("clean cleanup restore rollback revert recreate rebuild overwrite fresh down undo")
 """These count only beside a word for data."""
 _DATA = word_set(
     """db database databases schema data snapshot snapshots backup backups volume volumes bucket buckets cluster
-    prod production tables users migration migrations"""
+    prod production tables users migrate migration migrations"""
 )
 _SEND = word_set("publish deploy undeploy send refund upload push transfer withdraw")
 _ONLY_READ = word_set("get list describe show help search explain wait read")

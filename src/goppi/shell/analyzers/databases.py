@@ -4,6 +4,7 @@ import re
 
 from goppi.core.tiers import Tier
 from goppi.shell.call import Call
+from goppi.shell.guesses import judge_by_verb
 from goppi.shell.values import is_known, shown, starts_unknown, word_set
 from goppi.shell.verbs import name_destroys
 
@@ -54,6 +55,7 @@ _CALL_CHANGES = re.compile(r"\b(?:insert|update|replace|create|rename|save|bulk|
 _QUOTED = re.compile(r"""'[^'\n]*'|"[^"\n]*\"""")
 _SHELL_ESCAPE = re.compile(r"^\s*(?:\\!|\.shell|\.system|system)\s+(.+)", re.MULTILINE)
 _DUMPS = ("dump", "dumpall")
+_HAVE_SUBCOMMANDS = ("cockroach", "clickhouse")
 _IN_A_FILE = ("sqlite3", "sqlite", "duckdb", "litecli")
 
 _REDIS_DESTROYS = word_set(
@@ -94,7 +96,9 @@ def analyze_sql(call: Call) -> None:
         verdicts.append(_judge_unread(fed))
     if call.stdin is None and any(words[0].endswith(_DUMPS) for words in call.ledger.commands[-2:-1]):
         verdicts.append(("irreversible", "restores a dump over what the database holds"))
-    if not verdicts:
+    if not verdicts and call.name in _HAVE_SUBCOMMANDS:
+        judge_by_verb(call, call.name, False, is_known_program=True)
+    elif not verdicts:
         verdicts.append(
             ("read", "lists databases") if arguments.has("-l", "--list") else ("reversible", "opens a database")
         )

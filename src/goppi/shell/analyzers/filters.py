@@ -72,7 +72,8 @@ def _found(roots: list[str], tests: list[str]) -> list[str]:
         ]
         if "-prune" not in choice or choice is tests:
             names.append(wanted[0] if wanted else "*")
-    return [f"{root.rstrip('/')}/**/{name or '*'}" for root in roots for name in dict.fromkeys(names or ["*"])]
+    between = "/" if ("-maxdepth", "1") in pairwise(tests) else "/**/"
+    return [f"{root.rstrip('/')}{between}{name or '*'}" for root in roots for name in dict.fromkeys(names or ["*"])]
 
 
 def _alternatives(tests: list[str]) -> list[list[str]]:

@@ -13,7 +13,7 @@ from goppi.shell.verbs import name_destroys
 
 _FILE_NAME = re.compile(r"\.[A-Za-z]{1,6}$|/$|^\.|^:/")
 _BRANCH_NAME = re.compile(
-    r"^(?:origin|upstream|feat|feature|fix|bugfix|hotfix|chore|release|dependabot|renovate)/|\.x$"
+    r"^(?:origin|upstream|feat|feature|fix|bugfix|hotfix|chore|release|dependabot|renovate)/|\.x$|^v\d+\.\d"
 )
 
 
@@ -32,6 +32,12 @@ def analyze_git(call: Call) -> str | None:
     else:
         call.does("reversible" if words else "read", " ".join(["runs git", *words[:1]]))
     return None
+
+
+def analyze_git_init(call: Call) -> None:
+    word = call.operands[0] if call.operands else "."
+    if (path := call.ledger.local(word, call.scope)) and call.ledger.why_disposable(word, call.scope):
+        call.ledger.repositories.add(path)
 
 
 def analyze_git_branch(call: Call) -> None:

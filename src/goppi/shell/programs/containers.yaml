@@ -72,7 +72,7 @@ programs:
       - {match: install|upgrade|test, tier: reversible}
       - {match: template|lint, tier: read}
       - {match: repo|dependency|dep|plugin|package|create|pull, tier: reversible, sends: false}
-  flux istioctl linkerd cilium argocd velero helmfile skaffold tilt kubeadm kops eksctl talosctl nomad consul:
+  flux istioctl linkerd cilium argocd velero helmfile skaffold tilt kubeadm kops eksctl talosctl ray sky nomad consul:
     sends: true
     rules:
       - {match: "** uninstall|down", tier: irreversible, summary: removes what was deployed}

@@ -15,7 +15,7 @@ programs:
     rules:
       - {match: -execute, analyzer: sql}
   redis-cli valkey-cli keydb-cli: {analyzer: redis, takes_value: -h -p -a -n -u -s -r -i --user --pass --pattern}
-  dropdb dropuser pg_dropcluster pg_resetwal: {tier: irreversible, summary: drops a database or its user}
+  dropdb dropuser pg_dropcluster pg_resetwal pg_archivecleanup: {tier: irreversible, summary: "drops a database, its user or its log"}
   pg_isready: read
   pg_dump pg_dumpall mysqldump: {tier: read, writes: -f --file --result-file}
   pg_restore mongorestore mongoimport:
@@ -61,7 +61,7 @@ programs:
       - {match: dbshell, analyzer: sql, takes_value: -c}
       - {match: migrate * zero, tier: irreversible, summary: undoes migrations and drops their data}
       - {match: sqlflush|sqlmigrate|showmigrations|check, tier: read}
-  neo4j-admin:
+  neo4j-admin rethinkdb:
     rules:
       - {match: --overwrite-destination|--force, tier: irreversible, summary: replaces a database}
   dbt:

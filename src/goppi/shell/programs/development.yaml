@@ -36,6 +36,7 @@ programs:
   bundle direnv mise asdf rbenv pyenv nodenv fnm nvm volta rustup opam devbox ssh-agent starship zoxide dircolors luarocks:
     tier: reversible
     rules:
+      - {match: upload, tier: irreversible, sends: true, summary: publishes a package}
       - {match: exec ., wraps: 0}
       - {match: exec|x, wraps: 0}
       - {match: init|env|activate|hook|export|shellenv|virtualenv-init, prints_setup: true, tier: read}
@@ -67,6 +68,9 @@ programs:
       - {match: ef database update 0, tier: irreversible, summary: undoes migrations and drops their data}
       - {match: ef database drop, tier: irreversible, summary: drops a database}
       - {match: "*", tier: reversible}
+  xcrun:
+    rules:
+      - {match: simctl terminate|uninstall|push, tier: reversible}
   adb:
     global_options: -s
     rules:
@@ -115,7 +119,7 @@ programs:
   tsc eslint biome mypy pyright flake8 pylint golangci-lint shellcheck pre-commit lefthook husky rubocop ninja bazel meson: reversible
   java: {takes_value: -jar -cp -classpath --class-path -s -auth}
   javac rustc swiftc xcodebuild ffmpeg convert magick pandoc code open xdg-open say: reversible
-  claude codex gemini aider opencode ast-grep sg semgrep comby: reversible
+  claude codex gemini aider opencode ast-grep sg semgrep comby gopls gorename: reversible
   cc gcc g++ c++ clang clang++: {tier: reversible, writes: -o}
   black isort ruff rustfmt autoflake: reversible
   prettier gofmt goimports clang-format shfmt:

@@ -64,7 +64,7 @@ programs:
       - {match: config * *, tier: reversible, edits: -f --file}
       - {match: config, unless: --unset --unset-all --remove-section -e --edit, tier: read}
       - {match: clone, tier: reversible, creates: "2", takes_value: -b --branch --depth -o --filter -j --reference}
-      - {match: init, tier: reversible, creates: "1", takes_value: -b --initial-branch}
+      - {match: init, tier: reversible, analyzer: git_init, creates: "1", takes_value: -b --initial-branch}
       - {match: apply --check|--stat, tier: read, reads: all}
       - {match: apply|am, analyzer: patch, takes_value: -p --directory}
       - {match: archive|format-patch, tier: reversible, writes: -o --output}
@@ -78,7 +78,7 @@ programs:
       - {match: pr|mr merge|accept, tier: irreversible, summary: merges a pull request}
       - {match: pr|mr close -d|--delete-branch, tier: irreversible, summary: deletes the pull request's branch}
       - {match: pr|mr checkout|co, tier: reversible, sends: false}
-      - {match: pr|mr checks, tier: read}
+      - {match: "* view|checks", tier: read}
       - {match: pr|mr|issue create|edit|update|comment|note|review|close|reopen|ready, tier: reversible, reads: -F --body-file}
       - {match: release create|upload|edit, tier: irreversible, summary: publishes a release}
       - {match: gist|snippet create|new|edit, tier: irreversible, reads: all, summary: publishes files}
