@@ -21,6 +21,18 @@ SECRET = "Zq8xW2vLr5Tn7Yb4Kd1M"
         shell(f"mysql -uroot -p{SECRET} app"),
         shell(f"tool --token {SECRET}"),
         shell(f"export GITHUB_TOKEN=ghp_{SECRET}abcdefghijklmnop"),
+        shell(f"STRIPE_KEY={SECRET} SECRET_KEY_BASE={SECRET}x app"),
+        shell(f"aws configure set aws_secret_access_key {SECRET}"),
+        shell(f"curl 'https://example.com/a?sig={SECRET}'"),
+        call("shell", command=["tool", "--token", SECRET]),
+        call("deploy", env=[{"name": "DB_PASSWORD", "value": SECRET}]),
+        call("fetch", headers=[["Authorization", SECRET]]),
+        call("sign_up", password_confirmation=SECRET, api_keys=[SECRET + "1"], auth=["me", SECRET + "2"]),
+        call("quota", used={f"sk-{SECRET}": 3}),
+        call("note", text=f"<dbPassword>{SECRET}</dbPassword>"),
+        call("f") | {"cwd": f"/srv/sk-{SECRET}", "agent_type": f"sk-{SECRET}", "status": f"token={SECRET}"},
+        {"event": "on_user_prompt", "run_id": "r", "prompt": f"My password is {SECRET}."},
+        {"event": "on_user_prompt", "run_id": "r", "prompt": f"비밀번호는 {SECRET}입니다."},
         call("f") | {"event": "post_tool_use", "result": f"AWS_SECRET_ACCESS_KEY={SECRET}"},
         {"event": "pre_response", "run_id": "r", "response": f"Your key is sk-{SECRET}."},
     ],
@@ -66,3 +78,49 @@ def test_hooks_see_the_whole_unmasked_arguments_and_the_trace_is_capped(project)
         harness.decide(call("f", text=f"{filler}sk-{SECRET} {filler}", rows=list(range(200_000)))).decision == "block"
     )
     assert len(project.stored_bytes()) < 150_000
+
+
+@pytest.mark.parametrize("secret", [SECRET, "hunter2", "correcthorsebattery", "p@ss/w0rd!"])
+def test_an_echo_is_masked_by_a_process_that_never_saw_the_secret(project, secret):
+    project.load().decide(call("login", password=secret))
+    project.load().decide(call("f") | {"event": "post_tool_use", "result": f"signed in:\n{secret}, again={secret}"})
+    project.load().decide({"event": "pre_response", "run_id": "r", "response": f"암호 {secret}를 썼습니다."})
+    assert secret.encode() not in project.stored_bytes()
+    assert project.trace()[1]["result"] == "signed in:\n[masked], again=[masked]"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "token = request.headers.get(name)",
+        "self.password = password",
+        "def login(password: str, token: Token): ...",
+        "secret = os.environ[NAME]",
+        "const token = await refresh()",
+        "see docs/sk-learn-migration-guide.md",
+        "The password is wrong, and the token is expired.",
+        "the postgres service in us-east-1 reads deploy-key",
+    ],
+)
+def test_code_and_prose_about_secrets_stay_readable(project, monkeypatch, text):
+    monkeypatch.setenv("POSTGRES_PASSWORD", "postgres")
+    monkeypatch.setenv("SSH_KEY_NAME", "deploy-key")
+    project.load().decide(call("connect", credentials={"region": "us-east-1", "password": SECRET}))
+    project.load().decide({"event": "pre_response", "run_id": "r", "response": text})
+    assert project.trace()[1]["response"] == text
+
+
+def test_masking_does_not_hide_a_call_from_a_running_total(project):
+    when = "{tool_name: swap, arguments: {token: USDC, amount: {total_above: 100}}}"
+    project.hooks(f"{{id: a, event: pre_tool_use, when: {when}, decision: block}}")
+    swaps = [call("swap", token=token, amount=60) for token in ("USDC", "ETH", "USDC")]
+    assert [project.load().decide(swap).decision for swap in swaps] == ["allow", "allow", "block"]
+
+
+@pytest.mark.parametrize("padding", ["", "word " * 9_000])
+def test_masking_and_capping_do_not_hide_a_call_from_after(project, padding):
+    when = "{tool_name: web_fetch, after: {arguments: {text: {matches: sk-Z}}}}"
+    project.hooks(f"{{id: a, event: pre_tool_use, when: {when}, decision: block}}")
+    fetch = call("web_fetch", url="https://example.com")
+    events = [call("note", text=f"sk-Y{SECRET}"), fetch, call("note", text=f"{padding}sk-{SECRET} {padding}"), fetch]
+    assert [project.load().decide(event).decision for event in events] == ["allow", "allow", "allow", "block"]
