@@ -231,3 +231,39 @@ def test_half_a_character_and_an_odd_session_id_do_no_harm(site, host):
     assert site.send(host, site.shell("echo \ud83d \\ud83d 🛑", session_id="../../escape")) == {}
     assert site.records(run_id="../../escape")[0].arguments == {"command": "echo \ufffd \\ud83d 🛑"}
     assert not (site.project / "escape").exists()
+
+
+def test_an_approved_call_that_has_finished_cannot_run_again_under_its_id(site, host):
+    approvals, call = site.hooks(HOLD_DATE).approvals, site.shell("date")
+    site.send(host, call)
+    approvals.approve(approvals.list()[0].id)
+    assert [site.permission(site.send(host, call)) for _ in range(2)] == [None, None]
+    site.send(host, call | {"hook_event_name": "PostToolUse", "tool_response": "Friday"})
+    assert site.permission(site.send(host, call)) == "deny"
+
+
+def test_rewrites_end_before_claude_code_overrides_them(site):
+    site.write("agent-harness/evaluators/e.yaml", "{id: cites, type: rule, rules: [contains: http]}")
+    site.hooks("{id: many, event: pre_response, evaluators: [cites], decision: {max_rewrite_attempts: 20}}")
+    stop = site.payload("Stop", last_assistant_message="Done.", stop_hook_active=True)
+    answers = [site.send("claude-code", stop) for _ in range(9)]
+    assert [answer.get("decision") for answer in answers] == ["block"] * 8 + [None]
+    assert "many" in answers[8]["systemMessage"]
+
+
+def test_an_observing_installation_does_not_soften_a_run_that_goppi_started(site, host):
+    site.hooks(BLOCK_DATE)
+    started = {"GOPPI_RUN_ID": "session", "GOPPI_HEADLESS": "1"}
+    site.send(host, site.shell("date"), GOPPI_HOOK="user-observe", **started)
+    assert [record.decision for record in site.records("pre_tool_use")] == ["block"]
+
+
+@pytest.mark.parametrize(("answer", "status"), [(None, "unverified"), ("Done.", "unverified"), ("http", "completed")])
+def test_a_session_that_ends_without_an_accepted_answer_is_unverified(site, host, answer, status):
+    site.write("agent-harness/evaluators/e.yaml", "{id: cites, type: rule, rules: [contains: http]}")
+    site.hooks("{id: cited, event: pre_response, evaluators: [cites]}")
+    site.send(host, site.payload("UserPromptSubmit", prompt="Go."))
+    if answer:
+        site.send(host, site.payload("Stop", last_assistant_message=answer))
+    site.send(host, site.payload("SessionEnd"))
+    assert site.records("on_run_end")[0].status == status

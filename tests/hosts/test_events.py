@@ -164,6 +164,7 @@ def test_a_patchs_hunks_are_applied_before_the_content_is_judged(site):
 def test_a_patch_in_a_heredoc_is_one_call_in_the_folder_that_it_names(site):
     site.write("sub/a.txt", "one\n")
     nested = patch(site, "*** Update File: a.txt\n@@\n-one\n+two", parent_tool_use_id="outer")
+    nested["cwd"] += "/sub"
     command = f"cd sub && apply_patch <<'EOF'\n{nested['tool_input']['command']}\nEOF"
     assert site.send("codex", site.shell(command, tool_use_id="outer")) == site.send("codex", nested) == {}
     [record] = site.records("pre_tool_use")
@@ -173,3 +174,44 @@ def test_a_patch_in_a_heredoc_is_one_call_in_the_folder_that_it_names(site):
 def test_a_command_that_only_looks_like_a_patch_is_a_shell_command(site):
     command = "apply_patch <<'EOF'\n*** Begin Patch\nEOF\ngit push --force\nEOF"
     assert site.permission(site.send("codex", site.shell(command))) == "deny"
+
+
+@pytest.mark.parametrize("body", ["*** Delete File: prod/a.txt", "*** Update File: prod/a.txt\n*** Move to: b.txt"])
+def test_a_patch_that_takes_a_file_away_is_a_write_to_it(site, body):
+    site.hooks("{id: no_prod, event: pre_file_write, when: {path: 'prod/**'}, decision: block}")
+    site.write("prod/a.txt", "one\n")
+    assert site.permission(site.send("codex", patch(site, body))) == "deny"
+
+
+def test_a_codex_workdir_with_a_workspace_of_its_own_does_not_change_the_policy(site):
+    site.hooks("{id: no_date, event: pre_tool_use, when: {command: date}, decision: block}")
+    example = site.write("example/agent-harness/harness.yaml", "").parents[1]
+    assert site.permission(site.send("codex", site.shell("date", cwd=str(example)), GOPPI_HOOK="project")) == "deny"
+
+
+def test_a_skill_that_a_codex_prompt_names_can_be_refused(site):
+    site.write("agent-harness/skills/brief/SKILL.md", "---\nname: brief\ndescription: Briefs\n---\nBe brief.")
+    site.hooks("{id: no_skills, event: skill_loaded, decision: block}")
+    assert site.send("codex", site.payload("UserPromptSubmit", prompt="Use $brief"))["decision"] == "block"
+
+
+def test_rules_and_checks_follow_the_agent_into_a_worktree(site):
+    site.write("agent-harness/evaluators/e.yaml", "{id: good, type: command, run: grep -q good state.txt}")
+    site.hooks("""
+    - {id: no_prod, event: pre_tool_use, when: {path: "prod/**"}, decision: block}
+    - {id: gate, event: pre_tool_use, when: {command: git commit}, evaluators: [good]}
+    """)
+    site.write("state.txt", "good")
+    site.git("add", "-A")
+    site.git("commit", "-m", "Start")
+    site.git("worktree", "add", worktree := site.project / ".claude/worktrees/one")
+    (worktree / "state.txt").write_text("broken")
+
+    def permission(command, cwd):
+        payload = site.shell(command, cwd=str(cwd))
+        return site.permission(site.send("claude-code", payload, CLAUDE_PROJECT_DIR=str(site.project)))
+
+    assert permission("git commit -m x", site.project) is None
+    assert permission("git commit -m x", worktree) == "deny"
+    assert permission("touch prod/a", worktree) == permission("touch ../../../prod/a", worktree) == "deny"
+    assert permission("touch a", worktree) is None

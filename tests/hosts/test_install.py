@@ -197,3 +197,11 @@ def test_a_public_projects_agents_and_skills_survive_the_round_trip(site):
     assert site.files().keys() > before.keys()
     site.goppi("uninstall", "claude-code")
     assert site.files() == before
+
+
+@pytest.mark.parametrize("options", [[], ["--dry-run"], ["--json"]])
+def test_the_change_is_shown_without_the_keys_around_it(site, options):
+    key = "sk-ant-api03-" + "Ab3x" * 20
+    site.write(".claude/settings.json", {"env": {"ANTHROPIC_API_KEY": key}, "apiKeyHelper": f"echo {key}"})
+    shown = site.goppi("install", "claude-code", *options).stdout
+    assert "apiKeyHelper" in shown and "Ab3xAb3x" not in shown

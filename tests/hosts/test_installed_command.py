@@ -187,3 +187,20 @@ def test_in_a_monorepo_only_the_package_with_a_workspace_is_governed(site):
     for folder, expected in ((inside, "deny"), (sibling, None)):
         done = site.run(command, site.shell("date", cwd=str(folder)), cwd="/", CLAUDE_PROJECT_DIR=str(folder))
         assert site.permission(done) == expected
+
+
+def test_a_call_is_refused_when_nothing_says_where_the_project_is(site, command):
+    assert site.run(command, site.shell("date"), cwd=site.home).returncode == 2
+
+
+def test_the_hook_command_can_observe(site):
+    site.hooks(BLOCK_DATE)
+    assert site.permission(site.run(f"{GOPPI} hook codex --observe", site.shell("date"))) is None
+    assert [vote.decision for vote in site.records("pre_tool_use")[0].votes] == ["block"]
+
+
+def test_a_checkout_with_crlf_line_endings_still_works(site, command):
+    site.git("add", "-A")
+    site.git("commit", "-m", "Add goppi")
+    site.git("clone", "-c", "core.autocrlf=true", site.project, clone := site.folder / "clone")
+    assert site.permission(site.run(command, site.shell("date", cwd=str(clone)), cwd=clone, **WITH_GOPPI)) == "deny"

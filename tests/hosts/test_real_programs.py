@@ -131,6 +131,8 @@ def test_codex_commands_are_judged_in_their_workdir_and_failures_are_known(site,
     patch = "cd sub && apply_patch <<'EOF'\n*** Begin Patch\n*** Update File: a.txt\n@@\n-one\n+two\n*** End Patch\nEOF"
     typed = Call("exec_command", {"cmd": "touch typed", "tty": True})
     records = converse(site, real, Shell("touch x", "prod"), Shell(patch), Shell("grep no a.txt", "sub"), typed)
+    judged = [record.facts.paths() for record in records if record.event == "pre_tool_use"]
+    assert judged[:3] == [[str(site.project / name)] for name in ("prod/x", "sub/a.txt", "sub/a.txt")]
     assert not (site.project / "prod/x").exists() and not (site.project / "typed").exists()
     assert (site.project / "sub/a.txt").read_text() == "two\n"
     assert [record.status for record in records if record.event == "post_tool_use"] == ["ok", "error"]
@@ -274,3 +276,30 @@ def test_the_hand_off_survives_a_compaction(site, real):
         real.run(prompt, cwd=site.project, resume=True)
     assert site.records("on_compact", real.session_id)
     assert "- Migrate the zebra table." in json.dumps(real.api.requests[-1])
+
+
+@on("claude-code")
+def test_a_path_rule_holds_after_the_agent_enters_a_worktree(site, real):
+    site.hooks("{id: no_prod, event: pre_tool_use, when: {path: 'prod/**'}, decision: block}")
+    site.write("prod/keep", "")
+    install(site, real)
+    site.git("add", "-A")
+    site.git("commit", "-m", "Add goppi")
+    enters = [Call("ToolSearch", {"query": "select:EnterWorktree"}), Call("EnterWorktree", {"name": "one"})]
+    converse(site, real, *enters, Shell("touch prod/x"), Shell("touch allowed"))
+    worktree = site.project / ".claude/worktrees/one"
+    assert (worktree / "allowed").exists() and not (worktree / "prod/x").exists()
+
+
+@on("claude-code")
+@pytest.mark.parametrize("text", ["Look at @{}", "/cost {}"])
+def test_a_cases_text_is_neither_a_file_to_read_nor_a_command(site, real, text):
+    text = text.format(site.write("private.txt", "the quagga's address"))
+    real.api.script(DEPLOY, Say("Finished."))
+    case = {
+        "input": text,
+        "expected": {"contains": "Finished."},
+        "approvals": [{"tool_name": "shell", "answer": "approve"}],
+    }
+    assert run_suite(site, real, case, expect=0)["approvals"] == 1
+    assert real.api.heard(text) and not real.api.heard("quagga")

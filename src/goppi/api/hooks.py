@@ -13,7 +13,7 @@ from goppi.adapters.codex.exchange import CodexExchange
 from goppi.adapters.hosts import answers
 from goppi.adapters.hosts.entries import SCOPE_VARIABLE, WORKSPACE_VARIABLE
 from goppi.adapters.hosts.exchange import Exchange
-from goppi.adapters.hosts.payload import GATES, decode_payload, likely_event
+from goppi.adapters.hosts.payload import GATES, Payload, decode_payload, likely_event
 from goppi.api.harness import Harness
 from goppi.core.errors import GoppiError
 from goppi.core.masking import Masker
@@ -63,9 +63,9 @@ def answer_hook(host: str, given: bytes, cwd: str, environ: Mapping[str, str], e
         event = payload.hook_event_name
         if event not in exchange.handlers:
             return b""
-        project = environ.get("CLAUDE_PROJECT_DIR") if host == "claude-code" else None
-        place = _place([project] if project else [payload.cwd or cwd, cwd], environ)
-        answer = exchange(engines.get(place, environ), payload, environ, str(place.root)).answer()
+        place = _place(_starts(host, payload, cwd, environ), environ)
+        worktree = _worktree(place, payload.cwd, environ)
+        answer = exchange(engines.get(place, environ), payload, environ, str(place.root), worktree).answer()
     except Exception as error:
         event = event or likely_event(given)
         if event not in exchange.handlers:
@@ -81,22 +81,35 @@ def answer_hook(host: str, given: bytes, cwd: str, environ: Mapping[str, str], e
     return msgspec.json.encode(answer) + b"\n" if answer else b""
 
 
+def _starts(host: str, payload: Payload, cwd: str, environ: Mapping[str, str]) -> list[str]:
+    """Where the session may have started, the likeliest first. A payload's `cwd` follows the agent."""
+    if host == "claude-code" and (project := environ.get("CLAUDE_PROJECT_DIR")):
+        return [project]
+    named = payload.workspace_cwd or payload.cwd or cwd
+    # Codex starts every hook in the session's folder, and names a command's own `workdir` in the payload.
+    return [cwd, named] if host == "codex" and SCOPE_VARIABLE in environ else [named, cwd]
+
+
 def _place(starts: list[str], environ: Mapping[str, str]) -> Place:
     """The nearest workspace. One that was installed under another name than the usual can only be named."""
+    start = starts[0]
+    if environ.get("GOPPI_WORKSPACE"):
+        return locate(None, start, environ)
     installed = environ.get(WORKSPACE_VARIABLE) if environ.get(SCOPE_VARIABLE, "").startswith("project") else None
-    if installed and not environ.get("GOPPI_WORKSPACE") and os.path.basename(installed) != WORKSPACE_NAME:
-        return locate(installed, starts[0], environ)
-    if (
-        not environ.get("GOPPI_WORKSPACE")
-        and os.path.isabs(starts[0])
-        and os.path.isdir(f"{starts[0]}/{WORKSPACE_NAME}")
-    ):
-        return _place_at(
-            starts[0], environ.get("HOME", ""), environ.get("XDG_CONFIG_HOME", ""), environ.get("XDG_STATE_HOME", "")
-        )
-    first = locate(None, starts[0], environ)
-    others = (locate(None, start, environ) for start in starts[1:])
-    return first if first.is_project else next((place for place in others if place.is_project), first)
+    if installed and os.path.basename(installed) != WORKSPACE_NAME:
+        return locate(installed, start, environ)
+    if os.path.isabs(start) and os.path.isdir(f"{start}/{WORKSPACE_NAME}"):
+        return _place_at(start, *(environ.get(name, "") for name in ("HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME")))
+    places = [locate(None, each, environ) for each in dict.fromkeys(starts)]
+    return next((place for place in places if place.is_project), places[0])
+
+
+def _worktree(place: Place, cwd: str | None, environ: Mapping[str, str]) -> str | None:
+    """The project's root in the git worktree that holds `cwd`. All worktrees of a project share its runs."""
+    if not cwd or not place.is_project or environ.get("GOPPI_WORKSPACE"):
+        return None
+    there = place if cwd == str(place.root) else locate(None, cwd, environ)
+    return str(there.root) if there.runs == place.runs else None
 
 
 @functools.lru_cache(_MOST_ENGINES)

@@ -12,11 +12,13 @@ HOSTS = click.Choice(["claude-code", "codex"])
 
 @click.command()
 @click.argument("host", type=HOSTS)
-def command(host: str) -> None:
+@click.option("--observe", is_flag=True, help="Record what the hooks would decide, and let it all go on.")
+def command(host: str, observe: bool) -> None:
     """Answer one hook event from HOST, read from standard input, in this process.
 
     The command that `goppi install` writes gives the same answers through a resident engine, and much faster.
     """
+    from goppi.adapters.hosts.entries import SCOPE_VARIABLE
     from goppi.api.hooks import HookEngines, answer_hook
     from goppi.core.events import MAX_EVENT_BYTES
     from goppi.system.streams import protected_stdout
@@ -27,5 +29,7 @@ def command(host: str) -> None:
     environ = dict(os.environ)
     if workspace := named_workspace():
         environ["GOPPI_WORKSPACE"] = os.path.abspath(workspace)
+    if observe:
+        environ[SCOPE_VARIABLE] = "command-observe"
     with protected_stdout() as out:  # A stray line before the answer would make the host ignore it.
         out.write(answer_hook(host, given, os.curdir, environ, HookEngines()))

@@ -45,10 +45,7 @@ def carry_out(plan: "Plan", dry_run: bool, as_json: bool, unchanged: str, done: 
     if not dry_run:
         plan.apply()
     if as_json:
-        changes = [
-            {"path": change.path, "action": change.action, "diff": "" if change.is_private else change.diff()}
-            for change in plan.changes
-        ]
+        changes = [{"path": change.path, "action": change.action, "diff": plan.diff(change)} for change in plan.changes]
         target = plan.setup.target
         print_json(
             {"host": target.host, "scope": target.scope, "dry_run": dry_run, "changes": changes, "notes": plan.notes}
@@ -56,18 +53,15 @@ def carry_out(plan: "Plan", dry_run: bool, as_json: bool, unchanged: str, done: 
         return
     for change in plan.changes:
         say(f"{change.action} {short_path(change.path)}", bold=True)
-        lines = change.diff().splitlines() if plan.is_users(change) else []
+        lines = plan.diff(change).splitlines() if plan.is_users(change) else []
         shown = lines if dry_run else lines[:_SHOWN_LINES]
         for line in shown:
             say(f"  {line}", fg=_COLOURS.get(line[0]))
         if len(shown) < len(lines):
             say(f"  … and {len(lines) - len(shown)} more lines")
-    say(
-        f"{unchanged} Nothing was changed."
-        if not plan.changes
-        else "Nothing was changed (--dry-run)."
-        if dry_run
-        else done
-    )
+    if not plan.changes:
+        say(f"{unchanged} Nothing was changed.")
+    else:
+        say("Nothing was changed (--dry-run)." if dry_run else done)
     for note in plan.notes:
         say(note, fg="yellow")

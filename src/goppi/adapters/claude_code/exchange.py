@@ -22,6 +22,7 @@ _WITHHELD = "[goppi withheld this result]"
 class ClaudeCodeExchange(Exchange):
     host = "claude-code"
     tools = BUILT_IN_TOOLS
+    most_rewrites = 8  # It overrides the ninth, and ends the turn as a success.
     handlers = {
         **Exchange.handlers,
         "PostToolUseFailure": "post_tool_use",

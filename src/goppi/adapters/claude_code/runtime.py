@@ -38,6 +38,13 @@ class ClaudeCodeRuntime(HostRuntime):
             *("--permission-mode", "acceptEdits", "--allowedTools", _ALLOWED),
         ]
 
+    def prompting(self, prompt: str) -> tuple[list[str], str]:
+        """Claude Code reads the file in `@path` with no hook, and takes `/word` for a command of its own."""
+        if "@" not in prompt and not prompt.lstrip().startswith("/"):
+            return [], prompt
+        message = {"type": "user", "message": {"role": "user", "content": prompt}, "client_composed": True}
+        return ["--input-format", "stream-json"], json.dumps(message) + "\n"
+
     def outcome(self, stream: list[dict[str, Any]]) -> Outcome:
         result: dict[str, Any] = next((line for line in reversed(stream) if line.get("type") == "result"), {})
         answer = result.get("result") or ""

@@ -70,7 +70,8 @@ class ClaudeCodeSetup(Setup):
 
     def handler(self, event: str) -> dict[str, Any]:
         # The repository's local settings also load in folders, and on branches, that have no goppi.
-        asked_for = f'grep -qs {SCOPE_VARIABLE}= "{_PROJECT}/.claude/settings.json"'
+        has_hooks = f'grep -qs {SCOPE_VARIABLE}= "$CLAUDE_PROJECT_DIR/.claude/settings.json"'
+        asked_for = f'[ -z "$CLAUDE_PROJECT_DIR" ] || {has_hooks}'
         optional_unless = asked_for if self.target.scope == "project" and not self.target.agent else ""
         command = launcher.command(self.target, event in GATES, start=_PROJECT, optional_unless=optional_unless)
         return handler_for(event, command)

@@ -26,13 +26,14 @@ BUILT_IN_TOOLS = declare(
     {
         "read": """
             AskUserQuestion BashOutput CronList EnterPlanMode ExitPlanMode LSP ListAgents ListMcpResourcesTool
-            ReadMcpResourceTool ReportFindings ScheduleWakeup SendMessage SendUserMessage Skill Sleep SlashCommand
-            StructuredOutput TaskCreate TaskGet TaskList TaskOutput TaskStop TaskUpdate TodoRead TodoWrite ToolSearch
-            WaitForMcpServers
+            OfferChromeSetup ProposeGoal ProposeSkills ReadMcpResourceDirTool ReadMcpResourceTool ReadNotifications
+            RefreshMcpTools ReportFindings ScheduleWakeup SendMessage SendUserMessage ShowOnboardingRolePicker Skill
+            Sleep SlashCommand StructuredOutput TaskCreate TaskGet TaskList TaskOutput TaskStop TaskUpdate TodoRead
+            TodoWrite ToolSearch WaitForMcpServers
         """,
         "reversible": """
-            CronCreate CronDelete EnterWorktree ExitWorktree KillBash KillShell Monitor PushNotification TeamCreate
-            TeamDelete Workflow
+            Artifact CronCreate CronDelete EnterWorktree ExitWorktree KillBash KillShell Monitor Projects
+            PushNotification RemoteTrigger TeamCreate TeamDelete Workflow
         """,
     }
 )

@@ -14,7 +14,6 @@ from goppi.adapters.codex.tools import BUILT_IN_TOOLS, host_input, portable_call
 from goppi.adapters.hosts import answers
 from goppi.adapters.hosts.answers import Answer, describe
 from goppi.adapters.hosts.exchange import Exchange
-from goppi.adapters.hosts.notes import remember
 from goppi.adapters.hosts.tools import ModelCall, PortableCall
 from goppi.core.decisions import Decision
 from goppi.core.errors import ConfigError
@@ -33,27 +32,17 @@ class CodexExchange(Exchange):
     @property
     def call_id(self) -> str | None:
         """A patch in a shell heredoc is announced twice, as the command and then as the patch. It is one call."""
-        parent = self.payload.parent_tool_use_id
-        return parent if parent and parent in self.notes.folders else self.payload.tool_use_id
+        return self.payload.parent_tool_use_id or self.payload.tool_use_id
 
     def call(self) -> PortableCall:
-        name, given, call_id = self.payload.tool_name or "", self.tool_input(), self.call_id or ""
+        name, given = self.payload.tool_name or "", self.tool_input()
         command = given.get("command")
-        if name == "apply_patch" and self.payload.parent_tool_use_id:
-            self.cwd = self.notes.folders.get(call_id, self.cwd)
-        elif name == "Bash" and isinstance(command, str):
-            self._enter_workdir(call_id, command)
-            if heredoc := patch_in_command(command):
-                self.cwd = os.path.normpath(os.path.join(self.cwd, heredoc[0]))
-                with self.editing() as notes:
-                    remember(notes.folders, call_id, self.cwd)
-                name, given = "apply_patch", {"command": heredoc[1]}
+        if name == "Bash" and isinstance(command, str) and (heredoc := patch_in_command(command)):
+            # As the second announcement will have it, so that one approval covers both.
+            folder, patch = heredoc
+            self.cwd = os.path.normpath(os.path.join(self.cwd, folder))
+            name, given = "apply_patch", {"command": patch}
         return portable_call(name, given, self.cwd, _text_of)
-
-    def _enter_workdir(self, call_id: str, command: str) -> None:
-        path = self.payload.transcript_path
-        if path and call_id and (workdir := rollout.workdir_of(path, call_id, command)):
-            self.cwd = os.path.normpath(os.path.join(self.cwd, workdir))
 
     def edited_input(self, arguments: dict[str, Any]) -> Answer:
         # Codex takes `updatedInput` only with `allow`, which there does not lift its sandbox or its own approvals.
@@ -95,11 +84,8 @@ class CodexExchange(Exchange):
                 self.untold, notes.untold = notes.untold, ""
         return super().pre_tool_use()
 
-    def user_prompt(self) -> Answer:
-        if self.is_persons_prompt():
-            for skill_id in self._known_skills(_SKILL_MENTION, self.payload.prompt or ""):
-                self.load_skill(skill_id)
-        return super().user_prompt()
+    def skills_named_in(self, prompt: str) -> Iterable[str]:
+        return self._known_skills(_SKILL_MENTION, prompt)
 
     def model_request(self) -> Answer:
         self.decide("pre_model_call", model=self.payload.model_name, call_id=self.payload.request_id)

@@ -1,9 +1,7 @@
-"""What Codex's rollout file knows and its hooks leave out: a command's folder and exit code."""
+"""What Codex's rollout file knows and its hooks leave out: a command's exit code, and usage that is up to date."""
 
-import contextlib
 import json
 import os
-import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -13,9 +11,6 @@ from goppi.adapters.hosts.tools import ModelCall
 from goppi.core.events import Usage
 
 _TAIL_BYTES = 1 << 18
-_TEXT = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|`(?:[^`\\]|\\.)*`"""
-_SCRIPTED_CALL = re.compile(rf"""exec_command\(\s*\{{((?:{_TEXT}|[^"'`}}])*)\}}""", re.DOTALL)
-_LITERAL_FIELD = re.compile(rf"""["']?\b(\w+)["']?\s*:\s*({_TEXT})\s*(?=,|$)""", re.DOTALL)
 
 
 def model_calls(lines: Iterable[bytes], thread_id: str | None = None) -> Iterator[ModelCall]:
@@ -25,39 +20,12 @@ def model_calls(lines: Iterable[bytes], thread_id: str | None = None) -> Iterato
             yield ModelCall(row["response_id"], row.get("model"), Usage.from_provider(row["usage"]))
 
 
-def workdir_of(rollout: str, call_id: str, command: str) -> str | None:
-    """The `workdir` that the model gave a shell call. In code mode it is found only where it is a literal."""
-    is_scripted = call_id.startswith("exec-")
-    for row in _latest_rows(rollout, b'"custom_tool_call"' if is_scripted else json.dumps(call_id).encode()):
-        if row.get("type") == "function_call" and row.get("call_id") == call_id:
-            with contextlib.suppress(ValueError, KeyError, TypeError):
-                return os.fspath(json.loads(row["arguments"])["workdir"]) or None
-            return None
-        if is_scripted and row.get("name") == "exec":
-            calls = [_literal_fields(fields) for fields in _SCRIPTED_CALL.findall(str(row.get("input")))]
-            folders = {call.get("workdir") for call in calls if call.get("cmd", command) == command}
-            if folders:
-                return folders.pop() if len(folders) == 1 else None
-    return None
-
-
 def exit_code_of(rollout: str, call_id: str) -> int | None:
     for row in _latest_rows(rollout, json.dumps(call_id).encode()):
         item = row.get("item")
         if isinstance(item, dict) and item.get("id") == call_id and isinstance(item.get("exit_code"), int):
             return int(item["exit_code"])
     return None
-
-
-def _literal_fields(source: str) -> dict[str, str]:
-    fields = {}
-    for name, literal in _LITERAL_FIELD.findall(source):
-        if literal.startswith('"'):
-            with contextlib.suppress(ValueError):
-                fields[name] = json.loads(literal)
-        elif "\\" not in literal and "${" not in literal:
-            fields[name] = literal[1:-1]
-    return fields
 
 
 def _latest_rows(rollout: str, holding: bytes) -> Iterator[dict[str, Any]]:

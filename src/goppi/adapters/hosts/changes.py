@@ -2,6 +2,7 @@
 
 import contextlib
 import difflib
+import json
 import os
 import stat
 from collections.abc import Iterable
@@ -40,7 +41,10 @@ class Change(Struct, frozen=True):
 def _lines(content: Content) -> list[str]:
     if isinstance(content, Link):
         return [f"a link to {content.to}"]
-    return (content or b"").decode("utf-8-sig", errors="replace").splitlines()
+    text = (content or b"").decode("utf-8-sig", errors="replace")
+    with contextlib.suppress(ValueError):  # In one layout, so that only what changes in the settings shows.
+        text = json.dumps(json.loads(text), indent=2, ensure_ascii=False)
+    return text.splitlines()
 
 
 def content_of(path: Path) -> Content:

@@ -34,6 +34,7 @@ class Exchange(ABC):
 
     host: ClassVar[str]
     tools: ClassVar[Mapping[str, ToolSpec]]
+    most_rewrites: ClassVar[int | None] = None
     handlers: ClassVar[Mapping[str, str]] = {
         "PreToolUse": "pre_tool_use",
         "PostToolUse": "post_tool_use",
@@ -47,7 +48,9 @@ class Exchange(ABC):
     }
     """The method that answers each of the host's events. These are the events that get installed."""
 
-    def __init__(self, engine: Engine, payload: Payload, environ: Mapping[str, str], root: str) -> None:
+    def __init__(
+        self, engine: Engine, payload: Payload, environ: Mapping[str, str], root: str, worktree: str | None
+    ) -> None:
         self.engine, self.payload, self.environ = engine, payload, environ
         self.event = payload.hook_event_name
         self.joins_run = bool(environ.get("GOPPI_RUN_ID"))
@@ -58,9 +61,12 @@ class Exchange(ABC):
         self.caller = Caller(
             environ=environ,
             root=root,
+            worktree=worktree,
+            most_rewrites=self.most_rewrites,
             tools=self.tools,
             asks_person=not self.joins_run and self.event == "PreToolUse" and self.person_is_there(),
-            observes=environ.get(SCOPE_VARIABLE, "").endswith("-observe"),
+            # A run that goppi has started is enforced, and an observer's record would say that a refused call ran.
+            observes=environ.get(SCOPE_VARIABLE, "").endswith("-observe") and not environ.get(HEADLESS_VARIABLE),
             executes_once=True,
             isolates_code=True,
             deadline=time.monotonic() + HOOK_SECONDS - _SPARE_SECONDS,
@@ -89,6 +95,10 @@ class Exchange(ABC):
 
     @abstractmethod
     def skills_loaded_by(self, call: PortableCall) -> Iterable[str]: ...
+
+    def skills_named_in(self, prompt: str) -> Iterable[str]:
+        """Those that the host loads for a prompt with no event of their own."""
+        return ()
 
     def person_is_there(self) -> bool:
         return False
@@ -212,7 +222,10 @@ class Exchange(ABC):
         self.count_usage()
         self.decisions.clear()  # They are about the turn that has ended.
         if self.is_persons_prompt():
-            self.decide("on_user_prompt", prompt=self.payload.prompt or "")
+            prompt = self.payload.prompt or ""
+            if self.decide("on_user_prompt", prompt=prompt).proceeds:
+                for skill_id in self.skills_named_in(prompt):
+                    self.load_skill(skill_id)
         if not self.strictest().proceeds:
             return answers.block(describe(self.strictest()))
         return answers.context(self.event, self.remarks()) | answers.notice(self.still_stopped())
@@ -270,5 +283,16 @@ class Exchange(ABC):
         if self.engine.store.has_run(self.run_id):
             self.count_usage()
             if not self.joins_run:
-                Run(self.engine, self.run_id, caller=self.caller).end()
+                status = "unverified" if self._lacks_accepted_answer() else None
+                Run(self.engine, self.run_id, caller=self.caller).end(status)
         return {}
+
+    def _lacks_accepted_answer(self) -> bool:
+        """The last answer was refused, or the turn broke off before the checks on its answer could run."""
+        state = self.engine.state(self.run_id)
+        if state.stop or state.open_tickets():
+            return False
+        if state.response:
+            return not state.response.went_ahead
+        checks = [each for each in self.engine.bindings if each.kind == "oracle" and "pre_response" in each.events]
+        return state.prompt is not None and any(each.hook.mode == "enforce" for each in checks)

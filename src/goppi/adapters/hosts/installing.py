@@ -13,6 +13,7 @@ from goppi.adapters.hosts.documents import Edit, json_or_empty
 from goppi.adapters.hosts.entries import is_goppi_command
 from goppi.adapters.hosts.setup import Setup
 from goppi.adapters.hosts.skills import skill_changes
+from goppi.core.masking import Masker
 from goppi.system.files import read_text
 
 
@@ -37,6 +38,10 @@ class Plan(Struct):
         """Whether the file is one of the user's, not one that goppi generates."""
         return not change.path.is_relative_to(self.setup.target.generated) and change.path.name != "SKILL.md"
 
+    def diff(self, change: Change) -> str:
+        """Fit to be shown: settings files often hold keys."""
+        return "" if change.is_private else Masker(self.setup.target.environ).text(change.diff())
+
     def apply(self) -> None:
         target = self.setup.target
         keep = {target.root, target.home.resolve(), *([target.workspace] if target.scope == "project" else [])}
@@ -50,6 +55,7 @@ def plan_install(setup: Setup) -> Plan:
     edited = [_added(edit, originals) for edit in edits]
     changes = [
         _own(setup, ".gitignore", b"local/\n"),
+        _own(setup, ".gitattributes", b"hook.sh text eol=lf\n"),  # A shell cannot read it with CRLF.
         _own(setup, "hook.sh", launcher.script(target).encode()),
         _own(setup, "local/python.sh", launcher.local_paths().encode()),
         _own(setup, "local/originals.json", msgspec.json.encode(originals)),
@@ -75,7 +81,7 @@ def plan_uninstall(setup: Setup) -> Plan:
     changes = [_removed(edit, originals) for edit in edits]
     if not is_last:
         return _plan(setup, [*changes, _own(setup, "local/originals.json", msgspec.json.encode(originals))], [])
-    own = ("hook.sh", "hidden-tools.json", "local/python.sh", "local/originals.json", ".gitignore")
+    own = ("hook.sh", "hidden-tools.json", "local/python.sh", "local/originals.json", ".gitignore", ".gitattributes")
     return _plan(setup, [*changes, *skill_changes(setup, False, []), *(_own(setup, name, None) for name in own)], [])
 
 

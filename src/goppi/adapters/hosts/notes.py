@@ -43,8 +43,6 @@ class Notes(Struct, kw_only=True):
     deliveries: list[Delivery] = []
     edited: dict[str, str] = {}
     """The hash of the arguments that an approver gave a call, by call id."""
-    folders: dict[str, str] = {}
-    """Where a call runs, by call id, if the host's later events for it say otherwise."""
     untold: str = ""
     """Words for the agent from an event whose answer the host ignores."""
 

@@ -21,6 +21,7 @@ class Payload(Struct, kw_only=True):
     session_id: str = ""
     transcript_path: str | None = None
     cwd: str | None = None
+    workspace_cwd: str | None = None
     agent_id: str | None = None
     agent_type: str | None = None
     permission_mode: str | None = None

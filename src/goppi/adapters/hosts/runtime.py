@@ -51,6 +51,10 @@ class HostRuntime(ABC):
     def arguments(self, session_id: str | None) -> list[str]:
         """For a process that reads its prompt from standard input and has goppi's hooks."""
 
+    def prompting(self, prompt: str) -> tuple[list[str], str]:
+        """The further arguments, and the standard input, that give the host this prompt as mere text."""
+        return [], prompt
+
     @abstractmethod
     def outcome(self, stream: list[dict[str, Any]]) -> Outcome: ...
 
@@ -77,12 +81,13 @@ class HostRuntime(ABC):
             HEADLESS_VARIABLE: "1",
         }
         known = len(run.records())
+        options, given = self.prompting(prompt)
         done = run_process(
-            [self._executable, *self.arguments(task.session.get("id"))],
+            [self._executable, *self.arguments(task.session.get("id")), *options],
             cwd=task.workdir,
             environ=environ,
             timeout=task.deadline and task.deadline - time.monotonic(),
-            stdin=prompt.encode(),
+            stdin=given.encode(),
             until=None if self.ends_when_stopped else lambda: run.state.stop is not None,
         )
         outcome = self.outcome(_objects(done.stdout))
