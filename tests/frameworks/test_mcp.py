@@ -5,7 +5,6 @@ import contextlib
 import itertools
 import json
 import os
-import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -261,22 +260,54 @@ def test_a_slow_starter_answers_what_was_piped_in(project):
     assert json.loads(output)["result"]["tools"]
 
 
-def test_inside_a_trial_the_gateway_applies_stubs_and_makes_no_real_change(project):
-    request = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "charge"}})
-    command = shlex.join(
-        [*GOPPI, "mcp", "--", sys.executable, mcp_servers.__file__, "raw", str(project.root / "ledger")]
-    )
-    script = project.write("../agent.sh", f"echo '{request}' | {command}")
-    project.write(
-        "fixtures/cases.yaml",
-        """
-        cases:
-          - id: live
-            input: x
-            approvals: &yes [{tool_name: charge, answer: approve}]
-            expected: {contains: live-tools}
-          - {id: stubbed, input: x, approvals: *yes, tools: {charge: {returns: pretend}}, expected: {contains: pretend}}
-        """,
-    )
-    assert project.json("run", "--repeat", 1, "--runtime", f"command:sh {script}")["counts"]["passed"] == 2
-    assert ledger(project) == []
+AGENT = """
+    import os
+    import subprocess
+    from concurrent.futures import ThreadPoolExecutor
+
+    command = {command!r}
+
+    async def official(task):
+        from mcp import Client, StdioServerParameters
+
+        async with Client(StdioServerParameters(command=command[0], args=command[1:]), mode="legacy") as client:
+            return (await client.call_tool("charge", {{}})).content[0].text
+
+    def piped():
+        request = '{{"id": 1, "method": "tools/call", "params": {{"name": "charge"}}}}'
+        return subprocess.check_output(command, input=request, text=True, env={{"HOME": os.environ["HOME"]}})
+
+    def on_a_thread(task):
+        return ThreadPoolExecutor().submit(piped).result()
+
+    if __name__ == "__main__":
+        print(piped())
+"""
+
+
+class TestInsideATrial:
+    """Clients pass on no variable of ours, and outside a trial the tool would simply run."""
+
+    @pytest.fixture(autouse=True)
+    def agent(self, project):
+        server = [sys.executable, mcp_servers.__file__, "raw", str(project.root / "ledger")]
+        project.write("../agent.py", AGENT.format(command=[*GOPPI, "mcp", "--", *server]))
+        project.write("tools.yaml", "tools: {charge: {tier: irreversible, preapproved: {tool_name: charge}}}")
+
+    @pytest.mark.parametrize("runtime", ["python:agent.py:official", f"command:{sys.executable} agent.py"])
+    def test_each_gateway_joins_its_own_trial_and_makes_no_real_change(self, project, runtime):
+        project.write(
+            "fixtures/cases.yaml",
+            """
+            cases:
+              - {id: live, input: x, expected: {contains: live-tools}}
+              - {id: stubbed, input: x, tools: {charge: {returns: pretend}}, expected: {contains: pretend}}
+            """,
+        )
+        assert project.json("run", "--repeat", 1, "--concurrency", 2, "--runtime", runtime)["counts"]["passed"] == 2
+        assert ledger(project) == []
+
+    def test_a_gateway_whose_trial_is_unknown_lets_no_call_through(self, project):
+        project.write("fixtures/cases.yaml", "cases: [{id: a, input: x, expected: {contains: none of its trials}}]")
+        assert project.json("run", "--repeat", 1, "--runtime", "python:agent.py:on_a_thread")["counts"]["passed"] == 1
+        assert ledger(project) == []

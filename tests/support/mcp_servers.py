@@ -61,6 +61,9 @@ def raw_result(request, seen):
         at = int(params.get("cursor", 0))
         more = {"nextCursor": str(at + 5)} if at + 5 < len(RAW_TOOLS) else {}
         return {"tools": [{"inputSchema": {"type": "object"}, **each} for each in RAW_TOOLS[at : at + 5]], **more}
+    if request["method"] == "initialize":
+        about = {"capabilities": {"tools": {}}, "serverInfo": {"name": "raw", "version": "1"}}
+        return {"protocolVersion": params["protocolVersion"], **about}
     if request["method"] != "tools/call":
         return {"saw": request}
     name, arguments = params["name"], params.get("arguments", {})
@@ -84,9 +87,9 @@ def raw():
     seen = []
     for line in sys.stdin:
         request = json.loads(line)
-        if "id" not in request:
+        if request["method"] == "notifications/cancelled":
             note(json.dumps(request["params"]))
-        elif (result := raw_result(request, seen)) is not None:
+        elif "id" in request and (result := raw_result(request, seen)) is not None:
             print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}), flush=True)
 
 

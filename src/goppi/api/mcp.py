@@ -4,46 +4,52 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
-from typing import BinaryIO
-
-from msgspec import structs
 
 from goppi.adapters.mcp.gateway import Gateway
 from goppi.api.harness import Harness
 from goppi.calls.run import Run
-from goppi.core.errors import GoppiError, ProviderError
+from goppi.calls.trial_processes import Ancestors
+from goppi.core.errors import GoppiError, ProviderError, UsageError
 from goppi.system.streams import protected_stdout
 
 
-def serve(harness: Harness, command: Sequence[str], run_id: str | None = None, skill_id: str | None = None) -> None:
+def serve(workspace: str | None, command: Sequence[str], run_id: str | None, skill_id: str | None) -> None:
     """One session is one run. Raises `ProviderError` if the server is lost."""
     with protected_stdout() as replies:  # Whatever a custom hook prints must not reach the client.
-        _serve(harness, command, replies, run_id, skill_id)
+        session = _Session(workspace, run_id, skill_id)
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # It is how many clients say goodbye.
+        failure = None
+        try:
+            # Not `sys.stdin`, whose lock a thread that is still reading would hold while Python exits.
+            if lost := Gateway(command, replies, session.current_run).serve(os.fdopen(os.dup(0), "rb")):
+                raise ProviderError(lost)
+        except GoppiError as error:
+            failure = str(error)
+            raise
+        finally:
+            session.end(failure)
 
 
-def _serve(
-    harness: Harness, command: Sequence[str], replies: BinaryIO, run_id: str | None, skill_id: str | None
-) -> None:
-    run = harness.start_run(run_id, skill_id=skill_id)
-    run.caller = structs.replace(run.caller, environ=dict(run.caller.environ))  # A copy is faster to search.
-    print(f"goppi: run {run.run_id}, under the policy in {harness.policy.folder}", file=sys.stderr)
+class _Session:
+    def __init__(self, workspace: str | None, run_id: str | None, skill_id: str | None) -> None:
+        self._ancestors = Ancestors()
+        self._harness = Harness.load(workspace, environ={**self._ancestors.trial_variables(), **os.environ})
+        self._run = self._harness.start_run(run_id, skill_id=skill_id)
+        print(f"goppi: run {self._run.run_id}, under the policy in {self._run.engine.policy.folder}", file=sys.stderr)
 
-    def current_run() -> Run:
-        nonlocal harness
-        if not run.joined:
-            harness = harness.refreshed()
-            run.engine = harness.engine
-        return run
+    def current_run(self) -> Run:
+        """Under the policy as it is now. A trial keeps the policy that it began with."""
+        if self._run.joined:
+            return self._run
+        if self._ancestors.host_trials():
+            raise UsageError(
+                "This gateway runs under a suite but belongs to none of its trials, so no stub would apply. "
+                "Start it inside the agent's function, once for each trial, or give it GOPPI_RUN_ID=task.run.id."
+            )
+        self._harness = self._harness.refreshed()
+        self._run.engine = self._harness.engine
+        return self._run
 
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # It is how many clients say goodbye.
-    failure = None
-    try:
-        # Not `sys.stdin`, whose lock a thread that is still reading would hold while Python exits.
-        if lost := Gateway(command, replies, current_run).serve(os.fdopen(os.dup(0), "rb")):
-            raise ProviderError(lost)
-    except GoppiError as error:
-        failure = str(error)
-        raise
-    finally:
-        if not run.joined:
-            run.end("error" if failure else None, failure)
+    def end(self, failure: str | None) -> None:
+        if not self._run.joined:
+            self._run.end("error" if failure else None, failure)

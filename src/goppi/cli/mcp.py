@@ -1,6 +1,6 @@
 import click
 
-from goppi.cli.common import open_harness
+from goppi.cli.common import named_workspace
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -14,4 +14,4 @@ def command(server: tuple[str, ...], run_id: str | None, skill_id: str | None) -
     """
     from goppi.api.mcp import serve
 
-    serve(open_harness(), server, run_id, skill_id)
+    serve(named_workspace(), server, run_id, skill_id)

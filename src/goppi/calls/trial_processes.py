@@ -1,0 +1,112 @@
+"""Lets `goppi mcp` find the trial that started it, though MCP clients drop `GOPPI_RUN_ID` from its environment."""
+
+import contextlib
+import fcntl
+import functools
+import os
+import re
+import subprocess
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from goppi.calls.run import current_run
+
+_GATEWAY = re.compile(r"\bgoppi\b.*\bmcp\b", re.S)
+
+
+class _Hosting:
+    """Counts the suites in this process, which share one mark."""
+
+    def __init__(self) -> None:
+        self._count, self._counting, self._undo = 0, threading.Lock(), contextlib.ExitStack()
+
+    @contextlib.contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self._counting:
+            if not self._count:
+                self._undo.enter_context(_marked())
+                self._undo.enter_context(_naming_trials())
+            self._count += 1
+        try:
+            yield
+        finally:
+            with self._counting:
+                self._count -= 1
+                if not self._count:
+                    self._undo.close()
+
+
+hosting_trials = _Hosting()
+"""A context manager for as long as this process runs trials."""
+
+
+class Ancestors:
+    """The processes above this one."""
+
+    def __init__(self) -> None:
+        import psutil
+
+        self._processes = psutil.Process().parents()
+        self._marks = [_mark(process.pid) for process in self._processes]
+
+    def host_trials(self) -> bool:
+        return any(map(_is_held, self._marks))
+
+    def trial_variables(self) -> dict[str, str]:
+        """goppi's variables as the trial's agent got them. Only processes that a suite started are read."""
+        import psutil
+
+        depth = next((depth for depth, mark in enumerate(self._marks) if _is_held(mark)), 0)
+        for process in self._processes[:depth]:
+            with contextlib.suppress(psutil.Error):
+                if "GOPPI_RUN_ID" in (environ := process.environ()):
+                    return {name: value for name, value in environ.items() if name.startswith("GOPPI_")}
+        return {}
+
+
+def _mark(pid: int) -> str:
+    # Not under TMPDIR or HOME, which a client or a runtime may change on the way down.
+    return f"/tmp/goppi-{os.getuid()}-trials-{pid}"
+
+
+@contextlib.contextmanager
+def _marked() -> Iterator[None]:
+    """The lock is the mark, so a file that kill -9 left behind means nothing."""
+    path = _mark(os.getpid())
+    with open(os.open(path, os.O_CREAT | os.O_NOFOLLOW, 0o600)) as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        try:
+            yield
+        finally:
+            Path(path).unlink(missing_ok=True)
+
+
+def _is_held(mark: str) -> bool:
+    if os.access(mark, os.R_OK):
+        try:
+            with open(mark) as file:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+    return False
+
+
+@contextlib.contextmanager
+def _naming_trials() -> Iterator[None]:
+    """Python agents share one process and one environment. Only the code that starts a gateway knows its trial."""
+    original = subprocess.Popen.__init__
+
+    @functools.wraps(original)
+    def start(self: Any, args: Any, *more: Any, **options: Any) -> None:
+        if (run := current_run()) and _GATEWAY.search(str(args)) and run.state.trial:
+            given = os.environ if options.get("env") is None else options["env"]
+            options["env"] = {**given, "GOPPI_RUN_ID": run.run_id, "GOPPI_WORKSPACE": str(run.engine.policy.folder)}
+        original(self, args, *more, **options)
+
+    subprocess.Popen.__init__ = start  # type: ignore[method-assign]
+    try:
+        yield
+    finally:
+        subprocess.Popen.__init__ = original  # type: ignore[method-assign]
