@@ -45,7 +45,10 @@ def analyze_find(call: Call) -> str | None:
     for word in rest:
         if word == "-delete":
             for found in _found(roots, tests):
-                if "-empty" in tests and "-o" not in tests:
+                only_empty = "-empty" in tests and "-o" not in tests
+                if only_empty and ("-type", "d") in pairwise(tests):
+                    call.does("reversible", "removes empty folders")
+                elif only_empty:
                     call.ledger.change("delete", "reversible", "deletes what is empty in", found, call.scope)
                 else:
                     call.ledger.delete(found, call.scope)
