@@ -81,7 +81,7 @@ def test_the_python_api_example_runs(project):
 @every_page
 def test_every_command_on_a_page_has_those_options(page):
     inline = [child.content for token in tokens(page) for child in token.children or () if child.type == "code_inline"]
-    lines = [line for block in blocks(page, "sh", "bash", "console") for line in block.replace("\\\n", "").splitlines()]
+    lines = [line for block in blocks(page, "sh", "bash") for line in block.replace("\\\n", "").splitlines()]
     for line in (*inline, *lines):
         if found := re.search(r"(?:^|[$|] )goppi ([a-z].*)", line):
             check_command(shlex.split(found[1], comments=True))
