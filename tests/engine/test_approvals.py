@@ -111,6 +111,17 @@ def test_evidence_never_comes_from_outside_the_project(project):
     assert (evidence.missing, evidence.content) == (True, None)
 
 
+@pytest.mark.parametrize("path", ["../private.txt", "link.txt", "inside.txt"])
+def test_neither_a_diff_nor_the_trace_shows_a_file_outside_the_project(project, path):
+    for folder, name in ((project.root.parent, "private.txt"), (project.root, "inside.txt")):
+        (folder / name).write_text("its own line\nold\n")
+    (project.root / "link.txt").symlink_to("../private.txt")
+    harness = project.hooks("{id: a, event: pre_file_write, decision: require_approval}")
+    ticket = harness.decide(call("edit_file", path=path, old_string="old", new_string="new")).ticket
+    for shown in (harness.approvals.get(ticket), harness.engine.records("r")):
+        assert ("its own line" in repr(shown)) == (path == "inside.txt")
+
+
 def test_a_secret_is_never_shown_survives_an_edit_and_is_erased_afterwards(project):
     harness = project.load()
     event = call("send_email", to="a", api_key="k-9f8e7d6c5b4a")

@@ -44,7 +44,10 @@ class PathsControl(Control):
     def _answer(self, missing: list[str], event: Event, state: RunState) -> Vote | None:
         from goppi.controls.nearest_paths import NearestPaths
 
-        finder = NearestPaths(state.root, hidden=str(self.policy.folder / "runs"), created=state.created)
+        # The workspace's README.md or hooks/ is no answer to a guess at the project's own files.
+        workspace = str(self.policy.folder)
+        hidden = f"{workspace}/runs" if any(is_within(path, workspace) for path in missing) else workspace
+        finder = NearestPaths(state.root, hidden=hidden, created=state.created)
         cwd = event.cwd or state.root
         sentences, has_candidates = [], False
         for path in list(dict.fromkeys(missing))[:_MOST_PATHS_ANSWERED]:
@@ -52,7 +55,7 @@ class PathsControl(Control):
             if nearest := finder.nearest(path, self._settings.suggestions):
                 has_candidates = True
                 sentences.append(f"{absent} Nearest real paths: {_listed(nearest, cwd)}.")
-            elif is_within(path, state.root) and (beside := finder.beside(path, leave_out=str(self.policy.folder))):
+            elif is_within(path, state.root) and (beside := finder.beside(path, leave_out=workspace)):
                 sentences.append(f"{absent} No name is similar. The nearest folder holds: {_listed(beside, cwd)}.")
         if not sentences:
             return None

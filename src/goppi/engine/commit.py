@@ -11,6 +11,7 @@ from goppi.core.callers import Caller
 from goppi.core.decisions import HOLDING, PROCEEDING, Vote
 from goppi.core.events import ACTIONS, Event
 from goppi.core.masking import Masker
+from goppi.core.patterns import is_within
 from goppi.core.policy import Policy
 from goppi.core.records import TRACE_VERSION, Record, TrialTerms
 from goppi.core.state import RunState, delivery_key
@@ -115,6 +116,8 @@ class Committer:
             its_votes = self._cast(write, question, state, now)
             records.append(_record(write, winner(its_votes), its_votes, now))
             records[-1].arguments = None  # The call's own record has them.
+            if not all(is_within(path, state.root) for path in write.facts.paths("write")):
+                records[-1].old_content = records[-1].new_content = None  # Hooks see them, but a trace is shared.
             votes += [vote for vote in its_votes if vote not in votes]
         votes += question.votes
         if question.terms and (vote := trial_vote(found.event, found.facts, state, question.terms, self._policy)):

@@ -1,5 +1,6 @@
 """Builds the packet of a new ticket from the held event and its hook's template."""
 
+import os.path
 import re
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
@@ -90,7 +91,7 @@ def build_packet(record: Record, vote: Vote, hook: Hook | None, folders: Sequenc
         arguments=arguments,
         cwd=record.cwd or str(folders[0]),
         response=record.response and masker.text(record.response),
-        diff=masker.text(_diff(record, str(folders[0]))) or None if kind == "approval" else None,
+        diff=masker.text(_diff(record, folders)) or None if kind == "approval" else None,
         risk=_fill(template.risk, values) or facts.risk_level,
         reason=masker.text(as_text(_fill(template.reason, values) or vote.reason)),
         hook_id=record.hook_id,
@@ -123,19 +124,27 @@ def _fill(template: str | None, values: dict[str, Any]) -> str | None:
 def _copy(name: str, folders: Sequence[Path], masker: Masker) -> Evidence:
     for folder in folders:
         path = (folder / name).resolve()
-        if any(map(path.is_relative_to, folders)) and "/.goppi/" not in str(path) and path.is_file():
+        if _may_show(path, folders) and path.is_file():
             text = old_content(str(path))
             return Evidence(name, "(not text)" if text is None else shorten(masker.text(text), MAX_ANSWER_CHARACTERS))
     return Evidence(name, missing=True)
 
 
-def _diff(record: Record, root: str) -> str:
+def _may_show(resolved: Path, folders: Sequence[Path]) -> bool:
+    """The approver may have no right to the rest of the agent's machine."""
+    return any(map(resolved.is_relative_to, folders)) and ".goppi" not in resolved.parts
+
+
+def _diff(record: Record, folders: Sequence[Path]) -> str:
     import difflib
 
     lines: list[str] = []
-    for path in [] if record.facts.commands else [each.path for each in record.facts.effects if each.kind == "write"]:
-        old, name = old_content(path or ""), relative_to(path or "", root)
-        given = [write.content for write in record.writes or () if (path or "").endswith(write.path.lstrip("./"))]
+    written = [effect.path for effect in record.facts.effects if effect.kind == "write" and effect.path]
+    for path in [] if record.facts.commands else written:
+        if not _may_show(Path(os.path.realpath(path)), folders):
+            continue
+        old, name = old_content(path), relative_to(path, str(folders[0]))
+        given = [write.content for write in record.writes or () if path.endswith(write.path.lstrip("./"))]
         new = given[0] if given else record.new_content or new_content(record.arguments or {}, old)
         if old is not None and new is not None and len(old) + len(new) < 4 * MAX_ANSWER_CHARACTERS:
             lines += difflib.unified_diff(old.splitlines(), new.splitlines(), name, name, lineterm="")
