@@ -7,14 +7,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from msgspec import structs
-
-from goppi.controls.control import Gathering
 from goppi.core.callers import Caller
 from goppi.core.decisions import Decision, Vote
 from goppi.core.errors import GoppiError, Problem, UsageError, suggest
 from goppi.core.evaluation import Sample
-from goppi.core.events import ACTIONS, TOOL_EVENTS, Event
+from goppi.core.events import Event
 from goppi.core.masking import Masker
 from goppi.core.policy import Policy
 from goppi.core.records import Facts, Record, TrialTerms
@@ -22,17 +19,14 @@ from goppi.core.state import RunState
 from goppi.core.storage import Store
 from goppi.engine.aftermath import Aftermath
 from goppi.engine.bindings import Binding, bind
-from goppi.engine.changes import Changes
-from goppi.engine.commit import Committer, Question
-from goppi.engine.facts import FactFinder, Finding
-from goppi.engine.file_writes import file_writes
+from goppi.engine.commit import Committer
+from goppi.engine.facts import FactFinder
+from goppi.engine.gather import Gatherer
 from goppi.engine.hook_index import HookIndex
 from goppi.engine.packets import template_problems
 from goppi.engine.run_log import RunLog
-from goppi.engine.tally import failure
 from goppi.engine.ticket_box import TicketBox
 from goppi.engine.trial_terms import ExactTerms
-from goppi.engine.trials import scripted_answer
 from goppi.evaluators.registry import Evaluators
 
 if TYPE_CHECKING:
@@ -68,16 +62,14 @@ class Engine:
         self.index = HookIndex([binding for binding in self.bindings if binding.kind != "trace"])
         self.tickets = TicketBox(store)
         self.terms = ExactTerms(store)
-        self._changes = Changes(policy, store)
+        self._gatherer = Gatherer(self)
         self._committer = Committer(policy, self.index, self.tickets)
         self._aftermath = Aftermath(self, [] if quiet else self.bindings)
         self._trackers = [tracker for binding in self.bindings for tracker in binding.trackers]
         self._trackers += self.finder.tiers.trackers
         is_remote = policy.settings.store not in (None, "local")
-        self.may_wait = is_remote or self._changes.is_needed or any(map(_calls_out, self.bindings))
+        self.may_wait = is_remote or self._gatherer.changes.is_needed or any(map(_calls_out, self.bindings))
         """Whether a decision can wait for more than a local file: a check, a user's code or the network."""
-        self._gathered_events = {event for binding in self.bindings if binding.gathers for event in binding.events}
-        self._gathered_events |= {*TOOL_EVENTS, "on_cost_update"}
         self._logs: dict[str, RunLog] = {}
         self._opening = threading.Lock()
 
@@ -111,7 +103,7 @@ class Engine:
             if event.event != "on_run_start" and "on_run_start" in self.index.events and not log.current().start:
                 self.decide(Event(event="on_run_start", run_id=event.run_id, skill_id=event.skill_id), caller, at=at)
             for _ in range(_MOST_ATTEMPTS):
-                question = self._gather(event, caller, log, trial, known)
+                question = self._gatherer.gather(event, caller, log, trial, known)
                 question.votes = votes
                 with log as state:
                     answer = self._committer.commit(question, log, state, at or self.clock())
@@ -126,7 +118,7 @@ class Engine:
     def preview(self, event: Event, caller: Caller = DEFAULT_CALLER) -> Record:
         """What the hooks would vote now, apart from evaluators and tickets. Nothing is stored."""
         log = self.log(event.run_id)
-        question = self._gather(event, caller, log, None, None, previews=True)
+        question = self._gatherer.gather(event, caller, log, previews=True)
         return self._committer.preview(question, log.current(), self.clock())
 
     def log(self, run_id: str) -> RunLog:
@@ -146,21 +138,18 @@ class Engine:
     def state(self, run_id: str) -> RunState:
         return self.log(run_id).current()
 
-    def known_state(self, run_id: str) -> RunState:
-        """As of this process's last look at the trace, such as its last decision."""
-        log = self.log(run_id)
-        return log.state if log.state.start else log.current()
-
     def records(self, run_id: str) -> list[Record]:
         return list(self.log(run_id).records())
 
     def sample(self, event: Event, caller: Caller = DEFAULT_CALLER, facts: Facts | None = None) -> Sample:
-        log, state = self.log(event.run_id), self.known_state(event.run_id)
+        log = self.log(event.run_id)
+        state = log.state if log.state.start else log.current()
         skill = self.policy.skills.get(event.skill_id or (state.skills[-1] if state.skills else ""))
         read: list[Record] = []
 
         def records() -> list[Record]:
-            read.extend(() if read else log.records())
+            if not read:
+                read.extend(log.records())
             return read
 
         return Sample(
@@ -175,73 +164,6 @@ class Engine:
             policy_sensitive=bool((skill and skill.policy_sensitive) or (state.trial and state.trial.policy_sensitive)),
             deadline=caller.deadline,
         )
-
-    def _gather(
-        self,
-        event: Event,
-        caller: Caller,
-        log: RunLog,
-        trial: TrialTerms | None,
-        known: Facts | None,
-        previews: bool = False,
-    ) -> Question:
-        # The commit catches up in any case. Only gathering needs a look at the run before it.
-        state = log.state if log.state.start and event.event not in self._gathered_events else log.current()
-        if state.start is None:
-            state.root = str(Path(caller.root).resolve()) if caller.root and not trial else caller.root or state.root
-        terms = (
-            self.terms.of(event.run_id, state.trial)
-            if state.start
-            else trial and self.terms.keep(event.run_id, trial, caller)
-        )
-        found = self.finder.find(event, caller, state, known)
-        edit = None if previews else self._edit_for(found, state, caller, terms)
-        if edit is not None:
-            found = self.finder.find(structs.replace(event, arguments=edit, writes=None, invalid=None), caller, state)
-        question = Question(found, caller, Masker(caller.environ, log.secrets), terms, edit)
-        if state.stop and event.event in ACTIONS and not previews:
-            question.is_stopped = True
-            return question
-        if known:
-            facts = found.facts
-            facts.verdicts, facts.notes, facts.changed = dict(known.verdicts), dict(known.notes), known.changed
-            facts.answers = dict(known.answers)
-        if self._changes.is_needed and not caller.replaying and not previews:
-            self._changes.gather(found.event, found.facts, state, found.facts.worktree or state.root)
-        if event.event == "pre_tool_use" and found.facts.tier != "read":
-            question.writes = file_writes(found, caller, state, self.index)
-        for each in (found, *question.writes) if event.event in self._gathered_events else ():
-            self._ask_controls(each, question, state, previews)
-        return question
-
-    def _ask_controls(self, found: Finding, question: Question, state: RunState, previews: bool) -> None:
-        event, facts, caller = found.event, found.facts, question.caller
-        using = Gathering(caller, lambda: self.sample(event, caller, facts), self.evaluators.evaluate_all)
-        for binding in self.index.candidates(event, facts):
-            if not binding.gathers or not binding.applies(event, facts, state):
-                continue
-            question.gathered.add((event.path, binding))
-            if (previews and binding.kind == "oracle") or (caller.replaying and binding.control.gathers_outside):
-                continue
-            try:
-                binding.control.gather(event, facts, state, using)
-            except Exception as error:
-                facts.answers[binding.hook.id] = failure(binding.hook.id, error)
-
-    def _edit_for(
-        self, found: Finding, state: RunState, caller: Caller, terms: TrialTerms | None
-    ) -> dict[str, object] | None:
-        """The arguments that an approver put in place of this call's, while the call may still go ahead with them."""
-        ticket = state.ticket_for.get(found.facts.call_key or "") if found.event.event == "pre_tool_use" else None
-        if not ticket or not ticket.answered or ticket.call_key == found.facts.call_key:
-            return None
-        is_redelivery = caller.executes_once and ticket.status == "claimed" and found.event.call_id in state.open_calls
-        if not is_redelivery and (ticket.status != "approved" or ticket.is_expired(self.clock())):
-            return None
-        if ticket.answered.scripted and terms and (script := scripted_answer(found.event, state, terms, given=True)):
-            return script.arguments
-        stored = self.tickets.get(ticket.id)
-        return stored.edit if stored and stored.edit is not None else ticket.answered.edited_arguments
 
     def _find_problems(self) -> None:
         for hook in self.policy.hooks:

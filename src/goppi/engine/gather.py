@@ -1,0 +1,100 @@
+"""The part of a decision that holds no lock: find the facts, and let each control do its I/O."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from msgspec import structs
+
+from goppi.controls.control import Gathering
+from goppi.core.callers import Caller
+from goppi.core.events import ACTIONS, TOOL_EVENTS, Event
+from goppi.core.masking import Masker
+from goppi.core.records import Facts, TrialTerms
+from goppi.core.state import RunState
+from goppi.engine.changes import Changes
+from goppi.engine.commit import Question
+from goppi.engine.facts import Finding
+from goppi.engine.file_writes import file_writes
+from goppi.engine.run_log import RunLog
+from goppi.engine.tally import failure
+from goppi.engine.trials import scripted_answer
+
+if TYPE_CHECKING:
+    from goppi.engine.engine import Engine
+
+
+class Gatherer:
+    def __init__(self, engine: "Engine") -> None:
+        self._engine = engine
+        self.changes = Changes(engine.policy, engine.store)
+        gathering = (event for binding in engine.bindings if binding.gathers for event in binding.events)
+        self._gathered_events = {*gathering, *TOOL_EVENTS, "on_cost_update"}
+
+    def gather(
+        self,
+        event: Event,
+        caller: Caller,
+        log: RunLog,
+        trial: TrialTerms | None = None,
+        known: Facts | None = None,
+        *,
+        previews: bool = False,
+    ) -> Question:
+        engine, gathers = self._engine, event.event in self._gathered_events
+        # The commit catches up in any case. Only gathering needs a look at the run before it.
+        state = log.state if log.state.start and not gathers else log.current()
+        terms = engine.terms.of(event.run_id, state.trial) if state.start else self._begin(event, caller, state, trial)
+        found = engine.finder.find(event, caller, state, known)
+        edit = None if previews else self._edit_for(found, state, caller, terms)
+        if edit is not None:
+            found = engine.finder.find(structs.replace(event, arguments=edit, writes=None, invalid=None), caller, state)
+        question, facts = Question(found, caller, Masker(caller.environ, log.secrets), terms, edit), found.facts
+        if state.stop and event.event in ACTIONS and not previews:
+            question.is_stopped = True
+            return question
+        if known:
+            facts.verdicts, facts.answers = dict(known.verdicts), dict(known.answers)
+            facts.notes, facts.changed = dict(known.notes), known.changed
+        if self.changes.is_needed and not caller.replaying and not previews:
+            self.changes.gather(found.event, facts, state, facts.worktree or state.root)
+        if event.event == "pre_tool_use" and facts.tier != "read":
+            question.writes = file_writes(found, caller, state, engine.index)
+        if gathers:
+            for each in (found, *question.writes):
+                self._ask_controls(each, question, state, previews)
+        return question
+
+    def _begin(self, event: Event, caller: Caller, state: RunState, trial: TrialTerms | None) -> TrialTerms | None:
+        """A run's first event fixes its root and its terms."""
+        if caller.root:
+            state.root = caller.root if trial else str(Path(caller.root).resolve())
+        return trial and self._engine.terms.keep(event.run_id, trial, caller)
+
+    def _ask_controls(self, found: Finding, question: Question, state: RunState, previews: bool) -> None:
+        engine, event, facts, caller = self._engine, found.event, found.facts, question.caller
+        using = Gathering(caller, lambda: engine.sample(event, caller, facts), engine.evaluators.evaluate_all)
+        for binding in engine.index.candidates(event, facts):
+            if not binding.gathers or not binding.applies(event, facts, state):
+                continue
+            question.gathered.add((event.path, binding))
+            if (previews and binding.kind == "oracle") or (caller.replaying and binding.control.gathers_outside):
+                continue
+            try:
+                binding.control.gather(event, facts, state, using)
+            except Exception as error:
+                facts.answers[binding.hook.id] = failure(binding.hook.id, error)
+
+    def _edit_for(
+        self, found: Finding, state: RunState, caller: Caller, terms: TrialTerms | None
+    ) -> dict[str, Any] | None:
+        """The arguments that an approver put in place of this call's, while the call may still go ahead with them."""
+        ticket = state.ticket_for.get(found.facts.call_key or "") if found.event.event == "pre_tool_use" else None
+        if not ticket or not ticket.answered or ticket.call_key == found.facts.call_key:
+            return None
+        is_redelivery = caller.executes_once and ticket.status == "claimed" and found.event.call_id in state.open_calls
+        if not is_redelivery and (ticket.status != "approved" or ticket.is_expired(self._engine.clock())):
+            return None
+        if ticket.answered.scripted and terms and (script := scripted_answer(found.event, state, terms, given=True)):
+            return script.arguments
+        stored = self._engine.tickets.get(ticket.id)
+        return stored.edit if stored and stored.edit is not None else ticket.answered.edited_arguments
