@@ -36,7 +36,7 @@ class Binding:
         self.events = frozenset(hook.event or control.default_events)
         self.gathers = type(control).gather is not Control.gather
         self.rank = (is_default, is_default and hook.control != "tiers", hook.id)
-        """Among equally strict votes the first is named: a user's hook says more than a default, and a tier than the rest."""
+        """Among equally strict votes the first is named: a user's hook, then the tier, then any other default."""
         self._names_agents = bool(hook.when and any(when.agent_type for when in hook.when.walk()))
         condition = Condition([hook.when]) if hook.when else None
         self.test = condition.holds if condition else None

@@ -71,7 +71,7 @@ def _approved(votes: Sequence[Vote], ticket: TicketState) -> Vote:
 
 
 def _was_let_through(ticket: TicketState, event: Event, facts: Facts, state: RunState) -> bool:
-    if event.event == "pre_tool_use" and ticket.status == "finished":
+    if event.event == "pre_tool_use" and ticket.status == "finished" and event.attempt is None:
         return False  # Its result is in, so this is no second delivery but a second call.
     delivery = state.deliveries.get(delivery_key(event, facts) or ())
     return delivery is not None and delivery.ticket == ticket.id and delivery.decision in PROCEEDING
