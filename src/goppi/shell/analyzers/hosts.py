@@ -10,8 +10,9 @@ def analyze_compose(call: Call) -> str | None:
     """`docker compose ...` is `docker-compose ...`, and `docker container run` is `docker run`."""
     program = "docker-compose" if call.arguments.operands[0] == "compose" else call.name
     commands = call.ledger.commands
+    inner = len(commands)
     output = call.run([program, *call.arguments.words[call.arguments.places[0] + 1 :]])
-    commands[call.index][2:] = commands[call.index + 1][1:]  # Without the global options, for hooks' patterns.
+    commands[inner - 1][2:] = commands[inner][1:]  # Without the global options, for hooks' patterns.
     return output
 
 
