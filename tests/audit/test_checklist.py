@@ -1,6 +1,7 @@
 import pytest
 from support.projects import shared
 
+from goppi.api.stores import open_store
 from goppi.audit.auditing import run_audit
 
 GOOD_TOOLS = '''
@@ -121,7 +122,7 @@ def test_sharing_is_grouped_and_ignores_the_reading_basics(folder):
 
 
 def test_recorded_lists_of_real_servers():
-    audit = run_audit(shared("hosts/mcp/server-memory.json"))
+    audit = run_audit(shared("hosts/mcp/server-memory.json"), open_store)
     ungated = sorted(each.subject for each in audit.findings if each.code == "ungated_tool")
     assert (audit.tools.total, ungated) == (9, ["delete_entities", "delete_observations", "delete_relations"])
     assert not [each for each in audit.findings if each.code == "catch_all_tool"]
@@ -142,7 +143,7 @@ def test_advice_from_traces(project):
         work("south", "get_weather", number)
     work("writer", "get_style", 99, "503 Service Unavailable", "error")
     work("writer", "get_style", 99)
-    advice = {each.code: each for each in run_audit(project.root).findings}
+    advice = {each.code: each for each in run_audit(project.root, open_store).findings}
     assert "read_archive" in advice["split_agent"].message
     assert advice["merge_agents"].subject == "north, south"
     assert advice["agent_retries"].subject == "get_style"

@@ -5,6 +5,7 @@ import sys
 import pytest
 from support.projects import shared
 
+from goppi.api.stores import open_store
 from goppi.audit.auditing import run_audit
 
 
@@ -17,10 +18,10 @@ def test_every_voltagent_agent_is_found_with_the_eight_broken_ones(project):
 
 
 def test_other_public_collections():
-    practice = run_audit(shared("data/definitions/shanraisshan__claude-code-best-practice"))
+    practice = run_audit(shared("data/definitions/shanraisshan__claude-code-best-practice"), open_store)
     assert (practice.agents.total, practice.agents.with_hooks, practice.skills.total) == (20, 1, 9)
     assert sum(finding.code == "ignored_tools_key" for finding in practice.findings) == 11
-    skills = run_audit(shared("data/definitions/obra__superpowers"))
+    skills = run_audit(shared("data/definitions/obra__superpowers"), open_store)
     assert (skills.agents.total, skills.skills.total) == (0, 14)
 
 
@@ -145,3 +146,44 @@ def test_bad_usage_and_the_gate_for_ci(folder, project):
     assert json.loads(project.goppi("audit", folder.root, "--fail-on", "high", "--json", exit_code=1).stdout)[
         "findings"
     ]
+
+
+TOOL = {"name": "search", "description": "Finds anything."}
+WITH_SCHEMA = TOOL | {"inputSchema": {"properties": {"tools": {"type": "array"}}}}
+
+
+@pytest.mark.parametrize(
+    "listed",
+    [
+        {"tools": [TOOL]},
+        [WITH_SCHEMA],
+        {"servers": {"docs": {"tools": [TOOL]}}},
+        {"docs": [WITH_SCHEMA]},
+        [{"id": 1, "result": {"tools": [TOOL]}}],
+        [{"type": "function", "function": TOOL}],
+    ],
+)
+def test_a_named_tool_list_in_any_usual_shape(project, listed):
+    audit = run_audit(project.write("../list.json", json.dumps(listed)), open_store)
+    assert (list(audit.tools.tiers), audit.unreadable) == (["search"], [])
+
+
+def test_a_named_file_that_yields_nothing_is_reported(project):
+    assert "lists no tools" in project.json("audit", project.write("../x.json", "{}"))["unreadable"][0]["message"]
+    assert "not a file that an audit reads" in project.goppi("audit", project.write("../x.txt", ""), exit_code=2).stderr
+
+
+def test_pages_and_templates_are_no_agents(project):
+    for name, more in [
+        ("docs/a", "title: A"),
+        (".github/ISSUE_TEMPLATE/b", ""),
+        ("team/c", ""),
+        ("agents/d", "title: D"),
+    ]:
+        project.write(f"../{name}.md", f"---\nname: {name[-1]}\ndescription: Text.\n{more}\n---\n")
+    assert sorted(agent.name for agent in run_audit(project.root, open_store).agents.items) == ["c", "d"]
+
+
+def test_an_untrusted_project_s_store_is_not_opened(project):
+    project.write("harness.yaml", "store: postgresql://127.0.0.1/never")
+    assert run_audit(project.root, lambda *_: pytest.fail("opened")).unreadable == []

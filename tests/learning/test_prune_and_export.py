@@ -39,6 +39,42 @@ def test_keeping_the_newest(project, record):
     assert stored(record) == ["b", "c"]
 
 
+def test_a_suite_goes_with_its_last_trial(project):
+    project.write("fixtures/f.yaml", "cases: [{id: a, input: hi, repeat: 2, expected: {contains: hi}}]")
+    suite_id = project.json("run", "--runtime", "command:echo hi")["suite_id"]
+    assert project.json("prune", "--keep", "1")["removed_suites"] == []
+    assert project.json("prune", "--keep", "0", "--dry-run")["removed_suites"] == [suite_id]
+    project.goppi("report", suite_id)
+    assert project.json("prune", "--keep", "0")["removed_suites"] == [suite_id]
+    project.goppi("report", suite_id, exit_code=2)
+
+
+def test_unmasked_data_does_not_outlive_its_run(project, record):
+    record.now = datetime.now(UTC) - timedelta(days=60)
+    record.shell("ls", "old")
+    orphan = record.call("send_email", "deleted", to="a").ticket
+    record.event("on_run_end", "waits", status="pending")
+    store = record.harness.store
+    store.remove_run("deleted")
+    store.documents.put("checkpoint", dict.fromkeys(["old", "old-step", "waits", "waits-first-step"], b"{}"))
+    project.goppi("prune")
+    assert sorted(store.documents.all("checkpoint")) == ["waits", "waits-first-step"]
+    assert record.harness.engine.tickets.get(orphan) is None
+
+
+def test_many_runs_are_read_on_several_cores(project, record):
+    record.shell("make docs", "seed", status="error", result="No rule to make target")
+    trace = (project.workspace / "runs/seed/trace.jsonl").read_text()
+    for number in range(600):
+        project.write(f"runs/r{number}/trace.jsonl", trace.replace('"seed"', f'"r{number}"'))
+    project.write("runs/broken/trace.jsonl", "not a record\n")
+    assert project.json("stats", exit_code=3)["total"]["failures"] == 601
+    promotion = project.json("promote", exit_code=3)
+    assert (len(promotion["drafts"][0]["runs"]), list(promotion["unreadable"])) == (601, ["broken"])
+    report = project.json("prune", "--keep", "0")
+    assert (len(report["removed"]), report["kept_unreadable"]) == (601, ["broken"])
+
+
 @pytest.fixture
 def collector():
     """Speaks OTLP over HTTP, and decodes it with the protocol's own classes."""

@@ -1,7 +1,7 @@
 """Runs an audit and gathers its report."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -17,15 +17,19 @@ from goppi.audit.scanning import scan
 from goppi.audit.setup import Setup
 from goppi.audit.skill_rules import Rule, RuleMatcher, unbacked
 from goppi.audit.tool_checks import DEFAULT_MAX_PARAMETERS, design_findings
-from goppi.core.errors import Location, Problem, UsageError
+from goppi.core.errors import GoppiError, Location, Problem, UsageError
 from goppi.core.masking import Masker
+from goppi.core.policy import Policy
+from goppi.core.storage import Store
 from goppi.core.tiers import Tier
-from goppi.learning.stats import collect_stats
+from goppi.learning.stats import Stats, collect_stats
 from goppi.store.local import LocalStore
 from goppi.workspace.loading import load_policy
-from goppi.workspace.places import locate
+from goppi.workspace.places import Place, locate
 
 SERVER_TIMEOUT = 60.0
+
+StoreOpener = Callable[[Policy, Mapping[str, str]], Store]
 
 
 class AgentReport(Struct, kw_only=True):
@@ -64,6 +68,7 @@ class Audit(Struct, kw_only=True):
 
 def run_audit(
     path: Path,
+    open_store: StoreOpener,
     *,
     workspace: str | Path | None = None,
     tool_lists: Sequence[Path] = (),
@@ -77,7 +82,7 @@ def run_audit(
     path, user = path.resolve(), UserFolders(environ)
     inventory = _take_inventory(path, user, tool_lists)
     _add_server_tools(servers, environ, inventory)
-    setup = _with_workspace(inventory, path, workspace, environ)
+    setup = _with_workspace(inventory, path, workspace, open_store, environ)
 
     matcher = RuleMatcher(setup.policy, [hook for each in inventory.settings for hook in each.hooks])
     rules = [rule for skill in inventory.skills for rule in matcher.rules_of(skill)]
@@ -143,7 +148,9 @@ def _add_server_tools(commands: Sequence[str], environ: Mapping[str, str], inven
             tool_sources.add_mcp_tools(listed, lambda _, at=at: at, inventory)  # type: ignore[misc]
 
 
-def _with_workspace(inventory: Inventory, path: Path, named: str | Path | None, environ: Mapping[str, str]) -> Setup:
+def _with_workspace(
+    inventory: Inventory, path: Path, named: str | Path | None, open_store: StoreOpener, environ: Mapping[str, str]
+) -> Setup:
     inside = min(inventory.workspaces, key=lambda folder: len(folder.parts), default=None)
     place = locate(named, environ=environ) if named else locate(inside, path if path.is_dir() else path.parent, environ)
     # Loading runs no code, and the audit is of what the files say, so they are read as if they were trusted.
@@ -153,9 +160,19 @@ def _with_workspace(inventory: Inventory, path: Path, named: str | Path | None, 
         if not place.folder.is_relative_to(path):
             scan(place.folder, place.root, inventory)
         inventory.unreadable += [problem for problem in policy.errors if problem not in inventory.unreadable]
-        if place.runs.is_dir():
-            stats = collect_stats(LocalStore(place.runs), policy.folder)
+        try:
+            stats = _recorded(place, policy, open_store, environ)
+        except (GoppiError, OSError) as error:
+            inventory.unreadable.append(Problem(str(place.runs), 0, f"the runs cannot be read. {error}"))
     return Setup(inventory, policy, place.is_project, stats)
+
+
+def _recorded(place: Place, policy: Policy, open_store: StoreOpener, environ: Mapping[str, str]) -> Stats | None:
+    if policy.settings.store not in (None, "local"):
+        # Only a project that the user trusts may name an address to connect to.
+        if (as_trusted := load_policy(place, environ=environ)).settings.store not in (None, "local"):
+            return collect_stats(open_store(as_trusted, environ), policy.folder)
+    return collect_stats(LocalStore(place.runs), policy.folder) if place.runs.is_dir() else None
 
 
 def _findings(setup: Setup, max_parameters: int) -> Iterator[Finding]:

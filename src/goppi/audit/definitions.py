@@ -13,6 +13,8 @@ from goppi.workspace.frontmatter import Frontmatter, split_frontmatter
 
 _PROSE = ("readme", "claude.", "agents.", "changelog", "license", "contributing", "index.")
 _NOTES = frozenset({"rules", "prompts", "instructions", "chatmodes", "memory"})
+_OTHER_KINDS = ("commands", "output-styles", "agent-memory", "ISSUE_TEMPLATE")
+_PAGE_KEYS = frozenset({"title", "layout", "sidebar_position", "about", "labels", "argument-hint", "globs", "applyTo"})
 _LOOK_LIKE_TOOLS = ("allowedTools", "allowed-tools", "allowed_tools", "tool")
 _AGENT_KEYS = frozenset({"tools", "disallowedTools", "allowedTools", "permissionMode"})
 
@@ -22,12 +24,18 @@ def read_markdown_agent(path: Path, inventory: Inventory, in_skill: bool) -> Non
     if kind == "other" or (in_skill and kind is None):
         return
     found = split_frontmatter(read_text(path))
+    if kind is None and _PAGE_KEYS & found.fields.keys() and not _AGENT_KEYS & found.fields.keys():
+        return  # A page of a site, a command or a rule.
     name, description = found.text("name"), found.text("description")
     at = Location(str(path), 1, found.key_lines)
     is_prose = in_skill or path.name.lower().startswith(_PROSE)
     if not (name and description) and not (name and _AGENT_KEYS & found.fields.keys()):
         if not is_prose:
-            lacks = "its frontmatter lacks 'name' or 'description'" if found.present else "it has no frontmatter"
+            lacks = (
+                "its frontmatter lacks 'name' or 'description'"
+                if found.present
+                else "it has no frontmatter between two --- lines"
+            )
             fix = "Start the file with ---, 'name', 'description' and --- again, or move it away from the agents."
             inventory.passed_over.append(finding("not_loaded", path.stem, at, f"{path.name}: {lacks}.", fix))
         if is_prose or kind != "agents" or not (name or description):
@@ -53,7 +61,7 @@ def _kind_of_folder(folder: Path) -> str | None:
     for each in (folder, *folder.parents[:3]):
         if each.name == "agents":
             return "agents"
-        if each.name in ("commands", "output-styles") or (each.name in _NOTES and each.parent.name.startswith(".")):
+        if each.name in _OTHER_KINDS or (each.name in _NOTES and each.parent.name.startswith(".")):
             return "other"
     return None
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from goppi.audit import definitions, host_settings, tool_sources
 from goppi.audit.inventory import Inventory
-from goppi.core.errors import ConfigError, Problem
+from goppi.core.errors import ConfigError, Problem, UsageError
 
 HOST_FOLDERS = (".claude", ".codex", ".agents")
 
@@ -24,7 +24,7 @@ _PRIVATE = {
 
 def scan(path: Path, home: Path, inventory: Inventory) -> None:
     if path.is_file():
-        read_file(path, inventory)
+        _read_named_file(path, inventory)
     elif path == home:
         # The projects under a home directory are audited one at a time, not as part of it.
         for name in HOST_FOLDERS:
@@ -34,6 +34,20 @@ def scan(path: Path, home: Path, inventory: Inventory) -> None:
             read_file(path / ".claude.json", inventory)
     else:
         _walk(path, inventory, set())
+
+
+def _read_named_file(path: Path, inventory: Inventory) -> None:
+    """The user expects something in it, so finding nothing is worth saying."""
+    reader = _reader_for(path) or (tool_sources.read_tools_yaml if path.suffix in (".yaml", ".yml") else None)
+    if reader is None and path.suffix.lower() != ".md":
+        kinds = "a definition (.md, .toml), settings, tools.yaml, Python tools or a tool list (.json)"
+        raise UsageError(f"{path} is not a file that an audit reads. Name a folder, {kinds}.")
+    if reader is None:
+        return read_file(path, inventory)
+    try:
+        (tool_sources.read_tool_list if reader is tool_sources.read_if_tool_list else reader)(path, inventory)
+    except ConfigError as error:
+        inventory.unreadable.extend(error.problems)
 
 
 def read_file(path: Path, inventory: Inventory, in_skill: bool = False) -> None:

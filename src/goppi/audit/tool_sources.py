@@ -90,17 +90,32 @@ def _where(document: Document, name: str) -> Location:
 
 
 def _listed_tools(data: Any) -> list[Any]:
-    """A bare list, the result of tools/list, or the whole JSON-RPC answer."""
-    result = as_mapping(as_mapping(data).get("result", data))
-    return as_list(data) or as_list(result.get("tools"))
+    """A bare list, the result of tools/list, the whole JSON-RPC answer, or several of these by server or by page."""
+    if isinstance(data, list):
+        return [tool for entry in data for tool in _tools_in(as_mapping(entry)) or [entry]]
+    return _tools_in(as_mapping(data))
+
+
+def _tools_in(answer: dict[str, Any]) -> list[Any]:
+    if answer.keys() & {"name", "function"} and "tools" not in answer:
+        return []  # A tool, whose schema may well have a property called `tools`.
+    if isinstance(answer.get("tools"), list):
+        return as_list(answer["tools"])
+    nested = (each for each in answer.values() if isinstance(each, dict) or _holds_tools(each))
+    return [tool for each in nested for tool in _listed_tools(each)]
+
+
+def _holds_tools(value: Any) -> bool:
+    return any(as_mapping(entry).keys() & {"inputSchema", "input_schema", "tools"} for entry in as_list(value))
 
 
 def add_mcp_tools(listed: list[Any], where: Callable[[str], Location], inventory: Inventory) -> None:
     for number, entry in enumerate(map(as_mapping, listed), 1):
+        entry = as_mapping(entry.get("function")) or entry  # As a model's API takes it.
         if not isinstance(name := entry.get("name"), str):
             inventory.unreadable.append(where("tools").problem(f"tool number {number} has no 'name'. Add one."))
             continue
-        schema = as_mapping(entry.get("inputSchema") or entry.get("input_schema"))
+        schema = as_mapping(entry.get("inputSchema") or entry.get("input_schema") or entry.get("parameters"))
         tool = Tool(
             name=name,
             source="mcp",

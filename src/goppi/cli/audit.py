@@ -7,6 +7,7 @@ from pathlib import Path
 
 import click
 
+from goppi.api.stores import open_store
 from goppi.audit.auditing import Audit, run_audit
 from goppi.audit.inventory import Finding
 from goppi.audit.tool_checks import DEFAULT_MAX_PARAMETERS
@@ -45,7 +46,12 @@ def command(
     It needs no workspace and no key, and never runs a command that it finds.
     """
     audit = run_audit(
-        path, workspace=named_workspace(), tool_lists=mcp_tools, servers=servers, max_parameters=max_parameters
+        path,
+        open_store,
+        workspace=named_workspace(),
+        tool_lists=mcp_tools,
+        servers=servers,
+        max_parameters=max_parameters,
     )
     if as_json:
         print_json(audit)

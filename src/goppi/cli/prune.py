@@ -24,7 +24,8 @@ def command(older_than: str | None, keep: int | None, dry_run: bool, as_json: bo
         return
     for run_id in report.removed if dry_run else ():
         say(one_line(run_id, 200))
-    say(f"{'Would remove' if dry_run else 'Removed'} {counted(len(report.removed), 'run')}.")
+    suites = f" and {counted(len(report.removed_suites), 'suite')}" if report.removed_suites else ""
+    say(f"{'Would remove' if dry_run else 'Removed'} {counted(len(report.removed), 'run')}{suites}.")
     for why, kept in (("waiting for a person", report.kept_pending), ("unreadable", report.kept_unreadable)):
         if kept:
             say(f"Kept {len(kept)}, {why}: {one_line(', '.join(kept), 400)}")

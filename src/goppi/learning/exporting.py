@@ -1,5 +1,6 @@
 """Sends runs to an OpenTelemetry collector, or writes them out, through the official SDK."""
 
+import functools
 import hashlib
 import json
 import os
@@ -34,6 +35,17 @@ class Export(Struct, kw_only=True):
     unreadable: dict[str, str] = {}
 
 
+class _Resource(Resource):
+    """The SDK would serialise it again for every span."""
+
+    @functools.cached_property
+    def _json(self) -> str:
+        return super().to_json(None)
+
+    def to_json(self, indent: int | None = 4) -> str:
+        return self._json
+
+
 def to_collector(endpoint: str | None, environ: Mapping[str, str] = os.environ) -> SpanExporter:
     """OTLP over HTTP. With no `endpoint` the standard variables must name one: there is no default to send to."""
     if endpoint is None:
@@ -49,14 +61,15 @@ def to_stream(out: IO[str]) -> SpanExporter:
     """One span on each line, as JSON."""
 
     def line(span: ReadableSpan) -> str:
-        return json.dumps(json.loads(span.to_json()), ensure_ascii=False) + "\n"
+        text = span.to_json(indent=None)
+        return (json.dumps(json.loads(text), ensure_ascii=False) if "\\u" in text else text) + "\n"
 
     return ConsoleSpanExporter(out=out, formatter=line)
 
 
 def export_runs(store: Store, run_ids: Iterable[str], exporter: SpanExporter, *, with_content: bool = False) -> Export:
     """Each run is one trace. Arguments, results and reasons are left out unless asked for, and are masked even then."""
-    resource = Resource.create({"service.name": "goppi"}).merge(OTELResourceDetector().detect())
+    resource = _Resource(Resource.create({"service.name": "goppi"}).merge(OTELResourceDetector().detect()).attributes)
     scope = InstrumentationScope("goppi", version("goppi"))
     report = Export()
     batch: list[ReadableSpan] = []
@@ -101,6 +114,7 @@ def _readable(span: Span, run_id: str, resource: Resource, scope: Instrumentatio
     )
 
 
+@functools.lru_cache(maxsize=64)
 def _context(run_id: str, key: str) -> trace.SpanContext:
     def number(text: str, size: int) -> int:
         return int.from_bytes(hashlib.sha256(text.encode(errors="replace")).digest()[:size])

@@ -23,6 +23,7 @@ from goppi.core.state import RunState
 from goppi.core.storage import Store
 from goppi.engine.commit import plain_record
 from goppi.engine.engine import Engine
+from goppi.learning import forks
 from goppi.learning.summaries import records_of
 from goppi.learning.transcripts.claude_code import ClaudeCodeTranslator
 from goppi.learning.transcripts.codex import CodexTranslator
@@ -74,7 +75,9 @@ def import_transcripts(
         for parts in _parts_of_each_file(host, paths, unreadable):
             run_id = _run_id_for(parts[0], sessions, engine.store)
             sessions[run_id] += [structs.replace(part, session_id=run_id) for part in parts]
-        runs = [_import_session(engine, host, parts, environ) for parts in sessions.values()]
+        parents_first = sorted(sessions, key=lambda run_id: len(sessions[run_id][0].forked_from))
+        done = {run_id: _import_session(engine, host, sessions[run_id], environ) for run_id in parents_first}
+    runs = [done[run_id] for run_id in sessions]
     skipped = sum(sum(run.skipped.values()) for run in runs)
     return ImportReport(runs=runs, skipped_rows=skipped, unreadable=unreadable)
 
@@ -123,11 +126,7 @@ def _import_session(engine: Engine, host: str, given: list[Part], environ: Mappi
     earlier = _receipt(store, run_id)
     known = earlier.parts if earlier and earlier.run else []
     parts = _longest_of_each_thread([*given, *known])
-    if (
-        earlier
-        and earlier.run
-        and {(each.thread, each.size) for each in parts} == {(each.thread, each.size) for each in known}
-    ):
+    if earlier and earlier.run and _sizes(parts) == _sizes(known):
         return structs.replace(earlier.run, status="unchanged")
     if store.has_run(run_id):
         stored = sum(1 for _ in store.trace(run_id).lines())
@@ -141,14 +140,25 @@ def _import_session(engine: Engine, host: str, given: list[Part], environ: Mappi
 
     store.write_file(run_id, RECEIPT_FILE, msgspec.json.encode(_Receipt(RECEIPT_VERSION, parts)))
     skipped: Counter[str] = Counter()
-    undated = datetime.fromtimestamp(os.path.getmtime(parts[0].path), UTC)
-    streams = [translate(part, TRANSLATORS[host](part), undated, skipped) for part in parts]
     recorder = _Recorder(engine, Caller(environ=environ, tools=TRANSLATORS[host].tools, replaying=True), skipped)
-    count = recorder.store(run_id, _as_a_run(heapq.merge(*streams, key=lambda timed: timed[0]), host))
+    count = recorder.store(run_id, _new_events(store, host, parts, skipped))
     run = _described(run_id, "updated" if known else "imported", parts, recorder.state.spent)
     run.skipped = dict(skipped)
     store.write_file(run_id, RECEIPT_FILE, msgspec.json.encode(_Receipt(RECEIPT_VERSION, parts, count, run)))
     return run
+
+
+def _new_events(store: Store, host: str, parts: list[Part], skipped: Counter[str]) -> Iterator[Timed]:
+    """The session's events in order of time, but for those that another file or run has too."""
+    run_id, ancestors = parts[0].session_id, () if parts[0].thread else parts[0].forked_from
+    undated = datetime.fromtimestamp(os.path.getmtime(parts[0].path), UTC)
+    streams = [translate(part, TRANSLATORS[host](part), undated, skipped) for part in parts]
+    events = _as_a_run(heapq.merge(*streams, key=lambda timed: timed[0]), host)
+    for ancestor in ancestors:
+        forks.note_fork(store, run_id, ancestor)
+    if counted := forks.counted_by_relatives(store, run_id, ancestors):
+        events = forks.without_history(events, counted)
+    return forks.without_copies(events, any(part.forked_from for part in parts[1:])) if parts[1:] else events
 
 
 def _longest_of_each_thread(parts: list[Part]) -> list[Part]:
@@ -157,6 +167,10 @@ def _longest_of_each_thread(parts: list[Part]) -> list[Part]:
     for part in sorted(parts, key=lambda part: -part.size):
         longest.setdefault(part.thread, part)
     return [longest[thread] for thread in sorted(longest)]
+
+
+def _sizes(parts: list[Part]) -> dict[str, int]:
+    return {part.thread: part.size for part in parts}
 
 
 def _described(

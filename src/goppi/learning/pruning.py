@@ -1,48 +1,93 @@
-"""Removes old runs, and never one that waits for a person."""
+"""Removes old runs and what belongs to them alone, and never a run that waits for a person."""
+
+import re
+from collections.abc import Iterator
 
 from msgspec import Struct
 
 from goppi.core.errors import GoppiError
+from goppi.core.records import decode_record
+from goppi.core.state import RunState
+from goppi.core.storage import Store
 from goppi.engine.engine import Engine
-from goppi.learning.run_index import open_index
+from goppi.learning.run_index import RunFilter, open_index
+from goppi.runner.conversation import CHECKPOINT_KIND
+from goppi.suites.journal import KIND as SUITE_KIND
+from goppi.suites.journal import SuiteJournal, suite_ids
+
+_BEARS_ON_WAITING = re.compile(rb'"(?:ticket|on_run_start|on_run_end|trial)"')
 
 
 class Pruning(Struct, kw_only=True):
-    removed: list[str]
-    kept_pending: list[str]
+    removed: list[str] = []
+    removed_suites: list[str] = []
+    """Those whose trials are all gone."""
+    kept_pending: list[str] = []
     """Old enough, but a person or a resume can still take them further."""
-    kept_unreadable: list[str]
+    kept_unreadable: list[str] = []
     dry_run: bool
 
 
 def prune(engine: Engine, before: float, *, keep: int = 0, dry_run: bool = False) -> Pruning:
     """Removes the runs whose last record is older than `before`, in seconds since the epoch, but the newest `keep`."""
-    with open_index(engine.store, engine.policy.folder) as index:
-        old = index.idle_since(before, keep)
-    report = Pruning(removed=[], kept_pending=[], kept_unreadable=[], dry_run=dry_run)
-    tickets: list[str] = []
+    store, report = engine.store, Pruning(dry_run=dry_run)
+    with open_index(store, engine.policy.folder) as index:
+        old, unreadable = index.idle_since(before, keep), set(index.run_ids(RunFilter(status="unreadable")))
     for run_id in old:
-        try:
-            # Under the run's lock, so that no ticket is opened between the look and the removal.
-            with engine.log(run_id) as state:
-                now = engine.clock()
-                is_waiting = any(
-                    ticket.status in ("pending", "approved") and not ticket.is_expired(now)
-                    for ticket in state.tickets.values()
-                )
-                if is_waiting or (state.end and state.end.status == "pending"):
-                    report.kept_pending.append(run_id)
-                    continue
-                report.removed.append(run_id)
-                if not dry_run:
-                    tickets += state.tickets
-                    if state.trial and state.trial.unmasked:
-                        engine.terms.erase(run_id)
-                    engine.store.remove_run(run_id)
-        except GoppiError:
+        if run_id in unreadable:
             report.kept_unreadable.append(run_id)
-        finally:
-            engine.forget(run_id)
-    if tickets:
-        engine.tickets.erase(*tickets)
+        else:
+            (report.removed if _remove_unless_waiting(engine, run_id, dry_run) else report.kept_pending).append(run_id)
+    # What follows goes by the runs that are left, so it also takes in those that were deleted by hand.
+    report.removed_suites = list(_remove_emptied_suites(store, set(report.removed), dry_run))
+    if not dry_run:
+        _erase_orphans(engine, before)
     return report
+
+
+def _remove_unless_waiting(engine: Engine, run_id: str, dry_run: bool) -> bool:
+    trace, state = engine.store.trace(run_id), RunState("")
+    with trace.locked():  # So that no ticket is opened between the look and the removal.
+        for line in filter(_BEARS_ON_WAITING.search, trace.lines()):
+            state.apply(decode_record(line))
+        now, tickets = engine.clock(), state.tickets.values()
+        if any(ticket.status in ("pending", "approved") and not ticket.is_expired(now) for ticket in tickets):
+            return False
+        if state.end and state.end.status == "pending":
+            return False
+        if not dry_run:
+            if state.trial and state.trial.unmasked:
+                engine.terms.erase(run_id)
+            if tickets:
+                engine.tickets.erase(*state.tickets)
+            engine.store.remove_run(run_id)
+    return True
+
+
+def _remove_emptied_suites(store: Store, removed: set[str], dry_run: bool) -> Iterator[str]:
+    for suite_id in suite_ids(store):
+        with store.exclusive(f"suite-{suite_id}", wait=False) as is_idle:
+            try:
+                trials = {result.run_id for result in SuiteJournal.load(store, suite_id).paid_for() if result.run_id}
+            except GoppiError:
+                continue
+            if is_idle and trials and not any(map(store.has_run, trials - removed)):
+                if not dry_run:
+                    store.remove_journal(SUITE_KIND, suite_id)
+                yield suite_id
+
+
+def _erase_orphans(engine: Engine, before: float) -> None:
+    """Tickets and checkpoints hold unmasked data, which must not outlive its run."""
+    store = engine.store
+    # A ticket is stored just before its record, so a new one may not have a run yet.
+    before = min(before, engine.clock().timestamp() - 60)
+    old = [stored.ticket for stored in engine.tickets.all() if stored.ticket.created_at.timestamp() < before]
+    engine.tickets.erase(*(ticket.id for ticket in old if not store.has_run(ticket.run_id)))
+    checkpoints = store.documents.all(CHECKPOINT_KIND)
+    store.documents.erase(CHECKPOINT_KIND, *(key for key in checkpoints if not any(map(store.has_run, _owners(key)))))
+
+
+def _owners(checkpoint_key: str) -> list[str]:
+    """A checkpoint's key is its run's id, and for a workflow's step a hyphen and the step's id after that."""
+    return [checkpoint_key, *(checkpoint_key[: hyphen.start()] for hyphen in re.finditer("-", checkpoint_key))]

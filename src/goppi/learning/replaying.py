@@ -1,15 +1,12 @@
 """Puts recorded runs through a policy. Nothing is executed, stored or sent, and no ticket is opened."""
 
-import contextlib
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager
 from operator import attrgetter
 from pathlib import Path
 from typing import get_args
 
-import msgspec
 from msgspec import Struct, structs
 
 from goppi.core.callers import Caller
@@ -24,10 +21,9 @@ from goppi.core.records import Record
 from goppi.core.settings import ToolSpec
 from goppi.core.storage import Store
 from goppi.engine import trials
-from goppi.engine.engine import Engine
+from goppi.learning.dry_engine import DryEngine
 from goppi.learning.importing import lacks_command
 from goppi.learning.summaries import records_of
-from goppi.store.memory import MemoryStore
 from goppi.workspace.hook_problems import hook_problems
 from goppi.workspace.reader import read_specs
 
@@ -97,6 +93,9 @@ def replay(policy: Policy, store: Store, run_ids: Iterable[str], environ: Mappin
             runs.append(replayer.replay(run_id, records_of(store, run_id)))
         except GoppiError as error:
             unreadable[run_id] = str(error)
+    mask = Masker(environ).text
+    for example in (example for effect in replayer.hooks.values() for example in effect.examples):
+        example.subject, example.reason = mask(example.subject), mask(example.reason)
     return Replay(
         decisions={name: sum(run.decisions[name] for run in runs) for name in get_args(DecisionName)},
         unknown=dict(replayer.unknown),
@@ -112,31 +111,9 @@ def subject_of(event: Event) -> str:
     return " ".join(f"{event.tool_name or event.event} {as_text(shown)[:200]}".split())
 
 
-class _Forgetful(MemoryStore):
-    """A store, and its one trace, that keep only the latest record, so a long run takes no more memory."""
-
-    latest: bytes | None = None
-
-    def trace(self, run_id: str) -> "_Forgetful":  # type: ignore[override]
-        return self
-
-    def lines(self) -> Iterator[bytes]:
-        return iter(())
-
-    def unseen(self) -> Iterable[bytes]:
-        return ()
-
-    def locked(self) -> AbstractContextManager[object]:
-        return contextlib.nullcontext()
-
-    def append(self, *lines: bytes, sync: bool = False) -> None:
-        self.latest = lines[-1]
-
-
 class _Replayer:
     def __init__(self, policy: Policy, environ: Mapping[str, str]) -> None:
-        self._store = _Forgetful()
-        self._engine = Engine(policy, self._store, quiet=True)
+        self._engine = DryEngine(policy)
         raise_on_errors(self._engine.problems)
         self._environ = dict(environ)
         self._reads_arguments = any(when.arguments for hook in policy.hooks if hook.when for when in hook.when.walk())
@@ -145,7 +122,7 @@ class _Replayer:
 
     def replay(self, run_id: str, records: Iterable[Record]) -> ReplayedRun:
         run = ReplayedRun(run_id=run_id, decisions=dict.fromkeys(get_args(DecisionName), 0))
-        self._engine.forget(run_id)
+        self._engine.start_run()
         declared: dict[str, ToolSpec] = {}
         caller = None
         refused: set[str | None] = set()
@@ -155,20 +132,17 @@ class _Replayer:
             caller = caller or Caller(environ=self._environ, root=record.root, tools=declared, replaying=True)
             call = record.facts.call_key or record.call_id
             if record.event == "on_stop_lifted":
-                log = self._engine.log(run_id)
-                with log:
-                    log.append([record], Masker(self._environ))
+                self._engine.run.append([record])
             if _is_no_new_question(record, asked) or (record.event == "post_tool_use" and call in refused):
                 continue
             if self._is_only_spending(record):
-                self._engine.log(run_id).state.apply(record)
+                self._engine.run.state.apply(record)
                 continue
             self._declare(record, declared)
             if answer := self._decide(record, caller):
                 is_refused = answer[0].decision in REFUSING and record.event in ACTIONS
                 (refused.add if is_refused else refused.discard)(call)
                 self._count(run, record, *answer)
-        self._engine.forget(run_id)
         return run
 
     def _is_only_spending(self, record: Record) -> bool:
@@ -191,15 +165,18 @@ class _Replayer:
         if event.event == "pre_tool_use" and lacks_command(event):
             event.arguments = {"command": ""}  # It still counts against a budget.
         isolation = [vote for vote in record.votes if vote.hook_id == trials.HOOK_ID]
-        self._store.latest = None
+        self._engine.run.latest = None
         decision = self._engine.decide(event, caller, votes=isolation, at=record.timestamp, known=record.facts)
         if decision.code == "internal_error":
             raise GoppiError(decision.reason)
-        return (decision, _votes_in(self._store.latest).votes) if self._store.latest else None
+        latest = self._engine.run.latest
+        return (decision, latest.votes) if latest else None
 
     def _count(self, run: ReplayedRun, then: Record, now: Decision, votes: list[Vote]) -> None:
         if then.event == "on_run_end":
             run.status = then.status
+        elif then.event == "post_tool_use" and not votes and now.decision == then.decision == "allow":
+            return
         if now.decision == "stop_and_report":
             run.stopped_by = run.stopped_by or now.code or now.hook_id
         self._count_votes(run, then, votes)
@@ -248,13 +225,6 @@ class _Replayer:
 
 _EVENT_FIELDS = [name for name in Event.__struct_fields__ if name != "reason"]
 _event_values = attrgetter(*_EVENT_FIELDS)
-
-
-class _Votes(Struct):
-    votes: list[Vote] = []
-
-
-_votes_in = msgspec.json.Decoder(_Votes).decode
 
 
 def _is_no_new_question(record: Record, asked: set[tuple[str, str | None]]) -> bool:

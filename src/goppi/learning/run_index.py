@@ -4,29 +4,24 @@ Every question first brings it up to date, by reading the traces whose size or t
 """
 
 import contextlib
-import os
 import sqlite3
-import threading
 from collections.abc import Iterator, Sequence
-from functools import partial
-from itertools import chain
 from operator import attrgetter
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import asdict, astuple
 
 from goppi.core.errors import UsageError
 from goppi.core.storage import Store
+from goppi.learning.cores import map_runs
 from goppi.learning.periods import ALWAYS, Period
 from goppi.learning.summaries import Activity, RunSummary, summarize
 from goppi.store.local import LocalStore
 
 INDEX_VERSION = 2
 """Raise it with any change to a summary or a tally."""
-
-_BATCH = 2000
-_MOST_CORES = 8
 
 # The standard library's driver, because SQLAlchemy takes longer to import than a warm index takes to answer.
 _SCHEMA = """
@@ -62,7 +57,7 @@ class RunFilter(Struct, frozen=True, kw_only=True):
     suite_id: str | None = None
 
     def values(self) -> dict[str, object]:
-        return {**msgspec.structs.asdict(self), "since": self.period.since, "until": self.period.until}
+        return {**asdict(self), "since": self.period.since, "until": self.period.until}
 
 
 EVERY_RUN = RunFilter()
@@ -150,37 +145,15 @@ def _refreshed(path: Path, store: Store) -> sqlite3.Connection:
     try:
         database.executescript(_SCHEMA)
         with database:
-            database.executemany("INSERT OR IGNORE INTO stored VALUES (?, ?, ?)", map(_columns, store.runs()))
+            database.executemany("INSERT OR IGNORE INTO stored VALUES (?, ?, ?)", map(astuple, store.runs()))
             database.execute("DELETE FROM runs WHERE run_id NOT IN (SELECT run_id FROM stored)")
             database.execute(_STALE)
-            rows = _rows(store, database.execute("SELECT * FROM stale"))
+            rows = map_runs(store, lambda run: _row(store, *run), database.execute("SELECT * FROM stale"))
             database.executemany("INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
     except BaseException:
         database.close()
         raise
     return database
-
-
-_columns = msgspec.structs.astuple
-
-
-def _rows(store: Store, stale: sqlite3.Cursor) -> Iterator[tuple[object, ...]]:
-    """Many runs are read on several cores, unless other threads make it unsafe to fork."""
-    batch, cores = stale.fetchmany(_BATCH), min(os.cpu_count() or 1, _MOST_CORES)
-    if len(batch) < _BATCH or cores == 1 or threading.active_count() > 1 or not isinstance(store, LocalStore):
-        yield from (_row(store, *run) for run in chain(batch, stale))
-        return
-    from concurrent.futures import ProcessPoolExecutor
-    from multiprocessing import get_context
-
-    with ProcessPoolExecutor(cores, get_context("fork")) as pool:
-        while batch:
-            yield from pool.map(partial(_local_row, store.folder), batch, chunksize=100)
-            batch = stale.fetchmany(_BATCH)
-
-
-def _local_row(folder: Path, run: tuple[str, int, float]) -> tuple[object, ...]:
-    return _row(LocalStore(folder), *run)
 
 
 def _row(store: Store, run_id: str, size: int, modified: float) -> tuple[object, ...]:

@@ -124,8 +124,7 @@ def summarize(store: Store, run_id: str, period: Period = ALWAYS) -> tuple[RunSu
     prompt, record, skill = None, None, ""
     try:
         for record in records_of(store, run_id):
-            # Most records are ordinary calls, which change nothing that a summary takes from the state.
-            if record.event not in _ORDINARY or record.decision != "allow" or record.ticket or state.start is None:
+            if bears_on_status(record) or state.start is None:
                 state.apply(record)
                 prompt = prompt or record.prompt
             skill = record.skill_id or skill
@@ -158,6 +157,11 @@ def summarize(store: Store, run_id: str, period: Period = ALWAYS) -> tuple[RunSu
     if state.trial:
         summary.suite_id, summary.case_id, summary.trial = state.trial.suite_id, state.trial.case_id, state.trial.trial
     return summary, activity
+
+
+def bears_on_status(record: Record) -> bool:
+    """Most records are calls that simply went ahead, and a fold that wants only a run's fate can skip those."""
+    return record.event not in _ORDINARY or record.decision != "allow" or record.ticket is not None
 
 
 def status_of(state: RunState) -> str:
@@ -196,7 +200,7 @@ class _Counting:
             self._result(tally, record)
         if record.cost is not None or event == "on_cost_update" or record.facts.verdicts:
             self._spending(tally, record)
-        if not is_asked_again:
+        if not is_asked_again and (record.votes or record.decision != "allow"):
             for vote in record.votes:
                 cast = (vote.hook_id, vote.decision, vote.observed)
                 self._votes[cast] = self._votes.get(cast, 0) + 1
@@ -235,11 +239,8 @@ class _Counting:
         length = length + 1 if tool == tally.tool else 1
         self._in_a_row[record.agent_id] = (tally.tool, length)
         tally.streaks += length == STREAK
-        if self._after_transient:
-            tally.transient_retries += self._after_transient.pop(record.agent_id, None) == (
-                tally.tool,
-                record.arguments_hash,
-            )
+        if self._after_transient and (failed := self._after_transient.pop(record.agent_id, None)):
+            tally.transient_retries += failed == (tally.tool, record.arguments_hash)
         if length > tally.longest_streak:
             tally.longest_streak = length
         if record.tier and TIER_RANK[record.tier] > tally.highest_tier:
@@ -264,8 +265,8 @@ class _Counting:
             tally.not_found += 1
         else:
             return  # Pending or refused: it did not run.
-        if record.result is not None:
-            tally.result_characters += len(as_text(record.result))
+        if (result := record.result) is not None:
+            tally.result_characters += len(result if isinstance(result, str) else as_text(result))
         seconds = (record.timestamp - began).total_seconds() if began and record.seconds is None else record.seconds
         if seconds is not None and seconds >= 0:
             tally.seconds += seconds

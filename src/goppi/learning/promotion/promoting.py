@@ -4,12 +4,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import get_args
 
+import msgspec
 from msgspec import Struct, structs
 
 from goppi.core.errors import GoppiError, Problem, UsageError, raise_on_errors, suggest
 from goppi.core.hooks import Hook
 from goppi.core.policy import Policy
 from goppi.core.storage import Store
+from goppi.learning.cores import map_runs
 from goppi.learning.promotion.accidents import Accidents
 from goppi.learning.promotion.cases import FailedRuns
 from goppi.learning.promotion.drafts import Draft, DraftKind, DraftReplay
@@ -22,6 +24,10 @@ from goppi.workspace.reader import parse_specs
 
 DEFAULT_MIN_RUNS = 3
 
+# Between processes, several times faster than pickle.
+_encode = msgspec.json.encode
+_decode = msgspec.json.Decoder(Story | str).decode
+
 
 class Promotion(Struct, kw_only=True):
     runs: int
@@ -33,12 +39,18 @@ class Promotion(Struct, kw_only=True):
 def draft_remedies(policy: Policy, store: Store, run_ids: Sequence[str], min_runs: int = DEFAULT_MIN_RUNS) -> Promotion:
     unreadable: dict[str, str] = {}
 
+    def story_or_cause(run_id: str) -> bytes:
+        try:
+            return _encode(read_story(store, run_id))
+        except GoppiError as error:
+            return _encode(str(error))
+
     def stories() -> Iterator[Story]:
-        for run_id in run_ids:
-            try:
-                yield read_story(store, run_id)
-            except GoppiError as error:
-                unreadable[run_id] = str(error)
+        for run_id, story in zip(run_ids, map(_decode, map_runs(store, story_or_cause, run_ids)), strict=True):
+            if isinstance(story, Story):
+                yield story
+            else:
+                unreadable[run_id] = story
 
     accidents, cases = Accidents(min_runs), FailedRuns()
     context, procedures = RepeatedContext(min_runs), RepeatedProcedures(min_runs)

@@ -1,5 +1,6 @@
 """A run reduced to what was asked, which calls were made and how they went."""
 
+import functools
 import re
 import shlex
 from collections.abc import Iterator
@@ -19,7 +20,7 @@ from goppi.core.state import RunState
 from goppi.core.storage import Store
 from goppi.engine.tool_tiers import PORTABLE_TIERS
 from goppi.learning.error_text import gist, is_transient
-from goppi.learning.summaries import records_of, status_of
+from goppi.learning.summaries import bears_on_status, records_of, status_of
 
 _GLUE = frozenset("cd echo printf true export set source . pwd ls cat head tail grep sort wc tee sleep sh bash".split())
 _LOOKING_AROUND = _GLUE | {"rg", "find", "sed", "awk", "which", "tree"}
@@ -84,7 +85,8 @@ def read_story(store: Store, run_id: str) -> Story:
     calls: list[Call] = []
     waiting: dict[str | None, Call] = {}
     for record in records_of(store, run_id):
-        state.apply(record)
+        if bears_on_status(record) or state.start is None or (record.skill_id and not state.skills):
+            state.apply(record)
         key = record.call_id or record.facts.call_key
         if record.event == "on_user_prompt" and record.prompt:
             prompts.append(record.prompt)
@@ -128,7 +130,7 @@ def _signs(record: Record, root: str) -> Iterator[Sign]:
     if commands or name == "shell":
         for words in commands:
             if words and (len(commands) == 1 or words[0] not in _GLUE):
-                yield from _command_signs(words)
+                yield from _command_signs(tuple(words))
     elif name in PORTABLE_TIERS:
         for path in filter(_is_literal, record.facts.paths()):
             yield Sign(1, name, "path", relative_to(path, root))
@@ -139,13 +141,13 @@ def _signs(record: Record, root: str) -> Iterator[Sign]:
                 yield Sign(1, name, "argument", value, argument)
 
 
-def _command_signs(words: list[str]) -> Iterator[Sign]:
+@functools.lru_cache(maxsize=4096)
+def _command_signs(words: tuple[str, ...]) -> list[Sign]:
     """`git push --force origin` is also a `git push --force`, a `git push` and a `git`."""
     start = words[:2] if len(words) > 1 and _SUBCOMMAND.fullmatch(words[1]) else words[:1]
-    options = [word.partition("=")[0] for word in words[len(start) :] if word.startswith("-")]
-    for pattern in (words[:1], start, start + options, words):
-        if len(pattern) <= 8 and all(map(_is_literal, pattern)):
-            yield Sign(len(pattern), words[0], "command", shlex.join(pattern))
+    options = tuple(word.partition("=")[0] for word in words[len(start) :] if word.startswith("-"))
+    patterns = (each for each in (words[:1], start, start + options, words) if len(each) <= 8)
+    return [Sign(len(each), words[0], "command", shlex.join(each)) for each in patterns if all(map(_is_literal, each))]
 
 
 def _steps(record: Record) -> list[str]:

@@ -17,6 +17,7 @@ from goppi.core.spec import fingerprint
 from goppi.learning.transcripts.rows import Part, Recent, Row, Timed, UnknownRow, optional_text, read_rows, text_of
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+_END_BYTES = 1 << 18
 _TYPED_SKILL = re.compile(r"<command-name>/?([^<]+)</command-name>")
 _DECLINED = ("The user doesn't want to proceed", "The user doesn't want to take this action")
 
@@ -28,7 +29,7 @@ class ClaudeCodeTranslator:
         self._part = part
         self._agent_type = agent_type_of(part.path) if part.thread else None
         self._shared: dict[str, Any] = {"run_id": part.session_id}
-        self._calls, self._counted = Recent(), Recent()
+        self._rows, self._calls, self._counted = Recent(), Recent(), Recent()
         self._usage: dict[str, Timed] = {}
         self._answer: Timed | None = None
 
@@ -38,13 +39,16 @@ class ClaudeCodeTranslator:
         if not start:
             return
         stem = os.path.basename(path).removesuffix(".jsonl")
-        # A forked session starts with rows that carry its parent's id, so the host's own file name counts first.
-        session = stem if _UUID.fullmatch(stem) else optional_text(start[0].get("sessionId"))
+        # A forked session starts with rows that carry its parent's id, so the host's file name or the last row tells.
+        end = filter(_is_message, read_rows(path, offset=max(os.path.getsize(path) - _END_BYTES, 0)))
+        named = [optional_text(row.get("sessionId")) for row in (*start, *end)]
+        session = stem if _UUID.fullmatch(stem) else next(filter(None, reversed(named)), None)
         session = session or f"claude-code-{fingerprint(start)[:16]}"
         thread = optional_text(start[0].get("agentId")) if start[0].get("isSidechain") else None
+        ancestors = tuple(_ancestors(path, session))
         for file in transcript_files(path):
             its_thread = thread if file == path else os.path.basename(file).removeprefix("agent-")[: -len(".jsonl")]
-            yield Part(file, os.path.getsize(file), session, its_thread or "")
+            yield Part(file, os.path.getsize(file), session, its_thread or "", () if its_thread else ancestors)
 
     def add(self, row: Row, at: datetime) -> Iterator[Timed]:
         if row.get("subtype") == "compact_boundary":
@@ -52,6 +56,10 @@ class ClaudeCodeTranslator:
             return
         if not _is_message(row):
             raise UnknownRow
+        if row["type"] == "user" and (row_id := optional_text(row.get("uuid"))):
+            if self._rows.get(row_id) == at:
+                return  # A resumed session may write its earlier rows again.
+            self._rows[row_id] = at
         agent_id = self._part.thread or (str(row.get("agentId") or "sidechain") if row.get("isSidechain") else None)
         self._shared |= {"cwd": optional_text(row.get("cwd")), "agent_id": agent_id}
         self._shared["agent_type"] = (self._agent_type or "unknown") if agent_id else None
@@ -86,14 +94,23 @@ class ClaudeCodeTranslator:
                 yield from self._call(block, at)
             elif block.get("type") == "text" and not self._shared["agent_id"]:
                 self._answer = at, self._event("pre_response", response=text_of([block]))
-        if message.get("usage") and message_id not in self._counted:
-            usage, model = Usage.from_provider(message["usage"]), optional_text(message.get("model"))
+        if message.get("usage"):
+            yield from self._note_usage(message_id, message, at)
+
+    def _note_usage(self, message_id: str, message: Row, at: datetime) -> Iterator[Timed]:
+        usage, model = Usage.from_provider(message["usage"]), optional_text(message.get("model"))
+        if message_id not in self._counted:
             self._usage[message_id] = at, self._event("on_cost_update", call_id=message_id, model=model, usage=usage)
+        elif (more := usage.output_tokens - self._counted[message_id]) > 0:
+            # Another agent's message came between two rows of this one.
+            self._counted[message_id] = usage.output_tokens
+            rest = {"call_id": f"{message_id} {usage.output_tokens}", "usage": Usage(output_tokens=more)}
+            yield at, self._event("on_cost_update", model=model, status="continued", **rest)
 
     def _settle_usage(self) -> Iterator[Timed]:
-        for message_id, timed in self._usage.items():
-            self._counted[message_id] = True
-            yield timed
+        for message_id, (at, event) in self._usage.items():
+            self._counted[message_id] = (event.usage or Usage()).output_tokens
+            yield at, event
         self._usage.clear()
 
     def _call(self, block: Row, at: datetime) -> Iterator[Timed]:
@@ -122,6 +139,17 @@ class ClaudeCodeTranslator:
         yield at, self._event("on_user_prompt", prompt=prompt or None)
         if prompt.startswith("<command-message>") and (skill := _TYPED_SKILL.search(prompt)):
             yield at, self._event("skill_loaded", skill_id=skill[1])
+
+
+def _ancestors(path: str, session: str) -> dict[str, None]:
+    """A row that a fork has copied keeps its session's id, or names that session under `forkedFrom`."""
+    found: dict[str, None] = {}
+    for row in filter(_is_message, read_rows(path)):
+        origin = row["forkedFrom"] if isinstance(row.get("forkedFrom"), dict) else row
+        if (owner := optional_text(origin.get("sessionId"))) in (None, session):
+            break
+        found[str(owner)] = None
+    return found
 
 
 def _is_message(row: Row) -> bool:

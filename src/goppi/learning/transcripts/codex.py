@@ -20,6 +20,7 @@ from goppi.core.spec import fingerprint
 from goppi.learning.transcripts.rows import Part, Recent, Row, Timed, UnknownRow, optional_text, read_rows, text_of
 
 _SHELLS = frozenset({"exec_command", "shell", "shell_command", "container.exec"})
+_BARE_ITEMS = ("message", "function_call", "function_call_output", "local_shell_call")
 _EXIT_CODE = re.compile(r"^(?:Process exited with code|Exit code:) (-?\d+)$", re.MULTILINE)
 _PREAMBLE = re.compile(
     r"(?:(?:(?:Chunk ID|Wall time|Original token count|Exit code|Total output lines|Process)\b.*\n)+Output:\n?)+"
@@ -40,14 +41,17 @@ class CodexTranslator:
 
     @staticmethod
     def parts(path: str) -> Iterator[Part]:
-        start = [row for row in islice(read_rows(path), 20) if isinstance(row.get("payload"), dict)]
+        start = [row for row in map(_wrapped, islice(read_rows(path), 20)) if isinstance(row.get("payload"), dict)]
         if start:
-            meta: Row = next((row["payload"] for row in start if row.get("type") == "session_meta"), {})
-            thread = str(meta.get("id") or f"codex-{fingerprint(start[:3])[:16]}")
-            session = str(meta.get("session_id") or meta.get("parent_thread_id") or thread)
-            yield Part(path, os.path.getsize(path), session, "" if thread == session else thread)
+            # A fork has its own `session_meta`, and then those that it copied with its history.
+            metas: list[Row] = [row["payload"] for row in start if row.get("type") == "session_meta"] or [{}]
+            thread = str(metas[0].get("id") or f"codex-{fingerprint(start[:3])[:16]}")
+            session = str(metas[0].get("session_id") or metas[0].get("parent_thread_id") or thread)
+            ancestors = tuple(filter(None, (optional_text(meta.get("forked_from_id")) for meta in metas)))
+            yield Part(path, os.path.getsize(path), session, "" if thread == session else thread, ancestors)
 
     def add(self, row: Row, at: datetime) -> Iterator[Timed]:
+        row = _wrapped(row)
         kind = row.get("type")
         if kind in ("response_item", "event_msg"):
             kind = row["payload"]["type"]
@@ -102,10 +106,16 @@ class CodexTranslator:
     def _token_count(self, payload: Row) -> list[Event]:
         """Older rollouts have only these, and repeat one whenever a rate limit is reported."""
         info = payload.get("info") or {}
-        if self._responses or not info or info.get("total_token_usage") == self._last_total:
+        total = info.get("total_token_usage")
+        if self._responses or not info or (total and total == self._last_total):
             return []
-        self._last_total = info.get("total_token_usage")
-        return [self._event("on_cost_update", model=self._model, usage=Usage.from_provider(info["last_token_usage"]))]
+        self._last_total, last = total, info["last_token_usage"]
+        if not (last.get("input_tokens") or last.get("output_tokens")):
+            return []  # An estimate of the context's size, which nobody paid for.
+        usage = Usage.from_provider(last)
+        # The running total tells a call from all others, and a fork's copy of the row has it too.
+        call_id = f"tokens-{fingerprint(total)[:16]}" if total else None
+        return [self._event("on_cost_update", call_id=call_id, model=self._model, usage=usage)]
 
     def _call(self, payload: Row) -> list[Event]:
         name, call_id = str(payload.get("name") or "shell"), str(payload["call_id"])
@@ -174,6 +184,13 @@ _HANDLERS = {
     "item_completed": CodexTranslator._item,
     "web_search_call": CodexTranslator._web_search,
 }
+
+
+def _wrapped(row: Row) -> Row:
+    """The first rollouts had no envelope around their rows."""
+    if "payload" not in row and (row.get("type") in _BARE_ITEMS or row.keys() >= {"id", "timestamp", "instructions"}):
+        return {"type": "response_item" if "type" in row else "session_meta", "payload": row}
+    return row
 
 
 def _arguments(payload: Row) -> Row:

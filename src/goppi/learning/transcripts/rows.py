@@ -27,6 +27,8 @@ class Part(Struct, frozen=True):
     session_id: str
     thread: str
     """Empty for the main conversation."""
+    forked_from: tuple[str, ...] = ()
+    """The sessions whose history it starts with."""
 
 
 class Translator(Protocol):
@@ -50,9 +52,8 @@ class UnknownRow(Exception):
     """A row of a type that holds no event, or that this version of goppi does not know."""
 
 
-def read_rows(path: str, on_unreadable: Callable[[str], object] = str) -> Iterator[Row]:
+def read_rows(path: str, on_unreadable: Callable[[str], object] = str, offset: int = 0) -> Iterator[Row]:
     """The file is open only while a batch is read, because a session may have hundreds of parts."""
-    offset = 0
     while True:
         with open(path, "rb") as file:
             file.seek(offset)
