@@ -213,17 +213,30 @@ def test_a_server_that_dies_gives_an_error_and_ends_the_gateway(project):
 
 
 def test_junk_in_place_of_a_reply_is_an_error_but_a_stray_line_is_not(project):
-    with piped(project) as pipes:
+    """The sessions wait side by side, as each gives its server some seconds."""
+    mute = {"exit 9": "exited with 9", "printf usage; cat >/dev/null": "usage", "printf '{half'; cat >/dev/null": "{half"}
+    with contextlib.ExitStack() as sessions:
+        others = [sessions.enter_context(piped(project, "/bin/sh", "-c", script)) for script in mute]
+        for other in others:
+            other.send("initialize")
+        pipes = sessions.enter_context(piped(project))
         assert "result" in pipes.call("chatty")
         assert "Segmentation fault" in pipes.call("junk")["error"]["message"]
         assert "result" in pipes.call("echo")
+        for other, expected in zip(others, mute.values(), strict=True):
+            assert expected in other.read()["error"]["message"]
 
 
-@pytest.mark.parametrize("script", ["exit 9", "printf 'usage: server'; exec sleep 600"])
-def test_a_server_that_never_speaks_gives_an_error(project, script):
-    with piped(project, "/bin/sh", "-c", script) as pipes:
-        pipes.send("initialize")
-        assert "The MCP server" in pipes.read()["error"]["message"]
+def test_a_server_that_lists_no_tools_can_still_be_called(project):
+    with piped(project, sys.executable, mcp_servers.__file__, "raw", os.devnull, "unlisted") as pipes:
+        assert pipes.call("echo")["result"]["content"][0]["text"] == "ok"
+
+
+def test_asking_again_for_a_pending_call_is_no_loop(project):
+    with piped(project) as pipes:
+        [ticket] = {pipes.call("charge")["result"]["_meta"]["goppi"]["ticket"] for _ in range(3)}
+        project.load().approvals.approve(ticket)
+        assert pipes.call("charge")["result"]["content"][0]["text"] == "ok"
 
 
 def test_a_missing_server_is_named(project):

@@ -132,6 +132,15 @@ def test_a_retry_after_a_known_failure_needs_no_second_approval(shop):
     assert (shop.ran, len(shop.events("on_approval"))) == ([200] * 3, 1)
 
 
+def test_a_retry_keeps_the_approvers_edit(shop):
+    shop.failures = [RuntimeError("declined")]
+
+    def edit(ticket):
+        shop.harness.approvals.edit(ticket.id, {"order_no": "A1", "amount": 150})
+
+    assert (shop.run(refund(200), answer=edit), shop.ran) == ([150], [150, 150])
+
+
 @pytest.mark.parametrize("failures", [["hang"], [TimeoutError("no answer")], [RuntimeError(), RuntimeError(), "hang"]])
 def test_an_irreversible_attempt_with_an_unknown_outcome_is_not_retried_blindly(shop, failures):
     shop.failures = list(failures)

@@ -89,6 +89,8 @@ def raw():
         request = json.loads(line)
         if request["method"] == "notifications/cancelled":
             note(json.dumps(request["params"]))
+        elif request["method"] == "tools/list" and "unlisted" in sys.argv:
+            print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "error": {"code": -32601}}), flush=True)
         elif "id" in request and (result := raw_result(request, seen)) is not None:
             print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result}), flush=True)
 

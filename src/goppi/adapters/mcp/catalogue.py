@@ -80,6 +80,8 @@ class Catalogue:
                     return tool
                 listing = {"jsonrpc": "2.0", "id": own_request_id(), "method": "tools/list", "params": params}
                 reply = self._server.ask(listing, wire.encode(listing))
+                if _object(reply.message.get("error")).get("code") == wire.METHOD_NOT_FOUND:
+                    break
                 if "result" not in reply.message:
                     return reply
                 page = _object(reply.message["result"])

@@ -1,5 +1,6 @@
 """Relays every message as it is, except the list of tools and the calls of tools."""
 
+import codecs
 import concurrent.futures
 import threading
 import time
@@ -60,7 +61,7 @@ class Gateway:
         try:
             while line := requests.readline(wire.MAX_LINE_BYTES):
                 if line.strip():
-                    self._from_client(wire.decode(line), line.removeprefix(b"\xef\xbb\xbf"))
+                    self._from_client(wire.decode(line), line.removeprefix(codecs.BOM_UTF8))
         finally:
             self._is_over.set()
 

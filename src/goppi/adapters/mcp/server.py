@@ -1,13 +1,14 @@
 """The server's process. Each request to it gets exactly one reply, even if it dies or prints junk."""
 
+import codecs
 import contextlib
-import io
+import os
 import queue
+import select
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Sequence
-from typing import cast
+from collections.abc import Callable, Iterator, Sequence
 
 from msgspec import Struct
 
@@ -17,7 +18,9 @@ from goppi.core.errors import UsageError
 
 JUNK_SECONDS = 5.0
 """How long a request waits after junk, which may be a stray log line or may be its ruined reply."""
+_STALL_SECONDS = 1.0
 _EXIT_SECONDS = 1.5
+_CHUNK_BYTES = 64 * 1024
 _NEVER_ANSWERED = "subscriptions/listen"
 
 
@@ -106,17 +109,31 @@ class Server:
                 self._process.wait(_EXIT_SECONDS)
 
     def _read(self) -> None:
-        output = cast(io.BufferedReader, self._process.stdout)
-        while start := output.peek()[:200]:
-            if start.lstrip(b"\xef\xbb\xbf \t\r\n")[:1] not in b"{":  # Junk need not end its line.
-                self._note_junk(start)
-            line = output.readline(wire.MAX_LINE_BYTES)
-            if line.strip() and not self._route(wire.decode(line), line.removeprefix(b"\xef\xbb\xbf")):
+        for line in self._lines():
+            if line.strip() and not self._route(wire.decode(line), line.removeprefix(codecs.BOM_UTF8)):
                 self._note_junk(line)
                 print(f"goppi: the MCP server printed this on stdout: {_excerpt(line)}", file=sys.stderr)
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(_EXIT_SECONDS)
         self._die(self._ending())
+
+    def _lines(self) -> Iterator[bytes]:
+        """Junk need not end its line, so a line that starts wrongly or stalls counts as junk before it is whole."""
+        assert self._process.stdout
+        output, unfinished = self._process.stdout.fileno(), bytearray()
+        while chunk := os.read(output, _CHUNK_BYTES):
+            unfinished += chunk
+            if b"\n" in chunk:
+                *lines, unfinished = unfinished.split(b"\n")
+                yield from (bytes(line) + b"\n" for line in lines)
+            if len(unfinished) > wire.MAX_LINE_BYTES:
+                yield bytes(unfinished)
+                unfinished.clear()
+            if start := bytes(unfinished[:200]).lstrip(codecs.BOM_UTF8).strip():
+                is_sound = start.startswith(b"{") and select.select([output], [], [], _STALL_SECONDS)[0]
+                if not is_sound:
+                    self._note_junk(start)
+        yield bytes(unfinished)
 
     def _watch(self) -> None:
         self._process.wait()
