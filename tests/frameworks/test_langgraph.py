@@ -1,6 +1,7 @@
 """Real LangGraph, with a scripted model."""
 
 import asyncio
+import runpy
 import subprocess
 import sys
 import threading
@@ -419,14 +420,16 @@ IN_A_PROCESS = """
 """
 
 
-def test_two_other_processes_resume_from_sqlite_and_pay_once(project):
+def test_two_other_processes_resume_from_sqlite_and_pay_once(project, monkeypatch):
     script = project.write("../agent.py", IN_A_PROCESS)
 
     def run(step):
         environ = {"PYTHONPATH": str(Path(__file__).parents[1]), "HOME": str(Path.home())}
         subprocess.run([sys.executable, script, step], cwd=project.root, env=environ, check=True)
 
-    run("start")
+    monkeypatch.chdir(project.root)
+    monkeypatch.setattr(sys, "argv", [script, "start"])
+    runpy.run_path(str(script))
     project.goppi("approvals", "approve", project.load().approvals.list()[0].id)
     with ThreadPoolExecutor(2) as threads:
         list(threads.map(run, ["resume"] * 2))

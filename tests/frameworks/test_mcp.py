@@ -214,7 +214,11 @@ def test_a_server_that_dies_gives_an_error_and_ends_the_gateway(project):
 
 def test_junk_in_place_of_a_reply_is_an_error_but_a_stray_line_is_not(project):
     """The sessions wait side by side, as each gives its server some seconds."""
-    mute = {"exit 9": "exited with 9", "printf usage; cat >/dev/null": "usage", "printf '{half'; cat >/dev/null": "{half"}
+    mute = {
+        "exit 9": "exited with 9",
+        "printf usage; cat >/dev/null": "usage",
+        "printf '{half'; cat >/dev/null": "{half",
+    }
     with contextlib.ExitStack() as sessions:
         others = [sessions.enter_context(piped(project, "/bin/sh", "-c", script)) for script in mute]
         for other in others:
@@ -234,7 +238,7 @@ def test_a_server_that_lists_no_tools_can_still_be_called(project):
 
 def test_asking_again_for_a_pending_call_is_no_loop(project):
     with piped(project) as pipes:
-        [ticket] = {pipes.call("charge")["result"]["_meta"]["goppi"]["ticket"] for _ in range(3)}
+        [ticket] = {pipes.call("charge")["result"]["_meta"]["goppi"]["ticket"] for _ in range(6)}
         project.load().approvals.approve(ticket)
         assert pipes.call("charge")["result"]["content"][0]["text"] == "ok"
 

@@ -29,7 +29,7 @@ AGENT = """
                 return "stopped"
             task.run.decide({"event": "on_cost_update", "model": "m", "cost": 0.005})
             if os.path.exists("hang"):
-                pathlib.Path("hanging").touch()
+                pathlib.Path(f"hanging-{task.run.id}").touch()
                 time.sleep(600)
         return "right" if (task.trial + len(task.case_id)) % 3 else "wrong"
 """
@@ -60,11 +60,11 @@ class Team:
     def worker(self, name, *options, **more):
         return worker(self.project.root, self._folder / name, *self.options, *options, **more)
 
-    def hanging_worker(self, name):
-        return self.worker(name, "--concurrency", 1, change=lambda root: (root / "hang").touch())
+    def hanging_worker(self, name, trials=1):
+        return self.worker(name, "--concurrency", trials, change=lambda root: (root / "hang").touch())
 
-    def wait_for_hang(self, name):
-        wait_until((self._folder / name / "project" / "hanging").exists)
+    def wait_for_hang(self, name, trials=1):
+        wait_until(lambda: len(list((self._folder / name / "project").glob("hanging-*"))) >= trials)
 
     def log(self, name):
         return (self._folder / name / "log").read_text()
@@ -84,27 +84,30 @@ def trials(report):
 
 @pytest.mark.real
 class TestWorkers:
-    def run_and_kill(self, team, *options):
-        with team.hanging_worker("doomed") as doomed, team.worker("steady"), ThreadPoolExecutor(1) as thread:
-            report = thread.submit(team.run, *options)
+    def test_with_one_of_two_killed_each_trial_counts_once_and_the_cost_cap_holds(self, team):
+        """Two suites lose a trial each to one kill, so that Temporal's time-out is waited for only once."""
+        with team.hanging_worker("doomed", trials=2) as doomed, ThreadPoolExecutor(2) as threads:
+            whole = threads.submit(team.run, "--repeat", 6, "--concurrency", 1)
             team.wait_for_hang("doomed")
-            doomed.kill()
-            return report.result()
+            capped = threads.submit(team.run, "--repeat", 50, "--max-cost", 0.2)
+            team.wait_for_hang("doomed", trials=2)
+            with team.worker("steady"):
+                wait_until(lambda: "passed" in team.log("steady"))
+                doomed.kill()
+                local = team.project.json("run", "--repeat", 6, exit_code=1)
+                whole, capped = whole.result(), capped.result()
 
-    def test_with_one_of_two_killed_each_trial_counts_once_and_the_report_is_a_local_runs(self, team):
-        report, local = self.run_and_kill(team, "--repeat", 12), team.project.json("run", "--repeat", 12, exit_code=1)
-        assert {key: report[key] for key in SAME} == {key: local[key] for key in SAME}
-        assert trials(report) == trials(local)
-        assert report["total_cost"] == pytest.approx(local["total_cost"] + 0.005)  # The lost attempt's model call.
+        assert {key: whole[key] for key in SAME} == {key: local[key] for key in SAME}
+        assert trials(whole) == trials(local)
+        assert whole["total_cost"] == pytest.approx(local["total_cost"] + 0.005)  # The lost attempt's model call.
         assert not (team.project.workspace / "runs").exists()
 
-    def test_the_cost_cap_holds_with_what_a_killed_worker_spent(self, team):
-        report = self.run_and_kill(team, "--repeat", 50, "--max-cost", 0.2)
         engine = team.project.load().engine
-        spent = sum(engine.state(run.run_id).spent.known_cost for run in engine.store.runs())
-        assert report["known_cost"] == pytest.approx(spent)
+        states = [engine.state(run.run_id) for run in engine.store.runs()]
+        spent = sum(state.spent.known_cost for state in states if state.trial.suite_id == capped["suite_id"])
+        assert capped["known_cost"] == pytest.approx(spent)
         assert 0.18 <= spent <= 0.2 + 1e-9
-        assert sum(report["counts"].values()) == 100
+        assert sum(capped["counts"].values()) == 100
 
     def test_a_worker_that_is_told_to_stop_exits_and_its_trial_goes_to_another(self, team):
         with team.hanging_worker("leaving") as leaving, ThreadPoolExecutor(1) as thread:

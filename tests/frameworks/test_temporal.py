@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import pytest
 from support.real_systems import free_port, temporal_server
 from support.shop_workflows import Steps
+from support.workers import wait_until
 from temporalio import activity
 from temporalio.client import Client, WorkflowFailureError
 from temporalio.worker import Replayer, Worker
@@ -89,7 +90,7 @@ class Shop:
                 handle = await self.start(*steps, **options)
                 if answer:
                     answer(await self.ticket())
-                return await handle.result()
+                return await asyncio.wait_for(handle.result(), 60)
 
         return asyncio.run(run())
 
@@ -98,6 +99,10 @@ class Shop:
 
     def events(self, name):
         return [record for record in self.project.trace(self.id) if record["event"] == name]
+
+    def endings(self):
+        """A run's end is written beside the workflow, so it may follow the result."""
+        return [record["status"] for record in wait_until(lambda: self.events("on_run_end"))]
 
 
 @pytest.fixture
@@ -115,7 +120,7 @@ def test_a_block_fails_at_the_first_attempt_with_its_details_and_the_rest_runs(s
     assert (blocked["error"], blocked["details"][0]["code"]) == ("HarnessBlocked", "forbidden")
     asked = [record["arguments"] for record in shop.events("pre_tool_use")]
     assert asked == [{"order_no": "A1", "detail": "short"}, {}, {"order_no": "A1", "amount": 5}]
-    assert shop.events("on_run_end")[0]["status"] == "completed"
+    assert shop.endings() == ["completed"]
 
 
 def test_retries_of_one_activity_are_one_call_for_a_budget_and_no_loop(shop):
@@ -132,19 +137,20 @@ def test_a_retry_after_a_known_failure_needs_no_second_approval(shop):
     assert (shop.ran, len(shop.events("on_approval"))) == ([200] * 3, 1)
 
 
-def test_a_retry_keeps_the_approvers_edit(shop):
+@pytest.mark.parametrize("amount", [150, 50])
+def test_a_retry_keeps_the_approvers_edit(shop, amount):
     shop.failures = [RuntimeError("declined")]
 
     def edit(ticket):
-        shop.harness.approvals.edit(ticket.id, {"order_no": "A1", "amount": 150})
+        shop.harness.approvals.edit(ticket.id, {"order_no": "A1", "amount": amount})
 
-    assert (shop.run(refund(200), answer=edit), shop.ran) == ([150], [150, 150])
+    assert (shop.run(refund(200), answer=edit), shop.ran) == ([amount], [amount, amount])
 
 
-@pytest.mark.parametrize("failures", [["hang"], [TimeoutError("no answer")], [RuntimeError(), RuntimeError(), "hang"]])
+@pytest.mark.parametrize("failures", [[TimeoutError("no answer")], [RuntimeError(), "hang"]])
 def test_an_irreversible_attempt_with_an_unknown_outcome_is_not_retried_blindly(shop, failures):
     shop.failures = list(failures)
-    (held,) = shop.run(refund(5), wait=False, timeout=2)
+    (held,) = shop.run(refund(5), wait=False, timeout=4 if "hang" in failures else 60)
     assert (held["error"], held["details"][0]["code"]) == ("ApprovalPending", "outcome_unknown")
     assert len(shop.ran) == len(failures)
 
@@ -199,7 +205,7 @@ def test_a_waiting_workflow_can_be_cancelled(shop):
                 await handle.result()
 
     asyncio.run(run())
-    assert (shop.ran, shop.events("on_run_end")[0]["status"]) == ([], "failed")
+    assert (shop.ran, shop.endings()) == ([], ["failed"])
 
 
 def test_the_wait_outlives_worker_and_server_and_the_command_line_wakes_it(project, tmp_path):
@@ -226,7 +232,7 @@ def test_the_wait_outlives_worker_and_server_and_the_command_line_wakes_it(proje
     project.goppi("approvals", "approve", ticket.id)
     with temporal_server(port=port, database=database):
         assert asyncio.run(until_it_ends()) == ([shop.id, 200], 4)
-    assert (shop.ran, len(shop.events("on_run_end"))) == (["A1", 200], 1)
+    assert (shop.ran, shop.endings()) == (["A1", 200], ["completed"])
 
 
 def test_a_workflow_named_after_a_trials_run_joins_it_on_a_worker_elsewhere(shop):

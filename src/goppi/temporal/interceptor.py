@@ -16,7 +16,9 @@ from goppi.calls.execution import Call
 from goppi.calls.results import ToolResult, as_plain
 from goppi.calls.run import Run
 from goppi.calls.tools import InvalidArguments, NotFound, Tool, declared_tool
+from goppi.core.decisions import Vote
 from goppi.core.errors import UsageError
+from goppi.core.spec import fingerprint
 from goppi.engine.approvals import Approvals
 from goppi.temporal.waiting import BLOCKED, EXPIRED, PENDING, WaitingOutbound, awaited_ticket
 
@@ -89,8 +91,12 @@ class _GuardedActivity(worker.ActivityInboundInterceptor):
             return await asyncio.to_thread(_check_ticket, run, ticket)
         # An activity id is the same for each attempt, and is unique only within one execution of a workflow.
         call_id = f"{info.workflow_run_id or info.activity_run_id}/{info.activity_id}"
-        run, votes = await asyncio.to_thread(continue_call, run, call_id) if info.attempt > 1 else (run, [])
         arguments = _Arguments(input.fn, input.args)
+        votes: list[Vote] = []
+        edit = None
+        if info.attempt > 1:
+            run, votes = await asyncio.to_thread(continue_call, run, call_id)
+            edit = await asyncio.to_thread(_earlier_edit, run, call_id)
 
         async def function(**given: Any) -> Any:
             return await self.next.execute_activity(dataclasses.replace(input, args=arguments.positional(given)))
@@ -99,7 +105,7 @@ class _GuardedActivity(worker.ActivityInboundInterceptor):
         call = Call(
             run,
             Tool(function, info.activity_type, declared.spec if declared else None, schema={}),
-            arguments.named,
+            arguments.named if edit is None else edit,
             call_id=call_id,
             retries=False,
             passes=(exceptions.CancelledError,),
@@ -135,6 +141,16 @@ class _Arguments:
             )
         except (TypeError, ValueError, RuntimeError) as error:
             raise InvalidArguments(f"The activity cannot take the edited arguments: {error}") from error
+
+
+def _earlier_edit(run: Run, call_id: str) -> dict[str, Any] | None:
+    """The approver's arguments with which an attempt ran. None if the trace holds them only masked or cut."""
+    for record in run.records():
+        if record.call_id == call_id and record.went_ahead and (ticket := run.state.tickets.get(record.ticket or "")):
+            edit = ticket.answered.edited_arguments if ticket.answered else None
+            if edit is not None and fingerprint(edit) == record.arguments_hash:
+                return edit
+    return None
 
 
 def _outcome(result: ToolResult) -> Any:
