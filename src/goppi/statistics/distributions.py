@@ -5,6 +5,8 @@ import math
 Z_95 = 1.959963984540054
 """The normal quantile of a two-sided 95% interval."""
 
+_MANY_DEGREES = 250
+
 
 def beta_quantile(probability: float, a: float, b: float) -> float:
     low, high = 0.0, 1.0
@@ -16,6 +18,10 @@ def beta_quantile(probability: float, a: float, b: float) -> float:
 
 def t_95(degrees_of_freedom: int) -> float:
     """Student's t quantile of a two-sided 95% interval."""
+    if degrees_of_freedom >= _MANY_DEGREES:  # The series below gets slow, and Fisher's expansion is good to 1e-9.
+        z, n = Z_95, degrees_of_freedom
+        terms = (z**3 + z) / 4, (5 * z**5 + 16 * z**3 + 3 * z) / 96, (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384
+        return z + sum(term / n**power for power, term in enumerate(terms, 1))
     x = beta_quantile(0.05, degrees_of_freedom / 2, 0.5)
     return math.sqrt(degrees_of_freedom * (1 - x) / x)
 

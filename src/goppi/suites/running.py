@@ -8,6 +8,7 @@ from typing import Any
 from msgspec import structs
 
 from goppi.calls.run import Run
+from goppi.calls.trial_processes import hosting_trials
 from goppi.controls.budget import unknown_price
 from goppi.core.errors import Refused, UsageError
 from goppi.core.masking import MASK
@@ -73,7 +74,7 @@ class Suite:
                 journal.add(attempt)
             slots = [slot for slot in self.plan.order() if self._is_outstanding(journal, slot)]
             on_start(len(slots))
-            with contextlib.closing(self.trial_runner()) as here:
+            with hosting_trials(), contextlib.closing(self.trial_runner()) as here:
                 Scheduler(journal, executor or here, slots, on_result).run()
             if journal.halted:
                 for attempt in interrupted_attempts(self.engine, journal):
