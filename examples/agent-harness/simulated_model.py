@@ -57,7 +57,7 @@ def research(turn: Turn) -> Reply:
     titles = ("결론", "근거", "한계") if turn.is_korean else ("Conclusion", "Evidence", "Limitations")
     caveat = "사내 문서만 살폈다." if turn.is_korean else "Only our own documents were read."
     sections = [claims[0], "\n".join(f"- {claim}" for claim in claims[1:]), caveat]
-    kept = 2 if turn.slips(0.06) else 3
+    kept = 2 if turn.slips(0.04) else 3
     return "\n\n".join(f"## {title}\n{text}" for title, text in zip(titles[:kept], sections, strict=False))
 
 

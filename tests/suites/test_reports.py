@@ -3,6 +3,7 @@ import os
 import pty
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -203,3 +204,11 @@ def test_suites_are_listed_newest_first_without_their_cases(project):
     made = [run_suite(project, repeat=repeat)["suite_id"] for repeat in (1, 2, 3)]
     listed = list_suites(project.load().engine)
     assert [(each.suite_id, each.planned, each.cases) for each in listed] == [(made[n], n + 1, []) for n in (2, 1, 0)]
+
+
+def test_the_demo_shows_flakiness_a_block_an_approval_and_an_unverified_answer():
+    demo = Path(__file__).parents[2] / "examples" / "demo.py"
+    shown = subprocess.run([sys.executable, demo], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    assert shown.returncode == 0, shown.stdout
+    for words in ("(6 of 10)", "block by", "To billing@example.com", ": unverified", "schema_drift", "simulated"):
+        assert words in shown.stdout

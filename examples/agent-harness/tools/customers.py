@@ -1,4 +1,4 @@
-"""Made-up customer accounts. The tools that would reach a customer are not connected: the fixtures replace them."""
+"""Made-up customer accounts. No tool reaches a real customer, and in a suite the fixtures replace those that would."""
 
 import json
 from pathlib import Path
@@ -17,7 +17,9 @@ def get_customer(customer_id: str) -> dict[str, object] | None:
 @goppi.tool(tier="irreversible")
 def send_external_email(to: str, body: str) -> str:
     """Emails a customer. It is not for notes to colleagues."""
-    raise ConnectionError("The example has no mail server.")
+    with open("outbox.txt", "a", encoding="utf-8") as outbox:  # The example has no mail server.
+        outbox.write(f"To {to}: {body}\n")
+    return "email sent"
 
 
 @goppi.tool(tier="irreversible")

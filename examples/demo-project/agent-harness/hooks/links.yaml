@@ -1,0 +1,4 @@
+id: links_checked_before_done
+event: pre_response
+when: {changed: notes/**}
+evaluators: links_resolve
