@@ -65,7 +65,7 @@ def resolve_endpoint(spec: ModelSpec, environ: Mapping[str, str], *folders: Path
     prefix, model = split_provider(spec.name.strip())
     if not model:
         raise UsageError(f"'{spec.name}' names no model. Write it as in openai:gpt-5-mini.")
-    prefix = prefix or _provider_of_bare_name(model, spec.base_url, environ)
+    prefix = prefix or _provider_of_bare_name(model, spec, environ)
     provider = _PROVIDERS[prefix]
     base_url = _complete_url(spec.base_url or _url_in_environment(provider, environ) or provider.url, prefix)
     is_usual = not spec.base_url or base_url == provider.url
@@ -81,9 +81,12 @@ def resolve_endpoint(spec: ModelSpec, environ: Mapping[str, str], *folders: Path
     return Endpoint(api, model, base_url, key, is_usual, ca_bundle)
 
 
-def _provider_of_bare_name(model: str, base_url: str | None, environ: Mapping[str, str]) -> str:
-    if base_url:
-        return "anthropic" if f"{base_url}/".startswith(f"{_ANTHROPIC_URL}/") else "openai"
+def _provider_of_bare_name(model: str, spec: ModelSpec, environ: Mapping[str, str]) -> str:
+    if url := (spec.base_url or "").rstrip("/"):
+        # An OpenAI-compatible address ends in /v1, and one for Anthropic's API does not.
+        is_anthropic_style = not url.endswith(("/v1", "/completions")) or "ANTHROPIC" in (spec.api_key_env or "")
+        is_anthropic = f"{url}/".startswith(f"{_ANTHROPIC_URL}/") or (model.startswith("claude") and is_anthropic_style)
+        return "anthropic" if is_anthropic else "openai"
     for prefix in ("anthropic", "openai") if model.startswith("claude") else ("openai", "ollama"):
         if _url_in_environment(_PROVIDERS[prefix], environ):
             return prefix
