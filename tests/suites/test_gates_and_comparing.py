@@ -214,3 +214,17 @@ def test_rescore_passes_neither_a_masked_leak_nor_an_answer_to_another_question(
     changed = "cases: [{id: leak, expected: {not_contains: sk-ant}}, {id: b, input: two, expected: {contains: ok}}]"
     project.write("fixtures/f.yaml", changed)
     assert counts(project.json("report", "latest", "--rescore", exit_code=3)) == {"unverified": 2}
+
+
+def test_rescore_keeps_a_hooks_unchanged_verdict_on_a_masked_answer(project):
+    agent(project, 'return "ok sk-ant-api03-" + "aB3" * 15')
+    cases(project, "a")
+    project.write("evaluators/e.yaml", "{id: e, type: rule, rules: [contains: ok]}")
+    project.hooks("{id: h, evaluators: e}")
+    run_suite(project, repeat=1)
+    assert counts(project.json("report", "latest", "--rescore")) == {"passed": 1}
+
+
+def test_an_early_stop_before_any_repeat_measures_no_flakiness(project):
+    replay(project, {f"case{number}": [0] * 5 for number in range(40)})
+    assert run_suite(project, min_success_rate=0.9, early_stop=True, concurrency=1)["flaky_rate"] is None

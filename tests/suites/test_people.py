@@ -1,7 +1,7 @@
 """Runs and trials that wait for a person, and go on in another process."""
 
 import pytest
-from support.suites import agent, calls, cases, counts, run_suite, trials
+from support.suites import RUN, agent, calls, cases, counts, run_suite, trials
 
 TOOLS = """
 import pathlib, goppi
@@ -143,3 +143,63 @@ def test_a_review_in_the_first_turn_resumes_into_the_second(project):
     assert counts(project.json("report", "latest")) == {"pending": 1}
     assert counts(project.json("resume", "latest")) == {"passed": 1}
     assert len(calls(project)) == 2
+
+
+def test_a_python_agent_that_waits_twice_repeats_no_call(project):
+    body = """
+    def draft(text):
+        note("DRAFT", text)
+        return {"id": 7}
+    drafts = [task.run.call(draft, text="same").value for _ in range(2)]
+    for to in "ab":
+        if not task.run.call(send_email, to=to).ok:
+            return "waiting"
+    return f"ok {drafts}"
+    """
+    agent(project, body)
+    report = project.json(*RUN, "--prompt", "go", exit_code=3)
+    for exit_code in (3, 0):
+        project.load().approvals.approve(report["ticket"])
+        report = project.json("resume", report["run_id"], exit_code=exit_code)
+    assert report["response"] == "ok [{'id': 7}, {'id': 7}]"
+    assert [line for line in calls(project) if line[0].isupper()] == [
+        *["DRAFT same"] * 2,
+        "SENT a",
+        "SENT b",
+    ]
+
+
+def test_a_call_in_a_new_try_at_an_answer_is_not_replayed(project):
+    agent(project, 'task.run.call(lambda: note("WORK")); return "ok" if task.feedback else "bad"')
+    project.write("evaluators/e.yaml", "{id: e, type: rule, rules: [{contains: ok}]}")
+    project.hooks("{id: h, event: pre_response, evaluators: e}")
+    assert project.json(*RUN, "--prompt", "go")["status"] == "completed"
+    assert calls(project).count("WORK") == 2
+
+
+def test_a_crash_after_a_resume_repeats_no_finished_call_and_asks_for_no_second_approval(mailer):
+    crash = "    if len(results) == 2 and os.environ.get('CRASH'):\n        os._exit(9)\n    steps ="
+    mailer.write("model.py", "import os\n" + MODEL.replace("    steps =", crash))
+    waiting = mailer.json("run", "--prompt", "go", exit_code=3)
+    mailer.load().approvals.approve(waiting["ticket"])
+    mailer.goppi("resume", waiting["run_id"], exit_code=9, env={"CRASH": "1"})
+    assert mailer.json("resume", waiting["run_id"])["approvals"] == 1
+    assert (calls(mailer), checkpoints(mailer)) == (["draft", "send a"], {})
+
+
+def test_after_a_wait_the_agent_is_told_which_calls_have_run(project):
+    body = """
+    task.run.decide({"event": "pre_tool_use", "tool_name": "save_draft", "arguments": {"text": "초안"}})
+    task.run.call(send_email, to="x")
+    return task.feedback or "waiting"
+    """
+    agent(project, body)
+    waiting = project.json(*RUN, "--prompt", "go", exit_code=3)
+    project.load().approvals.approve(waiting["ticket"])
+    assert project.json("resume", waiting["run_id"])["response"].endswith('them:\n- save_draft {"text":"초안"}')
+
+
+def test_a_trial_that_failed_for_want_of_a_stub_says_so(project):
+    agent(project, 'return task.run.call(send_email, to="x").status')
+    cases(project, "a", approvals=[{"tool_name": "send_email", "answer": "approve"}])
+    assert "--live-tools send_email" in trials(run_suite(project, repeat=1))[0]["reason"]

@@ -174,3 +174,18 @@ def test_a_secret_on_the_command_line_is_not_stored_and_a_resume_asks_for_it(pro
     assert "Give --runtime again" in project.goppi("resume", "latest", exit_code=2).stderr
     resumed = project.goppi("resume", "latest", "--retry-errors", 1, "--runtime", runtime)
     assert secret not in resumed.stdout + resumed.stderr + project.stored_bytes().decode()
+
+
+def test_a_judge_that_a_case_names_is_paid_once_and_from_the_runs_budget(project):
+    agent(project, 'spend(task, 0.5); return "ok"')
+    project.write("judge.py", "def reply(request, chance): return 'no verdict'")
+    settings = "judge: simulated:judge.py:reply\nprices: {'simulated:judge.py:reply': {input: 10000, output: 0}}"
+    project.write("harness.yaml", settings)
+    project.write("evaluators/e.yaml", "{id: e, type: llm_judge, rules: [It is kind.]}")
+    cases(project, "a", input=None, expected=None, turns=[{"input": "x", "expected": {"evaluators": "e"}}] * 2)
+    (trial,) = trials(run_suite(project, repeat=1))
+    assert trial["cost"] == project.load().engine.state(trial["run_id"]).spent.cost > 2
+    assert (trial["model_calls"], trial["models"]) == (2, ["m"])
+    project.hooks("{id: b, limits: {max_run_cost_usd: 1.1}}")
+    (trial,) = trials(run_suite(project, repeat=1))
+    assert (trial["code"], trial["model_calls"]) == ("budget_exceeded", 1)

@@ -313,3 +313,19 @@ def test_the_published_formats_run_unchanged_and_are_unverified_without_a_judge(
     )
     report = project.json(*RUN, exit_code=3)
     assert (counts(report), report["worst_case_cost"]) == ({"unverified": 10}, 50)
+
+
+def test_an_async_agent_that_blocks_the_loop_fails_no_other_trial(project):
+    source = """
+    import asyncio, time
+
+    async def answer(task):
+        await asyncio.sleep({"blocks": 0.1, "beside": 0.4}.get(task.case_id, 0))
+        time.sleep(30 * (task.case_id == "blocks"))
+        return "ok"
+    """
+    project.write("../agent.py", source)
+    cases(project, ["blocks", "beside", "later"])
+    arguments = "--runtime", "python:agent.py:answer", "--repeat", 1, "--timeout", 1, "--concurrency", 2
+    report = project.json("run", *arguments, exit_code=1)
+    assert [trial["status"] for trial in trials(report)] == ["failed", "error", "passed"]

@@ -12,6 +12,14 @@ from goppi.suites.comparing import compare
 from goppi.suites.reading import find_report
 from goppi.suites.results import EXIT_CODES
 
+_DIFFERENCES = {
+    "action": "they do different things",
+    "detail": "the arguments or the text differ",
+    "decision": "the hooks decide differently",
+    "status": "the call ends differently",
+    "result": "the call gives another result",
+    "length": "one has no more steps",
+}
 _STEPS_SHOWN = 5
 
 
@@ -47,7 +55,8 @@ def _show_divergence(divergence: Divergence) -> None:
     if divergence.parts_at is None:
         say(f"The runs take the same {counted(shared, 'step')}.")
         return
-    say(f"The runs share {counted(shared, 'step')}, then part at step {shared + 1}, in its {divergence.differs_in}.")
+    how = _DIFFERENCES[divergence.differs_in or "length"]
+    say(f"The runs share {counted(shared, 'step')}, then part at step {shared + 1}: {how}.")
     _show_steps(divergence.steps_a[:shared], max(shared - _STEPS_SHOWN, 0))
     for name, steps in ((f"A: {divergence.a}", divergence.steps_a), (f"B: {divergence.b}", divergence.steps_b)):
         say(f"\n{name}", bold=True)

@@ -71,7 +71,12 @@ def _text(record: Record, root: str, full: bool) -> str:
     elif record.event == "on_cost_update":
         tokens = record.usage and f"{record.usage.input_tokens:,} in, {record.usage.output_tokens:,} out"
         figures = [tokens, f"cost {dollars(record.cost)}", record.seconds and duration(record.seconds)]
-        parts = [record.model, f"({', '.join(each for each in figures if each)})", record.response]
+        judge = (record.detail or {}).get("judge")
+        parts = [
+            f"the judge of {judge}" if judge else record.model,
+            f"({', '.join(each for each in figures if each)})",
+            record.response,
+        ]
     elif record.event in ("on_approval", "on_stop_lifted"):
         edit = record.edited_arguments is not None and f"with {as_text(record.edited_arguments)}"
         parts = [record.ticket, record.answer, f"by {record.by}", edit, record.reason and f"({record.reason})"]

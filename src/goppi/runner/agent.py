@@ -3,6 +3,7 @@
 import functools
 import os
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import msgspec
@@ -63,15 +64,27 @@ class AgentRunner:
             task.run.skill_id,
             structs.replace(task.run.caller, deadline=task.deadline),
         )
+
+        def save() -> None:
+            if task.save:
+                task.session["runner"] = msgspec.to_builtins(progress)
+                task.save()
+
         try:
-            answer = self.loop(run, progress, self._toolbox.tools_of(run), f"{task.case_id}:{task.trial}")
+            answer = self.loop(run, progress, self._toolbox.tools_of(run), f"{task.case_id}:{task.trial}", save=save)
             progress.is_answering = False
             return answer
         finally:
             task.session["runner"] = msgspec.to_builtins(progress)
 
     def loop(
-        self, run: Run, progress: Progress, tools: dict[str, Tool], seed: str, bounds: Bounds | None = None
+        self,
+        run: Run,
+        progress: Progress,
+        tools: dict[str, Tool],
+        seed: str,
+        bounds: Bounds | None = None,
+        save: Callable[[], None] = lambda: None,
     ) -> str:
         """Returns the model's answer, or the reason why a hook ended the turn. A subagent has `bounds`."""
         delegation = None
@@ -86,6 +99,7 @@ class AgentRunner:
                 _suspend_if_held(result.decision if result.status == "pending" else None)
                 progress.messages.append(Message("tool", result.text, call=progress.calls.pop(0)))
                 progress.delegated = None
+                save()
             votes = self._step_limit(progress) + (bounds.votes("pre_model_call") if bounds else [])
             detail = None if progress.steps else offer.detail()
             decision = run.emit("pre_model_call", model=self._model.name, votes=votes, detail=detail)

@@ -10,9 +10,10 @@ from msgspec import Struct
 from goppi.calls.run import Run
 from goppi.core.decisions import Decision
 from goppi.core.errors import StoreError
-from goppi.core.masking import encode
+from goppi.core.masking import encode, shorten
 from goppi.core.matching import as_text
 from goppi.core.policy import Policy
+from goppi.core.records import Record
 from goppi.core.storage import Store
 from goppi.engine.handoff import brief_for
 from goppi.runner.runtime import Runtime, Suspended, Task
@@ -135,7 +136,7 @@ class Conversation:
             return Reply(response=response, refusal=decision)
         if waits_for_actions and (tickets := self._log.state.open_tickets()):
             if waiting := [ticket for ticket in tickets if not ticket.is_expired(self._run.engine.clock())]:
-                at.feedback = "A person has answered the call that was pending. Repeat it, and finish the task."
+                at.feedback = _after_an_answer(self._run.records())
                 return self._wait(Reply(response=response, ticket=waiting[0].id))
         at.turn, at.is_prompted, at.feedback, at.ticket = at.turn + 1, False, None, None
         return Reply(response=response)
@@ -148,6 +149,10 @@ class Conversation:
         if self.is_saved:
             self._run.engine.store.documents.erase(CHECKPOINT_KIND, self._key)
             self.is_saved = False
+
+    def _save_again(self) -> None:
+        if self.is_saved:  # An agent that has timed out may go on after `close`.
+            self.save()
 
     def _wait(self, reply: Reply) -> Reply:
         self.checkpoint.ticket = reply.ticket
@@ -195,6 +200,7 @@ class Conversation:
             turn=at.turn,
             feedback=at.feedback,
             session=at.session,
+            save=self._save_again if self.is_saved else None,
             deadline=deadline,
         )
         try:
@@ -209,6 +215,18 @@ class Conversation:
         if deadline is not None and time.monotonic() > deadline:
             raise TimeoutError
         return response
+
+
+def _after_an_answer(records: list[Record]) -> str:
+    """An agent that keeps no session starts the turn again, and has to be told what it has done."""
+    done: list[str] = []
+    for record in records:
+        if record.event == "on_user_prompt":
+            done = []
+        elif record.is_new_call and record.tier != "read":
+            done.append(f"- {record.tool_name} {shorten(as_text(record.arguments or {}), 200)}")
+    told = "A person has answered the call that was pending. Repeat it, and finish the task."
+    return "\n".join((f"{told} These calls have run already, so do not repeat them:", *done)) if done else told
 
 
 def _copied(given: Any) -> Any:

@@ -1,18 +1,30 @@
 """`--runtime python:FILE_OR_MODULE:FUNCTION`: the user's own function is the agent."""
 
 import inspect
+import threading
 import time
+from collections.abc import Awaitable
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from goppi.calls.results import as_plain
 from goppi.core.errors import ProviderError
 from goppi.core.matching import as_text
 from goppi.core.policy import Policy
+from goppi.runner.replay import ReplayingRun
 from goppi.runner.runtime import Task
 from goppi.system.background import wait_for
 from goppi.system.code import load_function
 from goppi.system.files import file_hash
 
+if TYPE_CHECKING:
+    import asyncio
+
+_PROBE_SECONDS = 0.02
+_HELD_UP = (
+    "Another trial blocked the event loop that async agents share. Await what takes time, or make the agent a "
+    "plain function, and resume with --retry-errors 1."
+)
 _PROVIDER_PACKAGES = frozenset({"openai", "anthropic", "pydantic_ai", "litellm"})
 _OUTAGES = frozenset(
     {"APIConnectionError", "RateLimitError", "InternalServerError", "AuthenticationError", "ModelAPIError"}
@@ -28,22 +40,59 @@ class PythonRuntime:
         self.name = f"python:{reference}"
         self._function = load_function(reference, Path.cwd(), policy.root, policy.folder)
         self._file = getattr(inspect.getmodule(self._function), "__file__", None)
+        self._loop_name = "agent"
+        self._loops: dict[str, asyncio.AbstractEventLoop] = {}
 
     def versions(self) -> dict[str, str]:
         return {"agent": file_hash(self._file)} if self._file else {}
 
     def answer(self, task: Task) -> str:
         timeout = None if task.deadline is None else task.deadline - time.monotonic()
+        run = task.run = ReplayingRun(task)
         try:
-            with task.run.active():
-                answer = wait_for(self._function(task), timeout, loop="agent")
+            with run.active():
+                answer = self._function(task)
+                answer = self._awaited(answer, timeout) if inspect.isawaitable(answer) else answer
         except Exception as error:
             if _is_outage(error):
                 raise ProviderError(f"{type(error).__name__}: {error}") from error
             raise
+        run.forget_unless_waiting()
         if answer is None:
             raise TypeError(f"{self.name} returned None. It must return its answer as text.")
         return as_text(as_plain(answer))
+
+    def _awaited(self, answer: Awaitable[Any], timeout: float | None) -> Any:
+        """Trials share a loop, as a module's own clients and locks need. One that blocks it must not fail the rest."""
+        import asyncio
+
+        loop_name = self._loop_name
+        own: asyncio.Task[Any] | None = None
+
+        async def run() -> Any:
+            nonlocal own
+            own = asyncio.current_task()
+            self._loops[loop_name] = asyncio.get_running_loop()
+            return await answer
+
+        try:
+            return wait_for(run(), timeout, loop=loop_name)
+        except TimeoutError:
+            blocker = _blocker_of(self._loops[loop_name]) if loop_name in self._loops else None
+            if blocker and self._loop_name == loop_name:
+                self._loop_name += "+"  # Later trials get a new loop.
+            if blocker and blocker is not own:
+                raise ProviderError(_HELD_UP) from None
+            raise
+
+
+def _blocker_of(loop: "asyncio.AbstractEventLoop") -> "asyncio.Task[Any] | None":
+    """The task that keeps the loop from doing anything else, if one does."""
+    import asyncio
+
+    running, turned = asyncio.current_task(loop), threading.Event()
+    loop.call_soon_threadsafe(turned.set)
+    return running if running and not turned.wait(_PROBE_SECONDS) else None
 
 
 def _is_outage(error: Exception) -> bool:

@@ -1,5 +1,6 @@
 """The contract between a suite or workflow and whatever runs the agent."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -31,6 +32,8 @@ class Task(Struct, kw_only=True):
     """Why the last answer was sent back. The agent is to answer this turn again."""
     session: dict[str, Any] = {}
     """Plain data that the runtime keeps between turns. It is checkpointed while the run waits for a person."""
+    save: Callable[[], None] | None = None
+    """In a resumed run: brings its checkpoint up to date with `session`, so that a crash undoes no finished call."""
     deadline: float | None = None
     """The `time.monotonic()` by which the turn must end."""
 

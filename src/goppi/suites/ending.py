@@ -34,12 +34,18 @@ def conclude(run: Run, evaluation: Evaluation, trouble: Outcome | None = None) -
 def store_outcome(run: Run, evaluation: Evaluation, outcome: Outcome, state: RunState) -> None:
     engine, records = run.engine, run.records()
     evaluation.status, evaluation.code, evaluation.ticket = outcome.status, outcome.code, outcome.ticket
-    evaluation.reason = shorten(run.mask(outcome.reason), _MAX_REASON_CHARACTERS) if outcome.reason else ""
+    reason = "\n".join([outcome.reason, *_unstubbed(records)]) if outcome.status == "failed" else outcome.reason
+    evaluation.reason = shorten(run.mask(reason), _MAX_REASON_CHARACTERS) if reason else ""
     add_figures(evaluation, records, state)
     engine.store.write_file(
         run.run_id, "result.md", result_markdown(evaluation, records, state, engine.policy).encode()
     )
     engine.store.write_file(run.run_id, "eval.json", msgspec.json.format(encode(evaluation)) + b"\n")
+
+
+def _unstubbed(records: Sequence[Record]) -> list[str]:
+    """The refusals that a missing stub caused. They are often why a trial failed, and are not the agent's fault."""
+    return list(dict.fromkeys(record.reason or "" for record in records if record.code == "live_side_effect"))
 
 
 def evaluation_file(rescored_suite_id: str | None) -> str:
@@ -52,9 +58,8 @@ def as_result(evaluation: Evaluation) -> TrialResult:
 
 
 def add_figures(evaluation: Evaluation, records: Sequence[Record], state: RunState) -> None:
-    """A judge that `expected` names is in no record, so its cost is added here."""
     checks = [check for answer in evaluation.answers for check in answer.checks]
-    set_cost(evaluation, state.spent, checks)
+    set_cost(evaluation, state.spent, [check for check in checks if check.cost is None])
     evaluation.seconds = round(state.spent.seconds, 6)
     evaluation.model_calls, evaluation.tool_calls = state.spent.model_calls, state.spent.tool_calls
     evaluation.hook_blocks, evaluation.approvals, evaluation.models = state.blocks, len(state.tickets), state.models
@@ -63,8 +68,9 @@ def add_figures(evaluation: Evaluation, records: Sequence[Record], state: RunSta
     evaluation.interventions = interventions(records)
 
 
-def set_cost(result: TrialResult, spent: Spending, checks: Iterable[Verdict]) -> None:
-    paid = [check for check in checks if check.usage or check.cost is not None]
+def set_cost(result: TrialResult, spent: Spending, unrecorded: Iterable[Verdict]) -> None:
+    """`unrecorded` are checks whose cost is in no record: those with no known price, and those of a rescore."""
+    paid = [check for check in unrecorded if check.usage or check.cost is not None]
     result.known_cost = round(spent.known_cost + sum(check.cost or 0 for check in paid), 10)
     result.unpriced = spent.unpriced or ("the judge" if any(check.cost is None for check in paid) else None)
     result.cost = result.known_cost if (spent.has_cost or paid) and not result.unpriced else None

@@ -98,7 +98,9 @@ class _Regrading:
     def __init__(self, engine: Engine, case: ReadyCase, runtime: str, state: RunState) -> None:
         self._engine, self._case, self._runtime, self._state = engine, case, runtime, state
         self._masker = Masker()
-        self._was_reviewed = any(record and record.ticket for record in (state.response, state.end))
+        last = list(filter(None, (state.response, state.end)))
+        self._was_reviewed = any(record.ticket for record in last)
+        self._hooks_verdicts = [each for record in last for given in record.facts.verdicts.values() for each in given]
 
     def outcome(self, evaluation: Evaluation) -> Outcome:
         for turn, answer in enumerate(evaluation.answers):
@@ -159,7 +161,8 @@ class _Regrading:
             return structs.replace(check, verdict="not_evaluated", needs_review=False)
         reads_files = check.evaluator == "files" or "files_hash" in (check.evidence or {})
         is_partial = (answer.masked and check.evaluator != "trajectory") or (reads_files and answer.files_not_kept)
-        is_unchanged = any((old.evaluator, old.verdict) == (check.evaluator, check.verdict) for old in answer.checks)
+        earlier = (*answer.checks, *self._hooks_verdicts)
+        is_unchanged = any((old.evaluator, old.verdict) == (check.evaluator, check.verdict) for old in earlier)
         if is_partial and not is_unchanged:
             reason = "A secret was masked in this work, or a file was not kept, so it cannot be graded again."
             return structs.replace(check, verdict="not_evaluated", reason=reason)

@@ -202,7 +202,8 @@ class SuiteReport(Figures, kw_only=True):
     interval_new_cases: Interval = (0.0, 1.0)
     case_count: int = 0
     flaky_cases: int = 0
-    flaky_rate: float = 0.0
+    flaky_rate: float | None = 0.0
+    """None if an early stop came before any case was repeated."""
     disagreement_rate: float | None = None
     known_cost: float = 0.0
     worst_case_cost: float | None = None

@@ -53,6 +53,7 @@ def summarize(journal: SuiteJournal) -> SuiteReport:
     cases = [_case_report(group, stopped) for group in groups]
     results = [result for group in groups for result in group.results]
     flaky = sum(case.flaky for case in cases)
+    started = [case for case in cases if case.counted]
     frozen, changes = _with_models(journal, groups)
     report = SuiteReport(
         **_figures(groups, stopped),
@@ -70,7 +71,7 @@ def summarize(journal: SuiteJournal) -> SuiteReport:
         halted=journal.halted,
         case_count=len(cases),
         flaky_cases=flaky,
-        flaky_rate=flaky / max(sum(case.counted > 0 for case in cases), 1),
+        flaky_rate=None if stopped and not any(case.counted > 1 for case in cases) else flaky / len(started),
         disagreement_rate=None if stopped else rates.disagreement([_finished(case) for case in cases]),
         known_cost=_known_cost(list(journal.paid_for())),
         worst_case_cost=plan.worst_case_cost,

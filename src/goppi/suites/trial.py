@@ -154,6 +154,15 @@ class TrialRunner:
             files_not_kept=changes.not_kept,
         )
         answer.masked = (answer.response, answer.files) != (response, changes.texts)
+        for check in checks:
+            if check.cost is not None:  # "continued" keeps a judge's call out of the agent's count of calls.
+                run.emit(
+                    "on_cost_update",
+                    cost=check.cost,
+                    usage=check.usage,
+                    status="continued",
+                    detail={"judge": check.evaluator},
+                )
         return answer
 
 
