@@ -155,5 +155,8 @@ def _report(ticket: Ticket, as_json: bool) -> None:
     if as_json:
         print_json(ticket)
         return
-    say(f"{ticket.id} is {'rejected' if ticket.status == 'rejected' else 'approved'}: {one_line(ticket.summary)}")
+    what = (
+        f"{ticket.action}, edited to {as_text(ticket.edited_arguments)}" if ticket.edited_arguments else ticket.summary
+    )
+    say(f"{ticket.id} is {'rejected' if ticket.status == 'rejected' else 'approved'}: {one_line(what)}")
     say(f"A live agent goes on when it asks again. A suspended run needs: goppi resume {ticket.checkpoint}")
