@@ -1,7 +1,7 @@
 """What a fixture's file may hold."""
 
 from pathlib import PurePosixPath
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from msgspec import UNSET
 
@@ -38,6 +38,8 @@ class Turn(Spec, kw_only=True):
 
 
 class Case(Spec, kw_only=True):
+    stands_alone: ClassVar[bool] = True
+
     id: str
     description: str | None = None
     input: Any = None

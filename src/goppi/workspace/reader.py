@@ -162,6 +162,8 @@ class _Reader:
     def _list(self, node: Node, wanted: inspect.ListType, key: str) -> Any:
         nodes = node.value if isinstance(node, SequenceNode) else [] if is_null(node) else [node]
         items = [self.read(item, wanted.item_type, key) for item in nodes]
+        if getattr(getattr(wanted.item_type, "cls", None), "stands_alone", False):
+            items = [item for item in items if item is not _INVALID] or items
         return _INVALID if any(item is _INVALID for item in items) else items
 
     def _dict(self, node: Node, wanted: inspect.DictType, key: str) -> Any:
