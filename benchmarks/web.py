@@ -125,8 +125,8 @@ def main(workspace):
         "API page": "/docs",
         "GET /api/runs": "/api/runs",
     }
+    began = time.perf_counter()
     with serving(workspace) as server, connect(server["url"], server["token"]) as person:
-        began = time.perf_counter()
         total = person.get("/api/runs").json()["total"]
         print(f"{total:,} runs. Starting, and indexing them for the first time: {time.perf_counter() - began:.1f} s\n")
         print(f"{'ms':<34}{'first':>8}{'median':>8}{'worst':>8}{'CPU':>8}  target, for the slowest of all")

@@ -6,9 +6,13 @@ from urllib.parse import quote
 
 import jsonschema_rs
 import pytest
+from starlette.testclient import TestClient
 from support.projects import call, shell
 from support.real_systems import postgres_server
 from support.serving import serving
+
+from goppi.web.access import Holder, Keys
+from goppi.web.app import create_app
 
 PUSH = shell("git push --force origin main")
 
@@ -35,6 +39,8 @@ def test_a_rejection_and_an_answer_reach_the_agent(server):
     assert "스테이징" in server.decide(question)["reason"]
     assert server.approver.get("/api/tickets").json() == {"tickets": []}
     assert len(server.approver.get("/api/tickets?all=true").json()["tickets"]) == 2
+    [rejected] = server.approver.get("/api/tickets?status=rejected").json()["tickets"]
+    assert rejected["note"] == "오늘은 안 됨"
 
 
 def test_of_simultaneous_answers_one_counts(project, server):
@@ -70,11 +76,22 @@ def test_bad_requests_say_what_is_wrong(server):
         ("get", "runs/none", None, 404, "no suite or run"),
         ("get", "runs?limit=-1", None, 400, "limit"),
         ("get", "runs?since=soon", None, 400, "not a time"),
+        ("get", "tickets?status=open", None, 400, "pending"),
+        ("get", "decide", None, 405, "takes POST"),
         ("get", "nothing", None, 404, "nothing at this address"),
     ]:
         answer = server.approver.request(method, f"/api/{path}", json=body)
         assert (answer.status_code, said in answer.json()["error"]) == (status, True), answer.text
     assert len(server.approver.get("/api/tickets").json()["tickets"]) == 1
+
+
+def test_a_crash_is_a_block_too(project, monkeypatch):
+    harness, keys = project.load(), Keys()
+    monkeypatch.setattr(type(harness.engine), "decide", lambda *_: 1 / 0)
+    headers = {"Authorization": f"Bearer {keys.add(Holder('agents', 'submit'))}"}
+    agent = TestClient(create_app(harness, keys), "http://localhost", raise_server_exceptions=False, headers=headers)
+    answer = agent.post("/api/decide", json=PUSH)
+    assert (answer.status_code, answer.json()["decision"]) == (500, "block")
 
 
 def test_runs_are_listed_and_read_whatever_their_id(project, server):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from support.projects import shell
+from support.projects import call, shell
 from support.real_systems import program
 from support.serving import serving
 
@@ -45,6 +45,7 @@ def test_a_suspended_run_is_edited_approved_and_resumed(project, suspended, serv
 
 def test_the_inbox_and_a_ticket_update_live_and_work_by_keyboard(project, server, page):
     page.goto(server.url + "/")
+    expect(page.get_by_label("Token")).to_be_focused()
     page.keyboard.type(server.announced["token"] + "\n")
     expect(page.get_by_text("Nothing waits for you")).to_be_visible()
     first, second = (server.decide(shell(f"git push --force origin {name}"))["ticket"] for name in "ab")
@@ -65,6 +66,16 @@ def test_the_inbox_and_a_ticket_update_live_and_work_by_keyboard(project, server
         page.keyboard.press(key)
     expect(page.get_by_text("Rejected by 검토자")).to_be_visible()
     assert project.json("approvals", "show", first)["note"] == "안 됩니다"
+
+
+def test_a_diff_marks_the_words_that_change(project, server, page):
+    project.write("../note.md", "환불은 😀 7일 <b>안에</b> 됩니다\n")
+    project.write("hooks/h.yaml", "{id: h, event: pre_file_write, decision: require_approval}")
+    ticket = server.decide(call("edit_file", path="note.md", old_string="7일", new_string="14일"))["ticket"]
+    page.goto(server.announced["sign_in"])
+    page.goto(f"{server.url}/tickets/{ticket}")
+    expect(page.locator(".diff mark")).to_have_text(["7일", "14일"])
+    expect(page.locator(".diff .added")).to_have_text("+환불은 😀 14일 <b>안에</b> 됩니다")
 
 
 def test_labelling_by_keyboard_and_every_page_at_phone_width(example, page, tmp_path):

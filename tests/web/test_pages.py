@@ -137,6 +137,17 @@ def test_labels_are_given_blind_and_feed_calibration(project):
     assert project.json("calibrate", "tone", exit_code=None)["agreement"] == 1
 
 
+def test_whoever_labels_is_asked_what_the_judge_is_asked(project):
+    project.write("agent.py", "def answer(task):\n    return '답'")
+    project.write("skills/s/SKILL.md", "---\nname: s\ndescription: d\n---\n## Success criteria\n- 근거를 밝힌다\n")
+    project.write("evaluators/e.yaml", "{id: e, type: llm_judge, llm_judge: {rubric: [{tone: 공손하다}]}}")
+    project.write("fixtures/f.yaml", "{skill_id: s, cases: [{id: a, input: 질문, expected: {contains: 답}}]}")
+    project.goppi("run", "--runtime", "python:agent.py:answer", "--repeat", 1)
+    with serving(project) as server:
+        server.approver.post("/labels", data={"evaluator": "e", "count": 1})
+        assert "What to look for tone: 공손하다 근거를 밝힌다" in Page(server.page("/labels/e")).text
+
+
 def test_a_form_changes_only_what_the_person_changed(project, server):
     project.write("tools.yaml", "tools: {t: {tier: irreversible}}")
     secret = "sk-" + "a1" * 12
@@ -158,6 +169,8 @@ def test_a_form_changes_only_what_the_person_changed(project, server):
     assert "arguments" not in server.decide(held)
     submit({"argument-2": "5"})
     assert server.decide(held)["arguments"] == held["arguments"] | {"count": 5}
+    audit = Page(server.page("/audit")).text
+    assert re.search(r'검토자 edited t .*"count": 1.* changed to .*"count": 5', audit) and secret not in audit
 
 
 def test_a_ticket_that_someone_else_has_decided_says_so(project, server):

@@ -16,11 +16,15 @@ def status_of(server, ticket):
     return server.approver.get(f"/api/tickets/{ticket}").json()["status"]
 
 
-def test_it_listens_on_loopback_and_prints_a_link_that_signs_in(project):
+def test_it_listens_on_loopback_and_prints_both_tokens_and_a_link_that_signs_in(project):
     with server_process(project) as process:
-        printed = "".join(process.stdout.readline() for _ in range(4))
+        printed = "".join(process.stdout.readline() for _ in range(7))
+        tokens = dict(re.findall(r"^(\w+) token: (\S+)$", printed, re.MULTILINE))
         link = re.search(r"http\S+token=\S+", printed)[0]
-        with client(link.partition("/signin")[0]) as browser:
+        url = link.partition("/signin")[0]
+        with client(url) as browser, client(url, tokens["Approver"]) as person, client(url, tokens["Submit"]) as agent:
+            assert person.get("/api/tickets").json() == {"tickets": []}
+            assert agent.post("/api/decide", json=shell("ls")).json()["decision"] == "allow"
             signed_in = browser.get(link)
             assert "Nothing waits for you" in browser.get("/").text
         listening = [each.laddr.ip for each in psutil.Process(process.pid).net_connections() if each.status == "LISTEN"]

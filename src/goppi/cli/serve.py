@@ -12,6 +12,7 @@ DEFAULT_PORT = 8642
 
 _VARIABLES = ("GOPPI_TOKEN", "GOPPI_APPROVERS", "GOPPI_SUBMIT_TOKEN")
 _SHORTEST_TOKEN_ON_A_NETWORK = 16
+_GIVEN = "(the one that was given)"
 
 
 @click.command()
@@ -20,7 +21,7 @@ _SHORTEST_TOKEN_ON_A_NETWORK = 16
     "--port", type=click.IntRange(0, 65535), default=DEFAULT_PORT, show_default=True, help="0 takes any free port."
 )
 @click.option("--name", help="Your name in the audit log. By default, your login.")
-@click.option("--token", envvar="GOPPI_TOKEN", show_envvar=True, help="Your own token, which approves.")
+@click.option("--token", envvar="GOPPI_TOKEN", show_envvar=True, help="Your approver token.")
 @click.option(
     "--approver",
     "approvers",
@@ -29,7 +30,7 @@ _SHORTEST_TOKEN_ON_A_NETWORK = 16
     help="Another approver. May be repeated.  [env var: GOPPI_APPROVERS, separated by commas]",
 )
 @click.option(
-    "--submit-token", envvar="GOPPI_SUBMIT_TOKEN", show_envvar=True, help="The agents' token, which only sends events."
+    "--submit-token", envvar="GOPPI_SUBMIT_TOKEN", show_envvar=True, help="The agents' token, for /api/decide."
 )
 @click.option(
     "--allow-host", "hosts", multiple=True, metavar="NAME", help="Also answer to this name, as behind a proxy."
@@ -47,10 +48,12 @@ def command(
 ) -> None:
     """Serve the web page and the HTTP API: approvals, suites, runs, labels and statistics.
 
-    A token that you do not give is made anew, printed once and stored nowhere.
+    It prints two tokens. Send one as `Authorization: Bearer TOKEN`: the submit token to POST /api/decide, and the
+    approver token to /api/tickets, /api/runs and the rest. A token that you do not give is made anew at each start.
     """
     from goppi.engine.approvals import login
-    from goppi.web.server import Listener
+    from goppi.web.app import create_app
+    from goppi.web.server import Listener, warm_up
 
     entries = approvers or [each for each in os.environ.get("GOPPI_APPROVERS", "").split(",") if each.strip()]
     for variable in _VARIABLES:  # Checks and resumed agents start from this environment.
@@ -72,6 +75,8 @@ def command(
     if (name := name or login()) not in tokens or token:
         tokens = {name: made(Holder(name, "approve"), token), **tokens}
     new_submit_token = made(Holder("agents", "submit"), submit_token)
+    app = create_app(harness, keys, [listener.host, *hosts])
+    warm_up(harness, on_delay=lambda: say("goppi: reading the stored runs. The first time takes longest.", err=True))
     if as_json:
         own = {"url": listener.url, "port": listener.port, "sign_in": _link(listener.url, tokens[name])}
         click.echo(encode({**own, "token": tokens[name], "submit_token": new_submit_token, "approvers": tokens}))
@@ -79,7 +84,7 @@ def command(
         _announce(listener.url, tokens, new_submit_token)
     if not listener.is_loopback:
         say("goppi: this is plain HTTP on a network, so tokens can be overheard. Put a TLS proxy in front.", err=True)
-    listener.serve(harness, keys, hosts)
+    listener.serve(app)
 
 
 def _link(url: str, token: str | None) -> str:
@@ -89,7 +94,13 @@ def _link(url: str, token: str | None) -> str:
 def _announce(url: str, tokens: dict[str, str | None], submit_token: str | None) -> None:
     lines = [f"goppi is serving {url}", ""]
     for name, token in tokens.items():
-        lines += [f"Sign in as {name}{'' if token else ', with the token that was given'}:", f"  {_link(url, token)}"]
-    lines += ["", "Agents send events to /api/decide with the submit token, which cannot approve:"]
-    lines += [f"  {submit_token or '(as given)'}", "", "Keep the sign-in links from agents. Ctrl-C stops the server."]
+        lines += [f"Approver token: {token or _GIVEN}", f"  Sign in as {name}: {_link(url, token)}"]
+    lines += [
+        "  For the page, /api/tickets and /api/runs. Keep it from agents.",
+        "",
+        f"Submit token: {submit_token or _GIVEN}",
+        "  For agents, to POST /api/decide.",
+        "",
+        "To the API, send the header `Authorization: Bearer TOKEN`. Ctrl-C stops the server.",
+    ]
     say("\n".join(lines))

@@ -99,10 +99,12 @@ def _decide(visit: Visit) -> Response:
 def list_tickets(
     visit: Approver,
     everything: Annotated[bool, Query(alias="all", description="Also those that are answered or expired.")] = False,
+    status: TicketStatus | None = None,
     run_id: str | None = None,
 ) -> Response:
     """List the tickets that wait, oldest first."""
-    return as_json(TicketList(visit.harness.approvals.list(pending_only=not everything, run_id=run_id)))
+    tickets = visit.harness.approvals.list(pending_only=not (everything or status), run_id=run_id)
+    return as_json(TicketList([ticket for ticket in tickets if status in (None, ticket.status)]))
 
 
 @router.get("/tickets/{ticket_id}", **operation(Ticket))

@@ -25,7 +25,7 @@ def create_app(harness: Harness, keys: Keys, hosts: Iterable[str] = ()) -> FastA
     app.include_router(api.router)
     for pages in (session, inbox, suites, runs, labels, reference):
         app.include_router(pages.router, include_in_schema=False)
-    for kind in (HTTPException, RequestValidationError, GoppiError, OSError):
+    for kind in (HTTPException, RequestValidationError, GoppiError, OSError, Exception):
         app.add_exception_handler(kind, _refuse)
     app.add_middleware(Gatekeeper, keys=keys, hosts=hosts, refuse=_refuse)
     return app
@@ -53,10 +53,16 @@ def _refuse(request: Request, error: Exception) -> Response:
 
 def _explain(error: Exception) -> tuple[int, str]:
     if isinstance(error, HTTPException):
+        if error.status_code == 405:
+            return 405, f"This address takes {(error.headers or {})['Allow']}."
         return error.status_code, "There is nothing at this address." if error.detail == "Not Found" else error.detail
     if isinstance(error, RequestValidationError):
         return 400, " ".join(f"'{each['loc'][-1]}': {each['msg']}." for each in error.errors())
-    return status_of(error) if isinstance(error, GoppiError) else 503, str(error)
+    if isinstance(error, GoppiError):
+        return status_of(error), str(error)
+    if isinstance(error, OSError):
+        return 503, str(error)
+    return 500, "goppi failed on this request. The server's output has the details."
 
 
 def _address(request: Request) -> str | None:

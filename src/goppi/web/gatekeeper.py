@@ -16,6 +16,10 @@ MAX_BODY_BYTES = MAX_EVENT_BYTES
 MAX_ANONYMOUS_BODY_BYTES = 4096
 
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
+_NO_TOKEN = (
+    "Send a token that `goppi serve` printed at its latest start, as `Authorization: Bearer TOKEN`: "
+    "the submit token to /api/decide, and the approver token elsewhere."
+)
 _READING = ("GET", "HEAD")
 _HEADERS = {
     "Content-Security-Policy": (
@@ -64,7 +68,7 @@ class Gatekeeper:
             _check_origin(request)
             holder = request.state.holder = self._identify(request)
             if holder is None and scope["path"] != "/signin" and not scope["path"].startswith("/static/"):
-                raise HTTPException(401, "Send the token that `goppi serve` printed, as `Authorization: Bearer TOKEN`.")
+                raise HTTPException(401, _NO_TOKEN)
             request.state.body = await _body(request, MAX_BODY_BYTES if holder else MAX_ANONYMOUS_BODY_BYTES)
         except HTTPException as refusal:
             answer = self._refuse(request, refusal)

@@ -114,6 +114,7 @@ def _environment() -> Environment:
         "line": wording.one_line,
         "text": lambda value: value if isinstance(value, str) else as_json(value),
         "clipped": _clipped,
+        "short_hash": lambda text: re.sub(r"\b([0-9a-f]{12})[0-9a-f]{20,}\b", r"\1", text),
         "with_code": _with_code,
         "number": "{:,}".format,
         "words": lambda name: str(name).replace("_", " "),

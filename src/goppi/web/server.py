@@ -5,25 +5,26 @@ import gc
 import ipaddress
 import socket
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable
 
 import uvicorn
+from fastapi import FastAPI
 
 from goppi.api.harness import Harness
 from goppi.core.errors import GoppiError, UsageError
 from goppi.learning.run_index import list_runs
 from goppi.system.processes import end_running_processes
-from goppi.web.access import Keys
-from goppi.web.app import create_app
 from goppi.web.rendering import compile_templates
 
 _GRACE_SECONDS = 30
+_UNNOTICED_SECONDS = 1.5
+_LONGEST_WARM_UP_SECONDS = 6
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 class Listener:
     def __init__(self, host: str, port: int) -> None:
-        self._host = host = host.strip("[]")
+        self.host = host = host.strip("[]")
         try:
             self._socket = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
         except OSError as error:
@@ -37,11 +38,10 @@ class Listener:
         shown = ("::1" if address.version == 6 else "127.0.0.1") if address.is_unspecified else host
         self.url = f"http://[{shown}]:{self.port}" if ":" in shown else f"http://{shown}:{self.port}"
 
-    def serve(self, harness: Harness, keys: Keys, hosts: Iterable[str]) -> None:
+    def serve(self, app: FastAPI) -> None:
         """Until the process is interrupted."""
-        threading.Thread(target=_warm_up, args=[harness], daemon=True).start()
         config = uvicorn.Config(
-            create_app(harness, keys, [self._host, *hosts]),
+            app,
             access_log=False,  # A sign-in link holds a token.
             log_level="warning",
             lifespan="off",
@@ -59,11 +59,20 @@ class _Server(uvicorn.Server):
         await super().shutdown(sockets)
 
 
-def _warm_up(harness: Harness) -> None:
-    """Does what the first pages would otherwise wait for."""
+def warm_up(harness: Harness, on_delay: Callable[[], None]) -> None:
+    """Does what the first pages would otherwise wait for. The index of a huge store is finished in the background."""
     # Reading a long trace makes many objects and no cycles. Collecting among them took a third of its page's time.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     compile_templates()
+    reading = threading.Thread(target=_read_store, args=[harness], daemon=True)
+    reading.start()
+    reading.join(_UNNOTICED_SECONDS)
+    if reading.is_alive():
+        on_delay()
+        reading.join(_LONGEST_WARM_UP_SECONDS)
+
+
+def _read_store(harness: Harness) -> None:
     with contextlib.suppress(GoppiError, OSError):  # The page that needs these will say what is wrong.
         harness.approvals.list()
         list_runs(harness.store, harness.policy.folder, limit=1)

@@ -97,13 +97,13 @@ async def _anyone(request: Request) -> Visit:
 
 async def _approver(request: Request) -> Visit:
     if request.state.holder.role != "approve":
-        raise HTTPException(403, "This token may only submit events. Reading and answering need an approver's token.")
+        raise HTTPException(403, "This is the submit token, for /api/decide. Here, send the approver token.")
     return Visit(request)
 
 
 async def _submitter(request: Request) -> Visit:
     if request.state.holder.role != "submit":
-        raise HTTPException(403, "An approver's token cannot submit events. Give the agent the submit token.")
+        raise HTTPException(403, "This is an approver token. Send events with the submit token of `goppi serve`.")
     return Visit(request)
 
 

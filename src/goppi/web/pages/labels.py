@@ -7,6 +7,8 @@ from msgspec import structs
 
 from goppi.calibration.queue import QueuedAnswer, queue_sample, queued_answers, store_labels
 from goppi.core.errors import UsageError
+from goppi.core.policy import Policy
+from goppi.evaluators.scoring import criteria_of
 from goppi.suites.journal import suite_ids
 from goppi.web.rendering import address
 from goppi.web.visits import Approver, Visit, see
@@ -36,8 +38,8 @@ def show_answer(visit: Approver, evaluator: str, at: Annotated[int | None, Query
     """Without `at`, the first answer that has no label."""
     items = _queue(visit, evaluator)
     at = at or next((number for number, item in enumerate(items, 1) if item.label is None), len(items) + 1)
-    spec = visit.harness.policy.evaluators.get(evaluator)
-    return visit.page("label.html", evaluator=evaluator, spec=spec, items=items, at=min(at, len(items) + 1))
+    criteria = _criteria(visit.harness.policy, items[at - 1]) if at <= len(items) else []
+    return visit.page("label.html", evaluator=evaluator, criteria=criteria, items=items, at=min(at, len(items) + 1))
 
 
 @router.post("/labels/{evaluator:path}")
@@ -47,6 +49,14 @@ def label_answer(visit: Approver, evaluator: str) -> Response:
         raise UsageError("Send the id of a queued answer, and the label 'pass' or 'fail'.")
     store_labels(visit.engine, {item_id: "pass" if visit.form["label"] == "pass" else "fail"}, visit.name)
     return see(address("labels", evaluator, at=ids.index(item_id) + 2))
+
+
+def _criteria(policy: Policy, item: QueuedAnswer) -> list[str]:
+    """What the judge is asked. Agreement means little if the person is asked something else."""
+    if (spec := policy.evaluators.get(item.evaluator)) is None:
+        return []
+    asked = [criterion.text for criterion in criteria_of(spec, policy.skills.get(item.skill_id or ""))]
+    return [spec.description, *asked] if spec.description else asked
 
 
 def _queue(visit: Visit, evaluator: str) -> list[QueuedAnswer]:

@@ -14,6 +14,7 @@ router = APIRouter()
 
 _SUITES_ON_A_PAGE = 30
 _TRIALS_ON_A_PAGE = 1500
+_CHANGES_ON_A_PAGE = 100
 
 
 @router.get("/suites")
@@ -28,6 +29,8 @@ def show_suite(visit: Approver, suite_id: str, page: int = 1) -> Response:
 
 
 @router.get("/compare/suites")
-def compare_suites(visit: Approver, a: str, b: str) -> Response:
+def compare_suites(visit: Approver, a: str, b: str, page: int = 1) -> Response:
     before, after = find_suite(visit, a), find_suite(visit, b)
-    return visit.page("compare_suites.html", a=before, b=after, comparison=compare(before, after))
+    comparison = compare(before, after)
+    changed = Paged.of(comparison.changed_cases, page, _CHANGES_ON_A_PAGE)
+    return visit.page("compare_suites.html", a=before, b=after, comparison=comparison, changed=changed)

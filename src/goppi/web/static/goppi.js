@@ -1,4 +1,4 @@
-// Pages work without this script. It adds live updates, local times and keys.
+// Pages work without this script. It adds live updates, local times, keys and marks on words that differ.
 "use strict";
 
 const POLL_MILLISECONDS = 2000;
@@ -46,6 +46,7 @@ async function refresh(region) {
   region.replaceWith(fresh);
   document.getElementById(focused)?.focus({ preventScroll: true });
   showTimes();
+  markDifferences();
 }
 
 async function poll(isFirst) {
@@ -58,6 +59,28 @@ async function poll(isFirst) {
     document.getElementById("offline").hidden = false;
   }
   setTimeout(poll, POLL_MILLISECONDS, false);
+}
+
+// Marks what lies between the words with which both texts begin and end.
+function markPair(elements, skipped = 0) {
+  if (elements.length !== 2 || elements.some((each) => each.children.length)) return;
+  const [a, b] = elements.map((each) => each.textContent.slice(skipped).match(/[\p{L}\p{M}\p{N}]+|[^]/gu) ?? []);
+  const most = Math.min(a.length, b.length);
+  let head = 0, tail = 0;
+  while (head < most && a[head] === b[head]) head++;
+  while (head + tail < most && a.at(-1 - tail) === b.at(-1 - tail)) tail++;
+  if (head + tail < 2) return;
+  [a, b].forEach((words, side) => {
+    const range = new Range();
+    range.setStart(elements[side].firstChild, skipped + words.slice(0, head).join("").length);
+    range.setEnd(elements[side].firstChild, skipped + words.slice(0, words.length - tail).join("").length);
+    if (!range.collapsed) range.surroundContents(document.createElement("mark"));
+  });
+}
+
+function markDifferences() {
+  for (const added of all(".diff :not(.removed) + .removed + .added")) markPair([added.previousSibling, added], 1);
+  for (const part of ["detail", "result"]) markPair(all(`.parts [data-compared=${part}]`));
 }
 
 function revealSection() {
@@ -89,5 +112,6 @@ document.addEventListener("input", (event) => {
 });
 
 showTimes();
+markDifferences();
 setInterval(showTimes, 1000);
 if (document.getElementById("waiting-count")) poll(true).then(revealSection);
