@@ -62,13 +62,13 @@ class Engine:
         self.index = HookIndex([binding for binding in self.bindings if binding.kind != "trace"])
         self.tickets = TicketBox(store)
         self.terms = ExactTerms(store)
-        self._gatherer = Gatherer(self)
+        self._gatherer: Gatherer = Gatherer(self)
         self._committer = Committer(policy, self.index, self.tickets)
         self._aftermath = Aftermath(self, [] if quiet else self.bindings)
         self._trackers = [tracker for binding in self.bindings for tracker in binding.trackers]
         self._trackers += self.finder.tiers.trackers
         is_remote = policy.settings.store not in (None, "local")
-        self.may_wait = is_remote or self._gatherer.changes.is_needed or any(map(_calls_out, self.bindings))
+        self.may_wait: bool = is_remote or self._gatherer.changes.is_needed or any(map(_calls_out, self.bindings))
         """Whether a decision can wait for more than a local file: a check, a user's code or the network."""
         self._logs: dict[str, RunLog] = {}
         self._opening = threading.Lock()
