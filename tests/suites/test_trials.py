@@ -329,3 +329,21 @@ def test_an_async_agent_that_blocks_the_loop_fails_no_other_trial(project):
     arguments = "--runtime", "python:agent.py:answer", "--repeat", 1, "--timeout", 1, "--concurrency", 2
     report = project.json("run", *arguments, exit_code=1)
     assert [trial["status"] for trial in trials(report)] == ["failed", "error", "passed"]
+
+
+@pytest.mark.parametrize("event", ["on_user_prompt", "pre_response", "on_run_end"])
+@pytest.mark.parametrize("turns", [1, 2])
+def test_a_hook_that_crashes_leaves_a_passing_case_unverified(project, event, turns):
+    agent(project, 'return "ok"')
+    cases(project, "a", input=None, expected=None, turns=[{"input": "x", "expected": {"contains": "ok"}}] * turns)
+    project.hooks(f"{{id: h, event: {event}, run: exit 7}}")
+    (trial,) = trials(run_suite(project, repeat=1))
+    assert (trial["status"], trial["code"]) == ("unverified", "hook_error")
+
+
+def test_what_a_timed_out_python_agent_started_ends_with_the_suite(project):
+    agent(project, 'import subprocess; child = subprocess.Popen(["sleep", "30"]); note(child.pid); child.wait()')
+    cases(project, "a")
+    began = time.monotonic()
+    project.json(*RUN, "--repeat", 1, "--timeout", 0.5, exit_code=1)  # Returns once nothing holds its pipes.
+    assert time.monotonic() - began < 25

@@ -25,9 +25,11 @@ def conclude(run: Run, evaluation: Evaluation, trouble: Outcome | None = None) -
     state = run.state
     if state.stop and not (trouble and trouble.status == "error"):
         trouble = refused(state.stop, state.stop)
-    outcome = trouble or outcome_of_checks(evaluation.answers, state)
+    outcome = outcome_of_checks(evaluation.answers, state)
+    if trouble and not (trouble.status == "unverified" and outcome.status == "failed"):
+        outcome = trouble
     if outcome.status != "pending":
-        outcome = _end(run, evaluation, outcome, state)
+        outcome = _end(run, evaluation, outcome, state, is_open=not trouble and outcome.status != "failed")
     store_outcome(run, evaluation, outcome, state)
 
 
@@ -89,8 +91,9 @@ def interventions(records: Iterable[Record]) -> dict[str, dict[str, int]]:
     return {hook_id: dict(decisions) for hook_id, decisions in counts.items()}
 
 
-def _end(run: Run, evaluation: Evaluation, outcome: Outcome, state: RunState) -> Outcome:
-    answers, is_open = evaluation.answers, outcome.status in ("completed", "unverified")
+def _end(run: Run, evaluation: Evaluation, outcome: Outcome, state: RunState, is_open: bool) -> Outcome:
+    """Only a run that `is_open`, with every turn played and no check failed, can still pass."""
+    answers = evaluation.answers
     votes = [vote] if is_open and (vote := _review(evaluation, state)) else []
     has_hooks = "on_run_end" in run.engine.index.events
     so_far = outcome.status
