@@ -86,7 +86,7 @@ def test_invalid_arguments_get_one_sentence_one_retry_and_then_a_hand_over(proje
 
 
 def test_any_python_value_can_be_an_argument_or_a_result(project):
-    def shift(day: datetime.date, schema=None):
+    def shift(day: datetime.date, /, schema=None):
         return {1: day + datetime.timedelta(1), "raw": object(), "odd": "\udc80"}
 
     result = project.load().start_run("r").call(shift, datetime.date(2030, 1, 1), schema=b"x")

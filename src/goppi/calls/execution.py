@@ -131,7 +131,7 @@ class Call:
     def _function(self) -> Callable[..., Any]:
         stub = self.decision.stub
         if stub is None:
-            return self._tool.function
+            return self._tool.by_keywords
         if "call" in stub:
             policy = self._run.engine.policy
             return load_function(stub["call"], policy.folder / "fixtures", policy.folder, policy.root)

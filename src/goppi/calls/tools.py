@@ -68,6 +68,15 @@ class Tool:
             described.pop("title", None)
         return schema
 
+    @functools.cached_property
+    def by_keywords(self) -> Callable[..., Any]:
+        """The function, taking even its positional-only parameters as keywords."""
+        known = () if self._schema is not None else self._parameters
+        leading = {each.name: each.default for each in known if each.kind is each.POSITIONAL_ONLY}
+        if not leading:
+            return self.function
+        return lambda **given: self.function(*[given.pop(name, value) for name, value in leading.items()], **given)
+
     def checked(self, arguments: Mapping[str, Any]) -> Mapping[str, Any]:
         """The arguments as the function takes them. Raises `InvalidArguments`."""
         if self._schema is not None:
