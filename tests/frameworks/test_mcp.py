@@ -254,6 +254,14 @@ def test_requests_piped_in_at_once_are_all_answered(project):
     assert sorted(json.loads(line)["id"] for line in output.splitlines()) == [0, 1]
 
 
+def test_many_calls_in_flight_keep_their_order_and_each_gets_one_reply(project):
+    with piped(project) as pipes:
+        pipes.call("echo")
+        for number in range(100):
+            pipes.send("tools/call", name="echo", arguments={"text": str(number)})
+        assert [pipes.read()["result"]["content"][0]["text"] for _ in range(100)] == list(map(str, range(100)))
+
+
 def test_ending_the_gateway_ends_a_server_that_ignores_its_input(project):
     marker = project.root / "pid"
     with piped(project, "/bin/sh", "-c", f"sleep 600 & echo $! > {marker}; wait") as pipes:

@@ -28,6 +28,8 @@ class ServerTool(Tool):
             annotations=_object(listed.get("annotations")),
         )
         self.output_schema = _object(listed.get("outputSchema"))
+        hints = self.annotations or {}
+        self.may_repeat = hints.get("readOnlyHint") is True or hints.get("idempotentHint") is True
 
     def structured(self, text: str) -> dict[str, Any] | None:
         """Our own text in the shape of the output schema. None if that would mean making up values."""
@@ -54,6 +56,9 @@ class Catalogue:
     def forget(self) -> None:
         self._tools = {}
 
+    def known(self, name: str) -> ServerTool | None:
+        return self._tools.get(name)
+
     def shown(self, run: Run, reply: Reply) -> Message | bytes:
         """The server's reply to `tools/list` as the client gets it."""
         page = _object(reply.message.get("result"))
@@ -69,7 +74,7 @@ class Catalogue:
 
     def find(self, name: str, request: Message) -> ServerTool | Reply:
         """A client may call a tool without listing first. Its tier needs its annotations, so we list for ourselves."""
-        if tool := self._tools.get(name):
+        if tool := self.known(name):
             return tool
         meta = _object(wire.params_of(request).get("_meta"))
         envelope = {key: value for key, value in meta.items() if key.startswith("io.modelcontextprotocol/")}

@@ -2,6 +2,7 @@
 
 import codecs
 import concurrent.futures
+import contextlib
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -14,7 +15,7 @@ from goppi.adapters.mcp.tool_call import ToolCall
 from goppi.adapters.mcp.wire import Message, RequestId
 from goppi.calls.run import Run
 
-_MOST_CALLS = 64
+_MOST_THREADS = 64
 _DRAIN_SECONDS = 30
 
 
@@ -24,7 +25,7 @@ class Gateway:
         self._current_run = current_run
         self._client = wire.Outlet(client)
         self._calls: dict[ToolCall, None] = {}
-        self._workers = concurrent.futures.ThreadPoolExecutor(_MOST_CALLS, "goppi-mcp")
+        self._workers = concurrent.futures.ThreadPoolExecutor(_MOST_THREADS, "goppi-mcp")
         self._is_over = threading.Event()
         self._failure: str | None = None
         self._server = Server(command)
@@ -110,21 +111,45 @@ class Gateway:
         elif not any(call.take_answer(request, line) for call in list(self._calls) if call.waits_for_client):
             call = ToolCall(request, line, self._server, self._client)
             self._calls[call] = None
-            self._workers.submit(self._run_call, call)
+            self._attend(call, self._start_here)
 
-    def _run_call(self, call: ToolCall) -> None:
+    # A change of thread takes as long as a decision. So the two threads that read do all that cannot wait.
+
+    def _start_here(self, call: ToolCall) -> None:
+        tool = self._catalogue.known(wire.params_of(call.request)["name"])
+        if tool and not self._server.is_gone() and not (run := self._current_run()).engine.may_wait:
+            call.start(run, tool, lambda: self._go_on(call, is_quick=call.is_settled))
+        else:
+            self._workers.submit(self._attend, call, self._start_aside)
+
+    def _start_aside(self, call: ToolCall) -> None:
+        tool = self._catalogue.find(wire.params_of(call.request)["name"], call.request)
+        if isinstance(tool, Reply):
+            self._client.send({**tool.message, "id": call.request["id"]})
+        elif self._server.is_gone():  # Found out first, so that no approval is spent on it.
+            self._relay(self._server.ask(call.request, b""))
+        else:
+            call.start(self._current_run(), tool, lambda: self._go_on(call, is_quick=False))
+            return
+        del self._calls[call]
+
+    def _go_on(self, call: ToolCall, is_quick: bool) -> None:
+        if is_quick:
+            self._attend(call, self._finish)
+        else:
+            with contextlib.suppress(RuntimeError):  # The gateway is closing, and the call's outcome stays unknown.
+                self._workers.submit(self._attend, call, self._finish)
+
+    def _finish(self, call: ToolCall) -> None:
+        call.finish()
+        del self._calls[call]
+
+    def _attend(self, call: ToolCall, step: Callable[[ToolCall], None]) -> None:
         try:
-            tool = self._catalogue.find(wire.params_of(call.request)["name"], call.request)
-            if isinstance(tool, Reply):
-                self._client.send({**tool.message, "id": call.request["id"]})
-            elif self._server.is_gone():  # Found out first, so that no approval is spent on it.
-                self._relay(self._server.ask(call.request, b""))
-            else:
-                call.run(self._current_run(), tool)
+            step(call)
         except Exception as error:
             self._fail(call.request["id"], error)
-        finally:
-            del self._calls[call]
+            self._calls.pop(call, None)
 
     def _cancel(self, notification: Message, line: bytes) -> None:
         request_id = wire.params_of(notification).get("requestId")

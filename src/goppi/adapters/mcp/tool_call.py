@@ -3,6 +3,7 @@
 import json
 import queue
 import re
+from collections.abc import Callable
 from typing import Any
 
 from goppi.adapters.mcp import wire
@@ -34,13 +35,24 @@ class _Busy(ToolFailure, TransientError):
     pass
 
 
+class _AdmittedOnce(Call):
+    """So that `execute` can follow an `admit`, on another thread."""
+
+    def admit(self) -> ToolResult | None:
+        if not hasattr(self, "decision"):
+            self._refusal = super().admit()
+        return self._refusal
+
+
 class ToolCall:
     def __init__(self, request: Message, line: bytes, server: Server, client: wire.Outlet) -> None:
         self.request, self._line = request, line
         self._server, self._client = server, client
         self._sent: RequestId | None = None
         self._reply: Reply | None = None
-        self._is_cancelled = self._may_repeat = False
+        self._early: Reply | None = None
+        """The reply to the request that `start` sent, until the call's first attempt takes it."""
+        self._is_cancelled = False
         self._awaits: list[Any] | None = None
         """What the client's next request has to repeat, after the server asked it for more input."""
         self._answers: queue.SimpleQueue[tuple[Message, bytes] | None] = queue.SimpleQueue()
@@ -49,19 +61,40 @@ class ToolCall:
     def waits_for_client(self) -> bool:
         return self._awaits is not None
 
-    def run(self, run: Run, tool: ServerTool) -> None:
+    @property
+    def is_settled(self) -> bool:
+        """Whether `finish` has nothing to wait for: no request to the server, no retry and no more input."""
+        if self._early is None:
+            return self._call.admit() is not None
+        result = _result_of(self._early)
+        return bool(result) and not result.get("isError") and result.get("resultType") != "input_required"
+
+    def start(self, run: Run, tool: ServerTool, go_on: Callable[[], None]) -> None:
+        """Decides, and sends the request if it goes as it came. `go_on` is called once it is time to `finish`."""
+        self._run, self._tool = run, tool
         arguments = wire.params_of(self.request).get("arguments")
-        hints = tool.annotations or {}
-        self._may_repeat = hints.get("readOnlyHint") is True or hints.get("idempotentHint") is True
-        call = Call(
+        self._call = _AdmittedOnce(
             run,
             BoundTool(tool, self._forward),
             {} if arguments is None else arguments if isinstance(arguments, dict) else json.dumps(arguments),
             votes=offers.choose(run, [tool]).votes_on(tool.name),
         )
-        result = call.execute()
+        is_for_server = self._call.admit() is None and self._call.decision.stub is None
+        if not is_for_server or self._call.arguments != (arguments or {}) or self._is_cancelled:
+            go_on()
+            return
+
+        def deliver(reply: Reply) -> None:
+            self._early = reply
+            go_on()
+
+        self._sent = self.request["id"]
+        self._server.send(self.request, self._line, deliver)
+
+    def finish(self) -> None:
+        result = self._call.execute()
         if not self._is_cancelled:
-            self._client.send(self._answer(result, tool, run))
+            self._client.send(self._answer(result))
 
     def take_answer(self, request: Message, line: bytes) -> bool:
         """Whether this request continues the call. If so it runs under the same decision, and only once."""
@@ -98,11 +131,14 @@ class ToolCall:
         if "result" in reply.message and not _result_of(reply).get("isError"):
             return value
         text = str(value)
-        if self._may_repeat and _PASSING.search(text):
+        if self._tool.may_repeat and _PASSING.search(text):
             raise _Busy(text)
         raise NotFound(text) if _MISSING.search(text) else ToolFailure(text)
 
     def _ask(self, arguments: dict[str, Any]) -> Reply:
+        if self._early:
+            self._reply, self._early = self._early, None
+            return self._reply
         if self._reply and self._reply.is_lost:
             raise ToolFailure(_value_of(self._reply.message))
         if self._is_cancelled:
@@ -116,10 +152,10 @@ class ToolCall:
         self._reply = self._server.ask(request, self._line if request is self.request else wire.encode(request))
         return self._reply
 
-    def _answer(self, result: ToolResult, tool: ServerTool, run: Run) -> Message | bytes:
-        reply, request_id = self._reply, self.request["id"]
+    def _answer(self, result: ToolResult) -> Message | bytes:
+        reply, request_id, run = self._reply, self.request["id"], self._run
         if reply is None or result.is_withheld:
-            return {"jsonrpc": "2.0", "id": request_id, "result": self._own_result(result, tool, run)}
+            return {"jsonrpc": "2.0", "id": request_id, "result": self._own_result(result)}
         if reply.is_lost:
             return wire.error_reply(request_id, wire.INTERNAL_ERROR, result.message)
         content = _result_of(reply).get("content")
@@ -128,7 +164,8 @@ class ToolCall:
             return {**reply.message, "id": request_id, "result": noted}
         return reply.line if self._sent == request_id else {**reply.message, "id": request_id}
 
-    def _own_result(self, result: ToolResult, tool: ServerTool, run: Run) -> dict[str, Any]:
+    def _own_result(self, result: ToolResult) -> dict[str, Any]:
+        tool, run = self._tool, self._run
         text = _with_way_out(result.text, result, run)
         is_error = result.status in ("blocked", "error") or result.is_withheld
         about = {**result.summary(), "run_id": run.run_id}
