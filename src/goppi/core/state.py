@@ -115,7 +115,7 @@ class RunState:
             if vote.decision == "rewrite" == record.decision:
                 attempts = (vote.hook_id, record.agent_id)
                 self.rewrites[attempts] = self.rewrites.get(attempts, 0) + 1
-            if vote.unverified:
+            if vote.unverified or (vote.code == "hook_error" and record.event == "post_tool_use"):
                 self.unverified[vote.hook_id] = vote.reason
             elif self.unverified:
                 self.unverified.pop(vote.hook_id, None)
