@@ -347,3 +347,12 @@ def test_what_a_timed_out_python_agent_started_ends_with_the_suite(project):
     began = time.monotonic()
     project.json(*RUN, "--repeat", 1, "--timeout", 0.5, exit_code=1)  # Returns once nothing holds its pipes.
     assert time.monotonic() - began < 25
+
+
+def test_a_check_that_could_not_run_on_one_turn_is_not_made_up_for_by_the_next(project):
+    agent(project, '(task.workdir / "turn").write_text(task.input); return "ok"')
+    cases(project, "a", input=None, expected=None, turns=[{"input": "no-such-program"}, {"input": "true"}])
+    project.write("evaluators/e.yaml", "{id: e, type: command, run: $(cat turn), covers: turn}")
+    project.hooks("{id: h, event: pre_response, evaluators: e}")
+    (trial,) = trials(run_suite(project, repeat=1))
+    assert (trial["status"], trial["reason"][:9]) == ("unverified", "turn 1, h")

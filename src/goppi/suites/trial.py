@@ -9,7 +9,8 @@ import msgspec
 from goppi.calls.run import Run
 from goppi.core.events import Event
 from goppi.core.masking import Masker
-from goppi.core.records import TrialTerms
+from goppi.core.records import Record, TrialTerms
+from goppi.core.verdicts import Verdict
 from goppi.engine.engine import Engine
 from goppi.runner.conversation import Conversation, instructions_for
 from goppi.runner.runtime import Runtime
@@ -145,6 +146,8 @@ class TrialRunner:
         sample = self._engine.sample(event, run.caller)
         since = (earlier[-1].records[1] or 0) if earlier else 0
         checks = grade(case, turn, sample, since, self._engine.evaluators, self._runtime.name)
+        if turn < len(case.turns) - 1:  # The run's state forgets these once a later answer passes the same hook.
+            checks += _unchecked_by_hooks(run.state.response)
         masker = Masker(run.caller.environ, self._engine.log(run.run_id).secrets)
         answer = Answer(
             response=masker.text(response),
@@ -177,6 +180,11 @@ def cut_off(engine: Engine, order: TrialOrder) -> TrialResult:
         if run.state.trial.unmasked:
             engine.terms.erase(order.run_id)
     return as_result(evaluation)
+
+
+def _unchecked_by_hooks(answered: Record | None) -> list[Verdict]:
+    votes = [vote for vote in answered.votes if vote.unverified and not vote.observed] if answered else []
+    return [Verdict(vote.hook_id, "not_evaluated", vote.reason) for vote in votes]
 
 
 def _is_inside(workdir: str) -> bool:
