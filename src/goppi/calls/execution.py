@@ -177,8 +177,12 @@ class Call:
 
     def _retrying(self, attempt: Callable[[], Any]) -> Callable[[], Any]:
         """For the attempts after the first. Setting it up takes as long as a decision, so most calls do without."""
+        import logging
+
         import stamina
 
+        if not (log := logging.getLogger("stamina")).handlers:  # Or Python prints each retry on stderr.
+            log.addHandler(logging.NullHandler())
         retry = stamina.retry(
             on=self._may_retry, attempts=ATTEMPTS - 1, timeout=30, wait_initial=2 * _FIRST_PAUSE, wait_jitter=0.1
         )
@@ -191,6 +195,14 @@ class Call:
         if may and len(self._failures) < ATTEMPTS - 1:
             self._failures.append(f"{type(error).__name__}: {error}")
         return may
+
+    def _has_remark(self, decision: Decision) -> bool:
+        """A bare approval tells the agent nothing, and adding it would spoil a result that is parsed."""
+        ticket = self._run.state.tickets.get(decision.ticket) if decision.ticket else None
+        answer = ticket.answered if ticket else None
+        if answer is None or (answer.scripted and answer.tool_name != "ask_person"):
+            return False
+        return bool(answer.reason) or answer.edited_arguments is not None
 
     def _finish(
         self, status: Status, value: Any = None, message: str = "", error: BaseException | None = None
@@ -210,7 +222,7 @@ class Call:
             detail={key: item for key, item in detail.items() if item} or None,
             **self._fields,
         )
-        notes = [each.reason for each in (before, after) if each.decision != "allow" or each.ticket]
+        notes = [each.reason for each in (before, after) if each.decision != "allow" or self._has_remark(each)]
         if is_withheld := after.decision == "block" and after.hook_id is not None:
             notes.append("The call ran, and its result is withheld.")
         if before.arguments is not None:
