@@ -106,5 +106,5 @@ def _reasons_to_split(tools: Mapping[str, Figures], total: Figures) -> Iterator[
     if gated and sum(row.calls for row in tools.values() if row.highest_tier == "read") >= total.calls * 0.8:
         yield f"most calls only read, while {some(gated)} cannot be undone"
     failing = [name for name, row in frequent.items() if (row.failure_rate or 0) >= _OFTEN_FAILS]
-    if failing and not any(row.failures for name, row in tools.items() if name not in failing):
-        yield f"only {some(failing)} fails, and often, which calls for failure handling of its own"
+    if len(failing) == 1 < len(tools) and not any(row.failures for name, row in tools.items() if name not in failing):
+        yield f"{some(failing)} often fails while no other tool does, so it needs its own failure handling"

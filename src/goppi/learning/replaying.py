@@ -21,6 +21,7 @@ from goppi.core.records import Record
 from goppi.core.settings import ToolSpec
 from goppi.core.storage import Store
 from goppi.engine import trials
+from goppi.learning.cores import map_runs
 from goppi.learning.dry_engine import DryEngine
 from goppi.learning.importing import lacks_command
 from goppi.learning.summaries import records_of
@@ -28,6 +29,7 @@ from goppi.workspace.hook_problems import hook_problems
 from goppi.workspace.reader import read_specs
 
 _EXAMPLES = 5
+_DECISIONS: tuple[DecisionName, ...] = get_args(DecisionName)
 
 
 class ReplayedRun(Struct, kw_only=True):
@@ -68,12 +70,12 @@ class HookEffect(Struct, kw_only=True):
 
 
 class Replay(Struct, kw_only=True):
-    decisions: dict[DecisionName, int]
-    unknown: dict[str, int]
+    decisions: dict[DecisionName, int] = {}
+    unknown: dict[str, int] = {}
     """By cause."""
-    hooks: dict[str, HookEffect]
-    runs: list[ReplayedRun]
-    unreadable: dict[str, str]
+    hooks: dict[str, HookEffect] = {}
+    runs: list[ReplayedRun] = []
+    unreadable: dict[str, str] = {}
 
 
 def with_hooks(policy: Policy, files: Sequence[Path]) -> Policy:
@@ -85,24 +87,38 @@ def with_hooks(policy: Policy, files: Sequence[Path]) -> Policy:
     return structs.replace(policy, hooks=[*proposed, *(hook for hook in policy.hooks if hook.id not in replaced)])
 
 
-def replay(policy: Policy, store: Store, run_ids: Iterable[str], environ: Mapping[str, str] = os.environ) -> Replay:
+def replay(policy: Policy, store: Store, run_ids: Sequence[str], environ: Mapping[str, str] = os.environ) -> Replay:
     replayer = _Replayer(policy, environ)
-    runs, unreadable = [], {}
-    for run_id in run_ids:
+
+    def replay_one(run_id: str) -> Replay:
         try:
-            runs.append(replayer.replay(run_id, records_of(store, run_id)))
+            return replayer.replay(run_id, records_of(store, run_id))
         except GoppiError as error:
-            unreadable[run_id] = str(error)
+            return Replay(unreadable={run_id: str(error)})
+
+    total = Replay()
+    for part in map_runs(store, replay_one, run_ids):
+        _add(total, part)
+    total.decisions = {name: sum(run.decisions[name] for run in total.runs) for name in _DECISIONS}
+    total.hooks = dict(sorted(total.hooks.items(), key=lambda item: -item[1].blocked - item[1].held))
     mask = Masker(environ).text
-    for example in (example for effect in replayer.hooks.values() for example in effect.examples):
+    for example in (example for effect in total.hooks.values() for example in effect.examples):
         example.subject, example.reason = mask(example.subject), mask(example.reason)
-    return Replay(
-        decisions={name: sum(run.decisions[name] for run in runs) for name in get_args(DecisionName)},
-        unknown=dict(replayer.unknown),
-        hooks=dict(sorted(replayer.hooks.items(), key=lambda item: -item[1].blocked - item[1].held)),
-        runs=runs,
-        unreadable=unreadable,
-    )
+    return total
+
+
+def _add(total: Replay, part: Replay) -> None:
+    total.runs += part.runs
+    total.unreadable |= part.unreadable
+    for cause, count in part.unknown.items():
+        total.unknown[cause] = total.unknown.get(cause, 0) + count
+    for hook_id, more in part.hooks.items():
+        effect = total.hooks.setdefault(hook_id, HookEffect())
+        effect.observes |= more.observes
+        for name in ("blocked", "held", "warned", "no_longer", "unknown", "runs"):
+            setattr(effect, name, getattr(effect, name) + getattr(more, name))
+        for example in more.examples:
+            _add_example(effect, example)
 
 
 def subject_of(event: Event) -> str:
@@ -117,11 +133,12 @@ class _Replayer:
         raise_on_errors(self._engine.problems)
         self._environ = dict(environ)
         self._reads_arguments = any(when.arguments for hook in policy.hooks if hook.when for when in hook.when.walk())
-        self.hooks: dict[str, HookEffect] = {}
-        self.unknown: Counter[str] = Counter()
+        self._hooks: dict[str, HookEffect] = {}
+        self._unknown: Counter[str] = Counter()
 
-    def replay(self, run_id: str, records: Iterable[Record]) -> ReplayedRun:
-        run = ReplayedRun(run_id=run_id, decisions=dict.fromkeys(get_args(DecisionName), 0))
+    def replay(self, run_id: str, records: Iterable[Record]) -> Replay:
+        run = ReplayedRun(run_id=run_id, decisions=dict.fromkeys(_DECISIONS, 0))
+        self._hooks, self._unknown = {}, Counter()
         self._engine.start_run()
         declared: dict[str, ToolSpec] = {}
         caller = None
@@ -143,7 +160,7 @@ class _Replayer:
                 is_refused = answer[0].decision in REFUSING and record.event in ACTIONS
                 (refused.add if is_refused else refused.discard)(call)
                 self._count(run, record, *answer)
-        return run
+        return Replay(runs=[run], hooks=self._hooks, unknown=dict(self._unknown))
 
     def _is_only_spending(self, record: Record) -> bool:
         """A third of a trace is model calls, and where no hook listens to them they need only be added up."""
@@ -184,7 +201,7 @@ class _Replayer:
         doubts += self._doubts(then)
         if doubts and now.proceeds:
             run.unknown += 1
-            self.unknown.update(doubts)
+            self._unknown.update(doubts)
             return
         if then.event in ("pre_tool_use", "pre_file_write") or now.decision != "allow":
             run.decisions[now.decision] += 1
@@ -193,7 +210,7 @@ class _Replayer:
         run.stricter += STRICTNESS[now.decision] > STRICTNESS[was]
         run.looser += STRICTNESS[now.decision] < STRICTNESS[was]
         if then.hook_id and then.decision not in PROCEEDING and now.proceeds:
-            effect = self.hooks.setdefault(then.hook_id, HookEffect())
+            effect = self._hooks.setdefault(then.hook_id, HookEffect())
             effect.no_longer += 1
             _add_example(effect, Example(run.run_id, now.decision, then.decision, subject_of(then), then.reason or ""))
 
@@ -209,7 +226,7 @@ class _Replayer:
         for vote in votes:
             if vote.hook_id == trials.HOOK_ID or (vote.decision == "allow" and vote.code != "unknown"):
                 continue
-            effect = self.hooks.setdefault(vote.hook_id, HookEffect())
+            effect = self._hooks.setdefault(vote.hook_id, HookEffect())
             effect.observes = vote.observed
             if vote.decision == "allow":
                 effect.unknown += 1
