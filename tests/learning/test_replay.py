@@ -117,3 +117,12 @@ def test_bad_input(project, record):
         trace.write("garbage\n")
     result = json.loads(project.goppi("replay", "--json", exit_code=3).stdout)
     assert ([run["run_id"] for run in result["runs"]], list(result["unreadable"])) == (["r"], ["broken"])
+
+
+def test_a_run_that_breaks_off_adds_to_no_count(project, record):
+    for run_id in ("whole", "broken"):
+        record.call("send_email", run_id, to="a")
+    with (project.workspace / "runs/broken/trace.jsonl").open("a") as trace:
+        trace.write("not a record\n")
+    result = project.json("replay", exit_code=3)
+    assert (result["hooks"]["tiers"]["held"], list(result["unreadable"])) == (1, ["broken"])
