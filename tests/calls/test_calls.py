@@ -46,6 +46,21 @@ def test_an_irreversible_tool_is_pending_and_then_runs_once_with_the_edit(projec
     assert project.trace()[-1]["status"] == "pending"
 
 
+def test_an_edit_that_drops_a_required_argument_does_not_spend_the_approval(project):
+    @goppi.tool(tier="irreversible")
+    def send_mail(to: str, body: str, copy: str = "") -> str:
+        return f"{to} {body} {copy}"
+
+    with project.load().start_run("r") as run:
+        ticket = run.call(send_mail, to="a", body="안녕", copy="c").ticket
+        refused = project.goppi("approvals", "edit", ticket, "--arguments", '{"to": "b"}', exit_code=2)
+        assert "needs body too" in refused.stderr
+        assert "Tell them" not in project.goppi("handoff", "r").stdout + project.goppi("report", "r").stdout
+        project.goppi("approvals", "edit", ticket, "--arguments", '{"to": "b", "body": "안녕"}')
+        assert run.call(send_mail, to="a", body="안녕", copy="c").value == "b 안녕 "
+    assert "edited to: a -> b, copy: c -> (none)" in project.goppi("approvals", "log").stdout
+
+
 def test_tools_yaml_can_forbid_a_declared_tool(project, invoke):
     project.write("tools.yaml", "tools: {fetch: forbidden}")
     fetch, attempts = failing("read")

@@ -46,7 +46,10 @@ class Call:
         """Exceptions in `passes` are a framework's control flow: they are raised on, and no result is reported."""
         self._run, self._tool, self._votes = run, tool, votes
         self._retries, self._passes = retries, passes
-        self._caller = structs.replace(run.caller, tools={**run.caller.tools, tool.name: tool.spec}, applies_stubs=True)
+        tools = {**run.caller.tools, tool.name: tool.spec}
+        self._caller = structs.replace(
+            run.caller, tools=tools, required_arguments=tool.required_names, applies_stubs=True
+        )
         self._fields: dict[str, Any] = {
             "tool_name": tool.name,
             "call_id": call_id or os.urandom(8).hex(),

@@ -124,6 +124,14 @@ class Tool:
         return [each.name for each in self._parameters if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)]
 
     @functools.cached_property
+    def required_names(self) -> list[str]:
+        if self._schema is not None:
+            listed = self._schema.get("required")
+            return [str(name) for name in listed] if isinstance(listed, list) else []
+        optional = {each.name for each in self._parameters if each.default is not each.empty}
+        return [name for name in self.parameter_names if name not in optional]
+
+    @functools.cached_property
     def _model(self) -> Any:
         from pydantic import ConfigDict, Field, create_model
 

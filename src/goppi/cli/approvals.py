@@ -7,6 +7,7 @@ from goppi.cli.common import json_option, one_line, open_harness, print_json, pr
 from goppi.cli.values import json_object
 from goppi.core.masking import shorten
 from goppi.core.matching import as_text
+from goppi.core.records import Record
 from goppi.core.tickets import Ticket
 from goppi.engine.approvals import Approvals
 
@@ -131,11 +132,22 @@ def log(as_json: bool) -> None:
             each.answer or "lift",
             each.ticket,
             each.tool_name,
+            _arguments_answered(each),
             each.reason,
         ]
         for each in records
     ]
-    print_table(["time (UTC)", "by", "answer", "ticket", "tool", "reason"], rows)
+    print_table(["time (UTC)", "by", "answer", "ticket", "tool", "arguments", "reason"], rows)
+
+
+def _arguments_answered(record: Record) -> str:
+    """For an edit, only what it changed."""
+    before, after = record.arguments or {}, record.edited_arguments
+    if after is None:
+        return one_line(", ".join(f"{name}={as_text(value)}" for name, value in before.items()), 70)
+    changed = [name for name in before | after if name not in before.keys() & after or before[name] != after[name]]
+    shown = [[one_line(as_text(side.get(name, "(none)")), 40) for side in (before, after)] for name in changed]
+    return "edited " + ", ".join(f"{name}: {old} -> {new}" for name, (old, new) in zip(changed, shown, strict=True))
 
 
 def _standing(ticket: Ticket) -> str:

@@ -29,7 +29,8 @@ def command(
     if bool(words) == bool(tool):
         raise click.UsageError('Give a command, as in goppi explain "git push --force", or else --tool NAME.')
     given = json_object(arguments or "{}") if tool else {"command": words[0] if len(words) == 1 else shlex.join(words)}
-    found = explain(open_harness().policy, tool or "shell", given, os.getcwd(), agent_type, skill)
+    policy = open_harness().policy
+    found = explain(policy, tool or "shell", given, os.getcwd(), agent_type, skill)
     if as_json:
         print_json(found)
         return
@@ -48,7 +49,9 @@ def command(
         say("\nHooks", bold=True)
     for vote in found.votes:
         decision = f"{vote.decision} (only observes)" if vote.observed else vote.decision
-        say(f"  {vote.hook_id}: {decision}  {short_path(vote.file)}:{vote.line}")
+        file = f"built-in {os.path.basename(vote.file)}" if policy.scope_of(vote.file) == "default" else vote.file
+        where = f"{short_path(file)}:{vote.line}"
+        say(f"  {vote.hook_id}: {decision}  ({where})")
     if found.preapproved:
         say("\ntools.yaml preapproves this call. It stays irreversible and audited.")
     elif found.preapprove:

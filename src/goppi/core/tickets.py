@@ -75,3 +75,4 @@ class StoredTicket(Struct, omit_defaults=True):
     """Not masked, and erased once the call can no longer run."""
     edit: dict[str, Any] | None = None
     """Likewise."""
+    required_arguments: list[str] = []

@@ -71,6 +71,13 @@ class Approvals:
         if stored.ticket.kind == "override":
             return self._answer(stored, "approve", by, reason, granted=_amounts(arguments))
         assert stored.event
+        # One that the agent did not give either, such as an injected one, is not the approver's to give.
+        dropped = (stored.event.arguments or {}).keys() - arguments.keys()
+        if missing := [name for name in stored.required_arguments if name in dropped]:
+            raise UsageError(
+                f"An edit replaces all the arguments, and {stored.ticket.tool_name} needs {', '.join(missing)} too. "
+                "The ticket still waits."
+            )
         stored.edit = _unmasked(dict(arguments), stored.ticket.arguments, stored.event.arguments)
         edited = self._engine.preview(structs.replace(stored.event, arguments=stored.edit, writes=None, call_id=None))
         if edited.decision in REFUSING:

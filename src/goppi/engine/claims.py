@@ -13,6 +13,8 @@ from goppi.core.records import Facts
 from goppi.core.state import RunState, TicketState, delivery_key
 from goppi.engine.tally import HOLDABLE, winner
 
+_WAITS = "\nIt waits for a person as ticket"
+
 
 class Ruling(Struct):
     vote: Vote
@@ -43,6 +45,11 @@ def rule(votes: Sequence[Vote], event: Event, facts: Facts, state: RunState, cal
         return Ruling(vote)
     ticket_id = new_ticket_id()
     return Ruling(_waiting(_asked_again(vote, ticket, now), ticket_id, event), ticket_id, opens=True)
+
+
+def cause_of(reason: str | None) -> str:
+    """A reason without what it tells the agent of that run to do about its ticket."""
+    return (reason or "").rsplit(_WAITS, 1)[0]
 
 
 def new_ticket_id() -> str:
@@ -90,7 +97,7 @@ def _waiting(vote: Vote, ticket_id: str, event: Event) -> Vote:
     verb = "answer" if event.tool_name == "ask_person" else "approve"
     then = "give the same answer again" if event.event == "pre_response" else "repeat exactly this call"
     reason = (
-        f"{vote.reason}\nIt waits for a person as ticket {ticket_id}; this is not an error. "
+        f"{vote.reason}{_WAITS} {ticket_id}; this is not an error. "
         f"Tell them to run `goppi approvals {verb} {ticket_id}`, and after that {then}."
     )
     return structs.replace(vote, reason=reason)

@@ -144,7 +144,8 @@ class Committer:
         if record.code == "outcome_unknown":
             packet.reason = f"An earlier approval of this call was used, and its outcome is unknown. {packet.reason}"
         event = question.found.event if packet.kind == "approval" else None
-        self._tickets.put(StoredTicket(TICKET_VERSION, packet, event))
+        required = list(question.caller.required_arguments)
+        self._tickets.put(StoredTicket(TICKET_VERSION, packet, event, required_arguments=required))
         return packet
 
 

@@ -10,6 +10,7 @@ from goppi.core.patterns import relative_to
 from goppi.core.records import Record
 from goppi.core.state import RunState
 from goppi.core.verdicts import Verdict
+from goppi.engine.claims import cause_of
 
 ASK_TOOL = "ask_person"
 
@@ -81,7 +82,9 @@ class History:
 
     def waiting(self) -> list[str]:
         tickets = [self.asked[ticket.id] for ticket in self._state.open_tickets() if ticket.id in self.asked]
-        return [f"{each.ticket}: {describe(each, self._state.root)}. {one_line(each.reason or '')}" for each in tickets]
+        return [
+            f"{each.ticket}: {describe(each, self._state.root)}. {one_line(cause_of(each.reason))}" for each in tickets
+        ]
 
     def remaining(self) -> list[str]:
         lines = [text for text, is_done in self._plan.values() if not is_done]

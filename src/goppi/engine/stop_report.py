@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from goppi.core.records import Record
 from goppi.core.state import RunState
+from goppi.engine.claims import cause_of
 from goppi.engine.history import ASK_TOOL, History, describe, one_line
 
 StopCondition = Literal[
@@ -79,7 +80,7 @@ def stop_report(records: Iterable[Record], state: RunState) -> StopReport | None
         code=cause.code,
         hook_id=cause.hook_id,
         done=_latest(history.done()),
-        blocked=f"{action}: {one_line(cause.reason or cause.decision, 1000)}",
+        blocked=f"{action}: {one_line(cause_of(cause.reason) or cause.decision, 1000)}",
         failures=_latest([line for line in history.failed() if one_line(cause.reason or "", 240)[:60] not in line]),
         needed=f"{_NEEDED[condition]} {_how_to_go_on(cause, ticket, state)}".strip(),
         remaining=history.remaining()[:_MOST_LINES],

@@ -41,6 +41,7 @@ class GraphTool(Tool):
         self.original = tool
         self._arguments: type[BaseModel] | None = None
         if isinstance(schema, type) and issubclass(schema, BaseModel):
+            self.required_names = [name for name, field in schema.model_fields.items() if field.is_required()]
             # Only the tool's own schema has its validators, but it may also ask for what LangGraph injects.
             own: Any = tool.args_schema
             self._arguments = own if getattr(own, "model_fields", {}).keys() == schema.model_fields.keys() else schema
