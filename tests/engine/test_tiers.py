@@ -55,6 +55,11 @@ def test_the_waiver_shown_to_the_approver_works(project, event):
     assert project.load().decide(event | {"run_id": "next"}).decision == "allow"
 
 
+@pytest.mark.parametrize(("path", "tier"), [("old.py", "reversible"), ("/srv/photos/a.jpg", "irreversible")])
+def test_a_patch_that_deletes_outside_the_project_is_irreversible(project, path, tier):
+    assert project.load().decide(call("edit_file") | {"writes": [{"path": path, "deletes": True}]}).tier == tier
+
+
 def test_a_file_that_the_run_created_may_be_deleted(project):
     project.write("../theirs.txt", "x")
     harness = project.load()

@@ -11,6 +11,7 @@ from goppi.core.callers import Caller
 from goppi.core.events import TOOL_EVENTS, Event
 from goppi.core.masking import MAX_TEXT_CHARACTERS, encode
 from goppi.core.matching import is_shell, tool_names
+from goppi.core.patterns import is_within
 from goppi.core.policy import Policy
 from goppi.core.records import Facts
 from goppi.core.spec import fingerprint
@@ -78,7 +79,7 @@ class FactFinder:
             # The call has changed the files by now, so only the earlier look at them says what it did.
             if earlier := state.open_calls.get(event.call_id or "") or state.open_calls.get(facts.call_key or ""):
                 found.facts = structs.replace(earlier, changed=[], verdicts={}, answers={}, notes={}, repeat=False)
-            found.facts.result_hash = fingerprint([event.result, event.status])
+            found.facts.result_hash = (known and known.result_hash) or fingerprint([event.result, event.status])
             found.facts.addresses = known.addresses if known else _addresses_in_long(event.result)
             if earlier:
                 return found
@@ -93,6 +94,8 @@ class FactFinder:
             self._analyze(found, command, cwd, caller, state)
         else:
             facts.effects = list(file_effects(event, names[-1], standing.tier, cwd, caller.environ))
+            if event.writes:
+                facts.effects = [self._judged(effect, facts, cwd, caller, state) for effect in facts.effects]
         _classify(facts, standing)
         for path in {effect.path for effect in facts.effects if effect.path}:
             if (real := real_path(path, state.root)) != path:
@@ -100,6 +103,15 @@ class FactFinder:
         if event.event == "pre_tool_use" and event.cost is None and standing.cost is not None:
             found.event = structs.replace(event, cost=standing.cost)
         return found
+
+    def _judged(self, effect: Effect, facts: Facts, cwd: str, caller: Caller, state: RunState) -> Effect:
+        """A patch edits the project, its deletions included. Outside it, a deletion weighs what `rm` would."""
+        if effect.kind != "delete" or not effect.path or is_within(effect.path, facts.worktree or state.root):
+            return effect
+        from goppi.shell.analysis import Surroundings
+
+        around = Surroundings(cwd, state.root, state.created, caller.environ)
+        return structs.replace(effect, tier=self.shell.analyze(shlex.join(["rm", effect.path]), around).tier)
 
     def _analyze(self, found: Finding, command: str | None, cwd: str, caller: Caller, state: RunState) -> None:
         from goppi.shell.analysis import Surroundings

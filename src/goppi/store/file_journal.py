@@ -8,6 +8,8 @@ from goppi.core.storage import JournalReplaced
 from goppi.system.files import write_all
 
 _TAIL_BYTES = 128
+_READ_BYTES = 65_536
+_NEWLINE = ord("\n")
 
 
 class FileJournal:
@@ -29,8 +31,10 @@ class FileJournal:
 
     def lines(self) -> Iterator[bytes]:
         try:
-            with open(self._path, "rb") as file:
-                yield from (line[:-1] for line in file if line.endswith(b"\n") and line.strip())
+            with open(self._path, "rb", _READ_BYTES) as file:
+                for line in file:
+                    if line[-1] == _NEWLINE and not line.isspace():
+                        yield line[:-1]
         except (FileNotFoundError, NotADirectoryError):
             return
 
