@@ -24,6 +24,8 @@ from support.chat_models import ScriptedChat, asks
 
 import goppi
 from goppi.langgraph import HarnessMiddleware, guarded_tool_node
+from goppi.suites.plan import SuiteOptions
+from goppi.suites.running import Suite
 
 THREAD = {"configurable": {"thread_id": "r"}}
 HELLO = {"messages": [("user", "환불해 주세요")]}
@@ -442,3 +444,47 @@ def test_cached_tokens_are_priced_as_such(project):
     shop = Shop(project).build(AIMessage("done", usage_metadata=usage))
     shop.invoke()
     assert shop.events("on_cost_update")[0]["cost"] == pytest.approx(0.01)
+
+
+THREADED_AGENT = """
+    from concurrent.futures import ThreadPoolExecutor
+    from contextlib import nullcontext
+    from pathlib import Path
+
+    import goppi
+    from goppi.langgraph import HarnessMiddleware
+    from langchain.agents import create_agent
+    from support.chat_models import ScriptedChat, asks
+
+    def pay() -> str:
+        "Pays."
+        Path(__file__).with_name("paid").touch()
+
+    def answer(task):
+        guard = HarnessMiddleware(goppi.Harness.load(Path(__file__).parent))
+        agent = create_agent(ScriptedChat(steps=[asks(("c", "pay", {})), "done"]), [pay], middleware=[guard])
+
+        def work():
+            with task.run.active() if task.case_id == "carried" else nullcontext():
+                return agent.invoke({"messages": ["Pay."]})["messages"][2].text
+
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(work).result()
+"""
+
+
+def test_in_a_suite_an_agent_on_its_own_thread_makes_no_real_change(project):
+    project.write("../threaded.py", THREADED_AGENT)
+    project.write("tools.yaml", "tools: {pay: {tier: irreversible, preapproved: {tool_name: pay}}}")
+    project.write(
+        "fixtures/cases.yaml",
+        """
+        tools: {pay: {returns: pretend}}
+        cases:
+          - {id: carried, input: x, expected: {contains: pretend}}
+          - {id: dropped, input: x, expected: {contains: none of its trials}}
+        """,
+    )
+    options = SuiteOptions(repeat=1, runtime="python:threaded.py:answer", cwd=str(project.root))
+    assert Suite(project.load().engine, options).run().counts["passed"] == 2
+    assert not (project.root / "paid").exists()

@@ -1,4 +1,7 @@
-"""Lets `goppi mcp` find the trial that started it, though MCP clients drop `GOPPI_RUN_ID` from its environment."""
+"""Keeps what a trial's agent starts inside that trial, where stubs apply.
+
+MCP clients drop `GOPPI_RUN_ID` from a gateway's environment, and a plain thread drops the current run.
+"""
 
 import contextlib
 import fcntl
@@ -11,7 +14,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from goppi.calls.run import current_run
+from goppi.calls.run import Run, current_run
+from goppi.core.decisions import Vote
 
 _GATEWAY = re.compile(r"\bgoppi\b.*\bmcp\b", re.S)
 
@@ -21,6 +25,10 @@ class _Hosting:
 
     def __init__(self) -> None:
         self._count, self._counting, self._undo = 0, threading.Lock(), contextlib.ExitStack()
+
+    @property
+    def is_active(self) -> bool:
+        return self._count > 0
 
     @contextlib.contextmanager
     def __call__(self) -> Iterator[None]:
@@ -40,6 +48,17 @@ class _Hosting:
 
 hosting_trials = _Hosting()
 """A context manager for as long as this process runs trials."""
+
+
+def stray_votes(run: Run) -> list[Vote]:
+    """Refuses a call that an agent makes in a suite's process but outside its trial."""
+    if not hosting_trials.is_active or run.state.trial:
+        return []
+    reason = (
+        "This call is made under a suite but in none of its trials, so no stub would apply. On another thread, "
+        "run the agent inside `with task.run.active():`. Start a Temporal workflow with `id=task.run.id`."
+    )
+    return [Vote("block", reason, "outside_trial", "trials")]
 
 
 class Ancestors:
