@@ -4,6 +4,7 @@ import gc
 import importlib
 import io
 import sys
+import warnings
 
 import click
 
@@ -123,4 +124,6 @@ def main() -> None:
             stream.reconfigure(encoding="utf-8", errors="replace")
     # goppi makes many small objects and few cycles, so the default of a collection every 700 only costs time.
     gc.set_threshold(50_000)
+    # A library's warning, such as that a model is retired, is of use to the user; its source line is not.
+    warnings.formatwarning = lambda message, *_, **__: f"goppi: warning: {message}\n"
     goppi(prog_name="goppi")
