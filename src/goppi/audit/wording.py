@@ -1,5 +1,6 @@
 """What can be told from the words of a name, a description or a rule, in English and Korean."""
 
+import functools
 import re
 import unicodedata
 from collections.abc import Collection
@@ -88,6 +89,7 @@ def words(text: str) -> list[str]:
     return [word.lower() for word in _WORD.findall(unicodedata.normalize("NFC", text))]
 
 
+@functools.lru_cache(maxsize=8192)
 def _stem(word: str) -> str:
     if _HANGUL.match(word):
         return word[:2]  # Most Korean nouns and verb roots have two syllables; particles and endings follow.
