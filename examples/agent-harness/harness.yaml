@@ -1,4 +1,4 @@
-# For a real model, change this one line, for example to `model: anthropic:claude-sonnet-4-5`.
+# For a real model, change this one line, for example to `model: anthropic:claude-sonnet-5-5`.
 model: simulated:simulated_model.py:reply
 
 prices:

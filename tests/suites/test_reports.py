@@ -94,6 +94,18 @@ def test_a_fixture_saved_on_windows_in_korean_just_works(project):
     assert b"\\u" not in project.stored_bytes()
 
 
+def test_runs_can_be_found_by_their_korean_case_and_prompt(project):
+    agent(project, "return 'ok'")
+    cases(project, ["주문_조회_1"])
+    project.goppi(*RUN, "--repeat", 1, exit_code=None)
+    row = project.goppi("report", "latest", "--trials").stdout.splitlines()[1]
+    assert (row.split()[0], "-case1." in row) == ("주문_조회_1", True)
+    project.decide({"event": "on_user_prompt", "run_id": "r", "prompt": "폴더를 정리해줘"})
+    project.decide({"event": "pre_tool_use", "run_id": "r", "tool_name": "shell", "arguments": {"command": "ls"}})
+    assert "폴더를 정리해줘" in project.goppi("report").stdout
+    assert "폴더를 정리해줘" in project.goppi("trace", "latest").stdout
+
+
 def test_an_agents_text_stays_text_in_every_report(project):
     agent(project, f"if task.trial: raise ValueError({HOSTILE!r})\nreturn {HOSTILE!r}")
     cases(project, ["<b>|x"])

@@ -1,16 +1,17 @@
 import heapq
+from datetime import UTC, datetime
 from pathlib import Path
 
 import click
 
-from goppi.cli.common import json_option, open_harness, print_json, print_table, say
+from goppi.cli.common import json_option, one_line, open_harness, print_json, print_table, say
 from goppi.cli.run_view import show_run
 from goppi.cli.suite_options import junit_option
 from goppi.cli.suite_view import show_suite, write_junit
 from goppi.engine.engine import Engine
 from goppi.reports.markdown import suite_markdown
 from goppi.reports.result_file import result_markdown
-from goppi.reports.run_report import records_of, run_report
+from goppi.reports.run_report import first_prompt, records_of, run_report
 from goppi.reports.sentences import VERDICTS
 from goppi.reports.wording import dollars, percent
 from goppi.suites.journal import suite_ids
@@ -80,9 +81,9 @@ def _report_suite(report: SuiteReport, trials: bool, markdown: str | None, junit
         print_json(report)
     elif trials:
         rows = [
-            (each.run_id or case.case_id, each.status, each.reason) for case in report.cases for each in case.trials
+            (case.case_id, each.run_id or "", each.status, each.reason) for case in report.cases for each in case.trials
         ]
-        print_table(("Run", "Status", "Reason"), rows)
+        print_table(("Case", "Run", "Status", "Reason"), rows)
     elif markdown != "-":
         show_suite(report, every_case=True)
 
@@ -104,9 +105,9 @@ def _list_latest(engine: Engine, as_json: bool) -> None:
     suites = list_suites(engine, _LISTED)
     in_suites = tuple(suite_ids(engine.store))
     others = (run for run in engine.store.runs() if not run.run_id.startswith(in_suites))
-    runs = [run.run_id for run in heapq.nlargest(_LISTED, others, key=lambda run: run.modified)]
+    runs = heapq.nlargest(_LISTED, others, key=lambda run: run.modified)
     if as_json:
-        print_json({"suites": suites, "runs": runs})
+        print_json({"suites": suites, "runs": [run.run_id for run in runs]})
         return
     if suites:
         rows = [
@@ -122,7 +123,16 @@ def _list_latest(engine: Engine, as_json: bool) -> None:
         ]
         print_table(("Suite", "Skills", "Trials", "Rate", "Cost", "Gate"), rows)
     if runs:
-        say()
-        print_table(("Other runs",), [(run_id,) for run_id in runs])
+        if suites:
+            say()
+        listed = [
+            (
+                run.run_id,
+                f"{datetime.fromtimestamp(run.modified, UTC):%Y-%m-%d %H:%M}",
+                first_prompt(engine, run.run_id),
+            )
+            for run in runs
+        ]
+        print_table(("Run", "Last active (UTC)", "Prompt"), [(*row[:2], one_line(row[2], 60)) for row in listed])
     if not suites and not runs:
         say("Nothing has run in this workspace yet. Start with `goppi run`.")

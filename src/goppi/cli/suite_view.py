@@ -122,7 +122,7 @@ def _show_problems(report: SuiteReport) -> None:
     if problems:
         say("\nWhy trials did not pass", bold=True)
     for count, trial in problems[:6]:
-        say(f"{count:>4} {trial.status.replace('_', ' ')}, such as {one_line(trial.reason, 200)}")
+        say(f"{count:>4} {trial.status.replace('_', ' ')}. The first: {one_line(trial.reason, 200)}")
         say(f"     goppi trace {trial.run_id}", dim=True)
 
 

@@ -3,10 +3,11 @@ import click
 from goppi.cli.common import json_option, one_line, open_harness, print_json, say
 from goppi.core.decisions import PROCEEDING, REFUSING
 from goppi.core.errors import UsageError
+from goppi.engine.handoff import latest_run
 from goppi.reports.result_file import spending_line
 from goppi.reports.run_report import records_of, run_report
 from goppi.reports.trace_view import timeline
-from goppi.suites.reading import resolve_suite
+from goppi.suites.reading import LATEST, resolve_suite
 
 _INDENT = " " * 22
 
@@ -16,8 +17,13 @@ _INDENT = " " * 22
 @click.option("--full", is_flag=True, help="Show every record, with its whole text.")
 @json_option
 def command(run_id: str, full: bool, as_json: bool) -> None:
-    """Show one run step by step, with each decision and the hook behind it."""
+    """Show one run step by step, with each decision and the hook behind it.
+
+    ID may be `latest`, the last run outside a suite.
+    """
     engine = open_harness(strict=False).engine
+    if run_id == LATEST:
+        run_id = latest_run(engine.policy, engine.store) or LATEST
     if suite_id := resolve_suite(engine, run_id):
         raise UsageError(f"{suite_id} is a suite. `goppi report {suite_id} --trials` lists its runs.")
     records = records_of(engine, run_id)

@@ -1,13 +1,15 @@
 """Any run's report, whoever ran it: its outcome, its checks, and what each control did."""
 
+import contextlib
+import itertools
 from collections import Counter
 from collections.abc import Sequence
 
 import msgspec
 from msgspec import Struct, structs
 
-from goppi.core.errors import UsageError, nearest
-from goppi.core.records import Record
+from goppi.core.errors import GoppiError, UsageError, nearest
+from goppi.core.records import Record, decode_record
 from goppi.core.state import RunState
 from goppi.engine.engine import Engine
 from goppi.engine.stop_report import StopReport
@@ -49,6 +51,15 @@ def records_of(engine: Engine, run_id: str) -> list[Record]:
         hint = f"Did you mean '{match}'?" if match else "`goppi report` lists the latest."
         raise UsageError(f"There is no suite or run '{run_id}'. {hint}")
     return records
+
+
+def first_prompt(engine: Engine, run_id: str) -> str:
+    """For a list of runs, so only the trace's start is read, and a damaged one is just left blank."""
+    with contextlib.suppress(GoppiError):
+        for line in itertools.islice(engine.store.trace(run_id).lines(), 20):
+            if prompt := decode_record(line).prompt:
+                return prompt
+    return ""
 
 
 def run_report(engine: Engine, run_id: str) -> RunReport:

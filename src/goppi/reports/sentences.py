@@ -41,9 +41,9 @@ def tally(figures: Figures) -> str:
 
 def cost(report: SuiteReport) -> str:
     at_least = f" (at least {dollars(report.known_cost)})" if report.total_cost is None and report.known_cost else ""
-    limit = f" of at most {dollars(report.max_cost)}" if report.max_cost is not None else ""
+    limit = f"; the cap is {dollars(report.max_cost)}" if report.max_cost is not None else ""
     tokens = f", {counted(report.tokens, 'token')}" if report.tokens else ""
-    return f"{dollars(report.total_cost)}{at_least}{limit}{tokens}"
+    return f"{dollars(report.total_cost)}{at_least}{tokens}{limit}"
 
 
 def notices(report: SuiteReport) -> list[str]:
@@ -69,7 +69,7 @@ def notices(report: SuiteReport) -> list[str]:
     if report.simulated:
         said.append(
             "The model is simulated, so these figures describe no real model. For a real one, change `model:` in "
-            "harness.yaml, or add --model anthropic:claude-sonnet-4-5."
+            "harness.yaml, or add --model anthropic:claude-sonnet-5-5."
         )
     return said
 

@@ -114,6 +114,7 @@ def case_names(cases: list[tuple[str | None, str]]) -> list[str]:
     for skill_id, case_id in cases:
         name = re.sub(r"[^A-Za-z0-9_-]+", "", case_id)[:40]
         if name != case_id or name.lower() in names:  # Some file systems ignore case.
-            name = f"{name or 'case'}.{fingerprint([skill_id, case_id])[:8]}"
+            name = name if re.search("[A-Za-z]", name) else f"case{name.strip('_-')}"
+            name = f"{name}.{fingerprint([skill_id, case_id])[:8]}"
         names[name.lower()] = name
     return list(names.values())
