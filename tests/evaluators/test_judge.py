@@ -85,7 +85,7 @@ def test_anthropic_as_the_judge(tmp_path):
 def test_without_a_judge_nothing_passes_and_check_says_so(tmp_path):
     evaluators = evaluators_in(tmp_path, "id: quality\ntype: rule\nrules: [{contains: a}, Is polite.]")
     assert evaluators.evaluate("quality", sample(tmp_path, "a")).verdict == "not_evaluated"
-    assert [problem.severity for problem in evaluators.problems()] == ["warning"]
+    assert [problem.severity for problem in evaluators.problems()] == ["warning", "note"]
     [note] = evaluators_in(tmp_path, QUALITY, "{model: gpt-5, judge: gpt-5}").problems()
     assert note.severity == "note" and "agent's own model" in note.message
 
@@ -241,3 +241,9 @@ def test_a_real_model_is_held_to_the_verdicts_format(tmp_path):
     scored = [verdict for verdict in verdicts if verdict.verdict != "not_evaluated"]
     assert scored
     assert all(set(each.evidence["criteria"]) == {"accuracy", "clarity"} for each in scored)
+
+
+def test_a_rule_in_prose_is_pointed_out_with_its_line(tmp_path):
+    evaluator = "id: q\ntype: hybrid\nrules:\n  - min_sources: 1\n  - Each claim has a source.\n  - Dates are given.\n"
+    [note] = evaluators_in(tmp_path, evaluator, "{judge: m}").problems()
+    assert (note.severity, note.line, "1 more are prose" in note.message) == ("note", 5, True)

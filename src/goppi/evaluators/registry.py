@@ -136,6 +136,10 @@ class Evaluators:
             from goppi.evaluators.judges import NO_JUDGE
 
             yield spec.at.problem(f"'{spec.id}' needs a judge, so what it checks is unverified. {NO_JUDGE}", "warning")
+        if prose := [rule for rule in spec.rules if rule.sentence and spec.type != "human"]:
+            said = "this rule is" if len(prose) == 1 else f"this rule and {len(prose) - 1} more are"
+            message = f"{said} prose, which only a judge can apply. A typed rule such as `min_sources: 1` runs as code."
+            yield prose[0].at.problem(message, "note")
         for trigger in spec.review_triggers:
             if trigger.llm_judge_score_below is not None and not self.asks_judge(spec.id):
                 message = f"'{spec.id}' asks no judge, so 'llm_judge_score_below' never holds. Add `llm_judge.rubric`."
