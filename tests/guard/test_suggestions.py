@@ -30,6 +30,14 @@ def test_a_suggested_command_is_allowed(project, hooks, event, form):
     assert {harness.decide(shell(form.format(command))).decision for command in suggested} == {"allow"}
 
 
+def test_a_waiver_is_suggested_only_where_it_would_let_the_call_run(project):
+    assert "preapproved" in project.json("explain", "git push --force")["preapprove"]
+    project.write("hooks/z.yaml", "{id: z, event: pre_tool_use, when: {command: git push}, decision: require_approval}")
+    assert project.json("explain", "git push --force")["preapprove"] is None
+    harness = project.load()
+    assert harness.approvals.get(harness.decide(shell("git push --force")).ticket).preapprove is None
+
+
 def test_a_suggested_path_is_allowed(project):
     project.write("../src/orders.py", "text")
     harness = project.load()

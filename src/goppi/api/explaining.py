@@ -9,7 +9,7 @@ from goppi.core.events import Event
 from goppi.core.policy import Policy
 from goppi.core.tiers import Effect, RiskLevel, Tier
 from goppi.engine.engine import Engine
-from goppi.engine.packets import waiver_for
+from goppi.engine.packets import is_held_by_tier_alone, waiver_for
 from goppi.store.memory import MemoryStore
 
 
@@ -86,5 +86,5 @@ def explain(
         commands=record.facts.commands,
         votes=votes,
         preapproved=record.facts.preapproved,
-        preapprove=waiver_for(record, record.facts) if record.code == "irreversible" else None,
+        preapprove=waiver_for(record, record.facts) if is_held_by_tier_alone(record) else None,
     )

@@ -130,10 +130,11 @@ def decode_record(line: bytes) -> Record:
 
 
 def _decode_minimal(line: bytes, cause: Exception) -> Record:
-    """A trace that another tool wrote may hold little more than `event`, and may call `tool_name` `tool`."""
+    """A trace that another tool wrote may hold little more than `event`, and say `tool` and `check`."""
     absent = {"v": TRACE_VERSION, "run_id": "", "timestamp": "1970-01-01T00:00:00Z", "decision": "allow"}
     try:
         fields = msgspec.json.decode(line, type=dict[str, Any])
-        return msgspec.convert({**absent, "tool_name": fields.get("tool"), **fields}, Record)
+        renamed = {"tool_name": fields.get("tool"), "hook_id": fields.get("check")}
+        return msgspec.convert(absent | renamed | fields, Record)
     except msgspec.DecodeError:
         raise GoppiError(f"A trace record cannot be read ({cause}). Remove that line or the run.") from None

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from goppi.core.decisions import Vote
+from goppi.core.decisions import PROCEEDING, Vote
 from goppi.core.errors import Problem, suggest
 from goppi.core.events import ACTIONS, Event
 from goppi.core.hooks import Hook, PacketTemplate, ResumeTemplate
@@ -100,7 +100,7 @@ def build_packet(record: Record, vote: Vote, hook: Hook | None, folders: Sequenc
         agent_type=record.agent_type,
         evidence=[_copy(as_text(_fill(name, values)), folders, masker) for name in template.evidence],
         options=[option for option in options if can_edit or option != "edit_and_resume"],
-        preapprove=masker.text(waiver_for(record, facts)) if vote.code == "irreversible" else None,
+        preapprove=masker.text(waiver_for(record, facts)) if is_held_by_tier_alone(record) else None,
         checkpoint=as_text(_fill(resume.checkpoint, values) or record.run_id),
         created_at=record.timestamp,
         expires_at=record.expires_at,
@@ -149,6 +149,12 @@ def _diff(record: Record, folders: Sequence[Path]) -> str:
         if old is not None and new is not None and len(old) + len(new) < 4 * MAX_ANSWER_CHARACTERS:
             lines += difflib.unified_diff(old.splitlines(), new.splitlines(), name, name, lineterm="")
     return "\n".join(lines)
+
+
+def is_held_by_tier_alone(record: Record) -> bool:
+    """Only then would `preapproved` let the call run."""
+    objections = [vote for vote in record.votes if vote.decision not in PROCEEDING and not vote.observed]
+    return bool(objections) and all(vote.code == "irreversible" for vote in objections)
 
 
 def waiver_for(event: Event, facts: Facts) -> str:
