@@ -13,7 +13,7 @@ from goppi.web.gatekeeper import MAX_BODY_BYTES
 Token = Literal["approver", "submit", "either"]
 
 _SCHEMES = {
-    "approver": "An approver's token reads everything and answers tickets, and cannot submit events.",
+    "approver": "An approver token reads everything and answers tickets, and cannot submit events.",
     "submit": "The submit token sends events and sees whether a ticket is answered, and nothing else.",
 }
 _ERRORS = (
