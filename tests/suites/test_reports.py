@@ -224,3 +224,12 @@ def test_the_demo_shows_flakiness_a_block_an_approval_and_an_unverified_answer()
     assert shown.returncode == 0, shown.stdout
     for words in ("(6 of 10)", "block by", "To billing@example.com", ": unverified", "schema_drift", "simulated"):
         assert words in shown.stdout
+
+
+def test_a_trace_that_another_tool_wrote_shows_its_check_and_total(project):
+    lines = (
+        '{"event":"pre_file_write","check":"links","decision":"rewrite"}\n{"event":"on_run_end","total_cost":0.42}\n'
+    )
+    project.write("runs/old/trace.jsonl", lines)
+    shown = project.goppi("trace", "old").stdout
+    assert ("rewrite by links\n" in shown, "Cost $0.42" in shown) == (True, True)

@@ -123,6 +123,8 @@ def _from_trace(run_id: str, records: Sequence[Record], state: RunState) -> Eval
         answers=[Answer(response=state.response.response or "")] if state.response else [],
     )
     add_figures(evaluation, records, state)
+    if evaluation.cost is None and not evaluation.unpriced and state.end and state.end.total_cost:
+        evaluation.cost = evaluation.known_cost = state.end.total_cost  # Another tool's trace may have only the total.
     return evaluation
 
 

@@ -95,7 +95,8 @@ def _text(record: Record, root: str, full: bool) -> str:
 def _remarks(record: Record) -> list[tuple[DecisionName, str]]:
     remarks: list[tuple[DecisionName, str]] = []
     if record.decision != "allow":
-        remarks = [(record.decision, f"{record.decision} by {record.hook_id or 'goppi'}: {record.reason}")]
+        why = f": {record.reason}" if record.reason else ""
+        remarks = [(record.decision, f"{record.decision} by {record.hook_id or 'goppi'}{why}")]
     elif record.ticket and record.event != "on_approval":
         remarks = [("allow", f"allow: ticket {record.ticket} was approved")]
     for vote in record.votes:
