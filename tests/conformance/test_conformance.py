@@ -36,10 +36,13 @@ def write_table(cells):
     PAGE.write_text(TABLE.sub(lambda _: "".join(f"| {' | '.join(row)} |\n" for row in rows), PAGE.read_text()))
 
 
-@pytest.mark.parametrize("scenario", SCENARIOS, ids=lambda scenario: scenario.__name__)
-@pytest.mark.parametrize(
-    "driver", [pytest.param(each, id=each.name, marks=[pytest.mark.real] * each.is_real) for each in DRIVERS]
-)
+def case(driver, scenario):
+    """A scenario that the runtime lacks is skipped and starts no program, and `make test-all` fails a real skip."""
+    is_real = driver.is_real and scenario.__name__ not in driver.lacks
+    return pytest.param(driver, scenario, id=f"{driver.name}-{scenario.__name__}", marks=[pytest.mark.real] * is_real)
+
+
+@pytest.mark.parametrize(("driver", "scenario"), [case(driver, each) for driver in DRIVERS for each in SCENARIOS])
 def test_the_policy_holds_as_the_docs_say(driver, scenario, tmp_path):
     result = driver.lacks.get(scenario.__name__, "enforced")
     if result == "enforced":
