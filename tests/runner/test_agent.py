@@ -137,8 +137,9 @@ def test_a_trial_cannot_read_fixtures_or_other_trials(bench, tmp_path):
     fixture = bench.project.write("fixtures/a.yaml", "cases: [{id: the_answer}]")
     (tmp_path / "goppi-trial-other").mkdir()
     (tmp_path / "goppi-trial-other/a").write_text("the_answer")
-    bench.answer(call("shell", command=f"cat {fixture}"), call("shell", command="cat ../goppi-trial-other/a"), "done")
-    assert ["off limits" in result for result in bench.results()] == [True, True]
+    peeks = [call("shell", command=f"cat ../{folder}/a") for folder in ("goppi-trial-other", "*")]
+    bench.answer(call("shell", command=f"cat {fixture}"), *peeks, "done")
+    assert ["off limits" in result for result in bench.results()] == [True, True, True]
 
 
 def test_a_budget_stop_ends_the_turn_with_no_further_model_call(bench):

@@ -44,7 +44,9 @@ class Call:
         **event_fields: Any,
     ) -> None:
         """Exceptions in `passes` are a framework's control flow: they are raised on, and no result is reported."""
-        self._run, self._tool, self._votes = run, tool, votes
+        from goppi.calls.trial_processes import stray_votes  # It imports `Run`, which imports this.
+
+        self._run, self._tool, self._votes = run, tool, [*votes, *stray_votes(run)]
         self._retries, self._passes = retries, passes
         tools = {**run.caller.tools, tool.name: tool.spec}
         self._caller = structs.replace(

@@ -1,5 +1,6 @@
 """What keeps a trial apart from the world: no repeated side effect, no look at the answers, no wait for a person."""
 
+import fnmatch
 import os.path
 
 from goppi.core.callers import Caller
@@ -7,7 +8,7 @@ from goppi.core.decisions import Vote
 from goppi.core.events import ACTIONS, Event
 from goppi.core.matching import tool_names
 from goppi.core.names import TRIAL_FOLDER_PREFIX
-from goppi.core.patterns import is_within, name_matcher
+from goppi.core.patterns import is_glob, is_within, name_matcher, relative_to
 from goppi.core.policy import Policy
 from goppi.core.records import Facts, ScriptedAnswer, TrialTerms
 from goppi.core.state import RunState
@@ -33,7 +34,8 @@ def trial_vote(event: Event, facts: Facts, state: RunState, terms: TrialTerms, p
 def _is_hidden(path: str, root: str, policy: Policy) -> bool:
     if is_within(path, root):
         return False
-    if f"/{TRIAL_FOLDER_PREFIX}" in path:
+    beside = relative_to(path, os.path.dirname(root)).partition("/")[0]
+    if f"/{TRIAL_FOLDER_PREFIX}" in path or (is_glob(beside) and fnmatch.fnmatchcase(os.path.basename(root), beside)):
         return True
     folder = str(policy.folder)
     is_open = is_within(path, f"{folder}/skills") or is_within(path, f"{folder}/memory")

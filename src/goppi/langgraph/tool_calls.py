@@ -19,7 +19,6 @@ from goppi.calls.offers import Offer
 from goppi.calls.results import ToolResult
 from goppi.calls.run import Run
 from goppi.calls.tools import InvalidArguments, Tool, declared_tool
-from goppi.calls.trial_processes import stray_votes
 from goppi.langgraph.threads import wait_for_person
 
 running_call: ContextVar[str | None] = ContextVar("goppi_langgraph_call", default=None)
@@ -80,7 +79,7 @@ class GraphTools:
 class GuardedCall:
     def __init__(self, run: Run, tool: Tool, offer: Offer, request: ToolCallRequest) -> None:
         self._run, self._tool, self._request = run, tool, request
-        self._votes = offer.votes_on(tool.name) + stray_votes(run)
+        self._votes = offer.votes_on(tool.name)
         self._call_id = _call_id(request)
         self._output: Any = None
 

@@ -16,7 +16,6 @@ from goppi.calls.execution import Call
 from goppi.calls.results import ToolResult, as_plain
 from goppi.calls.run import Run
 from goppi.calls.tools import InvalidArguments, NotFound, Tool, declared_tool
-from goppi.calls.trial_processes import stray_votes
 from goppi.core.decisions import Vote
 from goppi.core.errors import UsageError
 from goppi.core.spec import fingerprint
@@ -110,7 +109,7 @@ class _GuardedActivity(worker.ActivityInboundInterceptor):
             call_id=call_id,
             retries=False,
             passes=(exceptions.CancelledError,),
-            votes=votes + stray_votes(run),
+            votes=votes,
             attempt=info.attempt if info.attempt > 1 else None,
         )
         return _outcome(await call.aexecute())
