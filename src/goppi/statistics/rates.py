@@ -15,10 +15,6 @@ class Tally(NamedTuple):
     def rate(self) -> float:
         return self.passed / self.trials
 
-    @property
-    def is_flaky(self) -> bool:
-        return 0 < self.passed < self.trials
-
 
 def pass_hat_k(tallies: Sequence[Tally]) -> list[float]:
     """The chance that k trials of a case all pass, for k from 1 to the fewest trials that any case has.

@@ -1,6 +1,6 @@
 """Reads a workspace's fixtures. They are no part of the policy: a slip in one must not block an agent at work."""
 
-from goppi.core.errors import Problem, raise_on_errors, suggest
+from goppi.core.errors import Problem, suggest
 from goppi.core.fixtures import Case, Fixture
 from goppi.core.policy import Policy
 from goppi.workspace.scopes import Reading
@@ -22,12 +22,4 @@ def read_fixtures(policy: Policy, problems: list[Problem]) -> list[Fixture]:
             if (other := first.setdefault((fixture.skill_id, case.id), case)) is not case:
                 message = f"duplicate id '{case.id}', first at {other.at}. Rename one of them."
                 problems.append(case.at.of("id").problem(message))
-    return fixtures
-
-
-def load_fixtures(policy: Policy) -> list[Fixture]:
-    """Raises `ConfigError` with every error in them."""
-    problems: list[Problem] = []
-    fixtures = read_fixtures(policy, problems)
-    raise_on_errors(problems)
     return fixtures
