@@ -60,6 +60,13 @@ def test_a_patch_that_deletes_outside_the_project_is_irreversible(project, path,
     assert project.load().decide(call("edit_file") | {"writes": [{"path": path, "deletes": True}]}).tier == tier
 
 
+def test_the_waiver_for_a_command_after_cd_covers_no_other_folder(project):
+    harness = project.load()
+    project.write("tools.yaml", harness.approvals.get(harness.decide(shell("cd /srv/a && rm -rf .")).ticket).preapprove)
+    decisions = [project.load().decide(shell(f"cd /srv/{folder} && rm -rf .", "next")).decision for folder in "ab"]
+    assert decisions == ["allow", "require_approval"]
+
+
 def test_a_file_that_the_run_created_may_be_deleted(project):
     project.write("../theirs.txt", "x")
     harness = project.load()

@@ -164,7 +164,8 @@ def waiver_for(event: Event, facts: Facts) -> str:
 
         held = [each.command for each in facts.effects if each.tier == "irreversible" and each.command is not None]
         condition: object = {"command": list(dict.fromkeys(shlex.join(facts.commands[number]) for number in held))}
-        if not held:
+        # After a `cd`, the same words would cover other files than these.
+        if not held or any(words[0] in ("cd", "pushd") for words in facts.commands):
             condition = {"arguments": {"command": (event.arguments or {}).get("command")}}
     else:
         simple = {key: value for key, value in (event.arguments or {}).items() if len(as_text(value)) < 80}
