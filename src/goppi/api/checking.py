@@ -56,9 +56,7 @@ def check(place: Place, environ: Mapping[str, str] = os.environ) -> Checked:
     problems = sorted(dict.fromkeys(problems), key=lambda each: (_ORDER[each.severity], each.file, each.line))
     has_errors = any(problem.severity == "error" for problem in problems)
     examples = [(hook, example) for hook in policy.hooks for example in hook.examples]
-    runnable = (
-        [] if has_errors else [(hook, each) for hook, each in examples if trusted or not _runs_code(hook, policy)]
-    )
+    runnable = [] if has_errors else [(hook, each) for hook, each in examples if trusted or not _runs_code(hook)]
     failed = [problem for hook, example in runnable for problem in _try(hook, example, policy)]
     counts = {
         "skills": len(policy.skills),
@@ -70,7 +68,7 @@ def check(place: Place, environ: Mapping[str, str] = os.environ) -> Checked:
     return Checked(not has_errors and not failed, str(policy.folder), trusted, counts, problems, failed)
 
 
-def _runs_code(hook: Hook, policy: Policy) -> bool:
+def _runs_code(hook: Hook) -> bool:
     return hook.kind in ("custom", "oracle")
 
 
@@ -120,9 +118,10 @@ def _dangling(hook: Hook, engine: Engine) -> Iterator[Problem]:
         if name not in skills:
             message = f"there is no skill '{name}' here, so '{hook.id}' waits for a run that names it."
             yield hook.at.of("applies_to").problem(f"{message} {suggest(name, skills)}", "warning")
-    when = hook.when
-    for name in when.tool_name or () if when else ():
-        if when is None or is_glob(name) or name == "shell" or not engine.finder.tiers.entries([name]):
+    if (when := hook.when) is None:
+        return
+    for name in when.tool_name or ():
+        if is_glob(name) or name == "shell" or not engine.finder.tiers.entries([name]):
             continue
         standing = engine.finder.tiers.standing([name], {})
         if (when.tier and standing.tier not in when.tier) or (when.risk_level and standing.risk not in when.risk_level):

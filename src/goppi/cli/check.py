@@ -2,7 +2,7 @@ import click
 
 from goppi.api.checking import check
 from goppi.cli.common import BAD_USAGE, FAILED, json_option, named_workspace, print_json, print_problems, say
-from goppi.core.errors import UsageError
+from goppi.core.errors import NoWorkspace
 from goppi.workspace.places import locate
 
 
@@ -12,7 +12,7 @@ def command(as_json: bool) -> None:
     """Validate every file of the workspace, and run each hook's examples."""
     place = locate(named_workspace())
     if not place.is_project and not place.folder.is_dir():
-        raise UsageError("There is no agent-harness/ here or above. Run `goppi init`, or name one with -w DIR.")
+        raise NoWorkspace
     checked = check(place)
     errors = [problem for problem in checked.problems if problem.severity == "error"]
     print_problems(errors, err=True)

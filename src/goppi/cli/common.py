@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import click
 import msgspec
 
-from goppi.core.errors import ConfigError, GoppiError, Problem, ProviderError, Refused, UsageError
+from goppi.core.errors import ConfigError, GoppiError, NoWorkspace, Problem, ProviderError, Refused
 from goppi.reports.wording import printable as printable
 
 if TYPE_CHECKING:
@@ -34,7 +34,7 @@ def open_harness(*, trust: bool = True, strict: bool = True, needs_project: bool
 
     harness = Harness.load(named_workspace(), trust=trust, strict=strict)
     if needs_project and not harness.place.is_project:
-        raise UsageError("There is no agent-harness/ here or above. Run `goppi init`, or name one with -w DIR.")
+        raise NoWorkspace
     return harness
 
 

@@ -3,7 +3,7 @@ import os
 import click
 
 from goppi.cli.common import named_workspace, say, short_path
-from goppi.core.errors import UsageError
+from goppi.core.errors import NoWorkspace
 from goppi.workspace import places
 
 
@@ -16,6 +16,6 @@ def command(revoke: bool) -> None:
     """
     place = places.locate(named_workspace())
     if not place.is_project:
-        raise UsageError("There is no agent-harness/ here or above. Run `goppi init`, or name one with -w DIR.")
+        raise NoWorkspace
     (places.distrust if revoke else places.trust)(place, os.environ)
     say(f"{short_path(place.folder)} is {'no longer ' if revoke else ''}trusted.")

@@ -49,6 +49,11 @@ class UsageError(GoppiError):
     """The caller asked for something that cannot be done as asked."""
 
 
+class NoWorkspace(UsageError):
+    def __init__(self) -> None:
+        super().__init__("There is no agent-harness/ here or above. Run `goppi init`, or name one with -w DIR.")
+
+
 class ConfigError(UsageError):
     """Files do not load. Carries every error found, not only the first."""
 
