@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from support.projects import Project
 from support.real_systems import program
-from support.workers import wait_until
+from support.waiting import wait_until
 
 
 def example(name, tmp_path):

@@ -7,15 +7,13 @@ import json
 import os
 import subprocess
 import sys
-from pathlib import Path
 
-import psutil
 import pytest
 from mcp import Client, StdioServerParameters
 from support import mcp_servers
 from support.projects import GOPPI
 from support.real_systems import free_port, node_path, program
-from support.workers import wait_until
+from support.waiting import wait_for_end, wait_until
 
 SECRET = "ghp_" + "a1B2" * 9
 
@@ -262,14 +260,18 @@ def test_many_calls_in_flight_keep_their_order_and_each_gets_one_reply(project):
         assert [pipes.read()["result"]["content"][0]["text"] for _ in range(100)] == list(map(str, range(100)))
 
 
-def test_ending_the_gateway_ends_a_server_that_ignores_its_input(project):
+@pytest.mark.parametrize("closes_input", [False, True], ids=["as the server starts", "while it is being ended"])
+def test_ending_the_gateway_ends_a_server_that_ignores_its_input(project, closes_input):
     marker = project.root / "pid"
-    with piped(project, "/bin/sh", "-c", f"sleep 600 & echo $! > {marker}; wait") as pipes:
-        wait_until(lambda: marker.exists() and marker.read_text())
-        pipes.process.terminate()
-        pipes.process.wait(30)
-    pid = int(Path(marker).read_text())
-    wait_until(lambda: not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE)
+    waiting = "cat; " if closes_input else ""
+    server = f"sleep 600 & echo $! > {marker}; {waiting}kill $PPID; wait"
+    with piped(project, "/bin/sh", "-c", server) as pipes:
+        if closes_input:
+            wait_until(lambda: marker.exists() and marker.read_text())
+            pipes.process.stdin.close()
+        assert pipes.process.wait(30) == 0
+    wait_for_end(int(marker.read_text()))
+    assert project.trace()[-1]["event"] == "on_run_end"
 
 
 def test_an_unreachable_store_lets_no_call_through(project):

@@ -11,7 +11,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from support.projects import GOPPI, call
 from support.real_systems import free_port
-from support.workers import wait_until, worker
+from support.waiting import wait_until
+from support.workers import worker
 from temporalio.client import Client
 
 from goppi.suites.plan import SuiteOptions

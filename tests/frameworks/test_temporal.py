@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import pytest
 from support.real_systems import free_port, temporal_server
 from support.shop_workflows import Steps
-from support.workers import wait_until
+from support.waiting import wait_until
 from temporalio import activity
 from temporalio.client import Client, WorkflowFailureError
 from temporalio.worker import Replayer, Worker

@@ -2,12 +2,11 @@ import os
 import shutil
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 
-import psutil
 import pytest
 from support.projects import call, shell
+from support.waiting import wait_for_end
 
 DONE = {"event": "pre_response", "run_id": "r", "response": "Done."}
 PYTEST = f"{sys.executable} -m pytest -q -p no:cacheprovider tests"
@@ -214,9 +213,7 @@ def test_concurrent_requests_share_one_execution(project):
 def test_a_hanging_check_is_ended_with_its_children(project, own_group):
     define(project, f"run: {own_group}sleep 60 & echo $! > {project.root.parent}/pid; wait\ntimeout: 0.5")
     assert project.json("verify", "check", exit_code=3)["verdict"] == "not_evaluated"
-    time.sleep(0.1)
-    pid = int((project.root.parent / "pid").read_text())
-    assert not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    wait_for_end(int((project.root.parent / "pid").read_text()))
 
 
 def test_a_slow_check_needs_a_receipt_from_goppi_verify(project):

@@ -6,10 +6,10 @@ import sys
 import time
 from pathlib import Path
 
-import psutil
 import pytest
 from support.projects import shared
 from support.suites import RUN, agent, calls, cases, counts, run_suite, trials
+from support.waiting import wait_for_end
 
 
 def test_the_agent_is_called_once_for_every_trial_and_each_run_leaves_three_files(project):
@@ -136,8 +136,7 @@ def test_a_time_out_ends_a_command_with_its_children(project):
     cases(project, "a")
     command = f"command:sleep 600 & echo $! > {project.root}/pid; wait"
     assert trials(run_suite(project, runtime=command, repeat=1, timeout=0.5))[0]["code"] == "timeout"
-    pid = int((project.root / "pid").read_text())
-    assert not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    wait_for_end(int((project.root / "pid").read_text()))
 
 
 def test_an_outage_is_an_error_of_that_trial_alone_and_stays_in_the_denominator(project):

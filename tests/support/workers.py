@@ -4,17 +4,9 @@ import contextlib
 import os
 import shutil
 import subprocess
-import time
 
 from support.projects import GOPPI
-
-
-def wait_until(condition, seconds=60):
-    deadline = time.monotonic() + seconds
-    while not (found := condition()):
-        assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.02)
-    return found
+from support.waiting import wait_until
 
 
 @contextlib.contextmanager

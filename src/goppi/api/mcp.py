@@ -17,11 +17,13 @@ def serve(workspace: str | None, command: Sequence[str], run_id: str | None, ski
     """One session is one run. Raises `ProviderError` if the server is lost."""
     with protected_stdout() as replies:  # Whatever a custom hook prints must not reach the client.
         session = _Session(workspace, run_id, skill_id)
-        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))  # It is how many clients say goodbye.
+        gateway = Gateway(command, replies, session.current_run)
+        # Many clients say goodbye so. An exception from the handler could strike while the server starts or is ended.
+        signal.signal(signal.SIGTERM, lambda *_: gateway.dismiss())
         failure = None
         try:
             # Not `sys.stdin`, whose lock a thread that is still reading would hold while Python exits.
-            if lost := Gateway(command, replies, session.current_run).serve(os.fdopen(os.dup(0), "rb")):
+            if lost := gateway.serve(os.fdopen(os.dup(0), "rb")):
                 raise ProviderError(lost)
         except GoppiError as error:
             failure = str(error)

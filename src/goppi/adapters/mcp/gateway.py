@@ -3,6 +3,7 @@
 import codecs
 import concurrent.futures
 import contextlib
+import queue
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -21,42 +22,50 @@ _DRAIN_SECONDS = 30
 
 class Gateway:
     def __init__(self, command: Sequence[str], client: IO[bytes], current_run: Callable[[], Run]) -> None:
-        """Starts the server. `current_run` gives the session's run under the policy as it is now."""
+        """`current_run` gives the session's run under the policy as it is now."""
         self._current_run = current_run
         self._client = wire.Outlet(client)
         self._calls: dict[ToolCall, None] = {}
         self._workers = concurrent.futures.ThreadPoolExecutor(_MOST_THREADS, "goppi-mcp")
-        self._is_over = threading.Event()
+        self._endings: queue.SimpleQueue[None] = queue.SimpleQueue()  # Unlike an Event, a signal handler may use it.
+        self._is_dismissed = False
         self._failure: str | None = None
         self._server = Server(command)
         self._catalogue = Catalogue(self._server)
-        self._server.listen(self._from_server, self._lose_server)
 
     def serve(self, requests: IO[bytes]) -> str | None:
         """Until the client leaves, or has been told that the server is gone. Then it returns what happened to it."""
-        threading.Thread(target=self._read, args=[requests], daemon=True).start()
+        self._server.start(self._from_server, self._lose_server)
+        is_orderly = False
         try:
-            self._is_over.wait()
+            threading.Thread(target=self._read, args=[requests], daemon=True).start()
+            self._endings.get()
             self._drain()
+            is_orderly = not self._is_dismissed
             return self._failure
         finally:
             self._server.close()
             for call in list(self._calls):
-                if call.waits_for_client or not self._is_over.is_set():
+                if call.waits_for_client or not is_orderly:
                     call.cancel()
             self._workers.shutdown(cancel_futures=True)
+
+    def dismiss(self) -> None:
+        """Makes `serve` end the server and return without waiting for replies. For a signal handler, at any time."""
+        self._is_dismissed = True
+        self._endings.put(None)
 
     def _drain(self) -> None:
         """A script may send its requests and close the pipe at once."""
         deadline = time.monotonic() + _DRAIN_SECONDS
-        while time.monotonic() < deadline:
+        while time.monotonic() < deadline and not self._is_dismissed:
             if not self._server.owes_replies() and all(call.waits_for_client for call in list(self._calls)):
                 return
             time.sleep(0.01)
 
     def _lose_server(self, why: str) -> None:
         self._failure = why
-        self._is_over.set()
+        self._endings.put(None)
 
     def _read(self, requests: IO[bytes]) -> None:
         try:
@@ -64,7 +73,7 @@ class Gateway:
                 if line.strip():
                     self._from_client(wire.decode(line), line.removeprefix(codecs.BOM_UTF8))
         finally:
-            self._is_over.set()
+            self._endings.put(None)
 
     def _from_server(self, message: Message, line: bytes) -> None:
         if message["method"] == "notifications/tools/list_changed":

@@ -9,12 +9,16 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from goppi.adapters.mcp import wire
 from goppi.adapters.mcp.wire import Message, RequestId
 from goppi.core.errors import UsageError
+
+if TYPE_CHECKING:
+    import psutil
 
 JUNK_SECONDS = 5.0
 """How long a request waits after junk, which may be a stray log line or may be its ruined reply."""
@@ -39,13 +43,7 @@ class _Waiting(Struct, frozen=True):
 
 class Server:
     def __init__(self, command: Sequence[str]) -> None:
-        try:
-            # It stays in our process group, so a client that ends the group ends the server too.
-            self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
-        except OSError as error:
-            raise UsageError(f"The MCP server '{command[0]}' cannot be started: {error.strerror}.") from None
-        assert self._process.stdin
-        self._input = wire.Outlet(self._process.stdin)
+        self._command = command
         self._lock = threading.Lock()
         self._waiting: dict[RequestId, _Waiting] = {}
         self._given_up: set[RequestId] = set()
@@ -56,8 +54,15 @@ class Server:
         self._death: str | None = None
         self._reader = threading.Thread(target=self._read, daemon=True)
 
-    def listen(self, on_message: Callable[[Message, bytes], None], on_lost: Callable[[str], None]) -> None:
+    def start(self, on_message: Callable[[Message, bytes], None], on_lost: Callable[[str], None]) -> None:
         """`on_message` gets the server's own messages. `on_lost` hears why it is gone, once a request has heard."""
+        try:
+            # It stays in our process group, so a client that ends the group ends the server too.
+            self._process = subprocess.Popen(self._command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        except OSError as error:
+            raise UsageError(f"The MCP server '{self._command[0]}' cannot be started: {error.strerror}.") from None
+        assert self._process.stdin
+        self._input = wire.Outlet(self._process.stdin)
         self._on_message, self._on_lost = on_message, on_lost
         self._reader.start()
         threading.Thread(target=self._watch, daemon=True).start()
@@ -94,19 +99,25 @@ class Server:
         """Ends the server's input, and after `patience` seconds the server and whatever it started."""
         import psutil
 
-        family: list[psutil.Process] = []
-        with contextlib.suppress(psutil.Error):
-            if self._process.poll() is None:
-                root = psutil.Process(self._process.pid)
-                family = [root, *root.children(recursive=True)]
+        family = self._family()  # Now, since a server that exits leaves no way to find its children.
         threading.Thread(target=self._input.close, daemon=True).start()  # It blocks while a write does.
         self._reader.join(patience)
         for end in (psutil.Process.terminate, psutil.Process.kill):
+            family |= self._family()
             for process in family:
                 with contextlib.suppress(psutil.Error):
                     end(process)
             with contextlib.suppress(subprocess.TimeoutExpired):
                 self._process.wait(_EXIT_SECONDS)
+
+    def _family(self) -> "set[psutil.Process]":
+        import psutil
+
+        with contextlib.suppress(psutil.Error):
+            if self._process.poll() is None:
+                root = psutil.Process(self._process.pid)
+                return {root, *root.children(recursive=True)}
+        return set()
 
     def _read(self) -> None:
         for line in self._lines():
