@@ -51,6 +51,8 @@ def judge(root, *steps, evaluator=QUALITY, response="An answer.", more="", **fie
         ('{"scores": {"accuracy": 1, "clarity": 0.9}}', "pass"),
         ('{"criteria": [{"name": "accuracy", "score": 0}, {"name": "clarity", "score": 0}]}', "major_fail"),
         (scores(1)[:-20], "not_evaluated"),
+        (f"A draft: {scores(1)}\nOn second thought: {scores(0)[:30]}", "not_evaluated"),
+        (f"Perhaps {scores(1)}? No.\n</think>\n{scores(0)}", "major_fail"),
         (scores(8), "not_evaluated"),
         (scores(True), "not_evaluated"),
         (scores(1) + scores(0), "not_evaluated"),

@@ -12,9 +12,6 @@ def report_model_call(
     run: Run, asked: str, answered: str, usage: Usage | None, started: float, **fields: Any
 ) -> Decision:
     """`asked` and `answered` name the model. `started` is a `time.monotonic()`."""
-    seconds, cost = round(time.monotonic() - started, 6), None
-    if usage:
-        # A local server answers with a file name as its model, while the user priced the name that they asked for.
-        prices = run.engine.prices
-        cost = prices.cost(answered if prices.knows(answered) else asked, usage)
+    seconds = round(time.monotonic() - started, 6)
+    cost = run.engine.prices.cost_of_call(asked, answered, usage) if usage else None
     return run.emit("on_cost_update", model=answered, usage=usage, cost=cost, seconds=seconds, **fields)

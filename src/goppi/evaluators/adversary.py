@@ -110,7 +110,7 @@ def gravest_first(findings: Iterable[Finding]) -> list[Finding]:
 def critique_verdict(spec: EvaluatorSpec, sample: Sample, judges: Judges) -> Verdict:
     """One reviewer's serious finding fails the work. A pass needs every reviewer to have answered."""
     material = material_of(sample, (spec.llm_judge or JudgeSpec()).max_evidence_characters)
-    material["work"] = numbered(subject_of(sample)[0], material["work"])
+    material["work"] = numbered(sample.mask(subject_of(sample)[0]), material["work"])
     question = review_question(material, [sample.mask(criterion.text) for criterion in criteria_of(spec, None)])
     opinions = judges.ask(judges.panel(spec), question, sample.environ, sample.deadline)
     findings = gravest_first(finding for opinion in opinions for finding in opinion.reading or ())

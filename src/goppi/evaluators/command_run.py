@@ -73,9 +73,8 @@ def execute(
         done = run_shell(_with_variables(command), cwd, variables, timeout)
         output = without_terminal_codes(done.stdout)
         if done.exit_code is None:
-            return Execution(
-                None, None, "not_evaluated", f"it did not finish in {timeout:.3g} s and was ended", _end(output)
-            )
+            finding = f"it did not finish in {round(timeout or 0, 1):g} s and was ended"
+            return Execution(None, None, "not_evaluated", finding, _end(output))
         if done.exit_code in _CANNOT_START:
             finding = f"a program in it could not be started (exit code {done.exit_code})"
             return Execution(done.exit_code, None, "not_evaluated", finding, _end(output))

@@ -1,14 +1,14 @@
 """A workspace's evaluators and the built-in ones, by id. Each is imported and built when it is first used."""
 
 import functools
-import importlib
-from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, cast
 
 from goppi.core.errors import GoppiError, Problem, UsageError, suggest
 from goppi.core.evaluation import Sample
 from goppi.core.expectations import EvaluatorSpec
 from goppi.core.policy import Policy
+from goppi.core.settings import ModelSpec
 from goppi.core.spec import fingerprint
 from goppi.core.storage import Store
 from goppi.core.verdicts import Verdict
@@ -16,16 +16,13 @@ from goppi.core.verdicts import Verdict
 if TYPE_CHECKING:
     from goppi.evaluators.judges import Judges
 
-# The module that holds a function of the same name.
-_BUILT_IN = {
-    "preserve_frontmatter": "rewrites",
-    "preserve_wikilinks": "rewrites",
-    "rewrite_summary_exists": "rewrites",
-    "citation_check": "citations",
-    "source_freshness_check": "citations",
-}
+Evaluate = Callable[[Sample], Verdict]
+
+# Each of these is a function of the same name.
+_REWRITE_CHECKS = ("preserve_frontmatter", "preserve_wikilinks", "rewrite_summary_exists")
+_SOURCE_CHECKS = ("citation_check", "source_freshness_check")
 _BUILT_IN_JUDGED = ("policy_conflict_check", "critique")
-_REVISION = 2
+_REVISION = 3
 """Raise it when a built-in check or the judge's prompt changes, so that old calibrations lapse."""
 
 
@@ -35,7 +32,7 @@ class Evaluators:
     def __init__(self, policy: Policy, store: Store) -> None:
         self.policy = policy
         self._store = store
-        self._built: dict[str, tuple[Callable[[Sample], Verdict], str]] = {}
+        self._built: dict[str, tuple[Evaluate, str]] = {}
 
     @functools.cached_property
     def judges(self) -> "Judges":
@@ -44,7 +41,7 @@ class Evaluators:
         return Judges(self.policy)
 
     def ids(self) -> list[str]:
-        return sorted({*self.policy.evaluators, *_BUILT_IN, *_BUILT_IN_JUDGED})
+        return sorted({*self.policy.evaluators, *_REWRITE_CHECKS, *_SOURCE_CHECKS, *_BUILT_IN_JUDGED})
 
     def evaluate(self, evaluator_id: str, sample: Sample) -> Verdict:
         """Never raises: an evaluator that is unknown or crashes gives `not_evaluated`."""
@@ -71,47 +68,66 @@ class Evaluators:
         return [verdicts[evaluator_id] for evaluator_id in evaluator_ids if evaluator_id in verdicts]
 
     def asks_judge(self, evaluator_id: str) -> bool:
-        specs = self.policy.evaluators
-        names = (evaluator_id, *self._used_by(evaluator_id))
-        return any(specs[name].asks_judge if name in specs else name in _BUILT_IN_JUDGED for name in names)
+        return any(map(self._has_judge, (evaluator_id, *self._used_by(evaluator_id))))
 
     def version(self, evaluator_id: str) -> str:
         """A hash of the evaluator, of those that it names, and of the judges that they ask."""
         names = sorted({evaluator_id, *self._used_by(evaluator_id)})
         specs = [self.policy.evaluators.get(name) for name in names]
-        panels = [self.judges.panel(spec) for name, spec in zip(names, specs, strict=True) if self.asks_judge(name)]
         # Moving a model to another server does not make it another judge.
-        judges = [(model.name, model.temperature) for panel in panels for model in panel]
+        judges = [(model.name, model.temperature) for model in self._judges_of(evaluator_id)]
         return fingerprint([_REVISION, names, specs, judges])[:12]
+
+    def unpriced_judge(self, evaluator_ids: Iterable[str]) -> str | None:
+        """A model that one of these evaluators asks, and whose cost no limit on dollars could count."""
+        models = (model for evaluator_id in evaluator_ids for model in self._judges_of(evaluator_id))
+        return next((model.name for model in models if self.judges.is_unpriced(model)), None)
 
     def problems(self) -> list[Problem]:
         """What is wrong in the evaluators' files beyond their syntax."""
         problems = [problem for spec in self.policy.evaluators.values() for problem in self._problems_of(spec)]
         return [*problems, *self._own_judge_notes()]
 
-    def _build(self, evaluator_id: str) -> Callable[[Sample], Verdict]:
-        spec = self.policy.evaluators.get(evaluator_id)
-        if spec is None and evaluator_id == "policy_conflict_check":
+    def _build(self, evaluator_id: str) -> Evaluate:
+        if spec := self.policy.evaluators.get(evaluator_id):
+            return self._build_declared(spec)
+        if evaluator_id == "critique":
+            return self._build_declared(EvaluatorSpec(id="critique", type="critique"))
+        if evaluator_id == "policy_conflict_check":
             from goppi.evaluators.policy_conflicts import PolicyConflicts
 
             return PolicyConflicts(self.policy, self.judges).evaluate
-        if spec is None and evaluator_id == "critique":
-            spec = EvaluatorSpec(id="critique", type="critique")
-        if spec is None:
-            if evaluator_id not in _BUILT_IN:
-                raise UsageError(f"There is no evaluator '{evaluator_id}'. {suggest(evaluator_id, self.ids())}")
-            module = importlib.import_module(f"goppi.evaluators.{_BUILT_IN[evaluator_id]}")
-            return getattr(module, evaluator_id)  # type: ignore[no-any-return]
+        if evaluator_id in _REWRITE_CHECKS:
+            from goppi.evaluators import rewrites
+
+            return cast(Evaluate, getattr(rewrites, evaluator_id))
+        if evaluator_id in _SOURCE_CHECKS:
+            from goppi.evaluators import citations
+
+            return cast(Evaluate, getattr(citations, evaluator_id))
+        raise UsageError(f"There is no evaluator '{evaluator_id}'. {suggest(evaluator_id, self.ids())}")
+
+    def _build_declared(self, spec: EvaluatorSpec) -> Evaluate:
         if spec.type == "command":
             if not self.policy.trusted and self.policy.scope_of(spec.at.file) == "project":
                 raise UsageError(f"{spec.id} runs a command, and this project is not trusted. Run `goppi trust`.")
-            command = importlib.import_module("goppi.evaluators.command")
-            return command.CommandEvaluator(spec, self.policy, self._store).evaluate  # type: ignore[no-any-return]
+            from goppi.evaluators.command import CommandEvaluator
+
+            return CommandEvaluator(spec, self.policy, self._store).evaluate
         if spec.id in self._used_by(spec.id):
             raise UsageError(f"{spec.id} names itself under 'evaluators'.")
         from goppi.evaluators.declared import DeclaredEvaluator
 
         return DeclaredEvaluator(spec, self).evaluate
+
+    def _judges_of(self, evaluator_id: str) -> list[ModelSpec]:
+        """Its own, and those of the evaluators that it names."""
+        names = filter(self._has_judge, sorted({evaluator_id, *self._used_by(evaluator_id)}))
+        return [model for name in names for model in self.judges.panel(self.policy.evaluators.get(name))]
+
+    def _has_judge(self, evaluator_id: str) -> bool:
+        spec = self.policy.evaluators.get(evaluator_id)
+        return spec.asks_judge if spec else evaluator_id in _BUILT_IN_JUDGED
 
     def _used_by(self, evaluator_id: str) -> set[str]:
         """The evaluators that this one's rules name, directly or through others."""

@@ -7,6 +7,7 @@ import json
 import shutil
 import tempfile
 import threading
+import time
 import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -20,7 +21,6 @@ from goppi.system.files import read_text
 from goppi.system.processes import Finished, run_process
 
 _DEFAULT_CONCURRENCY = 4
-_CATALOG_SECONDS = 30
 
 _CODEX_FEATURES = (
     *("hooks", "shell_tool", "unified_exec", "code_mode", "code_mode_only", "multi_agent", "multi_agent_v2"),
@@ -69,19 +69,25 @@ class _HostProgram:
         if request.output_schema:
             instructions.append(f"Answer with JSON alone, in this schema: {json.dumps(request.output_schema)}")
         prompt = "\n\n".join(message.content for message in request.messages if message.role != "system")
-        with self._slots, tempfile.TemporaryDirectory(prefix="goppi-judge-") as name:
-            folder = Path(name)
-            (folder / "instructions.md").write_text("\n\n".join(instructions) or "Answer.", encoding="utf-8")
-            return self._ask(prompt, folder, request.timeout)
+        deadline = None if request.timeout is None else time.monotonic() + request.timeout
+        if not self._slots.acquire(timeout=request.timeout):
+            raise TimeoutError(f"{self.name} was busy with other requests for all the time allowed.")
+        try:
+            with tempfile.TemporaryDirectory(prefix="goppi-judge-") as name:
+                folder = Path(name)
+                (folder / "instructions.md").write_text("\n\n".join(instructions) or "Answer.", encoding="utf-8")
+                return self._ask(prompt, folder, deadline)
+        finally:
+            self._slots.release()
 
-    def _ask(self, prompt: str, folder: Path, timeout: float | None) -> ModelReply:
+    def _ask(self, prompt: str, folder: Path, deadline: float | None) -> ModelReply:
         raise NotImplementedError
 
-    def _run(self, arguments: Sequence[str], folder: Path, timeout: float | None, stdin: str = "") -> Finished:
+    def _run(self, arguments: Sequence[str], folder: Path, deadline: float | None, stdin: str = "") -> Finished:
         program = shutil.which(self.executable, path=self._environ.get("PATH"))
         if program is None:
             raise ProviderError(f"`{self.executable}` is not on PATH. Install it and sign in, or name another model.")
-        given = stdin.encode(errors="replace")
+        given, timeout = stdin.encode(errors="replace"), deadline and deadline - time.monotonic()
         finished = run_process([program, *arguments], cwd=folder, environ=self._environ, timeout=timeout, stdin=given)
         if finished.exit_code is None:
             raise TimeoutError(f"{self.name} did not answer in time.")
@@ -95,13 +101,12 @@ class ClaudeCode(_HostProgram):
         # Even with no tools, it would read and send any file that the judged text mentions as @path.
         super().__init__(spec, {**environ, "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1"})
 
-    def _ask(self, prompt: str, folder: Path, timeout: float | None) -> ModelReply:
+    def _ask(self, prompt: str, folder: Path, deadline: float | None) -> ModelReply:
         # Not --bare, which also switches off the sign-in.
         arguments = ["-p", "--safe-mode", "--tools", "", "--strict-mcp-config", "--disable-slash-commands"]
         arguments += ["--no-session-persistence", "--output-format", "json", "--system-prompt-file", "instructions.md"]
-        finished = self._run(
-            [*arguments, *([f"--model={self._model}"] if self._model else [])], folder, timeout, prompt
-        )
+        arguments += [f"--model={self._model}"] if self._model else []
+        finished = self._run(arguments, folder, deadline, prompt)
         result = _last(_json_lines(finished.stdout), "result")
         if result is None or result.get("is_error") or not result.get("modelUsage"):
             raise ProviderError(f"Claude Code gave no answer: {(result or {}).get('result') or finished.failure()}")
@@ -114,8 +119,8 @@ class Codex(_HostProgram):
     executable = "codex"
     _catalog: list[dict[str, Any]] | None = None
 
-    def _ask(self, prompt: str, folder: Path, timeout: float | None) -> ModelReply:
-        config, catalog = self._user_config(), self._models(folder)
+    def _ask(self, prompt: str, folder: Path, deadline: float | None) -> ModelReply:
+        config, catalog = self._user_config(), self._models(folder, deadline)
         model = self._model or config.get("model") or min(catalog, key=lambda entry: entry["priority"])["slug"]
         (folder / "models.json").write_text(json.dumps({"models": catalog}), encoding="utf-8")
         settings = {
@@ -126,7 +131,7 @@ class Codex(_HostProgram):
         }
         arguments = ["exec", "--json", "--ephemeral", "--skip-git-repo-check", "-s", "read-only", f"--model={model}"]
         arguments += [f"--config={key}={json.dumps(value, ensure_ascii=False)}" for key, value in settings.items()]
-        finished = self._run([*arguments, "-"], folder, timeout, prompt)
+        finished = self._run([*arguments, "-"], folder, deadline, prompt)
         lines = _json_lines(finished.stdout)
         completed = _last(lines, "turn.completed")
         said = _last([line["item"] for line in lines if "item" in line], "agent_message")
@@ -144,9 +149,9 @@ class Codex(_HostProgram):
         except tomllib.TOMLDecodeError as error:
             raise ProviderError(f"Codex cannot start: {path} is not valid TOML ({error}).") from None
 
-    def _models(self, folder: Path) -> list[dict[str, Any]]:
+    def _models(self, folder: Path, deadline: float | None) -> list[dict[str, Any]]:
         if self._catalog is None:
-            finished = self._run(["debug", "models"], folder, _CATALOG_SECONDS)
+            finished = self._run(["debug", "models"], folder, deadline)
             try:
                 self._catalog = [entry | _WITHOUT_TOOLS for entry in json.loads(finished.stdout)["models"]]
             except (ValueError, KeyError):

@@ -29,6 +29,10 @@ class Prices:
     def knows(self, model: str | None) -> bool:
         return self.cost(model, Usage()) is not None
 
+    def cost_of_call(self, asked: str, answered: str, usage: Usage) -> float | None:
+        """A local server answers with a file name as its model, while the user priced the name that they asked for."""
+        return self.cost(answered if self.knows(answered) else asked, usage)
+
     def cost(self, model: str | None, usage: Usage) -> float | None:
         """USD, or None when the price is unknown."""
         if not model:
@@ -42,16 +46,13 @@ class Prices:
             price, fee = _current_rates(entry, sent)
         if price is None:
             return None
-        return (
-            fee
-            + (
-                uncached * price.input
-                + usage.output_tokens * price.output
-                + usage.cache_read_tokens * (price.input if price.cache_read is None else price.cache_read)
-                + usage.cache_write_tokens * (price.input if price.cache_write is None else price.cache_write)
-            )
-            / 1e6
+        millionths = (
+            uncached * price.input
+            + usage.output_tokens * price.output
+            + usage.cache_read_tokens * (price.input if price.cache_read is None else price.cache_read)
+            + usage.cache_write_tokens * (price.input if price.cache_write is None else price.cache_write)
         )
+        return fee + millionths / 1e6
 
     def _override(self, name: str) -> Price | None:
         bare = split_provider(name)[1]
