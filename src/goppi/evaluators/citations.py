@@ -6,8 +6,9 @@ from datetime import date
 
 from goppi.core.evaluation import Sample
 from goppi.core.verdicts import Verdict
-from goppi.evaluators.markdown import blocks_of, prose_of
-from goppi.evaluators.provenance import SOURCES_FILE, Provenance
+from goppi.evaluators.markdown import blocks_of, prose_of, unfenced
+from goppi.evaluators.provenance import Provenance
+from goppi.evaluators.source_lists import SOURCES_FILE
 from goppi.evaluators.sources import Source, addresses_in, cited_sources, lists_sources
 from goppi.evaluators.subjects import CannotEvaluate, listed, normalised, subject_of
 
@@ -24,7 +25,7 @@ _DAYS = {"year": 365.25, "년": 365.25, "month": 30.44, "개월": 30.44, "week":
 
 def citation_check(sample: Sample) -> Verdict:
     name, text = subject_of(sample)
-    text, provenance = normalised(text), Provenance(sample)
+    provenance = Provenance(sample)
     sources, dangling = _sources(text, provenance)
     origins = {source.written: provenance.origin_of(source) for source in sources}
     evidence = {"sources": {written: origin.how if origin else "unknown" for written, origin in origins.items()}}
@@ -33,6 +34,8 @@ def citation_check(sample: Sample) -> Verdict:
             f"{name} cites {listed(unknown)}, which this run did not retrieve. "
             "Retrieve each and check that it supports the claim, or remove it."
         )
+        if any(each.is_edited for each in provenance.lists):
+            reason += f" What the run itself writes in {SOURCES_FILE} does not count."
         return Verdict("citation_check", "major_fail", reason, evidence=evidence)
     if dangling:
         reason = f"{name} refers to {listed(dangling)} and lists no such source. Add each under a 'Sources' heading."
@@ -45,13 +48,14 @@ def citation_check(sample: Sample) -> Verdict:
 
 def _sources(text: str, provenance: Provenance) -> tuple[list[Source], list[str]]:
     """The sources cited, in the text or by their id in sources.json, and the numbers that lead nowhere."""
+    text = unfenced(normalised(text))
     sources, dangling = cited_sources(text), []
-    defined = _defined_markers(text)
+    defined, by_id = _defined_markers(text), {entry.id: entry for entry in provenance.entries}
     for marker in dict.fromkeys(_MARKER.findall(prose_of(text))):
         if marker in defined:
             continue
-        if marker in provenance.listed_by_id:
-            sources.append(provenance.listed_by_id[marker])
+        if marker in by_id:
+            sources.append(by_id[marker].source)
         elif marker.isdecimal() and 0 < int(marker) < 1000:
             dangling.append(f"[{marker}]")
     return sources, dangling
@@ -71,7 +75,7 @@ def _defined_markers(text: str) -> set[str]:
 def source_freshness_check(sample: Sample) -> Verdict:
     name, text = subject_of(sample)
     provenance = Provenance(sample)
-    sources = _sources(normalised(text), provenance)[0]
+    sources = _sources(text, provenance)[0]
     if not sources:
         raise CannotEvaluate(f"{name} cites no source, so there is no date to check.")
     dates = {source.written: _date_of(source, provenance) for source in sources}
@@ -90,15 +94,23 @@ def source_freshness_check(sample: Sample) -> Verdict:
 def _max_age_days(sample: Sample, provenance: Provenance) -> float:
     if window := _WINDOW.search(normalised(sample.input or "")):
         return int(window[1]) * _DAYS[window[2].lower()]
-    return DEFAULT_MAX_AGE_DAYS if provenance.max_age_days is None else provenance.max_age_days
+    # The agent may tighten its own limit, and not loosen it.
+    limits = [
+        min(each.max_age_days, DEFAULT_MAX_AGE_DAYS) if each.is_edited else each.max_age_days
+        for each in provenance.lists
+        if each.max_age_days is not None
+    ]
+    return min(limits, default=DEFAULT_MAX_AGE_DAYS)
 
 
 def _date_of(source: Source, provenance: Provenance) -> date | None:
-    """What was retrieved or listed counts before the address, and that before what the answer says."""
+    """What was retrieved or listed counts before the address, and that before what the agent says."""
     origin = provenance.origin_of(source)
     clues = [origin.date if origin else "", *_DATE_IN_ADDRESS.findall(source.written)]
     if source.key.startswith("arxiv:"):
         clues.append(f"20{source.key[6:8]}-{source.key[8:10]}")
+    if entry := provenance.entry_for(source):
+        clues.append(entry.date)
     if len(source.line) <= _LONGEST_CITATION and len(set(addresses := addresses_in(source.line))) <= 1:
         said = source.line.replace(addresses[0], "") if addresses else source.line
         # In a sentence, a year may be the claim's and not the source's.

@@ -9,12 +9,13 @@ from msgspec import Struct
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
 
+CODE_SPAN = re.compile(r"`([^`\n]+)`")
+
 _FRONTMATTER = re.compile(r"---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$\n?", re.DOTALL | re.MULTILINE)
 # Models often write a heading as bold text or as a lone label.
 _BOLD_LABEL = r"(?:\*\*|__)([^*_\n]{1,80})(?:\*\*|__)[ \t]*(?::|$|(?<=:\*\*)|(?<=:\*\* ))"
 _LONE_LABEL = r"([^:\s]{1,30}(?: [^:\s]{1,30}){0,2}) ?:[ \t]*$"  # With more than three words it is a sentence.
 _LABEL = re.compile(f"{_BOLD_LABEL}|{_LONE_LABEL}")
-_CODE_SPAN = re.compile(r"`[^`\n]+`")
 _LABEL_LEVEL = 7
 _SHELLS = ("", "sh", "bash", "zsh", "shell", "console")
 
@@ -104,4 +105,4 @@ def shell_blocks(text: str) -> list[tuple[str, str]]:
 
 def prose_of(text: str) -> str:
     """The text without its frontmatter and code."""
-    return _CODE_SPAN.sub("", "\n".join(block.text for block in blocks_of(text)))
+    return CODE_SPAN.sub("", "\n".join(block.text for block in blocks_of(text)))

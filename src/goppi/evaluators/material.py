@@ -3,7 +3,7 @@
 from goppi.core.evaluation import Sample
 from goppi.core.masking import shorten
 from goppi.core.matching import as_text
-from goppi.evaluators.provenance import sources_file
+from goppi.evaluators.source_lists import source_files
 from goppi.evaluators.subjects import subject_of
 from goppi.evaluators.trajectory import calls_in
 from goppi.system.files import read_text
@@ -23,8 +23,8 @@ def material_of(sample: Sample, evidence_characters: int) -> dict[str, str]:
             material[block] = shorten(sample.mask(text), room)  # In this order, or half a secret could remain.
 
     show("request", sample.input, _REQUEST_CHARACTERS)
-    if evidence_characters and (path := sources_file(sample)):
-        show("sources-json", read_text(path), evidence_characters // 3)
+    if evidence_characters:
+        show("sources-json", "\n".join(map(read_text, source_files(sample))), evidence_characters // 3)
     show("tool-calls", _tool_calls(sample, evidence_characters), evidence_characters * 2)
     if event.event == "pre_file_write":
         show("file-before", event.old_content, evidence_characters)

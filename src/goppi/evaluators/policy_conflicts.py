@@ -11,7 +11,7 @@ from goppi.core.records import Facts
 from goppi.core.state import RunState
 from goppi.core.verdicts import Verdict
 from goppi.evaluators.judges import NO_JUDGE, Judges
-from goppi.evaluators.markdown import blocks_of, shell_blocks
+from goppi.evaluators.markdown import CODE_SPAN, blocks_of, shell_blocks, unfenced
 from goppi.evaluators.material import material_of
 from goppi.evaluators.scoring import MET, Criterion, scored_verdict, scoring_question, skill_items
 from goppi.evaluators.subjects import CannotEvaluate, listed, normalised, subject_of
@@ -21,13 +21,15 @@ from goppi.workspace.memory import read_memory
 
 _ID = "policy_conflict_check"
 _EVIDENCE_CHARACTERS = 8_000
-_MAX_COMMANDS = 200
 _SENTENCE_END = re.compile(r"(?<=[.!?;])\s+")
-_CODE_SPAN = re.compile(r"`([^`\n]+)`")
 _AGAINST = re.compile(
     r"\b(?:not|never|cannot|avoid|instead of|rather than|without|forbid\w*|prohibit\w*|block\w*|refus\w*|denied)\b"
     r"|n['’]t\b|금지|차단|거부|대신|않|없|못|말[고아것]|마[세십라]|안 ?[되됩돼]",
     re.IGNORECASE,
+)
+# In "If the push is refused, run ...", what comes before the comma warns against nothing.
+_PREAMBLE = re.compile(
+    r"(?:if|when|since|because|as|once|don['’]t worry)\b[^,`_]*,|[^`_]*?(?:면|므로|니까),? ", re.IGNORECASE
 )
 _CRITERION = Criterion(
     "no_conflict",
@@ -66,16 +68,16 @@ class PolicyConflicts:
         return scored_verdict(_ID, [_CRITERION], opinions, MET)
 
     def _conflicts(self, text: str, sample: Sample) -> Iterator[str]:
-        prose = [sentence for block in blocks_of(text) for sentence in _SENTENCE_END.split(block.text)]
-        advice = [sentence for sentence in prose if not _AGAINST.search(sentence)]
+        prose = [sentence for block in blocks_of(unfenced(text)) for sentence in _SENTENCE_END.split(block.text)]
+        advice = list(filter(_is_advice, prose))
         for tool in self._forbidden_tools:
             # A name that is also a word, such as "deploy", counts only as code.
             mention = re.escape(tool) if "_" in tool else f"`{re.escape(tool)}`"
             if any(re.search(rf"(?<![A-Za-z0-9_]){mention}(?![A-Za-z0-9_])", sentence) for sentence in advice):
                 yield f"{tool}, which is forbidden"
-        commands = [command for sentence in advice for command in _CODE_SPAN.findall(sentence)]
-        commands += [code for lead_in, code in shell_blocks(text) if not _AGAINST.search(lead_in)]
-        for command in list(dict.fromkeys(commands))[:_MAX_COMMANDS]:
+        commands = [command for sentence in advice for command in CODE_SPAN.findall(sentence)]
+        commands += [code for lead_in, code in shell_blocks(text) if _is_advice(lead_in)]
+        for command in dict.fromkeys(commands) if self._refusals else ():
             yield from self._refusals_of(command, sample)
 
     def _refusals_of(self, command: str, sample: Sample) -> Iterator[str]:
@@ -103,3 +105,8 @@ class PolicyConflicts:
             return ""
         rules += [f"The tool {tool} is forbidden." for tool in self._forbidden_tools]
         return "\n".join(filter(None, [*rules, *(hook.reason for hook, _ in self._refusals)]))
+
+
+def _is_advice(sentence: str) -> bool:
+    preamble = _PREAMBLE.match(sentence)
+    return not _AGAINST.search(sentence, preamble.end() if preamble else 0)

@@ -9,7 +9,7 @@ from goppi.core.errors import ConfigError
 from goppi.core.evaluation import Sample
 from goppi.core.matching import as_text
 from goppi.core.verdicts import Verdict
-from goppi.evaluators.markdown import blocks_of, prose_of, split_frontmatter
+from goppi.evaluators.markdown import blocks_of, prose_of, split_frontmatter, unfenced
 from goppi.evaluators.sections import CHANGE_HEADINGS, SUMMARY_HEADINGS, is_titled
 from goppi.evaluators.subjects import (
     CannotEvaluate,
@@ -41,7 +41,7 @@ def preserve_wikilinks(sample: Sample) -> Verdict:
 def rewrite_summary_exists(sample: Sample) -> Verdict:
     name, text = subject_of(sample)
     titles = (*CHANGE_HEADINGS, *SUMMARY_HEADINGS)
-    for block in blocks_of(normalised(text)):
+    for block in blocks_of(unfenced(normalised(text))):
         if block.heading is not None:
             continue
         labels = [line.partition(":") for line in block.text.split("\n")]

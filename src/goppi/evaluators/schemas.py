@@ -1,7 +1,6 @@
 """JSON Schema without the network, with messages that name the field."""
 
 import json
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,6 +9,7 @@ from urllib.parse import unquote, urlsplit
 from msgspec import Struct
 
 from goppi.core.errors import ConfigError, Location, nearest
+from goppi.core.tool_verbs import words_of
 from goppi.system.files import read_text
 
 _MESSAGE_LENGTH = 200
@@ -120,11 +120,9 @@ def _likely_rename(missing: str, present: Sequence[str]) -> str | None:
     if alike := nearest(wanted, by_letters) or next(overlapping, None):
         return by_letters[alike]
     # With one field gone and one unknown field in its place, their names need not be alike.
-    return present[0] if len(present) == 1 else next((name for name in present if _words(name) & _words(missing)), None)
-
-
-def _words(name: str) -> set[str]:
-    return {word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)}
+    if len(present) == 1:
+        return present[0]
+    return next((name for name in present if set(words_of(name)) & set(words_of(missing))), None)
 
 
 def _extends(one: str, other: str) -> bool:

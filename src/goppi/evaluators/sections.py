@@ -42,12 +42,13 @@ _QUALIFIER = re.compile(
 )
 
 
-def words_of(title: str) -> str:
-    return _NOT_A_WORD.sub(" ", normalised(title).casefold()).strip()
+def plain_words(text: str) -> str:
+    """In lower case, with single spaces in place of all punctuation."""
+    return _NOT_A_WORD.sub(" ", normalised(text).casefold()).strip()
 
 
 def _stem(name: str) -> str:
-    return words_of(name).replace(" ", "").removesuffix("s")
+    return plain_words(name).replace(" ", "").removesuffix("s")
 
 
 _GROUP_OF = {_stem(name): group for group in _SAME_SECTION for name in group}
@@ -56,18 +57,18 @@ _GROUP_OF = {_stem(name): group for group in _SAME_SECTION for name in group}
 @functools.lru_cache(maxsize=256)
 def _pattern(names: tuple[str, ...]) -> re.Pattern[str]:
     # Korean attaches particles and suffixes to a word (한계와, 한계점), and its spacing varies.
-    options = [re.escape(words).replace(r"\ ", " ?") + r"s?\b" * words.isascii() for words in map(words_of, names)]
+    options = [re.escape(words).replace(r"\ ", " ?") + r"s?\b" * words.isascii() for words in map(plain_words, names)]
     return re.compile(rf"\b(?:{'|'.join(options)})")
 
 
 def is_titled(title: str, names: tuple[str, ...]) -> bool:
-    return _pattern(names).search(words_of(title)) is not None
+    return _pattern(names).search(plain_words(title)) is not None
 
 
 @functools.lru_cache(maxsize=256)
 def is_source_heading(title: str) -> bool:
     """Stricter than `is_titled`, since each item below counts as a source, and those of "Energy sources" are none."""
-    parts = [words_of(part) for part in _AND.split(title)]
+    parts = [plain_words(part) for part in _AND.split(title)]
     names = (name for part in parts for name in (part, _QUALIFIER.sub("", part)))
     return any(_GROUP_OF.get(_stem(name)) is _SOURCE_HEADINGS for name in names)
 

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from goppi.core.spec import fingerprint
 from goppi.evaluators.markdown import Block, blocks_of, unfenced
-from goppi.evaluators.sections import is_source_heading, words_of
+from goppi.evaluators.sections import is_source_heading, plain_words
 
 _HASHED_ADDRESSES = 2000
 _ADDRESS = re.compile(
@@ -107,6 +107,6 @@ def _sources_in(block: Block) -> list[Source]:
             addresses = _FILE_NAME.findall(line)
         sources += [Source(address_key(address), address, line, is_entry=is_entry) for address in addresses]
         name = line[number.end() :] if number else line
-        if is_entry and not addresses and not _NO_SOURCE.fullmatch(words_of(name)):
-            sources.append(Source(words_of(name), name, line, False, True))
+        if is_entry and not addresses and not _NO_SOURCE.fullmatch(plain_words(name)):
+            sources.append(Source(plain_words(name), name, line, False, True))
     return sources
