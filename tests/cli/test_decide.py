@@ -44,3 +44,11 @@ def test_an_ordinary_decision_imports_no_heavy_library(project):
 
 def test_a_misspelt_command_gets_the_nearest_one(project):
     assert "Did you mean 'approvals'" in project.goppi("aprovals", exit_code=2).stderr
+
+
+def test_the_answer_to_an_unreadable_event_quotes_no_secret_on_any_way_in(project, monkeypatch):
+    monkeypatch.setenv("SERVICE_TOKEN", secret := "hunter2-hunter2-hunter2")
+    event, harness = {"event": secret, "run_id": "r"}, project.load()
+    reasons = [each.reason for each in (harness.decide(event), harness.start_run().decide(event))]
+    for reason in (*reasons, project.decide(event)[0]["reason"]):
+        assert "Invalid enum value" in reason and secret not in reason

@@ -8,7 +8,7 @@ from typing import Any
 
 from goppi.api.stores import open_store
 from goppi.calls.results import as_plain
-from goppi.calls.run import Run, current_run
+from goppi.calls.run import Run, current_run, invalid_event
 from goppi.core.callers import Caller
 from goppi.core.decisions import Decision
 from goppi.core.errors import UsageError, raise_on_errors
@@ -89,7 +89,7 @@ class Harness:
         try:
             return self.engine.decide(read_event(as_plain(event)), Caller(environ=self._environ))
         except UsageError as error:
-            return Decision(decision="block", reason=str(error), code="invalid_event")
+            return invalid_event(error, self._environ)
 
 
 def _write_result(engine: Engine, run_id: str) -> None:

@@ -32,6 +32,11 @@ def current_run() -> "Run | None":
     return _current.get()
 
 
+def invalid_event(error: UsageError, environ: Mapping[str, str]) -> Decision:
+    """The answer to an event that cannot be read. The error may quote it."""
+    return Decision(decision="block", reason=Masker(environ).text(str(error)), code="invalid_event")
+
+
 class Run:
     """Making one writes nothing, so it also joins a run that exists. As a context manager it ends the run."""
 
@@ -104,7 +109,7 @@ class Run:
                 else read_event(as_plain(event), self.run_id)
             )
         except UsageError as error:
-            return Decision(decision="block", reason=str(error), code="invalid_event")
+            return invalid_event(error, self.caller.environ)
         given.skill_id = given.skill_id or self.skill_id
         if self._agent and not given.agent_id:
             given = structs.replace(given, **self._agent)

@@ -3,11 +3,12 @@ from datetime import UTC, datetime
 
 import click
 
-from goppi.cli.common import json_option, one_line, open_harness, print_json, print_table, printable, say
+from goppi.cli.common import json_option, open_harness, print_json, print_table, say
 from goppi.cli.values import json_object
 from goppi.core.masking import shorten
 from goppi.core.matching import as_text
 from goppi.core.records import Record
+from goppi.core.text import one_line, printable
 from goppi.core.tickets import Ticket
 from goppi.engine.approvals import Approvals
 
@@ -146,7 +147,7 @@ def _arguments_answered(record: Record) -> str:
     if after is None:
         return one_line(", ".join(f"{name}={as_text(value)}" for name, value in before.items()), 70)
     changed = [name for name in before | after if name not in before.keys() & after or before[name] != after[name]]
-    shown = [[one_line(as_text(side.get(name, "(none)")), 40) for side in (before, after)] for name in changed]
+    shown = [[one_line(side.get(name, "(none)"), 40) for side in (before, after)] for name in changed]
     return "edited " + ", ".join(f"{name}: {old} -> {new}" for name, (old, new) in zip(changed, shown, strict=True))
 
 

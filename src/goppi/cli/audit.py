@@ -11,8 +11,9 @@ from goppi.api.stores import open_store
 from goppi.audit.auditing import Audit, run_audit
 from goppi.audit.inventory import Finding
 from goppi.audit.tool_checks import DEFAULT_MAX_PARAMETERS
-from goppi.cli.common import FAILED, json_option, named_workspace, one_line, print_json, say
-from goppi.cli.run_choice import counted
+from goppi.cli.common import FAILED, json_option, named_workspace, print_json, say
+from goppi.core.text import one_line
+from goppi.reports.wording import counted
 
 _WIDTH = 118
 _GROUPS_SHOWN = 3

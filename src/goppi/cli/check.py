@@ -3,6 +3,7 @@ import click
 from goppi.api.checking import check
 from goppi.cli.common import BAD_USAGE, FAILED, json_option, named_workspace, print_json, print_problems, say
 from goppi.core.errors import NoWorkspace
+from goppi.reports.wording import counted
 from goppi.workspace.places import locate
 
 
@@ -20,7 +21,7 @@ def command(as_json: bool) -> None:
         print_json(checked)
     else:
         print_problems([*checked.problems[len(errors) :], *checked.failed_examples])
-        counts = ", ".join(f"{count} {name if count != 1 else name[:-1]}" for name, count in checked.counts.items())
+        counts = ", ".join(counted(count, name.removesuffix("s")) for name, count in checked.counts.items())
         faults = len(errors) + len(checked.failed_examples)
         say(f"OK: {counts}." if checked.ok else f"{faults} to fix.", bold=True, fg="green" if checked.ok else "red")
     if not checked.ok:

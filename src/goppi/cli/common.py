@@ -11,7 +11,7 @@ import click
 import msgspec
 
 from goppi.core.errors import ConfigError, GoppiError, NoWorkspace, Problem, ProviderError, Refused
-from goppi.reports.wording import printable as printable
+from goppi.core.text import one_line, printable
 
 if TYPE_CHECKING:
     from goppi.api.harness import Harness
@@ -54,13 +54,8 @@ def width(text: str) -> int:
     )
 
 
-def one_line(text: object, limit: int = 80) -> str:
-    line = " ".join(printable(text).split())
-    return line if len(line) <= limit else f"{line[: limit - 1]}…"
-
-
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    cells = [list(header), *([one_line("" if cell is None else cell, 200) for cell in row] for row in rows)]
+    cells = [list(header), *([one_line("" if cell is None else str(cell)) for cell in row] for row in rows)]
     widths = [max(width(row[column]) for row in cells) for column in range(len(header))]
     for number, row in enumerate(cells):
         padded = (cell + " " * (room - width(cell)) for cell, room in zip(row, widths, strict=True))

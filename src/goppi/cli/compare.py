@@ -2,10 +2,10 @@ from pathlib import Path
 
 import click
 
-from goppi.cli.common import json_option, one_line, open_harness, print_json, say
+from goppi.cli.common import json_option, open_harness, print_json, say
 from goppi.cli.suite_view import show_comparison
 from goppi.core.errors import UsageError
-from goppi.core.matching import as_text
+from goppi.core.text import one_line
 from goppi.reports.divergence import Divergence, Step, find_divergence
 from goppi.reports.wording import counted
 from goppi.suites.comparing import compare
@@ -68,5 +68,5 @@ def _show_divergence(divergence: Divergence) -> None:
 def _show_steps(steps: list[Step], first: int) -> None:
     for number, step in enumerate(steps[first:], first + 1):
         decision = "" if step.decision == "allow" else f" [{step.decision}]"
-        result = f" -> {step.status or 'ok'}: {one_line(as_text(step.result), 60)}" if step.result is not None else ""
-        say(f"{number:>4} {one_line(step.action)} {one_line(as_text(step.detail), 120)}{decision}{result}")
+        result = f" -> {step.status or 'ok'}: {one_line(step.result, 60)}" if step.result is not None else ""
+        say(f"{number:>4} {one_line(step.action)} {one_line(step.detail, 120)}{decision}{result}")

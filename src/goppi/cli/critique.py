@@ -7,6 +7,7 @@ import click
 
 from goppi.cli.common import json_option, open_harness, print_json, print_table, say
 from goppi.core.errors import UsageError
+from goppi.reports.wording import counted, dollars
 
 if TYPE_CHECKING:
     from goppi.critique.rounds import Critique, Round
@@ -84,10 +85,7 @@ def command(
 
 
 def _show_round(current: "Round") -> None:
-    say(
-        f"Round {current.round}: {current.status} ({len(current.files)} file{'s' * (len(current.files) != 1)})",
-        bold=True,
-    )
+    say(f"Round {current.round}: {current.status} ({counted(len(current.files), 'file')})", bold=True)
     for finding in current.findings:
         say(f"  {finding}", fg=_COLOURS.get(finding.severity))
     if current.skipped:
@@ -102,7 +100,7 @@ def _show_ending(critique: "Critique") -> None:
     if len(critique.rounds) > 1 or fix:
         rows = [(each.round, *each.counts.values(), each.fix and each.fix.run_id) for each in critique.rounds]
         print_table(("round", *critique.rounds[0].counts, "fixer's run"), rows)
-    cost = "" if critique.total_cost is None else f" It cost ${critique.total_cost:.4f}."
+    cost = "" if critique.total_cost is None else f" It cost {dollars(critique.total_cost)}."
     say(_ENDINGS[critique.ended] + cost, fg="green" if critique.clean else "red")
     if fix and fix.error:
         say(fix.error)

@@ -5,11 +5,11 @@ from typing import BinaryIO
 
 import click
 
+from goppi.calls.run import invalid_event
 from goppi.cli.common import BAD_USAGE, open_harness, print_problems
-from goppi.core.decisions import Decision
 from goppi.core.errors import UsageError
 from goppi.core.events import MAX_EVENT_BYTES, decode_event
-from goppi.core.masking import Masker, encode
+from goppi.core.masking import encode
 from goppi.system.streams import protected_stdout
 
 
@@ -31,7 +31,7 @@ def command() -> None:
             try:
                 decision = harness.engine.decide(decode_event(line, os.environ.get("GOPPI_RUN_ID")))
             except UsageError as error:
-                decision = Decision(decision="block", reason=Masker().text(str(error)), code="invalid_event")
+                decision = invalid_event(error, os.environ)
             answers.write(encode(decision) + b"\n")
             answers.flush()
     if errors and harness.engine.errors:

@@ -15,8 +15,8 @@ from goppi.cli.common import (
     print_table,
     say,
 )
-from goppi.cli.run_choice import counted
 from goppi.learning.importing import TRANSLATORS, ImportReport, import_transcripts
+from goppi.reports.wording import counted, dollars
 
 _RUNS_SHOWN = 20
 
@@ -47,7 +47,7 @@ def _print_report(report: ImportReport) -> None:
             run.status,
             run.tool_calls,
             f"{run.usage['total_tokens']:,}",
-            "unknown" if run.cost is None else f"${run.cost:,.2f}",
+            dollars(run.cost),
         )
         for run in report.runs[:_RUNS_SHOWN]
     ]

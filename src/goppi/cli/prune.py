@@ -2,10 +2,11 @@
 
 import click
 
-from goppi.cli.common import json_option, one_line, open_harness, print_json, say
-from goppi.cli.run_choice import counted
+from goppi.cli.common import json_option, open_harness, print_json, say
+from goppi.core.text import one_line
 from goppi.learning.periods import read_moment
 from goppi.learning.pruning import prune
+from goppi.reports.wording import counted
 
 
 @click.command()
@@ -23,7 +24,7 @@ def command(older_than: str | None, keep: int | None, dry_run: bool, as_json: bo
         print_json(report)
         return
     for run_id in report.removed if dry_run else ():
-        say(one_line(run_id, 200))
+        say(one_line(run_id))
     suites = f" and {counted(len(report.removed_suites), 'suite')}" if report.removed_suites else ""
     say(f"{'Would remove' if dry_run else 'Removed'} {counted(len(report.removed), 'run')}{suites}.")
     for why, kept in (("waiting for a person", report.kept_pending), ("unreadable", report.kept_unreadable)):

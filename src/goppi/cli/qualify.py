@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from goppi.cli.common import FAILED, INCOMPLETE, json_option, one_line, open_harness, print_json, print_table, say
+from goppi.cli.common import FAILED, INCOMPLETE, json_option, open_harness, print_json, print_table, say
+from goppi.core.text import one_line
 
 if TYPE_CHECKING:
     from goppi.qualify.qualification import Qualification

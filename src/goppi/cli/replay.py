@@ -4,11 +4,13 @@ from pathlib import Path
 
 import click
 
-from goppi.cli.common import json_option, one_line, open_harness, print_json, print_table, say
-from goppi.cli.run_choice import counted, exit_if_unreadable, run_filter_options
+from goppi.cli.common import json_option, open_harness, print_json, print_table, say
+from goppi.cli.run_choice import exit_if_unreadable, run_filter_options
 from goppi.core.decisions import HOLDING, PROCEEDING, REFUSING
+from goppi.core.text import one_line
 from goppi.learning.replaying import Replay, replay, with_hooks
 from goppi.learning.run_index import RunFilter, choose_runs
+from goppi.reports.wording import counted
 from goppi.workspace.loading import load_policy
 
 _STOPS_SHOWN = 5
@@ -65,7 +67,7 @@ def _print_replay(result: Replay) -> None:
         if effect.examples:
             say(f"\n{name}", bold=True)
         for example in effect.examples[:3]:
-            say(f"  {example.decision}: {one_line(example.subject)}  (run {one_line(example.run_id)})")
+            say(f"  {example.decision}: {one_line(example.subject, 80)}  (run {one_line(example.run_id)})")
     if stopped := [run for run in result.runs if run.stopped_by]:
         say(f"\n{counted(len(stopped), 'run')} would have been stopped, and every later action in them refused:")
         for run in stopped[:_STOPS_SHOWN]:

@@ -4,10 +4,11 @@ from pathlib import Path
 
 import click
 
-from goppi.cli.common import json_option, one_line, open_harness, print_json, print_table, say
+from goppi.cli.common import json_option, open_harness, print_json, print_table, say
 from goppi.cli.run_view import show_run
 from goppi.cli.suite_options import junit_option
 from goppi.cli.suite_view import show_suite, write_junit
+from goppi.core.text import one_line
 from goppi.engine.engine import Engine
 from goppi.reports.markdown import suite_markdown
 from goppi.reports.result_file import result_markdown

@@ -29,7 +29,3 @@ def exit_if_unreadable(unreadable: Mapping[str, object]) -> None:
         say(f"goppi: run {run_id} was left out. {cause}", err=True)
     if unreadable:
         raise SystemExit(INCOMPLETE)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,7 +1,8 @@
 """One run's report on a terminal."""
 
-from goppi.cli.common import one_line, print_json, print_table, say
+from goppi.cli.common import print_json, print_table, say
 from goppi.cli.suite_view import COLOURS, decisions_line
+from goppi.core.text import one_line
 from goppi.reports.result_file import spending_line
 from goppi.reports.run_report import RunReport
 

@@ -5,9 +5,10 @@ from collections.abc import Mapping
 import click
 
 from goppi.cli.common import json_option, open_harness, print_json, print_table, say
-from goppi.cli.run_choice import counted, exit_if_unreadable, run_filter_options
+from goppi.cli.run_choice import exit_if_unreadable, run_filter_options
 from goppi.learning.run_index import RunFilter
 from goppi.learning.stats import Figures, Stats, collect_stats
+from goppi.reports.wording import counted, dollars, duration
 
 _ROWS_SHOWN = 12
 _COLUMNS = ("calls", "failure rate", "streaks", "longest", "p50", "p95", "cost", "blocks", "approvals")
@@ -55,7 +56,7 @@ def _print_rows(header: tuple[str, ...], rows: Mapping[str, tuple[object, ...]],
 
 def _cells(figures: Figures) -> tuple[object, ...]:
     rate = "-" if figures.failure_rate is None else f"{figures.failure_rate:.1%}"
-    times = (_duration(figures.latency.p50), _duration(figures.latency.p95)) if figures.latency else ("-", "-")
+    times = (duration(figures.latency.p50), duration(figures.latency.p95)) if figures.latency else ("-", "-")
     return (
         figures.calls,
         rate,
@@ -68,11 +69,5 @@ def _cells(figures: Figures) -> tuple[object, ...]:
     )
 
 
-def _duration(seconds: float) -> str:
-    return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.1f} s"
-
-
 def _cost(figures: Figures) -> str:
-    if figures.cost is None:
-        return "unknown" if figures.total_tokens else "-"
-    return f"${figures.cost:,.2f}" if figures.cost >= 0.1 else f"${figures.cost:.4f}"
+    return "-" if figures.cost is None and not figures.total_tokens else dollars(figures.cost)

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from goppi.cli.common import one_line, print_json, print_table, say
+from goppi.cli.common import print_json, print_table, say
+from goppi.core.text import one_line
 from goppi.reports import sentences
 from goppi.reports.wording import counted, dollars, percent, points
 from goppi.suites.results import CaseReport, Comparison, SuiteReport

@@ -1,8 +1,9 @@
 import click
 
-from goppi.cli.common import json_option, one_line, open_harness, print_json, say
+from goppi.cli.common import json_option, open_harness, print_json, say
 from goppi.core.decisions import PROCEEDING, REFUSING
 from goppi.core.errors import UsageError
+from goppi.core.text import one_line
 from goppi.engine.handoff import latest_run
 from goppi.reports.result_file import spending_line
 from goppi.reports.run_report import records_of, run_report
@@ -43,4 +44,4 @@ def command(run_id: str, full: bool, as_json: bool) -> None:
 
 
 def _fitted(text: str, full: bool, limit: int) -> str:
-    return text.replace("\n", f"\n{_INDENT}") if full else one_line(text[: limit * 8], limit)
+    return text.replace("\n", f"\n{_INDENT}") if full else one_line(text, limit)

@@ -9,7 +9,8 @@ from goppi.core.policy import Policy
 from goppi.core.records import Record, decode_record
 from goppi.core.state import RunState
 from goppi.core.storage import Store
-from goppi.engine.history import History, one_line
+from goppi.core.text import one_line
+from goppi.engine.history import History
 from goppi.workspace.memory import read_memory
 
 MAX_CHARACTERS = 4000

@@ -9,24 +9,15 @@ from goppi.core.matching import as_text
 from goppi.core.patterns import relative_to
 from goppi.core.records import Record
 from goppi.core.state import RunState
+from goppi.core.text import one_line
 from goppi.core.verdicts import Verdict
 from goppi.engine.claims import cause_of
 
 ASK_TOOL = "ask_person"
 
-_CONTROL_CHARACTERS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _OPEN_BOX = re.compile(r"^\s*[-*] \[ \] (.+)", re.MULTILINE)
 _MAIN_ARGUMENTS = ("command", "question", "path", "file_path", "url", "query", "pattern", "description")
 _PLAN_TOOLS = frozenset({"todowrite", "write_todos", "update_plan", "taskcreate", "taskupdate"})
-
-
-def one_line(text: object, limit: int = 200) -> str:
-    """Keeps both ends, since an error's cause is usually its last line."""
-    text = as_text(text)
-    if len(text) > 8 * limit:
-        text = f"{text[: 4 * limit]} {text[-4 * limit :]}"
-    line = " ".join(_CONTROL_CHARACTERS.sub(" ", text).split())
-    return line if len(line) <= limit else f"{line[: limit * 2 // 3]} … {line[-limit // 3 + 3 :]}"
 
 
 def describe(record: Record, root: str) -> str:

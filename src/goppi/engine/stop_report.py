@@ -7,8 +7,9 @@ from msgspec import Struct
 
 from goppi.core.records import Record
 from goppi.core.state import RunState
+from goppi.core.text import one_line
 from goppi.engine.claims import cause_of
-from goppi.engine.history import ASK_TOOL, History, describe, one_line
+from goppi.engine.history import ASK_TOOL, History, describe
 
 StopCondition = Literal[
     "repeated_failure",

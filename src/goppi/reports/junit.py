@@ -2,7 +2,7 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from goppi.reports.wording import one_line, printable
+from goppi.core.text import one_line, printable
 from goppi.suites.results import CaseReport, SuiteReport, TrialResult
 
 # A trial with no result is an error: CI systems show a skipped test as if all were well.

@@ -1,12 +1,11 @@
 """How figures and agents' text are written in every report."""
 
-import json
 import re
 from typing import Any
 
+from goppi.core.text import one_line, printable
 from goppi.statistics.intervals import Interval
 
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$#!@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
 
 
@@ -40,17 +39,6 @@ def duration(seconds: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def printable(text: object) -> str:
-    """What would repaint or reorder a terminal, or what XML cannot hold, is shown as its escape."""
-    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(text).replace("\r\n", "\n"))
-
-
-def one_line(value: Any, limit: int = 160) -> str:
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
-    line = " ".join(text[: limit * 8].split())
-    return printable(line if len(line) <= limit else line[: limit - 1] + "…")
 
 
 def inline(value: Any, limit: int = 300) -> str:

@@ -15,6 +15,7 @@ from markupsafe import Markup
 
 from goppi import __version__
 from goppi.core.decisions import HOLDING, REFUSING
+from goppi.core.text import one_line
 from goppi.reports import sentences, wording
 from goppi.web import charts
 
@@ -111,7 +112,7 @@ def _environment() -> Environment:
     for write in (wording.percent, wording.span, wording.points, wording.dollars, wording.duration, wording.counted):
         environment.filters[write.__name__] = write
     environment.filters |= {
-        "line": wording.one_line,
+        "line": one_line,
         "text": lambda value: value if isinstance(value, str) else as_json(value),
         "clipped": _clipped,
         "short_hash": lambda text: re.sub(r"\b([0-9a-f]{12})[0-9a-f]{20,}\b", r"\1", text),

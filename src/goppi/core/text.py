@@ -1,0 +1,23 @@
+"""Text from users and agents, made fit for a terminal, a report or a prompt."""
+
+import re
+from typing import Any
+
+from goppi.core.masking import encode
+
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_COLOURS = re.compile(r"\x1b\[[0-9;]*m")
+
+
+def printable(text: object) -> str:
+    """What would repaint or reorder a terminal, or what XML cannot hold, is shown as its escape."""
+    return _UNPRINTABLE.sub(lambda found: ascii(found[0])[1:-1], str(text).replace("\r\n", "\n"))
+
+
+def one_line(value: Any, limit: int = 200) -> str:
+    """Printable, and data as JSON. A longer text keeps both ends, since an error's cause is usually its last line."""
+    text = value if isinstance(value, str) else encode(value).decode()
+    if len(text) > 8 * limit:
+        text = f"{text[: 4 * limit]} {text[-4 * limit :]}"
+    line = printable(" ".join(_COLOURS.sub("", text).split()))
+    return line if len(line) <= limit else f"{line[: limit * 2 // 3]} … {line[len(line) - limit // 3 + 3 :]}"
