@@ -111,6 +111,21 @@ def test_evidence_never_comes_from_outside_the_project(project):
     assert (evidence.missing, evidence.content) == (True, None)
 
 
+def test_the_diff_of_a_patch_shows_each_file_its_own_change(project):
+    for name in ("a.py", "data.py", "old.py"):
+        (project.root / name).write_text(f"was {name}\n")
+    (project.root.parent / "link").symlink_to(project.root)
+    harness = project.hooks("{id: a, event: pre_file_write, decision: require_approval}")
+    writes = [
+        {"path": "a.py", "content": "A"},
+        {"path": "data.py", "content": "D"},
+        {"path": "old.py", "deletes": True},
+    ]
+    held = harness.decide(call("edit_file") | {"writes": writes, "cwd": str(project.root.parent / "link")})
+    changes = [line for line in harness.approvals.get(held.ticket).diff.splitlines() if line[1] not in "+-@"]
+    assert changes == ["-was a.py", "+A", "-was data.py", "+D", "-was old.py"]
+
+
 @pytest.mark.parametrize("path", ["../private.txt", "link.txt", "inside.txt"])
 def test_neither_a_diff_nor_the_trace_shows_a_file_outside_the_project(project, path):
     for folder, name in ((project.root.parent, "private.txt"), (project.root, "inside.txt")):

@@ -17,7 +17,7 @@ from goppi.core.records import Facts
 from goppi.core.spec import fingerprint
 from goppi.core.state import RunState
 from goppi.core.tiers import Effect, highest_tier
-from goppi.engine.file_effects import absolute, file_effects, real_path
+from goppi.engine.file_effects import cwd_of, file_effects, real_path
 from goppi.engine.tool_tiers import Standing, ToolTiers
 
 if TYPE_CHECKING:
@@ -66,9 +66,7 @@ class FactFinder:
         )
 
     def _about_call(self, event: Event, caller: Caller, state: RunState, known: Facts | None) -> Finding:
-        cwd = state.root
-        if event.cwd and event.cwd != cwd:
-            cwd = real_path(absolute(event.cwd, cwd, caller.environ), cwd)
+        cwd = cwd_of(event, state.root, caller.environ)
         arguments_hash = fingerprint(event.arguments or {})
         written = [event.path, event.new_content] if event.event == "pre_file_write" else None
         facts = Facts(

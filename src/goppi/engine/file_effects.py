@@ -6,6 +6,7 @@ from typing import Any
 
 from goppi.core.events import MAX_EVENT_BYTES, Event
 from goppi.core.patterns import is_within
+from goppi.core.records import Facts
 from goppi.core.tiers import Effect, Tier
 from goppi.core.tool_verbs import file_action, words_of
 
@@ -17,6 +18,10 @@ def absolute(path: str, cwd: str, environ: Mapping[str, str]) -> str:
     if path.startswith("~/") or path == "~":
         path = (environ.get("HOME") or os.path.expanduser("~")) + path[1:]
     return os.path.normpath(os.path.join(cwd, path.replace("\0", ""))).replace("//", "/")
+
+
+def cwd_of(event: Event, root: str, environ: Mapping[str, str]) -> str:
+    return real_path(absolute(event.cwd, root, environ), root) if event.cwd and event.cwd != root else root
 
 
 def file_effects(event: Event, name: str, tier: Tier, cwd: str, environ: Mapping[str, str]) -> Iterator[Effect]:
@@ -75,6 +80,22 @@ def old_content(path: str) -> str | None:
     except (OSError, UnicodeError):
         return None
     return text if len(text) <= MAX_EVENT_BYTES else None
+
+
+def written_files(event: Event, facts: Facts) -> dict[str, Effect]:
+    kinds = ("write", "delete") if event.writes else ("write",)  # A patch that deletes a file empties it.
+    return {effect.path: effect for effect in facts.effects if effect.kind in kinds and effect.path}
+
+
+def content_after(event: Event, path: str, old: str | None, root: str, environ: Mapping[str, str]) -> str | None:
+    """What one of the files that a tool other than the shell writes will hold. None where that is unknown."""
+    if event.writes is None:
+        return new_content(event.arguments or {}, old) if event.new_content is None else event.new_content
+    cwd = cwd_of(event, root, environ)
+    for write in event.writes:
+        if absolute(write.path, cwd, environ) == path:
+            return "" if write.deletes else write.content
+    return None
 
 
 def new_content(arguments: Mapping[str, Any], old: str | None) -> str | None:

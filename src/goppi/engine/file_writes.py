@@ -7,7 +7,7 @@ from goppi.core.patterns import relative_to
 from goppi.core.records import Facts
 from goppi.core.state import RunState
 from goppi.engine.facts import Finding
-from goppi.engine.file_effects import absolute, new_content, old_content
+from goppi.engine.file_effects import content_after, old_content, written_files
 from goppi.engine.hook_index import HookIndex
 
 
@@ -15,8 +15,7 @@ def file_writes(call: Finding, caller: Caller, state: RunState, index: HookIndex
     """Contents are read only for a hook that looks at them. A shell's writes appear only then, too."""
     writes = []
     is_heard = "pre_file_write" in index.events
-    kinds = ("write", "delete") if call.event.writes else ("write",)  # A patch that deletes a file empties it.
-    effects = {effect.path: effect for effect in call.facts.effects if effect.kind in kinds and effect.path}
+    effects = written_files(call.event, call.facts)
     root = call.facts.worktree or state.root
     for path, effect in effects.items() if is_heard or not call.facts.commands else ():
         event = structs.replace(
@@ -29,18 +28,11 @@ def file_writes(call: Finding, caller: Caller, state: RunState, index: HookIndex
         if is_heard and index.matching(event, facts, state):
             event.old_content = None if caller.replaying else old_content(path)
             event.new_content = (
-                "" if effect.kind == "delete" else _content(call, path, event.old_content, caller, state)
+                call.contents.get(path)
+                if call.facts.commands
+                else content_after(call.event, path, event.old_content, state.root, caller.environ)
             )
         elif call.facts.commands:
             continue
         writes.append(Finding(event, facts))
     return writes
-
-
-def _content(call: Finding, path: str, old: str | None, caller: Caller, state: RunState) -> str | None:
-    if call.facts.commands:
-        return call.contents.get(path)
-    if call.event.writes is None:
-        return new_content(call.event.arguments or {}, old)
-    cwd = absolute(call.event.cwd or ".", state.root, caller.environ)
-    return next((each.content for each in call.event.writes if absolute(each.path, cwd, caller.environ) == path), None)

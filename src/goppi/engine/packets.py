@@ -16,7 +16,7 @@ from goppi.core.matching import as_text, values_at
 from goppi.core.patterns import relative_to
 from goppi.core.records import Facts, Record
 from goppi.core.tickets import Evidence, Ticket, TicketKind
-from goppi.engine.file_effects import new_content, old_content
+from goppi.engine.file_effects import content_after, old_content, written_files
 
 DEFAULT_EXPIRY = timedelta(hours=24)
 
@@ -139,13 +139,11 @@ def _diff(record: Record, folders: Sequence[Path]) -> str:
     import difflib
 
     lines: list[str] = []
-    written = [effect.path for effect in record.facts.effects if effect.kind == "write" and effect.path]
-    for path in [] if record.facts.commands else written:
+    for path in [] if record.facts.commands else written_files(record, record.facts):
         if not _may_show(Path(os.path.realpath(path)), folders):
             continue
         old, name = old_content(path), relative_to(path, str(folders[0]))
-        given = [write.content for write in record.writes or () if path.endswith(write.path.lstrip("./"))]
-        new = given[0] if given else record.new_content or new_content(record.arguments or {}, old)
+        new = content_after(record, path, old, str(folders[0]), os.environ)
         if old is not None and new is not None and len(old) + len(new) < 4 * MAX_ANSWER_CHARACTERS:
             lines += difflib.unified_diff(old.splitlines(), new.splitlines(), name, name, lineterm="")
     return "\n".join(lines)
