@@ -60,7 +60,7 @@ class BudgetControl(Control):
             return None
         if "max_run_cost_usd" in self._limits and event.event == "on_cost_update" and event.usage:
             if event.cost is None:
-                return Vote("stop_and_report", unknown_price(self.hook.id, event.model), "unknown_price")
+                return Vote("stop_and_report", unknown_price(f"Hook '{self.hook.id}'", event.model), "unknown_price")
         account, warning = state.of(self), None
         for name, limit in self._limits.items():
             allowed = limit + state.allowance.get(name, 0)
@@ -121,11 +121,11 @@ class BudgetControl(Control):
         return memory
 
 
-def unknown_price(hook_id: str, model: str | None) -> str:
+def unknown_price(limiter: str, model: str | None) -> str:
     if model is None:
-        return f"Hook '{hook_id}' limits dollars, but this usage has no price. Send 'model' or 'cost' with it."
+        return f"{limiter} limits dollars, but this usage has no price. Send 'model' or 'cost' with it."
     return (
-        f"Hook '{hook_id}' limits dollars, but the price of '{model}' is unknown. Add it to harness.yaml, in USD "
+        f"{limiter} limits dollars, but the price of '{model}' is unknown. Add it to harness.yaml, in USD "
         f'for a million tokens (0 for a free model): prices: {{"{model}": {{input: 0, output: 0}}}}'
     )
 

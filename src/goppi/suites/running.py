@@ -173,5 +173,4 @@ def require_prices(engine: Engine, runtime: Runtime, skills: set[str | None], ma
         if hook.applies_to is None or not skills.isdisjoint(hook.applies_to)
     ]
     if (limiting or max_cost is not None) and not engine.prices.knows(runtime.model):
-        message = unknown_price(limiting[0] if limiting else "", runtime.model)
-        raise UsageError(message if limiting else message.replace("Hook ''", "--max-cost"))
+        raise UsageError(unknown_price(f"Hook '{limiting[0]}'" if limiting else "--max-cost", runtime.model))
