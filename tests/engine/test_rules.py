@@ -138,7 +138,7 @@ CUSTOM = """
         if event["tool_name"] == "crash":
             raise KeyError("oops")
         if event.tool_name == "slow":
-            time.sleep(5)
+            time.sleep(60)
         answers = {"bad": {"decision": "block", "reason": "no", "code": "mine"}, "odd": True, "word": "warn"}
         return answers.get(event["tool_name"])
 """
@@ -157,7 +157,7 @@ CUSTOM = """
 )
 def test_a_custom_function_decides_or_fails_closed_visibly(project, tool, expected):
     project.write("hooks/gate.py", CUSTOM)
-    project.write("hooks/h.yaml", "{id: gate, event: pre_tool_use, call: 'gate.py:gate', timeout: 1}")
+    project.write("hooks/h.yaml", "{id: gate, event: pre_tool_use, call: 'gate.py:gate', timeout: 3}")
     (decision,) = project.decide(call(tool))
     assert (decision["decision"], decision.get("code")) == expected
     assert project.trace()[0]["decision"] == expected[0]

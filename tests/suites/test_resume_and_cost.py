@@ -149,9 +149,9 @@ def test_a_dollar_limit_on_an_unpriced_model_is_refused_before_any_trial(project
 
 
 def test_one_trial_runs_from_plain_data_without_a_scheduler(project):
-    agent(project, 'time.sleep(task.trial * 5); return "ok"')
+    agent(project, 'time.sleep(task.trial * 60); return "ok"')
     cases(project, "a")
-    suite = Suite.load(project.load().engine, run_suite(project, repeat=1, timeout=0.3)["suite_id"])
+    suite = Suite.load(project.load().engine, run_suite(project, repeat=1, timeout=2)["suite_id"])
     case = msgspec.to_builtins(suite.plan.cases[0])
     orders = [{"suite_id": "s", "run_id": f"r{trial}", "case": case, "trial": trial} for trial in (0, 1)]
     results = [suite.trial_runner().run_alone(msgspec.convert(order, TrialOrder)) for order in orders]

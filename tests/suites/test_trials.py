@@ -3,13 +3,12 @@ import os
 import shutil
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pytest
 from support.projects import shared
 from support.suites import RUN, agent, calls, cases, counts, run_suite, trials
-from support.waiting import wait_for_end
+from support.waiting import wait_for_end, wait_until
 
 
 def test_the_agent_is_called_once_for_every_trial_and_each_run_leaves_three_files(project):
@@ -86,7 +85,17 @@ def test_a_workdir_is_copied_so_that_even_a_link_cannot_reach_the_original(proje
 
 
 def test_trials_really_run_at_once_and_never_more_than_asked(project):
-    agent(project, 'note("IN"); time.sleep(0.15); note("OUT"); return "ok"')
+    agent(
+        project,
+        """
+        note("IN")
+        while (HERE / "calls.log").read_text().count("IN") < 3:
+            time.sleep(0.01)
+        time.sleep(0.1)
+        note("OUT")
+        return "ok"
+        """,
+    )
     cases(project, "a")
     run_suite(project, repeat=7, concurrency=3)
     running = [0]
@@ -124,18 +133,18 @@ def test_a_hung_agent_holds_up_neither_the_suite_nor_the_exit_nor_the_json(proje
 
 
 def test_an_agent_that_outlives_its_trial_can_do_nothing_more(project):
-    agent(project, 'time.sleep(0.6); note(task.run.call(send_email, to="x").status); return "ok"')
+    agent(project, 'wait_for("go"); note(task.run.call(send_email, to="x").status); return "ok"')
     cases(project, "a", approvals=[{"tool_name": "send_email", "answer": "approve"}])
     report = run_suite(project, repeat=1, timeout=0.1, live_tools=["send_email"])
-    while len(calls(project)) < 2:
-        time.sleep(0.05)
+    project.write("../go", "")
+    wait_until(lambda: len(calls(project)) == 2)
     assert (counts(report), calls(project)[1:]) == ({"failed": 1}, ["blocked"])
 
 
 def test_a_time_out_ends_a_command_with_its_children(project):
     cases(project, "a")
     command = f"command:sleep 600 & echo $! > {project.root}/pid; wait"
-    assert trials(run_suite(project, runtime=command, repeat=1, timeout=0.5))[0]["code"] == "timeout"
+    assert trials(run_suite(project, runtime=command, repeat=1, timeout=2))[0]["code"] == "timeout"
     wait_for_end(int((project.root / "pid").read_text()))
 
 
@@ -318,14 +327,20 @@ def test_an_async_agent_that_blocks_the_loop_fails_no_other_trial(project):
     source = """
     import asyncio, time
 
+    is_beside = asyncio.Event()
+
     async def answer(task):
-        await asyncio.sleep({"blocks": 0.1, "beside": 0.4}.get(task.case_id, 0))
-        time.sleep(30 * (task.case_id == "blocks"))
+        if task.case_id == "blocks":
+            await is_beside.wait()
+            time.sleep(600)
+        elif task.case_id == "beside":
+            is_beside.set()
+            await asyncio.sleep(600)
         return "ok"
     """
     project.write("../agent.py", source)
     cases(project, ["blocks", "beside", "later"])
-    arguments = "--runtime", "python:agent.py:answer", "--repeat", 1, "--timeout", 1, "--concurrency", 2
+    arguments = "--runtime", "python:agent.py:answer", "--repeat", 1, "--timeout", 2, "--concurrency", 2
     report = project.json("run", *arguments, exit_code=1)
     assert [trial["status"] for trial in trials(report)] == ["failed", "error", "passed"]
 
@@ -341,11 +356,10 @@ def test_a_hook_that_crashes_leaves_a_passing_case_unverified(project, event, tu
 
 
 def test_what_a_timed_out_python_agent_started_ends_with_the_suite(project):
-    agent(project, 'import subprocess; child = subprocess.Popen(["sleep", "30"]); note(child.pid); child.wait()')
+    agent(project, 'import subprocess; child = subprocess.Popen(["sleep", "120"]); note(child.pid); child.wait()')
     cases(project, "a")
-    began = time.monotonic()
-    project.json(*RUN, "--repeat", 1, "--timeout", 0.5, exit_code=1)  # Returns once nothing holds its pipes.
-    assert time.monotonic() - began < 25
+    project.json(*RUN, "--repeat", 1, "--timeout", 2, exit_code=1, timeout=60)
+    wait_for_end(int(calls(project)[-1]))
 
 
 def test_a_check_that_could_not_run_on_one_turn_is_not_made_up_for_by_the_next(project):

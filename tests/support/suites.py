@@ -23,6 +23,10 @@ def note(*words):
     with open(HERE / "calls.log", "a", encoding="utf-8") as log:
         log.write(" ".join(map(str, words)) + "\\n")
 
+def wait_for(name):
+    while not (HERE / name).exists():
+        time.sleep(0.01)
+
 def spend(task, cost, model="m"):
     """One model call, unless a hook refuses it."""
     proceeds = task.run.decide({"event": "pre_model_call", "model": model}).proceeds

@@ -39,6 +39,7 @@ class PythonRuntime:
     def __init__(self, reference: str, policy: Policy) -> None:
         self.name = f"python:{reference}"
         self._function = load_function(reference, Path.cwd(), policy.root, policy.folder)
+        self.is_async = inspect.iscoroutinefunction(self._function)
         self._file = getattr(inspect.getmodule(self._function), "__file__", None)
         self._loop_name = "agent"
         self._loops: dict[str, asyncio.AbstractEventLoop] = {}

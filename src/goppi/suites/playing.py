@@ -13,6 +13,7 @@ from goppi.calls.run import Run
 from goppi.core.errors import ProviderError
 from goppi.engine.engine import Engine
 from goppi.runner.conversation import CHECKPOINT_KIND, Conversation, Reply, load_checkpoint, save_checkpoint
+from goppi.runner.python_runtime import PythonRuntime
 from goppi.suites import workdirs
 from goppi.suites.ending import conclude
 from goppi.suites.grading import Outcome, refused, usage_limit
@@ -70,8 +71,8 @@ class Play:
 
     def is_overdue(self) -> bool:
         """Any runtime but a plain function keeps the deadline itself, and needs a moment to end its processes."""
-        deadline = self.conversation.deadline
-        grace = 0.05 if self.conversation.runtime.name.startswith("python:") else 3.0
+        deadline, runtime = self.conversation.deadline, self.conversation.runtime
+        grace = 0.05 if isinstance(runtime, PythonRuntime) and not runtime.is_async else 3.0
         return deadline is not None and time.monotonic() > deadline + grace
 
     def finish(self, trouble: Outcome | None) -> Evaluation:
