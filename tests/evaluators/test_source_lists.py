@@ -72,3 +72,11 @@ def test_the_agent_cannot_make_an_old_source_fresh(agent):
     agent.call("web_fetch", "Published: 2009-03-01", url=FOUND)
     agent.write("sources.json", {"max_age_days": 99999, "sources": [{"url": FOUND, "date": TODAY}]})
     assert agent.verdicts(FOUND)[1]["verdict"] == "minor_fail"
+
+
+def test_a_project_cannot_replace_a_built_in_check_that_the_users_hook_names(project, scratch_home):
+    hooks = scratch_home / ".config/goppi/agent-harness/hooks"
+    hooks.mkdir(parents=True)
+    (hooks / "h.yaml").write_text("{id: h, event: pre_response, evaluators: citation_check}")
+    project.write("evaluators/e.yaml", "{id: citation_check, type: rule, rules: {contains: https}}")
+    assert project.load().decide({"event": "pre_response", "run_id": "r", "response": INVENTED}).decision == "rewrite"

@@ -11,6 +11,11 @@ from goppi.core.records import Facts, Record
 from goppi.core.skills import Skill
 from goppi.core.verdicts import Verdict
 
+REWRITE_CHECKS = ("preserve_frontmatter", "preserve_wikilinks", "rewrite_summary_exists")
+SOURCE_CHECKS = ("citation_check", "source_freshness_check")
+JUDGED_CHECKS = ("policy_conflict_check", "critique")
+BUILT_IN_EVALUATORS = (*REWRITE_CHECKS, *SOURCE_CHECKS, *JUDGED_CHECKS)
+
 
 class Sample(Struct, kw_only=True):
     """The work to judge. It is not masked: an evaluator that sends it anywhere calls `mask` first."""

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, cast
 
 from goppi.core.errors import GoppiError, Problem, UsageError, suggest
-from goppi.core.evaluation import Sample
+from goppi.core.evaluation import BUILT_IN_EVALUATORS, JUDGED_CHECKS, REWRITE_CHECKS, SOURCE_CHECKS, Sample
 from goppi.core.expectations import EvaluatorSpec
 from goppi.core.policy import Policy
 from goppi.core.settings import ModelSpec
@@ -18,10 +18,6 @@ if TYPE_CHECKING:
 
 Evaluate = Callable[[Sample], Verdict]
 
-# Each of these is a function of the same name.
-_REWRITE_CHECKS = ("preserve_frontmatter", "preserve_wikilinks", "rewrite_summary_exists")
-_SOURCE_CHECKS = ("citation_check", "source_freshness_check")
-_BUILT_IN_JUDGED = ("policy_conflict_check", "critique")
 _REVISION = 3
 """Raise it when a built-in check or the judge's prompt changes, so that old calibrations lapse."""
 
@@ -41,7 +37,7 @@ class Evaluators:
         return Judges(self.policy)
 
     def ids(self) -> list[str]:
-        return sorted({*self.policy.evaluators, *_REWRITE_CHECKS, *_SOURCE_CHECKS, *_BUILT_IN_JUDGED})
+        return sorted({*self.policy.evaluators, *BUILT_IN_EVALUATORS})
 
     def evaluate(self, evaluator_id: str, sample: Sample) -> Verdict:
         """Never raises: an evaluator that is unknown or crashes gives `not_evaluated`."""
@@ -97,11 +93,11 @@ class Evaluators:
             from goppi.evaluators.policy_conflicts import PolicyConflicts
 
             return PolicyConflicts(self.policy, self.judges).evaluate
-        if evaluator_id in _REWRITE_CHECKS:
+        if evaluator_id in REWRITE_CHECKS:
             from goppi.evaluators import rewrites
 
             return cast(Evaluate, getattr(rewrites, evaluator_id))
-        if evaluator_id in _SOURCE_CHECKS:
+        if evaluator_id in SOURCE_CHECKS:
             from goppi.evaluators import citations
 
             return cast(Evaluate, getattr(citations, evaluator_id))
@@ -127,7 +123,7 @@ class Evaluators:
 
     def _has_judge(self, evaluator_id: str) -> bool:
         spec = self.policy.evaluators.get(evaluator_id)
-        return spec.asks_judge if spec else evaluator_id in _BUILT_IN_JUDGED
+        return spec.asks_judge if spec else evaluator_id in JUDGED_CHECKS
 
     def _used_by(self, evaluator_id: str) -> set[str]:
         """The evaluators that this one's rules name, directly or through others."""

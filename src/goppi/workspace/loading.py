@@ -8,6 +8,7 @@ from typing import Any
 from msgspec import structs
 
 from goppi.core.errors import Problem, UsageError, suggest
+from goppi.core.evaluation import BUILT_IN_EVALUATORS
 from goppi.core.expectations import EvaluatorSpec
 from goppi.core.hooks import Hook
 from goppi.core.policy import Policy
@@ -150,7 +151,7 @@ def _merge_evaluators(policy: Policy, scopes: list[Scope], users: list[Scope]) -
 
 
 def _add_evaluator(policy: Policy, spec: EvaluatorSpec, user: Hook | None) -> None:
-    if user and spec.id in policy.evaluators:
+    if user and (spec.id in policy.evaluators or spec.id in BUILT_IN_EVALUATORS):
         message = f"hook '{user.id}' ({user.at}) keeps its own '{spec.id}', so this one is not used. Rename it."
         policy.problems.append(spec.at.problem(message, "warning"))
     else:
