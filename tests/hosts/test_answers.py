@@ -267,3 +267,8 @@ def test_a_session_that_ends_without_an_accepted_answer_is_unverified(site, host
         site.send(host, site.payload("Stop", last_assistant_message=answer))
     site.send(host, site.payload("SessionEnd"))
     assert site.records("on_run_end")[0].status == status
+
+
+def test_an_untrusted_project_that_only_tightens_gets_no_warning(site, host):
+    site.write("agent-harness/skills/brief/SKILL.md", "## Budget\n- Keep it short\n")
+    assert site.send(host, site.payload("SessionStart", source="startup")) == {}

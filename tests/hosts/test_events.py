@@ -215,3 +215,7 @@ def test_rules_and_checks_follow_the_agent_into_a_worktree(site):
     assert permission("git commit -m x", worktree) == "deny"
     assert permission("touch prod/a", worktree) == permission("touch ../../../prod/a", worktree) == "deny"
     assert permission("touch a", worktree) is None
+    guess = site.send(
+        "claude-code", site.shell("cat stat.txt", cwd=str(worktree)), CLAUDE_PROJECT_DIR=str(site.project)
+    )
+    assert "Nearest real paths: state.txt. " in guess["hookSpecificOutput"]["permissionDecisionReason"]

@@ -161,11 +161,11 @@ def test_a_resume_redoes_only_steps_whose_inputs_changed(project):
 
 
 def test_a_step_with_no_result_is_unverified_until_it_passes(project):
-    engine = define(project, step("slow", "test -f quick || sleep 30", timeout=0.3), step("next", needs=["slow"]))
-    status = run_workflow(engine, "w")
-    assert (status.status, status.exit_code, ran(project)) == ("unverified", 3, ["slow"])
+    slow, following = step("slow", "test -f quick || sleep 30"), step("next", needs=["slow"])
+    status = run_workflow(define(project, slow | {"timeout": 0.1}, following), "w")
+    assert (status.status, status.exit_code, "next" in ran(project)) == ("unverified", 3, False)
     project.write("../quick", "")
-    assert resume_workflow(engine, status.run_id).status == "passed"
+    assert resume_workflow(define(project, slow, following), status.run_id).status == "passed"
 
 
 def test_a_steps_evaluators_judge_its_outputs(project):

@@ -178,3 +178,22 @@ def test_git_worktrees_share_trust_runs_and_tickets(project, tmp_path):
     assert (other.policy.trusted, other.policy.root) == (True, tmp_path / "other")
     ticket = other.decide(call("send_email")).ticket
     assert [each.id for each in harness.approvals.list()] == [ticket]
+
+
+def test_check_adds_frontmatter_only_when_asked_and_keeps_the_rest_of_the_file(project):
+    text = "# 요약\r\n\r\n## Purpose\r\n질문: 짧게 답한다.\r\n".encode()
+    path = project.write("skills/brief/SKILL.md", "")
+    path.write_bytes(b"\xef\xbb\xbf" + text)
+    assert "--add-frontmatter" in project.goppi("check").stdout
+    assert project.json("check", "--add-frontmatter")["problems"] == []
+    project.goppi("check", "--add-frontmatter")
+    assert path.read_bytes() == '---\r\nname: "brief"\r\ndescription: "질문: 짧게 답한다."\r\n---\r\n'.encode() + text
+
+
+def test_check_tells_an_untrusted_project_what_is_ignored_and_still_reads_all_of_it(project):
+    project.write("harness.yaml", "disable: [trust_me]")
+    problems = project.json("check", exit_code=2)["problems"]
+    assert [(each["severity"], each["message"][:20]) for each in problems] == [
+        ("error", "there is no hook 'tr"),
+        ("warning", "'disable' is ignored"),
+    ]

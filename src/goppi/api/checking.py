@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 from msgspec import Struct, structs
 
@@ -12,6 +13,7 @@ from goppi.core.fixtures import Fixture
 from goppi.core.hooks import Example, Hook
 from goppi.core.patterns import is_glob
 from goppi.core.policy import Policy
+from goppi.core.skills import Skill
 from goppi.engine.engine import Engine
 from goppi.evaluators.expected import expected_problems
 from goppi.store.memory import MemoryStore
@@ -21,6 +23,7 @@ from goppi.workflows.verifying import coverage_problems
 from goppi.workspace.fixtures import read_fixtures
 from goppi.workspace.loading import load_policy
 from goppi.workspace.places import Place, is_trusted
+from goppi.workspace.skills import add_frontmatter
 
 _ORDER = {"error": 0, "warning": 1, "note": 2}
 
@@ -36,10 +39,10 @@ class Checked(Struct):
 
 def check(place: Place, environ: Mapping[str, str] = os.environ) -> Checked:
     """Reads every file in full, and runs the project's code only if the project is trusted."""
-    policy = load_policy(place, trusted=True, environ=environ)
+    trusted = is_trusted(place, environ)
+    policy = load_policy(place, trusted=trusted, as_written=True, environ=environ)
     open_store(policy, environ)
     engine = Engine(policy, MemoryStore(), quiet=True)
-    trusted = is_trusted(place, environ)
     problems = list(engine.problems)
     fixtures = read_fixtures(policy, problems)
     problems += _fixture_problems(fixtures, engine)
@@ -49,10 +52,6 @@ def check(place: Place, environ: Mapping[str, str] = os.environ) -> Checked:
     problems += _skill_notes(policy)
     if trusted:
         problems += _code_problems(policy)
-    else:
-        problems += [
-            each for each in load_policy(place, trusted=False, environ=environ).problems if "trust" in each.message
-        ]
     problems = sorted(dict.fromkeys(problems), key=lambda each: (_ORDER[each.severity], each.file, each.line))
     has_errors = any(problem.severity == "error" for problem in problems)
     examples = [(hook, example) for hook in policy.hooks for example in hook.examples]
@@ -132,9 +131,20 @@ def _dangling(hook: Hook, engine: Engine) -> Iterator[Problem]:
 
 
 def _skill_notes(policy: Policy) -> Iterator[Problem]:
-    for skill in policy.skills.values():
-        if not skill.has_frontmatter:
-            message = (
-                "Claude Code and Codex find a skill by its frontmatter. Add `name` and `description` between --- lines."
-            )
-            yield skill.at.problem(message, "note")
+    for skill in _without_frontmatter(policy):
+        message = "Claude Code and Codex find a skill by its frontmatter. `goppi check --add-frontmatter` writes it."
+        yield skill.at.problem(message, "note")
+
+
+def add_missing_frontmatter(place: Place, environ: Mapping[str, str] = os.environ) -> list[str]:
+    """Returns the files that it has changed."""
+    skills = _without_frontmatter(load_policy(place, environ=environ))
+    for skill in skills:
+        add_frontmatter(skill)
+    return [skill.at.file for skill in skills]
+
+
+def _without_frontmatter(policy: Policy) -> list[Skill]:
+    """Of the workspace itself. A pack's files are not the user's to change."""
+    own = (skill for skill in policy.skills.values() if Path(skill.at.file).is_relative_to(policy.folder / "skills"))
+    return [skill for skill in own if not skill.has_frontmatter]

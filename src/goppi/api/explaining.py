@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from goppi.core.decisions import DecisionName
 from goppi.core.events import Event
+from goppi.core.patterns import is_within
 from goppi.core.policy import Policy
 from goppi.core.tiers import Effect, RiskLevel, Tier
 from goppi.engine.engine import Engine
@@ -50,7 +51,7 @@ def explain(
     """Runs neither the call nor any evaluator, and stores nothing."""
     engine = Engine(policy, MemoryStore(), quiet=True)
     event = Event(event="pre_tool_use", run_id="explain", tool_name=tool_name, arguments=arguments, skill_id=skill_id)
-    event.cwd = cwd if cwd.startswith(str(policy.root)) else None
+    event.cwd = cwd if is_within(cwd, str(policy.root)) else None
     if agent_type not in (None, "main"):
         event.agent_type = event.agent_id = agent_type
     record = engine.preview(event)

@@ -32,30 +32,32 @@ class PathsControl(Control):
             and effect.path
             and _is_missing(effect.path, may_be_glob=event.tool_name != "read_file")
         ]
+        root = facts.worktree or state.root
+        cwd = event.cwd or root
         if self._is_ignored:
-            missing = [path for path in missing if not self._is_ignored(path, state.root)]
+            missing = [path for path in missing if not self._is_ignored(path, root)]
         # With no such directory here, the agent works on another machine, whose files goppi cannot see.
-        if missing and os.path.isdir(event.cwd or state.root) and (vote := self._answer(missing, event, state)):
+        if missing and os.path.isdir(cwd) and (vote := self._answer(missing, root, cwd, state.created)):
             facts.answers[self.hook.id] = vote
 
     def vote(self, event: Event, facts: Facts, state: RunState, now: datetime) -> Vote | None:
         return facts.answers.get(self.hook.id)
 
-    def _answer(self, missing: list[str], event: Event, state: RunState) -> Vote | None:
+    def _answer(self, missing: list[str], root: str, cwd: str, created: set[str]) -> Vote | None:
         from goppi.controls.nearest_paths import NearestPaths
 
         # The workspace's README.md or hooks/ is no answer to a guess at the project's own files.
-        workspace = str(self.policy.folder)
+        folder = self.policy.folder
+        workspace = str(folder) if root == str(self.policy.root) else f"{root}/{folder.name}"
         hidden = f"{workspace}/runs" if any(is_within(path, workspace) for path in missing) else workspace
-        finder = NearestPaths(state.root, hidden=hidden, created=state.created)
-        cwd = event.cwd or state.root
+        finder = NearestPaths(root, hidden=hidden, created=(path for path in created if is_within(path, root)))
         sentences, has_candidates = [], False
         for path in list(dict.fromkeys(missing))[:_MOST_PATHS_ANSWERED]:
             absent = f"'{relative_to(path, cwd)}' does not exist."
             if nearest := finder.nearest(path, self._settings.suggestions):
                 has_candidates = True
                 sentences.append(f"{absent} Nearest real paths: {_listed(nearest, cwd)}.")
-            elif is_within(path, state.root) and (beside := finder.beside(path, leave_out=workspace)):
+            elif is_within(path, root) and (beside := finder.beside(path, leave_out=workspace)):
                 sentences.append(f"{absent} No name is similar. The nearest folder holds: {_listed(beside, cwd)}.")
         if not sentences:
             return None

@@ -25,9 +25,16 @@ _DEFAULTS = Path(__file__).with_name("defaults")
 
 
 def load_policy(
-    where: Place | str | Path | None = None, *, trusted: bool | None = None, environ: Mapping[str, str] = os.environ
+    where: Place | str | Path | None = None,
+    *,
+    trusted: bool | None = None,
+    as_written: bool = False,
+    environ: Mapping[str, str] = os.environ,
 ) -> Policy:
-    """Never raises for what the files hold: see `Policy.problems`. By default the project is trusted if it was."""
+    """Never raises for what the files hold: see `Policy.problems`. By default the project is trusted if it was.
+
+    `as_written` is for a policy that is only looked at: what an untrusted project may not do is reported, and kept.
+    """
     place = where if isinstance(where, Place) else locate(where, environ=environ)
     reading = Reading()
     if trusted is None:
@@ -42,11 +49,12 @@ def load_policy(
     projects = []
     if place.is_project:
         project = reading.scope("project", place.folder)
-        projects = _with_packs(project if trusted else only_tightening(project, reading.problems), reading, seen)
+        in_force = project if trusted else only_tightening(project, reading.problems)
+        projects = _with_packs(project if as_written else in_force, reading, seen)
 
     scopes = [default, *users, *projects]
-    policy = Policy(folder=place.folder, root=place.root, runs=place.runs, trusted=trusted, stamps=reading.stamps)
-    policy.problems, policy.state = reading.problems, state_folder(environ)
+    policy = Policy(folder=place.folder, root=place.root, runs=place.runs, stamps=reading.stamps)
+    policy.trusted, policy.problems, policy.state = trusted or as_written, reading.problems, state_folder(environ)
     policy.scopes = {scope.name: scope.folder for scope in scopes}
     policy.settings = _merge_settings([scope.settings for scope in scopes])
     policy.skills = {skill.id: skill for scope in scopes for skill in scope.skills}

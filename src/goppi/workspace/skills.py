@@ -1,7 +1,10 @@
 """Reads a skill's folder, and the budget that its text states."""
 
+import codecs
 import hashlib
+import json
 import re
+import stat
 from pathlib import Path
 from typing import get_args
 
@@ -9,9 +12,10 @@ from goppi.core.errors import Location, Problem, nearest
 from goppi.core.hooks import Hook, LimitName, Limits
 from goppi.core.matching import as_number
 from goppi.core.skills import Skill
-from goppi.system.files import read_text
+from goppi.system.files import read_text, replace_file
 from goppi.workspace.frontmatter import split_frontmatter
 
+_MAX_DESCRIPTION = 1024
 _HEADING = re.compile(r" {0,3}#{1,6}[ \t]+(.+)")
 _ITEM = re.compile(r"\s*(?:[-*+]|\d+[.)])[ \t]+(.+)")
 _FENCE = re.compile(r"\s*(```|~~~)")
@@ -47,6 +51,21 @@ def read_skill(path: Path) -> Skill:
         tools=front.names("tools"),
         policy_sensitive=front.fields.get("policy_sensitive") is True,
     )
+
+
+def frontmatter_for(skill: Skill) -> str:
+    """What the hosts need to find a skill. Without a description of its own, its first line of prose is one."""
+    prose = (line for line in skill.text.splitlines() if line.strip() and not line.startswith("#"))
+    description = " ".join((skill.description or next(prose, skill.id)).split())[:_MAX_DESCRIPTION]
+    name, description = (json.dumps(text, ensure_ascii=False) for text in (skill.id, description))
+    return f"---\nname: {name}\ndescription: {description}\n---\n"
+
+
+def add_frontmatter(skill: Skill) -> None:
+    path = Path(skill.at.file).resolve()
+    content, frontmatter = path.read_bytes().removeprefix(codecs.BOM_UTF8), frontmatter_for(skill).encode()
+    line_end = b"\r\n" if b"\r\n" in content else b"\n"
+    replace_file(path, frontmatter.replace(b"\n", line_end) + content, stat.S_IMODE(path.stat().st_mode))
 
 
 def _hash_of(folder: Path) -> str:

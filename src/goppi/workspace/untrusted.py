@@ -4,6 +4,7 @@ from msgspec import structs
 
 from goppi.core.errors import Location, Problem
 from goppi.core.hooks import Hook
+from goppi.core.policy import Policy
 from goppi.core.settings import Settings, ToolsFile, ToolSpec
 from goppi.workspace.scopes import Scope
 
@@ -23,9 +24,18 @@ _IGNORED_SETTINGS = (
 )
 
 
+_UNTIL_TRUSTED = "is ignored until you trust this project. Run `goppi trust`."
+
+
+def ignores_parts(policy: Policy) -> bool:
+    return any(problem.message.endswith(_UNTIL_TRUSTED) for problem in policy.problems)
+
+
 def only_tightening(project: Scope, problems: list[Problem]) -> Scope:
+    """Adds a warning to `problems` for each part that it leaves out."""
+
     def ignore(at: Location, what: str) -> None:
-        problems.append(at.problem(f"{what} is ignored until you trust this project. Run `goppi trust`.", "warning"))
+        problems.append(at.problem(f"{what} {_UNTIL_TRUSTED}", "warning"))
 
     for key in _IGNORED_SETTINGS:
         if getattr(project.settings, key):

@@ -24,6 +24,7 @@ from goppi.core.settings import ToolSpec
 from goppi.core.spec import fingerprint
 from goppi.engine.engine import Engine
 from goppi.engine.handoff import brief_for
+from goppi.workspace.untrusted import ignores_parts
 
 _ALLOW = Decision(decision="allow", reason="")
 _SPARE_SECONDS = 30
@@ -275,7 +276,7 @@ class Exchange(ABC):
         # A person who clears a session wants it forgotten, and a run that goppi has just started has no past.
         is_fresh = source == "clear" or (source in ("startup", None) and self.joins_run)
         brief = None if is_fresh else brief_for(engine.policy, engine.store, self.run_id, engine.state(self.run_id))
-        if not engine.policy.trusted and engine.policy.problems and source != "compact":
+        if ignores_parts(engine.policy) and source != "compact":
             self.untold = "goppi ignores parts of this project's policy until you trust it. See `goppi check`."
         return answers.context(self.event, brief or "") | answers.notice(self.remarks())
 

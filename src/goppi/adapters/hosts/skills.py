@@ -1,6 +1,5 @@
 """Puts a workspace's skills where a host looks for them."""
 
-import json
 import os.path
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 from goppi.adapters.hosts.changes import Change, Content, Link, content_of
 from goppi.adapters.hosts.setup import Setup
 from goppi.core.skills import Skill
+from goppi.workspace.skills import frontmatter_for
 
 _MARK = "<!-- Written by `goppi install` from "
 
@@ -43,8 +43,5 @@ def _ours_in(folder: Path, workspace: Path) -> Iterator[tuple[Path, Content]]:
 
 
 def _with_frontmatter(skill: Skill, source: str) -> bytes:
-    prose = (line for line in skill.text.splitlines() if line.strip() and not line.startswith("#"))
-    description = " ".join((skill.description or next(prose, skill.id)).split())[:1024]
-    name, description = (json.dumps(text, ensure_ascii=False) for text in (skill.id, description))
     origin = f"{_MARK}{source}. Edit the skill there; any files that it names are there too. -->"
-    return f"---\nname: {name}\ndescription: {description}\n---\n{origin}\n\n{skill.text.strip()}\n".encode()
+    return f"{frontmatter_for(skill)}{origin}\n\n{skill.text.strip()}\n".encode()
