@@ -104,7 +104,17 @@ def test_trials_really_run_at_once_and_never_more_than_asked(project):
     assert max(running) == 3
 
 
-@pytest.mark.parametrize("body", ['raise ValueError("ok")', "sys.exit(0)", "return None", 'raise TimeoutError("ok")'])
+@pytest.mark.parametrize(
+    "body",
+    [
+        'raise ValueError("ok")',
+        'raise TimeoutError("ok")',
+        'raise type("Unprintable", (Exception,), {"__str__": None})',
+        "sys.exit(0)",
+        "return None",
+        "return object()",
+    ],
+)
 def test_a_crash_is_a_failure_whose_text_is_never_graded(project, body):
     agent(project, body)
     project.write(
@@ -113,6 +123,33 @@ def test_a_crash_is_a_failure_whose_text_is_never_graded(project, body):
     report = run_suite(project, repeat=1)
     assert (counts(report), report["measured"]) == ({"failed": 2}, False)
     assert {trial["code"] for trial in trials(report)} == {"crash"}
+
+
+@pytest.mark.parametrize(
+    "body",
+    ['yield from ("sec", "ret")', 'return b"secret"', "async def chunks():\n    yield 'secret'\nreturn chunks()"],
+)
+def test_a_streamed_or_encoded_answer_is_graded_as_its_text(project, body):
+    agent(project, body)
+    project.write(
+        "fixtures/f.yaml", "cases: [{id: a, expected: {not_contains: secret}}, {id: b, expected: {contains: secret}}]"
+    )
+    assert [trial["status"] for trial in trials(run_suite(project, repeat=1))] == ["failed", "passed"]
+
+
+def test_an_agent_still_at_work_changes_no_exit_code_and_loses_nothing_that_it_wrote(project):
+    agent(
+        project,
+        """
+        log = open(HERE / "own.log", "a")
+        log.write("unflushed")
+        while True:
+            task.run.mask("text " * 100_000)
+        """,
+    )
+    cases(project, "a")
+    project.goppi(*RUN, "--repeat", 4, "--timeout", 1, exit_code=1)
+    assert (project.root / "own.log").read_text() == "unflushed" * 4
 
 
 def test_a_hung_agent_holds_up_neither_the_suite_nor_the_exit_nor_the_json(project):

@@ -15,7 +15,7 @@ from goppi.adapters.hosts.entries import SCOPE_VARIABLE, WORKSPACE_VARIABLE
 from goppi.adapters.hosts.exchange import Exchange
 from goppi.adapters.hosts.payload import GATES, Payload, decode_payload, likely_event
 from goppi.api.harness import Harness
-from goppi.core.errors import GoppiError
+from goppi.core.errors import describe_error
 from goppi.core.masking import Masker
 from goppi.engine.engine import Engine
 from goppi.workspace.loading import is_current
@@ -70,7 +70,7 @@ def answer_hook(host: str, given: bytes, cwd: str, environ: Mapping[str, str], e
         event = event or likely_event(given)
         if event not in exchange.handlers:
             return b""
-        cause = str(error) if isinstance(error, GoppiError) else f"{type(error).__name__}: {error}"
+        cause = describe_error(error)
         cause = f"{Masker(environ).text(cause)} `goppi doctor` checks the installation."
         if event == "PreSkillShellCommand":
             answer = answers.block(f"goppi could not check this command, so it is refused. {cause}")

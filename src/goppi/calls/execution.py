@@ -12,6 +12,7 @@ from goppi.calls.event_loop import aside
 from goppi.calls.results import Status, ToolResult, as_plain
 from goppi.calls.tools import InvalidArguments, NotFound, Tool, TransientError
 from goppi.core.decisions import STRICTNESS, Decision, Vote
+from goppi.core.errors import describe_error
 from goppi.system.background import wait_for
 from goppi.system.code import load_function
 
@@ -114,9 +115,7 @@ class Call:
     def failed(self, error: BaseException) -> ToolResult:
         if isinstance(error, NotFound | FileNotFoundError) or type(error) is LookupError or _http_status(error) == 404:
             return self._finish("not_found", message=f"Not found: {error}", error=error)
-        message = (
-            str(error) if isinstance(error, InvalidArguments | ToolFailure) else f"{type(error).__name__}: {error}"
-        )
+        message = str(error) if isinstance(error, InvalidArguments | ToolFailure) else describe_error(error)
         if self.decision.tier == "irreversible" and is_transient(error) and not _never_started(error):
             message += " Whether it took effect is unknown, so it was not retried. Check before you ask again."
             self.decision = structs.replace(self.decision, code="outcome_unknown")
@@ -198,7 +197,7 @@ class Call:
         is_late = deadline is not None and time.monotonic() >= deadline
         may = not is_late and (_never_started(error) if self.decision.tier == "irreversible" else is_transient(error))
         if may and len(self._failures) < ATTEMPTS - 1:
-            self._failures.append(f"{type(error).__name__}: {error}")
+            self._failures.append(describe_error(error))
         return may
 
     def _has_remark(self, decision: Decision) -> bool:

@@ -15,7 +15,7 @@ from goppi.calls.results import ToolResult, as_plain
 from goppi.calls.tools import Tool
 from goppi.core.callers import Caller
 from goppi.core.decisions import Decision, Vote
-from goppi.core.errors import UsageError
+from goppi.core.errors import UsageError, describe_error
 from goppi.core.events import Event, EventName, read_event
 from goppi.core.masking import Masker
 from goppi.core.matching import as_text
@@ -166,7 +166,7 @@ class Run:
         with contextlib.suppress(ValueError):  # A generator may leave the block in another context.
             _current.reset(self._tokens.pop())
         if not self.joined:
-            self.end("failed" if kind else None, as_plain(f"{kind.__name__}: {error}") if kind else None)
+            self.end("failed" if kind else None, as_plain(describe_error(error)) if error else None)
 
     async def __aenter__(self) -> "Run":
         return self.__enter__()

@@ -9,6 +9,7 @@ import warnings
 import click
 
 from goppi import __version__
+from goppi.system.exiting import leaving_threads_behind
 
 # Each is `command` in goppi.cli.NAME.
 COMMANDS = {
@@ -126,4 +127,5 @@ def main() -> None:
     gc.set_threshold(50_000)
     # A library's warning, such as that a model is retired, is of use to the user; its source line is not.
     warnings.formatwarning = lambda message, *_, **__: f"goppi: warning: {message}\n"
-    goppi(prog_name="goppi")
+    with leaving_threads_behind():
+        goppi(prog_name="goppi")

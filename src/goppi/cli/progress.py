@@ -43,20 +43,6 @@ def agent_at_work() -> Iterator[None]:
         sys.stdout = own
 
 
-@contextlib.contextmanager
-def leaving_agents_behind() -> Iterator[None]:
-    """Python would wait at exit for the threads that a hung agent has started."""
-    try:
-        yield
-    except SystemExit as leaving:
-        if any(not thread.daemon for thread in threading.enumerate() if thread is not threading.main_thread()):
-            sys.stdout.flush()
-            timer = threading.Timer(2, os._exit, [leaving.code])
-            timer.daemon = True
-            timer.start()
-        raise
-
-
 def run_with_progress(suite: "Suite") -> SuiteReport:
     _announce(suite.plan)
     if not suite.plan.options.temporal:

@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from goppi.cli.common import open_harness
-from goppi.cli.progress import agent_at_work, leaving_agents_behind, run_with_progress
+from goppi.cli.progress import agent_at_work, run_with_progress
 from goppi.cli.run_view import deliver_run
 from goppi.cli.suite_options import given, load_options
 from goppi.cli.suite_view import deliver
@@ -34,13 +34,12 @@ def command(name: str, junit: Path | None, as_json: bool, **changes: Any) -> Non
     suite_id = resolve_suite(engine, name)
     if suite_id is None and (trial := records_of(engine, name)[0].trial):
         suite_id = trial.suite_id
-    with leaving_agents_behind():
-        if suite_id:
-            with agent_at_work():
-                report = run_with_progress(Suite.load(engine, suite_id, **given(changes)))
-            deliver(report, as_json, junit)
-        if given(changes) or junit:
-            raise click.UsageError(f"{name} is one run, and every option but --json is for suites.")
+    if suite_id:
         with agent_at_work():
-            resume_run(engine, name)
-        deliver_run(run_report(engine, name), as_json)
+            report = run_with_progress(Suite.load(engine, suite_id, **given(changes)))
+        deliver(report, as_json, junit)
+    if given(changes) or junit:
+        raise click.UsageError(f"{name} is one run, and every option but --json is for suites.")
+    with agent_at_work():
+        resume_run(engine, name)
+    deliver_run(run_report(engine, name), as_json)

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from goppi.cli.common import open_harness
-from goppi.cli.progress import agent_at_work, leaving_agents_behind, run_with_progress
+from goppi.cli.progress import agent_at_work, run_with_progress
 from goppi.cli.suite_options import Number, given, load_options
 from goppi.cli.suite_view import deliver
 from goppi.suites.plan import TEMPORAL_CONCURRENCY, SuiteOptions
@@ -44,12 +44,11 @@ def command(prompt: str | None, junit: Path | None, as_json: bool, **chosen: Any
     chosen = given(chosen)
     defaults: dict[str, Any] = {"concurrency": TEMPORAL_CONCURRENCY} if "temporal" in chosen else {}
     options = SuiteOptions(**defaults | chosen, cwd=os.getcwd())
-    with leaving_agents_behind():
-        if prompt is not None:
-            _run_once(prompt, options, [*(chosen.keys() - _FOR_ONE_RUN), *["junit"] * bool(junit)], as_json)
-        with agent_at_work():
-            report = run_with_progress(Suite(open_harness(strict=False, needs_project=True).engine, options))
-        deliver(report, as_json, junit)
+    if prompt is not None:
+        _run_once(prompt, options, [*(chosen.keys() - _FOR_ONE_RUN), *["junit"] * bool(junit)], as_json)
+    with agent_at_work():
+        report = run_with_progress(Suite(open_harness(strict=False, needs_project=True).engine, options))
+    deliver(report, as_json, junit)
 
 
 def _run_once(prompt: str, options: SuiteOptions, for_suites: list[str], as_json: bool) -> None:

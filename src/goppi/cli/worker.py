@@ -18,10 +18,8 @@ def command(address: str, task_queue: str, concurrency: int) -> None:
     import asyncio
 
     from goppi.calls.trial_processes import hosting_trials
-    from goppi.cli.progress import leaving_agents_behind
     from goppi.temporal.trial_worker import TrialWorker
 
     worker = TrialWorker(open_harness(needs_project=True), concurrency, lambda text: say(text, err=True))
-    with leaving_agents_behind(), hosting_trials():
+    with hosting_trials():
         asyncio.run(worker.serve(address, task_queue))
-        raise SystemExit(0)

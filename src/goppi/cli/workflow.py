@@ -92,13 +92,12 @@ def _progress(step_id: str, attempt: int) -> None:
 
 
 def _execute(work: Callable[[], "WorkflowStatus"], as_json: bool) -> None:
-    from goppi.cli.progress import agent_at_work, leaving_agents_behind
+    from goppi.cli.progress import agent_at_work
 
-    with leaving_agents_behind():
-        with agent_at_work():
-            status = work()
-        _show(status, as_json)
-        raise SystemExit(status.exit_code)
+    with agent_at_work():
+        status = work()
+    _show(status, as_json)
+    raise SystemExit(status.exit_code)
 
 
 def _show(status: "WorkflowStatus", as_json: bool) -> None:

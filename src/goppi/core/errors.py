@@ -74,6 +74,15 @@ class Refused(GoppiError):
     """The request was understood, and the state of things does not allow it."""
 
 
+def describe_error(error: BaseException) -> str:
+    """goppi's own errors are sentences. Any other comes after its type, and may be too broken to print."""
+    try:
+        text = str(error)
+    except Exception:
+        text = ""
+    return text if isinstance(error, GoppiError) else f"{type(error).__name__}: {text}".removesuffix(": ")
+
+
 def raise_on_errors(problems: Iterable[Problem]) -> None:
     if errors := [problem for problem in problems if problem.severity == "error"]:
         raise ConfigError(errors)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from goppi.calls.run import Run
-from goppi.core.errors import GoppiError, UsageError
+from goppi.core.errors import UsageError, describe_error
 from goppi.core.events import Usage
 from goppi.core.settings import ModelSpec
 from goppi.critique.rounds import Fix, Reviewer
@@ -83,7 +83,7 @@ def _run_agent(engine: Engine, runtime: Runtime, job: str, request: str, root: P
     except TimeoutError:
         error = f"It took more than {timeout:g} seconds."
     except Exception as crash:
-        error = run.mask(str(crash) if isinstance(crash, GoppiError) else f"{type(crash).__name__}: {crash}")
+        error = run.mask(describe_error(crash))
     finally:
         conversation.close()
     state = run.state

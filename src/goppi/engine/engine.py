@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from goppi.core.callers import Caller
 from goppi.core.decisions import Decision, Vote
-from goppi.core.errors import GoppiError, Problem, UsageError, suggest
+from goppi.core.errors import GoppiError, Problem, UsageError, describe_error, suggest
 from goppi.core.evaluation import Sample
 from goppi.core.events import Event
 from goppi.core.masking import Masker
@@ -111,7 +111,7 @@ class Engine:
                     return decision
             raise GoppiError("The run kept changing while this was being checked. Try again.")
         except Exception as error:
-            cause = str(error) if isinstance(error, GoppiError) else f"{type(error).__name__}: {error}"
+            cause = describe_error(error)
             reason = Masker(caller.environ).text(f"goppi could not decide on this, so it is refused. {cause}")
             return Decision(decision="block", reason=reason, code="internal_error")
 

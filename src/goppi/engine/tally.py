@@ -7,7 +7,7 @@ from msgspec import structs
 
 from goppi.core.callers import Caller
 from goppi.core.decisions import HOLDING, PROCEEDING, STRICTNESS, Vote
-from goppi.core.errors import GoppiError
+from goppi.core.errors import describe_error
 from goppi.core.events import ACTIONS, Event
 from goppi.core.hooks import DecisionMap
 from goppi.core.records import Facts
@@ -21,8 +21,7 @@ _ALLOWED = Vote("allow", "No hook objects.")
 
 
 def failure(hook_id: str, error: BaseException) -> Vote:
-    cause = str(error) if isinstance(error, GoppiError) else f"{type(error).__name__}: {error}"
-    return Vote("block", f"Hook '{hook_id}' failed, so this is refused: {cause}", "hook_error", hook_id)
+    return Vote("block", f"Hook '{hook_id}' failed, so this is refused: {describe_error(error)}", "hook_error", hook_id)
 
 
 def cast(

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, cast
 
-from goppi.core.errors import GoppiError, Problem, UsageError, suggest
+from goppi.core.errors import GoppiError, Problem, UsageError, describe_error, suggest
 from goppi.core.evaluation import BUILT_IN_EVALUATORS, JUDGED_CHECKS, REWRITE_CHECKS, SOURCE_CHECKS, Sample
 from goppi.core.expectations import EvaluatorSpec
 from goppi.core.policy import Policy
@@ -51,7 +51,7 @@ class Evaluators:
         except GoppiError as error:
             return Verdict(evaluator_id, "not_evaluated", str(error))
         except Exception as error:
-            return Verdict(evaluator_id, "not_evaluated", f"{evaluator_id} crashed: {type(error).__name__}: {error}")
+            return Verdict(evaluator_id, "not_evaluated", f"{evaluator_id} crashed: {describe_error(error)}")
 
     def evaluate_all(self, evaluator_ids: Sequence[str], sample: Sample, *, failed: bool = False) -> list[Verdict]:
         """Runs the cheap ones first. No judge is paid for work that has `failed` already, or is a major failure."""

@@ -22,6 +22,7 @@ from goppi.calls.event_loop import aside
 from goppi.calls.offers import Intent, Offer
 from goppi.calls.results import as_plain
 from goppi.calls.run import Run
+from goppi.core.errors import describe_error
 from goppi.core.names import new_id
 from goppi.langgraph.model_step import ModelStep, Turn, answer_text, notice
 from goppi.langgraph.threads import find_run, outer_run, thread_id, wait_for_person
@@ -195,7 +196,7 @@ def _ending_on_failure(run: Run, is_last_step: bool = False) -> Iterator[None]:
         raise
     except BaseException as error:
         if not run.joined:
-            run.end("failed", as_plain(f"{type(error).__name__}: {error}"))
+            run.end("failed", as_plain(describe_error(error)))
         raise
     if is_last_step and not run.joined:
         run.end("failed", "The graph reached its recursion limit.")

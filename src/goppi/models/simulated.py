@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from goppi.core.errors import ProviderError
+from goppi.core.errors import ProviderError, describe_error
 from goppi.core.events import Usage
 from goppi.core.messages import Message, ModelReply, ModelRequest, ToolCall
 from goppi.system.background import wait_for
@@ -32,7 +32,7 @@ class SimulatedModel:
         except (ProviderError, TimeoutError):
             raise
         except (Exception, SystemExit) as error:
-            raise ProviderError(f"The model '{self.name}' raised {type(error).__name__}: {error}") from error
+            raise ProviderError(f"The model '{self.name}' raised {describe_error(error)}") from error
 
 
 def new_call_id() -> str:

@@ -3,12 +3,12 @@
 import inspect
 import threading
 import time
-from collections.abc import Awaitable
+from collections.abc import AsyncIterator, Awaitable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from goppi.calls.results import as_plain
-from goppi.core.errors import ProviderError
+from goppi.core.errors import ProviderError, describe_error
 from goppi.core.matching import as_text
 from goppi.core.policy import Policy
 from goppi.runner.replay import ReplayingRun
@@ -39,7 +39,7 @@ class PythonRuntime:
     def __init__(self, reference: str, policy: Policy) -> None:
         self.name = f"python:{reference}"
         self._function = load_function(reference, Path.cwd(), policy.root, policy.folder)
-        self.is_async = inspect.iscoroutinefunction(self._function)
+        self.is_async = inspect.iscoroutinefunction(self._function) or inspect.isasyncgenfunction(self._function)
         self._file = getattr(inspect.getmodule(self._function), "__file__", None)
         self._loop_name = "agent"
         self._loops: dict[str, asyncio.AbstractEventLoop] = {}
@@ -53,15 +53,23 @@ class PythonRuntime:
         try:
             with run.active():
                 answer = self._function(task)
+                answer = _whole(answer) if isinstance(answer, AsyncIterator) else answer
                 answer = self._awaited(answer, timeout) if inspect.isawaitable(answer) else answer
+                answer = "".join(answer) if isinstance(answer, Iterator) else answer
         except Exception as error:
             if _is_outage(error):
-                raise ProviderError(f"{type(error).__name__}: {error}") from error
+                raise ProviderError(describe_error(error)) from error
             raise
         run.forget_unless_waiting()
-        if answer is None:
-            raise TypeError(f"{self.name} returned None. It must return its answer as text.")
-        return as_text(as_plain(answer))
+        return self._text_of(answer)
+
+    def _text_of(self, answer: object) -> str:
+        """Grading something that only stands for the answer, such as an object's address, would pass `not_contains`."""
+        text = answer.decode(errors="replace") if isinstance(answer, bytes) else as_text(as_plain(answer))
+        if answer is None or (not isinstance(answer, str) and f" at {id(answer):#x}>" in text):
+            kind = "None" if answer is None else f"a {type(answer).__name__}"
+            raise TypeError(f"{self.name} returned {kind}. It must return its answer as text.")
+        return text
 
     def _awaited(self, answer: Awaitable[Any], timeout: float | None) -> Any:
         """Trials share a loop, as a module's own clients and locks need. One that blocks it must not fail the rest."""
@@ -85,6 +93,10 @@ class PythonRuntime:
             if blocker and blocker is not own:
                 raise ProviderError(_HELD_UP) from None
             raise
+
+
+async def _whole(chunks: AsyncIterator[str]) -> str:
+    return "".join([chunk async for chunk in chunks])
 
 
 def _blocker_of(loop: "asyncio.AbstractEventLoop") -> "asyncio.Task[Any] | None":

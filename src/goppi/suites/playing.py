@@ -10,7 +10,7 @@ from msgspec import Struct
 
 from goppi.calls.results import as_plain
 from goppi.calls.run import Run
-from goppi.core.errors import ProviderError
+from goppi.core.errors import ProviderError, describe_error
 from goppi.engine.engine import Engine
 from goppi.runner.conversation import CHECKPOINT_KIND, Conversation, Reply, load_checkpoint, save_checkpoint
 from goppi.runner.python_runtime import PythonRuntime
@@ -93,7 +93,7 @@ class Play:
         except ProviderError as error:
             return usage_limit(str(error), is_error=True) or Outcome("error", as_plain(str(error)), "provider")
         except BaseException as error:  # Even `sys.exit`. Ctrl-C never lands here, in a thread of its own.
-            crash = as_plain(f"The agent crashed: {type(error).__name__}: {error}")
+            crash = as_plain(f"The agent crashed: {describe_error(error)}")
             return usage_limit(crash, is_error=True) or Outcome("failed", crash, "crash")
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from goppi.core.errors import UsageError, suggest
+from goppi.core.errors import UsageError, describe_error, suggest
 from goppi.system.background import wait_for
 
 _importing = threading.RLock()
@@ -50,7 +50,7 @@ def load_module(source: str, *folders: Path) -> ModuleType:
         except UsageError:
             raise
         except (Exception, SystemExit) as error:
-            raise UsageError(f"'{source}' cannot be imported: {type(error).__name__}: {error}") from error
+            raise UsageError(f"'{source}' cannot be imported: {describe_error(error)}") from error
 
 
 def load_function(reference: str, *folders: Path) -> Callable[..., Any]:

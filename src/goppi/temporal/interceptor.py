@@ -17,7 +17,7 @@ from goppi.calls.results import ToolResult, as_plain
 from goppi.calls.run import Run
 from goppi.calls.tools import InvalidArguments, NotFound, Tool, declared_tool
 from goppi.core.decisions import Vote
-from goppi.core.errors import UsageError
+from goppi.core.errors import UsageError, describe_error
 from goppi.core.spec import fingerprint
 from goppi.engine.approvals import Approvals
 from goppi.temporal.waiting import BLOCKED, EXPIRED, PENDING, WaitingOutbound, awaited_ticket
@@ -48,7 +48,7 @@ class HarnessInterceptor(worker.Interceptor):
                 try:
                     result = await super().execute_workflow(input)
                 except (exceptions.FailureError, asyncio.CancelledError) as error:  # Any other only fails the task.
-                    end_run("failed", f"{type(error).__name__}: {error}")
+                    end_run("failed", describe_error(error))
                     raise
                 end_run(None, None)
                 return result

@@ -1,7 +1,7 @@
 """Has an agent perform a step."""
 
 from goppi.calls.run import Run
-from goppi.core.errors import ProviderError
+from goppi.core.errors import ProviderError, describe_error
 from goppi.core.matching import as_text
 from goppi.engine.handoff import handoff_of
 from goppi.runner.conversation import Conversation, load_checkpoint
@@ -78,7 +78,7 @@ def _ask(conversation: Conversation, run: Run, step: Step) -> Work:
     except TimeoutError:
         return Work("failed", "step_failed", f"The agent did not answer in {step.timeout:g} s.")
     except (Exception, SystemExit) as error:
-        return Work("failed", "step_failed", run.mask(f"The agent crashed: {type(error).__name__}: {error}"))
+        return Work("failed", "step_failed", run.mask(f"The agent crashed: {describe_error(error)}"))
     if reply.ticket:
         return _waiting(run, reply.ticket)
     if reply.refusal:

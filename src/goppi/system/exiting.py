@@ -1,0 +1,42 @@
+"""Ends a process that still has threads, such as those of an agent that hangs or was interrupted."""
+
+import atexit
+import contextlib
+import gc
+import io
+import os
+import threading
+from collections.abc import Iterator
+
+_PATIENCE_SECONDS = 2
+
+
+@contextlib.contextmanager
+def leaving_threads_behind() -> Iterator[None]:
+    """Around a whole program. Python would wait for some threads forever, and abort on ending one inside RE2."""
+    exit_code = 1
+
+    @atexit.register  # Before any other, so that it runs last.
+    def leave() -> None:
+        if threading.active_count() > 1:
+            _flush_open_files()
+            os._exit(exit_code)
+
+    try:
+        yield
+        exit_code = 0
+    except SystemExit as leaving:
+        exit_code = leaving.code if isinstance(leaving.code, int) else int(leaving.code is not None)
+        raise
+    finally:
+        if any(not thread.daemon for thread in threading.enumerate() if thread is not threading.main_thread()):
+            timer = threading.Timer(_PATIENCE_SECONDS, leave)
+            timer.daemon = True
+            timer.start()
+
+
+def _flush_open_files() -> None:
+    for each in gc.get_objects():
+        if issubclass(type(each), io.BufferedWriter | io.BufferedRandom | io.TextIOWrapper):
+            with contextlib.suppress(OSError, ValueError):
+                each.flush()
