@@ -63,8 +63,7 @@ def call_budget(driver):
 
 def token_budget(driver):
     """A spent token budget stops the run"""
-    # Claude Code writes its transcript in the background, and a scripted model can reply twice before it has.
-    driver.start("Make files.", *(Shell(f"touch file-{number} && sleep 0.4") for number in range(15)))
+    driver.start("Make files.", *(Shell(f"touch file-{number}") for number in range(15)))
     affordable = 12000 // (INPUT_TOKENS + OUTPUT_TOKENS)
     # A host may run a call before it has written down what the reply with that call used.
     assert len(list(driver.project.glob("file-*"))) in (affordable, affordable + 1)

@@ -4,13 +4,13 @@ import json
 import os
 import shutil
 import signal
-import time
 from pathlib import Path
 
 import psutil
 import pytest
 from support.installed import GOPPI, end_resident
 from support.scripted_api import ScriptedApi
+from support.waiting import wait_for_end, wait_until
 
 from goppi.api.resident import resident_pid
 
@@ -23,13 +23,6 @@ def command(site):
     site.hooks(BLOCK_DATE)
     site.goppi("install", "claude-code")
     return site.command("claude-code")
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def test_one_resident_serves_every_call_and_sees_a_policy_edit_at_once(site, command):
@@ -92,7 +85,7 @@ def start_slow_call(site, command):
     hook.stdin.write(json.dumps(site.shell("sleep 1; date")).encode())
     hook.stdin.close()
     hook.stdin = None
-    eventually((site.project / "started").exists)
+    wait_until((site.project / "started").exists)
     return hook
 
 
@@ -111,10 +104,10 @@ def test_a_slow_check_delays_no_other_call_and_killing_the_resident_loses_nothin
 
 def test_the_resident_leaves_when_idle_or_asked_to(site, command):
     site.run(command, site.shell("ls"), GOPPI_RESIDENT_IDLE_SECONDS="0.2")
-    eventually(lambda: resident_pid(site.environ) is None)
+    wait_until(lambda: resident_pid(site.environ) is None)
     site.run(command, site.shell("pwd"))
     os.kill(resident_pid(site.environ), signal.SIGTERM)
-    eventually(lambda: resident_pid(site.environ) is None)
+    wait_until(lambda: resident_pid(site.environ) is None)
     assert len(site.records()) == 2
 
 
@@ -204,3 +197,12 @@ def test_a_checkout_with_crlf_line_endings_still_works(site, command):
     site.git("commit", "-m", "Add goppi")
     site.git("clone", "-c", "core.autocrlf=true", site.project, clone := site.folder / "clone")
     assert site.permission(site.run(command, site.shell("date", cwd=str(clone)), cwd=clone, **WITH_GOPPI)) == "deny"
+
+
+def test_a_hook_that_is_told_to_end_ends_its_check_and_refuses_the_call(site):
+    site.write("wait.sh", "echo $$ > pid; touch started; exec sleep 60\n")
+    site.hooks("{id: slow, event: pre_tool_use, run: sh wait.sh, timeout: 60}")
+    hook = start_slow_call(site, f"exec {GOPPI} hook claude-code")
+    hook.terminate()
+    assert site.permission(json.loads(hook.communicate()[0])) == "deny"
+    wait_for_end(int((site.project / "pid").read_text()))

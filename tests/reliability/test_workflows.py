@@ -1,10 +1,11 @@
 import json
+import re
 import signal
 import subprocess
-import time
 
 import pytest
 from support.projects import GOPPI
+from support.waiting import wait_for_end, wait_until
 
 from goppi.core.errors import UsageError
 from goppi.workflows.loading import workflow_problems
@@ -179,8 +180,7 @@ def test_a_steps_evaluators_judge_its_outputs(project):
 def test_one_workflow_does_not_run_twice_at_once(project):
     engine = define(project, step("wait", "touch started; until test -f go; do sleep 0.02; done", timeout=30))
     with subprocess.Popen([*GOPPI, "workflow", "run", "w"], cwd=project.root, stdout=subprocess.DEVNULL) as first:
-        while not (project.root / "started").exists() and first.poll() is None:
-            time.sleep(0.02)
+        wait_until((project.root / "started").exists)
         with pytest.raises(UsageError, match="running already"):
             run_workflow(engine, "w")
         project.write("../go", "")
@@ -280,3 +280,30 @@ def test_a_rename_is_suggested_without_similar_spelling(project, document, renam
     project.write("../spec.json", json.dumps(document))
     (error,) = project.json("validate", "--schema", "schema.json", "spec.json", exit_code=1)["errors"]
     assert error["renamed_to"] == renamed_to
+
+
+def test_a_resume_keeps_no_pass_that_a_changed_schema_or_evaluator_has_voided(project):
+    project.write("../source.txt", GOOD)
+    project.write("../wanted.json", "{}")
+    project.write("evaluators/e.yaml", "{id: e, type: rule, rules: [contains: width]}")
+    steps = producer(evaluators=["e"]), step("use", inputs=[{"path": "spec.json", "schema": "wanted.json"}])
+    run_id = run_workflow(define(project, *steps), "w").run_id
+    project.write("../wanted.json", '{"required": ["depth"]}')
+    assert resume_workflow(define(project, *steps), run_id).code == "schema_drift"
+    project.write("../wanted.json", "{}")
+    project.write("evaluators/e.yaml", "{id: e, type: rule, rules: [contains: depth]}")
+    assert resume_workflow(define(project, *steps), run_id).code == "check_failed"
+
+
+def test_an_interrupted_workflow_ends_its_step_and_says_how_to_go_on(project):
+    define(project, step("first"), step("wait", "test -f go || { echo $$ > new; mv new pid; exec sleep 60; }"))
+    command = [*GOPPI, "workflow", "run", "w"]
+    with subprocess.Popen(command, cwd=project.root, stdout=subprocess.PIPE, text=True) as workflow:
+        wait_until((project.root / "pid").exists)
+        workflow.terminate()
+        said = workflow.stdout.read()
+    assert workflow.returncode == 3
+    wait_for_end(int((project.root / "pid").read_text()))
+    project.write("../go", "")
+    project.goppi("resume", re.search(r"goppi resume ([\w-]+)", said)[1])
+    assert ran(project) == ["first", "wait", "wait"]

@@ -51,6 +51,7 @@ class HostApi:
 
     def __init__(self):
         self.requests = []
+        self.before_reply = lambda body: None
         self._ids = itertools.count(1)
         self.script()
 
@@ -75,6 +76,7 @@ class HostApi:
 
     def next_steps(self, body, in_subagent):
         self.requests.append(body)
+        self.before_reply(body)
         turns = self._turns[in_subagent]
         turn = turns[0] if turns else Say("done")
         if not isinstance(turn, Fail):  # The hosts retry, and a failure is meant to last.

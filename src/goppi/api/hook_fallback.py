@@ -48,6 +48,7 @@ def _start_if_elected(path: str, shared: list[bytes]) -> None:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             return
+        lock.truncate(0)  # The id in it is a dead resident's, and may be another process's by now.
         with contextlib.suppress(FileNotFoundError):
             os.unlink(path)
         listener.bind(path)
@@ -63,5 +64,4 @@ def _start_if_elected(path: str, shared: list[bytes]) -> None:
             pass_fds=(listener.fileno(), lock.fileno()),
             start_new_session=True,
         )
-        lock.truncate(0)
         lock.write(b"%d\n" % resident.pid)

@@ -66,7 +66,7 @@ def answer_hook(host: str, given: bytes, cwd: str, environ: Mapping[str, str], e
         place = _place(_starts(host, payload, cwd, environ), environ)
         worktree = _worktree(place, payload.cwd, environ)
         answer = exchange(engines.get(place, environ), payload, environ, str(place.root), worktree).answer()
-    except Exception as error:
+    except (Exception, KeyboardInterrupt) as error:  # A signal must not let the call through.
         event = event or likely_event(given)
         if event not in exchange.handlers:
             return b""

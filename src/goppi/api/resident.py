@@ -113,6 +113,7 @@ def _leave(*_: object) -> NoReturn:
 
 def main(argument: str) -> None:
     if argument == "once":
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
         with protected_stdout() as out:
             out.write(answer_request(sys.stdin.buffer.read(), HookEngines()))
         return

@@ -81,6 +81,12 @@ def reporting_errors() -> Iterator[None]:
     except ConfigError as error:
         print_problems(dict.fromkeys(error.problems), err=True)
         raise SystemExit(BAD_USAGE) from None
+    except KeyboardInterrupt:
+        from goppi.system.processes import end_running_processes
+
+        end_running_processes()
+        say("goppi: interrupted.", err=True)
+        raise SystemExit(INCOMPLETE) from None
     except BrokenPipeError:
         raise
     except (GoppiError, OSError) as error:

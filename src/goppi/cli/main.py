@@ -3,6 +3,7 @@
 import gc
 import importlib
 import io
+import signal
 import sys
 import warnings
 
@@ -127,5 +128,7 @@ def main() -> None:
     gc.set_threshold(50_000)
     # A library's warning, such as that a model is retired, is of use to the user; its source line is not.
     warnings.formatwarning = lambda message, *_, **__: f"goppi: warning: {message}\n"
+    # A CI system's SIGTERM counts as Ctrl-C, so that checks and agents end with goppi.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with leaving_threads_behind():
         goppi(prog_name="goppi")

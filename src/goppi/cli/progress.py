@@ -3,7 +3,6 @@
 import contextlib
 import io
 import os
-import signal
 import sys
 import threading
 from collections import Counter
@@ -28,8 +27,7 @@ class _OwnStdout(io.TextIOWrapper):
 
 @contextlib.contextmanager
 def agent_at_work() -> Iterator[None]:
-    """What an agent or its children print goes to stderr, and a CI system's SIGTERM counts as Ctrl-C."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    """What an agent or its children print goes to stderr."""
     own = sys.stdout
     if own is sys.__stdout__:
         sys.stdout.flush()

@@ -1,5 +1,4 @@
 import os
-import signal
 
 import click
 
@@ -24,7 +23,6 @@ def command(check_ids: tuple[str, ...], force: bool, only_status: bool, path: st
 
     if only_status and (force or path):
         raise click.UsageError("--status runs nothing, so it takes neither --force nor --path.")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the check's processes end with goppi.
     engine = open_harness(needs_project=True).engine
     verdicts = verify(engine, check_ids, may_run=not only_status, force=force, path=path and os.path.abspath(path))
     outcome = worst(verdicts)

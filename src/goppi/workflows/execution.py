@@ -12,6 +12,7 @@ from goppi.core.decisions import HOLDING, Decision, DecisionName, Vote
 from goppi.core.events import Event, EventName
 from goppi.core.names import new_id
 from goppi.core.records import Facts, Record
+from goppi.system.processes import end_running_processes
 from goppi.workflows.agents import AgentSteps
 from goppi.workflows.gates import Gates
 from goppi.workflows.loading import Plan
@@ -53,10 +54,14 @@ class Execution:
         # An input that no step will write is missing now, so nothing is spent on the steps ahead of its reader.
         unready = [step for step in steps if self._gates.input_findings(step, ahead=True)][:1]
         reached = [step.id for step in steps if unready and step is not unready[0] and self._has_passed(step)]
-        for step in unready or steps:
-            if work.status == "passed":
-                reached.append(step.id)
-                work = self._advance(step, only_inputs=bool(unready))
+        try:
+            for step in unready or steps:
+                if work.status == "passed":
+                    reached.append(step.id)
+                    work = self._advance(step, only_inputs=bool(unready))
+        except KeyboardInterrupt:
+            end_running_processes()
+            work = Work("unverified", "interrupted", "The workflow was interrupted.")
         outcome = {"reached": reached, "ticket": work.ticket, "code": work.code}
         self._run.emit("on_run_end", status=work.status, reason=work.reason or None, detail=outcome)
 
@@ -68,12 +73,13 @@ class Execution:
 
     def _advance(self, step: Step, only_inputs: bool) -> Work:
         last, skill = self._last.get(step.id), self._engine.policy.skills.get(step.skill or "")
-        inputs = self._gates.inputs_hash(step, skill.version if skill else None, self._executions)
+        versions = [skill.version if skill else "", *map(self._engine.evaluators.version, step.evaluators)]
+        inputs = self._gates.inputs_hash(step, versions, self._executions)
         earlier = msgspec.convert((last.detail if last else None) or {}, _Attempt)
         work = Work()
         work.add_findings(self._gates.input_findings(step, ahead=only_inputs))
         if last and earlier.inputs_hash == inputs:
-            if self._has_passed(step) and not only_inputs and not self._gates.output_findings(step):
+            if self._has_passed(step) and not only_inputs and self._gates.still_hold(step):
                 self._executions[step.id] = earlier.execution
                 return Work()
             if last.decision in HOLDING and (settled := self._after_review(step, last, earlier)):

@@ -1,7 +1,7 @@
 """What must hold before a step starts and after it ends."""
 
 import os.path
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from msgspec import structs
@@ -37,10 +37,17 @@ class Gates:
                 found += self._findings(output)
         return found
 
-    def inputs_hash(self, step: Step, skill_version: str | None, executions: Mapping[str, str]) -> str:
-        """Changes with whatever the step's result depends on. `executions` tells apart each run of earlier steps."""
-        inputs = [each for each in step.inputs if not self._is_rewritten_later(step, each, or_by_itself=True)]
-        parts: list[object] = [content_hash(self._root, inputs), skill_version]
+    def still_hold(self, step: Step) -> bool:
+        """For a step that passed earlier. Its files, or their schemas, may have changed since."""
+        return not self.output_findings(step) and not any(map(self._findings, self._lasting_inputs(step)))
+
+    def inputs_hash(self, step: Step, versions: Sequence[str], executions: Mapping[str, str]) -> str:
+        """Changes with whatever the step's result depends on.
+
+        `versions` are those of its skill and evaluators. `executions` tells apart each run of earlier steps.
+        """
+        inputs = self._lasting_inputs(step)
+        parts: list[object] = [content_hash(self._root, inputs), versions]
         parts.append(
             to_plain(structs.replace(step, on_failure="stop", max_attempts=None, timeout=None, description=None))
         )
@@ -57,6 +64,9 @@ class Gates:
             written = [output.path for output in step.outputs] + (step.expect.fresh_files if step.expect else [])
             parts.append(combined_hash(Coverage(str(self._root), str(self._workspace), step.covers, written).digests()))
         return fingerprint(parts)
+
+    def _lasting_inputs(self, step: Step) -> list[Artifact]:
+        return [each for each in step.inputs if not self._is_rewritten_later(step, each, or_by_itself=True)]
 
     def _findings(self, artifact: Artifact) -> list[Finding]:
         return self._plan.contract(artifact).findings(self._root / artifact.path, artifact.path)

@@ -1,8 +1,12 @@
 """The real Claude Code and Codex, with the hooks that `goppi install` writes. Only the model's API is scripted."""
 
+import json
+import re
+
 from conformance.driver import Driver
 from support.host_programs import real_host
 from support.installed import goppi
+from support.waiting import wait_until
 
 
 class HostDriver(Driver):
@@ -31,6 +35,19 @@ class HostDriver(Driver):
 
 class ClaudeCode(HostDriver):
     name, program = "Claude Code", "claude-code"
+
+    def __init__(self, project):
+        super().__init__(project)
+        self.host.api.before_reply = self._wait_for_transcript
+
+    def _wait_for_transcript(self, request):
+        """Claude Code writes it in the background, and a scripted model could reply twice before it has."""
+        calls = set(re.findall(r"toolu_\d+\b", json.dumps(request["messages"])))
+
+        def written():
+            return "".join(path.read_text(errors="replace") for path in self.host.home.glob(".claude/**/*.jsonl"))
+
+        wait_until(lambda: calls <= set(re.findall(r"toolu_\d+\b", written())))
 
 
 class Codex(HostDriver):
