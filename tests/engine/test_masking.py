@@ -24,6 +24,24 @@ SECRET = "Zq8xW2vLr5Tn7Yb4Kd1M"
         shell(f"STRIPE_KEY={SECRET} SECRET_KEY_BASE={SECRET}x app"),
         shell(f"aws configure set aws_secret_access_key {SECRET}"),
         shell(f"curl 'https://example.com/a?sig={SECRET}'"),
+        shell(f"git clone https://{SECRET}@example.com/a/b"),
+        shell(f"echo {SECRET} | docker login -u me --password-stdin"),
+        shell(f"kubectl create secret generic db --from-literal=url={SECRET}"),
+        shell(f"gh secret set DEPLOY --body {SECRET}"),
+        shell(f"az login -u me -p {SECRET}"),
+        shell(f"sqlcmd -U sa -P {SECRET}"),
+        shell(f"openssl enc -aes-256-cbc -pass pass:{SECRET}"),
+        shell(f"http -a me:{SECRET} example.com"),
+        call("note", text=f'os.environ["API_TOKEN"] = "{SECRET}"'),
+        call("note", text=f'const apiKey: string = "{SECRET}"'),
+        call("note", text=f'token := "{SECRET}"'),
+        call("note", text=f"'password' => '{SECRET}'"),
+        call("note", text=f'settings.set("password", "{SECRET}")'),
+        call("note", text=f'requests.get(url, auth=("me", "{SECRET}"))'),
+        call("note", text=f"password: |\n  {SECRET}"),
+        call("note", text=f"Server=db;Pwd={SECRET};"),
+        call("note", text=f"machine example.com login me password {SECRET}"),
+        call("sign_in", pw=SECRET, otp=SECRET + "1", jwt=SECRET + "2"),
         call("shell", command=["tool", "--token", SECRET]),
         call("deploy", env=[{"name": "DB_PASSWORD", "value": SECRET}]),
         call("fetch", headers=[["Authorization", SECRET]]),
@@ -55,6 +73,12 @@ def test_a_secret_of_the_environment_is_masked_wherever_it_appears(project, monk
     harness.decide(call("f") | {"event": "post_tool_use", "result": {"out": 'it is plain "words" only'}})
     harness.decide(shell('tool "$BILLING_API_KEY"'))
     assert "words" not in str(project.trace())
+
+
+def test_a_secret_inside_a_variable_with_a_plain_name_is_masked_on_its_own(project, monkeypatch):
+    monkeypatch.setenv("DATABASE_URL", f"postgresql://app:{SECRET}@db/app")
+    project.load().decide(call("f") | {"event": "post_tool_use", "result": f"app was refused with {SECRET}"})
+    assert project.trace()[0]["result"] == "app was refused with [masked]"
 
 
 def test_a_secret_given_to_one_call_is_masked_where_it_is_echoed_later(project):
@@ -97,6 +121,10 @@ def test_an_echo_is_masked_by_a_process_that_never_saw_the_secret(project, secre
         "def login(password: str, token: Token): ...",
         "secret = os.environ[NAME]",
         "const token = await refresh()",
+        "if (token == expected) run(token => token.id)",
+        'fields = ["password", "email"]',
+        "PWD=/srv/app docker run -p 80:80 mongo && mkdir -p out",
+        "docker run --name mongo -p 27017:27017 mongo",
         "see docs/sk-learn-migration-guide.md",
         "The password is wrong, and the token is expired.",
         "the postgres service in us-east-1 reads deploy-key",

@@ -8,7 +8,14 @@ import msgspec
 
 from goppi.core.echoes import MOST_SECRETS, MetSecrets, mark_of
 from goppi.core.records import Record
-from goppi.core.secrets import SHORTEST_LITERAL, find_secrets, is_secret_key, may_hold_secret, secrets_of
+from goppi.core.secrets import (
+    SHORTEST_LITERAL,
+    find_secrets,
+    is_code_or_word,
+    is_secret_key,
+    may_hold_secret,
+    secrets_of,
+)
 
 MASK = "[masked]"
 MAX_TEXT_CHARACTERS = 16_384
@@ -140,9 +147,7 @@ class Masker:
         return MASK.encode().join([*kept, encoded[position:]]).decode(errors="replace") if kept else text
 
     def _learn(self, secret: str, short: set[str] | None) -> None:
-        # In source code, `token = request.headers` is no secret, and hiding its echoes would hide the code.
-        is_word = secret.replace("_", "").replace(".", "").isalpha() or "(" in secret or "[" in secret
-        self._keep(secret, len(secret) >= SHORTEST_LITERAL and not is_word, short)
+        self._keep(secret, len(secret) >= SHORTEST_LITERAL and not is_code_or_word(secret), short)
 
     def _keep(self, secret: str, hides_echoes: bool, short: set[str] | None) -> None:
         if secret in self._found or secret in MASK:
