@@ -73,6 +73,9 @@ def test_an_a_b_a_b_cycle_is_stopped_at_its_fourth_round(session):
         ("get_order", "order_no", "A{}", "주문 A{}을 찾을 수 없습니다", "not_found", 5),
         ("web_search", "query", "topic {}", "No results for 'topic {0}' at 10:00:0{0}", "ok", 8),
         ("search_docs", "query", "topic {}", {"hits": ["the same page"]}, "ok", 8),
+        ("web_search", "query", "topic {}", "Results for topic {}: the same page", "ok", 8),
+        ("shell", "command", "python plot.py --style {}", "wrote the same plot", "ok", 8),
+        ("shell", "command", "gh run view --lgo{}", "unknown flag: --lgo{}", "error", 5),
     ],
 )
 def test_varied_calls_with_one_result_are_stopped(session, tool, key, given, result, status, limit):
@@ -81,6 +84,24 @@ def test_varied_calls_with_one_result_are_stopped(session, tool, key, given, res
             tool, {key: given.format(number)}, result.format(number) if isinstance(result, str) else result, status
         )
     assert session.decisions == ["allow"] * (limit - 2) + ["warn", "stop_and_report"]
+
+
+@pytest.mark.parametrize(
+    "failure",
+    [
+        "BUILD FAILED in {0}m 3{0}s",
+        "[INFO] Total time:  01:0{} min",
+        "1 example, 1 failure. Randomized with seed 123{}",
+        "(node:400{}) Error: boom",
+        "bash: line 1: 400{} Segmentation fault",
+        "==400{}==ERROR: AddressSanitizer: heap-use-after-free",
+        "thread 'x' (400{}) panicked at src/a.rs:3:1",
+    ],
+)
+def test_a_failure_is_the_same_whatever_its_duration_process_or_seed(session, failure):
+    for number in (1, 2, 3):
+        session.shell("make test", failure.format(number), "error")
+    assert session.is_stopped
 
 
 def test_edit_test_edit_is_no_loop_but_making_the_same_edit_again_is(project):
@@ -98,6 +119,18 @@ def test_edit_test_edit_is_no_loop_but_making_the_same_edit_again_is(project):
         lambda n: [("read_file", {"path": f"/elsewhere/{n}/__init__.py"}, "", "ok")],
         lambda n: [("get_order", {"id": f"A{n}"}, f"A{n} is shipped", "ok")],
         lambda n: [("create_label", {"name": f"n{n}"}, "ok", "ok")],
+        lambda n: [("mcp__tracker__addLabel", {"issue": n}, "ok", "ok")],
+        lambda n: [("mcp__mail__archive-thread", {"id": n}, "ok", "ok")],
+        lambda n: [("ListAgents", {}, {"agents": ["a"]}, "ok")],
+        lambda n: [("shell", {"command": f"pytest tests/test_{n}.py"}, "1 passed in 0.1s", "ok")],
+        lambda n: [
+            ("shell", {"command": "pytest"}, "1 failed", "error"),
+            ("shell", {"command": "git bisect bad"}, f"Bisecting: {40 - n} revisions left", "ok"),
+        ],
+        lambda n: [
+            ("shell", {"command": "npm test"}, "Error: cannot find a module", "error"),
+            ("shell", {"command": f"npm install part{n}"}, f"added {n // 5} packages", "ok"),
+        ],
         lambda n: [("get_job", {"id": 1}, {"state": "RUNNING"}, "ok")],
         lambda n: [("shell", {"command": "sleep 5 && curl localhost:1"}, "refused", "error")],
         lambda n: [

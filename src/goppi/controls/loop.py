@@ -58,7 +58,7 @@ class LoopControl(Control):
     def _judge(self, call: Call, window: Window) -> Vote | None:
         outcome, settings, tool = call.outcome, self._settings, call.tool_name
         is_new = all(each.outcome.result != outcome.result for each in window.calls)
-        if is_new or outcome.kind in ("ignored", "wait") or window.is_progress(outcome):
+        if is_new or outcome.kind in ("ignored", "wait", "edit"):
             return None
         failed = outcome.kind == "failure"
         count = window.identical(call)
@@ -129,7 +129,7 @@ class LoopControl(Control):
         if window.is_progress(outcome):
             window.note_progress(outcome)
             for each in memory.values():
-                each.calls.clear()
+                each.start_over(outcome)
         if outcome.kind not in ("ignored", "wait", "edit"):
             window.add(call)
 

@@ -49,10 +49,7 @@ class Window:
         return len({each.reply for each in self._alike(call) if each.number > since})
 
     def is_progress(self, outcome: Outcome) -> bool:
-        if outcome.kind not in ("write", "program") or outcome.call in self._writes:
-            return outcome.kind == "edit"
-        is_silent = outcome.kind == "write" or not outcome.result
-        return is_silent or all(each.outcome.result != outcome.result for each in self.calls)
+        return outcome.kind == "edit" or (outcome.kind in ("write", "program") and _change(outcome) not in self._writes)
 
     def start_turn(self) -> None:
         """Now reading the same thing again is reasonable. Failing the same way again is not."""
@@ -85,7 +82,12 @@ class Window:
         if outcome.kind == "edit":
             self._writes.clear()
         else:
-            self._writes.append(outcome.call)
+            self._writes.append(_change(outcome))
+
+    def start_over(self, progress: Outcome) -> None:
+        """Anything may give another result now. Only varied programs that keep giving one result go on counting."""
+        kept = [each for each in self.calls if progress.kind == "program" and each.outcome.result == progress.result]
+        self.calls = deque(kept if progress.result else (), self.calls.maxlen)
 
     def _next(self, tool_name: str | None, outcome: Outcome, starts_batch: bool) -> Call:
         return Call(tool_name, outcome, self._number + 1, *self._place(starts_batch))
@@ -108,3 +110,8 @@ class Window:
             if each.tool_name == tool_name and has_content and results[each.outcome.result] == 1:
                 return each.number
         return 0
+
+
+def _change(outcome: Outcome) -> str:
+    """A program that says something new, as `git bisect bad` does, has done something new."""
+    return outcome.call + outcome.result if outcome.kind == "program" else outcome.call

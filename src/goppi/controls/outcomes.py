@@ -13,6 +13,7 @@ import msgspec
 from goppi.core.events import Event
 from goppi.core.matching import as_text
 from goppi.core.records import Facts
+from goppi.core.tool_verbs import DELETING, READING, WRITING, words_of
 
 Kind = Literal["failure", "success", "reading", "program", "write", "edit", "wait", "ignored"]
 """An `edit` changes something each time it succeeds. A `write` does so only the first time, and a `program` that ran
@@ -33,21 +34,24 @@ _BOOKKEEPING = re.compile(
     r"think|todo_?(write|read)|(write|read)_todos|update_plan|(enter|exit)_?plan_?mode|sequential_?thinking"
     r"|task_?(create|update|list|get|output|stop)|(bash|agent)_?output|kill_?(shell|bash)|write_stdin|monitor"
     r"|tool_?search|send_?message|ask_?user_?question|ask_person|request_user_input|.*(list|close)_agents?"
-    r"|(.*_)?(poll|screenshot|snapshot|tabs_context)(_.*)?"
+    r"|read_notifications|(.*_)?(poll|screenshot|snapshot|tabs_context)(_.*)?"
 )
 _WAITING_TOOL = re.compile(r"(.*_)?(sleep|wait)(_.*)?|.*wait_agent|schedule_?wakeup")
 _EDITING_TOOL = re.compile(
-    r"(multi|notebook)?edit(_file)?|apply_patch|str_replace|(.*_)?(click|computer|press_key|scroll)(_.*)?"
+    r"(multi_?|notebook_?)?edit(_file)?|apply_patch|str_replace|(.*_)?(click|computer|press_key|scroll)(_.*)?"
 )
-_WRITING_TOOL = re.compile(
-    r"(?!(get|list|read|search|find|fetch)_)(.*_)?(add|append|create|delete|edit|insert|install|mark|move|navigate"
-    r"|patch|post|put|remove|rename|replace|restart|save|send|set|spawn|update|upload|write)(_.*)?"
-)
+_CHANGING_VERBS = frozenset(
+    """add approve archive assign close disable enable fill install mark navigate post restart send set spawn
+    type""".split()
+).union(WRITING, DELETING)
 _POLLING_COMMAND = re.compile(
     r"(sleep|wait|watch|jobs|ps|pgrep|squeue|sacct|qstat|bjobs|nvidia-smi|gh (run|pr checks)|glab ci"
     r"|kubectl (get|logs|rollout|wait)|docker (compose )?(ps|logs)|tmux capture-pane|tail .*\.(log|out)"
     r"|.*/tasks/\S+\.output)( |$)"
 )
+_MISUSE = re.compile(r"unknown (flag|command|option)|command not found|usage:|doesn't have a|unauthorized")
+"""A status command that fails like this will fail again, however long the agent waits."""
+_PASSED = re.compile(r"\bpassed\b|no (issues|errors|problems) found")
 _TASK_OUTPUT = re.compile(r"/tasks/\S+\.output$")
 """Where Claude Code keeps what a background command has printed so far."""
 _SCRIPT_THAT_WRITES = re.compile(r"\.write(_text|_bytes|lines|File|FileSync)?\(")
@@ -72,11 +76,14 @@ _FOUND_NOTHING = re.compile(r"\b(no|not|none|nothing|0|zero|empty|null)\b|\[\]|�
 # Each starts at a digit, which lets the search skip other text quickly.
 _TIMES = re.compile(
     r"\d(?:\d{3}-\d\d-\d\d[T ]\d\d:\d\d[\d:.,]*|\d?:\d\d:\d\d[\d.,]*|(?<=\b1)\d{9}(?:\d{3}|\.\d+)?\b"
-    r"|\d{0,9}(?:\.\d{1,9})? ?(?:[mµn]?s|secs?|seconds?)\b)"
+    r"|\d?:\d\d min\b|\d{0,3}m ?[\d.]{1,9}s\b|\d{0,9}(?:\.\d{1,9})? ?(?:[mµn]?s|secs?|seconds?)\b)"
 )
 _TIMED_FIELDS = re.compile(r"(?:duration|elapsed|took|latency)\w{0,12}\W{1,4}[\d.]+")
 # These two start with fixed text, so the whole of a long traceback can be searched for them.
 _ADDRESSES, _SCRATCH_PATHS = re.compile(r"0x[0-9a-fA-F]+"), re.compile(r"/tmp/[\w.-]+(?:/pytest-\d+)?")
+_PROCESSES_AND_SEEDS = re.compile(
+    r"\(node:\d+|==\d+==|' \(\d+\) panicked|: +\d+ (?=Segmentation|Aborted|Killed)|[sS]eed\W{1,3}\d+"
+)
 _IDENTIFIERS = re.compile(
     r"\b(?:[0-9a-f]{8}(?:(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{4,56}\b)|(?:attempt|retry|try|pid|process)\W{1,3}\d+"
     r"|req_\w+|(?:req|request|trace|correlation)(?:[ _-]?id)?\W{1,4}[\w-]{0,64}\d[\w-]*)"
@@ -100,7 +107,7 @@ def outcome_of(event: Event, facts: Facts) -> Outcome:
         return Outcome("edit") if nature in ("edit", "write") and not failed else _IGNORED
     if nature == "wait":
         return Outcome("wait")
-    if facts.commands and (polling := _polling(facts)):
+    if facts.commands and (polling := _polling(event, facts)):
         return polling
     call = call_digest(event)
     if name == "read_file" and not failed and event.result is not None:
@@ -127,7 +134,11 @@ def _success(name: str, call: str, text: str, event: Event, facts: Facts) -> Out
     if is_blank := says_nothing_found(text):
         # "No match for X" and "no match for Y" are one result. "X is shipped" and "Y is shipped" are two.
         text = _without_echoes(text, event, facts)
+    elif isinstance(query := (event.arguments or {}).get("query"), str) and query:
+        text = _without_word(text, query)
     kind: Kind = "program" if facts.commands and facts.tier != "read" else "success"
+    if kind == "program" and _PASSED.search(end := text[-_SHORT:].lower()) and "fail" not in end:
+        text += call  # Each check that passes is news, in whatever words.
     return Outcome(kind, call, _digest(name + text) if text.strip() or kind != "program" else "", is_blank)
 
 
@@ -162,18 +173,18 @@ def _digest(text: str) -> str:
 @functools.lru_cache(maxsize=1024)
 def _nature_of(tool_name: str) -> tuple[str, Kind]:
     """A tool's bare name, and the kind of its successes as far as that name tells."""
-    name = tool_name.rpartition("__")[2].lower()
-    kinds: dict[Kind, re.Pattern[str]] = {
-        "ignored": _BOOKKEEPING,
-        "wait": _WAITING_TOOL,
-        "edit": _EDITING_TOOL,
-        "write": _WRITING_TOOL,
-    }
-    return name, next((kind for kind, pattern in kinds.items() if pattern.fullmatch(name)), "success")
+    name = tool_name.rpartition("__")[2]
+    words = words_of(name)
+    kinds: dict[Kind, re.Pattern[str]] = {"ignored": _BOOKKEEPING, "wait": _WAITING_TOOL, "edit": _EDITING_TOOL}
+    verb = next((word for word in words if word in READING or word in _CHANGING_VERBS), None)
+    by_verb: Kind = "write" if verb in _CHANGING_VERBS else "success"
+    return name.lower(), next((kind for kind, pattern in kinds.items() if pattern.fullmatch("_".join(words))), by_verb)
 
 
-def _polling(facts: Facts) -> Outcome | None:
+def _polling(event: Event, facts: Facts) -> Outcome | None:
     if not any(_POLLING_COMMAND.match(" ".join(words[:6])) for words in facts.commands):
+        return None
+    if event.status == "error" and _MISUSE.search(result_text(event)[:_SHORT].lower()):
         return None
     return Outcome("wait") if all(words[:1] in (["sleep"], ["echo"]) for words in facts.commands) else _IGNORED
 
@@ -208,7 +219,7 @@ def _steady_failure(text: str, event: Event, facts: Facts) -> str:
     """Without what differs each time that one failure happens."""
     text = _without_times(text, _ENDS_OF_FAILURE)
     if len(text) <= 2 * _ENDS_OF_FAILURE:
-        text = _without_echoes(text, event, facts)
+        text = _without_echoes(_PROCESSES_AND_SEEDS.sub("", text), event, facts)
     text = _SCRATCH_PATHS.sub("", _ADDRESSES.sub("", text))
     return _IDENTIFIERS.sub("", text.lower()) if len(text) <= 2 * _SHORT else text
 
