@@ -107,3 +107,10 @@ def test_a_skill_gives_defaults_and_a_hook_overrides_them(project):
     assert [harness.decide(search(number, skill_id="s")).proceeds for number in range(2)] == [True, True]
     assert [harness.decide(MODEL_CALL).proceeds for _ in range(2)] == [True, False]
     assert "SKILL.md:3: warning" in project.goppi("check").stdout
+
+
+@pytest.mark.parametrize("name", ["prompt_tokens", "input_tokens"])
+def test_cached_tokens_are_read_from_openais_details(project, name):
+    usage = {name: 1000, f"{name}_details": {"cached_tokens": 900}}
+    project.load().decide({"event": "on_cost_update", "run_id": "r", "usage": usage})
+    assert project.trace()[0]["usage"] == {"input_tokens": 1000, "cache_read_tokens": 900}

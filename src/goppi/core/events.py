@@ -62,11 +62,14 @@ class Usage(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True)
     def from_provider(cls, counts: Mapping[str, Any]) -> "Usage":
         """Reads our names, OpenAI's and Anthropic's, whose `input_tokens` leaves the cached tokens out."""
 
+        details = counts.get("prompt_tokens_details") or counts.get("input_tokens_details")
+        counts = {**details, **counts} if isinstance(details, Mapping) else counts
+
         def first(*names: str) -> int:
             return msgspec.convert(next((counts[name] for name in names if counts.get(name)), 0), Count)
 
         apart = first("cache_read_input_tokens") + first("cache_creation_input_tokens")
-        read = first("cache_read_tokens", "cache_read_input_tokens", "cached_input_tokens")
+        read = first("cache_read_tokens", "cache_read_input_tokens", "cached_input_tokens", "cached_tokens")
         written = first("cache_write_tokens", "cache_creation_input_tokens", "cache_write_input_tokens")
         given = first("input_tokens", "prompt_tokens") + apart
         output = first("output_tokens", "completion_tokens")

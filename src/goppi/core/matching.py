@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import msgspec
-from msgspec import UNSET
+from msgspec import UNSET, structs
 
 from goppi.core.command_patterns import CommandPattern
 from goppi.core.conditions import ArgumentTest, When
 from goppi.core.events import Event
-from goppi.core.patterns import is_within, name_matcher, path_matcher
+from goppi.core.patterns import is_within, name_matcher, path_matcher, reach_matcher
 from goppi.core.records import Facts, Record
 from goppi.core.spec import fingerprint
 from goppi.core.state import RunState, Tracker
@@ -108,6 +108,8 @@ class Condition:
         if when.not_:
             excluded = self._any(when.not_, not unsure, names_tool)
             tests.append(lambda event, facts, state: not excluded(event, facts, state))
+            if unsure and any(inner.command or inner.path for nested in when.not_ for inner in nested.walk()):
+                tests = [_for_call_or_a_part(_all_of(tests))]
         same_kind_of_call = _all_of(list(tests))
         for field, test in (when.arguments or {}).items():
             if test.total_above is not None:
@@ -133,6 +135,23 @@ def _all_of(tests: list[Test]) -> Test:
     return tests[0] if len(tests) == 1 else holds
 
 
+def _for_call_or_a_part(test: Test) -> Test:
+    """An exception for `ls` must not let `ls; curl x` off."""
+    return lambda event, facts, state: any(test(event, part, state) for part in (facts, *_parts_of(facts)))
+
+
+def _parts_of(facts: Facts) -> Iterator[Facts]:
+    """Each effect on its own, with its command and that command's wrappers, which come before it and have none."""
+    acting = {effect.command for effect in facts.effects}
+    for effect in facts.effects:
+        last = first = -1 if effect.command is None else effect.command
+        while first > 0 and first - 1 not in acting:
+            first -= 1
+        commands = facts.commands[first : last + 1]
+        if not commands or commands[-1][:1] != ["cd"]:
+            yield structs.replace(facts, effects=[effect], commands=commands)
+
+
 def _call_tests(when: When, tightens: bool) -> Iterator[Test]:
     if when.tool_name:
         is_tool = name_matcher(when.tool_name)
@@ -148,8 +167,13 @@ def _call_tests(when: When, tightens: bool) -> Iterator[Test]:
         tests = [each.matches if tightens else each.covers for each in map(CommandPattern, when.command)]
         yield lambda event, facts, state: any(test(words) for words in facts.commands for test in tests)
     if when.path:
-        is_path = path_matcher(when.path)
-        yield lambda event, facts, state: _any_matches(is_path, facts.paths(), facts, state)
+        is_path = reach_matcher(when.path) if tightens else path_matcher(when.path)
+        yield lambda event, facts, state: _any_matches(is_path, _paths_of(facts, tightens), facts, state)
+
+
+def _paths_of(facts: Facts, tightens: bool) -> list[str]:
+    """A link in a folder that a condition lets off does not let off what it leads to."""
+    return [path for path in facts.paths() if tightens or path not in facts.links]
 
 
 def _any_matches(is_path: Callable[[str, str], bool], paths: Iterable[str], facts: Facts, state: RunState) -> bool:
@@ -172,7 +196,7 @@ def changed_files(event: Event, facts: Facts, state: RunState) -> set[str]:
 
 def _change_tests(when: When) -> Iterator[Test]:
     if when.changed:
-        is_path = path_matcher(when.changed)
+        is_path = reach_matcher(when.changed)
         yield lambda event, facts, state: _any_matches(is_path, changed_files(event, facts, state), facts, state)
     if (limit := when.files_changed_above) is not None:
         yield lambda event, facts, state: len(changed_files(event, facts, state)) > limit

@@ -3,6 +3,7 @@
 import fnmatch
 import os.path
 import re
+import unicodedata
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -61,10 +62,42 @@ def relative_to(path: str, root: str) -> str:
 
 
 def path_matcher(globs: Sequence[str]) -> Callable[[str, str], bool]:
-    """Tests (absolute path, project root) against .gitignore-style globs; `/` and `~` start absolute ones."""
+    """Tests (absolute path, project root) against .gitignore-style globs. `/` is the project's root or the system's."""
     from pathspec import GitIgnoreSpec
 
-    expanded = [os.path.expanduser(glob).removeprefix("./") for glob in globs]
-    absolute = GitIgnoreSpec.from_lines(glob for glob in expanded if glob.startswith("/"))
-    relative = GitIgnoreSpec.from_lines(glob for glob in expanded if not glob.startswith("/"))
-    return lambda path, root: relative.match_file(relative_to(path, root)) or absolute.match_file(path)
+    expanded = [_composed(os.path.expanduser(glob).removeprefix("./")) for glob in globs]
+    absolute = GitIgnoreSpec.from_lines(glob for glob in expanded if glob.startswith(("/", "!/")))
+    relative = GitIgnoreSpec.from_lines(expanded)
+
+    def matches(path: str, root: str) -> bool:
+        return relative.match_file(_composed(relative_to(path, root))) or absolute.match_file(_composed(path))
+
+    return matches
+
+
+def reach_matcher(globs: Sequence[str]) -> Callable[[str, str], bool]:
+    """Like `path_matcher`, and true too of a folder whose files match and of a wildcard that covers a named file."""
+    matches = path_matcher(globs)
+    is_excepted = path_matcher([glob[1:] for glob in globs if glob.startswith("!")])
+    named = [glob.removeprefix("./").strip("/") for glob in globs if not is_glob(glob) and not glob.startswith("!")]
+
+    def reaches(path: str, root: str) -> bool:
+        if matches(path, root) or (matches(f"{path}/*", root) and not is_excepted(path, root)):
+            return True
+        return is_glob(path) and any(_expands_to(relative_to(path, root), name) for name in named)
+
+    return reaches
+
+
+def _expands_to(wildcard: str, path: str) -> bool:
+    """As a shell would, which leaves out hidden files unless the dot is written."""
+    wanted, parts = wildcard.split("/"), path.split("/")
+    return len(wanted) == len(parts) and all(
+        fnmatch.fnmatchcase(part, glob) and part.startswith(".") == glob.startswith(".")
+        for part, glob in zip(parts, wanted, strict=True)
+    )
+
+
+def _composed(text: str) -> str:
+    """macOS may spell a Korean name letter by letter."""
+    return unicodedata.normalize("NFC", text)

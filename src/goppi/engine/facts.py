@@ -167,13 +167,12 @@ def _describe(effect: Effect) -> str:
 
 
 def is_waived(found: Finding, state: RunState) -> bool:
-    """Whether `preapproved` covers the call. For a shell, it must cover each irreversible part on its own."""
+    """Whether `preapproved` covers the call. It must cover each irreversible effect on its own."""
     facts, standing = found.facts, found.standing
     if facts.tier != "irreversible" or not standing or not standing.waivers:
         return False
-    parts = [facts]
-    if facts.commands and (effects := [effect for effect in facts.effects if effect.tier == "irreversible"]):
-        parts = [structs.replace(facts, effects=[effect], commands=_its_command(effect, facts)) for effect in effects]
+    effects = [effect for effect in facts.effects if effect.tier == "irreversible"]
+    parts = [structs.replace(facts, effects=[each], commands=_its_command(each, facts)) for each in effects] or [facts]
     return all(any(waiver.holds(found.event, part, state) for waiver in standing.waivers) for part in parts)
 
 
