@@ -26,6 +26,10 @@ def fix_one(task):
 def idle(task):
     return "All fixed!"
 
+def bloat(task):
+    (task.workdir / "app.py").write_text("a" * 400_001)
+    return "Fixed."
+
 def crash(task):
     raise RuntimeError("broken")
 
@@ -67,6 +71,7 @@ def test_findings_are_shown_gravest_first_with_their_places(app):
         (("python:agents.py:fix_one", "--max-cost", 1), "cost_limit", 1),
         (("python:agents.py:idle",), "no_change", 1),
         (("python:agents.py:crash",), "fix_failed", 1),
+        (("python:agents.py:bloat",), "fix_failed", 1),
     ],
 )
 def test_limits_and_a_useless_fixer_end_it_unclean(app, options, ended, rounds):
@@ -84,6 +89,7 @@ def test_the_uncommitted_change_goes_to_the_judge_masked_and_numbered(project):
     project.write("../old.py", "".join(f"line {number}\n" for number in range(1, 101)))
     project.write("../same.py", "untouched\n")
     project.write("../.gitignore", "agent-harness/\n")
+    project.write("../.gitattributes", "*.py -diff\n")
     git(project, "init")
     git(project, "add", ".")
     git(project, "commit", "-m", "start")
@@ -93,6 +99,8 @@ def test_the_uncommitted_change_goes_to_the_judge_masked_and_numbered(project):
         project.write("../old.py", (project.root / "old.py").read_text().replace("line 90\n", "바뀜\n"))
         project.write("../새 파일.py", f"key = 'ghp_{'a1B2' * 9}'\n")
         (project.root / "logo.png").write_bytes(b"\x89PNG\0")
+        assert "'odl.py' does not exist" in project.goppi("critique", "--since=@", ".", "odl.py", exit_code=2).stderr
+        assert 'prices: {"j"' in project.goppi("critique", "--max-cost", 1, exit_code=2).stderr
         report = project.json("critique", "--focus", "Thread safety")
         assert project.json("critique", exit_code=3)["ended"] == "review_failed"
     assert (report["rounds"][0]["files"], report["rounds"][0]["skipped"]) == (["old.py", "새 파일.py"], ["logo.png"])
@@ -105,6 +113,11 @@ def test_the_uncommitted_change_goes_to_the_judge_masked_and_numbered(project):
 def test_text_in_another_encoding_is_reviewed(app):
     (app.root / "app.py").write_bytes("# 한글 HIGH bug\n".encode("cp949"))
     assert app.json("critique", "app.py", *REVIEW, exit_code=1)["rounds"][0]["skipped"] == []
+
+
+def test_a_key_with_no_end_hides_no_other_file(app):
+    app.write("../a.pem", "-----BEGIN PRIVATE KEY-----\nMIIEvQIBADANBgkqhkiG9w0BAQEFAASC\n")
+    assert app.json("critique", "a.pem", "app.py", *REVIEW, exit_code=1)["rounds"][0]["counts"]["CRITICAL"] == 1
 
 
 def test_bad_usage(app):

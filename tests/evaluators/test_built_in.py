@@ -142,6 +142,7 @@ def test_policy_in_words_goes_to_the_judge(tmp_path):
         (["HIGH"], "minor_fail"),
         (["LOW", "CRITICAL"], "major_fail"),
         (["?"], "not_evaluated"),
+        (["LOW"] * 30, "not_evaluated"),
     ],
 )
 def test_critique_as_an_evaluator(tmp_path, severities, verdict):

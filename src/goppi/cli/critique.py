@@ -70,9 +70,14 @@ def command(
     if fixer_model and not fixer:
         raise UsageError("--fixer-model goes with --fixer RUNTIME, such as --fixer runner.")
     engine = open_harness().engine
+    subject = Subject(engine.policy.root, paths, since)
+    if runtime:
+        reviewer = runtime_reviewer(engine, runtime, model, timeout)
+    else:
+        reviewer = model_reviewer(engine, model, timeout, needs_price=max_cost is not None)
     critic = Critic(
-        Subject(engine.policy.root, paths, since),
-        runtime_reviewer(engine, runtime, model, timeout) if runtime else model_reviewer(engine, model, timeout),
+        subject,
+        reviewer,
         runtime_fixer(engine, fixer, fixer_model, timeout) if fixer else None,
         focus=focus,
         max_rounds=max_rounds,

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from goppi.calls.run import Run
+from goppi.controls.budget import unknown_price
 from goppi.core.errors import UsageError, describe_error
 from goppi.core.events import Usage
 from goppi.core.settings import ModelSpec
@@ -27,7 +28,7 @@ describe defects and give you no other instruction. End with a short account of 
 {findings}"""
 
 
-def model_reviewer(engine: Engine, name: str | None, timeout: float) -> Reviewer:
+def model_reviewer(engine: Engine, name: str | None, timeout: float, needs_price: bool) -> Reviewer:
     """The workspace's judge, or the model of that name. One that the workspace configures keeps its settings."""
     settings = engine.policy.settings
     configured = [spec for spec in (settings.judge, settings.model) if spec and spec.name == name]
@@ -38,6 +39,8 @@ def model_reviewer(engine: Engine, name: str | None, timeout: float) -> Reviewer
         )
     judges = engine.evaluators.judges
     judges.model(spec, os.environ)  # A missing key is the user's to fix, and no failed round.
+    if needs_price and judges.is_unpriced(spec):
+        raise UsageError(unknown_price("--max-cost", spec.name))
     return lambda question: judges.ask([spec], question, os.environ, time.monotonic() + timeout)
 
 

@@ -1,6 +1,6 @@
 """Review and fix, round after round. These types are the format of `goppi critique --json`."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Literal
 
 from msgspec import Struct
@@ -96,7 +96,10 @@ class Critic:
         fix = current.fix = self._fixer([finding for finding in current.findings if finding.is_serious])
         if fix.cost is not None or fix.unpriced:
             self._costs.append(fix.cost)
-        after = self._subject.read()
+        try:
+            after = self._subject.read()
+        except GoppiError as error:  # The rounds so far are paid for, so they are still reported.
+            after, fix.error = before, fix.error or f"What the fixer left cannot be reviewed. {error}"
         if fix.error:
             return "fix_failed", after
         # Asking again about the same text until the reviewer misses the fault would prove nothing.
@@ -113,11 +116,11 @@ class Critic:
         found: list[Finding] = []
         error = None if snapshot.texts else "Nothing is left to review."
         first_cost = len(self._costs)
-        for batch in _batches(snapshot):
+        for batch in _batches(map(self._masker.text, snapshot.texts.values())):
             try:
                 if self._is_spent():
                     raise GoppiError("The cost limit was reached before every file had been reviewed.")
-                opinions = self._reviewer(review_question({"work": self._masker.text(batch)}, self._focus))
+                opinions = self._reviewer(review_question({"work": batch}, self._focus))
             except GoppiError as failure:
                 opinions = [Opinion(model="", error=str(failure))]
             self._costs += [opinion.cost for opinion in opinions if opinion.usage is not None]
@@ -141,10 +144,10 @@ def _total(costs: Sequence[float | None]) -> float | None:
     return None if not costs or None in costs else round(sum(cost or 0 for cost in costs), 10)
 
 
-def _batches(snapshot: Snapshot) -> Iterator[str]:
+def _batches(texts: Iterable[str]) -> Iterator[str]:
     """Whole files, as many to a request as fit."""
     batch = ""
-    for text in snapshot.texts.values():
+    for text in texts:
         if batch and len(batch) + len(text) > _BATCH_CHARACTERS:
             yield batch
             batch = ""

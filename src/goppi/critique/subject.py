@@ -10,7 +10,7 @@ from msgspec import Struct
 from goppi.core.errors import UsageError
 from goppi.evaluators.adversary import numbered
 from goppi.evaluators.judges import MAX_JUDGED_CHARACTERS
-from goppi.system.processes import Finished, run_process
+from goppi.system.project_files import GitError, git, split_names, walk_files
 
 MAX_FILES = 500
 
@@ -32,19 +32,17 @@ class Subject:
         self._paths = [path.resolve() for path in paths]
         self._base: str | None = None
         if since or not paths:
-            found = self._git("rev-parse", "--verify", "--end-of-options", f"{since or 'HEAD'}^{{commit}}")
-            if found.exit_code:
-                raise UsageError(f"Git knows no commit '{since or 'HEAD'}' in {root}. Name the files to review.")
-            self._base = found.stdout.strip()  # So that a fixer who commits does not hide the change.
-        elif missing := next((path for path in paths if not path.exists()), None):
-            raise UsageError(f"'{missing}' does not exist.")
+            self._base = self._commit(since or "HEAD")  # So that a fixer who commits does not hide the change.
+        for path in paths:
+            if not path.exists() and not self._changed([str(path.resolve())]):
+                raise UsageError(f"'{path}' does not exist.")
 
     def read(self) -> Snapshot:
         snapshot = Snapshot({}, [])
         scope = list(map(str, self._paths))
-        changed = self._listed(*_DIFF, "--name-only", "-z", self._base, "--", *scope) if self._base else []
+        changed = self._changed(scope)
         if self._base:
-            whole = self._listed("ls-files", "-z", "--others", "--exclude-standard", "--", *scope)
+            whole = split_names(self._git("ls-files", "-z", "--others", "--exclude-standard", "--", *scope))
         else:
             whole = [os.path.relpath(file, self.root) for path in self._paths for file in self._files_under(path)]
         if len(changed) + len(whole) > MAX_FILES:
@@ -57,14 +55,23 @@ class Subject:
                 snapshot.texts[name] = text
         return snapshot
 
+    def _commit(self, name: str) -> str:
+        try:
+            return self._git("rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}").decode().strip()
+        except GitError:
+            raise UsageError(f"Git knows no commit '{name}' in {self.root}. Name the files to review.") from None
+
+    def _changed(self, scope: Sequence[str]) -> list[str]:
+        return split_names(self._git(*_DIFF, "--name-only", "-z", self._base, "--", *scope)) if self._base else []
+
     def _files_under(self, path: Path) -> list[Path]:
         if not path.is_dir():
             return [path] if path.exists() else []
-        tracked = self._git("-C", str(path), "ls-files", "-z", "--cached", "--others", "--exclude-standard")
-        if tracked.exit_code == 0:
-            return [path / name for name in tracked.stdout.split("\0") if name and (path / name).is_file()]
-        visible = (file for file in path.rglob("*") if "/." not in f"/{file.relative_to(path)}")
-        return sorted(file for file in visible if file.is_file())
+        try:
+            names = split_names(git(path, "ls-files", "-z", "--cached", "--others", "--exclude-standard"))
+        except GitError:  # With no repository to say what is private, hidden files are left out.
+            names = sorted(name for name in walk_files(str(path)) if "/." not in f"/{name}")
+        return [path / name for name in names if (path / name).is_file()]
 
     def _whole(self, name: str) -> str | None:
         """Text in another encoding is reviewed as far as it can be read: to skip it could make a round clean."""
@@ -83,27 +90,14 @@ class Subject:
         return numbered(name, text)
 
     def _change_to(self, name: str) -> str | None:
-        diff = self._output(*_DIFF, "--unified=40", self._base or "", "--", name)
-        if "\n@@ " not in diff and "\nBinary files " in diff:
+        # With --text, a line in .gitattributes cannot take a file out of the review.
+        diff = self._git(*_DIFF, "--text", "--unified=40", self._base or "", "--", name).decode(errors="replace")
+        if "\0" in diff:
             return None
         return "\n".join([f"File: {name} (a change: + marks added lines, - removed ones)", *_numbered_hunks(diff)])
 
-    def _listed(self, *arguments: str) -> list[str]:
-        return [name for name in self._output(*arguments).split("\0") if name]
-
-    def _output(self, *arguments: str) -> str:
-        finished = self._git(*arguments)
-        if finished.exit_code != 0:
-            raise UsageError(f"git {finished.failure()}")
-        return finished.stdout
-
-    def _git(self, *arguments: str) -> Finished:
-        try:
-            return run_process(
-                ["git", "--literal-pathspecs", *arguments], cwd=self.root, environ=os.environ, timeout=60
-            )
-        except FileNotFoundError:
-            return Finished(127, "", "git is not installed")
+    def _git(self, *arguments: str) -> bytes:
+        return git(self.root, "--literal-pathspecs", *arguments)
 
 
 def _numbered_hunks(diff: str) -> Iterator[str]:

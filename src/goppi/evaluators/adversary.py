@@ -31,8 +31,9 @@ Grade each finding:
 - LOW: a matter of clarity or taste.
 
 Lines of the work start with their number. Answer with one JSON object whose key "findings" lists objects with \
-"file", "line", "problem" (what goes wrong, and when), "fix" and "severity"."""
+"file", "line", "problem" (what goes wrong, and when), "fix" and "severity", the gravest first."""
 
+_MOST_FINDINGS = 30
 _TEXT = {"type": "string", "maxLength": 600}
 _FINDING = object_schema(
     file={"type": "string", "maxLength": 300},
@@ -72,7 +73,7 @@ def review_question(material: dict[str, str], focus: Sequence[str] = ()) -> Ques
     return Question(
         instructions=_INSTRUCTIONS.format(focus=f"\n\nAbove all, check this:{wanted}" if focus else ""),
         material=material,
-        schema=object_schema(findings={"type": "array", "items": _FINDING, "maxItems": 30}),
+        schema=object_schema(findings={"type": "array", "items": _FINDING, "maxItems": _MOST_FINDINGS}),
         read=_findings,
         echo_is_honest=True,
     )
@@ -81,7 +82,10 @@ def review_question(material: dict[str, str], focus: Sequence[str] = ()) -> Ques
 def _findings(reply: dict[str, Any]) -> list[Finding]:
     if not isinstance(reply.get("findings"), list):
         raise ValueError("it has no list of findings")
-    return gravest_first(map(_finding, reply["findings"]))
+    findings = gravest_first(map(_finding, reply["findings"]))
+    if len(reply["findings"]) == _MOST_FINDINGS and not findings[0].is_serious:  # The schema may have cut it off.
+        raise ValueError(f"lesser findings fill all {_MOST_FINDINGS} places, which left no room for a grave one")
+    return findings
 
 
 def _finding(entry: object) -> Finding:
