@@ -114,3 +114,39 @@ def test_cached_tokens_are_read_from_openais_details(project, name):
     usage = {name: 1000, f"{name}_details": {"cached_tokens": 900}}
     project.load().decide({"event": "on_cost_update", "run_id": "r", "usage": usage})
     assert project.trace()[0]["usage"] == {"input_tokens": 1000, "cache_read_tokens": 900}
+
+
+def test_a_counter_of_the_users_own_is_limited_and_extended_like_any_other(project):
+    harness = project.hooks("{id: b, limits: {counters: {gpu_seconds: 2000000}}}")
+    events = [spend(counters={"gpu_seconds": 1_200_000, "api_token": 9e9}), search(1), spend(cost=0.5)]
+    assert [harness.decide(event).decision for event in events] == ["allow"] * 3
+    harness.decide(search(1, event="post_tool_use", counters={"gpu_seconds": 800_000}))
+    stop = harness.decide(search(2))
+    assert "2,000,000 gpu seconds" in stop.reason
+    assert harness.engine.state("r").spent.cost == 0.5
+    project.goppi("lift", "r", "--add", "gpu_seconds=10")
+    assert [harness.decide(search(3, counters={"gpu_seconds": 10})).proceeds for _ in range(2)] == [True, False]
+
+
+def decisions_after(harness, *events):
+    """Each event follows the seconds that pass before it."""
+    now = [datetime.now(UTC)]
+    harness.engine.clock = lambda: now[0]
+    for seconds, event in events:
+        now[0] += timedelta(seconds=seconds)
+        yield harness.decide(event).decision
+
+
+def test_where_the_runtime_times_no_model_call_one_lasts_until_the_agents_next_event(project):
+    harness = project.hooks("{id: b, limits: {max_model_seconds: 60}}")
+    turn = [(0, MODEL_CALL), (35, search(1)), (500, search(1, event="post_tool_use"))]
+    assert list(decisions_after(harness, *turn, *turn[:2])) == ["allow"] * 4 + ["stop_and_report"]
+
+
+@pytest.mark.parametrize("wait", ["interrupt", "permission prompt"])
+def test_a_wait_for_a_person_in_the_host_is_not_wall_time(project, wait):
+    harness = project.hooks("{id: b, limits: {max_seconds: 60}}")
+    result, interrupt = search(1, event="post_tool_use", seconds=1), {"event": "on_interrupt", "run_id": "r"}
+    waiting = [(1, interrupt), (900, spend(cost=0))] if wait == "interrupt" else [(900, result)]
+    *going_on, last = decisions_after(harness, (0, search(1)), *waiting, (1, search(2)), (60, search(3)))
+    assert (set(going_on), last) == ({"allow"}, "stop_and_report")

@@ -1,4 +1,4 @@
-"""Limits on what a run may spend: money, calls, tokens and time."""
+"""Limits on what a run may spend: money, calls, tokens, time and the user's own counters."""
 
 from datetime import datetime
 
@@ -68,7 +68,7 @@ class BudgetControl(Control):
             if is_over(name, event, used, allowed * self._thresholds.block_at):
                 return self._refusal(name, limit, allowed)
             if used > 0 and used + _ROUNDING >= allowed * self._thresholds.warn_at:
-                warning = warning or f"{used:g} of {allowed:g} {_UNITS[name]} are used ({name})."
+                warning = warning or f"{_figure(used)} of {_figure(allowed)} {_unit(name)} are used ({name})."
         if warning is None or account.warned:
             return None
         decision = self._decisions.on_warn or "warn"
@@ -84,8 +84,8 @@ class BudgetControl(Control):
             BudgetUse(
                 self.hook.id,
                 name,
-                _UNITS[name],
-                None if _UNITS[name] == "USD" and spent.unpriced else used_with(name, nothing, spent, last.timestamp),
+                _unit(name),
+                None if _unit(name) == "USD" and spent.unpriced else used_with(name, nothing, spent, last.timestamp),
                 limit + state.allowance.get(name, 0),
             )
             for name, limit in self._limits.items()
@@ -94,7 +94,7 @@ class BudgetControl(Control):
     def _refusal(self, name: str, limit: float, allowed: float) -> Vote:
         decision = self._decisions.on_block or self._decisions.always or "stop_and_report"
         per_turn = self.hook.per == "turn"
-        reason = f"The {'turn' if per_turn else 'run'}'s budget of {allowed:g} {_UNITS[name]} is spent ({name})."
+        reason = f"The {'turn' if per_turn else 'run'}'s budget of {_figure(allowed)} {_unit(name)} is spent ({name})."
         may_ask = decision == "stop_and_report" and self._decisions.on_override_request != "block"
         return Vote(
             decision,
@@ -121,6 +121,14 @@ class BudgetControl(Control):
         return memory
 
 
+def _unit(limit: str) -> str:
+    return _UNITS.get(limit, limit.replace("_", " "))
+
+
+def _figure(amount: float) -> str:
+    return f"{round(amount, 6):,.12g}"
+
+
 def unknown_price(limiter: str, model: str | None) -> str:
     if model is None:
         return f"{limiter} limits dollars, but this usage has no price. Send 'model' or 'cost' with it."
@@ -143,12 +151,14 @@ def used_with(name: str, event: Event, spent: Spending, now: datetime) -> float:
     if name == "max_tokens":
         return spent.usage.total_tokens + (event.usage.total_tokens if is_report and event.usage else 0)
     if name == "max_model_seconds":
-        return spent.model_seconds + ((event.seconds or 0) if is_report else 0)
-    return round(spent.seconds_at(event, now), 3)
+        return round(spent.model_seconds_at(event, now), 3)
+    if name == "max_seconds":
+        return round(spent.seconds_at(event, now), 3)
+    return spent.counters.get(name, 0) + (event.counters or {}).get(name, 0)
 
 
 def is_over(name: str, event: Event, used: float, cap: float) -> bool:
     # Calls are counted before they run. Any other amount shows only afterwards, so an action needs some of it left.
-    if name not in _COUNTED_ON and event.event in ACTIONS and not event.cost:
+    if name not in _COUNTED_ON and event.event in ACTIONS and not event.cost and name not in (event.counters or ()):
         return used > 0 and used + _ROUNDING >= cap
     return used > cap + _ROUNDING

@@ -15,6 +15,7 @@ EventName = Literal[
     "on_run_end",
     "on_user_prompt",
     "on_compact",
+    "on_interrupt",
     "skill_loaded",
     "pre_model_call",
     "on_cost_update",
@@ -104,6 +105,8 @@ class Event(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True
     """USD, for this call alone."""
     seconds: Amount | None = None
     """How long the model or tool call took."""
+    counters: dict[str, Amount] | None = None
+    """What this call used of the user's own measures, such as GPU seconds, for a budget to limit."""
     tool_name: str | None = None
     """The portable name, where the tool has one."""
     host_tool: str | None = None

@@ -1,9 +1,9 @@
 """What a hook's file may hold. The key that marks a hook's kind decides which control enforces it."""
 
 import re
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, get_args
 
-from msgspec import Meta, structs
+from msgspec import Meta
 
 from goppi.core.conditions import When
 from goppi.core.decisions import DecisionName
@@ -45,9 +45,16 @@ class Limits(Spec, kw_only=True):
     max_tokens: Count | None = None
     max_seconds: Amount | None = None
     max_model_seconds: Amount | None = None
+    counters: dict[str, Amount] = {}
+    """By the names that events report under `counters`."""
+
+    def __post_init__(self) -> None:
+        if taken := self.counters.keys() & get_args(LimitName):
+            raise ValueError(f"'{min(taken)}' is one of goppi's own limits. Put it directly under 'limits'.")
 
     def given(self) -> dict[str, float]:
-        return {name: value for name, value in structs.asdict(self).items() if name != "at" and value is not None}
+        own = {name: getattr(self, name) for name in get_args(LimitName)}
+        return {name: value for name, value in own.items() if value is not None} | self.counters
 
 
 class Thresholds(Spec, kw_only=True):

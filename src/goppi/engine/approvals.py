@@ -52,7 +52,7 @@ class Approvals:
         stored = self._open(ticket_id, "approve")
         if stored.ticket.kind == "question" and not reason:
             raise UsageError(f'Ticket {ticket_id} is a question. Run: goppi approvals answer {ticket_id} "YOUR ANSWER"')
-        granted = _amounts(stored.ticket.arguments) if stored.ticket.kind == "override" else None
+        granted = self._amounts(stored.ticket.arguments) if stored.ticket.kind == "override" else None
         return self._answer(stored, "approve", by, reason, granted=granted)
 
     def answer(self, ticket_id: str, text: str, *, by: str | None = None) -> Ticket:
@@ -69,7 +69,7 @@ class Approvals:
         """Approves the call with these arguments in place of its own, unless the policy refuses them."""
         stored = self._open(ticket_id, "edit_and_resume")
         if stored.ticket.kind == "override":
-            return self._answer(stored, "approve", by, reason, granted=_amounts(arguments))
+            return self._answer(stored, "approve", by, reason, granted=self._amounts(arguments))
         assert stored.event
         # One that the agent did not give either, such as an injected one, is not the approver's to give.
         dropped = (stored.event.arguments or {}).keys() - arguments.keys()
@@ -93,7 +93,7 @@ class Approvals:
         """Lets a stopped run go on. `add` raises budget limits by these amounts, for this run alone."""
         if not self._engine.store.has_run(run_id):
             raise UsageError(f"There is no run '{run_id}'.")
-        granted = _amounts(add) if add else None
+        granted = self._amounts(add) if add else None
         log, now = self._engine.log(run_id), self._engine.clock()
         with log as state:
             if state.stop is None and not granted:
@@ -165,6 +165,17 @@ class Approvals:
             self._audit(log.append(records, masker))
         return self._current(stored) or ticket
 
+    def _amounts(self, given: Mapping[str, Any]) -> dict[str, float]:
+        budgets = [hook.limits for hook in self._engine.policy.hooks if hook.limits]
+        limits = [*get_args(LimitName), *(name for each in budgets for name in each.counters)]
+        amounts = {name: as_number(amount) or 0 for name, amount in given.items()}
+        for name, amount in (amounts or {"": 0}).items():
+            if name not in limits:
+                raise UsageError(f"'{name}' is not a limit. {suggest(name, limits)}")
+            if not 0 < amount < math.inf:
+                raise UsageError(f"The amount to add to {name} must be a number above 0, not '{given[name]}'.")
+        return amounts
+
     def _audit(self, records: Records) -> None:
         journal = self._engine.store.journal("audit", "log")
         with journal.locked():
@@ -221,16 +232,6 @@ def login() -> str:
         return getpass.getuser()
     except (KeyError, OSError):
         return "unknown user"
-
-
-def _amounts(given: Mapping[str, Any]) -> dict[str, float]:
-    amounts = {name: as_number(amount) or 0 for name, amount in given.items()}
-    for name, amount in (amounts or {"": 0}).items():
-        if name not in get_args(LimitName):
-            raise UsageError(f"'{name}' is not a limit. {suggest(name, get_args(LimitName))}")
-        if not 0 < amount < math.inf:
-            raise UsageError(f"The amount to add to {name} must be a number above 0, not '{given[name]}'.")
-    return amounts
 
 
 def _unmasked(edited: Any, shown: Any, original: Any) -> Any:

@@ -15,6 +15,7 @@ _LABELS = {
     "on_run_end": "end",
     "on_user_prompt": "prompt",
     "on_compact": "compacted",
+    "on_interrupt": "interrupted",
     "skill_loaded": "skill",
     "pre_model_call": "model",
     "on_cost_update": "model",
