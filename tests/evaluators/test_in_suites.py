@@ -1,3 +1,6 @@
+import pytest
+from support.scripted_api import ScriptedApi
+
 RUN = ("run", "--runtime", "python:agent.py:agent")
 
 
@@ -50,3 +53,20 @@ def test_a_loss_that_no_event_showed_is_caught_at_the_end(project):
     project.write("fixtures/f.yaml", f"cases: [{case}]")
     trials = project.json(*RUN, "--repeat", 3, exit_code=1)["cases"][0]["trials"]
     assert [trial["code"] for trial in trials] == [None, "preserve_wikilinks", "preserve_frontmatter"]
+
+
+@pytest.mark.parametrize("limit", ["hook", "option"])
+def test_a_dollar_limit_needs_the_judges_price_before_anything_is_spent(project, limit):
+    project.write("agent.py", "def agent(task): return 'An answer.'")
+    project.write("evaluators/e.yaml", "{id: e, type: llm_judge, llm_judge: {rubric: [good]}}")
+    project.write("fixtures/f.yaml", "cases: [{id: a, input: x, expected: {evaluators: [e]}}]")
+    if limit == "hook":
+        project.write("hooks/h.yaml", "{id: cap, event: on_cost_update, limits: {max_run_cost_usd: 5}}")
+    options = ("--repeat", 1, *(("--max-cost", 5) if limit == "option" else ()))
+    with ScriptedApi('{"good": 1}') as api:
+        judge = f"judge: {{name: house-judge, base_url: '{api.openai_url}'}}"
+        project.write("harness.yaml", judge)
+        assert 'prices: {"house-judge"' in project.goppi(*RUN, *options, exit_code=2).stderr
+        assert not api.received
+        project.write("harness.yaml", judge + "\nprices: {house-judge: {input: 1, output: 5}}")
+        assert project.json(*RUN, *options)["total_cost"] == pytest.approx(0.0002)

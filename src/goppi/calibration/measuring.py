@@ -94,8 +94,7 @@ def _only_skill_of(policy: Policy, evaluator_id: str) -> str | None:
         fixture.skill_id
         for fixture in read_fixtures(policy, [])
         for case in fixture.cases
-        for expected in (case.expected, *(turn.expected for turn in case.turns))
-        if expected and evaluator_id in expected.evaluators
+        if evaluator_id in case.evaluator_ids()
     }
     return skills.pop() if len(skills) == 1 else None
 

@@ -59,6 +59,11 @@ class Case(Spec, kw_only=True):
             if PurePosixPath(name).is_absolute() or ".." in PurePosixPath(name).parts:
                 raise ValueError(f"the file '{name}' is outside the work directory. Give a path inside it.")
 
+    def evaluator_ids(self) -> list[str]:
+        """Those that grade the case or one of its turns."""
+        expectations = (self.expected, *(turn.expected for turn in self.turns))
+        return [name for expected in expectations if expected for name in expected.evaluators]
+
 
 class Fixture(Spec, kw_only=True):
     version: FormatVersion = 1

@@ -1,7 +1,7 @@
 """Starts and resumes suites."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -44,7 +44,9 @@ class Suite:
         if plan:
             plan.options = options
             self._refuse_changes()
-        require_prices(engine, self.runtime, {case.skill_id for case in self.plan.cases}, self.plan.options.max_cost)
+        cases = self._cases.values()
+        graders = [name for case in cases for name in case.spec.evaluator_ids()]
+        require_prices(engine, self.runtime, {case.skill_id for case in cases}, options.max_cost, graders)
         self._baseline = self._read_baseline(options.baseline) if options.baseline and not plan else None
 
     @classmethod
@@ -162,15 +164,19 @@ def runtime_for(engine: Engine, options: SuiteOptions) -> Runtime:
         return open_runtime(options.runtime, engine, model)
 
 
-def require_prices(engine: Engine, runtime: Runtime, skills: set[str | None], max_cost: float | None) -> None:
-    """Only the runner is known to use the model that it names, and to be paid by the token."""
-    if runtime.name != "runner":
-        return
+def require_prices(
+    engine: Engine, runtime: Runtime, skills: set[str | None], max_cost: float | None, graders: Iterable[str] = ()
+) -> None:
+    """`graders` are the evaluators that the cases name. Their judges are paid too, as are those of the hooks."""
+    hooks = [hook for hook in engine.policy.hooks if hook.applies_to is None or not skills.isdisjoint(hook.applies_to)]
     limiting = [
-        hook.id
-        for hook in engine.policy.hooks
-        if hook.limits and hook.limits.max_run_cost_usd is not None and hook.mode == "enforce"
-        if hook.applies_to is None or not skills.isdisjoint(hook.applies_to)
+        hook.id for hook in hooks if hook.limits and hook.limits.max_run_cost_usd is not None and hook.mode == "enforce"
     ]
-    if (limiting or max_cost is not None) and not engine.prices.knows(runtime.model):
-        raise UsageError(unknown_price(f"Hook '{limiting[0]}'" if limiting else "--max-cost", runtime.model))
+    if not limiting and max_cost is None:
+        return
+    unpriced = engine.evaluators.unpriced_judge([*graders, *(name for hook in hooks for name in hook.evaluators or ())])
+    # Only the runner is known to use the model that it names, and to be paid by the token.
+    if runtime.name == "runner" and not engine.prices.knows(runtime.model):
+        unpriced = runtime.model
+    if unpriced:
+        raise UsageError(unknown_price(f"Hook '{limiting[0]}'" if limiting else "--max-cost", unpriced))
