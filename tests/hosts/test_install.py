@@ -8,7 +8,10 @@ from pathlib import Path
 import pytest
 import yaml
 
-FOREIGN = {"matcher": "Bash", "hooks": [{"type": "command", "command": "./guard.sh goppi", "timeout": 5000}]}
+FOREIGN = {
+    "matcher": "Bash",
+    "hooks": [{"type": "command", "command": "NO_GOPPI_HOOK=1 ./goppi.sh", "timeout": 5000}],
+}
 SETTINGS = {"claude-code": ".claude/settings.json", "codex": ".codex/hooks.json"}
 AGENT = "---\nname: devops\ndescription: 배포 # why\n{}model: opus\n---\nBody.\n---\nMore.\n"
 
@@ -46,7 +49,8 @@ def test_install_keeps_foreign_hooks_changes_nothing_twice_and_uninstall_restore
 def test_uninstall_keeps_what_was_added_since_and_what_the_user_denied_before(site):
     path = site.write(".claude/settings.json", {"permissions": {"deny": ["WebSearch"]}})
     site.write("agent-harness/tools.yaml", "tools: {web_*: forbidden, mcp__db__drop: forbidden, drop: forbidden}")
-    site.goppi("install", "claude-code")
+    shown = site.goppi("install", "claude-code").stdout
+    assert '"mcp__db__drop"' in shown and "+goppi's hook for PreToolUse, " in shown
     settings = json.loads(path.read_text())
     assert settings["permissions"]["deny"] == ["WebSearch", "WebFetch", "mcp__db__drop"]
     settings["hooks"]["Stop"][0]["hooks"].append(FOREIGN["hooks"][0])
@@ -164,6 +168,16 @@ def test_doctor_finds_hooks_that_the_host_would_not_run(site, host, name, change
     site.goppi("install", host)
     site.write(name, json.loads((site.project / name).read_text()) | change)
     assert said in errors(site, host)
+    if change:
+        assert said in site.goppi("install", host).stdout
+
+
+def test_doctor_reads_a_hosts_own_state_leniently(site, host):
+    site.goppi("install", host)
+    (site.home / ".claude.json").write_text(json.dumps({"projects": {str(site.project): None}}))
+    (site.home / ".codex").mkdir()
+    (site.home / ".codex/config.toml").write_text("projects = []\nhooks = {state = 1}")
+    assert "not trusted" in site.goppi("doctor", host, expect=int(host == "codex")).stdout
 
 
 def test_doctor_says_what_each_hook_can_do_on_the_host(site):
@@ -204,4 +218,5 @@ def test_the_change_is_shown_without_the_keys_around_it(site, options):
     key = "sk-ant-api03-" + "Ab3x" * 20
     site.write(".claude/settings.json", {"env": {"ANTHROPIC_API_KEY": key}, "apiKeyHelper": f"echo {key}"})
     shown = site.goppi("install", "claude-code", *options).stdout
-    assert "apiKeyHelper" in shown and "Ab3xAb3x" not in shown
+    assert "PreToolUse" in shown and "Ab3xAb3x" not in shown
+    assert "apiKeyHelper" in shown or not options

@@ -207,6 +207,10 @@ def test_a_workflow_that_cannot_work_is_refused_before_any_step(project, steps, 
     assert ran(project) == []
 
 
+def optional(schema):
+    return {"anyOf": [schema, {"type": "null"}]}
+
+
 def fields(**properties):
     return {"type": "object", "required": list(properties), "properties": properties}
 
@@ -236,6 +240,13 @@ def fields(**properties):
             "not checked until it runs: minimum of 'a'",
         ),
         (fields(a={"$ref": "#"}, b={}), fields(a={"$ref": "#"}), None, ""),
+        (fields(a=optional({"type": "string"})), fields(a={"type": "string"}), "error", "string or null"),
+        (fields(a={"enum": ["x", None]}), fields(a=optional({"enum": ["x", "y"]})), None, ""),
+        (fields(a=fields(b={})), fields(a=optional(fields(c={}) | {"type": "object"})), "error", "requires 'a.c'"),
+        (fields(a={}), {"allOf": [fields(a={}), fields(b={})]}, "error", "requires 'b'"),
+        ({"allOf": [fields(a={}), fields(b={})]}, fields(a={}, b={}), None, ""),
+        (fields(a={}), {"anyOf": [fields(a={}), fields(b={})]}, "note", "anyOf of the document"),
+        ({"allOf": [{"$ref": "#/$defs/a"}], "$defs": {"a": fields(a={"allOf": [{"$ref": "#"}]})}}, {}, None, ""),
     ],
 )
 def test_contracts_are_compared_before_anything_runs(project, given, wanted, severity, said):

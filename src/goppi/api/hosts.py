@@ -30,7 +30,7 @@ def plan_installing(
     raise_on_errors(harness.engine.problems)
     target = Target(host=host, scope=scope, policy=harness.policy, environ=os.environ, observe=observe, agent=agent)
     plan = plan_install(SETUPS[host](target))
-    plan.notes += blind_spots(harness.engine, plan.setup)
+    plan.notes += [*(finding.message for finding in plan.setup.obstacles()), *blind_spots(harness.engine, plan.setup)]
     return plan
 
 

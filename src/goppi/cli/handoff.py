@@ -20,6 +20,7 @@ def command(run_id: str | None, max_chars: int, as_json: bool) -> None:
     """Print a brief of a run (by default, the latest) from which any agent can carry on."""
     harness = open_harness()
     policy, store = harness.policy, harness.store
+    run_id = None if run_id == "latest" else run_id
     if run_id and not store.has_run(run_id):
         raise UsageError(f"There is no run '{run_id}'. Leave the id out for the latest one.")
     brief = handoff_of(policy, store, run_id or latest_run(policy, store, root=str(policy.root)))

@@ -53,7 +53,7 @@ def carry_out(plan: "Plan", dry_run: bool, as_json: bool, unchanged: str, done: 
         return
     for change in plan.changes:
         say(f"{change.action} {short_path(change.path)}", bold=True)
-        lines = plan.diff(change).splitlines() if plan.is_users(change) else []
+        lines = plan.diff(change, brief=not dry_run).splitlines() if plan.is_users(change) else []
         shown = lines if dry_run else lines[:_SHOWN_LINES]
         for line in shown:
             say(f"  {line}", fg=_COLOURS.get(line[0]))

@@ -112,17 +112,18 @@ def _show(status: "WorkflowStatus", as_json: bool) -> None:
     )
     if status.status != "passed":
         say(status.reason or "")
-        say(
-            f"\n{status.stop_report.needed if status.stop_report else f'Continue with `goppi resume {status.run_id}`.'}"
-        )
+        needed = status.stop_report.needed if status.stop_report else ""
+        way_on = "" if "goppi resume" in needed else f"Continue with `goppi resume {status.run_id}`."
+        say("\n" + f"{needed} {way_on}".strip())
 
 
 def _row(step: "StepStatus") -> list[object]:
-    checks = ", ".join(f"{verdict.evaluator}: {verdict.verdict}" for verdict in step.checks)
+    checks = [f"{verdict.evaluator}: {verdict.verdict}" for verdict in step.checks]
+    checks += [f"contract: {step.code}"] if step.findings else []
     return [
         step.id,
         step.status + " (unchanged)" * step.reused,
         step.attempts or "",
         f"{step.seconds:.1f}" * bool(step.attempts),
-        checks,
+        ", ".join(checks),
     ]

@@ -16,6 +16,7 @@ _ANNOTATIONS = frozenset(
 _COMBINING = frozenset({"$ref", "$dynamicRef", "allOf", "anyOf", "oneOf", "if"})
 _TYPE_NAMES = {str: "string", bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
 _MOST_REFERENCES = 20
+_MOST_LEVELS = 4
 
 
 class Mismatch(Struct, frozen=True):
@@ -120,8 +121,45 @@ def _missing_fields(given: dict[str, Any], wanted: dict[str, Any], field: str) -
             yield Mismatch("warning", f"{needs}, and the producer declares no fields there.")
 
 
-def _resolved(schema: Any, root: Any) -> dict[str, Any]:
-    """Follows references within the schema's own file. Any other stays, and is reported as not checked."""
+def _resolved(schema: Any, root: Any, depth: int = 0) -> dict[str, Any]:
+    """The schema in plain keywords, where it can be. What stays is reported as not checked."""
+    plain = _dereferenced(schema, root)
+    for keyword, merge in (("allOf", _all_of), ("anyOf", _any_of), ("oneOf", _any_of)):
+        if keyword in plain and depth < _MOST_LEVELS:
+            merged = merge([_resolved(part, root, depth + 1) for part in plain[keyword]])
+            rest = {key: value for key, value in plain.items() if key != keyword}
+            plain = (None if merged is None else _all_of([rest, merged])) or plain
+    return plain
+
+
+def _all_of(parts: list[dict[str, Any]]) -> dict[str, Any] | None:
+    """None if two of them constrain the same thing in different ways."""
+    merged: dict[str, Any] = {}
+    for key, value in (entry for part in parts for entry in part.items() if entry[0] not in _ANNOTATIONS):
+        known = merged.setdefault(key, value)
+        if key == "required":
+            merged[key] = list(dict.fromkeys([*known, *value]))
+        elif key == "properties" and all(known[name] == value[name] for name in known.keys() & value.keys()):
+            merged[key] = known | value
+        elif known != value:
+            return None
+    return merged
+
+
+def _any_of(parts: list[dict[str, Any]]) -> dict[str, Any] | None:
+    """Only of bare types and one fuller schema, which is how generators write an optional field."""
+    bare = [part for part in parts if part.keys() - _ANNOTATIONS == {"type"}]
+    fuller = [part for part in parts if part not in bare]
+    types = [name for part in parts for name in _types(part)]
+    if len(fuller) > 1 or not all(map(_types, parts)) or len(set(types)) < len(types):
+        return None
+    if fuller and (values := _values(fuller[0])):
+        return {"enum": [*values, None]} if [_types(part) for part in bare] == [["null"]] else None
+    return {**next(iter(fuller), {}), "type": types}
+
+
+def _dereferenced(schema: Any, root: Any) -> dict[str, Any]:
+    """Follows references within the schema's own file."""
     for _ in range(_MOST_REFERENCES):
         reference = schema.get("$ref") if isinstance(schema, dict) else None
         if not isinstance(reference, str) or not (reference == "#" or reference.startswith("#/")):

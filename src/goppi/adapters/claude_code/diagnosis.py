@@ -8,7 +8,7 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
-from goppi.adapters.hosts.documents import json_or_empty
+from goppi.adapters.hosts.documents import json_or_empty, value_at
 from goppi.adapters.hosts.setup import Finding
 from goppi.adapters.hosts.target import Target
 from goppi.system.processes import run_process
@@ -60,16 +60,17 @@ class _Settings(Struct, rename="camel"):
 
 def is_trusted(target: Target) -> bool:
     state = Path(target.environ.get("CLAUDE_CONFIG_DIR") or target.home, ".claude.json")
-    projects = json_or_empty(state).get("projects") or {}
-    return any(
-        projects.get(str(each), {}).get("hasTrustDialogAccepted") for each in (target.root, *target.root.parents)
-    )
+    projects = json_or_empty(state).get("projects")
+    return any(value_at(projects, str(each), "hasTrustDialogAccepted") for each in (target.root, *target.root.parents))
 
 
-def diagnose(target: Target, user_folder: Path, installed: Path, agent_files: list[Path]) -> Iterator[Finding]:
+def obstacles(target: Target, user_folder: Path, installed: Path, *, asks_program: bool) -> Iterator[Finding]:
     yield from _switched_off(target, user_folder)
-    if cause := invalid_by_schema(installed) or _invalid_by_its_own_word(target, installed):
+    if cause := invalid_by_schema(installed) or (asks_program and _invalid_by_its_own_word(target, installed)):
         yield Finding("settings", "error", f"Claude Code drops every hook in {installed}: {cause}. Fix that value.")
+
+
+def lack_of_trust(target: Target, agent_files: list[Path]) -> Iterator[Finding]:
     if target.scope == "project" and not is_trusted(target):
         confirm = "Start claude here and confirm that you trust the folder."
         for path in agent_files:

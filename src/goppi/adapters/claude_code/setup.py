@@ -10,7 +10,7 @@ from goppi.adapters.claude_code.agent_files import FrontmatterEdit, agent_defini
 from goppi.adapters.claude_code.exchange import ClaudeCodeExchange
 from goppi.adapters.claude_code.tools import BUILT_IN_TOOLS, PORTABLE_NAMES
 from goppi.adapters.hosts import launcher
-from goppi.adapters.hosts.documents import Edit, JsonEdit, LineEdit, json_or_empty, unusable
+from goppi.adapters.hosts.documents import Edit, JsonEdit, LineEdit, json_or_empty, unusable, value_at
 from goppi.adapters.hosts.entries import HOOK_SECONDS, SCOPE_VARIABLE, is_goppi_command
 from goppi.adapters.hosts.payload import GATES
 from goppi.adapters.hosts.setup import Finding, Setup
@@ -95,8 +95,7 @@ class ClaudeCodeSetup(Setup):
 
     def hidden_tools(self, hidden_before: list[str]) -> list[str]:
         """Those that we deny. What the user denied on their own stays theirs."""
-        permissions = json_or_empty(self.settings_file).get("permissions")
-        denied = permissions.get("deny") if isinstance(permissions, dict) else None
+        denied = value_at(json_or_empty(self.settings_file), "permissions", "deny")
         theirs = [name for name in denied if name not in hidden_before] if isinstance(denied, list) else []
         return (
             [] if self.target.observe else [name for name in forbidden_tools(self.target.policy) if name not in theirs]
@@ -132,8 +131,12 @@ class ClaudeCodeSetup(Setup):
     def next_steps(self) -> list[str]:
         if self.target.scope == "user" or diagnosis.is_trusted(self.target):
             return []
-        hooks = "an agent's own hooks" if self.target.agent else "hooks in its terminal UI"
+        hooks = "hooks of an agent's own" if self.target.agent else "hooks in its terminal UI"
         return [f"Start claude in {self.target.root} and confirm that you trust it. Until then it runs no {hooks}."]
 
+    def obstacles(self) -> Iterator[Finding]:
+        return diagnosis.obstacles(self.target, self.user_folder, self.settings_file, asks_program=False)
+
     def diagnose(self) -> Iterator[Finding]:
-        yield from diagnosis.diagnose(self.target, self.user_folder, self.settings_file, self.agent_files())
+        yield from diagnosis.obstacles(self.target, self.user_folder, self.settings_file, asks_program=True)
+        yield from diagnosis.lack_of_trust(self.target, self.agent_files())

@@ -6,7 +6,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from goppi.adapters.hosts.documents import unusable
+from goppi.adapters.hosts.documents import unusable, value_at
 from goppi.core.errors import ConfigError
 from goppi.system.files import read_text
 
@@ -23,12 +23,6 @@ def toml_or_empty(path: Path) -> dict[str, Any]:
     with contextlib.suppress(ConfigError, tomllib.TOMLDecodeError):
         return tomllib.loads(read_text(path))
     return {}
-
-
-def value_at(config: Any, dotted: str) -> Any:
-    for key in dotted.split("."):
-        config = config.get(key) if isinstance(config, dict) else None
-    return config
 
 
 class ConfigEdit:
@@ -49,7 +43,7 @@ class ConfigEdit:
             raise unusable(self.path, getattr(error, "line", 0), f"the file is not valid TOML ({error}).") from None
         for dotted, (value, _) in CLOSED_ROUTES.items():
             table_name, _, key = dotted.rpartition(".")
-            if value_at(document, dotted) is None:
+            if value_at(document, *dotted.split(".")) is None:
                 table = document.setdefault(table_name, tomlkit.table()) if table_name else document
                 if not isinstance(table, dict):
                     raise unusable(self.path, 0, f"'{table_name}' must be a table.")

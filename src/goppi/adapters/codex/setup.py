@@ -8,11 +8,11 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
-from goppi.adapters.codex.config import CLOSED_ROUTES, ConfigEdit, toml_or_empty, value_at
+from goppi.adapters.codex.config import CLOSED_ROUTES, ConfigEdit, toml_or_empty
 from goppi.adapters.codex.exchange import CodexExchange
 from goppi.adapters.codex.trust import trust_key, trusted_hash
 from goppi.adapters.hosts import launcher
-from goppi.adapters.hosts.documents import Edit, JsonEdit, json_or_empty
+from goppi.adapters.hosts.documents import Edit, JsonEdit, json_or_empty, value_at
 from goppi.adapters.hosts.entries import HOOK_SECONDS, own_handlers
 from goppi.adapters.hosts.payload import GATES
 from goppi.adapters.hosts.setup import Finding, Setup
@@ -93,36 +93,37 @@ class CodexSetup(Setup):
         project = " trust the project," if self.target.scope == "project" else ""
         return [f"Start codex,{project} and confirm goppi's hooks under /hooks. It skips an untrusted hook in silence."]
 
-    def diagnose(self) -> Iterator[Finding]:
-        path, users = self.settings_file, toml_or_empty(self.user_folder / "config.toml")
-        if cause := _invalid(path):
-            yield Finding("settings", "error", f"Codex drops every hook in {path}: {cause}. Fix that.")
-        layers = [toml_or_empty(self.target.root / ".codex" / "config.toml"), users]
-
-        def setting(dotted: str) -> Any:
-            return next((value for layer in layers if (value := value_at(layer, dotted)) is not None), None)
-
-        if setting("features.hooks") is False or setting("features.codex_hooks") is False:
+    def obstacles(self) -> Iterator[Finding]:
+        if cause := _invalid(self.settings_file):
+            yield Finding("settings", "error", f"Codex drops every hook in {self.settings_file}: {cause}. Fix that.")
+        if self._setting("features.hooks") is False or self._setting("features.codex_hooks") is False:
             yield Finding("disabled", "error", "config.toml switches the hooks feature off. Remove that key.")
-        yield from self._untrusted(path, users)
+
+    def diagnose(self) -> Iterator[Finding]:
+        yield from self.obstacles()
+        yield from self._untrusted(self.settings_file, toml_or_empty(self.user_folder / "config.toml"))
         for dotted, (closed, unseen) in CLOSED_ROUTES.items():
-            if setting(dotted) != closed:
+            if self._setting(dotted) != closed:
                 fix = f"{dotted} = {msgspec.json.encode(closed).decode()}"
                 yield Finding("routes", "warning", f"No hook sees {unseen}. Set {fix} in config.toml to close it.")
 
+    def _setting(self, dotted: str) -> Any:
+        layers = (toml_or_empty(folder / "config.toml") for folder in (self.target.root / ".codex", self.user_folder))
+        return next((value for layer in layers if (value := value_at(layer, *dotted.split("."))) is not None), None)
+
     def _untrusted(self, path: Path, config: dict[str, Any]) -> Iterator[Finding]:
-        projects, folders = config.get("projects", {}), (path.parents[1], self.target.git_root)
-        is_trusted = any(value_at(projects.get(str(folder)), "trust_level") == "trusted" for folder in folders)
+        folders = (path.parents[1], self.target.git_root)
+        is_trusted = any(value_at(config, "projects", str(folder), "trust_level") == "trusted" for folder in folders)
         if self.target.scope == "project" and not is_trusted:
             message = "The project is not trusted, so Codex ignores its hooks. Start codex here and trust it."
             yield Finding("trust", "error", message)
-        hooks, states = json_or_empty(path).get("hooks", {}), value_at(config, "hooks.state") or {}
+        hooks = json_or_empty(path).get("hooks", {})
         untrusted, disabled = [], []
         for event, group, index, handler in own_handlers(hooks):
-            state = states.get(trust_key(str(path), event, group, index), {})
-            if state.get("enabled") is False:
+            state = value_at(config, "hooks", "state", trust_key(str(path), event, group, index))
+            if value_at(state, "enabled") is False:
                 disabled.append(event)
-            elif state.get("trusted_hash") != trusted_hash(event, handler, hooks[event][group].get("matcher")):
+            elif value_at(state, "trusted_hash") != trusted_hash(event, handler, hooks[event][group].get("matcher")):
                 untrusted.append(event)
         if untrusted:
             message = f"Codex skips these untrusted hooks: {', '.join(untrusted)}. Confirm them under /hooks in codex."
@@ -135,6 +136,8 @@ class CodexSetup(Setup):
 def _invalid(path: Path) -> str | None:
     try:
         msgspec.json.decode(path.read_bytes(), type=_HooksFile)
+    except FileNotFoundError:
+        pass
     except (msgspec.DecodeError, OSError) as error:
         return str(error)
     return None

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from goppi.adapters.hosts.entries import remove_own_hooks
 from goppi.core.errors import UsageError
 from goppi.system.files import replace_file
 
@@ -32,19 +33,23 @@ class Change(Struct, frozen=True):
     def action(self) -> str:
         return "create" if self.before is None else "remove" if self.after is None else "change"
 
-    def diff(self) -> str:
+    def diff(self, *, brief: bool) -> str:
+        """A `brief` one has a line in place of goppi's hooks, which would crowd out every other change."""
         # With no lines of context: the neighbours of a hook in a settings file are often keys.
-        lines = difflib.unified_diff(_lines(self.before), _lines(self.after), n=0, lineterm="")
-        return "\n".join(list(lines)[2:])
+        lines = difflib.unified_diff(_lines(self.before, brief), _lines(self.after, brief), n=0, lineterm="")
+        return "\n".join(line for line in list(lines)[2:] if not (brief and line.startswith("@@")))
 
 
-def _lines(content: Content) -> list[str]:
+def _lines(content: Content, brief: bool) -> list[str]:
     if isinstance(content, Link):
         return [f"a link to {content.to}"]
     text = (content or b"").decode("utf-8-sig", errors="replace")
     with contextlib.suppress(ValueError):  # In one layout, so that only what changes in the settings shows.
-        text = json.dumps(json.loads(text), indent=2, ensure_ascii=False)
-    return text.splitlines()
+        settings = json.loads(text)
+        events = remove_own_hooks(settings) if brief and isinstance(settings, dict) else []
+        text = json.dumps(settings, indent=2, ensure_ascii=False) if settings or not brief else ""
+        text += f"\ngoppi's hook for {', '.join(events)}" if events else ""
+    return text.strip("\n").splitlines()
 
 
 def content_of(path: Path) -> Content:

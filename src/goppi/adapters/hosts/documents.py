@@ -51,6 +51,13 @@ def json_or_empty(path: str | Path) -> dict[str, Any]:
     return {}
 
 
+def value_at(settings: Any, *keys: str) -> Any:
+    """None where a key is missing, or a value on the way is no mapping."""
+    for key in keys:
+        settings = settings.get(key) if isinstance(settings, dict) else None
+    return settings
+
+
 def hooks_in(settings: dict[str, Any], path: Path) -> dict[str, Any]:
     hooks = settings.setdefault("hooks", {})
     if not isinstance(hooks, dict) or not all(isinstance(groups, list) for groups in hooks.values()):

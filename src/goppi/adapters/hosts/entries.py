@@ -1,5 +1,6 @@
 """goppi's entries among the hooks in a host's settings: event, then groups, then handlers."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -11,10 +12,12 @@ HEADLESS_VARIABLE = "GOPPI_HEADLESS"
 """Set when goppi has started the host, so that no prompt is a person's."""
 HOOK_SECONDS = 600
 
+_OWN_COMMAND = re.compile(rf"\b{SCOPE_VARIABLE}=(project|user)[\w-]* x=")
+
 
 def is_goppi_command(command: object) -> bool:
     """Whether `goppi install` wrote this hook command."""
-    return isinstance(command, str) and f"{SCOPE_VARIABLE}=" in command
+    return isinstance(command, str) and _OWN_COMMAND.search(command) is not None
 
 
 def own_handlers(hooks: Mapping[str, Any]) -> Iterator[tuple[str, int, int, dict[str, Any]]]:
@@ -42,3 +45,14 @@ def set_handlers(hooks: dict[str, Any], wanted: Mapping[str, dict[str, Any]]) ->
             del hooks[event]
     for event, handler in missing.items():
         hooks.setdefault(event, []).append({"hooks": [handler]})
+
+
+def remove_own_hooks(settings: dict[str, Any]) -> list[str]:
+    """Returns the events that had one."""
+    hooks = settings.get("hooks")
+    if not isinstance(hooks, dict) or not (events := [event for event, *_ in own_handlers(hooks)]):
+        return []
+    set_handlers(hooks, {})
+    if not hooks:
+        del settings["hooks"]
+    return events

@@ -38,9 +38,9 @@ class Plan(Struct):
         """Whether the file is one of the user's, not one that goppi generates."""
         return not change.path.is_relative_to(self.setup.target.generated) and change.path.name != "SKILL.md"
 
-    def diff(self, change: Change) -> str:
+    def diff(self, change: Change, *, brief: bool = False) -> str:
         """Fit to be shown: settings files often hold keys."""
-        return "" if change.is_private else Masker(self.setup.target.environ).text(change.diff())
+        return "" if change.is_private else Masker(self.setup.target.environ).text(change.diff(brief=brief))
 
     def apply(self) -> None:
         target = self.setup.target

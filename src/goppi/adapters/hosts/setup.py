@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal
 from msgspec import Struct
 
 from goppi.adapters.hosts.documents import Edit, hooks_in
-from goppi.adapters.hosts.entries import own_handlers, set_handlers
+from goppi.adapters.hosts.entries import remove_own_hooks, set_handlers
 from goppi.adapters.hosts.target import Target
 from goppi.core.errors import UsageError
 
@@ -58,8 +58,12 @@ class Setup(ABC):
         """What the person still has to do or know after an install."""
 
     @abstractmethod
+    def obstacles(self) -> Iterator[Finding]:
+        """What in the user's settings keeps the host from running any hook."""
+
+    @abstractmethod
     def diagnose(self) -> Iterator[Finding]:
-        """The reasons why the host would not run the installed hooks."""
+        """All the reasons why the host would not run the installed hooks, a lack of trust among them."""
 
     def hidden_tools(self, hidden_before: list[str]) -> list[str]:
         return []
@@ -74,7 +78,5 @@ class Setup(ABC):
     def change_hooks(self, settings: dict[str, Any], adding: bool, path: Path, events: list[str] | None = None) -> None:
         if adding:
             set_handlers(hooks_in(settings, path), {event: self.handler(event) for event in events or self.events})
-        elif isinstance(hooks := settings.get("hooks"), dict) and any(own_handlers(hooks)):
-            set_handlers(hooks, {})
-            if not hooks:
-                del settings["hooks"]
+        else:
+            remove_own_hooks(settings)
