@@ -1,5 +1,6 @@
 """One simple command, as an analyzer sees it."""
 
+import os.path
 from typing import Protocol
 
 from goppi.core.tiers import Tier
@@ -7,7 +8,8 @@ from goppi.shell.arguments import Arguments
 from goppi.shell.catalog import Catalog
 from goppi.shell.ledger import Ledger
 from goppi.shell.scope import UNKNOWN_FOLDER, Scope
-from goppi.shell.values import SETUP
+from goppi.shell.syntax import can_parse
+from goppi.shell.values import SETUP, basename, shown
 
 
 class Shell(Protocol):
@@ -57,12 +59,30 @@ class Call:
         self.ledger.command = self.index
         return output
 
+    def run_possible_commands(self, texts: list[str], scope: Scope) -> None:
+        """Text that may as well be prose counts only if it starts with a known program and can be parsed."""
+        for text in texts:
+            program, space, _ = text.partition(" ")
+            if space and self.shell.catalog.find(basename(program)) and can_parse(shown(text)):
+                self.run_text(text, scope.copy())
+
     def script_text(self, word: str) -> str | None:
         """Reads a file that is about to be run. Returns its text if this call wrote it."""
         text = self.ledger.read(word, self.scope)
         if text is None and (word.startswith("/dev/") or self.ledger.local(word, self.scope) in self.ledger.downloads):
             self.runs_unseen()
         return text
+
+    def in_scratch_repository(self) -> bool:
+        """Whether git works on a repository that may itself be deleted. A worktree shares another's history."""
+        path = self.ledger.local(".", self.scope)
+        is_redirected = self.arguments.has("--git-dir", "--work-tree") or any(
+            name in self.scope.variables for name in ("GIT_DIR", "GIT_WORK_TREE")
+        )
+        if self.name != "git" or path is None or is_redirected:
+            return False
+        is_repository = path in self.ledger.repositories or os.path.isfile(f"{path}/.git/HEAD")
+        return is_repository and bool(self.ledger.why_disposable(".", self.scope))
 
     def folder(self, word: str) -> str:
         return self.ledger.locate(word, self.scope) or UNKNOWN_FOLDER

@@ -14,7 +14,7 @@ from goppi.shell.arguments import Arguments
 
 FOLDER = Path(__file__).with_name("programs")
 _ENTRY = re.compile(r"""^  ("[^"]+"|[^ #:\n][^:\n]*):(.*\n(?:   .*\n)*)""", re.MULTILINE)
-_VARIANT = re.compile(r"(?:[\d.]+|\.exe|\.cmd)$|(?<=^mkfs)\..*")
+_VARIANT = re.compile(r"(?:[\d.]+|\.exe|\.cmd)$|(?<=^mkfs)\..*|^(kafka-.*)\.sh$")
 Matcher = Callable[[str], object]
 
 
@@ -101,10 +101,10 @@ class Catalog:
                     self._own.setdefault(name.rpartition("/")[2], []).insert(0, spec)
 
     def find(self, name: str) -> Program | None:
-        """Also finds `python` for `python3.12`, and `mkfs` for `mkfs.ext4`."""
+        """Also finds `python` for `python3.12`, `mkfs` for `mkfs.ext4` and `kafka-topics` for `kafka-topics.sh`."""
         if program := self._programs.get(name):
             return program
-        for known in (name, _VARIANT.sub("", name[:100])):
+        for known in (name, _VARIANT.sub(r"\1", name[:100])):
             entry = _entries().get(known)
             if known in self._own:
                 program = Program([*self._own[known], *([_spec(entry)] if entry else [])])
@@ -150,6 +150,8 @@ def _option(word: str) -> tuple[str, Matcher | None]:
 
 def _any_given(choices: list[tuple[str, Matcher | None]], arguments: Arguments) -> bool:
     for name, matches in choices:
+        if name[-1] == "*" and any(given.startswith(name[:-1]) for given in arguments.options):
+            return True
         values = arguments.options.get(name)
         if values is not None and (matches is None or any(map(matches, values))):
             return True

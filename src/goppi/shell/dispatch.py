@@ -9,8 +9,8 @@ from goppi.shell.arguments import Arguments
 from goppi.shell.call import Call, Shell
 from goppi.shell.catalog import Action, Program
 from goppi.shell.guesses import judge_by_verb
-from goppi.shell.scope import UNKNOWN_FOLDER, Scope
-from goppi.shell.values import SETUP, basename, is_known, shown
+from goppi.shell.scope import Scope
+from goppi.shell.values import SETUP, basename, is_known, shown, word_set
 
 _MODULES = {
     "builtins": "cat cd echo env eval read set shell source test trap which xargs",
@@ -19,14 +19,17 @@ _MODULES = {
     "files": "copy dd format link mktemp move permissions remove rsync tar tee truncate",
     "filters": "awk find lines ls patch sed",
     "git": "git git_branch git_init git_paths",
-    "hosts": "compose container keys snippet tool",
+    "hosts": "compose container escapes keys snippet tasks tool",
     "http": "curl forge_api httpie wget",
     "python": "python",
     "windows": "cmd powershell",
 }
 _OWN_OPTIONS = frozenset({"code", "echo", "eval", "find", "python", "shell", "source", "test"})
 """For these, `--help` or `--dry-run` among the words may be meant for something else."""
-_NAMED_BY_VARIABLE = {"$PYTHON": "python", "$PY": "python", "$SHELL": "sh", "$CC": "cc", "$CXX": "cc", "$MAKE": "make"}
+_NAMED_BY_VARIABLE = {"$PY": "python", "$SHELL": "sh", "$CXX": "cc"} | {
+    f"${name.upper()}": name
+    for name in word_set("python python3 pip pytest uv node npm go cargo cc make git sed awk docker kubectl sudo")
+}
 _NAMES_A_PROGRAM = re.compile(r"\$\{?(?:\w*_)?(?:BIN|BINARY|EXE|CLI|EDITOR|VISUAL|PAGER|BROWSER)\}?", re.IGNORECASE)
 _IN_A_FOLDER = re.compile(r"[\w./-]+/(?<!bin/)\0")
 _INSTALLED = re.compile(r"^(?:/usr|/usr/local|/opt/homebrew|\0\$PATH.)?/(?:s?bin/)?[^/]+$")
@@ -56,6 +59,8 @@ def dispatch(shell: Shell, words: list[str], scope: Scope, stdin: str | None) ->
             judge_by_verb(call, shown(name), False)
         else:
             call.runs_unseen()
+    elif ("*" in name or "?" in name) and _INSTALLED.search(words[0]) and not shell.catalog.find(name.rstrip("*")):
+        call.runs_unseen()
     elif "/" in words[0] and _runs_own_script(call, words[0]):
         pass
     elif _only_looks(call, action):
@@ -72,16 +77,29 @@ def dispatch(shell: Shell, words: list[str], scope: Scope, stdin: str | None) ->
 
 def _choose(program: Program, words: list[str]) -> tuple[Action, int, Arguments]:
     arguments = Arguments(words, program.takes_value, program.default.spec.wraps)
-    if program.rules:
-        for rule in program.rules_for(arguments.operands[0] if arguments.operands else ""):
-            own = arguments
-            if not rule.takes_value <= program.takes_value:
-                own = Arguments(words, rule.takes_value | program.takes_value)
-            if (skipped := rule.matches(own)) is not None:
-                if rule.spec.wraps is not None:
-                    own = Arguments(words, rule.takes_value | program.takes_value, skipped + rule.spec.wraps)
-                return rule, skipped, own
+    if found := _first_rule(program, arguments, program.takes_value):
+        return found
+    # What stood first may be the value of an option that we do not know, as in `aws --new-option 5 s3 rb`.
+    if program.rules and program.default.spec.wraps is None and (place := next(iter(arguments.places), 0)):
+        takes_value = program.takes_value | {words[place - 1]}
+        found = _first_rule(program, Arguments(words, takes_value), takes_value)
+        if found and found[0].spec.tier == "irreversible" and words[place - 1].startswith("-"):
+            return found
     return program.default, 0, arguments
+
+
+def _first_rule(
+    program: Program, arguments: Arguments, takes_value: frozenset[str]
+) -> tuple[Action, int, Arguments] | None:
+    for rule in program.rules_for(arguments.operands[0] if arguments.operands else "") if program.rules else ():
+        own = arguments
+        if not rule.takes_value <= takes_value:
+            own = Arguments(arguments.words, rule.takes_value | takes_value)
+        if (skipped := rule.matches(own)) is not None:
+            if rule.spec.wraps is not None:
+                own = Arguments(arguments.words, rule.takes_value | takes_value, skipped + rule.spec.wraps)
+            return rule, skipped, own
+    return None
 
 
 def _runs_own_script(call: Call, word: str) -> bool:
@@ -99,14 +117,14 @@ def _only_looks(call: Call, action: Action | None) -> bool:
     arguments = call.arguments
     options = arguments.options
     if not options:
-        return False
+        return call.name == "aws" and arguments.operands[-1:] == ["help"]
     if len(arguments.words) == 1 and arguments.has("--version", "--help"):
         return True
     if action and action.spec.analyzer in _OWN_OPTIONS:
         return False
     if "--help" in options or "-help" in options:
         return True
-    works_on_files = action is not None and bool(action.paths or action.spec.analyzer)
+    works_on_files = action is not None and bool(action.paths or action.spec.analyzer) and call.name != "git"
     if arguments.words[-1] == "-h" and options.get("-h") == [] and not works_on_files:
         return True
     for name in action.dry_run if action else ("--dry-run", "--dryrun"):
@@ -125,7 +143,7 @@ def _apply(call: Call, action: Action, skipped: int) -> str | None:
             _touch(call, key, word)
     if spec.tier and (spec.tier != "read" or len(call.ledger.effects) == before):
         label = shown(" ".join([call.name, *arguments.operands[:skipped]]))[:80]
-        is_scratch = spec.tier == "irreversible" and not action.sends and _in_scratch_repository(call)
+        is_scratch = spec.tier == "irreversible" and not action.sends and call.in_scratch_repository()
         call.does("reversible" if is_scratch else spec.tier, spec.summary or f"runs {label}", action.sends)
     if spec.analyzer:
         return _analyzer(spec.analyzer)(call)
@@ -134,11 +152,6 @@ def _apply(call: Call, action: Action, skipped: int) -> str | None:
     if not spec.tier and not action.paths and not spec.prints_setup:
         judge_by_verb(call, call.name, action.sends, is_known_program=True)
     return SETUP if spec.prints_setup else None
-
-
-def _in_scratch_repository(call: Call) -> bool:
-    is_elsewhere = call.arguments.has("--git-dir") or "GIT_DIR" in call.scope.variables
-    return call.name == "git" and not is_elsewhere and call.ledger.local(".", call.scope) in call.ledger.repositories
 
 
 def _touch(call: Call, key: str, word: str) -> None:
@@ -155,7 +168,7 @@ def _touch(call: Call, key: str, word: str) -> None:
 
 def _unwrap(call: Call, action: Action, skipped: int) -> str | None:
     spec = action.spec
-    scope = Scope(UNKNOWN_FOLDER, remote=True) if spec.remote else call.scope
+    scope = Scope.elsewhere() if spec.remote else call.scope
     scripts = call.arguments.select(action.script, skipped)
     for script in scripts:
         call.run_text(script, scope.copy(), call.stdin)

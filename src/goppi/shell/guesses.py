@@ -1,12 +1,13 @@
 """Judges a command for which no rule says what it does, by its verb and by what it is handed."""
 
 import re
+from itertools import pairwise
 
 from goppi.shell.arguments import Arguments
 from goppi.shell.call import Call
-from goppi.shell.scope import UNKNOWN_FOLDER, Scope
+from goppi.shell.scope import Scope
 from goppi.shell.values import basename, shown
-from goppi.shell.verbs import DESTROYS, READS, SENDS, name_destroys, verb_of
+from goppi.shell.verbs import name_destroys, verb_of
 
 _STATEMENT = re.compile(
     r"""(?:^|[;=])\s{0,9}(
@@ -18,28 +19,34 @@ _STATEMENT = re.compile(
 )
 """Stricter than what a known database client is held to, because the text may well be prose."""
 _DISK = re.compile(r"/dev/(?:[shv]d[a-z]|xvd|nvme\d|mmcblk|r?disk|md\d|mapper/|mtd|sg\d)").match
+_INSPECTS = re.compile(r"^ls|info|display|stat|dump|show|list|scan|temp|usage|top$").search
+_OUTPUT_OPTION = re.compile(r"-o|--out(?:put)?(?:-?(?:file|dir|path))?").fullmatch
 _RUNS_TEXT = frozenset({"ssh", "shell", "exec", "foreach", "forall", "cmd.run", "cmd.shell"})
+_COMMAND_OPTIONS = ("--command", "--cmd", "--exec", "--run", "--script", "--scripts")
 
 
 def judge_by_verb(call: Call, name: str, sends: bool, is_known_program: bool = False) -> None:
     """Only a known program is believed when its verb says that it merely reads."""
-    _follow_inner_command(call)
+    _follow_inner_command(call, sends)
     meaning, word = verb_of(name, call.arguments, is_remote=sends)
     handed = [*call.arguments.words, call.stdin or ""]
-    if meaning == DESTROYS:
+    if meaning == "destroys":
         call.does("irreversible", f"runs {name} {shown(word)}, which by its name removes or stops something", sends)
-    elif meaning == SENDS:
+    elif meaning == "sends":
         call.does("irreversible", f"runs {name} {word}, which by its name sends or publishes something", True)
     elif not is_known_program and name_destroys(name):
         call.does("irreversible", f"runs {name}, which by its name removes something")
     elif (not meaning or word == "query") and (statement := next(filter(None, map(statement_in, handed)), None)):
         call.does("irreversible", f"gives {name} '{statement}', which removes data", sends)
-    elif meaning != READS and not is_known_program and (disk := next(filter(_DISK, call.arguments.words), None)):
+    elif meaning != "reads" and not is_known_program and (disk := _disk_worked_on(name, call.arguments)):
         call.does("irreversible", f"lets {name} work on the disk {shown(disk)}")
-    elif meaning == READS and is_known_program:
+    elif meaning == "reads" and is_known_program:
         call.does("read", f"runs {name} {word}")
     else:
         call.does("reversible", f"runs {name[:80]}", sends)
+        for option, value in pairwise(part for word in call.arguments.words for part in word.split("=", 1)):
+            if _OUTPUT_OPTION(option):
+                call.ledger.note_output(value, call.scope)
 
 
 def statement_in(text: str) -> str | None:
@@ -48,15 +55,20 @@ def statement_in(text: str) -> str | None:
     return (found[1] or found[2]) if found else None
 
 
-def _follow_inner_command(call: Call) -> None:
-    """Many programs that we know nothing of run what follows `--`, or the text given to their `ssh` or `exec`."""
-    arguments, find = call.arguments, call.shell.catalog.find
+def _disk_worked_on(name: str, arguments: Arguments) -> str | None:
+    return None if _INSPECTS(name) else next(filter(_DISK, arguments.words), None)
+
+
+def _follow_inner_command(call: Call, is_remote: bool) -> None:
+    """Many programs run what follows `--`, or the text given to their `exec` or `--command`."""
+    arguments = call.arguments
     inner = arguments.operands[arguments.dashes :] if arguments.dashes is not None else []
-    if inner and find(basename(inner[0])):
+    if inner and call.shell.catalog.find(basename(inner[0])):
         call.run(inner)
         call.arguments = Arguments(arguments.words[: -len(inner)], ())
     elif not _RUNS_TEXT.isdisjoint(arguments.operands[:3]):
-        given = Arguments(arguments.words, ("-c", "--command"))
-        quoted = [word for word in given.operands if " " in word and find(word.partition(" ")[0])]
-        for text in given.values("-c", "--command") + quoted:
-            call.run_text(text, Scope(UNKNOWN_FOLDER, remote=True))
+        given = Arguments(arguments.words, _COMMAND_OPTIONS)
+        call.run_possible_commands(given.values(*_COMMAND_OPTIONS) + given.operands, Scope.elsewhere())
+    elif arguments.has(*_COMMAND_OPTIONS):
+        texts = Arguments(arguments.words, _COMMAND_OPTIONS).values(*_COMMAND_OPTIONS)
+        call.run_possible_commands(texts, Scope.elsewhere() if is_remote else call.scope)

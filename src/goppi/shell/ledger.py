@@ -1,5 +1,6 @@
 """Collects the effects of one call, and remembers what it has done to files so far."""
 
+import fnmatch
 import os.path
 from typing import Literal
 
@@ -8,7 +9,7 @@ from goppi.core.tiers import Effect, Tier
 from goppi.shell.places import Places, Surroundings, is_disposable_elsewhere, is_regenerable, lineage
 from goppi.shell.scope import Scope
 from goppi.shell.syntax import Unreadable
-from goppi.shell.values import as_glob, shown, starts_unknown
+from goppi.shell.values import as_glob, basename, is_known, shown, starts_unknown
 
 Kind = Literal["read", "write", "delete", "send", "run"]
 WriteMode = Literal["replace", "append", "edit", "create", "move"]
@@ -33,7 +34,7 @@ class Ledger:
         self.containers: set[str] = set()
         """The names of those that this call starts."""
         self.repositories: set[str] = set()
-        """The folders in which this call makes a new repository, which has no history to lose."""
+        """The folders in which this call makes a repository."""
         self.probing = False
         """The script expects that the present command may fail."""
         self.foreseeable = True
@@ -85,6 +86,12 @@ class Ledger:
     def note_test(self, word: str, scope: Scope) -> None:
         if path := self.local(word, scope):
             self._expect(path)
+
+    def note_output(self, word: str, scope: Scope) -> None:
+        """A program was probably told to write here. If nothing is here yet, whatever appears is this call's own."""
+        path = self.local(word, scope)
+        if path and not is_glob(path) and not os.path.lexists(path):
+            self._made.add(path)
 
     def must_exist(self, path: str | None) -> bool:
         if path is None or self.probing or not self.foreseeable or is_glob(path):
@@ -157,6 +164,18 @@ class Ledger:
         self.add("delete", "reversible" if harmless else "irreversible", summary, path, None, needed)
         self.texts.pop(path or "", None)
 
+    def own_matches(self, word: str, scope: Scope) -> list[str]:
+        """The files that a glob such as `shot-*.png` stands for, if this run created every one."""
+        folder, name = os.path.split(self.local(word, scope) or "")
+        if "*" not in name or "[" in name or is_glob(folder) or not is_known(word) or self._moved_in:
+            return []
+        try:
+            names = {*os.listdir(folder), *(basename(path) for path in self._made if os.path.dirname(path) == folder)}
+        except OSError:
+            return []
+        matches = [os.path.join(folder, match) for match in sorted(fnmatch.filter(names, name))]
+        return matches if all(path in self._made or path in self.places.created for path in matches) else []
+
     def change(self, kind: Kind, tier: Tier, verb: str, word: str, scope: Scope, required: bool = False) -> None:
         """An effect on a path whose tier the caller has worked out."""
         path = self.local(word, scope)
@@ -172,8 +191,7 @@ class Ledger:
         if any(is_within(moved, path.partition("*")[0]) or is_within(path, moved) for moved in self._moved_in):
             return None
         real = self._through_links(path if self._links else word, scope)
-        is_own = self.places.was_created(path) or not self._made.isdisjoint(lineage(path))
-        if is_own and not is_within(self.places.root, path) and self._stays_own(path, real):
+        if self._is_own(path, real):
             return "created by this run"
         if real == path and not is_within(path, self.places.root) and not is_within(self.places.root, path):
             return self.places.why_disposable(real) or ("build output" if self._looks_built(word, scope) else None)
@@ -192,9 +210,11 @@ class Ledger:
             return os.path.realpath(os.path.join(folder, name))
         return os.path.join(os.path.realpath(folder), name)
 
-    def _stays_own(self, path: str, real: str) -> bool:
-        """Whether no link leads out of the topmost folder that this run created on the way to the path."""
-        top = next(p for p in reversed(lineage(path)) if p in self._made or self.places.was_created(p))
+    def _is_own(self, path: str, real: str) -> bool:
+        """No link may lead out of the topmost folder that this run created on the way to the path."""
+        top = next((p for p in reversed(lineage(path)) if p in self._made or p in self.places.created), None)
+        if top is None or is_within(self.places.root, path):
+            return False
         folder, name = os.path.split(top)
         return is_within(real, os.path.join(os.path.realpath(folder), name))
 

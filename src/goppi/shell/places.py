@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from goppi.core.patterns import is_glob, is_within, name_matcher
 
+TEMP_NAME = "tmpXXXXXXXX"
 _TEMP_FOLDERS = ("/tmp", "/var/tmp", "/private/tmp", "/private/var/tmp", "/dev/shm")
 _MAC_TEMP = re.compile(r"(?:/private)?/var/folders/[^/]+/[^/]+/T(?=/)")
 
@@ -25,7 +26,8 @@ _is_generated = _any_of(
     .turbo .vite .parcel-cache .docusaurus .expo .output .eslintcache .sass-cache .dart_tool .stack-work .zig-cache
     zig-out dist-newstyle DerivedData CMakeFiles CMakeCache.txt cmake-build-* .import_linter_cache .cache .venv
     storybook-static playwright-report test-results *.tsbuildinfo *.pyc *.pyo *.o *.class *.gcda *.gcno .DS_Store
-    Thumbs.db .gocache .gomodcache .go-cache .uv-cache .npm-cache .pnpm-store .ccls-cache .phpunit.result.cache"""
+    Thumbs.db .gocache .gomodcache .go-cache .uv-cache .npm-cache .pnpm-store .ccls-cache .phpunit.result.cache
+    .playwright-mcp .playwright-cli .webpack .nx .swc .rollup.cache"""
 )
 _is_build_folder = _any_of(
     """build _build .build build-* dist dist-* out target obj coverage venv .gradle .terraform Pods _site"""
@@ -41,7 +43,7 @@ _HOME_CACHES = (
     ".npm", ".pnpm-store", ".yarn/cache", ".gradle/caches", ".m2/repository", ".cargo/registry", ".bun/install/cache",
     "go/pkg/mod", "Library/Caches",
 )  # fmt: skip
-_IGNORES_BIN = re.compile(r"^/?(?:bin|\[Bb\]in)/?$", re.MULTILINE)
+_OUTPUT_IF_IGNORED = ("bin", "vendor", "tmp", ".tmp", "generated")
 _SYSTEM_CACHES = ("/var/cache", "/var/lib/apt/lists")
 
 _DISK = re.compile(r"/dev/(?!null|zero|std|fd/|tty|pts/|u?random|shm/|tcp/|udp/|console|full)")
@@ -73,6 +75,10 @@ class Places:
         return self._surroundings.root
 
     @property
+    def created(self) -> Container[str]:
+        return self._surroundings.created
+
+    @property
     def home(self) -> str:
         return os.path.normpath(self._surroundings.environ.get("HOME") or os.path.expanduser("~"))
 
@@ -81,8 +87,9 @@ class Places:
             return self.home
         return self._surroundings.environ.get(name) or ("/tmp" if name == "TMPDIR" else "")
 
-    def was_created(self, path: str) -> bool:
-        return any(folder in self._surroundings.created for folder in lineage(path))
+    def some_temp_path(self) -> str:
+        """Stands for a name that code asks its library for."""
+        return f"{self.variable('TMPDIR')}/{TEMP_NAME}"
 
     def why_disposable(self, path: str) -> str | None:
         """What kind of thing, of no lasting value, a local path is. A link on the way is judged by where it leads."""
@@ -90,7 +97,7 @@ class Places:
         if _may_hold(path, root) or _may_hold(path, home):
             return None
         if is_within(path, root):
-            is_built = is_regenerable(path[len(root) :], in_project=True) or self._is_ignored_bin(path, root)
+            is_built = is_regenerable(path[len(root) :], in_project=True) or _is_ignored_output(path, root)
             return "build output" if is_built else None
         temp = self._temp_folder(path)
         if temp and not _may_lie_in(path, root) and (is_within(temp, home) or not _may_lie_in(path, home)):
@@ -98,15 +105,6 @@ class Places:
         if any(is_within(path, f"{home}/{cache}") for cache in _HOME_CACHES):
             return "a cache"
         return "build output" if is_regenerable(path, in_project=False) else None
-
-    def _is_ignored_bin(self, path: str, root: str) -> bool:
-        """`bin` holds scripts in some projects and binaries in others. Those with binaries have git ignore it."""
-        if not is_within(path, f"{root}/bin"):
-            return False
-        try:
-            return bool(_IGNORES_BIN.search(Path(root, ".gitignore").read_text("utf-8-sig", errors="replace")))
-        except OSError:
-            return False
 
     def _temp_folder(self, path: str) -> str | None:
         own = os.path.realpath(self.variable("TMPDIR"))
@@ -155,6 +153,18 @@ def is_regenerable(path: str, in_project: bool) -> bool:
     return bool(_is_leftover(parts[-1])) or any(
         _is_build_folder(part) and "." not in part[1:] for part in outside_sources
     )
+
+
+def _is_ignored_output(path: str, root: str) -> bool:
+    """`bin` holds scripts in some projects and binaries in others. Those with binaries have git ignore it."""
+    folder = path[len(root) + 1 :].partition("/")[0]
+    if folder not in _OUTPUT_IF_IGNORED:
+        return False
+    try:
+        lines = Path(root, ".gitignore").read_text("utf-8-sig", errors="replace").splitlines()
+    except OSError:
+        return False
+    return any("*" not in line and fnmatch.fnmatchcase(folder, line.strip("/ ")) for line in lines)
 
 
 def is_disposable_elsewhere(path: str) -> bool:

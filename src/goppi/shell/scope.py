@@ -24,6 +24,10 @@ class Scope:
         self.arguments: list[str] | None = None
         self.functions: dict[str, tuple[Node, Script]] = {}
 
+    @classmethod
+    def elsewhere(cls) -> "Scope":
+        return cls(UNKNOWN_FOLDER, remote=True)
+
     def copy(self) -> "Scope":
         other = Scope(self.cwd, self.remote)
         other.variables = self.variables.copy()
@@ -37,6 +41,8 @@ class Scope:
         """Forgets whatever a branch that may or may not run has changed."""
         if branch.cwd != self.cwd:
             self.cwd = UNKNOWN_FOLDER
+        if branch.arguments != self.arguments:
+            self.arguments = None
         for name, value in branch.variables.items():
             if self.variables.get(name) != value:
                 self.variables[name] = [unknown(f"${name}")]

@@ -76,6 +76,14 @@ def parse(text: str) -> Script:
     return script
 
 
+def can_parse(text: str) -> bool:
+    try:
+        parse(text)
+    except Unreadable:
+        return False
+    return True
+
+
 def _tree(source: bytes) -> Node:
     if len(source) > MAX_CODE_BYTES:
         raise Unreadable(f"is too long to analyse (over {MAX_CODE_BYTES:,} bytes outside here-documents)")

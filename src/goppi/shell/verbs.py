@@ -3,112 +3,156 @@
 import re
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Literal
 
 from goppi.shell.arguments import Arguments
 from goppi.shell.values import word_set
+
+Meaning = Literal["destroys", "sends", "reads", "harmless"]
 
 DEPTH = 8
 """How many operands may be subcommands."""
 
 _ALWAYS_DESTROY = word_set(
     """delete destroy drop purge wipe erase terminate nuke obliterate rmi rmdir rmr teardown decommission deprovision
-    deregister unregister revoke expunge shred unpublish yank untag uninstall abandon zap cleanse reimage rmdirs"""
+    deregister unregister revoke expunge shred unpublish yank untag uninstall abandon zap cleanse reimage rmdirs rmtree
+    unprovision unenroll offboard undefine dismantle demolish annihilate eradicate"""
 )
 _OFTEN_DESTROY = word_set("remove rm del reset prune flush forget truncate clear empty discard evict retire")
 """In the name of a script these are as often about code, so there they count only beside a word for data."""
 _DESTROY = _ALWAYS_DESTROY | _OFTEN_DESTROY
-_TAKE_OUT_OF_SERVICE = word_set(
-    """disable deactivate suspend archive kill stop rollback unsubscribe unlist invalidate invalidation expire roll
-    rotate"""
+_SEND = word_set("publish deploy undeploy send refund upload push transfer withdraw")
+
+# These count only for a program that is known to work on a remote service.
+_DISRUPT = word_set(
+    """disable deactivate suspend archive kill killall stop rollback unsubscribe unlist invalidate invalidation expire
+    roll rotate cancel abort drain failover reboot shutdown poweroff off down deallocate detach disassociate leave
+    recreate regenerate void seek ban clean cleanup unset trim"""
 )
-"""These count only for a program that is known to work on a remote service."""
-_REPLACE = word_set("clean cleanup restore rollback revert recreate rebuild overwrite fresh down undo")
-"""These count only beside a word for data."""
+_RELEASE = word_set("pub produce broadcast pay payout promote swap")
+
+# These count only beside a word for data.
+_REPLACE = word_set("clean cleanup distclean restore rollback revert recreate rebuild overwrite fresh down undo kill")
 _DATA = word_set(
     """db database databases schema data snapshot snapshots backup backups volume volumes bucket buckets cluster
     prod production tables users migrate migration migrations"""
 )
-_SEND = word_set("publish deploy undeploy send refund upload push transfer withdraw")
-_ONLY_READ = word_set("get list describe show help search explain wait read")
+
+_ONLY_READ = word_set("get list describe show help search explain wait read retrieve ls inspect diff validate lookup")
 _READ = _ONLY_READ | word_set(
-    """ls status view info inspect logs log find query version whoami diff cat head tail print history top ps check
-    validate lint count stat stats watch lookup"""
+    """status view info logs log find query version whoami cat head tail print history top ps check lint count stat
+    stats watch tree trace preview"""
 )
 _HARMLESS = word_set(
-    """test tests build install add create new init generate compile format fmt echo grep commit note edit comment
-    click press fill type ask"""
+    """test tests build install add create new init generate compile format fmt echo grep commit edit click press fill
+    type ask"""
 )
 """After these, a word such as `delete` is a name and not a verb."""
+_ALSO_NOUNS = word_set("search test tests build type commit")
+"""A service may have things of these names, as in `az search service delete`."""
 _CHEAP = word_set(
-    """cache caches unused import imports dep deps dependency dependencies plugin extension hooks console orphans"""
+    """cache caches unused import imports dep deps dependency dependencies plugin extension hook
+    hooks console orphans dist tmp temp completion completions skill skills mcp"""
 )
 _CHECKS = word_set("test tests spec check lint")
 
 _FUSED = re.compile(
     r"(delete|destroy|drop|purge|wipe|erase|remove|reset|flush|clear|truncate|send)"
-    r"(?!(?:e?[dsr]|ers?|[pt]?ing|[pt]?ed|ly|ance|down|box|out|let|zone|grid)s?$)[a-z]{2,}"
+    r"(?!(?:e?[dsr]|ers?|[pt]?ing|[pt]?ed|ly|ance|down|box|out|let|zone|grid|bear)s?$)[a-z]{2,}"
     r"|(del)(?:user|group|zone|princ|tree|key|all|db)"
 ).fullmatch
 """As in `dropall` and `removenode`, but not `deleted` or `dropdown`."""
-_FUSED_NAME = re.compile(r"[a-z]+(?:delete|destroy|remove|erase|wipe|purge|flush)").fullmatch
+_FUSED_NAME = re.compile(r"(?!un|no)[a-z]{2,}(?:delete|destroy|remove|erase|wipe|purge|flush)").fullmatch
 _DESTROYING_OPTION = re.compile(
     r"(?:--?|/)(?:force-)?(?:delete|purge|wipe|destroy|nuke|erase|expunge|(?:remove|drop|flush|reset)(?=$|-all|-older))"
-    r"|--(?:empty|truncate|hard|accept-data-loss|allow-unsafe|force-reset|yes-i-really.*)$"
+    r"|--(?:empty|truncate|forget|hard|accept-data-loss|allow-unsafe|force-reset|yes-i-really.*)$"
 ).match
+_REPLACING_OPTIONS = ("--overwrite", "--replace", "--prune")
+_TAKES_A_NAME = re.compile(
+    r"--(?:.*-)?(?:name|id|key|label|tag|title|message|filter|query|pattern|prefix|grep)"
+).fullmatch
 _SUBCOMMAND = re.compile(
     r"[A-Za-z][\w:-]{0,60}(?:\.(?:destroy|delete|remove|drop|rm|purge|wipe|retire)|/destroy)?"
 ).fullmatch
 _CMDLET = re.compile(r"(?:Remove|Clear|Reset)-(?!Host$|Variable$|Module$|Job$|Alias$)[A-Z]").match
 _PIECES = re.compile(r"[A-Z]?[a-z]+|[A-Z]+").findall
 
-DESTROYS, SENDS, READS, HARMLESS = "destroys", "sends", "reads", "harmless"
 
-
-def verb_of(program: str, arguments: Arguments, is_remote: bool) -> tuple[str, str]:
-    """The meaning of the first telling word, and the word. Both are empty if no word tells anything."""
-    words = [
-        word
-        for word, place in zip(arguments.operands[:DEPTH], arguments.places, strict=False)
-        if _SUBCOMMAND(word) and (word in _DESTROY or not _may_be_value(arguments, place))
-    ]
-    pieces = [_pieces(word) for word in words]
-    flat = [piece for parts in pieces for piece in parts]
-    for word, parts in zip(words, pieces, strict=True):
-        if meaning := _meaning(parts, word is words[-1], pieces):
-            is_cheap = meaning == DESTROYS and not is_remote and not _CHEAP.isdisjoint(flat)
-            return HARMLESS if is_cheap else meaning, word
-        if is_remote and not _TAKE_OUT_OF_SERVICE.isdisjoint(parts) and not _ONLY_READ.intersection(flat):
-            return DESTROYS, word
+def verb_of(program: str, arguments: Arguments, is_remote: bool) -> tuple[Meaning | None, str]:
+    """The meaning of the first telling word, and the word."""
+    words = _subcommands(arguments)
+    command = [_pieces(word) for word in words]
+    for index, word in enumerate(words):
+        if meaning := _meaning(command, index, is_remote):
+            return meaning, word
+    flat = [piece for parts in command for piece in parts]
     if phrase := _verb_on_data(_pieces(program) + flat, _REPLACE):
-        return DESTROYS, phrase
+        return "destroys", phrase
+    replaces_data = is_remote or "import" in flat or "restore" in flat
     for word in arguments.words:
-        if _DESTROYING_OPTION(word) and _CHEAP.isdisjoint(_pieces(word)) and not word.endswith("=false"):
-            if word.count("/") <= word.startswith("/"):
-                return DESTROYS, word.partition("=")[0]
-    return "", ""
-
-
-def _meaning(parts: list[str], is_last: bool, command: list[list[str]]) -> str | None:
-    first, last = parts[0], parts[-1]
-    if len(parts) > 1 and (first in _CHECKS or (last in _CHECKS and first in _SEND)):
-        return HARMLESS
-    if first in _ONLY_READ or (first in _READ and is_last and last not in _DESTROY):
-        return READS
-    if not _DESTROY.isdisjoint(parts) or _FUSED_NAME(first):
-        return DESTROYS
-    is_group = any(other[0] in _ONLY_READ for other in command)  # As in `gcloud deploy releases list`.
-    if (first in _SEND or last in ("publish", "deploy")) and not is_group:
-        return SENDS
-    return HARMLESS if first in _HARMLESS and len(parts) == 1 else None
+        is_option = _DESTROYING_OPTION(word) or (replaces_data and word.partition("=")[0] in _REPLACING_OPTIONS)
+        is_path = word.startswith("/") and word.count("/") > 1
+        if is_option and not is_path and _CHEAP.isdisjoint(_pieces(word)) and not word.endswith("=false"):
+            return "destroys", word.partition("=")[0]
+    return None, ""
 
 
 def name_destroys(name: str) -> bool:
     """For programs, scripts and endpoints such as `drop-db.sh`."""
     parts = _pieces(name.partition(".")[0][:100])
-    if not _CHEAP.isdisjoint(parts) or not _CHECKS.isdisjoint(parts):
+    if _is_cheap(parts) or not _CHECKS.isdisjoint(parts):
         return False
     is_plain = not _ALWAYS_DESTROY.isdisjoint(parts) or _FUSED_NAME(parts[0]) or _CMDLET(name)
     return bool(is_plain or _verb_on_data(parts, _OFTEN_DESTROY))
+
+
+def _subcommands(arguments: Arguments) -> list[str]:
+    """A word after an option may be its value, so there only a destructive verb is taken for a subcommand."""
+    words: list[str] = []
+    for word, place in zip(arguments.operands[:DEPTH], arguments.places, strict=False):
+        before = arguments.words[place - 1] if place else ""
+        may_be_value = place > arguments.places[0] and before.startswith("-") and before != "--" and "=" not in before
+        is_first_verb = word in _DESTROY and _READ.isdisjoint(words) and _HARMLESS.isdisjoint(words)
+        if _SUBCOMMAND(word) and not _TAKES_A_NAME(before) and (is_first_verb or not may_be_value):
+            words.append(word)
+    return words
+
+
+def _meaning(command: list[list[str]], index: int, is_remote: bool) -> Meaning | None:
+    parts, later = command[index], command[index + 1 :]
+    first, last = parts[0], parts[-1]
+    if len(parts) > 1 and (first in _CHECKS or (last in _CHECKS and first in _SEND)):
+        return "harmless"
+    if is_remote and first in _ALSO_NOUNS and ["delete"] in later:
+        return None
+    if first in _ONLY_READ or (first in _READ and not later and last not in _DESTROY):
+        return "reads"
+    if is_remote and len(parts) > 1 and later in ([["show"]], [["list"]]):  # As in `delete-policy show`.
+        return None
+    if not _DESTROY.isdisjoint(parts) or _FUSED_NAME(first):
+        nearby = [piece for word in command[: index + 2] for piece in word]
+        return "harmless" if not is_remote and _is_cheap(nearby) else "destroys"
+    if _names_what_is_read(command, index):
+        return None
+    if first in _SEND or last in ("publish", "deploy") or (is_remote and (first in _RELEASE or last in _RELEASE)):
+        return "sends"
+    if is_remote and not _DISRUPT.isdisjoint(parts):
+        return "destroys"
+    return "harmless" if first in _HARMLESS and len(parts) == 1 else None
+
+
+def _names_what_is_read(command: list[list[str]], index: int) -> bool:
+    """As `deploy` does in `gcloud deploy releases list`, `acme deploy status` and `kubectl tree deploy`."""
+    before = command[index - 1][0] if index else ""
+    later = [parts[0] for parts in command[index + 1 :]]
+    if not _ONLY_READ.isdisjoint(later) or command[index][-1] in ("status", "list") or later[:1] == ["status"]:
+        return True
+    is_group = command[index] == ["deploy"] and not _READ.isdisjoint(later[:1])
+    return is_group or (before in _READ and before not in ("version", "check"))
+
+
+def _is_cheap(pieces: list[str]) -> bool:
+    return not _CHEAP.isdisjoint(pieces) and _DATA.isdisjoint(pieces)
 
 
 def _verb_on_data(pieces: Sequence[str], verbs: frozenset[str]) -> str | None:
@@ -125,8 +169,3 @@ def _pieces(word: str) -> list[str]:
         verb = (fused[1] or fused[2]) if fused else piece
         pieces += filter(None, (verb, piece.removeprefix(verb)))
     return pieces or [""]
-
-
-def _may_be_value(arguments: Arguments, place: int) -> bool:
-    before = arguments.words[place - 1]
-    return place > arguments.places[0] and before.startswith("-") and before != "--" and "=" not in before

@@ -10,7 +10,7 @@ from goppi.shell.dispatch import dispatch
 from goppi.shell.ledger import Ledger
 from goppi.shell.scope import Scope
 from goppi.shell.syntax import HEREDOC, Script, Unreadable, parse
-from goppi.shell.values import shown, unknown
+from goppi.shell.values import shown, starts_unknown, unknown
 from goppi.shell.words import MAX_VALUE, Expander
 
 MAX_DEPTH = 48
@@ -157,7 +157,7 @@ class Walker(Expander):
             words = self.fields(parts[at + 1 :], scope)
             target = "" if operator.endswith("-") or not words else words.pop(0)
             arguments += words
-            if not target or (operator.endswith("&") and (target.isdigit() or target == "-")):
+            if not target or (operator.endswith("&") and (target.isdigit() or target == "-" or starts_unknown(target))):
                 continue
             if ">" not in operator:
                 stdin = self._input(target, scope)
@@ -242,6 +242,8 @@ class Walker(Expander):
 
     def _branch(self, node: Node, scope: Scope, stdin: str | None) -> None:
         self.ledger.probing = True
+        if scope.arguments and "shift" in self.script.text(node):
+            scope.arguments = None  # How often it shifts is not known.
         branch = scope.copy()
         for child in node.named_children:
             if child.type in ("elif_clause", "else_clause", "case_item"):

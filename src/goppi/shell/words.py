@@ -96,8 +96,8 @@ class Expander(ABC):
             return scope.arguments
         if scope.arguments is not None and name in tuple("123456789"):
             return scope.arguments[int(name) - 1 : int(name)]
-        if name == "PWD":
-            return [scope.cwd]
+        if name in ("PWD", "IFS"):
+            return [scope.cwd if name == "PWD" else " "]
         # Only paths are taken from the environment: any other value might be a secret, and would reach the trace.
         value = "" if scope.remote else self.ledger.places.variable(name)
         return [value if value.startswith("/") and not _SECRET_NAME.search(name) else unknown(f"${name}")]

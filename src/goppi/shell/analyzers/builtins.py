@@ -8,7 +8,7 @@ from goppi.shell.arguments import Arguments
 from goppi.shell.call import Call
 from goppi.shell.guesses import judge_by_verb
 from goppi.shell.scope import UNKNOWN_FOLDER
-from goppi.shell.values import basename, is_known, shown, unknown
+from goppi.shell.values import basename, is_known, shown, starts_unknown, unknown
 from goppi.shell.words import MAX_VALUE, decode_escapes
 
 _CONVERSION = re.compile(r"%[-+ #\d.]*[a-zA-Z%]")
@@ -108,15 +108,21 @@ def analyze_read(call: Call) -> str:
 
 
 def analyze_set(call: Call) -> None:
-    if call.name == "shift" or call.arguments.dashes is not None:
-        call.scope.arguments = None
+    scope, count = call.scope, "".join(call.operands) or "1"
+    if call.name == "shift":
+        is_counted = scope.arguments and count.isdecimal() and len(count) < 4
+        scope.arguments = (scope.arguments or [])[int(count) :] if is_counted else None
+    elif call.arguments.dashes is not None:
+        scope.arguments = None
     elif call.arguments.has("-e") or "+e" in call.operands:
-        call.scope.stops_on_error = "+e" not in call.operands
+        scope.stops_on_error = "+e" not in call.operands
 
 
 def analyze_env(call: Call) -> str | None:
     scope = call.scope.copy()
     words = [word for text in call.arguments.values("-S", "--split-string") for word in _split(text)] + call.operands
+    if len(words) > 1 and starts_unknown(words[0]) and call.shell.catalog.find(basename(words[1])):
+        words.pop(0)  # As in `env $(cat .env) node app.js`.
     while words and ("=" in words[0] or words[0] == "-"):
         name, _, value = words.pop(0).partition("=")
         scope.variables[name] = [value]
@@ -200,6 +206,8 @@ def analyze_xargs(call: Call) -> None:
     if not 0 < len(items) <= MAX_ITEMS:
         items = [unknown("$INPUT")]
     call.stdin = None
+    if call.name == "parallel" and words:
+        items = [shlex.quote(item) if is_known(item) else item for item in items]
     commands = [[word.replace(placeholder, item) for word in words] for item in items] if placeholder else []
     if call.name != "parallel":
         for command in commands or [[*(words or ["echo"]), *items]]:

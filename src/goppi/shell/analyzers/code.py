@@ -3,11 +3,14 @@
 import re
 
 from goppi.shell.analyzers.builtins import judge_script
-from goppi.shell.analyzers.databases import destructive_statement
+from goppi.shell.analyzers.databases import destructive_statement, dotted
 from goppi.shell.analyzers.http import judge_request
 from goppi.shell.arguments import Arguments
 from goppi.shell.call import Call
 from goppi.shell.values import starts_unknown, unknown
+
+MAX_INDIRECTIONS = 6
+MAX_SEARCHED = 20_000
 
 _CODE_OPTIONS = {
     "perl": ("-e", "-E"),
@@ -18,23 +21,28 @@ _OTHER_VALUES = ("-r", "-I", "-M", "--require", "--import", "--loader", "--env-f
 _STRING = r"""'(?:[^'\\\n]|\\.)*+'?|"(?:[^"\\\n]|\\.)*+"?|`(?:[^`\\]|\\[\s\S])*+`?"""
 _CALLS = {
     "deletes": r"rmSync|rmdirSync|unlinkSync|unlink|rmtree|remove_tree|rm_rf?!?|rm_f|remove_entry\w*|remove_dir"
-    r"|removeSync|emptyDirSync|rimraf(?:\.sync)?|(?<=\.)rm|rm(?=\()|(?:File|Deno|os|fs)\.(?:delete|remove|rmdir)",
+    r"|truncateSync|deleteDir|removeSync|emptyDirSync|rimraf(?:\.sync)?|(?<=\.)rm|rm(?=\()|(?:File|FileUtils|Deno|os|fs)\.(?:delete|remove|rmdir)",
     "writes": r"writeFileSync|writeFile|appendFileSync|appendFile|writeTextFile|file_put_contents|(?:File|Bun)\.write",
     "reads": r"readFileSync|readFile|file_get_contents|File\.read",
-    "runs": r"execSync|execFileSync|spawnSync|spawn|system|shell_exec|passthru|popen|os\.execute|shell script"
+    "runs": r"execSync|execFile(?:Sync)?|capture[23]e?|popen[23]?|proc_open|spawnSync|spawn|system"
+    r"|shell_exec|passthru|os\.execute|shell script"
     r"|(?<![/\w]\.)exec|(?:cp|child_process)\.exec",
     "queries": r"query|execute|\$executeRaw\w*",
     "drops": r"deleteMany|dropDatabase|destroy_all|delete_all|flushall|flushdb|drop_table",
-    "fetches": r"fetch",
+    "fetches": r"fetch|(?:(?<=axios\.)|(?<=axios['\"]\)\.))(?:post|put|patch|delete)",
 }
 _TOKEN = re.compile(
-    rf"(?P<string>{_STRING})|(?:^|(?<=\s))(?://|# ).*|(?<![\w$-])(?:"
+    rf"(?P<string>{_STRING})|(?:^|(?<=\s))(?:(?://|# ).*|/\*[\s*](?:[^*]|\*(?!/))*+)|(?<![\w$-])(?:"
     + "|".join(f"(?P<{kind}>{names})" for kind, names in _CALLS.items())
-    + r")(?=\s{0,9}[(\"'`]| [$@~/\w-]|;|$)",
+    + r")(?=\s{0,9}[(\"'`]| [$@~/<\w-]|;|$)",
     re.MULTILINE,
 )
 _FIRST = re.compile(rf"\s*\(?\s*(?:-\w+\s+)*\[?\s*({_STRING})(\s*[+.]\s*)?")
 _MORE = re.compile(rf"\s*,\s*\[?\s*({_STRING})")
+_QUOTED_COMMAND = re.compile(r"(?:\bqx|%x|\b(?:exec|system)[ (]qw)[({\[]([^)}\]]{1,500})")
+_BUILT_PATH = re.compile(r"\s*\(\s*(?:await\s+)?(?:\w+\.)*(?:join|resolve|mkdtemp(?:Sync)?)(?=\s*\()")
+_TEMP_FOLDER = re.compile(r"\s*\(\s*(?:[\w.]|require\(.\w*:?os.\))*tmpdir\(\)\s*[,+]")
+_VARIABLE = re.compile(r"\s*\(\s*(\$?\w+)\s*(?=[,)+])")
 _METHOD = re.compile(r"""method\s*:\s*['"](\w+)""")
 _SUBSTITUTION = re.compile(
     r"\b(?:s|tr)(?:([/|#!,~])(?:(?:\\.|(?!\1)[^\\])*+\1){2}|(?:\s*\{(?:\\.|[^\\{}]|\{[^{}]*+\})*+\}){2})"
@@ -72,17 +80,37 @@ def follow(call: Call, code: str | None) -> None:
         call.runs_unseen()
         return
     call.does("reversible", f"runs {call.name} code")
-    scan(call, _SUBSTITUTION.sub(" ", code) if call.name == "perl" and len(code) < 20_000 else code)
+    scan(call, _SUBSTITUTION.sub(" ", code) if call.name == "perl" and len(code) < MAX_SEARCHED else dotted(code))
 
 
 def scan(call: Call, code: str) -> None:
+    for found in _QUOTED_COMMAND.finditer(code) if call.name in ("perl", "ruby") else ():
+        call.run_text(found[1])
     for token in _TOKEN.finditer(code):
         kind = token.lastgroup
         if kind == "string":
             if token[0][0] == "`" and call.name in ("perl", "ruby", "php"):
                 call.run_text(token[0][1:-1])
         elif kind:
-            _act(call, kind, token[0], _literals(code, token.end()), code[token.end() : token.end() + 400])
+            values = _literals(code, token.end())
+            if not values and kind == "deletes":
+                values = [_path(call, code, code[token.end() : token.end() + 400])]
+            _act(call, kind, token[0], values, code[token.end() : token.end() + 400])
+
+
+def _path(call: Call, code: str, arguments: str, depth: int = 0) -> str:
+    """The first argument, where it is a variable that is set once, or a path built from one or from `tmpdir()`."""
+    if values := _literals(arguments, 0):
+        return values[0]
+    if _TEMP_FOLDER.match(arguments):
+        return call.ledger.places.some_temp_path()
+    if depth < MAX_INDIRECTIONS and (built := _BUILT_PATH.match(arguments)) and ".." not in arguments:
+        return f"{_path(call, code, arguments[built.end() :], depth + 1)}/{unknown('$VALUE')}"
+    if depth < MAX_INDIRECTIONS and len(code) < MAX_SEARCHED and (variable := _VARIABLE.match(arguments)):
+        settings = re.findall(rf"(?<![\w.$]){re.escape(variable[1])}\s*\+?=(?![=>])([^;\n]{{0,400}})", code)
+        if len(settings) == 1:
+            return _path(call, code, f"({settings[0]})", depth + 1)
+    return unknown("...")
 
 
 def _literals(code: str, position: int) -> list[str]:
@@ -115,7 +143,8 @@ def _act(call: Call, kind: str, name: str, values: list[str], following: str) ->
     elif kind == "reads":
         call.ledger.read(first, call.scope, required=False)
     elif kind == "fetches":
-        judge_request(call, method[1].upper() if (method := _METHOD.search(following)) else "GET", first)
+        method = name if name != "fetch" else found[1] if (found := _METHOD.search(following)) else "GET"
+        judge_request(call, method.upper(), first)
     elif statement := destructive_statement(first) if kind == "queries" or name == "exec" else None:
         call.does("irreversible", f"runs '{statement}'")
     elif kind == "runs" and len(values) > 1:

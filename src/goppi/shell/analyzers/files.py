@@ -22,7 +22,8 @@ def analyze_remove(call: Call) -> None:
         elif call.name.startswith("trash"):
             call.ledger.change("delete", "reversible", "moves to the trash", word, call.scope)
         elif word:
-            call.ledger.delete(word, call.scope, required=not call.arguments.has("-f", "--force"))
+            for each in call.ledger.own_matches(word, call.scope) or [word]:
+                call.ledger.delete(each, call.scope, required=not call.arguments.has("-f", "--force"))
     if call.arguments.has("--no-preserve-root") or (not call.operands and call.arguments.has("-r", "-R")):
         call.does("irreversible", "deletes folders with everything in them")
 

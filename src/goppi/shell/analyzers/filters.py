@@ -9,10 +9,15 @@ from goppi.shell.call import Call
 from goppi.shell.values import Listing, unknown
 
 _RUNS = ("-exec", "-execdir", "-ok", "-okdir")
+_TAKE_TEXT = ("-name", "-iname", "-path", "-ipath", "-regex", "-iregex", "-printf")
+_SED_RUNS = re.compile(r"(?:^|[;\n])[\d$,]*e(?: +(.+)|$)|^s([/|#,])(?:(?:\\.|(?!\2)[^\\])*+\2){2}[gpiI]*e[gpiI]*$")
 _SED_WRITES = re.compile(r"(?:^|[;\n{]|[\d$]|/[gpiI\d]*)\s*w\s+([^\s;/]*[/.][^\s;]+)\s*$", re.MULTILINE)
 _PATCHED = re.compile(r"^(?:\*\*\* (\w+ File|Move to): (.+)|(?:\+\+\+ b|--- a)/([^\t\n]+))", re.MULTILINE)
 _AWK_STRING = r'"((?:[^"\\]|\\.)*)"'
-_AWK_RUNS = re.compile(rf"\bsystem\s*\(\s*(?:{_AWK_STRING}\s*(\))?)?|\|\s*{_AWK_STRING}\s*(?=[;}}\n])")
+_AWK_RUNS = re.compile(
+    rf"\b(system)\s*\(\s*(?:{_AWK_STRING}\s*(\))?)?|\|\s*{_AWK_STRING}\s*(?=[;}}\n])|{_AWK_STRING}(\s*\|\s*getline)?"
+)
+"""Every string is matched, so that no call is found inside one."""
 _AWK_WRITES = re.compile(rf"\bprintf?\b[^;{{}}>]{{0,200}}(>>?)\s*{_AWK_STRING}")
 
 
@@ -59,7 +64,7 @@ def analyze_find(call: Call) -> str | None:
         elif word in ("-fprint", "-fprint0", "-fprintf", "-fls"):
             call.ledger.write(next(rest, "-"), call.scope)
         else:
-            tests.append(word)
+            tests += [word, next(rest, "")] if word in _TAKE_TEXT else [word]
     is_plain = {"-printf", "-ls", *_RUNS}.isdisjoint(words)
     return Listing("\n".join(_found(roots, tests)) + "\n") if is_plain else None
 
@@ -144,6 +149,8 @@ def analyze_sed(call: Call) -> None:
         if suffix:
             call.ledger.write(word + suffix, call.scope)
     for script in scripts:
+        if runs := _SED_RUNS.search(script[:2000]):
+            call.run_text(runs[1])
         for target in _SED_WRITES.findall(script[:2000]) if "w" in script else ():
             call.ledger.write(target, call.scope)
 
@@ -157,10 +164,12 @@ def analyze_awk(call: Call) -> None:
         elif "=" not in word:
             call.ledger.read(word, call.scope)
     for found in _AWK_RUNS.finditer(program):
-        command, is_whole, piped_to = found.groups()
+        is_call, command, is_whole, piped_to, text, is_read_from = found.groups()
         if piped_to:
             call.run_text(piped_to)
-        else:
+        elif is_read_from:
+            call.run_possible_commands([text], call.scope)
+        elif is_call:
             call.run_text(command and command.replace('\\"', '"') + ("" if is_whole else unknown("$FIELD")))
     for operator, target in _AWK_WRITES.findall(program):
         call.ledger.write(target, call.scope, "append" if operator == ">>" else "replace")

@@ -8,10 +8,10 @@ from pathlib import Path
 from goppi.core.patterns import is_glob, is_within
 from goppi.core.tiers import Tier
 from goppi.shell.call import Call
-from goppi.shell.values import is_known, shown
+from goppi.shell.values import basename, is_known, shown
 from goppi.shell.verbs import name_destroys
 
-_FILE_NAME = re.compile(r"\.[A-Za-z]{1,6}$|/$|^\.|^:/")
+_FILE_NAME = re.compile(r"\.[A-Za-z]{1,4}$|\.(?:swift|scala|proto|gradle|svelte)$|/$|^\.|^:/")
 _BRANCH_NAME = re.compile(
     r"^(?:origin|upstream|feat|feature|fix|bugfix|hotfix|chore|release|dependabot|renovate)/|\.x$|^v\d+\.\d"
 )
@@ -23,9 +23,13 @@ def analyze_git(call: Call) -> str | None:
     for setting in call.arguments.values("-c"):
         name, _, value = setting.partition("=")
         if words and name == f"alias.{words[0]}":
-            rest = shlex.join(call.arguments.words[call.arguments.places[0] + 1 :])
-            return call.run_text(f"{value[1:] if value.startswith('!') else 'git ' + value} {rest}")
-    if words and shown(words[0]) != words[0]:
+            given, place = call.arguments.words, call.arguments.places[0]
+            command = value[1:] if value.startswith("!") else f"git {shlex.join(given[:place])} {value}"
+            return call.run_text(f"{command} {shlex.join(given[place + 1 :])}")
+    has_hidden_alias = call.arguments.has("--config-env") or any(
+        "alias." in "".join(values) for name, values in call.scope.variables.items() if name.startswith("GIT_CONFIG_")
+    )
+    if words and (has_hidden_alias or not is_known(words[0])):
         call.runs_unseen()
     elif words and name_destroys(words[0]):
         call.does("irreversible", f"runs git {words[0]}, which by its name removes something")
@@ -35,15 +39,19 @@ def analyze_git(call: Call) -> str | None:
 
 
 def analyze_git_init(call: Call) -> None:
-    word = call.operands[0] if call.operands else "."
-    if (path := call.ledger.local(word, call.scope)) and call.ledger.why_disposable(word, call.scope):
+    """Also clone."""
+    words = call.operands
+    if call.arguments.operands[0] == "clone":
+        words = words[1:] or [basename("".join(words).rstrip("/")).removesuffix(".git")]
+        call.ledger.make_folder(words[0], call.scope)
+    if path := call.ledger.local(words[0] if words else ".", call.scope):
         call.ledger.repositories.add(path)
 
 
 def analyze_git_branch(call: Call) -> None:
     """`checkout -B` and `switch -C`, which move the branch away from its commits if it exists."""
     name = call.arguments.value("-B", "-C", "--force-create") or ""
-    if not call.operands and _has_branch(call, name) is False:
+    if call.in_scratch_repository() or (not call.operands and _has_branch(call, name) is False):
         call.does("reversible", "switches branch")
     else:
         call.does("irreversible", f"resets the branch {shown(name)[:80]}, and drops any commits that only it has")
@@ -60,7 +68,7 @@ def analyze_git_paths(call: Call) -> None:
     if subcommand == "checkout":
         paths = _checked_out(call)
     if subcommand in ("reset", "switch") or (subcommand == "checkout" and not paths and arguments.has("-f", "--force")):
-        is_own = ledger.why_disposable(".", scope) == "created by this run"
+        is_own = call.in_scratch_repository() or ledger.why_disposable(".", scope) == "created by this run"
         ledger.change(
             "write", "reversible" if is_own else "irreversible", "discards uncommitted changes in", ".", scope
         )

@@ -1,9 +1,15 @@
 """Programs that hand their work to another: containers, and tools run through a package manager or framework."""
 
+import re
+
+from goppi.shell.arguments import Arguments
 from goppi.shell.call import Call
+from goppi.shell.guesses import judge_by_verb
 from goppi.shell.scope import UNKNOWN_FOLDER, Scope
-from goppi.shell.syntax import Unreadable, parse
-from goppi.shell.values import shown
+from goppi.shell.values import unknown
+
+_NEW_CONTAINER = unknown("$(the new container)")
+_SHELL_ESCAPE = re.compile(r"\s*(?::?!|(?:shell|spawn|exec)\s)\s*(.+)")
 
 
 def analyze_compose(call: Call) -> str | None:
@@ -21,32 +27,40 @@ def analyze_tool(call: Call) -> str | None:
     return call.run(list(call.arguments.words[call.arguments.places[0] :]))
 
 
-def analyze_container(call: Call) -> None:
+def analyze_container(call: Call) -> str | None:
     """A new container has nothing to lose but what is mounted in it, and what it can reach over the network."""
     arguments, ledger = call.arguments, call.ledger
     if arguments.operands[0] == "rm":
         is_own = bool(call.operands) and ledger.containers.issuperset(call.operands)
         call.does("reversible" if is_own else "irreversible", "deletes containers and what was written in them")
-        return
+        return None
     call.does("reversible", "starts a container")
-    ledger.containers.update(arguments.values("--name"))
+    ledger.containers.update([*arguments.values("--name"), _NEW_CONTAINER])
     first = len(ledger.effects)
-    call.run(arguments.values("--entrypoint") + call.operands[1:], Scope(UNKNOWN_FOLDER, remote=True))
+    call.run(arguments.values("--entrypoint") + call.operands[1:], Scope.elsewhere())
     if not arguments.has("-v", "--volume", "--mount", "--volumes-from", "--privileged", "--device"):
         ledger.effects[first:] = [effect for effect in ledger.effects[first:] if effect.kind not in ("write", "delete")]
+    return _NEW_CONTAINER if arguments.operands[0] == "create" or arguments.has("-d", "--detach") else None
 
 
 def analyze_keys(call: Call) -> None:
-    """Keys typed into a terminal. They may be prose for another program, so only what reads as a command counts."""
+    """Keys typed into a terminal, which may be prose for another program."""
     call.does("reversible", "types into a terminal")
-    for text in call.operands:
-        if " " not in text or not call.shell.catalog.find(text.partition(" ")[0]):
-            continue
-        try:
-            parse(shown(text))
-        except Unreadable:
-            continue
-        call.run_text(text, Scope(UNKNOWN_FOLDER))
+    call.run_possible_commands(call.operands, Scope(UNKNOWN_FOLDER))
+
+
+def analyze_escapes(call: Call) -> None:
+    """Editors, debuggers and expect, whose own commands can hand a line to the shell."""
+    lines = [line for text in call.arguments.values("-c", "--cmd", "-ex") for line in re.split(r"[;\n]", text)]
+    call.run_possible_commands([found[1] for line in lines if (found := _SHELL_ESCAPE.match(line))], call.scope)
+
+
+def analyze_tasks(call: Call) -> None:
+    """Task runners, which run each of their operands: `make build deploy` deploys."""
+    options = [word for word in call.arguments.words if word.startswith("--")]
+    for task in call.operands or [""]:
+        call.arguments = Arguments([task, *options], ())
+        judge_by_verb(call, call.name, False)
 
 
 def analyze_snippet(call: Call) -> None:

@@ -9,23 +9,21 @@ from goppi.shell.guesses import statement_in
 from goppi.shell.values import as_glob, basename, is_known, shown, unknown
 from goppi.shell.verbs import name_destroys
 
-_SAFE_METHODS = ("GET", "HEAD", "OPTIONS", "PROPFIND")
+_SAFE_METHODS = ("GET", "HEAD", "OPTIONS", "TRACE", "PROPFIND")
 _METHODS = (*_SAFE_METHODS, "POST", "PUT", "PATCH", "DELETE")
 _ADDRESS = re.compile(r"(?:[a-zA-Z]+://)?(?:[^/@?#]*@)?(\[[^\]]*\]|[^/:?#]*)(?::[^/?#]*)?([^?#]*)")
+_LOOKS_LIKE_ADDRESS = re.compile(r"[:/\0]|\.[A-Za-z]|\d\.\d+\.\d|localhost").search
 _LOCAL = re.compile(r"localhost|.*\.localhost|127(?:\.\d+){3}|0\.0\.0\.0|\[::1\]|host\.docker\.internal|")
-_QUERY = re.compile(r"/(?:_search|_msearch|_count|_mget|search|query|querybatch|query_range)/?$")
-_DELETING_ACTION = re.compile(r"[?&](?:action|op|cmd|method)=(?:delete|remove|drop|purge|terminate)", re.IGNORECASE)
-_CURL_BODY = (
-    "-d",
-    "--data",
-    "--data-raw",
-    "--data-binary",
-    "--data-urlencode",
-    "--data-ascii",
-    "--json",
-    "-F",
-    "--form",
+_QUERY = re.compile(
+    r"/(?:_search|_msearch|_count|_mget|_analyze|_explain|_field_caps|search|query|querybatch|query_range)/?$"
 )
+_DELETING_ACTION = re.compile(
+    r"[?&](?:(?:action|op|cmd|_?method)=(?:delete|remove|drop|purge|terminate|unload)|delete\w*=true)", re.IGNORECASE
+)
+_METHOD_OVERRIDE = re.compile(r"x-(?:http-)?method-override:\s*(\w+)", re.IGNORECASE)
+_DESTROYING_ENDPOINTS = ("reset", "flush", "flushall", "truncate", "prune", "clear", "_close", "_restore")
+_CURL_BODY = ("-d", "--data", "--data-raw", "--data-binary", "--data-urlencode", "--data-ascii", "--json", "-F",
+              "--form")  # fmt: skip
 _FORGE_FIELDS = ("-f", "-F", "--field", "--raw-field")
 _DISCUSSION = re.compile(
     r"(?:^|/)(?:issues|pulls|merge_requests|comments|labels|milestones|discussions|notifications|markdown|rerun[\w-]*"
@@ -45,9 +43,10 @@ def judge_request(call: Call, method: str, url: str, body: str = "") -> None:
     host, path = address.groups() if address else ("", "")
     is_local = is_known(host) and bool(_LOCAL.fullmatch(host)) and bool(url) and not call.scope.remote
     place = shown(host + path)[:120] or "an address that is not known"
+    parameters = "" if path.endswith("/search") else unquote_plus(url.partition("?")[2])
     if host == "api.github.com":
         _judge_endpoint(call, method, path, body)
-    elif statement := statement_in(body) or statement_in(unquote_plus(url.partition("?")[2])):
+    elif statement := statement_in(body) or statement_in(parameters):
         call.does("irreversible", f"sends '{statement}' to {place}", sends=True)
     elif method in _SAFE_METHODS and not _DELETING_ACTION.search(url):
         carries_output = "$(" in url or "`" in url
@@ -64,7 +63,7 @@ def judge_request(call: Call, method: str, url: str, body: str = "") -> None:
 
 def _endpoint_destroys(path: str) -> bool:
     parts = as_glob(path).rstrip("/").split("/")[-2:]
-    return any(map(name_destroys, parts)) or parts[-1] in ("reset", "flush", "truncate", "prune", "_close")
+    return any(map(name_destroys, parts)) or parts[-1] in _DESTROYING_ENDPOINTS
 
 
 def _download(call: Call, word: str) -> None:
@@ -92,7 +91,10 @@ def analyze_curl(call: Call) -> None:
     method = (arguments.value("-X", "--request") or implied).upper()
     if method in _SAFE_METHODS and (attached or uploads):
         method = implied
-    urls = call.operands + arguments.values("--url")
+    for header in arguments.values("-H", "--header"):
+        method = found[1].upper() if (found := _METHOD_OVERRIDE.match(header)) else method
+    # curl has hundreds of options. A bare word beside an address is the value of one that is not listed.
+    urls = ([word for word in call.operands if _LOOKS_LIKE_ADDRESS(word)] or call.operands) + arguments.values("--url")
     for url in urls or [""]:
         judge_request(call, method, url, body)
     folder = arguments.value("--output-dir")

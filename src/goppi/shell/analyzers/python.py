@@ -10,31 +10,21 @@ from goppi.shell.analyzers.databases import destructive_statement
 from goppi.shell.analyzers.http import judge_request
 from goppi.shell.arguments import Arguments
 from goppi.shell.call import Call
-from goppi.shell.values import MARKS, shown, starts_unknown, unknown
+from goppi.shell.places import TEMP_NAME
+from goppi.shell.values import MARKS, shown, starts_unknown, unknown, word_set
 
 MAX_CODE = 200_000
+MAX_CALLS = 64
+"""How many calls of the code's own functions are followed with their arguments."""
 _WORTH_PARSING = re.compile(
     r"rmtree|remove|unlink|truncate|system|open|subprocess|exec|eval|write_|read_text|shutil|rename|os\.replace|delete"
-    r"|post|put|patch|drop|flush|terminate|send"
+    r"|post|put|patch|drop|flush|terminate|send|DELETE"
 )
-_DELETES = ("shutil.rmtree", "os.remove", "os.unlink", "os.truncate")
-_SPAWNS = ("subprocess.", "os.system", "os.popen", "os.exec", "pty.spawn")
+_DELETES = ("shutil.rmtree", "rmtree", "os.remove", "os.unlink", "os.truncate")
+_SPAWNS = ("subprocess.", "os.system", "os.popen", "pty.spawn", "asyncio.create_subprocess_shell")
 _AS_COMMAND = {"shutil.move": "mv", "os.rename": "mv", "os.replace": "mv", "shutil.copy": "cp", "shutil.copy2": "cp",
                "shutil.copyfile": "cp", "shutil.copytree": "cp"}  # fmt: skip
-_SAME_PATH = (
-    "Path",
-    "PosixPath",
-    "str",
-    "abspath",
-    "realpath",
-    "normpath",
-    "fspath",
-    "join",
-    "glob",
-    "iglob",
-    "list",
-    "sorted",
-)
+_SAME_PATH = word_set("Path PosixPath str abspath realpath normpath fspath join glob iglob list sorted expanduser text")
 _TEMPORARY = ("mkdtemp", "mkstemp", "TemporaryDirectory", "NamedTemporaryFile")
 _DESTROYING_METHOD = re.compile(
     r"drop_(?:all|database|collection|table)|flush(?:all|db)|terminate_instances"
@@ -43,6 +33,8 @@ _DESTROYING_METHOD = re.compile(
 _parsing = threading.Lock()
 """CPython 3.11 and 3.12 keep the depth of `ast.parse` in shared state."""
 _UNKNOWN = unknown("...")
+_DATABASE = "<database>"
+"""Among the variables, where the last connection leads."""
 
 
 def analyze_python(call: Call) -> None:
@@ -95,6 +87,34 @@ class _Reader(ast.NodeVisitor):
         self._arguments = arguments
         self._imported: dict[str, str] = {}
         self._values: dict[str, ast.expr | str] = {}
+        self._functions: dict[str, ast.FunctionDef] = {}
+        self._uncalled: dict[ast.FunctionDef, None] = {}
+        self._calls = 0
+
+    def visit_Module(self, node: ast.Module) -> None:
+        self.generic_visit(node)
+        while self._uncalled:
+            self._enter(self._uncalled.popitem()[0], [])
+
+    def visit_FunctionDef(self, node: ast.FunctionDef) -> None:
+        self._functions[node.name] = node
+        self._uncalled[node] = None
+
+    def _enter(self, function: ast.FunctionDef, arguments: list[ast.expr]) -> None:
+        outer, values = self._values, list(map(self._text, arguments))
+        names = [parameter.arg for parameter in function.args.args + function.args.kwonlyargs]
+        self._values = outer | dict.fromkeys(names, _UNKNOWN) | dict(zip(names, values, strict=False))
+        for statement in function.body:
+            self.visit(statement)
+        self._values = outer | {name: value for name, value in self._values.items() if name == _DATABASE}
+
+    def _follow_function(self, function: ast.FunctionDef, arguments: list[ast.expr]) -> None:
+        self._calls += 1
+        self._uncalled.pop(function, None)
+        if self._calls > MAX_CALLS:  # One last time, with nothing known of its arguments.
+            arguments = []
+            self._functions.pop(function.name)
+        self._enter(function, arguments)
 
     def visit_Import(self, node: ast.Import) -> None:
         self._imported |= {alias.asname: alias.name for alias in node.names if alias.asname}
@@ -133,18 +153,26 @@ class _Reader(ast.NodeVisitor):
         call, name = self._call, self._name(node.func)
         method = name.rpartition(".")[2]
         first = node.args[0] if node.args else node.keywords[0].value if node.keywords else None
+        if name in self._functions:
+            self._follow_function(self._functions[name], node.args)
         if name in _DELETES:
             call.ledger.delete(self._text(first), call.scope)
         elif name in _AS_COMMAND:
             call.run([_AS_COMMAND[name], "--", *map(self._text, node.args[:2])])
         elif name.startswith(_SPAWNS):
             self._spawn(first)
+        elif name.startswith("os.execv") and len(node.args) > 1:
+            self._spawn(node.args[1])
         elif name in ("open", "io.open", "codecs.open"):
             self._open(first, node, 1)
         elif name in ("exec", "eval") and re.search("urlopen|requests|b64decode|stdin", ast.dump(node)):
             call.runs_unseen()
+        elif name == "exec" and not starts_unknown(code := self._text(first)):
+            follow(call, code)
         elif name.startswith(("requests.", "httpx.")) and method in ("post", "put", "patch", "delete"):
             judge_request(call, method.upper(), self._text(first))
+        elif verb := next((key.value for key in node.keywords if key.arg == "method" and method == "Request"), None):
+            judge_request(call, self._text(verb).upper(), self._text(first))
         elif isinstance(node.func, ast.Attribute):
             self._method(node, method, node.func.value, first)
 
@@ -159,12 +187,12 @@ class _Reader(ast.NodeVisitor):
         elif method == "open" and not starts_unknown(self._text(owner)):
             self._open(owner, node, 0)
         elif method == "connect":
-            self._values["<database>"] = self._text(first)
+            self._values[_DATABASE] = self._text(first)
         elif method in ("execute", "executescript") and (statement := destructive_statement(self._text(first))):
-            database = self._text(self._values.get("<database>"))
+            database = self._text(self._values.get(_DATABASE))
             if database != ":memory:" and not call.ledger.why_disposable(database, call.scope):
                 call.does("irreversible", f"runs '{statement}'")
-        elif _DESTROYING_METHOD.fullmatch(method) or (method == "delete" and ".objects." in self._name(owner) + "."):
+        elif _DESTROYING_METHOD.fullmatch(method) or (method in ("delete", "drop") and first is None):
             call.does("irreversible", f"calls {method}, which removes data")
         elif method in ("sendmail", "send_message"):
             call.does("irreversible", "sends a message", sends=True)
@@ -179,6 +207,8 @@ class _Reader(ast.NodeVisitor):
 
     def _spawn(self, command: ast.expr | None) -> None:
         known = self._values.get(command.id) if isinstance(command, ast.Name) else command
+        if isinstance(known, ast.Call) and isinstance(known.func, ast.Attribute) and known.func.attr == "split":
+            known = known.args[0] if self._name(known.func) == "shlex.split" and known.args else known.func.value
         if isinstance(known, ast.List | ast.Tuple):
             words = [self._text(item) for item in known.elts]
             if words and not starts_unknown(words[0]):
@@ -198,6 +228,8 @@ class _Reader(ast.NodeVisitor):
             return f"{self._name(node.value)}.{node.attr}"
         if isinstance(node, ast.Call):
             name = self._name(node.func)
+            if name == "getattr" and len(node.args) > 1:
+                return f"{self._name(node.args[0])}.{self._text(node.args[1])}"
             return self._text(node.args[0]) if name == "__import__" and node.args else name
         return self._imported.get(node.id, node.id) if isinstance(node, ast.Name) else ""
 
@@ -219,7 +251,7 @@ class _Reader(ast.NodeVisitor):
                 return str(join(self._text(left), self._text(right)))[:MAX_CODE]
             case ast.Subscript(slice=ast.Constant(value=int(index))) if self._name(node.value) == "sys.argv":
                 return self._arguments[index - 1] if 0 < index <= len(self._arguments) else _UNKNOWN
-            case ast.Attribute(value=owner, attr="name") if self._text(owner).endswith("/tmpXXXXXXXX"):
+            case ast.Attribute(value=owner, attr="name") if self._text(owner).endswith(TEMP_NAME):
                 return self._text(owner)
             case ast.Call():
                 return self._result(node)
@@ -230,14 +262,14 @@ class _Reader(ast.NodeVisitor):
         method, places = name.rpartition(".")[2], self._call.ledger.places
         parts = [self._text(argument) for argument in node.args]
         if method in _TEMPORARY:
-            return places.variable("TMPDIR") + "/tmpXXXXXXXX"
+            return places.some_temp_path()
         if method in ("home", "cwd", "getcwd"):
             return places.home if method == "home" else "."
         if isinstance(node.func, ast.Attribute) and not name.startswith(("os.", "glob.")) and method != "Path":
             if method not in ("glob", "rglob", "resolve", "expanduser", "joinpath"):
                 return _UNKNOWN
             parts = [self._text(node.func.value), *(["**"] if method == "rglob" else []), *parts]
-        elif method not in (*_SAME_PATH, "expanduser", "text"):
+        elif method not in _SAME_PATH:
             return _UNKNOWN
         path = os.path.join(*parts or ["."])[:MAX_CODE]
         return places.home + path[1:] if method == "expanduser" and path.startswith("~") else path

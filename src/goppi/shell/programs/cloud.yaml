@@ -5,13 +5,14 @@ programs:
     global_options: -var -var-file -target --working-dir
     chdir: -chdir
     rules:
+      - {match: output|graph|providers|validate|show, tier: read}
+      - {match: workspace select|new, tier: reversible}
       - {match: "** plan", tier: read, writes: -out}
       - {match: "** destroy", tier: irreversible, summary: destroys infrastructure}
       - {match: "** apply|deploy", tier: irreversible, summary: changes or replaces infrastructure}
       - {match: taint, tier: irreversible, summary: marks infrastructure to be destroyed and made again}
       - {match: state rm|mv|push|replace-provider, tier: irreversible, summary: rewrites the state}
       - {match: force-unlock, tier: irreversible, summary: breaks the lock on the state}
-      - {match: output|graph|providers|validate|show, tier: read}
       - {match: fmt|init|get|synth, tier: reversible, sends: false}
   pulumi:
     sends: true
@@ -19,14 +20,14 @@ programs:
     chdir: -C --cwd
     dry_run: --preview-only
     rules:
-      - {match: up|update|down|dn, tier: irreversible, summary: changes or destroys infrastructure}
+      - {match: up|update|dn, tier: irreversible, summary: changes or destroys infrastructure}
       - {match: preview|about, tier: read}
       - {match: config, tier: reversible}
   cdk sam serverless sls sst amplify copilot eb azd chalice kamal cap:
     sends: true
     takes_value: --profile --stage --region -c --context
     rules:
-      - {match: up|down|publish, tier: irreversible, summary: changes or destroys infrastructure}
+      - {match: up, tier: irreversible, summary: changes or destroys infrastructure}
       - {match: synth|build|package|local|dev, tier: reversible, sends: false}
   ansible:
     tier: reversible
@@ -47,6 +48,7 @@ programs:
       - {match: "*destroy*|*teardown*|*wipe*|*decommission*|*deploy*", tier: irreversible, summary: deploys to or tears down other machines}
   aws awslocal:
     sends: true
+    dry_run: --generate-cli-skeleton --no-execute-changeset
     global_options: --profile --region --endpoint-url --output --query --color --ca-bundle
     rules:
       - {match: s3 rm|rb, tier: irreversible, summary: deletes stored objects}
@@ -55,16 +57,15 @@ programs:
       - {match: "s3 cp|sync * s3://*", tier: irreversible, summary: uploads over any objects at the target, takes_value: --exclude --include --acl}
       - {match: "s3 cp|sync s3://*", writes: "1", takes_value: --exclude --include}
       - {match: s3api put-object|put-bucket-acl|put-bucket-policy|put-bucket-lifecycle*, tier: irreversible, summary: replaces stored data or who may have it}
-      - {match: "* schedule-key-deletion|disable-key|close-account|leave-organization|release-*|cancel-spot-*", tier: irreversible, summary: gives up a resource}
+      - {match: "* schedule-key-deletion|close-account|release-*", tier: irreversible, summary: gives up a resource}
       - {match: route53 change-resource-record-sets --change-batch=*DELETE*, takes_value: --change-batch, tier: irreversible, summary: deletes DNS records}
       - {match: "* execute-statement|start-query-execution", analyzer: sql, takes_value: --sql --query-string --statement}
-      - {match: iam|ec2 detach-*|disassociate-*, tier: irreversible, summary: takes access or a resource away from what is running}
-      - {match: "* reboot-*|failover-*|abort-*", tier: irreversible, summary: takes a workload down}
+      - {match: cloudformation execute-change-set|update-stack, tier: irreversible, summary: changes or replaces infrastructure}
+      - {match: "* stop-query*|cancel-query*", tier: reversible}
       - {match: --desired-count=0|--desired-capacity=0, takes_value: --desired-count --desired-capacity, tier: irreversible, summary: takes a workload down}
-      - {match: logs put-retention-policy, tier: irreversible, summary: deletes older logs}
-      - {match: secretsmanager put-secret-value|update-secret|rotate-secret, tier: irreversible, summary: replaces a secret}
+      - {match: "* put-retention-policy|decrease-*-retention-period", tier: irreversible, summary: deletes older records}
+      - {match: secretsmanager put-secret-value|update-secret, tier: irreversible, summary: replaces a secret}
       - {match: dynamodb batch-write-item --request-items=*DeleteRequest*, takes_value: --request-items, tier: irreversible, summary: deletes items}
-      - {match: ssm put-parameter --overwrite, tier: irreversible, summary: replaces a secret}
       - {match: lambda update-function-code, tier: irreversible, summary: replaces deployed code}
       - {match: "* scan|query|filter-*|batch-get-*|head-*|tail|ls", tier: read}
   gcloud:
@@ -75,8 +76,12 @@ programs:
       - {match: storage rsync --delete-unmatched-destination-objects, tier: irreversible, summary: deletes whatever the source lacks from the target}
       - {match: "storage cp|mv|rsync * gs://*", tier: irreversible, summary: uploads over any objects at the target, unless: --no-clobber}
       - {match: "** execute-sql", analyzer: sql, takes_value: --sql}
+      - {match: "** set-iam-policy", tier: irreversible, summary: replaces who may do what}
+      - {match: sql backups restore, tier: irreversible, summary: replaces a database}
       - {match: "** projects unlink", tier: irreversible, summary: stops everything that the project pays for}
       - {match: --num-nodes=0|--size=0, takes_value: --num-nodes --size, tier: irreversible, summary: takes a workload down}
+      - {match: auth revoke, tier: irreversible, summary: revokes credentials}
+      - {match: config configurations delete, tier: irreversible, sends: false, summary: deletes a configuration}
       - {match: config|auth|components, tier: reversible, sends: false}
   gsutil s3cmd s5cmd mc azcopy b2:
     sends: true
@@ -85,12 +90,14 @@ programs:
       - {match: rb|mv, tier: irreversible, summary: removes stored objects}
       - {match: rsync|sync|mirror -d|--delete|--remove|--delete-removed|--delete-destination, tier: irreversible, dry_run: -n, summary: deletes whatever the source lacks from the target}
       - {match: "cp|put|rsync|sync|copy * *://*", tier: irreversible, summary: uploads over any objects at the target}
+      - {match: lifecycle|acl|iam|anonymous set|ch, tier: irreversible, summary: changes how long objects are kept or who may have them}
+      - {match: ilm ** add|import, tier: irreversible, summary: makes objects expire}
       - {match: du, tier: read}
   rclone:
     sends: true
     dry_run: -n
     rules:
-      - {match: sync|bisync|move|moveto|cleanup|deletefile|dedupe, tier: irreversible, summary: deletes files at the source or the target}
+      - {match: sync|bisync|move|moveto|dedupe, tier: irreversible, summary: deletes files at the source or the target}
       - {match: "copy|copyto * *:*", tier: irreversible, summary: uploads over any files at the target}
       - {match: ls*|size|about|tree, tier: read}
   bq:
@@ -106,12 +113,13 @@ programs:
     rules:
       - {match: deployment --mode=Complete, takes_value: --mode, tier: irreversible, summary: deletes every resource that the template lacks}
       - {match: "** what-if", tier: read}
-      - {match: vm|vmss|aks deallocate, tier: irreversible, summary: takes a workload down}
-      - {match: "** renew|regenerate*", tier: irreversible, summary: replaces a key that others use}
+      - {match: config|account|extension|cache|bicep unset|clear|remove|purge|uninstall, tier: reversible, sends: false}
+      - {match: "** keys|key renew", tier: irreversible, summary: replaces a key that others use}
   doctl linode-cli hcloud vultr-cli scw civo oci ibmcloud aliyun openstack exo cf databricks confluent pscale neonctl neon:
     sends: true
     rules:
       - {match: "** rebuild", tier: irreversible, summary: wipes a server}
+  yc tccli upctl govc rosa juju knife tsh tctl boundary avn atlascli mongocli ccloud ticloud xata fauna upstash: {sends: true}
   heroku dokku:
     sends: true
     takes_value: -a --app -r --remote
@@ -119,15 +127,16 @@ programs:
       - {match: run, tier: reversible, wraps: 0, joins: true, remote: true}
       - {match: "ps:scale|scale ** *=0", tier: irreversible, summary: takes an app down}
       - {match: "pg:psql", analyzer: sql, takes_value: -c --command -f}
-      - {match: "pg:backups:restore|pg:copy|pg:push|config:unset", tier: irreversible, summary: replaces data or settings}
+      - {match: "pg:backups:restore|pg:copy|pg:push|maintenance:on", tier: irreversible, summary: replaces data or takes an app down}
+      - {match: "maintenance:off", tier: reversible}
   fly flyctl railway render koyeb turso modal:
     sends: true
     takes_value: -a --app
     rules:
       - {match: ssh console -C|--command, tier: reversible, script: -C --command, remote: true}
       - {match: db shell, analyzer: sql}
-      - {match: up|down|launch, tier: irreversible, summary: deploys or removes a deployment}
-      - {match: secrets unset, tier: irreversible, summary: removes a secret that cannot be read back}
+      - {match: deploy --build-only, tier: reversible}
+      - {match: up|launch, tier: irreversible, summary: deploys an app}
       - {match: scale count 0, tier: irreversible, summary: takes an app down}
   vercel netlify:
     sends: true
@@ -135,18 +144,18 @@ programs:
       - {match: build|dev|pull|link, tier: reversible, sends: false}
       - {match: ls|list|logs|inspect|status, tier: read}
       - {match: --prod, tier: irreversible, summary: deploys to production}
-      - {match: promote|env:unset, tier: irreversible, summary: changes production}
   wrangler:
     sends: true
     rules:
       - {match: --local, tier: reversible, sends: false}
       - {match: d1 execute, analyzer: sql, takes_value: --command --file}
+      - {match: d1 time-travel restore, tier: irreversible, summary: replaces a database}
       - {match: dev|types, tier: reversible, sends: false}
   firebase:
     sends: true
     takes_value: --project -P --only
     rules:
-      - {match: "hosting:disable|database:set", tier: irreversible, summary: replaces what is live}
+      - {match: "database:set", tier: irreversible, summary: replaces what is live}
       - {match: "emulators:*", tier: reversible, sends: false}
   supabase:
     rules:
@@ -155,13 +164,21 @@ programs:
       - {match: migration down, tier: irreversible, summary: undoes migrations and drops their data}
   vault op doppler infisical bw sops:
     rules:
-      - {match: run, wraps: 0, takes_value: -p -c --env --env-file}
+      - {match: run, wraps: 0, script: --command, takes_value: -p -c --env --env-file}
       - {match: operator seal|rekey, tier: irreversible, sends: true, summary: locks everyone out until the keys are given}
       - {match: secrets|auth|audit disable, tier: irreversible, sends: true, summary: removes an engine and all it holds}
+  octodns-sync:
+    rules:
+      - {match: --doit, tier: irreversible, sends: true, summary: changes DNS records}
+  puppet:
+    rules:
+      - {match: node|cert clean|deactivate, tier: irreversible, sends: true, summary: removes a machine's certificate and records}
   salt-key:
     rules:
       - {match: -d|-D, tier: irreversible, summary: deletes the keys of machines}
   ldcli unleash flipt algolia newrelic datadog-ci pd amtool circleci sentry-cli fastly akamai auth0 okta shopify: {sends: true}
+  flarectl cli53 dog grr mimirtool braintree square paddle sendgrid mailgun postmark resend slack sf sfdx: {sends: true}
+  contentful sanity drone buildkite bk tkn argo kn kapp kpt jira jenkins-cli jf jfrog cosign deck: {sends: true}
   splunk:
     rules:
       - {match: clean, tier: irreversible, summary: deletes indexed data}
@@ -169,6 +186,8 @@ programs:
     sends: true
     rules:
       - {match: refunds|payouts|transfers|charges create, tier: irreversible, summary: moves money}
+      - {match: "* capture|confirm", tier: irreversible, summary: moves money}
       - {match: post, tier: irreversible, summary: changes the account}
       - {match: "api:*:create", tier: irreversible, summary: sends a message}
-      - {match: "* cancel", tier: irreversible, summary: cancels it for the customer}
+      - {match: "phone-numbers:release", tier: irreversible, summary: gives up a resource}
+      - {match: trigger|listen|config, tier: reversible}

@@ -19,22 +19,26 @@ programs:
           --security-opt --shm-size --tmpfs --ulimit --pull --volumes-from --health-cmd --link --pid --ipc --dns
       - {match: builder|buildx prune|rm, tier: reversible, summary: clears the build cache}
       - {match: image prune, unless: -a --all, tier: reversible, summary: removes dangling images}
+      - {match: images|ps|logs|inspect|port|events|top|diff|history|search|help, tier: read}
+      - {match: container|service|image logs|top|ps|port|history|stats, tier: read}
       - {match: "** prune", tier: irreversible, summary: "removes unused containers, images or volumes"}
       - {match: volume rm|remove, tier: irreversible, summary: deletes a volume and its data}
       - {match: rm, analyzer: container}
       - {match: rmi, tier: irreversible, summary: deletes images}
       - {match: push, tier: irreversible, sends: true, summary: publishes an image}
       - {match: image|manifest push, tier: irreversible, sends: true, summary: publishes an image}
+      - {match: buildx imagetools create, tier: irreversible, sends: true, summary: publishes an image}
       - {match: build|buildx --push, tier: irreversible, sends: true, summary: publishes an image}
       - {match: service scale *=0, tier: irreversible, summary: takes a workload down}
       - {match: swarm leave, tier: irreversible, summary: leaves the swarm}
+      - {match: swarm init --force-new-cluster, tier: irreversible, summary: leaves the swarm}
+      - {match: plugin rm|remove, tier: irreversible, summary: deletes a plugin and its settings}
       - {match: build|buildx|pull|tag|start|stop|restart|kill|login|load, tier: reversible}
       - {match: "cp *:*", creates: last}
       - {match: cp, tier: reversible, reads: "1"}
-      - {match: images|ps|logs|inspect|port|events|top|diff|history, tier: read}
       - {match: system df, tier: read}
   docker-compose podman-compose:
-    global_options: -f --file -p --project-name --profile --env-file --project-directory --progress
+    global_options: -f --file -p --project-name --profile --env-file --project-directory --progress --ansi --parallel
     rules:
       - {match: down|rm -v|--volumes, tier: irreversible, summary: deletes the volumes and their data}
       - {match: rm, tier: irreversible, summary: deletes containers and what was written in them}
@@ -53,6 +57,8 @@ programs:
       - {match: drain, tier: irreversible, summary: evicts every pod of a node}
       - {match: taint ** *NoExecute, tier: irreversible, summary: evicts the pods of a node}
       - {match: scale --replicas=0, takes_value: --replicas, tier: irreversible, summary: takes a workload down}
+      - {match: 'patch -p=*"replicas":0*|--patch=*"replicas":0*', tier: irreversible, summary: takes a workload down}
+      - {match: 'patch -p=*finalizers*|--patch=*finalizers*', tier: irreversible, summary: lets a deletion go ahead without its clean-up}
       - {match: replace|apply --force|--prune, tier: irreversible, summary: deletes cluster resources on the way}
       - {match: get|describe|logs|top|explain|diff|events|api-*|cluster-info|kustomize|wait|version, tier: read}
       - {match: completion, tier: read, prints_setup: true}
@@ -67,17 +73,16 @@ programs:
     global_options: -n --namespace --kube-context --kubeconfig
     rules:
       - {match: uninstall|delete|del|un, tier: irreversible, summary: removes a release and its resources}
-      - {match: push, tier: irreversible, summary: publishes a chart}
+      - {match: push|*-push, tier: irreversible, summary: publishes a chart}
       - {match: upgrade --force|--reset-values, tier: irreversible, summary: recreates resources or discards their settings}
       - {match: install|upgrade|test, tier: reversible}
-      - {match: template|lint, tier: read}
+      - {match: template|lint|status|history, tier: read}
       - {match: repo|dependency|dep|plugin|package|create|pull, tier: reversible, sends: false}
   flux istioctl linkerd cilium argocd velero helmfile skaffold tilt kubeadm kops eksctl talosctl ray sky nomad consul:
     sends: true
     rules:
-      - {match: "** uninstall|down", tier: irreversible, summary: removes what was deployed}
-      - {match: "** sync --prune|--force", tier: irreversible, summary: deletes cluster resources on the way}
-      - {match: "** stop|drain|leave|force-leave|gc", tier: irreversible, summary: takes a workload or a node out of service}
+      - {match: "** sync --force", tier: irreversible, summary: deletes cluster resources on the way}
+      - {match: "** gc", tier: irreversible, summary: deletes the records of finished work}
   minikube kind k3d colima limactl multipass crictl ctr lxc incus:
     takes_value: --name -p --profile
     rules:
@@ -95,4 +100,4 @@ programs:
   skopeo crane oras regctl ko:
     sends: true
     rules:
-      - {match: push|copy|cp|sync, tier: irreversible, summary: publishes an image}
+      - {match: copy|cp|sync, tier: irreversible, summary: publishes an image}

@@ -5,7 +5,7 @@ programs:
   sqlite3 sqlite duckdb litecli: {analyzer: sql, takes_value: -c -cmd -init -separator}
   mongo mongosh: {analyzer: sql, takes_value: --eval --host --port -u -p -f --file}
   sqlcmd: {analyzer: sql, takes_value: -Q -q -S -U -P -d -i}
-  clickhouse-client clickhouse cqlsh snowsql cockroach trino presto hive beeline spark-sql usql sqlplus cypher-shell:
+  clickhouse-client clickhouse cqlsh snowsql cockroach trino presto hive beeline spark-sql usql sqlplus cypher-shell ysqlsh impala-shell:
     {analyzer: sql, takes_value: -q --query -e --execute -c --command -f --file --host -u}
   snow:
     sends: true
@@ -14,7 +14,7 @@ programs:
   influx:
     rules:
       - {match: -execute, analyzer: sql}
-  redis-cli valkey-cli keydb-cli: {analyzer: redis, takes_value: -h -p -a -n -u -s -r -i --user --pass --pattern}
+  redis-cli valkey-cli keydb-cli: {analyzer: redis, takes_value: -h -p -a -n -u -s -r -i --user --pass --pattern --cacert --cert --key --sni -t -d}
   dropdb dropuser pg_dropcluster pg_resetwal pg_archivecleanup: {tier: irreversible, summary: "drops a database, its user or its log"}
   pg_isready: read
   pg_dump pg_dumpall mysqldump: {tier: read, writes: -f --file --result-file}
@@ -22,7 +22,11 @@ programs:
     tier: reversible
     rules:
       - {match: -c|--clean|--drop, tier: irreversible, summary: drops what is there before it restores}
-  mysqladmin: {takes_value: -u -h -P}
+  mysqladmin:
+    takes_value: -u -h -P
+    rules:
+      - {match: flush-status|flush-hosts|flush-privileges|flush-tables, tier: reversible}
+      - {match: "** shutdown|kill", tier: irreversible, summary: stops the database or its work}
   etcdctl:
     global_options: --endpoints
     rules:
@@ -46,14 +50,15 @@ programs:
   nodetool:
     rules:
       - {match: "** assassinate|drain|cleanup|scrub", tier: irreversible, summary: takes a node out of service or deletes its data}
+      - {match: flush, tier: reversible, summary: writes memory to disk}
   rails rake mix artisan console ace:
     rules:
       - {match: runner|r, analyzer: snippet}
       - {match: tinker, analyzer: snippet, takes_value: --execute}
-      - {match: destroy|d|generate|g|test|*cache*|config:clear|view:clear|route:clear|optimize:clear|tmp:*|log:*|assets:*|deps.*, tier: reversible}
       - {match: "** db:drop*|db:reset|db:purge*|db:rollback|db:schema:load|db:migrate:down|db:migrate:re*|db:truncate_all|db:seed:replant", tier: irreversible, summary: drops data from the database}
       - {match: "ecto.drop|ecto.reset|ecto.rollback|migrat*:fresh|migrat*:refresh|migrat*:rollback|doctrine:fixtures:load|doctrine:schema:update", tier: irreversible, summary: drops data from the database}
       - {match: "db:migrate VERSION=0", tier: irreversible, summary: undoes migrations and drops their data}
+      - {match: destroy|d|generate|g|test|*cache*|config:clear|view:clear|route:clear|optimize:clear|tmp:*|log:*|assets:*|deps.*, tier: reversible}
       - {match: release|hex.publish, tier: irreversible, sends: true, summary: publishes a package}
   manage.py django-admin:
     rules:
@@ -67,22 +72,41 @@ programs:
   dbt:
     rules:
       - {match: --full-refresh, tier: irreversible, summary: drops and rebuilds tables}
-  kafka-topics kafka-topics.sh kafka-consumer-groups kafka-consumer-groups.sh kafka-acls kafka-acls.sh:
+  kafka-topics kafka-consumer-groups kafka-acls kafka-configs kafka-storage kafka-reassign-partitions:
     sends: true
     rules:
       - {match: --delete|--remove|--delete-offsets, tier: irreversible, summary: deletes topics or groups}
-      - {match: --reset-offsets --execute, tier: irreversible, summary: moves a group's offsets}
+      - {match: --execute, tier: irreversible, summary: moves partitions or a group's offsets}
+      - {match: --add-config=*retention*, takes_value: --add-config, tier: irreversible, summary: deletes older messages}
+      - {match: format, tier: irreversible, summary: erases a broker's storage}
       - {match: --list|--describe, tier: read}
   kcat kafkacat:
     rules:
       - {match: -P, tier: irreversible, sends: true, summary: sends messages}
-  rabbitmqctl rabbitmqadmin rpk nats pulsar-admin celery temporal airflow: {takes_value: -A -p -n --app}
-  restic borg kopia duplicity tarsnap tmutil pgbackrest wal-g:
+  kafka-console-producer mosquitto_pub: {tier: irreversible, sends: true, summary: sends messages}
+  kafka-streams-application-reset: {tier: irreversible, sends: true, summary: deletes an application's topics and offsets}
+  rabbitmqctl rabbitmqadmin rpk kafkactl kaf pulsar-admin pulsarctl temporal gluster rados rbd: {sends: true, takes_value: -p -n}
+  nats:
+    sends: true
+    rules:
+      - {match: "* rmm", tier: irreversible, summary: deletes a message}
+  ceph:
+    sends: true
+    rules:
+      - {match: osd out|lost, tier: irreversible, summary: takes a disk out of service}
+  celery airflow: {takes_value: -A --app}
+  restic borg kopia duplicity tmutil wal-g:
     global_options: -r --repo
     dry_run: -n
     rules:
       - {match: "** restore --delete|--delta|--force", tier: irreversible, summary: replaces files with a backup}
       - {match: "** expire|compact|recreate|deletelocalsnapshots", tier: irreversible, summary: deletes backups}
+  pgbackrest:
+    rules:
+      - {match: restore|expire, tier: irreversible, summary: replaces a database or deletes its backups}
+  tarsnap:
+    rules:
+      - {match: -d, tier: irreversible, summary: deletes backups}
   hdfs hadoop:
     rules:
       - {match: -rm|-rmr|-expunge|-format, tier: irreversible, sends: true, summary: deletes stored files}

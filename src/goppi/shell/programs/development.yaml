@@ -11,7 +11,7 @@ programs:
       - {match: -e|--eval, analyzer: snippet, takes_value: -e --eval}
       - {match: prisma|drizzle-kit|wrangler|supabase|vercel|rimraf|knex|sequelize|typeorm|cdk|changeset|lerna|tsx, analyzer: tool}
       - {match: workspace * add|remove, tier: reversible}
-      - {match: ls|list|view|info|outdated|why|explain|whoami|root|search, tier: read}
+      - {match: ls|list|view|info|outdated|why|explain|whoami|root|search|docs|repo|bugs|help|show, tier: read}
       - {match: install|i|ci|add|remove|rm|uninstall|un|prune|cache|store|pm|link|unlink|config|pkg|dedupe|update|test, tier: reversible}
       - {match: "** release|release:*", tier: irreversible, sends: true, summary: runs the script that releases}
   npx bunx pnpx uvx corepack: {wraps: 0, script: -c --call, takes_value: -p --package --from --with --python}
@@ -52,6 +52,7 @@ programs:
     rules:
       - {match: publish|yank|owner, unless: --list, tier: irreversible, sends: true, summary: changes what the registry offers to everyone}
       - {match: release --execute|-x, tier: irreversible, sends: true, summary: publishes a package}
+      - {match: +* publish|yank, tier: irreversible, sends: true, summary: changes what the registry offers to everyone}
       - {match: sqlx, analyzer: tool}
       - {match: tree|metadata|search, tier: read}
       - {match: "*", tier: reversible}
@@ -83,7 +84,9 @@ programs:
   gem pod nuget composer dart flutter swift cabal stack conan vcpkg deno:
     rules:
       - {match: "** push|yank", tier: irreversible, sends: true, summary: changes what the registry offers to everyone}
+      - {match: owner -a|-r|--add|--remove, tier: irreversible, sends: true, summary: changes who may publish a package}
       - {match: eval, analyzer: snippet}
+      - {match: remove -r|--remote, tier: irreversible, sends: true, summary: changes what the registry offers to everyone}
       - {match: remove|rm|uninstall|clean|run, tier: reversible}
       - {match: pub|package remove|reset|purge-cache, tier: reversible}
   semantic-release release-it np goreleaser gh-pages surge dput:
@@ -100,11 +103,13 @@ programs:
     rules:
       - {match: "** submit|update|release|deliver|pilot|supply", tier: irreversible, sends: true, summary: ships an app}
   make gmake just task invoke nox tox turbo mage:
-    takes_value: -f -j -e -s --file
+    analyzer: tasks
+    takes_value: -f -j --file --filter
     chdir: -C --directory
     dry_run: -n --just-print --list
     rules:
       - {match: "** release", tier: irreversible, sends: true, summary: runs the target that releases}
+      - {match: prune * --docker, tier: reversible}
   nx:
     rules:
       - {match: reset, tier: reversible, summary: clears a cache}
@@ -118,9 +123,12 @@ programs:
   unittest jest vitest mocha playwright cypress rspec phpunit ctest bats coverage: reversible
   tsc eslint biome mypy pyright flake8 pylint golangci-lint shellcheck pre-commit lefthook husky rubocop ninja bazel meson: reversible
   java: {takes_value: -jar -cp -classpath --class-path -s -auth}
-  javac rustc swiftc xcodebuild ffmpeg convert magick pandoc code open xdg-open say: reversible
-  claude codex gemini aider opencode ast-grep sg semgrep comby gopls gorename: reversible
+  playwright-cli agent-browser watchman ccache sccache act kubeconform kube-score kube-linter ansible-lint tflint checkov trivy stern skills: reversible
+  rustc swiftc: {tier: reversible, writes: -o}
+  javac xcodebuild ffmpeg convert magick pandoc code open xdg-open say: reversible
+  claude codex gemini aider opencode ast-grep semgrep comby gopls gorename: reversible
   cc gcc g++ c++ clang clang++: {tier: reversible, writes: -o}
+  sg: {tier: reversible, script: -c}
   black isort ruff rustfmt autoflake: reversible
   prettier gofmt goimports clang-format shfmt:
     tier: read

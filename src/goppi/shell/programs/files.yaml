@@ -41,13 +41,13 @@ programs:
     rules:
       - {match: -i|--inplace, edits: last}
       - {match: "* *", tier: read, reads: last}
-  tr seq yes date cal expr bc dc factor numfmt tput clear uuidgen printenv whereis locate man tldr apropos info help: read
+  tr seq yes date cal expr bc dc factor numfmt tput clear uuidgen printenv whereis locate man tldr cheat whatis apropos info help: read
   sed gsed: {analyzer: sed, takes_value: -e -f -l --expression --file}
   awk gawk mawk nawk: {analyzer: awk, takes_value: -F -v -f -i}
   find gfind: {analyzer: find}
   fd fdfind: {analyzer: find, takes_value: -e -t -E -d --extension --type --exclude --max-depth}
   sd: {edits: 3..}
-  vi vim nvim nano emacs ed ex sudoedit: {tier: reversible, edits: all, takes_value: -c -u -S --cmd --eval}
+  vi vim nvim nano emacs ed ex sudoedit: {tier: reversible, analyzer: escapes, edits: all, takes_value: -c -u -S --cmd --eval}
   dos2unix unix2dos strip: {edits: all}
   patch: {analyzer: patch, writes: -o, chdir: -d, takes_value: -p -i --input}
   apply_patch applypatch: {analyzer: patch}
@@ -62,6 +62,13 @@ programs:
     rules:
       - {match: d|m, tier: irreversible, summary: deletes members of an archive or their originals}
       - {match: -sdel|-df, tier: irreversible, summary: deletes the originals}
+  mogrify:
+    tier: reversible
+    rules:
+      - {match: "*", unless: -path -format, tier: irreversible, summary: overwrites the original images}
+  exiftool:
+    rules:
+      - {match: -overwrite_original|-overwrite_original_in_place|-delete_original, tier: irreversible, summary: overwrites the original images}
   trash-empty: {tier: irreversible, summary: empties the trash}
   cp install ditto: {analyzer: copy, takes_value: -t -S -m -o -g --target-directory}
   mv: {analyzer: move, takes_value: -t -S --target-directory}

@@ -12,37 +12,37 @@ programs:
       - {match: log|show|diff, tier: read, writes: --output, takes_value: -S -G --grep}
       - {match: commit, tier: reversible, summary: commits, takes_value: -m --message -F --file --author --date}
       - {match: add, tier: reversible, summary: stages changes, dry_run: -n}
-      - {match: reset --hard|--har|--ha|--merge, analyzer: git_paths}
-      - {match: checkout|switch -f|--force|--discard-changes, analyzer: git_paths, takes_value: -b -B -c -C}
+      - {match: reset --ha*|--me*, analyzer: git_paths}
+      - {match: checkout|switch -f|--for|--forc|--force|--di*, analyzer: git_paths, takes_value: -b -B -c -C}
       - {match: checkout -B, analyzer: git_branch, takes_value: -B}
       - {match: switch -C|--force-create, analyzer: git_branch, takes_value: --force-create}
       - {match: checkout -b|--orphan|-t|--track|--detach, tier: reversible, summary: switches branch, takes_value: -b}
       - {match: restore --staged|-S, unless: --worktree -W, tier: reversible, summary: unstages changes}
       - {match: rm --cached, tier: reversible, summary: stops tracking files}
       - {match: clean|rm, analyzer: git_paths, dry_run: -n, takes_value: -e --exclude}
-      - {match: checkout|restore, analyzer: git_paths, takes_value: -s --source}
+      - {match: checkout|restore, analyzer: git_paths, takes_value: -s --source -U --unified --inter-hunk-context}
       - {match: mv, analyzer: move, dry_run: -n}
-      - {match: push -f|--force|--force-with-lease|--mirror, tier: irreversible, sends: true, dry_run: -n, summary: overwrites remote history}
-      - {match: push -d|--delete|--prune, tier: irreversible, sends: true, dry_run: -n, summary: deletes remote branches or tags}
+      - {match: push -f|--force|--force-w*|--mi*, tier: irreversible, sends: true, dry_run: -n, summary: overwrites remote history}
+      - {match: push -d|--de*|--pru*, tier: irreversible, sends: true, dry_run: -n, summary: deletes remote branches or tags}
       - {match: "push ** +*|:?*", tier: irreversible, sends: true, dry_run: -n, summary: overwrites or deletes a remote branch}
       - {match: push, tier: reversible, sends: true, dry_run: -n, summary: pushes commits, takes_value: -o --push-option}
       - {match: send-email, tier: irreversible, sends: true, summary: sends mail}
       - {match: branch -D, tier: irreversible, summary: deletes a branch whether or not it is merged}
-      - {match: branch -d|--delete -f|--force, tier: irreversible, summary: deletes a branch whether or not it is merged}
+      - {match: branch -d|--d* -f|--forc*, tier: irreversible, summary: deletes a branch whether or not it is merged}
       - {match: branch|tag * -f|--force, tier: irreversible, takes_value: -m, summary: moves a branch or tag away from its commits}
       - {match: branch * * -M|-C, tier: irreversible, summary: replaces a branch}
       - {match: branch|tag -l|--list|--contains|--merged|--no-merged|--points-at|--show-current, tier: read}
-      - {match: tag -d|--delete, tier: irreversible, summary: deletes a tag}
+      - {match: tag -d|--d*, tier: irreversible, summary: deletes a tag}
       - {match: branch|tag *, tier: reversible, takes_value: -m --message --sort --format}
       - {match: branch|tag, unless: -m -M -u --set-upstream-to --unset-upstream, tier: read}
-      - {match: stash drop|clear, tier: irreversible, summary: discards stashed changes}
+      - {match: stash drop|clear, takes_value: -m --message, tier: irreversible, summary: discards stashed changes}
       - {match: stash list|show, tier: read}
       - {match: reflog expire|delete|drop, tier: irreversible, summary: erases the record from which lost commits are recovered}
       - {match: reflog, tier: read}
       - {match: gc --prune=now|--prune=all|--prune=*second*|--prune=*minute*, tier: irreversible, summary: deletes unreachable commits}
       - {match: prune, tier: irreversible, dry_run: -n, summary: deletes unreachable commits}
       - {match: filter-branch|filter-repo, tier: irreversible, dry_run: --analyze, summary: rewrites the whole history}
-      - {match: update-ref -d, tier: irreversible, summary: deletes a ref}
+      - {match: update-ref -d|--stdin, tier: irreversible, summary: deletes or moves refs}
       - {match: update-ref refs/heads/*|HEAD, tier: irreversible, summary: moves a branch away from its commits}
       - {match: read-tree --reset -u, tier: irreversible, summary: discards uncommitted changes}
       - {match: checkout-index -f|--force, unless: --prefix, tier: irreversible, summary: discards uncommitted changes}
@@ -55,6 +55,7 @@ programs:
       - {match: rebase -x|--exec, tier: reversible, script: -x --exec}
       - {match: lfs migrate import|export, tier: irreversible, summary: rewrites the whole history}
       - {match: annex drop*|forget|uninit, tier: irreversible, summary: deletes stored large files}
+      - {match: town delete|kill, tier: irreversible, summary: deletes a branch here and at the remote}
       - {match: notes remove|prune, tier: irreversible, dry_run: -n, summary: deletes notes}
       - {match: lfs prune, tier: irreversible, summary: deletes stored large files}
       - {match: remote add|remove|rm|rename|set-*|prune|update, tier: reversible}
@@ -63,7 +64,7 @@ programs:
       - {match: config get|list, tier: read}
       - {match: config * *, tier: reversible, edits: -f --file}
       - {match: config, unless: --unset --unset-all --remove-section -e --edit, tier: read}
-      - {match: clone, tier: reversible, creates: "2", takes_value: -b --branch --depth -o --filter -j --reference}
+      - {match: clone, tier: reversible, analyzer: git_init, takes_value: -b --branch --depth -o --filter -j --reference}
       - {match: init, tier: reversible, analyzer: git_init, creates: "1", takes_value: -b --initial-branch}
       - {match: apply --check|--stat, tier: read, reads: all}
       - {match: apply|am, analyzer: patch, takes_value: -p --directory}
@@ -77,8 +78,10 @@ programs:
       - {match: pr|mr merge --disable-auto, tier: reversible}
       - {match: pr|mr merge|accept, tier: irreversible, summary: merges a pull request}
       - {match: pr|mr close -d|--delete-branch, tier: irreversible, summary: deletes the pull request's branch}
+      - {match: pr|issue comment --delete-last, tier: irreversible, summary: deletes a comment}
       - {match: pr|mr checkout|co, tier: reversible, sends: false}
       - {match: "* view|checks", tier: read}
+      - {match: search, tier: read}
       - {match: pr|mr|issue create|edit|update|comment|note|review|close|reopen|ready, tier: reversible, reads: -F --body-file}
       - {match: release create|upload|edit, tier: irreversible, summary: publishes a release}
       - {match: gist|snippet create|new|edit, tier: irreversible, reads: all, summary: publishes files}

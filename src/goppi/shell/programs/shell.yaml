@@ -8,7 +8,7 @@ programs:
   set shift: {analyzer: set}
   eval: {analyzer: eval}
   source .: {analyzer: source}
-  sh bash zsh dash ksh ash fish csh tcsh: {analyzer: shell}
+  sh bash zsh dash ksh ash mksh yash fish csh tcsh nu xonsh elvish: {analyzer: shell}
   trap: {analyzer: trap}
   exit return break continue wait sleep jobs type hash shopt ulimit umask alias unalias let getopts disown fg bg: read
   history:
@@ -28,6 +28,7 @@ programs:
     chdir: -D --chdir
     rules:
       - {match: -e|--edit, edits: all}
+      - {match: -l|--list, tier: read}
       - {match: -s|-i|--shell|--login, wraps: 0, joins: true}
   su runuser: {script: -c --command, wraps: 1, joins: true, takes_value: -s -g -u}
   builtin arch nohup setsid busybox toybox chronic unbuffer caffeinate noglob coproc torsocks proxychains fakeroot: {wraps: 0}
@@ -45,6 +46,8 @@ programs:
   strace ltrace valgrind xvfb-run systemd-run nsenter unshare firejail sshpass cross-env dotenv dotenvx entr:
     {wraps: 0, takes_value: -e -o -p -s -f -t -u --unit}
   watch: {wraps: 0, joins: true, takes_value: -n --interval}
+  watchexec: {wraps: 0, joins: true, takes_value: -e -w -i -f --exts --watch}
+  expect gdb lldb: {tier: reversible, analyzer: escapes, takes_value: -c -ex}
   script: {script: -c --command, wraps: 1}
   hyperfine concurrently: {script: all --prepare --cleanup --setup, takes_value: -w --warmup -r --runs -n --export-json}
   at batch: {tier: reversible, summary: schedules a command, wraps: 9, joins: true}
@@ -67,4 +70,4 @@ programs:
     remote: true
     takes_value: -b -c -D -E -e -F -I -i -J -L -l -m -O -o -p -Q -R -S -W -w
   python pypy ipython py: {analyzer: python}
-  node nodejs tsx ts-node perl ruby php lua Rscript osascript julia elixir: {analyzer: code}
+  node nodejs tsx ts-node perl ruby php lua Rscript osascript julia elixir groovy: {analyzer: code}

@@ -16,7 +16,7 @@ programs:
       - {match: "** rm|mklabel|mkpart|resizepart", tier: irreversible, summary: changes a partition table}
       - {match: -l|--list|-p|--print|--dump, tier: read}
       - {match: "** print", tier: read}
-  mount umount smartctl fsck e2fsck dumpe2fs tune2fs udevadm partprobe eject blockdev: reversible
+  mount umount smartctl fsck e2fsck dumpe2fs tune2fs udevadm partprobe eject blockdev xset: reversible
   lvresize qemu-img:
     rules:
       - {match: "-L=-*|--size=-*|-l=-*|--shrink", takes_value: -L --size -l, tier: irreversible, summary: shrinks a volume and cuts off its data}
@@ -28,7 +28,7 @@ programs:
   ipmitool racadm:
     sends: true
     rules:
-      - {match: "** off|cycle|powerdown|powercycle", tier: irreversible, summary: stops the machine and everything on it}
+      - {match: "** cycle|powerdown|powercycle", tier: irreversible, summary: stops the machine and everything on it}
   timeshift snapper:
     rules:
       - {match: --restore, tier: irreversible, summary: replaces the system with a snapshot}
@@ -53,6 +53,7 @@ programs:
   cryptsetup nvme diskutil zfs zpool btrfs:
     dry_run: -n
     rules:
+      - {match: send|clear, tier: reversible}
       - {match: luksFormat|luksKillSlot|format|sanitize|rollback|detach|labelclear|zeroDisk|randomDisk|partitionDisk|reformat, tier: irreversible, summary: destroys a volume's data}
       - {match: receive|recv -F, tier: irreversible, summary: destroys a volume's data}
       - {match: --repair, tier: irreversible, summary: rewrites a file system's structures}
@@ -76,12 +77,12 @@ programs:
   journalctl dmesg:
     tier: read
     rules:
-      - {match: --vacuum-time|--vacuum-size|--vacuum-files|--clear|-C, tier: irreversible, summary: deletes logs}
+      - {match: --vacuum-*|--clear|-C, tier: irreversible, summary: deletes logs}
   kill:
     tier: reversible
     summary: signals a process
     rules:
-      - {match: -l, tier: read}
+      - {match: -l|-0, tier: read}
       - {match: "** 1", tier: irreversible, summary: stops every process}
       - {match: "** [-]1", tier: irreversible, summary: stops every process}
       - {match: "*", tier: reversible, summary: signals a process}
@@ -95,6 +96,9 @@ programs:
       - {match: -u, tier: irreversible, summary: stops every process of a user}
   killall5: {tier: irreversible, summary: stops every process}
   userdel deluser groupdel delgroup: {tier: irreversible, summary: deletes an account}
+  gpasswd:
+    rules:
+      - {match: -d|--delete, tier: irreversible, summary: takes a user's access away}
   passwd chpasswd:
     tier: irreversible
     summary: replaces a password
@@ -158,7 +162,7 @@ programs:
     tier: reversible
     writes: -o --output
     rules:
-      - {match: --delete-secret-keys|--delete-secret-key|--delete-secret-and-public-key, tier: irreversible, summary: deletes a private key}
+      - {match: --delete-*, tier: irreversible, summary: deletes a key}
   ssh-keygen:
     tier: reversible
     rules:
@@ -178,7 +182,7 @@ programs:
     takes_value: >-
       -O --output-document -P --directory-prefix --post-data --post-file --body-data --body-file --method --header
       -U -T -t -o -i --timeout --tries --user --password
-  http https xh httpie: {analyzer: httpie, takes_value: -a --auth -A -o --output --session --timeout, dry_run: --offline}
+  http https xh httpie curlie: {analyzer: httpie, takes_value: -a --auth -A -o --output --session --timeout, dry_run: --offline}
   mail mailx sendemail sendmail mutt neomutt msmtp ssmtp swaks s-nail: {tier: irreversible, sends: true, summary: sends mail}
   nc ncat netcat telnet socat:
     tier: irreversible
@@ -190,7 +194,7 @@ programs:
       - {match: -z, tier: read}
       - {match: -l, tier: reversible}
       - {match: localhost|127.0.0.1|*LISTEN*, tier: reversible, sends: false, analyzer: sql}
-  sftp ftp lftp: {tier: irreversible, sends: true, summary: transfers or deletes files on another machine}
+  sftp ftp lftp smbclient: {tier: irreversible, sends: true, summary: transfers or deletes files on another machine}
   grpcurl:
     tier: reversible
     sends: true
