@@ -45,7 +45,7 @@ class TestPostgresStore(StoreContract):
         def work(number):
             outer = store.journal("suites", "s")
             with outer.locked():
-                store.documents.put("ticket", {str(number): b"1"})
+                store.documents.put("ticket", str(number), b"1")
                 add(store.trace(str(number)), b"1")
                 outer.append(b"1")
 
@@ -55,7 +55,7 @@ class TestPostgresStore(StoreContract):
 
     def test_a_dropped_connection_is_replaced_unnoticed(self, store, database):
         add(store.trace("r"), b"1")
-        store.documents.put("ticket", {"a": b"1"})
+        store.documents.put("ticket", "a", b"1")
         drop_connections(database)
         add(store.trace("r"), b"2")
         assert store.documents.get("ticket", "a") == b"1"

@@ -56,7 +56,8 @@ def test_unmasked_data_does_not_outlive_its_run(project, record):
     record.event("on_run_end", "waits", status="pending")
     store = record.harness.store
     store.remove_run("deleted")
-    store.documents.put("checkpoint", dict.fromkeys(["old", "old-step", "waits", "waits-first-step"], b"{}"))
+    for key in ("old", "old-step", "waits", "waits-first-step"):
+        store.documents.put("checkpoint", key, b"{}")
     project.goppi("prune")
     assert sorted(store.documents.all("checkpoint")) == ["waits", "waits-first-step"]
     assert record.harness.engine.tickets.get(orphan) is None

@@ -26,12 +26,12 @@ class TestLocalStore(StoreContract):
 
     def test_what_is_stored_is_private_and_ignored_by_git(self, store):
         add(store.trace("r"), b"1")
-        store.documents.put("ticket", {"a": b"1"})
+        store.documents.put("ticket", "a", b"1")
         assert (store.folder / ".gitignore").read_text() == "*\n"
         for path in (store.folder, store.folder / "r" / "trace.jsonl", store.folder / ".goppi" / "state.db"):
             assert path.stat().st_mode & 0o077 == 0
 
     def test_an_erased_document_leaves_no_bytes_behind(self, store):
-        store.documents.put("ticket", {"a": b"hunter2-secret" * 900})
+        store.documents.put("ticket", "a", b"hunter2-secret" * 900)
         store.documents.erase("ticket", "a")
         assert not [path for path in store.folder.rglob("*") if path.is_file() and b"hunter2" in path.read_bytes()]

@@ -79,11 +79,12 @@ class StoreContract:
         assert store.journal_names("suites") == []
 
     def test_documents_are_replaced_and_erased_by_kind_and_key(self, store):
-        store.documents.put("ticket", {"a": b"1", "b": b"\x00\xff"})
-        store.documents.put("receipt", {"a": b"other"})
-        store.documents.put("ticket", {"a": b"2"})
+        store.documents.put("ticket", "a", b"1")
+        store.documents.put("ticket", "b", b"\x00\xff")
+        store.documents.put("receipt", "a", b"other")
+        store.documents.put("ticket", "a", b"2")
         assert store.documents.all("ticket") == {"a": b"2", "b": b"\x00\xff"}
-        store.documents.erase("ticket", "a", "absent")
+        store.documents.erase("ticket", *map(str, range(600)), "a")
         assert store.documents.get("ticket", "a") is None
         assert store.documents.get("receipt", "a") == b"other"
 

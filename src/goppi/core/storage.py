@@ -1,6 +1,6 @@
 """Everything that goppi keeps goes through `Store`."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager
 from typing import Protocol
 
@@ -48,8 +48,8 @@ class Documents(Protocol):
 
     def all(self, kind: str) -> dict[str, bytes]: ...
 
-    def put(self, kind: str, values: Mapping[str, bytes]) -> None:
-        """Adds or replaces values, all or none, durably."""
+    def put(self, kind: str, key: str, value: bytes) -> None:
+        """Adds or replaces the value, durably."""
         ...
 
     def erase(self, kind: str, *keys: str) -> None: ...
@@ -58,7 +58,7 @@ class Documents(Protocol):
 class Store(Protocol):
     @property
     def documents(self) -> Documents:
-        """Slow to open the first time, so an ordinary decision and a plain suite leave it alone."""
+        """Opened at first use, which an ordinary decision and a plain suite never make."""
         ...
 
     def trace(self, run_id: str) -> Journal: ...

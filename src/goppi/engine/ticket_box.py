@@ -3,6 +3,7 @@
 import msgspec
 
 from goppi.core.errors import StoreError
+from goppi.core.masking import encode
 from goppi.core.storage import Store
 from goppi.core.tickets import TICKET_VERSION, StoredTicket, TicketStatus
 
@@ -21,7 +22,7 @@ class TicketBox:
         return [_decode(stored) for stored in self._store.documents.all(_KIND).values()]
 
     def put(self, stored: StoredTicket) -> None:
-        self._store.documents.put(_KIND, {stored.ticket.id: msgspec.json.encode(stored, enc_hook=str)})
+        self._store.documents.put(_KIND, stored.ticket.id, encode(stored))
 
     def close(self, stored: StoredTicket, status: TicketStatus) -> None:
         stored.ticket.status, stored.event, stored.edit = status, None, None

@@ -25,7 +25,7 @@ class ExactTerms:
         if not given or Masker(caller.environ).data(given) == given:
             return terms
         exact = structs.replace(terms, unmasked=True)
-        self._store.documents.put(_KIND, {run_id: encode(exact)})
+        self._store.documents.put(_KIND, run_id, encode(exact))
         return exact
 
     def of(self, run_id: str, traced: TrialTerms | None) -> TrialTerms | None:

@@ -23,7 +23,6 @@ from goppi.store.local import LocalStore
 INDEX_VERSION = 2
 """Raise it with any change to a summary or a tally."""
 
-# The standard library's driver, because SQLAlchemy takes longer to import than a warm index takes to answer.
 _SCHEMA = """
 PRAGMA synchronous = OFF;
 CREATE TABLE IF NOT EXISTS runs (

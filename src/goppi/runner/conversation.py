@@ -78,7 +78,7 @@ def load_checkpoint(store: Store, key: str) -> Checkpoint | None:
 
 
 def save_checkpoint(store: Store, key: str, checkpoint: Checkpoint) -> None:
-    store.documents.put(CHECKPOINT_KIND, {key: encode(checkpoint)})
+    store.documents.put(CHECKPOINT_KIND, key, encode(checkpoint))
 
 
 class Conversation:

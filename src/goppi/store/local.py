@@ -30,10 +30,10 @@ class LocalStore:
         with self._opening:
             path = f"{self._private}/state.db"
             if self._documents is None or not os.path.exists(path):
-                from goppi.store.documents import open_sqlite
+                from goppi.store.sqlite import open_documents
 
                 with self.exclusive("documents"):
-                    self._documents = open_sqlite(path)
+                    self._documents = open_documents(path)
             return self._documents
 
     def run_folder(self, run_id: str) -> str:

@@ -4,7 +4,7 @@ import contextlib
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import AbstractContextManager
 
 from goppi.core.storage import JournalReplaced, StoredRun
@@ -57,8 +57,8 @@ class _MemoryDocuments:
     def all(self, kind: str) -> dict[str, bytes]:
         return dict(self._kinds[kind])
 
-    def put(self, kind: str, values: Mapping[str, bytes]) -> None:
-        self._kinds[kind].update(values)
+    def put(self, kind: str, key: str, value: bytes) -> None:
+        self._kinds[kind][key] = value
 
     def erase(self, kind: str, *keys: str) -> None:
         for key in keys:

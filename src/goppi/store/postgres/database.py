@@ -16,7 +16,7 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from goppi.core.errors import StoreError
 from goppi.store.postgres.migrations import migrate
 
-_POOL = {"pool_size": 8, "max_overflow": 0}
+_POOL_SIZE = 8
 _WAIT_SECONDS = 30
 _CLIENT_DEFAULTS = {"connect_timeout": 5, "keepalives_idle": 30, "tcp_user_timeout": 15_000}
 # Keep-alives free the locks of a machine that vanished, within a minute.
@@ -31,28 +31,26 @@ class Database:
         self._conninfo = make_conninfo(**{"application_name": "goppi", **_CLIENT_DEFAULTS, **given})
         port = str(given.get("port", ""))
         self.address = sql.URL.create(
-            "postgresql+psycopg",
+            "postgresql",
             username=given.get("user"),
             host=given.get("host"),
             port=int(port) if port.isdigit() else None,
             database=given.get("dbname"),
         )
         self._is_migrated = False
-        self._start_pools()
+        self._start_pool()
 
-    def _start_pools(self) -> None:
+    def _start_pool(self) -> None:
         self._process = os.getpid()
         self._thread = threading.local()
-        self._pool = sql.QueuePool(self._connect_pooled, timeout=_WAIT_SECONDS, reset_on_return=None, **_POOL)  # type: ignore[arg-type]
-        # Documents are read under a journal's lock. With one pool, those who wait for it could starve its holder.
-        self._engine = sql.create_engine(self.address, creator=lambda: self._connect(autocommit=False), **_POOL)
-        for pool in (self._pool, self._engine.pool):
-            sql.event.listen(pool, "checkout", _replace_if_dropped)
-
-    @property
-    def engine(self) -> sql.Engine:
-        self._notice_fork()
-        return self._engine
+        self._pool = sql.QueuePool(
+            self._connect_pooled,  # type: ignore[arg-type]
+            pool_size=_POOL_SIZE,
+            max_overflow=0,
+            timeout=_WAIT_SECONDS,
+            reset_on_return=None,
+        )
+        sql.event.listen(self._pool, "checkout", _replace_if_dropped)
 
     def execute(self, statement: str, values: Mapping[str, Any] | None = None) -> list[tuple[Any, ...]]:
         """Runs one statement as its own transaction."""
@@ -83,7 +81,7 @@ class Database:
         """A lock that may be held for hours, on a connection of its own."""
         take = "SELECT true FROM pg_advisory_lock(%s)" if wait else "SELECT pg_try_advisory_lock(%s)"
         with self._failing_closed():
-            connection = self._connect(autocommit=True)
+            connection = self._connect()
         with contextlib.closing(connection):
             with self._failing_closed():
                 [(is_ours,)] = connection.execute(take, [_lock_key(name)])
@@ -95,11 +93,11 @@ class Database:
 
     def close(self) -> None:
         self._pool.dispose()
-        self._engine.dispose()
 
     @contextlib.contextmanager
     def _connection(self) -> Iterator[psycopg.Connection]:
-        self._notice_fork()
+        if self._process != os.getpid():  # A forked child must not use its parent's connections.
+            self._start_pool()
         if held := getattr(self._thread, "connection", None):
             yield held
             return
@@ -112,16 +110,12 @@ class Database:
             self._thread.connection = None
             lease.close()
 
-    def _notice_fork(self) -> None:
-        if self._process != os.getpid():
-            self._start_pools()
-
     def _connect_pooled(self) -> psycopg.Connection:
-        connection = self._connect(autocommit=True)
+        connection = self._connect()
         connection.execute(f"SET lock_timeout = '{_WAIT_SECONDS}s'")
         return connection
 
-    def _connect(self, autocommit: bool) -> psycopg.Connection:
+    def _connect(self) -> psycopg.Connection:
         connection = psycopg.connect(self._conninfo, autocommit=True)
         try:
             connection.execute(_SESSION)
@@ -131,7 +125,6 @@ class Database:
         except BaseException:
             connection.close()
             raise
-        connection.autocommit = autocommit
         return connection
 
     @contextlib.contextmanager
@@ -140,7 +133,7 @@ class Database:
             yield
         except (psycopg.Error, sql.exc.SQLAlchemyError) as error:
             cause = str(error).strip().partition("\n")[0]
-            raise StoreError(f"The store at {self.address.set('postgresql')} cannot be used: {cause}") from error
+            raise StoreError(f"The store at {self.address} cannot be used: {cause}") from error
 
 
 def _read_address(url: str) -> dict[str, Any]:

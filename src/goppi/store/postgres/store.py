@@ -1,5 +1,6 @@
 """Journals as numbered rows, and a run's files beside them."""
 
+import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 
@@ -10,6 +11,7 @@ from goppi.store.postgres.database import Database
 
 _TRACE = "trace"
 _PAGE = 2000
+_NAMED = re.compile(r":(\w+)")
 _THIS_JOURNAL = "kind = %(kind)s AND key = %(key)s"
 _READ = f"""
     SELECT id, number, line FROM goppi_journals
@@ -87,7 +89,7 @@ class PostgresStore:
 
     @property
     def documents(self) -> Documents:
-        return SqlDocuments(self._database.engine)
+        return SqlDocuments(lambda sql, values: self._database.execute(_NAMED.sub(r"%(\1)s", sql), values))
 
     def trace(self, run_id: str) -> Journal:
         return self.journal(_TRACE, run_id)
