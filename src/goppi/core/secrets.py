@@ -44,7 +44,9 @@ _VALUE = rf"""(?:\\"([^"\\\n]+)\\"|"([^"$\n][^"\n]*)"|'([^'$\n][^'\n]*)'|({_BARE
 _SHORT_NAMES = "pwd?|auth|jwt|bearer|otp|cvv"
 """These name a secret only as a whole key of data."""
 _IN_TEXT = [
-    r"(-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?s:.*?)(?:-----END [A-Z ]*-----|$))",
+    # A key that was cut off ends with its base64, so a mere mention of the header hides nothing after it.
+    r"(-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----"
+    r"(?:(?s:.*?)-----END [A-Z ]*-----|(?:(?:[^A-Za-z]|\\[rn]|[\w-]+: [\w,-]+)*[A-Za-z0-9+/=]{16,})+))",
     rf"\b({'|'.join(_TOKENS)})",
     r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/([\w/-]{16,})",
     r"""://[^\s/:@"']*:([^\s/"'$][^\s/"']*)@""",
