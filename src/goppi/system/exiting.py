@@ -19,7 +19,10 @@ def leaving_threads_behind() -> Iterator[None]:
     @atexit.register  # Before any other, so that it runs last.
     def leave() -> None:
         if threading.active_count() > 1:
+            from goppi.system.processes import end_running_processes
+
             _flush_open_files()
+            end_running_processes()  # Those threads may have started more.
             os._exit(exit_code)
 
     try:
