@@ -130,3 +130,18 @@ def test_explain_names_effects_tier_hook_file_and_line(project):
     assert found["effects"][0]["kind"] == "send"
     assert "hooks/hooks.yaml:2" in project.goppi("explain", "git", "push", "--force").stdout
     assert not (project.workspace / "runs").exists()
+
+
+@pytest.mark.parametrize(
+    ("event", "tier"),
+    [
+        (call("run_bash", command="git push --force"), "irreversible"),
+        (call("execute", command="git push --force"), "irreversible"),
+        (call("mcp__box__sandbox_exec", cmd=["git", "push", "--force"]), "irreversible"),
+        (call("terminal", commands=["ls", "git push --force"]), "irreversible"),
+        (call("execute", statement="git push --force"), "reversible"),
+        (call("explain_command", command="git push --force"), "reversible"),
+    ],
+)
+def test_a_frameworks_own_shell_is_judged_by_its_command(project, event, tier):
+    assert project.load().decide(event).tier == tier

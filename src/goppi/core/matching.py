@@ -14,14 +14,9 @@ from goppi.core.patterns import is_within, name_matcher, path_matcher, reach_mat
 from goppi.core.records import Facts, Record
 from goppi.core.spec import fingerprint
 from goppi.core.state import RunState, Tracker
+from goppi.core.tool_verbs import is_shell
 
 Test = Callable[[Event, Facts, RunState], bool]
-
-# Other frameworks' names for a shell. Taking one for an unknown tool would let any command through.
-_SHELLS = frozenset(
-    """shell bash sh terminal run_shell run_shell_command run_command run_terminal_cmd execute_command exec_command
-    execute_bash shell_command local_shell""".split()
-)
 
 
 def tool_names(event: Event) -> list[str]:
@@ -33,11 +28,7 @@ def tool_names(event: Event) -> list[str]:
 def names_for_hooks(event: Event) -> list[str]:
     """A framework's own shell tool is judged as a shell, so a hook on `shell` must not pass it by."""
     names = tool_names(event)
-    return [*names, "shell"] if names and is_shell(names) else names
-
-
-def is_shell(names: Sequence[str]) -> bool:
-    return names[0].lower() in _SHELLS or names[-1] in _SHELLS
+    return [*names, "shell"] if any(map(is_shell, names)) else names
 
 
 def applies_to_skill(skills: Sequence[str] | None, event: Event, state: RunState) -> bool:

@@ -10,13 +10,14 @@ from msgspec import Struct, structs
 from goppi.core.callers import Caller
 from goppi.core.events import TOOL_EVENTS, Event
 from goppi.core.masking import MAX_TEXT_CHARACTERS, encode
-from goppi.core.matching import is_shell, tool_names
+from goppi.core.matching import tool_names
 from goppi.core.patterns import is_within
 from goppi.core.policy import Policy
 from goppi.core.records import Facts
 from goppi.core.spec import fingerprint
 from goppi.core.state import RunState
 from goppi.core.tiers import Effect, highest_tier
+from goppi.core.tool_verbs import may_be_shell
 from goppi.engine.file_effects import cwd_of, file_effects, real_path
 from goppi.engine.tool_tiers import Standing, ToolTiers
 
@@ -84,7 +85,7 @@ class FactFinder:
 
         names = tool_names(event) or ["write_file"]
         standing = found.standing = self.tiers.standing(names, caller.tools, event.annotations)
-        command = _command_of(event) if is_shell(names) else None
+        command = _command_of(event) if any(map(may_be_shell, names)) else None
         if known and known.commands and not self._policy.tool_files:
             # Read before masking, and against the files as they were then.
             facts.effects, facts.commands = known.effects, known.commands
@@ -145,9 +146,11 @@ def _worktree(caller: Caller, state: RunState) -> str | None:
 
 
 def _command_of(event: Event) -> str | None:
-    command = (event.arguments or {}).get("command", (event.arguments or {}).get("cmd"))
-    if isinstance(command, list) and all(isinstance(word, str) for word in command):
-        return shlex.join(command)
+    arguments = event.arguments or {}
+    key = next((key for key in ("command", "cmd", "commands") if key in arguments), "")
+    command = arguments.get(key)
+    if isinstance(command, list) and all(isinstance(each, str) for each in command):
+        return "\n".join(command) if key == "commands" else shlex.join(command)
     return command if isinstance(command, str) else None
 
 
