@@ -159,6 +159,8 @@ class Ledger:
     def delete(self, word: str, scope: Scope, verb: str = "deletes", required: bool = False) -> None:
         path = self.local(word, scope)
         harmless = self.why_disposable(word, scope)
+        if not harmless and scope.missed_cwd and path and not self._may_exist(path):
+            harmless = self.why_disposable(word, Scope(scope.missed_cwd))  # The failed `cd` makes it hit nothing.
         summary = f"{verb} {self._name(word, path)}" + (f" ({harmless})" if harmless else "")
         needed = required and self.must_exist(path)
         self.add("delete", "reversible" if harmless else "irreversible", summary, path, None, needed)
@@ -196,6 +198,9 @@ class Ledger:
         if real == path and not is_within(path, self.places.root) and not is_within(self.places.root, path):
             return self.places.why_disposable(real) or ("build output" if self._looks_built(word, scope) else None)
         return self.places.why_disposable(real)
+
+    def _may_exist(self, path: str) -> bool:
+        return bool(self._moved_in) or is_glob(path) or os.path.lexists(path)
 
     def _looks_built(self, word: str, scope: Scope) -> bool:
         """After `cd` into another project, its `dist` is build output as ours is."""

@@ -9,13 +9,16 @@ UNKNOWN_FOLDER = unknown("$PWD")
 
 
 class Scope:
-    __slots__ = ("arguments", "cwd", "cwd_if_cd_fails", "folders", "functions", "remote", "stops_on_error", "variables")
+    __slots__ = ("arguments", "cwd", "cwd_if_cd_fails", "folders", "functions", "missed_cwd", "remote",
+                 "stops_on_error", "variables")  # fmt: skip
 
     def __init__(self, cwd: str, remote: bool = False) -> None:
         self.cwd = cwd
         self.remote = remote
         """On another machine or in a container, where paths are not ours."""
         self.cwd_if_cd_fails: str | None = None
+        self.missed_cwd: str | None = None
+        """Where a `cd` that will fail was meant to lead."""
         self.stops_on_error = False
         self.folders: tuple[str, ...] = ()
         """The stack of `pushd`."""
@@ -34,6 +37,7 @@ class Scope:
         other.arguments = self.arguments
         other.functions = self.functions
         other.folders = self.folders
+        other.missed_cwd = self.missed_cwd
         other.stops_on_error = self.stops_on_error
         return other
 

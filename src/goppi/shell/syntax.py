@@ -33,10 +33,11 @@ _MISREAD = re.compile(
       | (?<=\n)\\[^'"\n]                  # `\rm x` would join the line before.
       | (?<![^\s;&|(!])\[(?=\ )           # `[` is an ordinary command.
       | (?:(?<=[*+])|(?<=[\w/.-]\ !))\([\w|.*/@,\[\]-]{1,80}\)  # An extended glob, or zsh's glob qualifiers.
-      | (?<=\w)\([./][A-Za-z]{0,4}\)(?=[\s;|]|\Z)
+      | (?<=\w)\([./N][A-Za-z.]{0,4}\)(?=[\s;|]|\Z)
     ))""",
     re.VERBOSE,
 )
+_SUBSTRING = re.compile(rb"(\$\{\w+:)(?![-+=?])((?:[\w ():*/%+-]|\$\w){1,80})(?=\})")
 _FOR_ARGUMENTS = re.compile(rb"(\bfor +\w+) (?=do\s)")
 _STAND_INS = {b"<<<": b"<  ", b"<>": b"> ", b"#": b"+"}
 _ONE_LINE = frozenset(
@@ -92,6 +93,8 @@ def _tree(source: bytes) -> Node:
     except AttributeError:
         parser = _threads.parser = Parser(_LANGUAGE)
     shown = _MISREAD.sub(_stand_in, source)
+    if b"${" in shown:
+        shown = _SUBSTRING.sub(lambda found: found[1] + b"0" * len(found[2]), shown)
     if b" do" in shown:
         shown = _FOR_ARGUMENTS.sub(rb"\1;", shown)
     for _ in range(MAX_RETRIES):

@@ -89,7 +89,9 @@ def verb_of(program: str, arguments: Arguments, is_remote: bool) -> tuple[Meanin
     if phrase := _verb_on_data(_pieces(program) + flat, _REPLACE):
         return "destroys", phrase
     replaces_data = is_remote or "import" in flat or "restore" in flat
-    for word in arguments.words:
+    for word, following in pairwise([*arguments.words, ""]):
+        if word == "--truncate" and following.isdigit():
+            continue
         is_option = _DESTROYING_OPTION(word) or (replaces_data and word.partition("=")[0] in _REPLACING_OPTIONS)
         is_path = word.startswith("/") and word.count("/") > 1
         if is_option and not is_path and _CHEAP.isdisjoint(_pieces(word)) and not word.endswith("=false"):

@@ -234,7 +234,7 @@ class Walker(Expander):
         for child in node.named_children:
             outputs.append(self._walk(child, scope, stdin))
             if scope.cwd_if_cd_fails:
-                scope.cwd, scope.cwd_if_cd_fails = scope.cwd_if_cd_fails, None
+                scope.missed_cwd, scope.cwd, scope.cwd_if_cd_fails = scope.cwd, scope.cwd_if_cd_fails, None
         return _joined(outputs)
 
     def _subshell(self, node: Node, scope: Scope, stdin: str | None) -> str | None:

@@ -17,7 +17,7 @@ MAX_ITEMS = 32
 
 def analyze_cd(call: Call) -> str:
     scope, ledger = call.scope, call.ledger
-    before = scope.cwd
+    before, scope.missed_cwd = scope.cwd, None
     word = call.operands[0] if call.operands else unknown("~") if scope.remote else ledger.places.home
     if call.name == "popd":
         scope.cwd, scope.folders = scope.folders[-1] if scope.folders else UNKNOWN_FOLDER, scope.folders[:-1]

@@ -90,7 +90,7 @@ def scan(call: Call, code: str) -> None:
         kind = token.lastgroup
         if kind == "string":
             if token[0][0] == "`" and call.name in ("perl", "ruby", "php"):
-                call.run_text(token[0][1:-1])
+                call.run_possible_commands([token[0][1:-1]], call.scope)
         elif kind:
             values = _literals(code, token.end())
             if not values and kind == "deletes":
@@ -150,4 +150,4 @@ def _act(call: Call, kind: str, name: str, values: list[str], following: str) ->
     elif kind == "runs" and len(values) > 1:
         call.run(values)
     elif kind == "runs" and not re.match(r"\s*(?:create|insert|select|pragma)\s", first, re.IGNORECASE):
-        call.run_text(first)
+        call.run_text(first, stdin="")

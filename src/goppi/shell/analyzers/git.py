@@ -8,6 +8,7 @@ from pathlib import Path
 from goppi.core.patterns import is_glob, is_within
 from goppi.core.tiers import Tier
 from goppi.shell.call import Call
+from goppi.shell.places import lineage
 from goppi.shell.values import basename, is_known, shown
 from goppi.shell.verbs import name_destroys
 
@@ -46,6 +47,17 @@ def analyze_git_init(call: Call) -> None:
         call.ledger.make_folder(words[0], call.scope)
     if path := call.ledger.local(words[0] if words else ".", call.scope):
         call.ledger.repositories.add(path)
+
+
+def analyze_git_root(call: Call) -> str | None:
+    """`rev-parse --show-toplevel`, which scripts use to build paths."""
+    cwd, root = call.ledger.local(".", call.scope), call.ledger.places.root
+    if cwd is None or is_glob(cwd) or len(call.arguments.words) > 2 or not os.path.isdir(cwd):
+        return None
+    for folder in lineage(cwd):
+        if folder in call.ledger.repositories or os.path.exists(f"{folder}/.git"):
+            return folder
+    return root if is_within(cwd, root) else None
 
 
 def analyze_git_branch(call: Call) -> None:

@@ -58,7 +58,7 @@ def analyze_escapes(call: Call) -> None:
 def analyze_tasks(call: Call) -> None:
     """Task runners, which run each of their operands: `make build deploy` deploys."""
     options = [word for word in call.arguments.words if word.startswith("--")]
-    for task in call.operands or [""]:
+    for task in call.operands[: call.arguments.dashes] or [""]:
         call.arguments = Arguments([task, *options], ())
         judge_by_verb(call, call.name, False)
 

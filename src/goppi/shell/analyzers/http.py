@@ -21,7 +21,7 @@ _DELETING_ACTION = re.compile(
     r"[?&](?:(?:action|op|cmd|_?method)=(?:delete|remove|drop|purge|terminate|unload)|delete\w*=true)", re.IGNORECASE
 )
 _METHOD_OVERRIDE = re.compile(r"x-(?:http-)?method-override:\s*(\w+)", re.IGNORECASE)
-_DESTROYING_ENDPOINTS = ("reset", "flush", "flushall", "truncate", "prune", "clear", "_close", "_restore")
+_DESTROYING_ENDPOINTS = ("reset", "flush", "flushall", "truncate", "prune", "_close", "_restore")
 _CURL_BODY = ("-d", "--data", "--data-raw", "--data-binary", "--data-urlencode", "--data-ascii", "--json", "-F",
               "--form")  # fmt: skip
 _FORGE_FIELDS = ("-f", "-F", "--field", "--raw-field")

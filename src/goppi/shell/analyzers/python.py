@@ -14,6 +14,7 @@ from goppi.shell.places import TEMP_NAME
 from goppi.shell.values import MARKS, shown, starts_unknown, unknown, word_set
 
 MAX_CODE = 200_000
+MAX_ITEMS = 2_000
 MAX_CALLS = 64
 """How many calls of the code's own functions are followed with their arguments."""
 _WORTH_PARSING = re.compile(
@@ -25,6 +26,8 @@ _SPAWNS = ("subprocess.", "os.system", "os.popen", "pty.spawn", "asyncio.create_
 _AS_COMMAND = {"shutil.move": "mv", "os.rename": "mv", "os.replace": "mv", "shutil.copy": "cp", "shutil.copy2": "cp",
                "shutil.copyfile": "cp", "shutil.copytree": "cp"}  # fmt: skip
 _SAME_PATH = word_set("Path PosixPath str abspath realpath normpath fspath join glob iglob list sorted expanduser text")
+_PATH_METHODS = {"glob": [], "rglob": ["**"], "iterdir": ["*"], "resolve": [], "expanduser": [], "joinpath": []}
+"""What each puts between a path and its own arguments."""
 _TEMPORARY = ("mkdtemp", "mkstemp", "TemporaryDirectory", "NamedTemporaryFile")
 _DESTROYING_METHOD = re.compile(
     r"drop_(?:all|database|collection|table)|flush(?:all|db)|terminate_instances"
@@ -33,8 +36,6 @@ _DESTROYING_METHOD = re.compile(
 _parsing = threading.Lock()
 """CPython 3.11 and 3.12 keep the depth of `ast.parse` in shared state."""
 _UNKNOWN = unknown("...")
-_DATABASE = "<database>"
-"""Among the variables, where the last connection leads."""
 
 
 def analyze_python(call: Call) -> None:
@@ -46,6 +47,8 @@ def analyze_python(call: Call) -> None:
         call.run([module.partition(".")[0] if module.startswith("goppi.") else module, *rest])
     elif (code := arguments.value("-c")) is not None:
         follow(call, code, rest)
+    elif not rest and arguments.has("-V", "-h"):
+        call.does("read", "describes Python")
     elif not rest or rest[0] == "-":
         follow(call, call.stdin, rest[1:])
     elif (code := call.script_text(rest[0])) is not None:
@@ -86,10 +89,12 @@ class _Reader(ast.NodeVisitor):
         self._call = call
         self._arguments = arguments
         self._imported: dict[str, str] = {}
-        self._values: dict[str, ast.expr | str] = {}
+        self._values: dict[str, list[str] | str] = {}
         self._functions: dict[str, ast.FunctionDef] = {}
         self._uncalled: dict[ast.FunctionDef, None] = {}
         self._calls = 0
+        self._database = _UNKNOWN
+        """Where the last connection leads."""
 
     def visit_Module(self, node: ast.Module) -> None:
         self.generic_visit(node)
@@ -101,12 +106,14 @@ class _Reader(ast.NodeVisitor):
         self._uncalled[node] = None
 
     def _enter(self, function: ast.FunctionDef, arguments: list[ast.expr]) -> None:
-        outer, values = self._values, list(map(self._text, arguments))
+        outer, values = self._values, self._items(ast.List(arguments))
         names = [parameter.arg for parameter in function.args.args + function.args.kwonlyargs]
         self._values = outer | dict.fromkeys(names, _UNKNOWN) | dict(zip(names, values, strict=False))
+        if rest := function.args.vararg:
+            self._values[rest.arg] = values[len(function.args.args) :] or _UNKNOWN
         for statement in function.body:
             self.visit(statement)
-        self._values = outer | {name: value for name, value in self._values.items() if name == _DATABASE}
+        self._values = outer
 
     def _follow_function(self, function: ast.FunctionDef, arguments: list[ast.expr]) -> None:
         self._calls += 1
@@ -187,10 +194,9 @@ class _Reader(ast.NodeVisitor):
         elif method == "open" and not starts_unknown(self._text(owner)):
             self._open(owner, node, 0)
         elif method == "connect":
-            self._values[_DATABASE] = self._text(first)
+            self._database = self._text(first)
         elif method in ("execute", "executescript") and (statement := destructive_statement(self._text(first))):
-            database = self._text(self._values.get(_DATABASE))
-            if database != ":memory:" and not call.ledger.why_disposable(database, call.scope):
+            if self._database != ":memory:" and not call.ledger.why_disposable(self._database, call.scope):
                 call.does("irreversible", f"runs '{statement}'")
         elif _DESTROYING_METHOD.fullmatch(method) or (method in ("delete", "drop") and first is None):
             call.does("irreversible", f"calls {method}, which removes data")
@@ -206,19 +212,32 @@ class _Reader(ast.NodeVisitor):
             call.ledger.write(self._text(path), call.scope, "replace" if "w" in mode else "append")
 
     def _spawn(self, command: ast.expr | None) -> None:
-        known = self._values.get(command.id) if isinstance(command, ast.Name) else command
-        if isinstance(known, ast.Call) and isinstance(known.func, ast.Attribute) and known.func.attr == "split":
-            known = known.args[0] if self._name(known.func) == "shlex.split" and known.args else known.func.value
-        if isinstance(known, ast.List | ast.Tuple):
-            words = [self._text(item) for item in known.elts]
-            if words and not starts_unknown(words[0]):
+        if isinstance(command, ast.Call) and isinstance(command.func, ast.Attribute) and command.func.attr == "split":
+            is_shlex = self._name(command.func) == "shlex.split" and command.args
+            command = command.args[0] if is_shlex else command.func.value
+        if words := self._items(command):
+            if not starts_unknown(words[0]):
                 self._call.run(words)
-        elif not starts_unknown(text := self._text(known)):
-            self._call.run_text(text.replace(_UNKNOWN, "${VALUE}"))
+        elif not starts_unknown(text := self._text(command)):
+            self._call.run_text(text.replace(_UNKNOWN, "${VALUE}"), stdin="")
+
+    def _items(self, node: ast.expr | None) -> list[str]:
+        """The words of a list, or none if the expression is not known to be one."""
+        match node:
+            case ast.Name(id=name) if isinstance(value := self._values.get(name), list):
+                return value
+            case ast.BinOp(left=left, op=ast.Add(), right=right) if start := self._items(left):
+                return (start + (self._items(right) or [_UNKNOWN]))[:MAX_ITEMS]
+            case ast.List(elts=items) | ast.Tuple(elts=items):
+                words: list[str] = []
+                for item in items:
+                    words += (isinstance(item, ast.Starred) and self._items(item.value)) or [self._text(item)]
+                return words[:MAX_ITEMS]
+        return []
 
     def _bind(self, target: ast.expr | None, value: ast.expr) -> None:
         if isinstance(target, ast.Name):
-            self._values[target.id] = value if isinstance(value, ast.List | ast.Tuple) else self._text(value)
+            self._values[target.id] = self._items(value) or self._text(value)
         elif isinstance(target, ast.Tuple):
             for item in target.elts:
                 self._bind(item, value if "mkstemp" in self._name(value) else ast.Constant(None))
@@ -233,11 +252,9 @@ class _Reader(ast.NodeVisitor):
             return self._text(node.args[0]) if name == "__import__" and node.args else name
         return self._imported.get(node.id, node.id) if isinstance(node, ast.Name) else ""
 
-    def _text(self, node: ast.expr | str | None) -> str:
+    def _text(self, node: ast.expr | None) -> str:
         """The value of an expression that builds a path or a command."""
         match node:
-            case str():
-                return node
             case ast.Constant(value=str(text)):
                 return MARKS.sub("", text)
             case ast.Name(id=name) if isinstance(value := self._values.get(name), str):
@@ -253,6 +270,8 @@ class _Reader(ast.NodeVisitor):
                 return self._arguments[index - 1] if 0 < index <= len(self._arguments) else _UNKNOWN
             case ast.Attribute(value=owner, attr="name") if self._text(owner).endswith(TEMP_NAME):
                 return self._text(owner)
+            case ast.Attribute(value=owner, attr="parent") if (path := self._text(owner)).startswith("/"):
+                return os.path.dirname(path)
             case ast.Call():
                 return self._result(node)
         return _UNKNOWN
@@ -261,14 +280,16 @@ class _Reader(ast.NodeVisitor):
         name = self._name(node.func)
         method, places = name.rpartition(".")[2], self._call.ledger.places
         parts = [self._text(argument) for argument in node.args]
+        if method == "gettempdir":
+            return places.variable("TMPDIR")
         if method in _TEMPORARY:
             return places.some_temp_path()
         if method in ("home", "cwd", "getcwd"):
             return places.home if method == "home" else "."
         if isinstance(node.func, ast.Attribute) and not name.startswith(("os.", "glob.")) and method != "Path":
-            if method not in ("glob", "rglob", "resolve", "expanduser", "joinpath"):
+            if method not in _PATH_METHODS:
                 return _UNKNOWN
-            parts = [self._text(node.func.value), *(["**"] if method == "rglob" else []), *parts]
+            parts = [self._text(node.func.value), *_PATH_METHODS[method], *parts]
         elif method not in _SAME_PATH:
             return _UNKNOWN
         path = os.path.join(*parts or ["."])[:MAX_CODE]

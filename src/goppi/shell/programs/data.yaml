@@ -65,6 +65,7 @@ programs:
       - {match: shell|shell_plus, analyzer: snippet, takes_value: -c --command}
       - {match: dbshell, analyzer: sql, takes_value: -c}
       - {match: migrate * zero, tier: irreversible, summary: undoes migrations and drops their data}
+      - {match: makemigrations|collectstatic, tier: reversible}
       - {match: sqlflush|sqlmigrate|showmigrations|check, tier: read}
   neo4j-admin rethinkdb:
     rules:

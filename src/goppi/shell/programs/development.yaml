@@ -9,7 +9,7 @@ programs:
       - {match: owner|dist-tag|access|token|team add|rm|remove|set|revoke, tier: irreversible, sends: true, summary: changes the package or account at the registry}
       - {match: exec|dlx|x, wraps: 0, script: -c --call, takes_value: -p --package}
       - {match: -e|--eval, analyzer: snippet, takes_value: -e --eval}
-      - {match: prisma|drizzle-kit|wrangler|supabase|vercel|rimraf|knex|sequelize|typeorm|cdk|changeset|lerna|tsx, analyzer: tool}
+      - {match: prisma|drizzle-kit|wrangler|supabase|vercel|rimraf|knex|sequelize|typeorm|cdk|changeset|lerna|tsx|vitest|jest|playwright|eslint|biome|prettier, analyzer: tool}
       - {match: workspace * add|remove, tier: reversible}
       - {match: ls|list|view|info|outdated|why|explain|whoami|root|search|docs|repo|bugs|help|show, tier: read}
       - {match: install|i|ci|add|remove|rm|uninstall|un|prune|cache|store|pm|link|unlink|config|pkg|dedupe|update|test, tier: reversible}
@@ -37,6 +37,7 @@ programs:
     tier: reversible
     rules:
       - {match: upload, tier: irreversible, sends: true, summary: publishes a package}
+      - {match: which, analyzer: which}
       - {match: exec ., wraps: 0}
       - {match: exec|x, wraps: 0}
       - {match: init|env|activate|hook|export|shellenv|virtualenv-init, prints_setup: true, tier: read}

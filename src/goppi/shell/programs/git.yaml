@@ -5,6 +5,7 @@ programs:
     global_options: -C -c --git-dir --work-tree --namespace --config-env
     chdir: -C
     rules:
+      - {match: rev-parse --show-toplevel, tier: read, analyzer: git_root}
       - {match: rev-parse|rev-list|status|describe|shortlog|ls-files|ls-tree|ls-remote|cat-file|merge-base|merge-tree, tier: read}
       - {match: show-ref|for-each-ref|name-rev|check-ignore|check-attr|count-objects|fsck|cherry|range-diff|whatchanged, tier: read}
       - {match: blame|annotate|help|version|var|diff-tree|diff-index|diff-files|show-branch|verify-*, tier: read}
