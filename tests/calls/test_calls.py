@@ -84,8 +84,14 @@ def test_other_errors_are_results_and_are_not_retried(project, invoke, error, st
 def test_an_irreversible_call_that_timed_out_is_never_retried(project, invoke):
     project.write("tools.yaml", "tools: {fetch: {preapproved: {tool_name: fetch}}}")
     fetch, attempts = failing("irreversible", TimeoutError())
-    result = invoke(project.load().start_run(), fetch)
+    harness = project.load()
+    run = harness.start_run()
+    result = invoke(run, fetch)
     assert (result.status, result.decision.code, len(attempts)) == ("error", "outcome_unknown", 1)
+    again = invoke(run, fetch)
+    assert (again.status, again.decision.code, len(attempts)) == ("pending", "outcome_unknown", 1)
+    harness.approvals.approve(again.ticket)
+    assert [invoke(run, fetch).status for _ in range(2)] == ["ok", "ok"]
 
 
 def test_invalid_arguments_get_one_sentence_one_retry_and_then_a_hand_over(project):
