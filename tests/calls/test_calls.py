@@ -1,5 +1,7 @@
 import asyncio
 import datetime
+import subprocess
+from urllib.error import URLError
 
 import pytest
 
@@ -92,6 +94,28 @@ def test_an_irreversible_call_that_timed_out_is_never_retried(project, invoke):
     assert (again.status, again.decision.code, len(attempts)) == ("pending", "outcome_unknown", 1)
     harness.approvals.approve(again.ticket)
     assert [invoke(run, fetch).status for _ in range(2)] == ["ok", "ok"]
+
+
+def caused_by(cause):
+    error = RuntimeError("The payment failed.")
+    error.__cause__ = cause
+    return error
+
+
+@pytest.mark.parametrize(
+    ("error", "code", "tries"),
+    [
+        (caused_by(TimeoutError()), "outcome_unknown", 1),
+        (subprocess.TimeoutExpired("pay", 1), "outcome_unknown", 1),
+        (URLError(TimeoutError()), "outcome_unknown", 1),
+        (URLError(ConnectionRefusedError()), None, 2),
+        (caused_by(ValueError()), None, 1),
+    ],
+)
+def test_what_an_error_says_of_an_irreversible_call(project, error, code, tries):
+    project.write("tools.yaml", "tools: {fetch: {preapproved: {tool_name: fetch}}}")
+    fetch, attempts = failing("irreversible", error)
+    assert (project.load().start_run().call(fetch).decision.code, len(attempts)) == (code, tries)
 
 
 def test_invalid_arguments_get_one_sentence_one_retry_and_then_a_hand_over(project):

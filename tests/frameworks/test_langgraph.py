@@ -5,7 +5,6 @@ import runpy
 import subprocess
 import sys
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Annotated
@@ -240,6 +239,24 @@ def test_a_model_that_reuses_call_ids_is_still_held_to_its_budget(shop):
     assert shop.ran == ["A", "A"]
 
 
+def test_the_replies_that_ask_for_tools_count_against_a_token_budget(shop):
+    shop.project.hooks("{id: few, limits: {max_tokens: 200}}")
+    first = asks(("1", "find_order", {"order_no": "A"}), ("2", "find_order", {"order_no": "B"}))
+    shop.build(first, asks(("3", "find_order", {"order_no": "C"})), "done").invoke()
+    assert (sorted(shop.ran), len(shop.events("on_cost_update"))) == (["A", "B"], 2)
+
+
+def test_a_fault_in_a_tool_ends_the_run_and_trying_again_takes_it_up(shop):
+    shop.failures = [RuntimeError("broken")]
+    shop.build(asks(("1", "find_order", {"order_no": "A"})), "done")
+    with pytest.raises(RuntimeError, match="broken"):
+        shop.invoke()
+    assert shop.harness.engine.state("r").end.reason == "RuntimeError: broken"
+    shop.invoke(None)
+    end = shop.harness.engine.state("r").end
+    assert (shop.ran, end and end.status) == (["A", "A"], "completed" if shop.wiring == "middleware" else None)
+
+
 def test_invalid_arguments_get_one_retry_and_then_a_hand_over(agent):
     wrong = [asks((number, "refund", {"amount": "lots"})) for number in "12"]
     state = agent.build(*wrong, "never asked").invoke()
@@ -382,20 +399,21 @@ def test_an_agent_invoked_by_a_tool_is_a_subagent_of_the_same_run(project):
     assert [len(shop.events(name)) for name in ("on_user_prompt", "on_agent_stop", "on_run_end")] == [1, 1, 1]
 
 
-def test_a_slow_check_does_not_hold_up_the_event_loop(project):
-    project.write("slow.py", "import time\ndef hook(event):\n    time.sleep(0.5)")
-    project.hooks("{id: slow, event: pre_tool_use, call: 'slow.py:hook'}")
-    graph = Shop(project).build(asks(("1", "find_order", {"order_no": "A"})), "done").graph
+def test_a_check_that_may_be_slow_is_kept_off_the_event_loop(project):
+    project.write("check.py", "def hook(event): ...")
+    project.hooks("{id: check, event: pre_tool_use, call: 'check.py:hook'}")
+    shop = Shop(project, style="async").build(asks(("1", "find_order", {"order_no": "A"})), "done")
+    decide, threads = shop.harness.engine.decide, set()
 
-    async def longest_pause():
-        running, pauses = asyncio.ensure_future(graph.ainvoke(HELLO, THREAD)), []
-        while not running.done():
-            before = time.monotonic()
-            await asyncio.sleep(0.01)
-            pauses.append(time.monotonic() - before)
-        return max(pauses)
+    def noting_thread(*given, **options):
+        threads.add(threading.current_thread())
+        return decide(*given, **options)
 
-    assert asyncio.run(longest_pause()) < 0.5
+    shop.harness.engine.decide = noting_thread
+    shop.invoke()
+    assert shop.ran == ["A"]
+    assert threads
+    assert threading.current_thread() not in threads
 
 
 IN_A_PROCESS = """

@@ -8,6 +8,11 @@ from goppi.calls.run import Run
 from goppi.core.decisions import Vote
 
 
+def has_started(run: Run, call_id: str) -> bool:
+    deliveries = list(run.state.deliveries.items())
+    return any(key[:2] == ("pre_tool_use", call_id) and delivery.counted for key, delivery in deliveries)
+
+
 def continue_call(run: Run, call_id: str) -> tuple[Run, list[Vote]]:
     """The run and the votes for the next attempt.
 

@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Any
 from msgspec import structs
 
 from goppi.calls.event_loop import aside
+from goppi.calls.failures import is_missing_target, is_transient, leaves_outcome_unknown, never_started
 from goppi.calls.results import Status, ToolResult, as_plain
-from goppi.calls.tools import InvalidArguments, NotFound, Tool, TransientError
+from goppi.calls.tools import InvalidArguments, Tool, ToolFailure
+from goppi.calls.trial_processes import stray_votes
 from goppi.core.decisions import STRICTNESS, Decision, Vote
 from goppi.core.errors import describe_error
 from goppi.system.background import wait_for
@@ -22,10 +24,6 @@ if TYPE_CHECKING:
 ATTEMPTS = 4
 
 _FIRST_PAUSE = 0.1
-_TRANSIENT_STATUSES = frozenset({408, 429, 500, 502, 503, 504, 529})
-_TRANSIENT_CLASSES = frozenset(
-    {"TransientError", "ConnectionError", "TimeoutError", "Timeout", "TransportError", "APIConnectionError"}
-)
 _STATUS_OF_CODE: dict[str | None, Status] = {"path_not_found": "not_found", "invalid_arguments": "error"}
 
 
@@ -45,8 +43,6 @@ class Call:
         **event_fields: Any,
     ) -> None:
         """Exceptions in `passes` are a framework's control flow: they are raised on, and no result is reported."""
-        from goppi.calls.trial_processes import stray_votes  # It imports `Run`, which imports this.
-
         self._run, self._tool, self._votes = run, tool, [*votes, *stray_votes(run)]
         self._retries, self._passes = retries, passes
         tools = {**run.caller.tools, tool.name: tool.spec}
@@ -113,10 +109,10 @@ class Call:
         return self._finish(status, value)
 
     def failed(self, error: BaseException) -> ToolResult:
-        if isinstance(error, NotFound | FileNotFoundError) or type(error) is LookupError or _http_status(error) == 404:
+        if is_missing_target(error):
             return self._finish("not_found", message=f"Not found: {error}", error=error)
         message = str(error) if isinstance(error, InvalidArguments | ToolFailure) else describe_error(error)
-        if self.decision.tier == "irreversible" and is_transient(error) and not _never_started(error):
+        if self.decision.tier == "irreversible" and leaves_outcome_unknown(error):
             message += " Whether it took effect is unknown, so it was not retried. Check before you ask again."
             self.decision = structs.replace(self.decision, code="outcome_unknown")
         return self._finish("error", message=message, error=error)
@@ -195,7 +191,7 @@ class Call:
     def _may_retry(self, error: BaseException) -> bool:
         deadline = self._run.caller.deadline
         is_late = deadline is not None and time.monotonic() >= deadline
-        may = not is_late and (_never_started(error) if self.decision.tier == "irreversible" else is_transient(error))
+        may = not is_late and (never_started(error) if self.decision.tier == "irreversible" else is_transient(error))
         if may and len(self._failures) < ATTEMPTS - 1:
             self._failures.append(describe_error(error))
         return may
@@ -241,26 +237,3 @@ class Call:
             ticket=before.ticket,
             error=error,
         )
-
-
-class ToolFailure(Exception):
-    """A tool's failure whose text is the whole message, such as a command's output."""
-
-
-def _http_status(error: BaseException) -> object:
-    return getattr(getattr(error, "response", error), "status_code", None) or getattr(error, "code", None)
-
-
-def is_transient(error: BaseException) -> bool:
-    # By name, so that the errors of requests, httpx and the providers' clients count without importing them.
-    status = _http_status(error)
-    is_busy = isinstance(status, int) and status in _TRANSIENT_STATUSES
-    return (
-        is_busy
-        or isinstance(error, TransientError)
-        or any(each.__name__ in _TRANSIENT_CLASSES for each in type(error).__mro__)
-    )
-
-
-def _never_started(error: BaseException) -> bool:
-    return isinstance(error, ConnectionRefusedError) or _http_status(error) == 429

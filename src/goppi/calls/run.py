@@ -3,13 +3,14 @@
 import contextlib
 import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextvars import ContextVar, Token
+from contextvars import Token
 from pathlib import Path
 from types import TracebackType
 from typing import Any
 
 from msgspec import structs
 
+from goppi.calls.current import CURRENT_RUN
 from goppi.calls.execution import Call
 from goppi.calls.results import ToolResult, as_plain
 from goppi.calls.tools import Tool
@@ -24,12 +25,10 @@ from goppi.core.records import Record, TrialTerms
 from goppi.core.state import RunState
 from goppi.engine.engine import DEFAULT_CALLER, Engine
 
-_current: ContextVar["Run | None"] = ContextVar("goppi_run", default=None)
-
 
 def current_run() -> "Run | None":
     """The run in which this code is running: inside `with run`, a tool or a trial."""
-    return _current.get()
+    return CURRENT_RUN.get()
 
 
 def invalid_event(error: UsageError, environ: Mapping[str, str]) -> Decision:
@@ -131,7 +130,7 @@ class Run:
 
     def _call(self, function: Callable[..., Any] | Tool, values: Sequence[Any], arguments: dict[str, Any]) -> Call:
         tool = Tool.of(function)
-        if len(values) > len(tool.parameter_names) if values else False:
+        if values and len(values) > len(tool.parameter_names):
             raise TypeError(f"{tool.name} takes {len(tool.parameter_names)} arguments, not {len(values)}.")
         return Call(
             self, tool, dict(zip(tool.parameter_names, values, strict=False), **arguments) if values else arguments
@@ -152,19 +151,19 @@ class Run:
     @contextlib.contextmanager
     def active(self) -> Iterator["Run"]:
         """Makes this the `current_run` without ending it afterwards."""
-        token = _current.set(self)
+        token = CURRENT_RUN.set(self)
         try:
             yield self
         finally:
-            _current.reset(token)
+            CURRENT_RUN.reset(token)
 
     def __enter__(self) -> "Run":
-        self._tokens.append(_current.set(self))
+        self._tokens.append(CURRENT_RUN.set(self))
         return self
 
     def __exit__(self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None) -> None:
         with contextlib.suppress(ValueError):  # A generator may leave the block in another context.
-            _current.reset(self._tokens.pop())
+            CURRENT_RUN.reset(self._tokens.pop())
         if not self.joined:
             self.end("failed" if kind else None, as_plain(describe_error(error)) if error else None)
 

@@ -23,6 +23,10 @@ class TransientError(Exception):
     """Raise this in a tool when trying again may help. The call is retried with back-off, unseen by the agent."""
 
 
+class ToolFailure(Exception):
+    """A tool's failure whose text is the whole message, such as a command's output."""
+
+
 class InvalidArguments(ValueError):
     """The text is one sentence for the agent."""
 
@@ -141,9 +145,8 @@ class Tool:
             hints = {}
         by_name = {each.name: each for each in self._parameters}
         fields: dict[str, Any] = {}
-        for position, name in enumerate(
-            self.parameter_names
-        ):  # By alias, as a parameter may be called `schema` or `_id`.
+        # By alias, as a parameter may be called `schema` or `_id`.
+        for position, name in enumerate(self.parameter_names):
             default = by_name[name].default
             fields[f"p{position}"] = (
                 hints.get(name, Any),

@@ -1,6 +1,7 @@
 """Keeps what a trial's agent starts inside that trial, where stubs apply.
 
-MCP clients drop `GOPPI_RUN_ID` from a gateway's environment, and a plain thread drops the current run.
+MCP clients drop `GOPPI_RUN_ID` from a gateway's environment, a plain thread drops the current run, and a Temporal
+worker may be anywhere.
 """
 
 import contextlib
@@ -9,13 +10,20 @@ import functools
 import os
 import re
 import subprocess
+import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from goppi.calls.run import Run, current_run
+from goppi.calls.current import CURRENT_RUN
 from goppi.core.decisions import Vote
+
+if TYPE_CHECKING:
+    from goppi.calls.run import Run
+
+TRIAL_MEMO = "goppi_trial"
+"""The key in a Temporal workflow's memo that names the run of the trial which started it."""
 
 _GATEWAY = re.compile(r"\bgoppi\b.*\bmcp\b", re.S)
 
@@ -35,7 +43,9 @@ class _Hosting:
         with self._counting:
             if not self._count:
                 self._undo.enter_context(_marked())
-                self._undo.enter_context(_naming_trials())
+                self._undo.enter_context(_wrapping(subprocess.Popen, "__init__", _name_trial_to_gateway))
+                if temporal := sys.modules.get("temporalio.client"):
+                    self._undo.enter_context(_wrapping(temporal.Client, "start_workflow", _name_trial_to_workflow))
             self._count += 1
         try:
             yield
@@ -50,7 +60,7 @@ hosting_trials = _Hosting()
 """A context manager for as long as this process runs trials."""
 
 
-def stray_votes(run: Run) -> list[Vote]:
+def stray_votes(run: "Run") -> list[Vote]:
     """Refuses a call that an agent makes in a suite's process but outside its trial."""
     if not hosting_trials.is_active or run.state.trial:
         return []
@@ -113,19 +123,31 @@ def _is_held(mark: str) -> bool:
 
 
 @contextlib.contextmanager
-def _naming_trials() -> Iterator[None]:
-    """Python agents share one process and one environment. Only the code that starts a gateway knows its trial."""
-    original = subprocess.Popen.__init__
+def _wrapping(
+    owner: type, method: str, amend: Callable[["Run", tuple[Any, ...], dict[str, Any]], None]
+) -> Iterator[None]:
+    """Python agents share one process and one environment, so only the code that starts something knows its trial."""
+    original = getattr(owner, method)
 
     @functools.wraps(original)
-    def start(self: Any, args: Any, *more: Any, **options: Any) -> None:
-        if (run := current_run()) and _GATEWAY.search(str(args)) and run.state.trial:
-            given = os.environ if options.get("env") is None else options["env"]
-            options["env"] = {**given, "GOPPI_RUN_ID": run.run_id, "GOPPI_WORKSPACE": str(run.engine.policy.folder)}
-        original(self, args, *more, **options)
+    def start(self: Any, *values: Any, **options: Any) -> Any:
+        if run := CURRENT_RUN.get():
+            amend(run, values, options)
+        return original(self, *values, **options)
 
-    subprocess.Popen.__init__ = start  # type: ignore[method-assign]
+    setattr(owner, method, start)
     try:
         yield
     finally:
-        subprocess.Popen.__init__ = original  # type: ignore[method-assign]
+        setattr(owner, method, original)
+
+
+def _name_trial_to_gateway(run: "Run", values: tuple[Any, ...], options: dict[str, Any]) -> None:
+    if _GATEWAY.search(str(values[0] if values else options.get("args"))) and run.state.trial:
+        given = os.environ if options.get("env") is None else options["env"]
+        options["env"] = {**given, "GOPPI_RUN_ID": run.run_id, "GOPPI_WORKSPACE": str(run.engine.policy.folder)}
+
+
+def _name_trial_to_workflow(run: "Run", _: tuple[Any, ...], options: dict[str, Any]) -> None:
+    if run.state.trial:
+        options["memo"] = {**(options.get("memo") or {}), TRIAL_MEMO: run.run_id}

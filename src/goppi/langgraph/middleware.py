@@ -1,8 +1,7 @@
 """Puts every step of a `create_agent` agent before the engine."""
 
 import asyncio
-import contextlib
-from collections.abc import Awaitable, Callable, Generator, Iterator
+from collections.abc import Awaitable, Callable, Generator
 from typing import Annotated, Any, NotRequired, TypeVar
 
 import msgspec
@@ -11,7 +10,6 @@ from langchain.agents.middleware.types import PrivateStateAttr
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import HumanMessage, RemoveMessage, ToolMessage
 from langgraph.config import get_config
-from langgraph.errors import GraphBubbleUp
 from langgraph.managed.is_last_step import RemainingStepsManager
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import Command
@@ -20,12 +18,10 @@ from goppi.api.harness import Harness
 from goppi.calls import offers
 from goppi.calls.event_loop import aside
 from goppi.calls.offers import Intent, Offer
-from goppi.calls.results import as_plain
 from goppi.calls.run import Run
-from goppi.core.errors import describe_error
 from goppi.core.names import new_id
 from goppi.langgraph.model_step import ModelStep, Turn, answer_text, notice
-from goppi.langgraph.threads import find_run, outer_run, thread_id, wait_for_person
+from goppi.langgraph.threads import ending_on_failure, find_run, outer_run, reopen, thread_id, wait_for_person
 from goppi.langgraph.tool_calls import GraphTools, GuardedCall, running_call
 
 _Request = ModelRequest[Any]
@@ -77,7 +73,7 @@ class HarnessMiddleware(AgentMiddleware[HarnessState, Any, Any]):
 
     def wrap_model_call(self, request: _Request, handler: Callable[[_Request], _Response]) -> Any:
         step = self._model_step(request)
-        with _ending_on_failure(step.run, is_last_step=request.state.get("goppi_steps_left") == 0):
+        with ending_on_failure(step.run, is_last_step=request.state.get("goppi_steps_left") == 0):
             steps = step.steps(request)
             outcome = _advance(steps, None)
             while isinstance(outcome, ModelRequest):
@@ -88,7 +84,7 @@ class HarnessMiddleware(AgentMiddleware[HarnessState, Any, Any]):
 
     async def awrap_model_call(self, request: _Request, handler: Callable[[_Request], Awaitable[_Response]]) -> Any:
         step = self._model_step(request)
-        with _ending_on_failure(step.run, is_last_step=request.state.get("goppi_steps_left") == 0):
+        with ending_on_failure(step.run, is_last_step=request.state.get("goppi_steps_left") == 0):
             steps = step.steps(request)
             outcome = await self._aside(_advance, steps, None)
             while isinstance(outcome, ModelRequest):
@@ -99,20 +95,20 @@ class HarnessMiddleware(AgentMiddleware[HarnessState, Any, Any]):
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]) -> Any:
         run = self._run_of(turn := _turn_in(request.state))
-        with _ending_on_failure(run, is_last_step=turn.get("tools_are_last", False)):
+        with ending_on_failure(run, is_last_step=turn.get("tools_are_last", False)):
             return self._guarded(run, request).run(handler)
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Any]]
     ) -> Any:
         run = self._run_of(turn := _turn_in(request.state))
-        with _ending_on_failure(run, is_last_step=turn.get("tools_are_last", False)):
+        with ending_on_failure(run, is_last_step=turn.get("tools_are_last", False)):
             return await self._guarded(run, request).arun(handler)
 
     def after_agent(self, state: HarnessState, runtime: Any) -> dict[str, Any] | None:
         turn = _turn_in(state)
         run = self._run_of(turn)
-        with _ending_on_failure(run):
+        with ending_on_failure(run):
             update = _release_answer(run, turn, state)
         if "agent" in turn:
             run.emit("on_agent_stop", response=str(state["messages"][-1].text))
@@ -137,8 +133,7 @@ class HarnessMiddleware(AgentMiddleware[HarnessState, Any, Any]):
     def _model_step(self, request: _Request) -> ModelStep:
         turn = _turn_in(request.state)
         run = self._run_of(turn)
-        if not run.joined and run.engine.log(run.run_id).state.end:  # A failure ended it, and it is tried again.
-            run.emit("on_run_start")
+        reopen(run)
         step = ModelStep(run, turn, self._tools, self._intent)
         step.turn["tools_are_last"] = request.state.get("goppi_steps_left") == 1
         return step
@@ -185,18 +180,3 @@ def _release_answer(run: Run, turn: Turn, state: HarnessState) -> dict[str, Any]
         return None if decision.proceeds else {"messages": [refused]}
     update = {"messages": [RemoveMessage(last.id or ""), *(messages if decision.proceeds else [notice(decision)])]}
     return update | ({"structured_response": structured} if decision.proceeds and structured is not None else {})
-
-
-@contextlib.contextmanager
-def _ending_on_failure(run: Run, is_last_step: bool = False) -> Iterator[None]:
-    """`after_agent` does not run after an exception, nor after the last step that the graph may take."""
-    try:
-        yield
-    except GraphBubbleUp:  # An interrupt is an exception too, and only pauses the run.
-        raise
-    except BaseException as error:
-        if not run.joined:
-            run.end("failed", as_plain(describe_error(error)))
-        raise
-    if is_last_step and not run.joined:
-        run.end("failed", "The graph reached its recursion limit.")

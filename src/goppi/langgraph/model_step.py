@@ -128,17 +128,22 @@ class ModelStep:
                 return decision
 
     def _report(self, model: BaseChatModel, message: AIMessage, started: float) -> None:
-        usage = None
-        if counts := message.usage_metadata:
-            cached = counts.get("input_token_details") or {}
-            read, written = cached.get("cache_read") or 0, cached.get("cache_creation") or 0
-            usage = Usage(max(counts["input_tokens"], read + written), counts["output_tokens"], read, written)
-        asked, about = _name_of(model), message.response_metadata
-        paid = report_model_call(
-            self.run, asked, about.get("model_name") or about.get("model") or asked, usage, started
-        )
+        asked = _name_of(model)
+        paid = report_model_call(self.run, asked, model_of(message) or asked, usage_of(message), started)
         if paid.decision != "allow":
             self.turn["notes"] = [paid.reason]
+
+
+def usage_of(message: AIMessage) -> Usage | None:
+    if not (counts := message.usage_metadata):
+        return None
+    cached = counts.get("input_token_details") or {}
+    read, written = cached.get("cache_read") or 0, cached.get("cache_creation") or 0
+    return Usage(max(counts["input_tokens"], read + written), counts["output_tokens"], read, written)
+
+
+def model_of(message: AIMessage) -> str | None:
+    return message.response_metadata.get("model_name") or message.response_metadata.get("model")
 
 
 def answer_text(message: AnyMessage, structured: Any) -> str:

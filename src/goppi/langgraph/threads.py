@@ -1,16 +1,19 @@
-"""Which run a graph's step belongs to, and how the step waits for a person."""
+"""Which run a graph's step belongs to, when that run ends, and how the step waits for a person."""
 
+import contextlib
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import msgspec
 from langgraph.config import get_config
+from langgraph.errors import GraphBubbleUp
 from langgraph.types import interrupt
 
 from goppi.api.harness import Harness
+from goppi.calls.results import as_plain
 from goppi.calls.run import Run, current_run
-from goppi.core.errors import GoppiError, UsageError
+from goppi.core.errors import GoppiError, UsageError, describe_error
 from goppi.engine.approvals import Approvals
 
 
@@ -28,6 +31,27 @@ def find_run(harness: Harness, run_id: str, skill_id: str | None) -> Run:
     run = outer_run(harness) or Run(harness.engine, run_id)
     run.skill_id = run.skill_id or skill_id
     return run
+
+
+def reopen(run: Run) -> None:
+    """For a step that comes after a failure has ended the run."""
+    if not run.joined and run.engine.log(run.run_id).state.end:
+        run.emit("on_run_start")
+
+
+@contextlib.contextmanager
+def ending_on_failure(run: Run, is_last_step: bool = False) -> Iterator[None]:
+    """No later step runs after an exception, nor after the last step that the graph may take."""
+    try:
+        yield
+    except GraphBubbleUp:  # An interrupt is an exception too, and only pauses the run.
+        raise
+    except BaseException as error:
+        if not run.joined:
+            run.end("failed", as_plain(describe_error(error)))
+        raise
+    if is_last_step and not run.joined:
+        run.end("failed", "The graph reached its recursion limit.")
 
 
 def thread_id() -> str | None:

@@ -14,11 +14,12 @@ from langgraph.types import Command
 from pydantic import BaseModel, ValidationError
 
 from goppi.calls.bound_tool import BoundTool
-from goppi.calls.execution import Call, ToolFailure, is_transient
+from goppi.calls.execution import Call
+from goppi.calls.failures import is_transient
 from goppi.calls.offers import Offer
 from goppi.calls.results import ToolResult
 from goppi.calls.run import Run
-from goppi.calls.tools import InvalidArguments, Tool, declared_tool
+from goppi.calls.tools import InvalidArguments, Tool, ToolFailure, declared_tool
 from goppi.langgraph.threads import wait_for_person
 
 running_call: ContextVar[str | None] = ContextVar("goppi_langgraph_call", default=None)

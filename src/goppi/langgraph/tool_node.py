@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.runnables import Runnable, RunnableLambda
@@ -16,9 +16,13 @@ from langgraph.types import Command
 from goppi.api.harness import Harness
 from goppi.calls import offers
 from goppi.calls.event_loop import aside
+from goppi.calls.run import Run
 from goppi.core.names import new_id
-from goppi.langgraph.threads import find_run, has_checkpointer, thread_id
+from goppi.langgraph.model_step import model_of, usage_of
+from goppi.langgraph.threads import ending_on_failure, find_run, has_checkpointer, reopen, thread_id
 from goppi.langgraph.tool_calls import GraphTools, GuardedCall, messages_of
+
+_Message = TypeVar("_Message")
 
 
 def guarded_tool_node(
@@ -29,7 +33,7 @@ def guarded_tool_node(
     name: str = "tools",
     messages_key: str = "messages",
 ) -> Runnable[Any, Any]:
-    """Use it in place of `ToolNode(tools)`. It sees prompts and tool calls, but no model call and no answer."""
+    """Use it in place of `ToolNode(tools)`. It sees prompts, tool calls and what asking for them cost, no answer."""
     node = _GuardedNode(harness, tools, skill_id, messages_key)
     return RunnableLambda(node.run, node.arun, name=name)
 
@@ -61,7 +65,7 @@ class _GuardedNode:
 
     def _apart(self, state: Any) -> list[Any]:
         """A node runs again from its start when it resumes. As a task of its own, a finished call does not."""
-        asking = next((each for each in reversed(messages_of(state, self._key)) if isinstance(each, AIMessage)), None)
+        asking = _latest(AIMessage, messages_of(state, self._key))
         return asking.tool_calls if asking and len(asking.tool_calls) > 1 and has_checkpointer() else []
 
     def _joined(self, outputs: list[Any]) -> Any:
@@ -76,17 +80,33 @@ class _GuardedNode:
         return {self._key: [message for each in updates for message in each[self._key]]}
 
     def _wrap(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]) -> Any:
-        return self._guarded(request).run(handler)
+        run = self._caught_up(request)
+        with ending_on_failure(run):
+            return self._guarded(run, request).run(handler)
 
     async def _awrap(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Any]]) -> Any:
-        return await (await aside(self._harness.engine, self._guarded, request)).arun(handler)
+        run = await aside(self._harness.engine, self._caught_up, request)
+        with ending_on_failure(run):
+            return await self._guarded(run, request).arun(handler)
 
-    def _guarded(self, request: ToolCallRequest) -> GuardedCall:
+    def _caught_up(self, request: ToolCallRequest) -> Run:
+        """The run, told of the prompt and the reply that led to this call. The engine stores each once for its id."""
         messages = messages_of(request.state, self._key)
         first_id = getattr(messages[0], "id", None) if messages else None
         run = find_run(self._harness, thread_id() or first_id or new_id(), self._skill_id)
-        prompt = next((each for each in reversed(messages) if isinstance(each, HumanMessage)), None)
-        if prompt and prompt.id and not run.joined:  # The engine stores it once for each id.
+        reopen(run)
+        prompt, reply = _latest(HumanMessage, messages), _latest(AIMessage, messages)
+        if prompt and prompt.id and not run.joined:
             run.emit("on_user_prompt", prompt=str(prompt.text), call_id=prompt.id)
+        # Whoever announces model calls, as the middleware does, also reports them.
+        if reply and reply.id and (usage := usage_of(reply)) and not run.state.spent.announced_model_calls:
+            run.emit("on_cost_update", model=model_of(reply), usage=usage, call_id=reply.id)
+        return run
+
+    def _guarded(self, run: Run, request: ToolCallRequest) -> GuardedCall:
         offer = offers.choose(run, map(self._tools.of, self._inner.tools_by_name.values()))
         return GuardedCall(run, self._tools.called(request), offer, request)
+
+
+def _latest(kind: type[_Message], messages: list[Any]) -> _Message | None:
+    return next((each for each in reversed(messages) if isinstance(each, kind)), None)

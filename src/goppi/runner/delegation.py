@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 from msgspec import structs
 
 from goppi.calls import offers
-from goppi.calls.execution import Call, ToolFailure
+from goppi.calls.execution import Call
 from goppi.calls.offers import Offer
 from goppi.calls.run import Run
-from goppi.calls.tools import Tool
+from goppi.calls.tools import Tool, ToolFailure
 from goppi.controls.budget import is_over, used_with
 from goppi.core.decisions import Decision, Vote
 from goppi.core.errors import ConfigError, ProviderError, suggest

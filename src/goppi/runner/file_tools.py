@@ -5,9 +5,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from goppi.calls.execution import ToolFailure
 from goppi.calls.run import Run, current_run
-from goppi.calls.tools import NotFound, tool
+from goppi.calls.tools import NotFound, ToolFailure, tool
 from goppi.core.masking import shorten
 from goppi.core.patterns import Pattern, path_matcher
 from goppi.engine.file_effects import new_content, old_content

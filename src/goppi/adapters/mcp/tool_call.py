@@ -12,10 +12,10 @@ from goppi.adapters.mcp.server import Reply, Server
 from goppi.adapters.mcp.wire import Message, RequestId
 from goppi.calls import offers
 from goppi.calls.bound_tool import BoundTool
-from goppi.calls.execution import Call, ToolFailure
+from goppi.calls.execution import Call
 from goppi.calls.results import ToolResult
 from goppi.calls.run import Run
-from goppi.calls.tools import NotFound, TransientError
+from goppi.calls.tools import NotFound, ToolFailure, TransientError
 
 # MCP has no kinds of tool error, only text.
 _MISSING = re.compile(r"\bENOENT\b|no such file|\bnot found\b|does not exist", re.I)
