@@ -15,6 +15,7 @@ from support.waiting import wait_until
 from support.workers import worker
 from temporalio.client import Client
 
+from goppi.suites.journal import suite_ids
 from goppi.suites.plan import SuiteOptions
 from goppi.suites.running import Suite
 from goppi.temporal.dispatching import TemporalExecutor
@@ -69,6 +70,11 @@ class Team:
 
     def log(self, name):
         return (self._folder / name / "log").read_text()
+
+    async def is_workflow_running(self):
+        [suite_id] = suite_ids(self.project.load().store)
+        workflow = (await Client.connect(self.address)).get_workflow_handle(f"goppi-suite-{suite_id}")
+        return (await workflow.describe()).close_time is None
 
     def run(self, *options):
         return self.project.json("run", *self.options, *options, exit_code=None)
@@ -134,15 +140,21 @@ class TestWorkers:
     @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
     def test_a_suite_whose_own_process_ended_is_resumed(self, team, ending):
         with team.hanging_worker("doomed") as doomed:
-            command = [*GOPPI, "run", "--repeat", "3", *team.options]
+            # One at a time, so that no order is left in the queue for the next worker to start before the resume.
+            command = [*GOPPI, "run", "--repeat", "3", "--concurrency", "1", *team.options]
             with subprocess.Popen(command, cwd=team.project.root, stdout=subprocess.DEVNULL) as run:
                 team.wait_for_hang("doomed")
+                if ending == signal.SIGKILL:
+                    assert "running in another process" in team.project.goppi("resume", "latest", exit_code=2).stderr
+                    assert asyncio.run(team.is_workflow_running())
                 run.send_signal(ending)
             doomed.kill()
         with team.worker("steady"):
             report = team.project.json("resume", "latest", exit_code=1)
         assert (report["counts"]["passed"], report["counts"]["failed"]) == (4, 2)
         assert report["total_cost"] == pytest.approx(0.065)
+        engine = team.project.load().engine
+        assert all(engine.state(run.run_id).end for run in engine.store.runs())  # So a worker that lives on is refused.
 
     def test_500_trials_go_through_many_short_histories(self, team):
         engine = team.project.load().engine

@@ -3,10 +3,13 @@
 import asyncio
 import contextlib
 import os
+import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import pytest
+from support.projects import Project
 from support.real_systems import free_port, temporal_server
 from support.shop_workflows import Steps
 from support.waiting import wait_until
@@ -51,8 +54,9 @@ class Shop:
     async def refund(self, request: Refund) -> float:
         self.ran.append(request.amount)
         if self.failures and (failure := self.failures.pop(0)):
-            if failure == "hang":
-                await asyncio.sleep(60)
+            if failure == "lost":  # To the server it fails, and the interceptor sees no end, as with a time-out.
+                await self.client.get_async_activity_handle(task_token=activity.info().task_token).fail(OSError())
+                activity.raise_complete_async()
             raise failure
         return request.amount
 
@@ -147,12 +151,23 @@ def test_a_retry_keeps_the_approvers_edit(shop, amount):
     assert (shop.run(refund(200), answer=edit), shop.ran) == ([amount], [amount, amount])
 
 
-@pytest.mark.parametrize("failures", [[TimeoutError("no answer")], [RuntimeError(), "hang"]])
+@pytest.mark.parametrize("failures", [[TimeoutError("no answer")], [RuntimeError(), "lost"]])
 def test_an_irreversible_attempt_with_an_unknown_outcome_is_not_retried_blindly(shop, failures):
     shop.failures = list(failures)
-    (held,) = shop.run(refund(5), wait=False, timeout=4 if "hang" in failures else 60)
+    (held,) = shop.run(refund(5), wait=False)
     assert (held["error"], held["details"][0]["code"]) == ("ApprovalPending", "outcome_unknown")
     assert len(shop.ran) == len(failures)
+
+
+def test_rejecting_the_retry_of_a_preapproved_call_keeps_it_from_running_again(shop):
+    shop.failures = [TimeoutError("no answer")]
+    (rejected,) = shop.run(refund(5), answer=lambda ticket: shop.harness.approvals.reject(ticket.id))
+    assert (rejected["details"][0]["code"], shop.ran) == ("rejected", [5])
+
+
+def test_a_local_activity_whose_result_temporal_never_stored_does_not_run_again_unasked(shop, tmp_path):
+    (held,) = shop.run(refund(5), local=True, wait=False, crash_unless=str(tmp_path / "crashed"))
+    assert (held["details"][0]["code"], shop.ran) == ("outcome_unknown", [5])
 
 
 @pytest.mark.parametrize("local", [False, True])
@@ -208,6 +223,35 @@ def test_a_waiting_workflow_can_be_cancelled(shop):
     assert (shop.ran, shop.endings()) == ([], ["failed"])
 
 
+def test_a_cancellation_that_overtakes_the_decision_is_not_lost(shop):
+    asked, cancelled = threading.Event(), threading.Event()
+
+    async def run():
+        async with shop.worker():
+            decide = shop.harness.engine.decide
+
+            def decide_late(event, *given, **options):
+                if event.event == "pre_tool_use":
+                    asked.set()
+                    cancelled.wait(60)
+                return decide(event, *given, **options)
+
+            shop.harness.engine.decide = decide_late
+            shop.harness.engine.may_wait = True
+            handle = await shop.start(refund(200), on_cancel="WAIT_CANCELLATION_COMPLETED")
+            await asyncio.to_thread(asked.wait, 60)
+            await handle.cancel()
+            async for event in handle.fetch_history_events(wait_new_event=True):
+                if event.HasField("activity_task_cancel_requested_event_attributes"):
+                    break
+            cancelled.set()
+            with pytest.raises(WorkflowFailureError):
+                await asyncio.wait_for(handle.result(), 20)
+
+    asyncio.run(run())
+    assert shop.ran == []
+
+
 def test_the_wait_outlives_worker_and_server_and_the_command_line_wakes_it(project, tmp_path):
     port, database = free_port(), tmp_path / "temporal.db"
     shop = Shop(project, f"127.0.0.1:{port}")
@@ -235,26 +279,48 @@ def test_the_wait_outlives_worker_and_server_and_the_command_line_wakes_it(proje
     assert (shop.ran, shop.endings()) == (["A1", 200], ["completed"])
 
 
-def test_a_workflow_named_after_a_trials_run_joins_it_on_a_worker_elsewhere(shop):
-    shop.project.write(
-        "fixtures/cases.yaml",
-        "{tools: {refund: {returns: 1}}, cases: [{id: a, input: x, expected: {contains: '[1]'}}]}",
-    )
-    shop.project.write(
-        "../agent.py",
-        f"""
-        from temporalio.client import Client
+AGENT = """
+    import asyncio, os
+    from temporalio.client import Client
 
-        async def answer(task):
-            client, steps = await Client.connect({shop.address!r}), [{refund(5)}]
-            return await client.execute_workflow("Steps", args=[steps, {{}}], id=task.run.id, task_queue={shop.id!r})
-        """,
-    )
+    async def start(workflow_id):
+        client = await Client.connect({address!r})
+        steps = [["refund", dict(order_no="A1", amount=5)]]
+        given = [steps, dict(as_child=True)]
+        return await client.execute_workflow("Steps", args=given, id=workflow_id, task_queue={queue!r})
+
+    async def answer(task):
+        return await start(os.urandom(8).hex())
+
+    if __name__ == "__main__":
+        print(asyncio.run(start(os.environ["GOPPI_RUN_ID"])))
+"""
+
+
+def passes_on_a_worker_elsewhere(shop, project, runtime, expected):
+    project.write("../agent.py", AGENT.format(address=shop.address, queue=shop.id))
+    cases = f"[{{id: a, input: x, expected: {{contains: '{expected}'}}}}]"
+    project.write("fixtures/cases.yaml", f"{{tools: {{refund: {{returns: 1}}}}, cases: {cases}}}")
 
     async def run():
         async with shop.worker():
-            return await asyncio.to_thread(
-                shop.project.json, "run", "--repeat", 2, "--runtime", "python:agent.py:answer"
-            )
+            return await asyncio.to_thread(project.json, "run", "--repeat", 2, "--runtime", runtime)
 
-    assert (asyncio.run(run())["counts"]["passed"], shop.ran) == (2, [])
+    return asyncio.run(run())["counts"]["passed"] == 2
+
+
+def test_a_workflow_that_a_trial_starts_gets_its_stubs_and_so_do_its_children(shop):
+    assert passes_on_a_worker_elsewhere(shop, shop.project, "python:agent.py:answer", "[1]")
+    assert shop.ran == []
+
+
+def test_a_command_joins_its_trial_by_naming_the_workflow_after_the_run(shop):
+    assert passes_on_a_worker_elsewhere(
+        shop, shop.project, f"command:{sys.executable} {shop.project.root}/agent.py", "[1]"
+    )
+    assert shop.ran == []
+
+
+def test_a_worker_that_cannot_see_the_trial_refuses_its_activities(shop, tmp_path):
+    assert passes_on_a_worker_elsewhere(shop, Project(tmp_path / "other"), "python:agent.py:answer", "outside_trial")
+    assert shop.ran == []

@@ -1,6 +1,7 @@
 """A workflow that runs the activities that it is told to, for tests. The sandbox imports this file again."""
 
 import asyncio
+import os
 from datetime import timedelta
 from typing import Any
 
@@ -13,9 +14,16 @@ from temporalio.exceptions import ActivityError, ApplicationError
 class Steps:
     @workflow.run
     async def run(self, steps: list[list[Any]], options: dict[str, Any]) -> list[Any]:
+        if options.pop("as_child", False):
+            return await workflow.execute_child_workflow(Steps.run, args=[steps, options])
         if options.get("together"):
             return list(await asyncio.gather(*(run_step(step, options) for step in steps)))
-        return [await run_step(step, options) for step in steps]
+        results = [await run_step(step, options) for step in steps]
+        with workflow.unsafe.sandbox_unrestricted():
+            if (mark := options.get("crash_unless")) and not os.access(mark, os.F_OK):
+                os.mkdir(mark)
+                raise RuntimeError("This fails the workflow task, which loses what its local activities did.")
+        return results
 
 
 @workflow.defn
@@ -43,10 +51,11 @@ class Conversation:
 
 async def run_step(step, options):
     execute = workflow.execute_local_activity if options.get("local") else workflow.execute_activity
-    timeout = timedelta(seconds=options.get("timeout", 60))
+    timeout = timedelta(seconds=60)
     retries = RetryPolicy(timedelta(milliseconds=20), maximum_attempts=5)
+    more = {"cancellation_type": workflow.ActivityCancellationType[options.get("on_cancel", "TRY_CANCEL")]}
     try:
-        return await execute(step[0], args=step[1:], start_to_close_timeout=timeout, retry_policy=retries)
+        return await execute(step[0], args=step[1:], start_to_close_timeout=timeout, retry_policy=retries, **more)
     except (ActivityError, ApplicationError) as error:
         cause = error.cause if isinstance(error, ActivityError) else error
         if not isinstance(cause, ApplicationError):

@@ -25,7 +25,9 @@ from goppi.calls.run import Run
 from goppi.core.errors import ProviderError, UsageError
 from goppi.core.names import new_id
 from goppi.engine.engine import Engine
+from goppi.suites.journal import SuiteJournal, suite_ids
 from goppi.suites.plan import Plan, TrialOrder
+from goppi.suites.reading import interrupted_attempts
 from goppi.suites.results import TrialResult
 from goppi.suites.trial import cut_off
 from goppi.system.background import wait_for
@@ -57,7 +59,12 @@ class TemporalExecutor:
         self._is_interrupted = False
 
     def __enter__(self) -> Self:
-        wait_for(self._open(), loop=_LOOP)
+        # Opening ends the suite's earlier workflow, which must not be one that is still in use.
+        with self._engine.store.exclusive(f"suite-{self._plan.suite_id}", wait=False) as is_idle:
+            if not is_idle:
+                raise UsageError(f"Suite {self._plan.suite_id} is running in another process. Wait for it to end.")
+            wait_for(self._open(), loop=_LOOP)
+            self._fence_earlier_trials()
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -111,6 +118,12 @@ class TemporalExecutor:
         return structs.replace(
             result, status="error", code="machine", reason=f"{_MOST_LOSSES} workers died running it."
         )
+
+    def _fence_earlier_trials(self) -> None:
+        """Those that workers are still running for a `goppi run` that was killed. They are about to be run again."""
+        if self._plan.suite_id in suite_ids(self._engine.store):
+            for lost in interrupted_attempts(self._engine, SuiteJournal.load(self._engine.store, self._plan.suite_id)):
+                self._fence(lost.result.run_id or "")
 
     def _fence(self, run_id: str) -> None:
         """A worker that is only cut off may still be at work. In a trial that has ended, its actions are refused."""

@@ -8,10 +8,11 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, get_type_hints
 
 from temporalio import activity, exceptions, worker, workflow
+from temporalio.api.common.v1 import Payload
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
 from goppi.api.harness import Harness
-from goppi.calls.attempts import continue_call
+from goppi.calls.attempts import continue_call, has_started
 from goppi.calls.execution import Call
 from goppi.calls.results import ToolResult, as_plain
 from goppi.calls.run import Run
@@ -20,6 +21,7 @@ from goppi.core.decisions import Vote
 from goppi.core.errors import UsageError, describe_error
 from goppi.core.spec import fingerprint
 from goppi.engine.approvals import Approvals
+from goppi.temporal.trials import TrialOutbound, root_in, trial_in, trial_of_workflow
 from goppi.temporal.waiting import BLOCKED, EXPIRED, PENDING, WaitingOutbound, awaited_ticket
 
 
@@ -42,7 +44,7 @@ class HarnessInterceptor(worker.Interceptor):
 
         class Inbound(worker.WorkflowInboundInterceptor):
             def init(self, outbound: worker.WorkflowOutboundInterceptor) -> None:
-                super().init(WaitingOutbound(outbound) if waits else outbound)
+                super().init(TrialOutbound(WaitingOutbound(outbound) if waits else outbound))
 
             async def execute_workflow(self, input: worker.ExecuteWorkflowInput) -> Any:
                 try:
@@ -55,16 +57,26 @@ class HarnessInterceptor(worker.Interceptor):
 
         return Inbound
 
-    def _open_run(self, run_id: str) -> Run:
+    def _open_run(self, run_id: str, headers: Mapping[str, Payload]) -> Run:
+        engine, named = self._harness.engine, trial_in(headers)
+        # What the workflow says comes first: a worker that one trial has started may go on to serve the others.
+        for each in filter(None, (named, root_in(headers), run_id)):
+            if (state := engine.state(each)).trial:
+                return Run(engine, each, next(iter(state.skills), self._skill_id))
         if trial := self._harness.trial_run():
             return trial
-        state = self._harness.engine.state(run_id)
-        if state.start is None or (state.end and not state.trial):
+        if named:
+            reason = (
+                f"Trial {named} started this workflow, and this worker's store does not have that trial, so no stub "
+                "would apply. Give the worker the suite's workspace, or both the same `store: postgresql://...`."
+            )
+            raise _failure(reason, BLOCKED, {"decision": "block", "code": "outside_trial"})
+        if state.start is None or state.end:
             return self._harness.start_run(run_id, skill_id=self._skill_id)
-        return Run(self._harness.engine, run_id, self._skill_id or next(iter(state.skills), None))
+        return Run(engine, run_id, self._skill_id or next(iter(state.skills), None))
 
     def _end_run(self, status: str | None, reason: str | None) -> None:
-        if workflow.unsafe.is_replaying():
+        if workflow.unsafe.is_replaying() or trial_of_workflow():
             return
 
         def end(run_id: str) -> None:
@@ -80,13 +92,15 @@ class HarnessInterceptor(worker.Interceptor):
 
 
 class _GuardedActivity(worker.ActivityInboundInterceptor):
-    def __init__(self, next: worker.ActivityInboundInterceptor, open_run: Callable[[str], Run]) -> None:
+    def __init__(
+        self, next: worker.ActivityInboundInterceptor, open_run: Callable[[str, Mapping[str, Payload]], Run]
+    ) -> None:
         super().__init__(next)
         self._open_run = open_run
 
     async def execute_activity(self, input: worker.ExecuteActivityInput) -> Any:
         info = activity.info()
-        run = await asyncio.to_thread(self._open_run, info.workflow_id or info.activity_id)
+        run = await asyncio.to_thread(self._open_run, info.workflow_id or info.activity_id, input.headers)
         if ticket := awaited_ticket(info.activity_id):
             return await asyncio.to_thread(_check_ticket, run, ticket)
         # An activity id is the same for each attempt, and is unique only within one execution of a workflow.
@@ -94,7 +108,9 @@ class _GuardedActivity(worker.ActivityInboundInterceptor):
         arguments = _Arguments(input.fn, input.args)
         votes: list[Vote] = []
         edit = None
-        if info.attempt > 1:
+        # The server does not count a local activity's attempts, so after a lost worker they start from 1 again.
+        is_retry = info.attempt > 1 or (info.is_local and await asyncio.to_thread(has_started, run, call_id))
+        if is_retry:
             run, votes = await asyncio.to_thread(continue_call, run, call_id)
             edit = await asyncio.to_thread(_earlier_edit, run, call_id)
 
@@ -110,7 +126,7 @@ class _GuardedActivity(worker.ActivityInboundInterceptor):
             retries=False,
             passes=(exceptions.CancelledError,),
             votes=votes,
-            attempt=info.attempt if info.attempt > 1 else None,
+            attempt=max(info.attempt, 2) if is_retry else None,
         )
         return _outcome(await call.aexecute())
 

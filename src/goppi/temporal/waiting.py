@@ -51,7 +51,9 @@ class WaitingOutbound(WorkflowOutboundInterceptor):
                     if not (isinstance(cause, ApplicationError) and cause.type == PENDING):
                         raise
                     ticket = cause.details[0]["ticket"]
+                _heed_cancellation()
                 await self._wait(ticket, activity, task_queue)
+                _heed_cancellation()
                 attempt = start()
 
         first = start()
@@ -69,3 +71,9 @@ class WaitingOutbound(WorkflowOutboundInterceptor):
             retry_policy=_POLLING,
             summary=f"Waits for: goppi approvals approve {ticket}",
         )
+
+
+def _heed_cancellation() -> None:
+    """An activity that ends before it hears of a cancellation swallows it. Nothing more may be started then."""
+    if (task := asyncio.current_task()) and task.cancelling():
+        raise asyncio.CancelledError

@@ -1,0 +1,51 @@
+"""Tells an activity's worker which trial, if any, its workflow belongs to."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from temporalio import workflow
+from temporalio.api.common.v1 import Payload
+from temporalio.worker import (
+    StartActivityInput,
+    StartChildWorkflowInput,
+    StartLocalActivityInput,
+    WorkflowOutboundInterceptor,
+)
+
+from goppi.calls.trial_processes import TRIAL_MEMO
+
+_ROOT = "goppi_root"
+
+
+def trial_of_workflow() -> str | None:
+    return workflow.memo_value(TRIAL_MEMO, "", type_hint=str) or None
+
+
+def trial_in(headers: Mapping[str, Payload]) -> str | None:
+    """The run of the trial that started the activity's workflow."""
+    return headers[TRIAL_MEMO].data.decode() if TRIAL_MEMO in headers else None
+
+
+def root_in(headers: Mapping[str, Payload]) -> str | None:
+    """For a child workflow's activity, the id of the topmost workflow, which may be a trial's run."""
+    return headers[_ROOT].data.decode() if _ROOT in headers else None
+
+
+class TrialOutbound(WorkflowOutboundInterceptor):
+    def start_activity(self, input: StartActivityInput) -> "workflow.ActivityHandle[Any]":
+        return self.next.start_activity(replace(input, headers={**input.headers, **_headers()}))
+
+    def start_local_activity(self, input: StartLocalActivityInput) -> "workflow.ActivityHandle[Any]":
+        return self.next.start_local_activity(replace(input, headers={**input.headers, **_headers()}))
+
+    async def start_child_workflow(self, input: StartChildWorkflowInput) -> "workflow.ChildWorkflowHandle[Any, Any]":
+        if trial := trial_of_workflow():
+            input = replace(input, memo={**(input.memo or {}), TRIAL_MEMO: trial})
+        return await self.next.start_child_workflow(input)
+
+
+def _headers() -> dict[str, Payload]:
+    root = workflow.info().root
+    values = {TRIAL_MEMO: trial_of_workflow(), _ROOT: root.workflow_id if root else None}
+    return {name: Payload(data=value.encode()) for name, value in values.items() if value}
