@@ -1,4 +1,5 @@
 import shutil
+import textwrap
 
 import pytest
 from support.projects import Project, shared
@@ -111,3 +112,53 @@ def test_korean_rules_meet_hooks_written_in_english(folder):
     assert backers["핵심 주장에는 출처를 붙인다."] == "citation_and_policy_oracle"
     assert backers["max_tool_calls: 40"] == "the skill's Budget"
     assert backers["stop_when_confidence_is_low: true"] is None
+
+
+def test_a_rule_is_a_whole_sentence_however_it_is_wrapped(folder):
+    body = """
+        Be brief. Never
+        skip the review (e.g. at night). Say "you must try" kindly.
+
+        **Never:**
+        - Merge on a
+          Friday
+
+        | You must | not count |
+        |---|---|
+    """
+    folder.write("skills/ship/SKILL.md", textwrap.dedent(body))
+    rules = [(rule.line, rule.text) for rule in folder.audit().skills.rules]
+    assert rules == [(2, "Never skip the review (e.g. at night)."), (6, "Never: Merge on a Friday")]
+
+
+@pytest.mark.parametrize(
+    ("rule", "backer"),
+    [
+        ("Never run `git push --tags`.", "no_tags"),
+        ("Never run `git push origin --dry-run`.", None),
+        ("Never use `rm -rf`.", "tiers"),
+        ("Don't run `yarn`; use `git push --tags`.", None),
+        ("Never `npm pack` before `make test` passes.", "gate"),
+        ("## Budget\n- max_tool_calls: 40", "few"),
+        ("## Budget\n- max_tool_calls: 20", None),
+    ],
+)
+def test_a_command_or_a_limit_in_a_rule_is_put_to_the_policy(folder, rule, backer):
+    folder.write(".claude/skills/ship/SKILL.md", rule)
+    folder.write("agent-harness/evaluators/e.yaml", f"{{id: e, type: command, run: touch {folder.root}/ran}}")
+    folder.write(
+        "agent-harness/hooks/h.yaml",
+        """
+        - {id: no_tags, event: pre_tool_use, when: {command: git push --tags}, decision: block}
+        - {id: gate, event: pre_tool_use, when: {command: npm pack}, evaluators: [e]}
+        - {id: few, limits: {max_tool_calls: 30}}
+        """,
+    )
+    assert [each.backed_by for each in folder.audit().skills.rules] == [backer]
+    assert not (folder.root / "ran").exists()
+
+
+def test_an_async_hook_is_a_fault_only_if_it_means_to_block(folder):
+    handlers = [{"type": "command", "command": command, "async": True} for command in ("play-sound", "x || exit 2")]
+    folder.write(".claude/settings.json", {"hooks": {"PreToolUse": [{"hooks": handlers}]}})
+    assert len(folder.found("background_gate")) == 1

@@ -147,3 +147,15 @@ def test_advice_from_traces(project):
     assert "read_archive" in advice["split_agent"].message
     assert advice["merge_agents"].subject == "north, south"
     assert advice["agent_retries"].subject == "get_style"
+
+
+def test_a_longer_name_is_a_look_alike_only_if_it_is_described_alike():
+    audit = run_audit(shared("hosts/mcp/server-filesystem.json"), open_store)
+    alike = [each.subject for each in audit.findings if each.code == "similar_names"]
+    assert alike == ["read_text_file, read_file", "list_directory_with_sizes, list_directory"]
+
+
+def test_a_reviewer_that_says_it_also_fixes_may_edit(folder):
+    for name, text in (("copy-reviewer", "Finds and fixes typos"), ("api-reviewer", "Use after writing code")):
+        folder.write(f"agents/{name}.md", f"---\nname: {name}\ndescription: {text}\ntools: Edit\n---\n")
+    assert folder.subjects("reader_can_write") == ["api-reviewer"]

@@ -56,6 +56,22 @@ def test_only_agents_count_as_agents(folder):
     assert folder.audit().skills.total == 1
 
 
+def test_agents_that_the_host_ignores_are_counted_and_named(folder):
+    folder.agent("in-a-category", folder=".claude/agents/commands")
+    folder.write(".claude/agents/repaired.md", "---\nname: repaired\ndescription: Use: here\ntools: Read\n---\n")
+    folder.write(".claude/agents/prompt.md", "# Marketer\n\nYou are a growth marketer.")
+    folder.write(".claude/agents/late.md", "\n---\nname: late\ndescription: Text\ntools: Read\n---\n")
+    folder.write(".claude/agents/runs-on.md", "---\nname: runs-on\ndescription: As in:\n<example>\ntools: Read\n---\n")
+    folder.write(".claude/agents/notes.md", "# To do")
+    folder.agent("skills-own", folder="skills/pdf/agents")
+    folder.write("skills/pdf/SKILL.md", "# PDF")
+    folder.write(".claude/commands/agents/list.md", "You are asked for a list.")
+    agents = folder.audit().agents
+    assert (agents.total, agents.not_loaded) == (5, 3)
+    assert folder.subjects("not_loaded") == ["late", "notes", "prompt", "runs-on", "skills-own"]
+    assert folder.found("inherits_every_tool") == []
+
+
 def test_a_file_saved_on_windows_reads_the_same(folder):
     path = folder.agent("검토자", "tools: Read, Write")
     clean = folder.audit()

@@ -24,6 +24,8 @@ _RISKY_WORK = frozenset(
     postgres sql migration payment fintech billing sre incident admin administrator secret
     배포 운영 인프 결제 삭제""".split()
 )
+# Many async hooks only log or notify, and are meant not to wait.
+_GATES = re.compile(r"exit\W{1,2}2\b|deny|block|gate|guard|check|valid|protect|goppi", re.IGNORECASE)
 
 
 class Coverage(Struct, kw_only=True):
@@ -64,7 +66,7 @@ def coverage_of(agent: Agent, setup: Setup) -> Coverage:
         "frontmatter": any(hook.inactive is None for hook in agent.hooks),
         "subagent_matcher": any(matches_name(hook.matcher, agent.name) for hook in on_agents),
     }
-    risks = dict(_risks(agent, setup))
+    risks = {} if agent.is_bare else dict(_risks(agent, setup))
     return Coverage(
         name=agent.name,
         host=agent.host,
@@ -131,7 +133,7 @@ def hook_findings(setup: Setup) -> Iterator[Finding]:
             if hook.inactive:
                 cause, _, fix = hook.inactive.partition(". ")
                 yield finding("inactive_hook", owner, hook.at, f"This {hook.event} hook never runs: {cause}.", fix)
-            elif hook.runs_in_background and hook.event == "PreToolUse":
+            elif hook.runs_in_background and hook.event == "PreToolUse" and _GATES.search(hook.command + hook.script):
                 message = "This PreToolUse hook is async, so the call runs without waiting for it."
                 yield finding("background_gate", owner, hook.at, message, "If it is meant to block, remove 'async'.")
     if setup.policy and inventory.agents and not any(map(setup.is_guarded, inventory.agents)):

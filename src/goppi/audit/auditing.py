@@ -37,6 +37,8 @@ class AgentReport(Struct, kw_only=True):
     with_hooks: int
     """Those whose frontmatter declares hooks, active or not."""
     invalid_yaml: int
+    not_loaded: int
+    """Those of `total` that the host ignores."""
     uncovered: list[str]
     """Those with no check of their own, the riskiest first."""
     items: list[Coverage]
@@ -102,6 +104,7 @@ def run_audit(
             total=len(agents),
             with_hooks=sum(agent.hooks > 0 for agent in agents),
             invalid_yaml=sum(each.code == "invalid_yaml" and each.file in risk for each in findings),
+            not_loaded=sum(each.code == "not_loaded" and each.file in risk for each in findings),
             uncovered=[agent.name for agent in agents if not agent.is_gated],
             items=agents,
         ),
@@ -181,13 +184,13 @@ def _findings(setup: Setup, max_parameters: int) -> Iterator[Finding]:
         cause, _, fix = problem.message.partition(". ")
         at, name = Location(problem.file, problem.line), os.path.basename(problem.file)
         yield finding("unreadable", name, at, f"{name}: {cause.removesuffix('.')}.", fix or "Correct it or remove it.")
-    for agent in inventory.agents:
+    for agent in setup.agents:
         yield from permission_checks.agent_findings(agent, setup)
     yield from permission_checks.approval_findings(setup)
     yield from design_findings(
         [tool for tool in setup.tools if setup.tier_of(tool.name) != "forbidden"], max_parameters
     )
-    yield from subagents.naming_findings(inventory.agents)
+    yield from subagents.naming_findings(setup.agents)
     yield from subagents.sharing_findings(setup)
     yield from subagents.trace_findings(setup)
     yield from adoption.hook_findings(setup)

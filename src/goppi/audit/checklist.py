@@ -44,7 +44,7 @@ def checklist(setup: Setup, findings: list[Finding]) -> list[Point]:
 
 def setup_findings(setup: Setup) -> Iterator[Finding]:
     """Those for points 3 and 7, which concern the set-up as a whole."""
-    policy, agents = setup.policy, setup.inventory.agents
+    policy, agents = setup.policy, setup.agents
     offered = [tool for tool in setup.tools if setup.tier_of(tool.name) != "forbidden"]
     for skill in policy.skills.values() if policy and len(offered) > 1 else ():
         if skill.tools is None:
@@ -67,7 +67,7 @@ def _may_be_capped(agent: Agent, setup: Setup) -> bool:
 
 
 def _is_under_goppi(setup: Setup) -> bool:
-    agents = setup.inventory.agents
+    agents = setup.agents
     if agents:
         return all(map(setup.is_guarded, agents))
     return setup.policy is not None or (bool(setup.tools) and all(tool.source != "mcp" for tool in setup.tools))
@@ -85,13 +85,13 @@ def _catch_alls(setup: Setup) -> Verdict:
 def _registration(setup: Setup) -> Verdict:
     if setup.policy and setup.tools and any(skill.tools is not None for skill in setup.policy.skills.values()):
         return "met", "Each skill chooses its tools."
-    if setup.inventory.agents and all(agent.tools is not None for agent in setup.inventory.agents):
+    if setup.agents and all(agent.tools is not None for agent in setup.agents):
         return "met", "Each agent lists its tools."
     return "cannot_tell", "The files do not show which tools each request gets."
 
 
 def _giving(setup: Setup) -> Verdict:
-    agents = setup.inventory.agents
+    agents = setup.agents
     given = {tool.name for tool in setup.tools}.union(*(usable_tools(agent) or () for agent in agents))
     risky = sorted(name for name in given if setup.tier_of(name) == "irreversible")
     risky += ["a shell"] * any(map(has_open_shell, agents))
@@ -121,7 +121,7 @@ def _cap(setup: Setup) -> Verdict:
 
 
 def _sharing(setup: Setup) -> Verdict:
-    if sum(agent.host == "claude-code" for agent in setup.inventory.agents) > 1:
+    if sum(agent.host == "claude-code" for agent in setup.agents) > 1:
         return "met", "No two agents have much the same tools."
     return "cannot_tell", "Fewer than two agents have a tool list to compare."
 

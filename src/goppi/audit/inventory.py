@@ -46,6 +46,8 @@ class Agent(Struct, kw_only=True):
     hooks: list[HostHook] = []
     ignored_key: str | None = None
     """A key that was meant to restrict its tools, and that the host does not read."""
+    is_bare: bool = False
+    """A prompt with no frontmatter. It counts as an agent, but the host ignores it, so it can do nothing."""
 
 
 class SkillFile(Struct, kw_only=True):

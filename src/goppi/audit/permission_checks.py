@@ -18,7 +18,7 @@ def agent_findings(agent: Agent, setup: Setup) -> Iterator[Finding]:
     if agent.host == "claude-code":
         yield from _unlisted_tools(agent) if tools is None else _listed_tools(agent, tools, setup)
     elif agent.permission != "read-only" and wording.is_reading_role(name, agent.description):
-        message = f"{name} is described as one that reads, but its sandbox lets it write."
+        message = f"{name} presents itself as one that only reads, but its sandbox lets it write."
         yield finding("reader_can_write", name, agent.at.of("sandbox_mode"), message, 'Set sandbox_mode = "read-only".')
     if (key := _UNCHECKED.get(agent.permission or "")) and not (setup.is_guarded(agent) and setup.enforces("tiers")):
         message = f"{name} has {key} {agent.permission}, so nothing stands before an irreversible call."
@@ -45,7 +45,7 @@ def _listed_tools(agent: Agent, tools: set[str], setup: Setup) -> Iterator[Findi
         )
     changing = sorted(tool for tool in tools if tool in EDITORS or setup.tier_of(tool) == "irreversible")
     if changing and wording.is_reading_role(name, agent.description):
-        message = f"{name} is described as one that reads, but it has {some(changing)}."
+        message = f"{name} presents itself as one that only reads, but it has {some(changing)}."
         yield finding("reader_can_write", name, at, message, "Take those off the list: a tool not given needs no gate.")
     elif has_open_shell(agent) and EDITORS.isdisjoint(tools):
         message = f"{name} has no editing tool, but Bash can write and delete all the same."

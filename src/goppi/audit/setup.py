@@ -26,6 +26,8 @@ HOST_TOOLS = frozenset([*PORTABLE_NAMES, *BUILT_IN_TOOLS])
 class Setup:
     def __init__(self, inventory: Inventory, policy: Policy, has_workspace: bool, stats: Stats | None) -> None:
         self.inventory, self.stats = inventory, stats
+        self.agents = [agent for agent in inventory.agents if not agent.is_bare]
+        """Those about whose tools and descriptions there is something to say."""
         self.policy = policy if has_workspace else None
         self.hooks: list[Hook] = policy.hooks
         """Those that goppi applies wherever it is installed: with no workspace, the defaults and the user's own."""

@@ -1,5 +1,6 @@
-"""Finds the rules in a skill's text, and tells which of them a hook appears to back. A skill alone enforces nothing."""
+"""Tells which of a skill's rules a hook backs. A skill alone enforces nothing."""
 
+import functools
 import re
 from collections.abc import Iterator
 
@@ -7,24 +8,22 @@ from msgspec import Struct
 
 from goppi.audit.findings import finding
 from goppi.audit.inventory import Finding, HostHook, SkillFile
+from goppi.audit.stated_rules import stated_rules
 from goppi.audit.wording import KEY_SUBJECTS, subjects
+from goppi.core.callers import Caller
+from goppi.core.decisions import PROCEEDING
 from goppi.core.errors import Location
+from goppi.core.events import Event
 from goppi.core.hooks import Hook
 from goppi.core.patterns import name_matcher
 from goppi.core.policy import Policy
 from goppi.core.spec import to_plain
+from goppi.learning.dry_engine import DryEngine
 
-_RULE_SECTION = re.compile(
-    r"success criteria|failure conditions|budget|cost policy|human review|^(hard |critical |key )?(rules|constraints)$"
-    r"|성공 기준|실패 조건|예산|비용 정책|사람 검토|금지|규칙"
-)
-_DEMAND = re.compile(
-    r"\b(MUST|NEVER|ALWAYS|DO NOT|[Mm]ust( not| never)?)\b|^\W*(Never|Always|Do not|Don['’]t)\b"
-    r"|지\s?(않는다|마세요|마라|말 것|마십시오)|반드시|절대|금지|[해어아]야\s?(한다|합니다)"
-)
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+")
-_LIST_MARK = re.compile(r"\s*([-*+]|\d+[.)])\s+(\[.\]\s+)?")
-_BUDGET_LIMIT = re.compile(r"(default_run_budget_usd|max_\w+)\s*:")
+_BUDGET_LIMIT = re.compile(r"(default_run_budget_usd|max_\w+)\s*:\s*\$?(\d+(?:\.\d+)?)")
+_FORBIDS = re.compile(r"\b(never|not|don['’]t)\b|지\s?(않|마|말)|금지", re.IGNORECASE)
+_ALTERNATIVE = re.compile(r"[;,.—-]\s+(use|prefer|run)\b|\b(without|unless|before|until)\b|대신", re.IGNORECASE)
+_COMMAND = re.compile(r"`([a-z][\w.-]*(?: [\w./:=@~*-]+)*)`")
 _CODE_SPAN = re.compile(r"`([^`]{3,})`")
 # Words that say little of what a rule or a hook is about, and so must not be what they have in common.
 _WEAK = subjects("file check hook require run rule policy tool command agent skill py sh python bash claude new")
@@ -42,11 +41,16 @@ class _Backer(Struct):
     name: str
     text: str
     subjects: set[str]
-    skills: list[str] | None = None
+    hook: Hook | None = None
+
+    @property
+    def names_commands(self) -> bool:
+        return bool(self.hook and self.hook.when and any(when.command for when in self.hook.when.walk()))
 
 
 class RuleMatcher:
     def __init__(self, policy: Policy | None, host_hooks: list[HostHook]) -> None:
+        self._policy = policy
         self._workspace_skills = {skill.at.file for skill in policy.skills.values()} if policy else set()
         self._backers = [_host_backer(hook) for hook in host_hooks if _can_refuse(hook)]
         if policy:
@@ -57,16 +61,59 @@ class RuleMatcher:
             ]
 
     def rules_of(self, skill: SkillFile) -> list[Rule]:
-        backers = [each for each in self._backers if each.skills is None or name_matcher(each.skills)(skill.name)]
+        backers = [each for each in self._backers if _applies(each.hook, skill.name)]
         backers += [_host_backer(hook) for hook in skill.hooks if _can_refuse(hook)]
-        rules = []
-        for line, text in _stated_rules(skill):
-            if skill.at.file in self._workspace_skills and _BUDGET_LIMIT.match(text):
-                backed_by: str | None = "the skill's Budget"
-            else:
-                backed_by = _best_backer(text, backers) if backers else None
-            rules.append(Rule(skill=skill.name, text=text, file=skill.at.file, line=line, backed_by=backed_by))
-        return rules
+        return [
+            Rule(
+                skill=skill.name, text=text, file=skill.at.file, line=line, backed_by=self._backer(text, skill, backers)
+            )
+            for line, text in stated_rules(skill)
+        ]
+
+    def _backer(self, rule: str, skill: SkillFile, backers: list[_Backer]) -> str | None:
+        """A limit is compared, and a forbidden command is put to the policy. For the rest only words can tell."""
+        if limit := _BUDGET_LIMIT.match(rule):
+            is_own = skill.at.file in self._workspace_skills
+            return "the skill's Budget" if is_own else _limiting(limit[1], float(limit[2]), backers)
+        if self._policy and (commands := _forbidden_commands(rule)):
+            objecting = [self._objecting(command, skill.name) for command in commands]
+            if all(objecting):
+                return objecting[0]
+            backers = [each for each in backers if not each.names_commands]
+        return _best_backer(rule, backers) if backers else None
+
+    def _objecting(self, command: str, skill_id: str) -> str | None:
+        """The hook that would refuse, hold or check the command, as it stands or with something to work on."""
+        gates = {each.name for each in self._backers if each.names_commands}
+        for line in (command, f"{command} /srv/data"):
+            call = Event(event="pre_tool_use", run_id="audit", tool_name="shell", arguments={"command": line})
+            call.skill_id = skill_id
+            for vote in self._engine.preview(call, Caller(environ={}, replaying=True)).votes:
+                is_gate = vote.code == "unknown" and vote.hook_id in gates
+                if not vote.observed and (vote.decision not in PROCEEDING or is_gate):
+                    return vote.hook_id
+        return None
+
+    @functools.cached_property
+    def _engine(self) -> DryEngine:
+        assert self._policy
+        return DryEngine(self._policy)
+
+
+def _applies(hook: Hook | None, skill_id: str) -> bool:
+    return hook is None or hook.applies_to is None or bool(name_matcher(hook.applies_to)(skill_id))
+
+
+def _limiting(name: str, most: float, backers: list[_Backer]) -> str | None:
+    name = name.replace("default_run_budget_usd", "max_run_cost_usd")
+    limits = {each.name: each.hook.limits.given() for each in backers if each.hook and each.hook.limits}
+    return next((hook_id for hook_id, given in limits.items() if name in given and given[name] <= most), None)
+
+
+def _forbidden_commands(rule: str) -> list[str]:
+    """Without what the rule recommends in their place, or asks for first."""
+    prohibition = _ALTERNATIVE.split(rule)[0]
+    return _COMMAND.findall(prohibition) if _FORBIDS.search(prohibition) else []
 
 
 def unbacked(rules: list[Rule]) -> Iterator[Finding]:
@@ -75,24 +122,6 @@ def unbacked(rules: list[Rule]) -> Iterator[Finding]:
             fix = f"If it must always hold, add a hook with 'applies_to: [{rule.skill}]'. Until then it is advice."
             at = Location(rule.file, rule.line)
             yield finding("unbacked_rule", rule.skill, at, f"{rule.skill} says: {rule.text}", fix)
-
-
-def _stated_rules(skill: SkillFile) -> Iterator[tuple[int, str]]:
-    in_code = in_rules = False
-    for number, line in enumerate(skill.body.split("\n"), skill.body_line):
-        if line.lstrip().startswith(("```", "~~~")):
-            in_code = not in_code
-        elif in_code or line.startswith("|"):
-            continue
-        elif line.startswith("#"):
-            in_rules = bool(_RULE_SECTION.search(line.strip("#: ").lower()))
-        else:
-            mark = _LIST_MARK.match(line)
-            text = line[mark.end() if mark else 0 :].replace("**", "").strip()
-            if not (in_rules and mark):
-                text = next(filter(_DEMAND.search, _SENTENCE_END.split(text)), "")
-            if text and not text.endswith(":"):
-                yield number, text[:300]
 
 
 def _best_backer(rule: str, backers: list[_Backer]) -> str | None:
@@ -121,7 +150,7 @@ def _policy_backer(hook: Hook, policy: Policy) -> _Backer:
     checks = [to_plain(policy.evaluators[name]) for name in hook.evaluators or () if name in policy.evaluators]
     said = [hook.id, hook.reason, hook.description, hook.evaluators, hook.when and to_plain(hook.when), checks]
     text = " ".join(_texts([*said, "budget" if hook.limits else None])).lower()
-    return _Backer(hook.id, text, subjects(text), hook.applies_to)
+    return _Backer(hook.id, text, subjects(text), hook)
 
 
 def _texts(value: object) -> Iterator[str]:

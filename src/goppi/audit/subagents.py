@@ -36,15 +36,17 @@ def naming_findings(agents: list[Agent]) -> Iterator[Finding]:
                 yield finding("similar_names", f"{first.name}, {other.name}", at, message, "Merge or rename them.")
 
 
-def _collection(agent: Agent) -> Path | None:
-    """Each project and plugin has its own names, in its own agents/ folder."""
-    return next((folder for folder in Path(agent.at.file).parents if folder.name == "agents"), None)
+def _collection(agent: Agent) -> Path:
+    """Each project and plugin has its own names: in its agents/ folder, or in its folders of categories."""
+    file = Path(agent.at.file)
+    return next((folder for folder in file.parents if folder.name == "agents"), file.parent.parent)
 
 
 def sharing_findings(setup: Setup) -> Iterator[Finding]:
     """Groups agents with much the same tools. Every agent reads and searches, so those tools say nothing."""
     by_tools: dict[frozenset[str], list[Agent]] = defaultdict(list)
-    for agent in setup.inventory.agents:
+    # A copy or a translation has the original's name, and is no second agent to merge it with.
+    for agent in {(agent.host, agent.name): agent for agent in setup.agents}.values():
         if agent.host == "claude-code":
             tools = usable_tools(agent)
             telling = {"every tool"} if tools is None else {each for each in tools if _is_telling(each, setup)}
@@ -74,7 +76,7 @@ def trace_findings(setup: Setup) -> Iterator[Finding]:
     if setup.stats is None or setup.policy is None:
         return
     traces = Location(str(setup.policy.runs))
-    defined = {agent.name: agent.at for agent in setup.inventory.agents}
+    defined = {agent.name: agent.at for agent in setup.agents}
     busy = {name: row for name, row in setup.stats.agent_types.items() if row.calls >= _ENOUGH_CALLS}
     used = setup.stats.tools_by_agent_type
     for name, total in busy.items():

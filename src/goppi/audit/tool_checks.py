@@ -49,9 +49,13 @@ def _look_alikes(tools: Sequence[Tool]) -> Iterator[Finding]:
     for tool in tools:
         by_meaning[wording.name_meaning(tool.bare_name)][tool.name] = tool
     for meaning, alike in by_meaning.items():
-        # `read_text_file` is easily taken for `read_file`, while `read_text_file` and `read_media_file` contrast.
+        # `read_text_file` is easily taken for `read_file`, unless their descriptions set them apart.
+        described = next(iter(alike.values())).description or ""
         plainer = [
-            name for word in sorted(meaning) if len(meaning) > 2 for name in by_meaning.get(meaning - {word}, ())
+            name
+            for word in (sorted(meaning) if len(meaning) > 2 else ())
+            for name, tool in by_meaning.get(meaning - {word}, {}).items()
+            if wording.describe_alike(described, tool.description or "")
         ]
         if len(names := [*alike, *plainer]) > 1:
             message = f"{some(names, 4)} read alike, so an agent may alternate between them."

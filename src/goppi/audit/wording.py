@@ -13,8 +13,8 @@ _HANGUL = re.compile("[가-힣]")
 _SENTENCE_END = re.compile(r"(?<=[.!?;])\s+|\n\s*\n")
 
 _BOUNDARY = re.compile(
-    r"\b(do not|don['’]t|never|must not|should not|shouldn['’]t|avoid|does not|doesn['’]t|will not|won['’]t)\b"
-    r"(?! (already )?(exist|match))"
+    r"(?<!you )\b(do not|don['’]t|never|must not|should not|shouldn['’]t|avoid|does not|doesn['’]t|will not|won['’]t)\b"
+    r"(?! (already )?(exist|match|stop|fail))"
     r"|\b(cannot|can['’]t|can not) (be used|(?!be ))"
     r"|\bnot (for|to be|meant|intended|suitable|suited|used|designed|an?)\b|, not \w"
     r"|\b(instead|rather than|except|excludes?|excluding)\b"
@@ -45,6 +45,10 @@ _FAILURE = re.compile(r"\b(fail\w*|errors?)\b|실패|오류|에러", re.IGNORECA
 _IN_CODE = re.compile(r"\b(automatic\w*|internally|built-in|do not|don['’]t|never|no need|approv\w+)\b|자동|승인", re.I)
 
 _READ_ONLY = re.compile(r"(^|[.;] |\b[Aa]n? |\bis )read[- ]only\b|읽기\s?전용|수정하지\s?않", re.IGNORECASE)
+_ALSO_WRITES = re.compile(
+    r"(?<!never )(?<!not )\b(rewrites?|writes|fixes|and fix|remediat\w+|generat(es|ing)|produces)\b|수정(합|하고|한다)",
+    re.I,
+)
 _READING_ROLES = frozenset({"reviewer", "auditor", "inspector", "explorer", "critic", "리뷰어", "검토자"})
 
 _FILLER = frozenset(
@@ -158,7 +162,14 @@ def only_reads(name: str) -> bool:
 
 def is_reading_role(name: str, description: str) -> bool:
     """Whether an agent presents itself as one that looks and reports."""
-    return not _READING_ROLES.isdisjoint(words(name)[-1:]) or bool(_READ_ONLY.search(description[:400]))
+    is_named_so = not _READING_ROLES.isdisjoint(words(name)[-1:]) and not _ALSO_WRITES.search(description[:400])
+    return is_named_so or bool(_READ_ONLY.search(description[:400]))
+
+
+def describe_alike(one: str, other: str) -> bool:
+    """Whether the first sentences of two descriptions are mostly about the same. With none, nothing sets them apart."""
+    ours, theirs = (subjects(_SENTENCE_END.split(text.strip())[0]) for text in (one, other))
+    return not (ours and theirs) or 2 * len(ours & theirs) >= len(ours | theirs)
 
 
 def stems(text: str) -> set[str]:
