@@ -4,6 +4,8 @@ import shutil
 import pytest
 from support.projects import shared, shell
 
+from goppi.learning.importing import import_transcripts
+
 SECRET = "sk-ant-api03-abcdefghijklmnopqrstuvwxyz"
 
 
@@ -177,3 +179,29 @@ def test_half_an_emoji_and_absurd_nesting(project):
     )
     assert run["usage"]["total_tokens"] == 220
     assert SECRET.encode() not in project.stored_bytes()
+
+
+def test_calls_that_differ_only_in_a_secret_are_no_loop(project):
+    def stop_after(name, tokens):
+        calls = (
+            call(n, f"curl -H 'x-api-key: {SECRET}{token}' localhost", result="ok") for n, token in enumerate(tokens)
+        )
+        (run,) = imported(project, project.write(f"../{name}.jsonl", "".join(calls).replace('"s1"', f'"{name}"')))
+        return project.json("replay", run["run_id"])["runs"][0]["stopped_by"]
+
+    assert (stop_after("same", "aaaa"), stop_after("each", "abcd")) == ("stuck_loop", None)
+
+
+def test_a_subagents_file_that_cannot_be_read_is_listed(project, monkeypatch):
+    session = project.write("../s1.jsonl", call(1, "ls"))
+    locked = project.write("../s1/subagents/agent-a.jsonl", call(2, "ls"))
+
+    def refusing(file, *given, **options):  # File modes do not hold for root.
+        if file == str(locked):
+            raise PermissionError(13, "Permission denied")
+        return real_open(file, *given, **options)
+
+    real_open = open
+    monkeypatch.setattr("builtins.open", refusing)
+    report = import_transcripts(project.load().engine, "claude-code", [session])
+    assert ([run.tool_calls for run in report.runs], [each.file for each in report.unreadable]) == ([1], [str(locked)])

@@ -140,3 +140,23 @@ def test_a_failed_run_becomes_a_case_that_fails_until_it_is_fixed(project, recor
 def test_accepting_needs_a_draft_that_exists(project):
     assert "Name the drafts" in project.goppi("promote", "--accept", exit_code=2).stderr
     assert "no draft 'hook-0'" in project.goppi("promote", "--accept", "hook-0", exit_code=2).stderr
+
+
+def test_trials_that_keep_failing_become_a_pattern_that_does_not_give_the_answer_away(project):
+    project.write("../agent.py", "def answer(task):\n    return {'sum': 'No idea'}[task.case_id]")
+    project.write(
+        "fixtures/f.yaml",
+        """
+        cases:
+          - {id: sum, input: Add it up, expected: {contains: forty-two}}
+          - {id: other, input: Sort it, expected: {contains: sorted}}
+        """,
+    )
+    project.json("run", "--runtime", "python:agent.py:answer", "--repeat", 3, exit_code=1)
+    found = drafts(project, "memory")
+    assert [len(draft["runs"]) for draft in found] == [3, 3]
+    project.goppi("promote", "--accept", *(draft["id"] for draft in found))
+    patterns = (project.workspace / "memory/failure_patterns.md").read_text()
+    assert all(text in patterns for text in ("`contains` in 3 runs", "Add it up", "KeyError"))
+    assert "forty-two" not in patterns
+    assert project.json("promote")["drafts"] == []

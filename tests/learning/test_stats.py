@@ -96,3 +96,11 @@ def test_thousands_of_runs_are_all_counted(project, record):
         project.write(f"runs/r{number}/trace.jsonl", trace)
     stats = project.json("stats")
     assert (stats["runs"], stats["tools"]["shell"]["ok"]) == (2100, 2100)
+
+
+def test_the_attempts_of_one_call_are_one_call(project, record):
+    call = {"tool_name": "get_order", "arguments": {}, "call_id": "c"}
+    for attempt, status in ((None, "error"), (2, "ok")):
+        record.event("pre_tool_use", **call, attempt=attempt)
+        record.event("post_tool_use", **call, attempt=attempt, status=status, result=status)
+    assert project.json("stats")["tools"]["get_order"]["calls"] == 1

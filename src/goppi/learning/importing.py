@@ -90,13 +90,26 @@ def _parts_of_each_file(host: str, paths: Sequence[Path], unreadable: list[Probl
         for file in map(os.path.abspath, files):
             try:
                 if parts := list(TRANSLATORS[host].parts(file)):
-                    yield parts
+                    yield [parts[0], *(part for part in parts[1:] if _can_read(part.path, unreadable))]
                     continue
                 other = next((name for name, each in TRANSLATORS.items() if any(each.parts(file))), None)
                 fix = f"It is from {other}: run `goppi import {other}`." if other else "Name a session's .jsonl file."
                 unreadable.append(Problem(file, 0, f"the file holds no conversation of {host}. {fix}"))
             except OSError as error:
-                unreadable.append(Problem(file, 0, f"the file cannot be read ({error.strerror})."))
+                unreadable.append(_unreadable(file, error))
+
+
+def _can_read(file: str, unreadable: list[Problem]) -> bool:
+    try:
+        open(file, "rb").close()
+    except OSError as error:
+        unreadable.append(_unreadable(file, error))
+        return False
+    return True
+
+
+def _unreadable(file: str, error: OSError) -> Problem:
+    return Problem(file, 0, f"the file cannot be read ({error.strerror}).")
 
 
 def _run_id_for(part: Part, sessions: Mapping[str, list[Part]], store: Store) -> str:

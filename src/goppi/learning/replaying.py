@@ -181,6 +181,11 @@ class _Replayer:
         event = Event(**dict(zip(_EVENT_FIELDS, _event_values(record), strict=True)))
         if event.event == "pre_tool_use" and lacks_command(event):
             event.arguments = {"command": ""}  # It still counts against a budget.
+        elif event.arguments and _is_altered(event.arguments):
+            # Calls that differ only in a secret, or beyond the cut, must not look like one call made again.
+            event.arguments = {**event.arguments, "": record.arguments_hash}
+        if isinstance(event.result, str) and event.status != "error":  # A failure's echo of its call does not count.
+            event.result = event.result.replace(MASK, f"{MASK}{record.facts.result_hash}")
         isolation = [vote for vote in record.votes if vote.hook_id == trials.HOOK_ID]
         self._engine.run.latest = None
         decision = self._engine.decide(event, caller, votes=isolation, at=record.timestamp, known=record.facts)
@@ -219,7 +224,7 @@ class _Replayer:
             return
         if lacks_command(record):
             yield "the command is not in the record"
-        elif self._reads_arguments and any(mark in as_text(record.arguments) for mark in (MASK, " characters cut]")):
+        elif self._reads_arguments and _is_altered(record.arguments):
             yield "the arguments were masked or cut"
 
     def _count_votes(self, run: ReplayedRun, then: Record, votes: list[Vote]) -> None:
@@ -242,6 +247,11 @@ class _Replayer:
 
 _EVENT_FIELDS = [name for name in Event.__struct_fields__ if name != "reason"]
 _event_values = attrgetter(*_EVENT_FIELDS)
+
+
+def _is_altered(arguments: object) -> bool:
+    text = as_text(arguments)
+    return MASK in text or " characters cut]" in text
 
 
 def _is_no_new_question(record: Record, asked: set[tuple[str, str | None]]) -> bool:

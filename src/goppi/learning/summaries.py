@@ -248,7 +248,7 @@ class _Counting:
 
     def _result(self, tally: Tally, record: Record) -> None:
         began = self._began.pop((record.agent_id, record.call_id or record.tool_name), None)
-        if began is None and tally.calls <= tally.ok + tally.failures + tally.not_found:
+        if began is None and record.attempt is None and tally.calls <= tally.ok + tally.failures + tally.not_found:
             self._call(tally, record)  # Its runtime reports results only.
         if record.status == "ok" or record.status is None:
             tally.ok += 1

@@ -15,6 +15,7 @@ from goppi.learning.cores import map_runs
 from goppi.learning.promotion.accidents import Accidents
 from goppi.learning.promotion.cases import FailedRuns
 from goppi.learning.promotion.drafts import Draft, DraftKind, DraftReplay
+from goppi.learning.promotion.failures import RepeatedFailures
 from goppi.learning.promotion.habits import RepeatedContext, RepeatedProcedures
 from goppi.learning.promotion.stories import Story, read_story
 from goppi.learning.replaying import replay
@@ -52,13 +53,15 @@ def draft_remedies(policy: Policy, store: Store, run_ids: Sequence[str], min_run
             else:
                 unreadable[run_id] = story
 
-    accidents, cases = Accidents(min_runs), FailedRuns()
+    accidents, cases, failures = Accidents(min_runs), FailedRuns(), RepeatedFailures(min_runs)
     context, procedures = RepeatedContext(min_runs), RepeatedProcedures(min_runs)
     for story in stories():
-        for finder in (accidents, cases, context, procedures):
+        for finder in (accidents, cases, failures, context, procedures):
             finder.add(story)
     memory = read_memory(policy.folder)
-    found = [*accidents.drafts(stories, memory.failure_patterns), *cases.drafts(), *procedures.drafts()]
+    found = list(accidents.drafts(stories, memory.failure_patterns))
+    explained = {run_id for draft in found if draft.kind == "hook" for run_id in draft.runs}
+    found += [*failures.drafts(explained, memory.failure_patterns), *cases.drafts(), *procedures.drafts()]
     drafts = [draft for draft in found if draft.kind == "memory" or not (policy.folder / draft.file).exists()]
     drafts += context.drafts(memory.context)
     drafts.sort(key=lambda draft: (get_args(DraftKind).index(draft.kind), -len(draft.runs)))

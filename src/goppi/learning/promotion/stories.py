@@ -1,5 +1,6 @@
 """A run reduced to what was asked, which calls were made and how they went."""
 
+import contextlib
 import functools
 import re
 import shlex
@@ -7,6 +8,7 @@ from collections.abc import Iterator
 from itertools import takewhile
 from typing import Any, Literal
 
+import msgspec
 from msgspec import Struct
 
 from goppi.adapters.claude_code import tools as claude_code_tools
@@ -18,9 +20,12 @@ from goppi.core.patterns import is_glob, relative_to
 from goppi.core.records import Record
 from goppi.core.state import RunState
 from goppi.core.storage import Store
+from goppi.engine.claims import cause_of
 from goppi.engine.tool_tiers import PORTABLE_TIERS
 from goppi.learning.error_text import gist, is_transient
+from goppi.learning.promotion.drafts import brief
 from goppi.learning.summaries import bears_on_status, records_of, status_of
+from goppi.suites.results import TrialResult
 
 _GLUE = frozenset("cd echo printf true export set source . pwd ls cat head tail grep sort wc tee sleep sh bash".split())
 _LOOKING_AROUND = _GLUE | {"rg", "find", "sed", "awk", "which", "tree"}
@@ -73,6 +78,9 @@ class Story(Struct, kw_only=True):
     stop: Record | None
     prompts: list[str]
     calls: list[Call]
+    cause: str = ""
+    """Why it failed: a check's name, a decision's code, `crash`, or the kind of exception that ended it."""
+    said: str = ""
 
     @property
     def failed(self) -> bool:
@@ -100,7 +108,7 @@ def read_story(store: Store, run_id: str) -> Story:
             _note_outcome(call, record)
             if record.event == "pre_tool_use":
                 waiting[key if record.went_ahead else record.ticket] = call
-    return Story(
+    story = Story(
         run_id=run_id,
         status=status_of(state),
         skill_id=state.skills[0] if state.skills else None,
@@ -109,6 +117,19 @@ def read_story(store: Store, run_id: str) -> Story:
         prompts=prompts,
         calls=calls,
     )
+    if story.failed:
+        story.cause, story.said = _failure_of(store, run_id, state)
+    return story
+
+
+def _failure_of(store: Store, run_id: str, state: RunState) -> tuple[str, str]:
+    if state.stop:
+        return state.stop.code or state.stop.hook_id or "", cause_of(state.stop.reason)
+    with contextlib.suppress(msgspec.DecodeError):
+        graded = msgspec.json.decode(store.read_file(run_id, "eval.json") or b"", type=TrialResult)
+        return graded.code or "", graded.reason.partition("\n")[0].removeprefix(f"{graded.code}: ")
+    kind, _, said = ((state.end and state.end.reason) or "").partition(": ")
+    return brief(kind, 80), said
 
 
 def _note_outcome(call: Call, record: Record) -> None:
