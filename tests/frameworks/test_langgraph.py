@@ -226,8 +226,9 @@ def test_a_transient_error_is_retried_unseen_and_a_missing_target_is_normal(shop
     assert shop.events("post_tool_use")[0]["detail"]["retries"] == ["ConnectionError: reset"]
 
 
-def test_an_irreversible_call_that_timed_out_is_not_retried(shop):
-    shop.failures = [TimeoutError("no answer")]
+@pytest.mark.parametrize("error", [TimeoutError("no answer"), subprocess.TimeoutExpired("pay", 1)])
+def test_an_irreversible_call_that_timed_out_is_not_retried(shop, error):
+    shop.failures = [error]
     (result,) = results(shop.build(asks(("1", "refund", {"amount": 5})), "done").invoke())
     assert shop.ran == [5]
     assert "unknown" in result.content
@@ -237,6 +238,29 @@ def test_a_model_that_reuses_call_ids_is_still_held_to_its_budget(shop):
     shop.project.hooks("{id: few, limits: {max_tool_calls: 2}}")
     shop.build(*[asks(("0", "find_order", {"order_no": "A"}))] * 3, "done").invoke()
     assert shop.ran == ["A", "A"]
+
+
+def test_a_call_id_that_comes_again_without_its_history_is_a_new_call(shop):
+    shop.project.hooks("{id: few, limits: {max_tool_calls: 2}}")
+    shop.build(*[asks(("0", "refund", {"amount": 5})), "done"] * 3, checkpointer=False)
+    for _ in range(3):
+        shop.invoke()
+    assert shop.ran == [5, 5]
+
+
+def test_a_step_that_runs_again_does_not_repeat_an_irreversible_call_unasked(shop):
+    shop.build(asks(("1", "refund", {"amount": 5})), "done", "done").invoke()
+    before = next(each for each in shop.graph.get_state_history(THREAD) if each.next == ("tools",))
+    (pause,) = shop.invoke(None, before.config)["__interrupt__"]
+    assert (shop.ran, "may have taken effect" in pause.value["reason"]) == ([5], True)
+
+
+def test_in_observe_mode_a_step_that_runs_again_is_not_held(project):
+    project.write("harness.yaml", "mode: observe")
+    shop = Shop(project).build(asks(("1", "refund", {"amount": 5})), "done", "done")
+    shop.invoke()
+    shop.invoke(None, next(each for each in shop.graph.get_state_history(THREAD) if each.next == ("tools",)).config)
+    assert (shop.ran, len(shop.events("pre_tool_use"))) == ([5, 5], 2)
 
 
 def test_the_replies_that_ask_for_tools_count_against_a_token_budget(shop):

@@ -126,3 +126,11 @@ def test_a_run_that_breaks_off_adds_to_no_count(project, record):
         trace.write("not a record\n")
     result = project.json("replay", exit_code=3)
     assert (result["hooks"]["tiers"]["held"], list(result["unreadable"])) == (1, ["broken"])
+
+
+def test_an_edited_call_is_held_once_and_its_edit_still_meets_the_policy(project, record):
+    record.harness.approvals.edit(record.call("send_email", to="a").ticket, {"to": "b"})
+    record.call("send_email", to="a")
+    assert counts(project.json("replay")["runs"][0]) == {"require_approval": 1}
+    project.write("hooks/h.yaml", "{id: h, event: pre_tool_use, when: {arguments: {to: b}}, decision: block}")
+    assert counts(project.json("replay")["runs"][0]) == {"require_approval": 1, "block": 1}

@@ -1,37 +1,38 @@
 """A call that the caller's own framework tries again, under the same `call_id`."""
 
 import copy
+from operator import itemgetter
 
 from msgspec import structs
 
 from goppi.calls.run import Run
 from goppi.core.decisions import Vote
+from goppi.core.records import Record
 
 
-def has_started(run: Run, call_id: str) -> bool:
-    deliveries = list(run.state.deliveries.items())
-    return any(key[:2] == ("pre_tool_use", call_id) and delivery.counted for key, delivery in deliveries)
+def attempts_at(run: Run, call_id: str) -> list[Record]:
+    """The starts and results that the run has under this id. The trace is read only if the id is a recent one."""
+    if call_id not in map(itemgetter(1), list(run.state.deliveries)):
+        return []
+    ours = (record for record in run.records() if record.call_id == call_id)
+    return [record for record in ours if record.event == "post_tool_use" or record.went_ahead]
 
 
-def continue_call(run: Run, call_id: str) -> tuple[Run, list[Vote]]:
-    """The run and the votes for the next attempt.
+def has_surely_failed(attempts: list[Record]) -> bool:
+    last = attempts[-1]
+    return last.event == "post_tool_use" and last.status != "ok" and not (last.detail or {}).get("outcome_unknown")
 
-    After a failure that is known for sure, the attempt goes on under the call's approval. An irreversible call
-    that may have taken effect waits for a person, even if it was preapproved.
-    """
-    started = [
-        record
-        for record in run.records()
-        if record.call_id == call_id and (record.event == "post_tool_use" or record.went_ahead)
-    ]
-    if not started:
-        return run, []
-    last = started[-1]
-    if last.event == "post_tool_use" and last.status != "ok" and not (last.detail or {}).get("outcome_unknown"):
-        approved = copy.copy(run)
-        approved.caller = structs.replace(run.caller, executes_once=True)
-        return approved, []
-    if last.tier != "irreversible":
-        return run, []
-    reason = f"An earlier attempt at {last.tool_name} started, and whether it took effect is unknown."
-    return run, [Vote("require_approval", reason, "outcome_unknown", "attempts")]
+
+def votes_on_retry(run: Run, attempts: list[Record]) -> list[Vote]:
+    """An irreversible call that may have taken effect waits for a person, even if it was preapproved."""
+    if not attempts or attempts[-1].tier != "irreversible" or has_surely_failed(attempts):
+        return []
+    reason = f"An earlier attempt at {attempts[-1].tool_name} started, and it may have taken effect."
+    is_enforced = any(hook.control == "tiers" and hook.mode == "enforce" for hook in run.engine.policy.hooks)
+    return [Vote("require_approval", reason, "outcome_unknown", "attempts", observed=not is_enforced)]
+
+
+def under_same_approval(run: Run) -> Run:
+    approved = copy.copy(run)
+    approved.caller = structs.replace(run.caller, executes_once=True)
+    return approved

@@ -213,13 +213,13 @@ class Call:
             "stubbed": before.stub is not None,
             "outcome_unknown": before.code == "outcome_unknown",
         }
+        self._fields["detail"] = {key: item for key, item in detail.items() if item} or None
         after = self._run.emit(
             "post_tool_use",
             caller=self._caller,
             result=as_plain(message or value),
             status=status,
             seconds=round(time.monotonic() - self._started, 6),
-            detail={key: item for key, item in detail.items() if item} or None,
             **self._fields,
         )
         notes = [each.reason for each in (before, after) if each.decision != "allow" or self._has_remark(each)]

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, TypeVar
 
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import BaseTool
@@ -13,14 +13,21 @@ from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import Command
 from pydantic import BaseModel, ValidationError
 
+from goppi.calls.attempts import attempts_at, votes_on_retry
 from goppi.calls.bound_tool import BoundTool
+from goppi.calls.event_loop import aside
 from goppi.calls.execution import Call
 from goppi.calls.failures import is_transient
 from goppi.calls.offers import Offer
 from goppi.calls.results import ToolResult
 from goppi.calls.run import Run
 from goppi.calls.tools import InvalidArguments, Tool, ToolFailure, declared_tool
+from goppi.core.names import new_id
+from goppi.core.records import Record
+from goppi.core.spec import fingerprint
 from goppi.langgraph.threads import wait_for_person
+
+_Message = TypeVar("_Message")
 
 running_call: ContextVar[str | None] = ContextVar("goppi_langgraph_call", default=None)
 """The id of the tool call in which this code runs. An agent that is invoked there is a subagent."""
@@ -78,10 +85,13 @@ class GraphTools:
 
 
 class GuardedCall:
-    def __init__(self, run: Run, tool: Tool, offer: Offer, request: ToolCallRequest) -> None:
+    def __init__(self, run: Run, tool: Tool, offer: Offer, request: ToolCallRequest, key: str = "messages") -> None:
         self._run, self._tool, self._request = run, tool, request
         self._votes = offer.votes_on(tool.name)
-        self._call_id = _call_id(request)
+        self._call_id = request.tool_call["id"] or new_id()
+        messages = messages_of(request.state, key)
+        reply = latest(AIMessage, messages)
+        self._asked_in = {"reply": (reply and reply.id) or len(messages)}
         self._output: Any = None
 
     def run(self, handler: Callable[[ToolCallRequest], Any]) -> Any:
@@ -92,10 +102,10 @@ class GuardedCall:
             finally:
                 running_call.reset(token)
 
-        result = self._call(function).execute()
-        while result.status == "pending" and self._wait(result):
+        while True:
             result = self._call(function).execute()
-        return self._reply(result)
+            if result.status != "pending" or not self._wait(result):
+                return self._reply(result)
 
     async def arun(self, handler: Callable[[ToolCallRequest], Awaitable[Any]]) -> Any:
         async def function(**arguments: Any) -> Any:
@@ -105,15 +115,31 @@ class GuardedCall:
             finally:
                 running_call.reset(token)
 
-        result = await self._call(function).aexecute()
-        while result.status == "pending" and await asyncio.to_thread(self._wait, result):
-            result = await self._call(function).aexecute()
-        return self._reply(result)
+        while True:
+            result = await (await aside(self._run.engine, self._call, function)).aexecute()
+            if result.status != "pending" or not await asyncio.to_thread(self._wait, result):
+                return self._reply(result)
 
     def _call(self, function: Callable[..., Any]) -> Call:
-        tool = BoundTool(self._tool, function)
-        arguments = self._request.tool_call["args"]
-        return Call(self._run, tool, arguments, call_id=self._call_id, passes=(GraphBubbleUp,), votes=self._votes)
+        attempts = self._attempts()
+        return Call(
+            self._run,
+            BoundTool(self._tool, function),
+            self._request.tool_call["args"],
+            call_id=self._call_id,
+            passes=(GraphBubbleUp,),
+            votes=[*self._votes, *votes_on_retry(self._run, attempts)],
+            attempt=1 + sum(each.event == "pre_tool_use" for each in attempts) if attempts else None,
+            detail=self._asked_in,
+        )
+
+    def _attempts(self) -> list[Record]:
+        """A step runs again after a crash or from an old checkpoint. Each reply's calls are its own."""
+        attempts = attempts_at(self._run, self._call_id)
+        if attempts and attempts[0].detail != self._asked_in:  # Some servers number the calls of each reply from zero.
+            self._call_id += f"-{fingerprint(self._asked_in)[:8]}"
+            return attempts_at(self._run, self._call_id)
+        return attempts
 
     def _wait(self, result: ToolResult) -> bool:
         return result.ticket is not None and wait_for_person(self._run, result.ticket, self._request.tool_call["id"])
@@ -144,7 +170,8 @@ class GuardedCall:
 
     def _reply(self, result: ToolResult) -> Any:
         error = result.error if result.status == "error" else None
-        if error and not isinstance(error, ToolFailure | InvalidArguments) and not is_transient(error):
+        is_for_agent = isinstance(error, ToolFailure | InvalidArguments) or result.decision.code == "outcome_unknown"
+        if error and not is_for_agent and not is_transient(error):
             raise error  # A fault in the tool ends the graph, as it does without goppi.
         if self._output is None or result.is_withheld or result.status == "not_found":
             is_error = result.status in ("blocked", "error") or result.is_withheld
@@ -169,9 +196,5 @@ def messages_of(state: Any, key: str = "messages") -> list[Any]:
     return (state.get(key) if isinstance(state, Mapping) else getattr(state, key, None)) or []
 
 
-def _call_id(request: ToolCallRequest) -> str | None:
-    """Some servers number their calls from zero in each reply, and the engine counts a repeated id once."""
-    given = request.tool_call["id"]
-    asked = (call for each in messages_of(request.state) if isinstance(each, AIMessage) for call in each.tool_calls)
-    uses = sum(call["id"] == given for call in asked)
-    return given if uses < 2 else f"{given}-{uses}"
+def latest(kind: type[_Message], messages: list[Any]) -> _Message | None:
+    return next((each for each in reversed(messages) if isinstance(each, kind)), None)

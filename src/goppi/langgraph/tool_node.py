@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.runnables import Runnable, RunnableLambda
@@ -20,9 +20,7 @@ from goppi.calls.run import Run
 from goppi.core.names import new_id
 from goppi.langgraph.model_step import model_of, usage_of
 from goppi.langgraph.threads import ending_on_failure, find_run, has_checkpointer, reopen, thread_id
-from goppi.langgraph.tool_calls import GraphTools, GuardedCall, messages_of
-
-_Message = TypeVar("_Message")
+from goppi.langgraph.tool_calls import GraphTools, GuardedCall, latest, messages_of
 
 
 def guarded_tool_node(
@@ -65,7 +63,7 @@ class _GuardedNode:
 
     def _apart(self, state: Any) -> list[Any]:
         """A node runs again from its start when it resumes. As a task of its own, a finished call does not."""
-        asking = _latest(AIMessage, messages_of(state, self._key))
+        asking = latest(AIMessage, messages_of(state, self._key))
         return asking.tool_calls if asking and len(asking.tool_calls) > 1 and has_checkpointer() else []
 
     def _joined(self, outputs: list[Any]) -> Any:
@@ -95,7 +93,7 @@ class _GuardedNode:
         first_id = getattr(messages[0], "id", None) if messages else None
         run = find_run(self._harness, thread_id() or first_id or new_id(), self._skill_id)
         reopen(run)
-        prompt, reply = _latest(HumanMessage, messages), _latest(AIMessage, messages)
+        prompt, reply = latest(HumanMessage, messages), latest(AIMessage, messages)
         if prompt and prompt.id and not run.joined:
             run.emit("on_user_prompt", prompt=str(prompt.text), call_id=prompt.id)
         # Whoever announces model calls, as the middleware does, also reports them.
@@ -105,8 +103,4 @@ class _GuardedNode:
 
     def _guarded(self, run: Run, request: ToolCallRequest) -> GuardedCall:
         offer = offers.choose(run, map(self._tools.of, self._inner.tools_by_name.values()))
-        return GuardedCall(run, self._tools.called(request), offer, request)
-
-
-def _latest(kind: type[_Message], messages: list[Any]) -> _Message | None:
-    return next((each for each in reversed(messages) if isinstance(each, kind)), None)
+        return GuardedCall(run, self._tools.called(request), offer, request, self._key)

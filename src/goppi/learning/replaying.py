@@ -199,6 +199,8 @@ class _Replayer:
             run.status = then.status
         elif then.event == "post_tool_use" and not votes and now.decision == then.decision == "allow":
             return
+        elif then.ticket and then.decision in PROCEEDING and now.decision not in REFUSING:
+            return  # An approver's edit of a call that was counted when it was held.
         if now.decision == "stop_and_report":
             run.stopped_by = run.stopped_by or now.code or now.hook_id
         self._count_votes(run, then, votes)
@@ -210,10 +212,8 @@ class _Replayer:
             return
         if then.event in ("pre_tool_use", "pre_file_write") or now.decision != "allow":
             run.decisions[now.decision] += 1
-        # A claimed ticket is recorded as `allow`, but it was held first.
-        was = "require_approval" if then.ticket and then.decision in PROCEEDING else then.decision
-        run.stricter += STRICTNESS[now.decision] > STRICTNESS[was]
-        run.looser += STRICTNESS[now.decision] < STRICTNESS[was]
+        run.stricter += STRICTNESS[now.decision] > STRICTNESS[then.decision]
+        run.looser += STRICTNESS[now.decision] < STRICTNESS[then.decision]
         if then.hook_id and then.decision not in PROCEEDING and now.proceeds:
             effect = self._hooks.setdefault(then.hook_id, HookEffect())
             effect.no_longer += 1

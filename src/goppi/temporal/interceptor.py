@@ -12,13 +12,13 @@ from temporalio.api.common.v1 import Payload
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
 from goppi.api.harness import Harness
-from goppi.calls.attempts import continue_call, has_started
+from goppi.calls.attempts import attempts_at, has_surely_failed, under_same_approval, votes_on_retry
 from goppi.calls.execution import Call
 from goppi.calls.results import ToolResult, as_plain
 from goppi.calls.run import Run
 from goppi.calls.tools import InvalidArguments, NotFound, Tool, declared_tool
-from goppi.core.decisions import Vote
 from goppi.core.errors import UsageError, describe_error
+from goppi.core.records import Record
 from goppi.core.spec import fingerprint
 from goppi.engine.approvals import Approvals
 from goppi.temporal.trials import TrialOutbound, root_in, trial_in, trial_of_workflow
@@ -106,13 +106,12 @@ class _GuardedActivity(worker.ActivityInboundInterceptor):
         # An activity id is the same for each attempt, and is unique only within one execution of a workflow.
         call_id = f"{info.workflow_run_id or info.activity_run_id}/{info.activity_id}"
         arguments = _Arguments(input.fn, input.args)
-        votes: list[Vote] = []
-        edit = None
         # The server does not count a local activity's attempts, so after a lost worker they start from 1 again.
-        is_retry = info.attempt > 1 or (info.is_local and await asyncio.to_thread(has_started, run, call_id))
-        if is_retry:
-            run, votes = await asyncio.to_thread(continue_call, run, call_id)
-            edit = await asyncio.to_thread(_earlier_edit, run, call_id)
+        may_be_retry = info.attempt > 1 or info.is_local
+        attempts = await asyncio.to_thread(attempts_at, run, call_id) if may_be_retry else []
+        edit = await asyncio.to_thread(_earlier_edit, run, attempts) if attempts else None
+        if attempts and has_surely_failed(attempts):
+            run = under_same_approval(run)
 
         async def function(**given: Any) -> Any:
             return await self.next.execute_activity(dataclasses.replace(input, args=arguments.positional(given)))
@@ -125,8 +124,8 @@ class _GuardedActivity(worker.ActivityInboundInterceptor):
             call_id=call_id,
             retries=False,
             passes=(exceptions.CancelledError,),
-            votes=votes,
-            attempt=max(info.attempt, 2) if is_retry else None,
+            votes=votes_on_retry(run, attempts),
+            attempt=max(info.attempt, 2) if attempts else None,
         )
         return _outcome(await call.aexecute())
 
@@ -159,10 +158,10 @@ class _Arguments:
             raise InvalidArguments(f"The activity cannot take the edited arguments: {error}") from error
 
 
-def _earlier_edit(run: Run, call_id: str) -> dict[str, Any] | None:
+def _earlier_edit(run: Run, attempts: list[Record]) -> dict[str, Any] | None:
     """The approver's arguments with which an attempt ran. None if the trace holds them only masked or cut."""
-    for record in run.records():
-        if record.call_id == call_id and record.went_ahead and (ticket := run.state.tickets.get(record.ticket or "")):
+    for record in attempts:
+        if ticket := run.state.tickets.get(record.ticket or ""):
             edit = ticket.answered.edited_arguments if ticket.answered else None
             if edit is not None and fingerprint(edit) == record.arguments_hash:
                 return edit
