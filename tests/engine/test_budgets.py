@@ -53,6 +53,18 @@ def test_cost_counts_prices_cache_tokens_and_tools(project):
     assert harness.engine.state("r").spent.cost == pytest.approx(3.1)
 
 
+def test_a_dollar_limit_on_a_hooks_unpriced_judge_names_the_fix(project):
+    project.write("judge.py", "def reply(request, chance): return {'good': 1}")
+    project.write("harness.yaml", "judge: simulated:judge.py:reply")
+    project.write("evaluators/e.yaml", "{id: e, type: llm_judge, llm_judge: {rubric: [good]}}")
+    harness = project.hooks("[{id: b, limits: {max_run_cost_usd: 5}}, {id: o, event: pre_response, evaluators: e}]")
+    assert harness.decide({"event": "pre_response", "run_id": "r", "response": "A"}).proceeds
+    decision = harness.decide(search(1))
+    assert decision.code == "unknown_price" and 'prices: {"simulated:judge.py:reply"' in decision.reason
+    harness.approvals.lift("r", by="someone")
+    assert harness.decide(search(2)).proceeds
+
+
 def test_a_dollar_limit_on_an_unpriced_model_names_the_fix(project):
     harness = project.hooks("{id: b, limits: {max_run_cost_usd: 5}}")
     decision = harness.decide(spend(model="my-own-model", usage={"input_tokens": 10}))

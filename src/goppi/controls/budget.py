@@ -29,6 +29,8 @@ _ROUNDING = 1e-9
 class _Account(Struct):
     spent: Spending = field(default_factory=Spending)
     warned: bool = False
+    unpriced_judge: str | None = None
+    """One that another hook has asked since this one last stopped the run for it."""
 
 
 class BudgetUse(Struct):
@@ -62,6 +64,10 @@ class BudgetControl(Control):
             if event.cost is None:
                 return Vote("stop_and_report", unknown_price(f"Hook '{self.hook.id}'", event.model), "unknown_price")
         account, warning = state.of(self), None
+        if "max_run_cost_usd" in self._limits and account.unpriced_judge:
+            return Vote(
+                "stop_and_report", unknown_price(f"Hook '{self.hook.id}'", account.unpriced_judge), "unknown_price"
+            )
         for name, limit in self._limits.items():
             allowed = limit + state.allowance.get(name, 0)
             used = used_with(name, event, account.spent, now)
@@ -116,6 +122,11 @@ class BudgetControl(Control):
             memory.spent.add(record)
         else:
             memory.spent.mind_the_clock(record)
+        if record.code == "unknown_price":
+            memory.unpriced_judge = None
+        for verdict in (each for verdicts in record.facts.verdicts.values() for each in verdicts):
+            if verdict.usage and verdict.cost is None:
+                memory.unpriced_judge = next(iter((verdict.evidence or {}).get("models", ())), memory.unpriced_judge)
         if not memory.warned and record.votes and record.went_ahead:
             memory.warned = any(vote.hook_id == self.hook.id and vote.decision != "allow" for vote in record.votes)
         return memory
