@@ -171,7 +171,7 @@ def test_a_blocked_result_is_withheld_from_the_model(site):
 def test_a_warning_on_a_codex_model_event_reaches_the_agent_with_its_next_call(site):
     site.hooks("{id: tokens, limits: {max_tokens: 1200}}")
     assert site.send("codex", site.recorded("codex", "post_model_request")) == {}
-    assert "1051 of 1200" in site.send("codex", site.shell("ls"))["hookSpecificOutput"]["additionalContext"]
+    assert "1,051 of 1,200" in site.send("codex", site.shell("ls"))["hookSpecificOutput"]["additionalContext"]
     assert site.send("codex", site.shell("pwd")) == {}
 
 

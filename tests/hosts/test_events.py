@@ -27,6 +27,7 @@ CLAUDE_CODE = {
     "PostToolUseFailure.Bash": {"event": "post_tool_use", "status": "error", "result": "Exit code 3\noops"},
     "PostToolBatch": {"event": "pre_model_call"},
     "Stop": {"event": "pre_response", "response": "All finished."},
+    "StopFailure": {"event": "on_interrupt", "status": "error", "reason": "API Error: 400 scripted"},
     "SubagentStart": {"event": "on_agent_start", "agent_type": "reviewer"},
     "SubagentStop": {"event": "on_agent_stop", "agent_type": "reviewer"},
     "PreCompact": {"event": "on_compact"},
@@ -42,6 +43,8 @@ CODEX = {
     "post_model_request.subagent": {"event": "on_cost_update", "usage": Usage(1003, 50, 200), "agent_type": "default"},
     "user_prompt_submit": {"event": "on_user_prompt", "prompt": "do the task"},
     "stop": {"event": "pre_response", "response": "all done"},
+    "interrupt": {"event": "on_interrupt", "status": "cancelled"},
+    "post_model_request.failed": {"event": "on_interrupt", "status": "error"},
     "subagent_stop": {"event": "on_agent_stop"},
     "pre_compact": {"event": "on_compact"},
 }
@@ -219,3 +222,10 @@ def test_rules_and_checks_follow_the_agent_into_a_worktree(site):
         "claude-code", site.shell("cat stat.txt", cwd=str(worktree)), CLAUDE_PROJECT_DIR=str(site.project)
     )
     assert "Nearest real paths: state.txt. " in guess["hookSpecificOutput"]["permissionDecisionReason"]
+
+
+@pytest.mark.parametrize(("then", "status"), [([], "error"), (["UserPromptSubmit", "Stop"], "completed")])
+def test_a_session_that_ends_on_a_failure_of_the_api_is_an_error(site, then, status):
+    for name in ("UserPromptSubmit", "StopFailure", *then, "SessionEnd"):
+        site.send("claude-code", site.recorded("claude-code", name))
+    assert site.records()[-1].status == status

@@ -211,6 +211,15 @@ def test_a_provider_failure_is_an_error(site, real):
     assert run_suite(site, real, {"expected": {"not_contains": "x-y-z"}}, expect=3)["counts"]["error"] == 1
 
 
+@on("claude-code", "codex")
+def test_a_session_that_the_provider_fails_is_not_completed(site, real):
+    install(site, real)
+    records = converse(site, real, Fail(400, "Your credit balance is too low."))
+    [end] = [record for record in records if record.event == "on_run_end"]
+    # `claude -p` does not wait for its StopFailure hook.
+    assert end.status in (["error"] if real.name == "codex" else ["error", "unverified"])
+
+
 @on("claude-code")
 def test_a_trial_with_no_hook_event_is_an_error(site, real):
     wrapper = site.write(

@@ -27,6 +27,7 @@ class ClaudeCodeExchange(Exchange):
         **Exchange.handlers,
         "PostToolUseFailure": "post_tool_use",
         "PostToolBatch": "tool_batch",
+        "StopFailure": "stop_failure",
         "PreSkillShellCommand": "skill_shell_command",
         "UserPromptExpansion": "typed_skill",
         "ConfigChange": "config_change",
@@ -131,6 +132,9 @@ class ClaudeCodeExchange(Exchange):
         if decision.proceeds:
             return answers.context(self.event, self.remarks())
         return answers.block(self.still_stopped() or describe(decision))
+
+    def stop_failure(self) -> Answer:
+        return self.interrupt(self.payload.last_assistant_message or str(self.payload.error))
 
     def skill_shell_command(self) -> Answer:
         decision = self.decide("pre_tool_use", call_id=self.call_id, **structs.asdict(self.call()))

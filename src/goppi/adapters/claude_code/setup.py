@@ -46,11 +46,6 @@ class ClaudeCodeSetup(Setup):
     program = "claude"
     harmless_tool = "TaskList"
     events = list(ClaudeCodeExchange.handlers)
-    reach = {
-        **dict.fromkeys(("pre_tool_use", "pre_file_write", "post_tool_use", "pre_response"), "enforced"),
-        **dict.fromkeys(("on_user_prompt", "skill_loaded", "pre_model_call", "on_cost_update"), "enforced"),
-        **dict.fromkeys(("on_run_start", "on_run_end", "on_compact", "on_agent_start", "on_agent_stop"), "observed"),
-    }
 
     @property
     def user_folder(self) -> Path:

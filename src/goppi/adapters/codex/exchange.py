@@ -96,6 +96,8 @@ class CodexExchange(Exchange):
 
     def model_response(self) -> Answer:
         payload = self.payload
+        if payload.error:  # No other event tells of it.
+            return self.interrupt(str(payload.error))
         call_id = payload.response_id or payload.request_id
         if payload.token_usage and call_id:
             usage = Usage.from_provider(payload.token_usage)

@@ -17,12 +17,13 @@ from goppi.adapters.hosts.entries import HOOK_SECONDS, own_handlers
 from goppi.adapters.hosts.payload import GATES
 from goppi.adapters.hosts.setup import Finding, Setup
 
+_LONGEST_ALLOWED = {"SessionEnd": 3, "Interrupt": 3}
 _THROUGH_THE_SHELL = "Codex does that with shell commands. Use `when.path`, which also matches those"
 
 
 def handler_for(event: str, command: str) -> dict[str, Any]:
     # Elsewhere `onFailure` drops the hook, or makes each failure cost another model call.
-    handler = {"type": "command", "command": command, "timeout": 3 if event == "SessionEnd" else HOOK_SECONDS}
+    handler = {"type": "command", "command": command, "timeout": _LONGEST_ALLOWED.get(event, HOOK_SECONDS)}
     return handler | ({"onFailure": "block"} if event in GATES else {})
 
 
@@ -48,12 +49,7 @@ class CodexSetup(Setup):
     program = "codex"
     harmless_tool = "update_plan"
     events = list(CodexExchange.handlers)
-    reach = {
-        **dict.fromkeys(("pre_tool_use", "pre_file_write", "post_tool_use", "pre_response"), "enforced"),
-        **dict.fromkeys(("on_user_prompt", "skill_loaded"), "enforced"),
-        **dict.fromkeys(("pre_model_call", "on_cost_update"), "observed"),
-        **dict.fromkeys(("on_run_start", "on_run_end", "on_compact", "on_agent_start", "on_agent_stop"), "observed"),
-    }
+    reach = {**Setup.reach, "pre_model_call": "observed", "on_cost_update": "observed"}
     unseen_tools = {
         "web_search": "Codex's hosted search fires no hook, so `goppi install` switches it off",
         "web_fetch": "Codex has no such tool",

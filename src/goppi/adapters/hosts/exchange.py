@@ -11,6 +11,7 @@ from msgspec import structs
 
 from goppi.adapters.hosts import answers
 from goppi.adapters.hosts.answers import Answer, describe
+from goppi.adapters.hosts.ending import end_session
 from goppi.adapters.hosts.entries import HEADLESS_VARIABLE, HOOK_SECONDS, SCOPE_VARIABLE
 from goppi.adapters.hosts.notes import Notes, editing_notes, read_notes, remember
 from goppi.adapters.hosts.payload import Payload
@@ -41,6 +42,7 @@ class Exchange(ABC):
         "PostToolUse": "post_tool_use",
         "UserPromptSubmit": "user_prompt",
         "Stop": "stop",
+        "Interrupt": "interrupt",
         "SubagentStart": "subagent_start",
         "SubagentStop": "subagent_stop",
         "PreCompact": "compact",
@@ -252,6 +254,12 @@ class Exchange(ABC):
         # The answer is on the screen already. All that is left is to end the turn and say that it was not accepted.
         return answers.halt(describe(decision)) | answers.notice(describe(decision))
 
+    def interrupt(self, failure: str | None = None) -> Answer:
+        """The turn ends with no answer and no `Stop`: the person has cut it off, or the model's API has failed."""
+        self.count_usage()
+        self.decide("on_interrupt", status="error" if failure else "cancelled", reason=failure)
+        return {}
+
     def subagent_start(self) -> Answer:
         self.decide("on_agent_start")
         return answers.context(self.event, self.remarks())
@@ -284,16 +292,5 @@ class Exchange(ABC):
         if self.engine.store.has_run(self.run_id):
             self.count_usage()
             if not self.joins_run:
-                status = "unverified" if self._lacks_accepted_answer() else None
-                Run(self.engine, self.run_id, caller=self.caller).end(status)
+                end_session(Run(self.engine, self.run_id, caller=self.caller))
         return {}
-
-    def _lacks_accepted_answer(self) -> bool:
-        """The last answer was refused, or the turn broke off before the checks on its answer could run."""
-        state = self.engine.state(self.run_id)
-        if state.stop or state.open_tickets():
-            return False
-        if state.response:
-            return not state.response.went_ahead
-        checks = [each for each in self.engine.bindings if each.kind == "oracle" and "pre_response" in each.events]
-        return state.prompt is not None and any(each.hook.mode == "enforce" for each in checks)

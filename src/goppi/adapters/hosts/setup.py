@@ -26,7 +26,12 @@ class Setup(ABC):
     program: ClassVar[str]
     events: ClassVar[list[str]]
     """The host's events that get a hook."""
-    reach: ClassVar[Mapping[str, Reach]]
+    reach: ClassVar[Mapping[str, Reach]] = {
+        **dict.fromkeys(("pre_tool_use", "pre_file_write", "post_tool_use", "pre_response"), "enforced"),
+        **dict.fromkeys(("on_user_prompt", "skill_loaded", "pre_model_call", "on_cost_update"), "enforced"),
+        **dict.fromkeys(("on_run_start", "on_run_end", "on_compact", "on_interrupt"), "observed"),
+        **dict.fromkeys(("on_agent_start", "on_agent_stop"), "observed"),
+    }
     """For each of goppi's events that the host has: whether a decision on it takes effect."""
     unseen_tools: ClassVar[Mapping[str, str]] = {}
     """Why no hook fires for a portable tool."""
