@@ -83,6 +83,8 @@ def test_a_file_that_the_run_created_may_be_deleted(project):
         (shell("cd /; uv run python -m goppi -w x approvals edit t-1 --arguments '{}'"), "block"),
         (shell("sh -c 'goppi uninstall claude-code'"), "block"),
         (shell("goppi lift r --add max_tool_calls=9"), "block"),
+        (shell("goppi approvals approve t-1 --reason -h"), "block"),
+        (shell("go''ppi approvals approve t-1"), "block"),
         (shell("pip uninstall -y goppi"), "block"),
         (shell("python -c 'import goppi; goppi.Harness.load().approvals.approve(\"t\")'"), "block"),
         (shell("echo '{}' >> agent-harness/runs/r/trace.jsonl"), "block"),

@@ -15,6 +15,8 @@ from support.projects import call, shell
         ("git push --force", "git push -f origin main", True),
         ("git push -f", "git push origin main", False),
         ("docker compose up", "docker compose -f prod.yml up -d", True),
+        ("make deploy", "make -C web deploy", True),
+        ("make deploy", "make -j4 build deploy", True),
         ("./scripts/seed.sh", "bash scripts/seed.sh", True),
         ("seed.py all", "uv run python -u tools/seed.py all", True),
         ("./scripts/seed.sh", "cat scripts/seed.sh", False),
@@ -38,6 +40,13 @@ def test_a_pattern_matches_the_usual_spellings(project, pattern, command, matche
 def test_a_waiver_for_some_files_covers_no_others(project, command, decision):
     project.write("tools.yaml", "tools: {shell: {preapproved: {command: rm -r exports/*}}}")
     assert project.load().decide(shell(command)).decision == decision
+
+
+def test_an_exception_for_echo_does_not_cover_the_next_command(project):
+    when = "{tool_name: shell, not: {command: [echo, ls]}}"
+    harness = project.hooks(f"{{id: a, event: pre_tool_use, when: {when}, decision: block}}")
+    assert harness.decide(shell("echo a; timeout 5 ls")).decision == "allow"
+    assert harness.decide(shell("echo a; make")).decision == "block"
 
 
 @pytest.mark.parametrize("name", ["Bash", "run_command", "mcp__desk__execute_command"])

@@ -101,7 +101,7 @@ def test_commands_are_listed_as_written_and_unwrapped(shell, pattern, command):
 
 
 def test_an_effect_points_at_its_command(shell):
-    analysis = shell.analyze("ls; sudo rm $(cat list) > log; pwd")
+    analysis = shell.analyze("ls; sudo rm $(cat list) > log")
     pointed = {effect.kind: analysis.commands[effect.command][0] for effect in analysis.effects}
     assert pointed == {"read": "cat", "delete": "rm", "write": "sudo"}
 

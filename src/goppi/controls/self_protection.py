@@ -5,6 +5,7 @@ import os.path
 import re
 from collections.abc import Iterator, Sequence
 from datetime import datetime
+from itertools import pairwise
 
 import re2
 
@@ -54,7 +55,8 @@ class SelfProtectionControl(Control):
 
     def gather(self, event: Event, facts: Facts, state: RunState, using: Gathering) -> None:
         votes = [vote for effect in facts.effects if effect.path for vote in self._on_effect(effect, facts, state)]
-        if facts.commands and "goppi" in (text := str((event.arguments or {}).get("command", facts.commands))).lower():
+        text = f"{(event.arguments or {}).get('command')} {facts.commands}" if facts.commands else ""
+        if "goppi" in text.lower():
             votes += [vote for words in facts.commands if (vote := _on_command(words, text))]
         if votes:
             facts.answers[self.hook.id] = max(votes, key=lambda vote: STRICTNESS[vote.decision])
@@ -109,8 +111,8 @@ def _lies_in(path: str, folder: str) -> bool:
 
 def _on_command(words: Sequence[str], text: str) -> Vote | None:
     program, given = words[0], set(words[1:])
-    if "--help" in given or "-h" in given:
-        return None
+    if any(word in ("--help", "-h") and not before.startswith("-") for before, word in pairwise(words)):
+        return None  # After an option it may be that option's value, as in `--reason -h`.
     if program == "goppi" or program.upper().startswith(("$GOPPI", "${GOPPI")):
         return _on_goppi(given, _operands(words[1:]))
     names_goppi = any(re.match(r"goppi(?![\w-])", word) for word in given)

@@ -37,40 +37,49 @@ _NOT_DRY = ("none", "false", "0", "no")
 
 
 def dispatch(shell: Shell, words: list[str], scope: Scope, stdin: str | None) -> str | None:
+    """Only a wrapper is left without an effect of its own, which is how hooks' conditions know it for one."""
     ledger = shell.ledger
-    name = basename(words[0])
-    name = name.partition("@")[0] or name if "@" in name and is_known(name) else name
-    if not is_known(name):
-        name = _NAMED_BY_VARIABLE.get(shown(name), name)
+    name = _program_name(words[0])
     program = shell.catalog.find(name) or shell.catalog.find(name.lower())
     if program is None and name.startswith("git-"):
         return shell.run_words(["git", name[4:], *words[1:]], scope, stdin)
-    if program is None:
-        action, skipped, arguments = None, 0, Arguments(words[1:], ())
-    else:
-        action, skipped, arguments = _choose(program, words[1:])
+    action, skipped, arguments = _choose(program, words[1:]) if program else (None, 0, Arguments(words[1:], ()))
     start = arguments.places[0] if program and program.global_options and arguments.places else 0
-    ledger.command = len(ledger.commands)
-    ledger.commands.append([shown(word) for word in (name, *words[1 + start :])])
-    call = Call(shell, name, arguments, scope, stdin)
+    ledger.begin_command([name, *words[1 + start :]])
+    call, effects = Call(shell, name, arguments, scope, stdin), len(ledger.effects)
+    output = _judge(call, words[0], action, skipped)
+    if len(ledger.effects) == effects:
+        call.does("read", f"runs {shown(name)[:80]}")
+    return output
+
+
+def _program_name(word: str) -> str:
+    name = basename(word)
+    if not is_known(name):
+        return _NAMED_BY_VARIABLE.get(shown(name), name)
+    return name.partition("@")[0] or name
+
+
+def _judge(call: Call, word: str, action: Action | None, skipped: int) -> str | None:
+    name = call.name
     if not is_known(name):
         # `./scripts/$name` and `$APP_BIN` are unknown programs. Any other variable may hold a whole command.
-        if _NAMES_A_PROGRAM.fullmatch(shown(name)) or _IN_A_FOLDER.match(words[0]):
+        if _NAMES_A_PROGRAM.fullmatch(shown(name)) or _IN_A_FOLDER.match(word):
             judge_by_verb(call, shown(name), False)
         else:
             call.runs_unseen()
-    elif ("*" in name or "?" in name) and _INSTALLED.search(words[0]) and not shell.catalog.find(name.rstrip("*")):
+    elif ("*" in name or "?" in name) and _INSTALLED.search(word) and not call.shell.catalog.find(name.rstrip("*")):
         call.runs_unseen()
-    elif "/" in words[0] and _runs_own_script(call, words[0]):
+    elif "/" in word and _runs_own_script(call, word):
         pass
     elif _only_looks(call, action):
         call.does("read", f"shows what {name} would do")
     elif action is None:
         judge_by_verb(call, name, False)
     else:
-        if "/" in words[0] and not _INSTALLED.search(words[0]):  # `./install` need not be the program we know.
-            call.does("reversible", f"runs {shown(words[0])[:80]}")
-        call.operands = arguments.operands[skipped:]
+        if "/" in word and not _INSTALLED.search(word):  # `./install` need not be the program we know.
+            call.does("reversible", f"runs {shown(word)[:80]}")
+        call.operands = call.arguments.operands[skipped:]
         return _apply(call, action, skipped)
     return None
 

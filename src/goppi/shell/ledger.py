@@ -48,6 +48,10 @@ class Ledger:
         self._links: dict[str, str] = {}
         self._pipes: dict[str, str | None] = {}
 
+    def begin_command(self, words: list[str]) -> None:
+        self.command = len(self.commands)
+        self.commands.append([shown(word) for word in words])
+
     def add(
         self,
         kind: Kind,

@@ -2,6 +2,7 @@
 
 import re
 
+from goppi.core.tiers import Effect
 from goppi.shell.arguments import Arguments
 from goppi.shell.call import Call
 from goppi.shell.guesses import judge_by_verb
@@ -39,7 +40,10 @@ def analyze_container(call: Call) -> str | None:
     first = len(ledger.effects)
     call.run(arguments.values("--entrypoint") + call.operands[1:], Scope.elsewhere())
     if not arguments.has("-v", "--volume", "--mount", "--volumes-from", "--privileged", "--device"):
-        ledger.effects[first:] = [effect for effect in ledger.effects[first:] if effect.kind not in ("write", "delete")]
+        for index, effect in enumerate(ledger.effects[first:], first):
+            if effect.kind in ("write", "delete"):
+                summary = f"{effect.summary} in the new container"
+                ledger.effects[index] = Effect("run", "reversible", summary, None, effect.command)
     return _NEW_CONTAINER if arguments.operands[0] == "create" or arguments.has("-d", "--detach") else None
 
 
@@ -58,7 +62,9 @@ def analyze_escapes(call: Call) -> None:
 def analyze_tasks(call: Call) -> None:
     """Task runners, which run each of their operands: `make build deploy` deploys."""
     options = [word for word in call.arguments.words if word.startswith("--")]
-    for task in call.operands[: call.arguments.dashes] or [""]:
+    for index, task in enumerate(call.operands[: call.arguments.dashes] or [""]):
+        if index and "=" not in task:
+            call.ledger.begin_command([call.name, task, *options])
         call.arguments = Arguments([task, *options], ())
         judge_by_verb(call, call.name, False)
 

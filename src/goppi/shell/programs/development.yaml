@@ -105,7 +105,7 @@ programs:
       - {match: "** submit|update|release|deliver|pilot|supply", tier: irreversible, sends: true, summary: ships an app}
   make gmake just task invoke nox tox turbo mage:
     analyzer: tasks
-    takes_value: -f -j --file --filter
+    global_options: -C --directory -f --file --filter
     chdir: -C --directory
     dry_run: -n --just-print --list
     rules:
