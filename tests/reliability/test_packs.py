@@ -81,3 +81,18 @@ def test_harnesses_are_compared(project, tmp_path):
     assert [each["ids"] for each in found["repeated"]] == [["no_curl", "offline"]]
     assert [each["kind"] for each in found["disagreements"]] == ["contract", "tool"]
     assert "requires 'bit_width'" in project.goppi("policy", "--workspaces", "../a", "../b").stdout
+
+
+def test_a_running_engine_notices_when_a_missing_pack_has_arrived(project, tmp_path):
+    script = "git init -q . && git add -A && git -c user.name=t -c user.email=t@example.com commit -qm 1"
+    source = pack_at(tmp_path / "source")
+    commit = subprocess.check_output(f"{script} && git rev-parse HEAD", shell=True, cwd=source, text=True).strip()
+    project.write("harness.yaml", f"extends: [packs/org, 'git+file://{tmp_path}/online@{commit}']")
+    (project.root / "packs").mkdir()
+    harness = project.load(strict=False)
+    assert len(harness.engine.errors) == 2 and harness.refreshed() is harness
+    pack_at(project.root / "packs/org")
+    assert len((harness := harness.refreshed()).engine.errors) == 1
+    source.rename(tmp_path / "online")
+    project.goppi("check")
+    assert harness.refreshed().engine.errors == []

@@ -25,7 +25,7 @@ def command(add_frontmatter: bool, as_json: bool) -> None:
     if not place.is_project and not place.folder.is_dir():
         raise NoWorkspace
     for path in add_missing_frontmatter(place) if add_frontmatter else ():
-        say(f"Added frontmatter to {short_path(path)}", err=as_json)
+        say(f"Added frontmatter to {short_path(path)}. Its description decides when the skill is used.", err=as_json)
     checked = check(place)
     errors = [problem for problem in checked.problems if problem.severity == "error"]
     print_problems(errors, err=True)

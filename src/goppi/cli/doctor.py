@@ -35,7 +35,8 @@ def command(host: str | None, scope: "Scope | None", as_json: bool) -> None:
             message = finding.message.replace(f"{os.getcwd()}/", "")
             say(f"  {finding.status:8}{finding.check}: {message}", fg=_COLOURS[finding.status])
         say()
-        print_table(["hook", "on this host", ""], [(hook.id, hook.status, hook.why) for hook in diagnosis.hooks])
+        heading = "on this host" if diagnosis.is_healthy else "once the errors are fixed"
+        print_table(["hook", heading, ""], [(hook.id, hook.status, hook.why) for hook in diagnosis.hooks])
         say()
     if pid and not as_json:
         say(f"The resident engine is process {pid}. It leaves when idle, and may be ended at any time.")

@@ -18,7 +18,7 @@ from goppi.engine.handoff import MAX_CHARACTERS, MIN_CHARACTERS, handoff_of, lat
 @json_option
 def command(run_id: str | None, max_chars: int, as_json: bool) -> None:
     """Print a brief of a run (by default, the latest) from which any agent can carry on."""
-    harness = open_harness()
+    harness = open_harness(strict=False)
     policy, store = harness.policy, harness.store
     run_id = None if run_id == "latest" else run_id
     if run_id and not store.has_run(run_id):

@@ -24,7 +24,9 @@ def command(run_id: str, full: bool, as_json: bool) -> None:
     """
     engine = open_harness(strict=False).engine
     if run_id == LATEST:
-        run_id = latest_run(engine.policy, engine.store) or LATEST
+        run_id = latest_run(engine.policy, engine.store) or ""
+    if not run_id:
+        raise UsageError("There is no run outside a suite. `goppi report latest --trials` lists a suite's runs.")
     if suite_id := resolve_suite(engine, run_id):
         raise UsageError(f"{suite_id} is a suite. `goppi report {suite_id} --trials` lists its runs.")
     records = records_of(engine, run_id)

@@ -78,12 +78,13 @@ def _with_packs(scope: Scope, reading: Reading, seen: set[Path]) -> list[Scope]:
     """The packs that `scope` extends, each once, and then the scope itself."""
     packs: list[Scope] = []
     for reference in scope.settings.extends:
-        from goppi.workspace.packs import locate_pack
+        from goppi.workspace.packs import cache_folder, locate_pack
 
         try:
             folder = locate_pack(reference, scope.folder)
         except UsageError as error:
-            reading.watch(scope.folder / reference)
+            for place in (scope.folder / reference, scope.folder.parent / reference, cache_folder()):
+                reading.watch(place)  # So that a resident engine notices when the pack has arrived.
             reading.problems.append(scope.settings.at.of("extends").problem(str(error)))
             continue
         if folder not in seen:

@@ -56,9 +56,13 @@ def _installed(reference: str) -> Path | None:
     return next(filter(Path.is_dir, (Path(place, *inner, match["folder"] or "") for place in places)), None)
 
 
-def _checkout(reference: str) -> Path:
+def cache_folder() -> Path:
     from platformdirs import user_cache_path
 
+    return user_cache_path("goppi") / "packs"
+
+
+def _checkout(reference: str) -> Path:
     match = _PINNED.fullmatch(reference)
     if not match:
         raise UsageError(
@@ -66,7 +70,7 @@ def _checkout(reference: str) -> Path:
             "so write git+URL@COMMIT with the full commit hash."
         )
     source = hashlib.sha256(match["url"].encode()).hexdigest()[:16]
-    checkout = user_cache_path("goppi") / "packs" / f"{source}-{match['commit']}"
+    checkout = cache_folder() / f"{source}-{match['commit']}"
     if not checkout.is_dir():
         _fetch(match["url"], match["commit"], checkout)
     folder = (checkout / (match["folder"] or "")).resolve()

@@ -55,8 +55,9 @@ def read_skill(path: Path) -> Skill:
 
 def frontmatter_for(skill: Skill) -> str:
     """What the hosts need to find a skill. Without a description of its own, its first line of prose is one."""
-    prose = (line for line in skill.text.splitlines() if line.strip() and not line.startswith("#"))
-    description = " ".join((skill.description or next(prose, skill.id)).split())[:_MAX_DESCRIPTION]
+    prose = (line for line in skill.text.splitlines() if line[:1].isalnum() and not _ITEM.match(line))
+    description = skill.description or next(prose, f"The procedure and criteria for the task {skill.id}.")
+    description = " ".join(description.split())[:_MAX_DESCRIPTION]
     name, description = (json.dumps(text, ensure_ascii=False) for text in (skill.id, description))
     return f"---\nname: {name}\ndescription: {description}\n---\n"
 

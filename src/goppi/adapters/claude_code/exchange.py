@@ -10,7 +10,7 @@ from goppi.adapters.claude_code import transcript
 from goppi.adapters.claude_code.tools import BUILT_IN_TOOLS, host_input, portable_call
 from goppi.adapters.hosts import answers
 from goppi.adapters.hosts.answers import Answer, describe
-from goppi.adapters.hosts.documents import json_or_empty
+from goppi.adapters.hosts.documents import json_or_empty, value_at
 from goppi.adapters.hosts.entries import SCOPE_VARIABLE
 from goppi.adapters.hosts.exchange import Exchange
 from goppi.adapters.hosts.tools import ModelCall, PortableCall
@@ -83,7 +83,7 @@ class ClaudeCodeExchange(Exchange):
         if isinstance(response, dict) and self.payload.tool_name == "Bash" and "stdout" in response:
             return "ok", "\n".join(str(response[stream]) for stream in ("stdout", "stderr") if response.get(stream))
         if isinstance(response, dict) and self.payload.tool_name == "Read" and response.get("type") == "text":
-            return "ok", response.get("file", {}).get("content")
+            return "ok", value_at(response, "file", "content")
         if isinstance(response, dict):
             # An edit's response repeats the whole file, and a timing would make every result look new.
             response = {key: value for key, value in response.items() if key not in ("originalFile", "durationMs")}
