@@ -1,7 +1,5 @@
 """Answers one start of a host's hook command, in the resident or in a process of its own. It never raises."""
 
-import functools
-import os.path
 import string
 import threading
 from collections.abc import Mapping
@@ -11,15 +9,15 @@ import msgspec
 from goppi.adapters.claude_code.exchange import ClaudeCodeExchange
 from goppi.adapters.codex.exchange import CodexExchange
 from goppi.adapters.hosts import answers
-from goppi.adapters.hosts.entries import SCOPE_VARIABLE, WORKSPACE_VARIABLE
 from goppi.adapters.hosts.exchange import Exchange
-from goppi.adapters.hosts.payload import GATES, Payload, decode_payload, likely_event
+from goppi.adapters.hosts.payload import GATES, decode_payload, likely_event
 from goppi.api.harness import Harness
+from goppi.api.hook_places import place_of, worktree_of
 from goppi.core.errors import describe_error
 from goppi.core.masking import Masker
 from goppi.engine.engine import Engine
 from goppi.workspace.loading import is_current
-from goppi.workspace.places import WORKSPACE_NAME, Place, locate
+from goppi.workspace.places import Place
 
 EXCHANGES: dict[str, type[Exchange]] = {each.host: each for each in (ClaudeCodeExchange, CodexExchange)}
 
@@ -63,8 +61,8 @@ def answer_hook(host: str, given: bytes, cwd: str, environ: Mapping[str, str], e
         event = payload.hook_event_name
         if event not in exchange.handlers:
             return b""
-        place = _place(_starts(host, payload, cwd, environ), environ)
-        worktree = _worktree(place, payload.cwd, environ)
+        place = place_of(host, payload, cwd, environ)
+        worktree = worktree_of(place, payload.cwd, environ)
         answer = exchange(engines.get(place, environ), payload, environ, str(place.root), worktree).answer()
     except (Exception, KeyboardInterrupt) as error:  # A signal must not let the call through.
         event = event or likely_event(given)
@@ -79,40 +77,3 @@ def answer_hook(host: str, given: bytes, cwd: str, environ: Mapping[str, str], e
         else:
             answer = answers.notice(f"goppi could not check {event}, so it is unverified. {cause}")
     return msgspec.json.encode(answer) + b"\n" if answer else b""
-
-
-def _starts(host: str, payload: Payload, cwd: str, environ: Mapping[str, str]) -> list[str]:
-    """Where the session may have started, the likeliest first. A payload's `cwd` follows the agent."""
-    if host == "claude-code" and (project := environ.get("CLAUDE_PROJECT_DIR")):
-        return [project]
-    named = payload.workspace_cwd or payload.cwd or cwd
-    # Codex starts every hook in the session's folder, and names a command's own `workdir` in the payload.
-    return [cwd, named] if host == "codex" and SCOPE_VARIABLE in environ else [named, cwd]
-
-
-def _place(starts: list[str], environ: Mapping[str, str]) -> Place:
-    """The nearest workspace. One that was installed under another name than the usual can only be named."""
-    start = starts[0]
-    if environ.get("GOPPI_WORKSPACE"):
-        return locate(None, start, environ)
-    installed = environ.get(WORKSPACE_VARIABLE) if environ.get(SCOPE_VARIABLE, "").startswith("project") else None
-    if installed and os.path.basename(installed) != WORKSPACE_NAME:
-        return locate(installed, start, environ)
-    if os.path.isabs(start) and os.path.isdir(f"{start}/{WORKSPACE_NAME}"):
-        return _place_at(start, *(environ.get(name, "") for name in ("HOME", "XDG_CONFIG_HOME", "XDG_STATE_HOME")))
-    places = [locate(None, each, environ) for each in dict.fromkeys(starts)]
-    return next((place for place in places if place.is_project), places[0])
-
-
-def _worktree(place: Place, cwd: str | None, environ: Mapping[str, str]) -> str | None:
-    """The project's root in the git worktree that holds `cwd`. All worktrees of a project share its runs."""
-    if not cwd or not place.is_project or environ.get("GOPPI_WORKSPACE"):
-        return None
-    there = place if cwd == str(place.root) else locate(None, cwd, environ)
-    return str(there.root) if there.runs == place.runs else None
-
-
-@functools.lru_cache(_MOST_ENGINES)
-def _place_at(root: str, home: str, config: str, state: str) -> Place:
-    """The usual case, in which no nearer workspace can appear. Locating one costs as much as a decision."""
-    return locate(None, root, {"HOME": home, "XDG_CONFIG_HOME": config, "XDG_STATE_HOME": state})

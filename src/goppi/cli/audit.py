@@ -1,5 +1,3 @@
-"""`goppi audit`."""
-
 import textwrap
 from collections import defaultdict
 from itertools import groupby

@@ -1,5 +1,3 @@
-"""goppi calibrate"""
-
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING

@@ -1,5 +1,3 @@
-"""goppi critique"""
-
 from pathlib import Path
 from typing import TYPE_CHECKING
 

@@ -1,5 +1,3 @@
-"""`goppi doctor`."""
-
 import os
 from typing import TYPE_CHECKING
 

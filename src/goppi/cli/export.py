@@ -1,5 +1,3 @@
-"""`goppi export`."""
-
 import contextlib
 
 import click

@@ -1,5 +1,3 @@
-"""`goppi hook HOST`."""
-
 import os
 import sys
 

@@ -1,5 +1,3 @@
-"""`goppi import`."""
-
 from collections import Counter
 from pathlib import Path
 

@@ -1,5 +1,3 @@
-"""`goppi install HOST`."""
-
 from typing import TYPE_CHECKING
 
 import click

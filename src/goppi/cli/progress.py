@@ -1,12 +1,9 @@
-"""What surrounds an agent at work: the opening lines, a progress bar, and a stdout that stays goppi's own."""
+"""Runs a suite with its opening lines and a progress bar."""
 
 import contextlib
-import io
 import os
 import sys
-import threading
 from collections import Counter
-from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from goppi.cli.common import say
@@ -17,28 +14,6 @@ from goppi.suites.results import SuiteReport, TrialResult
 if TYPE_CHECKING:
     from goppi.suites.running import Suite
     from goppi.suites.scheduler import Executor
-
-
-class _OwnStdout(io.TextIOWrapper):
-    def write(self, text: str) -> int:
-        """An agent that has timed out may print yet."""
-        return super().write(text) if threading.current_thread() is threading.main_thread() else sys.stderr.write(text)
-
-
-@contextlib.contextmanager
-def agent_at_work() -> Iterator[None]:
-    """What an agent or its children print goes to stderr."""
-    own = sys.stdout
-    if own is sys.__stdout__:
-        sys.stdout.flush()
-        own = _OwnStdout(open(os.dup(1), "wb"), encoding="utf-8", errors="replace")  # noqa: SIM115
-        os.dup2(2, 1)
-    sys.stdout = sys.stderr
-    try:
-        with contextlib.chdir("."):  # An agent may move into its work directory, which is then removed.
-            yield
-    finally:
-        sys.stdout = own
 
 
 def run_with_progress(suite: "Suite") -> SuiteReport:

@@ -1,5 +1,3 @@
-"""`goppi promote`."""
-
 import click
 
 from goppi.cli.common import json_option, open_harness, print_json, say, short_path

@@ -1,5 +1,3 @@
-"""`goppi prune`."""
-
 import click
 
 from goppi.cli.common import json_option, open_harness, print_json, say

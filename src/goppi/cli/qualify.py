@@ -1,5 +1,3 @@
-"""`goppi qualify`"""
-
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING

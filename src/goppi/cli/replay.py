@@ -1,5 +1,3 @@
-"""`goppi replay`."""
-
 from pathlib import Path
 
 import click

@@ -3,8 +3,9 @@ from typing import Any
 
 import click
 
+from goppi.cli.agent_output import agent_at_work
 from goppi.cli.common import open_harness
-from goppi.cli.progress import agent_at_work, run_with_progress
+from goppi.cli.progress import run_with_progress
 from goppi.cli.run_view import deliver_run
 from goppi.cli.suite_options import given, load_options
 from goppi.cli.suite_view import deliver

@@ -4,8 +4,9 @@ from typing import Any
 
 import click
 
+from goppi.cli.agent_output import agent_at_work
 from goppi.cli.common import open_harness
-from goppi.cli.progress import agent_at_work, run_with_progress
+from goppi.cli.progress import run_with_progress
 from goppi.cli.suite_options import Number, given, load_options
 from goppi.cli.suite_view import deliver
 from goppi.suites.plan import TEMPORAL_CONCURRENCY, SuiteOptions

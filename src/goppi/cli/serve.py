@@ -1,5 +1,3 @@
-"""`goppi serve`."""
-
 import os
 
 import click

@@ -1,5 +1,3 @@
-"""`goppi stats`."""
-
 from collections.abc import Mapping
 
 import click

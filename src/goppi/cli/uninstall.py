@@ -1,5 +1,3 @@
-"""`goppi uninstall HOST`."""
-
 from typing import TYPE_CHECKING
 
 import click

@@ -92,7 +92,7 @@ def _progress(step_id: str, attempt: int) -> None:
 
 
 def _execute(work: Callable[[], "WorkflowStatus"], as_json: bool) -> None:
-    from goppi.cli.progress import agent_at_work
+    from goppi.cli.agent_output import agent_at_work
 
     with agent_at_work():
         status = work()

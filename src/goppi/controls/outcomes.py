@@ -2,14 +2,12 @@
 
 import functools
 import hashlib
-import itertools
-import os.path
 import re
-from collections.abc import Iterator
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
 
+from goppi.controls.noise import steady_failure, without_echoes, without_times, without_word
 from goppi.core.events import Event
 from goppi.core.matching import as_text
 from goppi.core.records import Facts
@@ -73,26 +71,9 @@ _SHELL_FAILURES = ("no such file or directory", "command not found", "permission
 _ONLY_EXIT_CODE = re.compile(r"\s*((error: )?exit (code|status):? \d+)?\s*")
 _FOUND_NOTHING = re.compile(r"\b(no|not|none|nothing|0|zero|empty|null)\b|\[\]|없|못|0건")
 
-# Each starts at a digit, which lets the search skip other text quickly.
-_TIMES = re.compile(
-    r"\d(?:\d{3}-\d\d-\d\d[T ]\d\d:\d\d[\d:.,]*|\d?:\d\d:\d\d[\d.,]*|(?<=\b1)\d{9}(?:\d{3}|\.\d+)?\b"
-    r"|\d?:\d\d min\b|\d{0,3}m ?[\d.]{1,9}s\b|\d{0,9}(?:\.\d{1,9})? ?(?:[mµn]?s|secs?|seconds?)\b)"
-)
-_TIMED_FIELDS = re.compile(r"(?:duration|elapsed|took|latency)\w{0,12}\W{1,4}[\d.]+")
-# These two start with fixed text, so the whole of a long traceback can be searched for them.
-_ADDRESSES, _SCRATCH_PATHS = re.compile(r"0x[0-9a-fA-F]+"), re.compile(r"/tmp/[\w.-]+(?:/pytest-\d+)?")
-_PROCESSES_AND_SEEDS = re.compile(
-    r"\(node:\d+|==\d+==|' \(\d+\) panicked|: +\d+ (?=Segmentation|Aborted|Killed)|[sS]eed\W{1,3}\d+"
-)
-_IDENTIFIERS = re.compile(
-    r"\b(?:[0-9a-f]{8}(?:(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-f]{4,56}\b)|(?:attempt|retry|try|pid|process)\W{1,3}\d+"
-    r"|req_\w+|(?:req|request|trace|correlation)(?:[ _-]?id)?\W{1,4}[\w-]{0,64}\d[\w-]*)"
-)
 _REMARKS = frozenset({"description", "timeout", "timeout_ms", "justification", "yield_time_ms", "max_output_tokens"})
 _SHORT = 400
 _SEARCHED_FOR_STATUS = 4000
-_ENDS_OF_SUCCESS = 300
-_ENDS_OF_FAILURE = 8000
 
 _sorted_json = msgspec.json.Encoder(enc_hook=str, order="sorted")
 
@@ -120,22 +101,22 @@ def outcome_of(event: Event, facts: Facts) -> Outcome:
         if _DECLINED.search(start):
             return _IGNORED
         is_blank = _ONLY_EXIT_CODE.fullmatch(start) is not None
-        return Outcome("failure", call, _digest(name + _steady_failure(text, event, facts)), is_blank)
+        return Outcome("failure", call, _digest(name + steady_failure(text, event, facts)), is_blank)
     if nature == "edit" or (name in ("write_file", "write") and "content" not in (event.arguments or {})):
         return Outcome("edit")
     if nature == "write" or _changes_something(event, facts):
-        return Outcome("write", call, _digest(_without_times(text, _ENDS_OF_SUCCESS)))
+        return Outcome("write", call, _digest(without_times(text)))
     if event.result is None or _reads_as_unfinished(text):
         return _IGNORED
-    return _success(name, call, _without_times(text, _ENDS_OF_SUCCESS), event, facts)
+    return _success(name, call, without_times(text), event, facts)
 
 
 def _success(name: str, call: str, text: str, event: Event, facts: Facts) -> Outcome:
     if is_blank := says_nothing_found(text):
         # "No match for X" and "no match for Y" are one result. "X is shipped" and "Y is shipped" are two.
-        text = _without_echoes(text, event, facts)
+        text = without_echoes(text, event, facts)
     elif isinstance(query := (event.arguments or {}).get("query"), str) and query:
-        text = _without_word(text, query)
+        text = without_word(text, query)
     kind: Kind = "program" if facts.commands and facts.tier != "read" else "success"
     if kind == "program" and _PASSED.search(end := text[-_SHORT:].lower()) and "fail" not in end:
         text += call  # Each check that passes is news, in whatever words.
@@ -206,50 +187,3 @@ def _reads_as_unfinished(text: str) -> bool:
     """In a long result such a word may be about anything, so there it has to be a status."""
     pattern = _UNFINISHED if len(text) <= _SHORT else _UNFINISHED_FIELD
     return pattern.search(text[:_SEARCHED_FOR_STATUS].lower()) is not None
-
-
-def _without_times(text: str, ends: int) -> str:
-    """Times sit at the ends of a long output. Its middle is compared as it is, which errs towards going on."""
-    if len(text) > 2 * ends:
-        return _TIMES.sub("", text[:ends]) + text[ends:-ends] + _TIMES.sub("", text[-ends:])
-    return _TIMED_FIELDS.sub("", _TIMES.sub("", text))
-
-
-def _steady_failure(text: str, event: Event, facts: Facts) -> str:
-    """Without what differs each time that one failure happens."""
-    text = _without_times(text, _ENDS_OF_FAILURE)
-    if len(text) <= 2 * _ENDS_OF_FAILURE:
-        text = _without_echoes(_PROCESSES_AND_SEEDS.sub("", text), event, facts)
-    text = _SCRATCH_PATHS.sub("", _ADDRESSES.sub("", text))
-    return _IDENTIFIERS.sub("", text.lower()) if len(text) <= 2 * _SHORT else text
-
-
-def _without_echoes(text: str, event: Event, facts: Facts) -> str:
-    given = {*_leaves(event.arguments), *facts.paths(), *(word for words in facts.commands for word in words)}
-    given.update([part for value in given for part in (os.path.basename(value), value.lstrip("-"))])
-    for value in sorted(filter(None, given), key=lambda value: (-len(value), value))[:200]:
-        if value in text:
-            text = _without_word(text, value)
-    return text
-
-
-def _without_word(text: str, word: str) -> str:
-    pieces = text.split(word)
-    kept = [pieces[0]]
-    for before, after in itertools.pairwise(pieces):
-        is_inside_a_word = _is_latin(before[-1:]) or _is_latin(after[:1])
-        kept.append(word + after if is_inside_a_word else after)
-    return "".join(kept)
-
-
-def _is_latin(character: str) -> bool:
-    """Korean attaches its particles to the word, so they do not make it a longer one."""
-    return character.isascii() and character.isalnum()
-
-
-def _leaves(value: Any) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _leaves(item)
-    elif isinstance(value, str | int | float) and not isinstance(value, bool):
-        yield str(value)

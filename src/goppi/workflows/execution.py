@@ -18,7 +18,7 @@ from goppi.workflows.gates import Gates
 from goppi.workflows.loading import Plan
 from goppi.workflows.outputs import LastGood, content_hash, stamps
 from goppi.workflows.specs import Step
-from goppi.workflows.status import HOOK_ID
+from goppi.workflows.status import HOOK_ID, doubts_of
 from goppi.workflows.steps import evaluate, run_command
 from goppi.workflows.work import Work
 
@@ -68,7 +68,7 @@ class Execution:
     def _has_passed(self, step: Step) -> bool:
         last = self._last.get(step.id)
         return bool(
-            last and last.event == "post_step" and last.status == "passed" and last.went_ahead and not _doubts(last)
+            last and last.event == "post_step" and last.status == "passed" and last.went_ahead and not doubts_of(last)
         )
 
     def _advance(self, step: Step, only_inputs: bool) -> Work:
@@ -168,7 +168,7 @@ class Execution:
     def _open_doubts(self, step: Step) -> str:
         """Why a hook could not check the agent's answer."""
         answer = self._run.state.response
-        return _doubts(answer) if answer and not step.run else ""
+        return doubts_of(answer) if answer and not step.run else ""
 
     def _conclude(self, step: Step, work: Work, attempt: _Attempt, on_failure: DecisionName, seconds: float) -> Work:
         self._executions[step.id] = attempt.execution
@@ -182,7 +182,7 @@ class Execution:
         }
         decision = self._emit("post_step", step, structs.replace(attempt, stamps={}), work, on_failure, **fields)
         work = _outcome(work, decision)
-        if work.status == "passed" and decision.decision != "allow" and _doubts(self._run.records()[-1]):
+        if work.status == "passed" and decision.decision != "allow" and doubts_of(self._run.records()[-1]):
             return Work("unverified", "unverified", decision.reason)
         return work
 
@@ -202,10 +202,6 @@ class Execution:
             event=name, run_id=self._run.run_id, step_id=step.id, skill_id=step.skill, detail=detail, **fields
         )
         return self._engine.decide(event, self._run.caller, votes=votes, known=known)
-
-
-def _doubts(record: Record) -> str:
-    return "\n".join(vote.reason for vote in record.votes if vote.unverified and not vote.observed)
 
 
 def _final(step: Step) -> DecisionName:

@@ -99,12 +99,7 @@ def read_workflows(policy: Policy, problems: list[Problem]) -> dict[str, Workflo
     reading = Reading()
     workflows: dict[str, Workflow] = {}
     for folder in dict.fromkeys(policy.scopes.values() or [policy.folder]):
-        own: dict[str, Workflow] = {}
-        for workflow in reading.items(folder / "workflows", Workflow):
-            if (first := own.setdefault(workflow.id, workflow)) is not workflow:
-                message = f"duplicate id '{workflow.id}', first at {first.at}. Rename one of them."
-                problems.append(workflow.at.of("id").problem(message))
-        workflows |= own
+        workflows |= {each.id: each for each in reading.unique(reading.items(folder / "workflows", Workflow))}
     problems += reading.problems
     return workflows
 

@@ -98,6 +98,11 @@ def workflow_status(engine: Engine, run_id: str) -> WorkflowStatus | None:
     )
 
 
+def doubts_of(record: Record) -> str:
+    """Why a hook in force could not check it."""
+    return "\n".join(vote.reason for vote in record.votes if vote.unverified and not vote.observed)
+
+
 def _refused_status(record: Record) -> Status:
     return "pending" if record.decision in HOLDING else "failed"
 
@@ -109,9 +114,8 @@ def _apply(step: StepStatus, record: Record, is_earlier: bool) -> None:
         step.code = step.reason = step.ticket = None
         return
     said: Any = record.status
-    is_open = any(vote.unverified and not vote.observed for vote in record.votes)
     if record.went_ahead:
-        step.status = "unverified" if is_open else said or "passed"
+        step.status = "unverified" if doubts_of(record) else said or "passed"
     else:
         step.status = (
             said if said in ("unverified", "error") and record.decision == "block" else _refused_status(record)

@@ -3,11 +3,11 @@
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 from msgspec import Struct, field
 
-from goppi.core.errors import ConfigError, Problem, nearest
+from goppi.core.errors import ConfigError, Location, Problem, nearest
 from goppi.core.expectations import EvaluatorSpec
 from goppi.core.hooks import Hook
 from goppi.core.settings import Settings, ToolsFile
@@ -15,7 +15,16 @@ from goppi.core.skills import Skill
 from goppi.workspace.reader import Item, read_specs
 from goppi.workspace.skills import read_skill
 
-Named = TypeVar("Named", Hook, EvaluatorSpec)
+
+class _HasId(Protocol):
+    @property
+    def id(self) -> str: ...
+
+    @property
+    def at(self) -> Location: ...
+
+
+Named = TypeVar("Named", bound=_HasId)
 Stamp = tuple[int, int, int] | None
 
 _YAML = (".yaml", ".yml")
@@ -57,8 +66,8 @@ class Reading:
             folder=folder,
             settings=self._single(folder, "harness", Settings),
             tools=self._single(folder, "tools", ToolsFile),
-            hooks=self._unique(self.items(folder / "hooks", Hook)),
-            evaluators=self._unique(self.items(folder / "evaluators", EvaluatorSpec)),
+            hooks=self.unique(self.items(folder / "hooks", Hook)),
+            evaluators=self.unique(self.items(folder / "evaluators", EvaluatorSpec)),
             skills=self._skills(folder / "skills"),
         )
 
@@ -96,7 +105,8 @@ class Reading:
             self.problems.append(extra.at.problem(f"these settings repeat those at {items[0].at}. Merge the two."))
         return items[0] if items else spec()
 
-    def _unique(self, items: list[Named]) -> list[Named]:
+    def unique(self, items: list[Named]) -> list[Named]:
+        """The first of each id."""
         first: dict[str, Named] = {}
         for item in items:
             if first.setdefault(item.id, item) is not item:

@@ -1,0 +1,30 @@
+"""Keeps standard output goppi's own while an agent works in this process."""
+
+import contextlib
+import io
+import os
+import sys
+import threading
+from collections.abc import Iterator
+
+
+class _OwnStdout(io.TextIOWrapper):
+    def write(self, text: str) -> int:
+        """An agent that has timed out may print yet."""
+        return super().write(text) if threading.current_thread() is threading.main_thread() else sys.stderr.write(text)
+
+
+@contextlib.contextmanager
+def agent_at_work() -> Iterator[None]:
+    """What an agent or its children print goes to stderr."""
+    own = sys.stdout
+    if own is sys.__stdout__:
+        sys.stdout.flush()
+        own = _OwnStdout(open(os.dup(1), "wb"), encoding="utf-8", errors="replace")  # noqa: SIM115
+        os.dup2(2, 1)
+    sys.stdout = sys.stderr
+    try:
+        with contextlib.chdir("."):  # An agent may move into its work directory, which is then removed.
+            yield
+    finally:
+        sys.stdout = own
