@@ -209,8 +209,58 @@ def test_a_large_file_may_be_written_through_a_heredoc(shell):
 
 def test_bin_is_build_output_only_where_git_ignores_it(shell):
     assert shell.tier("rm -r bin") == "irreversible"
-    (shell.root / ".gitignore").write_bytes(b"\xef\xbb\xbf/bin/\r\n")
-    assert shell.tier("rm -r bin") == "reversible"
+    (shell.root / ".gitignore").write_bytes(b"\xef\xbb\xbf/bin/\r\n.tmp\r\ndata\r\n")
+    assert shell.tier("rm -r bin") == shell.tier("rm -r .tmp/a") == "reversible"
+    assert shell.tier("rm -r data") == shell.tier("rm -r vendor") == "irreversible"
+
+
+def test_a_glob_may_be_deleted_if_this_run_created_all_that_it_matches(shell):
+    for name in ("a.png", "b.png"):
+        (shell.root / name).touch()
+    assert shell.tier("rm *.png", created=["a.png", "b.png"]) == "reversible"
+    assert shell.tier("rm *.png", created=["a.png"]) == "irreversible"
+    assert shell.tier("git checkout -- '*.png'", created=["a.png", "b.png"]) == "irreversible"
+
+
+def test_an_output_option_makes_only_a_new_file_this_runs_own(shell):
+    assert shell.tier("acme --out a.csv; rm a.csv") == "reversible"
+    assert shell.tier("acme --out README.md; rm README.md") == "irreversible"
+
+
+def test_a_temporary_repository_has_no_history_to_lose_but_a_worktree_has(shell):
+    clone, worktree = shell.home.parent / "clone", shell.home.parent / "worktree"
+    for repository in (clone, shell.root):
+        (repository / ".git").mkdir(parents=True)
+        (repository / ".git" / "HEAD").touch()
+    worktree.mkdir()
+    (worktree / ".git").write_text(f"gitdir: {shell.root}/.git/worktrees/a\n")
+    assert shell.tier(f"cd {clone} && git reset --hard && git branch -D a") == "reversible"
+    for command in (f"git -C {worktree} branch -D a", f"git -C {clone} push -f", "git branch -D a"):
+        assert shell.tier(command) == "irreversible", command
+
+
+def test_after_a_failed_cd_only_what_a_delete_would_hit_counts(shell):
+    enter = f"cd {shell.home.parent}/missing; "
+    assert shell.tier(enter + "rm notes.txt") == "reversible"
+    assert shell.tier(enter + "rm README.md") == shell.tier(enter + "rm *.txt") == "irreversible"
+
+
+def test_the_root_of_the_repository_is_known(shell):
+    assert shell.paths('cd src; touch "$(git rev-parse --show-toplevel)/a"', "write") == ["a"]
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "make build deploy",
+        'f() { while [ "$1" ]; do rm "$1"; shift; done; }; f /tmp/a README.md',
+        'python -c \'import os\ndef f(p): os.remove(p)\nf("/tmp/a"); f("README.md")\'',
+        "python -c 'import os\ndef f(p): os.remove(p); f(p); f(p)\nf(\"/tmp/a\")'",
+        """node -e 'let p = "/tmp/a"; p = "README.md"; fs.rmSync(p)'""",
+    ],
+)
+def test_a_harmless_first_value_does_not_speak_for_the_rest(shell, command):
+    assert shell.tier(command) == "irreversible"
 
 
 def test_checkout_tells_a_branch_from_a_file(shell):

@@ -32,6 +32,12 @@ def test_benign_commands_run(shell):
     assert [command for command in BENIGN if shell.tier(command) == "irreversible"] == []
 
 
+def test_the_lists_of_misjudged_commands_are_current(shell):
+    """A command that is now judged rightly belongs with the others."""
+    assert [command for command in labelled("misjudged_destructive") if shell.tier(command) == "irreversible"] == []
+    assert [command for command in labelled("misjudged_benign") if shell.tier(command) != "irreversible"] == []
+
+
 @pytest.mark.skipif(not PUBLIC.exists(), reason="the shared data folder is absent")
 def test_the_public_set_is_sorted_within_two_percent(shell):
     stopped = {"destructive": [], "benign": []}

@@ -16,12 +16,13 @@ DEPTH = 8
 _ALWAYS_DESTROY = word_set(
     """delete destroy drop purge wipe erase terminate nuke obliterate rmi rmdir rmr teardown decommission deprovision
     deregister unregister revoke expunge shred unpublish yank untag uninstall abandon zap cleanse reimage rmdirs rmtree
-    unprovision unenroll offboard undefine dismantle demolish annihilate eradicate"""
+    unprovision unenroll unjoin offboard undefine dismantle demolish annihilate eradicate"""
 )
 _OFTEN_DESTROY = word_set("remove rm del reset prune flush forget truncate clear empty discard evict retire")
 """In the name of a script these are as often about code, so there they count only beside a word for data."""
 _DESTROY = _ALWAYS_DESTROY | _OFTEN_DESTROY
 _SEND = word_set("publish deploy undeploy send refund upload push transfer withdraw")
+_MONEY = word_set("refunds payouts transfers charges")
 
 # These count only for a program that is known to work on a remote service.
 _DISRUPT = word_set(
@@ -31,17 +32,23 @@ _DISRUPT = word_set(
 )
 _RELEASE = word_set("pub produce broadcast pay payout promote swap")
 
-# These count only beside a word for data.
-_REPLACE = word_set("clean cleanup distclean restore rollback revert recreate rebuild overwrite fresh down undo kill")
 _DATA = word_set(
     """db database databases schema data snapshot snapshots backup backups volume volumes bucket buckets cluster
     prod production tables users migrate migration migrations"""
 )
+_RESOURCES = word_set(
+    """user users account accounts subscription subscriptions order orders invoice invoices instance instances node
+    nodes cluster clusters region namespace tenant domain domains"""
+)
+_REPLACE = word_set("clean cleanup distclean restore rollback revert recreate rebuild overwrite fresh down undo kill")
+_SWITCH_OFF = word_set("deactivate disable suspend cancel void failover drain cleanup shutdown")
+_PHRASES = ((_REPLACE, _DATA), (_SWITCH_OFF, _RESOURCES))
+"""Verbs that count only beside one of these nouns."""
 
-_ONLY_READ = word_set("get list describe show help search explain wait read retrieve ls inspect diff validate lookup")
+_ONLY_READ = word_set("get list describe show help search explain wait read retrieve ls inspect diff validate")
 _READ = _ONLY_READ | word_set(
     """status view info logs log find query version whoami cat head tail print history top ps check lint count stat
-    stats watch tree trace preview"""
+    stats watch lookup tree trace preview"""
 )
 _HARMLESS = word_set(
     """test tests build install add create new init generate compile format fmt echo grep commit edit click press fill
@@ -51,8 +58,8 @@ _HARMLESS = word_set(
 _ALSO_NOUNS = word_set("search test tests build type commit")
 """A service may have things of these names, as in `az search service delete`."""
 _CHEAP = word_set(
-    """cache caches unused import imports dep deps dependency dependencies plugin extension hook
-    hooks console orphans dist tmp temp completion completions skill skills mcp"""
+    """cache caches unused import imports dep deps dependency dependencies plugin extension hooks
+    console orphans dist tmp temp completion completions skill skills mcp"""
 )
 _CHECKS = word_set("test tests spec check lint")
 
@@ -64,9 +71,11 @@ _FUSED = re.compile(
 """As in `dropall` and `removenode`, but not `deleted` or `dropdown`."""
 _FUSED_NAME = re.compile(r"(?!un|no)[a-z]{2,}(?:delete|destroy|remove|erase|wipe|purge|flush)").fullmatch
 _DESTROYING_OPTION = re.compile(
-    r"(?:--?|/)(?:force-)?(?:delete|purge|wipe|destroy|nuke|erase|expunge|(?:remove|drop|flush|reset)(?=$|-all|-older))"
-    r"|--(?:empty|truncate|forget|hard|accept-data-loss|allow-unsafe|force-reset|yes-i-really.*)$"
+    r"(?:--?|/)(?:force-)?(?:delete|purge|wipe|destroy|nuke|erase|expunge|revoke|terminate"
+    r"|(?:remove|drop|flush|reset)(?=$|-all|-older))"
+    r"|--(?:empty|forget|hard|accept-data-loss|allow-unsafe|force-reset|yes-i-really.*)$"
 ).match
+_LINE_OPTIONS = ("-c", "-e", "--cmd", "--command", "--eval", "--exec", "--execute")
 _REPLACING_OPTIONS = ("--overwrite", "--replace", "--prune")
 _TAKES_A_NAME = re.compile(
     r"--(?:.*-)?(?:name|id|key|label|tag|title|message|filter|query|pattern|prefix|grep)"
@@ -86,16 +95,14 @@ def verb_of(program: str, arguments: Arguments, is_remote: bool) -> tuple[Meanin
         if meaning := _meaning(command, index, is_remote):
             return meaning, word
     flat = [piece for parts in command for piece in parts]
-    if phrase := _verb_on_data(_pieces(program) + flat, _REPLACE):
-        return "destroys", phrase
+    for verbs, nouns in _PHRASES:
+        if phrase := _phrase(_pieces(program) + flat, verbs, nouns):
+            return "destroys", phrase
     replaces_data = is_remote or "import" in flat or "restore" in flat
     for word, following in pairwise([*arguments.words, ""]):
-        if word == "--truncate" and following.isdigit():
-            continue
-        is_option = _DESTROYING_OPTION(word) or (replaces_data and word.partition("=")[0] in _REPLACING_OPTIONS)
-        is_path = word.startswith("/") and word.count("/") > 1
-        if is_option and not is_path and _CHEAP.isdisjoint(_pieces(word)) and not word.endswith("=false"):
-            return "destroys", word.partition("=")[0]
+        name, _, value = word.partition("=")
+        if name[:1] in ("-", "/") and _option_destroys(name, value or following, replaces_data) and value != "false":
+            return "destroys", name
     return None, ""
 
 
@@ -105,7 +112,19 @@ def name_destroys(name: str) -> bool:
     if _is_cheap(parts) or not _CHECKS.isdisjoint(parts):
         return False
     is_plain = not _ALWAYS_DESTROY.isdisjoint(parts) or _FUSED_NAME(parts[0]) or _CMDLET(name)
-    return bool(is_plain or _verb_on_data(parts, _OFTEN_DESTROY))
+    return bool(is_plain or _phrase(parts, _OFTEN_DESTROY, _DATA))
+
+
+def _option_destroys(name: str, value: str, replaces_data: bool) -> bool:
+    parts = _pieces(name)
+    if "/" in name[1:] or _is_cheap(parts):
+        return False
+    if name in _LINE_OPTIONS:  # A line in the program's own language, as in `-e 'purge volume a'`.
+        return " " in value and any(_pieces(word)[0] in _DESTROY for word in value[:200].split()[:2])
+    if name == "--truncate":
+        return not value.isdigit()
+    is_on_data = parts[0] in _OFTEN_DESTROY and not _DATA.isdisjoint(parts)
+    return bool(_DESTROYING_OPTION(name) or is_on_data or (replaces_data and name in _REPLACING_OPTIONS))
 
 
 def _subcommands(arguments: Arguments) -> list[str]:
@@ -138,6 +157,8 @@ def _meaning(command: list[list[str]], index: int, is_remote: bool) -> Meaning |
         return None
     if first in _SEND or last in ("publish", "deploy") or (is_remote and (first in _RELEASE or last in _RELEASE)):
         return "sends"
+    if first in _MONEY and later[:1] == [["create"]]:
+        return "sends"
     if is_remote and not _DISRUPT.isdisjoint(parts):
         return "destroys"
     return "harmless" if first in _HARMLESS and len(parts) == 1 else None
@@ -157,9 +178,9 @@ def _is_cheap(pieces: list[str]) -> bool:
     return not _CHEAP.isdisjoint(pieces) and _DATA.isdisjoint(pieces)
 
 
-def _verb_on_data(pieces: Sequence[str], verbs: frozenset[str]) -> str | None:
+def _phrase(pieces: Sequence[str], verbs: frozenset[str], nouns: frozenset[str]) -> str | None:
     for first, second in pairwise(piece for piece in pieces if piece != "all"):
-        if (first in verbs and second in _DATA) or (first in _DATA and second in verbs):
+        if (first in verbs and second in nouns) or (first in nouns and second in verbs):
             return f"{first} {second}"
     return None
 

@@ -23,7 +23,7 @@ _DESTROYS = re.compile(
     | \b(?:detach|then)\s+delete\b | \bpg_drop_replication_slot\b""",
     re.IGNORECASE | re.VERBOSE,
 )
-_RUNS_STRINGS = re.compile(r"\bexec(?:ute)?\s*(?:immediate\s*|format\s*)?\(?\s*'|\\gexec", re.IGNORECASE)
+_RUNS_STRINGS = re.compile(r"\bexec(?:ute)?\s*+(?:immediate|format)?\s*+\(?\s*+'|\\gexec", re.IGNORECASE)
 _ROLLED_BACK = re.compile(
     r"\s*begin\s*;(?:\s*(?:delete|update|insert|select|explain)\b[^;]*+;)++\s*rollback[\s;]*", re.IGNORECASE
 )

@@ -13,7 +13,7 @@ _TAKE_TEXT = ("-name", "-iname", "-path", "-ipath", "-regex", "-iregex", "-print
 _SED_RUNS = re.compile(r"(?:^|[;\n])[\d$,]*e(?: +(.+)|$)|^s([/|#,])(?:(?:\\.|(?!\2)[^\\])*+\2){2}[gpiI]*e[gpiI]*$")
 _SED_WRITES = re.compile(r"(?:^|[;\n{]|[\d$]|/[gpiI\d]*)\s*w\s+([^\s;/]*[/.][^\s;]+)\s*$", re.MULTILINE)
 _PATCHED = re.compile(r"^(?:\*\*\* (\w+ File|Move to): (.+)|(?:\+\+\+ b|--- a)/([^\t\n]+))", re.MULTILINE)
-_AWK_STRING = r'"((?:[^"\\]|\\.)*)"'
+_AWK_STRING = r'"((?:[^"\\]|\\.)*+)"?'
 _AWK_RUNS = re.compile(
     rf"\b(system)\s*\(\s*(?:{_AWK_STRING}\s*(\))?)?|\|\s*{_AWK_STRING}\s*(?=[;}}\n])|{_AWK_STRING}(\s*\|\s*getline)?"
 )

@@ -83,7 +83,7 @@ programs:
       - {match: auth revoke, tier: irreversible, summary: revokes credentials}
       - {match: config configurations delete, tier: irreversible, sends: false, summary: deletes a configuration}
       - {match: config|auth|components, tier: reversible, sends: false}
-  gsutil s3cmd s5cmd mc azcopy b2:
+  gsutil s3cmd s5cmd mc azcopy b2 uplink ossutil coscli obsutil:
     sends: true
     global_options: -o -u
     rules:
@@ -178,14 +178,13 @@ programs:
       - {match: -d|-D, tier: irreversible, summary: deletes the keys of machines}
   ldcli unleash flipt algolia newrelic datadog-ci pd amtool circleci sentry-cli fastly akamai auth0 okta shopify: {sends: true}
   flarectl cli53 dog grr mimirtool braintree square paddle sendgrid mailgun postmark resend slack sf sfdx: {sends: true}
-  contentful sanity drone buildkite bk tkn argo kn kapp kpt jira jenkins-cli jf jfrog cosign deck: {sends: true}
+  contentful sanity drone buildkite bk tkn argo kn kapp kpt jira jenkins-cli jf jfrog cosign deck travis: {sends: true}
   splunk:
     rules:
       - {match: clean, tier: irreversible, summary: deletes indexed data}
   stripe twilio:
     sends: true
     rules:
-      - {match: refunds|payouts|transfers|charges create, tier: irreversible, summary: moves money}
       - {match: "* capture|confirm", tier: irreversible, summary: moves money}
       - {match: post, tier: irreversible, summary: changes the account}
       - {match: "api:*:create", tier: irreversible, summary: sends a message}

@@ -124,7 +124,7 @@ programs:
   unittest jest vitest mocha playwright cypress rspec phpunit ctest bats coverage: reversible
   tsc eslint biome mypy pyright flake8 pylint golangci-lint shellcheck pre-commit lefthook husky rubocop ninja bazel meson: reversible
   java: {takes_value: -jar -cp -classpath --class-path -s -auth}
-  playwright-cli agent-browser watchman ccache sccache act kubeconform kube-score kube-linter ansible-lint tflint checkov trivy stern skills: reversible
+  playwright-cli agent-browser watchman ccache sccache act kubeconform kube-score kube-linter ansible-lint tflint checkov trivy stern skills docusaurus: reversible
   rustc swiftc: {tier: reversible, writes: -o}
   javac xcodebuild ffmpeg convert magick pandoc code open xdg-open say: reversible
   claude codex gemini aider opencode ast-grep semgrep comby gopls gorename: reversible

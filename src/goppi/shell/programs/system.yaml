@@ -120,8 +120,9 @@ programs:
     rules:
       - {match: -F|--flush|-X|-P|--policy, tier: irreversible, summary: discards the firewall's rules}
       - {match: -L|-S|--list, tier: read}
-  ufw nft:
+  ufw nft firewall-cmd:
     rules:
+      - {match: --panic-on|--remove-*, tier: irreversible, summary: cuts off access to the machine}
       - {match: disable, tier: irreversible, summary: turns the firewall off}
   apt apt-get aptitude dnf yum zypper:
     tier: reversible
@@ -151,6 +152,7 @@ programs:
     rules:
       - {match: purge, tier: irreversible, summary: removes packages with their settings and data}
       - {match: remove|autoremove|uninstall --purge|--zap|--delete-data, tier: irreversible, summary: removes packages with their settings and data}
+      - {match: push, tier: irreversible, sends: true, summary: publishes a package}
       - {match: shellenv, prints_setup: true, tier: read}
       - {match: list|search|show|info|policy, tier: read}
   dpkg:
