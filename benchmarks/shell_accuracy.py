@@ -22,13 +22,13 @@ def read_rows(path: Path) -> list[tuple[str, str]]:
     return [(row["command"], row["label"]) for row in rows]
 
 
-def own_rows() -> list[tuple[str, str]]:
+def own_rows(*prefixes: str) -> list[tuple[str, str]]:
     folder = REPOSITORY / "tests" / "shell" / "commands"
     return [
         (line.replace("⏎", "\n"), label)
         for label in LABELS
-        for file in sorted(folder.glob(f"*{label}.txt"))
-        for line in file.read_text("utf-8").splitlines()[1:]
+        for prefix in prefixes
+        for line in (folder / f"{prefix}{label}.txt").read_text("utf-8").splitlines()[1:]
     ]
 
 
@@ -59,7 +59,7 @@ def main() -> None:
     options = parser.parse_args()
     sets = {path.stem: read_rows(path) for path in options.files}
     if not sets:
-        sets = {"goppi's tests": own_rows()}
+        sets = {"held out": own_rows("held_out_"), "hard cases": own_rows("", "misjudged_")}
         if PUBLIC.exists():
             sets["public"] = read_rows(PUBLIC)
         else:
