@@ -2,12 +2,12 @@ import json
 import shutil
 import ssl
 import subprocess
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import msgspec
 import pytest
-import stamina
 from support.real_systems import free_port
 from support.scripted_api import HANG_UP, Failure, Raw, Reply, ScriptedApi
 
@@ -31,9 +31,8 @@ def model_at(api, provider="openai", environ=None, **settings):
 
 
 @pytest.fixture
-def no_waits():
-    with stamina.set_testing(True, attempts=100, cap=True):
-        yield
+def no_waits(monkeypatch):
+    monkeypatch.setattr("goppi.models.remote.FIRST_WAIT", 0)
 
 
 @every_api
@@ -145,13 +144,13 @@ def test_a_refused_connection_is_a_provider_error(no_waits):
 
 
 def test_a_slow_answer_times_out_but_time_lost_to_an_outage_is_the_providers():
-    with ScriptedApi("Hi", Reply("Late", delay=3), Failure(503, headers={"retry-after": "30"})) as api:
+    with ScriptedApi(Reply("Late", delay=30)) as api, pytest.raises(TimeoutError):
+        model_at(api).request(ModelRequest(messages=HELLO.messages, timeout=0.1))
+    with ScriptedApi("Hi", Failure(503, headers={"retry-after": "30"})) as api:
         model = model_at(api)
         model.request(HELLO)
-        with pytest.raises(TimeoutError):
-            model.request(ModelRequest(messages=HELLO.messages, timeout=0.8))
         with pytest.raises(ProviderError, match="503"):
-            model.request(ModelRequest(messages=HELLO.messages, timeout=0.8))
+            model.request(ModelRequest(messages=HELLO.messages, timeout=3))
 
 
 def test_a_conversation_that_outgrows_the_model_is_no_outage():
@@ -161,7 +160,13 @@ def test_a_conversation_that_outgrows_the_model_is_no_outage():
 
 
 def test_max_concurrent_holds_however_often_the_model_is_opened():
-    with ScriptedApi(respond=lambda _: Reply("Hi", delay=0.2)) as api, ThreadPoolExecutor(6) as pool:
+    in_pairs = threading.Barrier(2, timeout=30)
+
+    def respond(_):
+        in_pairs.wait()
+        return Reply("Hi", delay=0.2)
+
+    with ScriptedApi(respond=respond) as api, ThreadPoolExecutor(6) as pool:
         models = [model_at(api, max_concurrent=2) for _ in range(2)]
         list(pool.map(lambda model: model.request(HELLO), models * 3))
     assert api.most_at_once == 2

@@ -2,11 +2,10 @@
 
 import asyncio
 import contextlib
-import logging
+import random
 from collections.abc import Callable
 from functools import cache
 
-import stamina
 from pydantic_ai import direct, exceptions
 from pydantic_ai.messages import PartDeltaEvent, PartStartEvent, TextPart
 
@@ -19,6 +18,7 @@ from goppi.models.translation import from_wire, to_parameters, to_wire
 from goppi.system.background import wait_for
 
 ATTEMPTS = 4
+FIRST_WAIT = 0.5
 _LONGEST_WAIT = 60.0
 _LLAMA_CPP_OVERFLOW = "exceed_context_size_error"
 _TRANSIENT = (
@@ -32,9 +32,6 @@ _ADVICE = {
     401: "Check the key. A `base_url` of your own gets one only from the variable that `api_key_env` names.",
     404: "Check the model's name and `base_url`, which for most OpenAI-compatible servers ends in /v1.",
 }
-
-# With no handler at all, logging would print a bare line to stderr for every retry.
-logging.getLogger("stamina").addHandler(logging.NullHandler())
 
 
 class ContextOverflow(GoppiError):
@@ -61,17 +58,18 @@ class RemoteModel:
             raise TimeoutError(f"{self.endpoint} did not answer in the time allowed.") from None
 
     async def _persist(self, request: ModelRequest, failures: list[ProviderError]) -> ModelReply:
+        """Not through stamina, which reports each retry on stdout wherever structlog is installed."""
         async with self._slots:
-            async for attempt in stamina.retry_context(
-                on=_wait_before_retry, attempts=ATTEMPTS, timeout=None, wait_initial=0.5, wait_jitter=0.25
-            ):
-                with attempt:
-                    try:
-                        return await self.attempt(request)
-                    except ProviderError as error:
-                        failures.append(error)
+            while True:
+                try:
+                    return await self.attempt(request)
+                except ProviderError as error:
+                    failures.append(error)
+                    if len(failures) == ATTEMPTS or not isinstance(cause := error.__cause__, _TRANSIENT):
                         raise
-        raise AssertionError("the last attempt returns or raises")
+                    back_off = FIRST_WAIT * 2 ** (len(failures) - 1) * random.uniform(1, 1.5)
+                    wait = back_off if cause.retry_after is None else cause.retry_after
+                    await asyncio.sleep(min(wait, _LONGEST_WAIT))
 
     async def attempt(self, request: ModelRequest, on_output: Callable[[], None] | None = None) -> ModelReply:
         """One request, with no retry, limit or time-out. With `on_output` it is streamed, and each piece reported."""
@@ -121,13 +119,6 @@ def _first_cause(error: BaseException) -> BaseException:
     """The SDKs wrap a refused connection and a bad certificate in the same 'Connection error'."""
     cause = error.__cause__ or error.__context__
     return _first_cause(cause) if cause and str(cause) else error
-
-
-def _wait_before_retry(error: BaseException) -> bool | float:
-    cause = error.__cause__
-    if not isinstance(cause, _TRANSIENT):
-        return False
-    return True if cause.retry_after is None else min(float(cause.retry_after), _LONGEST_WAIT)
 
 
 @cache
