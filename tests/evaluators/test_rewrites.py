@@ -59,3 +59,13 @@ def test_unknown_content_matters_only_when_something_could_be_lost(tmp_path, eva
 )
 def test_rewrite_summary(tmp_path, response, verdict):
     assert evaluators_in(tmp_path).evaluate("rewrite_summary_exists", sample(tmp_path, response)).verdict == verdict
+
+
+@pytest.mark.parametrize("command", ["sed -i s/a/b/ notes/*", "find . -name '*.md' -exec sed -i s/a/b/ {} +"])
+def test_a_command_that_edits_notes_by_a_glob_is_not_let_through_unchecked(project, command):
+    harness = project.hooks("{id: keep, event: pre_file_write, evaluators: [preserve_wikilinks]}")
+    event = {"event": "pre_tool_use", "run_id": "r", "tool_name": "shell", "arguments": {"command": command}}
+    project.write("../notes/plain.md", "a")
+    assert harness.decide(event).decision == "allow"
+    project.write("../notes/linked.md", "[[a]]")
+    assert "cannot be known before it runs" in harness.decide(event).reason

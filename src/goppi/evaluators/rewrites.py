@@ -1,13 +1,15 @@
 """The built-in checks for rewriting a note: its frontmatter and wikilinks survive, and the change is summarised."""
 
+import glob
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
 from goppi.core.errors import ConfigError
 from goppi.core.evaluation import Sample
 from goppi.core.matching import as_text
+from goppi.core.patterns import is_glob
 from goppi.core.verdicts import Verdict
 from goppi.evaluators.markdown import blocks_of, prose_of, split_frontmatter, unfenced
 from goppi.evaluators.sections import CHANGE_HEADINGS, SUMMARY_HEADINGS, is_titled
@@ -68,12 +70,17 @@ def _preserved(evaluator: str, sample: Sample, losses: Losses, fix: str) -> Verd
 
 
 def _lost_by_write(sample: Sample, losses: Losses) -> list[str]:
-    path = event_path(sample)
-    if not _is_note(path.name):
-        return []
-    old = _text_at(path) if sample.event.old_content is None else normalised(sample.event.old_content)
     # Where there is nothing to lose, the new text need not be known.
-    return losses(old, "") and losses(old, normalised(new_content(sample)))
+    old = next((text for text in _texts_before(sample) if losses(text, "")), None)
+    return losses(old, normalised(new_content(sample))) if old else []
+
+
+def _texts_before(sample: Sample) -> Iterable[str]:
+    """Of the notes that a write changes. A command such as `sed -i *.md` names them by a glob."""
+    path, given = event_path(sample), sample.event.old_content
+    if sample.facts.commands and is_glob(str(path)) and not path.exists():
+        return (_text_at(Path(name)) for name in glob.iglob(str(path), recursive=True) if _is_note(name))
+    return [_text_at(path) if given is None else normalised(given)] if _is_note(path.name) else []
 
 
 def _notes_at_start(sample: Sample) -> dict[str, str]:
