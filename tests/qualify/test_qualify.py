@@ -3,7 +3,7 @@ import json
 import os
 import sys
 import threading
-import time
+from types import SimpleNamespace
 
 import psutil
 import pytest
@@ -92,24 +92,26 @@ def test_each_kind_of_mistake_is_counted_where_it_belongs(qualify):
 
 
 def test_the_first_token_is_timed_apart_from_the_whole_answer(qualify):
-    with server(lambda _: Reply("A lock is a chamber.", delay=0.1, duration=0.3)) as api:
+    with server(lambda _: Reply("A lock is a chamber.", delay=0.1, duration=1)) as api:
         limits = {"max_first_token_seconds": 0.05, "max_p50_seconds": 60}
         report = qualify(api, limits, "--concurrency", "2", exit_code=1)
     (level,) = report["levels"]
-    assert 0.1 <= level["first_token_p50_seconds"] < level["p50_seconds"] - 0.15
-    assert level["requests_per_second"] <= 2 / 0.4
+    assert 0.1 <= level["first_token_p50_seconds"] < level["p50_seconds"] - 0.2
+    assert level["requests_per_second"] <= 2 / 1.1
     assert level["tokens_per_second"] == pytest.approx(20 * level["requests_per_second"])
     assert statuses(report) == {"max_first_token_seconds": "fail", "max_p50_seconds": "pass", "max_error_rate": "pass"}
 
 
 def test_errors_at_higher_load_are_not_retried_away(qualify):
-    only_slot = threading.Lock()
+    arrivals, has_refused = itertools.count(1), threading.Event()
 
     def one_at_a_time(_):
-        if not only_slot.acquire(blocking=False):
+        """After the warm-up and the first level, it holds one request until a second has come beside it."""
+        if (number := next(arrivals)) == 4:
+            assert has_refused.wait(30)
+        if number == 5:
+            has_refused.set()
             return Failure(503, "busy")
-        time.sleep(0.3)
-        only_slot.release()
         return "Done."
 
     with server(one_at_a_time) as api:
@@ -154,22 +156,25 @@ def test_the_process_and_the_gpus_are_read_when_the_server_is_local(qualify, tmp
     assert (used["gpu_percent"], used["gpu_memory_mb"]) == (80, 3500)
 
 
-def test_prometheus_metrics_are_read_at_their_peak(qualify):
+def test_prometheus_metrics_are_read_at_their_peak(qualify, monkeypatch):
     waiting = itertools.chain([0, 7], itertools.repeat(1))
+    clock = SimpleNamespace(now=0, monotonic=lambda: clock.now)
+    monkeypatch.setattr("goppi.qualify.meters.time", clock)
 
     def metrics():
+        clock.now += 1
         return (
             "# HELP process_resident_memory_bytes Resident memory.\n"
             "process_resident_memory_bytes 2.097152e+08\n"
-            f"process_cpu_seconds_total {time.monotonic() * 2}\n"
+            f"process_cpu_seconds_total {clock.monotonic() * 2}\n"
             f'vllm:num_requests_waiting{{model_name="a }} b"}} {next(waiting)} 1700000000\n'
             'vllm:num_requests_waiting{model_name="c"} NaN\n'
         )
 
-    with server(lambda _: Reply("Hi", delay=0.15), metrics=metrics) as api:
+    with server(metrics=metrics) as api:
         report = qualify(api, {"max_memory_mb": 300, "max_metrics": {"vllm:num_requests_waiting": 5}}, exit_code=1)
     assert (report["resources"]["memory_mb"], report["resources"]["metrics"]) == (200, {"vllm:num_requests_waiting": 7})
-    assert report["resources"]["cpu_percent"] == pytest.approx(200, rel=0.3)
+    assert report["resources"]["cpu_percent"] == 200
     assert statuses(report)["max_metrics.vllm:num_requests_waiting"] == "fail"
 
 

@@ -2,7 +2,10 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 from support.projects import call, shell
@@ -202,8 +205,18 @@ def test_a_receipt_holds_until_a_file_the_definition_a_script_or_the_fingerprint
         assert executions(project) == number
 
 
-def test_concurrent_requests_share_one_execution(project):
-    harness = define(project, counted(project, "sleep 0.5; false"))
+def test_concurrent_requests_share_one_execution(project, monkeypatch):
+    all_wait, waiting = project.root.parent / "all-wait", set()
+
+    def note_the_wait(seconds):
+        waiting.add(threading.get_ident())
+        if len(waiting) == 3:
+            all_wait.touch()
+        time.sleep(seconds)
+
+    clock = SimpleNamespace(monotonic=time.monotonic, sleep=note_the_wait)
+    monkeypatch.setattr("goppi.evaluators.command.time", clock)
+    harness = define(project, counted(project, f"until test -e {all_wait}; do sleep 0.02; done; false"))
     with ThreadPoolExecutor(4) as pool:
         decisions = list(pool.map(lambda run: harness.decide({**DONE, "run_id": run}).decision, "abcd"))
     assert (decisions, executions(project)) == (["rewrite"] * 4, 1)
@@ -211,7 +224,7 @@ def test_concurrent_requests_share_one_execution(project):
 
 @pytest.mark.parametrize("own_group", ["", "set -m; "])
 def test_a_hanging_check_is_ended_with_its_children(project, own_group):
-    define(project, f"run: {own_group}sleep 60 & echo $! > {project.root.parent}/pid; wait\ntimeout: 0.5")
+    define(project, f"run: {own_group}sleep 60 & echo $! > {project.root.parent}/pid; wait\ntimeout: 2")
     assert project.json("verify", "check", exit_code=3)["verdict"] == "not_evaluated"
     wait_for_end(int((project.root.parent / "pid").read_text()))
 

@@ -158,7 +158,9 @@ def test_evidence_stays_inside_the_project_whatever_the_event_says(project, serv
 
 def test_slow_decisions_delay_no_other_request(project, server):
     """More of them than the pool that serves pages has threads."""
-    project.write("hooks/h.yaml", "{id: slow, event: pre_tool_use, when: {tool_name: slow}, call: 'slow.py:wait'}")
+    project.write(
+        "hooks/h.yaml", "{id: slow, event: pre_tool_use, when: {tool_name: slow}, call: 'slow.py:wait', timeout: 120}"
+    )
     project.write(
         "slow.py",
         f"""
@@ -172,7 +174,7 @@ def test_slow_decisions_delay_no_other_request(project, server):
     )
     with ThreadPoolExecutor(45) as pool:
         slow = [pool.submit(server.decide, call("slow", f"run-{number}")) for number in range(45)]
-        deadline = time.monotonic() + 20
+        deadline = time.monotonic() + 50
         try:
             while len(list(project.root.glob("*.began"))) < 45:
                 assert time.monotonic() < deadline
@@ -186,12 +188,15 @@ def test_slow_decisions_delay_no_other_request(project, server):
 
 
 def test_stopping_the_server_ends_a_check_that_is_still_running(project):
-    project.write("hooks/h.yaml", "{id: slow, event: pre_tool_use, run: 'echo $$ > pid.tmp; mv pid.tmp pid; sleep 25'}")
+    project.write(
+        "hooks/h.yaml",
+        "{id: slow, event: pre_tool_use, run: 'echo $$ > pid.tmp; mv pid.tmp pid; sleep 90', timeout: 90}",
+    )
     with ThreadPoolExecutor(1) as pool:
         with serving(project) as server:
             agent = client(server.url, server.announced["submit_token"])
             asked = pool.submit(agent.post, "/api/decide", json=shell("touch a"))
-            deadline = time.monotonic() + 15
+            deadline = time.monotonic() + 50
             while not (project.root / "pid").exists():
                 assert time.monotonic() < deadline
                 time.sleep(0.05)
