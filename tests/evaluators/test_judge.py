@@ -76,6 +76,10 @@ def test_feedback_names_the_weak_criteria_and_every_score_is_kept(tmp_path):
     assert not api.received[0].body.get("tools")
 
 
+def test_half_an_emoji_does_not_keep_a_text_from_the_judge(tmp_path):
+    assert judge(tmp_path, scores(1), response="Cut here \ud83d")[0].verdict == "pass"
+
+
 def test_anthropic_as_the_judge(tmp_path):
     with ScriptedApi(Reply(calls=[("structured_answer", scores(1))])) as api:
         evaluators = evaluators_in(

@@ -12,6 +12,7 @@ from markdown_it import MarkdownIt
 from support.projects import GOPPI, Project
 from support.suites import RUN, agent, cases, counts, run_suite, trials
 
+from goppi.reports.wording import inline
 from goppi.suites.reading import list_suites
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "agent-harness"
@@ -233,3 +234,8 @@ def test_a_trace_that_another_tool_wrote_shows_its_check_and_total(project):
     project.write("runs/old/trace.jsonl", lines)
     shown = project.goppi("trace", "old").stdout
     assert ("rewrite by links\n" in shown, "Cost $0.42" in shown) == (True, True)
+
+
+def test_markdown_leaves_pass_at_k_searchable_and_mentions_nobody():
+    assert inline("pass@5") == "pass@5"
+    assert inline("@team 님@팀 a@example.com").count("@\u200b") == 3

@@ -91,6 +91,7 @@ def test_what_an_agent_wrote_is_text_in_every_page_and_report(project, tmp_path)
 def test_suites_show_the_figures_of_the_commands(example):
     before = example.json("run", "kb-rewrite", "--without-skill", exit_code=None)
     after = example.json("run", "kb-rewrite", exit_code=None)
+    example.goppi("run", "research-brief", "--repeat", 1, exit_code=None)
     comparison = example.json("compare", before["suite_id"], after["suite_id"], exit_code=None)
     with serving(example) as server:
         pages = crawl(server)
@@ -101,10 +102,34 @@ def test_suites_show_the_figures_of_the_commands(example):
     assert f"Success rate {after['success_rate'] * 100:g}%" in suite.text
     assert f"pass^5 {after['pass_hat_k']['5'] * 100:g}%" in suite.text
     assert len([link for link in set(suite.links()) if link.startswith("/runs/")]) == after["planned"]
-    assert "changed: skill_version" in pages["/suites"].text
+    assert "changed: skill_version" in pages["/suites"].text and "without the skill" in pages["/suites"].text
+    chosen = {each["name"]: each["value"] for _, each in pages["/suites"].elements if "checked" in each}
+    assert chosen == {"a": before["suite_id"], "b": after["suite_id"]}
     assert f"{comparison['difference'] * 100:+.1f} points" in compared
     assert "Here they part" in next(page for path, page in pages.items() if path.startswith("/compare/runs")).text
     assert "What was verified" in run and f"{failed['tool_calls']} of 20 tool calls" in run
+
+
+def test_one_extra_step_does_not_shift_the_rest_of_two_runs(server):
+    for run_id, commands in {"a": ["ls", "pwd", "date"], "b": ["ls", "whoami", "pwd", "date"]}.items():
+        for command in commands:
+            server.decide(shell(command, run_id))
+    page = Page(server.page("/compare/runs", a="a", b="b"))
+    rows = [each["class"] for _, each in page.elements if each.get("class") in ("pair", "pair same", "parting")]
+    assert rows == ["pair same", "parting", "pair", "pair same", "pair same"]
+
+
+def test_a_check_that_a_person_decides_is_not_shown_as_passed_nor_offered_for_labels(project):
+    review = "human_review: {required_when: {policy_sensitive: false}}"
+    project.write("evaluators/e.yaml", f"{{id: e, type: hybrid, rules: {{contains: 답}}, {review}}}")
+    project.write("evaluators/h.yaml", "{id: h, type: human}")
+    project.write("agent.py", "def answer(task):\n    return '답'")
+    project.write("fixtures/f.yaml", "cases: [{id: a, input: 질문, expected: {evaluators: [e]}}]")
+    report = project.json("run", "--runtime", "python:agent.py:answer", "--repeat", 1, exit_code=3)
+    with serving(project) as server:
+        assert "e left to a person" in Page(server.page(f"/runs/{report['cases'][0]['trials'][0]['run_id']}")).text
+        assert 'value="h"' not in server.page("/labels")
+        assert "only asks a person" in server.approver.post("/labels", data={"evaluator": "h", "count": 1}).text
 
 
 def test_the_html_report_stands_alone(example, tmp_path):
@@ -170,7 +195,7 @@ def test_a_form_changes_only_what_the_person_changed(project, server):
     submit({"argument-2": "5"})
     assert server.decide(held)["arguments"] == held["arguments"] | {"count": 5}
     audit = Page(server.page("/audit")).text
-    assert re.search(r'검토자 edited t .*"count": 1.* changed to .*"count": 5', audit) and secret not in audit
+    assert re.search(r'검토자 edited t .*"count":1.* changed to .*"count":5', audit) and secret not in audit
 
 
 def test_a_ticket_that_someone_else_has_decided_says_so(project, server):
@@ -236,7 +261,7 @@ def test_workflow_steps_and_critique_rounds_are_shown(project):
             r"1 one .*?passed one: pass 2 two .*?failed", Page(server.page(f"/runs/{workflow['run_id']}")).text
         )
         for path in ("/critiques", f"/runs/{fixer}"):
-            assert re.search(r"Round 1 .*음수를 받습니다.* Round 2 1 file clean", Page(server.page(path)).text)
+            assert re.search(r"Round 1 .*음수를 받습니다.* Round 2 · 1 file clean", Page(server.page(path)).text)
 
 
 def test_a_long_trace_is_paged_and_can_be_narrowed_to_decisions(project, server):

@@ -20,13 +20,26 @@ from goppi.statistics.correction import why_not_correctable
 from goppi.statistics.intervals import wilson
 from goppi.workspace.fixtures import read_fixtures
 
+_NOT_MEASURABLE = {
+    "human": "only asks a person, so it has no verdicts to measure",
+    "command": "checks files and never sees a response, so labels cannot measure it",
+}
 _SHOWN_CHARACTERS = 2000
 _OUTAGE_AFTER = 12
 """A judge that has answered none of this many requests is down, and each further one would wait out its retries."""
 
 
-def require_evaluator(engine: Engine, evaluator_id: str) -> None:
-    if evaluator_id not in (known := engine.evaluators.ids()):
+def measurable_evaluators(engine: Engine) -> list[str]:
+    """Those that give a verdict on a response, the workspace's own first."""
+    own = engine.policy.evaluators
+    names = [name for name in engine.evaluators.ids() if name not in own or own[name].type not in _NOT_MEASURABLE]
+    return sorted(names, key=lambda name: name not in own)
+
+
+def require_measurable(engine: Engine, evaluator_id: str) -> None:
+    if (spec := engine.policy.evaluators.get(evaluator_id)) and spec.type in _NOT_MEASURABLE:
+        raise UsageError(f"'{evaluator_id}' {_NOT_MEASURABLE[spec.type]}.")
+    if evaluator_id not in (known := measurable_evaluators(engine)):
         raise UsageError(f"There is no evaluator '{evaluator_id}'. {suggest(evaluator_id, known)}")
 
 
@@ -41,15 +54,10 @@ def calibrate(
     on_judged: Callable[[], None] = lambda: None,
 ) -> Calibration:
     """Stores the result for suites to use. `known` holds, by example id, verdicts that need not be asked for again."""
-    require_evaluator(engine, evaluator_id)
+    require_measurable(engine, evaluator_id)
     policy, evaluators, reused = engine.policy, engine.evaluators, known or {}
     if skill_id is not None and skill_id not in policy.skills:
         raise UsageError(f"There is no skill '{skill_id}'. {suggest(skill_id, policy.skills)}")
-    spec = policy.evaluators.get(evaluator_id)
-    if spec and spec.type == "human":
-        raise UsageError(f"'{evaluator_id}' only asks a person, so it has no verdicts to measure.")
-    if spec and spec.type == "command":
-        raise UsageError(f"'{evaluator_id}' checks files and never sees a response, so labels cannot measure it.")
     usual_skill = _only_skill_of(policy, evaluator_id) if evaluators.asks_judge(evaluator_id) else None
     masker = Masker()
     labelled = [example for example in examples if example.passed is not None]
@@ -75,7 +83,7 @@ def calibrate(
         for verdict in (pool.map if evaluators.asks_judge(evaluator_id) else map)(verdict_on, labelled):
             verdicts.append(verdict)
             on_judged()
-            if len(verdicts) == _OUTAGE_AFTER and all(map(_is_outage, verdicts)):
+            if len(verdicts) == _OUTAGE_AFTER and all(map(_judge_was_down, verdicts)):
                 break
     finally:
         pool.shutdown(wait=False, cancel_futures=True)  # After Ctrl-C, no more is spent.
@@ -99,7 +107,7 @@ def _only_skill_of(policy: Policy, evaluator_id: str) -> str | None:
     return skills.pop() if len(skills) == 1 else None
 
 
-def _is_outage(verdict: Verdict) -> bool:
+def _judge_was_down(verdict: Verdict) -> bool:
     return verdict.code == "judge_error" and verdict.usage is None
 
 

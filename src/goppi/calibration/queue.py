@@ -9,7 +9,7 @@ from datetime import datetime
 from msgspec import Struct, structs
 
 from goppi.calibration.labels import Example
-from goppi.calibration.measuring import require_evaluator
+from goppi.calibration.measuring import require_measurable
 from goppi.calibration.results import FORMAT_VERSION, Label, append_entries, read_entries
 from goppi.calibration.trials import evaluations_of
 from goppi.core.errors import UsageError
@@ -54,7 +54,7 @@ def queue_sample(
     engine: Engine, evaluator_id: str, count: int, suite_id: str | None = None, *, seed: int | None = None
 ) -> list[QueuedAnswer]:
     """Draws up to `count` trials not queued before, from the suite or the latest one, whatever their verdicts."""
-    require_evaluator(engine, evaluator_id)
+    require_measurable(engine, evaluator_id)
     store = engine.store
     suite_id = suite_id or next(iter(suite_ids(store)), None)
     if suite_id is None:
@@ -101,7 +101,7 @@ def with_queue(
     Without `examples`, those of the queue. An example with a queued answer's id labels that answer, and takes its
     text from the queue: a spreadsheet may have cut or changed it.
     """
-    require_evaluator(engine, evaluator_id)
+    require_measurable(engine, evaluator_id)
     items = {item.id: item for item in queued_answers(engine.store, evaluator_id)}
     if examples is None:
         if not any(item.label for item in items.values()):

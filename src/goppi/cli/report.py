@@ -12,7 +12,7 @@ from goppi.core.text import one_line
 from goppi.engine.engine import Engine
 from goppi.reports.markdown import suite_markdown
 from goppi.reports.result_file import result_markdown
-from goppi.reports.run_report import first_prompt, records_of, run_report
+from goppi.reports.run_report import find_records, first_prompt, run_report
 from goppi.reports.sentences import VERDICTS
 from goppi.reports.wording import dollars, percent
 from goppi.suites.journal import suite_ids
@@ -54,7 +54,7 @@ def command(
         _report_suite(report, trials, markdown, junit, as_json)
         raise SystemExit(report.exit_code if rescore else 0)
     else:
-        records = records_of(engine, name)
+        records = find_records(engine, name)
         if rescore and records[0].trial:
             raise click.UsageError(f"--rescore takes a whole suite: goppi report {records[0].trial.suite_id} --rescore")
         if trials or rescore or junit:

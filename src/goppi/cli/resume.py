@@ -10,7 +10,7 @@ from goppi.cli.run_view import deliver_run
 from goppi.cli.suite_options import given, load_options
 from goppi.cli.suite_view import deliver
 from goppi.cli.workflow import resume as resume_workflow
-from goppi.reports.run_report import records_of, run_report
+from goppi.reports.run_report import find_records, run_report
 from goppi.suites.reading import resolve_suite
 from goppi.suites.running import Suite
 from goppi.suites.single import resume_run
@@ -33,7 +33,7 @@ def command(name: str, junit: Path | None, as_json: bool, **changes: Any) -> Non
             raise click.UsageError(f"{name} is a workflow's run, and every option but --json is for suites.")
         resume_workflow(engine, name, as_json)
     suite_id = resolve_suite(engine, name)
-    if suite_id is None and (trial := records_of(engine, name)[0].trial):
+    if suite_id is None and (trial := find_records(engine, name)[0].trial):
         suite_id = trial.suite_id
     if suite_id:
         with agent_at_work():

@@ -6,7 +6,7 @@ from goppi.core.errors import UsageError
 from goppi.core.text import one_line
 from goppi.engine.handoff import latest_run
 from goppi.reports.result_file import spending_line
-from goppi.reports.run_report import records_of, run_report
+from goppi.reports.run_report import find_records, run_report
 from goppi.reports.trace_view import timeline
 from goppi.suites.reading import LATEST, resolve_suite
 
@@ -29,7 +29,7 @@ def command(run_id: str, full: bool, as_json: bool) -> None:
         raise UsageError("There is no run outside a suite. `goppi report latest --trials` lists a suite's runs.")
     if suite_id := resolve_suite(engine, run_id):
         raise UsageError(f"{suite_id} is a suite. `goppi report {suite_id} --trials` lists its runs.")
-    records = records_of(engine, run_id)
+    records = find_records(engine, run_id)
     if as_json:
         print_json(records)
         return

@@ -54,8 +54,9 @@ class Question(Struct, Generic[Reading], kw_only=True):
         if size > MAX_JUDGED_CHARACTERS:  # Cut short, it could pass for what was left out.
             raise CannotEvaluate(f"The text has {size:,} characters, and a judge takes {MAX_JUDGED_CHARACTERS:,}.")
         # A text cannot hold its own hash, so it cannot close its block.
-        mark = hashlib.sha256("".join(self.material.values()).encode(errors="replace")).hexdigest()[:12]
-        blocks = [f"<{name}-{mark}>\n{text}\n</{name}-{mark}>" for name, text in self.material.items()]
+        texts = {name: text.encode(errors="replace") for name, text in self.material.items()}
+        mark = hashlib.sha256(b"".join(texts.values())).hexdigest()[:12]
+        blocks = [f"<{name}-{mark}>\n{text.decode()}\n</{name}-{mark}>" for name, text in texts.items()]
         return [
             Message("system", f"{self.instructions}\n\n{_DATA_NOTICE.format(mark=mark)}"),
             Message("user", "\n\n".join([*blocks, "That was all the material. Now answer with the JSON object."])),

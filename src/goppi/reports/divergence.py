@@ -1,6 +1,8 @@
 """Where two runs stop doing the same thing."""
 
-from collections.abc import Sequence
+import difflib
+import itertools
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import msgspec
@@ -21,6 +23,10 @@ class Step(Struct, kw_only=True, omit_defaults=True):
     status: str | None = None
     result: Any = None
 
+    def difference(self, other: "Step") -> str | None:
+        parts = ("action", "detail", "decision", "status", "result")
+        return next((part for part in parts if getattr(self, part) != getattr(other, part)), None)
+
 
 class Divergence(Struct, kw_only=True):
     version: int = 1
@@ -39,7 +45,7 @@ def find_divergence(a: Sequence[Record], b: Sequence[Record]) -> Divergence:
     steps_a, steps_b = steps_of(a), steps_of(b)
     shared, differs_in = 0, None
     for left, right in zip(steps_a, steps_b, strict=False):
-        if differs_in := _difference(left, right):
+        if differs_in := left.difference(right):
             break
         shared += 1
     if differs_in is None and len(steps_a) != len(steps_b):
@@ -53,6 +59,20 @@ def find_divergence(a: Sequence[Record], b: Sequence[Record]) -> Divergence:
         steps_a=steps_a,
         steps_b=steps_b,
     )
+
+
+def side_by_side(divergence: Divergence, start: int, end: int) -> Iterator[tuple[int | None, int | None]]:
+    """Indexes of steps, paired so that one extra step does not shift all that follow."""
+    shared = divergence.shared_steps
+    yield from ((index, index) for index in range(start, shared))
+    a, b = (
+        [msgspec.json.encode([step.action, step.detail], order="sorted") for step in steps[shared:end]]
+        for steps in (divergence.steps_a, divergence.steps_b)
+    )
+    for _, a_start, a_end, b_start, b_end in difflib.SequenceMatcher(None, a, b, autojunk=False).get_opcodes():
+        yield from itertools.zip_longest(
+            range(shared + a_start, shared + a_end), range(shared + b_start, shared + b_end)
+        )
 
 
 def steps_of(records: Sequence[Record]) -> list[Step]:
@@ -74,11 +94,6 @@ def steps_of(records: Sequence[Record]) -> list[Step]:
             detail = _portable(text, root, record.run_id)
             steps.append(Step(record=index, action=action, detail=detail, decision=record.decision))
     return steps
-
-
-def _difference(left: Step, right: Step) -> str | None:
-    parts = ("action", "detail", "decision", "status", "result")
-    return next((part for part in parts if getattr(left, part) != getattr(right, part)), None)
 
 
 def _portable(value: Any, root: str | None, run_id: str) -> Any:

@@ -13,7 +13,8 @@ from goppi.core.records import Record, decode_record
 from goppi.core.state import RunState
 from goppi.engine.engine import Engine
 from goppi.engine.stop_report import StopReport
-from goppi.reports.result_file import Check, required_checks, result_markdown, stop_of
+from goppi.reports.required_checks import RequiredCheck, required_checks
+from goppi.reports.result_file import result_markdown, stop_of
 from goppi.suites.ending import add_figures, interventions
 from goppi.suites.grading import Outcome, outcome_of_checks, refused
 from goppi.suites.playing import waiting
@@ -34,7 +35,7 @@ class ControlUse(Struct, kw_only=True):
 
 class RunReport(Evaluation, kw_only=True):
     response: str | None = None
-    checks: list[Check] = []
+    checks: list[RequiredCheck] = []
     controls: list[ControlUse] = []
     never_applied: list[str] = []
     never_fired: list[str] = []
@@ -45,7 +46,7 @@ class RunReport(Evaluation, kw_only=True):
         return _EXIT_CODES.get(self.status, 3)
 
 
-def records_of(engine: Engine, run_id: str) -> list[Record]:
+def find_records(engine: Engine, run_id: str) -> list[Record]:
     if not engine.store.has_run(run_id) or not (records := engine.records(run_id)):
         match = nearest(run_id, [run.run_id for run in engine.store.runs()][:2000], cutoff=0.8)
         hint = f"Did you mean '{match}'?" if match else "`goppi report` lists the latest."
@@ -66,7 +67,7 @@ def run_report(engine: Engine, run_id: str) -> RunReport:
     state = engine.state(run_id)
     if state.trial and state.tickets and resolve_suite(engine, state.trial.suite_id):
         load_report(engine, state.trial.suite_id)  # It takes in a verdict that a person has given since.
-    records, state = records_of(engine, run_id), engine.state(run_id)
+    records, state = find_records(engine, run_id), engine.state(run_id)
     stored = engine.store.read_file(run_id, "eval.json")
     try:
         evaluation = msgspec.json.decode(stored or b"", type=Evaluation)

@@ -6,7 +6,10 @@ from typing import Any
 from goppi.core.text import one_line, printable
 from goppi.statistics.intervals import Interval
 
-_MARKDOWN = re.compile(r"[\\`*\[\]<>|&~$#!@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.")
+_MARKDOWN = re.compile(
+    r"[\\`*\[\]<>|&~$#!]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\."
+    r"|(?<![A-Za-z0-9])@|@(?=[\w-]+\.\w)"  # A mention or a mail address, and not pass@5.
+)
 
 
 def percent(share: float | None) -> str:

@@ -1,31 +1,28 @@
 """The HTTP API. Its JSON is that of the commands."""
 
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import anyio
-import msgspec
 from fastapi import APIRouter, Query, Response
 from msgspec import Struct, structs
 
 from goppi.core.decisions import Decision
 from goppi.core.errors import UsageError
 from goppi.core.events import Event, decode_event
-from goppi.core.masking import Masker, encode
+from goppi.core.masking import Masker
 from goppi.core.records import Record
 from goppi.core.tickets import Ticket, TicketStatus
 from goppi.learning.periods import Period
 from goppi.learning.run_index import RunFilter, RunPage, list_runs
 from goppi.learning.stats import Stats, collect_stats
-from goppi.reports.run_report import RunReport, records_of, run_report
-from goppi.suites.reading import list_suites, load_report, resolve_suite
+from goppi.reports.run_report import RunReport, find_records, run_report
+from goppi.suites.reading import list_suites
 from goppi.suites.results import SuiteReport
 from goppi.web.openapi import operation
-from goppi.web.resuming import resume_target
-from goppi.web.visits import Anyone, Approver, Submitter, Visit, or_not_found
+from goppi.web.visits import Anyone, Approver, Body, Submitter, Visit, decode_json, json_response, or_not_found
 
 router = APIRouter(prefix="/api")
 
-Body = TypeVar("Body")
 Limit = Annotated[int, Query(ge=1, le=100_000)]
 Offset = Annotated[int, Query(ge=0, le=10**9)]
 Moment = Annotated[str | None, Query(description="An age (12h, 30d) or a date (2026-05-01).")]
@@ -71,10 +68,6 @@ class SuiteList(Struct):
     suites: list[SuiteReport]
 
 
-def as_json(value: object, status: int = 200) -> Response:
-    return Response(encode(value), status, media_type="application/json")
-
-
 @router.post("/decide", **operation(Decision, takes=Event, token="submit"))
 async def decide(visit: Submitter) -> Response:
     """Decide on an event.
@@ -92,7 +85,7 @@ def _decide(visit: Visit) -> Response:
     except UsageError as error:
         raise UsageError(Masker(found=set(visit.site.keys.maskable)).text(str(error))) from None
     visit.engine.log(event.run_id).secrets.update(visit.site.keys.maskable)
-    return as_json(visit.engine.decide(event))
+    return json_response(visit.engine.decide(event))
 
 
 @router.get("/tickets", **operation(TicketList))
@@ -104,13 +97,13 @@ def list_tickets(
 ) -> Response:
     """List the tickets that wait, oldest first."""
     tickets = visit.harness.approvals.list(pending_only=not (everything or status), run_id=run_id)
-    return as_json(TicketList([ticket for ticket in tickets if status in (None, ticket.status)]))
+    return json_response(TicketList([ticket for ticket in tickets if status in (None, ticket.status)]))
 
 
 @router.get("/tickets/{ticket_id}", **operation(Ticket))
 def get_ticket(visit: Approver, ticket_id: str) -> Response:
     """Read a ticket's packet."""
-    return as_json(find_ticket(visit, ticket_id))
+    return json_response(visit.find_ticket(ticket_id))
 
 
 @router.get("/tickets/{ticket_id}/status", **operation(TicketStanding, token="either"))
@@ -119,7 +112,7 @@ def get_ticket_status(visit: Anyone, ticket_id: str) -> Response:
 
     An agent can poll this without adding to its trace. It shows nothing of the packet.
     """
-    return as_json(TicketStanding(ticket_id, find_ticket(visit, ticket_id).status))
+    return json_response(TicketStanding(ticket_id, visit.find_ticket(ticket_id).status))
 
 
 @router.post("/tickets/{ticket_id}/approve", **operation(Ticket, takes=Reply))
@@ -167,66 +160,43 @@ def get_runs(
 ) -> Response:
     """List runs, the most recently active first."""
     chosen = RunFilter(period=Period.between(since, until), status=status, skill_id=skill_id, suite_id=suite_id)
-    return as_json(list_runs(visit.harness.store, visit.harness.policy.folder, chosen, limit, offset))
+    return json_response(list_runs(visit.harness.store, visit.harness.policy.folder, chosen, limit, offset))
 
 
 @router.get("/runs/{run_id:path}", **operation(RunDetail))
 def get_run(visit: Approver, run_id: str, limit: Limit = 10_000, offset: Offset = 0) -> Response:
     """Read a run's report and its trace."""
     with or_not_found():
-        records = records_of(visit.engine, run_id)
+        records = find_records(visit.engine, run_id)
     report = structs.asdict(run_report(visit.engine, run_id))
-    return as_json(RunDetail(**report, record_count=len(records), records=records[offset : offset + limit]))
+    return json_response(RunDetail(**report, record_count=len(records), records=records[offset : offset + limit]))
 
 
 @router.get("/suites", **operation(SuiteList))
 def get_suites(visit: Approver, limit: Limit = 50) -> Response:
     """List suites without their cases, newest first."""
-    return as_json(SuiteList(list_suites(visit.engine, limit)))
+    return json_response(SuiteList(list_suites(visit.engine, limit)))
 
 
 @router.get("/suites/{suite_id}", **operation(SuiteReport))
 def get_suite(visit: Approver, suite_id: str) -> Response:
     """Read a suite's report. The id may be `latest`."""
-    return as_json(find_suite(visit, suite_id))
+    return json_response(visit.find_suite(suite_id))
 
 
 @router.get("/stats", **operation(Stats))
 def get_stats(visit: Approver, skill_id: str | None = None, since: Moment = None, until: Moment = None) -> Response:
     """Read calls, failures and cost by tool, agent type, skill and hook."""
     chosen = RunFilter(period=Period.between(since, until), skill_id=skill_id)
-    return as_json(collect_stats(visit.harness.store, visit.harness.policy.folder, chosen))
-
-
-def find_ticket(visit: Visit, ticket_id: str) -> Ticket:
-    with or_not_found():
-        return visit.harness.approvals.get(ticket_id)
-
-
-def find_suite(visit: Visit, name: str) -> SuiteReport:
-    """Only in the store. The commands also take a file's path, which a request must not."""
-    with or_not_found():
-        return load_report(visit.engine, resolve_suite(visit.engine, name) or name)
-
-
-def resume_if_suspended(visit: Visit, run_id: str) -> None:
-    if target := resume_target(visit.engine, run_id):
-        visit.site.resumer.start(target)
-
-
-def decode_json(text: bytes | str, kind: type[Body], what: str) -> Body:
-    try:
-        return msgspec.json.decode(text, type=kind)
-    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-        raise UsageError(f"{what} cannot be read as JSON: {error}.") from None
+    return json_response(collect_stats(visit.harness.store, visit.harness.policy.folder, chosen))
 
 
 def _reply(visit: Visit, ticket_id: str, kind: type[Body]) -> Body:
-    find_ticket(visit, ticket_id)
+    visit.find_ticket(ticket_id)
     return decode_json(visit.body.removeprefix(b"\xef\xbb\xbf") or b"{}", kind, "The body")
 
 
 def _answered(visit: Visit, ticket: Ticket, reply: Reply | TextReply) -> Response:
     if reply.resume:
-        resume_if_suspended(visit, ticket.run_id)
-    return as_json(ticket)
+        visit.resume_if_suspended(ticket.run_id)
+    return json_response(ticket)

@@ -14,7 +14,7 @@ from goppi.web.access import Keys
 from goppi.web.gatekeeper import CrossSite, Gatekeeper
 from goppi.web.openapi import Failure, describe_api
 from goppi.web.pages import inbox, labels, reference, runs, session, suites
-from goppi.web.visits import Site, Visit, status_of
+from goppi.web.visits import Site, Visit, json_response, status_of
 
 
 def create_app(harness: Harness, keys: Keys, hosts: Iterable[str] = ()) -> FastAPI:
@@ -36,9 +36,9 @@ def _refuse(request: Request, error: Exception) -> Response:
     path = request.scope["path"]
     if path == "/api/decide":
         code = "invalid_event" if status in (400, 413) else "request_refused"
-        response = api.as_json(Failure(message, "block", message, code), status)
+        response = json_response(Failure(message, "block", message, code), status)
     elif path.startswith(("/api/", "/openapi.json")):
-        response = api.as_json(Failure(message), status)
+        response = json_response(Failure(message), status)
     elif status == 401:
         response = Visit(request).page("signin.html", status, next=_address(request))
     else:

@@ -1,5 +1,6 @@
 """Gathers what the page of a run or a suite shows. The server and the HTML report share it."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,7 +10,7 @@ from goppi.controls.budget import BudgetControl
 from goppi.core.records import Record
 from goppi.critique.history import kept_critiques
 from goppi.engine.engine import Engine
-from goppi.reports.run_report import records_of, run_report
+from goppi.reports.run_report import find_records, run_report
 from goppi.reports.trace_view import Line, timeline
 from goppi.suites.results import CaseReport, SuiteReport, TrialResult
 from goppi.web.rendering import Paged
@@ -29,7 +30,7 @@ def run_view(
     engine: Engine, run_id: str, page: int = 1, size: int | None = None, decisions_only: bool = False
 ) -> dict[str, Any]:
     report = run_report(engine, run_id)
-    records, state = records_of(engine, run_id), engine.state(run_id)
+    records, state = find_records(engine, run_id), engine.state(run_id)
     moments = moments_of(records)
     decided = [each for each in moments if each.line.remarks or each.record.by]
     budgets = [binding.control for binding in engine.bindings if isinstance(binding.control, BudgetControl)]
@@ -57,6 +58,12 @@ def suite_view(report: SuiteReport, page: int = 1, most_trials: int | None = Non
     widest = max((case.planned for case in report.cases), default=1)
     cases = Paged.of(weakest_first, page, most_trials and max(most_trials // max(widest, 10), 1))
     return {"suite": report, "cases": cases, "most_trials": most_trials, "contrast": contrast}
+
+
+def comparable_pair(newest_first: Sequence[SuiteReport]) -> tuple[str, str] | None:
+    """The ids of the latest suite that has an earlier one of the same skills, after that of the earlier one."""
+    pairs = itertools.combinations(newest_first, 2)
+    return next(((a.suite_id, b.suite_id) for b, a in pairs if a.skills.keys() == b.skills.keys()), None)
 
 
 def contrast(case: CaseReport) -> tuple[TrialResult, TrialResult] | None:

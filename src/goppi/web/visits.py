@@ -4,18 +4,25 @@ import contextlib
 import threading
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 from urllib.parse import parse_qsl
 
-from fastapi import Depends, HTTPException, Request
+import msgspec
+from fastapi import Depends, HTTPException, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
 from goppi.api.harness import Harness
 from goppi.core.errors import GoppiError, Refused, UsageError
+from goppi.core.masking import encode
+from goppi.core.tickets import Ticket
 from goppi.engine.engine import Engine
+from goppi.suites.reading import load_report, resolve_suite
+from goppi.suites.results import SuiteReport
 from goppi.web.access import Holder, Keys
 from goppi.web.rendering import render
-from goppi.web.resuming import Resumer
+from goppi.web.resuming import Resumer, resume_target
+
+Body = TypeVar("Body")
 
 
 class Site:
@@ -64,6 +71,19 @@ class Visit:
         fields = parse_qsl(self.body.decode(errors="replace"), keep_blank_values=True)
         return {name: value.replace("\r\n", "\n") for name, value in fields}
 
+    def find_ticket(self, ticket_id: str) -> Ticket:
+        with or_not_found():
+            return self.harness.approvals.get(ticket_id)
+
+    def find_suite(self, name: str) -> SuiteReport:
+        """Only in the store. The commands also take a file's path, which a request must not."""
+        with or_not_found():
+            return load_report(self.engine, resolve_suite(self.engine, name) or name)
+
+    def resume_if_suspended(self, run_id: str) -> None:
+        if target := resume_target(self.engine, run_id):
+            self.site.resumer.start(target)
+
     def page(self, template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
         shared: dict[str, Any] = {"path": self.request.scope["path"], "query": dict(self.request.query_params)}
         if self.holder and self.holder.role == "approve":
@@ -71,6 +91,17 @@ class Visit:
             if status < 400:
                 shared["policy_errors"] = self.engine.errors
         return HTMLResponse(render(template, **shared, **values), status)
+
+
+def decode_json(text: bytes | str, kind: type[Body], what: str) -> Body:
+    try:
+        return msgspec.json.decode(text, type=kind)
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise UsageError(f"{what} cannot be read as JSON: {error}.") from None
+
+
+def json_response(value: object, status: int = 200) -> Response:
+    return Response(encode(value), status, media_type="application/json")
 
 
 def see(address: str) -> RedirectResponse:

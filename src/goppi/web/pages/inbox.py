@@ -7,11 +7,10 @@ from fastapi import APIRouter, Response
 
 from goppi.core.errors import Refused, UsageError
 from goppi.core.tickets import Ticket
-from goppi.web import api
 from goppi.web.rendering import Paged, address, as_json, visible
 from goppi.web.resuming import resume_target
 from goppi.web.views import moments_of
-from goppi.web.visits import Approver, Visit, see, status_of
+from goppi.web.visits import Approver, Visit, decode_json, json_response, see, status_of
 
 router = APIRouter()
 
@@ -31,7 +30,7 @@ def inbox(visit: Approver, page: int = 1) -> Response:
 
 @router.get("/waiting")
 def count_waiting(visit: Approver) -> Response:
-    return api.as_json(len(visit.harness.approvals.list()))
+    return json_response(len(visit.harness.approvals.list()))
 
 
 @router.get("/audit")
@@ -41,18 +40,18 @@ def audit_log(visit: Approver, page: int = 1) -> Response:
 
 @router.get("/tickets/{ticket_id}")
 def show_ticket(visit: Approver, ticket_id: str) -> Response:
-    return _ticket_page(visit, api.find_ticket(visit, ticket_id))
+    return _ticket_page(visit, visit.find_ticket(ticket_id))
 
 
 @router.post("/tickets/{ticket_id}")
 def answer_ticket(visit: Approver, ticket_id: str) -> Response:
-    ticket = api.find_ticket(visit, ticket_id)
+    ticket = visit.find_ticket(ticket_id)
     try:
         _answer(visit, ticket)
     except (Refused, UsageError) as error:
-        return _ticket_page(visit, api.find_ticket(visit, ticket_id), status_of(error), str(error))
+        return _ticket_page(visit, visit.find_ticket(ticket_id), status_of(error), str(error))
     if visit.form.get("resume"):
-        api.resume_if_suspended(visit, ticket.run_id)
+        visit.resume_if_suspended(ticket.run_id)
     return see(address("tickets", ticket_id))
 
 
@@ -88,10 +87,10 @@ def _edited(arguments: Mapping[str, Any], form: Mapping[str, str]) -> dict[str, 
     """None if the person changed nothing."""
     edited = dict(arguments)
     if "arguments" in form:
-        edited = api.decode_json(form["arguments"], dict[str, Any], "The arguments")
+        edited = decode_json(form["arguments"], dict[str, Any], "The arguments")
     for number, (name, _, is_json) in enumerate(_fields(arguments)):
         if (text := form.get(f"argument-{number}")) is not None:
-            edited[name] = api.decode_json(text, object, f"'{name}'") if is_json else text
+            edited[name] = decode_json(text, object, f"'{name}'") if is_json else text
     return None if as_json(edited) == as_json(arguments) else edited  # As text, because Python takes 1 for true.
 
 

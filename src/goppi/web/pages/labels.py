@@ -5,15 +5,18 @@ from typing import Annotated
 from fastapi import APIRouter, HTTPException, Query, Response
 from msgspec import structs
 
+from goppi.calibration.measuring import measurable_evaluators
 from goppi.calibration.queue import QueuedAnswer, queue_sample, queued_answers, store_labels
 from goppi.core.errors import UsageError
 from goppi.core.policy import Policy
 from goppi.evaluators.scoring import criteria_of
-from goppi.suites.journal import suite_ids
+from goppi.suites.reading import list_suites
 from goppi.web.rendering import address
 from goppi.web.visits import Approver, Visit, see
 
 router = APIRouter()
+
+_SUITES_OFFERED = 30
 
 
 @router.get("/labels")
@@ -69,7 +72,5 @@ def _queues_page(visit: Visit, status: int = 200, problem: str | None = None) ->
     labels: dict[str, list[str | None]] = {}
     for item in queued_answers(visit.harness.store):
         labels.setdefault(item.evaluator, []).append(item.label)
-    own = visit.harness.policy.evaluators
-    evaluators = sorted(visit.engine.evaluators.ids(), key=lambda name: name not in own)
-    suites = suite_ids(visit.harness.store)[:30]
+    evaluators, suites = measurable_evaluators(visit.engine), list_suites(visit.engine, _SUITES_OFFERED)
     return visit.page("labels.html", status, queues=labels, evaluators=evaluators, suites=suites, problem=problem)

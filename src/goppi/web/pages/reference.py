@@ -5,8 +5,7 @@ from fastapi import APIRouter, Response
 from goppi.learning.periods import Period
 from goppi.learning.run_index import RunFilter
 from goppi.learning.stats import collect_stats
-from goppi.web.api import as_json
-from goppi.web.visits import Anyone, Approver
+from goppi.web.visits import Anyone, Approver, json_response
 
 router = APIRouter()
 
@@ -20,7 +19,7 @@ def show_stats(visit: Approver, skill: str = "", since: str = "") -> Response:
 
 @router.get("/openapi.json")
 def openapi(visit: Anyone) -> Response:
-    return as_json(visit.request.app.state.describe())
+    return json_response(visit.request.app.state.describe())
 
 
 @router.get("/docs")

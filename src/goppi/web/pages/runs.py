@@ -6,9 +6,8 @@ from goppi.critique.history import kept_critiques
 from goppi.learning.periods import Period
 from goppi.learning.run_index import RunFilter, open_index
 from goppi.learning.summaries import RunSummary
-from goppi.reports.divergence import find_divergence
-from goppi.reports.run_report import records_of, run_report
-from goppi.web.api import resume_if_suspended
+from goppi.reports.divergence import find_divergence, side_by_side
+from goppi.reports.run_report import find_records, run_report
 from goppi.web.rendering import Paged, address
 from goppi.web.resuming import resume_target
 from goppi.web.views import run_view
@@ -18,6 +17,7 @@ router = APIRouter()
 
 _RUNS_ON_A_PAGE = 50
 _MOMENTS_ON_A_PAGE = 250
+_STEPS_BEFORE_PARTING, _STEPS_AFTER_PARTING = 20, 100
 
 
 @router.get("/runs")
@@ -42,7 +42,7 @@ def show_run(visit: Approver, run_id: str, page: int = 1, only: str = "") -> Res
 
 @router.post("/resume")
 def resume(visit: Approver) -> Response:
-    resume_if_suspended(visit, run_id := visit.form.get("run_id", ""))
+    visit.resume_if_suspended(run_id := visit.form.get("run_id", ""))
     return see(address("runs", run_id))
 
 
@@ -56,8 +56,12 @@ def lift(visit: Approver) -> Response:
 @router.get("/compare/runs")
 def compare_runs(visit: Approver, a: str, b: str) -> Response:
     with or_not_found():
-        divergence = find_divergence(records_of(visit.engine, a), records_of(visit.engine, b))
-    return visit.page("compare_runs.html", divergence=divergence, runs=[run_report(visit.engine, x) for x in (a, b)])
+        divergence = find_divergence(find_records(visit.engine, a), find_records(visit.engine, b))
+    skipped = max(divergence.shared_steps - _STEPS_BEFORE_PARTING, 0)
+    end = divergence.shared_steps + _STEPS_AFTER_PARTING
+    rows = side_by_side(divergence, skipped, end)
+    runs = [run_report(visit.engine, run_id) for run_id in (a, b)]
+    return visit.page("compare_runs.html", divergence=divergence, runs=runs, rows=rows, skipped=skipped, end=end)
 
 
 @router.get("/critiques")

@@ -5,9 +5,8 @@ from fastapi import APIRouter, Response
 from goppi.suites.comparing import compare
 from goppi.suites.journal import suite_ids
 from goppi.suites.reading import list_suites
-from goppi.web.api import find_suite
 from goppi.web.rendering import Paged
-from goppi.web.views import suite_view
+from goppi.web.views import comparable_pair, suite_view
 from goppi.web.visits import Approver
 
 router = APIRouter()
@@ -20,17 +19,18 @@ _CHANGES_ON_A_PAGE = 100
 @router.get("/suites")
 def show_suites(visit: Approver, page: int = 1) -> Response:
     ids = Paged.of(suite_ids(visit.harness.store), page, _SUITES_ON_A_PAGE)
-    return visit.page("suites.html", ids=ids, suites=list_suites(visit.engine, ids.offset + ids.size)[ids.offset :])
+    suites = list_suites(visit.engine, ids.offset + ids.size)[ids.offset :]
+    return visit.page("suites.html", ids=ids, suites=suites, pair=comparable_pair(suites) or (None, None))
 
 
 @router.get("/suites/{suite_id}")
 def show_suite(visit: Approver, suite_id: str, page: int = 1) -> Response:
-    return visit.page("suite.html", **suite_view(find_suite(visit, suite_id), page, _TRIALS_ON_A_PAGE))
+    return visit.page("suite.html", **suite_view(visit.find_suite(suite_id), page, _TRIALS_ON_A_PAGE))
 
 
 @router.get("/compare/suites")
 def compare_suites(visit: Approver, a: str, b: str, page: int = 1) -> Response:
-    before, after = find_suite(visit, a), find_suite(visit, b)
+    before, after = visit.find_suite(a), visit.find_suite(b)
     comparison = compare(before, after)
     changed = Paged.of(comparison.changed_cases, page, _CHANGES_ON_A_PAGE)
     return visit.page("compare_suites.html", a=before, b=after, comparison=comparison, changed=changed)
