@@ -15,6 +15,8 @@ from support.projects import call, shell
         ("git push --force", "git push -f origin main", True),
         ("git push -f", "git push origin main", False),
         ("docker compose up", "docker compose -f prod.yml up -d", True),
+        ("docker compose up", "docker-compose up -d", True),
+        ("pip install", "pip3 install left-pad", True),
         ("make deploy", "make -C web deploy", True),
         ("make deploy", "make -j4 build deploy", True),
         ("./scripts/seed.sh", "bash scripts/seed.sh", True),

@@ -17,6 +17,11 @@ _SAME_OPTION: dict[str, dict[str, str]] = {
     "git": _FORCE | {"--delete": "-d"},
 }
 _TAKE_ONLY_FILES = frozenset({"rm", "rmdir", "unlink", "shred"})
+_USUAL_SPELLING = {"pip3": ["pip"], "python3": ["python"], "docker-compose": ["docker", "compose"]}
+
+
+def usually_spelt(words: Sequence[str]) -> Sequence[str]:
+    return [*_USUAL_SPELLING[words[0]], *words[1:]] if words and words[0] in _USUAL_SPELLING else words
 
 
 class CommandPattern:
@@ -25,7 +30,7 @@ class CommandPattern:
     __slots__ = ("_is_program", "_operands", "_options", "_same", "program")
 
     def __init__(self, source: str) -> None:
-        words = shlex.split(source)
+        words = usually_spelt(shlex.split(source))
         if not words:
             raise ValueError("a command pattern is empty. Write the words the command starts with, such as 'git push'.")
         self.program = os.path.basename(words[0])
@@ -35,6 +40,7 @@ class CommandPattern:
         self._operands = [name_matcher([word]) for word in operands]
 
     def matches(self, command: Sequence[str]) -> bool:
+        command = usually_spelt(command)
         if not command or not self._is_program(command[0]):
             return False
         operands, options = _split_options(command[1:], self._same)

@@ -7,7 +7,7 @@ from typing import Any
 import re2
 from msgspec import UNSET
 
-from goppi.core.command_patterns import CommandPattern
+from goppi.core.command_patterns import CommandPattern, usually_spelt
 from goppi.core.conditions import When
 from goppi.core.events import Event
 from goppi.core.matching import as_text, names_for_hooks, values_at
@@ -83,7 +83,7 @@ class _Shelf:
     def candidates(self, event: Event, facts: Facts) -> list[Binding]:
         found: list[int] = []
         if self._by_program:
-            for words in facts.commands:
+            for words in map(usually_spelt, facts.commands):
                 found += self._by_program.get(words[0], ()) if words else ()
         for field, by_value in self._by_value.items():
             for value in values_at(event.arguments, field):
