@@ -318,3 +318,24 @@ def test_an_interrupted_workflow_ends_its_step_and_says_how_to_go_on(project):
     project.write("../go", "")
     project.goppi("resume", re.search(r"goppi resume ([\w-]+)", said)[1])
     assert ran(project) == ["first", "wait", "wait"]
+
+
+def test_a_resume_does_not_keep_an_output_that_another_run_has_replaced(project):
+    engine = define(project, step("copy", "cp in out", inputs=["in"], outputs=["out"]))
+    project.write("../in", "first")
+    run_id = run_workflow(engine, "w").run_id
+    project.write("../in", "second")
+    run_workflow(engine, "w")
+    project.write("../in", "first")
+    assert resume_workflow(engine, run_id).status == "passed"
+    assert (project.root / "out").read_text() == "first"
+
+
+def test_steps_that_write_one_file_are_redone_in_their_order(project):
+    first, second = step("a", "cp in f", inputs=["in"], outputs=["f"]), step("b", "echo b >> f", outputs=["f"])
+    engine = define(project, first, second, step("c", "grep b f", inputs=["f"]))
+    project.write("../in", "1\n")
+    run_id = run_workflow(engine, "w").run_id
+    project.write("../in", "2\n")
+    assert resume_workflow(engine, run_id).status == "passed"
+    assert ran(project) == [*"abc", *"abc"]

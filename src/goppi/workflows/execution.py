@@ -1,4 +1,4 @@
-"""Takes a workflow through its steps. All that it knows of earlier attempts is in the trace."""
+"""Takes a workflow through its steps. What it knows of earlier attempts comes from the trace."""
 
 import time
 from collections.abc import Callable, Mapping
@@ -12,6 +12,7 @@ from goppi.core.decisions import HOLDING, Decision, DecisionName, Vote
 from goppi.core.events import Event, EventName
 from goppi.core.names import new_id
 from goppi.core.records import Facts, Record
+from goppi.core.spec import fingerprint
 from goppi.system.processes import end_running_processes
 from goppi.workflows.agents import AgentSteps
 from goppi.workflows.gates import Gates
@@ -24,6 +25,9 @@ from goppi.workflows.work import Work
 
 Progress = Callable[[str, int], None]
 """Told a step's id and the number of the attempt that starts."""
+
+_WRITERS = "step_writer"
+"""The documents that say which run last performed each step."""
 
 
 class _Attempt(Struct, omit_defaults=True):
@@ -79,7 +83,7 @@ class Execution:
         work = Work()
         work.add_findings(self._gates.input_findings(step, ahead=only_inputs))
         if last and earlier.inputs_hash == inputs:
-            if self._has_passed(step) and not only_inputs and self._gates.still_hold(step):
+            if self._has_passed(step) and not only_inputs and self._is_as_it_was_left(step, last):
                 self._executions[step.id] = earlier.execution
                 return Work()
             if last.decision in HOLDING and (settled := self._after_review(step, last, earlier)):
@@ -91,6 +95,18 @@ class Execution:
             refusal = {"arguments": {"request": new_id()}, "status": "failed"}
             return _outcome(work, self._emit("pre_step", step, _Attempt(inputs), work, _final(step), **refusal))
         return self._attempts(step, _Attempt(inputs, 1, new_id(), stamps(self._root, step)), self._feedback(last))
+
+    def _is_as_it_was_left(self, step: Step, passed: Record) -> bool:
+        """A person may mend an output. What another run has written there since came from that run's inputs."""
+        writer = self._engine.store.documents.get(_WRITERS, self._key(step)) if step.outputs else None
+        is_ours = writer in (None, self._run.run_id.encode()) or not self._outputs_differ(step, passed)
+        return is_ours and self._gates.still_hold(step)
+
+    def _outputs_differ(self, step: Step, ended: Record) -> bool:
+        return content_hash(self._root, step.outputs) != (ended.arguments or {}).get("outputs_hash")
+
+    def _key(self, step: Step) -> str:
+        return fingerprint([str(self._root), self._plan.workflow.id, step.id])
 
     def _after_review(self, step: Step, held: Record, attempt: _Attempt) -> Work | None:
         """What the person's answer settles. None if the step is to run again."""
@@ -106,7 +122,7 @@ class Execution:
         if held.event != "post_step" or self._gates.output_findings(step):
             return None
         # An approval never lets a broken contract through. It accepts a review, or outputs that the person mended.
-        is_changed = content_hash(self._root, step.outputs) != (held.arguments or {}).get("outputs_hash")
+        is_changed = self._outputs_differ(step, held)
         if held.status != "passed" and not (attempt.findings and is_changed):
             return None
         paid_for = held.facts.verdicts.get(HOOK_ID, [])
@@ -146,6 +162,8 @@ class Execution:
 
     def _attempt(self, step: Step, attempt: _Attempt, feedback: str | None, resumes: bool) -> Work:
         self._progress(step.id, attempt.number)
+        if step.outputs:
+            self._engine.store.documents.put(_WRITERS, self._key(step), self._run.run_id.encode())
         started = time.monotonic()
         if step.run:
             work = run_command(self._run, step, attempt.number, feedback)

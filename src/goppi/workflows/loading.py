@@ -63,13 +63,20 @@ class Plan:
             raise ConfigError([self.by_id[cycle[0]].at.of("needs").problem(message)]) from None
 
     def _add_producers(self) -> None:
-        """A step that reads another's output needs it, said or not. Otherwise it could read a leftover."""
-        for step in self.workflow.steps:
+        """A step that reads or replaces another's output needs it, said or not. Otherwise a leftover could count."""
+        steps = self.workflow.steps
+        for position, step in enumerate(steps):
+            above, below = steps[:position][::-1], steps[position + 1 :]
             for artifact in step.inputs:
-                others = [each for each in self.workflow.steps if each is not step and each.writes(artifact.path)]
-                if others and not self.producer(step, artifact):
-                    earlier = [each.id for each in others if all(step is not one for one in self.before(each))]
-                    self.needs[step.id] += earlier[:1]
+                self._add_producer(step, artifact, above + below)
+            for artifact in step.outputs:
+                self._add_producer(step, artifact, above)
+
+    def _add_producer(self, step: Step, artifact: Artifact, candidates: list[Step]) -> None:
+        if not self.producer(step, artifact):
+            writers = (each for each in candidates if each.writes(artifact.path))
+            earlier = [each.id for each in writers if all(step is not one for one in self.before(each))]
+            self.needs[step.id] += earlier[:1]
 
     def _in_order(self) -> list[Step]:
         """As they are written, where `needs` leaves the choice."""
