@@ -49,6 +49,13 @@ def test_text_rules(tmp_path, expected, response, verdict):
         ("---\nlimitations: none\n---\ntext", False),
         ("## Delimitations", False),
         ("I will not go into limitations:\n- a", False),
+        ("1. **한계**\n   표본이 작다.", True),
+        ("- **Limitations:** a small sample", True),
+        ("1. 한계\n표본이 작다.", True),
+        ("1. 결론\n2. 한계\n3. 출처", False),
+        *((f"{label}\n표본이 작다.", True) for label in ("【한계】", "[한계]", "■ 한계", "##한계", "## 주요한계")),
+        ("<h2>Limitations</h2>", True),
+        ("<!--\n## Limitations\n-->", False),
     ],
 )
 def test_a_section_is_a_heading_in_either_language(tmp_path, response, found):
@@ -71,6 +78,10 @@ def test_feedback_names_the_missing_sections_and_aliases_can_be_added(tmp_path):
         ("arXiv:2401.01234 https://arxiv.org/pdf/2401.01234v2 doi:10.1000/AB https://doi.org/10.1000/ab", 2),
         ("A [1], B [2].\n\n## 출처\n1. Kim, *Agents*, 2024\n2. [Docs](https://a.org)\n3. notes/a.md\n4. 없음", 3),
         ("Sources:\n[1] A book\n[2] A book\n[3] https://a.org", 2),
+        ("## 참고문헌\n김 (2020). 어떤 책.\n이 (2021). 다른 책.\n\n감사합니다.", 2),
+        ("## Sources\n- **Docs**\n  - https://a.org\n  - https://b.org\n- A book\n  - page 3", 3),
+        ("www.a.org/x and https://a.org/x, www.b.org", 2),
+        ("https://a.org/a\\_b?c=1&amp;d=2 https://a.org/a_b?c=1&d=2", 1),
         ("https://a.org,https://b.org;https://c.org", 3),
         ("## Energy sources\n- coal\n## Source code\n- app\n## Sources of risk\n- debt", 0),
         (

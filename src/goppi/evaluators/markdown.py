@@ -12,10 +12,18 @@ if TYPE_CHECKING:
 CODE_SPAN = re.compile(r"`([^`\n]+)`")
 
 _FRONTMATTER = re.compile(r"---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$\n?", re.DOTALL | re.MULTILINE)
-# Models often write a heading as bold text or as a lone label.
-_BOLD_LABEL = r"(?:\*\*|__)([^*_\n]{1,80})(?:\*\*|__)[ \t]*(?::|$|(?<=:\*\*)|(?<=:\*\* ))"
-_LONE_LABEL = r"([^:\s]{1,30}(?: [^:\s]{1,30}){0,2}) ?:[ \t]*$"  # With more than three words it is a sentence.
-_LABEL = re.compile(f"{_BOLD_LABEL}|{_LONE_LABEL}")
+_FEW_WORDS = r"[^:\s]{1,30}(?: [^:\s]{1,30}){0,2}"  # With more than three words it is a sentence.
+# What models write for a heading, where CommonMark sees none. Each has one group, the title.
+_LABELS = (
+    r"(?:\*{2,3}|__)([^*_\n]{1,80})(?:\*{2,3}|__)[ \t]*(?::|$|(?<=:\*\*)|(?<=:\*\* ))",
+    rf"({_FEW_WORDS}) ?:[ \t]*$",
+    r"#{2,6}\s?(\S.{0,79})$",
+    r"<h[1-6]>(.{1,80})</h[1-6]>",
+    r"[\[【]([^\W\d]+(?: [^\W\d]+){0,2})[\]】][ \t]*$",
+    rf"[■□▶◆] ?({_FEW_WORDS})[ \t]*$",
+)
+_LABEL = re.compile("|".join(_LABELS))
+_ITEM_LABEL = re.compile(rf"{_LABELS[0]}|({_FEW_WORDS}):?\n", re.MULTILINE)
 _LABEL_LEVEL = 7
 _SHELLS = ("", "sh", "bash", "zsh", "shell", "console")
 
@@ -29,6 +37,8 @@ class Block(Struct, frozen=True):
     under: tuple[str, ...]
     """The titles of the sections that hold it, outermost first."""
     is_item: bool = False
+    """Of a list that is inside no other. An item may open with a title, and still starts no section."""
+    is_nested: bool = False
 
 
 @functools.cache
@@ -58,10 +68,10 @@ def blocks_of(text: str) -> tuple[Block, ...]:
     blocks: list[Block] = []
     sections: list[tuple[int, str]] = []
 
-    def add(content: str, title: str | None = None, level: int = _LABEL_LEVEL, is_item: bool = False) -> None:
+    def add(content: str, title: str | None = None, level: int = _LABEL_LEVEL, is_nested: bool = False) -> None:
         if title is not None:
             sections[:] = [section for section in sections if section[0] < level]
-        blocks.append(Block(content, title, tuple(name for _, name in sections), is_item))
+        blocks.append(Block(content, title, tuple(name for _, name in sections), is_nested=is_nested))
         if title is not None:
             sections.append((level, title))
 
@@ -72,18 +82,23 @@ def blocks_of(text: str) -> tuple[Block, ...]:
         if opener.type == "heading_open":
             add(token.content, token.content, int(opener.tag[1]))
         elif tokens[index - 2].type == "list_item_open" and token.level == 3:
-            add(token.content, is_item=True)
+            title = _title_in(_ITEM_LABEL.match(token.content))
+            blocks.append(Block(token.content, title, tuple(name for _, name in sections), is_item=True))
         else:
             for title, content in _labelled_parts(token.content):
-                add(content, title)
+                add(content, title, is_nested=token.level > 3)
     return tuple(blocks)
+
+
+def _title_in(label: re.Match[str] | None) -> str | None:
+    return label[label.lastindex or 0] if label else None
 
 
 def _labelled_parts(paragraph: str) -> list[tuple[str | None, str]]:
     parts: list[tuple[str | None, list[str]]] = []
     for line in paragraph.split("\n"):
         if label := _LABEL.match(line):
-            parts.append((label[1] or label[2], [label[0]]))
+            parts.append((_title_in(label), [label[0]]))
             line = line[label.end() :].strip()
         if line:
             if not parts or parts[-1][0] is not None:

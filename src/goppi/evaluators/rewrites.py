@@ -44,7 +44,7 @@ def rewrite_summary_exists(sample: Sample) -> Verdict:
     name, text = subject_of(sample)
     titles = (*CHANGE_HEADINGS, *SUMMARY_HEADINGS)
     for block in blocks_of(unfenced(normalised(text))):
-        if block.heading is not None:
+        if block.heading is not None and not block.is_item:
             continue
         labels = [line.partition(":") for line in block.text.split("\n")]
         inline = [label for label, _, rest in labels if rest.strip() and len(label) <= 40]

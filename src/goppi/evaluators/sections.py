@@ -35,6 +35,7 @@ _SAME_SECTION: tuple[tuple[str, ...], ...] = (
     CHANGE_HEADINGS,
 )
 
+_COMMENT = re.compile(r"^<!--(?:(?!<!--).)*?-->", re.DOTALL | re.MULTILINE)
 _NOT_A_WORD = re.compile(r"[\W_]+")
 _AND = re.compile(r"\band\b|[&/(),·]|및|[와과] ", re.IGNORECASE)
 _QUALIFIER = re.compile(
@@ -58,7 +59,7 @@ _GROUP_OF = {_stem(name): group for group in _SAME_SECTION for name in group}
 def _pattern(names: tuple[str, ...]) -> re.Pattern[str]:
     # Korean attaches particles and suffixes to a word (한계와, 한계점), and its spacing varies.
     options = [re.escape(words).replace(r"\ ", " ?") + r"s?\b" * words.isascii() for words in map(plain_words, names)]
-    return re.compile(rf"\b(?:{'|'.join(options)})")
+    return re.compile(rf"\b(?:최종|핵심|주요|종합)?(?:{'|'.join(options)})")
 
 
 def is_titled(title: str, names: tuple[str, ...]) -> bool:
@@ -80,6 +81,6 @@ def names_of(section: str, aliases: Mapping[str, Sequence[str]]) -> tuple[str, .
 
 
 def missing_sections(text: str, required: Sequence[str], aliases: Mapping[str, Sequence[str]]) -> list[str]:
-    headings = [block.heading for block in blocks_of(unfenced(text)) if block.heading]
+    headings = [block.heading for block in blocks_of(_COMMENT.sub("", unfenced(text))) if block.heading]
     wanted = {section: names_of(section, aliases) for section in required}
     return [section for section, names in wanted.items() if not any(is_titled(title, names) for title in headings)]

@@ -1,5 +1,6 @@
 """Finds the sources that a text cites, and tells when two spellings are one source."""
 
+import itertools
 import posixpath
 import re
 from urllib.parse import unquote
@@ -12,13 +13,16 @@ from goppi.evaluators.sections import is_source_heading, plain_words
 
 _HASHED_ADDRESSES = 2000
 _ADDRESS = re.compile(
-    r"""https?://[^\s<>"`|\\\[\]{}“”‘’「」，。]+|\b10\.\d{4,9}/[^\s<>"`|\\\[\]{}]+|\barxiv:[ ]?\d{4}\.\d{4,5}""",
+    r"""(?:https?://|(?<![\w./@-])www\.(?=\w+\.\w))[^\s<>"`|\\\[\]{}“”‘’「」（）、，。]+"""
+    r"""|\b10\.\d{4,9}/[^\s<>"`|\\\[\]{}]+|\barxiv:[ ]?\d{4}\.\d{4,5}""",
     re.IGNORECASE,
 )
 _BETWEEN_ADDRESSES = re.compile(r"[,;](?=https?://)")
 _FILE_LINK = re.compile(r"(?<!!)\[[^\[\]\n]{1,300}\]\(<?([^()\s<>#:]+)(?:#[^()\s]*)?>?\)")
 _FILE_NAME = re.compile(r"(?<![\w./-])[\w./-]{1,200}\.(?:md|txt|pdf|html?|csv|jsonl?|ya?ml|docx|xlsx)\b")
 _IMAGE = re.compile(r"!\[[^\[\]\n]{0,300}\]\([^()\s]*\)")
+_ESCAPE = re.compile(r"\\(?=[_*~#&()])")
+_YEAR_IN_BRACKETS = re.compile(r"\((?:19|20)\d\d[a-z]?\)")
 _NUMBERED = re.compile(r"\[\^?([\w-]{1,20})\](?::[ \t]*|(?<=\d\])[ \t]+)(?=\S)")
 # In "https://a.org/b에 따르면" the particle is not a part of the address.
 _PARTICLE = re.compile(r"(?<=[A-Za-z0-9)])[가-힣]{1,4}$")
@@ -44,9 +48,11 @@ def address_key(address: str) -> str:
         return f"arxiv:{paper[1]}"
     if address.startswith("10."):
         return f"doi.org/{address.lower()}"
-    if "://" not in address:
+    if address.lower().startswith("www."):
+        address = f"//{address}"
+    elif "://" not in address:
         return posixpath.normpath(unquote(address))
-    location, _, query = address.partition("://")[2].partition("#")[0].partition("?")
+    location, _, query = address.partition("//")[2].partition("#")[0].partition("?")
     host, _, path = unquote(location).partition("/")
     host = host.lower().removeprefix("www.").replace("dx.doi.org", "doi.org")
     kept = "&".join(sorted(pair for pair in query.split("&") if pair and not _TRACKING.match(pair)))
@@ -82,8 +88,12 @@ def cited_sources(text: str) -> list[Source]:
     """Each source once: addresses and links anywhere outside code, and the entries of a list of sources."""
     found: dict[str, Source] = {}
     blocks = blocks_of(unfenced(text))
-    for block in blocks:
+    for block, following in itertools.zip_longest(blocks, blocks[1:]):
+        # An item above an address is that source's name, or a group's.
+        only_names = following is not None and following.is_nested and bool(addresses_in(following.text))
         for source in _sources_in(block):
+            if only_names and not source.has_address:
+                continue
             # The list of sources comes last, and its line says the most about a source.
             found[source.key] = source
     if not blocks or text.lstrip().startswith("{"):  # Indented JSON would pass for a code block.
@@ -98,9 +108,9 @@ def lists_sources(block: Block) -> bool:
 def _sources_in(block: Block) -> list[Source]:
     sources: list[Source] = []
     for line in [block.text] if block.is_item else block.text.split("\n"):
-        line = _IMAGE.sub("", line)
+        line = _ESCAPE.sub("", _IMAGE.sub("", line)).replace("&amp;", "&")
         number = _NUMBERED.match(line)
-        is_entry = lists_sources(block) and (block.is_item or number is not None)
+        is_entry = lists_sources(block) and bool(block.is_item or number or _YEAR_IN_BRACKETS.search(line))
         is_entry = is_entry or (number is not None and ":" in number[0])
         addresses = addresses_in(line) + _FILE_LINK.findall(line)
         if is_entry and not addresses:
