@@ -61,7 +61,7 @@ def bench(project, tmp_path):
 
 def test_the_file_tools_work_in_the_work_directory_and_nowhere_else(bench, tmp_path):
     (tmp_path / "outside.txt").write_text("private")
-    (bench.workdir / "crlf.txt").write_bytes(b"\xef\xbb\xbfone\r\ntwo\r\n")
+    (bench.workdir / "crlf.txt").write_bytes(b"\xef\xbb\xbfone\r\ntwo\r\nthree\n")
     answer = bench.answer(
         call("write_file", path="a/노트.md", content="첫 줄\n둘째 줄"),
         call("edit_file", path="crlf.txt", old_string="one\ntwo", new_string="1\n2"),
@@ -71,7 +71,7 @@ def test_the_file_tools_work_in_the_work_directory_and_nowhere_else(bench, tmp_p
         "done",
     )
     assert answer == "done"
-    assert (bench.workdir / "crlf.txt").read_bytes() == b"\xef\xbb\xbf1\r\n2\r\n"
+    assert (bench.workdir / "crlf.txt").read_bytes() == b"\xef\xbb\xbf1\r\n2\r\nthree\n"
     _, _, found, guessed, outside = bench.results()
     assert found == "a/노트.md:2: 둘째 줄"
     assert "a/노트.md" in guessed

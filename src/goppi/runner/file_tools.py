@@ -1,6 +1,7 @@
 """The runner's own tools, rooted in the current run's directory."""
 
 import os
+import re
 import tempfile
 import time
 from pathlib import Path
@@ -9,7 +10,7 @@ from goppi.calls.run import Run, current_run
 from goppi.calls.tools import NotFound, ToolFailure, tool
 from goppi.core.masking import shorten
 from goppi.core.patterns import Pattern, path_matcher
-from goppi.engine.file_effects import new_content, old_content
+from goppi.engine.file_effects import old_content
 from goppi.system.processes import run_process
 
 MAX_RESULT_CHARACTERS = 60_000
@@ -73,11 +74,11 @@ def edit_file(path: str, old_string: str, new_string: str, replace_all: bool = F
     found = text.count(old_string) if old_string else 0
     if found == 0 or (found > 1 and not replace_all):
         raise ToolFailure(f"old_string occurs {found} times in {path}. Give a text that occurs exactly once.")
-    edited = new_content({"old_string": old_string, "new_string": new_string, "replace_all": replace_all}, text) or ""
     file = _inside(path)
-    original = file.read_bytes()
-    encoding = "utf-8-sig" if original.startswith(b"\xef\xbb\xbf") else "utf-8"
-    file.write_text(edited, encoding, newline="\r\n" if b"\r\n" in original else "\n")
+    original = file.read_bytes()  # The model saw plain newlines. The rest of the file keeps its own, and any BOM.
+    replaced = rb"(?:\r\n?|\n)".join(map(re.escape, old_string.encode().split(b"\n")))
+    replacement = new_string.encode().replace(b"\n", b"\r\n" if b"\r\n" in original else b"\n")
+    file.write_bytes(re.sub(replaced, lambda _: replacement, original))
     return f"Edited {path}."
 
 
