@@ -24,6 +24,7 @@ def harness(project):
         (call("read_file", path="src/config.py"), "src/app/config.py"),
         (call("read_file", path="src/app/confg.py"), "src/app/config.py"),
         (call("read_file", path="settings.yml"), "settings.yaml"),
+        (shell("cd scr"), "src/"),
         (call("read_file", path="readme"), "README.md"),
         (call("read_file", path="app/[id].tsx"), "pages/[id].tsx"),
         (call("read_file", path=unicodedata.normalize("NFD", "설계.md")), "docs/설계.md"),

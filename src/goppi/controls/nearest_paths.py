@@ -109,7 +109,8 @@ def _likeness(name: str, other: str) -> float:
         return 90
     whole = fuzz.ratio(name, other)
     is_part = min(len(stem), len(other_stem)) >= 4 and (stem in other_stem or other_stem in stem)
-    return min(whole, 95) if is_part or fuzz.ratio(stem, other_stem) >= _SIMILAR else 0
+    is_swap = len(stem) == 3 and whole >= 60 and sorted(stem) == sorted(other_stem)  # Such as `scr` for `src`.
+    return min(whole, 95) if is_part or is_swap or fuzz.ratio(stem, other_stem) >= _SIMILAR else 0
 
 
 def _stem(name: str) -> str:

@@ -94,8 +94,7 @@ class OracleControl(Control):
         return mapped or chosen.always or ("block" if is_final else "rewrite")
 
     def _reason(self, verdicts: Sequence[Verdict]) -> str:
-        words = {"not_evaluated": "could not check this", "pass": "asks for a person's review"}
-        lines = [f"{each.evaluator} {words.get(each.verdict, 'failed')}: {each.reason}" for each in verdicts]
+        lines = [f"{each.evaluator} {_outcome_in_words(each)}: {each.reason}" for each in verdicts]
         return "\n".join([self.hook.reason, *lines] if self.hook.reason else lines)
 
 
@@ -105,6 +104,12 @@ _CODES = {
     "major_fail": "check_failed",
     "not_evaluated": "unverified",
 }
+
+
+def _outcome_in_words(verdict: Verdict) -> str:
+    if verdict.failed:
+        return "failed"
+    return "asks for a person's review" if verdict.needs_review else "could not check this"
 
 
 def _about(sample: Sample, path: str) -> Sample:
