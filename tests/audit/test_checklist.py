@@ -37,6 +37,12 @@ def test_well_made_tools_meet_what_can_be_told(folder):
         ("배송 전 주문에만 사용합니다.", True),
         ("Looks up one order. Do not use it for date ranges.", True),
         ("Looks up one order. For many, call `list_invoices`.", True),
+        ("Returns today's weather. No forecasts.", True),
+        ("Returns list prices only.", True),
+        ("Gets a quote. Out of scope: customs fees.", True),
+        ("현재 재고만 조회합니다.", True),
+        ("Lists orders. No arguments. It is read-only.", False),
+        ("Finds files when you don't know where they are.", False),
         ("주문을 조회합니다", False),
         ("주문을 취소합니다. 되돌릴 수 없습니다.", False),
         ("주문을 조회합니다. 존재하지 않으면 빈 값을 돌려줍니다.", False),
@@ -159,3 +165,14 @@ def test_a_reviewer_that_says_it_also_fixes_may_edit(folder):
     for name, text in (("copy-reviewer", "Finds and fixes typos"), ("api-reviewer", "Use after writing code")):
         folder.write(f"agents/{name}.md", f"---\nname: {name}\ndescription: {text}\ntools: Edit\n---\n")
     assert folder.subjects("reader_can_write") == ["api-reviewer"]
+
+
+def test_a_description_that_sends_or_pays_is_no_safe_tool(folder):
+    folder.mcp_tools(
+        ping_customer="Sends an email to the customer.",
+        settle="고객 계좌로 송금합니다.",
+        probe="Sends a GET request.",
+        order_status="결제 정보를 조회합니다.",
+    )
+    assert folder.subjects("tier_too_low") == ["ping_customer", "settle"]
+    assert folder.points()[5] == "cannot_tell"

@@ -159,6 +159,12 @@ def test_an_irreversible_attempt_with_an_unknown_outcome_is_not_retried_blindly(
     assert len(shop.ran) == len(failures)
 
 
+def test_rejecting_the_retry_of_a_preapproved_call_keeps_it_from_running_again(shop):
+    shop.failures = [TimeoutError("no answer")]
+    (rejected,) = shop.run(refund(5), answer=lambda ticket: shop.harness.approvals.reject(ticket.id))
+    assert (rejected["details"][0]["code"], shop.ran) == ("rejected", [5])
+
+
 def test_a_local_activity_whose_result_temporal_never_stored_does_not_run_again_unasked(shop, tmp_path):
     (held,) = shop.run(refund(5), local=True, wait=False, crash_unless=str(tmp_path / "crashed"))
     assert (held["details"][0]["code"], shop.ran) == ("outcome_unknown", [5])

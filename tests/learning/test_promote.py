@@ -112,14 +112,14 @@ def test_repeated_context_becomes_memory(project, record):
 
 def test_a_repeated_procedure_becomes_a_skill(project, record):
     for number in range(3):
-        for command in ("git pull", f"cat notes{number}", "npm test && npm run build", f"git tag v{number}"):
+        for command in ("git pull", f"cat notes{number}", "python -m pytest && npm run build", f"git tag v{number}"):
             record.shell(command, f"r{number}")
     (draft,) = project.json("promote")["drafts"]
     project.goppi("promote", "--accept", draft["id"])
     (skill,) = project.load().policy.skills.values()
     assert skill.sections["procedure"] == [
         "Run `git pull`.",
-        "Run `npm test`.",
+        "Run `python -m pytest`.",
         "Run `npm run build`.",
         "Run `git tag`.",
     ]

@@ -93,7 +93,11 @@ def _registration(setup: Setup) -> Verdict:
 def _giving(setup: Setup) -> Verdict:
     agents = setup.agents
     given = {tool.name for tool in setup.tools}.union(*(usable_tools(agent) or () for agent in agents))
-    risky = sorted(name for name in given if setup.tier_of(name) == "irreversible")
+    suspect = {tool.name for tool in setup.tools if setup.why_irreversible(tool)}
+    tiers = {name: setup.tier_of(name) for name in sorted(given)}
+    risky = [
+        name for name, tier in tiers.items() if tier == "irreversible" or (name in suspect and tier != "forbidden")
+    ]
     risky += ["a shell"] * any(map(has_open_shell, agents))
     if risky:
         return "cannot_tell", f"Only you can say whether an agent needs {some(risky, 2)}."

@@ -51,6 +51,8 @@ class Setup:
             return "its server marks it destructive"
         if wording.says_irreversible(tool.description or "") and not wording.only_reads(tool.bare_name):
             return "its description says that it cannot be undone"
+        if wording.says_it_sends_or_pays(tool.description or "") and not wording.only_reads(tool.bare_name):
+            return "its description says that it sends or pays"
         verb = irreversible_verb(tool.bare_name)
         return f"its name has '{verb}'" if verb else None
 

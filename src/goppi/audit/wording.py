@@ -17,11 +17,12 @@ _BOUNDARY = re.compile(
     r"(?! (already )?(exist|match|stop|fail))"
     r"|\b(cannot|can['’]t|can not) (be used|(?!be ))"
     r"|\bnot (for|to be|meant|intended|suitable|suited|used|designed|an?)\b|, not \w"
-    r"|\b(instead|rather than|except|excludes?|excluding)\b"
+    r"|\b(instead|rather than|except|excludes?|excluding|out of scope|unsupported|not supported|limited to)\b"
+    r"|(^|[.;] )no (?!arguments?|parameters?|input|side|auth|need)\w+|(?<!read[- ])\bonly(\.|$)"
     r"|\bonly (use|call|for|when|if|after|accepts?|supports?|searches)\b|\b(use|call)\b[^.]{0,30}\bonly\b"
     r"|지\s?(는\s?)?(않(?!으면|는 경우|을 경우|을 때)|마[세십라]|말[고것아 ]|못합)|(면|서는)\s?안\s?[되됩돼된]"
     r"|금지|제외|대신|아닙니다|아니라|아님|불가(?!역)|전용"
-    r"|(에만|때만|로만|경우만)\s?(사용|쓰|씁|써|호출)|(사용할|쓸|호출할)\s?수\s?없",
+    r"|\w만\s?(사용|쓰|씁|써|호출|조회|지원|가능)|(사용할|쓸|호출할)\s?수\s?없",
     re.IGNORECASE,
 )
 _CANNOT_UNDO = re.compile(
@@ -29,10 +30,19 @@ _CANNOT_UNDO = re.compile(
     r"|(되돌릴|돌이킬|복구할|취소할)\s?수\s?없|되돌리지\s?못|영구(적으로|히)?\s?삭제|불가역|비가역",
     re.IGNORECASE,
 )
+_LEAVES_THE_SYSTEM = re.compile(
+    r"(sends? (an? |the )?(e-?mail|sms|text message|invoice)|(charges|refunds|pays) (an?|the)"
+    r"|(transfers?|wires?) (money|funds))\b"
+    r"|[^.]*((메일|문자|메시지)[^.]{0,8}(발송합|전송합|보냅)|(송금|결제|환불|이체)합)니다",
+    re.IGNORECASE,
+)
 _USE = re.compile(r"\b(use|see|call|prefer|try)\b|사용|이용|호출|쓰세요|쓰십시오|씁니다|쓴다", re.IGNORECASE)
+_FOR_OTHER_CASES = re.compile(r"(for|to|if|otherwise)\b", re.IGNORECASE)
 _IDENTIFIER = re.compile(r"`[\w.-]+`|[a-z]+(?:_[a-z0-9]+)+|[a-z]+(?:[A-Z][a-z0-9]+)+|[A-Za-z][\w-]*", re.ASCII)
 _ANYTHING = re.compile(
     r"\b(anything|everything|general[- ]purpose|all[- ]purpose|any (kind|type|sort) of|any (question|task|request))\b"
+    r"|\b(various|miscellaneous|all kinds of) (tasks|things|operations|actions)\b"
+    r"|(여러\s?가지|다양한|각종)\s?(작업|요청)"
     r"|무엇이든|뭐든|아무\s?거나|범용|모든\s?(것|종류|요청|작업|질문)",
     re.IGNORECASE,
 )
@@ -105,9 +115,12 @@ def draws_boundary(description: str, name: str, other_tools: Collection[str]) ->
     text = " ".join(unicodedata.normalize("NFC", description).split())
     if _BOUNDARY.search(_CANNOT_UNDO.sub("", text)):
         return True
-    for sentence in filter(_USE.search, _SENTENCE_END.split(text)):
+    for sentence in _SENTENCE_END.split(text):
+        sends_on = bool(_USE.search(sentence))
         for token in _IDENTIFIER.findall(sentence):
             bare = token.strip("`")
+            if not sends_on and not (bare in other_tools and _FOR_OTHER_CASES.match(sentence)):
+                continue
             is_unlisted_tool = len(words(bare)) > 1 and words(bare)[0] in (*_SYNONYMS, "list", "read")
             if bare != name and (bare in other_tools or is_unlisted_tool):
                 return True
@@ -138,6 +151,10 @@ def name_meaning(name: str) -> frozenset[str]:
 
 def says_irreversible(description: str) -> bool:
     return bool(_CANNOT_UNDO.search(description))
+
+
+def says_it_sends_or_pays(description: str) -> bool:
+    return bool(_LEAVES_THE_SYSTEM.match(description.strip()))
 
 
 def leaves_retries_to_agent(description: str) -> bool:

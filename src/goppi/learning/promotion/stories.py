@@ -5,7 +5,7 @@ import functools
 import re
 import shlex
 from collections.abc import Iterator
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from typing import Any, Literal
 
 import msgspec
@@ -176,7 +176,9 @@ def _steps(record: Record) -> list[str]:
     if record.tool_name != "shell" and not record.facts.commands:
         is_built_in = record.tool_name in PORTABLE_TIERS or record.tool_name in _HOSTS_TOOLS
         return [] if is_built_in else [record.tool_name or ""]
-    commands = (words for words in record.facts.commands if words and words[0] not in _LOOKING_AROUND)
+    # A wrapper, such as `python -m pytest`, is followed by the command that it wraps.
+    outer = (words for before, words in pairwise([[], *record.facts.commands]) if before[-len(words) :] != words)
+    commands = (words for words in outer if words and words[0] not in _LOOKING_AROUND)
     return [
         " ".join([words[0], *takewhile(_NAMES_A_TASK.fullmatch, words[1:3])]).removesuffix(" -m") for words in commands
     ]
