@@ -5,6 +5,7 @@ import contextlib
 import os
 import sys
 import threading
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -15,6 +16,7 @@ from support.shop_workflows import Steps
 from support.waiting import wait_until
 from temporalio import activity
 from temporalio.client import Client, WorkflowFailureError
+from temporalio.common import RawValue
 from temporalio.worker import Replayer, Worker
 
 import goppi
@@ -64,6 +66,10 @@ class Shop:
     async def drop_database(self) -> None:
         self.ran.append("dropped")
 
+    @activity.defn(dynamic=True)
+    async def any_other(self, values: Sequence[RawValue]) -> str:
+        return activity.info().activity_type
+
     @contextlib.asynccontextmanager
     async def worker(self, **options):
         self.client, self.harness = await Client.connect(self.address), self.project.load()
@@ -72,7 +78,7 @@ class Shop:
                 self.client,
                 task_queue=self.id,
                 workflows=[Steps],
-                activities=[self.find_order, self.refund, self.drop_database],
+                activities=[self.find_order, self.refund, self.drop_database, self.any_other],
                 activity_executor=threads,
                 max_concurrent_activities=4,
                 interceptors=[HarnessInterceptor(self.harness, **options)],
@@ -125,6 +131,25 @@ def test_a_block_fails_at_the_first_attempt_with_its_details_and_the_rest_runs(s
     asked = [record["arguments"] for record in shop.events("pre_tool_use")]
     assert asked == [{"order_no": "A1", "detail": "short"}, {}, {"order_no": "A1", "amount": 5}]
     assert shop.endings() == ["completed"]
+
+
+def test_an_activity_id_that_comes_again_is_a_new_call_but_its_retry_is_not(shop):
+    shop.project.hooks("{id: few, limits: {max_tool_calls: 2}}")
+    shop.failures = [RuntimeError("busy")]
+    *found, stopped = shop.run(*[["find_order", "A1"]] * 3, activity_id="lookup")
+    assert (found, stopped["details"][0]["code"]) == ([shop.id] * 2, "budget_exceeded")
+
+
+def test_a_refused_start_refuses_every_activity(shop):
+    shop.project.hooks("{id: closed, event: on_run_start, decision: block, reason: We are closed.}")
+    assert [each["message"] for each in shop.run(["find_order", "A1"], refund(5))] == ["We are closed."] * 2
+    assert shop.ran == []
+
+
+def test_a_dynamic_activity_is_judged_by_its_arguments(shop):
+    shop.project.hooks("{id: big, event: pre_tool_use, when: {arguments: {points: {above: 5}}}, decision: block}")
+    small, large = shop.run(["award", {"points": 1}], ["award", {"points": 9}])
+    assert (small, large["error"]) == ("award", "HarnessBlocked")
 
 
 def test_retries_of_one_activity_are_one_call_for_a_budget_and_no_loop(shop):

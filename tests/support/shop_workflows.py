@@ -54,6 +54,7 @@ async def run_step(step, options):
     timeout = timedelta(seconds=60)
     retries = RetryPolicy(timedelta(milliseconds=20), maximum_attempts=5)
     more = {"cancellation_type": workflow.ActivityCancellationType[options.get("on_cancel", "TRY_CANCEL")]}
+    more["activity_id"] = options.get("activity_id")
     try:
         return await execute(step[0], args=step[1:], start_to_close_timeout=timeout, retry_policy=retries, **more)
     except (ActivityError, ApplicationError) as error:

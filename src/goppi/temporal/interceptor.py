@@ -2,10 +2,9 @@
 
 import asyncio
 import dataclasses
-import inspect
 import threading
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, get_type_hints
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from temporalio import activity, exceptions, worker, workflow
 from temporalio.api.common.v1 import Payload
@@ -21,6 +20,7 @@ from goppi.core.errors import UsageError, describe_error
 from goppi.core.records import Record
 from goppi.core.spec import fingerprint
 from goppi.engine.approvals import Approvals
+from goppi.temporal.arguments import Arguments
 from goppi.temporal.trials import TrialOutbound, root_in, trial_in, trial_of_workflow
 from goppi.temporal.waiting import BLOCKED, EXPIRED, PENDING, WaitingOutbound, awaited_ticket
 
@@ -57,7 +57,7 @@ class HarnessInterceptor(worker.Interceptor):
 
         return Inbound
 
-    def _open_run(self, run_id: str, headers: Mapping[str, Payload]) -> Run:
+    def _open_run(self, run_id: str, headers: Mapping[str, Payload], may_start: bool) -> Run:
         engine, named = self._harness.engine, trial_in(headers)
         # What the workflow says comes first: a worker that one trial has started may go on to serve the others.
         for each in filter(None, (named, root_in(headers), run_id)):
@@ -71,9 +71,16 @@ class HarnessInterceptor(worker.Interceptor):
                 "would apply. Give the worker the suite's workspace, or both the same `store: postgresql://...`."
             )
             raise _failure(reason, BLOCKED, {"decision": "block", "code": "outside_trial"})
-        if state.start is None or state.end:
-            return self._harness.start_run(run_id, skill_id=self._skill_id)
+        if may_start and (state.start is None or state.end or state.start.decision == "block"):
+            return self._start_run(run_id)
         return Run(engine, run_id, self._skill_id or next(iter(state.skills), None))
+
+    def _start_run(self, run_id: str) -> Run:
+        run = self._harness.start_run(run_id, skill_id=self._skill_id)
+        if (opening := run.opening) and opening.decision == "block":
+            run.end("failed", opening.reason)  # So that the next activity asks again.
+            raise _refusal(ToolResult(status="blocked", decision=opening, message=opening.reason))
+        return run
 
     def _end_run(self, status: str | None, reason: str | None) -> None:
         if workflow.unsafe.is_replaying() or trial_of_workflow():
@@ -81,7 +88,7 @@ class HarnessInterceptor(worker.Interceptor):
 
         def end(run_id: str) -> None:
             state = self._harness.engine.state(run_id)
-            if state.start and not state.trial:
+            if state.start and not state.end and not state.trial:
                 Run(self._harness.engine, run_id, self._skill_id).end(status, as_plain(reason))
 
         # On a thread that the sandbox does not govern. Waiting a moment lets the record precede the result.
@@ -93,19 +100,19 @@ class HarnessInterceptor(worker.Interceptor):
 
 class _GuardedActivity(worker.ActivityInboundInterceptor):
     def __init__(
-        self, next: worker.ActivityInboundInterceptor, open_run: Callable[[str, Mapping[str, Payload]], Run]
+        self, next: worker.ActivityInboundInterceptor, open_run: Callable[[str, Mapping[str, Payload], bool], Run]
     ) -> None:
         super().__init__(next)
         self._open_run = open_run
 
     async def execute_activity(self, input: worker.ExecuteActivityInput) -> Any:
         info = activity.info()
-        run = await asyncio.to_thread(self._open_run, info.workflow_id or info.activity_id, input.headers)
-        if ticket := awaited_ticket(info.activity_id):
+        ticket = awaited_ticket(info.activity_id)
+        # A look at a ticket may come after its workflow was cancelled, and must not start the run again.
+        run = await asyncio.to_thread(self._open_run, info.workflow_id or info.activity_id, input.headers, not ticket)
+        if ticket:
             return await asyncio.to_thread(_check_ticket, run, ticket)
-        # An activity id is the same for each attempt, and is unique only within one execution of a workflow.
-        call_id = f"{info.workflow_run_id or info.activity_run_id}/{info.activity_id}"
-        arguments = _Arguments(input.fn, input.args)
+        call_id, arguments = _call_id(info), Arguments(input.fn, input.args)
         # The server does not count a local activity's attempts, so after a lost worker they start from 1 again.
         may_be_retry = info.attempt > 1 or info.is_local
         attempts = await asyncio.to_thread(attempts_at, run, call_id) if may_be_retry else []
@@ -130,32 +137,10 @@ class _GuardedActivity(worker.ActivityInboundInterceptor):
         return _outcome(await call.aexecute())
 
 
-class _Arguments:
-    """An activity's arguments by name. A lone dataclass, model or dict counts as its fields, as in other runtimes."""
-
-    def __init__(self, function: Callable[..., Any], values: Sequence[Any]) -> None:
-        self._function, self._values = function, values
-        bound = inspect.signature(function).bind(*values)
-        bound.apply_defaults()
-        self._names = list(bound.arguments)
-        self.named: dict[str, Any] = as_plain(dict(bound.arguments))
-        self._is_lone = len(self._names) == 1 and isinstance(self.named[self._names[0]], dict)
-        if self._is_lone:
-            self.named = self.named[self._names[0]]
-
-    def positional(self, given: Mapping[str, Any]) -> Sequence[Any]:
-        if given == self.named:
-            return self._values
-        converter = activity.payload_converter()
-        try:
-            bound = inspect.signature(self._function).bind(**({self._names[0]: given} if self._is_lone else given))
-            bound.apply_defaults()
-            hints = get_type_hints(self._function)
-            return converter.from_payloads(
-                converter.to_payloads(bound.args), [hints.get(name, Any) for name in self._names]
-            )
-        except (TypeError, ValueError, RuntimeError) as error:
-            raise InvalidArguments(f"The activity cannot take the edited arguments: {error}") from error
+def _call_id(info: activity.Info) -> str:
+    """The same for each attempt. Temporal numbers a workflow's activities, but an id of the user's may come again."""
+    call_id = f"{info.workflow_run_id or info.activity_run_id}/{info.activity_id}"
+    return call_id if info.is_local or info.activity_id.isdecimal() else f"{call_id}/{info.scheduled_time.timestamp()}"
 
 
 def _earlier_edit(run: Run, attempts: list[Record]) -> dict[str, Any] | None:
@@ -181,8 +166,7 @@ def _outcome(result: ToolResult) -> Any:
         or result.status in ("blocked", "error")
         or result.decision.code == "path_not_found"
     ):
-        # The store may be back for the next attempt, and until then nothing runs.
-        raise _failure(result.message, BLOCKED, result.summary(), is_final=result.decision.code != "internal_error")
+        raise _refusal(result)
     if result.decision.decision != "allow":
         activity.logger.warning("goppi: %s", result.notes)
     return result.value
@@ -197,6 +181,11 @@ def _check_ticket(run: Run, ticket_id: str) -> None:
         raise _failure(f"Run `goppi approvals approve {ticket_id}`.", PENDING, {"ticket": ticket_id}, is_final=False)
     if status == "expired":
         raise _failure(f"Ticket {ticket_id} expired before anyone answered it.", EXPIRED, {"ticket": ticket_id})
+
+
+def _refusal(result: ToolResult) -> ApplicationError:
+    # The store may be back for the next attempt, and until then nothing runs.
+    return _failure(result.message, BLOCKED, result.summary(), is_final=result.decision.code != "internal_error")
 
 
 def _failure(message: str, kind: str, detail: dict[str, Any], is_final: bool = True) -> ApplicationError:
