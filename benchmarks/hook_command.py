@@ -21,7 +21,7 @@ from goppi.api.resident import resident_pid
 CALLS = 150
 PEER_CALLS = 50
 COLD_STARTS = 7
-TOOLS = Path(os.environ.get("GOPPI_TOOLS") or Path(__file__).resolve().parents[1] / ".tools")
+TOOLS = Path(os.environ.get("GOPPI_TOOLS") or Path(__file__).resolve().parents[1] / ".tools").resolve()
 PEER = TOOLS / "npm/node_modules/.bin/cc-safety-net"
 COMMANDS = [
     "git status --short && git diff --stat HEAD~{n}",
