@@ -2,6 +2,7 @@
 
 import json
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from evaluators.judging import evaluators_in, record, sample
@@ -10,7 +11,10 @@ from support.scripted_api import Failure, Reply, ScriptedApi
 
 from goppi.core.errors import ConfigError, Location
 from goppi.core.masking import Masker
+from goppi.core.messages import ModelRequest
+from goppi.core.settings import ModelSpec
 from goppi.core.skills import Skill
+from goppi.models.host_programs import open_host_program
 
 QUALITY = "id: quality\ntype: llm_judge\nllm_judge:\n  rubric: [accuracy, clarity]\n"
 HYBRID = """\
@@ -253,3 +257,16 @@ def test_a_rule_in_prose_is_pointed_out_with_its_line(tmp_path):
     evaluator = "id: q\ntype: hybrid\nrules:\n  - min_sources: 1\n  - Each claim has a source.\n  - Dates are given.\n"
     [note] = evaluators_in(tmp_path, evaluator, "{judge: m}").problems()
     assert (note.severity, note.line, "1 more are prose" in note.message) == ("note", 5, True)
+
+
+def test_the_wait_for_a_busy_program_counts_against_the_time_allowed(tmp_path):
+    (tmp_path / "claude").write_text(f"#!/bin/sh\ncd {tmp_path}; touch began; until test -e go; do sleep 0.02; done\n")
+    (tmp_path / "claude").chmod(0o755)
+    model = open_host_program(ModelSpec(name="claude-code", max_concurrent=1), {"PATH": f"{tmp_path}:/usr/bin:/bin"})
+    with ThreadPoolExecutor(1) as pool:
+        first = pool.submit(model.request, ModelRequest(messages=[], timeout=60))
+        while not ((tmp_path / "began").exists() or first.done()):
+            time.sleep(0.01)
+        with pytest.raises(TimeoutError, match="busy"):
+            model.request(ModelRequest(messages=[], timeout=0.05))
+        (tmp_path / "go").touch()

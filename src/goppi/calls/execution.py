@@ -15,6 +15,7 @@ from goppi.calls.tools import InvalidArguments, Tool, ToolFailure
 from goppi.calls.trial_processes import stray_votes
 from goppi.core.decisions import STRICTNESS, Decision, Vote
 from goppi.core.errors import describe_error
+from goppi.system.back_off import back_off
 from goppi.system.background import wait_for
 from goppi.system.code import load_function
 
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 ATTEMPTS = 4
 
 _FIRST_PAUSE = 0.1
+_RETRY_SECONDS = 30
 _STATUS_OF_CODE: dict[str | None, Status] = {"path_not_found": "not_found", "invalid_arguments": "error"}
 
 
@@ -156,45 +158,37 @@ class Call:
         return await value if inspect.isawaitable(value) else value
 
     def _with_retries(self) -> Any:
-        try:
-            return self._attempt()
-        except Exception as error:
-            if not (self._retries and self._may_retry(error)):
-                raise
-        time.sleep(_FIRST_PAUSE)
-        return self._retrying(self._attempt)()
+        started = time.monotonic()
+        while True:
+            try:
+                return self._attempt()
+            except Exception as error:
+                if (pause := self._pause_after(error, started)) is None:
+                    raise
+            time.sleep(pause)
 
     async def _with_retries_async(self) -> Any:
         import asyncio
 
-        try:
-            return await self._attempt_async()
-        except Exception as error:
-            if not (self._retries and self._may_retry(error)):
-                raise
-        await asyncio.sleep(_FIRST_PAUSE)
-        return await self._retrying(self._attempt_async)()
+        started = time.monotonic()
+        while True:
+            try:
+                return await self._attempt_async()
+            except Exception as error:
+                if (pause := self._pause_after(error, started)) is None:
+                    raise
+            await asyncio.sleep(pause)
 
-    def _retrying(self, attempt: Callable[[], Any]) -> Callable[[], Any]:
-        """For the attempts after the first. Setting it up takes as long as a decision, so most calls do without."""
-        import logging
-
-        import stamina
-
-        if not (log := logging.getLogger("stamina")).handlers:  # Or Python prints each retry on stderr.
-            log.addHandler(logging.NullHandler())
-        retry = stamina.retry(
-            on=self._may_retry, attempts=ATTEMPTS - 1, timeout=30, wait_initial=2 * _FIRST_PAUSE, wait_jitter=0.1
-        )
-        return retry(attempt)
-
-    def _may_retry(self, error: BaseException) -> bool:
-        deadline = self._run.caller.deadline
-        is_late = deadline is not None and time.monotonic() >= deadline
-        may = not is_late and (never_started(error) if self.decision.tier == "irreversible" else is_transient(error))
-        if may and len(self._failures) < ATTEMPTS - 1:
-            self._failures.append(describe_error(error))
-        return may
+    def _pause_after(self, error: Exception, started: float) -> float | None:
+        """Notes a failure that is worth another attempt. None for any other."""
+        now, deadline = time.monotonic(), self._run.caller.deadline
+        # However long the first attempt took, it gets one more.
+        is_late = (deadline is not None and now >= deadline) or (self._failures and now - started > _RETRY_SECONDS)
+        is_safe = never_started(error) if self.decision.tier == "irreversible" else is_transient(error)
+        if not self._retries or is_late or not is_safe or len(self._failures) == ATTEMPTS - 1:
+            return None
+        self._failures.append(describe_error(error))
+        return back_off(_FIRST_PAUSE, len(self._failures))
 
     def _has_remark(self, decision: Decision) -> bool:
         """A bare approval tells the agent nothing, and adding it would spoil a result that is parsed."""

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import random
 from collections.abc import Callable
 from functools import cache
 
@@ -15,6 +14,7 @@ from goppi.core.settings import ModelSpec
 from goppi.models.endpoints import Endpoint
 from goppi.models.providers import model_settings, open_http_client, open_provider_model
 from goppi.models.translation import from_wire, to_parameters, to_wire
+from goppi.system.back_off import back_off
 from goppi.system.background import wait_for
 
 ATTEMPTS = 4
@@ -58,7 +58,6 @@ class RemoteModel:
             raise TimeoutError(f"{self.endpoint} did not answer in the time allowed.") from None
 
     async def _persist(self, request: ModelRequest, failures: list[ProviderError]) -> ModelReply:
-        """Not through stamina, which reports each retry on stdout wherever structlog is installed."""
         async with self._slots:
             while True:
                 try:
@@ -67,8 +66,7 @@ class RemoteModel:
                     failures.append(error)
                     if len(failures) == ATTEMPTS or not isinstance(cause := error.__cause__, _TRANSIENT):
                         raise
-                    back_off = FIRST_WAIT * 2 ** (len(failures) - 1) * random.uniform(1, 1.5)
-                    wait = back_off if cause.retry_after is None else cause.retry_after
+                    wait = back_off(FIRST_WAIT, len(failures)) if cause.retry_after is None else cause.retry_after
                     await asyncio.sleep(min(wait, _LONGEST_WAIT))
 
     async def attempt(self, request: ModelRequest, on_output: Callable[[], None] | None = None) -> ModelReply:
