@@ -56,5 +56,7 @@ def _print_report(report: ImportReport) -> None:
         say("A kept run has records that the transcript lacks, such as a live hook's, so it was left alone.")
     if skipped := sum((Counter(run.skipped) for run in report.runs), Counter[str]()):
         damaged = skipped["unreadable"] + skipped["cut off"] + skipped["malformed"]
-        say(f"Skipped {counted(report.skipped_rows, 'row')}: {damaged} damaged or cut off, the rest of other types.")
+        parts = {"damaged or cut off": damaged, "of other types": report.skipped_rows - damaged}
+        why = ", ".join(f"{count:,} {kind}" for kind, count in parts.items() if count)
+        say(f"Skipped {counted(report.skipped_rows, 'row')}: {why}.")
     say("Next: goppi stats, goppi replay, goppi promote.", dim=True)

@@ -23,6 +23,7 @@ _Windows = dict[str | None, Window]
 
 class LoopControl(Control):
     default_events = ("pre_tool_use", "post_tool_use")
+    gathers_outside = False
 
     def __init__(self, hook: Hook, policy: Policy) -> None:
         super().__init__(hook, policy)
