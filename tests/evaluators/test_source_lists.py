@@ -6,6 +6,7 @@ from datetime import date
 import pytest
 
 OURS, FOUND, INVENTED = "https://ours.org/a", "https://found.org/b", "https://invented.org/c"
+BY_RUN = "listed by the run"
 TODAY = date.today().isoformat()
 
 
@@ -14,12 +15,12 @@ def agent(project):
     harness = project.hooks("{id: h, event: pre_response, evaluators: [citation_check, source_freshness_check]}")
 
     class Agent:
-        def call(self, tool, result="ok", leaves=None, **arguments):
+        def call(self, tool, result="ok", leaves=None, status="ok", **arguments):
             event = {"run_id": "r", "tool_name": tool, "arguments": arguments, "cwd": str(project.root)}
             assert harness.decide({"event": "pre_tool_use", **event}).decision == "allow"
             for name, text in (leaves or {}).items():
                 project.write(f"../{name}", text)
-            harness.decide({"event": "post_tool_use", **event, "status": "ok", "result": result})
+            harness.decide({"event": "post_tool_use", **event, "status": status, "result": result})
 
         def write(self, name, data):
             self.call("write_file", leaves={name: json.dumps(data)}, path=name, content=json.dumps(data))
@@ -35,12 +36,13 @@ def agent(project):
 
 
 @pytest.mark.parametrize("name", ["sources.json", "out/sources.json"])
-def test_a_list_that_the_agent_wrote_names_sources_and_proves_none(agent, name):
+def test_a_list_that_the_agent_wrote_is_marked_and_does_not_outweigh_a_failed_fetch(agent, name):
     agent.call("web_fetch", "A page.", url=FOUND)
     agent.write(name, [{"id": "S1", "url": FOUND}, {"id": "S2", "url": INVENTED}, {"title": "An Invented Book"}])
-    assert agent.origins("A [S1], B [S2].\n\nSources:\n- An Invented Book") == ["unknown", "retrieved", "unknown"]
-    assert agent.verdicts("A [S1].")[0]["verdict"] == "pass"
-    assert "sources.json does not count" in agent.verdicts(INVENTED)[0]["reason"]
+    assert agent.origins("A [S1], B [S2].\n\nSources:\n- An Invented Book") == [BY_RUN, "retrieved", BY_RUN]
+    assert agent.verdicts("B [S2].")[0]["verdict"] == "pass"
+    agent.call("web_fetch", "404", status="error", url=INVENTED)
+    assert agent.verdicts("B [S2].")[0]["verdict"] == "major_fail"
 
 
 @pytest.mark.parametrize("tool", ["edit_file", "shell"])
@@ -51,9 +53,9 @@ def test_the_projects_entries_still_count_after_the_agent_has_added_one(project,
         agent.call(tool, leaves=leaves, command=f'python3 -c \'add("sources.json", "{INVENTED}")\'')
     else:
         agent.call(tool, leaves=leaves, path="sources.json", old_text="]", new_text=f', "{INVENTED}"]')
-    assert agent.origins(f"{OURS} {INVENTED}") == ["listed", "unknown"]
+    assert agent.origins(f"{OURS} {INVENTED}") == ["listed", BY_RUN]
     agent.call("read_file", leaves["sources.json"], path="sources.json")
-    assert agent.origins(f"{OURS} {INVENTED}") == ["retrieved", "unknown"]
+    assert agent.origins(f"{OURS} {INVENTED}") == ["retrieved", BY_RUN]
 
 
 def test_looking_an_address_up_in_the_list_is_no_edit(project, agent):
@@ -65,7 +67,7 @@ def test_looking_an_address_up_in_the_list_is_no_edit(project, agent):
 def test_a_list_elsewhere_does_not_hide_the_projects(project, agent):
     project.write("../sources.json", json.dumps([OURS]))
     agent.write("out/sources.json", [OURS, INVENTED])
-    assert agent.origins(f"{OURS} {INVENTED}") == ["listed", "unknown"]
+    assert agent.origins(f"{OURS} {INVENTED}") == ["listed", BY_RUN]
 
 
 def test_the_agent_cannot_make_an_old_source_fresh(agent):

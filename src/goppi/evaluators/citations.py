@@ -34,8 +34,6 @@ def citation_check(sample: Sample) -> Verdict:
             f"{name} cites {listed(unknown)}, which this run did not retrieve. "
             "Retrieve each and check that it supports the claim, or remove it."
         )
-        if any(each.is_edited for each in provenance.lists):
-            reason += f" What the run itself writes in {SOURCES_FILE} does not count."
         return Verdict("citation_check", "major_fail", reason, evidence=evidence)
     if dangling:
         reason = f"{name} refers to {listed(dangling)} and lists no such source. Add each under a 'Sources' heading."

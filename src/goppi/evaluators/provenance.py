@@ -25,7 +25,7 @@ _BETWEEN_PARTS = re.compile(r'[,.;()"“”*]| [-–—] ')
 _NOTHING_FOUND = re.compile(r"\bno (?:results?|match(?:es)?|hits)\b|\bnot found\b|결과가 없|찾을 수 없", re.IGNORECASE)
 _SHORTEST_TITLE = 8
 
-How = Literal["retrieved", "listed"]
+How = Literal["retrieved", "listed", "listed by the run"]
 
 
 class Origin(Struct, frozen=True):
@@ -35,7 +35,7 @@ class Origin(Struct, frozen=True):
 
 
 class Provenance:
-    """Nothing that the agent wrote itself vouches for a source, in whichever file or result it comes back."""
+    """What the agent wrote itself is never taken for retrieved, in whichever file or result it comes back."""
 
     def __init__(self, sample: Sample) -> None:
         """Raises `GoppiError` if sources.json cannot be read."""
@@ -43,6 +43,7 @@ class Provenance:
         self._by_key: dict[str, Origin] = {}
         self._results: list[str] = []
         self._in_long_results: set[str] = set()
+        self._not_found: set[str] = set()
         self._add_retrieved(sample)
         self.lists = [read_source_list(path, sample) for path in source_files(sample)]
         self.entries = [entry for each in self.lists for entry in each.entries]
@@ -51,6 +52,13 @@ class Provenance:
                 self._remember(address_key(address), "listed", entry.date)
 
     def origin_of(self, source: Source) -> Origin | None:
+        """The agent's own entry is the weakest origin, and none for an address that it failed to fetch."""
+        if origin := self._independent_origin(source):
+            return origin
+        entry = self.entry_for(source)
+        return Origin("listed by the run") if entry and entry.source.key not in self._not_found else None
+
+    def _independent_origin(self, source: Source) -> Origin | None:
         if source.has_address:
             origin = self._by_key.get(source.key) or self._by_key.get(relative_to(source.key, self._root))
             return origin or (Origin("retrieved") if address_hash(source.key) in self._in_long_results else None)
@@ -58,7 +66,7 @@ class Provenance:
         if entry and not entry.is_the_agents:
             return Origin("listed", entry.date)
         if entry and entry.addresses:
-            return self.origin_of(entry.source)
+            return self._independent_origin(entry.source)
         # Of "Kim, Agents in Practice, 2024", the longest part is the title.
         title = plain_words(max(_BETWEEN_PARTS.split(source.written), key=len))
         is_seen = len(title) >= _SHORTEST_TITLE and title in self._words_seen
@@ -97,11 +105,13 @@ class Provenance:
                 if record.facts.paths("write") or runs_code(record):
                     own_files.update(each.path for each in record.facts.effects if each.origin == "new" and each.path)
                     own_addresses |= _asked_for(record)
-            elif record.event == "post_tool_use" and record.status in (None, "ok"):
+            elif record.event == "post_tool_use":
                 call = announced.get(record.call_id or record.tool_name, record)
                 read = call.facts.paths("read")
+                if record.status not in (None, "ok"):
+                    self._not_found |= _asked_for(call) if _is_fetch(call) else set()
                 # A subagent's report is a model's words too. Its own calls are in the trace.
-                if call.tool_name != "spawn_agent" and own_files.isdisjoint(read):
+                elif call.tool_name != "spawn_agent" and own_files.isdisjoint(read):
                     is_local = read or call.tool_name == "search_files"
                     self._add_call(call, record, own_addresses if is_local else set())
 

@@ -26,7 +26,7 @@ class Entry(Struct, frozen=True):
     title: str
     date: str
     is_the_agents: bool
-    """Then it is a claim like any in the answer, and proves nothing."""
+    """Then it is a claim like any in the answer, and what the run retrieved counts before it."""
 
     @property
     def source(self) -> Source:
