@@ -57,7 +57,7 @@ class Ticket(Struct, kw_only=True):
     @property
     def summary(self) -> str:
         """The action with what it acts on, for a list."""
-        given = self.arguments or {}
+        given = {} if self.kind == "review" else self.arguments or {}
         values = (
             list(map(str, given.values()))
             if self.tool_name and len(given) == 1

@@ -85,7 +85,9 @@ def build_packet(record: Record, vote: Vote, hook: Hook | None, folders: Sequenc
         id=record.ticket,
         run_id=record.run_id,
         kind=kind,
-        action=as_text(_fill(template.action, values) or ("answer" if action == "pre_response" else action)),
+        action=as_text(
+            _fill(template.action, values) or ("answer" if action in ("pre_response", "on_run_end") else action)
+        ),
         tool_name=record.tool_name,
         # Whatever a template says, the approver sees the arguments that will run.
         arguments=arguments,

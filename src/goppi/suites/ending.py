@@ -12,6 +12,7 @@ from goppi.core.records import Record
 from goppi.core.spending import Spending
 from goppi.core.state import RunState
 from goppi.core.verdicts import Verdict
+from goppi.engine.claims import cause_of
 from goppi.reports.result_file import result_markdown
 from goppi.suites.grading import Outcome, outcome_of_checks, refused, was_checked
 from goppi.suites.results import Evaluation, TrialResult
@@ -108,7 +109,7 @@ def _end(run: Run, evaluation: Evaluation, outcome: Outcome, state: RunState, is
     if not is_open:
         return outcome
     if decision.holds and decision.ticket:
-        return Outcome("pending", decision.reason, "needs_review", decision.ticket)
+        return Outcome("pending", cause_of(decision.reason), "needs_review", decision.ticket)
     if not decision.proceeds:
         return refused(decision, state.end)
     outcome = outcome_of_checks(answers, state)
