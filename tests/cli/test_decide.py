@@ -27,6 +27,11 @@ def test_an_unreadable_line_is_blocked_and_the_next_is_answered(project, line, c
     assert cause in bad["reason"]
 
 
+def test_text_that_was_cut_in_the_middle_of_a_character_is_decided_and_traced(project):
+    assert project.decide(call("note", text="😀 \ud83d"))[0]["decision"] == "allow"
+    assert project.trace()[0]["arguments"] == {"text": "😀 \N{REPLACEMENT CHARACTER}"}
+
+
 def test_an_odd_run_id_never_becomes_a_path(project, tmp_path):
     odd = ["../../escape", "/tmp/x", "..", "a\0b", "x" * 5000]
     assert {each["decision"] for each in project.decide(*(shell("ls", run_id) for run_id in odd))} == {"allow"}

@@ -1,5 +1,6 @@
 """What an agent is about to do or has done, in the same words for every runtime."""
 
+import re
 from collections.abc import Mapping
 from typing import Any, Literal, get_args
 
@@ -137,6 +138,7 @@ class Event(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True
         return bool(self.model or self.usage) and self.status != "continued"
 
 
+_SURROGATES = re.compile(rb"(\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w)|\\u[dD][89a-fA-F]\w\w")
 _FIELDS = frozenset(Event.__struct_fields__)
 _REQUIRED = {
     "pre_tool_use": "tool_name",
@@ -147,12 +149,19 @@ _REQUIRED = {
 }
 
 
+def as_strict_json(given: bytes) -> bytes:
+    """JavaScript writes half of a character when it cuts text in the middle of one, and JSON readers refuse that."""
+    if rb"\ud" in given or rb"\uD" in given:
+        given = _SURROGATES.sub(lambda found: found[1] or "\N{REPLACEMENT CHARACTER}".encode(), given)
+    return given.removeprefix(b"\xef\xbb\xbf")
+
+
 def decode_event(line: bytes, run_id: str | None = None) -> Event:
     """Reads one event from JSON. A `run_id` replaces the event's own."""
     if len(line) > MAX_EVENT_BYTES:
         raise UsageError(f"The event is larger than {MAX_EVENT_BYTES >> 20} MiB. Send less in one call.")
     try:
-        data = msgspec.json.decode(line.removeprefix(b"\xef\xbb\xbf"))
+        data = msgspec.json.decode(as_strict_json(line))
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise UsageError(f"The event is not valid JSON ({error}). Send one JSON object per line.") from None
     return read_event(data, run_id)

@@ -7,9 +7,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from goppi.adapters.hosts.payload import as_strict_json
 from goppi.adapters.hosts.tools import ModelCall
-from goppi.core.events import Usage
+from goppi.core.events import Usage, as_strict_json
 
 _GENERATED_PROMPTS = ("<task-notification>", "<teammate-message", "<system-reminder>", "<local-command-")
 

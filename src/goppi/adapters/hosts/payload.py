@@ -7,13 +7,12 @@ import msgspec
 from msgspec import Struct
 
 from goppi.core.errors import UsageError
-from goppi.core.events import MAX_EVENT_BYTES
+from goppi.core.events import MAX_EVENT_BYTES, as_strict_json
 
 GATES = frozenset({"PreToolUse", "PreSkillShellCommand"})
 """The events that announce a tool call. When goppi fails on one of them, the call must not run."""
 
 _EVENT_NAME = re.compile(rb'"hook_event_name"\s*:\s*"(\w+)"')
-_SURROGATES = re.compile(rb"(\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w)|\\u[dD][89a-fA-F]\w\w")
 
 
 class Payload(Struct, kw_only=True):
@@ -63,13 +62,6 @@ def decode_payload(given: bytes) -> Payload:
         return _payloads.decode(as_strict_json(given))
     except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
         raise UsageError(f"The hook's input cannot be read ({error}).") from None
-
-
-def as_strict_json(given: bytes) -> bytes:
-    """JavaScript writes half of a character when it cuts text in the middle of one, and JSON readers refuse that."""
-    if rb"\ud" in given or rb"\uD" in given:
-        given = _SURROGATES.sub(lambda found: found[1] or "\N{REPLACEMENT CHARACTER}".encode(), given)
-    return given.removeprefix(b"\xef\xbb\xbf")
 
 
 def likely_event(given: bytes) -> str:

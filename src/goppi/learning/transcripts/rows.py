@@ -8,8 +8,7 @@ from typing import Any, ClassVar, Protocol
 import msgspec
 from msgspec import Struct
 
-from goppi.adapters.hosts.payload import as_strict_json
-from goppi.core.events import Event
+from goppi.core.events import Event, as_strict_json
 from goppi.core.settings import ToolSpec
 
 Timed = tuple[datetime, Event]
