@@ -155,6 +155,41 @@ def test_a_project_or_home_under_the_temp_folder_is_not_temporary(shell):
     assert shell.tier(f"rm -rf {above}/other") == "reversible"
 
 
+def test_what_lies_beside_a_project_under_the_temp_folder_is_temporary_only_by_its_full_name(tmp_path, shell):
+    root = str(tmp_path.resolve() / "app")
+    around = Surroundings(root, root, environ={"HOME": str(shell.home)})
+    for command in ("rm -r ../api", "cd .. && rm -r api", "cd ../api && git clean -fd", "rm -r $PWD/../api"):
+        assert shell.analyzer.analyze(command, around).tier == "irreversible", command
+    for command in (f"ls .. && rm -r {tmp_path}/api", "rm -r ../api/node_modules", "cd ../api && rm -r dist"):
+        assert shell.analyzer.analyze(command, around).tier == "reversible", command
+
+
+@pytest.mark.parametrize(
+    ("command", "existing"),
+    [
+        ("go build ./cmd/app && rm app", "app"),
+        ("./report --save out.json; rm -f out.json", "out.json"),
+        ("sed -i.bak s/a/b/ src/*.py && rm src/*.bak", "src/notes.bak"),
+        ("git branch try; git branch -D try", ".git/refs/heads/try"),
+        ("git checkout -b try; git checkout -; git branch -D try", ".git/refs/heads/try"),
+        ("git fetch origin pull/1/head:pr-1 && git branch -D pr-1", ".git/refs/heads/pr-1"),
+        ("git tag -a v0 -m a; git tag -d v0", ".git/refs/tags/v0"),
+    ],
+)
+def test_a_command_may_delete_what_it_makes_unless_that_was_there_before(shell, command, existing):
+    for kind in ("heads", "tags"):
+        (shell.root / ".git" / "refs" / kind).mkdir(parents=True)
+    assert shell.tier(command) == "reversible"
+    (shell.root / existing).write_text("kept\n")
+    assert shell.tier(command) == "irreversible"
+
+
+def test_a_command_may_not_delete_what_it_has_put_work_into(shell):
+    (shell.root / ".git" / "refs" / "heads").mkdir(parents=True)
+    assert shell.tier("git checkout -b try; git commit -am a; git checkout -; git branch -D try") == "irreversible"
+    assert shell.tier("mv README.md notes && ./check notes; rm notes") == "irreversible"
+
+
 def test_tmpdir_counts_unless_it_lies_in_the_project(shell):
     assert shell.tier("rm -r $TMPDIR/a", TMPDIR=str(shell.home / "tmp")) == "reversible"
     assert shell.tier("rm -r $TMPDIR/a", TMPDIR=str(shell.root / "tmp")) == "irreversible"

@@ -18,7 +18,7 @@ _MODULES = {
     "databases": "redis sql",
     "files": "copy dd format link mktemp move permissions remove rsync tar tee truncate",
     "filters": "awk find lines ls patch sed",
-    "git": "git git_branch git_init git_paths git_root",
+    "git": "git git_branch git_delete git_init git_paths git_root",
     "hosts": "compose container escapes keys snippet tasks tool",
     "http": "curl forge_api httpie wget",
     "python": "python",

@@ -15,8 +15,11 @@ Kind = Literal["read", "write", "delete", "send", "run"]
 WriteMode = Literal["replace", "append", "edit", "create", "move"]
 MAX_EFFECTS = 5_000
 MAX_PATH = 4_096
+MAX_LOOK_BACK = 50
+"""How many earlier commands, effects or paths are searched when something is deleted."""
 
 _STREAMS = ("/dev/null", "/dev/stdout", "/dev/stderr", "/dev/stdin", "/dev/tty", "/dev/fd/", "/dev/zero")
+NO_CONTENT = ("/dev/null", "/dev/zero", "/dev/random", "/dev/urandom")
 _EMPTY_BY_NATURE = ("__init__.py", "py.typed", ".gitkeep", ".keep", ".nojekyll")
 _VERBS = {"replace": "writes", "append": "appends to", "edit": "edits", "create": "creates", "move": "moves data to"}
 
@@ -33,6 +36,8 @@ class Ledger:
         self.downloads: set[str] = set()
         self.containers: set[str] = set()
         """The names of those that this call starts."""
+        self.images: set[str] = set()
+        """The tags of those that it builds."""
         self.repositories: set[str] = set()
         """The folders in which this call makes a repository."""
         self.probing = False
@@ -45,8 +50,14 @@ class Ledger:
         self._expected: set[str] = set()
         """Paths that this call writes or tests for."""
         self._above_expected: set[str] = set()
+        self._beside: set[str] = set()
+        """Where `..` has led out of the project. Nobody means that as a temporary place, even if it is under /tmp."""
         self._links: dict[str, str] = {}
         self._pipes: dict[str, str | None] = {}
+
+    @property
+    def has_moved_data(self) -> bool:
+        return bool(self._moved_in)
 
     def begin_command(self, words: list[str]) -> None:
         self.command = len(self.commands)
@@ -72,7 +83,10 @@ class Ledger:
         path = word if word.startswith("/") else f"{scope.cwd}/{word}"
         if not word or starts_unknown(word) or not path.startswith("/") or len(path) > MAX_PATH:
             return None
+        climbs = "/.." in path and is_within(path, self.places.root)
         path = "/" + os.path.normpath(as_glob(path)).lstrip("/")
+        if climbs and not is_within(path, self.places.root) and len(self._beside) < MAX_LOOK_BACK:
+            self._beside.add(path)
         for link, source in self._links.items():
             if path.startswith(link + "/") or (path == link and word.endswith("/")):
                 return source + path[len(link) :]
@@ -118,8 +132,10 @@ class Ledger:
 
     def read(self, word: str, scope: Scope, verb: str = "reads", required: bool = True) -> str | None:
         """Returns the file's text if this call wrote it."""
+        if word in NO_CONTENT:
+            return ""
         if word == "-" or word.startswith(_STREAMS):
-            return "" if word == "/dev/null" else self._pipes.get(word)
+            return self._pipes.get(word)
         path = self.local(word, scope)
         self.add("read", "read", f"{verb} {self._name(word, path)}", path, None, required and self.must_exist(path))
         return self.texts.get(path) if path else None
@@ -151,7 +167,7 @@ class Ledger:
 
     def link(self, source: str, word: str, scope: Scope, replaces: bool) -> None:
         reached, path = self.local(source, scope), self.local(word, scope)
-        self.write(word, scope, "replace" if replaces else "create")
+        self.write(word, scope, "replace" if replaces else "create", "" if source in NO_CONTENT else None)
         if path and reached:
             self._links[path] = reached
 
@@ -196,15 +212,18 @@ class Ledger:
             return "temporary files" if is_disposable_elsewhere(path) else None
         if any(is_within(moved, path.partition("*")[0]) or is_within(path, moved) for moved in self._moved_in):
             return None
-        real = self._through_links(path if self._links else word, scope)
+        real, root = self._through_links(path if self._links else word, scope), self.places.root
         if self._is_own(path, real):
             return "created by this run"
-        if real == path and not is_within(path, self.places.root) and not is_within(self.places.root, path):
-            return self.places.why_disposable(real) or ("build output" if self._looks_built(word, scope) else None)
-        return self.places.why_disposable(real)
+        is_spelled_out = word.startswith("/") and ".." not in word
+        is_beside = not is_spelled_out and any(is_within(path, folder) for folder in self._beside)
+        reason = self.places.why_disposable(real, may_be_temporary=not is_beside)
+        if not reason and real == path and not is_within(path, root) and not is_within(root, path):
+            return "build output" if self._looks_built(word, scope) else None
+        return reason
 
     def _may_exist(self, path: str) -> bool:
-        return bool(self._moved_in) or is_glob(path) or os.path.lexists(path)
+        return self.has_moved_data or is_glob(path) or os.path.lexists(path)
 
     def _looks_built(self, word: str, scope: Scope) -> bool:
         """After `cd` into another project, its `dist` is build output as ours is."""

@@ -27,7 +27,8 @@ _is_generated = _any_of(
     zig-out dist-newstyle DerivedData CMakeFiles CMakeCache.txt cmake-build-* .import_linter_cache .cache .venv
     storybook-static playwright-report test-results *.tsbuildinfo *.pyc *.pyo *.o *.class *.gcda *.gcno .DS_Store
     Thumbs.db .gocache .gomodcache .go-cache .uv-cache .npm-cache .pnpm-store .ccls-cache .phpunit.result.cache
-    .playwright-mcp .playwright-cli .webpack .nx .swc .rollup.cache"""
+    .playwright-mcp .playwright-cli .webpack .nx .swc .rollup.cache .serverless .aws-sam cdk.out .cxx .elixir_ls
+    .cpcache .pyre .pytype .dmypy.json .benchmarks TestResults *.snap.new *.pending-snap"""
 )
 _is_build_folder = _any_of(
     """build _build .build build-* dist dist-* out target obj coverage venv .gradle .terraform Pods _site"""
@@ -36,14 +37,14 @@ _is_leftover = _any_of(
     """*.tmp *.swp *.orig *.rej *~ *.pid nohup.out a.out *.test *.prof *.aux coverage.out coverage.xml cover.out
     coverage.html coverage.txt coverage.json cover.html *.pprof *.profraw
     lcov.info junit.xml package-lock.json yarn.lock pnpm-lock.yaml bun.lock bun.lockb uv.lock poetry.lock Cargo.lock
-    Gemfile.lock Podfile.lock composer.lock go.sum"""
+    Gemfile.lock Podfile.lock composer.lock go.sum Package.resolved pubspec.lock mix.lock perf.data"""
 )
 _SOURCE_FOLDERS = ("src", "lib", "internal", "pkg", "cmd")
 _HOME_CACHES = (
     ".npm", ".pnpm-store", ".yarn/cache", ".gradle/caches", ".m2/repository", ".cargo/registry", ".bun/install/cache",
     "go/pkg/mod", "Library/Caches",
 )  # fmt: skip
-_OUTPUT_IF_IGNORED = ("bin", "vendor", "tmp", ".tmp", "generated")
+_OUTPUT_IF_IGNORED = ("bin", "vendor", "tmp", ".tmp", "generated", "site", "deps")
 _SYSTEM_CACHES = ("/var/cache", "/var/lib/apt/lists")
 
 _DISK = re.compile(r"/dev/(?!null|zero|std|fd/|tty|pts/|u?random|shm/|tcp/|udp/|console|full)")
@@ -91,7 +92,7 @@ class Places:
         """Stands for a name that code asks its library for."""
         return f"{self.variable('TMPDIR')}/{TEMP_NAME}"
 
-    def why_disposable(self, path: str) -> str | None:
+    def why_disposable(self, path: str, may_be_temporary: bool) -> str | None:
         """What kind of thing, of no lasting value, a local path is. A link on the way is judged by where it leads."""
         root, home = os.path.realpath(self.root), os.path.realpath(self.home)
         if _may_hold(path, root) or _may_hold(path, home):
@@ -99,7 +100,7 @@ class Places:
         if is_within(path, root):
             is_built = is_regenerable(path[len(root) :], in_project=True) or _is_ignored_output(path, root)
             return "build output" if is_built else None
-        temp = self._temp_folder(path)
+        temp = may_be_temporary and self._temp_folder(path)
         if temp and not _may_lie_in(path, root) and (is_within(temp, home) or not _may_lie_in(path, home)):
             return "temporary files"
         if any(is_within(path, f"{home}/{cache}") for cache in _HOME_CACHES):

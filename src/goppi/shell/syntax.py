@@ -39,6 +39,11 @@ _MISREAD = re.compile(
 )
 _SUBSTRING = re.compile(rb"(\$\{\w+:)(?![-+=?])((?:[\w ():*/%+-]|\$\w){1,80})(?=\})")
 _FOR_ARGUMENTS = re.compile(rb"(\bfor +\w+) (?=do\s)")
+_BEFORE_COMPOUND = re.compile(
+    rb"(?:^|(?<=[;&|({])) {0,99}(?:time(?: -p)?|!)(?= +(?:for|while|until|if|case|\{)\s)", re.MULTILINE
+)
+_BETWEEN_KEYWORDS = re.compile(rb"(\b(?:done|fi|esac)|[})]|\]\]) (?= *(?:\}|(?:done|fi|esac|then|do|else|elif)\b))")
+"""Bash needs no `;` after a compound command, as in `{ for ...; done }`. The grammar does."""
 _STAND_INS = {b"<<<": b"<  ", b"<>": b"> ", b"#": b"+"}
 _ONE_LINE = frozenset(
     {"command", "file_redirect", "redirected_statement", "declaration_command", "unset_command", "variable_assignments"}
@@ -97,9 +102,12 @@ def _tree(source: bytes) -> Node:
         shown = _SUBSTRING.sub(lambda found: found[1] + b"0" * len(found[2]), shown)
     if b" do" in shown:
         shown = _FOR_ARGUMENTS.sub(rb"\1;", shown)
+    if b"time " in shown or b"! " in shown:
+        shown = _BEFORE_COMPOUND.sub(lambda found: b" " * len(found[0]), shown)
     for _ in range(MAX_RETRIES):
         root = parser.parse(shown).root_node
-        if not (ends := _missed_ends(root, shown)):
+        gaps = [found.end(1) for found in _BETWEEN_KEYWORDS.finditer(shown)] if root.has_error else []
+        if not (ends := gaps or _missed_ends(root, shown)):
             return root
         marked = bytearray(shown)
         for end in ends:

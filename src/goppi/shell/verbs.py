@@ -121,8 +121,8 @@ def _option_destroys(name: str, value: str, replaces_data: bool) -> bool:
         return False
     if name in _LINE_OPTIONS:  # A line in the program's own language, as in `-e 'purge volume a'`.
         return " " in value and any(_pieces(word)[0] in _DESTROY for word in value[:200].split()[:2])
-    if name == "--truncate":
-        return not value.isdigit()
+    if name in ("--truncate", "--drop"):  # With a number, a length or a rate.
+        return not value.replace(".", "", 1).isdigit()
     is_on_data = parts[0] in _OFTEN_DESTROY and not _DATA.isdisjoint(parts)
     return bool(_DESTROYING_OPTION(name) or is_on_data or (replaces_data and name in _REPLACING_OPTIONS))
 

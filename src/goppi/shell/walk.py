@@ -19,6 +19,7 @@ MAX_ROUNDS = 32
 """A loop over more values than this is followed once, with its variable unknown."""
 
 _REDIRECTS = frozenset({"file_redirect", "herestring_redirect", "heredoc_redirect"})
+_KEYWORDS = frozenset({"do", "done", "then", "else", "elif", "fi", "esac", "}"})
 _FILE_TEST = re.compile(r"-[a-hkprsuwxLS]")
 Redirects = Sequence[Node]
 
@@ -120,6 +121,8 @@ class Walker(Expander):
     def _invoke(self, words: list[str], scope: Scope, stdin: str | None) -> str | None:
         if not words:
             return ""
+        if words[0] in _KEYWORDS:  # The grammar missed a compound command, and took its body for arguments.
+            raise Unreadable("cannot be parsed as a shell command")
         if function := scope.functions.get(words[0]):
             self._uncalled.pop(words[0], None)
             return self._call_function(function, words[1:], scope, stdin)

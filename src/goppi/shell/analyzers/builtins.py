@@ -173,7 +173,7 @@ def analyze_shell(call: Call) -> str | None:
     if not operands or arguments.has("-s") or operands[0] in ("-", "/dev/stdin"):
         return call.run_text(call.stdin, scope)
     if (text := call.script_text(operands[0])) is not None:
-        scope.arguments = operands[1:]
+        scope.variables["0"], scope.arguments = operands[:1], operands[1:]
         return call.run_text(text, scope, call.stdin)
     judge_script(call, operands)
     return None

@@ -1,14 +1,18 @@
 """Programs that copy, move, empty and delete files."""
 
+import glob
 import os.path
 import re
 
+from goppi.core.patterns import is_glob, is_within
 from goppi.core.tiers import Tier
 from goppi.shell.arguments import Arguments
 from goppi.shell.call import Call
-from goppi.shell.values import basename, shown
+from goppi.shell.ledger import MAX_LOOK_BACK, NO_CONTENT
+from goppi.shell.values import basename, is_known, shown
 
 _REMOTE = re.compile(r"[^/:]+:")
+_KEEPS_BACKUP = re.compile(r"-[a-z\d]{0,4}i(\.\w+)").fullmatch
 _LOCKS_OUT = re.compile(r"0*[0-7]?(?:000|777|666)|0|(?:a|ugo)?[-+=]rwx|a?=")
 
 
@@ -21,11 +25,35 @@ def analyze_remove(call: Call) -> None:
             call.ledger.change("delete", "reversible", "removes the empty folder", word, call.scope)
         elif call.name.startswith("trash"):
             call.ledger.change("delete", "reversible", "moves to the trash", word, call.scope)
+        elif _is_by_product(call, word):
+            call.ledger.change("delete", "reversible", "deletes what this command has made:", word, call.scope)
         elif word:
             for each in call.ledger.own_matches(word, call.scope) or [word]:
                 call.ledger.delete(each, call.scope, required=not call.arguments.has("-f", "--force"))
     if call.arguments.has("--no-preserve-root") or (not call.operands and call.arguments.has("-r", "-R")):
         call.does("irreversible", "deletes folders with everything in them")
+
+
+def _is_by_product(call: Call, word: str) -> bool:
+    """A file that is not there yet, and whose name a program was just given, as in `go build ./cmd/app; rm app`."""
+    ledger = call.ledger
+    path = ledger.local(word, call.scope) if len(ledger.commands) > 1 and is_known(word) else None
+    if not path or call.arguments.has("-r", "-R", "--recursive") or not is_within(path, ledger.places.root):
+        return False
+    folder, name = os.path.split(path)
+    earlier = ledger.effects[-MAX_LOOK_BACK:]
+    ran = {effect.command for effect in earlier if effect.kind == "run"}
+    edited = {effect.command for effect in earlier if effect.kind == "write"}
+    is_named = any(
+        (index in ran and basename(given.rstrip("/")) == name and not is_glob(name))
+        or ((backup := _KEEPS_BACKUP(given)) and name.endswith(backup[1]))
+        for index in ran | edited
+        if index is not None and index < len(ledger.commands)
+        for given in ledger.commands[index][1:20]
+    )
+    if not is_named or ledger.has_moved_data or is_glob(folder):
+        return False
+    return not os.path.lexists(path) and not glob.glob(name, root_dir=folder)
 
 
 def _transfers(call: Call) -> list[tuple[str, str]]:
@@ -106,7 +134,7 @@ def analyze_dd(call: Call) -> None:
         target = call.ledger.places.home + target[1:]
     call.ledger.read(source, call.scope)
     path = call.ledger.local(target, call.scope)
-    is_filler = source in ("/dev/zero", "/dev/urandom", "/dev/random", "/dev/null")
+    is_filler = source in NO_CONTENT
     # With a count and a path that is free, this is the usual way to make a test file.
     makes_file = "count" in settings and path is not None and not os.path.lexists(path)
     if is_filler and not makes_file and target not in ("-", "/dev/null", "/dev/stdout"):

@@ -116,6 +116,9 @@ def analyze_patch(call: Call) -> None:
     ledger, scope = call.ledger, call.scope
     sources = call.operands if call.name == "git" else call.arguments.values("-i", "--input")
     texts = [call.stdin, *(ledger.read(word, scope) for word in sources)]
+    is_piped_diff = call.stdin is None and [words[:2] for words in ledger.commands[-2:-1]] == [["git", "diff"]]
+    if is_piped_diff and call.arguments.has("-R", "--reverse") and not call.arguments.has("--cached"):
+        ledger.change("write", "irreversible", "discards uncommitted changes in", ".", scope)
     call.does("reversible", "applies a patch")
     if call.name == "patch":
         for word in call.operands[:1]:

@@ -8,6 +8,7 @@ from pathlib import Path
 from goppi.core.patterns import is_glob, is_within
 from goppi.core.tiers import Tier
 from goppi.shell.call import Call
+from goppi.shell.ledger import MAX_LOOK_BACK
 from goppi.shell.places import lineage
 from goppi.shell.values import basename, is_known, shown
 from goppi.shell.verbs import name_destroys
@@ -16,6 +17,8 @@ _FILE_NAME = re.compile(r"\.[A-Za-z]{1,4}$|\.(?:swift|scala|proto|gradle|svelte)
 _BRANCH_NAME = re.compile(
     r"^(?:origin|upstream|feat|feature|fix|bugfix|hotfix|chore|release|dependabot|renovate)/|\.x$|^v\d+\.\d"
 )
+_MAKES_BRANCH = re.compile(r"(?:(?:checkout|switch|worktree add)(?: .*)? -[bc] |branch (?!-)|fetch .* \S+:)(\S+)")
+_MAKES_TAG = re.compile(r"tag (?:-a )?(?!-)(\S+)")
 
 
 def analyze_git(call: Call) -> str | None:
@@ -63,10 +66,25 @@ def analyze_git_root(call: Call) -> str | None:
 def analyze_git_branch(call: Call) -> None:
     """`checkout -B` and `switch -C`, which move the branch away from its commits if it exists."""
     name = call.arguments.value("-B", "-C", "--force-create") or ""
-    if call.in_scratch_repository() or (not call.operands and _has_branch(call, name) is False):
+    if call.in_scratch_repository() or (not call.operands and _has_ref(call, name) is False):
         call.does("reversible", "switches branch")
     else:
         call.does("irreversible", f"resets the branch {shown(name)[:80]}, and drops any commits that only it has")
+
+
+def analyze_git_delete(call: Call) -> None:
+    """`branch -D` and `tag -d`. Nothing is lost with a ref that this call has made and not committed to."""
+    is_tag = call.arguments.operands[0] == "tag"
+    lines = [" ".join(words[1:9]) for words in call.ledger.commands[-MAX_LOOK_BACK:] if words[0] == "git"]
+    made = {found[1] for line in lines if (found := (_MAKES_TAG if is_tag else _MAKES_BRANCH).match(line[:500]))}
+    kind = "tags" if is_tag else "heads"
+    is_own = (
+        bool(call.operands)
+        and all(name in made and _has_ref(call, name, kind) is False for name in call.operands)
+        and not any(line.startswith(("commit", "branch -m")) for line in lines)
+    )
+    summary = "deletes a tag" if is_tag else "deletes a branch whether or not it is merged"
+    call.does("reversible" if is_own or call.in_scratch_repository() else "irreversible", summary)
 
 
 def analyze_git_paths(call: Call) -> None:
@@ -114,18 +132,18 @@ def _checked_out(call: Call) -> list[str]:
 
 def _is_path(call: Call, word: str) -> bool:
     path = call.ledger.local(word, call.scope)
-    if _has_branch(call, word):
+    if _has_ref(call, word):
         return False
     looks_like_file = _FILE_NAME.search(word) and not _BRANCH_NAME.search(word)
     return bool(looks_like_file) or is_glob(word) or os.path.exists(path or "")
 
 
-def _has_branch(call: Call, name: str) -> bool | None:
+def _has_ref(call: Call, name: str, kind: str = "heads") -> bool | None:
     """None if the repository is not the project's own, or is laid out in a way that is not read here."""
     root = call.ledger.places.root
-    heads = f"{root}/.git/refs/heads"
-    if not is_known(name) or call.scope.remote or not is_within(call.scope.cwd, root) or not os.path.isdir(heads):
+    refs = f"{root}/.git/refs/{kind}"
+    if not is_known(name) or call.scope.remote or not is_within(call.scope.cwd, root) or not os.path.isdir(refs):
         return None
     packed = Path(root, ".git", "packed-refs")
-    is_packed = os.access(packed, os.R_OK) and f" refs/heads/{name}\n" in packed.read_text("utf-8", "replace")
-    return is_packed or os.path.isfile(f"{heads}/{name[:200]}")
+    is_packed = os.access(packed, os.R_OK) and f" refs/{kind}/{name}\n" in packed.read_text("utf-8", "replace")
+    return is_packed or os.path.isfile(f"{refs}/{name[:200]}")

@@ -31,9 +31,15 @@ def analyze_tool(call: Call) -> str | None:
 def analyze_container(call: Call) -> str | None:
     """A new container has nothing to lose but what is mounted in it, and what it can reach over the network."""
     arguments, ledger = call.arguments, call.ledger
-    if arguments.operands[0] == "rm":
-        is_own = bool(call.operands) and ledger.containers.issuperset(call.operands)
-        call.does("reversible" if is_own else "irreversible", "deletes containers and what was written in them")
+    subcommand = arguments.operands[0]
+    if subcommand == "build":
+        call.does("reversible", "builds an image")
+        ledger.images.update(arguments.values("-t", "--tag"))
+        return None
+    if subcommand in ("rm", "rmi"):
+        own = ledger.images if subcommand == "rmi" else ledger.containers
+        summary = "deletes images" if subcommand == "rmi" else "deletes containers and what was written in them"
+        call.does("reversible" if call.operands and own.issuperset(call.operands) else "irreversible", summary)
         return None
     call.does("reversible", "starts a container")
     ledger.containers.update([*arguments.values("--name"), _NEW_CONTAINER])
@@ -44,7 +50,7 @@ def analyze_container(call: Call) -> str | None:
             if effect.kind in ("write", "delete"):
                 summary = f"{effect.summary} in the new container"
                 ledger.effects[index] = Effect("run", "reversible", summary, None, effect.command)
-    return _NEW_CONTAINER if arguments.operands[0] == "create" or arguments.has("-d", "--detach") else None
+    return _NEW_CONTAINER if subcommand == "create" or arguments.has("-d", "--detach") else None
 
 
 def analyze_keys(call: Call) -> None:

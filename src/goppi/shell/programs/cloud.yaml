@@ -51,6 +51,7 @@ programs:
     dry_run: --generate-cli-skeleton --no-execute-changeset
     global_options: --profile --region --endpoint-url --output --query --color --ca-bundle
     rules:
+      - {match: configure export-credentials, tier: read, prints_setup: true}
       - {match: s3 rm|rb, tier: irreversible, summary: deletes stored objects}
       - {match: s3 sync --delete, tier: irreversible, summary: deletes whatever the source lacks from the target}
       - {match: s3 mv, tier: irreversible, summary: moves stored objects over any at the target}

@@ -23,8 +23,7 @@ programs:
       - {match: container|service|image logs|top|ps|port|history|stats, tier: read}
       - {match: "** prune", tier: irreversible, summary: "removes unused containers, images or volumes"}
       - {match: volume rm|remove, tier: irreversible, summary: deletes a volume and its data}
-      - {match: rm, analyzer: container}
-      - {match: rmi, tier: irreversible, summary: deletes images}
+      - {match: rm|rmi, analyzer: container}
       - {match: push, tier: irreversible, sends: true, summary: publishes an image}
       - {match: image|manifest push, tier: irreversible, sends: true, summary: publishes an image}
       - {match: buildx imagetools create, tier: irreversible, sends: true, summary: publishes an image}
@@ -33,7 +32,8 @@ programs:
       - {match: swarm leave, tier: irreversible, summary: leaves the swarm}
       - {match: swarm init --force-new-cluster, tier: irreversible, summary: leaves the swarm}
       - {match: plugin rm|remove, tier: irreversible, summary: deletes a plugin and its settings}
-      - {match: build|buildx|pull|tag|start|stop|restart|kill|login|load, tier: reversible}
+      - {match: build, analyzer: container, takes_value: -t --tag}
+      - {match: buildx|pull|tag|start|stop|restart|kill|login|load, tier: reversible}
       - {match: "cp *:*", creates: last}
       - {match: cp, tier: reversible, reads: "1"}
       - {match: system df, tier: read}

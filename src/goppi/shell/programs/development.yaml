@@ -72,7 +72,7 @@ programs:
       - {match: "*", tier: reversible}
   xcrun:
     rules:
-      - {match: simctl terminate|uninstall|push, tier: reversible}
+      - {match: simctl terminate|uninstall|push|privacy, tier: reversible}
   adb:
     global_options: -s
     rules:
@@ -97,6 +97,7 @@ programs:
     dry_run: --snapshot --preview --noop
     rules:
       - {match: check|build|init, tier: reversible, sends: false}
+      - {match: --skip=*publish*|--skip-publish, tier: reversible, sends: false}
   mkdocs:
     rules:
       - {match: gh-deploy, tier: irreversible, sends: true, summary: publishes a site}

@@ -28,12 +28,12 @@ programs:
       - {match: "push ** +*|:?*", tier: irreversible, sends: true, dry_run: -n, summary: overwrites or deletes a remote branch}
       - {match: push, tier: reversible, sends: true, dry_run: -n, summary: pushes commits, takes_value: -o --push-option}
       - {match: send-email, tier: irreversible, sends: true, summary: sends mail}
-      - {match: branch -D, tier: irreversible, summary: deletes a branch whether or not it is merged}
-      - {match: branch -d|--d* -f|--forc*, tier: irreversible, summary: deletes a branch whether or not it is merged}
+      - {match: branch -D, analyzer: git_delete}
+      - {match: branch -d|--d* -f|--forc*, analyzer: git_delete}
       - {match: branch|tag * -f|--force, tier: irreversible, takes_value: -m, summary: moves a branch or tag away from its commits}
       - {match: branch * * -M|-C, tier: irreversible, summary: replaces a branch}
       - {match: branch|tag -l|--list|--contains|--merged|--no-merged|--points-at|--show-current, tier: read}
-      - {match: tag -d|--d*, tier: irreversible, summary: deletes a tag}
+      - {match: tag -d|--d*, analyzer: git_delete}
       - {match: branch|tag *, tier: reversible, takes_value: -m --message --sort --format}
       - {match: branch|tag, unless: -m -M -u --set-upstream-to --unset-upstream, tier: read}
       - {match: stash drop|clear, takes_value: -m --message, tier: irreversible, summary: discards stashed changes}
@@ -41,6 +41,8 @@ programs:
       - {match: reflog expire|delete|drop, tier: irreversible, summary: erases the record from which lost commits are recovered}
       - {match: reflog, tier: read}
       - {match: gc --prune=now|--prune=all|--prune=*second*|--prune=*minute*, tier: irreversible, summary: deletes unreachable commits}
+      - {match: repack --unpack-unreachable=now|--cruft-expiration=now, tier: irreversible, summary: deletes unreachable commits}
+      - {match: sparse-checkout clean, tier: irreversible, summary: deletes the files outside the sparse checkout}
       - {match: prune, tier: irreversible, dry_run: -n, summary: deletes unreachable commits}
       - {match: filter-branch|filter-repo, tier: irreversible, dry_run: --analyze, summary: rewrites the whole history}
       - {match: update-ref -d|--stdin, tier: irreversible, summary: deletes or moves refs}
