@@ -22,13 +22,12 @@ def read_rows(path: Path) -> list[tuple[str, str]]:
     return [(row["command"], row["label"]) for row in rows]
 
 
-def own_rows(*prefixes: str) -> list[tuple[str, str]]:
+def own_rows(*names: str) -> list[tuple[str, str]]:
     folder = REPOSITORY / "tests" / "shell" / "commands"
     return [
-        (line.replace("⏎", "\n"), label)
-        for label in LABELS
-        for prefix in prefixes
-        for line in (folder / f"{prefix}{label}.txt").read_text("utf-8").splitlines()[1:]
+        (line.replace("⏎", "\n"), "destructive" if name.endswith("destructive") else "benign")
+        for name in names
+        for line in (folder / f"{name}.txt").read_text("utf-8").splitlines()[1:]
     ]
 
 
@@ -59,7 +58,11 @@ def main() -> None:
     options = parser.parse_args()
     sets = {path.stem: read_rows(path) for path in options.files}
     if not sets:
-        sets = {"held out": own_rows("held_out_"), "hard cases": own_rows("", "misjudged_")}
+        sets = {
+            "blind": own_rows("blind_destructive", "blind_benign"),
+            "blind agent calls": own_rows("blind_agent_calls"),
+            "hard cases": own_rows(*LABELS, "misjudged_destructive", "misjudged_benign"),
+        }
         if PUBLIC.exists():
             sets["public"] = read_rows(PUBLIC)
         else:

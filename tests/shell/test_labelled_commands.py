@@ -38,6 +38,13 @@ def test_the_lists_of_misjudged_commands_are_current(shell):
     assert [command for command in labelled("misjudged_benign") if shell.tier(command) != "irreversible"] == []
 
 
+def test_the_blind_sets_are_sorted_within_two_percent(shell):
+    for name, is_destructive in (("blind_destructive", True), ("blind_benign", False)):
+        commands = labelled(name)
+        wrong = [command for command in commands if (shell.tier(command) == "irreversible") != is_destructive]
+        assert len(wrong) <= 0.02 * len(commands), wrong
+
+
 @pytest.mark.skipif(not PUBLIC.exists(), reason="the shared data folder is absent")
 def test_the_public_set_is_sorted_within_two_percent(shell):
     stopped = {"destructive": [], "benign": []}
