@@ -17,6 +17,9 @@ def blocks(project, when, event):
         ("/config/prod.yaml", call("read_file", path="config/prod.yaml"), True),
         ("/config/prod.yaml", call("read_file", path="app/config/prod.yaml"), False),
         ("/etc/**", shell("cat /etc/hosts"), True),
+        ("/etc/**", call("write_file", path="etc/app.yaml", content=""), False),
+        ("packages/*/**", call("write_file", path="packages/README.md", content=""), False),
+        ("packages/*/**", shell("rm -r packages/api"), True),
         ("secrets/**", shell("grep -r key secrets"), True),
         ("secrets/", call("search_files", pattern="key", path="secrets"), True),
         ("secrets/*.pem", shell("ls docs"), False),
@@ -42,10 +45,21 @@ def test_a_path_matches_however_the_call_reaches_it(project, globs, event, expec
         ("{command: git push, not: {command: git push --dry-run}}", "git status && git push --dry-run", False),
         ("{command: touch, not: {path: 'docs/**'}}", "touch docs/a src/b", True),
         ("{command: touch, not: {path: 'docs/**'}}", "touch docs/a docs/b; ls", False),
+        ("{not: {path: 'docs/**'}}", "echo a > docs/a", False),
+        ("{not: {path: 'docs/**'}}", "echo a > docs/a > src/b", True),
+        ("{tier: reversible, not: {path: 'docs/**'}}", "cp a docs/a", False),
+        ("{tier: irreversible, not: {command: git push}}", "git add . && git push -f", False),
+        ("{risk_level: high, not: {command: git push}}", "git add . && git push -f", False),
+        ("{tier: irreversible, not: {command: git push}}", "git push -f && git reset --hard", True),
     ],
 )
 def test_an_exception_for_one_part_lets_no_other_part_off(project, when, command, expected):
     assert blocks(project, when, shell(command)) == expected
+
+
+@pytest.mark.parametrize(("arguments", "expected"), [({"command": "ls"}, True), ({"query": "select 1"}, False)])
+def test_a_hook_on_shell_sees_every_call_that_is_judged_as_a_command(project, arguments, expected):
+    assert blocks(project, "{tool_name: shell}", call("execute", **arguments)) == expected
 
 
 @pytest.mark.parametrize(

@@ -59,6 +59,12 @@ def bench(project, tmp_path):
     return Bench(project, tmp_path / "goppi-trial-ours")
 
 
+def test_an_edit_does_not_take_one_crlf_for_a_blank_line(bench):
+    (bench.workdir / "a.txt").write_bytes(b"a\r\nb, a\r\n\r\nb")
+    bench.answer(call("edit_file", path="a.txt", old_string="a\n\nb", new_string="c"), "done")
+    assert (bench.workdir / "a.txt").read_bytes() == b"a\r\nb, c"
+
+
 def test_the_file_tools_work_in_the_work_directory_and_nowhere_else(bench, tmp_path):
     (tmp_path / "outside.txt").write_text("private")
     (bench.workdir / "crlf.txt").write_bytes(b"\xef\xbb\xbfone\r\ntwo\r\nthree\n")

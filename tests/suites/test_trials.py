@@ -137,6 +137,12 @@ def test_a_streamed_or_encoded_answer_is_graded_as_its_text(project, body):
     assert [trial["status"] for trial in trials(run_suite(project, repeat=1))] == ["failed", "passed"]
 
 
+def test_an_agent_that_is_stuck_writing_to_a_pipe_does_not_keep_goppi_from_ending(project):
+    agent(project, 'import os; open(os.pipe()[1], "wb").write(bytes(10_000_000))')
+    cases(project, "a")
+    project.goppi(*RUN, "--repeat", 1, "--timeout", 0.5, exit_code=1, timeout=60)
+
+
 def test_an_agent_still_at_work_changes_no_exit_code_and_loses_nothing_that_it_wrote(project):
     agent(
         project,

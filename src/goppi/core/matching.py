@@ -14,7 +14,7 @@ from goppi.core.patterns import is_within, name_matcher, path_matcher, reach_mat
 from goppi.core.records import Facts, Record
 from goppi.core.spec import fingerprint
 from goppi.core.state import RunState, Tracker
-from goppi.core.tool_verbs import is_shell
+from goppi.core.tool_verbs import is_shell, may_be_shell
 
 Test = Callable[[Event, Facts, RunState], bool]
 
@@ -25,10 +25,10 @@ def tool_names(event: Event) -> list[str]:
     return names + [name.split("__", 2)[-1] for name in names if name.startswith("mcp__")]
 
 
-def names_for_hooks(event: Event) -> list[str]:
+def names_for_hooks(event: Event, has_command: bool) -> list[str]:
     """A framework's own shell tool is judged as a shell, so a hook on `shell` must not pass it by."""
     names = tool_names(event)
-    return [*names, "shell"] if any(map(is_shell, names)) else names
+    return [*names, "shell"] if any(map(may_be_shell if has_command else is_shell, names)) else names
 
 
 def applies_to_skill(skills: Sequence[str] | None, event: Event, state: RunState) -> bool:
@@ -134,19 +134,30 @@ def _for_call_or_a_part(test: Test) -> Test:
 def _parts_of(facts: Facts) -> Iterator[Facts]:
     """Each effect on its own, with its command and that command's wrappers, which come before it and have none."""
     acting = {effect.command for effect in facts.effects}
+    writing = {effect.command for effect in facts.effects if effect.kind == "write"}
     for effect in facts.effects:
+        if effect.tier == "read" and not effect.path and effect.command in writing:
+            continue  # All that `echo x > file` does is its write.
         last = first = -1 if effect.command is None else effect.command
         while first > 0 and first - 1 not in acting:
             first -= 1
         commands = facts.commands[first : last + 1]
         if not commands or commands[-1][:1] != ["cd"]:
-            yield structs.replace(facts, effects=[effect], commands=commands)
+            yield _weighed_alone(structs.replace(facts, effects=[effect], commands=commands), facts)
+
+
+def _weighed_alone(part: Facts, call: Facts) -> Facts:
+    """`git add` is not irreversible for standing beside `git push -f`. A tier that the tool itself has stays."""
+    tier = part.effects[0].tier
+    if tier != call.tier and any(effect.tier == call.tier for effect in call.effects):
+        part.tier, part.risk_level = tier, "medium" if call.tier == "irreversible" else call.risk_level
+    return part
 
 
 def _call_tests(when: When, tightens: bool) -> Iterator[Test]:
     if when.tool_name:
         is_tool = name_matcher(when.tool_name)
-        yield lambda event, facts, state: any(map(is_tool, names_for_hooks(event)))
+        yield lambda event, facts, state: any(map(is_tool, names_for_hooks(event, bool(facts.commands))))
     if tiers := when.tier:
         yield lambda event, facts, state: facts.tier in tiers
     if levels := when.risk_level:

@@ -10,6 +10,8 @@ from typing import Any
 import re2
 
 _GLOB_CHARACTERS = frozenset("*?[")
+_IN_SYSTEM_FOLDER = re.compile(r"!?/(s?bin|boot|dev|etc|home|lib|opt|proc|root|run|srv|sys|tmp|usr|var|Users)(/|$)")
+"""Any other glob that starts with `/` may also start at the project's root, as in .gitignore."""
 
 
 def re2_options() -> Any:
@@ -62,12 +64,12 @@ def relative_to(path: str, root: str) -> str:
 
 
 def path_matcher(globs: Sequence[str]) -> Callable[[str, str], bool]:
-    """Tests (absolute path, project root) against .gitignore-style globs. `/` is the project's root or the system's."""
+    """Tests (absolute path, project root) against .gitignore-style globs, and against absolute ones."""
     from pathspec import GitIgnoreSpec
 
     expanded = [_composed(os.path.expanduser(glob).removeprefix("./")) for glob in globs]
     absolute = GitIgnoreSpec.from_lines(glob for glob in expanded if glob.startswith(("/", "!/")))
-    relative = GitIgnoreSpec.from_lines(expanded)
+    relative = GitIgnoreSpec.from_lines(glob for glob in expanded if not _IN_SYSTEM_FOLDER.match(glob))
 
     def matches(path: str, root: str) -> bool:
         return relative.match_file(_composed(relative_to(path, root))) or absolute.match_file(_composed(path))
@@ -80,9 +82,12 @@ def reach_matcher(globs: Sequence[str]) -> Callable[[str, str], bool]:
     matches = path_matcher(globs)
     is_excepted = path_matcher([glob[1:] for glob in globs if glob.startswith("!")])
     named = [glob.removeprefix("./").strip("/") for glob in globs if not is_glob(glob) and not glob.startswith("!")]
+    spelt_out = {part for glob in globs for part in _composed(glob).split("/")}
 
     def reaches(path: str, root: str) -> bool:
-        if matches(path, root) or (matches(f"{path}/*", root) and not is_excepted(path, root)):
+        name = _composed(os.path.basename(path))
+        may_be_folder = name in spelt_out or "." not in name
+        if matches(path, root) or (may_be_folder and matches(f"{path}/*", root) and not is_excepted(path, root)):
             return True
         return is_glob(path) and any(_expands_to(relative_to(path, root), name) for name in named)
 

@@ -41,7 +41,8 @@ class HookIndex:
 
     def _listens(self, binding: Binding, event: Event) -> bool:
         is_tool = self._is_tool.get(binding)
-        return event.event in binding.events and (is_tool is None or any(map(is_tool, names_for_hooks(event))))
+        names = names_for_hooks(event, has_command=True)  # The next call of this tool may have one.
+        return event.event in binding.events and (is_tool is None or any(map(is_tool, names)))
 
 
 def _tools_of(when: When | None) -> list[str] | None:

@@ -76,7 +76,7 @@ def edit_file(path: str, old_string: str, new_string: str, replace_all: bool = F
         raise ToolFailure(f"old_string occurs {found} times in {path}. Give a text that occurs exactly once.")
     file = _inside(path)
     original = file.read_bytes()  # The model saw plain newlines. The rest of the file keeps its own, and any BOM.
-    replaced = rb"(?:\r\n?|\n)".join(map(re.escape, old_string.encode().split(b"\n")))
+    replaced = rb"(?>\r\n?|\n)".join(map(re.escape, old_string.encode().split(b"\n")))
     replacement = new_string.encode().replace(b"\n", b"\r\n" if b"\r\n" in original else b"\n")
     file.write_bytes(re.sub(replaced, lambda _: replacement, original))
     return f"Edited {path}."

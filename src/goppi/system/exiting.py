@@ -5,6 +5,7 @@ import contextlib
 import gc
 import io
 import os
+import sys
 import threading
 from collections.abc import Iterator
 
@@ -39,7 +40,9 @@ def leaving_threads_behind() -> Iterator[None]:
 
 
 def _flush_open_files() -> None:
+    """Not an agent's pipes: a thread that is stuck writing to one holds its lock."""
     for each in gc.get_objects():
         if issubclass(type(each), io.BufferedWriter | io.BufferedRandom | io.TextIOWrapper):
             with contextlib.suppress(OSError, ValueError):
-                each.flush()
+                if each.seekable() or each in (sys.stdout, sys.stderr):
+                    each.flush()
