@@ -143,6 +143,8 @@ def test_edit_test_edit_is_no_loop_but_making_the_same_edit_again_is(project):
             ("shell", {"command": "pytest"}, "no", "error"),
         ],
         lambda n: [("shell", {"command": "make"}, "The user doesn't want to proceed with this tool use.", "error")],
+        lambda n: [("shell", {"command": "sleep 30; make status"}, "Not up yet. Memory usage: 4G", "error")],
+        lambda n: [("shell", {"command": "gh pr checks"}, "test-unauthorized-access\tpending", "error")],
         lambda n: [("TodoWrite", {"todos": []}, "Saved.", "ok")],
         lambda n: [("Grep", {}, None, "ok")],
         lambda n: [
@@ -227,6 +229,18 @@ def test_guessed_paths_that_goppi_refuses_count_as_failures(project):
         session.send("pre_model_call")
         session.call("read_file", {"path": f"guess{number}/config.py"}, None)
     assert [answer.code for answer in session.answers] == ["path_not_found"] * 4 + ["stuck_loop"]
+
+
+def test_one_guess_made_again_is_a_loop_where_no_model_call_is_reported_and_several_at_once_are_none(project):
+    project.write("../src/config.py", "")
+    session = Session(project.load())
+    session.together(*[("read_file", {"path": f"guess{number}/config.py"}, None, "error") for number in range(6)])
+    assert not session.is_stopped
+
+    session = Session(project.load())
+    for _ in range(3):
+        session.call("read_file", {"path": "config.py"}, None)
+    assert [answer.code for answer in session.answers] == ["path_not_found"] * 2 + ["stuck_loop"]
 
 
 def test_the_rules_for_single_tools(project):

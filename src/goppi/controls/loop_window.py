@@ -35,8 +35,9 @@ class Window:
         return self._next(tool_name, outcome, starts_batch=not self._running)
 
     def refusing(self, tool_name: str | None, outcome: Outcome) -> Call:
-        """The call that is refused now, and so ends where it starts."""
-        return self._next(tool_name, outcome, starts_batch=self._has_result)
+        """The call that is refused now, and so ends where it starts. Made again, it comes after its own refusal."""
+        is_again = any(each.batch == self._batch and each.outcome == outcome for each in self.calls)
+        return self._next(tool_name, outcome, starts_batch=self._has_result or is_again)
 
     def identical(self, call: Call) -> int:
         """How often this very call has had this result, now included."""
@@ -75,7 +76,7 @@ class Window:
         self._has_result = True
 
     def add(self, call: Call) -> None:
-        self._number = call.number
+        self._number, self._batch, self._reply = call.number, call.batch, call.reply
         self.calls.append(call)
 
     def note_progress(self, outcome: Outcome) -> None:

@@ -47,7 +47,7 @@ _POLLING_COMMAND = re.compile(
     r"|kubectl (get|logs|rollout|wait)|docker (compose )?(ps|logs)|tmux capture-pane|tail .*\.(log|out)"
     r"|.*/tasks/\S+\.output)( |$)"
 )
-_MISUSE = re.compile(r"unknown (flag|command|option)|command not found|usage:|doesn't have a|unauthorized")
+_MISUSE = re.compile(r"unknown (flag|command|option)|command not found|^usage:|doesn't have a|\(unauthorized\)", re.M)
 """A status command that fails like this will fail again, however long the agent waits."""
 _PASSED = re.compile(r"\bpassed\b|no (issues|errors|problems) found")
 _TASK_OUTPUT = re.compile(r"/tasks/\S+\.output$")
