@@ -252,7 +252,7 @@ def test_a_step_that_runs_again_does_not_repeat_an_irreversible_call_unasked(sho
     shop.build(asks(("1", "refund", {"amount": 5})), "done", "done").invoke()
     before = next(each for each in shop.graph.get_state_history(THREAD) if each.next == ("tools",))
     (pause,) = shop.invoke(None, before.config)["__interrupt__"]
-    assert (shop.ran, "may have taken effect" in pause.value["reason"]) == ([5], True)
+    assert (shop.ran, pause.value["reason"]) == ([5], "This call was started before, and it may have taken effect.")
 
 
 def test_in_observe_mode_a_step_that_runs_again_is_not_held(project):

@@ -8,6 +8,7 @@ from msgspec import structs
 from goppi.calls.run import Run
 from goppi.core.decisions import Vote
 from goppi.core.records import Record
+from goppi.core.tickets import MAY_HAVE_RUN
 
 
 def attempts_at(run: Run, call_id: str) -> list[Record]:
@@ -27,9 +28,8 @@ def votes_on_retry(run: Run, attempts: list[Record]) -> list[Vote]:
     """An irreversible call that may have taken effect waits for a person, even if it was preapproved."""
     if not attempts or attempts[-1].tier != "irreversible" or has_surely_failed(attempts):
         return []
-    reason = f"An earlier attempt at {attempts[-1].tool_name} started, and it may have taken effect."
     is_enforced = any(hook.control == "tiers" and hook.mode == "enforce" for hook in run.engine.policy.hooks)
-    return [Vote("require_approval", reason, "outcome_unknown", "attempts", observed=not is_enforced)]
+    return [Vote("require_approval", MAY_HAVE_RUN, "outcome_unknown", "attempts", observed=not is_enforced)]
 
 
 def under_same_approval(run: Run) -> Run:

@@ -125,7 +125,7 @@ class BudgetControl(Control):
         if record.code == "unknown_price":
             memory.unpriced_judge = None
         for verdict in (each for verdicts in record.facts.verdicts.values() for each in verdicts):
-            if verdict.usage and verdict.cost is None:
+            if verdict.usage and verdict.usage.total_tokens and verdict.cost is None:
                 memory.unpriced_judge = next(iter((verdict.evidence or {}).get("models", ())), memory.unpriced_judge)
         if not memory.warned and record.votes and record.went_ahead:
             memory.warned = any(vote.hook_id == self.hook.id and vote.decision != "allow" for vote in record.votes)

@@ -9,6 +9,7 @@ from goppi.core.hooks import Hook
 from goppi.core.policy import Policy
 from goppi.core.records import Facts, Record
 from goppi.core.state import RunState
+from goppi.core.tickets import MAY_HAVE_RUN
 
 
 class TiersControl(Control):
@@ -20,8 +21,7 @@ class TiersControl(Control):
         if facts.tier == "forbidden":
             return Vote("block", f"{facts.risk_reason} Do the task without it, or say that you cannot.", "forbidden")
         if facts.tier == "irreversible" and facts.call_key in state.of(self):  # No waiver covers doing it twice.
-            reason = "This call was started before, and whether it took effect is unknown."
-            return Vote("require_approval", reason, "outcome_unknown")
+            return Vote("require_approval", MAY_HAVE_RUN, "outcome_unknown")
         if facts.tier == "irreversible" and not facts.preapproved:
             return Vote("require_approval", facts.risk_reason or "", "irreversible")
         return None

@@ -12,6 +12,8 @@ TICKET_VERSION = 1
 TicketKind = Literal["approval", "review", "question", "override"]
 TicketStatus = Literal["pending", "approved", "rejected", "expired", "outcome_unknown", "finished"]
 
+MAY_HAVE_RUN = "This call was started before, and it may have taken effect."
+
 
 class Evidence(Struct):
     """A file as it was when the ticket was opened."""

@@ -15,7 +15,7 @@ from goppi.core.patterns import is_within
 from goppi.core.policy import Policy
 from goppi.core.records import TRACE_VERSION, Record, TrialTerms
 from goppi.core.state import RunState, delivery_key
-from goppi.core.tickets import TICKET_VERSION, StoredTicket, Ticket
+from goppi.core.tickets import MAY_HAVE_RUN, TICKET_VERSION, StoredTicket, Ticket
 from goppi.engine.bindings import Binding
 from goppi.engine.claims import Ruling, rule
 from goppi.engine.facts import Finding, is_waived
@@ -141,8 +141,8 @@ class Committer:
             return None
         folders = [Path(state.root), self._policy.root, self._policy.folder]
         packet = build_packet(record, winner(record.votes), hook, folders, question.masker)
-        if record.code == "outcome_unknown":
-            packet.reason = f"An earlier approval of this call was used, and its outcome is unknown. {packet.reason}"
+        if record.code == "outcome_unknown" and MAY_HAVE_RUN not in packet.reason:
+            packet.reason = f"{MAY_HAVE_RUN} {packet.reason}"
         event = question.found.event if packet.kind == "approval" else None
         required = list(question.caller.required_arguments)
         self._tickets.put(StoredTicket(TICKET_VERSION, packet, event, required_arguments=required))
