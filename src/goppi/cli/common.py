@@ -89,7 +89,11 @@ def reporting_errors() -> Iterator[None]:
         raise SystemExit(INCOMPLETE) from None
     except BrokenPipeError:
         raise
-    except (GoppiError, OSError) as error:
+    except OSError as error:
+        where = f"{short_path(error.filename)}: " if error.filename else ""
+        say(f"goppi: {where}{error.strerror or error}", err=True)
+        raise SystemExit(BAD_USAGE) from None
+    except GoppiError as error:
         say(f"goppi: {error}", err=True)
         is_incomplete = isinstance(error, ProviderError)
         raise SystemExit(FAILED if isinstance(error, Refused) else INCOMPLETE if is_incomplete else BAD_USAGE) from None

@@ -128,19 +128,20 @@ def open_index(store: Store, workspace: Path) -> Iterator[RunIndex]:
     """The index, up to date. It is locked meanwhile, so take what you need and leave."""
     local = store if isinstance(store, LocalStore) else LocalStore(workspace / "runs")
     path = local.folder / ".goppi" / f"run-index-{INDEX_VERSION}.db"
-    with local.exclusive("run-index"):
+    with contextlib.ExitStack() as stack:
         try:
-            database = _refreshed(path, store)
-        except sqlite3.DatabaseError:
-            path.unlink(missing_ok=True)
-            database = _refreshed(path, store)
+            stack.enter_context(local.exclusive("run-index"))
+            path.touch(0o600)
+            database = _refreshed(sqlite3.connect(path), store)
+        except (OSError, sqlite3.DatabaseError):  # A read-only folder, a full disk or a damaged cache.
+            with contextlib.suppress(OSError):
+                path.unlink()
+            database = _refreshed(sqlite3.connect(":memory:"), store)
         with contextlib.closing(database):
             yield RunIndex(database, store)
 
 
-def _refreshed(path: Path, store: Store) -> sqlite3.Connection:
-    path.touch(0o600)
-    database = sqlite3.connect(path)
+def _refreshed(database: sqlite3.Connection, store: Store) -> sqlite3.Connection:
     try:
         database.executescript(_SCHEMA)
         with database:

@@ -66,7 +66,11 @@ class SuiteJournal:
     @classmethod
     def create(cls, store: Store, plan: Plan) -> "SuiteJournal":
         journal = cls(store, plan)
-        journal.add(plan)
+        try:
+            journal.add(plan)
+        except OSError:  # On a full disk, an empty journal would stay as the latest suite.
+            store.remove_journal(KIND, plan.suite_id)
+            raise
         return journal
 
     @classmethod

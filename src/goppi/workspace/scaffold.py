@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from goppi.system.files import create_file
 from goppi.workspace import places
 
 _STARTER = Path(__file__).with_name("starter")
@@ -34,8 +35,7 @@ def scaffold(folder: Path) -> Scaffold:
             result.kept.append(str(path))
             continue
         path.parent.mkdir(parents=True, exist_ok=True)
-        with path.open("xb") as file:
-            file.write(content)
+        create_file(str(path), content, 0o666)
         result.created.append(str(path))
     with contextlib.suppress(OSError):
         places.trust(places.locate(folder), os.environ)

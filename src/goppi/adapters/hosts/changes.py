@@ -66,10 +66,10 @@ def apply(changes: Iterable[Change], keep: set[Path]) -> None:
             _put(change.path, change.after, change.is_private, keep)
             made.append(change)
     except OSError as error:
-        for change in reversed(made):
+        for undone in reversed(made):
             with contextlib.suppress(OSError):
-                _put(change.path, change.before, change.is_private, keep)
-        raise UsageError(f"{error.filename} cannot be written ({error.strerror}). Nothing was changed.") from None
+                _put(undone.path, undone.before, undone.is_private, keep)
+        raise UsageError(f"{change.path} cannot be written ({error.strerror}). Nothing was changed.") from None
 
 
 def _put(path: Path, content: Content, is_private: bool, keep: set[Path]) -> None:
