@@ -64,6 +64,13 @@ def test_a_command_that_keeps_failing_with_the_run_it_would_disturb(project, rec
     assert "`pnpm add left-pad` worked instead" in refused["reason"]
 
 
+def test_a_wrapped_command_gets_one_draft(project, record):
+    project.write("../scripts/seed.sh", "exit 1")
+    for number in range(3):
+        record.shell("bash scripts/seed.sh", f"r{number}", status="error", result="seed.sh is retired")
+    assert len(drafts(project, "hook")) == 1
+
+
 def test_ordinary_failures_draft_no_hook(project, record):
     for number in range(4):
         record.shell("pytest", f"r{number}", status="error", result="FAILED test_a")

@@ -63,7 +63,7 @@ class Accidents:
         for (sign, trouble), evidence in ranked:
             against = passed[sign] if trouble == _SPOILS else worked[sign]
             is_explained = any(
-                sign == other or (sign.subject == other.subject and runs >= {*evidence.runs}) for other, runs in chosen
+                sign == other or (other.involves(sign.subject) and runs >= {*evidence.runs}) for other, runs in chosen
             )
             # Where every run of a case fails, any of its calls could be the cause.
             is_telling = trouble != _SPOILS or evidence.is_irreversible or evidence.groups & self._passing_groups

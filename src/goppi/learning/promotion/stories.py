@@ -53,6 +53,11 @@ class Sign(Struct, frozen=True, order=True):
         }
         return {"tool_name": self.subject} | more.get(self.key, {})
 
+    def involves(self, subject: str) -> bool:
+        """`sudo make` is about `make` too, and `bash scripts/seed.sh` about `seed.sh`."""
+        words = str(self.value).split() if self.key == "command" else []
+        return subject == self.subject or any(word.rpartition("/")[2] == subject for word in words)
+
     def __str__(self) -> str:
         told = {"tool": self.subject, "command": self.value, "path": f"{self.subject} {self.value}"}
         return str(told.get(self.key, f"{self.subject} with {self.argument}={self.value}"))
