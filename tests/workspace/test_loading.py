@@ -197,3 +197,8 @@ def test_check_tells_an_untrusted_project_what_is_ignored_and_still_reads_all_of
         ("error", "there is no hook 'tr"),
         ("warning", "'disable' is ignored"),
     ]
+
+
+def test_init_in_a_subfolder_says_which_workspace_it_hides(project):
+    assert "no longer" not in project.goppi("init").stdout
+    assert f"no longer {project.workspace}" in project.goppi("init", "src").stdout

@@ -20,7 +20,9 @@ def command(project: Path | None, as_json: bool) -> None:
     for path in result.created:
         say(f"created {short_path(path)}")
     if result.kept:
-        say(f"Left as they are: {', '.join(short_path(path) for path in result.kept)}")
+        say(f"What {short_path(folder)} already held is left as it is.")
+    if outer := next((each for root in folder.parents[1:] if (each := root / WORKSPACE_NAME).is_dir()), None):
+        say(f"Commands run in {folder.parent} now use this workspace, and no longer {outer}.", fg="yellow")
     say("\nNext:", bold=True)
     say("  goppi run                    measure the starter skill, on a simulated model")
     say('  goppi explain "rm -rf src"   see what the policy says to a command')

@@ -75,7 +75,8 @@ def show_comparison(comparison: Comparison) -> None:
             if each in largest
         ]
         print_table(("Case", "A", "B", "Points", ""), rows)
-        say(f"And {len(changes) - len(rows)} more cases changed; --json has all.\n" if len(changes) > len(rows) else "")
+        rest = len(changes) - len(rows)
+        say(f"And {counted(rest, 'more case')} changed; --json has all.\n" if rest else "")
     for side, names in (("A", comparison.only_in_a), ("B", comparison.only_in_b)):
         if names:
             say(f"Only in {side}, so left out: {one_line(', '.join(names), 300)}", fg="yellow")

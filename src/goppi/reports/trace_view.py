@@ -84,7 +84,7 @@ def _text(record: Record, root: str, full: bool) -> str:
     elif record.event == "on_run_start":
         parts = [
             record.trial and f"case {record.trial.case_id}, trial {record.trial.trial}",
-            record.root and f"in {record.root}",
+            f"in {record.root}" if record.root else "again",
         ]
     elif record.event == "skill_loaded":
         parts = [record.skill_id, record.skill_version and f"(version {record.skill_version[:12]})"]
