@@ -84,6 +84,16 @@ def test_a_dollar_limit_on_an_unpriced_model_names_the_fix(project):
     assert harness.engine.state("r").spent.cost is None
 
 
+@pytest.mark.parametrize("limit", ["max_run_cost_usd", "max_tokens"])
+@pytest.mark.parametrize("usage", [None, {}, {"input_tokens": None}, {"promptTokenCount": 900}])
+def test_a_call_that_reports_no_usage_does_not_switch_the_limit_off(project, limit, usage):
+    harness = project.hooks(f"{{id: b, limits: {{{limit}: 5}}}}")
+    assert harness.decide(spend(counters={"gpu_seconds": 1})).proceeds
+    decision = harness.decide(spend(model="gpt-4o", usage=usage))
+    assert (decision.decision, "reported no 'usage'" in decision.reason) == ("stop_and_report", True)
+    assert harness.engine.state("r").spent.cost is None
+
+
 @pytest.mark.parametrize(
     ("limit", "used"),
     [

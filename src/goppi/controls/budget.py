@@ -60,9 +60,8 @@ class BudgetControl(Control):
     def vote(self, event: Event, facts: Facts, state: RunState, now: datetime) -> Vote | None:
         if facts.repeat:
             return None
-        if "max_run_cost_usd" in self._limits and event.event == "on_cost_update" and event.usage:
-            if event.cost is None:
-                return Vote("stop_and_report", unknown_price(f"Hook '{self.hook.id}'", event.model), "unknown_price")
+        if event.event == "on_cost_update" and event.cost is None and (reason := self._why_unmeasured(event)):
+            return Vote("stop_and_report", reason, "unknown_price")
         account, warning = state.of(self), None
         if "max_run_cost_usd" in self._limits and account.unpriced_judge:
             return Vote(
@@ -96,6 +95,19 @@ class BudgetControl(Control):
             )
             for name, limit in self._limits.items()
         ]
+
+    def _why_unmeasured(self, report: Event) -> str | None:
+        """For a report with no cost. Counting it as nothing would switch the limit off."""
+        limiter = f"Hook '{self.hook.id}'"
+        if report.usage:
+            return unknown_price(limiter, report.model) if "max_run_cost_usd" in self._limits else None
+        blind = [name for name in ("max_run_cost_usd", "max_tokens") if name in self._limits]
+        if not blind or (report.counters and not report.model):
+            return None
+        return (
+            f"{limiter} sets {blind[0]}, but a call of {report.model or 'the model'} reported no 'usage' "
+            "(input_tokens, output_tokens) and no 'cost'. Have it report them, or set max_model_calls instead."
+        )
 
     def _refusal(self, name: str, limit: float, allowed: float) -> Vote:
         decision = self._decisions.on_block or self._decisions.always or "stop_and_report"

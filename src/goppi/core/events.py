@@ -175,8 +175,9 @@ def read_event(data: object, run_id: str | None = None) -> Event:
     if run_id:
         fields["run_id"] = run_id
     try:
-        if isinstance(fields.get("usage"), Mapping):
-            fields["usage"] = Usage.from_provider(fields["usage"])
+        if isinstance(counts := fields.get("usage"), Mapping):
+            is_reported = any(str(name).endswith("_tokens") and count is not None for name, count in counts.items())
+            fields["usage"] = Usage.from_provider(counts) if is_reported else None
         event = msgspec.convert(fields, Event)
     except msgspec.ValidationError as error:
         hint = suggest(str(fields["event"]), get_args(EventName)) if "`$.event`" in str(error) else ""
