@@ -146,6 +146,16 @@ def test_a_project_cannot_loosen_the_users_hooks_or_a_locked_one(project, scratc
     assert len([each for each in harness.policy.problems if "stays on" in each.message]) == 2
 
 
+@pytest.mark.parametrize("settings", ["disable: [tiers]", "mode: observe"])
+def test_a_project_that_switches_the_tiers_off_leaves_the_users_on(project, scratch_home, settings):
+    (scratch_home / ".config/goppi").mkdir(parents=True)
+    (scratch_home / ".config/goppi/tools.yaml").write_text("tools: {f: forbidden, g: irreversible}")
+    project.write("harness.yaml", settings)
+    harness = project.load()
+    decisions = [harness.decide(call(name)).decision for name in ("f", "g", "delete_all")]
+    assert decisions == ["block", "require_approval", "allow"]
+
+
 def test_an_edit_is_seen_by_the_next_event(project):
     harness = project.hooks(BLOCK_F)
     assert harness.refreshed() is harness

@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec import structs
 
+from goppi.core.conditions import When
 from goppi.core.errors import Problem, UsageError, suggest
 from goppi.core.evaluation import BUILT_IN_EVALUATORS
 from goppi.core.expectations import EvaluatorSpec
@@ -115,9 +116,15 @@ def _merge_hooks(policy: Policy, default: Scope, users: list[Scope], projects: l
         owner = next(scope for scope in scopes if skill in scope.skills)
         if hook := budget_hook(skill, [hook for scope in scopes for hook in scope.hooks], policy.problems):
             owner.hooks.append(hook)
-    for family in (users, projects):
-        for position, scope in enumerate(family):
-            _apply_switches(policy, scope, [default, *family[: position + 1]], scopes)
+    for position, scope in enumerate(users):
+        _apply_switches(policy, scope, [default, *users[: position + 1]], scopes)
+    tiers = [hook for hook in default.hooks if hook.control == "tiers" and hook.mode == "enforce"]
+    for position, scope in enumerate(projects):
+        _apply_switches(policy, scope, [default, *projects[: position + 1]], scopes)
+    # A project may switch the tiers off, but not for the tools that the user has declared.
+    if declared := [name for scope in users for name, spec in scope.tools.tools.items() if spec.tier]:
+        lost = [hook for hook in tiers if hook not in default.hooks]
+        users[-1].hooks += [structs.replace(hook, id="user:tiers", when=When(tool_name=declared)) for hook in lost]
 
     # Scopes add up, so a hook never replaces one of the same id. The wider one takes its scope as a prefix.
     taken: set[str] = set()
