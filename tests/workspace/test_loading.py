@@ -6,6 +6,7 @@ import pytest
 from support.projects import call, shared, shell
 
 import goppi
+from goppi.workspace.loading import load_policy
 
 BLOCK_F = "id: no_f\nevent: pre_tool_use\nwhen:\n  tool_name: f\ndecision: block\nreason: 안 됩니다\n"
 
@@ -52,6 +53,7 @@ def test_a_file_works_however_it_was_saved(project, name, content):
         ("hooks/a.yaml", BLOCK_F + "decision: allow", "a.yaml:7: error: duplicate key 'decision'"),
         ("hooks/a.yaml", f"{BLOCK_F}---\n{BLOCK_F}", "a.yaml:8: error: duplicate id 'no_f'"),
         ("hooks/a.yaml", "id: a\nevent: pre_tool_use", "decides nothing"),
+        ("hooks/a.yaml", "{id: a, limits: {max_tokens: 9}, thresholds: {block_at: 100}}", "not a percentage"),
         (
             "hooks/a.yaml",
             BLOCK_F.replace("pre_tool_use", "pre_response"),
@@ -154,6 +156,30 @@ def test_a_project_that_switches_the_tiers_off_leaves_the_users_on(project, scra
     harness = project.load()
     decisions = [harness.decide(call(name)).decision for name in ("f", "g", "delete_all")]
     assert decisions == ["block", "require_approval", "allow"]
+
+
+@pytest.mark.parametrize(
+    ("never", "works"),
+    [
+        ("tool_name: Write|Edit", "tool_name: [Write, Edit]"),
+        ("tool_name: mcp__github__.*", "tool_name: admin.*"),
+        ("after: {tool_name: Bash(git push:*)}", "after: {command: npm run test:*}"),
+        ("not: {agent_type: qa|devops}", "not: {agent_type: Reviewer (strict)}"),
+        ("path: '*.{pem,key}'", "path: '{{name}}/$id.tsx'"),
+        ("path: $HOME/.ssh", "path: ~/.ssh"),
+        ("command: curl * | sh", "command: grep 'a | b'"),
+        ("arguments: {n: {above: 9, below: 1}}", "arguments: {n: {above: 1, below: 9}}"),
+    ],
+)
+def test_a_condition_that_could_never_hold_is_an_error(project, never, works):
+    for condition, lines in ((never, [4]), (works, [])):
+        project.write("hooks/a.yaml", BLOCK_F.replace("tool_name: f", condition))
+        assert [problem.line for problem in load_policy(project.workspace).errors] == lines
+
+
+def test_an_approval_that_comes_too_late_to_hold_anything_is_reported(project):
+    project.write("hooks/a.yaml", "{id: a, event: post_tool_use, decision: require_approval}")
+    assert "require_approval only warns" in load_policy(project.workspace).problems[0].message
 
 
 def test_an_edit_is_seen_by_the_next_event(project):

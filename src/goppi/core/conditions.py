@@ -23,6 +23,8 @@ class ArgumentTest(Spec, kw_only=True):
     def __post_init__(self) -> None:
         if self.equals is UNSET and not self.matches and self.above is self.below is self.total_above is None:
             raise ValueError("this argument has no test. Give a value, 'matches', 'above', 'below' or 'total_above'.")
+        if self.above is not None and self.below is not None and self.above >= self.below:
+            raise ValueError("no number is both 'above' and 'below' these. For either one, put each under 'any'.")
 
 
 class When(Spec, kw_only=True):

@@ -35,6 +35,8 @@ EventName = Literal[
 TOOL_EVENTS = frozenset({"pre_tool_use", "pre_file_write", "post_tool_use"})
 ACTIONS = frozenset({"pre_tool_use", "pre_file_write", "pre_model_call", "pre_step", "on_agent_start"})
 """The events that announce something which a decision can still prevent."""
+HOLDABLE = ACTIONS | {"pre_response", "post_step", "on_run_end", "before_suite"}
+"""The events that can wait for a person."""
 
 MAX_EVENT_BYTES = 16 * 1024 * 1024
 MAX_NESTING = 100

@@ -61,6 +61,10 @@ class Thresholds(Spec, kw_only=True):
     warn_at: Fraction = 0.8
     block_at: Fraction = 1.0
 
+    def __post_init__(self) -> None:
+        if max(self.warn_at, self.block_at) >= 10:
+            raise ValueError("a threshold is a share of the limit, not a percentage. Write 0.8 for 80%.")
+
 
 class PacketTemplate(Spec, kw_only=True):
     action: str | None = None

@@ -8,10 +8,10 @@ from msgspec import Struct, structs
 
 from goppi.core.callers import Caller
 from goppi.core.decisions import HOLDING, PROCEEDING, REFUSING, Vote
-from goppi.core.events import Event
+from goppi.core.events import HOLDABLE, Event
 from goppi.core.records import Facts
 from goppi.core.state import RunState, TicketState, delivery_key
-from goppi.engine.tally import HOLDABLE, winner
+from goppi.engine.tally import winner
 
 _WAITS = "\nIt waits for a person as ticket"
 

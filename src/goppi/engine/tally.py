@@ -8,14 +8,13 @@ from msgspec import structs
 from goppi.core.callers import Caller
 from goppi.core.decisions import HOLDING, PROCEEDING, STRICTNESS, Vote
 from goppi.core.errors import describe_error
-from goppi.core.events import ACTIONS, Event
+from goppi.core.events import HOLDABLE, Event
 from goppi.core.hooks import DecisionMap
 from goppi.core.records import Facts
 from goppi.core.state import RunState
 from goppi.engine.bindings import Binding
 
 DEFAULT_REWRITES = 2
-HOLDABLE = ACTIONS | {"pre_response", "post_step", "on_run_end", "before_suite"}
 
 _ALLOWED = Vote("allow", "No hook objects.")
 

@@ -1,12 +1,14 @@
 """Finds a hook that could never do what it seems to say."""
 
+import re
 from collections.abc import Iterator
 
 from msgspec import structs
 
-from goppi.core.decisions import PROCEEDING
+from goppi.core.conditions import When
+from goppi.core.decisions import HOLDING, PROCEEDING
 from goppi.core.errors import Problem, suggest
-from goppi.core.events import TOOL_EVENTS
+from goppi.core.events import HOLDABLE, TOOL_EVENTS
 from goppi.core.hooks import KIND_MARKS, Hook, HookKind
 
 _KEYS_OF_A_KIND: dict[str, tuple[HookKind, ...]] = {
@@ -22,6 +24,20 @@ _OUTCOMES: dict[HookKind, tuple[str, ...]] = {
 }
 _ABOUT_A_CALL = ("tool_name", "tier", "risk_level", "path", "command", "arguments")
 _NOT_FOR_HOOKS = ("on_approval", "on_stop_lifted")
+_NAMES = "Write a list of whole names or globs, such as [write_file, 'mcp__github__*']."
+_PATHS = "Write a list of .gitignore patterns, such as ['*.pem', '~/.ssh/**']."
+_NOT_A_PATH = re.compile(r"^\^|^\$\{?[A-Z]|\$$|\{[^{}]*,[^{}]*\}")
+# Other tools' syntax, which would load here and then match nothing.
+_FOREIGN_SYNTAX = {
+    "tool_name": (re.compile(r"[|,(){}$\\]|^\^|(^|_)\.[*+]"), _NAMES),
+    "agent_type": (re.compile(r"\||^\^|(^|[_-])\.[*+]"), "Write a list of whole names or globs."),
+    "path": (_NOT_A_PATH, _PATHS),
+    "changed": (_NOT_A_PATH, _PATHS),
+    "command": (
+        re.compile(r"""^\^|^[^'"]*\s(\|\|?|&&)\s"""),
+        "Write the first words of one command, or test the whole line with 'arguments: {command: {matches: ...}}'.",
+    ),
+}
 
 
 def hook_problems(hook: Hook) -> Iterator[Problem]:
@@ -41,6 +57,17 @@ def hook_problems(hook: Hook) -> Iterator[Problem]:
         yield hook.at.of("limits").problem("'limits' is empty. Add one, such as max_tool_calls: 40.")
     yield from _decision_problems(hook)
     yield from _event_problems(hook)
+    if hook.when:
+        yield from _pattern_problems(hook.when)
+
+
+def _pattern_problems(condition: When) -> Iterator[Problem]:
+    for when in condition.walk():
+        for key, (foreign, advice) in _FOREIGN_SYNTAX.items():
+            for pattern in filter(foreign.search, getattr(when, key) or ()):
+                yield when.at.of(key).problem(f"'{pattern}' under '{key}' would never match. {advice}")
+        for earlier in when.after or ():
+            yield from _pattern_problems(earlier)
 
 
 def _decision_problems(hook: Hook) -> Iterator[Problem]:
@@ -73,6 +100,9 @@ def _event_problems(hook: Hook) -> Iterator[Problem]:
     decision = hook.decision.always if hook.decision and hook.kind == "rule" else None
     if decision and decision not in PROCEEDING and "pre_tool_use" in hook.event and not (hook.when or hook.applies_to):
         yield hook.at.problem(f"hook '{hook.id}' has no 'when', so it answers {decision} to every call.", "warning")
+    if decision in HOLDING and HOLDABLE.isdisjoint(events):
+        message = f"by {hook.event[0]} nothing is left to hold, so {decision} only warns. Use 'event: pre_tool_use'."
+        yield hook.at.of("decision").problem(message, "warning")
     if decision == "allow":
         yield hook.at.of("decision").problem(
             "the strictest decision wins, so 'allow' overrules nothing. To waive an approval, use 'preapproved' in "
