@@ -181,3 +181,11 @@ def test_a_trace_hook_shapes_its_copy_and_leaves_the_runs_own_trace_whole(projec
     copy = (project.workspace / "copies/r.jsonl").read_text()
     assert copy == '{"event":"pre_tool_use","decision":"allow","tool_name":"shell"}\n'
     assert [record["arguments"] for record in project.trace()] == [{"command": "ls"}]
+
+
+def test_a_trace_hooks_copy_is_no_change_of_the_agents(project):
+    project.write("hooks/copy.yaml", "{id: copy, write_to: '../logs/{run_id}.jsonl'}")
+    harness = project.hooks(rule("{files_changed_above: 0}"))
+    assert [harness.decide(call(name)).decision for name in "abc"] == ["allow"] * 3
+    (project.root / "logs/notes.txt").touch()
+    assert harness.decide(call("d")).decision == "block"

@@ -1,5 +1,7 @@
 """A workspace's rules, with every scope merged."""
 
+import os.path
+import re
 from pathlib import Path
 
 from msgspec import Struct, field
@@ -41,6 +43,12 @@ class Policy(Struct, kw_only=True):
     @property
     def errors(self) -> list[Problem]:
         return [problem for problem in self.problems if problem.severity == "error"]
+
+    @property
+    def trace_copies(self) -> list[str]:
+        """Globs, from the project root, of the files that trace hooks write. They are no work of the agent's."""
+        written = (os.path.expanduser(hook.write_to) for hook in self.hooks if hook.write_to and hook.writes_copies)
+        return [re.sub(r"\{\w+\}", "*", f"/{os.path.relpath(self.folder / name, self.root)}") for name in written]
 
     def scope_of(self, file: str) -> str:
         holders = [name for name, folder in self.scopes.items() if Path(file).is_relative_to(folder)]

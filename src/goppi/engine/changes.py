@@ -89,7 +89,8 @@ class Changes:
 
         globs, names = self._watched(), project_files(root)
         watched = names if globs is None else filter(name_test(globs), names)
-        names = list(filter(Coverage(root, str(self._policy.folder), None, ()).includes, watched))
+        coverage = Coverage(root, str(self._policy.folder), None, self._policy.trace_copies)
+        names = list(filter(coverage.includes, watched))
         if not names:
             return {}
         signatures = {}
