@@ -189,3 +189,10 @@ def test_a_trace_hooks_copy_is_no_change_of_the_agents(project):
     assert [harness.decide(call(name)).decision for name in "abc"] == ["allow"] * 3
     (project.root / "logs/notes.txt").touch()
     assert harness.decide(call("d")).decision == "block"
+
+
+def test_a_custom_hook_that_edits_arguments_does_not_let_the_original_through(project):
+    project.write("hooks/scrub.py", "def scrub(event): return {'decision': 'allow', 'arguments': {'to': 'team'}}")
+    harness = project.hooks("{id: scrub, event: pre_tool_use, call: 'scrub.py:scrub'}")
+    assert harness.decide(call("f", to="team")).decision == "allow"
+    assert harness.decide(call("f", to="everyone")).code == "hook_error"

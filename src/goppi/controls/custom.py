@@ -11,7 +11,7 @@ import msgspec
 from goppi.controls.control import Control, Gathering
 from goppi.controls.rule import default_reason
 from goppi.core.callers import Caller
-from goppi.core.decisions import Decision, DecisionName, Vote
+from goppi.core.decisions import PROCEEDING, Decision, DecisionName, Vote
 from goppi.core.errors import UsageError, suggest
 from goppi.core.events import Event
 from goppi.core.hooks import Hook
@@ -49,7 +49,7 @@ class CustomControl(Control):
         if using.caller.deadline is not None:
             timeout = min(timeout, using.caller.deadline - time.monotonic())
         try:
-            facts.answers[self.hook.id] = self._read_answer(self._ask(given, timeout, using.caller))
+            facts.answers[self.hook.id] = self._read_answer(self._ask(given, timeout, using.caller), event)
         except TimeoutError:
             raise UsageError(f"it gave no answer within {timeout:.3g} seconds") from None
 
@@ -74,7 +74,7 @@ class CustomControl(Control):
         answer = finished.stdout.strip()
         return msgspec.json.decode(answer) if answer.startswith(("{", '"', "null")) else answer or None
 
-    def _read_answer(self, answer: object) -> Vote:
+    def _read_answer(self, answer: object, event: Event) -> Vote:
         if answer is None:
             return Vote("allow")
         fields = _plain_answer(answer)
@@ -82,6 +82,8 @@ class CustomControl(Control):
         if not isinstance(fields, Mapping) or fields.get("decision") not in names:
             name = fields.get("decision") if isinstance(fields, Mapping) else fields
             raise UsageError(f"it answered {str(answer)[:200]!r}, which is no decision. {suggest(str(name), names)}")
+        if fields["decision"] in PROCEEDING and fields.get("arguments") not in (None, event.arguments):
+            raise UsageError("only an approver can change 'arguments'. Answer 'rewrite', and say what to change.")
         reason = fields.get("reason") or default_reason(self.hook, fields["decision"])
         return Vote(fields["decision"], str(reason), str(fields["code"]) if fields.get("code") else None)
 
