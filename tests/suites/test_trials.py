@@ -412,3 +412,12 @@ def test_a_check_that_could_not_run_on_one_turn_is_not_made_up_for_by_the_next(p
     project.hooks("{id: h, event: pre_response, evaluators: e}")
     (trial,) = trials(run_suite(project, repeat=1))
     assert (trial["status"], trial["reason"][:9]) == ("unverified", "turn 1, h")
+
+
+@pytest.mark.parametrize(("marker", "source"), [("__init__.py", ".words"), ("notes.txt", "shop.words")])
+def test_an_agents_file_can_import_from_the_package_that_it_is_in(project, marker, source):
+    project.write(f"../shop/{marker}", "")
+    project.write("../shop/words.py", "ANSWER = 'ok'")
+    project.write("../shop/main.py", f"from {source} import ANSWER\ndef answer(task): return ANSWER")
+    cases(project, "a")
+    assert counts(project.json("run", "--runtime", "python:shop/main.py:answer")) == {"passed": 5}

@@ -4,10 +4,11 @@ import contextvars
 import hashlib
 import importlib
 import importlib.util
+import itertools
 import os.path
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -44,7 +45,7 @@ def load_module(source: str, *folders: Path) -> ModuleType:
     with _importing:
         try:
             if source.endswith(".py"):
-                return _load_file(find_file(source, *folders))
+                return _load_file(find_file(source, *folders), folders)
             sys.path[:0] = [str(folder) for folder in folders if str(folder) not in sys.path]
             return importlib.import_module(source)
         except UsageError:
@@ -63,13 +64,17 @@ def load_function(reference: str, *folders: Path) -> Callable[..., Any]:
     return function  # type: ignore[no-any-return]
 
 
-def _load_file(path: Path) -> ModuleType:
+def _load_file(path: Path, folders: Sequence[Path]) -> ModuleType:
     status = path.stat()
     version = (path, status.st_mtime_ns, status.st_size)
     if version not in _loaded:
-        if str(path.parent) not in sys.path:
-            sys.path.append(str(path.parent))  # So that it can import its neighbours, as a script can.
-        name = f"{path.stem}_{hashlib.sha256(bytes(path)).hexdigest()[:8]}"
+        packages = list(itertools.takewhile(lambda folder: (folder / "__init__.py").exists(), path.parents))
+        # So that it can import its neighbours as a script can, and its package as a module can.
+        for folder in map(str, (path.parent, path.parents[len(packages)], *folders)):
+            if folder not in sys.path:
+                sys.path.append(folder)
+        own_name = f"{path.stem}_{hashlib.sha256(bytes(path)).hexdigest()[:8]}"
+        name = ".".join([*(package.name for package in reversed(packages)), own_name])
         spec = importlib.util.spec_from_file_location(name, path)
         assert spec
         module = sys.modules[name] = importlib.util.module_from_spec(spec)
