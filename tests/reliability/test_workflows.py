@@ -169,6 +169,12 @@ def test_a_step_with_no_result_is_unverified_until_it_passes(project):
     assert resume_workflow(define(project, slow, following), status.run_id).status == "passed"
 
 
+def test_a_replay_does_not_take_a_failed_step_for_one_that_is_now_allowed(project):
+    run_workflow(define(project, step("broken", "false")), "w")
+    replayed = project.json("replay")
+    assert (replayed["runs"][0]["looser"], replayed["hooks"]) == (0, {})
+
+
 def test_a_steps_evaluators_judge_its_outputs(project):
     project.write("../source.txt", GOOD)
     project.write("evaluators/e.yaml", "{id: wide, type: rule, rules: [{contains: '64'}]}")

@@ -6,6 +6,7 @@ from typing import Any
 from goppi.core.masking import encode
 
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_CUT_WORDS = re.compile(r"(?: \w{0,12})?\n(?:\w{0,12} )?")
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 
 
@@ -20,4 +21,6 @@ def one_line(value: Any, limit: int = 200) -> str:
     if len(text) > 8 * limit:
         text = f"{text[: 4 * limit]} {text[-4 * limit :]}"
     line = printable(" ".join(_COLOURS.sub("", text).split()))
-    return line if len(line) <= limit else f"{line[: limit * 2 // 3]} … {line[len(line) - limit // 3 + 3 :]}"
+    if len(line) <= limit:
+        return line
+    return _CUT_WORDS.sub(" … ", f"{line[: limit * 2 // 3]}\n{line[len(line) - limit // 3 + 3 :]}")

@@ -29,6 +29,8 @@ from goppi.workspace.hook_problems import hook_problems
 from goppi.workspace.reader import read_specs
 
 _EXAMPLES = 5
+_RUNTIME_VOTERS = frozenset({trials.HOOK_ID, "workflow", "expected", "tools", "subagents", "step_limit"})
+"""These are no hooks, and a replay does not have what they went by. Their recorded votes stand."""
 _DECISIONS: tuple[DecisionName, ...] = get_args(DecisionName)
 
 
@@ -133,6 +135,7 @@ class _Replayer:
         raise_on_errors(self._engine.problems)
         self._environ = dict(environ)
         self._reads_arguments = any(when.arguments for hook in policy.hooks if hook.when for when in hook.when.walk())
+        self._runtime_voters = _RUNTIME_VOTERS - {hook.id for hook in policy.hooks}
         self._hooks: dict[str, HookEffect] = {}
         self._unknown: Counter[str] = Counter()
 
@@ -186,9 +189,9 @@ class _Replayer:
             event.arguments = {**event.arguments, "": record.arguments_hash}
         if isinstance(event.result, str) and event.status != "error":  # A failure's echo of its call does not count.
             event.result = event.result.replace(MASK, f"{MASK}{record.facts.result_hash}")
-        isolation = [vote for vote in record.votes if vote.hook_id == trials.HOOK_ID]
+        standing = [vote for vote in record.votes if vote.hook_id in self._runtime_voters]
         self._engine.run.latest = None
-        decision = self._engine.decide(event, caller, votes=isolation, at=record.timestamp, known=record.facts)
+        decision = self._engine.decide(event, caller, votes=standing, at=record.timestamp, known=record.facts)
         if decision.code == "internal_error":
             raise GoppiError(decision.reason)
         latest = self._engine.run.latest
@@ -229,7 +232,7 @@ class _Replayer:
 
     def _count_votes(self, run: ReplayedRun, then: Record, votes: list[Vote]) -> None:
         for vote in votes:
-            if vote.hook_id == trials.HOOK_ID or (vote.decision == "allow" and vote.code != "unknown"):
+            if vote.hook_id in self._runtime_voters or (vote.decision == "allow" and vote.code != "unknown"):
                 continue
             effect = self._hooks.setdefault(vote.hook_id, HookEffect())
             effect.observes = vote.observed
