@@ -173,6 +173,7 @@ def test_a_hung_agent_holds_up_neither_the_suite_nor_the_exit_nor_the_json(proje
     report = project.json(*RUN, "--repeat", 3, "--concurrency", 2, "--timeout", 0.2, exit_code=1, timeout=60)
     assert [trial["code"] for trial in trials(report)] == ["timeout"] * 3
     assert "not measured" in project.goppi("report", "latest").stdout
+    assert "not measured" in project.goppi("report").stdout
 
 
 def test_an_agent_that_outlives_its_trial_can_do_nothing_more(project):

@@ -93,6 +93,9 @@ def reporting_errors() -> Iterator[None]:
         where = f"{short_path(error.filename)}: " if error.filename else ""
         say(f"goppi: {where}{error.strerror or error}", err=True)
         raise SystemExit(BAD_USAGE) from None
+    except UnicodeEncodeError:
+        say("goppi: Some of the text given is not UTF-8. Set the terminal to UTF-8.", err=True)
+        raise SystemExit(BAD_USAGE) from None
     except GoppiError as error:
         say(f"goppi: {error}", err=True)
         is_incomplete = isinstance(error, ProviderError)

@@ -116,7 +116,7 @@ def _list_latest(engine: Engine, as_json: bool) -> None:
                 each.suite_id,
                 ", ".join(each.skills),
                 each.planned,
-                percent(each.success_rate),
+                percent(each.success_rate) if each.measured else "not measured",
                 dollars(each.total_cost),
                 VERDICTS[each.outcome],
             )

@@ -41,7 +41,10 @@ def run_command(workflow_id: str, runtime: str | None, model: str | None, as_jso
 @_model_option
 @json_option
 def resume_command(run_id: str, runtime: str | None, model: str | None, as_json: bool) -> None:
-    """Continue a run, redoing only the steps that did not pass or whose inputs changed."""
+    """Continue a run.
+
+    It redoes only the steps that did not pass or whose inputs changed.
+    """
     resume(open_harness(needs_project=True).engine, run_id, as_json, runtime=runtime, model=model)
 
 

@@ -97,9 +97,8 @@ def _current_state(history: History, state: RunState) -> list[str]:
         lines.append(f"Stopped ({state.stop.code}): {one_line(state.stop.reason or '', 300)}")
     if history.last:
         status = f"Ended ({state.end.status or 'no status'})" if state.end else "Last active"
-        lines.append(
-            f"{status} at {history.last.timestamp:%Y-%m-%d %H:%M} UTC after {state.spent.tool_calls} tool calls"
-        )
+        calls = f"{state.spent.tool_calls} tool call{'s' * (state.spent.tool_calls != 1)}"
+        lines.append(f"{status} at {history.last.timestamp:%Y-%m-%d %H:%M} UTC after {calls}")
     if state.response and state.response.response:
         lines.append(f"The agent last said (its own claim): {one_line(state.response.response, 400)}")
     return lines + [f"Check {name}: {each.verdict}. {one_line(each.reason)}" for name, each in history.checks.items()]
@@ -115,7 +114,9 @@ def handoff_of(policy: Policy, store: Store, run_id: str | None) -> Handoff:
         remembered = [str(each) for each in read_memory(policy.folder).decisions[-_REMEMBERED_DECISIONS:]]
     except ConfigError as error:  # The rest of the brief is needed all the same.
         remembered = [f"The project's memory cannot be read: {error}"]
-    return handoff(records, state, remembered)
+    brief = handoff(records, state, remembered)
+    brief.run_id = run_id or ""  # A trace that another program wrote may not name its run.
+    return brief
 
 
 def latest_run(policy: Policy, store: Store, *, root: str | None = None, before: str | None = None) -> str | None:

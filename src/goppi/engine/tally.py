@@ -16,7 +16,7 @@ from goppi.engine.bindings import Binding
 
 DEFAULT_REWRITES = 2
 
-_ALLOWED = Vote("allow", "No hook objects.")
+_ALLOWED = Vote("allow", "No hook has an objection.")
 
 
 def failure(hook_id: str, error: BaseException) -> Vote:

@@ -55,7 +55,7 @@ def read_memory(folder: Path) -> Memory:
 def _decision(line: str, path: Path, number: int) -> PastDecision:
     try:
         fields = msgspec.json.decode(line, type=dict[str, Any])
-    except msgspec.DecodeError as error:
+    except (msgspec.DecodeError, RecursionError) as error:
         message = f'the line is not a JSON object ({error}). Write it as {{"decision": "..."}}.'
         raise ConfigError([Problem(str(path), number, message)]) from None
     try:
