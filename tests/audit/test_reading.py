@@ -63,8 +63,8 @@ def test_agents_that_the_host_ignores_are_counted_and_named(folder):
     folder.write(".claude/agents/late.md", "\n---\nname: late\ndescription: Text\ntools: Read\n---\n")
     folder.write(".claude/agents/runs-on.md", "---\nname: runs-on\ndescription: As in:\n<example>\ntools: Read\n---\n")
     folder.write(".claude/agents/notes.md", "# To do")
-    folder.agent("skills-own", folder="skills/pdf/agents")
-    folder.write("skills/pdf/SKILL.md", "# PDF")
+    folder.agent("skills-own", folder=".claude/skills/pdf/agents")
+    folder.write(".claude/skills/pdf/SKILL.md", "# PDF")
     folder.write(".claude/commands/agents/list.md", "You are asked for a list.")
     agents = folder.audit().agents
     assert (agents.total, agents.not_loaded) == (5, 3)

@@ -27,7 +27,7 @@ _QUOTE_IT = "Put the value in quotes, or start it with '>-' and indent it on the
 
 
 def read_markdown_agent(path: Path, inventory: Inventory, in_skill: bool) -> None:
-    kind = _kind_of_folder(path.parent)
+    kind = "agents" if in_skill and path.parent.name == "agents" else _kind_of_folder(path.parent)
     if kind == "other" or (in_skill and kind is None):
         return
     text = read_text(path)

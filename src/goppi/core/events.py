@@ -65,7 +65,6 @@ class Usage(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True)
     @classmethod
     def from_provider(cls, counts: Mapping[str, Any]) -> "Usage":
         """Reads our names, OpenAI's and Anthropic's, whose `input_tokens` leaves the cached tokens out."""
-
         details = counts.get("prompt_tokens_details") or counts.get("input_tokens_details")
         counts = {**details, **counts} if isinstance(details, Mapping) else counts
 

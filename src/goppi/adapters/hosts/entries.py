@@ -13,6 +13,7 @@ HEADLESS_VARIABLE = "GOPPI_HEADLESS"
 HOOK_SECONDS = 600
 
 _OWN_COMMAND = re.compile(rf"\b{SCOPE_VARIABLE}=(project|user)[\w-]* x=")
+"""How `launcher.command` starts. A user's own hook may merely mention the variable."""
 
 
 def is_goppi_command(command: object) -> bool:
