@@ -422,3 +422,15 @@ def test_an_agents_file_can_import_from_the_package_that_it_is_in(project, marke
     project.write("../shop/main.py", f"from {source} import ANSWER\ndef answer(task): return ANSWER")
     cases(project, "a")
     assert counts(project.json("run", "--runtime", "python:shop/main.py:answer")) == {"passed": 5}
+
+
+def test_a_file_that_the_agent_wrote_by_itself_still_meets_the_checks_on_writes(project):
+    agent(project, 'pathlib.Path(task.workdir, "note.md").write_text(task.input); return "ok"')
+    cases(project, ["See [[a]] again", "No link"], files={"note.md": "See [[a]]"})
+    project.hooks("{id: h, event: pre_file_write, when: {path: '*.md'}, evaluators: preserve_wikilinks}")
+    report = run_suite(project, repeat=1)
+    assert [(each["status"], each["code"]) for each in trials(report)] == [
+        ("passed", None),
+        ("failed", "preserve_wikilinks"),
+    ]
+    assert counts(project.json("report", report["suite_id"], "--rescore", exit_code=1)) == counts(report)

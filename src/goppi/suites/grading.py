@@ -18,7 +18,7 @@ from goppi.evaluators.registry import Evaluators
 from goppi.suites.cases import ReadyCase
 from goppi.suites.results import Answer, RunStatus
 
-_OBSERVING_RUNTIMES = frozenset({"runner", "claude-code", "codex"})
+OBSERVING_RUNTIMES = frozenset({"runner", "claude-code", "codex"})
 
 # Claude Code and Codex have printed these as if they were answers, and exited with 0.
 _USAGE_LIMIT = re.compile(
@@ -39,7 +39,7 @@ def grade(
     case: ReadyCase, turn: int, sample: Sample, since: int, evaluators: Evaluators, runtime: str
 ) -> list[Verdict]:
     """A turn's trajectory is its own records, which start at `since`. The case's is the whole run."""
-    observed, verdicts = runtime in _OBSERVING_RUNTIMES, []
+    observed, verdicts = runtime in OBSERVING_RUNTIMES, []
     sample.case_files, sample.case_folder = case.spec.files, case.template
     if expected := case.turns[turn].expected:
         if expected.trajectory:

@@ -7,11 +7,10 @@ from pathlib import Path
 import msgspec
 from msgspec import structs
 
-from goppi.core.decisions import HOLDING, PROCEEDING
 from goppi.core.evaluation import Sample
 from goppi.core.events import Event
 from goppi.core.masking import Masker, encode
-from goppi.core.records import Record, decode_record
+from goppi.core.records import decode_record
 from goppi.core.state import RunState
 from goppi.core.verdicts import Verdict
 from goppi.engine.engine import Engine
@@ -20,6 +19,7 @@ from goppi.suites.cases import ReadyCase, select_cases
 from goppi.suites.ending import NOTHING_TO_CHECK, as_result, evaluation_file, set_cost
 from goppi.suites.frozen import fixture_version, policy_version
 from goppi.suites.grading import Outcome, grade, masked, outcome_of_checks
+from goppi.suites.hook_checks import ask_oracles, check_unseen_writes
 from goppi.suites.journal import Attempt, Invalidated, SuiteJournal, new_suite_id
 from goppi.suites.plan import Plan, Slot
 from goppi.suites.planning import make_gates
@@ -110,6 +110,9 @@ class _Regrading:
                 workdirs.fill(workdir, None, dict.fromkeys(answer.files_not_kept, ""))
                 sample = self._sample(evaluation.run_id or "", answer, workdir)
                 checks = grade(self._case, turn, sample, answer.records[0], self._engine.evaluators, self._runtime)
+                checks += check_unseen_writes(
+                    self._engine, self._case, answer.files, self._state, sample, self._runtime
+                )
                 checks += self._hooks_checks(sample, is_last=answer is evaluation.answers[-1])
             finally:
                 workdirs.remove(workdir)
@@ -134,25 +137,11 @@ class _Regrading:
         return structs.replace(self._engine.sample(event), root=Path(workdir), records=lambda: records, input=prompt)
 
     def _hooks_checks(self, sample: Sample, is_last: bool) -> list[Verdict]:
-        """The agent cannot be asked to try again, so an answer that a hook would send back has failed."""
         answered = [record for record in sample.records() if record.event == "pre_response" and not record.agent_id]
         checks: list[Verdict] = []
         for record in (*answered[-1:], *([self._state.end] if is_last and self._state.end else ())):
-            checks += self._asked_again(record, sample) if not (record.ticket and record.went_ahead) else []
-        return checks
-
-    def _asked_again(self, record: Record, sample: Sample) -> list[Verdict]:
-        checks = []
-        for binding in self._engine.index.matching(record, record.facts, self._state):
-            if binding.kind != "oracle" or binding.hook.mode != "enforce":
-                continue
-            verdicts = self._engine.evaluators.evaluate_all(binding.hook.evaluators or [], sample)
-            facts = structs.replace(record.facts, verdicts={binding.hook.id: verdicts})
-            vote = binding.control.vote(record, facts, self._state, record.timestamp)
-            only_warns = vote is not None and vote.decision in PROCEEDING
-            checks += [each for each in verdicts if not (each.failed and only_warns)]
-            if vote and vote.decision in HOLDING and not any(each.failed for each in verdicts):
-                checks.append(Verdict(binding.hook.id, "not_evaluated", "A person would have to review this."))
+            if not (record.ticket and record.went_ahead):
+                checks += ask_oracles(self._engine, record, record.facts, self._state, sample)
         return checks
 
     def _as_far_as_known(self, check: Verdict, answer: Answer) -> Verdict:

@@ -18,6 +18,7 @@ from goppi.suites import workdirs
 from goppi.suites.cases import CaseKey, ReadyCase
 from goppi.suites.ending import as_result, store_outcome
 from goppi.suites.grading import Outcome, expects_a_hold, grade, masked
+from goppi.suites.hook_checks import check_unseen_writes
 from goppi.suites.plan import SuiteOptions, TrialOrder
 from goppi.suites.playing import Notes, Play, supervised, take_verdict, timed_out
 from goppi.suites.results import Answer, Evaluation, TrialResult
@@ -146,6 +147,8 @@ class TrialRunner:
         sample = self._engine.sample(event, run.caller)
         since = (earlier[-1].records[1] or 0) if earlier else 0
         checks = grade(case, turn, sample, since, self._engine.evaluators, self._runtime.name)
+        if changes.texts:
+            checks += check_unseen_writes(self._engine, case, changes.texts, run.state, sample, self._runtime.name)
         if turn < len(case.turns) - 1:  # The run's state forgets these once a later answer passes the same hook.
             checks += _unchecked_by_hooks(run.state.response)
         masker = Masker(run.caller.environ, self._engine.log(run.run_id).secrets)

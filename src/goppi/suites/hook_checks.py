@@ -1,0 +1,55 @@
+"""Puts finished work before the hooks' evaluators, when the agent can no longer be asked to try again."""
+
+from collections.abc import Mapping
+
+from msgspec import structs
+
+from goppi.core.decisions import HOLDING, PROCEEDING
+from goppi.core.evaluation import Sample
+from goppi.core.events import Event
+from goppi.core.records import Facts
+from goppi.core.state import RunState
+from goppi.core.tiers import Effect
+from goppi.core.verdicts import Verdict
+from goppi.engine.engine import Engine
+from goppi.engine.file_effects import old_content
+from goppi.suites.cases import ReadyCase
+from goppi.suites.grading import OBSERVING_RUNTIMES
+
+
+def ask_oracles(engine: Engine, event: Event, facts: Facts, state: RunState, sample: Sample) -> list[Verdict]:
+    """The verdicts of the enforced hooks on this event. What a hook would send back has failed."""
+    checks = []
+    for binding in engine.index.matching(event, facts, state):
+        if binding.kind != "oracle" or binding.hook.mode != "enforce":
+            continue
+        verdicts = engine.evaluators.evaluate_all(binding.hook.evaluators or [], sample)
+        found = structs.replace(facts, verdicts={binding.hook.id: verdicts})
+        vote = binding.control.vote(event, found, state, engine.clock())
+        only_warns = vote is not None and vote.decision in PROCEEDING
+        checks += [each for each in verdicts if not (each.failed and only_warns)]
+        if vote and vote.decision in HOLDING and not any(each.failed for each in verdicts):
+            checks.append(Verdict(binding.hook.id, "not_evaluated", "A person would have to review this."))
+    return checks
+
+
+def check_unseen_writes(
+    engine: Engine, case: ReadyCase, texts: Mapping[str, str | None], state: RunState, sample: Sample, runtime: str
+) -> list[Verdict]:
+    """For the changed files that no tool call named, and so no hook on `pre_file_write` has seen."""
+    if "pre_file_write" not in engine.index.events:
+        return []
+    seen = {path for record in sample.records() if record.went_ahead for path in record.facts.paths("write")}
+    checks = []
+    for name, text in texts.items():
+        path = str(sample.root / name)
+        old = case.spec.files.get(name, case.template and old_content(str(case.template / name)))
+        # Where every tool call is seen, a new file that none named is a program's output, such as a build's.
+        if text is None or path in seen or (old is None and runtime in OBSERVING_RUNTIMES):
+            continue
+        write = {"event": "pre_file_write", "tool_name": "write_file", "response": None}
+        event = structs.replace(sample.event, **write, path=name, old_content=old, new_content=text)
+        facts = Facts(effects=[Effect("write", "reversible", f"writes {name}", path)], worktree=str(sample.root))
+        checks += ask_oracles(engine, event, facts, state, structs.replace(sample, event=event, facts=facts))
+    # A sound write does not vouch for the answer, so a pass is kept only for what its judge cost.
+    return [check for check in checks if check.verdict != "pass" or check.cost]
