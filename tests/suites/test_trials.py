@@ -434,3 +434,11 @@ def test_a_file_that_the_agent_wrote_by_itself_still_meets_the_checks_on_writes(
         ("failed", "preserve_wikilinks"),
     ]
     assert counts(project.json("report", report["suite_id"], "--rescore", exit_code=1)) == counts(report)
+
+
+def test_a_skill_that_a_hook_refuses_is_not_run(project):
+    agent(project, 'return "ok"')
+    project.write("skills/old/SKILL.md", "# old")
+    project.write("fixtures/cases.yaml", "{skill_id: old, cases: [{id: a, expected: {contains: ok}}]}")
+    project.hooks("{id: retired, event: skill_loaded, decision: block}")
+    assert (counts(run_suite(project, repeat=1)), calls(project)) == ({"failed": 1}, [])

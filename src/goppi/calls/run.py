@@ -52,7 +52,7 @@ class Run:
         self.joined = joined
         """The run is somebody else's to end, such as a trial's."""
         self.opening: Decision | None = None
-        """The decision on its start."""
+        """The decision on its start, or the refusal of its skill."""
         self._agent: dict[str, Any] = {}
         self._tokens: list[Token[Run | None]] = []
 
@@ -73,7 +73,9 @@ class Run:
             Event(event="on_run_start", run_id=run.run_id, skill_id=skill_id), run.caller, trial=trial
         )
         if skill := engine.policy.skills.get(skill_id or ""):
-            run.emit("skill_loaded", skill_version=skill.version)
+            loading = run.emit("skill_loaded", skill_version=skill.version)
+            if run.opening.proceeds and not loading.proceeds:
+                run.opening = loading
         return run
 
     @property
