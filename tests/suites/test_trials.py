@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -9,6 +10,8 @@ import pytest
 from support.projects import shared
 from support.suites import RUN, agent, calls, cases, counts, run_suite, trials
 from support.waiting import wait_for_end, wait_until
+
+from goppi.core.errors import Refused
 
 
 def test_the_agent_is_called_once_for_every_trial_and_each_run_leaves_three_files(project):
@@ -442,3 +445,17 @@ def test_a_skill_that_a_hook_refuses_is_not_run(project):
     project.write("fixtures/cases.yaml", "{skill_id: old, cases: [{id: a, expected: {contains: ok}}]}")
     project.hooks("{id: retired, event: skill_loaded, decision: block}")
     assert (counts(run_suite(project, repeat=1)), calls(project)) == ({"failed": 1}, [])
+
+
+def test_an_approval_on_before_suite_lets_that_suite_start_once(project):
+    agent(project, 'return "ok"')
+    cases(project, "a")
+    project.hooks("{id: costly, event: before_suite, decision: require_approval}")
+    with pytest.raises(Refused, match="goppi approvals approve") as held:
+        run_suite(project, repeat=1)
+    project.goppi("approvals", "approve", re.findall(r"t-\w{10}", str(held.value))[0])
+    with pytest.raises(Refused):
+        run_suite(project, repeat=2)
+    assert counts(run_suite(project, repeat=1)) == {"passed": 1}
+    with pytest.raises(Refused):
+        run_suite(project, repeat=1)

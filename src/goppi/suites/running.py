@@ -14,6 +14,7 @@ from goppi.core.errors import Refused, UsageError
 from goppi.core.masking import MASK
 from goppi.core.policy import Policy
 from goppi.core.settings import ModelSpec
+from goppi.core.spec import fingerprint
 from goppi.engine.engine import Engine
 from goppi.runner.runtime import Runtime
 from goppi.runner.runtimes import open_runtime
@@ -106,8 +107,10 @@ class Suite:
         """Lets the hooks on `before_suite`, such as a check that the tests pass, refuse the suite."""
         if "before_suite" not in self.engine.index.events:
             return
-        for number, skill_id in enumerate(dict.fromkeys(case.skill_id for case in self.plan.cases)):
-            decision = Run(self.engine, f"{self.plan.suite_id}.before{number}", skill_id).emit("before_suite")
+        for skill_id in dict.fromkeys(case.skill_id for case in self.plan.cases):
+            # An approval belongs to its run, so the same suite must ask in the same run when it is started again.
+            run_id = f"before-suite-{fingerprint([self.plan.frozen, self.plan.trials, skill_id])[:12]}"
+            decision = Run(self.engine, run_id, skill_id).emit("before_suite")
             if not decision.proceeds:
                 raise Refused(f"Hook '{decision.hook_id}' refuses the suite. {decision.reason}")
 
