@@ -459,3 +459,11 @@ def test_an_approval_on_before_suite_lets_that_suite_start_once(project):
     assert counts(run_suite(project, repeat=1)) == {"passed": 1}
     with pytest.raises(Refused):
         run_suite(project, repeat=1)
+
+
+def test_hooks_that_an_agent_gives_no_chance_to_fire_are_reported(project):
+    agent(project, 'task.case_id == "reports" and spend(task, 0.1); return "ok"')
+    cases(project, ["silent", "reports"])
+    project.hooks("[{id: cap, limits: {max_model_calls: 9}}, {id: other, event: pre_response, decision: warn}]")
+    assert run_suite(project, repeat=1, cases=["silent"])["unfired_hooks"] == ["cap"]
+    assert run_suite(project, repeat=1)["unfired_hooks"] == []

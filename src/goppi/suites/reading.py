@@ -9,10 +9,12 @@ from msgspec import structs
 
 from goppi.calibration.trials import corrected_rates
 from goppi.core.errors import UsageError
+from goppi.core.events import TOOL_EVENTS
 from goppi.engine.engine import Engine
 from goppi.suites.comparing import compare, read_report
 from goppi.suites.ending import as_result
 from goppi.suites.gates import overall
+from goppi.suites.grading import OBSERVING_RUNTIMES
 from goppi.suites.journal import KIND, Attempt, Closed, SuiteJournal, decode_entry, suite_ids
 from goppi.suites.plan import TrialOrder
 from goppi.suites.playing import is_answered, take_verdict
@@ -21,6 +23,8 @@ from goppi.suites.summary import summarize
 from goppi.suites.trial import cut_off
 
 LATEST = "latest"
+
+_CALL_EVENTS = TOOL_EVENTS | {"pre_model_call", "on_cost_update"}
 
 
 def list_suites(engine: Engine, limit: int | None = None) -> list[SuiteReport]:
@@ -77,6 +81,7 @@ def close(engine: Engine, journal: SuiteJournal) -> SuiteReport:
 def report_of(engine: Engine, journal: SuiteJournal) -> SuiteReport:
     report = summarize(journal)
     report.corrected = corrected_rates(engine, report)
+    report.unfired_hooks = _unfired_hooks(engine, report)
     if baseline := journal.baseline:
         with contextlib.suppress(UsageError):  # An early stop may have reached none of the baseline's cases.
             report.baseline = compare(baseline, report)
@@ -85,6 +90,19 @@ def report_of(engine: Engine, journal: SuiteJournal) -> SuiteReport:
         outcomes = [report.baseline.outcome] if report.baseline else []
         report.outcome = overall([report.outcome, *outcomes, "met" if is_whole else "incomplete"])
     return report
+
+
+def _unfired_hooks(engine: Engine, report: SuiteReport) -> list[str]:
+    trials = (trial for case in report.cases for trial in case.trials)
+    if report.runtime in OBSERVING_RUNTIMES or any(each.tool_calls or each.model_calls for each in trials):
+        return []
+    return [
+        hook.id
+        for binding in engine.bindings
+        if binding.events <= _CALL_EVENTS and engine.policy.scope_of((hook := binding.hook).at.file) != "default"
+        if hook.id not in report.interventions
+        if hook.applies_to is None or not report.skills.keys().isdisjoint(hook.applies_to)
+    ]
 
 
 def interrupted_attempts(engine: Engine, journal: SuiteJournal) -> Iterator[Attempt]:

@@ -195,6 +195,8 @@ class SuiteReport(Figures, kw_only=True):
     gates: list[GateResult] = []
     valid: bool = True
     invalid_because: list[str] = []
+    unfired_hooks: list[str] = []
+    """Those on tool and model calls, when the agent reported no such call in any trial."""
     measured: bool = True
     """False when no trial gave an answer, so that the rates say nothing about the answers' quality."""
     halted: str | None = None
