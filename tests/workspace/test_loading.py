@@ -83,6 +83,7 @@ def test_a_file_works_however_it_was_saved(project, name, content):
         ),
         ("harness.yaml", "store: mysql://x", "harness.yaml:1: error: 'store' must be"),
         ("tools.yaml", "tools: {a: {tier: reversable}}", "Did you mean 'reversible'?"),
+        ("fixtures/a.yaml", "cases: [{id: a, expected: {files: {'*.bak': {exists: false}}}}]", "takes whole paths"),
         ("fixtures/a.yaml", "cases: []", "a.yaml:1: error: this fixture has no cases"),
         ("skills/s/SKILL.md", "## Budget\n- max_tool_calls: many", "SKILL.md:2: error"),
     ],

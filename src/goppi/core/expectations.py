@@ -103,6 +103,11 @@ class Expected(TextRules, kw_only=True):
     evaluators: list[str] = []
     trajectory: Trajectory | None = None
 
+    def __post_init__(self) -> None:
+        names = self.files if isinstance(self.files, dict) else [each.path for each in self.files]
+        if glob := next((name for name in names if "*" in name), None):
+            raise ValueError(f"'files' takes whole paths, so '{glob}' would never exist. Name each file.")
+
 
 class Rule(Expected, kw_only=True):
     """One entry of an evaluator's `rules`: typed checks, or a sentence for the judge."""
@@ -113,6 +118,7 @@ class Rule(Expected, kw_only=True):
     severity: Literal["minor", "major"] | None = None
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if not self.sentence and not self.is_typed:
             raise ValueError("this rule checks nothing. Write a sentence, or a check such as 'contains'.")
 
