@@ -66,14 +66,15 @@ def test_a_dollar_limit_on_a_hooks_unpriced_judge_names_the_fix(project):
     assert harness.decide(search(2)).proceeds
 
 
-def test_a_priced_judge_whose_server_counts_no_tokens_stops_no_run(project):
+def test_a_priced_judge_whose_server_counts_no_tokens_is_not_called_unpriced(project):
     project.write("evaluators/e.yaml", "{id: e, type: llm_judge, llm_judge: {rubric: [good]}}")
     with ScriptedApi(Reply('{"good": 1}', usage=None)) as api:
         prices = "{m: {input: 1, output: 1}}"
         project.write("harness.yaml", f"{{judge: {{name: m, base_url: '{api.openai_url}'}}, prices: {prices}}}")
         harness = project.hooks("[{id: b, limits: {max_run_cost_usd: 5}}, {id: o, event: pre_response, evaluators: e}]")
         assert harness.decide({"event": "pre_response", "run_id": "r", "response": "A"}).decision == "allow"
-    assert harness.decide(search(1)).decision == "allow"
+    decision = harness.decide(search(1))
+    assert (decision.decision, "reported no 'usage'" in decision.reason) == ("stop_and_report", True)
 
 
 def test_a_dollar_limit_on_an_unpriced_model_names_the_fix(project):

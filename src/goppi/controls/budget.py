@@ -29,8 +29,8 @@ _ROUNDING = 1e-9
 class _Account(Struct):
     spent: Spending = field(default_factory=Spending)
     warned: bool = False
-    unpriced_judge: str | None = None
-    """One that another hook has asked since this one last stopped the run for it."""
+    unmeasured: str | None = None
+    """Why a judge that another hook has asked cannot be counted, until the run has been stopped for it."""
 
 
 class BudgetUse(Struct):
@@ -63,10 +63,8 @@ class BudgetControl(Control):
         if event.event == "on_cost_update" and event.cost is None and (reason := self._why_unmeasured(event)):
             return Vote("stop_and_report", reason, "unknown_price")
         account, warning = state.of(self), None
-        if "max_run_cost_usd" in self._limits and account.unpriced_judge:
-            return Vote(
-                "stop_and_report", unknown_price(f"Hook '{self.hook.id}'", account.unpriced_judge), "unknown_price"
-            )
+        if account.unmeasured:
+            return Vote("stop_and_report", account.unmeasured, "unknown_price")
         for name, limit in self._limits.items():
             allowed = limit + state.allowance.get(name, 0)
             used = used_with(name, event, account.spent, now)
@@ -135,10 +133,12 @@ class BudgetControl(Control):
         else:
             memory.spent.mind_the_clock(record)
         if record.code == "unknown_price":
-            memory.unpriced_judge = None
+            memory.unmeasured = None
         for verdict in (each for verdicts in record.facts.verdicts.values() for each in verdicts):
-            if verdict.usage and verdict.usage.total_tokens and verdict.cost is None:
-                memory.unpriced_judge = next(iter((verdict.evidence or {}).get("models", ())), memory.unpriced_judge)
+            if verdict.usage and verdict.cost is None and (models := (verdict.evidence or {}).get("models")):
+                usage = verdict.usage if verdict.usage.total_tokens else None
+                report = Event(event="on_cost_update", run_id=record.run_id, model=models[0], usage=usage)
+                memory.unmeasured = memory.unmeasured or self._why_unmeasured(report)
         if not memory.warned and record.votes and record.went_ahead:
             memory.warned = any(vote.hook_id == self.hook.id and vote.decision != "allow" for vote in record.votes)
         return memory
