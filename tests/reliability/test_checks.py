@@ -361,3 +361,10 @@ def test_a_check_before_a_write_sees_the_new_content(project):
         harness.decide(call("write_file", path="src/a.txt", content=text)).decision for text in ("bad", "so good")
     ]
     assert answers == ["block", "allow"]
+
+
+def test_a_trace_hooks_copy_makes_no_receipt_stale(project):
+    project.write("hooks/copy.yaml", "{id: copy, write_to: '../logs/{run_id}.jsonl'}")
+    harness = define(project, counted(project))
+    assert [harness.decide({**DONE, "run_id": run}).decision for run in "ab"] == ["allow"] * 2
+    assert executions(project) == 1

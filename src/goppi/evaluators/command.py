@@ -183,6 +183,7 @@ class CommandEvaluator:
         fresh = self._expect.fresh_files
         written = [
             *outputs,
+            *self._policy.trace_copies,
             *fresh,
             *(os.path.normpath(f"{self._spec.cwd}/{name}") for name in fresh if self._spec.cwd),
         ]
