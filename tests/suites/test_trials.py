@@ -466,4 +466,5 @@ def test_hooks_that_an_agent_gives_no_chance_to_fire_are_reported(project):
     cases(project, ["silent", "reports"])
     project.hooks("[{id: cap, limits: {max_model_calls: 9}}, {id: other, event: pre_response, decision: warn}]")
     assert run_suite(project, repeat=1, cases=["silent"])["unfired_hooks"] == ["cap"]
+    assert "never fired: cap." in project.goppi("report", "latest").stdout
     assert run_suite(project, repeat=1)["unfired_hooks"] == []

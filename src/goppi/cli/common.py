@@ -5,7 +5,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 import msgspec
@@ -18,9 +18,15 @@ if TYPE_CHECKING:
 
 FAILED, BAD_USAGE, INCOMPLETE = 1, 2, 3
 
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-
 _COLOURS = {"error": "red", "warning": "yellow", "note": "cyan"}
+
+
+def _remember_json(context: click.Context, _: click.Parameter, value: bool) -> bool:
+    context.meta["goppi.json"] = value
+    return value
+
+
+json_option = click.option("--json", "as_json", is_flag=True, callback=_remember_json, help="Print JSON.")
 
 
 def named_workspace() -> str | None:
@@ -85,18 +91,21 @@ def reporting_errors() -> Iterator[None]:
         from goppi.system.processes import end_running_processes
 
         end_running_processes()
-        say("goppi: interrupted.", err=True)
-        raise SystemExit(INCOMPLETE) from None
+        _fail("interrupted.", INCOMPLETE)
     except BrokenPipeError:
         raise
     except OSError as error:
         where = f"{short_path(error.filename)}: " if error.filename else ""
-        say(f"goppi: {where}{error.strerror or error}", err=True)
-        raise SystemExit(BAD_USAGE) from None
+        _fail(f"{where}{error.strerror or error}", BAD_USAGE)
     except UnicodeEncodeError:
-        say("goppi: Some of the text given is not UTF-8. Set the terminal to UTF-8.", err=True)
-        raise SystemExit(BAD_USAGE) from None
+        _fail("Some of the text given is not UTF-8. Set the terminal to UTF-8.", BAD_USAGE)
     except GoppiError as error:
-        say(f"goppi: {error}", err=True)
         is_incomplete = isinstance(error, ProviderError)
-        raise SystemExit(FAILED if isinstance(error, Refused) else INCOMPLETE if is_incomplete else BAD_USAGE) from None
+        _fail(str(error), FAILED if isinstance(error, Refused) else INCOMPLETE if is_incomplete else BAD_USAGE)
+
+
+def _fail(message: str, exit_code: int) -> NoReturn:
+    say(f"goppi: {message}", err=True)
+    if exit_code != BAD_USAGE and click.get_current_context().meta.get("goppi.json"):
+        print_json({"error": message})
+    raise SystemExit(exit_code) from None

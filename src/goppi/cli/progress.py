@@ -7,6 +7,7 @@ from collections import Counter
 from typing import TYPE_CHECKING
 
 from goppi.cli.common import say
+from goppi.core.errors import suggest
 from goppi.reports.wording import counted, dollars
 from goppi.suites.plan import Plan
 from goppi.suites.results import SuiteReport, TrialResult
@@ -17,6 +18,11 @@ if TYPE_CHECKING:
 
 
 def run_with_progress(suite: "Suite") -> SuiteReport:
+    skills = suite.engine.policy.skills
+    for name in dict.fromkeys(case.skill_id for case in suite.plan.cases):
+        if name and name not in skills:
+            warning = f"there is no skill '{name}', so its cases run without its text. {suggest(name, skills)}"
+            say(f"goppi: warning: {warning}", err=True)
     _announce(suite.plan)
     if not suite.plan.options.temporal:
         report = _run(suite, None)

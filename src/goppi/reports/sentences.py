@@ -62,6 +62,11 @@ def notices(report: SuiteReport) -> list[str]:
         )
     if report.max_cost is not None and report.measured and not report.known_cost and report.total_cost is None:
         said.append("The runtime reported no cost, so the cost limit had nothing to count.")
+    if report.unfired_hooks:
+        said.append(
+            f"The agent reported no tool or model call, so these hooks never fired: {', '.join(report.unfired_hooks)}. "
+            "Send its calls through `task.run`, `goppi decide` or an adapter."
+        )
     if report.without_skill:
         said.append("The skill's text was left out of the prompt.")
     if report.rescored_from:

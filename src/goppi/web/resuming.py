@@ -1,5 +1,6 @@
 """Runs `goppi resume` for a suspended run, in a process that does not depend on the server's."""
 
+import re
 import subprocess
 import sys
 import tempfile
@@ -10,6 +11,7 @@ from goppi.engine.engine import Engine
 from goppi.runner.conversation import load_checkpoint
 from goppi.workflows.status import workflow_status
 
+_REPORT = re.compile(rb'\{\s*"(?!error")')
 _ERROR_CHARACTERS = 2000
 
 
@@ -66,7 +68,8 @@ class Resumer:
             finished = subprocess.run(
                 command, stdin=subprocess.DEVNULL, stdout=report, stderr=errors, start_new_session=True
             )
-            if report.tell():  # Whatever the run came to, it is in its report.
+            report.seek(0)
+            if _REPORT.match(report.read(100)):  # Whatever the run came to, it is in its report.
                 return None
             errors.seek(0)
             return errors.read().decode(errors="replace")[-_ERROR_CHARACTERS:] or f"Exit code {finished.returncode}."
