@@ -110,6 +110,7 @@ def test_a_damaged_record_keeps_blocking_and_is_never_skipped(project):
     with open(project.workspace / "runs/r/trace.jsonl", "a") as trace:
         trace.write("not json\n")
     assert [harness.decide(call("search")).decision for _ in range(2)] == ["block", "block"]
+    assert "In run r: " in project.load().decide(call("f")).reason
 
 
 def test_a_reason_in_any_script_blocks_under_any_locale(project):

@@ -128,7 +128,7 @@ class Engine:
             if len(self._logs) >= _CACHED_RUNS:
                 self._logs = dict(list(self._logs.items())[_CACHED_RUNS // 2 :])
             return self._logs.setdefault(
-                run_id, RunLog(self.store.trace(run_id), str(self.policy.root), self._trackers)
+                run_id, RunLog(run_id, self.store.trace(run_id), str(self.policy.root), self._trackers)
             )
 
     def forget(self, run_id: str) -> None:

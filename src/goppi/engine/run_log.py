@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from goppi.core.echoes import MetSecrets
+from goppi.core.errors import GoppiError
 from goppi.core.masking import Masker
 from goppi.core.matching import note_matches
 from goppi.core.records import Record, decode_record
@@ -17,8 +18,8 @@ _MOST_KEPT_BYTES = 4096
 class RunLog:
     """Only a cache: another process may append at any time, and `current` or entering `with` catches up."""
 
-    def __init__(self, journal: Journal, root: str, trackers: Sequence[Tracker[Any]]) -> None:
-        self._journal, self._root, self._trackers = journal, root, trackers
+    def __init__(self, run_id: str, journal: Journal, root: str, trackers: Sequence[Tracker[Any]]) -> None:
+        self._run_id, self._journal, self._root, self._trackers = run_id, journal, root, trackers
         self._thread_lock = threading.Lock()
         self._held: Any = None
         self.state = RunState(root, trackers)
@@ -36,7 +37,7 @@ class RunLog:
         if self._kept and not self._held:
             self.current()
         kept = self._kept
-        return iter(kept.copy()) if kept else map(decode_record, self._journal.lines())
+        return iter(kept.copy()) if kept else map(self._decode, self._journal.lines())
 
     def __enter__(self) -> RunState:
         """Takes the run's lock."""
@@ -72,10 +73,16 @@ class RunLog:
     def _catch_up(self) -> None:
         try:
             for line in self._journal.unseen():
-                self._apply(decode_record(line), line)
+                self._apply(self._decode(line), line)
         except JournalReplaced:
             self.state, self._kept = RunState(self._root, self._trackers), None
             self._catch_up()
+
+    def _decode(self, line: bytes) -> Record:
+        try:
+            return decode_record(line)
+        except GoppiError as error:
+            raise GoppiError(f"In run {self._run_id}: {error}") from None
 
     def _apply(self, record: Record, line: bytes) -> None:
         self.state.apply(record)

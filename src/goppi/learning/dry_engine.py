@@ -27,7 +27,7 @@ class DryLog(RunLog):
     """Folds records and keeps only the latest, so a long run takes no more memory. It serves one thread."""
 
     def __init__(self, root: str, trackers: Sequence[Tracker[Any]]) -> None:
-        super().__init__(_Nowhere(), root, trackers)  # type: ignore[arg-type]
+        super().__init__("replay", _Nowhere(), root, trackers)  # type: ignore[arg-type]
         self._kept, self._masker = None, _AlreadyMasked({})
         self.latest: Record | None = None
 
