@@ -468,3 +468,11 @@ def test_hooks_that_an_agent_gives_no_chance_to_fire_are_reported(project):
     assert run_suite(project, repeat=1, cases=["silent"])["unfired_hooks"] == ["cap"]
     assert "never fired: cap." in project.goppi("report", "latest").stdout
     assert run_suite(project, repeat=1)["unfired_hooks"] == []
+
+
+def test_a_secret_in_a_files_name_is_masked_like_one_in_its_text(project):
+    token = "ghp_" + "Ab3dEf9hK" * 4
+    agent(project, f'(task.workdir / "page?token={token}").write_text("x"); return "ok"')
+    cases(project, "a")
+    stored = (project.workspace / "runs" / trials(run_suite(project, repeat=1))[0]["run_id"] / "eval.json").read_text()
+    assert ("page?token=" in stored, token in stored) == (True, False)

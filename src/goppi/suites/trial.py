@@ -156,8 +156,8 @@ class TrialRunner:
             response=masker.text(response),
             checks=[masked(check, masker) for check in checks],
             records=(since, len(sample.records()) if len(case.turns) > 1 else None),
-            files={name: text and masker.text(text) for name, text in changes.texts.items()},
-            files_not_kept=changes.not_kept,
+            files={masker.text(name): text and masker.text(text) for name, text in changes.texts.items()},
+            files_not_kept=[masker.text(name) for name in changes.not_kept],
         )
         answer.masked = (answer.response, answer.files) != (response, changes.texts)
         for check in checks:
