@@ -338,3 +338,10 @@ class TestInsideATrial:
         project.write("fixtures/cases.yaml", "cases: [{id: a, input: x, expected: {contains: none of its trials}}]")
         assert project.json("run", "--repeat", 1, "--runtime", "python:agent.py:on_a_thread")["counts"]["passed"] == 1
         assert ledger(project) == []
+
+
+def test_a_name_with_a_hosts_prefix_is_reported_as_out_of_reach(project):
+    project.write("tools.yaml", "tools: {mcp__files__move_file: forbidden, write_file: reversible}")
+    project.hooks("{id: h, event: pre_tool_use, when: {tool_name: 'mcp__github__*'}, decision: block}")
+    said = subprocess.run(gateway(project, "cat"), input="", capture_output=True, text=True, check=True).stderr
+    assert "goppi: mcp__files__move_file, mcp__github__* can match no tool here" in said
