@@ -17,6 +17,7 @@ def blocks(project, when, event):
         ("/config/prod.yaml", call("read_file", path="config/prod.yaml"), True),
         ("/config/prod.yaml", call("read_file", path="app/config/prod.yaml"), False),
         ("/etc/**", shell("cat /etc/hosts"), True),
+        ("/lib/**", call("write_file", path="lib/app.rb", content=""), True),
         ("/etc/**", call("write_file", path="etc/app.yaml", content=""), False),
         ("packages/*/**", call("write_file", path="packages/README.md", content=""), False),
         ("packages/*/**", shell("rm -r packages/api"), True),

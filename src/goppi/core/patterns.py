@@ -10,7 +10,7 @@ from typing import Any
 import re2
 
 _GLOB_CHARACTERS = frozenset("*?[")
-_IN_SYSTEM_FOLDER = re.compile(r"!?/(s?bin|boot|dev|etc|home|lib|opt|proc|root|run|srv|sys|tmp|usr|var|Users)(/|$)")
+_IN_SYSTEM_FOLDER = re.compile(r"!?/(boot|dev|etc|home|opt|proc|root|run|sbin|srv|sys|tmp|usr|var|Users)(/|$)")
 """Any other glob that starts with `/` may also start at the project's root, as in .gitignore."""
 
 
