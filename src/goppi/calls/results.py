@@ -46,6 +46,8 @@ class ToolResult(Struct, kw_only=True):
 
 def as_plain(value: Any) -> Any:
     """Any Python value as JSON data."""
+    if type(value) is str and value.isascii():
+        return value
     try:
         return msgspec.json.decode(msgspec.json.encode(value, enc_hook=_dump))
     except (TypeError, ValueError, RecursionError, OverflowError):

@@ -10,6 +10,7 @@ import msgspec
 from goppi.controls.noise import steady_failure, without_echoes, without_times, without_word
 from goppi.core.events import Event
 from goppi.core.matching import as_text
+from goppi.core.patterns import Pattern
 from goppi.core.records import Facts
 from goppi.core.tool_verbs import DELETING, READING, WRITING, words_of
 
@@ -56,7 +57,7 @@ _SCRIPT_THAT_WRITES = re.compile(r"\.write(_text|_bytes|lines|File|FileSync)?\("
 """Agents also edit with an inline script, whose target the shell analysis cannot always name."""
 _UNDER_WAY = r"running|pending|queued|in[ _-]progress|waiting|processing|building|starting|provisioning|deploying"
 _UNFINISHED = re.compile(rf"\b({_UNDER_WAY}|not (yet )?(ready|finished))\b|(진행|대기|실행|처리) ?중")
-_UNFINISHED_FIELD = re.compile(rf"(status|state|phase)\W{{1,6}}({_UNDER_WAY})\b")
+_UNFINISHED_FIELD = Pattern(rf"(status|state|phase)\W{{1,6}}({_UNDER_WAY})\b")
 _DECLINED = re.compile(
     r"user (doesn't want|rejected|declined|denied)|(rejected|declined|denied|interrupted|aborted) by (the )?user"
     r"|permission (to use|for this).* denied|requested permissions|requires approval|sibling tool call"
@@ -185,5 +186,5 @@ def _reads_as_failure(name: str, start: str) -> bool:
 
 def _reads_as_unfinished(text: str) -> bool:
     """In a long result such a word may be about anything, so there it has to be a status."""
-    pattern = _UNFINISHED if len(text) <= _SHORT else _UNFINISHED_FIELD
-    return pattern.search(text[:_SEARCHED_FOR_STATUS].lower()) is not None
+    start = text[:_SEARCHED_FOR_STATUS].lower()
+    return _UNFINISHED.search(start) is not None if len(text) <= _SHORT else _UNFINISHED_FIELD.found_in(start)

@@ -169,5 +169,4 @@ def _record(found: Finding, vote: Vote, votes: list[Vote], now: datetime) -> Rec
 
 def plain_record(event: Event, now: datetime, **fields: Any) -> Record:
     """The record of an event on which no hook has voted, such as what a person did."""
-    given = {name: value for name, value in structs.asdict(event).items() if value is not None}
-    return Record(**given, v=TRACE_VERSION, timestamp=now, decision="allow", **fields)
+    return Record(**structs.asdict(event), v=TRACE_VERSION, timestamp=now, decision="allow", **fields)
