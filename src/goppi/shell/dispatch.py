@@ -89,10 +89,11 @@ def _choose(program: Program, words: list[str]) -> tuple[Action, int, Arguments]
     if found := _first_rule(program, arguments, program.takes_value):
         return found
     # What stood first may be the value of an option that we do not know, as in `aws --new-option 5 s3 rb`.
-    if program.rules and program.default.spec.wraps is None and (place := next(iter(arguments.places), 0)):
+    place = next(iter(arguments.places), 0)
+    if place and words[place - 1].startswith("-") and program.rules and program.default.spec.wraps is None:
         takes_value = program.takes_value | {words[place - 1]}
         found = _first_rule(program, Arguments(words, takes_value), takes_value)
-        if found and found[0].spec.tier == "irreversible" and words[place - 1].startswith("-"):
+        if found and found[0].spec.tier == "irreversible":
             return found
     return program.default, 0, arguments
 
