@@ -132,10 +132,9 @@ def _checked_out(call: Call) -> list[str]:
 
 def _is_path(call: Call, word: str) -> bool:
     path = call.ledger.local(word, call.scope)
-    if _has_ref(call, word):
-        return False
     looks_like_file = _FILE_NAME.search(word) and not _BRANCH_NAME.search(word)
-    return bool(looks_like_file) or is_glob(word) or os.path.exists(path or "")
+    may_be_path = bool(looks_like_file) or is_glob(word) or os.path.exists(path or "")
+    return may_be_path and not _has_ref(call, word)
 
 
 def _has_ref(call: Call, name: str, kind: str = "heads") -> bool | None:
@@ -144,6 +143,7 @@ def _has_ref(call: Call, name: str, kind: str = "heads") -> bool | None:
     refs = f"{root}/.git/refs/{kind}"
     if not is_known(name) or call.scope.remote or not is_within(call.scope.cwd, root) or not os.path.isdir(refs):
         return None
+    if os.path.isfile(f"{refs}/{name[:200]}"):
+        return True
     packed = Path(root, ".git", "packed-refs")
-    is_packed = os.access(packed, os.R_OK) and f" refs/{kind}/{name}\n" in packed.read_text("utf-8", "replace")
-    return is_packed or os.path.isfile(f"{refs}/{name[:200]}")
+    return os.access(packed, os.R_OK) and f" refs/{kind}/{name}\n" in packed.read_text("utf-8", "replace")
