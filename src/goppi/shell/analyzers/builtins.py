@@ -109,10 +109,9 @@ def analyze_read(call: Call) -> str:
 
 def analyze_set(call: Call) -> None:
     scope, count = call.scope, "".join(call.operands) or "1"
-    if call.name == "shift":
-        is_counted = scope.arguments and count.isdecimal() and len(count) < 4
-        scope.arguments = (scope.arguments or [])[int(count) :] if is_counted else None
-    elif call.arguments.dashes is not None:
+    if call.name == "shift" and scope.arguments and count.isdecimal() and len(count) < 4:
+        scope.arguments = scope.arguments[int(count) :]
+    elif call.name == "shift" or call.arguments.dashes is not None:
         scope.arguments = None
     elif call.arguments.has("-e") or "+e" in call.operands:
         scope.stops_on_error = "+e" not in call.operands
