@@ -127,8 +127,9 @@ class Ledger:
     def is_input(self, word: str, scope: Scope) -> bool:
         """Whether the present command has just read this file."""
         last = self.effects[-1] if self.effects else None
-        is_read = last is not None and last.kind == "read" and last.command == self.command
-        return bool(last and is_read and last.path and last.path == self.local(word, scope))
+        if last is None or last.kind != "read" or last.command != self.command or not last.path:
+            return False
+        return last.path == self.local(word, scope)
 
     def read(self, word: str, scope: Scope, verb: str = "reads", required: bool = True) -> str | None:
         """Returns the file's text if this call wrote it."""
