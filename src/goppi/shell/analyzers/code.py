@@ -92,10 +92,11 @@ def scan(call: Call, code: str) -> None:
             if token[0][0] == "`" and call.name in ("perl", "ruby", "php"):
                 call.run_possible_commands([token[0][1:-1]], call.scope)
         elif kind:
-            values = _literals(code, token.end())
-            if not values and kind == "deletes":
-                values = [_path(call, code, code[token.end() : token.end() + 400])]
-            _act(call, kind, token[0], values, code[token.end() : token.end() + 400])
+            values, following = _literals(code, token.end()), code[token.end() : token.end() + 400]
+            if kind == "deletes":
+                call.ledger.delete(values[0] if values else _path(call, code, following), call.scope)
+            else:
+                _act(call, kind, token[0], values, following)
 
 
 def _path(call: Call, code: str, arguments: str, depth: int = 0) -> str:
@@ -131,12 +132,9 @@ def _value(literal: str) -> str:
 
 
 def _act(call: Call, kind: str, name: str, values: list[str], following: str) -> None:
-    first = values[0] if values else unknown("...")
-    if kind == "deletes":
-        call.ledger.delete(first, call.scope)
-    elif kind == "drops":
+    if kind == "drops":
         call.does("irreversible", f"calls {name}, which removes data")
-    elif not values or starts_unknown(first):
+    elif not values or starts_unknown(first := values[0]):
         return
     elif kind == "writes":
         call.ledger.write(first, call.scope, "append" if "append" in name else "replace")
