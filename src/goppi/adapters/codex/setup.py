@@ -92,20 +92,22 @@ class CodexSetup(Setup):
     def obstacles(self) -> Iterator[Finding]:
         if cause := _invalid(self.settings_file):
             yield Finding("settings", "error", f"Codex drops every hook in {self.settings_file}: {cause}. Fix that.")
-        if self._setting("features.hooks") is False or self._setting("features.codex_hooks") is False:
+        layers = self._config_layers()
+        if _setting(layers, "features.hooks") is False or _setting(layers, "features.codex_hooks") is False:
             yield Finding("disabled", "error", "config.toml switches the hooks feature off. Remove that key.")
 
     def diagnose(self) -> Iterator[Finding]:
         yield from self.obstacles()
-        yield from self._untrusted(self.settings_file, toml_or_empty(self.user_folder / "config.toml"))
+        layers = self._config_layers()
+        yield from self._untrusted(self.settings_file, layers[-1])
         for dotted, (closed, unseen) in CLOSED_ROUTES.items():
-            if self._setting(dotted) != closed:
+            if _setting(layers, dotted) != closed:
                 fix = f"{dotted} = {msgspec.json.encode(closed).decode()}"
                 yield Finding("routes", "warning", f"No hook sees {unseen}. Set {fix} in config.toml to close it.")
 
-    def _setting(self, dotted: str) -> Any:
-        layers = (toml_or_empty(folder / "config.toml") for folder in (self.target.root / ".codex", self.user_folder))
-        return next((value for layer in layers if (value := value_at(layer, *dotted.split("."))) is not None), None)
+    def _config_layers(self) -> list[dict[str, Any]]:
+        """The project's, then the user's."""
+        return [toml_or_empty(folder / "config.toml") for folder in (self.target.root / ".codex", self.user_folder)]
 
     def _untrusted(self, path: Path, config: dict[str, Any]) -> Iterator[Finding]:
         folders = (path.parents[1], self.target.git_root)
@@ -127,6 +129,10 @@ class CodexSetup(Setup):
         if disabled:
             message = f"These hooks are disabled: {', '.join(disabled)}. Switch them on under /hooks in codex."
             yield Finding("disabled", "error", message)
+
+
+def _setting(layers: list[dict[str, Any]], dotted: str) -> Any:
+    return next((value for layer in layers if (value := value_at(layer, *dotted.split("."))) is not None), None)
 
 
 def _invalid(path: Path) -> str | None:
