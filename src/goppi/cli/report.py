@@ -130,10 +130,10 @@ def _list_latest(engine: Engine, as_json: bool) -> None:
             (
                 run.run_id,
                 f"{datetime.fromtimestamp(run.modified, UTC):%Y-%m-%d %H:%M}",
-                first_prompt(engine, run.run_id),
+                one_line(first_prompt(engine, run.run_id), 60),
             )
             for run in runs
         ]
-        print_table(("Run", "Last active (UTC)", "Prompt"), [(*row[:2], one_line(row[2], 60)) for row in listed])
+        print_table(("Run", "Last active (UTC)", "Prompt"), listed)
     if not suites and not runs:
         say("Nothing has run in this workspace yet. Start with `goppi run`.")
