@@ -64,6 +64,11 @@ def first_prompt(engine: Engine, run_id: str) -> str:
 
 
 def run_report(engine: Engine, run_id: str) -> RunReport:
+    return report_and_records(engine, run_id)[0]
+
+
+def report_and_records(engine: Engine, run_id: str) -> tuple[RunReport, list[Record]]:
+    """With the records that it was made from, so that a long trace need not be read again."""
     state = engine.state(run_id)
     if state.trial and state.tickets and resolve_suite(engine, state.trial.suite_id):
         load_report(engine, state.trial.suite_id)  # It takes in a verdict that a person has given since.
@@ -74,7 +79,7 @@ def run_report(engine: Engine, run_id: str) -> RunReport:
     except msgspec.DecodeError:  # No suite ran it, so its trace is all there is.
         evaluation = _from_trace(run_id, records, state)
     controls = control_uses(engine, records)
-    return RunReport(
+    report = RunReport(
         **structs.asdict(evaluation),
         response=evaluation.answers[-1].response if evaluation.answers else None,
         checks=required_checks(evaluation, records, state, engine.policy),
@@ -83,6 +88,7 @@ def run_report(engine: Engine, run_id: str) -> RunReport:
         never_fired=[use.hook_id for use in controls if not use.fired],
         stop_report=stop_of(records, state),
     )
+    return report, records
 
 
 def write_result(engine: Engine, run_id: str) -> None:

@@ -10,7 +10,7 @@ from goppi.controls.budget import BudgetControl
 from goppi.core.records import Record
 from goppi.critique.history import kept_critiques
 from goppi.engine.engine import Engine
-from goppi.reports.run_report import find_records, run_report
+from goppi.reports.run_report import report_and_records
 from goppi.reports.trace_view import Line, timeline
 from goppi.suites.results import CaseReport, SuiteReport, TrialResult
 from goppi.web.rendering import Paged
@@ -29,8 +29,8 @@ def moments_of(records: Sequence[Record]) -> list[Moment]:
 def run_view(
     engine: Engine, run_id: str, page: int = 1, size: int | None = None, decisions_only: bool = False
 ) -> dict[str, Any]:
-    report = run_report(engine, run_id)
-    records, state = find_records(engine, run_id), engine.state(run_id)
+    report, records = report_and_records(engine, run_id)
+    state = engine.state(run_id)
     moments = moments_of(records)
     decided = [each for each in moments if each.line.remarks or each.record.by]
     budgets = [binding.control for binding in engine.bindings if isinstance(binding.control, BudgetControl)]
