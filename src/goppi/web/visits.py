@@ -85,7 +85,7 @@ class Visit:
             self.site.resumer.start(target)
 
     def page(self, template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
-        shared: dict[str, Any] = {"path": self.request.scope["path"], "query": dict(self.request.query_params)}
+        shared: dict[str, Any] = {"query": dict(self.request.query_params)}
         if self.holder and self.holder.role == "approve":
             shared |= {"person": self.name, "project": self.site.project}
             if status < 400:
