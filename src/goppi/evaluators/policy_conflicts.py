@@ -75,9 +75,11 @@ class PolicyConflicts:
             mention = re.escape(tool) if "_" in tool else f"`{re.escape(tool)}`"
             if any(re.search(rf"(?<![A-Za-z0-9_]){mention}(?![A-Za-z0-9_])", sentence) for sentence in advice):
                 yield f"{tool}, which is forbidden"
+        if not self._refusals:
+            return
         commands = [command for sentence in advice for command in CODE_SPAN.findall(sentence)]
         commands += [code for lead_in, code in shell_blocks(text) if _is_advice(lead_in)]
-        for command in dict.fromkeys(commands) if self._refusals else ():
+        for command in dict.fromkeys(commands):
             yield from self._refusals_of(command, sample)
 
     def _refusals_of(self, command: str, sample: Sample) -> Iterator[str]:
