@@ -38,14 +38,16 @@ def scan(path: Path, home: Path, inventory: Inventory) -> None:
 
 def _read_named_file(path: Path, inventory: Inventory) -> None:
     """The user expects something in it, so finding nothing is worth saying."""
+    if path.suffix.lower() == ".md":
+        return read_file(path, inventory)
     reader = _reader_for(path) or (tool_sources.read_tools_yaml if path.suffix in (".yaml", ".yml") else None)
-    if reader is None and path.suffix.lower() != ".md":
+    if reader is None:
         kinds = "a definition (.md, .toml), settings, tools.yaml, Python tools or a tool list (.json)"
         raise UsageError(f"{path} is not a file that an audit reads. Name a folder, {kinds}.")
-    if reader is None:
-        return read_file(path, inventory)
+    if reader is tool_sources.read_if_tool_list:
+        reader = tool_sources.read_tool_list
     try:
-        (tool_sources.read_tool_list if reader is tool_sources.read_if_tool_list else reader)(path, inventory)
+        reader(path, inventory)
     except ConfigError as error:
         inventory.unreadable.extend(error.problems)
 
