@@ -1,7 +1,6 @@
 """`goppi worker`: runs trials in this machine's copy of the workspace."""
 
 import asyncio
-import contextlib
 import signal
 import socket
 import threading
@@ -108,8 +107,8 @@ class TrialWorker:
             key = f"{assignment.session}/{self._harness.policy.version}"
             if key not in self._runners:
                 self._runners[key] = self._prepare(assignment)
-                with contextlib.suppress(IndexError):
-                    del self._runners[list(self._runners)[-_KEPT_SUITES - 1]]
+                if len(self._runners) > _KEPT_SUITES:
+                    del self._runners[next(iter(self._runners))]
             return self._runners[key]
 
     def _prepare(self, assignment: Assignment) -> TrialRunner:
