@@ -1,6 +1,7 @@
 """What a hook's file may hold. The key that marks a hook's kind decides which control enforces it."""
 
 import re
+from collections.abc import Iterable
 from typing import Annotated, Any, ClassVar, Literal, get_args
 
 from msgspec import Meta
@@ -138,6 +139,9 @@ class Hook(Spec, kw_only=True):
 
     def marked_kinds(self) -> list[HookKind]:
         return list(dict.fromkeys(kind for key, kind in KIND_MARKS.items() if getattr(self, key) is not None))
+
+    def applies_to_any(self, skill_ids: Iterable[str | None]) -> bool:
+        return self.applies_to is None or any(skill_id in self.applies_to for skill_id in skill_ids)
 
     @property
     def writes_copies(self) -> bool:

@@ -88,7 +88,7 @@ class PolicyConflicts:
         event = Event(event="pre_tool_use", run_id="", tool_name="shell", arguments={"command": command})
         facts = Facts(commands=analysis.commands)
         for hook, condition in self._refusals:
-            applies = hook.applies_to is None or (sample.skill is not None and sample.skill.id in hook.applies_to)
+            applies = hook.applies_to_any([sample.skill.id] if sample.skill else [])
             # Any word in backticks parses as a command, so only a hook that names commands can tell.
             names_commands = hook.when is not None and any(when.command for when in hook.when.walk())
             if applies and names_commands and condition.holds(event, facts, RunState(root, condition.trackers)):

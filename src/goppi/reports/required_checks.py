@@ -56,7 +56,7 @@ def required_checks(
         (hook.id, name): None
         for hook in policy.hooks
         if hook.evaluators and hook.event != ["before_suite"]
-        if hook.applies_to is None or any(skill in hook.applies_to for skill in state.skills)
+        if hook.applies_to_any(state.skills)
         for name in hook.evaluators
     }
     for record in records:

@@ -144,8 +144,7 @@ def _limits(run: Run) -> dict[str, float]:
     """The lowest of each limit among the budgets that count everything in this run."""
     state, lowest = run.state, dict[str, float]()
     for hook in run.engine.policy.hooks:
-        is_for_skill = hook.applies_to is None or not set(hook.applies_to).isdisjoint(state.skills)
-        if hook.limits and hook.mode == "enforce" and hook.when is None and is_for_skill:
+        if hook.limits and hook.mode == "enforce" and hook.when is None and hook.applies_to_any(state.skills):
             for name, amount in hook.limits.given().items():
                 allowed = amount + state.allowance.get(name, 0)
                 lowest[name] = min(allowed, lowest.get(name, allowed))

@@ -82,7 +82,7 @@ def _part(some: list[str | None], skills: list[str | None]) -> tuple[str | None,
 
 
 def _applies(hook: Hook, skill_id: str | None) -> bool:
-    return hook.mode == "enforce" and (hook.applies_to is None or skill_id in hook.applies_to)
+    return hook.mode == "enforce" and hook.applies_to_any([skill_id])
 
 
 def _suite_hooks(policy: Policy, skills: list[str | None]) -> list[tuple[Hook, SuiteControls]]:

@@ -100,8 +100,7 @@ def _unfired_hooks(engine: Engine, report: SuiteReport) -> list[str]:
         hook.id
         for binding in engine.bindings
         if binding.events <= _CALL_EVENTS and engine.policy.scope_of((hook := binding.hook).at.file) != "default"
-        if hook.id not in report.interventions
-        if hook.applies_to is None or not report.skills.keys().isdisjoint(hook.applies_to)
+        if hook.id not in report.interventions and hook.applies_to_any(report.skills)
     ]
 
 

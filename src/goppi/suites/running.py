@@ -171,7 +171,7 @@ def require_prices(
     engine: Engine, runtime: Runtime, skills: set[str | None], max_cost: float | None, graders: Iterable[str] = ()
 ) -> None:
     """`graders` are the evaluators that the cases name. Their judges are paid too, as are those of the hooks."""
-    hooks = [hook for hook in engine.policy.hooks if hook.applies_to is None or not skills.isdisjoint(hook.applies_to)]
+    hooks = [hook for hook in engine.policy.hooks if hook.applies_to_any(skills)]
     limiting = [
         hook.id for hook in hooks if hook.limits and hook.limits.max_run_cost_usd is not None and hook.mode == "enforce"
     ]
