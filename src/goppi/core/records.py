@@ -111,6 +111,11 @@ class Record(Event, kw_only=True, omit_defaults=True, forbid_unknown_fields=Fals
         return self.decision in PROCEEDING or (self.decision == "require_approval" and self.ticket is None)
 
     @property
+    def unverified_votes(self) -> list[Vote]:
+        """Those in force whose required check had no result."""
+        return [vote for vote in self.votes if vote.unverified and not vote.observed]
+
+    @property
     def is_new_call(self) -> bool:
         """Whether this record adds one to the tool calls that the run has made."""
         return self.event == "pre_tool_use" and self.went_ahead and not self.facts.repeat

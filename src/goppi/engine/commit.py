@@ -155,7 +155,7 @@ def _status_after(end: Record) -> str | None:
         return end.status
     if end.decision not in PROCEEDING:
         return "pending" if end.decision in HOLDING else "failed"
-    return "unverified" if any(vote.unverified and not vote.observed for vote in end.votes) else end.status
+    return "unverified" if end.unverified_votes else end.status
 
 
 def _record(found: Finding, vote: Vote, votes: list[Vote], now: datetime) -> Record:

@@ -186,7 +186,7 @@ def cut_off(engine: Engine, order: TrialOrder) -> TrialResult:
 
 
 def _unchecked_by_hooks(answered: Record | None) -> list[Verdict]:
-    votes = [vote for vote in answered.votes if vote.unverified and not vote.observed] if answered else []
+    votes = answered.unverified_votes if answered else []
     return [Verdict(vote.hook_id, "not_evaluated", vote.reason) for vote in votes]
 
 

@@ -100,7 +100,7 @@ def workflow_status(engine: Engine, run_id: str) -> WorkflowStatus | None:
 
 def doubts_of(record: Record) -> str:
     """Why a hook in force could not check it."""
-    return "\n".join(vote.reason for vote in record.votes if vote.unverified and not vote.observed)
+    return "\n".join(vote.reason for vote in record.unverified_votes)
 
 
 def _refused_status(record: Record) -> Status:
