@@ -13,7 +13,7 @@ from goppi.engine.engine import Engine
 from goppi.learning.run_index import RunFilter, open_index
 from goppi.runner.conversation import CHECKPOINT_KIND
 from goppi.suites.journal import KIND as SUITE_KIND
-from goppi.suites.journal import SuiteJournal, suite_ids
+from goppi.suites.journal import SuiteJournal, suite_ids, try_lock
 
 _BEARS_ON_WAITING = re.compile(rb'"(?:ticket|on_run_start|on_run_end|trial)"')
 
@@ -66,7 +66,7 @@ def _remove_unless_waiting(engine: Engine, run_id: str, dry_run: bool) -> bool:
 
 def _remove_emptied_suites(store: Store, removed: set[str], dry_run: bool) -> Iterator[str]:
     for suite_id in suite_ids(store):
-        with store.exclusive(f"suite-{suite_id}", wait=False) as is_idle:
+        with try_lock(store, suite_id) as is_idle:
             try:
                 trials = {result.run_id for result in SuiteJournal.load(store, suite_id).paid_for() if result.run_id}
             except GoppiError:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from datetime import UTC, datetime
 
 import msgspec
@@ -133,6 +134,11 @@ def decode_entry(line: bytes) -> Entry:
     except msgspec.DecodeError as error:
         raise GoppiError(f"A suite's journal cannot be read ({error}). Remove that line, or upgrade goppi.") from None
     return entry
+
+
+def try_lock(store: Store, suite_id: str) -> AbstractContextManager[bool]:
+    """The sole right to work on a suite. False, at once, while another process has it."""
+    return store.exclusive(f"suite-{suite_id}", wait=False)
 
 
 def suite_ids(store: Store) -> list[str]:

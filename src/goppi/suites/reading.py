@@ -15,7 +15,7 @@ from goppi.suites.comparing import compare, read_report
 from goppi.suites.ending import as_result
 from goppi.suites.gates import overall
 from goppi.suites.grading import OBSERVING_RUNTIMES
-from goppi.suites.journal import KIND, Attempt, Closed, SuiteJournal, decode_entry, suite_ids
+from goppi.suites.journal import KIND, Attempt, Closed, SuiteJournal, decode_entry, suite_ids, try_lock
 from goppi.suites.plan import TrialOrder
 from goppi.suites.playing import is_answered, take_verdict
 from goppi.suites.results import SuiteReport
@@ -53,7 +53,7 @@ def load_report(engine: Engine, suite_id: str) -> SuiteReport:
     journal = SuiteJournal.load(engine.store, suite_id)
     if journal.plan.rescored_from or (journal.is_closed and not _answered(engine, journal)):
         return report_of(engine, journal)
-    with engine.store.exclusive(f"suite-{suite_id}", wait=False) as is_idle:
+    with try_lock(engine.store, suite_id) as is_idle:
         if not is_idle:
             return report_of(engine, journal)
         journal = SuiteJournal.load(engine.store, suite_id)

@@ -20,7 +20,7 @@ from goppi.runner.runtime import Runtime
 from goppi.runner.runtimes import open_runtime
 from goppi.suites.cases import CaseKey, ReadyCase, select_cases
 from goppi.suites.frozen import changed_conditions, frozen_conditions
-from goppi.suites.journal import Baseline, Invalidated, Resumed, SuiteJournal
+from goppi.suites.journal import Baseline, Invalidated, Resumed, SuiteJournal, try_lock
 from goppi.suites.plan import Plan, Slot, SuiteOptions
 from goppi.suites.planning import make_plan
 from goppi.suites.playing import is_answered
@@ -90,7 +90,7 @@ class Suite:
     @contextlib.contextmanager
     def _journal(self) -> Iterator[SuiteJournal]:
         store, suite_id = self.engine.store, self.plan.suite_id
-        with store.exclusive(f"suite-{suite_id}", wait=False) as is_ours:
+        with try_lock(store, suite_id) as is_ours:
             if not is_ours:
                 raise UsageError(f"Suite {suite_id} is running in another process. Wait for it, or end that one.")
             if self._is_new:

@@ -25,7 +25,7 @@ from goppi.calls.run import Run
 from goppi.core.errors import ProviderError, UsageError
 from goppi.core.names import new_id
 from goppi.engine.engine import Engine
-from goppi.suites.journal import SuiteJournal, suite_ids
+from goppi.suites.journal import SuiteJournal, suite_ids, try_lock
 from goppi.suites.plan import Plan, TrialOrder
 from goppi.suites.reading import interrupted_attempts
 from goppi.suites.results import TrialResult
@@ -60,7 +60,7 @@ class TemporalExecutor:
 
     def __enter__(self) -> Self:
         # Opening ends the suite's earlier workflow, which must not be one that is still in use.
-        with self._engine.store.exclusive(f"suite-{self._plan.suite_id}", wait=False) as is_idle:
+        with try_lock(self._engine.store, self._plan.suite_id) as is_idle:
             if not is_idle:
                 raise UsageError(f"Suite {self._plan.suite_id} is running in another process. Wait for it to end.")
             wait_for(self._open(), loop=_LOOP)
