@@ -103,6 +103,8 @@ class Event(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True
     prompt: str | None = None
     model: str | None = None
     usage: Usage | None = None
+    stop_reason: str | None = None
+    """Why the model stopped writing, in its provider's word, such as `end_turn` or `length`."""
     cost: Amount | None = None
     """USD, for this call alone."""
     seconds: Amount | None = None

@@ -47,6 +47,7 @@ class ModelReply(Struct, kw_only=True):
     """The id that the provider returned, which may be more exact than the name asked for."""
     usage: Usage | None = None
     """None when the provider reported none."""
+    stop_reason: str | None = None
 
 
 class Model(Protocol):

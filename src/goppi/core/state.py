@@ -64,6 +64,8 @@ class RunState:
         self.prompt: str | None = None
         self.response: Record | None = None
         """The last answer of the main agent since the last prompt."""
+        self.stop_reason: str | None = None
+        """Of the main agent's last reply since the last prompt."""
         self.stop: Record | None = None
         self.spent = Spending()
         self.allowance: dict[str, float] = {}
@@ -144,7 +146,7 @@ class RunState:
         self.end = record
 
     def _on_user_prompt(self, record: Record) -> None:
-        self.prompt, self.response = record.prompt, None
+        self.prompt, self.response, self.stop_reason = record.prompt, None, None
         self.rewrites.clear()
         self.changed.clear()
         # A refusal answers one request. After the person has spoken again, the agent may ask again.
@@ -180,10 +182,12 @@ class RunState:
     def _on_cost_update(self, record: Record) -> None:
         if record.model and record.model not in self.models:
             self.models.append(record.model)
+        if record.agent_id is None and not record.facts.repeat and (record.stop_reason or record.reports_model_call):
+            self.stop_reason = record.stop_reason
 
     def _pre_response(self, record: Record) -> None:
         if record.agent_id is None:
-            self.response = record
+            self.response, self.stop_reason = record, record.stop_reason or self.stop_reason
 
     def _on_approval(self, record: Record) -> None:
         ticket = self.tickets.get(record.ticket or "")

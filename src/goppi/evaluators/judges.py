@@ -17,6 +17,7 @@ from goppi.core.expectations import EvaluatorSpec
 from goppi.core.messages import Message, Model, ModelRequest
 from goppi.core.policy import Policy
 from goppi.core.settings import ModelSpec
+from goppi.core.stop_reasons import unfinished
 from goppi.evaluators.markdown import unfenced
 from goppi.evaluators.subjects import CannotEvaluate
 from goppi.models.prices import Prices
@@ -186,7 +187,10 @@ class Judges:
         opinion: Opinion[Reading] = Opinion(model=reply.model, usage=reply.usage or Usage())
         if reply.usage:
             opinion.cost = self._prices.cost_of_call(spec.name, reply.model, reply.usage)
-        opinion.read(question, reply.message.content)
+        if cut := unfinished(reply.stop_reason):  # A verdict in it may be only a draft.
+            opinion.error = f"The judge gave no verdict: {cut}"
+        else:
+            opinion.read(question, reply.message.content)
         return opinion
 
     def model(self, spec: ModelSpec, environ: Mapping[str, str]) -> Model:

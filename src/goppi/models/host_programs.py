@@ -112,7 +112,8 @@ class ClaudeCode(_HostProgram):
             raise ProviderError(f"Claude Code gave no answer: {(result or {}).get('result') or finished.failure()}")
         model = max(result["modelUsage"], key=lambda name: result["modelUsage"][name].get("outputTokens", 0))
         answer = Message("assistant", result.get("result", ""))
-        return ModelReply(message=answer, model=model, usage=Usage.from_provider(result.get("usage", {})))
+        usage = Usage.from_provider(result.get("usage", {}))
+        return ModelReply(message=answer, model=model, usage=usage, stop_reason=result.get("stop_reason"))
 
 
 class Codex(_HostProgram):

@@ -79,13 +79,17 @@ def from_wire(response: wire.ModelResponse, request: ModelRequest, asked_for: st
             part.tool_call_id = new_call_id()
         used_ids.add(part.tool_call_id)
         calls.append(ToolCall(part.tool_name, _arguments(part.args), part.tool_call_id))
-    message = Message("assistant", text, calls)
+    details = response.provider_details or {}
+    message = Message("assistant", text or details.get("refusal") or "", calls)
     if request.output_schema is None and any(isinstance(part, wire.ThinkingPart) for part in response.parts):
         message.provider_data = wire.ModelMessagesTypeAdapter.dump_python([response], mode="json")[0]
     tokens = response.usage
     usage = Usage(tokens.input_tokens, tokens.output_tokens, tokens.cache_read_tokens, tokens.cache_write_tokens)
     return ModelReply(
-        message=message, model=response.model_name or asked_for, usage=usage if usage.total_tokens else None
+        message=message,
+        model=response.model_name or asked_for,
+        usage=usage if usage.total_tokens else None,
+        stop_reason="refusal" if details.get("refusal") else details.get("finish_reason") or response.finish_reason,
     )
 
 

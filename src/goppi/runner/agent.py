@@ -16,8 +16,10 @@ from goppi.calls.offers import Offer
 from goppi.calls.run import Run
 from goppi.calls.tools import Tool
 from goppi.core.decisions import Decision, Vote
+from goppi.core.errors import ProviderError
 from goppi.core.messages import Message, Model, ModelRequest
 from goppi.core.settings import ModelSpec
+from goppi.core.stop_reasons import UnfinishedReply, unfinished
 from goppi.engine.engine import Engine
 from goppi.runner.delegation import SPAWN_AGENT, Bounds, Delegation
 from goppi.runner.progress import Progress
@@ -112,7 +114,10 @@ class AgentRunner:
 
     def _choose_tools(self, run: Run, progress: Progress, tools: dict[str, Tool], seed: str) -> Offer:
         def ask(prompt: str) -> str:
-            return self.loop(run, Progress([Message("user", prompt)], offer=Offer([])), {}, f"{seed}:intent")
+            try:
+                return self.loop(run, Progress([Message("user", prompt)], offer=Offer([])), {}, f"{seed}:intent")
+            except UnfinishedReply:
+                return ""
 
         said = [message.content for message in progress.messages if message.role in ("user", "assistant")]
         by_model = run.engine.policy.settings.intent == "model"
@@ -131,8 +136,13 @@ class AgentRunner:
         reply = self._model.request(
             ModelRequest(messages=list(progress.messages), tools=tools, timeout=timeout, seed=seed)
         )
-        aside = reply.message.content or None if reply.message.tool_calls else None
-        paid = report_model_call(run, self._model.name, reply.model, reply.usage, started, response=aside)
+        cut = unfinished(reply.stop_reason)
+        aside = reply.message.content or None if reply.message.tool_calls or cut else None
+        paid = report_model_call(
+            run, self._model.name, reply.model, reply.usage, started, response=aside, stop_reason=reply.stop_reason
+        )
+        if cut:
+            raise ProviderError(str(cut)) if cut.code == "provider" else cut
         progress.messages.append(reply.message)
         progress.calls, progress.steps = list(reply.message.tool_calls), progress.steps + 1
         progress.notes = [paid.reason] * (paid.decision != "allow")

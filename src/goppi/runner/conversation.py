@@ -14,6 +14,7 @@ from goppi.core.masking import encode, shorten
 from goppi.core.matching import as_text
 from goppi.core.policy import Policy
 from goppi.core.records import Record
+from goppi.core.stop_reasons import unfinished
 from goppi.core.storage import Store
 from goppi.engine.handoff import brief_for
 from goppi.runner.runtime import Runtime, Suspended, Task
@@ -166,6 +167,8 @@ class Conversation:
             earlier = self._log.state.response
             response, at.held = self._answer(given) if at.held is None else at.held, None
             state = self._run.state
+            if not state.stop and (cut := unfinished(state.stop_reason)):
+                raise cut
             # An agent with hooks of its own has put this answer before the engine already.
             own = state.response if state.response is not earlier else None
             if own and not self.runtime.sends_turn_events and own.response != response:

@@ -11,6 +11,7 @@ from msgspec import Struct
 from goppi.calls.results import as_plain
 from goppi.calls.run import Run
 from goppi.core.errors import ProviderError, describe_error
+from goppi.core.stop_reasons import UnfinishedReply
 from goppi.engine.engine import Engine
 from goppi.runner.conversation import CHECKPOINT_KIND, Conversation, Reply, load_checkpoint, save_checkpoint
 from goppi.runner.python_runtime import PythonRuntime
@@ -90,6 +91,8 @@ class Play:
             return self.conversation.ask(given, waits_for_actions=waits_for_actions)
         except TimeoutError:
             return timed_out(self.notes.options.timeout)
+        except UnfinishedReply as cut:
+            return Outcome("error" if cut.code == "provider" else "failed", str(cut), cut.code)
         except ProviderError as error:
             return usage_limit(str(error), is_error=True) or Outcome("error", as_plain(str(error)), "provider")
         except BaseException as error:  # Even `sys.exit`. Ctrl-C never lands here, in a thread of its own.
