@@ -37,9 +37,10 @@ class LoopControl(Control):
     def gather(self, event: Event, facts: Facts, state: RunState, using: Gathering) -> None:
         # The record holds the result masked and cut short, so it is compared by what is noted here.
         if event.event == "post_tool_use":
-            facts.notes[self.hook.id] = list(self._outcome(event, facts))
+            kind, call, result, is_blank = self._outcome(event, facts)
+            facts.notes[self.hook.id] = [kind, state.hashes.keyed(call), state.hashes.keyed(result), is_blank]
         for rules in self._tool_rules:
-            rules.note(event, facts)
+            rules.note(event, facts, state)
 
     def vote(self, event: Event, facts: Facts, state: RunState, now: datetime) -> Vote | None:
         if facts.repeat:

@@ -33,9 +33,9 @@ class ToolRules:
         self._is_tool = name_matcher([tool])
         self._rules = rules
 
-    def note(self, event: Event, facts: Facts) -> None:
+    def note(self, event: Event, facts: Facts, state: RunState) -> None:
         if self._applies(event):
-            facts.notes[self._key] = self._digests(event, facts)
+            facts.notes[self._key] = list(map(state.hashes.keyed, self._digests(event, facts)))
 
     def vote(self, event: Event, facts: Facts, state: RunState) -> Vote | None:
         if not self._applies(event):

@@ -1,6 +1,7 @@
 """Masks secrets in what is traced, shown or sent to a judge, and caps its size."""
 
 import os
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -22,6 +23,7 @@ MAX_TEXT_CHARACTERS = 16_384
 MAX_FIELD_CHARACTERS = 65_536
 MAX_ANSWER_CHARACTERS = 262_144
 
+_CUT = re.compile(r"\[\d+ (?:characters|items) cut\]")
 _SPOKEN = ("prompt", "response")
 _CAPPED = ("arguments", "edited_arguments", "result", "old_content", "new_content", "annotations", "detail")
 _OTHER_TEXT = (
@@ -192,6 +194,12 @@ def _without_ending(word: str, secrets: set[str]) -> str:
     return word
 
 
+def is_altered(value: Any) -> bool:
+    """Whether stored text or data may differ from the original, because something in it was masked or cut."""
+    text = value if isinstance(value, str) else encode(value).decode()
+    return MASK in text or _CUT.search(text) is not None
+
+
 def shorten(text: str, limit: int) -> str:
     """Keeps both ends: output says what it is at the start and how it went at the end."""
     if len(text) <= limit:
@@ -227,5 +235,6 @@ class _Cap:
             kept = [self.apply(item) for item in value if self._room > 0]
             return kept + [f"[{len(value) - len(kept)} items cut]"] * (len(kept) < len(value))
         elif isinstance(value, dict):
-            return {key: self.apply(item) for key, item in value.items() if self._room > -MAX_FIELD_CHARACTERS}
+            fields = {key: self.apply(item) for key, item in value.items() if self._room > -MAX_FIELD_CHARACTERS}
+            return fields | ({f"[{len(value) - len(fields)} items cut]": None} if len(fields) < len(value) else {})
         return value

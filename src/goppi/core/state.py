@@ -11,6 +11,7 @@ from goppi.core.decisions import HOLDING, PROCEEDING, DecisionName
 from goppi.core.events import ACTIONS, Event
 from goppi.core.records import Facts, Record, TrialTerms
 from goppi.core.spending import Spending
+from goppi.core.trace_hashes import TraceHashes
 
 Memory = TypeVar("Memory")
 
@@ -55,8 +56,9 @@ def delivery_key(event: Event, facts: Facts) -> tuple[str | None, ...] | None:
 
 
 class RunState:
-    def __init__(self, root: str, trackers: Sequence[Tracker[Any]] = ()) -> None:
+    def __init__(self, root: str, trackers: Sequence[Tracker[Any]] = (), hashes: TraceHashes | None = None) -> None:
         self.root = root
+        self.hashes = hashes or TraceHashes()
         self.start: Record | None = None
         self.end: Record | None = None
         self.trial: TrialTerms | None = None
@@ -96,6 +98,7 @@ class RunState:
     def apply(self, record: Record) -> None:
         if self.start is None:
             self.start, self.trial, self.root = record, record.trial, record.root or self.root
+        self.hashes.note(record)
         for tracker, memory in self._memories.items():
             self._memories[tracker] = tracker.fold(memory, record, self)
         self.spent.add(record)

@@ -17,6 +17,7 @@ from goppi.core.policy import Policy
 from goppi.core.records import Facts, Record, TrialTerms
 from goppi.core.state import RunState
 from goppi.core.storage import Store
+from goppi.core.trace_hashes import key_of
 from goppi.engine.aftermath import Aftermath
 from goppi.engine.bindings import Binding, bind
 from goppi.engine.commit import Committer
@@ -128,8 +129,11 @@ class Engine:
             if len(self._logs) >= _CACHED_RUNS:
                 self._logs = dict(list(self._logs.items())[_CACHED_RUNS // 2 :])
             return self._logs.setdefault(
-                run_id, RunLog(run_id, self.store.trace(run_id), str(self.policy.root), self._trackers)
+                run_id, RunLog(run_id, self.store.trace(run_id), str(self.policy.root), self._trackers, self.hash_key)
             )
+
+    def hash_key(self) -> bytes:
+        return key_of(self.store)
 
     def forget(self, run_id: str) -> None:
         """Frees the memory that a run takes. Nothing is lost."""

@@ -63,7 +63,10 @@ class FactFinder:
         subject = [event.event, event.response, event.step_id, event.arguments, event.model, event.agent_type]
         return Finding(
             event,
-            Facts(call_key=fingerprint(subject) if event.event in _KEYED else None, worktree=_worktree(caller, state)),
+            Facts(
+                call_key=state.hashes.keyed(fingerprint(subject)) if event.event in _KEYED else None,
+                worktree=_worktree(caller, state),
+            ),
         )
 
     def _about_call(self, event: Event, caller: Caller, state: RunState, known: Facts | None) -> Finding:
@@ -71,14 +74,16 @@ class FactFinder:
         arguments_hash = fingerprint(event.arguments or {})
         written = [event.path, event.new_content] if event.event == "pre_file_write" else None
         facts = Facts(
-            call_key=fingerprint([event.tool_name, arguments_hash, cwd, written]), worktree=_worktree(caller, state)
+            call_key=state.hashes.keyed(fingerprint([event.tool_name, arguments_hash, cwd, written])),
+            worktree=_worktree(caller, state),
         )
-        found = Finding(event, facts, arguments_hash)
+        found = Finding(event, facts, state.hashes.keyed(arguments_hash))
         if event.event == "post_tool_use":
             # The call has changed the files by now, so only the earlier look at them says what it did.
             if earlier := state.open_calls.get(event.call_id or "") or state.open_calls.get(facts.call_key or ""):
                 found.facts = structs.replace(earlier, changed=[], verdicts={}, answers={}, notes={}, repeat=False)
-            found.facts.result_hash = (known and known.result_hash) or fingerprint([event.result, event.status])
+            result_hash = (known and known.result_hash) or fingerprint([event.result, event.status])
+            found.facts.result_hash = state.hashes.keyed(result_hash)
             found.facts.addresses = known.addresses if known else _addresses_in_long(event.result)
             if earlier:
                 return found

@@ -1,7 +1,7 @@
 """One run's trace, with the state folded from it so far."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from goppi.core.echoes import MetSecrets
@@ -11,6 +11,7 @@ from goppi.core.matching import note_matches
 from goppi.core.records import Record, decode_record
 from goppi.core.state import RunState, Tracker
 from goppi.core.storage import Journal, JournalReplaced
+from goppi.core.trace_hashes import TraceHashes
 
 _MOST_KEPT_BYTES = 4096
 
@@ -18,11 +19,19 @@ _MOST_KEPT_BYTES = 4096
 class RunLog:
     """Only a cache: another process may append at any time, and `current` or entering `with` catches up."""
 
-    def __init__(self, run_id: str, journal: Journal, root: str, trackers: Sequence[Tracker[Any]]) -> None:
+    def __init__(
+        self,
+        run_id: str,
+        journal: Journal,
+        root: str,
+        trackers: Sequence[Tracker[Any]],
+        key: Callable[[], bytes] | None = None,
+    ) -> None:
         self._run_id, self._journal, self._root, self._trackers = run_id, journal, root, trackers
         self._thread_lock = threading.Lock()
         self._held: Any = None
-        self.state = RunState(root, trackers)
+        self._key = key
+        self.state = RunState(root, trackers, TraceHashes(key))
         self._kept: list[Record] | None = []
         """Every record, while they are few and small, so that a short trial need not read its trace back."""
         self._kept_bytes = 0
@@ -75,7 +84,7 @@ class RunLog:
             for line in self._journal.unseen():
                 self._apply(self._decode(line), line)
         except JournalReplaced:
-            self.state, self._kept = RunState(self._root, self._trackers), None
+            self.state, self._kept = RunState(self._root, self._trackers, TraceHashes(self._key)), None
             self._catch_up()
 
     def _decode(self, line: bytes) -> Record:

@@ -21,6 +21,7 @@ from goppi.core.records import Facts
 from goppi.core.spending import Spending
 from goppi.core.state import RunState
 from goppi.core.storage import Store
+from goppi.core.trace_hashes import TraceHashes
 from goppi.engine.commit import plain_record
 from goppi.engine.engine import Engine
 from goppi.learning import forks
@@ -214,7 +215,7 @@ class _Recorder:
     def __init__(self, engine: Engine, caller: Caller, skipped: Counter[str]) -> None:
         self._engine, self._caller, self._masker = engine, caller, Masker(caller.environ)
         self._skipped = skipped
-        self.state = RunState(str(engine.policy.root))
+        self.state = RunState(str(engine.policy.root), hashes=TraceHashes(engine.hash_key))
 
     def store(self, run_id: str, events: Iterator[Timed]) -> int:
         journal, count = self._engine.store.trace(run_id), 0

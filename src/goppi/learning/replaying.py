@@ -14,7 +14,7 @@ from goppi.core.decisions import HOLDING, PROCEEDING, REFUSING, STRICTNESS, Deci
 from goppi.core.errors import GoppiError, Problem, raise_on_errors
 from goppi.core.events import ACTIONS, Event
 from goppi.core.hooks import Hook
-from goppi.core.masking import MASK, Masker
+from goppi.core.masking import MASK, Masker, is_altered
 from goppi.core.matching import as_text, tool_names
 from goppi.core.policy import Policy
 from goppi.core.records import Record
@@ -184,7 +184,7 @@ class _Replayer:
         event = Event(**dict(zip(_EVENT_FIELDS, _event_values(record), strict=True)))
         if event.event == "pre_tool_use" and lacks_command(event):
             event.arguments = {"command": ""}  # It still counts against a budget.
-        elif event.arguments and _is_altered(event.arguments):
+        elif event.arguments and is_altered(event.arguments):
             # Calls that differ only in a secret, or beyond the cut, must not look like one call made again.
             event.arguments = {**event.arguments, "": record.arguments_hash}
         if isinstance(event.result, str) and event.status != "error":  # A failure's echo of its call does not count.
@@ -227,7 +227,7 @@ class _Replayer:
             return
         if lacks_command(record):
             yield "the command is not in the record"
-        elif self._reads_arguments and _is_altered(record.arguments):
+        elif self._reads_arguments and is_altered(record.arguments):
             yield "the arguments were masked or cut"
 
     def _count_votes(self, run: ReplayedRun, then: Record, votes: list[Vote]) -> None:
@@ -250,11 +250,6 @@ class _Replayer:
 
 _EVENT_FIELDS = [name for name in Event.__struct_fields__ if name != "reason"]
 _event_values = attrgetter(*_EVENT_FIELDS)
-
-
-def _is_altered(arguments: object) -> bool:
-    text = as_text(arguments)
-    return MASK in text or " characters cut]" in text
 
 
 def _is_no_new_question(record: Record, asked: set[tuple[str, str | None]]) -> bool:

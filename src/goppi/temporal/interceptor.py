@@ -148,7 +148,7 @@ def _earlier_edit(run: Run, attempts: list[Record]) -> dict[str, Any] | None:
     for record in attempts:
         if ticket := run.state.tickets.get(record.ticket or ""):
             edit = ticket.answered.edited_arguments if ticket.answered else None
-            if edit is not None and fingerprint(edit) == record.arguments_hash:
+            if edit is not None and run.state.hashes.keyed(fingerprint(edit)) == record.arguments_hash:
                 return edit
     return None
 
