@@ -1,8 +1,9 @@
 """The person's side of the queue: list, approve, reject, edit, answer, and lift a stop."""
 
+import contextlib
 import getpass
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -10,16 +11,18 @@ from msgspec import structs
 
 from goppi.core.callers import Caller
 from goppi.core.decisions import REFUSING
-from goppi.core.errors import Refused, UsageError, suggest
+from goppi.core.errors import GoppiError, Refused, StoreError, UsageError, suggest
 from goppi.core.events import Event
 from goppi.core.hooks import LimitName
 from goppi.core.masking import MASK, Masker, encode
 from goppi.core.matching import as_number
-from goppi.core.records import Answer, Facts, Record, ScriptedAnswer, decode_record
+from goppi.core.records import Answer, Facts, Record, ScriptedAnswer
 from goppi.core.spec import fingerprint
 from goppi.core.state import RunState, TicketState
 from goppi.core.tickets import StoredTicket, Ticket, TicketStatus
+from goppi.engine.audit_log import STORE_FAILURES, AuditLog
 from goppi.engine.commit import plain_record
+from goppi.engine.notifications import warn
 
 if TYPE_CHECKING:
     from goppi.engine.engine import Engine
@@ -35,12 +38,13 @@ class Approvals:
     """`by` names the person, and is the user's login by default. A ticket that cannot be answered raises `Refused`."""
 
     def __init__(self, engine: "Engine") -> None:
-        self._engine = engine
+        self._engine, self._audit = engine, AuditLog(engine.store)
+        self._reported: set[str] = set()
 
     def list(self, *, pending_only: bool = True, run_id: str | None = None) -> Tickets:
-        """Oldest first."""
+        """Oldest first. A ticket whose run cannot be read is left out, with a warning."""
         stored = [each for each in self._engine.tickets.all() if run_id in (None, each.ticket.run_id)]
-        tickets = [ticket for each in stored if (ticket := self._current(each))]
+        tickets = [ticket for each in stored if (ticket := self._current_if_readable(each))]
         tickets.sort(key=lambda ticket: ticket.created_at)
         return [ticket for ticket in tickets if ticket.status == "pending" or not pending_only]
 
@@ -94,8 +98,8 @@ class Approvals:
         if not self._engine.store.has_run(run_id):
             raise UsageError(f"There is no run '{run_id}'.")
         granted = self._amounts(add) if add else None
-        log, now = self._engine.log(run_id), self._engine.clock()
-        with log as state:
+        with self._answering(run_id, Masker(found=self._engine.log(run_id).secrets)) as (state, records):
+            now = self._engine.clock()
             if state.stop is None and not granted:
                 raise Refused(f"Run {run_id} is not stopped.")
             if state.stop and state.stop.code == "budget_exceeded" and not granted:
@@ -103,15 +107,14 @@ class Approvals:
                 example = " ".join(f"--add {name}={amount:g}" for name, amount in asked.items())
                 raise UsageError(f"A budget stopped this run, so say how much more it gets, such as: {example}")
             event = Event(event="on_stop_lifted", run_id=run_id, reason=reason)
-            records = [plain_record(event, now, by=by or login(), granted=granted)]
+            records.append(plain_record(event, now, by=by or login(), granted=granted))
             ticket = state.tickets.get(state.stop.ticket or "") if state.stop else None
             if ticket and ticket.status == "pending":
-                records.insert(0, _approval(ticket, "approve", by, reason, now, granted=granted))
-            self._audit(log.append(records, Masker(found=log.secrets)))
+                records.append(_approval(ticket, "approve", by, reason, now, granted=granted))
 
     def audit_log(self) -> Records:
         """Every answer and lifted stop, oldest first. It outlives the runs."""
-        return [decode_record(line) for line in self._engine.store.journal("audit", "log").lines()]
+        return self._audit.entries()
 
     def follow_script(self, ticket_id: str, event: Event, script: ScriptedAnswer, caller: Caller) -> None:
         fields: dict[str, Any] = {}
@@ -147,23 +150,35 @@ class Approvals:
         self, stored: StoredTicket, answer: Answer, by: str | None, reason: str | None, **fields: Any
     ) -> Ticket:
         engine, ticket = self._engine, stored.ticket
-        log = engine.log(ticket.run_id)
-        masker = Masker(found=log.secrets)
+        masker = Masker(found=engine.log(ticket.run_id).secrets)
         masker.data(stored.event and stored.event.arguments)  # So that an echo of a secret in the reason is known.
-        with log as state:
+        with self._answering(ticket.run_id, masker) as (state, records):
             now = engine.clock()
             _refuse_unless_pending(_update(ticket, state, now))
-            records = [_approval(state.tickets[ticket.id], answer, by, reason, now, **fields)]
-            if fields.get("granted"):
-                lifted = Event(event="on_stop_lifted", run_id=ticket.run_id, reason=reason)
-                records.append(plain_record(lifted, now, by=records[0].by, granted=fields["granted"]))
             if stored.edit is not None and "edited_arguments" in fields:
                 engine.tickets.put(stored)
             elif stored.edit is not None:  # Left by an edit that was cut off before it was recorded.
                 stored.edit = None
                 engine.tickets.put(stored)
-            self._audit(log.append(records, masker))
-        return self._current(stored) or ticket
+            if fields.get("granted"):
+                # First, because it does all that a grant does: a write that is torn after it has left nothing undone.
+                lifted = Event(event="on_stop_lifted", run_id=ticket.run_id, reason=reason)
+                records.append(plain_record(lifted, now, by=by or login(), granted=fields["granted"]))
+            records.append(_approval(state.tickets[ticket.id], answer, by, reason, now, **fields))
+        try:
+            return self._current(stored) or ticket
+        except STORE_FAILURES:  # The answer stands, so the person must not be told that it failed.
+            ticket.status, ticket.by = "rejected" if answer == "reject" else "approved", records[-1].by
+            return ticket
+
+    @contextlib.contextmanager
+    def _answering(self, run_id: str, masker: Masker) -> Iterator[tuple[RunState, Records]]:
+        """Holds the run's lock. What is added to the list goes to the trace and the audit log, or to neither."""
+        records: Records = []
+        log = self._engine.log(run_id)
+        with self._audit.standing_if_recorded(records), log as state:
+            yield state, records
+            self._audit.record(log, records, masker)
 
     def _amounts(self, given: Mapping[str, Any]) -> dict[str, float]:
         budgets = [hook.limits for hook in self._engine.policy.hooks if hook.limits]
@@ -176,10 +191,16 @@ class Approvals:
                 raise UsageError(f"The amount to add to {name} must be a number above 0, not '{given[name]}'.")
         return amounts
 
-    def _audit(self, records: Records) -> None:
-        journal = self._engine.store.journal("audit", "log")
-        with journal.locked():
-            journal.append(*map(encode, records), sync=True)
+    def _current_if_readable(self, stored: StoredTicket) -> Ticket | None:
+        try:
+            return self._current(stored)
+        except StoreError:
+            raise
+        except (GoppiError, OSError) as error:
+            if stored.ticket.id not in self._reported:  # The web page asks every few seconds.
+                self._reported.add(stored.ticket.id)
+                warn(f"Ticket {stored.ticket.id} is left out. {error}")
+            return None
 
     def _current(self, stored: StoredTicket) -> Ticket | None:
         """Brings the ticket up to date with its run. None if the run has no record of it."""
@@ -189,11 +210,13 @@ class Approvals:
         state = self._engine.state(ticket.run_id)
         if ticket.id not in state.tickets:
             if now - ticket.created_at > _ORPHAN_AGE:
-                self._engine.tickets.erase(ticket.id)
+                with contextlib.suppress(*STORE_FAILURES):
+                    self._engine.tickets.erase(ticket.id)
             return None
         _update(ticket, state, now)
         if ticket.status in _SETTLED or (ticket.status == "outcome_unknown" and stored.event):
-            self._engine.tickets.close(stored, ticket.status)
+            with contextlib.suppress(*STORE_FAILURES):  # The next look tries again.
+                self._engine.tickets.close(stored, ticket.status)
         return ticket
 
 

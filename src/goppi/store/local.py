@@ -3,10 +3,12 @@
 import contextlib
 import fcntl
 import os
+import re
 import threading
 from collections.abc import Iterator
 from pathlib import Path
 
+from goppi.core.errors import GoppiError
 from goppi.core.names import file_name, is_file_name
 from goppi.core.records import decode_record
 from goppi.core.storage import Documents, Journal, StoredRun
@@ -14,6 +16,8 @@ from goppi.store.file_journal import FileJournal
 from goppi.system.files import create_file, replace_file
 
 TRACE_FILE = "trace.jsonl"
+
+_HASHED_NAME = re.compile(r"[\w-]+~[0-9a-f]{16}", re.ASCII)
 
 
 class LocalStore:
@@ -37,6 +41,8 @@ class LocalStore:
             return self._documents
 
     def run_folder(self, run_id: str) -> str:
+        if "~" in run_id and _HASHED_NAME.fullmatch(run_id) and os.path.isdir(own := f"{self._runs}/{run_id}"):
+            return own  # The name of its folder stands for a run whose trace no longer tells its id.
         return f"{self._runs}/{file_name(run_id)}"
 
     def trace(self, run_id: str) -> Journal:
@@ -48,12 +54,16 @@ class LocalStore:
                 status = os.stat(path := f"{self._runs}/{name}/{TRACE_FILE}")
             except (FileNotFoundError, NotADirectoryError):
                 continue
-            if status.st_size and (run_id := name if is_file_name(name) else self._run_id_in(path)):
+            if status.st_size and (run_id := name if is_file_name(name) else self._run_id_in(name, path)):
                 yield StoredRun(run_id, status.st_size, status.st_mtime)
 
-    def _run_id_in(self, path: str) -> str | None:
-        first = next(FileJournal(path, self._make_folder).lines(), None)
-        return decode_record(first).run_id if first else None
+    def _run_id_in(self, folder: str, path: str) -> str | None:
+        with contextlib.suppress(OSError):
+            for line in FileJournal(path, self._make_folder).lines():
+                with contextlib.suppress(GoppiError):
+                    if file_name(run_id := decode_record(line).run_id) == folder:
+                        return run_id
+        return folder if _HASHED_NAME.fullmatch(folder) else None
 
     def has_run(self, run_id: str) -> bool:
         return os.path.exists(f"{self.run_folder(run_id)}/{TRACE_FILE}")
