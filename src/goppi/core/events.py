@@ -88,6 +88,10 @@ class FileWrite(Struct, omit_defaults=True):
     content: str | None = None
     """The whole new text, or None where it cannot be known before the call runs."""
     deletes: bool = False
+    replaces: bool = False
+    """Whatever is at the path is written over, although the tool is one that edits."""
+    moved_from: str | None = None
+    """The path of a deleted file of this call whose content goes here."""
 
 
 class Event(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):

@@ -11,7 +11,6 @@ from goppi.core.callers import Caller
 from goppi.core.events import TOOL_EVENTS, Event
 from goppi.core.masking import MAX_TEXT_CHARACTERS, encode
 from goppi.core.matching import tool_names
-from goppi.core.patterns import is_within
 from goppi.core.policy import Policy
 from goppi.core.records import Facts
 from goppi.core.spec import fingerprint
@@ -20,6 +19,7 @@ from goppi.core.tiers import Effect, highest_tier
 from goppi.core.tool_verbs import may_be_shell
 from goppi.engine.file_effects import cwd_of, file_effects, real_path
 from goppi.engine.tool_tiers import Standing, ToolTiers
+from goppi.shell.places import Surroundings
 
 if TYPE_CHECKING:
     from goppi.models.prices import Prices
@@ -91,15 +91,14 @@ class FactFinder:
         names = tool_names(event) or ["write_file"]
         standing = found.standing = self.tiers.standing(names, caller.tools, event.annotations)
         command = _command_of(event) if any(map(may_be_shell, names)) else None
+        around = Surroundings(cwd, facts.worktree or state.root, state.created, caller.environ)
         if known and known.commands and not self._policy.tool_files:
             # Read before masking, and against the files as they were then.
             facts.effects, facts.commands = known.effects, known.commands
         elif command is not None or names[0] == "shell":
-            self._analyze(found, command, cwd, caller, state)
+            self._analyze(found, command, around)
         else:
-            facts.effects = list(file_effects(event, names[-1], standing.tier, cwd, caller.environ))
-            if event.writes:
-                facts.effects = [self._judged(effect, facts, cwd, caller, state) for effect in facts.effects]
+            facts.effects = list(file_effects(event, names[-1], standing.tier, around, known))
         _classify(facts, standing)
         for path in {effect.path for effect in facts.effects if effect.path}:
             if (real := real_path(path, state.root)) != path:
@@ -108,26 +107,13 @@ class FactFinder:
             found.event = structs.replace(event, cost=standing.cost)
         return found
 
-    def _judged(self, effect: Effect, facts: Facts, cwd: str, caller: Caller, state: RunState) -> Effect:
-        """A patch edits the project, its deletions included. Outside it, a deletion weighs what `rm` would."""
-        if effect.kind != "delete" or not effect.path or is_within(effect.path, facts.worktree or state.root):
-            return effect
-        from goppi.shell.analysis import Surroundings
-
-        around = Surroundings(cwd, state.root, state.created, caller.environ)
-        return structs.replace(effect, tier=self.shell.analyze(shlex.join(["rm", effect.path]), around).tier)
-
-    def _analyze(self, found: Finding, command: str | None, cwd: str, caller: Caller, state: RunState) -> None:
-        from goppi.shell.analysis import Surroundings
-
+    def _analyze(self, found: Finding, command: str | None, around: Surroundings) -> None:
         if command is None:
             found.facts.effects = [Effect("run", "irreversible", "has no 'command' that can be read")]
             return
         if isinstance(workdir := (found.event.arguments or {}).get("workdir"), str):
-            cwd = os.path.normpath(os.path.join(cwd, workdir))
-        analysis = self.shell.analyze(
-            command, Surroundings(cwd, found.facts.worktree or state.root, state.created, caller.environ)
-        )
+            around = structs.replace(around, cwd=os.path.normpath(os.path.join(around.cwd, workdir)))
+        analysis = self.shell.analyze(command, around)
         found.facts.effects, found.facts.commands = analysis.effects, analysis.commands
         found.contents = analysis.contents
 
@@ -164,7 +150,8 @@ def _classify(facts: Facts, standing: Standing) -> None:
     facts.risk_level = standing.risk_at(tier)
     if tier != standing.tier and facts.risk_level == "high":
         worst = dict.fromkeys(_describe(effect) for effect in facts.effects if effect.tier == tier)
-        facts.risk_reason = f"This command {'; '.join(list(worst)[:5])}."
+        subject = "call" if facts.effects[0].path and not facts.commands else "command"
+        facts.risk_reason = f"This {subject} {'; '.join(list(worst)[:5])}."
     elif facts.risk_level == "high":
         facts.risk_reason = standing.reason
 

@@ -1,16 +1,22 @@
 """What a tool other than the shell does to files, and what a written file will hold."""
 
+import functools
 import os.path
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal
+
+from msgspec import structs
 
 from goppi.core.events import MAX_EVENT_BYTES, Event
 from goppi.core.patterns import is_within
 from goppi.core.records import Facts
-from goppi.core.tiers import Effect, Tier
-from goppi.core.tool_verbs import file_action, words_of
+from goppi.core.tiers import Effect, Tier, highest_tier
+from goppi.engine.file_changes import FileChange, file_changes
+from goppi.shell.places import Surroundings
 
-_PATH_KEYS = ("path", "file_path", "filepath", "filename", "file", "paths", "source", "destination")
+if TYPE_CHECKING:
+    from goppi.shell.ledger import Ledger
+
 _SUMMARIES = {"read": "reads a file", "write": "writes a file", "delete": "deletes a file", "run": "uses a file"}
 
 
@@ -24,34 +30,60 @@ def cwd_of(event: Event, root: str, environ: Mapping[str, str]) -> str:
     return real_path(absolute(event.cwd, root, environ), root) if event.cwd and event.cwd != root else root
 
 
-def file_effects(event: Event, name: str, tier: Tier, cwd: str, environ: Mapping[str, str]) -> Iterator[Effect]:
-    """`name` is the tool's bare name."""
-    if event.writes is not None or event.event == "pre_file_write":
-        writes = [(write.path, write.deletes) for write in event.writes or ()] or [(event.path or "", False)]
-        for path, deletes in writes:
-            if path:
-                yield _effect("delete" if deletes else "write", tier, absolute(path, cwd, environ))
-        return
-    action = "read" if tier == "read" else file_action(name)
+def file_effects(event: Event, name: str, tier: Tier, around: Surroundings, known: Facts | None) -> Iterator[Effect]:
+    """`name` is the tool's bare name. `known` is a replayed call's facts, which saw the files as they were then."""
     # An MCP server resolves a path against a folder of its own, so only goppi's tools are known to need this one.
-    must_exist = event.tool_name in ("read_file", "edit_file", "search_files") and event.annotations is None
-    for key in _PATH_KEYS:
-        given = (event.arguments or {}).get(key)
-        kind = action
-        if key == "source" and action == "write":
-            kind = "delete" if {"move", "rename"}.intersection(words_of(name)) else "read"
-        for each in given if isinstance(given, list) else [given]:
-            if isinstance(each, str) and 0 < len(each) < 4096 and "://" not in each:
-                creates = (event.arguments or {}).get("old_string") == ""
-                yield _effect(
-                    kind, tier, absolute(each, cwd, environ), must_exist and not creates, key == "destination"
-                )
+    is_ours = event.tool_name in ("read_file", "edit_file", "search_files") and event.annotations is None
+    is_named = event.writes is None and event.event != "pre_file_write"
+    must_exist = is_ours and is_named and (event.arguments or {}).get("old_string") != ""
+    ledger = functools.cache(lambda: _ledger(around))
+    for change in file_changes(event, name, tier):
+        if not change.path:
+            continue
+        path = absolute(change.path, around.cwd, around.environ)
+        source = change.source and absolute(change.source, around.cwd, around.environ)
+        if known:
+            harms = [effect for effect in known.effects if effect.summary not in _SUMMARIES.values()]
+        elif change.action in ("read", "run") or (change.action == "delete" and is_named):
+            harms = []  # A tool that is named for deleting may work anywhere, so its own tier decides.
+        else:
+            harms = _harms(structs.replace(change, path=path, source=source), ledger())
+        effects = [_effect("delete", tier, source)] if source else []
+        kind = change.action if change.action in _SUMMARIES else "write"
+        for effect in [*effects, _effect(kind, tier, path, must_exist, moves=bool(source))]:
+            harm = next((each for each in harms if each.path == effect.path), None)
+            yield (
+                structs.replace(effect, tier=highest_tier([tier, harm.tier]), summary=harm.summary) if harm else effect
+            )
+
+
+def _ledger(around: Surroundings) -> "Ledger":
+    from goppi.shell.ledger import Ledger
+
+    return Ledger(around)
+
+
+def _harms(change: FileChange, ledger: "Ledger") -> list[Effect]:
+    """What the same change would lose if a shell command made it."""
+    from goppi.shell.scope import Scope
+
+    root, start = ledger.places.root, len(ledger.effects)
+    scope = Scope(root)
+    # A command may make a file before it empties or deletes it. This call cannot.
+    is_absent = is_within(change.path, root) and not os.path.lexists(change.path)
+    if change.source:
+        ledger.move(change.source, change.path, scope)
+    elif change.action == "delete" and not is_absent:
+        ledger.delete(change.path, scope)
+    elif change.action in ("create", "append", "edit", "replace"):
+        ledger.write(change.path, scope, change.action, change.text if os.path.isfile(change.path) else None)
+    return [effect for effect in ledger.effects[start:] if effect.tier == "irreversible"]
 
 
 def _effect(kind: Any, tier: Tier, path: str, must_exist: bool = False, moves: bool = False) -> Effect:
     is_new = kind == "write" and not must_exist and not os.path.lexists(path)
-    origin = "moved" if moves and kind == "write" else "new" if is_new else None
-    return Effect(kind, tier, _SUMMARIES[kind], path, origin=origin, must_exist=must_exist)  # type: ignore[arg-type]
+    origin: Literal["new", "moved"] | None = "moved" if moves else "new" if is_new else None
+    return Effect(kind, tier, _SUMMARIES[kind], path, origin=origin, must_exist=must_exist)
 
 
 def real_path(path: str, root: str) -> str:

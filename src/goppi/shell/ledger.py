@@ -1,12 +1,13 @@
 """Collects the effects of one call, and remembers what it has done to files so far."""
 
 import fnmatch
+import glob
 import os.path
 from typing import Literal
 
 from goppi.core.patterns import is_glob, is_within, relative_to
 from goppi.core.tiers import Effect, Tier
-from goppi.shell.places import Places, Surroundings, is_disposable_elsewhere, is_regenerable, lineage
+from goppi.shell.places import Places, Surroundings, is_disposable_elsewhere, is_irreplaceable, is_regenerable, lineage
 from goppi.shell.scope import Scope
 from goppi.shell.syntax import Unreadable
 from goppi.shell.values import as_glob, basename, is_known, shown, starts_unknown
@@ -141,7 +142,9 @@ class Ledger:
         self.add("read", "read", f"{verb} {self._name(word, path)}", path, None, required and self.must_exist(path))
         return self.texts.get(path) if path else None
 
-    def write(self, word: str, scope: Scope, mode: WriteMode = "replace", text: str | None = None) -> None:
+    def write(
+        self, word: str, scope: Scope, mode: WriteMode = "replace", text: str | None = None, follows_link: bool = True
+    ) -> None:
         if word == "-" or (word.startswith(_STREAMS) and ".." not in word):
             return
         if word.startswith(("/dev/tcp/", "/dev/udp/")):
@@ -153,10 +156,14 @@ class Ledger:
         path = None if scope.remote else located
         exists = path is None or is_glob(path) or os.path.lexists(path)
         harm = located and self.places.harm_of_writing(located, mode in ("replace", "move"), exists)
+        real = os.path.realpath(path) if path and follows_link and mode != "move" else path
+        if real and real != path:
+            harm = harm or self.places.harm_of_writing(real, mode == "replace", exists)
         if mode == "replace" and text in ("", "\n") and not word.endswith(_EMPTY_BY_NATURE):
-            harm = harm or "empties a file"
+            harm = harm or (None if self._is_committed(real) else "empties a file")
         name = self._name(word, path)
-        summary = f"{harm}: {name}" if harm and not self.why_disposable(word, scope) else None
+        reached = real if real and path and os.path.islink(path) else word
+        summary = f"{harm}: {name}" if harm and not self.why_disposable(reached, scope) else None
         origin: Literal["new", "moved"] | None = None
         if path and mode != "edit":
             origin = "moved" if mode == "move" else None if exists or path in self._moved_in else "new"
@@ -168,9 +175,22 @@ class Ledger:
 
     def link(self, source: str, word: str, scope: Scope, replaces: bool) -> None:
         reached, path = self.local(source, scope), self.local(word, scope)
-        self.write(word, scope, "replace" if replaces else "create", "" if source in NO_CONTENT else None)
+        self.write(
+            word, scope, "replace" if replaces else "create", "" if source in NO_CONTENT else None, follows_link=False
+        )
         if path and reached:
             self._links[path] = reached
+
+    def move(self, source: str, target: str, scope: Scope) -> None:
+        if target.startswith("/dev/null"):
+            self.delete(source, scope)
+            return
+        path = self.locate(source, scope)
+        is_own = self.why_disposable(source, scope)
+        text = self.texts.get(path or "")
+        tier: Tier = "irreversible" if path and not is_own and self.places.is_vital(path) else "reversible"
+        self.change("delete", tier, "moves away", source, scope, required=True)
+        self.write(target, scope, "replace" if is_own else "move", text, follows_link=False)
 
     def make_folder(self, word: str, scope: Scope) -> None:
         self.write(word, scope, "create")
@@ -179,7 +199,7 @@ class Ledger:
 
     def delete(self, word: str, scope: Scope, verb: str = "deletes", required: bool = False) -> None:
         path = self.local(word, scope)
-        harmless = self.why_disposable(word, scope)
+        harmless = self.why_disposable(word, scope) or ("git has it" if self._is_committed(path) else None)
         if not harmless and scope.missed_cwd and path and not self._may_exist(path):
             harmless = self.why_disposable(word, Scope(scope.missed_cwd))  # The failed `cd` makes it hit nothing.
         summary = f"{verb} {self._name(word, path)}" + (f" ({harmless})" if harmless else "")
@@ -222,6 +242,14 @@ class Ledger:
         if not reason and real == path and not is_within(path, root) and not is_within(root, path):
             return "build output" if self._looks_built(word, scope) else None
         return reason
+
+    def _is_committed(self, path: str | None) -> bool:
+        """An earlier part of the call, such as `git stash pop`, may put other content there."""
+        if path is None or not self.foreseeable or any(is_within(path, moved) for moved in self._moved_in):
+            return False
+        if is_irreplaceable(path) or not self.places.is_committed(path):
+            return False
+        return not is_glob(path) or set(glob.glob(path)) <= {path}  # To a shell, `[id].tsx` is a pattern too.
 
     def _may_exist(self, path: str) -> bool:
         return self.has_moved_data or is_glob(path) or os.path.lexists(path)

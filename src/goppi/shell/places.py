@@ -6,10 +6,14 @@ import re
 from collections.abc import Callable, Container, Mapping
 from itertools import takewhile
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
 from goppi.core.patterns import is_glob, is_within, name_matcher
+
+if TYPE_CHECKING:
+    from goppi.system.commits import LastCommit
 
 TEMP_NAME = "tmpXXXXXXXX"
 _TEMP_FOLDERS = ("/tmp", "/var/tmp", "/private/tmp", "/private/var/tmp", "/dev/shm")
@@ -49,9 +53,21 @@ _SYSTEM_CACHES = ("/var/cache", "/var/lib/apt/lists")
 
 _DISK = re.compile(r"/dev/(?!null|zero|std|fd/|tty|pts/|u?random|shm/|tcp/|udp/|console|full)")
 _SYSTEM = re.compile(r"/(?:etc|boot|s?bin|lib\w*|sys|proc|usr(?!/local|/src)|var/(?:lib|log|spool)|System)(?:/|$)")
-_ACCESS = re.compile(r"/etc/(?:passwd|shadow|group|sudoers|fstab|cron)|.*/\.ssh/authorized_keys|/proc/sysrq-trigger")
-_DATABASE = re.compile(r"\.(?:db|sqlite3?|duckdb|rdb|tfstate|kdbx)$")
-_SETTINGS = re.compile(r"\.(?:ssh|gnupg|aws|kube)/|\.[^/]+$")
+_ACCESS = re.compile(
+    r"/etc/(?:passwd|shadow|group|sudoers|fstab|cron)|.*/\.ssh/authorized_keys|/proc/sysrq-trigger", re.I
+)
+_IRREPLACEABLE = re.compile(r"(?:\.(?:db3?|sqlite3?|duckdb|rdb|tfstate|kdbx)|/\.env)$", re.IGNORECASE)
+_LOCAL_SECRETS = re.compile(
+    r"""(?:/\.env\.(?!(?:.*\.)?(?:example|sample|template|tpl|dist|defaults?|schema)$)[^/]+ | /\.dev\.vars
+    | (?<!example)(?<!sample)\.(?:env|tfvars) | \.(?:pem|key|p12|pfx|jks|keystore) | /id_(?:rsa|dsa|ecdsa|ed25519)
+    | /\.(?:envrc|npmrc|pypirc|netrc|pgpass) | /(?:secrets?|credentials)\.(?:json|ya?ml|toml))$""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_SETTINGS = re.compile(r"\.(?:ssh|gnupg|aws|kube)/|\.[^/]+$", re.IGNORECASE)
+_PROGRAM_SETTINGS = re.compile(
+    r"\.(?:config|docker|azure|oci|password-store|local/share/keyrings)/|\.\w+(?:\.d)?/(?:credentials|settings\.xml)",
+    re.IGNORECASE,
+)
 
 
 class Surroundings(Struct, frozen=True):
@@ -66,10 +82,11 @@ class Surroundings(Struct, frozen=True):
 
 
 class Places:
-    __slots__ = ("_surroundings",)
+    __slots__ = ("_commit", "_surroundings")
 
     def __init__(self, surroundings: Surroundings) -> None:
         self._surroundings = surroundings
+        self._commit: LastCommit | None = None
 
     @property
     def root(self) -> str:
@@ -127,9 +144,22 @@ class Places:
             return "overwrites a system file"
         if is_within(path, self.home) and self.home != self.root and _SETTINGS.match(path, len(self.home) + 1):
             return "overwrites the user's settings or keys"
-        if exists and (_DATABASE.search(path) or path.endswith("/.env")):
+        is_users = is_within(path, self.home) and not is_within(path, self.root)
+        if is_users and _PROGRAM_SETTINGS.match(path, len(self.home) + 1) and os.path.isfile(path):
+            return "overwrites the user's settings or keys"
+        is_secret = _LOCAL_SECRETS.search(path) and os.path.isfile(path) and not self.is_committed(path)
+        if is_secret or (exists and is_irreplaceable(path)):
             return "overwrites a file that version control does not usually keep"
         return None
+
+    def is_committed(self, path: str) -> bool:
+        """Whether this is a file of the project that the last commit holds as it is now."""
+        if not os.path.isfile(path) or not is_within(os.path.realpath(path), os.path.realpath(self.root)):
+            return False
+        from goppi.system.commits import LastCommit
+
+        self._commit = self._commit or LastCommit()
+        return self._commit.holds(path)
 
     def is_vital(self, path: str) -> bool:
         """Whether moving the path away, or changing its permissions throughout, would break the machine or account."""
@@ -137,6 +167,11 @@ class Places:
             return False
         whole = path.removesuffix("/*") or "/"
         return bool(whole.count("/") == 1 or _SYSTEM.match(path) or whole in (self.home, f"{self.home}/.ssh"))
+
+
+def is_irreplaceable(path: str) -> bool:
+    """A database or a `.env`."""
+    return bool(_IRREPLACEABLE.search(path))
 
 
 def is_regenerable(path: str, in_project: bool) -> bool:

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Callable
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from goppi.core.events import FileWrite
 
@@ -75,15 +75,19 @@ def patch_writes(files: list[FilePatch], cwd: str, read: Callable[[str], str | N
     for file in files:
         path = os.path.normpath(os.path.join(cwd, file.path))
         if file.action == "add":
-            writes[path] = FileWrite(path, file.added_text)
+            writes[path] = FileWrite(path, file.added_text, replaces=True)
         elif file.action == "delete":
             writes[path] = FileWrite(path, deletes=True)
         else:
             before = writes[path].content if path in writes else read(path)
             target = os.path.normpath(os.path.join(cwd, file.moved_to or file.path))
-            if target != path:
+            content = None if before is None else _updated(before, file.lines)
+            earlier = writes.get(path, FileWrite(path))
+            if target == path:
+                writes[path] = structs.replace(earlier, content=content)
+            else:
                 writes[path] = FileWrite(path, deletes=True)
-            writes[target] = FileWrite(target, None if before is None else _updated(before, file.lines))
+                writes[target] = FileWrite(target, content, moved_from=earlier.moved_from or path)
     return list(writes.values())
 
 

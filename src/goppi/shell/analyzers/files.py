@@ -78,17 +78,8 @@ def analyze_copy(call: Call) -> None:
 
 
 def analyze_move(call: Call) -> None:
-    ledger, scope = call.ledger, call.scope
     for source, target in _transfers(call):
-        if target.startswith("/dev/null"):
-            ledger.delete(source, scope)
-            continue
-        path = ledger.locate(source, scope)
-        is_own = ledger.why_disposable(source, scope)
-        text = ledger.texts.get(path or "")
-        tier: Tier = "irreversible" if path and not is_own and ledger.places.is_vital(path) else "reversible"
-        ledger.change("delete", tier, "moves away", source, scope, required=True)
-        ledger.write(target, scope, "replace" if is_own else "move", text)
+        call.ledger.move(source, target, call.scope)
 
 
 def analyze_link(call: Call) -> None:

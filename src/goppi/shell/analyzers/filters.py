@@ -12,7 +12,7 @@ _RUNS = ("-exec", "-execdir", "-ok", "-okdir")
 _TAKE_TEXT = ("-name", "-iname", "-path", "-ipath", "-regex", "-iregex", "-printf")
 _SED_RUNS = re.compile(r"(?:^|[;\n])[\d$,]*e(?: +(.+)|$)|^s([/|#,])(?:(?:\\.|(?!\2)[^\\])*+\2){2}[gpiI]*e[gpiI]*$")
 _SED_WRITES = re.compile(r"(?:^|[;\n{]|[\d$]|/[gpiI\d]*)\s*w\s+([^\s;/]*[/.][^\s;]+)\s*$", re.MULTILINE)
-_PATCHED = re.compile(r"^(?:\*\*\* (\w+ File|Move to): (.+)|(?:\+\+\+ b|--- a)/([^\t\n]+))", re.MULTILINE)
+_PATCHED = re.compile(r"^(?:[^\S\n]*\*\*\* (\w+ File|Move to): (.*\S)|(?:\+\+\+ b|--- a)/([^\t\n]+))", re.MULTILINE)
 _AWK_STRING = r'"((?:[^"\\]|\\.)*+)"?'
 _AWK_RUNS = re.compile(
     rf"\b(system)\s*\(\s*(?:{_AWK_STRING}\s*(\))?)?|\|\s*{_AWK_STRING}\s*(?=[;}}\n])|{_AWK_STRING}(\s*\|\s*getline)?"
@@ -119,7 +119,6 @@ def analyze_patch(call: Call) -> None:
     is_piped_diff = call.stdin is None and [words[:2] for words in ledger.commands[-2:-1]] == [["git", "diff"]]
     if is_piped_diff and call.arguments.has("-R", "--reverse") and not call.arguments.has("--cached"):
         ledger.change("write", "irreversible", "discards uncommitted changes in", ".", scope)
-    call.does("reversible", "applies a patch")
     if call.name == "patch":
         for word in call.operands[:1]:
             ledger.write(word, scope, "edit")
@@ -132,6 +131,7 @@ def analyze_patch(call: Call) -> None:
             ledger.write(
                 name or in_diff, scope, "replace" if action == "Add File" else "move" if action == "Move to" else "edit"
             )
+    call.does("reversible", "applies a patch")
 
 
 def analyze_sed(call: Call) -> None:
