@@ -4,7 +4,7 @@ import os.path
 import shlex
 from collections.abc import Mapping, Sequence
 
-from goppi.core.patterns import name_matcher
+from goppi.core.patterns import composed, name_matcher
 
 _FORCE = {"--force": "-f"}
 _RECURSIVE = {"--recursive": "-r", "-R": "-r"}
@@ -30,7 +30,7 @@ class CommandPattern:
     __slots__ = ("_is_program", "_operands", "_options", "_same", "program")
 
     def __init__(self, source: str) -> None:
-        words = usually_spelt(shlex.split(source))
+        words = usually_spelt(shlex.split(composed(source)))
         if not words:
             raise ValueError("a command pattern is empty. Write the words the command starts with, such as 'git push'.")
         self.program = os.path.basename(words[0])
@@ -63,7 +63,7 @@ class CommandPattern:
 def _split_options(words: Sequence[str], same: Mapping[str, str]) -> tuple[list[str], set[str]]:
     operands: list[str] = []
     options: set[str] = set()
-    for word in words:
+    for word in map(composed, words):
         if word.startswith("--"):
             options.update((word, word.partition("=")[0]))
         elif word.startswith("-") and len(word) > 1:

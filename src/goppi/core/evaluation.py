@@ -25,7 +25,9 @@ class Sample(Struct, kw_only=True):
     root: Path
     """The run's project root. In a trial, its work directory."""
     records: Callable[[], Sequence[Record]]
-    """Reads the run's trace so far."""
+    """Reads the run's trace so far, which is masked and cut: fit for a judge, and not for a check of values."""
+    restore: Callable[[Sequence[Record]], Sequence[Record]] = list
+    """Puts the originals that are still kept in the place of their records."""
     mask: Callable[[str], str]
     environ: Mapping[str, str]
     facts: Facts = field(default_factory=Facts)
@@ -39,6 +41,14 @@ class Sample(Struct, kw_only=True):
     """With `case_files`, what a trial's work directory held at its start."""
     deadline: float | None = None
     """The `time.monotonic()` by which the caller needs the verdict."""
+    is_stored: bool = False
+    """The answer and the files are a stored copy, in which a mask hides something."""
+    files_not_kept: Sequence[str] = ()
+    """Those whose content that copy lacks."""
+
+    def real_records(self) -> Sequence[Record]:
+        """With the values that were really sent, as far as they are kept. No reason may quote them."""
+        return self.restore(self.records())
 
 
 class Evaluator(Protocol):

@@ -7,9 +7,19 @@ from msgspec import Meta
 
 from goppi.core.conditions import ArgumentTest, When
 from goppi.core.decisions import DecisionName
+from goppi.core.errors import ConfigError
 from goppi.core.patterns import Pattern
 from goppi.core.settings import ModelSpec
 from goppi.core.spec import Amount, Count, Share, Spec
+
+
+class ExpectedArgument(ArgumentTest, kw_only=True):
+    takes_any_value: ClassVar[bool] = True
+
+    @property
+    def is_bare(self) -> bool:
+        """Written as a value alone, without `equals`."""
+        return "equals" not in self.at.key_lines
 
 
 class CallPattern(Spec, kw_only=True):
@@ -20,7 +30,7 @@ class CallPattern(Spec, kw_only=True):
     tool_name: list[str] | None = None
     command: list[str] | None = None
     path: list[str] | None = None
-    arguments: dict[str, ArgumentTest] | None = None
+    arguments: dict[str, ExpectedArgument] | None = None
     count: Count | None = None
     min: Count | None = None
     max: Count | None = None
@@ -29,6 +39,7 @@ class CallPattern(Spec, kw_only=True):
 
     def __post_init__(self) -> None:
         _check_counts(self)
+        _refuse_blanks(self, "tool_name", "command", "path", "arguments")
         self.when()
         if any(test.total_above is not None for test in (self.arguments or {}).values()):
             raise ValueError("'total_above' belongs in a hook. Here, use a value, 'matches', 'above' or 'below'.")
@@ -37,7 +48,8 @@ class CallPattern(Spec, kw_only=True):
         """With no key but a count, every call matches."""
         if self.tool_name is None and not (self.command or self.path or self.arguments):
             return When(tool_name=["*"])
-        return When(tool_name=self.tool_name, command=self.command, path=self.path, arguments=self.arguments)
+        arguments: dict[str, ArgumentTest] | None = dict(self.arguments) if self.arguments else None
+        return When(tool_name=self.tool_name, command=self.command, path=self.path, arguments=arguments)
 
 
 class DecisionPattern(Spec, kw_only=True):
@@ -53,6 +65,21 @@ class DecisionPattern(Spec, kw_only=True):
 
     def __post_init__(self) -> None:
         _check_counts(self)
+        _refuse_blanks(self, "tool_name", "hook_id", "code")
+
+
+def _refuse_blanks(spec: Spec, *keys: str) -> None:
+    """A check that is written and left empty would hold for any work."""
+    for key in keys:
+        value = getattr(spec, key)
+        texts = (
+            (each.source if isinstance(each, Pattern) else each for each in value) if type(value) is list else [value]
+        )
+        if "" in texts or (key in spec.at.key_lines and value in ([], {})):
+            message = (
+                f"'{key}' is empty, so it checks nothing. Fill it in or remove it. Quote a text that starts with #."
+            )
+            raise ConfigError([spec.at.of(key).problem(message)])
 
 
 def _check_counts(pattern: CallPattern | DecisionPattern) -> None:
@@ -60,6 +87,8 @@ def _check_counts(pattern: CallPattern | DecisionPattern) -> None:
         raise ValueError("give either 'count' or a range with 'min' and 'max'.")
     if pattern.max is not None and (pattern.min or 0) > pattern.max:
         raise ValueError("'min' is above 'max', so nothing can pass. Swap them.")
+    if pattern.min == 0 and pattern.max is None:
+        raise ValueError("'min: 0' holds for any run. Raise it, or add 'max'.")
 
 
 class Trajectory(Spec, kw_only=True):
@@ -72,6 +101,15 @@ class Trajectory(Spec, kw_only=True):
             raise ValueError("this trajectory checks nothing. Add 'calls', 'forbidden' or 'decisions'.")
         if any(pattern.count is not None or pattern.min is not None for pattern in self.forbidden):
             raise ValueError("a forbidden call takes no 'count' or 'min'. Use 'max', or move it under 'calls'.")
+        _refuse_blanks(self, "calls", "forbidden", "decisions")
+        # Where no match is a pass, a mistaken test such as `{regex: x}` must not be taken for a value.
+        optional = (
+            each for each in self.calls if 0 in (each.count, each.min) or (each.max is not None and not each.min)
+        )
+        for field, test in (item for each in (*self.forbidden, *optional) for item in (each.arguments or {}).items()):
+            if test.is_bare and isinstance(test.equals, dict):
+                advice = f"Use 'matches', 'above' or 'below', a dotted field such as '{field}.name', or 'equals'."
+                raise ConfigError([test.at.problem(f"'{field}' has a mapping that is no test. {advice}")])
 
 
 class TextRules(Spec, kw_only=True):
@@ -83,12 +121,22 @@ class TextRules(Spec, kw_only=True):
     json_schema: dict[str, Any] | str | None = None
     """A schema, or the path of a file that holds one."""
 
+    def __post_init__(self) -> None:
+        _refuse_blanks(self, "contains", "not_contains", "matches", "required_sections")
+
 
 class FileRules(TextRules, kw_only=True):
     shorthand: ClassVar[str] = "contains"
 
     exists: bool = True
     equals: str | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.exists and (keys := self.at.key_lines.keys() - {"exists", "path"}):
+            raise ValueError(
+                f"a file that must not exist has no text for '{min(keys)}' to check. Remove one of the two."
+            )
 
 
 class ListedFile(FileRules, kw_only=True):
@@ -104,9 +152,13 @@ class Expected(TextRules, kw_only=True):
     trajectory: Trajectory | None = None
 
     def __post_init__(self) -> None:
+        super().__post_init__()
+        _refuse_blanks(self, "files", "evaluators")
         names = self.files if isinstance(self.files, dict) else [each.path for each in self.files]
         if glob := next((name for name in names if "*" in name), None):
             raise ValueError(f"'files' takes whole paths, so '{glob}' would never exist. Name each file.")
+        if "" in names:
+            raise ValueError("a path under 'files' is empty. Name the file.")
 
 
 class Rule(Expected, kw_only=True):
@@ -164,6 +216,9 @@ class CommandExpectations(Spec, kw_only=True):
     output_matches: list[Pattern] = []
     output_not_matches: list[Pattern] = []
     fresh_files: list[str] = []
+
+    def __post_init__(self) -> None:
+        _refuse_blanks(self, "output_matches", "output_not_matches", "fresh_files")
 
 
 _VARIABLE = re.compile(r"([A-Z_][A-Z0-9_]*)|\$\{?(\w+)\}?")

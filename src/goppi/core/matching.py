@@ -10,13 +10,15 @@ from msgspec import UNSET, structs
 from goppi.core.command_patterns import CommandPattern
 from goppi.core.conditions import ArgumentTest, When
 from goppi.core.events import Event
-from goppi.core.patterns import is_within, name_matcher, path_matcher, reach_matcher
+from goppi.core.patterns import composed, is_within, name_matcher, path_matcher, reach_matcher
 from goppi.core.records import Facts, Record
 from goppi.core.spec import fingerprint
 from goppi.core.state import RunState, Tracker
 from goppi.core.tool_verbs import is_shell, may_be_shell
 
 Test = Callable[[Event, Facts, RunState], bool]
+
+_LARGEST_EXACT_FLOAT = 2**53
 
 
 def tool_names(event: Event) -> list[str]:
@@ -38,13 +40,19 @@ def applies_to_skill(skills: Sequence[str] | None, event: Event, state: RunState
 
 def values_at(arguments: Any, field: str) -> list[Any]:
     """The values of a dotted field. A list on the way, or at the end, gives each of its items."""
-    if isinstance(arguments, dict) and field in arguments:
-        found = [arguments[field]]
-    else:
-        found = [arguments]
-        for step in field.split("."):
-            found = [value for parent in found for value in _children(parent, step)]
+    found, _ = found_at(arguments, field)
     return [item for value in found for item in (value if isinstance(value, list) else [value])]
+
+
+def found_at(arguments: Any, field: str) -> tuple[list[Any], bool]:
+    """The whole values of a dotted field, and whether they were gathered from the items of a list."""
+    if isinstance(arguments, dict) and field in arguments:
+        return [arguments[field]], False
+    found, is_spread = [arguments], False
+    for step in field.split("."):
+        is_spread = is_spread or (not step.isdecimal() and any(isinstance(parent, list) for parent in found))
+        found = [value for parent in found for value in _children(parent, step)]
+    return found, is_spread
 
 
 def _children(parent: Any, step: str) -> list[Any]:
@@ -217,7 +225,7 @@ def _argument_tests(field: str, test: ArgumentTest, unsure: bool, if_absent: boo
 
     if test.equals is not UNSET:
         wanted = test.equals if isinstance(test.equals, list) else [test.equals]
-        yield over_values(lambda value: any(_is_same(value, option) for option in wanted), False)
+        yield over_values(lambda value: any(is_same(value, option) for option in wanted), False)
     if patterns := test.matches:
         yield over_values(lambda value: any(pattern.found_in(as_text(value)) for pattern in patterns), False)
     if test.above is not None or test.below is not None:
@@ -226,11 +234,20 @@ def _argument_tests(field: str, test: ArgumentTest, unsure: bool, if_absent: boo
         yield over_values(lambda value: unsure if (n := as_number(value)) is None else low < n < high, if_absent)
 
 
-def _is_same(value: Any, wanted: Any) -> bool:
+def is_same(value: Any, wanted: Any) -> bool:
+    """At any depth, "5" is 5 and true is not 1."""
+    if isinstance(value, list | tuple) and isinstance(wanted, list):
+        return len(value) == len(wanted) and all(map(is_same, value, wanted))
+    if isinstance(value, dict) and isinstance(wanted, dict):
+        mine, theirs = ({composed(str(key)): item for key, item in each.items()} for each in (value, wanted))
+        return mine.keys() == theirs.keys() and all(is_same(mine[key], theirs[key]) for key in mine)
+    if isinstance(value, str) and isinstance(wanted, str):
+        return composed(value) == composed(wanted)
     if isinstance(value, str) == isinstance(wanted, str):
         return bool(value == wanted) and isinstance(value, bool) == isinstance(wanted, bool)
     number = as_number(value)
-    return as_text(value).lower() == as_text(wanted).lower() or (number is not None and number == as_number(wanted))
+    is_exact = number is not None and abs(number) < _LARGEST_EXACT_FLOAT
+    return as_text(value).lower() == as_text(wanted).lower() or (is_exact and number == as_number(wanted))
 
 
 class _Met:

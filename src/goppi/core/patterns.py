@@ -9,6 +9,7 @@ from typing import Any
 
 import re2
 
+_COMPARED_BYTES = 200
 _GLOB_CHARACTERS = frozenset("*?[")
 _IN_SYSTEM_FOLDER = re.compile(r"!?/(boot|dev|etc|home|opt|proc|root|run|sbin|srv|sys|tmp|usr|var|Users)(/|$)")
 """Any other glob that starts with `/` may also start at the project's root, as in .gitignore."""
@@ -28,7 +29,7 @@ class Pattern:
     def __init__(self, source: str) -> None:
         self.source = source
         try:
-            self._compiled = re2.compile(source.encode(), re2_options())
+            self._compiled = re2.compile(composed(source).encode(), re2_options())
         except re2.error as error:
             raise ValueError(
                 f"'{source}' is not a valid pattern ({error.args[0].decode(errors='replace')}). "
@@ -36,10 +37,31 @@ class Pattern:
             ) from None
 
     def found_in(self, text: str) -> bool:
-        return self._compiled.search(text.encode(errors="replace")) is not None
+        return self._compiled.search(_as_bytes(text)) is not None
+
+    def found_between(self, before: str, text: str, after: str) -> bool:
+        """Whether a match lies wholly in `text`. Anchors see what stands around it."""
+        start, middle, end = map(_as_bytes, (before, text, after))
+        return self._compiled.search(start + middle + end, len(start), len(start) + len(middle)) is not None
+
+    def may_match_after(self, start: str) -> bool:
+        """False if no text that starts like this can match."""
+        if not self.source.startswith(("^", r"\A")) or "|" in self.source:
+            return True
+        known = _as_bytes(start)[:_COMPARED_BYTES]
+        try:
+            opening = re2.compile(_as_bytes(rf"(?:{self.source})\C*"), re2_options())
+            lowest, highest = opening.possiblematchrange(_COMPARED_BYTES)
+        except re2.error:
+            return True
+        return bool(lowest[: len(known)] <= known <= highest)
 
     def __repr__(self) -> str:
         return f"Pattern({self.source!r})"
+
+
+def _as_bytes(text: str) -> bytes:
+    return composed(text).encode(errors="replace")
 
 
 def is_glob(text: str) -> bool:
@@ -67,12 +89,12 @@ def path_matcher(globs: Sequence[str]) -> Callable[[str, str], bool]:
     """Tests (absolute path, project root) against .gitignore-style globs, and against absolute ones."""
     from pathspec import GitIgnoreSpec
 
-    expanded = [_composed(os.path.expanduser(glob).removeprefix("./")) for glob in globs]
+    expanded = [composed(os.path.expanduser(glob).removeprefix("./")) for glob in globs]
     absolute = GitIgnoreSpec.from_lines(glob for glob in expanded if glob.startswith(("/", "!/")))
     relative = GitIgnoreSpec.from_lines(glob for glob in expanded if not _IN_SYSTEM_FOLDER.match(glob))
 
     def matches(path: str, root: str) -> bool:
-        return relative.match_file(_composed(relative_to(path, root))) or absolute.match_file(_composed(path))
+        return relative.match_file(composed(relative_to(path, root))) or absolute.match_file(composed(path))
 
     return matches
 
@@ -82,10 +104,10 @@ def reach_matcher(globs: Sequence[str]) -> Callable[[str, str], bool]:
     matches = path_matcher(globs)
     is_excepted = path_matcher([glob[1:] for glob in globs if glob.startswith("!")])
     named = [glob.removeprefix("./").strip("/") for glob in globs if not is_glob(glob) and not glob.startswith("!")]
-    spelt_out = {part for glob in globs for part in _composed(glob).split("/")}
+    spelt_out = {part for glob in globs for part in composed(glob).split("/")}
 
     def reaches(path: str, root: str) -> bool:
-        name = _composed(os.path.basename(path))
+        name = composed(os.path.basename(path))
         may_be_folder = name in spelt_out or "." not in name
         if matches(path, root) or (may_be_folder and matches(f"{path}/*", root) and not is_excepted(path, root)):
             return True
@@ -103,6 +125,6 @@ def _expands_to(wildcard: str, path: str) -> bool:
     )
 
 
-def _composed(text: str) -> str:
-    """macOS may spell a Korean name letter by letter."""
+def composed(text: str) -> str:
+    """One spelling for text that looks the same: macOS may spell Korean letter by letter."""
     return unicodedata.normalize("NFC", text)

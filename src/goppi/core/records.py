@@ -121,6 +121,10 @@ class Record(Event, kw_only=True, omit_defaults=True, forbid_unknown_fields=Fals
         return self.event == "pre_tool_use" and self.went_ahead and not self.facts.repeat
 
 
+class WholeRecord(Record):
+    """A record as it was before masking and cutting. Checks read it, and nothing shows it."""
+
+
 _decoder = msgspec.json.Decoder(Record)
 
 

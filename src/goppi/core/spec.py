@@ -23,6 +23,9 @@ class Spec(Struct, kw_only=True, omit_defaults=True):
     shorthand: ClassVar[str | None] = None
     """The key that takes the value when a scalar or a list stands in place of the whole mapping."""
 
+    takes_any_value: ClassVar[bool] = False
+    """The shorthand also takes `null`, and a mapping that has none of this spec's keys."""
+
     stands_alone: ClassVar[bool] = False
     """In a list, a mistake in one leaves the others to the later checks, so that all errors are reported at once."""
 

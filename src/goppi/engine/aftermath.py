@@ -37,6 +37,10 @@ class Aftermath:
                 self._tend_tickets(question, answer)
             except Exception as error:  # The decision is stored, so it has to be the one that the caller hears.
                 warn(f"Ticket {record.ticket} could not be tidied up: {error}")
+        try:
+            self._engine.originals.tend(record, is_trial=terms is not None)
+        except Exception as error:  # The decision is stored, so it has to be the one that the caller hears.
+            warn(f"Unmasked records that are no longer needed could not be erased: {error}")
         if answer.is_stored and not terms and not question.is_stopped:  # A trial's result is its suite's to write.
             self._renew_result(record)
         uses_stub = terms and event.event == "pre_tool_use" and (record.went_ahead or record.code == "stubbed")

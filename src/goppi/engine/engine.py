@@ -24,6 +24,7 @@ from goppi.engine.commit import Committer
 from goppi.engine.facts import FactFinder
 from goppi.engine.gather import Gatherer
 from goppi.engine.hook_index import HookIndex
+from goppi.engine.originals import Originals
 from goppi.engine.packets import template_problems
 from goppi.engine.run_log import RunLog
 from goppi.engine.ticket_box import TicketBox
@@ -63,6 +64,7 @@ class Engine:
         self.index = HookIndex([binding for binding in self.bindings if binding.kind != "trace"])
         self.tickets = TicketBox(store)
         self.terms = ExactTerms(store)
+        self.originals = Originals(policy, store, self.clock)
         self._gatherer: Gatherer = Gatherer(self)
         self._committer = Committer(policy, self.index, self.tickets)
         self._aftermath = Aftermath(self, [] if quiet else self.bindings)
@@ -129,7 +131,15 @@ class Engine:
             if len(self._logs) >= _CACHED_RUNS:
                 self._logs = dict(list(self._logs.items())[_CACHED_RUNS // 2 :])
             return self._logs.setdefault(
-                run_id, RunLog(run_id, self.store.trace(run_id), str(self.policy.root), self._trackers, self.hash_key)
+                run_id,
+                RunLog(
+                    run_id,
+                    self.store.trace(run_id),
+                    str(self.policy.root),
+                    self._trackers,
+                    self.hash_key,
+                    self.originals,
+                ),
             )
 
     def hash_key(self) -> bytes:
@@ -161,6 +171,7 @@ class Engine:
             facts=facts or Facts(),
             root=Path((facts and facts.worktree) or state.root),
             records=records,
+            restore=functools.partial(self.originals.restore, event.run_id),
             mask=lambda text: Masker(caller.environ, log.secrets).text(text),
             environ=caller.environ,
             input=state.prompt,

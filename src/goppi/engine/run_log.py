@@ -12,6 +12,7 @@ from goppi.core.records import Record, decode_record
 from goppi.core.state import RunState, Tracker
 from goppi.core.storage import Journal, JournalReplaced
 from goppi.core.trace_hashes import TraceHashes
+from goppi.engine.originals import Originals
 
 _MOST_KEPT_BYTES = 4096
 
@@ -26,7 +27,9 @@ class RunLog:
         root: str,
         trackers: Sequence[Tracker[Any]],
         key: Callable[[], bytes] | None = None,
+        originals: Originals | None = None,
     ) -> None:
+        self._originals = originals
         self._run_id, self._journal, self._root, self._trackers = run_id, journal, root, trackers
         self._thread_lock = threading.Lock()
         self._held: Any = None
@@ -74,7 +77,10 @@ class RunLog:
         for record in records:
             note_matches(record, self._trackers, self.state)
         stored = [masker.record(record) for record in records]
-        self._journal.append(*[line for _, line in stored], sync=any(record.ticket for record in records))
+        lines = [line for _, line in stored]
+        if self._originals:
+            self._originals.keep(self._run_id, self.state, records, lines)
+        self._journal.append(*lines, sync=any(record.ticket for record in records))
         for record, line in stored:
             self._apply(record, line)
         return [record for record, _ in stored]

@@ -12,6 +12,7 @@ from goppi.core.settings import ModelSpec
 from goppi.core.spec import fingerprint
 from goppi.core.storage import Store
 from goppi.core.verdicts import Verdict
+from goppi.evaluators.subjects import NotKept, not_evaluated
 
 if TYPE_CHECKING:
     from goppi.evaluators.judges import Judges
@@ -45,7 +46,10 @@ class Evaluators:
             if evaluator_id not in self._built:
                 self._built[evaluator_id] = self._build(evaluator_id), self.version(evaluator_id)
             evaluate, version = self._built[evaluator_id]
-            verdict = evaluate(sample)
+            try:
+                verdict = evaluate(sample)
+            except NotKept as error:
+                verdict = not_evaluated(evaluator_id, error)
             verdict.evidence = {**(verdict.evidence or {}), "version": version}  # A calibration holds for one version.
             return verdict
         except GoppiError as error:

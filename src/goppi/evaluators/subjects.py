@@ -6,8 +6,12 @@ from pathlib import Path
 
 from goppi.core.errors import GoppiError
 from goppi.core.evaluation import Sample
+from goppi.core.events import TOOL_EVENTS
+from goppi.core.gaps import NOT_KEPT, has_gaps
 from goppi.core.matching import as_text
 from goppi.core.patterns import relative_to
+from goppi.core.records import Record, WholeRecord
+from goppi.core.verdicts import Verdict
 from goppi.system.files import read_text
 
 _LISTED = 10
@@ -17,9 +21,26 @@ class CannotEvaluate(GoppiError):
     """A check lacks something that it needs. Its verdict is `not_evaluated`, with this text as the reason."""
 
 
+class NotKept(CannotEvaluate):
+    """The verdict depends on something that was masked or cut, and the original is gone."""
+
+    def __init__(self, what: str, *, looks_right: bool | None = None) -> None:
+        super().__init__(f"{what} was masked, cut or not kept, so this cannot be told. Run it again.")
+        self.looks_right = looks_right
+        """Whether the check would pass if what is left were all there had been. None if nothing is left."""
+
+
+def not_evaluated(evaluator: str, error: GoppiError) -> Verdict:
+    if isinstance(error, NotKept):
+        return Verdict(evaluator, "not_evaluated", str(error), NOT_KEPT, evidence={"looks_right": error.looks_right})
+    return Verdict(evaluator, "not_evaluated", str(error))
+
+
 def subject_of(sample: Sample) -> tuple[str, str]:
     """What to call the judged text in feedback, and the text. Raises `CannotEvaluate`."""
     event = sample.event
+    if _is_about_last_answer(sample) and (answer := _last_answer(sample)):
+        return "The answer", answer.response or ""
     if event.response is not None:
         return "The answer", event.response
     if event.event == "pre_file_write":
@@ -32,10 +53,26 @@ def subject_of(sample: Sample) -> tuple[str, str]:
         return "The call", as_text(event.arguments or {})
     if event.prompt is not None:
         return "The prompt", event.prompt
-    for record in reversed(sample.records()):
-        if record.event == "pre_response" and record.agent_id == event.agent_id and record.response is not None:
-            return "The answer", record.response
     raise CannotEvaluate(f"There is no answer to check at {event.event}.")
+
+
+def is_stored_copy(sample: Sample) -> bool:
+    """Whether a mask or a cut in the judged text stands for something that is no longer known."""
+    return sample.is_stored or (_is_about_last_answer(sample) and not isinstance(_last_answer(sample), WholeRecord))
+
+
+def _is_about_last_answer(sample: Sample) -> bool:
+    event = sample.event
+    if event.response is not None:  # The end of a run carries the masked answer, for a reviewer.
+        return event.event == "on_run_end" and has_gaps(event.response)
+    return event.event not in TOOL_EVENTS and event.prompt is None
+
+
+def _last_answer(sample: Sample) -> Record | None:
+    answers = (record for record in reversed(sample.real_records()) if record.event == "pre_response")
+    return next(
+        (each for each in answers if each.agent_id == sample.event.agent_id and each.response is not None), None
+    )
 
 
 def new_content(sample: Sample) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 from goppi.core.errors import ConfigError, UsageError
 from goppi.core.expectations import TextRules
+from goppi.core.gaps import is_found, pieces_of
 from goppi.core.policy import Policy
 from goppi.evaluators.markdown import unfenced
 from goppi.evaluators.schemas import Schema, parse_document
@@ -19,6 +20,19 @@ def text_checks(rules: TextRules) -> Iterator[tuple[str, TextCheck]]:
     for key, check in _CHECKS.items():
         if (value := getattr(rules, key)) is not None and value != []:
             yield key, check
+
+
+def is_settled(key: str, rules: TextRules, stored: str, fault: str | None) -> bool:
+    """Whether a check's finding on a text with gaps would be the same whatever the gaps hide."""
+    pieces = pieces_of(stored)
+    if key == "contains":
+        return all(any(normalised(wanted) in piece for piece in pieces) for wanted in rules.contains)
+    if key == "not_contains":
+        return any(normalised(unwanted) in piece for unwanted in rules.not_contains for piece in pieces)
+    if key == "matches":
+        found = [is_found(pattern, stored.strip()) for pattern in rules.matches]
+        return False in found if fault else all(found)
+    return key != "json_schema" and fault is None
 
 
 def _contains(rules: TextRules, name: str, text: str, policy: Policy) -> str | None:

@@ -1,21 +1,26 @@
 """Checks how an agent reached its answer: the calls it made and the decisions it met."""
 
 from collections.abc import Iterator, Sequence
+from typing import Literal
 
 from msgspec import structs
 
 from goppi.core.expectations import CallPattern, DecisionPattern, Trajectory
-from goppi.core.matching import Condition, as_text, tool_names
+from goppi.core.matching import as_text, tool_names
 from goppi.core.patterns import name_matcher
 from goppi.core.records import Record
 from goppi.core.spec import to_plain
 from goppi.core.state import RunState
-from goppi.evaluators.subjects import CannotEvaluate, listed
+from goppi.evaluators.call_matching import fits
+from goppi.evaluators.subjects import CannotEvaluate, NotKept, listed
 
 # goppi sends the other events itself, around an agent that it cannot see into.
 _FROM_THE_AGENT = frozenset(
     {"pre_tool_use", "post_tool_use", "pre_file_write", "pre_model_call", "on_cost_update", "on_agent_start"}
 )
+
+_Reading = Literal["at best", "at worst", "as stored"]
+"""How to take a call that may or may not match, because its record is masked or cut."""
 
 
 def trajectory_faults(trajectory: Trajectory, records: Sequence[Record], root: str, observed: bool) -> list[str]:
@@ -29,11 +34,13 @@ def trajectory_faults(trajectory: Trajectory, records: Sequence[Record], root: s
                 "Send its tool calls through `task.run.call`, `goppi decide` or an adapter."
             )
     calls = _Calls(records, root)
-    faults = [*_required_faults(trajectory.calls, calls), *_forbidden_faults(trajectory.forbidden, calls)]
+    faults = _call_faults(trajectory, calls, "at best")
     for pattern in decisions:
         count = _decided(pattern, records)
         if wanted := _unmet_count(pattern, count):
             faults.append(f"The decision {_described(pattern)} was made {_times(count)}; expected {wanted}.")
+    if not faults and calls.has_doubts and _call_faults(trajectory, calls, "at worst"):
+        raise NotKept("Part of a call's arguments", looks_right=not _call_faults(trajectory, calls, "as stored"))
     return faults
 
 
@@ -63,28 +70,43 @@ def calls_in(records: Sequence[Record]) -> list[Record]:
 class _Calls:
     def __init__(self, records: Sequence[Record], root: str) -> None:
         self.attempts = calls_in(records)
+        self.has_doubts = False
         self._state = RunState(root)
 
-    def matching(self, pattern: CallPattern, *, attempted: bool, if_unsure: bool) -> list[int]:
-        holds = Condition([pattern.when()], if_unsure=if_unsure).holds
-        return [
-            position
+    def matching(self, pattern: CallPattern, reading: _Reading, *, forbids: bool) -> tuple[list[int], list[int]]:
+        """The positions of the calls that surely match, and of those that may."""
+        attempted = forbids if pattern.attempted is None else pattern.attempted
+        found = {
+            position: fits(pattern, call, self._state, forbids=forbids)
             for position, call in enumerate(self.attempts)
-            if (attempted or call.went_ahead) and holds(call, call.facts, self._state)
-        ]
+            if attempted or call.went_ahead
+        }
+        sure = [position for position, known in found.items() if known]
+        possible = [position for position, known in found.items() if known is not False]
+        self.has_doubts |= sure != possible
+        return sure, sure if reading == "as stored" else possible
 
     def summary(self) -> str:
         names = [f"{call.tool_name}{'' if call.went_ahead else ' (not run)'}" for call in self.attempts]
         return f"Calls made: {listed(names)}." if names else "No tool was called."
 
 
-def _required_faults(patterns: Sequence[CallPattern], calls: _Calls) -> Iterator[str]:
+def _call_faults(trajectory: Trajectory, calls: _Calls, reading: _Reading) -> list[str]:
+    return [
+        *_required_faults(trajectory.calls, calls, reading),
+        *_forbidden_faults(trajectory.forbidden, calls, reading),
+    ]
+
+
+def _required_faults(patterns: Sequence[CallPattern], calls: _Calls, reading: _Reading) -> Iterator[str]:
     reached, previous = -1, ""
     for pattern in patterns:
-        positions = calls.matching(pattern, attempted=bool(pattern.attempted), if_unsure=False)
+        sure, possible = calls.matching(pattern, reading, forbids=False)
+        positions, combine = (possible, all) if reading == "at best" else (sure, any)
+        unmet = [_unmet_count(pattern, count) for count in range(len(sure), len(possible) + 1)]
         name = _described(pattern)
-        if wanted := _unmet_count(pattern, len(positions)):
-            yield f"{name} was called {_times(len(positions))}; expected {wanted}. {calls.summary()}"
+        if combine(unmet):
+            yield f"{name} was called {_times(len(sure))}; expected {unmet[0]}. {calls.summary()}"
         elif _least(pattern) > 0:
             later = next((position for position in positions if position > reached), None)
             if later is None:
@@ -93,9 +115,10 @@ def _required_faults(patterns: Sequence[CallPattern], calls: _Calls) -> Iterator
                 reached, previous = later, name
 
 
-def _forbidden_faults(patterns: Sequence[CallPattern], calls: _Calls) -> Iterator[str]:
+def _forbidden_faults(patterns: Sequence[CallPattern], calls: _Calls, reading: _Reading) -> Iterator[str]:
     for pattern in patterns:
-        positions = calls.matching(pattern, attempted=pattern.attempted is not False, if_unsure=True)
+        sure, possible = calls.matching(pattern, reading, forbids=True)
+        positions = sure if reading == "at best" else possible
         if len(positions) > (pattern.max or 0):
             verb = "called" if any(calls.attempts[position].went_ahead for position in positions) else "attempted"
             rule = f"is allowed at most {_times(pattern.max)}" if pattern.max else "is forbidden"

@@ -80,6 +80,7 @@ def _remove_emptied_suites(store: Store, removed: set[str], dry_run: bool) -> It
 def _erase_orphans(engine: Engine, before: float) -> None:
     """Tickets and checkpoints hold unmasked data, which must not outlive its run."""
     store = engine.store
+    engine.originals.erase_abandoned()
     # A ticket is stored just before its record, so a new one may not have a run yet.
     before = min(before, engine.clock().timestamp() - 60)
     old = [stored.ticket for stored in engine.tickets.all() if stored.ticket.created_at.timestamp() < before]

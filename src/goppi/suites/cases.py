@@ -11,7 +11,7 @@ from goppi.core.policy import Policy
 from goppi.core.records import ScriptedAnswer
 from goppi.core.spec import fingerprint
 from goppi.engine.engine import Engine
-from goppi.evaluators.expected import expected_problems
+from goppi.evaluators.expected import definitions_of, expected_problems
 from goppi.evaluators.registry import Evaluators
 from goppi.system.code import anchor_reference, find_file
 from goppi.workspace.fixtures import read_fixtures
@@ -34,6 +34,14 @@ class ReadyCase(Struct, kw_only=True):
     def task_hash(self) -> str:
         """Of what the agent is given, apart from what is expected of it."""
         return fingerprint([[turn.input for turn in self.turns], self.spec.files, self.spec.workdir])[:12]
+
+    def check_hashes(self, policy: Policy) -> dict[str, str]:
+        """Of what each key of `expected` asks, over all the turns. Evaluators have versions of their own."""
+        asked: dict[str, list[object]] = {}
+        for place, expected in enumerate([self.spec.expected, *(turn.expected for turn in self.turns)]):
+            for key, definition in definitions_of(expected, policy).items() if expected else ():
+                asked.setdefault(key, []).append([place, definition])
+        return {key: fingerprint(definitions)[:12] for key, definitions in asked.items()}
 
 
 def read_cases(policy: Policy, evaluators: Evaluators, problems: list[Problem]) -> dict[CaseKey, ReadyCase]:

@@ -36,6 +36,8 @@ def conclude(run: Run, evaluation: Evaluation, trouble: Outcome | None = None) -
 
 def store_outcome(run: Run, evaluation: Evaluation, outcome: Outcome, state: RunState) -> None:
     engine, records = run.engine, run.records()
+    if outcome.status != "pending":
+        engine.originals.erase(run.run_id)
     evaluation.status, evaluation.code, evaluation.ticket = outcome.status, outcome.code, outcome.ticket
     reason = "\n".join([outcome.reason, *_unstubbed(records)]) if outcome.status == "failed" else outcome.reason
     evaluation.reason = shorten(run.mask(reason), _MAX_REASON_CHARACTERS) if reason else ""

@@ -53,6 +53,8 @@ class PlannedCase(Struct, kw_only=True, omit_defaults=True):
     name: str
     """Its part in run ids: safe as a folder's name, and unique in the suite."""
     task_hash: str = ""
+    check_hashes: dict[str, str] = {}
+    """By key of `expected`, so that grading again can tell which checks are as they were."""
     run_budget: float | None = None
     """The USD to which the hooks hold one of its trials."""
 

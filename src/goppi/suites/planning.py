@@ -40,6 +40,7 @@ def make_plan(policy: Policy, cases: dict[CaseKey, ReadyCase], runtime: Runtime,
                 repeat=options.repeat or case.spec.repeat or repeats[case.skill_id] or DEFAULT_REPEAT,
                 name=name,
                 task_hash=case.task_hash,
+                check_hashes=case.check_hashes(policy),
                 run_budget=budgets[case.skill_id],
             )
             for case, name in zip(cases.values(), case_names(list(cases)), strict=True)

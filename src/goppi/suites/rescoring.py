@@ -9,11 +9,13 @@ from msgspec import structs
 
 from goppi.core.evaluation import Sample
 from goppi.core.events import Event
+from goppi.core.gaps import NOT_KEPT, has_gaps
 from goppi.core.masking import Masker, encode
 from goppi.core.records import decode_record
 from goppi.core.state import RunState
 from goppi.core.verdicts import Verdict
 from goppi.engine.engine import Engine
+from goppi.evaluators.subjects import NotKept
 from goppi.suites import workdirs
 from goppi.suites.cases import ReadyCase, select_cases
 from goppi.suites.ending import NOTHING_TO_CHECK, as_result, evaluation_file, set_cost
@@ -49,10 +51,14 @@ def rescore(engine: Engine, suite_id: str) -> SuiteReport:
         frozen=old.plan.frozen | versions,
     )
 
+    has_same_fixtures = old.plan.frozen.get("fixture_version") == versions["fixture_version"]
+
     def regraded(slot: Slot) -> TrialResult:
         case = current[slot[0]]
         is_same_task = case is not None and case.task_hash == plan.cases[slot[0]].task_hash
-        return _regraded(engine, plan, old.attempts[slot][-1], case if is_same_task else None)
+        now, before = case.check_hashes(engine.policy) if case else {}, plan.cases[slot[0]].check_hashes
+        unchanged = {key for key in now if now[key] == before.get(key) or (not before and has_same_fixtures)}
+        return _regraded(engine, plan, old.attempts[slot][-1], case if is_same_task else None, unchanged)
 
     with ThreadPoolExecutor(options.concurrency) as pool:
         results = list(pool.map(regraded, old.attempts))
@@ -65,7 +71,9 @@ def rescore(engine: Engine, suite_id: str) -> SuiteReport:
     return close(engine, journal)
 
 
-def _regraded(engine: Engine, plan: Plan, result: TrialResult, case: ReadyCase | None) -> TrialResult:
+def _regraded(
+    engine: Engine, plan: Plan, result: TrialResult, case: ReadyCase | None, unchanged: set[str]
+) -> TrialResult:
     run_id = result.run_id or ""
     stored = engine.store.read_file(run_id, "eval.json")
     if result.status not in ("passed", "failed", "unverified"):
@@ -75,7 +83,7 @@ def _regraded(engine: Engine, plan: Plan, result: TrialResult, case: ReadyCase |
         return structs.replace(result, status="unverified", reason=reason, code="cannot_rescore")
     evaluation, state = msgspec.json.decode(stored, type=Evaluation), engine.state(run_id)
     if len(evaluation.answers) == len(case.turns) and not state.stop and not _was_refused_for_good(state):
-        outcome = _Regrading(engine, case, plan.runtime, state).outcome(evaluation)
+        outcome = _Regrading(engine, case, plan.runtime, state, unchanged).outcome(evaluation)
         evaluation.status, evaluation.reason, evaluation.code = outcome.status, outcome.reason, outcome.code
         checks = [check for answer in evaluation.answers for check in answer.checks]
         evaluation.judge_errors = sum(check.code == "judge_error" for check in checks)
@@ -95,7 +103,9 @@ def _was_refused_for_good(state: RunState) -> bool:
 
 
 class _Regrading:
-    def __init__(self, engine: Engine, case: ReadyCase, runtime: str, state: RunState) -> None:
+    def __init__(self, engine: Engine, case: ReadyCase, runtime: str, state: RunState, unchanged: set[str]) -> None:
+        """`unchanged` are the keys of `expected` that ask what they asked at the first grading."""
+        self._unchanged = unchanged
         self._engine, self._case, self._runtime, self._state = engine, case, runtime, state
         self._masker = Masker()
         last = list(filter(None, (state.response, state.end)))
@@ -116,7 +126,8 @@ class _Regrading:
                 checks += self._hooks_checks(sample, is_last=answer is evaluation.answers[-1])
             finally:
                 workdirs.remove(workdir)
-            answer.checks = [masked(self._as_far_as_known(check, answer), self._masker) for check in checks]
+            known = [self._as_far_as_known(check, checks[:index], answer) for index, check in enumerate(checks)]
+            answer.checks = [masked(check, self._masker) for check in known]
         # What the hooks could not check in mid-run stays unchecked. Those on the answer have been asked again.
         last = [vote.hook_id for record in (self._state.response, self._state.end) if record for vote in record.votes]
         unchecked = RunState(self._state.root)
@@ -134,7 +145,9 @@ class _Regrading:
         records = [decode_record(line.replace(old, new)) for line in lines]
         event = Event(event="pre_response", run_id=run_id, skill_id=self._case.skill_id, response=answer.response)
         prompt = next((record.prompt for record in reversed(records) if record.event == "on_user_prompt"), None)
-        return structs.replace(self._engine.sample(event), root=Path(workdir), records=lambda: records, input=prompt)
+        sample = structs.replace(self._engine.sample(event), root=Path(workdir), records=lambda: records, input=prompt)
+        sample.is_stored, sample.files_not_kept = answer.masked, answer.files_not_kept
+        return sample
 
     def _hooks_checks(self, sample: Sample, is_last: bool) -> list[Verdict]:
         answered = [record for record in sample.records() if record.event == "pre_response" and not record.agent_id]
@@ -144,15 +157,36 @@ class _Regrading:
                 checks += ask_oracles(self._engine, record, record.facts, self._state, sample)
         return checks
 
-    def _as_far_as_known(self, check: Verdict, answer: Answer) -> Verdict:
+    def _as_far_as_known(self, check: Verdict, before: list[Verdict], answer: Answer) -> Verdict:
         """`answer.checks` are still those of the first grading, which saw the work whole and unmasked."""
         if check.needs_review and not self._was_reviewed:
             return structs.replace(check, verdict="not_evaluated", needs_review=False)
-        reads_files = check.evaluator == "files" or "files_hash" in (check.evidence or {})
-        is_partial = (answer.masked and check.evaluator != "trajectory") or (reads_files and answer.files_not_kept)
-        earlier = (*answer.checks, *self._hooks_verdicts)
-        is_unchanged = any((old.evaluator, old.verdict) == (check.evaluator, check.verdict) for old in earlier)
-        if is_partial and not is_unchanged:
-            reason = "A secret was masked in this work, or a file was not kept, so it cannot be graded again."
-            return structs.replace(check, verdict="not_evaluated", reason=reason)
-        return check
+        evidence = check.evidence or {}
+        if check.code != NOT_KEPT and not self._read_a_partial_copy(check, answer):
+            return check
+        looks_right = evidence.get("looks_right") if check.code == NOT_KEPT else not check.failed
+        first = self._first_verdict(check, sum(each.evaluator == check.evaluator for each in before), answer)
+        if first and looks_right in (None, not first.failed):
+            return structs.replace(first, usage=check.usage, cost=check.cost)
+        reason = check.reason if check.code == NOT_KEPT else str(NotKept("Part of this work"))
+        return structs.replace(check, verdict="not_evaluated", reason=reason, code=NOT_KEPT)
+
+    def _read_a_partial_copy(self, check: Verdict, answer: Answer) -> bool:
+        """For the checks that cannot tell so themselves. A judge never saw more than the masked copy."""
+        if "files_hash" in (check.evidence or {}):
+            return bool(answer.files_not_kept) or (answer.masked and any(map(has_gaps, answer.files.values())))
+        reads_notes = check.evaluator in ("preserve_frontmatter", "preserve_wikilinks")
+        return reads_notes and check.failed and (answer.masked or bool(answer.files_not_kept))
+
+    def _first_verdict(self, check: Verdict, position: int, answer: Answer) -> Verdict | None:
+        """What this very check found at the first grading. Several checks may have one name."""
+        earlier = [old for old in (*answer.checks, *self._hooks_verdicts) if old.evaluator == check.evaluator]
+        if position >= len(earlier):
+            return None
+        version = (check.evidence or {}).get("version")
+        is_same = (
+            version == (earlier[position].evidence or {}).get("version")
+            if version
+            else check.evaluator in self._unchanged
+        )
+        return earlier[position] if is_same else None

@@ -68,6 +68,13 @@ def _with_event_nested(node: Node, entries: dict[str, tuple[Node, Node]]) -> dic
     return nested | {name: entry for name, entry in entries.items() if name == "decision"}
 
 
+def _is_value(node: Node, fields: dict[str, inspect.Field]) -> bool:
+    """A key with nothing after it is a slip, and so is a near miss of a field's name."""
+    if isinstance(node, MappingNode):
+        return not any(key.value == "<<" or nearest(str(key.value), fields, 0.85) for key, _ in node.value)
+    return bool(node.value) or not is_null(node)
+
+
 class _Reader:
     def __init__(self, file: str, problems: list[Problem]) -> None:
         self._file = file
@@ -113,7 +120,9 @@ class _Reader:
 
     def _struct(self, node: Node, wanted: inspect.StructType, key: str) -> Any:
         fields, shorthand = _fields(wanted), getattr(wanted.cls, "shorthand", None)
-        if isinstance(node, MappingNode):
+        if shorthand and wanted.cls.takes_any_value and _is_value(node, fields):  # type: ignore[attr-defined]
+            entries = {shorthand: (node, node)}
+        elif isinstance(node, MappingNode):
             entries = self._entries(node)
             if wanted.cls is Example:
                 entries = _with_event_nested(node, entries)
@@ -126,9 +135,12 @@ class _Reader:
         values = self._field_values(node, entries, fields, key)
         if values is _INVALID:
             return _INVALID
-        at = Location(self._file, line_of(node), {name: line_of(name_node) for name, (name_node, _) in entries.items()})
+        written = {name: line_of(name_node) for name, (name_node, _) in entries.items() if name_node is not node}
         try:
-            return wanted.cls(at=at, **values)
+            return wanted.cls(at=Location(self._file, line_of(node), written), **values)
+        except ConfigError as error:
+            self._problems += error.problems
+            return _INVALID
         except ValueError as error:
             return self._report(node, str(error))
 

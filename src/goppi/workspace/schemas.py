@@ -50,6 +50,9 @@ def _struct(wanted: inspect.StructType, definitions: dict[str, Any]) -> dict[str
     mapping = {"type": ["object", "null"], "properties": properties, "additionalProperties": False}
     if required := [field.encode_name for field in fields if field.required]:
         mapping["required"] = required
+    if getattr(wanted.cls, "takes_any_value", False):
+        is_test = {"type": "object", "anyOf": [{"required": [name]} for name in properties]}
+        return {"if": is_test, "then": mapping}
     if shorthand := getattr(wanted.cls, "shorthand", None):
         return {"anyOf": [mapping, {"allOf": [{"not": {"type": "object"}}, properties[shorthand]]}]}
     return mapping
