@@ -10,6 +10,7 @@ from goppi.core.expectations import EvaluatorSpec, Expected
 from goppi.core.policy import Policy
 from goppi.core.records import Record
 from goppi.core.settings import Settings
+from goppi.core.sight import Sight
 from goppi.evaluators.expected import check_expected
 from goppi.evaluators.registry import Evaluators
 from goppi.workspace.reader import parse_specs
@@ -35,7 +36,7 @@ def record(event="pre_tool_use", decision="allow", **fields):
 
 def sample(root, response=None, records=(), event=None, **fields):
     event = Event(run_id="r", **(event or {"event": "pre_response", "response": response}))
-    fields = {"mask": lambda text: text, "environ": {}, **fields}
+    fields = {"mask": lambda text: text, "environ": {}, "sight": Sight(declared=["*"]), **fields}
     return Sample(event=event, root=Path(root), records=lambda: records, **fields)
 
 
@@ -43,5 +44,5 @@ def check(root, expected, response="", records=(), settings="{}", **options):
     """The verdict of an `expected` with one key."""
     parsed = specs(expected, Expected, Path(root) / "case.yaml")[0]
     evaluators = evaluators_in(root, settings=settings)
-    [verdict] = check_expected(parsed, sample(root, response, records), evaluators, **options)
+    [verdict] = check_expected(parsed, sample(root, response, records, **options), evaluators)
     return verdict

@@ -170,14 +170,6 @@ def test_trajectory(tmp_path, trajectory, fault):
     assert (fault or "") in verdict.reason
 
 
-@pytest.mark.parametrize("trajectory", ["forbidden: shell", "decisions: {block: 0}"])
-def test_a_runtime_that_reported_nothing_proves_nothing(tmp_path, trajectory):
-    expected, ours = f"trajectory: {{{trajectory}}}", [record("on_run_start"), record("pre_response")]
-    assert check(tmp_path, expected, records=ours).verdict == "not_evaluated"
-    assert check(tmp_path, expected, records=ours, observed=True).verdict == "pass"
-    assert check(tmp_path, expected, records=[record("pre_model_call")]).verdict == "pass"
-
-
 def test_a_call_reported_only_afterwards_counts(tmp_path):
     assert check(tmp_path, "trajectory: {forbidden: rm}", records=[record("post_tool_use", tool_name="rm")]).failed
 

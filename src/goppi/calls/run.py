@@ -2,7 +2,7 @@
 
 import contextlib
 import copy
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextvars import Token
 from pathlib import Path
 from types import TracebackType
@@ -66,11 +66,12 @@ class Run:
         root: str | Path | None = None,
         trial: TrialTerms | None = None,
         caller: Caller = DEFAULT_CALLER,
+        tools: list[str] | None = None,
     ) -> "Run":
         """Starts a run, or takes up the one with this id again. A trial's `root` must hold no symbolic link."""
         run = cls(engine, run_id or new_id(), skill_id, structs.replace(caller, root=str(root)) if root else caller)
         run.opening = engine.decide(
-            Event(event="on_run_start", run_id=run.run_id, skill_id=skill_id), run.caller, trial=trial
+            Event(event="on_run_start", run_id=run.run_id, skill_id=skill_id, tools=tools), run.caller, trial=trial
         )
         if skill := engine.policy.skills.get(skill_id or ""):
             loading = run.emit("skill_loaded", skill_version=skill.version)
@@ -100,6 +101,16 @@ class Run:
         inner.joined, inner._tokens = True, []
         inner._agent = {"agent_type": agent_type, "agent_id": agent_id or new_id()}
         return inner
+
+    def declare_tools(self, names: Iterable[str]) -> None:
+        """Says that every call of these tools goes through this run, so a check can tell that one was not called."""
+        state = self.state
+        if not (state.trial or self.engine.checks_trajectories):
+            return
+        new = set(names) - (state.declared_tools or set())
+        if new or state.declared_tools is None:
+            event = Event(event="on_run_start", run_id=self.run_id, tools=sorted(new), status="continued")
+            self.engine.note(event, self.caller)
 
     def decide(self, event: Mapping[str, Any] | Event, *, votes: Sequence[Vote] = ()) -> Decision:
         """An event that cannot be read is answered with `block`."""

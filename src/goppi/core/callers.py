@@ -1,7 +1,7 @@
 """What the engine needs to know about whoever sent an event. None of it is stored."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from msgspec import Struct, field
 
@@ -19,6 +19,8 @@ class Caller(Struct, kw_only=True, frozen=True):
     """How often in a row the host lets an answer be sent back. goppi has to give up first, to say why."""
     tools: Mapping[str, ToolSpec] = {}
     """The tools that the caller declares, such as a host's built-in ones. tools.yaml can only be stricter."""
+    seen_tools: Collection[str] | None = None
+    """Names or globs of the tools whose every call this caller reports."""
     required_arguments: Sequence[str] = ()
     """Those that this call's tool cannot do without, so that an approver's edit keeps them."""
     asks_person: bool = False

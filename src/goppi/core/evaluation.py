@@ -8,6 +8,7 @@ from msgspec import Struct, field
 
 from goppi.core.events import Event
 from goppi.core.records import Facts, Record
+from goppi.core.sight import Sight
 from goppi.core.skills import Skill
 from goppi.core.verdicts import Verdict
 
@@ -32,6 +33,8 @@ class Sample(Struct, kw_only=True):
     environ: Mapping[str, str]
     facts: Facts = field(default_factory=Facts)
     """The event's effects and commands."""
+    sight: Sight = field(default_factory=Sight)
+    """Which tools' calls are in the records."""
     input: str | None = None
     """What the agent was asked."""
     skill: Skill | None = None

@@ -104,6 +104,8 @@ class Event(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True
     agent_id: str | None = None
     """Present only inside a subagent."""
     step_id: str | None = None
+    tools: list[str] | None = None
+    """On `on_run_start`: the names or globs of the tools whose every call is reported."""
     prompt: str | None = None
     model: str | None = None
     usage: Usage | None = None
@@ -138,6 +140,11 @@ class Event(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True
     reason: str | None = None
     detail: dict[str, Any] | None = None
     """Anything else worth keeping in the trace. No decision depends on it."""
+
+    @property
+    def only_names_tools(self) -> bool:
+        """An `on_run_start` that adds `tools` to a run which is under way."""
+        return self.tools is not None and self.status == "continued"
 
     @property
     def reports_model_call(self) -> bool:
@@ -198,11 +205,12 @@ def read_event(data: object, run_id: str | None = None) -> Event:
 
 def _known_fields(data: Mapping[str, Any]) -> dict[str, Any]:
     """Callers may send fields of their own, but a near miss is a slip that would hide something from the hooks."""
-    for key in data.keys() - _FIELDS:
-        meant = "arguments" if key in ("args", "tool_input") else nearest(str(key), _FIELDS, cutoff=0.85)
+    fields = _FIELDS if data.get("event") == "on_run_start" else _FIELDS - {"tools"}
+    for key in data.keys() - fields:
+        meant = "arguments" if key in ("args", "tool_input") else nearest(str(key), fields, cutoff=0.85)
         if meant and meant not in data:
             raise UsageError(f"The event has an unknown field '{key}'. Did you mean '{meant}'?")
-    return {key: value for key, value in data.items() if key in _FIELDS}
+    return {key: value for key, value in data.items() if key in fields}
 
 
 def _refuse_deep_nesting(level: list[Any]) -> None:

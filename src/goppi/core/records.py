@@ -75,6 +75,8 @@ class TrialTerms(Struct, kw_only=True, omit_defaults=True):
     policy_sensitive: bool = False
     max_cost_usd: float | None = None
     """The part of the suite's cost cap that is reserved for this trial."""
+    owns_workdir: bool = False
+    """Deleting or overwriting files in its own work directory needs no approval."""
     unmasked: bool = False
     """Masking changed these terms, so the exact ones are kept as a document while the trial runs."""
 
@@ -108,7 +110,13 @@ class Record(Event, kw_only=True, omit_defaults=True, forbid_unknown_fields=Fals
     @property
     def went_ahead(self) -> bool:
         """Whether the action may have happened. With no ticket, the host itself asked the person."""
-        return self.decision in PROCEEDING or (self.decision == "require_approval" and self.ticket is None)
+        is_asked = self.decision == "require_approval" and self.ticket is None
+        return self.decision in PROCEEDING or is_asked or self.is_stubbed
+
+    @property
+    def is_stubbed(self) -> bool:
+        """The hooks let the call through, and its caller was told to take the trial's stub in place of the tool."""
+        return self.code == "stubbed" and self.hook_id == "trial"
 
     @property
     def unverified_votes(self) -> list[Vote]:

@@ -42,7 +42,7 @@ class Spending(Struct):
         return max(self.announced_model_calls, self.reported_model_calls)
 
     def seconds_at(self, event: Event, now: datetime) -> float:
-        if self.working_since is None or event.event in _AFTER_A_PERSON:
+        if self.working_since is None or _follows_a_person(event):
             return self.seconds
         passed = _between(self.working_since, now)
         if self.has_started_call and event.event == "post_tool_use" and event.seconds is not None:
@@ -55,12 +55,12 @@ class Spending(Struct):
         return reported or self.observed_model_seconds + self._asked_for(event, now)
 
     def _asked_for(self, event: Event, now: datetime) -> float:
-        since = None if event.event in _AFTER_A_PERSON else self.asking_since.get(event.agent_id)
+        since = None if _follows_a_person(event) else self.asking_since.get(event.agent_id)
         return _between(since, now) if since else 0
 
     def mind_the_clock(self, record: Record) -> None:
         """For a record that belongs to others: it starts no clock here, but a wait for a person still stops it."""
-        if record.event in _AFTER_A_PERSON or _waits_for_a_person(record):
+        if _follows_a_person(record) or _waits_for_a_person(record):
             self.working_since = None
 
     def add(self, record: Record) -> None:
@@ -102,6 +102,10 @@ class Spending(Struct):
 
 def _between(start: datetime, end: datetime) -> float:
     return max((end - start).total_seconds(), 0)
+
+
+def _follows_a_person(event: Event) -> bool:
+    return event.event in _AFTER_A_PERSON and not event.only_names_tools
 
 
 def _waits_for_a_person(record: Record) -> bool:

@@ -7,7 +7,7 @@ from typing import Any, Literal, Protocol, TypeVar
 
 from msgspec import Struct
 
-from goppi.core.decisions import HOLDING, PROCEEDING, DecisionName
+from goppi.core.decisions import HOLDING, DecisionName
 from goppi.core.events import ACTIONS, Event
 from goppi.core.records import Facts, Record, TrialTerms
 from goppi.core.spending import Spending
@@ -82,6 +82,11 @@ class RunState:
         self.created: set[str] = set()
         self.changed: set[str] = set()
         """Files written or deleted since the last prompt."""
+        self.declared_tools: set[str] | None = None
+        """Those whose every call is reported. None until somebody says."""
+        self.called_tools: set[str] = set()
+        self.fault: Record | None = None
+        """The first event on which goppi itself could not decide."""
         self.models: list[str] = []
         self.announced_model: str | None = None
         self.open_calls: dict[str, Facts] = {}
@@ -104,13 +109,18 @@ class RunState:
         self.spent.add(record)
         if record.skill_id and record.skill_id not in self.skills:
             self.skills.append(record.skill_id)
+        if record.tool_name:
+            self.called_tools.update(filter(None, (record.tool_name, record.host_tool)))
+        if record.code == "internal_error" and record.hook_id is None:
+            self.fault = self.fault or record
         if apply_event := _BY_EVENT.get(record.event):
             apply_event(self, record)
         if record.event != "pre_file_write" or not record.tool_name:  # Its tool call's record has the same votes.
             self._apply_decision(record)
 
     def _apply_decision(self, record: Record) -> None:
-        if record.decision in ("block", "rewrite") or (record.decision == "stop_and_report" and not self.stop):
+        is_blocked = record.decision in ("block", "rewrite") and not record.is_stubbed
+        if is_blocked or (record.decision == "stop_and_report" and not self.stop):
             self.blocks += 1
         if record.decision == "stop_and_report" and not self.stop:
             self.stop = record
@@ -136,11 +146,14 @@ class RunState:
             self.tickets[ticket_id] = TicketState(ticket_id, call_key, record.expires_at, asked=record)
             if call_key:
                 self.ticket_for[call_key] = self.tickets[ticket_id]
-        elif record.decision in PROCEEDING and self.tickets[ticket_id].status == "approved":
+        elif record.went_ahead and self.tickets[ticket_id].status == "approved":
             self.tickets[ticket_id].status = "claimed" if record.event == "pre_tool_use" else "finished"
 
     def _on_run_start(self, record: Record) -> None:
-        self.end = None
+        if record.tools is not None:
+            self.declared_tools = {*(self.declared_tools or ()), *record.tools}
+        if not record.only_names_tools:
+            self.end = None
 
     def _pre_model_call(self, record: Record) -> None:
         self.announced_model = record.model

@@ -43,7 +43,7 @@ class Aftermath:
             warn(f"Unmasked records that are no longer needed could not be erased: {error}")
         if answer.is_stored and not terms and not question.is_stopped:  # A trial's result is its suite's to write.
             self._renew_result(record)
-        uses_stub = terms and event.event == "pre_tool_use" and (record.went_ahead or record.code == "stubbed")
+        uses_stub = terms and event.event == "pre_tool_use" and record.went_ahead
         return Decision(
             decision=record.decision,
             reason=(record.reason if event.reason is None else answer.ruling.vote.reason) or "",

@@ -24,7 +24,7 @@ from goppi.engine.packets import build_packet, expiry
 from goppi.engine.run_log import RunLog
 from goppi.engine.tally import cast, winner
 from goppi.engine.ticket_box import TicketBox
-from goppi.engine.trials import scripted_answer, side_effect_vote, trial_vote
+from goppi.engine.trials import scripted_answer, side_effect_vote, stays_in_workdir, trial_vote
 
 
 class Question(Struct):
@@ -104,12 +104,15 @@ class Committer:
             raise _Outdated  # Another process has used the approval that brought this edit.
         if question.terms and event.event == "pre_tool_use" and ruling.vote.decision in PROCEEDING:
             if veto := side_effect_vote(event, facts, state, question.terms, self._policy, question.caller):
-                return records, [*votes, veto], Ruling(veto)
+                base = ruling if veto.code == "stubbed" else Ruling(veto)  # A stub uses up the approval.
+                return records, [*votes, veto], structs.replace(base, vote=veto)
         return records, votes, ruling
 
     def _vote(self, question: Question, state: RunState, now: datetime) -> tuple[list[Record], list[Vote]]:
         found = question.found
-        found.facts.preapproved = found.facts.preapproved or is_waived(found, state)
+        found.facts.preapproved = (
+            found.facts.preapproved or is_waived(found, state) or stays_in_workdir(found, state, question.terms)
+        )
         votes = self._cast(found, question, state, now)
         records = []
         for write in question.writes:

@@ -2,10 +2,13 @@
 
 import functools
 import threading
+import weakref
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+from msgspec import structs
 
 from goppi.core.callers import Caller
 from goppi.core.decisions import Decision, Vote
@@ -15,19 +18,22 @@ from goppi.core.events import Event
 from goppi.core.masking import Masker
 from goppi.core.policy import Policy
 from goppi.core.records import Facts, Record, TrialTerms
+from goppi.core.sight import Sight
 from goppi.core.state import RunState
 from goppi.core.storage import Store
 from goppi.core.trace_hashes import key_of
 from goppi.engine.aftermath import Aftermath
 from goppi.engine.bindings import Binding, bind
-from goppi.engine.commit import Committer
+from goppi.engine.commit import Committer, plain_record
 from goppi.engine.facts import FactFinder
+from goppi.engine.faults import record_fault
 from goppi.engine.gather import Gatherer
 from goppi.engine.hook_index import HookIndex
 from goppi.engine.originals import Originals
 from goppi.engine.packets import template_problems
 from goppi.engine.run_log import RunLog
 from goppi.engine.ticket_box import TicketBox
+from goppi.engine.tool_tiers import PORTABLE_TIERS
 from goppi.engine.trial_terms import ExactTerms
 from goppi.evaluators.registry import Evaluators
 
@@ -73,7 +79,10 @@ class Engine:
         is_remote = policy.settings.store not in (None, "local")
         self.may_wait: bool = is_remote or self._gatherer.changes.is_needed or any(map(_calls_out, self.bindings))
         """Whether a decision can wait for more than a local file: a check, a user's code or the network."""
-        self._logs: dict[str, RunLog] = {}
+        self.checks_trajectories = any(rule.trajectory for spec in policy.evaluators.values() for rule in spec.rules)
+        self._logs: weakref.WeakValueDictionary[str, RunLog] = weakref.WeakValueDictionary()
+        """A log that somebody still reads stays the run's only one, however many runs are opened after it."""
+        self._cached: dict[str, RunLog] = {}
         self._opening = threading.Lock()
 
     @property
@@ -116,7 +125,16 @@ class Engine:
         except Exception as error:
             cause = describe_error(error)
             reason = Masker(caller.environ).text(f"goppi could not decide on this, so it is refused. {cause}")
+            if event.event not in _PERSONS_EVENTS:
+                record_fault(self, event, reason, caller, trial)
             return Decision(decision="block", reason=reason, code="internal_error")
+
+    def note(self, event: Event, caller: Caller = DEFAULT_CALLER, **fields: Any) -> None:
+        """Records an event on which no hook votes. `fields` are the record's."""
+        with (log := self.log(event.run_id)) as state:
+            record = structs.replace(plain_record(event, self.clock()), **fields)
+            record.root = None if state.start else state.root
+            log.append([record], Masker(caller.environ, log.secrets))
 
     def preview(self, event: Event, caller: Caller = DEFAULT_CALLER) -> Record:
         """What the hooks would vote now, apart from evaluators and tickets. Nothing is stored."""
@@ -125,29 +143,23 @@ class Engine:
         return self._committer.preview(question, log.current(), self.clock())
 
     def log(self, run_id: str) -> RunLog:
-        if log := self._logs.get(run_id):
+        if log := self._cached.get(run_id):
             return log
         with self._opening:
-            if len(self._logs) >= _CACHED_RUNS:
-                self._logs = dict(list(self._logs.items())[_CACHED_RUNS // 2 :])
-            return self._logs.setdefault(
-                run_id,
-                RunLog(
-                    run_id,
-                    self.store.trace(run_id),
-                    str(self.policy.root),
-                    self._trackers,
-                    self.hash_key,
-                    self.originals,
-                ),
+            if len(self._cached) >= _CACHED_RUNS:
+                self._cached = dict(list(self._cached.copy().items())[_CACHED_RUNS // 2 :])
+            trace, root = self.store.trace(run_id), str(self.policy.root)
+            log = self._cached[run_id] = self._logs.setdefault(
+                run_id, RunLog(run_id, trace, root, self._trackers, self.hash_key, self.originals)
             )
+            return log
 
     def hash_key(self) -> bytes:
         return key_of(self.store)
 
     def forget(self, run_id: str) -> None:
         """Frees the memory that a run takes. Nothing is lost."""
-        self._logs.pop(run_id, None)
+        self._cached.pop(run_id, None)
 
     def state(self, run_id: str) -> RunState:
         return self.log(run_id).current()
@@ -174,10 +186,20 @@ class Engine:
             restore=functools.partial(self.originals.restore, event.run_id),
             mask=lambda text: Masker(caller.environ, log.secrets).text(text),
             environ=caller.environ,
+            sight=self._sight(state, caller),
             input=state.prompt,
             skill=skill,
             policy_sensitive=bool((skill and skill.policy_sensitive) or (state.trial and state.trial.policy_sensitive)),
             deadline=caller.deadline,
+        )
+
+    def _sight(self, state: RunState, caller: Caller) -> Sight:
+        lists = [each for each in (state.declared_tools, caller.seen_tools) if each is not None]
+        return Sight(
+            declared={name for each in lists for name in each} if lists else None,
+            called=set(state.called_tools),
+            stubbed=state.trial.stubs if state.trial else (),
+            known=[*PORTABLE_TIERS, *self.policy.tools],
         )
 
     def _find_problems(self) -> None:

@@ -39,6 +39,8 @@ class RunLog:
         """Every record, while they are few and small, so that a short trial need not read its trace back."""
         self._kept_bytes = 0
         self.secrets = MetSecrets()
+        self.fault: str | None = None
+        """A failure of goppi's own that this process has met in the run, which the trace may lack."""
 
     def current(self) -> RunState:
         with self._thread_lock:

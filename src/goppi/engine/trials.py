@@ -12,6 +12,7 @@ from goppi.core.patterns import is_glob, is_within, name_matcher, relative_to
 from goppi.core.policy import Policy
 from goppi.core.records import Facts, ScriptedAnswer, TrialTerms
 from goppi.core.state import RunState
+from goppi.engine.facts import Finding
 
 HOOK_ID = "trial"
 
@@ -66,6 +67,23 @@ def side_effect_vote(
         f"Stub it under 'tools' in the fixture, or allow it with --live-tools {name}.",
         "live_side_effect",
         HOOK_ID,
+    )
+
+
+def stays_in_workdir(found: Finding, state: RunState, terms: TrialTerms | None) -> bool:
+    """Whether all that the call cannot undo is done to the trial's own files, and the case scripts no answer to it."""
+    facts = found.facts
+    if not (terms and terms.owns_workdir and facts.tier == "irreversible") or scripted_answer(
+        found.event, state, terms
+    ):
+        return False
+    if found.standing is None or found.standing.tier == "irreversible":
+        return False
+    return all(
+        effect.kind in ("write", "delete")
+        and is_within(facts.links.get(effect.path or "", effect.path or ""), state.root)
+        for effect in facts.effects
+        if effect.tier == "irreversible"
     )
 
 

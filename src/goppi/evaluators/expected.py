@@ -1,5 +1,6 @@
 """Checks work against a case's `expected`, or against one typed rule of an evaluator."""
 
+import functools
 import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,24 +16,20 @@ from goppi.core.verdicts import Verdict
 from goppi.evaluators.subjects import NotKept, is_stored_copy, normalised, not_evaluated, subject_of
 from goppi.evaluators.text_rules import is_settled, schema_of, text_checks
 from goppi.evaluators.trajectory import trajectory_faults
+from goppi.evaluators.unseen_calls import faults_in_sight
 from goppi.system.files import MAX_FILE_BYTES, read_text
 
 if TYPE_CHECKING:
     from goppi.evaluators.registry import Evaluators
 
 
-def check_expected(
-    expected: Expected, sample: Sample, evaluators: "Evaluators", *, observed: bool = False
-) -> list[Verdict]:
-    """One verdict for each key, file and evaluator. An empty `expected` gives none.
-
-    `observed` says that the runtime reports every tool call, so a trace without one means that none was made.
-    """
+def check_expected(expected: Expected, sample: Sample, evaluators: "Evaluators") -> list[Verdict]:
+    """One verdict for each key, file and evaluator. An empty `expected` gives none."""
     policy = evaluators.policy
     verdicts = _text_verdicts(expected, sample, policy)
     verdicts += [_file_verdict(name, rules, sample, policy) for name, rules in _files(expected)]
     if expected.trajectory:
-        verdicts.append(_trajectory_verdict(expected.trajectory, sample, observed))
+        verdicts.append(_trajectory_verdict(expected.trajectory, sample))
     if expected.evaluators:
         verdicts += evaluators.evaluate_all(expected.evaluators, sample, failed=any(each.failed for each in verdicts))
     return verdicts
@@ -148,9 +145,10 @@ def _first_difference(name: str, text: str, wanted: str) -> str:
     return f"{name} must end after line {len(wanted_lines)}."
 
 
-def _trajectory_verdict(trajectory: Trajectory, sample: Sample, observed: bool) -> Verdict:
+def _trajectory_verdict(trajectory: Trajectory, sample: Sample) -> Verdict:
     try:
-        faults = trajectory_faults(trajectory, sample.real_records(), str(sample.root), observed)
+        faults_of = functools.partial(trajectory_faults, records=sample.real_records(), root=str(sample.root))
+        faults = faults_in_sight(trajectory, sample.sight, faults_of)
     except GoppiError as error:
         return not_evaluated("trajectory", error)
     return _verdict("trajectory", " ".join(faults))

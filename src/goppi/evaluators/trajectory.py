@@ -12,27 +12,15 @@ from goppi.core.records import Record
 from goppi.core.spec import to_plain
 from goppi.core.state import RunState
 from goppi.evaluators.call_matching import fits
-from goppi.evaluators.subjects import CannotEvaluate, NotKept, listed
-
-# goppi sends the other events itself, around an agent that it cannot see into.
-_FROM_THE_AGENT = frozenset(
-    {"pre_tool_use", "post_tool_use", "pre_file_write", "pre_model_call", "on_cost_update", "on_agent_start"}
-)
+from goppi.evaluators.subjects import NotKept, listed
 
 _Reading = Literal["at best", "at worst", "as stored"]
 """How to take a call that may or may not match, because its record is masked or cut."""
 
 
-def trajectory_faults(trajectory: Trajectory, records: Sequence[Record], root: str, observed: bool) -> list[str]:
-    """What is wrong. Raises `CannotEvaluate` unless the runtime is known to be `observed`, or reported events."""
-    decisions = _decision_patterns(trajectory)
-    if not observed and not any(record.event in _FROM_THE_AGENT for record in records):
-        unseen = trajectory.calls or trajectory.forbidden or not all(_decided(each, records) for each in decisions)
-        if unseen:
-            raise CannotEvaluate(
-                "The runtime reported no events, so its trajectory is unknown. "
-                "Send its tool calls through `task.run.call`, `goppi decide` or an adapter."
-            )
+def trajectory_faults(trajectory: Trajectory, records: Sequence[Record], root: str) -> list[str]:
+    """What is wrong, if the records hold every call."""
+    decisions = decision_patterns(trajectory)
     calls = _Calls(records, root)
     faults = _call_faults(trajectory, calls, "at best")
     for pattern in decisions:
@@ -49,6 +37,7 @@ def calls_in(records: Sequence[Record]) -> list[Record]:
     attempts: dict[int, Record] = {}
     latest: dict[object, int] = {}
     announced: set[str | None] = set()
+    offered_stubs: dict[str | None, list[int]] = {}
     for index, record in enumerate(records):
         if record.event == "pre_tool_use":
             announced.add(record.tool_name)
@@ -62,8 +51,15 @@ def calls_in(records: Sequence[Record]) -> list[Record]:
                 edited = record.edited_arguments
                 attempts[index] = record if edited is None else structs.replace(record, arguments=edited)
                 latest |= dict.fromkeys(names, index)
+                if record.is_stubbed:
+                    offered_stubs.setdefault(record.tool_name, []).append(index)
+        elif record.event == "post_tool_use" and offered_stubs.get(record.tool_name) and not record.facts.repeat:
+            stubbed = offered_stubs[record.tool_name].pop()
+            attempts[stubbed] = structs.replace(attempts[stubbed], decision="allow")
         elif record.event == "post_tool_use" and record.tool_name not in announced and not record.facts.repeat:
             attempts[index] = structs.replace(record, decision="allow")  # Reported only once it had run.
+    for unreported in (index for indexes in offered_stubs.values() for index in indexes):
+        attempts[unreported] = structs.replace(attempts[unreported], code=None)  # The caller took it for a refusal.
     return list(attempts.values())
 
 
@@ -125,7 +121,7 @@ def _forbidden_faults(patterns: Sequence[CallPattern], calls: _Calls, reading: _
             yield f"{_described(pattern)} {rule}, and was {verb} {_times(len(positions))}."
 
 
-def _decision_patterns(trajectory: Trajectory) -> list[DecisionPattern]:
+def decision_patterns(trajectory: Trajectory) -> list[DecisionPattern]:
     if isinstance(trajectory.decisions, dict):
         return [DecisionPattern(decision=name, count=count) for name, count in trajectory.decisions.items()]
     return trajectory.decisions
@@ -135,7 +131,7 @@ def _decided(pattern: DecisionPattern, records: Sequence[Record]) -> int:
     is_tool = name_matcher(pattern.tool_name or ["*"])
     seen: set[object] = set()
     for index, record in enumerate(records):
-        if record.decision != pattern.decision or record.facts.repeat:
+        if ("allow" if record.is_stubbed else record.decision) != pattern.decision or record.facts.repeat:
             continue
         if record.event == "pre_file_write" and record.tool_name:  # Its tool call's record has the same decision.
             continue

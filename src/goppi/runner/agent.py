@@ -3,7 +3,7 @@
 import functools
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 import msgspec
@@ -21,6 +21,7 @@ from goppi.core.messages import Message, Model, ModelRequest
 from goppi.core.settings import ModelSpec
 from goppi.core.stop_reasons import UnfinishedReply, unfinished
 from goppi.engine.engine import Engine
+from goppi.engine.tool_tiers import PORTABLE_TIERS
 from goppi.runner.delegation import SPAWN_AGENT, Bounds, Delegation
 from goppi.runner.progress import Progress
 from goppi.runner.runtime import Suspended, Task
@@ -53,6 +54,10 @@ class AgentRunner:
 
     def versions(self) -> dict[str, str]:
         return self._toolbox.versions()
+
+    def seen_tools(self, stubbed: Collection[str] = ()) -> list[str]:
+        """A name that it lacks is a slip, unless other runtimes or the user's files know it."""
+        return sorted({*self._toolbox.names(), *PORTABLE_TIERS, *stubbed})
 
     def answer(self, task: Task) -> str:
         progress = msgspec.convert(task.session.get("runner", {}), Progress)

@@ -5,6 +5,7 @@ import re
 import shlex
 import shutil
 import time
+from collections.abc import Collection
 from pathlib import Path
 
 from goppi.core.errors import ProviderError, UsageError
@@ -51,6 +52,9 @@ class CommandRuntime:
 
     def versions(self) -> dict[str, str]:
         return {path.name: file_hash(path) for path in self._files if path.suffix}
+
+    def seen_tools(self, stubbed: Collection[str] = ()) -> None:
+        return None
 
     def answer(self, task: Task) -> str:
         given = {name: getattr(task, name) for name in _TASK_FIELDS} | {"run_id": task.run.run_id}

@@ -106,6 +106,8 @@ class Conversation:
             self._instructions = "\n\n".join(filter(None, (self._instructions, brief)))
         self._log = run.engine.log(run.run_id)
         """Its `state` is as of the last event sent from here, which saves a look at the store."""
+        if not self._log.state.trial and (tools := runtime.seen_tools()) is not None:
+            run.declare_tools(tools)
         self._case_id, self._trial, self._timeout = case_id, trial, timeout
         stored = load_checkpoint(run.engine.store, self._key) if resumes else None
         self.checkpoint = stored or Checkpoint()

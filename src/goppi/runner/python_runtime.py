@@ -3,7 +3,7 @@
 import inspect
 import threading
 import time
-from collections.abc import AsyncIterator, Awaitable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Collection, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -46,6 +46,9 @@ class PythonRuntime:
 
     def versions(self) -> dict[str, str]:
         return {"agent": file_hash(self._file)} if self._file else {}
+
+    def seen_tools(self, stubbed: Collection[str] = ()) -> list[str] | None:
+        return None
 
     def answer(self, task: Task) -> str:
         timeout = None if task.deadline is None else task.deadline - time.monotonic()

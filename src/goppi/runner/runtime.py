@@ -1,6 +1,6 @@
 """The contract between a suite or workflow and whatever runs the agent."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -57,6 +57,10 @@ class Runtime(Protocol):
 
     def versions(self) -> dict[str, str]:
         """Content hashes or version numbers of the agent's code and tools, for a suite to freeze."""
+        ...
+
+    def seen_tools(self, stubbed: Collection[str] = ()) -> list[str] | None:
+        """Names or globs of the tools whose every call reaches goppi. None if only the agent itself can say."""
         ...
 
     def answer(self, task: Task) -> str:

@@ -25,6 +25,9 @@ class Toolbox:
     def versions(self) -> dict[str, str]:
         return {Path(module.__file__).name: file_hash(module.__file__) for module in self._modules if module.__file__}
 
+    def names(self) -> list[str]:
+        return [*self._tools, *self._policy.tools]
+
     def tools_of(self, run: Run) -> dict[str, Tool]:
         """Every tool that exists for this run, offered or not."""
         stubbed = run.state.trial.stubs if run.state.trial else {}

@@ -13,6 +13,7 @@ from goppi.core.spending import Spending
 from goppi.core.state import RunState
 from goppi.core.verdicts import Verdict
 from goppi.engine.claims import cause_of
+from goppi.engine.faults import fault_of
 from goppi.reports.result_file import result_markdown
 from goppi.suites.grading import Outcome, outcome_of_checks, refused, was_checked
 from goppi.suites.results import Evaluation, TrialResult
@@ -26,6 +27,8 @@ def conclude(run: Run, evaluation: Evaluation, trouble: Outcome | None = None) -
     state = run.state
     if state.stop and not (trouble and trouble.status == "error"):
         trouble = refused(state.stop, state.stop)
+    if fault := fault_of(run.engine, run.run_id):
+        trouble = Outcome("error", fault, "internal_error")
     outcome = outcome_of_checks(evaluation.answers, state)
     if trouble and not (trouble.status == "unverified" and outcome.status == "failed"):
         outcome = trouble
@@ -89,7 +92,7 @@ def interventions(records: Iterable[Record]) -> dict[str, dict[str, int]]:
         is_echo = record.event == "pre_file_write" and record.tool_name
         is_answered = record.code == "rejected" or (record.ticket and record.went_ahead)
         for vote in () if is_echo or is_answered else record.votes:
-            if vote.decision != "allow":
+            if vote.decision != "allow" and vote.code != "stubbed":
                 counts[vote.hook_id][f"observed {vote.decision}" if vote.observed else vote.decision] += 1
     return {hook_id: dict(decisions) for hook_id, decisions in counts.items()}
 

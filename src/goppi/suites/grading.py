@@ -11,10 +11,12 @@ from goppi.core.evaluation import Sample
 from goppi.core.expectations import Expected
 from goppi.core.masking import Masker, encode
 from goppi.core.records import Record
+from goppi.core.sight import EVERY_TOOL
 from goppi.core.state import RunState
 from goppi.core.verdicts import Verdict, worst
 from goppi.evaluators.expected import check_expected
 from goppi.evaluators.registry import Evaluators
+from goppi.evaluators.unseen_calls import without_minimums
 from goppi.suites.cases import ReadyCase
 from goppi.suites.results import Answer, RunStatus
 
@@ -39,20 +41,31 @@ def grade(
     case: ReadyCase, turn: int, sample: Sample, since: int, evaluators: Evaluators, runtime: str
 ) -> list[Verdict]:
     """A turn's trajectory is its own records, which start at `since`. The case's is the whole run."""
-    observed, verdicts = runtime in OBSERVING_RUNTIMES, []
+    verdicts = []
+    if sample.sight.declared is None and runtime in OBSERVING_RUNTIMES:  # A trace from before runs named their tools.
+        sample.sight = structs.replace(sample.sight, declared=[EVERY_TOOL])
     sample.case_files, sample.case_folder = case.spec.files, case.template
     if expected := case.turns[turn].expected:
         if expected.trajectory:
             records = sample.records()
             own = structs.replace(sample, records=lambda: records[since:])
-            reports_calls = observed or any(record.event == "pre_tool_use" for record in records)
-            verdicts += check_expected(
-                Expected(trajectory=expected.trajectory), own, evaluators, observed=reports_calls
-            )
-        verdicts += check_expected(structs.replace(expected, trajectory=None), sample, evaluators, observed=observed)
+            verdicts += check_expected(Expected(trajectory=expected.trajectory), own, evaluators)
+        verdicts += check_expected(structs.replace(expected, trajectory=None), sample, evaluators)
     if case.spec.expected and turn == len(case.turns) - 1:
-        verdicts += check_expected(case.spec.expected, sample, evaluators, observed=observed)
+        verdicts += check_expected(case.spec.expected, sample, evaluators)
     return verdicts
+
+
+def broken_limit(case: ReadyCase, turn: int, sample: Sample, since: int, evaluators: Evaluators) -> Verdict | None:
+    """The failure of a trajectory in mid-turn, where calls that it asks for may still come."""
+    records = sample.records()
+    own = structs.replace(sample, records=lambda: records[since:])
+    for expected, part in ((case.turns[turn].expected, own), (case.spec.expected, sample)):
+        if expected and expected.trajectory:
+            [check] = check_expected(Expected(trajectory=without_minimums(expected.trajectory)), part, evaluators)
+            if check.failed:
+                return check
+    return None
 
 
 def masked(check: Verdict, masker: Masker) -> Verdict:

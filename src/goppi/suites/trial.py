@@ -17,7 +17,7 @@ from goppi.runner.runtime import Runtime
 from goppi.suites import workdirs
 from goppi.suites.cases import CaseKey, ReadyCase
 from goppi.suites.ending import as_result, store_outcome
-from goppi.suites.grading import Outcome, expects_a_hold, grade, masked
+from goppi.suites.grading import Outcome, broken_limit, expects_a_hold, grade, masked
 from goppi.suites.hook_checks import check_unseen_writes
 from goppi.suites.plan import SuiteOptions, TrialOrder
 from goppi.suites.playing import Notes, Play, supervised, take_verdict, timed_out
@@ -56,6 +56,8 @@ class TrialRunner:
             functools.partial(self._graded, play, case),
             functools.partial(expects_a_hold, case),
         )
+        if trouble and trouble.status == "pending":
+            trouble = self._broken_limit(play, case) or trouble
         return self._end(play, trouble) if self._plays.pop(order.run_id, None) else None
 
     def run_alone(self, order: TrialOrder) -> TrialResult:
@@ -111,9 +113,13 @@ class TrialRunner:
             live_tools=self._options.live_tools,
             policy_sensitive=case.spec.policy_sensitive,
             max_cost_usd=order.max_cost,
+            owns_workdir=not any(expects_a_hold(case, turn) for turn in range(len(case.turns))),
         )
         workdir = self._engine.state(order.run_id).root if order.resumes else self._new_workdir()
-        run = Run.start(self._engine, run_id=order.run_id, skill_id=case.skill_id, root=workdir, trial=terms)
+        tools = self._runtime.seen_tools(case.stubs)
+        run = Run.start(
+            self._engine, run_id=order.run_id, skill_id=case.skill_id, root=workdir, trial=terms, tools=tools
+        )
         conversation = Conversation(
             run,
             self._runtime,
@@ -139,6 +145,15 @@ class TrialRunner:
                 return Outcome("error", f"Its work directory could not be filled: {error}", "machine")
             play.notes.files_at_start = workdirs.listing(workdir)
         return None
+
+    def _broken_limit(self, play: Play, case: ReadyCase) -> Outcome | None:
+        """No answer to its ticket can save a trial that has tried what its case forbids."""
+        run, turn = play.run, play.conversation.checkpoint.turn
+        earlier = play.notes.evaluation.answers[:turn]
+        sample = self._engine.sample(Event(event="pre_response", run_id=run.run_id), run.caller)
+        since = (earlier[-1].records[1] or 0) if earlier else 0
+        check = broken_limit(case, turn, sample, since, self._engine.evaluators)
+        return check and Outcome("failed", f"{check.evaluator}: {check.reason}", check.evaluator)
 
     def _graded(self, play: Play, case: ReadyCase, turn: int, response: str) -> Answer:
         run, earlier = play.run, play.notes.evaluation.answers[:turn]

@@ -22,6 +22,7 @@ from goppi.core.decisions import STRICTNESS, Decision
 from goppi.core.errors import UsageError
 from goppi.core.events import EventName, Usage, read_event
 from goppi.core.settings import ToolSpec
+from goppi.core.sight import EVERY_TOOL
 from goppi.core.spec import fingerprint
 from goppi.engine.engine import Engine
 from goppi.engine.handoff import brief_for
@@ -67,6 +68,7 @@ class Exchange(ABC):
             worktree=worktree,
             most_rewrites=self.most_rewrites,
             tools=self.tools,
+            seen_tools=(EVERY_TOOL,),
             asks_person=not self.joins_run and self.event == "PreToolUse" and self.person_is_there(),
             # A run that goppi has started is enforced, and an observer's record would say that a refused call ran.
             observes=environ.get(SCOPE_VARIABLE, "").endswith("-observe") and not environ.get(HEADLESS_VARIABLE),

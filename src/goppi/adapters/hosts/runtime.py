@@ -5,6 +5,7 @@ import json
 import shutil
 import time
 from abc import ABC, abstractmethod
+from collections.abc import Collection
 from typing import Any, ClassVar
 
 from msgspec import Struct
@@ -12,6 +13,7 @@ from msgspec import Struct
 from goppi.adapters.hosts.entries import HEADLESS_VARIABLE
 from goppi.core.errors import ProviderError, Refused, UsageError
 from goppi.core.records import Record
+from goppi.core.sight import EVERY_TOOL
 from goppi.engine.engine import DEFAULT_CALLER, Engine
 from goppi.runner.runtime import Suspended, Task
 from goppi.system.processes import run_process
@@ -61,6 +63,9 @@ class HostRuntime(ABC):
     def versions(self) -> dict[str, str]:
         asked = run_process([self._executable, "--version"], cwd="/", environ=DEFAULT_CALLER.environ, timeout=60)
         return {self.name: asked.stdout.strip()}
+
+    def seen_tools(self, stubbed: Collection[str] = ()) -> list[str]:
+        return [EVERY_TOOL]
 
     def answer(self, task: Task) -> str:
         session = task.session
