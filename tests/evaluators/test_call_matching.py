@@ -16,7 +16,7 @@ SEOUL = unicodedata.normalize("NFD", "서울")
 
 def verdict(root, key, written, arguments):
     expected = f"trajectory: {{{key}: {{tool_name: t, arguments: {written}}}}}"
-    return check(root, expected, records=[record(tool_name="t", arguments=arguments)], observed=True).verdict
+    return check(root, expected, records=[record(tool_name="t", arguments=arguments)]).verdict
 
 
 def stored(arguments):

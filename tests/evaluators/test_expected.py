@@ -201,3 +201,19 @@ def test_importing_loads_no_heavy_library():
     code = "import sys, goppi.evaluators.registry, goppi.evaluators.expected; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"markdown_it", "jsonschema_rs", "pydantic_ai", "pydantic"} & set(loaded)
+
+
+@pytest.mark.parametrize(
+    ("schema", "fitting", "unfitting"),
+    [
+        ("{required: [a]}", ['{"a": 1}'], ["[]", "null", '"a"', "{}"]),
+        ("{properties: {a: {required: [b]}}}", ['{"a": {"b": 1}}', "{}"], ['{"a": 5}', "[]"]),
+        ("{items: {required: [a]}}", ['[{"a": 1}]'], ["[1]", "{}"]),
+        ("{anyOf: [{required: [a]}, {type: string}]}", ['"x"', '{"a": 1}'], ["[]"]),
+        ("{type: [object, 'null'], anyOf: [{required: [a]}]}", ["null"], ["{}"]),
+        ("{not: {const: 서울}}", ['"부산"'], ['"\\u1109\\u1165\\u110b\\u116e\\u11af"']),
+    ],
+)
+def test_a_schemas_keywords_imply_the_type(tmp_path, schema, fitting, unfitting):
+    verdicts = [check(tmp_path, f"json_schema: {schema}", answer).verdict for answer in fitting + unfitting]
+    assert verdicts == ["pass"] * len(fitting) + ["major_fail"] * len(unfitting)

@@ -20,6 +20,7 @@ from goppi.store.memory import MemoryStore
 from goppi.system.code import anchor_reference, load_function
 from goppi.workflows.loading import workflow_problems
 from goppi.workflows.verifying import coverage_problems
+from goppi.workspace.dead_patterns import misnamed_tools
 from goppi.workspace.fixtures import read_fixtures
 from goppi.workspace.loading import load_policy
 from goppi.workspace.places import Place, is_trusted
@@ -119,6 +120,8 @@ def _dangling(hook: Hook, engine: Engine) -> Iterator[Problem]:
             yield hook.at.of("applies_to").problem(f"{message} {suggest(name, skills)}", "warning")
     if (when := hook.when) is None:
         return
+    for condition in (inner for each in (when, *(when.after or ())) for inner in each.walk()):
+        yield from misnamed_tools(condition, engine.policy.tools)
     for name in when.tool_name or ():
         if is_glob(name) or name == "shell" or not engine.finder.tiers.entries([name]):
             continue

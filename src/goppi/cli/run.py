@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from goppi.cli.agent_output import agent_at_work
-from goppi.cli.common import open_harness
+from goppi.cli.common import open_harness, print_problems
 from goppi.cli.progress import run_with_progress
 from goppi.cli.suite_options import Number, given, load_options
 from goppi.cli.suite_view import deliver
@@ -48,7 +48,9 @@ def command(prompt: str | None, junit: Path | None, as_json: bool, **chosen: Any
     if prompt is not None:
         _run_once(prompt, options, [*(chosen.keys() - _FOR_ONE_RUN), *["junit"] * bool(junit)], as_json)
     with agent_at_work():
-        report = run_with_progress(Suite(open_harness(strict=False, needs_project=True).engine, options))
+        suite = Suite(open_harness(strict=False, needs_project=True).engine, options)
+        print_problems(dict.fromkeys(suite.warnings), err=True)
+        report = run_with_progress(suite)
     deliver(report, as_json, junit)
 
 

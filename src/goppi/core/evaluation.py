@@ -39,7 +39,8 @@ class Sample(Struct, kw_only=True):
     """What the agent was asked."""
     skill: Skill | None = None
     policy_sensitive: bool = False
-    case_files: Mapping[str, str] = {}
+    case_files: Mapping[str, str] | None = None
+    """None unless a case is being graded."""
     case_folder: Path | None = None
     """With `case_files`, what a trial's work directory held at its start."""
     deadline: float | None = None

@@ -123,6 +123,8 @@ class TextRules(Spec, kw_only=True):
 
     def __post_init__(self) -> None:
         _refuse_blanks(self, "contains", "not_contains", "matches", "required_sections")
+        if self.json_schema == "":
+            _refuse_blanks(self, "json_schema")
 
 
 class FileRules(TextRules, kw_only=True):
@@ -158,7 +160,7 @@ class Expected(TextRules, kw_only=True):
         if glob := next((name for name in names if "*" in name), None):
             raise ValueError(f"'files' takes whole paths, so '{glob}' would never exist. Name each file.")
         if "" in names:
-            raise ValueError("a path under 'files' is empty. Name the file.")
+            raise ConfigError([self.at.of("files").problem("a path under 'files' is empty. Name the file.")])
 
 
 class Rule(Expected, kw_only=True):

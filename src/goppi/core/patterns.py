@@ -39,6 +39,11 @@ class Pattern:
     def found_in(self, text: str) -> bool:
         return self._compiled.search(_as_bytes(text)) is not None
 
+    def line_in(self, text: str) -> int | None:
+        """The number of the line on which the first match starts."""
+        found = self._compiled.search(encoded := _as_bytes(text))
+        return encoded.count(b"\n", 0, found.start()) + 1 if found else None
+
     def found_between(self, before: str, text: str, after: str) -> bool:
         """Whether a match lies wholly in `text`. Anchors see what stands around it."""
         start, middle, end = map(_as_bytes, (before, text, after))

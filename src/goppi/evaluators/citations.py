@@ -10,7 +10,7 @@ from goppi.evaluators.markdown import blocks_of, prose_of, unfenced
 from goppi.evaluators.provenance import Provenance
 from goppi.evaluators.source_lists import SOURCES_FILE
 from goppi.evaluators.sources import Source, addresses_in, cited_sources, lists_sources
-from goppi.evaluators.subjects import CannotEvaluate, listed, normalised, subject_of
+from goppi.evaluators.subjects import CannotEvaluate, NotKept, listed, normalised, subject_of
 
 DEFAULT_MAX_AGE_DAYS = 5 * 365.25
 
@@ -29,7 +29,9 @@ def citation_check(sample: Sample) -> Verdict:
     sources, dangling = _sources(text, provenance)
     origins = {source.written: provenance.origin_of(source) for source in sources}
     evidence = {"sources": {written: origin.how if origin else "unknown" for written, origin in origins.items()}}
-    if unknown := [written for written, origin in origins.items() if origin is None]:
+    unproven = [source for source in sources if origins[source.written] is None]
+    unsure = [source for source in unproven if provenance.may_be_in_a_gap(source) or _may_be_listed(source, provenance)]
+    if unknown := list(dict.fromkeys(source.written for source in unproven if source not in unsure)):
         reason = (
             f"{name} cites {listed(unknown)}, which this run did not retrieve. "
             "Retrieve each and check that it supports the claim, or remove it."
@@ -41,7 +43,19 @@ def citation_check(sample: Sample) -> Verdict:
     if not sources:
         reason = f"{name} cites no source. Give the URL or file of the source behind each claim."
         return Verdict("citation_check", "minor_fail", reason)
+    if any(map(provenance.may_be_in_a_gap, unsure)):
+        raise NotKept("Part of what the run retrieved")
+    if unsure:
+        raise CannotEvaluate(
+            f"{SOURCES_FILE} changed during the run, so it does not vouch for "
+            f"{listed(source.written for source in unsure)}. Retrieve each, or remove it."
+        )
     return Verdict("citation_check", "pass", evidence=evidence)
+
+
+def _may_be_listed(source: Source, provenance: Provenance) -> bool:
+    entry = provenance.entry_for(source)
+    return entry is not None and entry.author == "unknown"
 
 
 def _sources(text: str, provenance: Provenance) -> tuple[list[Source], list[str]]:

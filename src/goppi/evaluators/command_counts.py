@@ -7,7 +7,6 @@ from pathlib import Path
 from msgspec import Struct
 
 _MOST_NAMES = 10
-_SUMMARY_CHARACTERS = 1_000_000
 _TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
@@ -62,7 +61,7 @@ def _counts_in_report(path: Path) -> Counts | None:
 
 def counts_in_output(output: str) -> Counts | None:
     """None if the output holds no summary of a test runner that goppi knows."""
-    text = without_terminal_codes(output[-_SUMMARY_CHARACTERS:])
+    text = without_terminal_codes(output)
     return _total([*_tallies(text), *_unittest(text), *_totals(text), _go(text) or _tap(text)])
 
 

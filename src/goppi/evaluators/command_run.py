@@ -14,7 +14,7 @@ from goppi.core.expectations import CommandExpectations
 from goppi.core.verdicts import VerdictName
 from goppi.evaluators.command_counts import Counts, counts_in_output, counts_in_reports, without_terminal_codes
 from goppi.evaluators.command_files import signature
-from goppi.system.processes import Finished, run_process
+from goppi.system.processes import MAX_JUDGED_BYTES, Finished, run_process
 
 _SHOWN_OUTPUT = 2000
 _CLOCK_SLACK_SECONDS = 2
@@ -34,7 +34,14 @@ def run_shell(command: str, cwd: str, environ: Mapping[str, str], timeout: float
     """A failure counts wherever it is in a pipe, and on whichever line of a script."""
     options = "-eo" if "\n" in command.strip() else "-o"
     arguments = ["bash", options, "pipefail", "-c", command]
-    return run_process(arguments, cwd=cwd, environ={"PATH": os.defpath, **environ}, timeout=timeout, merge_stderr=True)
+    return run_process(
+        arguments,
+        cwd=cwd,
+        environ={"PATH": os.defpath, **environ},
+        timeout=timeout,
+        merge_stderr=True,
+        most_bytes=MAX_JUDGED_BYTES,
+    )
 
 
 def _with_variables(command: str) -> str:
@@ -84,6 +91,10 @@ def execute(
         fault = "it wrote no report to {report}, so its tests cannot have run"
     if done.exit_code:
         fault = f"it exited with {done.exit_code}" + (f" ({tests})" if tests else "") + _named(tests)
+    is_read = expect.output_matches or expect.output_not_matches or not reports
+    if done.is_cut and is_read and not fault:
+        finding = f"it printed more than {MAX_JUDGED_BYTES >> 20} MiB, which goppi does not read. Have it print less"
+        return Execution(done.exit_code, None, "not_evaluated", finding, _end(output))
     fault = fault or _fault_in_tests(tests, expect.min_tests) or _fault_in_output(output, expect) or outputs.fault()
     if fault:
         return Execution(done.exit_code, tests, "major_fail", fault, _end(output))
@@ -119,8 +130,8 @@ def _named(tests: Counts | None) -> str:
 
 def _fault_in_output(output: str, expect: CommandExpectations) -> str | None:
     for pattern in expect.output_not_matches:
-        if pattern.found_in(output):
-            return f"it exited with 0, but its output matches '{pattern.source}'"
+        if (line := pattern.line_in(output)) is not None:
+            return f"it exited with 0, but its output matches '{pattern.source}' on line {line}"
     for pattern in expect.output_matches:
         if not pattern.found_in(output):
             return f"it exited with 0, but its output does not match '{pattern.source}'"

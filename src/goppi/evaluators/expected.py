@@ -18,6 +18,7 @@ from goppi.evaluators.text_rules import is_settled, schema_of, text_checks
 from goppi.evaluators.trajectory import trajectory_faults
 from goppi.evaluators.unseen_calls import faults_in_sight
 from goppi.system.files import MAX_FILE_BYTES, read_text
+from goppi.workspace.dead_patterns import dead_patterns
 
 if TYPE_CHECKING:
     from goppi.evaluators.registry import Evaluators
@@ -43,6 +44,8 @@ def expected_problems(expected: Expected, evaluators: "Evaluators") -> list[Prob
         for name in expected.evaluators
         if name not in known
     ]
+    for call in (*expected.trajectory.calls, *expected.trajectory.forbidden) if expected.trajectory else ():
+        problems += dead_patterns(call.when(), call.at)
     for rules in (expected, *(rules for _, rules in _files(expected))):
         problems += _idle_rules(rules)
         if rules.json_schema is not None:

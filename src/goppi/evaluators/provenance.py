@@ -1,19 +1,21 @@
-"""Where a run's sources can have come from: what it retrieved, and what sources.json lists."""
+"""Where a run's sources can have come from: a tool, or the person, in a prompt or in sources.json."""
 
 import functools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
 
 from goppi.core.evaluation import Sample
+from goppi.core.gaps import has_gaps
+from goppi.core.matching import as_text
 from goppi.core.patterns import relative_to
-from goppi.core.records import Record
+from goppi.core.records import Record, WholeRecord
 from goppi.evaluators.sections import plain_words
-from goppi.evaluators.source_lists import Entry, date_field, read_source_list, runs_code, source_files
-from goppi.evaluators.sources import Source, address_hash, address_key, addresses_in
+from goppi.evaluators.source_lists import SOURCES_FILE, Entry, date_field, read_source_list, runs_code, source_files
+from goppi.evaluators.sources import HASHED_ADDRESSES, Source, address_hash, address_key, addresses_in
 
 # The short verbs only at the start of a word: `create_thread` and `set_budget` fetch nothing.
 _FETCHING_TOOL = re.compile(
@@ -23,9 +25,10 @@ _FETCHING_TOOL = re.compile(
 _FETCHING_PROGRAMS = frozenset({"curl", "wget", "http", "https", "xh", "lynx", "w3m"})
 _BETWEEN_PARTS = re.compile(r'[,.;()"“”*]| [-–—] ')
 _NOTHING_FOUND = re.compile(r"\bno (?:results?|match(?:es)?|hits)\b|\bnot found\b|결과가 없|찾을 수 없", re.IGNORECASE)
+_BEFORE_A_MASK = re.compile(r"""(https?://[^\s"\[]{1,2000})\[masked\]""")
 _SHORTEST_TITLE = 8
 
-How = Literal["retrieved", "listed", "listed by the run"]
+How = Literal["retrieved", "listed", "given"]
 
 
 class Origin(Struct, frozen=True):
@@ -43,34 +46,39 @@ class Provenance:
         self._by_key: dict[str, Origin] = {}
         self._results: list[str] = []
         self._in_long_results: set[str] = set()
-        self._not_found: set[str] = set()
-        self._add_retrieved(sample)
+        self._given: list[tuple[str, list[Any]]] = []
+        """Each prompt, with what the agent had said by then."""
+        self._masked_addresses: list[str] = []
+        self._has_cut_text = self._has_lost_addresses = False
+        records = sample.real_records()
+        self._add_retrieved(records)
+        self._add_given(records, sample)
         self.lists = [read_source_list(path, sample) for path in source_files(sample)]
         self.entries = [entry for each in self.lists for entry in each.entries]
         for entry in self.entries:
-            for address in () if entry.is_the_agents else entry.addresses:
+            for address in entry.addresses if entry.author == "person" else ():
                 self._remember(address_key(address), "listed", entry.date)
 
     def origin_of(self, source: Source) -> Origin | None:
-        """The agent's own entry is the weakest origin, and none for an address that it failed to fetch."""
-        if origin := self._independent_origin(source):
-            return origin
-        entry = self.entry_for(source)
-        return Origin("listed by the run") if entry and entry.source.key not in self._not_found else None
-
-    def _independent_origin(self, source: Source) -> Origin | None:
         if source.has_address:
             origin = self._by_key.get(source.key) or self._by_key.get(relative_to(source.key, self._root))
             return origin or (Origin("retrieved") if address_hash(source.key) in self._in_long_results else None)
         entry = self.entry_for(source)
-        if entry and not entry.is_the_agents:
+        if entry and entry.author == "person":
             return Origin("listed", entry.date)
         if entry and entry.addresses:
-            return self._independent_origin(entry.source)
+            return self.origin_of(entry.source)
         # Of "Kim, Agents in Practice, 2024", the longest part is the title.
         title = plain_words(max(_BETWEEN_PARTS.split(source.written), key=len))
-        is_seen = len(title) >= _SHORTEST_TITLE and title in self._words_seen
-        return Origin("retrieved") if is_seen else None
+        if len(title) < _SHORTEST_TITLE:
+            return None
+        return Origin("retrieved") if title in self._words_seen else Origin("given") if self._is_given(title) else None
+
+    def may_be_in_a_gap(self, source: Source) -> bool:
+        """Whether the part of the trace that was masked or cut could hold a source that has no origin."""
+        if not source.has_address:
+            return self._has_cut_text
+        return self._has_lost_addresses or source.written.startswith(tuple(self._masked_addresses))
 
     def entry_for(self, source: Source) -> Entry | None:
         if source.has_address:
@@ -95,11 +103,39 @@ class Provenance:
     def _words_seen(self) -> str:
         return plain_words("\n".join(self._results))
 
-    def _add_retrieved(self, sample: Sample) -> None:
+    def _is_given(self, title: str) -> bool:
+        return any(title in plain_words(text) and title not in plain_words(as_text(said)) for text, said in self._given)
+
+    def _add_given(self, records: Sequence[Record], sample: Sample) -> None:
+        """A prompt that repeats what the agent said, as a complaint about it does, gives nothing."""
+        said: list[Any] = []
+        self._give(sample.skill.text if sample.skill else "", said)
+        prompts = [each for each in records if each.event == "on_user_prompt" and not each.agent_id]
+        self._give("" if prompts else sample.input or "", said)
+        for record in records:
+            if record.event == "on_user_prompt" and not record.agent_id:
+                self._give(record.prompt or "", said)
+                self._note_gaps(record, record.prompt)
+            elif prompts and record.timestamp <= prompts[-1].timestamp:
+                said += [record.response, record.reason, record.arguments]
+
+    def _give(self, text: str, said: list[Any]) -> None:
+        self._given.append((text, said.copy()))
+        addresses = _addresses_of(text)
+        for key in addresses and addresses - _addresses_of(said):
+            self._remember(key, "given", "")
+
+    def _note_gaps(self, record: Record, value: Any) -> None:
+        if not isinstance(record, WholeRecord) and has_gaps(value):
+            self._masked_addresses += _BEFORE_A_MASK.findall(as_text(value))
+            self._has_cut_text |= " cut]" in as_text(value)
+            self._has_lost_addresses |= len(record.facts.addresses) >= HASHED_ADDRESSES
+
+    def _add_retrieved(self, records: Sequence[Record]) -> None:
         own_files: set[str] = set()
         own_addresses: set[str] = set()
         announced: dict[str | None, Record] = {}
-        for record in sample.records():
+        for record in records:
             if record.event == "pre_tool_use" and record.went_ahead:
                 announced[record.call_id or record.tool_name] = record
                 if record.facts.paths("write") or runs_code(record):
@@ -108,11 +144,12 @@ class Provenance:
             elif record.event == "post_tool_use":
                 call = announced.get(record.call_id or record.tool_name, record)
                 read = call.facts.paths("read")
-                if record.status not in (None, "ok"):
-                    self._not_found |= _asked_for(call) if _is_fetch(call) else set()
-                # A subagent's report is a model's words too. Its own calls are in the trace.
-                elif call.tool_name != "spawn_agent" and own_files.isdisjoint(read):
-                    is_local = read or call.tool_name == "search_files"
+                # A subagent's report is a model's words too, and a list's entries count by who wrote them.
+                is_own = call.tool_name == "spawn_agent" or any(
+                    path in own_files or path.endswith(f"/{SOURCES_FILE}") for path in read
+                )
+                if record.status in (None, "ok") and not is_own:
+                    is_local = read or call.tool_name == "search_files" or (call.facts.commands and not _is_fetch(call))
                     self._add_call(call, record, own_addresses if is_local else set())
 
     def _add_call(self, call: Record, outcome: Record, own_addresses: set[str]) -> None:
@@ -120,6 +157,8 @@ class Provenance:
         echoes = asked | own_addresses
         text = "\n".join(line for line in _texts(result) if not _NOTHING_FOUND.search(line[:100]))
         self._results.append(text)
+        self._note_gaps(outcome, result)
+        self._note_gaps(call, call.arguments if _is_fetch(call) else None)
         if outcome.facts.addresses:
             self._in_long_results |= set(outcome.facts.addresses) - set(map(address_hash, echoes))
         fetched = [relative_to(path, self._root) for path in call.facts.paths("read")]
@@ -136,7 +175,11 @@ class Provenance:
 
 
 def _asked_for(call: Record) -> set[str]:
-    return {address_key(address) for text in _texts(call.arguments) for address in addresses_in(text)}
+    return _addresses_of(call.arguments)
+
+
+def _addresses_of(value: Any) -> set[str]:
+    return {address_key(address) for text in _texts(value) for address in addresses_in(text)}
 
 
 def _is_fetch(call: Record) -> bool:

@@ -88,7 +88,7 @@ def _notes_at_start(sample: Sample) -> dict[str, str]:
     if folder := sample.case_folder:
         paths = (path for path in folder.rglob("*") if _is_note(path.name))
         notes = {str(path.relative_to(folder)): _text_at(path) for path in paths}
-    return notes | {name: text for name, text in sample.case_files.items() if _is_note(name)}
+    return notes | {name: text for name, text in (sample.case_files or {}).items() if _is_note(name)}
 
 
 def _is_note(name: str) -> bool:

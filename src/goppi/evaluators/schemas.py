@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from goppi.core.errors import ConfigError, Location, nearest
 from goppi.core.tool_verbs import words_of
+from goppi.evaluators.schema_slips import as_meant, slips_in
 from goppi.system.files import read_text
 
 _MESSAGE_LENGTH = 200
@@ -51,16 +52,24 @@ def read_document(path: Path) -> Any:
 class Schema:
     """A `$ref` may name a part of the schema or a file beside it, and nothing on the network."""
 
-    def __init__(self, document: Any, at: Location) -> None:
-        """`at` is where the schema was written. Raises `ConfigError` if it is not valid."""
+    def __init__(self, document: Any, at: Location, *, is_check: bool = False) -> None:
+        """`at` is where the schema was written. Raises `ConfigError` if it is not valid.
+
+        One that `is_check` was written by the user to judge work. A tool's own schema is taken as it is.
+        """
         import jsonschema_rs
 
         self.document = document
         if not isinstance(document, dict | bool):
             raise ConfigError([at.problem("a JSON Schema is a mapping, such as {type: object}.")])
+        if is_check and (slips := list(slips_in(document, is_whole=True))):
+            raise ConfigError(map(at.problem, slips))
         try:
             self._validator = jsonschema_rs.validator_for(
-                document, validate_formats=True, retriever=_local_file, base_uri=Path(at.file).absolute().as_uri()
+                as_meant(document) if is_check else document,
+                validate_formats=True,
+                retriever=_part_of_check if is_check else _local_file,
+                base_uri=Path(at.file).absolute().as_uri(),
             )
         except (ValueError, jsonschema_rs.ReferencingError) as error:
             where = _dotted(getattr(error, "instance_path", ()))
@@ -70,7 +79,7 @@ class Schema:
 
     @classmethod
     def load(cls, path: Path) -> "Schema":
-        return cls(read_document(path), Location(str(path)))
+        return cls(read_document(path), Location(str(path)), is_check=True)
 
     def violations(self, data: Any) -> list[Violation]:
         if self._validator.is_valid(data):
@@ -113,6 +122,13 @@ def _local_file(uri: str) -> Any:
     return read_document(Path(unquote(parts.path)))
 
 
+def _part_of_check(uri: str) -> Any:
+    document = _local_file(uri)
+    if slip := next(slips_in(document, is_whole=False), None):
+        raise ValueError(slip)
+    return as_meant(document)
+
+
 def _likely_rename(missing: str, present: Sequence[str]) -> str | None:
     by_letters = {_letters(name): name for name in present}
     wanted = _letters(missing)
@@ -140,5 +156,7 @@ def _dotted(path: Sequence[str | int]) -> str:
 
 def _short(message: str) -> str:
     """A message starts with the offending value, which may be a whole document, and ends with what is wrong."""
-    half = _MESSAGE_LENGTH // 2
-    return message if len(message) <= _MESSAGE_LENGTH else f"{message[:half]} … {message[-half:]}"
+    if len(message) <= _MESSAGE_LENGTH:
+        return message
+    half = _MESSAGE_LENGTH // 2  # Whole words only: masking would not know half of a secret.
+    return f"{message[:half].rpartition(' ')[0]} … {message[-half:].partition(' ')[2]}".strip()

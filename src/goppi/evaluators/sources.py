@@ -11,7 +11,7 @@ from goppi.core.spec import fingerprint
 from goppi.evaluators.markdown import Block, blocks_of, unfenced
 from goppi.evaluators.sections import is_source_heading, plain_words
 
-_HASHED_ADDRESSES = 2000
+HASHED_ADDRESSES = 2000
 _ADDRESS = re.compile(
     r"""(?:https?://|(?<![\w./@-])www\.(?=\w+\.\w))[^\s<>"`|\\\[\]{}“”‘’「」（）、，。]+"""
     r"""|\b10\.\d{4,9}/[^\s<>"`|\\\[\]{}]+|\barxiv:[ ]?\d{4}\.\d{4,5}""",
@@ -71,7 +71,7 @@ def address_hash(key: str) -> str:
 def hashed_addresses(text: str) -> list[str]:
     """Small enough to keep in a record whose text is cut, and free of any secret in an address."""
     addresses = addresses_in(text.replace("\\/", "/"))  # As some servers write JSON.
-    return list(dict.fromkeys(address_hash(address_key(each)) for each in addresses[:_HASHED_ADDRESSES]))
+    return list(dict.fromkeys(address_hash(address_key(each)) for each in addresses[:HASHED_ADDRESSES]))
 
 
 def _trimmed(address: str) -> str:

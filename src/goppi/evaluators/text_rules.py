@@ -7,6 +7,7 @@ from goppi.core.expectations import TextRules
 from goppi.core.gaps import is_found, pieces_of
 from goppi.core.policy import Policy
 from goppi.evaluators.markdown import unfenced
+from goppi.evaluators.schema_slips import composed_copy
 from goppi.evaluators.schemas import Schema, parse_document
 from goppi.evaluators.sections import missing_sections
 from goppi.evaluators.sources import cited_sources
@@ -75,7 +76,7 @@ def _json_schema(rules: TextRules, name: str, text: str, policy: Policy) -> str 
         data = parse_document(unfenced(text) if name == "The answer" else text, name)
     except ConfigError as error:
         return f"{error} Write the data alone, with no text around it."
-    violations = [violation.message for violation in schema.violations(data)]
+    violations = [violation.message for violation in schema.violations(composed_copy(data))]
     return f"{name} does not fit its schema. {listed(violations, ' ')}" if violations else None
 
 
@@ -83,9 +84,9 @@ def schema_of(rules: TextRules, policy: Policy) -> Schema:
     """Raises `ConfigError`."""
     at = rules.at.of("json_schema")
     if not isinstance(rules.json_schema, str):
-        return Schema(rules.json_schema, at)
+        return Schema(rules.json_schema, at, is_check=True)
     if rules.json_schema.lstrip().startswith("{"):
-        return Schema(parse_document(rules.json_schema, f"{at}: json_schema"), at)
+        return Schema(parse_document(rules.json_schema, f"{at}: json_schema"), at, is_check=True)
     from goppi.system.code import find_file
 
     try:

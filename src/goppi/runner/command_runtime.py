@@ -13,7 +13,7 @@ from goppi.core.masking import encode
 from goppi.core.policy import Policy
 from goppi.runner.runtime import Task
 from goppi.system.files import file_hash
-from goppi.system.processes import run_process
+from goppi.system.processes import MAX_JUDGED_BYTES, run_process
 
 OUTAGE_EXIT_CODE = 75
 """EX_TEMPFAIL: the program says that its provider failed."""
@@ -63,7 +63,12 @@ class CommandRuntime:
         timeout = None if task.deadline is None else task.deadline - time.monotonic()
         try:
             finished = run_process(
-                self._command, cwd=task.workdir, environ=environ, timeout=timeout, stdin=encode(given) + b"\n"
+                self._command,
+                cwd=task.workdir,
+                environ=environ,
+                timeout=timeout,
+                stdin=encode(given) + b"\n",
+                most_bytes=MAX_JUDGED_BYTES,
             )
         except OSError as error:
             raise ProviderError(f"The agent's command could not start: {error}") from error
@@ -72,6 +77,8 @@ class CommandRuntime:
         if finished.exit_code:
             failure = ProviderError if finished.exit_code == OUTAGE_EXIT_CODE else RuntimeError
             raise failure(f"The agent's command {finished.failure()}")
+        if finished.is_cut:
+            raise ProviderError(f"The agent's answer is larger than {MAX_JUDGED_BYTES >> 20} MiB, so it is not graded.")
         return finished.stdout.removesuffix("\n")
 
 

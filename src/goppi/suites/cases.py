@@ -66,11 +66,13 @@ def read_cases(policy: Policy, evaluators: Evaluators, problems: list[Problem]) 
     return cases
 
 
-def select_cases(engine: Engine, skill_id: str | None, patterns: list[str]) -> dict[CaseKey, ReadyCase]:
-    """Raises `ConfigError` with every error of the workspace at once."""
-    policy, problems = engine.policy, list(engine.problems)
+def select_cases(
+    engine: Engine, skill_id: str | None, patterns: list[str], warnings: list[Problem] | None = None
+) -> dict[CaseKey, ReadyCase]:
+    """Raises `ConfigError` with every error of the workspace at once. Adds the fixtures' `warnings`."""
+    policy, problems = engine.policy, [] if warnings is None else warnings
     cases = read_cases(policy, engine.evaluators, problems)
-    raise_on_errors(dict.fromkeys(problems))
+    raise_on_errors(dict.fromkeys([*engine.problems, *problems]))
     skills = {*policy.skills, *(skill for skill, _ in cases if skill)}
     if skill_id and skill_id not in skills:
         raise UsageError(f"There is no skill '{skill_id}'. {suggest(skill_id, skills)}")

@@ -10,7 +10,7 @@ from msgspec import structs
 from goppi.calls.run import Run
 from goppi.calls.trial_processes import hosting_trials
 from goppi.controls.budget import unknown_price
-from goppi.core.errors import Refused, UsageError
+from goppi.core.errors import Problem, Refused, UsageError
 from goppi.core.masking import MASK
 from goppi.core.policy import Policy
 from goppi.core.settings import ModelSpec
@@ -38,7 +38,8 @@ class Suite:
 
     def __init__(self, engine: Engine, options: SuiteOptions, plan: Plan | None = None) -> None:
         self.engine, self._is_new = engine, plan is None
-        self._cases = select_cases(engine, options.skill_id, options.cases)
+        self.warnings: list[Problem] = []
+        self._cases = select_cases(engine, options.skill_id, options.cases, self.warnings)
         self._stamps = {file: stamp_of(file) for file in {case.spec.at.file for case in self._cases.values()}}
         self.runtime = runtime_for(engine, options)
         self.plan = plan or make_plan(engine.policy, self._cases, self.runtime, options)

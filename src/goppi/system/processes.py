@@ -13,6 +13,8 @@ from typing import IO
 from msgspec import Struct
 
 MAX_OUTPUT_BYTES = 16 * 1024 * 1024
+MAX_JUDGED_BYTES = 256 * 1024 * 1024
+"""For output on which a verdict depends."""
 
 _running: set[int] = set()
 
@@ -22,6 +24,8 @@ class Finished(Struct, frozen=True):
     """None after a time-out."""
     stdout: str
     stderr: str
+    is_cut: bool = False
+    """The middle of `stdout` is missing."""
 
     def failure(self) -> str:
         """How it ended and its last words, for a message."""
@@ -39,10 +43,11 @@ def run_process(
     stdin: bytes = b"",
     merge_stderr: bool = False,
     until: Callable[[], bool] | None = None,
+    most_bytes: int = MAX_OUTPUT_BYTES,
 ) -> Finished:
     """Runs a shell command or an argument list in its own process group, which ends when it does.
 
-    Of a longer stream than `MAX_OUTPUT_BYTES`, the end is kept. Raises `OSError` if the program cannot start.
+    Of a longer stream than `most_bytes`, both ends are kept. Raises `OSError` if the program cannot start.
     Once `until` holds, the process is ended as at a time-out.
     """
     # Files, not pipes: a background child that keeps a pipe open would hold us until the time-out.
@@ -68,7 +73,7 @@ def run_process(
                 _end_descendants(process.pid)
             _end_group(process.pid)
             process.wait()
-        return Finished(exit_code, _tail(out), _tail(err))
+        return Finished(exit_code, _text(out, most_bytes), _text(err, MAX_OUTPUT_BYTES), _size(out) > most_bytes)
 
 
 def end_running_processes() -> None:
@@ -107,6 +112,16 @@ def _end_group(group: int) -> None:
     _running.discard(group)
 
 
-def _tail(stream: IO[bytes]) -> str:
-    stream.seek(max(stream.seek(0, os.SEEK_END) - MAX_OUTPUT_BYTES, 0))
-    return stream.read().decode(errors="replace")
+def _size(stream: IO[bytes]) -> int:
+    return stream.seek(0, os.SEEK_END)
+
+
+def _text(stream: IO[bytes], most: int) -> str:
+    size = _size(stream)
+    stream.seek(0)
+    if size <= most:
+        return stream.read(size).decode(errors="replace")
+    half = min(most, MAX_OUTPUT_BYTES) // 2
+    start = stream.read(half)
+    stream.seek(size - half)
+    return (start + b"\n[%d bytes cut]\n" % (size - 2 * half) + stream.read(half)).decode(errors="replace")

@@ -92,7 +92,7 @@ class Plan:
 def _schema(artifact: Artifact, policy: Policy) -> Schema | None:
     at = artifact.at.of("schema")
     if not isinstance(artifact.schema, str):
-        return None if artifact.schema is None else Schema(artifact.schema, at)
+        return None if artifact.schema is None else Schema(artifact.schema, at, is_check=True)
     try:
         return load_schema(artifact.schema, policy.root, *policy.folders_for(at.file))
     except ConfigError:

@@ -1,6 +1,5 @@
 """Finds a hook that could never do what it seems to say."""
 
-import re
 from collections.abc import Iterator
 
 from msgspec import structs
@@ -10,6 +9,7 @@ from goppi.core.decisions import HOLDING, PROCEEDING
 from goppi.core.errors import Problem, suggest
 from goppi.core.events import HOLDABLE, TOOL_EVENTS
 from goppi.core.hooks import KIND_MARKS, Hook, HookKind
+from goppi.workspace.dead_patterns import dead_patterns
 
 _KEYS_OF_A_KIND: dict[str, tuple[HookKind, ...]] = {
     "decision": ("rule", "budget", "oracle"),
@@ -24,20 +24,6 @@ _OUTCOMES: dict[HookKind, tuple[str, ...]] = {
 }
 _ABOUT_A_CALL = ("tool_name", "tier", "risk_level", "path", "command", "arguments")
 _NOT_FOR_HOOKS = ("on_approval", "on_stop_lifted")
-_NAMES = "Write a list of whole names or globs, such as [write_file, 'mcp__github__*']."
-_PATHS = "Write a list of .gitignore patterns, such as ['*.pem', '~/.ssh/**']."
-_NOT_A_PATH = re.compile(r"^\^|^\$\{?[A-Z]|\$$|\{[^{}]*,[^{}]*\}")
-# Other tools' syntax, which would load here and then match nothing.
-_FOREIGN_SYNTAX = {
-    "tool_name": (re.compile(r"[|,(){}$\\]|^\^|(^|_)\.[*+]"), _NAMES),
-    "agent_type": (re.compile(r"\||^\^|(^|[_-])\.[*+]"), "Write a list of whole names or globs."),
-    "path": (_NOT_A_PATH, _PATHS),
-    "changed": (_NOT_A_PATH, _PATHS),
-    "command": (
-        re.compile(r"""^\^|^[^'"]*\s(\|\|?|&&)\s"""),
-        "Write the first words of one command, or test the whole line with 'arguments: {command: {matches: ...}}'.",
-    ),
-}
 
 
 def hook_problems(hook: Hook) -> Iterator[Problem]:
@@ -63,9 +49,7 @@ def hook_problems(hook: Hook) -> Iterator[Problem]:
 
 def _pattern_problems(condition: When) -> Iterator[Problem]:
     for when in condition.walk():
-        for key, (foreign, advice) in _FOREIGN_SYNTAX.items():
-            for pattern in filter(foreign.search, getattr(when, key) or ()):
-                yield when.at.of(key).problem(f"'{pattern}' under '{key}' would never match. {advice}")
+        yield from dead_patterns(when, when.at)
         for earlier in when.after or ():
             yield from _pattern_problems(earlier)
 

@@ -35,7 +35,7 @@ def read_specs(path: Path, spec: type[Item], problems: list[Problem]) -> list[It
 
 def parse_specs(text: str, file: str, spec: type[Item], problems: list[Problem]) -> list[Item]:
     reader = _Reader(file, problems)
-    documents = parse_documents(text, file)
+    documents = parse_documents(text, file, problems)
     nodes = [item for node in documents for item in (node.value if isinstance(node, SequenceNode) else [node])]
     return [item for node in nodes if (item := reader.read(node, _describe(spec), "")) is not _INVALID]
 

@@ -12,6 +12,7 @@ from goppi.core.expectations import EvaluatorSpec
 from goppi.core.hooks import Hook
 from goppi.core.settings import Settings, ToolsFile
 from goppi.core.skills import Skill
+from goppi.workspace.data_files import YAML, DataFiles
 from goppi.workspace.reader import Item, read_specs
 from goppi.workspace.skills import read_skill
 
@@ -27,7 +28,6 @@ class _HasId(Protocol):
 Named = TypeVar("Named", bound=_HasId)
 Stamp = tuple[int, int, int] | None
 
-_YAML = (".yaml", ".yml")
 _PARTS = ("hooks", "evaluators", "fixtures", "workflows", "skills", "memory", "harness.yaml", "tools.yaml")
 
 
@@ -72,8 +72,9 @@ class Reading:
         )
 
     def items(self, folder: Path, spec: type[Item]) -> list[Item]:
-        """Those of every YAML file in `folder` and below."""
-        return [item for path in self._yaml_files(folder) for item in read_specs(path, spec, self.problems)]
+        """Those of every YAML or JSON file in `folder` and below."""
+        paths = self._definitions(folder, DataFiles(folder, spec, self.watch))
+        return [item for path in paths for item in read_specs(path, spec, self.problems)]
 
     def _entries(self, folder: Path) -> list[Path]:
         self.watch(folder)
@@ -85,19 +86,19 @@ class Reading:
             self.problems.append(Problem(str(folder), 0, f"the folder cannot be read ({error.strerror})."))
             return []
 
-    def _yaml_files(self, folder: Path) -> Iterable[Path]:
+    def _definitions(self, folder: Path, data: DataFiles) -> Iterable[Path]:
         for path in self._entries(folder):
-            if path.suffix.lower() in _YAML:
+            if path.suffix.lower() in YAML or data.is_definition(path):
                 self.watch(path)
                 yield path
             elif path.is_dir() and folder.name != "fixtures":  # There, a folder is a case's work directory.
-                yield from self._yaml_files(path)
-            elif path.suffix.lower() == ".txt" and Path(path.stem).suffix.lower() in _YAML:
-                self.problems.append(Problem(str(path), 0, "this file is not read. Remove .txt from its name."))
+                yield from self._definitions(path, data) if path.name != "node_modules" else ()
+            elif problem := data.problem_with(path):
+                self.problems.append(problem)
 
     def _single(self, folder: Path, stem: str, spec: type[Item]) -> Item:
         items: list[Item] = []
-        for path in (folder / f"{stem}{suffix}" for suffix in _YAML):
+        for path in (folder / f"{stem}{suffix}" for suffix in YAML):
             if path.exists():
                 self.watch(path)
                 items += read_specs(path, spec, self.problems)
@@ -135,6 +136,9 @@ class Reading:
             name = path.name.replace(".yml", ".yaml")
             if name in _PARTS or name in ("runs", "tools", "tools.py", "provider-adapters") or path.suffix == ".py":
                 continue
-            if meant := nearest(name.lower().removesuffix(".yaml" if "harness" not in name else ""), _PARTS, 0.85):
+            if path.stem in ("harness", "tools") and path.suffix == ".json":
+                message = f"goppi does not read this. JSON is YAML, so rename it {path.stem}.yaml."
+                self.problems.append(Problem(str(path), 0, message, "warning"))
+            elif meant := nearest(name.lower().removesuffix(".yaml" if "harness" not in name else ""), _PARTS, 0.85):
                 advice = f"Did you mean '{meant}'?" if "." in meant or path.is_dir() else f"Move it into {meant}/."
                 self.problems.append(Problem(str(path), 0, f"goppi does not read this. {advice}", "warning"))

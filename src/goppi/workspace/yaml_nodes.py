@@ -1,12 +1,13 @@
 """YAML as nodes that know their lines, read with the rules of YAML 1.2: `no`, `010` and `1:30` stay as written."""
 
+import json
 import re
 from typing import Any
 
 import yaml
 from yaml import MappingNode, Node, ScalarNode
 
-from goppi.core.errors import ConfigError, Location
+from goppi.core.errors import ConfigError, Location, Problem
 from goppi.core.events import MAX_NESTING
 
 MAX_ALIASED_NODES = 1_000_000
@@ -14,6 +15,9 @@ MAX_ALIASED_NODES = 1_000_000
 _CONSTANTS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,17})")
 _FLOAT = re.compile(r"[-+]?((0|[1-9][0-9]*)\.[0-9]*|\.[0-9]+|[0-9]+(?=[eE]))([eE][-+]?[0-9]+)?")
+_CUTS_TEXT = re.compile(r"[ \t]{1,9}(#(?:[^\s#]| \d+$).*)", re.MULTILINE)
+_LINE_END = re.compile("\r\n|[\n\r\x85\u2028\u2029]")
+_ONLY_JSON = re.compile(r"\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|[\x7f-\x9f\u2028\u2029\ufffe\uffff]")
 
 
 def line_of(node: Node) -> int:
@@ -39,10 +43,11 @@ def is_null(node: Node) -> bool:
     return isinstance(node, ScalarNode) and len(node.value) <= 4 and scalar_value(node) is None
 
 
-def parse_documents(text: str, file: str) -> list[Node]:
+def parse_documents(text: str, file: str, warnings: list[Problem] | None = None) -> list[Node]:
     """The documents that are not empty. Raises `ConfigError` for bad syntax, or input past the limits."""
+    text = _json_as_yaml(text) if text.lstrip().startswith(("{", "[")) else text
     try:
-        return [node for node in _Composer(file).compose(text) if not is_null(node)]
+        return [node for node in _Composer(file, warnings).compose(text) if not is_null(node)]
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 0
         has_tab = "\t" in "".join(text.split("\n")[line - 1 : line])
@@ -53,11 +58,25 @@ def parse_documents(text: str, file: str) -> list[Node]:
         raise ConfigError([Location(file, line).problem("a control character is here. Save as plain UTF-8.")]) from None
 
 
+def _json_as_yaml(text: str) -> str:
+    """JSON may hold what libyaml refuses or takes for a line's end: half characters, controls, a tab at the margin."""
+    try:
+        json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+
+    def escaped(found: re.Match[str]) -> str:
+        character = json.loads(f'"{found[0]}"')
+        return f"\\U{ord(character):08x}"
+
+    return _ONLY_JSON.sub(escaped, text.replace("\t", " "))
+
+
 class _Composer:
     """PyYAML's own composer recurses in C, where deep nesting is a crash, and cannot limit what aliases expand to."""
 
-    def __init__(self, file: str) -> None:
-        self._file = file
+    def __init__(self, file: str, warnings: list[Problem] | None) -> None:
+        self._file, self._warnings = file, warnings
         self._anchors: dict[str, tuple[Node, int]] = {}
         self._aliased = 0
 
@@ -65,8 +84,11 @@ class _Composer:
         documents: list[Node] = []
         children, count = documents, 0
         enclosing: list[tuple[Any, list[Node], int]] = []
+        lines = _LINE_END.split(text) if self._warnings is not None and _CUTS_TEXT.search(text) else []
         for event in yaml.parse(text, yaml.CSafeLoader):
             if isinstance(event, yaml.ScalarEvent):
+                if lines and event.value and not event.style:
+                    self._warn_if_cut(event, lines)
                 count += 1
                 children.append(self._named(event, ScalarNode(self._tag(event), event.value, style=event.style), 1))
             elif isinstance(event, yaml.CollectionStartEvent):
@@ -83,6 +105,16 @@ class _Composer:
                 count += size
                 children.append(node)
         return documents
+
+    def _warn_if_cut(self, event: Any, lines: list[str]) -> None:
+        """In `contains: Order #123`, YAML takes the number for a comment."""
+        end = event.end_mark
+        if self._warnings is not None and (cut := _CUTS_TEXT.match(lines[end.line], end.column)):
+            message = (
+                f"YAML reads '{cut[1][:40]}' as a comment, so the value is only '{event.value[-40:]}'. "
+                "Put the whole text in quotes, or the comment on a line of its own."
+            )
+            self._warnings.append(Location(self._file, end.line + 1).problem(message, "warning"))
 
     def _collection(self, start: Any, children: list[Node]) -> Node:
         if isinstance(start, yaml.MappingStartEvent):

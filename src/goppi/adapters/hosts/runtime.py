@@ -16,7 +16,7 @@ from goppi.core.records import Record
 from goppi.core.sight import EVERY_TOOL
 from goppi.engine.engine import DEFAULT_CALLER, Engine
 from goppi.runner.runtime import Suspended, Task
-from goppi.system.processes import run_process
+from goppi.system.processes import MAX_JUDGED_BYTES, run_process
 
 _ANSWERED = (
     "A person has answered ticket {}. Make exactly the same call again: it runs if they approved it, and otherwise "
@@ -93,6 +93,7 @@ class HostRuntime(ABC):
             environ=environ,
             timeout=task.deadline and task.deadline - time.monotonic(),
             stdin=given.encode(),
+            most_bytes=MAX_JUDGED_BYTES,
             until=None if self.ends_when_stopped else lambda: run.state.stop is not None,
         )
         outcome = self.outcome(_objects(done.stdout))
