@@ -361,3 +361,27 @@ def test_a_replay_leaves_codex_alone_while_it_explores_and_stops_it_when_it_does
     project.goppi("import", "codex", rollout("exploring", exploring), rollout("stuck", misses))
     stops = {run["run_id"]: run["stopped_by"] for run in project.json("replay", exit_code=None)["runs"]}
     assert stops == {"exploring": None, "stuck": "stuck_loop"}
+
+
+@pytest.mark.parametrize(
+    "place",
+    [
+        "/var/folders/zz/k3_x9+q/T/tmp{n}a8c_x1z/out.txt",
+        "/private/var/folders/zz/k3_x9/T/pytest-of-kim/pytest-1{n}/test_save0/out.txt",
+        "/var/folders/zz/k3_x9/T//jest-{n}x/out.txt",
+        "/tmp/pytest-of-kim/pytest-1{n}/popen-gw{n}/test_save0",
+        "/scratch/kim/pytest-of-kim/pytest-1{n}/test_save0",
+        "/scratch/kim/tmp{n}a8c_x1z/out.txt",
+        "/tmp/pyt...test-1{n}/test_save0",
+    ],
+)
+def test_a_failure_is_the_same_in_each_new_temporary_folder(session, place):
+    for number in range(3):
+        session.shell("pytest", f"tmp_path = PosixPath('{place.format(n=number)}')\n{'E assert 0 ' * 99}", "error")
+    assert session.is_stopped
+
+
+def test_failures_of_different_tests_differ_in_their_temporary_folders(session):
+    for name in ("save", "load", "move"):
+        session.shell("pytest -x", f"No such file: /tmp/pytest-of-kim/pytest-1/test_{name}0", "error")
+    assert not session.is_stopped

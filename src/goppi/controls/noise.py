@@ -15,8 +15,14 @@ _TIMES = re.compile(
     r"|\d?:\d\d min\b|\d{0,3}m ?[\d.]{1,9}s\b|\d{0,9}(?:\.\d{1,9})? ?(?:[mµn]?s|secs?|seconds?)\b)"
 )
 _TIMED_FIELDS = re.compile(r"(?:duration|elapsed|took|latency)\w{0,12}\W{1,4}[\d.]+")
-# These two start with fixed text, so the whole of a long traceback can be searched for them.
-_ADDRESSES, _SCRATCH_PATHS = re.compile(r"0x[0-9a-fA-F]+"), re.compile(r"/tmp/[\w.-]+(?:/pytest-\d+)?")
+# These start with fixed text, so the whole of a long traceback can be searched for them.
+_ADDRESSES = re.compile(r"0x[0-9a-fA-F]+")
+_SCRATCH_PATHS = re.compile(r"/(?:tmp|dev/shm|var/folders/[\w+-]+/[\w+-]+/[TC])/+[\w.@-]+")
+# These are made below whatever TMPDIR is. pytest shortens a long path in its middle, as in `/tmp/pyt...test-12/`.
+_SCRATCH_NAMES = re.compile(
+    r"/(?:pytest-\d+(?:/popen-gw\d+)?|tmp(?:\.\w{10}|\w{8})\b|\.tmp\w{6}\b|go-build\d+|junit-?\d+)"
+    r"|\.\.\.[\w-]{0,7}\d+(?=/(?:popen-gw|test))"
+)
 _PROCESSES_AND_SEEDS = re.compile(
     r"\(node:\d+|==\d+==|' \(\d+\) panicked|: +\d+ (?=Segmentation|Aborted|Killed)|[sS]eed\W{1,3}\d+"
 )
@@ -38,7 +44,7 @@ def without_times(text: str, ends: int = _ENDS_OF_SUCCESS) -> str:
 
 def steady_failure(text: str, event: Event, facts: Facts) -> str:
     """Without what differs each time that one failure happens."""
-    text = without_times(text, _ENDS_OF_FAILURE)
+    text = without_times(_SCRATCH_NAMES.sub("/_", text), _ENDS_OF_FAILURE)
     if len(text) <= 2 * _ENDS_OF_FAILURE:
         text = without_echoes(_PROCESSES_AND_SEEDS.sub("", text), event, facts)
     text = _SCRATCH_PATHS.sub("", _ADDRESSES.sub("", text))
