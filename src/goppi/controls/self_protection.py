@@ -10,6 +10,7 @@ from itertools import pairwise
 import re2
 
 from goppi.controls.control import Control, Gathering
+from goppi.controls.host_settings import changes_host_settings
 from goppi.core.decisions import STRICTNESS, Vote
 from goppi.core.events import Event
 from goppi.core.hooks import Hook
@@ -22,11 +23,6 @@ from goppi.system.code import named_files
 
 CODE = "self_protection"
 
-_HOST_SETTINGS = re.compile(
-    r"/(?:\.claude(?:/settings[^/]*\.json|/\*[^/]*|\.json)?|\.codex(?:/config\.toml|/hooks\.json|/\*[^/]*)?"
-    r"|claude-code/managed-settings[^/]*|etc/codex/[^/]+)$",
-    re.IGNORECASE,
-)
 _REFUSED = {"uninstall", "lift", "trust", "serve", "prune", "decide", "hook"}
 _ANSWERS = {"approve", "reject", "edit", "answer"}
 _PACKAGE_MANAGERS = re.compile(r"pip[\d.x]*|uv|poetry|pdm|conda|mamba|brew|python[\d.]*")
@@ -54,7 +50,9 @@ class SelfProtectionControl(Control):
         self._files = {typical_record.lower(), *self._code, *map(str.lower, read)}
 
     def gather(self, event: Event, facts: Facts, state: RunState, using: Gathering) -> None:
-        votes = [vote for effect in facts.effects if effect.path for vote in self._on_effect(effect, facts, state)]
+        votes = [
+            vote for effect in facts.effects if effect.path for vote in self._on_effect(effect, facts, state, using)
+        ]
         text = f"{(event.arguments or {}).get('command')} {facts.commands}" if facts.commands else ""
         if "goppi" in text.lower():
             votes += [vote for words in facts.commands if (vote := _on_command(words, text))]
@@ -64,13 +62,16 @@ class SelfProtectionControl(Control):
     def vote(self, event: Event, facts: Facts, state: RunState, now: datetime) -> Vote | None:
         return facts.answers.get(self.hook.id)
 
-    def _on_effect(self, effect: Effect, facts: Facts, state: RunState) -> Iterator[Vote]:
+    def _on_effect(self, effect: Effect, facts: Facts, state: RunState, using: Gathering) -> Iterator[Vote]:
         assert effect.path
         for real in {effect.path, facts.links.get(effect.path, effect.path)}:
             path = real.lower()  # The usual file systems of macOS ignore case.
             if effect.kind in ("write", "delete"):
-                if vote := self._on_change(path, relative_to(real, state.root), effect):
+                shown = relative_to(real, state.root)
+                if vote := self._on_change(path, shown, effect):
                     yield vote
+                elif changes_host_settings(real, effect.kind == "delete", using.caller.environ, state.root):
+                    yield Vote("require_approval", f"This changes the host's hook settings: {shown}.", CODE)
             elif "/.goppi" in path and any(_lies_in(path, f"{records}/.goppi") for records in self._records):
                 yield Vote("block", "The approval queue is for people. Use `goppi approvals list` to see it.", CODE)
 
@@ -84,8 +85,6 @@ class SelfProtectionControl(Control):
         is_inside = any(is_within(path, each) and not is_within(path, f"{each}/memory") for each in self._workspaces)
         if is_inside or path in self._code or self._sweeps_policy(path, effect):
             return Vote("require_approval", f"This changes the policy that governs the agent: {shown}.", CODE)
-        if _HOST_SETTINGS.search(path) and (removes or "." in os.path.basename(path)[1:]):
-            return Vote("require_approval", f"This changes the host's hook settings: {shown}.", CODE)
         return None
 
     def _sweeps_policy(self, path: str, effect: Effect) -> bool:
