@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from rapidfuzz import fuzz, process
 
 from goppi.core.patterns import is_within, relative_to
+from goppi.system.file_names import legible
 from goppi.system.project_files import project_files
 
 _SIMILAR = 75
@@ -97,7 +98,8 @@ class NearestPaths:
         return sorted(each for each in entries if not os.path.basename(each).startswith("."))[:_MOST_BESIDE]
 
     def _may_offer(self, path: str) -> bool:
-        return not is_within(path, self._hidden) and os.path.exists(path)
+        """An agent could not spell a name that is not UTF-8."""
+        return not is_within(path, self._hidden) and legible(path) == path and os.path.exists(path)
 
 
 def _likeness(name: str, other: str) -> float:

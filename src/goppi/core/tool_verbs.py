@@ -18,11 +18,12 @@ IRREVERSIBLE = DELETING | frozenset(
 _IRREVERSIBLE_AS_VERBS = frozenset({"post", "email", "mail", "release", "reply", "forward", "buy", "sell", "reset"})
 _MADE_FOR_GOOD = frozenset({"payment", "payout", "release", "order", "trade"})
 _MAKING = frozenset({"create", "make", "place", "submit", "process", "issue", "execute"})
-_SHELLS = frozenset({"shell", "bash", "sh", "zsh", "terminal", "command", "commands", "cmd"})
+_SHELLS = frozenset({"shell", "bash", "sh", "zsh", "powershell", "pwsh", "terminal", "command", "commands", "cmd"})
 _RUNNING = frozenset({"run", "execute", "exec", "local", "system", "sandbox", "remote", "ssh", "in", "tool"})
 
 
 def words_of(name: str) -> list[str]:
+    name = name.replace("PowerShell", "Powershell")
     return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
 
 
@@ -36,6 +37,10 @@ def may_be_shell(name: str) -> bool:
 def is_shell(name: str) -> bool:
     """`run_bash` is one. A bare `execute` is one only when it is given a command."""
     return may_be_shell(name) and not _SHELLS.isdisjoint(words_of(name))
+
+
+def is_powershell(name: str) -> bool:
+    return not {"powershell", "pwsh"}.isdisjoint(words_of(name))
 
 
 @functools.lru_cache(maxsize=1024)

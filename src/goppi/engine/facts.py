@@ -16,10 +16,11 @@ from goppi.core.records import Facts
 from goppi.core.spec import fingerprint
 from goppi.core.state import RunState
 from goppi.core.tiers import Effect, highest_tier
-from goppi.core.tool_verbs import may_be_shell
+from goppi.core.tool_verbs import is_powershell, may_be_shell
 from goppi.engine.file_effects import cwd_of, file_effects, real_path
 from goppi.engine.tool_tiers import Standing, ToolTiers
 from goppi.shell.places import Surroundings
+from goppi.system.file_names import legible
 
 if TYPE_CHECKING:
     from goppi.models.prices import Prices
@@ -74,7 +75,7 @@ class FactFinder:
         arguments_hash = fingerprint(event.arguments or {})
         written = [event.path, event.new_content] if event.event == "pre_file_write" else None
         facts = Facts(
-            call_key=state.hashes.keyed(fingerprint([event.tool_name, arguments_hash, cwd, written])),
+            call_key=state.hashes.keyed(fingerprint([event.tool_name, arguments_hash, legible(cwd), written])),
             worktree=_worktree(caller, state),
         )
         found = Finding(event, facts, state.hashes.keyed(arguments_hash))
@@ -91,6 +92,8 @@ class FactFinder:
         names = tool_names(event) or ["write_file"]
         standing = found.standing = self.tiers.standing(names, caller.tools, event.annotations)
         command = _command_of(event) if any(map(may_be_shell, names)) else None
+        if command is not None and any(map(is_powershell, names)):
+            command = shlex.join(["pwsh", "-Command", command])
         around = Surroundings(cwd, facts.worktree or state.root, state.created, caller.environ)
         if known and known.commands and not self._policy.tool_files:
             # Read before masking, and against the files as they were then.
@@ -99,10 +102,12 @@ class FactFinder:
             self._analyze(found, command, around)
         else:
             facts.effects = list(file_effects(event, names[-1], standing.tier, around, known))
-        _classify(facts, standing)
         for path in {effect.path for effect in facts.effects if effect.path}:
             if (real := real_path(path, state.root)) != path:
-                facts.links[path] = real
+                facts.links[legible(path)] = legible(real)
+        facts.effects = list(map(_legible_effect, facts.effects))
+        facts.commands = [list(map(legible, words)) for words in facts.commands]
+        _classify(facts, standing)
         if event.event == "pre_tool_use" and event.cost is None and standing.cost is not None:
             found.event = structs.replace(event, cost=standing.cost)
         return found
@@ -115,7 +120,7 @@ class FactFinder:
             around = structs.replace(around, cwd=os.path.normpath(os.path.join(around.cwd, workdir)))
         analysis = self.shell.analyze(command, around)
         found.facts.effects, found.facts.commands = analysis.effects, analysis.commands
-        found.contents = analysis.contents
+        found.contents = {legible(path): legible(text) for path, text in analysis.contents.items()}
 
 
 _KEYED = frozenset(
@@ -143,6 +148,13 @@ def _command_of(event: Event) -> str | None:
     if isinstance(command, list) and all(isinstance(each, str) for each in command):
         return "\n".join(command) if key == "commands" else shlex.join(command)
     return command if isinstance(command, str) else None
+
+
+def _legible_effect(effect: Effect) -> Effect:
+    path, summary = effect.path and legible(effect.path), legible(effect.summary)
+    if path == effect.path and summary == effect.summary:
+        return effect
+    return structs.replace(effect, path=path, summary=summary, must_exist=effect.must_exist and path == effect.path)
 
 
 def _classify(facts: Facts, standing: Standing) -> None:

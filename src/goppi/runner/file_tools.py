@@ -11,6 +11,7 @@ from goppi.calls.tools import NotFound, ToolFailure, tool
 from goppi.core.masking import shorten
 from goppi.core.patterns import Pattern, path_matcher
 from goppi.engine.file_effects import old_content
+from goppi.system.file_names import legible
 from goppi.system.processes import run_process
 
 MAX_RESULT_CHARACTERS = 60_000
@@ -93,12 +94,10 @@ def search_files(pattern: str = "", path: str = ".", glob: str = "*") -> str:
     for file in _files_under(start):
         if len(found) > MAX_MATCHES or not is_named(str(file), str(root)) or file.is_symlink():
             continue
-        name = file.relative_to(root)
+        name = legible(str(file.relative_to(root)))
         lines = enumerate((old_content(str(file)) or "").split("\n"), 1) if pattern else ()
         found += (
-            [f"{name}:{number}: {line[:300]}" for number, line in lines if wanted.found_in(line)]
-            if pattern
-            else [str(name)]
+            [f"{name}:{number}: {line[:300]}" for number, line in lines if wanted.found_in(line)] if pattern else [name]
         )
     return "\n".join(found[:MAX_MATCHES] + ["[There are more.]"] * (len(found) > MAX_MATCHES)) or "No match."
 

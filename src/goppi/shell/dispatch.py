@@ -21,8 +21,9 @@ _MODULES = {
     "git": "git git_branch git_delete git_init git_paths git_root",
     "hosts": "compose container escapes keys snippet tasks tool",
     "http": "curl forge_api httpie wget",
+    "powershell": "powershell",
     "python": "python",
-    "windows": "cmd powershell",
+    "windows": "cmd",
 }
 _OWN_OPTIONS = frozenset({"code", "echo", "eval", "find", "python", "shell", "source", "test"})
 """For these, `--help` or `--dry-run` among the words may be meant for something else."""

@@ -16,6 +16,7 @@ from goppi.adapters.hosts.exchange import Exchange
 from goppi.adapters.hosts.tools import ModelCall, PortableCall
 from goppi.core.decisions import Decision
 
+_SHELLS = ("Bash", "PowerShell")
 _WITHHELD = "[goppi withheld this result]"
 
 
@@ -80,7 +81,7 @@ class ClaudeCodeExchange(Exchange):
         if self.event == "PostToolUseFailure":
             return "error", self.payload.error
         response = self.payload.tool_response
-        if isinstance(response, dict) and self.payload.tool_name == "Bash" and "stdout" in response:
+        if isinstance(response, dict) and self.payload.tool_name in _SHELLS and "stdout" in response:
             return "ok", "\n".join(str(response[stream]) for stream in ("stdout", "stderr") if response.get(stream))
         if isinstance(response, dict) and self.payload.tool_name == "Read" and response.get("type") == "text":
             return "ok", value_at(response, "file", "content")
@@ -102,7 +103,7 @@ class ClaudeCodeExchange(Exchange):
     def _blank_response(self) -> Any:
         """Claude Code uses a replacement only if it has the shape of the tool's own response."""
         name, response = self.payload.tool_name or "", self.payload.tool_response
-        if name == "Bash" and isinstance(response, dict):
+        if name in _SHELLS and isinstance(response, dict):
             return {"stdout": _WITHHELD, "stderr": "", "interrupted": False, "isImage": False}
         if name == "Read" and isinstance(response, dict) and response.get("type") == "text":
             return response | {"file": response.get("file", {}) | {"content": _WITHHELD, "numLines": 1}}

@@ -33,7 +33,7 @@ def forbidden_tools(policy: Policy) -> list[str]:
         return []
     names = [name for name, spec in policy.tools.items() if spec.tier == "forbidden"]
     is_forbidden = name_matcher(names) if names else lambda _: False
-    built_in = [name for name in {**PORTABLE_NAMES, **BUILT_IN_TOOLS} if name not in _RETIRED]
+    built_in = [name for name in {**PORTABLE_NAMES, **BUILT_IN_TOOLS} if name not in _RETIRED and "." not in name]
     hidden = [name for name in built_in if is_forbidden(name) or is_forbidden(PORTABLE_NAMES.get(name, name))]
     return hidden + [name for name in names if name.startswith("mcp__") and not is_glob(name.removesuffix("__*"))]
 

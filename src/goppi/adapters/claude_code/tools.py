@@ -7,6 +7,7 @@ from goppi.adapters.hosts.tools import PortableCall, declare
 PORTABLE_NAMES = {
     "Bash": "shell",
     "Monitor": "shell",
+    "PowerShell": "shell",
     "Read": "read_file",
     "NotebookRead": "read_file",
     "Write": "write_file",
@@ -25,19 +26,33 @@ PORTABLE_NAMES = {
 BUILT_IN_TOOLS = declare(
     {
         "read": """
-            AskUserQuestion BashOutput CronList EnterPlanMode ExitPlanMode LSP ListAgents ListMcpResourcesTool
-            OfferChromeSetup ProposeGoal ProposeSkills ReadMcpResourceDirTool ReadMcpResourceTool ReadNotifications
-            RefreshMcpTools ReportFindings ScheduleWakeup SendMessage SendUserMessage ShowOnboardingRolePicker Skill
-            Sleep SlashCommand StructuredOutput TaskCreate TaskGet TaskList TaskOutput TaskStop TaskUpdate TodoRead
+            ArtifactCheck AskUserQuestion BashOutput Brief CronList EndConversation EnterPlanMode ExitPlanMode
+            FetchInboxMessage GetTask LSP ListAgents ListConnectors ListMcpResourcesTool ListPeers ListPlugins
+            ListSkills ObserverNote ObserverReport OfferChromeSetup ProposeGoal ProposeSkills ReadMcpResourceDirTool
+            ReadMcpResourceTool ReadNotifications RefreshMcpTools ReportFindings ScheduleWakeup SearchMcpRegistry
+            SearchPlugins SearchSkills SendMessage SendUserFile SendUserMessage ShowOnboardingRolePicker Skill
+            SlashCommand Sleep StructuredOutput SubagentHandback SuggestBackgroundPR SuggestConnectors
+            SuggestPluginInstall SuggestSkills TaskCreate TaskGet TaskList TaskOutput TaskStop TaskUpdate TodoRead
             TodoWrite ToolSearch WaitForMcpServers
         """,
         "reversible": """
-            Artifact CronCreate CronDelete EnterWorktree ExitWorktree KillBash KillShell Monitor Projects
-            PushNotification RemoteTrigger TeamCreate TeamDelete Workflow
+            Artifact ArtifactComments ArtifactData ArtifactNote CronCreate CronDelete DesignSync EnterWorktree
+            ExitWorktree KillBash KillShell Monitor Projects PushNotification RemoteTrigger SendFeedback SendFile
+            ShareOnboardingGuide SubscribePR TeamCreate TeamDelete Workflow
         """,
     }
 )
 """Those with a portable name take their tier from it."""
+
+_DESTRUCTIVE_USES: dict[str, tuple[str, object]] = {
+    "ExitWorktree.discard_changes": ("discard_changes", True),
+    "Artifact.delete_asset": ("action", "delete_asset"),
+    "Artifact.force": ("force", True),
+    "Projects.project_delete": ("method", "project_delete"),
+}
+"""Calls that lose something, of tools whose other calls do not. Each goes by a name of its own."""
+
+BUILT_IN_TOOLS |= declare({"irreversible": " ".join(_DESTRUCTIVE_USES)})
 
 _PATH_KEYS = {"NotebookEdit": "notebook_path", "NotebookRead": "notebook_path"} | dict.fromkeys(
     ("Read", "Write", "Edit", "MultiEdit"), "file_path"
@@ -47,6 +62,9 @@ _INCIDENTAL = frozenset({"description", "timeout", "timeout_ms"})
 
 
 def portable_call(name: str, tool_input: dict[str, Any]) -> PortableCall:
+    for use, (key, value) in _DESTRUCTIVE_USES.items():
+        if use.partition(".")[0] == name and tool_input.get(key) in (value, str(value).lower()):
+            return PortableCall(use, name, tool_input)
     portable = PORTABLE_NAMES.get(name)
     if portable is None or (name == "Monitor" and "command" not in tool_input):
         return PortableCall(name, None, tool_input)

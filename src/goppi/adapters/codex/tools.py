@@ -9,7 +9,9 @@ from goppi.adapters.hosts.tools import PortableCall, declare
 
 # A hook's payload joins a tool's namespace and name with nothing between them.
 _NAMESPACES = ("", "multi_agent_v1", "collaboration")
-_AGENT_TOOLS = "close_agent followup_task interrupt_agent list_agents resume_agent send_input send_message wait_agent"
+_AGENT_TOOLS = """close_agent followup_task interrupt_agent list_agents resume_agent send_input send_message stop_agent
+    wait_agent"""
+_BOARD_TOOLS = "create_channel get_channels list_threads post read_post read_thread search_posts subscribe unsubscribe"
 
 PORTABLE_NAMES = {
     "Bash": "shell",
@@ -19,16 +21,26 @@ PORTABLE_NAMES = {
     **{f"{namespace}spawn_agent": "spawn_agent" for namespace in _NAMESPACES},
 }
 
-BUILT_IN_TOOLS = declare(
-    {
-        "read": """
-            clocksleep create_goal get_goal list_agent_models list_mcp_resource_templates list_mcp_resources
-            read_mcp_resource request_permissions request_user_input request_user_input_async send_message_to_user_async
-            sleep tool_search update_goal update_plan wait
-        """
-        + " ".join(namespace + name for namespace in _NAMESPACES for name in _AGENT_TOOLS.split())
-    }
-)
+
+def _within(namespaces: tuple[str, ...], names: str) -> list[str]:
+    return [namespace + name for namespace in namespaces for name in names.split()]
+
+
+_READING = [
+    """create_goal get_context_remaining get_goal list_agent_models list_available_plugins_to_install
+    list_mcp_resource_templates list_mcp_resources new_context read_mcp_resource request_permissions
+    request_plugin_install request_user_input request_user_input_async send_message_to_user_async
+    send_user_message_async tool_search update_goal update_plan wait wait_for_environment webrun""",
+    *_within(_NAMESPACES, _AGENT_TOOLS),
+    *_within(_NAMESPACES[1:], _BOARD_TOOLS),
+    *_within(("", "clock"), "curr_time sleep"),
+    *_within(("history",), "list_items list_windows read_item search_contents"),
+    *_within(("memories", "skills"), "list read search"),
+    *_within(("notes",), "append_to_file list_files_by_prefix read_file search_contents write_file"),
+]
+"""Messages between agents and Codex's own notes change nothing of the user's."""
+
+BUILT_IN_TOOLS = declare({"read": " ".join(_READING), "reversible": "image_genimagegen memoriesadd_ad_hoc_note"})
 """Those with a portable name take their tier from it."""
 
 

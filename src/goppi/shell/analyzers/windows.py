@@ -1,19 +1,17 @@
-"""cmd.exe and PowerShell, as started from a POSIX shell. Their text is split into commands, not parsed."""
+"""cmd.exe, as started from another shell. Its text is split into commands, not parsed."""
 
 import re
 
-from goppi.shell.analyzers.builtins import judge_script
 from goppi.shell.call import Call
 from goppi.shell.values import is_known, shown, starts_unknown, unknown
 
 _TOKEN = re.compile(r"""(?P<end>[;&|{}()\n])|"(?P<double>[^"]*)"|'(?P<single>[^']*)'|(?P<word>[^\s;&|{}()"']+)""")
 _VARIABLE = re.compile(r"%\w+%|\$[\w:]+")
 _SWITCH = re.compile(r"/{1,2}[A-Za-z](?::\S*)?|-[A-Za-z]+(?::\S*)?").fullmatch
-_UNSEEN = ("iex", "invoke-expression")
 
 
 def analyze_cmd(call: Call) -> None:
-    """Also the commands of either shell that delete what they are given."""
+    """Also the Windows commands that delete what they are given."""
     words = call.arguments.words
     if call.name.lower().removesuffix(".exe") != "cmd":
         for word in [word for word in words if not _SWITCH(word)] or [unknown("its input")]:
@@ -21,19 +19,6 @@ def analyze_cmd(call: Call) -> None:
         return
     start = next((index + 1 for index, word in enumerate(words) if word.lower().lstrip("/") in ("c", "k")), None)
     _follow(call, call.stdin if start is None else " ".join(words[start:]))
-
-
-def analyze_powershell(call: Call) -> None:
-    words = list(call.arguments.words)
-    for index, word in enumerate(words):
-        option = word.lower()
-        if option in ("-e", "-ec") or option.startswith("-enc"):
-            return call.runs_unseen()
-        if option in ("-c", "-command"):
-            return _follow(call, call.stdin if words[index + 1 :] == ["-"] else " ".join(words[index + 1 :]))
-        if option.endswith(".ps1"):
-            return judge_script(call, words[index:])
-    return _follow(call, " ".join(call.operands) or call.stdin)
 
 
 def _follow(call: Call, text: str | None) -> None:
@@ -46,9 +31,6 @@ def _follow(call: Call, text: str | None) -> None:
         if token.lastgroup != "end":
             words.append(_VARIABLE.sub(lambda name: unknown(name[0]), token[token.lastgroup or 0]))
             continue
-        words = words[2:] if words[1:2] == ["="] else words
-        if words and words[0].lower() in _UNSEEN:
-            call.runs_unseen()
-        elif words and is_known(words[0]):
+        if words and is_known(words[0]):
             call.run([word.replace("\\", "/") for word in words])
         words = []
