@@ -49,3 +49,15 @@ class ScriptedChat(BaseChatModel):
             yield ChatGenerationChunk(message=AIMessageChunk(character))
         last = AIMessageChunk("", tool_call_chunks=calls, usage_metadata=message.usage_metadata)
         yield ChatGenerationChunk(message=last)
+
+
+def real_client(api, address, model="m"):
+    """LangChain's own client for `openai-chat`, `openai-responses` or `anthropic`, at a `ScriptedApi`."""
+    if api == "anthropic":
+        from langchain_anthropic import ChatAnthropic
+
+        return ChatAnthropic(model=model, base_url=address, api_key="dummy", max_tokens=1000, max_retries=0)
+    from langchain_openai import ChatOpenAI
+
+    responses = api == "openai-responses"
+    return ChatOpenAI(model=model, base_url=f"{address}/v1", api_key="dummy", use_responses_api=responses)

@@ -25,6 +25,8 @@ class Reply:
     usage: tuple | None = (100, 20, 0)
     """Input tokens, output tokens, and how many of the input tokens were read from the cache."""
     thinking: str = ""
+    ending: str | None = None
+    """`token_limit`, `refusal` or `content_filter`, which each API says in its own way."""
     delay: float = 0
     """Seconds before the first byte."""
     duration: float = 0

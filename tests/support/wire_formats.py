@@ -15,6 +15,10 @@ def chat_completion(reply, model):
             for n, (name, given) in enumerate(reply.calls)
         ]
     choice = {"index": 0, "message": message, "finish_reason": "tool_calls" if reply.calls else "stop"}
+    if reply.ending == "refusal":
+        message |= {"content": None, "refusal": reply.text}
+    elif reply.ending:
+        choice["finish_reason"] = "length" if reply.ending == "token_limit" else "content_filter"
     document = {"id": "chatcmpl-1", "object": "chat.completion", "created": 1, "model": model, "choices": [choice]}
     if reply.usage:
         sent, written, cached = reply.usage
@@ -48,13 +52,14 @@ def anthropic_message(reply, model):
         for n, (name, given) in enumerate(reply.calls)
     ]
     sent, written, cached = reply.usage or (0, 0, 0)
+    ending = {"token_limit": "max_tokens", "refusal": "refusal", "content_filter": "refusal"}.get(reply.ending)
     return {
         "id": "msg_1",
         "type": "message",
         "role": "assistant",
         "model": model,
         "content": blocks,
-        "stop_reason": "tool_use" if reply.calls else "end_turn",
+        "stop_reason": ending or ("tool_use" if reply.calls else "end_turn"),
         "usage": {"input_tokens": sent - cached, "output_tokens": written, "cache_read_input_tokens": cached},
     }
 
@@ -77,12 +82,15 @@ def anthropic_events(document, pause):
 
 def openai_response(reply, model):
     content = [{"type": "output_text", "text": reply.text, "annotations": []}]
+    content = [{"type": "refusal", "refusal": reply.text}] if reply.ending == "refusal" else content
     output = [{"type": "message", "id": "msg_1", "role": "assistant", "content": content}] if reply.text else []
     output += [
         {"type": "function_call", "id": f"fc_{n}", "call_id": f"call_{n}", "name": name, "arguments": _text(given)}
         for n, (name, given) in enumerate(reply.calls)
     ]
     document = {"id": "resp_1", "object": "response", "created_at": 1, "status": "completed", "model": model}
+    if reason := {"token_limit": "max_output_tokens", "content_filter": "content_filter"}.get(reply.ending):
+        document |= {"status": "incomplete", "incomplete_details": {"reason": reason}}
     if reply.usage:
         sent, written, cached = reply.usage
         document["usage"] = {

@@ -79,6 +79,8 @@ class Spending(Struct):
         if record.event == "on_cost_update":
             unnamed = None if record.counters and not record.usage else "an unnamed model"
             self._pay(record.cost, record.usage, record.model or unnamed)
+            if record.status == "partial":  # Its reporter does not see every call, so the sum would be too low.
+                self.unpriced = self.unpriced or "the model calls that goppi does not see"
             self.reported_model_calls += record.reports_model_call
             self.reported_model_seconds += record.seconds or 0
         elif record.event == "post_tool_use":

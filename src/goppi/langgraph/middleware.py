@@ -20,7 +20,9 @@ from goppi.calls.event_loop import aside
 from goppi.calls.offers import Intent, Offer
 from goppi.calls.run import Run
 from goppi.core.names import new_id
+from goppi.core.stop_reasons import unfinished
 from goppi.langgraph.model_step import ModelStep, Turn, answer_text, notice
+from goppi.langgraph.other_model_calls import count_other_model_calls, reported_by_caller
 from goppi.langgraph.threads import ending_on_failure, find_run, outer_run, reopen, thread_id, wait_for_person
 from goppi.langgraph.tool_calls import GraphTools, GuardedCall, running_call
 
@@ -48,6 +50,7 @@ class HarnessMiddleware(AgentMiddleware[HarnessState, Any, Any]):
         super().__init__()
         self._harness, self._skill_id, self._intent = harness, skill_id, intent
         self._tools = GraphTools()
+        count_other_model_calls(harness)
 
     def before_agent(self, state: HarnessState, runtime: Any) -> dict[str, Any]:
         run = outer_run(self._harness) or self._harness.start_run(thread_id() or new_id(), skill_id=self._skill_id)
@@ -77,7 +80,7 @@ class HarnessMiddleware(AgentMiddleware[HarnessState, Any, Any]):
             steps = step.steps(request)
             outcome = _advance(steps, None)
             while isinstance(outcome, ModelRequest):
-                with step.holding_tokens():
+                with step.holding_tokens(), reported_by_caller():
                     response = handler(outcome)
                 outcome = _advance(steps, response)
         return _with_turn(outcome, step.turn, request)
@@ -88,7 +91,7 @@ class HarnessMiddleware(AgentMiddleware[HarnessState, Any, Any]):
             steps = step.steps(request)
             outcome = await self._aside(_advance, steps, None)
             while isinstance(outcome, ModelRequest):
-                with step.holding_tokens():
+                with step.holding_tokens(), reported_by_caller():
                     response = await handler(outcome)
                 outcome = await self._aside(_advance, steps, response)
         return _with_turn(outcome, step.turn, request)
@@ -115,7 +118,10 @@ class HarnessMiddleware(AgentMiddleware[HarnessState, Any, Any]):
         elif not run.joined:
             last = (update or state)["messages"][-1]
             refusal = last.response_metadata.get("goppi", {}) if last.type == "ai" else {}
-            run.end("failed" if refusal.get("decision") in ("block", "rewrite") else None)
+            if cut := unfinished(run.state.stop_reason):
+                run.end("failed", str(cut))
+            else:
+                run.end("failed" if refusal.get("decision") in ("block", "rewrite") else None)
         return update
 
     async def aafter_agent(self, state: HarnessState, runtime: Any) -> dict[str, Any] | None:

@@ -20,10 +20,14 @@ from goppi.calls.offers import Intent, Offer
 from goppi.calls.results import as_plain
 from goppi.calls.run import Run
 from goppi.core.decisions import Decision
-from goppi.core.events import Usage
 from goppi.core.matching import as_text
+from goppi.core.spec import fingerprint
+from goppi.langgraph.other_model_calls import reported_by_caller
+from goppi.langgraph.replies import model_of, stop_reason_of, usage_of, votes_on_calls_of, without_bound_thinking
 from goppi.langgraph.threads import wait_for_person
 from goppi.langgraph.tool_calls import GraphTools
+
+_OFFER_MARK = "goppi_offer"
 
 
 class Turn(TypedDict, total=False):
@@ -56,24 +60,48 @@ class ModelStep:
         if refusal := self.turn.get("refusal"):
             return ModelResponse([notice(msgspec.convert(refusal, Decision))])
         request, detail = self._with_offer(request)
+        decision = self._announce(request.model, detail)
+        if not decision.proceeds:
+            return ModelResponse([notice(decision)])
+        # Warnings stay in the history, since a provider may hold a reply to the messages that came before it.
+        warnings = self._warnings(decision)
+        history = [*_fit_for_offer(request.messages, self._offer_mark()), *warnings]
+        response = yield from self._answer(request.override(messages=history))
+        return ModelResponse([*warnings, *response.result], response.structured_response)
+
+    def _answer(
+        self, request: ModelRequest[Any]
+    ) -> Generator[ModelRequest[Any], ModelResponse[Any], ModelResponse[Any]]:
+        follows_draft = False
         while True:
-            decision = self._announce(request.model, detail)
-            if not decision.proceeds:
-                return ModelResponse([notice(decision)])
-            if notes := self.turn.pop("notes", []) + [decision.reason] * (decision.decision != "allow"):
-                request = request.override(messages=[*request.messages, HumanMessage("\n".join(notes))])
             started = time.monotonic()
             response = yield request
-            message = next((each for each in response.result if isinstance(each, AIMessage)), None) or AIMessage("")
+            draft: list[Any] = response.result
+            message = next((each for each in draft if isinstance(each, AIMessage)), None) or AIMessage("")
             self._report(request.model, message, started)
+            if (message.tool_calls or message.invalid_tool_calls) and (votes := votes_on_calls_of(message)):
+                return ModelResponse([notice(Decision(decision="block", reason=votes[0].reason, code=votes[0].code))])
+            if without_bound_thinking(message) is not message:
+                message.response_metadata[_OFFER_MARK] = self._offer_mark()
+            if follows_draft:  # The history will not hold the draft, which a hook has refused.
+                response = ModelResponse(list(map(without_bound_thinking, draft)), response.structured_response)
             if (message.tool_calls and response.structured_response is None) or not self.turn.get("checks_answer"):
                 return response
-            decision = self.run.emit("pre_response", response=answer_text(message, response.structured_response))
-            if decision.decision != "rewrite":
-                return self._settled(response, decision)
-            draft: list[Any] = response.result
-            request = request.override(messages=[*request.messages, *draft, HumanMessage(decision.reason)])
-            detail = None
+            verdict = self.run.emit("pre_response", response=answer_text(message, response.structured_response))
+            if verdict.decision != "rewrite":
+                return self._settled(response, verdict)
+            decision = self._announce(request.model, None)
+            if not decision.proceeds:
+                return ModelResponse([notice(decision)])
+            feedback = [HumanMessage(verdict.reason), *self._warnings(decision)]
+            request, follows_draft = request.override(messages=[*request.messages, *draft, *feedback]), True
+
+    def _warnings(self, decision: Decision) -> list[AnyMessage]:
+        notes = self.turn.pop("notes", []) + [decision.reason] * (decision.decision != "allow")
+        return [HumanMessage("\n".join(notes), response_metadata={"goppi": {"decision": "warn"}})] if notes else []
+
+    def _offer_mark(self) -> str:
+        return fingerprint(self.turn["offer"]["tools"])[:8]
 
     @contextlib.contextmanager
     def holding_tokens(self) -> Iterator[None]:
@@ -103,7 +131,8 @@ class ModelStep:
         if earlier:  # Other middleware may have added tools since, but the intent step runs once for a request.
             intent = offers.repeated_intent(earlier)
         elif intent:
-            said = [str(each.text) for each in request.messages if isinstance(each, HumanMessage | AIMessage)]
+            spoken = [each for each in request.messages if isinstance(each, HumanMessage | AIMessage)]
+            said = [str(each.text) for each in spoken if not is_warning(each)]
         if isinstance(model := intent, BaseChatModel):
             intent = offers.model_intent(lambda prompt: self._ask(model, prompt), said[:-1])
         offer = offers.choose(self.run, tools, said[-1] if said else "", intent)
@@ -117,7 +146,8 @@ class ModelStep:
         if not self._announce(model, {"purpose": "intent"}).proceeds:
             return ""
         started = time.monotonic()
-        message = model.invoke(prompt, {"tags": [TAG_NOSTREAM]})
+        with reported_by_caller():
+            message = model.invoke(prompt, {"tags": [TAG_NOSTREAM]})
         self._report(model, message, started)
         return str(message.text)
 
@@ -129,21 +159,21 @@ class ModelStep:
 
     def _report(self, model: BaseChatModel, message: AIMessage, started: float) -> None:
         asked = _name_of(model)
-        paid = report_model_call(self.run, asked, model_of(message) or asked, usage_of(message), started)
+        answered, stop_reason = model_of(message) or asked, stop_reason_of(message)
+        paid = report_model_call(self.run, asked, answered, usage_of(message), started, stop_reason=stop_reason)
         if paid.decision != "allow":
             self.turn["notes"] = [paid.reason]
 
 
-def usage_of(message: AIMessage) -> Usage | None:
-    if not (counts := message.usage_metadata):
-        return None
-    cached = counts.get("input_token_details") or {}
-    read, written = cached.get("cache_read") or 0, cached.get("cache_creation") or 0
-    return Usage(max(counts["input_tokens"], read + written), counts["output_tokens"], read, written)
+def _fit_for_offer(messages: list[AnyMessage], mark: str) -> list[AnyMessage]:
+    """Drops the thinking up to the last reply that was written with other tools on offer."""
+    stale = [at for at, each in enumerate(messages, 1) if each.response_metadata.get(_OFFER_MARK, mark) != mark]
+    end = max(stale, default=0)
+    return [*map(without_bound_thinking, messages[:end]), *messages[end:]]
 
 
-def model_of(message: AIMessage) -> str | None:
-    return message.response_metadata.get("model_name") or message.response_metadata.get("model")
+def is_warning(message: Any) -> bool:
+    return isinstance(message, HumanMessage) and "goppi" in message.response_metadata
 
 
 def answer_text(message: AnyMessage, structured: Any) -> str:

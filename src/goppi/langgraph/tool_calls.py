@@ -25,6 +25,7 @@ from goppi.calls.tools import InvalidArguments, Tool, ToolFailure, declared_tool
 from goppi.core.names import new_id
 from goppi.core.records import Record
 from goppi.core.spec import fingerprint
+from goppi.langgraph.replies import votes_on_calls_of
 from goppi.langgraph.threads import wait_for_person
 
 _Message = TypeVar("_Message")
@@ -87,10 +88,10 @@ class GraphTools:
 class GuardedCall:
     def __init__(self, run: Run, tool: Tool, offer: Offer, request: ToolCallRequest, key: str = "messages") -> None:
         self._run, self._tool, self._request = run, tool, request
-        self._votes = offer.votes_on(tool.name)
         self._call_id = request.tool_call["id"] or new_id()
         messages = messages_of(request.state, key)
         reply = latest(AIMessage, messages)
+        self._votes = [*offer.votes_on(tool.name), *votes_on_calls_of(reply)]
         self._asked_in = {"reply": (reply and reply.id) or len(messages)}
         self._output: Any = None
 

@@ -18,7 +18,9 @@ from goppi.calls import offers
 from goppi.calls.event_loop import aside
 from goppi.calls.run import Run
 from goppi.core.names import new_id
-from goppi.langgraph.model_step import model_of, usage_of
+from goppi.langgraph.model_step import is_warning
+from goppi.langgraph.other_model_calls import count_other_model_calls
+from goppi.langgraph.replies import model_of, stop_reason_of, usage_of
 from goppi.langgraph.threads import ending_on_failure, find_run, has_checkpointer, reopen, thread_id
 from goppi.langgraph.tool_calls import GraphTools, GuardedCall, latest, messages_of
 
@@ -31,7 +33,7 @@ def guarded_tool_node(
     name: str = "tools",
     messages_key: str = "messages",
 ) -> Runnable[Any, Any]:
-    """Use it in place of `ToolNode(tools)`. It sees prompts, tool calls and what asking for them cost, no answer."""
+    """Use it in place of `ToolNode(tools)`. It sees prompts, tool calls and what the graph's models cost, no answer."""
     node = _GuardedNode(harness, tools, skill_id, messages_key)
     return RunnableLambda(node.run, node.arun, name=name)
 
@@ -40,6 +42,7 @@ class _GuardedNode:
     def __init__(self, harness: Harness, tools: Sequence[Any], skill_id: str | None, messages_key: str) -> None:
         self._harness, self._skill_id, self._key = harness, skill_id, messages_key
         self._tools = GraphTools()
+        count_other_model_calls(harness)
         # Given only the async wrapper, a ToolNode runs its tools unchecked under `invoke`.
         self._inner = ToolNode(tools, messages_key=messages_key, wrap_tool_call=self._wrap, awrap_tool_call=self._awrap)
 
@@ -93,12 +96,15 @@ class _GuardedNode:
         first_id = getattr(messages[0], "id", None) if messages else None
         run = find_run(self._harness, thread_id() or first_id or new_id(), self._skill_id)
         reopen(run)
-        prompt, reply = latest(HumanMessage, messages), latest(AIMessage, messages)
+        prompt = latest(HumanMessage, [each for each in messages if not is_warning(each)])
+        reply = latest(AIMessage, messages)
         if prompt and prompt.id and not run.joined:
             run.emit("on_user_prompt", prompt=str(prompt.text), call_id=prompt.id)
         # Whoever announces model calls, as the middleware does, also reports them.
         if reply and reply.id and (usage := usage_of(reply)) and not run.state.spent.announced_model_calls:
-            run.emit("on_cost_update", model=model_of(reply), usage=usage, call_id=reply.id)
+            # It counts only if the call itself went unseen, and then others may have too.
+            fields: dict[str, Any] = {"model": model_of(reply), "stop_reason": stop_reason_of(reply)}
+            run.emit("on_cost_update", usage=usage, call_id=reply.id, status="partial", **fields)
         return run
 
     def _guarded(self, run: Run, request: ToolCallRequest) -> GuardedCall:

@@ -218,7 +218,7 @@ class _Counting:
         """The same payments as `Spending` counts, but by tool, agent type and skill."""
         is_charged = record.cost is not None and (record.event == "post_tool_use" or record.is_new_call)
         if record.event == "on_cost_update" or is_charged:
-            self._pay(tally, record.cost, record.usage)
+            self._pay(tally, None if record.status == "partial" else record.cost, record.usage)
         for verdicts in record.facts.verdicts.values():
             for verdict in verdicts:
                 if verdict.usage or verdict.cost is not None:

@@ -18,6 +18,7 @@ from goppi.evaluators.expected import check_expected
 from goppi.evaluators.registry import Evaluators
 from goppi.evaluators.unseen_calls import without_minimums
 from goppi.suites.cases import ReadyCase
+from goppi.suites.empty_answers import check_not_empty
 from goppi.suites.results import Answer, RunStatus
 
 OBSERVING_RUNTIMES = frozenset({"runner", "claude-code", "codex"})
@@ -53,7 +54,7 @@ def grade(
         verdicts += check_expected(structs.replace(expected, trajectory=None), sample, evaluators)
     if case.spec.expected and turn == len(case.turns) - 1:
         verdicts += check_expected(case.spec.expected, sample, evaluators)
-    return verdicts
+    return check_not_empty(sample.event.response or "", case, turn, evaluators.policy) + verdicts
 
 
 def broken_limit(case: ReadyCase, turn: int, sample: Sample, since: int, evaluators: Evaluators) -> Verdict | None:

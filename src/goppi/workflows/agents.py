@@ -3,6 +3,7 @@
 from goppi.calls.run import Run
 from goppi.core.errors import ProviderError, describe_error
 from goppi.core.matching import as_text
+from goppi.core.stop_reasons import UnfinishedReply
 from goppi.engine.handoff import handoff_of
 from goppi.runner.conversation import Conversation, load_checkpoint
 from goppi.runner.runtimes import open_runtime
@@ -75,6 +76,8 @@ def _ask(conversation: Conversation, run: Run, step: Step) -> Work:
         reply = conversation.ask(conversation.checkpoint.notes)
     except ProviderError as error:
         return Work("error", "provider_error", run.mask(str(error)))
+    except UnfinishedReply as cut:
+        return Work("failed", "step_failed", str(cut))
     except TimeoutError:
         return Work("failed", "step_failed", f"The agent did not answer in {step.timeout:g} s.")
     except (Exception, SystemExit) as error:
