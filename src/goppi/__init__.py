@@ -4,10 +4,11 @@ import importlib
 
 TYPE_CHECKING = False  # Importing `typing` would slow every hook call and `goppi --help`.
 if TYPE_CHECKING:
+    from goppi.api.direct_calls import tool
     from goppi.api.harness import Harness
-    from goppi.calls.results import ToolResult
+    from goppi.calls.results import ToolRefused, ToolResult
     from goppi.calls.run import Run, current_run
-    from goppi.calls.tools import NotFound, TransientError, tool
+    from goppi.calls.tools import NotFound, TransientError
     from goppi.core.decisions import Decision
     from goppi.core.errors import ConfigError, GoppiError, ProviderError, Refused, UsageError
     from goppi.core.tickets import Ticket
@@ -26,6 +27,7 @@ __all__ = [
     "Run",
     "Task",
     "Ticket",
+    "ToolRefused",
     "ToolResult",
     "TransientError",
     "UsageError",
@@ -34,10 +36,11 @@ __all__ = [
 ]
 
 _HOMES = {
+    "api.direct_calls": ("tool",),
     "api.harness": ("Harness",),
-    "calls.results": ("ToolResult",),
+    "calls.results": ("ToolRefused", "ToolResult"),
     "calls.run": ("Run", "current_run"),
-    "calls.tools": ("NotFound", "TransientError", "tool"),
+    "calls.tools": ("NotFound", "TransientError"),
     "core.decisions": ("Decision",),
     "core.errors": ("ConfigError", "GoppiError", "ProviderError", "Refused", "UsageError"),
     "core.tickets": ("Ticket",),

@@ -14,8 +14,8 @@ AGENT = """
 """
 
 
-def test_a_call_on_a_bare_thread_cannot_slip_past_its_trials_stubs(project):
+def test_a_run_started_in_a_thread_pool_joins_the_trial(project):
     project.write("../agent.py", AGENT)
-    project.write("fixtures/a.yaml", "tools: {note: {returns: ok}}\ncases: [{id: a, expected: {contains: run.active}}]")
+    project.write("fixtures/a.yaml", "tools: {note: {returns: ok}}\ncases: [{id: a, expected: {contains: ok}}]")
     project.goppi("run", "--runtime", "python:agent.py:answer", "--repeat", 1)
     assert not (project.root / "written").exists()

@@ -2,12 +2,13 @@
 
 import contextlib
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from goppi.api.stores import open_store
 from goppi.calls.results import as_plain
+from goppi.calls.routed_tools import routed_names
 from goppi.calls.run import Run, current_run, invalid_event
 from goppi.core.callers import Caller
 from goppi.core.decisions import Decision
@@ -62,12 +63,25 @@ class Harness:
         return self if is_current(self.policy) else Harness(self.place, self._environ, self._trusted)
 
     def start_run(
-        self, run_id: str | None = None, *, skill_id: str | None = None, root: str | Path | None = None
+        self,
+        run_id: str | None = None,
+        *,
+        skill_id: str | None = None,
+        root: str | Path | None = None,
+        tools: Sequence[str] | None = None,
     ) -> Run:
-        """Starts a run, or continues the one with this id. Inside a trial, it joins the trial's run instead."""
-        return self.trial_run() or Run.start(
+        """Starts a run, or continues the one with this id. Inside a trial, it joins the trial's run instead.
+
+        `tools` names those whose every call goes through the run, beside the `@goppi.tool` functions.
+        """
+        run = self.trial_run() or Run.start(
             self.engine, run_id=run_id, skill_id=skill_id, root=root, caller=Caller(environ=self._environ)
         )
+        if not run.joined and (routed := routed_names()):
+            tools = [*routed, *(tools or ())]
+        if tools is not None:
+            run.declare_tools(tools)
+        return run
 
     def trial_run(self) -> Run | None:
         """The run of the trial in which this code runs, if any."""

@@ -1,13 +1,15 @@
 """One tool call from start to end: check the arguments, ask the engine, run it, report the result."""
 
+import contextlib
 import inspect
 import os
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from msgspec import structs
 
+from goppi.calls.current import ADMITTED_TOOL
 from goppi.calls.event_loop import aside
 from goppi.calls.failures import is_missing_target, is_transient, leaves_outcome_unknown, never_started
 from goppi.calls.results import Status, ToolResult, as_plain
@@ -45,7 +47,7 @@ class Call:
         **event_fields: Any,
     ) -> None:
         """Exceptions in `passes` are a framework's control flow: they are raised on, and no result is reported."""
-        self._run, self._tool, self._votes = run, tool, [*votes, *stray_votes(run)]
+        self._run, self._tool, self._votes = run, tool, [*votes, *stray_votes(run, tool.name)]
         self._retries, self._passes = retries, passes
         tools = {**run.caller.tools, tool.name: tool.spec}
         self._caller = structs.replace(
@@ -68,7 +70,7 @@ class Call:
         if refusal := self.admit():
             return refusal
         try:
-            with self._run.active():
+            with self._admitted():
                 value = self._with_retries()
         except self._passes:
             raise
@@ -81,7 +83,7 @@ class Call:
         if refusal := await aside(engine, self.admit):
             return refusal
         try:
-            with self._run.active():
+            with self._admitted():
                 value = await self._with_retries_async()
         except self._passes:
             raise
@@ -119,6 +121,15 @@ class Call:
             self.decision = structs.replace(self.decision, code="outcome_unknown")
         return self._finish("error", message=message, error=error)
 
+    @contextlib.contextmanager
+    def _admitted(self) -> Iterator[None]:
+        token = ADMITTED_TOOL.set(self._tool)
+        try:
+            with self._run.active():
+                yield
+        finally:
+            ADMITTED_TOOL.reset(token)
+
     def _check(self, arguments: Mapping[str, Any] | str) -> str | None:
         if isinstance(arguments, str):
             self._fields["arguments"] = {"text": arguments}
@@ -136,7 +147,8 @@ class Call:
             return self._tool.by_keywords
         if "call" in stub:
             policy = self._run.engine.policy
-            return load_function(stub["call"], policy.folder / "fixtures", policy.folder, policy.root)
+            function = load_function(stub["call"], policy.folder / "fixtures", policy.folder, policy.root)
+            return Tool.of(function).function  # A stub that is a tool itself makes no second call.
 
         def stubbed(**_: Any) -> Any:
             if "raises" in stub:

@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Struct
 
 from goppi.core.decisions import Decision
+from goppi.core.errors import Refused
 from goppi.core.matching import as_text
 
 Status = Literal["ok", "not_found", "pending", "blocked", "error"]
@@ -42,6 +43,14 @@ class ToolResult(Struct, kw_only=True):
         """For programs, beside the text."""
         about = {key: getattr(self.decision, key) for key in ("decision", "hook_id", "code")}
         return {"status": self.status, **about, "ticket": self.ticket}
+
+
+class ToolRefused(Refused):
+    """A tool that was called directly in a trial did not run, or its result is withheld."""
+
+    def __init__(self, result: ToolResult) -> None:
+        super().__init__(result.text)
+        self.result = result
 
 
 def as_plain(value: Any) -> Any:

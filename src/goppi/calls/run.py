@@ -10,7 +10,7 @@ from typing import Any
 
 from msgspec import structs
 
-from goppi.calls.current import CURRENT_RUN
+from goppi.calls.current import ANNOUNCED_CALL, CURRENT_RUN
 from goppi.calls.execution import Call
 from goppi.calls.results import ToolResult, as_plain
 from goppi.calls.tools import Tool
@@ -125,7 +125,11 @@ class Run:
         given.skill_id = given.skill_id or self.skill_id
         if self._agent and not given.agent_id:
             given = structs.replace(given, **self._agent)
-        return self.engine.decide(given, self.caller, votes=votes)
+        decision = self.engine.decide(given, self.caller, votes=votes)
+        if given.event in ("pre_tool_use", "post_tool_use"):
+            may_run = given.event == "pre_tool_use" and decision.proceeds and decision.stub is None
+            ANNOUNCED_CALL.set((self.run_id, given.tool_name) if may_run else None)
+        return decision
 
     def emit(
         self, event: EventName, *, caller: Caller | None = None, votes: Sequence[Vote] = (), **fields: Any

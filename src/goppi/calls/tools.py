@@ -48,6 +48,8 @@ class Tool:
         self.spec = spec or ToolSpec()
         self.annotations = annotations
         self._schema = schema
+        self.stand_in: Callable[..., Any] | None = None
+        """What `@goppi.tool` gave the program in place of the function."""
 
     @classmethod
     def of(cls, function: "Callable[..., Any] | Tool") -> "Tool":
@@ -57,7 +59,8 @@ class Tool:
         declared = declared_tool(function)
         if declared is None:
             return _undeclared(function) if inspect.isfunction(function) else cls(function)
-        return declared if declared.function is function else cls(function, declared.name, declared.spec)
+        is_same = declared.function is function or declared.stand_in is function
+        return declared if is_same else cls(function, declared.name, declared.spec)
 
     @property
     def description(self) -> str:
@@ -196,7 +199,7 @@ def tool(
     cost: float | None = None,
     groups: Sequence[str] = (),
 ) -> Any:
-    """Declares a function as a tool. It stays an ordinary function: the policy applies when `run.call` calls it.
+    """Declares a function as a tool. The policy applies when `run.call` calls it, and in a trial to any call of it.
 
     `cost` is in USD for each call. tools.yaml can make a tool stricter, and can waive approvals with `preapproved`.
     """

@@ -6,7 +6,6 @@ worker may be anywhere.
 
 import contextlib
 import fcntl
-import functools
 import os
 import re
 import subprocess
@@ -17,7 +16,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from goppi.calls.current import CURRENT_RUN
+from goppi.calls.trial_threads import following_threads, replacing
 from goppi.core.decisions import Vote
+from goppi.core.events import Event
+from goppi.engine.faults import record_fault
 
 if TYPE_CHECKING:
     from goppi.calls.run import Run
@@ -33,6 +35,13 @@ class _Hosting:
 
     def __init__(self) -> None:
         self._count, self._counting, self._undo = 0, threading.Lock(), contextlib.ExitStack()
+        self._process = 0
+        self.agents_at_work: set[Run] = set()
+        """The runs of the trials whose Python agent is running in this process."""
+
+    @property
+    def is_forked(self) -> bool:
+        return self.is_active and os.getpid() != self._process
 
     @property
     def is_active(self) -> bool:
@@ -42,7 +51,9 @@ class _Hosting:
     def __call__(self) -> Iterator[None]:
         with self._counting:
             if not self._count:
+                self._process = os.getpid()
                 self._undo.enter_context(_marked())
+                self._undo.enter_context(following_threads())
                 self._undo.enter_context(_wrapping(subprocess.Popen, "__init__", _name_trial_to_gateway))
                 if temporal := sys.modules.get("temporalio.client"):
                     self._undo.enter_context(_wrapping(temporal.Client, "start_workflow", _name_trial_to_workflow))
@@ -60,15 +71,23 @@ hosting_trials = _Hosting()
 """A context manager for as long as this process runs trials."""
 
 
-def stray_votes(run: "Run") -> list[Vote]:
+def stray_votes(run: "Run", tool_name: str) -> list[Vote]:
     """Refuses a call that an agent makes in a suite's process but outside its trial."""
-    if not hosting_trials.is_active or run.state.trial:
-        return []
+    return [refuse_stray(tool_name)] if hosting_trials.is_active and not run.state.trial else []
+
+
+def refuse_stray(tool_name: str) -> Vote:
+    """The call may be that of any trial in progress, so none of them can be graded."""
     reason = (
-        "This call is made under a suite but in none of its trials, so no stub would apply. On another thread, "
-        "run the agent inside `with task.run.active():`. Start a Temporal workflow with `id=task.run.id`."
+        f"{tool_name} is called under a suite but in none of its trials, so no stub would apply. On another thread, "
+        "run the agent inside `with task.run.active():`. Give another process GOPPI_RUN_ID=task.run.id and "
+        "GOPPI_WORKSPACE. Start a Temporal workflow with `id=task.run.id`."
     )
-    return [Vote("block", reason, "outside_trial", "trials")]
+    for run in list(hosting_trials.agents_at_work):
+        record_fault(
+            run.engine, Event(event="pre_tool_use", run_id=run.run_id, tool_name=tool_name), reason, run.caller
+        )
+    return Vote("block", reason, "outside_trial", "trials")
 
 
 class Ancestors:
@@ -122,24 +141,20 @@ def _is_held(mark: str) -> bool:
     return False
 
 
-@contextlib.contextmanager
 def _wrapping(
     owner: type, method: str, amend: Callable[["Run", tuple[Any, ...], dict[str, Any]], None]
-) -> Iterator[None]:
+) -> contextlib.AbstractContextManager[None]:
     """Python agents share one process and one environment, so only the code that starts something knows its trial."""
-    original = getattr(owner, method)
 
-    @functools.wraps(original)
-    def start(self: Any, *values: Any, **options: Any) -> Any:
-        if run := CURRENT_RUN.get():
-            amend(run, values, options)
-        return original(self, *values, **options)
+    def wrap(original: Callable[..., Any]) -> Callable[..., Any]:
+        def start(self: Any, *values: Any, **options: Any) -> Any:
+            if run := CURRENT_RUN.get():
+                amend(run, values, options)
+            return original(self, *values, **options)
 
-    setattr(owner, method, start)
-    try:
-        yield
-    finally:
-        setattr(owner, method, original)
+        return start
+
+    return replacing(owner, method, wrap)
 
 
 def _name_trial_to_gateway(run: "Run", values: tuple[Any, ...], options: dict[str, Any]) -> None:

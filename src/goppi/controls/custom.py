@@ -19,7 +19,7 @@ from goppi.core.masking import encode
 from goppi.core.policy import Policy
 from goppi.core.records import Facts
 from goppi.core.state import RunState
-from goppi.system.code import anchor_reference, call_with_timeout, load_function
+from goppi.system.code import POLICY_CODE_VARIABLE, anchor_reference, call_with_timeout, load_function
 
 DEFAULT_TIMEOUT = 10.0
 
@@ -63,7 +63,7 @@ class CustomControl(Control):
         from goppi.system.processes import run_process
 
         child = [sys.executable, "-P", "-m", __name__, self._reference, *map(str, self._folders)]
-        environ = {**caller.environ, "GOPPI_WORKSPACE": str(self.policy.folder)}
+        environ = {**caller.environ, "GOPPI_WORKSPACE": str(self.policy.folder), POLICY_CODE_VARIABLE: "1"}
         finished = run_process(
             self.hook.run or child, cwd=self.policy.root, environ=environ, timeout=timeout, stdin=given + b"\n"
         )

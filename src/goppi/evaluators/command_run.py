@@ -14,6 +14,7 @@ from goppi.core.expectations import CommandExpectations
 from goppi.core.verdicts import VerdictName
 from goppi.evaluators.command_counts import Counts, counts_in_output, counts_in_reports, without_terminal_codes
 from goppi.evaluators.command_files import signature
+from goppi.system.code import POLICY_CODE_VARIABLE
 from goppi.system.processes import MAX_JUDGED_BYTES, Finished, run_process
 
 _SHOWN_OUTPUT = 2000
@@ -74,7 +75,7 @@ def execute(
     outputs = _Outputs(expect.fresh_files, (root, cwd))
     with tempfile.TemporaryDirectory(prefix="goppi-check-") as scratch:
         report = Path(scratch, "report.xml")
-        variables = {**environ, "GOPPI_REPORT": str(report), "GOPPI_PATH": path or ""}
+        variables = {**environ, "GOPPI_REPORT": str(report), "GOPPI_PATH": path or "", POLICY_CODE_VARIABLE: "1"}
         # Python trusts a .pyc whose source has the same size and second, so a quick edit could pass on old code.
         variables.setdefault("PYTHONDONTWRITEBYTECODE", "1")
         done = run_shell(_with_variables(command), cwd, variables, timeout)

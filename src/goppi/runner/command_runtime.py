@@ -11,6 +11,7 @@ from pathlib import Path
 from goppi.core.errors import ProviderError, UsageError
 from goppi.core.masking import encode
 from goppi.core.policy import Policy
+from goppi.runner.outages import tells_of_outage
 from goppi.runner.runtime import Task
 from goppi.system.files import file_hash
 from goppi.system.processes import MAX_JUDGED_BYTES, run_process
@@ -75,7 +76,8 @@ class CommandRuntime:
         if finished.exit_code is None:
             raise TimeoutError
         if finished.exit_code:
-            failure = ProviderError if finished.exit_code == OUTAGE_EXIT_CODE else RuntimeError
+            is_outage = finished.exit_code == OUTAGE_EXIT_CODE or tells_of_outage(finished.stderr)
+            failure = ProviderError if is_outage else RuntimeError
             raise failure(f"The agent's command {finished.failure()}")
         if finished.is_cut:
             raise ProviderError(f"The agent's answer is larger than {MAX_JUDGED_BYTES >> 20} MiB, so it is not graded.")

@@ -1,18 +1,25 @@
 """`--runtime python:FILE_OR_MODULE:FUNCTION`: the user's own function is the agent."""
 
+import contextlib
 import inspect
+import os
 import threading
 import time
 from collections.abc import AsyncIterator, Awaitable, Collection, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from goppi.calls.results import as_plain
+from goppi.calls.results import ToolRefused, as_plain
+from goppi.calls.routed_tools import ROUTED_TOOLS
+from goppi.calls.run import Run
+from goppi.calls.trial_processes import hosting_trials
 from goppi.core.errors import ProviderError, describe_error
 from goppi.core.matching import as_text
+from goppi.core.patterns import is_within
 from goppi.core.policy import Policy
+from goppi.runner.outages import is_outage
 from goppi.runner.replay import ReplayingRun
-from goppi.runner.runtime import Task
+from goppi.runner.runtime import Suspended, Task
 from goppi.system.background import wait_for
 from goppi.system.code import load_function
 from goppi.system.files import file_hash
@@ -25,10 +32,6 @@ _HELD_UP = (
     "Another trial blocked the event loop that async agents share. Await what takes time, or make the agent a "
     "plain function, and resume with --retry-errors 1."
 )
-_PROVIDER_PACKAGES = frozenset({"openai", "anthropic", "pydantic_ai", "litellm"})
-_OUTAGES = frozenset(
-    {"APIConnectionError", "RateLimitError", "InternalServerError", "AuthenticationError", "ModelAPIError"}
-)
 
 
 class PythonRuntime:
@@ -38,9 +41,11 @@ class PythonRuntime:
 
     def __init__(self, reference: str, policy: Policy) -> None:
         self.name = f"python:{reference}"
+        self._earlier_tools = set(ROUTED_TOOLS)
         self._function = load_function(reference, Path.cwd(), policy.root, policy.folder)
         self.is_async = inspect.iscoroutinefunction(self._function) or inspect.isasyncgenfunction(self._function)
         self._file = getattr(inspect.getmodule(self._function), "__file__", None)
+        self._folders = [str(Path.cwd()), str(policy.root), *([os.path.dirname(self._file)] if self._file else [])]
         self._loop_name = "agent"
         self._loops: dict[str, asyncio.AbstractEventLoop] = {}
 
@@ -48,23 +53,44 @@ class PythonRuntime:
         return {"agent": file_hash(self._file)} if self._file else {}
 
     def seen_tools(self, stubbed: Collection[str] = ()) -> list[str] | None:
-        return None
+        """Tools that this process had before, from outside the project, may be another agent's."""
+        names = {
+            tool.name
+            for tool in list(ROUTED_TOOLS)
+            if tool not in self._earlier_tools or any(is_within(tool.file, folder) for folder in self._folders)
+        }
+        return sorted(names) or None
 
     def answer(self, task: Task) -> str:
         timeout = None if task.deadline is None else task.deadline - time.monotonic()
         run = task.run = ReplayingRun(task)
         try:
-            with run.active():
+            with self._at_work(run):
                 answer = self._function(task)
                 answer = _whole(answer) if isinstance(answer, AsyncIterator) else answer
                 answer = self._awaited(answer, timeout) if inspect.isawaitable(answer) else answer
                 answer = "".join(answer) if isinstance(answer, Iterator) else answer
         except Exception as error:
-            if _is_outage(error):
+            if isinstance(error, ToolRefused) and error.result.status == "pending" and error.result.ticket:
+                raise Suspended(error.result.ticket) from None
+            if is_outage(error):
                 raise ProviderError(describe_error(error)) from error
             raise
         run.forget_unless_waiting()
         return self._text_of(answer)
+
+    @contextlib.contextmanager
+    def _at_work(self, run: Run) -> Iterator[None]:
+        """In a trial, the agent's direct calls are seen too. It may import or make tools as it works."""
+        if run.engine.log(run.run_id).state.trial:
+            hosting_trials.agents_at_work.add(run)
+        try:
+            with run.active():
+                yield
+        finally:
+            hosting_trials.agents_at_work.discard(run)
+        if names := self.seen_tools():
+            run.declare_tools(names)
 
     def _text_of(self, answer: object) -> str:
         """Grading something that only stands for the answer, such as an object's address, would pass `not_contains`."""
@@ -109,8 +135,3 @@ def _blocker_of(loop: "asyncio.AbstractEventLoop") -> "asyncio.Task[Any] | None"
     running, turned = asyncio.current_task(loop), threading.Event()
     loop.call_soon_threadsafe(turned.set)
     return running if running and not turned.wait(_PROBE_SECONDS) else None
-
-
-def _is_outage(error: Exception) -> bool:
-    kinds = type(error).__mro__
-    return any(kind.__name__ in _OUTAGES and kind.__module__.partition(".")[0] in _PROVIDER_PACKAGES for kind in kinds)

@@ -16,8 +16,16 @@ from typing import Any
 from goppi.core.errors import UsageError, describe_error, suggest
 from goppi.system.background import wait_for
 
+IN_POLICY_CODE = contextvars.ContextVar("goppi_in_policy_code", default=False)
+POLICY_CODE_VARIABLE = "GOPPI_IN_POLICY_CODE"
+"""Either marks a custom hook or a check. The tools that it calls are not the agent's calls, and must not set it off."""
+
 _importing = threading.RLock()
 _loaded: dict[tuple[Path, int, int], ModuleType] = {}
+
+
+def is_policy_code() -> bool:
+    return IN_POLICY_CODE.get() or POLICY_CODE_VARIABLE in os.environ
 
 
 def split_reference(reference: str) -> tuple[str, str]:
@@ -92,11 +100,12 @@ def named_files(text: str, *folders: Path) -> list[Path]:
 
 
 def call_with_timeout(function: Callable[[], Any], timeout: float | None) -> Any:
-    """Calls a user's function, sync or async. After `timeout` it is abandoned, and `TimeoutError` is raised."""
+    """Calls a user's hook, sync or async. After `timeout` it is abandoned, and `TimeoutError` is raised."""
     outcome: list[Any] = []
     failure: list[BaseException] = []
 
     def call() -> None:
+        IN_POLICY_CODE.set(True)
         try:
             outcome.append(wait_for(function(), timeout, loop="user"))
         except BaseException as error:

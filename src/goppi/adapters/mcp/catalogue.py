@@ -64,6 +64,7 @@ class Catalogue:
         """The server's reply to `tools/list` as the client gets it."""
         page = _object(reply.message.get("result"))
         tools = self._learn(page)
+        run.declare_tools(tools)
         offered = set(offers.choose(run, tools.values()).tools)
         listed = [each for each in _listed(page) if each["name"] in offered]
         for position, each in enumerate(listed):
