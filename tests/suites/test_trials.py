@@ -204,16 +204,6 @@ def test_an_outage_is_an_error_of_that_trial_alone_and_stays_in_the_denominator(
     assert run_suite(project, repeat=1, min_success_rate=0.75)["outcome"] == "met"
 
 
-def test_a_usage_limit_printed_as_an_answer_pauses_the_suite(project):
-    agent(project, 'return "ok" if (HERE / "reset").exists() else "Claude AI usage limit reached|1767225600"')
-    cases(project, "a", expected={"not_contains": "sorry"})
-    report = run_suite(project, concurrency=1)
-    assert counts(report) == {"error": 1, "not_run": 4}
-    assert "usage limit" in report["halted"]
-    project.write("../reset", "")
-    assert counts(project.json("resume", report["suite_id"])) == {"passed": 5}
-
-
 def test_a_case_with_nothing_to_check_is_never_a_pass(project):
     agent(project, 'return "ok"')
     cases(project, "a", expected=None)

@@ -104,7 +104,8 @@ class Run:
 
     def declare_tools(self, names: Iterable[str]) -> None:
         """Says that every call of these tools goes through this run, so a check can tell that one was not called."""
-        state = self.state
+        log = self.engine.log(self.run_id)
+        state = log.state if log.state.start else log.current()
         if not (state.trial or self.engine.checks_trajectories):
             return
         new = set(names) - (state.declared_tools or set())

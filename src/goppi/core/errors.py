@@ -66,6 +66,10 @@ class ProviderError(GoppiError):
     """The model's provider or the machine failed. The agent is not to blame, so its trial is `error`."""
 
 
+class QuotaReached(ProviderError):
+    """A host's account is used up for now, so further trials would fail in the same way."""
+
+
 class StoreError(GoppiError):
     """The store cannot be reached, read or written."""
 

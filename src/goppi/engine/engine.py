@@ -131,7 +131,8 @@ class Engine:
 
     def note(self, event: Event, caller: Caller = DEFAULT_CALLER, **fields: Any) -> None:
         """Records an event on which no hook votes. `fields` are the record's."""
-        with (log := self.log(event.run_id)) as state:
+        log = self.log(event.run_id)
+        with log.noting_faults(), log as state:
             record = structs.replace(plain_record(event, self.clock()), **fields)
             record.root = None if state.start else state.root
             log.append([record], Masker(caller.environ, log.secrets))
@@ -165,7 +166,8 @@ class Engine:
         return self.log(run_id).current()
 
     def records(self, run_id: str) -> list[Record]:
-        return list(self.log(run_id).records())
+        with (log := self.log(run_id)).noting_faults():
+            return list(log.records())
 
     def sample(self, event: Event, caller: Caller = DEFAULT_CALLER, facts: Facts | None = None) -> Sample:
         log = self.log(event.run_id)

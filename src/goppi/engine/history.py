@@ -110,7 +110,8 @@ class History:
 
     def _add_attempt(self, record: Record) -> None:
         action = describe(record, self._state.root)
-        if record.decision in REFUSING or (record.event == "post_step" and record.decision in HOLDING):
+        is_refused = record.decision in REFUSING and not record.went_ahead
+        if is_refused or (record.event == "post_step" and record.decision in HOLDING):
             if self._state.stop is None or record.timestamp <= self._state.stop.timestamp:
                 self._fail(action, f"{record.code or 'refused'}: {record.reason}")
                 self.last_refusal = record
@@ -119,6 +120,8 @@ class History:
             self._add_call(record, action)
         elif record.went_ahead and record.event == "pre_response":
             self.failures.pop(action, None)
+            if self.last_refusal and self.last_refusal.event == "pre_response":
+                self.last_refusal = None
         elif record.went_ahead and record.event == "post_step":
             self.steps[record.step_id or ""], self.last_refusal = True, None
             self.failures.pop(action, None)

@@ -1,11 +1,12 @@
 """One run's trace, with the state folded from it so far."""
 
+import contextlib
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from goppi.core.echoes import MetSecrets
-from goppi.core.errors import GoppiError
+from goppi.core.errors import GoppiError, describe_error
 from goppi.core.masking import Masker
 from goppi.core.matching import note_matches
 from goppi.core.records import Record, decode_record
@@ -43,9 +44,18 @@ class RunLog:
         """A failure of goppi's own that this process has met in the run, which the trace may lack."""
 
     def current(self) -> RunState:
-        with self._thread_lock:
+        with self._thread_lock, self.noting_faults():
             self._catch_up()
             return self.state
+
+    @contextlib.contextmanager
+    def noting_faults(self) -> Iterator[None]:
+        """For a use of the store on the run's behalf, whose failure the agent may catch or be blamed for."""
+        try:
+            yield
+        except (OSError, GoppiError) as error:
+            self.fault = f"The store failed during this run. {describe_error(error)}"
+            raise
 
     def records(self) -> Iterator[Record]:
         if self._kept and not self._held:

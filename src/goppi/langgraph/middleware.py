@@ -140,6 +140,8 @@ class HarnessMiddleware(AgentMiddleware[HarnessState, Any, Any]):
         turn = _turn_in(request.state)
         run = self._run_of(turn)
         reopen(run)
+        # A provider's own tool is given as a mapping, and runs where no hook sees it.
+        run.declare_tools(tool.name for tool in request.tools if not isinstance(tool, dict))
         step = ModelStep(run, turn, self._tools, self._intent)
         step.turn["tools_are_last"] = request.state.get("goppi_steps_left") == 1
         return step

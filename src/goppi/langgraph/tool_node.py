@@ -13,6 +13,7 @@ from langgraph.prebuilt import ToolNode
 from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import Command
 
+from goppi.api.direct_calls import announce_tools
 from goppi.api.harness import Harness
 from goppi.calls import offers
 from goppi.calls.event_loop import aside
@@ -45,6 +46,8 @@ class _GuardedNode:
         count_other_model_calls(harness)
         # Given only the async wrapper, a ToolNode runs its tools unchecked under `invoke`.
         self._inner = ToolNode(tools, messages_key=messages_key, wrap_tool_call=self._wrap, awrap_tool_call=self._awrap)
+        # The node never runs for an agent that calls nothing, so it names its tools now.
+        announce_tools(self._inner.tools_by_name, str(harness.policy.folder))
 
     def run(self, state: Any) -> Any:
         @task
@@ -108,5 +111,6 @@ class _GuardedNode:
         return run
 
     def _guarded(self, run: Run, request: ToolCallRequest) -> GuardedCall:
+        run.declare_tools(self._inner.tools_by_name)
         offer = offers.choose(run, map(self._tools.of, self._inner.tools_by_name.values()))
         return GuardedCall(run, self._tools.called(request), offer, request, self._key)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from goppi.core.masking import shorten
 from goppi.core.policy import Policy
 from goppi.core.records import Record
 from goppi.core.state import RunState
@@ -10,9 +11,13 @@ from goppi.reports.required_checks import required_checks
 from goppi.reports.wording import counted, dollars, duration, fenced, inline
 from goppi.suites.results import Evaluation
 
+_MAX_ANSWER_CHARACTERS = 65_536
 
-def stop_of(records: Sequence[Record], state: RunState) -> StopReport | None:
-    return stop_report(records, state) if state.stop or state.tickets or state.blocks else None
+
+def stop_of(evaluation: Evaluation, records: Sequence[Record], state: RunState) -> StopReport | None:
+    """A run that got over a refusal and ended well was not stopped."""
+    has_cause = state.stop or state.tickets or state.blocks
+    return stop_report(records, state) if has_cause and evaluation.status not in ("passed", "completed") else None
 
 
 def spending_line(evaluation: Evaluation) -> str:
@@ -33,10 +38,11 @@ def result_markdown(evaluation: Evaluation, records: Sequence[Record], state: Ru
         for check in required_checks(evaluation, records, state, policy)
     ]
     parts += ["## Checks", "\n".join(checks) or "No check applies to this run, so nothing was verified."]
-    if stop := stop_of(records, state):
+    if stop := stop_of(evaluation, records, state):
         parts.append(f"## Stop report: {stop.condition.replace('_', ' ')}")
         for title, lines in stop.sections().items():
             parts += [f"### {title}", "\n".join(f"- {inline(line, 1000)}" for line in lines)]
     for turn, answer in enumerate(evaluation.answers, 1):
-        parts += [f"## Answer {turn}" if len(evaluation.answers) > 1 else "## Answer", fenced(answer.response)]
+        title = f"## Answer {turn}" if len(evaluation.answers) > 1 else "## Answer"
+        parts += [title, fenced(shorten(answer.response, _MAX_ANSWER_CHARACTERS))]
     return "\n\n".join(parts) + "\n"

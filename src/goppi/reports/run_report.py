@@ -86,7 +86,7 @@ def report_and_records(engine: Engine, run_id: str) -> tuple[RunReport, list[Rec
         controls=controls,
         never_applied=[use.hook_id for use in controls if not use.applied],
         never_fired=[use.hook_id for use in controls if not use.fired],
-        stop_report=stop_of(records, state),
+        stop_report=stop_of(evaluation, records, state),
     )
     return report, records
 

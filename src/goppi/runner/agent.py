@@ -55,6 +55,9 @@ class AgentRunner:
     def versions(self) -> dict[str, str]:
         return self._toolbox.versions()
 
+    def code_files(self) -> set[Path]:
+        return self._toolbox.code_files()
+
     def seen_tools(self, stubbed: Collection[str] = ()) -> list[str]:
         """A name that it lacks is a slip, unless other runtimes or the user's files know it."""
         return sorted({*self._toolbox.names(), *PORTABLE_TIERS, *stubbed})

@@ -14,6 +14,7 @@ from goppi.core.policy import Policy
 from goppi.runner.outages import tells_of_outage
 from goppi.runner.runtime import Task
 from goppi.system.files import file_hash
+from goppi.system.imports import SCRIPT_SUFFIXES, module_files, with_imports
 from goppi.system.processes import MAX_JUDGED_BYTES, run_process
 
 OUTAGE_EXIT_CODE = 75
@@ -41,9 +42,7 @@ class CommandRuntime:
 
     def _anchored(self, word: re.Match[str], root: Path) -> str:
         name, before = word[0].strip("'\""), word.string[: word.start()].split()
-        is_code = not before or name.endswith(
-            (".py", ".js", ".mjs", ".cjs", ".ts", ".sh", ".rb", ".jar", ".pl", ".php")
-        )
+        is_code = not before or name.endswith(SCRIPT_SUFFIXES)
         is_path = "/" in name or (before and before[-1] not in (">", ">>"))
         for folder in (self._home, root) if is_path and (is_code or name.startswith(("./", "../"))) else ():
             if os.path.isfile(folder / name):
@@ -53,6 +52,11 @@ class CommandRuntime:
 
     def versions(self) -> dict[str, str]:
         return {path.name: file_hash(path) for path in self._files if path.suffix}
+
+    def code_files(self) -> set[Path]:
+        modules = [f"{name}.__main__" for name in re.findall(r"\s-m\s+([\w.]+)", self._command)]
+        scripts = [*self._files, *(file for name in modules for file in module_files(name, [self._home]))]
+        return with_imports((script for script in scripts if script.suffix), [self._home])
 
     def seen_tools(self, stubbed: Collection[str] = ()) -> None:
         return None

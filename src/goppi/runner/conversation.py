@@ -145,7 +145,8 @@ class Conversation:
         return Reply(response=response)
 
     def save(self) -> None:
-        save_checkpoint(self._run.engine.store, self._key, self.checkpoint)
+        with self._log.noting_faults():
+            save_checkpoint(self._run.engine.store, self._key, self.checkpoint)
         self.is_saved = True
 
     def close(self) -> None:

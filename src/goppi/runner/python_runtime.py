@@ -3,6 +3,9 @@
 import contextlib
 import inspect
 import os
+import site
+import sys
+import sysconfig
 import threading
 import time
 from collections.abc import AsyncIterator, Awaitable, Collection, Iterator
@@ -21,8 +24,9 @@ from goppi.runner.outages import is_outage
 from goppi.runner.replay import ReplayingRun
 from goppi.runner.runtime import Suspended, Task
 from goppi.system.background import wait_for
-from goppi.system.code import load_function
+from goppi.system.code import load_function, load_module, split_reference
 from goppi.system.files import file_hash
+from goppi.system.imports import with_imports
 
 if TYPE_CHECKING:
     import asyncio
@@ -46,11 +50,19 @@ class PythonRuntime:
         self.is_async = inspect.iscoroutinefunction(self._function) or inspect.isasyncgenfunction(self._function)
         self._file = getattr(inspect.getmodule(self._function), "__file__", None)
         self._folders = [str(Path.cwd()), str(policy.root), *([os.path.dirname(self._file)] if self._file else [])]
+        # The function may be one that the named file has only imported.
+        named = load_module(split_reference(reference)[0], Path.cwd(), policy.root, policy.folder).__file__
+        self._scripts = [Path(file) for file in (named, self._file) if file]
+        installed = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
+        self._search_path = [Path(each).resolve() for each in sys.path if not each.startswith(installed)]
         self._loop_name = "agent"
         self._loops: dict[str, asyncio.AbstractEventLoop] = {}
 
     def versions(self) -> dict[str, str]:
         return {"agent": file_hash(self._file)} if self._file else {}
+
+    def code_files(self) -> set[Path]:
+        return with_imports(self._scripts, self._search_path)
 
     def seen_tools(self, stubbed: Collection[str] = ()) -> list[str] | None:
         """Tools that this process had before, from outside the project, may be another agent's."""

@@ -59,6 +59,10 @@ class Runtime(Protocol):
         """Content hashes or version numbers of the agent's code and tools, for a suite to freeze."""
         ...
 
+    def code_files(self) -> set[Path]:
+        """The user's own source files of the agent and its tools, with those that they import."""
+        ...
+
     def seen_tools(self, stubbed: Collection[str] = ()) -> list[str] | None:
         """Names or globs of the tools whose every call reaches goppi. None if only the agent itself can say."""
         ...

@@ -11,6 +11,7 @@ from goppi.core.settings import ToolSpec
 from goppi.runner.file_tools import BUILT_IN_TOOLS
 from goppi.system.code import load_module
 from goppi.system.files import file_hash
+from goppi.system.imports import with_imports
 
 
 class Toolbox:
@@ -24,6 +25,10 @@ class Toolbox:
 
     def versions(self) -> dict[str, str]:
         return {Path(module.__file__).name: file_hash(module.__file__) for module in self._modules if module.__file__}
+
+    def code_files(self) -> set[Path]:
+        files = [Path(module.__file__) for module in self._modules if module.__file__]
+        return with_imports(files, [self._policy.folder, self._policy.root])
 
     def names(self) -> list[str]:
         return [*self._tools, *self._policy.tools]

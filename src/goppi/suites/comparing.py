@@ -67,9 +67,10 @@ def compare(a: SuiteReport, b: SuiteReport) -> Comparison:
         if a.total_cost is None or b.total_cost is None
         else round(b.total_cost - a.total_cost, 10),
         frozen_differences={
-            name: (a.frozen.get(name), b.frozen.get(name))
-            for name in a.frozen | b.frozen
-            if a.frozen.get(name) != b.frozen.get(name)
+            # An older report lacks the newer conditions, which is no sign that they changed.
+            name: (before, b.frozen[name])
+            for name, before in a.frozen.items()
+            if b.frozen.get(name, before) != before
         },
     )
     _give_verdict(comparison, shared, [report.suite_id for report in (a, b) if not report.valid])

@@ -4,10 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 import msgspec
+from msgspec import structs
 
 from goppi.calls.run import Run
 from goppi.core.decisions import Vote
-from goppi.core.masking import encode, shorten
+from goppi.core.masking import MAX_TEXT_CHARACTERS, encode, shorten
 from goppi.core.records import Record
 from goppi.core.spending import Spending
 from goppi.core.state import RunState
@@ -16,9 +17,10 @@ from goppi.engine.claims import cause_of
 from goppi.engine.faults import fault_of
 from goppi.reports.result_file import result_markdown
 from goppi.suites.grading import Outcome, outcome_of_checks, refused, was_checked
-from goppi.suites.results import Evaluation, TrialResult
+from goppi.suites.results import Answer, Evaluation, TrialResult
 
 _MAX_REASON_CHARACTERS = 2000
+_MAX_RESPONSE_CHARACTERS = 1_000_000
 NOTHING_TO_CHECK = Outcome("unverified", "Nothing checks this case's answer. Give it 'expected'.", "nothing_to_check")
 
 
@@ -45,10 +47,21 @@ def store_outcome(run: Run, evaluation: Evaluation, outcome: Outcome, state: Run
     reason = "\n".join([outcome.reason, *_unstubbed(records)]) if outcome.status == "failed" else outcome.reason
     evaluation.reason = shorten(run.mask(reason), _MAX_REASON_CHARACTERS) if reason else ""
     add_figures(evaluation, records, state)
+    for answer in evaluation.answers:
+        _cut_to_size(answer)
     engine.store.write_file(
         run.run_id, "result.md", result_markdown(evaluation, records, state, engine.policy).encode()
     )
     engine.store.write_file(run.run_id, "eval.json", msgspec.json.format(encode(evaluation)) + b"\n")
+
+
+def _cut_to_size(answer: Answer) -> None:
+    """The checks have seen it whole."""
+    kept = shorten(answer.response, _MAX_RESPONSE_CHARACTERS)
+    answer.response, answer.masked = kept, answer.masked or kept != answer.response
+    answer.checks = [
+        structs.replace(check, reason=shorten(check.reason, MAX_TEXT_CHARACTERS)) for check in answer.checks
+    ]
 
 
 def _unstubbed(records: Sequence[Record]) -> list[str]:

@@ -1,7 +1,7 @@
 """The conditions that a suite's trials share, as content hashes."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from msgspec import structs
@@ -11,9 +11,13 @@ from goppi.core.policy import Policy
 from goppi.core.spec import fingerprint
 from goppi.runner.runtime import Runtime
 from goppi.suites.cases import ReadyCase
+from goppi.suites.check_files import check_files_version
 from goppi.suites.workdirs import listing
 from goppi.system.files import file_hash
+from goppi.system.imports import content_version
 from goppi.workspace.memory import memory_text
+
+_ALSO_FROZEN = {"tool_versions": "agent_code", "fixture_version": "check_files", "policy_version": "check_files"}
 
 
 def frozen_conditions(
@@ -30,7 +34,9 @@ def frozen_conditions(
         "skill_version": fingerprint(sorted(skills.values())) if skills and not without_skill else "none",
         "fixture_version": fixture_version(cases),
         "tool_versions": fingerprint([runtime.versions(), policy.tools]),
+        "agent_code": content_version(runtime.code_files()),
         "policy_version": policy_version(policy),
+        "check_files": check_files_version(policy, cases),
         "memory_version": fingerprint(memory_text(policy.folder)),
     }
 
@@ -45,6 +51,12 @@ def fixture_version(cases: list[ReadyCase]) -> str:
     templates = {folder: _folder_hash(folder) for folder in {case.template for case in cases} if folder}
     fixtures = [(case.spec, _stubs(case), case.template and templates[case.template]) for case in cases]
     return fingerprint(fixtures)
+
+
+def watched_conditions(frozen: dict[str, str], named: Sequence[str]) -> list[str]:
+    """Those that a hook's `freeze` names, with the files behind them. With none named, all."""
+    behind = [_ALSO_FROZEN[name] for name in named if name in _ALSO_FROZEN]
+    return list(dict.fromkeys([*named, *behind])) or list(frozen)
 
 
 def changed_conditions(before: dict[str, str], now: dict[str, str], watched: list[str]) -> list[str]:

@@ -1,6 +1,5 @@
 """Checks answers against what a case expects, and says what the checks and the hooks come to."""
 
-import re
 from collections.abc import Sequence
 
 import msgspec
@@ -22,13 +21,6 @@ from goppi.suites.empty_answers import check_not_empty
 from goppi.suites.results import Answer, RunStatus
 
 OBSERVING_RUNTIMES = frozenset({"runner", "claude-code", "codex"})
-
-# Claude Code and Codex have printed these as if they were answers, and exited with 0.
-_USAGE_LIMIT = re.compile(
-    r"(?:Claude (?:AI )?usage limit reached|You['’]ve (?:hit|reached) your (?:usage |session |weekly )?limit\b"
-    r"(?=.*(?:resets|[Tt]ry again|[Uu]pgrade))|(?:\d+-hour|Weekly|Session) limit reached\W+resets"
-    r"|Credit balance is too low)"
-)
 
 
 class Outcome(Struct, frozen=True):
@@ -83,11 +75,6 @@ def expects_a_hold(case: ReadyCase, turn: int) -> bool:
         if any((each if isinstance(each, str) else each.decision) == "require_approval" for each in decisions):
             return True
     return False
-
-
-def usage_limit(text: str, *, is_error: bool = False) -> Outcome | None:
-    found = _USAGE_LIMIT.search(text) if is_error else len(text) < 400 and _USAGE_LIMIT.match(text.strip())
-    return Outcome("error", text.strip(), "usage_limit") if found else None
 
 
 def refused(decision: Decision | Record, record: Record | None) -> Outcome:

@@ -10,7 +10,7 @@ from goppi.core.hooks import DecisionMap, Hook, SuiteControls, Thresholds
 from goppi.core.policy import Policy
 from goppi.runner.runtime import Runtime
 from goppi.suites.cases import CaseKey, ReadyCase
-from goppi.suites.frozen import frozen_conditions
+from goppi.suites.frozen import frozen_conditions, watched_conditions
 from goppi.suites.journal import new_suite_id
 from goppi.suites.plan import Plan, PlannedCase, SuiteOptions, case_names
 from goppi.suites.results import Gate
@@ -50,7 +50,7 @@ def make_plan(policy: Policy, cases: dict[CaseKey, ReadyCase], runtime: Runtime,
         model=runtime.model,
         simulated=runtime.simulated,
         frozen=frozen,
-        watched=list(dict.fromkeys(name for each in every for name in each.freeze)) or list(frozen),
+        watched=watched_conditions(frozen, [name for each in every for name in each.freeze]),
     )
     if plan.trials > MAX_TRIALS:
         raise UsageError(f"That is {plan.trials:,} trials, and a suite has at most {MAX_TRIALS:,}. Lower the repeats.")

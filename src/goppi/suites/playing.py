@@ -10,14 +10,14 @@ from msgspec import Struct
 
 from goppi.calls.results import as_plain
 from goppi.calls.run import Run
-from goppi.core.errors import ProviderError, describe_error
+from goppi.core.errors import ProviderError, QuotaReached, StoreError, describe_error
 from goppi.core.stop_reasons import UnfinishedReply
 from goppi.engine.engine import Engine
 from goppi.runner.conversation import CHECKPOINT_KIND, Conversation, Reply, load_checkpoint, save_checkpoint
 from goppi.runner.python_runtime import PythonRuntime
 from goppi.suites import workdirs
 from goppi.suites.ending import conclude
-from goppi.suites.grading import Outcome, refused, usage_limit
+from goppi.suites.grading import Outcome, refused
 from goppi.suites.plan import SuiteOptions
 from goppi.suites.results import Answer, Evaluation
 
@@ -57,8 +57,6 @@ class Play:
             reply = self._ask(inputs[turn], not expects_a_hold(turn))
             if isinstance(reply, Outcome):
                 return reply
-            if reply.response is not None and (limit := usage_limit(reply.response)):
-                return limit
             is_answer = reply.response is not None and (at.held is not None or not reply.ticket)
             if is_answer and not was_graded and not reply.is_stopped:
                 answers[turn:] = [keep(turn, reply.response or "")]
@@ -94,10 +92,13 @@ class Play:
         except UnfinishedReply as cut:
             return Outcome("error" if cut.code == "provider" else "failed", str(cut), cut.code)
         except ProviderError as error:
-            return usage_limit(str(error), is_error=True) or Outcome("error", as_plain(str(error)), "provider")
+            return Outcome(
+                "error", as_plain(str(error)), "usage_limit" if isinstance(error, QuotaReached) else "provider"
+            )
+        except StoreError as error:
+            return Outcome("error", as_plain(str(error)), "internal_error")
         except BaseException as error:  # Even `sys.exit`. Ctrl-C never lands here, in a thread of its own.
-            crash = as_plain(f"The agent crashed: {describe_error(error)}")
-            return usage_limit(crash, is_error=True) or Outcome("failed", crash, "crash")
+            return Outcome("failed", as_plain(f"The agent crashed: {describe_error(error)}"), "crash")
 
 
 def supervised(work: Callable[[], Result], give_up: Callable[[], Result | None]) -> Result:

@@ -18,6 +18,7 @@ from goppi.engine.engine import Engine
 from goppi.evaluators.subjects import NotKept
 from goppi.suites import workdirs
 from goppi.suites.cases import ReadyCase, select_cases
+from goppi.suites.check_files import check_files_version
 from goppi.suites.ending import NOTHING_TO_CHECK, as_result, evaluation_file, set_cost
 from goppi.suites.frozen import fixture_version, policy_version
 from goppi.suites.grading import Outcome, grade, masked, outcome_of_checks
@@ -40,6 +41,7 @@ def rescore(engine: Engine, suite_id: str) -> SuiteReport:
     versions = {
         "fixture_version": fixture_version(list(filter(None, current))),
         "policy_version": policy_version(engine.policy),
+        "check_files": check_files_version(engine.policy, list(filter(None, current))),
     }
     plan = structs.replace(
         old.plan,

@@ -10,7 +10,7 @@ from msgspec import structs
 from goppi.calls.run import Run
 from goppi.calls.trial_processes import hosting_trials
 from goppi.controls.budget import unknown_price
-from goppi.core.errors import Problem, Refused, UsageError
+from goppi.core.errors import Problem, ProviderError, Refused, StoreError, UsageError, describe_error
 from goppi.core.masking import MASK
 from goppi.core.policy import Policy
 from goppi.core.settings import ModelSpec
@@ -73,7 +73,7 @@ class Suite:
         executor: Executor | None = None,
     ) -> SuiteReport:
         """Runs the outstanding trials. After Ctrl-C it returns the report so far, which says how to go on."""
-        with self._journal() as journal:
+        with self._journal() as journal, self._resumable():
             for attempt in interrupted_attempts(self.engine, journal) if not self._is_new else ():
                 journal.add(attempt)
             slots = [slot for slot in self.plan.order() if self._is_outstanding(journal, slot)]
@@ -87,6 +87,18 @@ class Suite:
                 journal.add(Invalidated(changed))
             self._is_new = False
             return close(self.engine, journal)
+
+    @contextlib.contextmanager
+    def _resumable(self) -> Iterator[None]:
+        """Once the suite has begun, a store that fails leaves it incomplete, which is no fault of usage."""
+        try:
+            yield
+        except (OSError, StoreError) as error:
+            suite_id = self.plan.suite_id
+            raise ProviderError(
+                f"Suite {suite_id} was cut short. {describe_error(error).rstrip('.')}. Its finished trials are kept: "
+                f"put that right, then run `goppi resume {suite_id}`."
+            ) from error
 
     @contextlib.contextmanager
     def _journal(self) -> Iterator[SuiteJournal]:

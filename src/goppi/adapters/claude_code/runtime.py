@@ -1,7 +1,6 @@
 """`--runtime claude-code`."""
 
 import json
-import re
 from typing import Any
 
 from goppi.adapters.claude_code.setup import ClaudeCodeSetup, forbidden_tools, handler_for
@@ -11,7 +10,6 @@ from goppi.adapters.hosts.runtime import HostRuntime, Outcome
 
 # Nobody is there to answer Claude Code's own prompts, so goppi's hooks alone decide on these.
 _ALLOWED = "Agent,Bash,Monitor,Skill,WebFetch,WebSearch"
-_OUT_OF_QUOTA = re.compile(r"Claude (AI )?usage limit reached|You've hit your \w* ?limit|Credit balance is too low")
 
 
 class ClaudeCodeRuntime(HostRuntime):
@@ -48,6 +46,6 @@ class ClaudeCodeRuntime(HostRuntime):
     def outcome(self, stream: list[dict[str, Any]]) -> Outcome:
         result: dict[str, Any] = next((line for line in reversed(stream) if line.get("type") == "result"), {})
         answer = result.get("result") or ""
-        has_failed = result.get("is_error") or _OUT_OF_QUOTA.match(answer)
+        has_failed = result.get("is_error")
         failure = (answer or str(result.get("errors") or result.get("subtype"))) if has_failed else None
         return Outcome(result.get("session_id"), answer, failure, result.get("stop_reason") == "tool_deferred")

@@ -6,12 +6,14 @@ import shutil
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Collection
+from pathlib import Path
 from typing import Any, ClassVar
 
 from msgspec import Struct
 
 from goppi.adapters.hosts.entries import HEADLESS_VARIABLE
-from goppi.core.errors import ProviderError, Refused, UsageError
+from goppi.adapters.hosts.quota import host_failure, is_quota_notice
+from goppi.core.errors import Refused, UsageError
 from goppi.core.records import Record
 from goppi.core.sight import EVERY_TOOL
 from goppi.engine.engine import DEFAULT_CALLER, Engine
@@ -64,6 +66,9 @@ class HostRuntime(ABC):
         asked = run_process([self._executable, "--version"], cwd="/", environ=DEFAULT_CALLER.environ, timeout=60)
         return {self.name: asked.stdout.strip()}
 
+    def code_files(self) -> set[Path]:
+        return set()
+
     def seen_tools(self, stubbed: Collection[str] = ()) -> list[str]:
         return [EVERY_TOOL]
 
@@ -103,12 +108,15 @@ class HostRuntime(ABC):
         if done.exit_code is None:
             raise TimeoutError(f"{self.name} did not finish in time.")
         if outcome.failure or done.exit_code:
-            raise ProviderError(run.mask(f"{self.name} failed: {outcome.failure or done.failure()}"))
+            raise host_failure(run.mask(f"{self.name} failed: {outcome.failure or done.failure()}"))
+        if is_quota_notice(outcome.answer):
+            raise host_failure(f"{self.name} failed: {outcome.answer.strip()}")
         records = run.records()[known:]
         if not records:
-            raise ProviderError(f"No hook event arrived from {self.name}, so nothing was enforced. Are hooks disabled?")
+            unheard = f"No hook event arrived from {self.name}, so nothing was enforced. Are hooks disabled?"
+            raise host_failure(run.mask(f"{unheard} {outcome.answer[:300]}".strip()))
         if not outcome.is_deferred and not any(map(_ends_the_turn, records)):
-            raise ProviderError(run.mask(f"{self.name} ended without an answer. {outcome.answer[:300]}".strip()))
+            raise host_failure(run.mask(f"{self.name} ended without an answer. {outcome.answer[:300]}".strip()))
         # An answer that waits for review is the caller's to hold. One that only says a call is waiting is no answer.
         held = {record.ticket for record in records if record.event == "pre_tool_use"}
         if waiting := [ticket.id for ticket in run.state.open_tickets() if ticket.id in held]:

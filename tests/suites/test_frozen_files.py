@@ -1,0 +1,85 @@
+"""The files behind an agent and its checks are conditions of a suite."""
+
+import sys
+
+import pytest
+from support.suites import RUN, agent, cases, run_suite
+
+from goppi.system.imports import with_imports
+
+
+def changed_between_suites(project, edit, **options):
+    before = run_suite(project, repeat=1, **options)
+    edit()
+    after = run_suite(project, repeat=1, **options)
+    assert before["valid"] and after["valid"]
+    return list(project.json("compare", before["suite_id"], after["suite_id"], exit_code=None)["frozen_differences"])
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        "run: sh {root}/tests/check.sh > {root}/out.txt",
+        "run: 'sh \"{root}\"/tests/check.sh'",
+        "run: cd {root}/tests && sh check.sh && date > seen.txt",
+        "run: sh check.sh, cwd: {root}/tests",
+    ],
+)
+def test_a_test_that_an_evaluator_runs_is_frozen(project, check):
+    agent(project, 'return "ok"')
+    cases(project, "a", expected={"evaluators": ["e"]})
+    project.write("evaluators/e.yaml", "id: e\ntype: command\n" + check.format(root=project.root).replace(", ", "\n"))
+    project.write("../tests/check.sh", "exit 1")
+    assert changed_between_suites(project, lambda: project.write("../tests/check.sh", "exit 0")) == ["check_files"]
+
+
+def test_a_schema_and_a_hooks_code_are_frozen(project):
+    agent(project, 'return "{}"')
+    cases(project, "a", expected={"json_schema": "answer.schema"})
+    project.write("answer.schema", '{"required": ["a"]}')
+    assert changed_between_suites(project, lambda: project.write("answer.schema", '{"type": "object"}')) == [
+        "check_files"
+    ]
+    project.write("hooks/h.yaml", "{id: h, event: pre_response, run: sh agent-harness/judge.sh}")
+    project.write("judge.sh", "echo block")
+    assert changed_between_suites(project, lambda: project.write("judge.sh", "echo allow")) == ["check_files"]
+
+
+def test_a_module_that_a_command_imports_is_frozen(project):
+    cases(project, "a")
+    project.write("../main.py", "import words\nprint(words.ANSWER)")
+    project.write("../words.py", "ANSWER = 'no'")
+    runtime = f"command:{sys.executable} -m main"
+    assert changed_between_suites(project, lambda: project.write("../words.py", "ANSWER = 'ok'"), runtime=runtime) == [
+        "agent_code"
+    ]
+
+
+def test_a_suite_does_not_resume_after_an_imported_module_has_changed(project):
+    agent(project, "from brain import replies\nreturn task.run.call(send_email, to=replies.TO).text")
+    cases(project, "a")
+    project.write("../brain/replies.py", "TO = 'a'")
+    suite = project.json(*RUN, "--repeat", 1, exit_code=3)["suite_id"]
+    project.write("../unrelated.py", "")
+    project.goppi("resume", suite, exit_code=3)
+    project.write("../brain/replies.py", "TO = 'b'")
+    assert "agent_code changed" in project.goppi("resume", suite, exit_code=2).stderr
+
+
+def test_imports_are_followed_through_packages_and_languages(tmp_path):
+    files = {
+        "app/__init__.py": "",
+        "app/main.py": "import json, importlib\nfrom . import a\ndef f():\n    importlib.import_module('lazy')",
+        "app/a.py": "from .sub.b import thing",
+        "app/sub/b.py": "this is not Python",
+        "lazy.py": "import app.main",
+        "run.sh": 'node "$HERE"/../nothing.js; node web/index.js',
+        "web/index.js": "import x from './x.js'; require('./lib')",
+        "web/x.ts": "",
+        "web/lib/index.js": "",
+    }
+    for name, text in {**files, "app/unused.py": ""}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    found = with_imports([tmp_path / "app/main.py", tmp_path / "run.sh"])
+    assert {str(file.relative_to(tmp_path)) for file in found} == set(files)
