@@ -10,7 +10,7 @@ from goppi.core.decisions import HOLDING, STRICTNESS, DecisionName, Vote
 from goppi.core.evaluation import Sample
 from goppi.core.events import ACTIONS, Event
 from goppi.core.hooks import DecisionMap, Hook
-from goppi.core.patterns import path_matcher
+from goppi.core.patterns import by_case, path_matcher
 from goppi.core.policy import Policy
 from goppi.core.records import Facts
 from goppi.core.state import RunState
@@ -27,7 +27,7 @@ class OracleControl(Control):
         specs = policy.evaluators
         self._per_file = [name for name in self._ids if name in specs and "{path}" in (specs[name].run or "")]
         globs = [glob for when in hook.when.walk() for glob in when.path or ()] if hook.when else []
-        self._is_named = path_matcher(globs) if hook.when and hook.when.path else None
+        self._is_named = by_case(path_matcher, globs) if hook.when and hook.when.path else None
 
     def gather(self, event: Event, facts: Facts, state: RunState, using: Gathering) -> None:
         held = state.ticket_for.get(facts.call_key or "")
@@ -50,7 +50,11 @@ class OracleControl(Control):
         sample = using.sample()
         saved = [effect.path for effect in facts.effects if effect.kind == "write" and effect.path]
         root = facts.worktree or state.root
-        saved = [path for path in dict.fromkeys(saved) if not self._is_named or self._is_named(path, root)]
+        saved = [
+            path
+            for path in dict.fromkeys(saved)
+            if not self._is_named or self._is_named[facts.ignores_case](path, root)
+        ]
         whole = [name for name in self._ids if name not in self._per_file]
         verdicts = using.evaluate(whole, _about(sample, saved[0]) if saved else sample)
         return verdicts + [each for path in saved for each in using.evaluate(self._per_file, _about(sample, path))]

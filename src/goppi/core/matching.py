@@ -10,7 +10,7 @@ from msgspec import UNSET, structs
 from goppi.core.command_patterns import CommandPattern
 from goppi.core.conditions import ArgumentTest, When
 from goppi.core.events import Event
-from goppi.core.patterns import composed, is_within, name_matcher, path_matcher, reach_matcher
+from goppi.core.patterns import PathTest, by_case, composed, is_within, name_matcher, path_matcher, reach_matcher
 from goppi.core.records import Facts, Record
 from goppi.core.spec import fingerprint
 from goppi.core.state import RunState, Tracker
@@ -177,7 +177,7 @@ def _call_tests(when: When, tightens: bool) -> Iterator[Test]:
         tests = [each.matches if tightens else each.covers for each in map(CommandPattern, when.command)]
         yield lambda event, facts, state: any(test(words) for words in facts.commands for test in tests)
     if when.path:
-        is_path = reach_matcher(when.path) if tightens else path_matcher(when.path)
+        is_path = by_case(reach_matcher if tightens else path_matcher, when.path)
         yield lambda event, facts, state: _any_matches(is_path, _paths_of(facts, tightens), facts, state)
 
 
@@ -186,8 +186,8 @@ def _paths_of(facts: Facts, tightens: bool) -> list[str]:
     return [path for path in facts.paths() if tightens or path not in facts.links]
 
 
-def _any_matches(is_path: Callable[[str, str], bool], paths: Iterable[str], facts: Facts, state: RunState) -> bool:
-    worktree = facts.worktree
+def _any_matches(tests: dict[bool, PathTest], paths: Iterable[str], facts: Facts, state: RunState) -> bool:
+    is_path, worktree = tests[facts.ignores_case], facts.worktree
     return any(is_path(path, state.root) or (worktree and is_path(path, worktree)) for path in paths)
 
 
@@ -206,7 +206,7 @@ def changed_files(event: Event, facts: Facts, state: RunState) -> set[str]:
 
 def _change_tests(when: When) -> Iterator[Test]:
     if when.changed:
-        is_path = reach_matcher(when.changed)
+        is_path = by_case(reach_matcher, when.changed)
         yield lambda event, facts, state: _any_matches(is_path, changed_files(event, facts, state), facts, state)
     if (limit := when.files_changed_above) is not None:
         yield lambda event, facts, state: len(changed_files(event, facts, state)) > limit

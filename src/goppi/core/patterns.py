@@ -1,6 +1,7 @@
 """Users' patterns: regular expressions that cannot hang, name globs and path globs."""
 
 import fnmatch
+import functools
 import os.path
 import re
 import unicodedata
@@ -10,6 +11,9 @@ from typing import Any
 import re2
 
 _COMPARED_BYTES = 200
+PathTest = Callable[[str, str], bool]
+"""Of an absolute path and the project's root."""
+
 _GLOB_CHARACTERS = frozenset("*?[")
 _IN_SYSTEM_FOLDER = re.compile(r"!?/(boot|dev|etc|home|opt|proc|root|run|sbin|srv|sys|tmp|usr|var|Users)(/|$)")
 """Any other glob that starts with `/` may also start at the project's root, as in .gitignore."""
@@ -90,7 +94,7 @@ def relative_to(path: str, root: str) -> str:
     return (path[len(root) :].lstrip("/") or ".") if is_within(path, root) else path
 
 
-def path_matcher(globs: Sequence[str]) -> Callable[[str, str], bool]:
+def path_matcher(globs: Sequence[str]) -> PathTest:
     """Tests (absolute path, project root) against .gitignore-style globs, and against absolute ones."""
     from pathspec import GitIgnoreSpec
 
@@ -104,7 +108,7 @@ def path_matcher(globs: Sequence[str]) -> Callable[[str, str], bool]:
     return matches
 
 
-def reach_matcher(globs: Sequence[str]) -> Callable[[str, str], bool]:
+def reach_matcher(globs: Sequence[str]) -> PathTest:
     """Like `path_matcher`, and true too of a folder whose files match and of a wildcard that covers a named file."""
     matches = path_matcher(globs)
     is_excepted = path_matcher([glob[1:] for glob in globs if glob.startswith("!")])
@@ -119,6 +123,12 @@ def reach_matcher(globs: Sequence[str]) -> Callable[[str, str], bool]:
         return is_glob(path) and any(_expands_to(relative_to(path, root), name) for name in named)
 
     return reaches
+
+
+def by_case(make: Callable[[Sequence[str]], PathTest], globs: Sequence[str]) -> dict[bool, PathTest]:
+    """The matcher that `make` gives for these globs, by whether the file system ignores case."""
+    folded = functools.cache(lambda: make([os.path.expanduser(glob).lower() for glob in globs]))
+    return {False: make(globs), True: lambda path, root: folded()(path.lower(), root.lower())}
 
 
 def _expands_to(wildcard: str, path: str) -> bool:

@@ -29,6 +29,8 @@ class Facts(Struct, kw_only=True, omit_defaults=True):
     """A shell call's simple commands, with wrappers both kept and unwrapped."""
     links: dict[str, str] = {}
     """Where an effect's path really leads, for those that go through a symbolic link."""
+    ignores_case: bool = False
+    """The file system of these paths takes `.ENV` for `.env`, so conditions on paths do too."""
     worktree: str | None = None
     """The project's root for this event, if the agent has moved to another git worktree than the run's."""
     changed: list[str] = []

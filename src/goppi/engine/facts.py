@@ -20,7 +20,7 @@ from goppi.core.tool_verbs import is_powershell, may_be_shell
 from goppi.engine.file_effects import cwd_of, file_effects, real_path
 from goppi.engine.tool_tiers import Standing, ToolTiers
 from goppi.shell.places import Surroundings
-from goppi.system.file_names import legible
+from goppi.system.file_names import ignores_case, legible
 
 if TYPE_CHECKING:
     from goppi.models.prices import Prices
@@ -105,6 +105,8 @@ class FactFinder:
         for path in {effect.path for effect in facts.effects if effect.path}:
             if (real := real_path(path, state.root)) != path:
                 facts.links[legible(path)] = legible(real)
+        folders = {os.path.dirname(path): path for path in facts.paths()}
+        facts.ignores_case = known.ignores_case if known else any(map(ignores_case, folders.values()))
         facts.effects = list(map(_legible_effect, facts.effects))
         facts.commands = [list(map(legible, words)) for words in facts.commands]
         _classify(facts, standing)

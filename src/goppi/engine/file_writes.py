@@ -25,6 +25,7 @@ def file_writes(call: Finding, caller: Caller, state: RunState, index: HookIndex
             tier=call.facts.tier, risk_level=call.facts.risk_level, effects=[effect], worktree=call.facts.worktree
         )
         facts.commands, facts.links, facts.changed = call.facts.commands, call.facts.links, call.facts.changed
+        facts.ignores_case = call.facts.ignores_case
         if is_heard and index.matching(event, facts, state):
             event.old_content = None if caller.replaying else old_content(path)
             event.new_content = (
