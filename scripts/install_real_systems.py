@@ -23,7 +23,12 @@ NPM_PACKAGES = [
     "@openai/codex@0.177.4",
     "cc-safety-net@2.4.5",
 ]
-CONDA_PACKAGES = {"llama": "llama.cpp=9222=cpu*", "temporal": "temporalio-cli=1.7.0", "postgres": "postgresql=18.6"}
+CONDA_PACKAGES = {
+    "llama": "llama.cpp=9222=cpu*",
+    "ollama": "ollama=0.24.0=cpu*",
+    "temporal": "temporalio-cli=1.7.0",
+    "postgres": "postgresql=18.6",
+}
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 MODEL_REVISION = "12fd25f77366fa6b3b4b768ec3050bf629380bac"
 # Debian keeps one version of a package for each release, so these cannot be pinned.

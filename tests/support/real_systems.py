@@ -33,6 +33,7 @@ _INSTALLED = {
     "mcp-server-filesystem": "npm/node_modules/.bin/mcp-server-filesystem",
     "initdb": "postgres/bin/initdb",
     "llama-server": "llama/bin/llama-server",
+    "ollama": "ollama/bin/ollama",
     "postgres": "postgres/bin/postgres",
     "psql": "postgres/bin/psql",
     "smollm2": "model/smollm2.gguf",
@@ -91,6 +92,17 @@ def llama_server(*options, slots=2):
 
     with _scratch() as home, _serving(command, home, is_ready) as process:
         yield LlamaServer(f"{origin}/v1", model, process.pid, f"{origin}/metrics")
+
+
+@contextlib.contextmanager
+def ollama_server(context_length):
+    """Ollama with SmolLM2-135M-Instruct under the name `smol`. Gives its address."""
+    ollama, port = program("ollama"), free_port()
+    settings = [f"OLLAMA_HOST=127.0.0.1:{port}", f"OLLAMA_CONTEXT_LENGTH={context_length}", "OLLAMA_NO_CLOUD=1"]
+    with _scratch() as home, _serving(["env", *settings, ollama, "serve"], home, lambda: _listens(port)):
+        (Path(home) / "Modelfile").write_text(f"FROM {program('smollm2')}\nPARAMETER num_thread 1\n")
+        assert _succeeds(["env", *settings, ollama, "create", "smol", "-f", Path(home) / "Modelfile"], home)
+        yield f"http://127.0.0.1:{port}"
 
 
 @contextlib.contextmanager

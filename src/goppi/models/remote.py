@@ -11,7 +11,8 @@ from pydantic_ai.messages import PartDeltaEvent, PartStartEvent, TextPart
 from goppi.core.errors import GoppiError, ProviderError
 from goppi.core.messages import ModelReply, ModelRequest
 from goppi.core.settings import ModelSpec
-from goppi.models.endpoints import Endpoint
+from goppi.models import ollama
+from goppi.models.endpoints import Endpoint, split_provider
 from goppi.models.providers import model_settings, open_http_client, open_provider_model
 from goppi.models.translation import from_wire, to_parameters, to_wire
 from goppi.system.back_off import back_off
@@ -44,7 +45,9 @@ class RemoteModel:
     def __init__(self, spec: ModelSpec, endpoint: Endpoint, *, keep_alive: bool = True) -> None:
         self.name = spec.name
         self.endpoint = endpoint
-        self._model = open_provider_model(endpoint, open_http_client(endpoint, keep_alive=keep_alive))
+        http = open_http_client(endpoint, keep_alive=keep_alive)
+        self._model = open_provider_model(endpoint, http)
+        self._ollama = ollama.Ollama(endpoint, http, is_named=split_provider(spec.name)[0] == "ollama")
         self._slots = _shared_slots(repr(endpoint), spec.max_concurrent)
         self._settings = model_settings(spec, endpoint)
 
@@ -61,13 +64,20 @@ class RemoteModel:
         async with self._slots:
             while True:
                 try:
-                    return await self.attempt(request)
+                    return await self._uncut(request, await self.attempt(request))
                 except ProviderError as error:
                     failures.append(error)
                     if len(failures) == ATTEMPTS or not isinstance(cause := error.__cause__, _TRANSIENT):
                         raise
                     wait = back_off(FIRST_WAIT, len(failures)) if cause.retry_after is None else cause.retry_after
                     await asyncio.sleep(min(wait, _LONGEST_WAIT))
+
+    async def _uncut(self, request: ModelRequest, reply: ModelReply) -> ModelReply:
+        if reply.usage and await self._ollama.has_cut(request, read := reply.usage.input_tokens):
+            raise ContextOverflow(
+                f"The conversation is too long: {self.endpoint} read only {read:,} tokens of it. {ollama.ADVICE}"
+            )
+        return reply
 
     async def attempt(self, request: ModelRequest, on_output: Callable[[], None] | None = None) -> ModelReply:
         """One request, with no retry, limit or time-out. With `on_output` it is streamed, and each piece reported."""
