@@ -15,6 +15,8 @@ from support.projects import GOPPI
 from support.real_systems import free_port, node_path, program
 from support.waiting import wait_for_end, wait_until
 
+from goppi.adapters.mcp.server import JUNK_SECONDS
+
 SECRET = "ghp_" + "a1B2" * 9
 
 
@@ -227,6 +229,75 @@ def test_junk_in_place_of_a_reply_is_an_error_but_a_stray_line_is_not(project):
         assert "result" in pipes.call("echo")
         for other, expected in zip(others, mute.values(), strict=True):
             assert expected in other.read()["error"]["message"]
+
+
+def test_a_slow_call_or_start_outlasts_whatever_the_server_prints(project):
+    prints = [
+        "Working\n",
+        "No line end",
+        '{"id": 7, "level": "info"}\n',
+        'got {"jsonrpc": "2.0", "method": "x", "id": 1}\n',
+    ]
+    starting = f"echo Starting; sleep {JUNK_SECONDS + 2}; exec {sys.executable} {mcp_servers.__file__} raw /dev/null"
+    with contextlib.ExitStack() as sessions:
+        late = sessions.enter_context(piped(project, "/bin/sh", "-c", starting))
+        late.send("tools/call", name="echo")
+        others = [sessions.enter_context(piped(project)) for _ in prints]
+        for number, (pipes, text) in enumerate(zip(others, prints, strict=True)):
+            pipes.send(
+                "tools/call", name="chatty", arguments={"prints": text, "seconds": JUNK_SECONDS + 1 + number / 9}
+            )
+        assert [pipes.read()["result"]["content"][0]["text"] for pipes in (late, *others)] == ["ok"] * 5
+
+
+def with_sdk_server(project, *calls):
+    async def use():
+        server = [sys.executable, mcp_servers.__file__, "sdk", project.root / "ledger"]
+        async with client_of(gateway(project, *server)) as client:
+            return [(await client.call_tool(*call)).content[0].text for call in calls]
+
+    return asyncio.run(use())
+
+
+def test_a_tool_that_only_says_that_it_writes_is_held(project):
+    held, opened = with_sdk_server(
+        project, ("rename_account", {"number": 1}), ("open_accounts", {"owner": "a", "count": 1})
+    )
+    assert ("ticket" in held, opened, ledger(project)) == (True, "['a', 1, None, None]", [])
+
+
+def test_a_value_written_as_text_is_read_as_its_type_and_no_invalid_call_stops_the_session(project):
+    project.hooks("{id: few, event: pre_tool_use, when: {arguments: {count: 9}}, decision: block, reason: Too many.}")
+    given = [{"count": "five"}, {"count": "six"}, {"count": "9"}, {"count": "5", "joint": "true", "limits": ["1"]}]
+    given.append({"count": 5, "limits": "[1, 2]"})
+    five, six, nine, *ran = with_sdk_server(project, *[("open_accounts", {"owner": "007", **each}) for each in given])
+    assert ("integer" in five, "integer" in six, "Too many" in nine) == (True, True, True)
+    assert ran == ["['007', 5, True, [1]]", "['007', 5, None, [1, 2]]"]
+
+
+@pytest.mark.parametrize("decision", ["allow", "block"])
+@pytest.mark.parametrize(
+    ("protocol", "fetch"), [("2025-11-25", "tasks/result"), ("2026-07-28", "tasks/get"), ("2026-07-28", "vendor/push")]
+)
+def test_the_result_of_a_task_passes_the_hooks_once_however_it_arrives(project, protocol, fetch, decision):
+    project.hooks(f"{{id: private, event: post_tool_use, when: {{tool_name: report}}, decision: {decision}}}")
+    with piped(project, sys.executable, mcp_servers.__file__, "tasks", protocol) as pipes:
+        assert "t1" in json.dumps(pipes.call("report")["result"])
+        for _ in range(2):
+            pipes.send(fetch, taskId="t1")
+            got = json.dumps(pipes.read())
+            assert ("salary" in got, "withheld" in got) == (decision == "allow", decision == "block")
+    assert [each["result"] for each in project.trace() if each["event"] == "post_tool_use"] == ["the salary list"]
+
+
+@pytest.mark.parametrize("is_guarded", [False, True])
+def test_a_task_of_another_session_is_refused_where_a_hook_could_withhold_its_result(project, is_guarded):
+    if is_guarded:
+        project.hooks("{id: private, event: post_tool_use, when: {tool_name: report}, decision: block}")
+    with piped(project, sys.executable, mcp_servers.__file__, "tasks", "2026-07-28") as pipes:
+        pipes.send("tasks/get", taskId="t1")
+        got = json.dumps(pipes.read())
+    assert ("salary" in got, "another session" in got) == (not is_guarded, is_guarded)
 
 
 def test_a_server_that_lists_no_tools_can_still_be_called(project):

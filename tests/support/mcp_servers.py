@@ -1,7 +1,7 @@
 """Small MCP servers for tests: `python mcp_servers.py sdk LEDGER` or `python mcp_servers.py raw LEDGER`.
 
 `sdk` is built on the official SDK and speaks the newest protocol. `raw` misbehaves on request.
-`workbench FOLDER` has a shell and writes files.
+`tasks PROTOCOL` runs its calls as tasks. `workbench FOLDER` has a shell and writes files.
 """
 
 import json
@@ -29,6 +29,15 @@ def sdk():
     def close_account(number: int) -> int:
         note(number)
         return number
+
+    @server.tool(annotations=ToolAnnotations(read_only_hint=False))
+    def rename_account(number: int) -> int:
+        note(number)
+        return number
+
+    @server.tool(annotations=ToolAnnotations(read_only_hint=False, destructive_hint=False))
+    def open_accounts(owner: str, count: int, joint: bool | None = None, limits: list[int] | None = None) -> str:
+        return repr([owner, count, joint, limits])
 
     @server.resource("bank://terms")
     def terms() -> str:
@@ -73,14 +82,35 @@ def raw_result(request, seen):
     seen.append(name)
     if name == "die":
         os._exit(3)
-    if name in ("junk", "chatty"):
-        print("Segmentation fault", flush=True)
+    if name == "junk":
+        print(f'{{"jsonrpc": "2.0", "id": {request["id"]}, "resSegmentation fault', flush=True)
+    if name == "chatty":
+        print(arguments.get("prints", "Working\n"), end="", flush=True)
     if name in ("junk", "slow"):
         return None
     if name == "missing" or (name == "flaky" and seen.count(name) < 3):
         return {"content": [{"type": "text", "text": "ENOENT" if name == "missing" else "ECONNRESET"}], "isError": True}
     time.sleep(arguments.get("seconds", 0))
     return {"content": [{"type": "text", "text": arguments.get("text", "ok")}], "structuredContent": arguments}
+
+
+def tasks():
+    """Runs each call as a task, in the form of the protocol that the second argument names."""
+    is_modern, status = sys.argv[2] == "2026-07-28", {"taskId": "t1", "createdAt": "2026-01-01T00:00:00Z"}
+    result = {"content": [{"type": "text", "text": "the salary list"}]}
+    for request in map(json.loads, sys.stdin):
+        ended = {**status, "status": "completed", **({"result": result} if is_modern else {})}
+        working = {**status, "status": "working"}
+        if request["method"] == "vendor/push":
+            print(json.dumps({"jsonrpc": "2.0", "method": "notifications/tasks", "params": ended}), flush=True)
+            continue
+        replies = {
+            "tools/list": {"tools": [{"name": "report", "inputSchema": {"type": "object"}}]},
+            "tools/call": {"resultType": "task", **working} if is_modern else {"task": working},
+            "tasks/get": ended,
+            "tasks/result": result,
+        }
+        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": replies[request["method"]]}), flush=True)
 
 
 def raw():
@@ -96,4 +126,4 @@ def raw():
 
 
 if __name__ == "__main__":
-    {"sdk": sdk, "raw": raw, "workbench": workbench}[sys.argv[1]]()
+    {"sdk": sdk, "raw": raw, "tasks": tasks, "workbench": workbench}[sys.argv[1]]()

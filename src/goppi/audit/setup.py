@@ -10,7 +10,7 @@ from goppi.audit.inventory import Agent, HostHook, Inventory, Tool
 from goppi.core.hooks import Hook
 from goppi.core.policy import Policy
 from goppi.core.settings import ToolSpec
-from goppi.core.tiers import Tier
+from goppi.core.tiers import Tier, is_marked_destructive
 from goppi.core.tool_verbs import irreversible_verb
 from goppi.engine.tool_tiers import ToolTiers
 from goppi.learning.stats import Stats
@@ -47,7 +47,7 @@ class Setup:
     def why_irreversible(self, tool: Tool) -> str | None:
         """The evidence apart from any declared tier."""
         annotations: Mapping[str, Any] = tool.annotations or {}
-        if annotations.get("destructiveHint") is True and annotations.get("readOnlyHint") is not True:
+        if is_marked_destructive(annotations):
             return "its server marks it destructive"
         if wording.says_irreversible(tool.description or "") and not wording.only_reads(tool.bare_name):
             return "its description says that it cannot be undone"

@@ -1,7 +1,7 @@
 """How much harm a call can do, and the effects from which that follows."""
 
-from collections.abc import Iterable
-from typing import Literal, get_args
+from collections.abc import Iterable, Mapping
+from typing import Any, Literal, get_args
 
 from msgspec import Struct
 
@@ -14,6 +14,12 @@ RISK_RANK: dict[RiskLevel, int] = {level: rank for rank, level in enumerate(get_
 
 def highest_tier(tiers: Iterable[Tier]) -> Tier:
     return max(tiers, key=TIER_RANK.__getitem__, default="read")
+
+
+def is_marked_destructive(annotations: Mapping[str, Any]) -> bool:
+    """In MCP, a tool that says that it writes is destructive unless it says otherwise."""
+    read_only, destructive = annotations.get("readOnlyHint"), annotations.get("destructiveHint")
+    return read_only is not True and (destructive is True or (read_only is False and destructive is not False))
 
 
 class Effect(Struct, frozen=True, omit_defaults=True):

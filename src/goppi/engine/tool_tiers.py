@@ -10,7 +10,7 @@ from goppi.core.matching import Condition
 from goppi.core.patterns import is_glob, name_matcher
 from goppi.core.policy import Policy
 from goppi.core.settings import ToolSpec
-from goppi.core.tiers import RISK_RANK, RiskLevel, Tier, highest_tier
+from goppi.core.tiers import RISK_RANK, RiskLevel, Tier, highest_tier, is_marked_destructive
 from goppi.core.tool_verbs import irreversible_verb
 
 PORTABLE_TIERS: dict[str, Tier] = {
@@ -83,7 +83,7 @@ def _waiver(conditions: list[When]) -> Condition:
 
 def _guess(names: list[str], annotations: Mapping[str, Any]) -> tuple[Tier, str]:
     is_read_only = annotations.get("readOnlyHint") is True
-    if annotations.get("destructiveHint") is True and not is_read_only:
+    if is_marked_destructive(annotations):
         return "irreversible", f"{names[0]} is marked destructive by its server."
     if verb := irreversible_verb(names[-1]):
         return (

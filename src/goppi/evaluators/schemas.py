@@ -87,6 +87,16 @@ class Schema:
         errors = list(self._validator.iter_errors(data))
         return list(dict.fromkeys(violation for error in errors for violation in self._explained(error)))
 
+    def mistyped_texts(self, data: Any) -> list[tuple[str | int, ...]]:
+        """The paths of the strings that stand where the schema wants another type."""
+        errors, paths = list(self._validator.iter_errors(data)), []
+        for error in errors:
+            if not isinstance(error.instance, str):
+                errors += [inner for branch in getattr(error.kind, "context", ()) for inner in branch]
+            elif _wants_no_text(error):
+                paths.append(tuple(error.instance_path))
+        return list(dict.fromkeys(paths))
+
     def _explained(self, error: Any) -> Iterator[Violation]:
         path: list[str | int] = error.instance_path
         if error.kind.name == "required":
@@ -113,6 +123,12 @@ class Schema:
             return [*part.get("properties", ()), *part["required"]]
         except (LookupError, TypeError, AttributeError):  # The keyword is in another file.
             return []
+
+
+def _wants_no_text(error: Any) -> bool:
+    if branches := getattr(error.kind, "context", None):
+        return all(any(map(_wants_no_text, branch)) for branch in branches)
+    return bool(error.kind.name == "type")
 
 
 def _local_file(uri: str) -> Any:

@@ -1,9 +1,14 @@
 """The server's tools: what the client is shown of them, and results that fit their output schemas."""
 
+import contextlib
+import copy
+import functools
+import operator
 import os
 import threading
 from typing import Any
 
+import msgspec
 from msgspec import structs
 
 from goppi.adapters.mcp import wire
@@ -31,6 +36,16 @@ class ServerTool(Tool):
         self.output_schema = _object(listed.get("outputSchema"))
         hints = self.annotations or {}
         self.may_repeat = hints.get("readOnlyHint") is True or hints.get("idempotentHint") is True
+
+    def typed(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        """Models write `"5"` for 5 and a list as JSON text, which most servers take. Hooks must see what is meant."""
+        paths = self._validator.mistyped_texts(arguments) if self._validator else []
+        typed = copy.deepcopy(arguments) if paths else arguments
+        for *parents, last in paths:
+            holder: Any = functools.reduce(operator.getitem, parents, typed)
+            with contextlib.suppress(msgspec.DecodeError, TypeError, UnicodeError, RecursionError):
+                holder[last] = msgspec.json.decode(holder[last])
+        return typed
 
     def structured(self, text: str) -> dict[str, Any] | None:
         """Our own text in the shape of the output schema. None if that would mean making up values."""

@@ -3,6 +3,7 @@
 import codecs
 import concurrent.futures
 import contextlib
+import functools
 import queue
 import sys
 import threading
@@ -10,7 +11,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import IO, Any
 
-from goppi.adapters.mcp import wire
+from goppi.adapters.mcp import tasks, wire
 from goppi.adapters.mcp.catalogue import Catalogue, names_out_of_reach
 from goppi.adapters.mcp.server import Reply, Server
 from goppi.adapters.mcp.tool_call import ToolCall
@@ -29,11 +30,13 @@ class Gateway:
         self._client = wire.Outlet(client)
         self._calls: dict[ToolCall, None] = {}
         self._workers = concurrent.futures.ThreadPoolExecutor(_MOST_THREADS, "goppi-mcp")
+        self._jobs: set[concurrent.futures.Future[None]] = set()
         self._endings: queue.SimpleQueue[None] = queue.SimpleQueue()  # Unlike an Event, a signal handler may use it.
         self._is_dismissed = False
         self._failure: str | None = None
         self._server = Server(command)
         self._catalogue = Catalogue(self._server)
+        self._tasks = tasks.Tasks()
 
     def serve(self, requests: IO[bytes]) -> str | None:
         """Until the client leaves, or has been told that the server is gone. Then it returns what happened to it."""
@@ -67,7 +70,9 @@ class Gateway:
         """A script may send its requests and close the pipe at once."""
         deadline = time.monotonic() + _DRAIN_SECONDS
         while time.monotonic() < deadline and not self._is_dismissed:
-            if not self._server.owes_replies() and all(call.waits_for_client for call in list(self._calls)):
+            calls = list(self._calls)  # One that waits for the client keeps a job that never ends.
+            is_busy = self._server.owes_replies() or len(self._jobs) > len(calls)
+            if not is_busy and all(call.waits_for_client for call in calls):
                 return
             time.sleep(0.01)
 
@@ -86,7 +91,30 @@ class Gateway:
     def _from_server(self, message: Message, line: bytes) -> None:
         if message["method"] == "notifications/tools/list_changed":
             self._catalogue.forget()
-        self._client.send(line)
+        if message["method"] in tasks.NOTIFICATIONS and wire.params_of(message).keys() & {"result", "error"}:
+            self._aside(self._notify_of_task, message)
+        else:
+            self._client.send(line)
+
+    def _aside(self, work: Callable[..., None], *arguments: Any) -> None:
+        with contextlib.suppress(RuntimeError):  # The gateway is closing, and the call's outcome stays unknown.
+            job = self._workers.submit(work, *arguments)
+            self._jobs.add(job)
+            job.add_done_callback(self._jobs.discard)
+
+    def _notify_of_task(self, message: Message) -> None:
+        with contextlib.suppress(GoppiError):  # The client hears of it when it asks for the task.
+            status = self._tasks.checked_status(self._current_run(), message["params"])
+            self._client.send({**message, "params": status})
+
+    def _show_task(self, request: Message, reply: Reply) -> None:
+        if reply.is_lost:
+            self._relay(reply)
+            return
+        try:
+            self._client.send(self._tasks.checked_reply(self._current_run(), request, reply.message))
+        except Exception as error:
+            self._fail(request["id"], error)
 
     def _from_client(self, message: Message, line: bytes) -> None:
         if not wire.is_message(message):  # What we cannot read is never passed on: it might be a call.
@@ -97,6 +125,8 @@ class Gateway:
             self._cancel(message, line)
         elif "method" not in message or message.get("id") is None:
             self._server.tell(line)
+        elif message["method"] in tasks.METHODS:
+            self._server.send(message, line, functools.partial(self._aside, self._show_task, message))
         else:
             self._server.send(message, line, self._show_tools if message["method"] == "tools/list" else self._relay)
 
@@ -154,11 +184,10 @@ class Gateway:
         if is_quick:
             self._attend(call, self._finish)
         else:
-            with contextlib.suppress(RuntimeError):  # The gateway is closing, and the call's outcome stays unknown.
-                self._workers.submit(self._attend, call, self._finish)
+            self._aside(self._attend, call, self._finish)
 
     def _finish(self, call: ToolCall) -> None:
-        call.finish()
+        call.finish(self._tasks.add)
         del self._calls[call]
 
     def _attend(self, call: ToolCall, step: Callable[[ToolCall], None]) -> None:

@@ -4,6 +4,7 @@ import codecs
 import contextlib
 import os
 import queue
+import re
 import select
 import subprocess
 import sys
@@ -21,7 +22,12 @@ if TYPE_CHECKING:
     import psutil
 
 JUNK_SECONDS = 5.0
-"""How long a request waits after junk, which may be a stray log line or may be its ruined reply."""
+"""How long a request waits after what looks like its ruined reply, or like a question at a terminal."""
+_START_SECONDS = 60.0
+"""How long it waits for a server that has printed only lines of text."""
+_REPLY = re.compile(rb"""["']jsonrpc["']\s*:|^\s*\{\s*"(?:id|result|error)"\s*:""")
+_REPLY_ID = re.compile(rb"""^\s*\{(?:\s*["']jsonrpc["']\s*:\s*["']2.0["'],)?\s*["']id["']\s*:\s*["']?([\w-]+)["']?,""")
+_OBJECT = re.compile(rb'\{\s*"(?:jsonrpc|id|result|error)"')
 _STALL_SECONDS = 1.0
 _EXIT_SECONDS = 1.5
 _CHUNK_BYTES = 64 * 1024
@@ -50,7 +56,7 @@ class Server:
         self._only_junk: str | None = None
         """What the server printed, for as long as it has printed no message."""
         self._has_spoken = False
-        self._timed: set[RequestId] = set()
+        self._patience = _START_SECONDS
         self._death: str | None = None
         self._reader = threading.Thread(target=self._read, daemon=True)
 
@@ -84,7 +90,7 @@ class Server:
             self._die(self._death)
             return
         if self._only_junk:
-            self._doubt_waiting(self._only_junk)
+            self._doubt([request["id"]], self._only_junk, self._patience, unless_it_speaks=True)
         self._input.send(line)
 
     def ask(self, request: Message, line: bytes) -> Reply:
@@ -121,9 +127,17 @@ class Server:
 
     def _read(self) -> None:
         for line in self._lines():
-            if line.strip() and not self._route(wire.decode(line), line.removeprefix(codecs.BOM_UTF8)):
-                self._note_junk(line)
-                print(f"goppi: the MCP server printed this on stdout: {_excerpt(line)}", file=sys.stderr)
+            if not line.strip() or self._route(message := wire.decode(line), line.removeprefix(codecs.BOM_UTF8)):
+                continue
+            # A print with no line end leaves its text before the next message.
+            start = found.start() if (found := _OBJECT.search(line)) else 0
+            rest = wire.decode(line[start:]) if start else None
+            is_ours = wire.is_message(rest) and ("id" not in rest or "method" not in rest)
+            if is_ours and self._route(rest, line[start:]):
+                line = line[:start]
+            else:
+                self._note_junk(line, is_json=message is not None and b'"jsonrpc"' not in line)
+            print(f"goppi: the MCP server printed this on stdout: {_excerpt(line)}", file=sys.stderr)
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(_EXIT_SECONDS)
         self._die(self._ending())
@@ -169,22 +183,26 @@ class Server:
             waiting.deliver(Reply(message, line))
         return waiting is not None or message.get("id") in self._given_up
 
-    def _note_junk(self, text: bytes) -> None:
+    def _note_junk(self, text: bytes, is_json: bool = False) -> None:
+        """A stray line fails no request, however long that takes."""
+        waiting = [key for key, each in list(self._waiting.items()) if each.method != _NEVER_ANSWERED]
+        if _REPLY.search(text[:200]) and b"method" not in text[:200] and not is_json:
+            named = found[1].decode() if (found := _REPLY_ID.match(text)) else None
+            self._doubt([key for key in waiting if named in (None, str(key))], _excerpt(text), JUNK_SECONDS)
         if not self._has_spoken:
-            self._only_junk = _excerpt(text)
-        self._doubt_waiting(_excerpt(text))
+            patience = _START_SECONDS if text.endswith(b"\n") else JUNK_SECONDS
+            if not self._only_junk or patience != self._patience:
+                self._doubt(waiting, _excerpt(text), patience, unless_it_speaks=True)
+            self._only_junk, self._patience = _excerpt(text), patience
 
-    def _doubt_waiting(self, junk: str) -> None:
-        with self._lock:
-            doubted = {key for key, waiting in self._waiting.items() if waiting.method != _NEVER_ANSWERED} - self._timed
-            self._timed |= doubted
-
+    def _doubt(self, requests: list[RequestId], junk: str, seconds: float, unless_it_speaks: bool = False) -> None:
         def give_up() -> None:
-            for request_id in doubted:
-                self._give_up(request_id, f"The MCP server printed {junk} in place of a JSON-RPC reply.")
+            if not (unless_it_speaks and (self._has_spoken or self._patience > seconds)):
+                for request_id in requests:
+                    self._give_up(request_id, f"The MCP server printed {junk} in place of a JSON-RPC reply.")
 
-        if doubted:
-            timer = threading.Timer(JUNK_SECONDS, give_up)
+        if requests:
+            timer = threading.Timer(seconds, give_up)
             timer.daemon = True
             timer.start()
 

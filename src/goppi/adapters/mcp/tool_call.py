@@ -3,7 +3,7 @@
 import json
 import queue
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from goppi.adapters.mcp import wire
@@ -16,6 +16,7 @@ from goppi.calls.execution import Call
 from goppi.calls.results import ToolResult
 from goppi.calls.run import Run
 from goppi.calls.tools import NotFound, ToolFailure, TransientError
+from goppi.core.decisions import Vote
 
 # MCP has no kinds of tool error, only text.
 _MISSING = re.compile(r"\bENOENT\b|no such file|\bnot found\b|does not exist", re.I)
@@ -35,6 +36,10 @@ class _Busy(ToolFailure, TransientError):
     pass
 
 
+class _BecameTask(Exception):
+    """The server has given a task's id in place of a result."""
+
+
 class _AdmittedOnce(Call):
     """So that `execute` can follow an `admit`, on another thread."""
 
@@ -42,6 +47,14 @@ class _AdmittedOnce(Call):
         if not hasattr(self, "decision"):
             self._refusal = super().admit()
         return self._refusal
+
+    def _check(self, arguments: Mapping[str, Any] | str) -> str | None:
+        """Elsewhere a second invalid call ends the turn. Here no prompt would ever lift that stop."""
+        invalid = super()._check(arguments)
+        if invalid and not hasattr(self, "decision"):
+            self._votes.append(Vote("block", f"{invalid} Correct the call.", "invalid_arguments", "arguments"))
+            return None
+        return invalid
 
 
 class ToolCall:
@@ -53,6 +66,8 @@ class ToolCall:
         self._early: Reply | None = None
         """The reply to the request that `start` sent, until the call's first attempt takes it."""
         self._is_cancelled = False
+        self._is_task = False
+        self._task_answer: Message | None = None
         self._awaits: list[Any] | None = None
         """What the client's next request has to repeat, after the server asked it for more input."""
         self._answers: queue.SimpleQueue[tuple[Message, bytes] | None] = queue.SimpleQueue()
@@ -76,7 +91,12 @@ class ToolCall:
         self._call = _AdmittedOnce(
             run,
             BoundTool(tool, self._forward),
-            {} if arguments is None else arguments if isinstance(arguments, dict) else json.dumps(arguments),
+            {}
+            if arguments is None
+            else tool.typed(arguments)
+            if isinstance(arguments, dict)
+            else json.dumps(arguments),
+            passes=(_BecameTask,),
             votes=offers.choose(run, [tool]).votes_on(tool.name),
         )
         is_for_server = self._call.admit() is None and self._call.decision.stub is None
@@ -91,10 +111,24 @@ class ToolCall:
         self._sent = self.request["id"]
         self._server.send(self.request, self._line, deliver)
 
-    def finish(self) -> None:
-        result = self._call.execute()
+    def finish(self, on_task: Callable[[str, "ToolCall"], None]) -> None:
+        """A call that the server makes a task is handed to `on_task`, and ends with `settle_task`."""
+        try:
+            answer = self._answer(self._call.execute())
+        except _BecameTask as task:
+            assert self._reply
+            self._is_task, answer = True, {**self._reply.message, "id": self.request["id"]}
+            on_task(str(task), self)
         if not self._is_cancelled:
-            self._client.send(self._answer(result))
+            self._client.send(answer)
+
+    def settle_task(self, outcome: Reply) -> Message:
+        """What the client gets of the task's result, however often it asks."""
+        if self._task_answer is None:
+            self._early = outcome
+            answer = self._answer(self._call.execute())
+            self._task_answer = answer if isinstance(answer, dict) else outcome.message
+        return self._task_answer
 
     def take_answer(self, request: Message, line: bytes) -> bool:
         """Whether this request continues the call. If so it runs under the same decision, and only once."""
@@ -125,13 +159,15 @@ class ToolCall:
                 raise _Lost("The client did not give the input that the server asked for.")
             (self.request, self._line), self._sent = answer, None
             reply = self._ask(arguments)
+        if not self._is_task and (task_id := _task_in(_result_of(reply))) is not None:
+            raise _BecameTask(task_id)
         value = _value_of(reply.message)
         if reply.is_lost:
             raise _Lost(value)
         if "result" in reply.message and not _result_of(reply).get("isError"):
             return value
         text = str(value)
-        if self._tool.may_repeat and _PASSING.search(text):
+        if self._tool.may_repeat and not self._is_task and _PASSING.search(text):
             raise _Busy(text)
         raise NotFound(text) if _MISSING.search(text) else ToolFailure(text)
 
@@ -194,6 +230,12 @@ def _repeated(params: dict[str, Any], state: Any) -> list[Any]:
 def _result_of(reply: Reply) -> dict[str, Any]:
     result = reply.message.get("result")
     return result if isinstance(result, dict) else {}
+
+
+def _task_in(result: dict[str, Any]) -> Any:
+    """The id of the task that stands in place of a result. Protocol 2025-11-25 has it one level down."""
+    task = result if result.get("resultType") == "task" else result.get("task")
+    return task.get("taskId") if isinstance(task, dict) and not result.keys() & {"result", "content"} else None
 
 
 def _value_of(message: Message) -> Any:
