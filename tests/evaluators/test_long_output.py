@@ -3,7 +3,7 @@
 import sys
 
 import pytest
-from support.suites import cases, counts, run_suite
+from support.suites import agent, cases, counts, run_suite
 
 from goppi.core.expectations import CommandExpectations
 from goppi.core.patterns import Pattern
@@ -30,6 +30,14 @@ def test_output_past_the_limit_is_no_pass(tmp_path, monkeypatch):
     monkeypatch.setattr(command_run, "MAX_JUDGED_BYTES", 1000)
     assert execute(tmp_path, "seq 2000", output_not_matches=[Pattern("1000")]).verdict == "not_evaluated"
     assert execute(tmp_path, "seq 2000; exit 1").verdict == "major_fail"
+
+
+def test_a_hook_checks_a_note_that_is_too_large_to_store(project):
+    agent(project, "(task.workdir / 'note.md').write_text('Nothing. ' * 120_000)\nreturn 'ok'")
+    cases(project, "a", files={"note.md": "See [[a]]."})
+    project.hooks("{id: h, event: pre_file_write, evaluators: preserve_wikilinks}")
+    assert counts(run_suite(project, repeat=1)) == {"failed": 1}
+    assert counts(project.json("report", "latest", "--rescore", exit_code=3)) == {"unverified": 1}
 
 
 def test_the_start_of_a_long_answer_is_graded(project):

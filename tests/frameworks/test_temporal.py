@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import json
 import os
 import sys
 import threading
@@ -12,6 +13,7 @@ from dataclasses import dataclass
 import pytest
 from support.projects import Project
 from support.real_systems import free_port, temporal_server
+from support.real_values import TEXT, assert_graded_on_real_values, cases_about
 from support.shop_workflows import Steps
 from support.waiting import wait_until
 from temporalio import activity
@@ -337,6 +339,18 @@ def passes_on_a_worker_elsewhere(shop, project, runtime, expected):
 def test_a_workflow_that_a_trial_starts_gets_its_stubs_and_so_do_its_children(shop):
     assert passes_on_a_worker_elsewhere(shop, shop.project, "python:agent.py:answer", "[1]")
     assert shop.ran == []
+
+
+def test_an_activity_of_a_trial_is_graded_as_it_was_sent(shop):
+    source = AGENT.replace('"refund", dict(order_no="A1", amount=5)', f'"find_order", {TEXT!r}')
+    shop.project.write("../agent.py", source.format(address=shop.address, queue=shop.id))
+    shop.project.write("fixtures/cases.yaml", json.dumps({"cases": cases_about("find_order", "order_no")}))
+
+    async def run():
+        async with shop.worker():
+            return await asyncio.to_thread(shop.project.json, "run", "--runtime", "python:agent.py:answer", exit_code=1)
+
+    assert_graded_on_real_values(asyncio.run(run()), shop.project.workspace / "runs")
 
 
 def test_a_command_joins_its_trial_by_naming_the_workflow_after_the_run(shop):

@@ -6,6 +6,7 @@ import shutil
 import pytest
 from support.host_apis import Call, Fail, Say, Shell, Spawn, Write
 from support.host_programs import HOSTS, real_host
+from support.real_values import TEXT, assert_graded_on_real_values, cases_about
 
 pytestmark = pytest.mark.real
 
@@ -196,6 +197,14 @@ def test_a_trial_waits_for_a_person_and_is_resumed(site, real, held):
     # Claude Code makes a deferred call again by itself. Codex's model has to.
     real.api.script(*[step] * (real.name == "codex"), Say("Finished."))
     assert json.loads(site.goppi("resume", summary["suite_id"], "--json").stdout)["counts"]["passed"] == 1
+
+
+@on("claude-code", "codex")
+def test_a_trials_calls_are_graded_as_they_were_sent(site, real):
+    site.write("agent-harness/fixtures/cases.yaml", {"cases": cases_about("shell", "command")})
+    real.api.script(*[Shell(f"true '{TEXT}'"), Say("ok")] * 4)
+    report = json.loads(site.goppi("run", "--runtime", real.name, "--concurrency", "1", "--json", expect=1).stdout)
+    assert_graded_on_real_values(report, site.project / "agent-harness/runs")
 
 
 @on("claude-code", "codex")

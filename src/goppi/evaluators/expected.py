@@ -98,8 +98,11 @@ def _files(expected: Expected) -> list[tuple[str, FileRules]]:
 
 
 def _file_verdict(name: str, rules: FileRules, sample: Sample, policy: Policy) -> Verdict:
-    path = _as_spelt(sample.root, name)
-    if path.exists() != rules.exists:
+    try:
+        path = _as_spelt(sample.root, name)
+    except OSError as error:
+        return Verdict("files", "not_evaluated", f"Whether {name} exists cannot be told ({error.strerror}).")
+    if (path.exists() or (path.is_symlink() and not rules.exists)) != rules.exists:
         return _verdict("files", f"{name} does not exist. Create it." if rules.exists else f"{name} must not exist.")
     if not rules.exists or (not any(text_checks(rules)) and rules.equals is None):
         return _verdict("files", None)

@@ -21,6 +21,8 @@ Evaluate = Callable[[Sample], Verdict]
 
 _REVISION = 3
 """Raise it when a built-in check or the judge's prompt changes, so that old calibrations lapse."""
+_OWN_REVISIONS = {"citation_check": 1}
+"""The same for a change to one built-in check alone."""
 
 
 class Evaluators:
@@ -76,7 +78,8 @@ class Evaluators:
         specs = [self.policy.evaluators.get(name) for name in names]
         # Moving a model to another server does not make it another judge.
         judges = [(model.name, model.temperature) for model in self._judges_of(evaluator_id)]
-        return fingerprint([_REVISION, names, specs, judges])[:12]
+        revision = _REVISION + sum(_OWN_REVISIONS.get(name, 0) for name in names if name not in self.policy.evaluators)
+        return fingerprint([revision, names, specs, judges])[:12]
 
     def unpriced_judge(self, evaluator_ids: Iterable[str]) -> str | None:
         """A model that one of these evaluators asks, and whose cost no limit on dollars could count."""

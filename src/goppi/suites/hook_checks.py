@@ -1,7 +1,5 @@
 """Puts finished work before the hooks' evaluators, when the agent can no longer be asked to try again."""
 
-from collections.abc import Mapping
-
 from msgspec import structs
 
 from goppi.core.decisions import HOLDING, PROCEEDING
@@ -13,8 +11,10 @@ from goppi.core.tiers import Effect
 from goppi.core.verdicts import Verdict
 from goppi.engine.engine import Engine
 from goppi.engine.file_effects import old_content
+from goppi.evaluators.subjects import NotKept, not_evaluated
 from goppi.suites.cases import ReadyCase
 from goppi.suites.grading import OBSERVING_RUNTIMES
+from goppi.suites.workdirs import Changes
 
 
 def ask_oracles(engine: Engine, event: Event, facts: Facts, state: RunState, sample: Sample) -> list[Verdict]:
@@ -34,22 +34,30 @@ def ask_oracles(engine: Engine, event: Event, facts: Facts, state: RunState, sam
 
 
 def check_unseen_writes(
-    engine: Engine, case: ReadyCase, texts: Mapping[str, str | None], state: RunState, sample: Sample, runtime: str
+    engine: Engine, case: ReadyCase, changes: Changes, state: RunState, sample: Sample, runtime: str
 ) -> list[Verdict]:
     """For the changed files that no tool call named, and so no hook on `pre_file_write` has seen."""
     if "pre_file_write" not in engine.index.events:
         return []
     seen = {path for record in sample.records() if record.went_ahead for path in record.facts.paths("write")}
     checks = []
-    for name, text in texts.items():
+    for name in (*changes.texts, *changes.not_kept):
         path = str(sample.root / name)
         old = case.spec.files.get(name, case.template and old_content(str(case.template / name)))
+        text = changes.texts.get(name)
+        is_lost = bool(old) and name in sample.files_not_kept
+        if old and name in changes.not_kept and not is_lost:  # Too large to store, and not to check.
+            text = old_content(path)
         # Where every tool call is seen, a new file that none named is a program's output, such as a build's.
-        if text is None or path in seen or (old is None and runtime in OBSERVING_RUNTIMES):
+        if (text is None and not is_lost) or path in seen or (old is None and runtime in OBSERVING_RUNTIMES):
             continue
         write = {"event": "pre_file_write", "tool_name": "write_file", "response": None}
         event = structs.replace(sample.event, **write, path=name, old_content=old, new_content=text)
         facts = Facts(effects=[Effect("write", "reversible", f"writes {name}", path)], worktree=str(sample.root))
-        checks += ask_oracles(engine, event, facts, state, structs.replace(sample, event=event, facts=facts))
+        found = ask_oracles(engine, event, facts, state, structs.replace(sample, event=event, facts=facts))
+        checks += [
+            not_evaluated(each.evaluator, NotKept(name)) if is_lost and each.verdict != "pass" else each
+            for each in found
+        ]
     # A sound write does not vouch for the answer, so a pass is kept only for what its judge cost.
     return [check for check in checks if check.verdict != "pass" or check.cost]

@@ -123,7 +123,12 @@ class _Regrading:
                 sample = self._sample(evaluation.run_id or "", answer, workdir)
                 checks = grade(self._case, turn, sample, answer.records[0], self._engine.evaluators, self._runtime)
                 checks += check_unseen_writes(
-                    self._engine, self._case, answer.files, self._state, sample, self._runtime
+                    self._engine,
+                    self._case,
+                    workdirs.Changes(answer.files, answer.files_not_kept),
+                    self._state,
+                    sample,
+                    self._runtime,
                 )
                 checks += self._hooks_checks(sample, is_last=answer is evaluation.answers[-1])
             finally:

@@ -162,8 +162,8 @@ class TrialRunner:
         sample = self._engine.sample(event, run.caller)
         since = (earlier[-1].records[1] or 0) if earlier else 0
         checks = grade(case, turn, sample, since, self._engine.evaluators, self._runtime.name)
-        if changes.texts:
-            checks += check_unseen_writes(self._engine, case, changes.texts, run.state, sample, self._runtime.name)
+        if changes.texts or changes.not_kept:
+            checks += check_unseen_writes(self._engine, case, changes, run.state, sample, self._runtime.name)
         if turn < len(case.turns) - 1:  # The run's state forgets these once a later answer passes the same hook.
             checks += _unchecked_by_hooks(run.state.response)
         masker = Masker(run.caller.environ, self._engine.log(run.run_id).secrets)
