@@ -41,6 +41,12 @@ class Call(NamedTuple):
     namespace: str | None = None
 
 
+class End(NamedTuple):
+    """As a turn's last step: how the reply ends, in the API's own word."""
+
+    reason: str
+
+
 class Fail(NamedTuple):
     status: int
     message: str = "scripted failure"
@@ -52,6 +58,8 @@ class HostApi:
     def __init__(self):
         self.requests = []
         self.before_reply = lambda body: None
+        self.usage = {}
+        """What each reply of the Messages API reports besides its input and output tokens."""
         self._ids = itertools.count(1)
         self.script()
 
@@ -93,7 +101,8 @@ class MessagesApi(HostApi):
         return "x-claude-code-agent-id" in headers
 
     def events(self, body, steps, in_subagent):
-        usage = {"input_tokens": INPUT_TOKENS, "output_tokens": 1}
+        steps, ending = _without_end(steps)
+        usage = {"input_tokens": INPUT_TOKENS, "output_tokens": 1, **self.usage}
         message = {"id": f"msg_{next(self._ids)}", "type": "message", "role": "assistant", "model": body["model"]}
         yield {"type": "message_start", "message": {**message, "content": [], "stop_reason": None, "usage": usage}}
         for index, step in enumerate(steps):
@@ -106,8 +115,9 @@ class MessagesApi(HostApi):
             yield {"type": "content_block_start", "index": index, "content_block": block}
             yield {"type": "content_block_delta", "index": index, "delta": delta}
             yield {"type": "content_block_stop", "index": index}
-        reason = "end_turn" if isinstance(steps[-1], Say) else "tool_use"
-        yield {"type": "message_delta", "delta": {"stop_reason": reason}, "usage": {"output_tokens": OUTPUT_TOKENS}}
+        reason = ending or ("end_turn" if isinstance(steps[-1], Say) else "tool_use")
+        usage = {"output_tokens": OUTPUT_TOKENS, **self.usage}
+        yield {"type": "message_delta", "delta": {"stop_reason": reason}, "usage": usage}
         yield {"type": "message_stop"}
 
     def _call(self, step):
@@ -137,15 +147,21 @@ class ResponsesApi(HostApi):
         return "x-openai-subagent" in headers
 
     def events(self, body, steps, in_subagent):
+        steps, ending = _without_end(steps)
         response = {"id": f"resp_{next(self._ids)}"}
         yield {"type": "response.created", "response": response}
         for step in steps:
             if isinstance(step, Spawn):
                 self._turns[in_subagent].insert(0, self._wait)
-            yield {"type": "response.output_item.done", "item": self._item(step)}
+            item = self._item(step)
+            if ending == "refusal":
+                item["content"] = [{"type": "refusal", "refusal": step.text}]
+            yield {"type": "response.output_item.done", "item": item}
         usage = {"input_tokens": INPUT_TOKENS, "output_tokens": OUTPUT_TOKENS}
         usage["total_tokens"] = INPUT_TOKENS + OUTPUT_TOKENS
-        yield {"type": "response.completed", "response": {**response, "usage": usage}}
+        if ending in ("max_output_tokens", "content_filter"):
+            response |= {"status": "incomplete", "incomplete_details": {"reason": ending}}
+        yield {"type": f"response.{response.get('status', 'completed')}", "response": {**response, "usage": usage}}
 
     def _item(self, step):
         if isinstance(step, Say):
@@ -180,6 +196,10 @@ class ResponsesApi(HostApi):
         spawned = [item["output"] for item in body["input"] if item.get("type") == "function_call_output"][-1]
         targets = [json.loads(spawned)["agent_id"]]
         return Call("wait_agent", {"targets": targets, "timeout_ms": 60_000}, "multi_agent_v1")
+
+
+def _without_end(steps):
+    return (steps[:-1], steps[-1].reason) if isinstance(steps[-1], End) else (steps, None)
 
 
 class _Handler(BaseHTTPRequestHandler):
