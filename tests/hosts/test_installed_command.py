@@ -171,6 +171,66 @@ def test_a_git_worktree_uses_the_main_ones_installation_and_runs(site, command, 
     assert len(site.records()) == 1
 
 
+def add_worktree(site, repository, folder, is_relative):
+    """With the links that `git worktree add --relative-paths` writes, which needs git 2.48."""
+    site.git("worktree", "add", "--detach", folder, cwd=repository)
+    if is_relative:
+        own = Path((folder / ".git").read_text().removeprefix("gitdir:").strip())
+        (folder / ".git").write_text(f"gitdir: {os.path.relpath(own, folder)}\n")
+        (own / "gitdir").write_text(f"{os.path.relpath(folder / '.git', own)}\n")
+    return folder
+
+
+def assert_governed(site, command, top):
+    (deep := top / "src" / "deep").mkdir(parents=True)
+    for folder in (top, deep):
+        assert "no_date" in site.run(command, site.shell("date", cwd=str(folder)), cwd=folder).stdout
+        assert site.permission(site.run(command, site.shell("ls", cwd=str(folder)), cwd=folder)) is None
+
+
+@pytest.mark.parametrize("is_committed", [True, False])
+def test_a_worktree_with_relative_links_is_governed(site, command, is_committed):
+    site.git("add", "-A" if is_committed else "agent-harness/hooks")
+    site.git("commit", "-m", "Add goppi")
+    assert_governed(site, command, add_worktree(site, site.project, site.folder / "modules" / "a b", True))
+
+
+@pytest.mark.parametrize("is_relative", [True, False])
+@pytest.mark.parametrize("repository", ["shop.git", "shop/.bare", "shop/.git"])
+def test_every_worktree_of_a_bare_repository_uses_the_one_installation(site, command, repository, is_relative):
+    site.git("add", "-A")
+    site.git("commit", "-m", "Add goppi")
+    site.git("clone", "--bare", site.project, bare := site.folder / repository)
+    first, second = (add_worktree(site, bare, site.folder / "shop" / name, is_relative) for name in ("one", "another"))
+    assert site.run(command, site.shell("ls", cwd=str(second)), cwd=second).returncode == 2
+    site.goppi("install", "claude-code", cwd=first)
+    assert_governed(site, command, second)
+
+
+def test_the_search_ends_in_a_worktree_that_has_no_installation(site, command):
+    site.git("commit", "--allow-empty", "-m", "Start")
+    site.git("clone", "--bare", site.project, bare := site.folder / "shop.git")
+    folder = add_worktree(site, bare, site.folder / "empty", True)
+    assert site.run(command, site.shell("ls", cwd=str(folder)), cwd=folder).returncode == 2
+
+
+def test_a_submodule_is_governed_by_the_project_around_it(site, command):
+    site.git("init", library := site.folder / "library")
+    site.git("commit", "--allow-empty", "-m", "Start", cwd=library)
+    site.git("-c", "protocol.file.allow=always", "submodule", "add", library, "vendor/library")
+    assert_governed(site, command, site.project / "vendor/library")
+
+
+def test_a_submodule_with_its_own_workspace_and_its_worktree_are_governed(site, command):
+    site.git("add", "-A")
+    site.git("commit", "-m", "Add goppi")
+    site.git("init", outer := site.folder / "outer")
+    site.git("-c", "protocol.file.allow=always", "submodule", "add", site.project, "inner", cwd=outer)
+    site.goppi("install", "claude-code", cwd=outer / "inner")
+    assert_governed(site, command, outer / "inner")
+    assert_governed(site, command, add_worktree(site, outer / "inner", site.folder / "worktree", False))
+
+
 def test_in_a_monorepo_only_the_package_with_a_workspace_is_governed(site):
     (site.project / "agent-harness").rmdir()
     site.write("services/api/agent-harness/hooks/date.yaml", BLOCK_DATE)

@@ -21,9 +21,21 @@ _SCRIPT = """\
 paths={workspace}/provider-adapters/{host}/local/python.sh python= client=
 if [ -f "$d/$paths" ]; then
   . "$d/$paths"
-elif [ -f "$d/{up}.git" ] && read -r _ main <"$d/{up}.git"; then
-  main=${{main%/.git/worktrees/*}}/{down}$paths
-  [ -f "$main" ] && . "$main"
+else
+  # Git ignores that file, so it is only in the worktree in which goppi was installed.
+  follow() {{ case $2 in /*) to=$2 ;; *) to=$1/$2 ;; esac; }}
+  use() {{ [ -f "$1"/{down}"$paths" ] && . "$1"/{down}"$paths"; }}
+  repository=$d/{up}.git
+  [ -f "$repository" ] && read -r _ to <"$repository" && follow "$d/{up}." "$to" && repository=$to
+  [ -f "$repository/commondir" ] && read -r to <"$repository/commondir" && follow "$repository" "$to" && repository=$to
+  main=..
+  [ -f "$repository/config" ] && while read -r key _ to; do
+    [ "$key" = worktree ] && main=$to # A submodule's files are not beside its repository.
+  done <"$repository/config"
+  follow "$repository" "$main"
+  use "$to" || for link in "$repository"/worktrees/*/gitdir; do
+    [ -f "$link" ] && read -r to <"$link" && follow "${{link%/*}}" "${{to%/.git}}" && use "$to" && break
+  done
 fi
 if [ -x "$python" ] && [ -f "$client" ]; then
   "$python" -I -S "$client" {host} && exit 0
@@ -40,6 +52,12 @@ exit "$x"
 
 # Not in the command: Codex would stop trusting a changed one, just when the user has asked for enforcement.
 _OBSERVE = f"case ${SCOPE_VARIABLE} in project | user) {SCOPE_VARIABLE}=${SCOPE_VARIABLE}-observe ;; esac\n"
+
+# From a linked worktree, once; a submodule is climbed out of like any folder. The link may be relative.
+_TO_REPOSITORY = (
+    '[ -z "$g" ] && [ -f "$d/.git" ] && read -r _ g <"$d/.git" && '
+    'case $g in /*) ;; *) g=$d/$g ;; esac && if [ -f "$g/commondir" ]; then d=$g; else g=; fi'
+)
 
 
 def is_observing(target: Target) -> bool:
@@ -78,8 +96,8 @@ def command(target: Target, is_gate: bool, *, start: str = "$PWD", optional_unle
     if target.scope == "user":
         find = f"d={_from_home(target)}; {run}"
     else:
-        climb = '[ -d "$d/.git" ] && break; [ -f "$d/.git" ] && read -r _ d <"$d/.git"; d=${d%/*}'
-        find = f'd={start}; while [ "$d" != "${{d%/*}}" ]; do {run}; {climb}; done'
+        climb = f'[ -d "$d/.git" ] && break; {_TO_REPOSITORY}; d=${{d%/*}}'
+        find = f'd={start} g=; while [ "$d" != "${{d%/*}}" ]; do {run}; {climb}; done'
     excuse = f"{optional_unless} || exit 0; " if optional_unless else ""
     return f'{settings}; {find}; {excuse}echo "goppi: $s is missing. Run: {target.install_command}" >&2; exit $x'
 
