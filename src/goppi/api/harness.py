@@ -27,7 +27,7 @@ class Harness:
     def __init__(
         self, place: places.Place, environ: Mapping[str, str], trusted: bool | None, store: Store | None = None
     ) -> None:
-        self.place, self._environ, self._trusted = place, environ, trusted
+        self.place, self._environ, self._trusted, self._given_store = place, environ, trusted, store
         self.policy = load_policy(place, trusted=trusted, environ=environ)
         self.store = store or open_store(self.policy, environ)
         self.engine = Engine(self.policy, self.store, write_result=_write_result)
@@ -60,7 +60,7 @@ class Harness:
 
     def refreshed(self) -> "Harness":
         """This harness, or a new one if a file of its policy has changed."""
-        return self if is_current(self.policy) else Harness(self.place, self._environ, self._trusted)
+        return self if is_current(self.policy) else Harness(self.place, self._environ, self._trusted, self._given_store)
 
     def start_run(
         self,
