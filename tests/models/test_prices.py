@@ -61,7 +61,7 @@ def test_every_known_model_costs_what_genai_prices_works_out(input_tokens):
     usage, prices = Usage(input_tokens, 70, 500, 300), Prices()
     names = {model.id for provider in get_snapshot().providers if provider.model_match for model in provider.models}
     known = [name for name in names if prices.knows(name) and not name.startswith(("anthropic", "google/", "openai/"))]
-    tokens = genai_prices.Usage(**msgspec.structs.asdict(usage))
+    tokens = genai_prices.Usage(**msgspec.to_builtins(usage))
     expected = {name: float(genai_prices.calc_price(tokens, name).total_price) for name in known}
     assert len(known) > 300
     assert {name: prices.cost(name, usage) for name in known} == pytest.approx(expected)

@@ -41,6 +41,8 @@ HOLDABLE = ACTIONS | {"pre_response", "post_step", "on_run_end", "before_suite"}
 MAX_EVENT_BYTES = 16 * 1024 * 1024
 MAX_NESTING = 100
 
+Term = Literal["fast", "us", "summed"]
+
 
 class Usage(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """The tokens of one model call. `input_tokens` includes the cached ones."""
@@ -49,6 +51,11 @@ class Usage(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True)
     output_tokens: Count = 0
     cache_read_tokens: Count = 0
     cache_write_tokens: Count = 0
+    cache_write_1h_tokens: Count = 0
+    """Those of `cache_write_tokens` that stay cached for an hour."""
+    web_searches: Count = 0
+    terms: tuple[Term, ...] = ()
+    """What changes the rates: fast mode, inference kept in the US, or that this is many calls and not one long one."""
 
     @property
     def total_tokens(self) -> int:
@@ -60,13 +67,21 @@ class Usage(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True)
             self.output_tokens + other.output_tokens,
             self.cache_read_tokens + other.cache_read_tokens,
             self.cache_write_tokens + other.cache_write_tokens,
+            self.cache_write_1h_tokens + other.cache_write_1h_tokens,
+            self.web_searches + other.web_searches,
         )
+
+    def beyond(self, other: "Usage") -> "Usage":
+        """What this has more of than `other`."""
+        more: dict[str, Any] = {name: max(getattr(self, name) - getattr(other, name), 0) for name in _COUNTS}
+        return Usage(**more)
 
     @classmethod
     def from_provider(cls, counts: Mapping[str, Any]) -> "Usage":
         """Reads our names, OpenAI's and Anthropic's, whose `input_tokens` leaves the cached tokens out."""
-        details = counts.get("prompt_tokens_details") or counts.get("input_tokens_details")
-        counts = {**details, **counts} if isinstance(details, Mapping) else counts
+        for name in ("prompt_tokens_details", "input_tokens_details", "cache_creation", "server_tool_use"):
+            if isinstance(details := counts.get(name), Mapping):
+                counts = {**details, **counts}
 
         def first(*names: str) -> int:
             return msgspec.convert(next((counts[name] for name in names if counts.get(name)), 0), Count)
@@ -78,7 +93,16 @@ class Usage(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True)
         output = first("output_tokens", "completion_tokens")
         if given < read + written:
             given += read + written
-        return cls(given or max(first("total_tokens") - output, 0), output, read, written)
+        for_an_hour = min(first("cache_write_1h_tokens", "ephemeral_1h_input_tokens"), written)
+        searches = first("web_searches", "web_search_requests")
+        own = counts.get("terms")
+        said = own if isinstance(own, list | tuple) else (counts.get("speed"), counts.get("inference_geo"))
+        terms = tuple(term for term in _TERMS if term in said)
+        return cls(given or max(first("total_tokens") - output, 0), output, read, written, for_an_hour, searches, terms)
+
+
+_COUNTS = [name for name in Usage.__struct_fields__ if name != "terms"]
+_TERMS: tuple[Term, ...] = get_args(Term)
 
 
 class FileWrite(Struct, omit_defaults=True):

@@ -33,6 +33,10 @@ class Price(Spec, kw_only=True):
     output: Amount
     cache_read: Amount | None = None
     cache_write: Amount | None = None
+    cache_write_1h: Amount | None = None
+    """Twice `input` by default."""
+    web_searches: Amount = 10
+    """USD for a thousand searches."""
 
 
 class Settings(Spec, kw_only=True):

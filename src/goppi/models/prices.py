@@ -6,6 +6,8 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
+from msgspec import structs
+
 from goppi.core.events import Usage
 from goppi.core.settings import Price
 from goppi.models.endpoints import SIMULATED, split_provider
@@ -43,20 +45,29 @@ class Prices:
         price = self._override(model.lower()) or self._override(name)
         fee = 0.0
         if price is None and (entry := _listed(name)):
-            price, fee = _current_rates(entry, sent)
+            price, fee = _current_rates(entry, 0 if "summed" in usage.terms else sent)
         if price is None:
             return None
+        for_an_hour = min(usage.cache_write_1h_tokens, usage.cache_write_tokens)
+        briefly = usage.cache_write_tokens - for_an_hour
         millionths = (
             uncached * price.input
             + usage.output_tokens * price.output
             + usage.cache_read_tokens * (price.input if price.cache_read is None else price.cache_read)
-            + usage.cache_write_tokens * (price.input if price.cache_write is None else price.cache_write)
+            + briefly * (price.input if price.cache_write is None else price.cache_write)
+            + for_an_hour * (2 * price.input if price.cache_write_1h is None else price.cache_write_1h)
         )
-        return fee + millionths / 1e6
+        return fee + millionths * _premium(name, usage) / 1e6 + usage.web_searches * price.web_searches / 1000
 
     def _override(self, name: str) -> Price | None:
         bare = split_provider(name)[1]
         return self._overrides.get(name) or self._overrides.get(bare) or self._overrides.get(_SNAPSHOT.sub("", bare))
+
+
+def _premium(model: str, usage: Usage) -> float:
+    """Anthropic's factors on all token rates, which the table does not hold."""
+    fast = 6 if re.search(r"opus-4[-.][67]\b", model) else 2
+    return (fast if "fast" in usage.terms else 1) * (1.1 if "us" in usage.terms else 1)
 
 
 def _current_rates(entry: "ModelInfo", input_tokens: int) -> tuple[Price, float]:
@@ -73,7 +84,10 @@ def _current_rates(entry: "ModelInfo", input_tokens: int) -> tuple[Price, float]
         output=rate("output_mtok") or 0,
         cache_read=rate("cache_read_mtok"),
         cache_write=rate("cache_write_mtok"),
+        cache_write_1h=rate("cache_write_1h_mtok"),
     )
+    if (searches := rate("web_searches_kcount")) is not None:
+        price = structs.replace(price, web_searches=searches)
     return price, (rate("requests_kcount") or 0) / 1000
 
 
