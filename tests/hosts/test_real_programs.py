@@ -2,11 +2,13 @@
 
 import json
 import shutil
+import threading
 
 import pytest
-from support.host_apis import Call, Fail, Say, Shell, Spawn, Write
+from support.host_apis import Call, End, Fail, Say, Shell, Spawn, Write
 from support.host_programs import HOSTS, real_host
 from support.real_values import TEXT, assert_graded_on_real_values, cases_about
+from support.waiting import wait_until
 
 pytestmark = pytest.mark.real
 
@@ -321,3 +323,136 @@ def test_a_cases_text_is_neither_a_file_to_read_nor_a_command(site, real, text):
     }
     assert run_suite(site, real, case, expect=0)["approvals"] == 1
     assert real.api.heard(text) and not real.api.heard("quagga")
+
+
+def is_in_transcript(site, text):
+    return any(text.encode() in path.read_bytes() for path in site.home.glob(".claude/projects/*/*.jsonl"))
+
+
+@on("claude-code")
+@pytest.mark.parametrize("ends_first", ["parent", "subagent"])
+def test_only_the_answer_after_a_background_subagents_report_is_checked(site, real, ends_first):
+    site.write("agent-harness/evaluators/e.yaml", "{id: made, type: command, run: test -e made.txt}")
+    site.hooks("{id: gate, evaluators: [made]}")
+    parent_has_spoken = threading.Event()
+
+    def wait(request):
+        parent_has_spoken.set()
+        wait_until(lambda: ends_first == "parent" or is_in_transcript(site, "<summary>Agent"))
+        return Say("I am waiting.")
+
+    def work(request):
+        assert parent_has_spoken.wait(60)
+        wait_until(lambda: ends_first == "subagent" or is_in_transcript(site, "stop_hook_summary"))
+        return Say("Make made.txt.")
+
+    real.api.script(Spawn("general-purpose"), wait, Shell("touch made.txt"), Say("Made."), subagent=[work])
+    summary = run_suite(site, real, {"expected": {"contains": "Made."}}, expect=0)
+    assert (summary["counts"]["passed"], summary["hook_blocks"]) == (1, 0)
+
+
+@on("claude-code", "codex")
+def test_a_prompt_that_a_hook_refuses_fails_the_trial_by_that_hook(site, real):
+    site.write("agent-harness/refuse.py", "def refuse(event):\n    return {'decision': 'block', 'reason': 'Not today'}")
+    site.hooks("{id: no_prompts, event: on_user_prompt, call: 'refuse.py:refuse'}")
+    summary = run_suite(site, real, {"expected": {"contains": "done"}}, expect=1)
+    assert (summary["counts"]["failed"], real.api.requests) == (1, [])
+    assert "no_prompts" in json.dumps(summary) and "crash" not in json.dumps(summary)
+
+
+@pytest.mark.parametrize(
+    ("real", "reply", "stop_reason"),
+    [
+        ("claude-code", [End("end_turn")], None),
+        ("claude-code", [Say("I was"), End("refusal")], "refusal"),
+        ("claude-code", [Say("Half"), End("max_tokens")], "max_tokens"),
+        ("codex", [End("completed")], None),
+        ("codex", [Say("I will not."), End("refusal")], None),
+        ("codex", [Say("Half"), End("max_output_tokens")], "max_output_tokens"),
+        ("codex", [Say("Half"), End("content_filter")], "content_filter"),
+    ],
+    indirect=["real"],
+)
+def test_a_trial_whose_last_reply_is_no_answer_fails(site, real, reply, stop_reason):
+    real.api.script([Say("Let me look."), Shell("ls")], *[reply] * 10)
+    assert run_suite(site, real, {"expected": {"not_contains": "x-y-z"}}, expect=1)["counts"]["failed"] == 1
+    recorded = {each.stop_reason for run in site.harness().store.runs() for each in site.records(run_id=run.run_id)}
+    assert stop_reason in recorded
+
+
+@on("claude-code")
+def test_a_reply_that_was_cut_off_and_continued_is_checked_whole(site, real):
+    real.api.script([Say("First half, "), End("max_tokens")], Say("second half."))
+    run_suite(site, real, {"expected": {"contains": "First half, second half."}}, expect=0)
+    answers = [each for run in site.harness().store.runs() for each in site.records("pre_response", run.run_id)]
+    assert [each.response for each in answers] == ["First half, second half."]
+
+
+CACHED = {
+    "cache_read_input_tokens": 7000,
+    "cache_creation_input_tokens": 3000,
+    "cache_creation": {"ephemeral_1h_input_tokens": 2000, "ephemeral_5m_input_tokens": 1000},
+}
+
+
+def imported_costs(site):
+    """Into a project of their own, since a run that hooks recorded is left alone."""
+    (folder := site.folder / "elsewhere" / "agent-harness").mkdir(parents=True)
+    done = site.goppi("import", "claude-code", site.home / ".claude/projects", "--json", cwd=folder.parent)
+    return {run["run_id"]: run["cost"] for run in json.loads(done.stdout)["runs"]}
+
+
+def live_cost(site, session_id):
+    return site.harness().engine.state(session_id).spent.cost
+
+
+@on("claude-code")
+@pytest.mark.parametrize(
+    ("model", "usage"),
+    [
+        ("claude-opus-5-6", CACHED),
+        ("claude-opus-5-6", CACHED | {"speed": "fast"}),
+        ("claude-opus-4-7", {"speed": "fast"}),
+        ("claude-haiku-4-5", {"inference_geo": "us", "server_tool_use": {"web_search_requests": 3}}),
+    ],
+)
+def test_a_session_costs_what_claude_code_says(site, real, model, usage):
+    install(site, real)
+    real.api.usage = usage
+    real.api.script(Shell("ls"), Say("Listed."))
+    billed = pytest.approx(real.run("Go.", "--model", model, cwd=site.project)[-1]["total_cost_usd"])
+    assert live_cost(site, real.session_id) == billed
+    assert imported_costs(site) == {real.session_id: billed}
+
+
+@on("claude-code")
+def test_searches_and_compactions_are_paid_for_once_and_a_fork_pays_only_for_itself(site, real):
+    install(site, real)
+
+    def reply(usage):
+        return lambda request: setattr(real.api, "usage", usage) or Say("Found.")
+
+    searched = reply({"server_tool_use": {"web_search_requests": 2}})
+    real.api.script(Call("WebSearch", {"query": "weather"}), searched, reply({}))
+    real.run("Search.", "--settings", '{"permissions": {"allow": ["WebSearch"]}}', cwd=site.project)
+    real.run("/compact", cwd=site.project, resume=True)
+    parent_cost, parent = real.run("More.", cwd=site.project, resume=True)[-1]["total_cost_usd"], real.session_id
+    both = real.run("Branch.", "--fork-session", cwd=site.project, resume=True)[-1]["total_cost_usd"]
+    billed = {parent: parent_cost, real.session_id: both - parent_cost}
+    assert len(billed) == 2 and parent_cost > 0.02
+    assert {session_id: live_cost(site, session_id) for session_id in billed} == pytest.approx(billed)
+    assert imported_costs(site) == pytest.approx(billed)
+
+
+@on("claude-code")
+def test_a_subagents_message_and_report_are_not_a_persons_prompts(site, real):
+    install(site, real)
+    message = Call("SendMessage", {"to": "main", "message": "Go on.", "summary": "A message"})
+
+    def wait(request):
+        wait_until(lambda: is_in_transcript(site, "<summary>Agent"))
+        return Say("I am waiting.")
+
+    records = converse(site, real, Spawn("general-purpose"), wait, subagent=[Shell("ls"), message])
+    assert real.api.heard("Go on.")
+    assert [record.prompt for record in records if record.event == "on_user_prompt"] == ["Go."]

@@ -24,6 +24,11 @@ def turn(session, number, output_tokens=10, **more):
     ]
 
 
+REQUESTED_BY_PARENT = [
+    row | {"requestSessionId": PARENT} if row["type"] == "assistant" else row for row in turn(FORK, 1)
+]
+
+
 def save(project, name, *turns):
     return project.write(f"../{name}.jsonl", "".join(json.dumps(row) + "\n" for rows in turns for row in rows))
 
@@ -33,7 +38,9 @@ def counts(project, *files, host="claude-code"):
 
 
 @pytest.mark.parametrize("name", [FORK, "renamed"])
-@pytest.mark.parametrize("copied", [turn(PARENT, 1), turn(FORK, 1, forkedFrom={"sessionId": PARENT})])
+@pytest.mark.parametrize(
+    "copied", [turn(PARENT, 1), turn(FORK, 1, forkedFrom={"sessionId": PARENT}), REQUESTED_BY_PARENT]
+)
 def test_shared_history_belongs_to_the_parent(project, name, copied):
     parent = save(project, PARENT, turn(PARENT, 1), turn(PARENT, 2))
     fork = save(project, name, copied, turn(FORK, 3))
@@ -88,3 +95,26 @@ def test_a_codex_rollout_with_no_envelope(project):
     rows = [{"id": PARENT, "timestamp": "2025-08-01T10:00:00Z", "instructions": None}, {"record_type": "state"}]
     (run,) = project.json("import", "codex", save(project, "early", rows, [codex_call(1)]))["runs"]
     assert (run["run_id"], run["tool_calls"]) == (PARENT, 1)
+
+
+def progress(agent_id, rows):
+    data = [{"type": "agent_progress", "agentId": agent_id, "message": row} for row in rows]
+    return [{"type": "progress", "sessionId": PARENT, "data": each} for each in data]
+
+
+@pytest.mark.parametrize("has_own_file", [False, True])
+def test_a_subagent_that_progress_rows_report_counts_once(project, has_own_file):
+    if has_own_file:
+        save(project, f"{PARENT}/subagents/agent-aside", turn(PARENT, 2, isSidechain=True, agentId="aside"))
+    other = [{"type": "progress", "data": {"type": "bash_progress", "output": "50%"}}]
+    file = save(project, PARENT, turn(PARENT, 1), other, progress("aside", turn(PARENT, 2)))
+    assert counts(project, file) == [(2, 220)]
+    trace = project.trace(PARENT)
+    assert [each.get("agent_id") for each in trace if each["event"] == "post_tool_use"] == [None, "aside"]
+    assert [each["prompt"] for each in trace if "prompt" in each] == ["Do step 1."]
+
+
+def test_a_scheduled_command_is_no_prompt(project):
+    file = save(project, PARENT, turn(PARENT, 1), turn(PARENT, 2, turnOrigin="scheduled"))
+    assert counts(project, file) == [(2, 220)]
+    assert [each["prompt"] for each in project.trace(PARENT) if "prompt" in each] == ["Do step 1."]

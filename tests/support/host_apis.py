@@ -28,7 +28,7 @@ class Write(NamedTuple):
 
 
 class Spawn(NamedTuple):
-    """Starts a subagent, which follows the `subagent` script, and waits for it."""
+    """Starts a subagent, which follows the `subagent` script. Claude Code runs it in the background."""
 
     agent_type: str
 
@@ -128,7 +128,7 @@ class MessagesApi(HostApi):
             case Write(path, content):
                 return Call("Write", {"file_path": path, "content": content})
             case Spawn(agent_type):
-                task = {"description": "Delegate", "prompt": "Do your part.", "run_in_background": False}
+                task = {"description": "Delegate", "prompt": "Do your part."}
                 return Call("Agent", {**task, "subagent_type": agent_type})
         return step
 

@@ -15,7 +15,7 @@ from msgspec import Struct, structs
 
 from goppi.core.callers import Caller
 from goppi.core.errors import Problem, UsageError, suggest
-from goppi.core.events import Event, Usage
+from goppi.core.events import Event
 from goppi.core.masking import Masker
 from goppi.core.records import Facts
 from goppi.core.spending import Spending
@@ -32,9 +32,11 @@ from goppi.learning.transcripts.rows import Part, Timed, Translator, read_rows, 
 
 TRANSLATORS: dict[str, type[Translator]] = {"claude-code": ClaudeCodeTranslator, "codex": CodexTranslator}
 RECEIPT_FILE = "import.json"
-RECEIPT_VERSION = 1
+RECEIPT_VERSION = 2
+"""A run that an earlier version imported is rebuilt from its files, because that one counted differently."""
 
 _BATCH = 256
+_TOKEN_COUNTS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "total_tokens")
 
 
 class ImportedRun(Struct, kw_only=True):
@@ -140,7 +142,8 @@ def _import_session(engine: Engine, host: str, given: list[Part], environ: Mappi
     earlier = _receipt(store, run_id)
     known = earlier.parts if earlier and earlier.run else []
     parts = _longest_of_each_thread([*given, *known])
-    if earlier and earlier.run and _sizes(parts) == _sizes(known):
+    is_current = earlier and (earlier.v == RECEIPT_VERSION or host != "claude-code")
+    if earlier and earlier.run and is_current and _sizes(parts) == _sizes(known):
         return structs.replace(earlier.run, status="unchanged")
     if store.has_run(run_id):
         stored = sum(1 for _ in store.trace(run_id).lines())
@@ -166,7 +169,8 @@ def _new_events(store: Store, host: str, parts: list[Part], skipped: Counter[str
     """The session's events in order of time, but for those that another file or run has too."""
     run_id, ancestors = parts[0].session_id, () if parts[0].thread else parts[0].forked_from
     undated = datetime.fromtimestamp(os.path.getmtime(parts[0].path), UTC)
-    streams = [translate(part, TRANSLATORS[host](part), undated, skipped) for part in parts]
+    threads = {part.thread for part in parts}
+    streams = [translate(part, TRANSLATORS[host](part, threads), undated, skipped) for part in parts]
     events = _as_a_run(heapq.merge(*streams, key=lambda timed: timed[0]), host)
     for ancestor in ancestors:
         forks.note_fork(store, run_id, ancestor)
@@ -190,7 +194,7 @@ def _sizes(parts: list[Part]) -> dict[str, int]:
 def _described(
     run_id: str, status: Literal["imported", "updated", "kept"], parts: list[Part], spent: Spending
 ) -> ImportedRun:
-    usage = {name: getattr(spent.usage, name) for name in (*Usage.__struct_fields__, "total_tokens")}
+    usage = {name: getattr(spent.usage, name) for name in _TOKEN_COUNTS}
     files = [part.path for part in parts]
     return ImportedRun(
         run_id=run_id, status=status, files=files, tool_calls=spent.tool_calls, usage=usage, cost=spent.cost

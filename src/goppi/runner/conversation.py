@@ -121,7 +121,7 @@ class Conversation:
         An agent that was told "pending" may answer all the same. Without `waits_for_actions`, that ends the turn.
         """
         at = self.checkpoint
-        if not at.is_prompted and not self.runtime.sends_turn_events:
+        if not at.is_prompted:
             decision = self._run.emit("on_user_prompt", prompt=request_text(given))
             if not decision.proceeds:
                 return Reply(refusal=decision)

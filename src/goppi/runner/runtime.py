@@ -53,7 +53,7 @@ class Runtime(Protocol):
     """The model asked for, where goppi knows it."""
     simulated: bool
     sends_turn_events: bool
-    """Its own hooks send `on_user_prompt` and `pre_response`, so the caller must not send them again."""
+    """Its own hooks send `pre_response`, so the caller must not send it again."""
 
     def versions(self) -> dict[str, str]:
         """Content hashes or version numbers of the agent's code and tools, for a suite to freeze."""

@@ -6,18 +6,24 @@ from typing import Any
 
 from msgspec import structs
 
-from goppi.adapters.claude_code import transcript
+from goppi.adapters.claude_code import prompts, transcript
+from goppi.adapters.claude_code.background import waits_for_agents
 from goppi.adapters.claude_code.tools import BUILT_IN_TOOLS, host_input, portable_call
+from goppi.adapters.claude_code.totals import unlisted_usage
 from goppi.adapters.hosts import answers
 from goppi.adapters.hosts.answers import Answer, describe
 from goppi.adapters.hosts.documents import json_or_empty, value_at
 from goppi.adapters.hosts.entries import SCOPE_VARIABLE
 from goppi.adapters.hosts.exchange import Exchange
+from goppi.adapters.hosts.tails import latest_rows
 from goppi.adapters.hosts.tools import ModelCall, PortableCall
 from goppi.core.decisions import Decision
+from goppi.core.events import Usage
+from goppi.core.spec import fingerprint
 
 _SHELLS = ("Bash", "PowerShell")
 _WITHHELD = "[goppi withheld this result]"
+_LONGEST_ANSWER_BYTES = 1 << 22
 
 
 class ClaudeCodeExchange(Exchange):
@@ -40,7 +46,62 @@ class ClaudeCodeExchange(Exchange):
         return attended and self.payload.permission_mode != "dontAsk"
 
     def is_persons_prompt(self) -> bool:
-        return super().is_persons_prompt() and not transcript.is_generated_prompt(self.payload.prompt or "")
+        prompt = self.payload.prompt or ""
+        if not super().is_persons_prompt() or prompts.is_generated_prompt(prompt):
+            return False
+        with self.editing() as notes:
+            prompts.add_listed(notes.schedule, self._saved_tasks())
+            return not prompts.take_scheduled(notes.schedule, prompt)
+
+    def _saved_tasks(self) -> list[Any]:
+        return prompts.saved_tasks(self.environ.get("CLAUDE_PROJECT_DIR") or self.cwd)
+
+    def is_pause(self) -> bool:
+        return waits_for_agents(self.payload)
+
+    def last_words(self) -> str:
+        words, path = super().last_words(), self.payload.transcript_path
+        if not words or not path or self.payload.agent_id:
+            return words
+        return transcript.whole_answer(words, latest_rows(path, b'"message"', _LONGEST_ANSWER_BYTES))
+
+    def session_end(self) -> Answer:
+        path = self.payload.transcript_path
+        if path and self.engine.store.has_run(self.run_id):
+            self.count_usage()
+            with self.editing() as notes:
+                for model, usage in unlisted_usage(path).items():
+                    key = f"{self.payload.session_id} {model}"  # A workflow's run has a session for each step.
+                    reported = notes.unlisted.get(key, Usage())
+                    if (more := usage.beyond(reported)) != Usage():
+                        notes.unlisted[key] = reported + more
+                        summed = structs.replace(more, terms=("summed",))
+                        self.count(ModelCall(fingerprint([key, usage]), model, summed, is_extra=True), notes)
+        return super().session_end()
+
+    def session_start(self) -> Answer:
+        answer = super().session_start()
+        if tasks := self._saved_tasks():
+            with self.editing() as notes:
+                prompts.add_listed(notes.schedule, tasks)
+        return answer
+
+    def stop(self) -> Answer:
+        listed = self.payload.session_crons
+        if listed is not None and (listed or self.notes.schedule.recurring):
+            with self.editing() as notes:
+                notes.schedule.recurring.clear()  # Those that are not listed have been deleted.
+                prompts.add_listed(notes.schedule, listed)
+                prompts.add_listed(notes.schedule, self._saved_tasks())
+        return super().stop()
+
+    def post_tool_use(self) -> Answer:
+        # A turn that a hook or a person cuts off has no `Stop` to list the schedule.
+        name = self.payload.tool_name
+        if name in ("CronCreate", "ScheduleWakeup") and self.event == "PostToolUse":
+            with self.editing() as notes:
+                prompts.add_task(notes.schedule, {"recurring": name == "CronCreate"} | self.tool_input())
+        return super().post_tool_use()
 
     def call(self) -> PortableCall:
         return portable_call(self.payload.tool_name or "", self.tool_input())
@@ -65,12 +126,15 @@ class ClaudeCodeExchange(Exchange):
         return transcript.transcript_files(self.payload.transcript_path) if self.payload.transcript_path else ()
 
     def model_calls(self, path: str, lines: Iterable[bytes]) -> Iterable[ModelCall]:
+        searcher = self.payload.model_name or next(reversed(self.engine.state(self.run_id).models), None)
         calls = transcript.model_calls(lines)
+        calls = [structs.replace(call, model=searcher) if call.is_extra else call for call in calls]
         if path == self.payload.transcript_path:
             kind = None if self.payload.agent_id else self.payload.agent_type or None
             return [structs.replace(call, agent_type=kind) for call in calls]
         agent_id = os.path.basename(path).removeprefix("agent-").removesuffix(".jsonl")
-        kind = self.payload.agent_type if agent_id == self.payload.agent_id else transcript.agent_type_of(path)
+        is_own = agent_id == self.payload.agent_id
+        kind = self.payload.agent_type if is_own else transcript.agent_meta(path).agent_type
         return [structs.replace(call, agent_id=agent_id, agent_type=kind) for call in calls]
 
     def skills_loaded_by(self, call: PortableCall) -> Iterable[str]:

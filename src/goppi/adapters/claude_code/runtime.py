@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from goppi.adapters.claude_code.setup import ClaudeCodeSetup, forbidden_tools, handler_for
+from goppi.adapters.claude_code.transcript import whole_answer
 from goppi.adapters.hosts.launcher import run_command
 from goppi.adapters.hosts.payload import GATES
 from goppi.adapters.hosts.runtime import HostRuntime, Outcome
@@ -48,4 +49,8 @@ class ClaudeCodeRuntime(HostRuntime):
         answer = result.get("result") or ""
         has_failed = result.get("is_error")
         failure = (answer or str(result.get("errors") or result.get("subtype"))) if has_failed else None
-        return Outcome(result.get("session_id"), answer, failure, result.get("stop_reason") == "tool_deferred")
+        replies = [line for line in stream if line.get("type") == "assistant" and not line.get("parent_tool_use_id")]
+        is_cut = replies and replies[-1].get("error") == "max_output_tokens"
+        stop_reason = "max_tokens" if is_cut else result.get("stop_reason")
+        answer = answer and whole_answer(answer, reversed(stream))
+        return Outcome(result.get("session_id"), answer, failure, stop_reason, stop_reason == "tool_deferred")

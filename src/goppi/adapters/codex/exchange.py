@@ -84,6 +84,9 @@ class CodexExchange(Exchange):
                 self.untold, notes.untold = notes.untold, ""
         return super().pre_tool_use()
 
+    def is_persons_prompt(self) -> bool:
+        return super().is_persons_prompt() and not rollout.is_generated_prompt(self.payload.prompt or "")
+
     def skills_named_in(self, prompt: str) -> Iterable[str]:
         return self._known_skills(_SKILL_MENTION, prompt)
 
@@ -96,19 +99,25 @@ class CodexExchange(Exchange):
 
     def model_response(self) -> Answer:
         payload = self.payload
-        if payload.error:  # No other event tells of it.
-            return self.interrupt(str(payload.error))
         call_id = payload.response_id or payload.request_id
         if payload.token_usage and call_id:
             usage = Usage.from_provider(payload.token_usage)
             with self.editing() as notes:
                 self.count(ModelCall(call_id, payload.model_name, usage, payload.agent_id, payload.agent_type), notes)
                 notes.untold = self._warning() or notes.untold
+        if payload.error:  # No other event tells of it.
+            return self.interrupt(str(payload.error), stop_reason_in(str(payload.error)))
         return {}
 
     def _warning(self) -> str:
         """Codex ignores the answer to a model event, so a warning waits for the next tool call."""
         return self.remarks() if self.strictest().proceeds else ""
+
+
+def stop_reason_in(error: str) -> str | None:
+    """Codex reports a reply that was cut off or filtered as a failed request."""
+    found = re.search(r"Incomplete response returned, reason: (\w+)", error)
+    return found and found[1]
 
 
 def _text_of(path: str) -> str | None:

@@ -1,16 +1,33 @@
 """What Codex's rollout file knows and its hooks leave out: a command's exit code, and usage that is up to date."""
 
 import json
-import os
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
 
+from goppi.adapters.hosts.documents import value_at
+from goppi.adapters.hosts.tails import latest_rows
 from goppi.adapters.hosts.tools import ModelCall
 from goppi.core.events import Usage
 
-_TAIL_BYTES = 1 << 18
+_GENERATED = (
+    "# AGENTS.md instructions",
+    "<codex_internal_context",
+    "<environment_context>",
+    "<goal_context>",
+    "<heartbeat>",
+    "<hook_prompt",
+    "<skill>",
+    "<subagent_",
+    "<turn_aborted>",
+    "<user_instructions>",
+)
+
+
+def is_generated_prompt(prompt: str) -> bool:
+    """Whether Codex, not a person, wrote this message of the user's role."""
+    return prompt.lstrip().startswith(_GENERATED)
 
 
 def model_calls(lines: Iterable[bytes], thread_id: str | None = None) -> Iterator[ModelCall]:
@@ -21,25 +38,11 @@ def model_calls(lines: Iterable[bytes], thread_id: str | None = None) -> Iterato
 
 
 def exit_code_of(rollout: str, call_id: str) -> int | None:
-    for row in _latest_rows(rollout, json.dumps(call_id).encode()):
-        item = row.get("item")
+    for row in latest_rows(rollout, json.dumps(call_id).encode()):
+        item = value_at(row, "payload", "item")
         if isinstance(item, dict) and item.get("id") == call_id and isinstance(item.get("exit_code"), int):
             return int(item["exit_code"])
     return None
-
-
-def _latest_rows(rollout: str, holding: bytes) -> Iterator[dict[str, Any]]:
-    """The last rows that hold these bytes, newest first."""
-    try:
-        with open(rollout, "rb") as file:
-            file.seek(max(os.fstat(file.fileno()).st_size - _TAIL_BYTES, 0))
-            tail = file.read()
-    except OSError:
-        return
-    end = len(tail)
-    while (found := tail.rfind(holding, 0, end)) >= 0:
-        end, line_end = tail.rfind(b"\n", 0, found) + 1, tail.find(b"\n", found)
-        yield from _rows([tail[end:line_end] if line_end >= 0 else tail[end:]])
 
 
 class _Row(msgspec.Struct):

@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from goppi.adapters.codex.config import CLOSED_ROUTES
+from goppi.adapters.codex.exchange import stop_reason_in
 from goppi.adapters.codex.setup import CodexSetup, handler_for
 from goppi.adapters.codex.trust import trust_key, trusted_hash
 from goppi.adapters.hosts.launcher import run_command
@@ -45,6 +46,7 @@ class CodexRuntime(HostRuntime):
                 outcome.answer = line["item"]["text"]
             elif line.get("type") == "turn.failed":
                 outcome.failure = line["error"]["message"]
+                outcome.stop_reason = stop_reason_in(outcome.failure)
         return outcome
 
 

@@ -111,6 +111,13 @@ class Exchange(ABC):
     def is_persons_prompt(self) -> bool:
         return self.payload.agent_id is None and not self.environ.get(HEADLESS_VARIABLE)
 
+    def is_pause(self) -> bool:
+        """Whether the agent has stopped only to wait for others, so that its words are not its answer yet."""
+        return False
+
+    def last_words(self) -> str:
+        return self.payload.last_assistant_message or ""
+
     def answer(self) -> Answer:
         if self._is_echo():
             return {}
@@ -157,14 +164,20 @@ class Exchange(ABC):
 
     def count(self, call: ModelCall, notes: Notes) -> None:
         """Reports a model call, or what it has used since it was last reported."""
-        fields: dict[str, Any] = {"usage": call.usage, "call_id": call.id}
+        fields: dict[str, Any] = {
+            "usage": call.usage,
+            "call_id": call.id,
+            "status": "continued" if call.is_extra else None,
+        }
         if earlier := notes.counted.get(call.id):
             more = call.usage.output_tokens - earlier.output_tokens
             if more <= 0:
                 return
             instalment = f"{call.id}:{call.usage.output_tokens}"
-            fields = {"usage": Usage(output_tokens=more), "call_id": instalment, "status": "continued"}
-        self.decide("on_cost_update", model=call.model, agent_id=call.agent_id, agent_type=call.agent_type, **fields)
+            rest = Usage(output_tokens=more, terms=call.usage.terms)
+            fields = {"usage": rest, "call_id": instalment, "status": "continued"}
+        fields |= {"agent_id": call.agent_id, "agent_type": call.agent_type, "stop_reason": call.stop_reason}
+        self.decide("on_cost_update", model=call.model, **fields)
         remember(notes.counted, call.id, call.usage)
 
     def load_skill(self, skill_id: str) -> None:
@@ -245,8 +258,11 @@ class Exchange(ABC):
 
     def stop(self) -> Answer:
         self.count_usage()
-        is_first_try = not self.payload.stop_hook_active and self.engine.state(self.run_id).response is None
-        decision = self.decide("pre_response", response=self.payload.last_assistant_message or "")
+        state = self.engine.state(self.run_id)
+        if not state.stop and self.is_pause():
+            return answers.notice(self.remarks())
+        is_first_try = not self.payload.stop_hook_active and (state.response is None or state.response.went_ahead)
+        decision = self.decide("pre_response", response=self.last_words())
         # In a session a blocked answer would stay the last word, so the agent hears why, once. In a trial it fails.
         is_told = decision.decision == "block" and decision.code != "internal_error" and not self.joins_run
         if decision.decision == "rewrite" or (is_told and is_first_try):
@@ -256,10 +272,10 @@ class Exchange(ABC):
         # The answer is on the screen already. All that is left is to end the turn and say that it was not accepted.
         return answers.halt(describe(decision)) | answers.notice(describe(decision))
 
-    def interrupt(self, failure: str | None = None) -> Answer:
+    def interrupt(self, failure: str | None = None, stop_reason: str | None = None) -> Answer:
         """The turn ends with no answer and no `Stop`: the person has cut it off, or the model's API has failed."""
         self.count_usage()
-        self.decide("on_interrupt", status="error" if failure else "cancelled", reason=failure)
+        self.decide("on_interrupt", status="error" if failure else "cancelled", reason=failure, stop_reason=stop_reason)
         return {}
 
     def subagent_start(self) -> Answer:
@@ -270,7 +286,7 @@ class Exchange(ABC):
         if not self.payload.agent_type:  # Compaction ends as a subagent that never started.
             return {}
         answer = self.stop()
-        if answer.get("decision") != "block":
+        if answer.get("decision") != "block" and not self.is_pause():
             self.decide("on_agent_stop")
         return answer
 

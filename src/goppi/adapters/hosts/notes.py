@@ -1,6 +1,6 @@
 """What one hook call leaves for later ones about the host: how far its transcripts are read, and what it has sent.
 
-No decision rests on these notes alone. Without them transcripts are read again, and the engine knows the repeats.
+Without them transcripts are read again, and the engine knows the repeats. The host lists its schedule after each turn.
 """
 
 import contextlib
@@ -35,16 +35,26 @@ class Delivery(Struct, array_like=True):
     scopes: list[str]
 
 
+class Schedule(Struct):
+    """The hashes of the prompts that the host will submit on a timer."""
+
+    recurring: set[str] = set()
+    once: dict[str, int] = {}
+
+
 class Notes(Struct, kw_only=True):
     v: int = NOTES_VERSION
     cursors: dict[str, Cursor] = {}
     counted: dict[str, Usage] = {}
     """What has been reported of the latest model calls, by id."""
+    unlisted: dict[str, Usage] = {}
+    """What has been reported of the spending that only the host's total shows, by model."""
     deliveries: list[Delivery] = []
     edited: dict[str, str] = {}
     """The hash of the arguments that an approver gave a call, by call id."""
     untold: str = ""
     """Words for the agent from an event whose answer the host ignores."""
+    schedule: Schedule = msgspec.field(default_factory=Schedule)
 
     def is_behind(self, transcript: str) -> bool:
         try:

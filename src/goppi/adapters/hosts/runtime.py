@@ -13,9 +13,10 @@ from msgspec import Struct
 
 from goppi.adapters.hosts.entries import HEADLESS_VARIABLE
 from goppi.adapters.hosts.quota import host_failure, is_quota_notice
-from goppi.core.errors import Refused, UsageError
+from goppi.core.errors import UsageError
 from goppi.core.records import Record
 from goppi.core.sight import EVERY_TOOL
+from goppi.core.stop_reasons import unfinished
 from goppi.engine.engine import DEFAULT_CALLER, Engine
 from goppi.runner.runtime import Suspended, Task
 from goppi.system.processes import MAX_JUDGED_BYTES, run_process
@@ -32,6 +33,7 @@ class Outcome(Struct):
     session_id: str | None = None
     answer: str = ""
     failure: str | None = None
+    stop_reason: str | None = None
     is_deferred: bool = False
     """A tool call waits, and the host makes it again by itself when it is resumed."""
 
@@ -76,10 +78,6 @@ class HostRuntime(ABC):
         session = task.session
         if ticket := session.pop("ticket", None):
             return self._converse(task, "" if session.pop("deferred") else _ANSWERED.format(ticket))
-        if task.feedback is None:
-            decision = task.run.emit("on_user_prompt", prompt=task.request)
-            if not decision.proceeds:
-                raise Refused(f"Hook '{decision.hook_id}' refused the prompt: {decision.reason}")
         return self._converse(task, task.feedback or task.request if session.get("id") else task.prompt)
 
     def _converse(self, task: Task, prompt: str) -> str:
@@ -107,6 +105,8 @@ class HostRuntime(ABC):
             return outcome.answer
         if done.exit_code is None:
             raise TimeoutError(f"{self.name} did not finish in time.")
+        if cut := unfinished(outcome.stop_reason):
+            raise cut
         if outcome.failure or done.exit_code:
             raise host_failure(run.mask(f"{self.name} failed: {outcome.failure or done.failure()}"))
         if is_quota_notice(outcome.answer):
@@ -115,19 +115,26 @@ class HostRuntime(ABC):
         if not records:
             unheard = f"No hook event arrived from {self.name}, so nothing was enforced. Are hooks disabled?"
             raise host_failure(run.mask(f"{unheard} {outcome.answer[:300]}".strip()))
-        if not outcome.is_deferred and not any(map(_ends_the_turn, records)):
+        if not outcome.is_deferred and not _ends_the_turn(records):
             raise host_failure(run.mask(f"{self.name} ended without an answer. {outcome.answer[:300]}".strip()))
         # An answer that waits for review is the caller's to hold. One that only says a call is waiting is no answer.
         held = {record.ticket for record in records if record.event == "pre_tool_use"}
         if waiting := [ticket.id for ticket in run.state.open_tickets() if ticket.id in held]:
             task.session.update(ticket=waiting[0], deferred=outcome.is_deferred)
             raise Suspended(waiting[0])
-        return outcome.answer
+        # After an empty reply, the last words in a stream are those that the model said before some call.
+        last = run.state.response
+        return "" if last and not last.response else outcome.answer
 
 
-def _ends_the_turn(record: Record) -> bool:
-    is_last_word = record.event == "pre_response" or (record.event == "pre_model_call" and not record.went_ahead)
-    return is_last_word and record.agent_id is None
+def _ends_the_turn(records: list[Record]) -> bool:
+    """A subagent's report starts a further turn in the same process, so an answer counts only if no call follows."""
+    for record in reversed(records):
+        if record.agent_id is None and record.event in ("pre_response", "pre_tool_use"):
+            return record.event == "pre_response"
+        if record.agent_id is None and record.event == "pre_model_call" and not record.went_ahead:
+            return True
+    return False
 
 
 def _objects(stream: str) -> list[dict[str, Any]]:

@@ -25,6 +25,9 @@ class ModelCall(Struct, frozen=True):
     usage: Usage
     agent_id: str | None = None
     agent_type: str | None = None
+    stop_reason: str | None = None
+    is_extra: bool = False
+    """It is spending to add, but no call of the agent's own."""
 
 
 def declare(names_by_tier: Mapping[Tier, str]) -> dict[str, ToolSpec]:

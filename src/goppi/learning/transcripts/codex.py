@@ -3,7 +3,7 @@
 import os.path
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from datetime import datetime
 from itertools import islice
 from typing import Any, ClassVar
@@ -12,6 +12,7 @@ from urllib.parse import unquote
 import msgspec
 from msgspec import structs
 
+from goppi.adapters.codex.rollout import is_generated_prompt
 from goppi.adapters.codex.tools import BUILT_IN_TOOLS, portable_call
 from goppi.adapters.hosts.tools import PortableCall
 from goppi.core.events import Event, EventName, FileWrite, Usage
@@ -26,13 +27,12 @@ _PREAMBLE = re.compile(
     r"(?:(?:(?:Chunk ID|Wall time|Original token count|Exit code|Total output lines|Process)\b.*\n)+Output:\n?)+"
 )
 _FAILURES = ("apply_patch verification failed", "failed ", "exec_command failed", "Command blocked", "aborted")
-_CONTEXT = ("<environment_context>", "<user_instructions>", "# AGENTS.md", "<turn_aborted>", "<skill>", "<subagent_")
 
 
 class CodexTranslator:
     tools: ClassVar[dict[str, ToolSpec]] = BUILT_IN_TOOLS
 
-    def __init__(self, part: Part) -> None:
+    def __init__(self, part: Part, threads: Container[str]) -> None:
         self._shared: dict[str, Any] = {"run_id": part.session_id, "agent_id": part.thread or None}
         self._model: str | None = None
         self._calls, self._outcomes, self._responses = Recent(), Recent(), Recent()
@@ -89,7 +89,7 @@ class CodexTranslator:
 
     def _message(self, payload: Row) -> list[Event]:
         text, role = text_of(payload.get("content")), payload.get("role")
-        if self._shared["agent_id"] or role not in ("user", "assistant") or text.lstrip().startswith(_CONTEXT):
+        if self._shared["agent_id"] or role not in ("user", "assistant") or is_generated_prompt(text):
             return []
         return [
             self._event("on_user_prompt", prompt=text) if role == "user" else self._event("pre_response", response=text)

@@ -1,7 +1,7 @@
 """Streams the rows of a transcript, and counts those that cannot be used."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from datetime import UTC, datetime
 from typing import Any, ClassVar, Protocol
 
@@ -35,7 +35,8 @@ class Translator(Protocol):
 
     tools: ClassVar[dict[str, ToolSpec]]
 
-    def __init__(self, part: Part) -> None: ...
+    def __init__(self, part: Part, threads: Container[str]) -> None:
+        """`threads` are those of the session that have a file of their own."""
 
     @staticmethod
     def parts(path: str) -> Iterator[Part]:
