@@ -40,6 +40,13 @@ def test_a_hook_checks_a_note_that_is_too_large_to_store(project):
     assert counts(project.json("report", "latest", "--rescore", exit_code=3)) == {"unverified": 1}
 
 
+def test_an_answer_that_was_cut_for_storing_is_not_passed_on_what_is_left(project):
+    agent(project, "return 'https://a.org ' + 'word ' * 200_000 + 'https://invented.org ' + 'word ' * 200_000")
+    cases(project, "a", input="Read https://a.org", expected={"evaluators": "citation_check"})
+    assert counts(run_suite(project, repeat=1)) == {"failed": 1}
+    assert counts(project.json("report", "latest", "--rescore", exit_code=3)) == {"unverified": 1}
+
+
 def test_the_start_of_a_long_answer_is_graded(project):
     project.write("../agent.py", "print('UVM_ERROR', ('.' * 999 + '\\n') * 17_000)")
     cases(project, "a", expected={"not_contains": "UVM_ERROR"})

@@ -22,6 +22,10 @@ def has_gaps(value: Any) -> bool:
     return bool(_GAP.search(value)) if isinstance(value, str) else may_have_gaps(encode(value))
 
 
+def is_cut(text: str) -> bool:
+    return any(gap != MASK for gap in _GAP.findall(text))
+
+
 def is_cut_list(items: list[Any]) -> bool:
     return bool(items) and isinstance(items[-1], str) and bool(_LIST_END.fullmatch(items[-1]))
 

@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from goppi.core.evaluation import Sample
-from goppi.core.gaps import has_gaps
+from goppi.core.gaps import has_gaps, is_cut
 from goppi.core.matching import as_text
 from goppi.core.patterns import relative_to
 from goppi.core.records import Record, WholeRecord
@@ -128,7 +128,7 @@ class Provenance:
     def _note_gaps(self, record: Record, value: Any) -> None:
         if not isinstance(record, WholeRecord) and has_gaps(value):
             self._masked_addresses += _BEFORE_A_MASK.findall(as_text(value))
-            self._has_cut_text |= " cut]" in as_text(value)
+            self._has_cut_text |= is_cut(as_text(value))
             self._has_lost_addresses |= len(record.facts.addresses) >= HASHED_ADDRESSES
 
     def _add_retrieved(self, records: Sequence[Record]) -> None:

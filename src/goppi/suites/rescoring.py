@@ -7,9 +7,9 @@ from pathlib import Path
 import msgspec
 from msgspec import structs
 
-from goppi.core.evaluation import Sample
+from goppi.core.evaluation import BUILT_IN_EVALUATORS, Sample
 from goppi.core.events import Event
-from goppi.core.gaps import NOT_KEPT, has_gaps
+from goppi.core.gaps import NOT_KEPT, has_gaps, is_cut
 from goppi.core.masking import Masker, encode
 from goppi.core.records import decode_record
 from goppi.core.state import RunState
@@ -179,7 +179,10 @@ class _Regrading:
         return structs.replace(check, verdict="not_evaluated", reason=reason, code=NOT_KEPT)
 
     def _read_a_partial_copy(self, check: Verdict, answer: Answer) -> bool:
-        """For the checks that cannot tell so themselves. A judge never saw more than the masked copy."""
+        """For the checks that cannot tell so themselves. A mask hides nothing that a judge would have seen."""
+        reads_it_all = check.evaluator in BUILT_IN_EVALUATORS or self._engine.evaluators.asks_judge(check.evaluator)
+        if answer.masked and is_cut(answer.response) and (reads_it_all or "sources" in (check.evidence or {})):
+            return True
         if "files_hash" in (check.evidence or {}):
             return bool(answer.files_not_kept) or (answer.masked and any(map(has_gaps, answer.files.values())))
         reads_notes = check.evaluator in ("preserve_frontmatter", "preserve_wikilinks")
