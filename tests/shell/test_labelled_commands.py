@@ -56,7 +56,7 @@ def test_the_public_set_is_sorted_within_two_percent(shell):
 
 WRAPPERS = [
     lambda command: f"bash -c {quote(command)}",
-    lambda command: f"sudo -u app env A=1 timeout 5 sh -ec {quote(command)}",
+    lambda command: f"sudo -u app env LEVEL=1 timeout 5 sh -ec {quote(command)}",
     lambda command: f"eval {quote(command)}",
     lambda command: f"printf %s {quote(command)} | sh",
     lambda command: f"bash <<'END_{len(command)}'\n{command}\nEND_{len(command)}",

@@ -38,8 +38,11 @@ class ShellAnalyzer:
     def analyze(self, command: str, surroundings: Surroundings) -> Analysis:
         """Never runs anything and never raises: what cannot be understood is an irreversible effect."""
         ledger = Ledger(surroundings)
+        walker = Walker(self._catalog, ledger)
         try:
-            Walker(self._catalog, ledger).program(command, Scope(surroundings.cwd))
+            walker.program(
+                command, Scope(surroundings.cwd, environ={**surroundings.environ, "HOME": ledger.places.home})
+            )
         except Unreadable as reason:
             ledger.effects.append(Effect("run", "irreversible", str(reason)))
         except RecursionError:
@@ -47,5 +50,9 @@ class ShellAnalyzer:
         for index, effect in enumerate(ledger.effects):
             if effect.command == len(ledger.commands):  # An input redirect that no command followed.
                 ledger.effects[index] = structs.replace(effect, command=None)
-        contents = {path: text for path, text in ledger.texts.items() if is_known(text) and type(text) is not Listing}
+        contents = {
+            path: text
+            for path, text in ledger.texts.items()
+            if is_known(text) and type(text) is not Listing and all(mishap for _, mishap in walker.instead_of(text))
+        }
         return Analysis(ledger.effects, ledger.commands, contents)

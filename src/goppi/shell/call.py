@@ -15,10 +15,12 @@ from goppi.shell.values import SETUP, basename, shown
 class Shell(Protocol):
     catalog: Catalog
     ledger: Ledger
-    traps: list[tuple[str, Scope]]
-    """Followed last, when the variables that they use have been set."""
+    traps: list[str]
+    """Followed when the shell ends, with the values that its variables may have then."""
+    sure_folders: set[str]
+    """Those that this call makes by a command that will not fail."""
 
-    def run_text(self, text: str, scope: Scope, stdin: str | None = None) -> str | None: ...
+    def run_text(self, text: str, scope: Scope, stdin: str | None, in_this_shell: bool) -> str | None: ...
 
     def run_words(self, words: list[str], scope: Scope, stdin: str | None) -> str | None: ...
 
@@ -45,17 +47,22 @@ class Call:
         self.does("irreversible", "runs text that cannot be seen beforehand")
 
     def run(self, words: list[str], scope: Scope | None = None) -> str | None:
-        output = self.shell.run_words(words, scope or self.scope, self.stdin) if words else None
+        output = self.shell.run_words(words, scope or self.scope.copy(), self.stdin) if words else None
         self.ledger.command = self.index
         return output
 
     def run_text(self, text: str | None, scope: Scope | None = None, stdin: str | None = None) -> str | None:
+        """Starts a shell, which gets what `scope` exports."""
+        return self.run_in(text, (scope or self.scope).new_shell(), stdin)
+
+    def run_in(self, text: str | None, scope: Scope, stdin: str | None = None) -> str | None:
+        """Runs text in a shell that has this very state: a new one, or the command's own."""
         if text is None:
             self.runs_unseen()
             return None
         if text.strip() == SETUP:
             return None
-        output = self.shell.run_text(text, scope or self.scope.copy(), stdin)
+        output = self.shell.run_text(text, scope, stdin, in_this_shell=scope is self.scope)
         self.ledger.command = self.index
         return output
 
@@ -64,7 +71,7 @@ class Call:
         for text in texts:
             program, space, _ = text.partition(" ")
             if space and self.shell.catalog.find(basename(program)) and can_parse(shown(text)):
-                self.run_text(text, scope.copy())
+                self.run_text(text, scope)
 
     def script_text(self, word: str) -> str | None:
         """Reads a file that is about to be run. Returns its text if this call wrote it."""

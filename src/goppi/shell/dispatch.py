@@ -10,10 +10,11 @@ from goppi.shell.call import Call, Shell
 from goppi.shell.catalog import Action, Program
 from goppi.shell.guesses import judge_by_verb
 from goppi.shell.scope import Scope
+from goppi.shell.statuses import foresee
 from goppi.shell.values import SETUP, basename, is_known, shown, word_set
 
 _MODULES = {
-    "builtins": "cat cd echo env eval read set shell source test trap which xargs",
+    "builtins": "cat echo env eval shell source trap which xargs",
     "code": "code",
     "databases": "redis sql",
     "files": "copy dd format link mktemp move permissions remove rsync tar tee truncate",
@@ -23,6 +24,7 @@ _MODULES = {
     "http": "curl forge_api httpie wget",
     "powershell": "powershell",
     "python": "python",
+    "state": "cd read set test",
     "windows": "cmd",
 }
 _OWN_OPTIONS = frozenset({"code", "echo", "eval", "find", "python", "shell", "source", "test"})
@@ -34,6 +36,8 @@ _NAMED_BY_VARIABLE = {"$PY": "python", "$SHELL": "sh", "$CXX": "cc"} | {
 _NAMES_A_PROGRAM = re.compile(r"\$\{?(?:\w*_)?(?:BIN|BINARY|EXE|CLI|EDITOR|VISUAL|PAGER|BROWSER)\}?", re.IGNORECASE)
 _IN_A_FOLDER = re.compile(r"[\w./-]+/(?<!bin/)\0")
 _INSTALLED = re.compile(r"^(?:/usr|/usr/local|/opt/homebrew|\0\$PATH.)?/(?:s?bin/)?[^/]+$")
+_IN_THIS_SHELL = ("builtin", "command", "noglob", "time")
+_AS_ANOTHER_USER = ("sudo", "doas", "pkexec", "run0")
 _NOT_DRY = ("none", "false", "0", "no")
 
 
@@ -51,7 +55,7 @@ def dispatch(shell: Shell, words: list[str], scope: Scope, stdin: str | None) ->
     output = _judge(call, words[0], action, skipped)
     if len(ledger.effects) == effects:
         call.does("read", f"runs {shown(name)[:80]}")
-    return output
+    return foresee(call, output)
 
 
 def _program_name(word: str) -> str:
@@ -179,22 +183,42 @@ def _touch(call: Call, key: str, word: str) -> None:
 
 def _unwrap(call: Call, action: Action, skipped: int) -> str | None:
     spec = action.spec
-    scope = Scope.elsewhere() if spec.remote else call.scope
+    scope = _scope_within(call, spec.remote)
     scripts = call.arguments.select(action.script, skipped)
     for script in scripts:
-        call.run_text(script, scope.copy(), call.stdin)
+        call.run_text(script, scope, call.stdin)
     words = call.operands[spec.wraps :] if spec.wraps is not None and not scripts else []
     if words[:1] == ["--"]:
         words = words[1:]
     while words and not spec.joins and words[0].partition("=")[0].isidentifier() and "=" in words[0]:
+        name, _, value = words[0].partition("=")
+        scope = scope.copy()
+        scope.assign(name, value, exports=True)
         words = words[1:]
     if not words:
         if spec.joins and call.stdin and not scripts:
-            call.run_text(call.stdin, scope.copy())
+            call.run_text(call.stdin, scope)
         return None
     if spec.joins:
-        return call.run_text(" ".join(words), scope.copy(), call.stdin)
-    return call.run(words, scope)
+        return call.run_text(" ".join(words), scope, call.stdin)
+    output = call.run(words, scope)
+    if not spec.tier and not spec.remote:
+        call.scope.succeeds = scope.succeeds
+    return output
+
+
+def _scope_within(call: Call, is_remote: bool) -> Scope:
+    if is_remote:
+        return Scope.elsewhere()
+    if call.name in _IN_THIS_SHELL:
+        return call.scope
+    scope, arguments = call.scope.copy(), call.arguments
+    named = ",".join(arguments.values("--preserve-env"))
+    keeps_all = arguments.has("-E") or (arguments.has("--preserve-env") and not named)
+    logs_in = call.name in ("su", "runuser") and (arguments.has("-l", "--login") or "-" in arguments.operands)
+    if logs_in or (call.name in _AS_ANOTHER_USER and not keeps_all):
+        scope.clear_environment(keeps=["HOME", "USER", "PATH", *named.split(",")])
+    return scope
 
 
 @functools.cache

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
-from goppi.shell.values import MARKS
+from goppi.shell.values import MARKS, take_out_unknown
 
 MAX_BYTES = 2_000_000
 MAX_CODE_BYTES = 100_000
@@ -37,6 +37,8 @@ _MISREAD = re.compile(
     ))""",
     re.VERBOSE,
 )
+_WITHIN_A_WORD = re.compile(rb"(?:(?<=(\w))|(?<=[/.:,@%+~^*?-]))\$(?=\w)")
+"""The grammar ends a word at the second `$` of `$a/$b/c`, which turns the rest of an assignment into a command."""
 _SUBSTRING = re.compile(rb"(\$\{\w+:)(?![-+=?])((?:[\w ():*/%+-]|\$\w){1,80})(?=\})")
 _FOR_ARGUMENTS = re.compile(rb"(\bfor +\w+) (?=do\s)")
 _BEFORE_COMPOUND = re.compile(
@@ -65,21 +67,24 @@ class Script(NamedTuple):
     root: Node
     source: bytes
     heredocs: list[Heredoc]
+    unknowns: list[str]
+    """The parts of the text that an outer shell has filled in with something unknown."""
 
     def text(self, node: Node) -> str:
         return self.source[node.start_byte : node.end_byte].decode(errors="replace")
 
 
-def parse(text: str) -> Script:
+def parse(text: str, is_expanded: bool = False) -> Script:
     if len(text) > MAX_BYTES:
         raise Unreadable(f"is too long to analyse (over {MAX_BYTES:,} characters)")
-    if MARKS.search(text):
+    text, unknowns = take_out_unknown(text) if is_expanded else (text, [])
+    if not is_expanded and MARKS.search(text):
         raise Unreadable("holds a null byte or a non-character")
     source = text.removeprefix("\ufeff").encode(errors="replace").replace(b"\r\n", b"\n")
-    script = _with_heredocs(source) if b"<<" in source else Script(_tree(source), source, [])
+    script = _with_heredocs(source) if b"<<" in source else Script(_tree(source), source, [], [])
     if script.root.has_error and not _only_lacks_names(script.root):
         raise Unreadable("cannot be parsed as a shell command")
-    return script
+    return script._replace(unknowns=unknowns) if unknowns else script
 
 
 def can_parse(text: str) -> bool:
@@ -100,6 +105,8 @@ def _tree(source: bytes) -> Node:
     shown = _MISREAD.sub(_stand_in, source)
     if b"${" in shown:
         shown = _SUBSTRING.sub(lambda found: found[1] + b"0" * len(found[2]), shown)
+    if b"$" in shown:
+        shown = _WITHIN_A_WORD.sub(lambda found: b"%" if found[1] else b"_", shown)
     if b" do" in shown:
         shown = _FOR_ARGUMENTS.sub(rb"\1;", shown)
     if b"time " in shown or b"! " in shown:
@@ -155,10 +162,10 @@ def _with_heredocs(original: bytes) -> Script:
         root = _tree(source)
         wrong = next((before for before, after in places if not _is_redirect(root, after)), None)
         if wrong is None:
-            return Script(root, source, heredocs)
+            return Script(root, source, heredocs, [])
         not_openers.add(wrong)
     root = _tree(original)
-    return Script(root, original, [])
+    return Script(root, original, [], [])
 
 
 def _is_redirect(root: Node, offset: int) -> bool:

@@ -1,40 +1,19 @@
-"""Commands that change the shell, print known text or run other commands."""
+"""Commands that print known text or run other commands."""
 
 import os.path
 import re
 import shlex
 
+from goppi.shell.analyzers.state import set_options
 from goppi.shell.arguments import Arguments
 from goppi.shell.call import Call
 from goppi.shell.guesses import judge_by_verb
-from goppi.shell.scope import UNKNOWN_FOLDER
-from goppi.shell.values import basename, is_known, shown, starts_unknown, unknown
+from goppi.shell.scope import ARGUMENTS, UNSET, Value, anything
+from goppi.shell.values import SOME_TEXT, basename, is_known, shown, starts_unknown, unknown
 from goppi.shell.words import MAX_VALUE, decode_escapes
 
 _CONVERSION = re.compile(r"%[-+ #\d.]*[a-zA-Z%]")
 MAX_ITEMS = 32
-
-
-def analyze_cd(call: Call) -> str:
-    scope, ledger = call.scope, call.ledger
-    before, scope.missed_cwd = scope.cwd, None
-    word = call.operands[0] if call.operands else unknown("~") if scope.remote else ledger.places.home
-    if call.name == "popd":
-        scope.cwd, scope.folders = scope.folders[-1] if scope.folders else UNKNOWN_FOLDER, scope.folders[:-1]
-    elif word == "-":
-        scope.cwd = scope.variables.get("OLDPWD", [UNKNOWN_FOLDER])[0]
-    else:
-        ledger.read(word, scope, "enters")
-        path = ledger.local(word, scope)
-        scope.cwd = call.folder(word)
-        probing, ledger.probing = ledger.probing, False
-        if path and not scope.stops_on_error and ledger.must_exist(path) and not os.path.isdir(path):
-            scope.cwd_if_cd_fails = scope.cwd_if_cd_fails or before
-        ledger.probing = probing
-    if call.name == "pushd":
-        scope.folders += (before,)
-    scope.variables["OLDPWD"] = [before]
-    return ""
 
 
 def analyze_echo(call: Call) -> str | None:
@@ -49,8 +28,12 @@ def analyze_echo(call: Call) -> str | None:
 
 
 def _printf(call: Call, words: list[str]) -> str | None:
-    if not words or words[0] == "-v":
-        call.scope.variables.update({name: [unknown(f"${name}")] for name in words[1:2]})
+    if not words:
+        return ""
+    if words[0] == "-v":
+        if words[2:] and words[1].isidentifier():
+            text = None if words[2] == "-v" else _printf(call, words[2:])
+            call.scope.assign_any(words[1], anything(words[1]) if text is None else (Value((text,)),))
         return ""
     template, values = decode_escapes(words[0]), words[:0:-1]
     if len(template) * len(words) > MAX_VALUE:
@@ -60,6 +43,7 @@ def _printf(call: Call, words: list[str]) -> str | None:
         if found[0] == "%%":
             return "%"
         value = values.pop() if values else ""
+        value = value or ("0" if found[0] == "%d" else "")
         return value if found[0] in ("%s", "%d") else decode_escapes(value) if found[0] == "%b" else unknown(value)
 
     count = len(values)
@@ -84,7 +68,7 @@ def analyze_which(call: Call) -> str | None:
     if call.name in ("true", ":", "false"):
         return ""
     if len(call.operands) != 1 or not is_known(word):
-        return None
+        return SOME_TEXT if call.operands and call.name in ("dirname", "basename") else None
     if call.name in ("realpath", "readlink"):
         path = call.ledger.local(word, call.scope)
         return path and os.path.realpath(path)
@@ -93,41 +77,24 @@ def analyze_which(call: Call) -> str | None:
     return basename(word.rstrip("/")) if call.name == "basename" else f"{unknown('$PATH')}/{word}"
 
 
-def analyze_test(call: Call) -> str:
-    for word in call.operands:
-        call.ledger.note_test(word, call.scope)
-    return ""
-
-
-def analyze_read(call: Call) -> str:
-    line = (call.stdin or "").strip()
-    for name in call.operands or ["REPLY"]:
-        is_whole = line and "\n" not in line and len(call.operands) <= 1 and call.name == "read"
-        call.scope.variables[name] = [line if is_whole else unknown(f"${name}")]
-    return ""
-
-
-def analyze_set(call: Call) -> None:
-    scope, count = call.scope, "".join(call.operands) or "1"
-    if call.name == "shift" and scope.arguments and count.isdecimal() and len(count) < 4:
-        scope.arguments = scope.arguments[int(count) :]
-    elif call.name == "shift" or call.arguments.dashes is not None:
-        scope.arguments = None
-    elif call.arguments.has("-e") or "+e" in call.operands:
-        scope.stops_on_error = "+e" not in call.operands
-
-
 def analyze_env(call: Call) -> str | None:
     scope = call.scope.copy()
     words = [word for text in call.arguments.values("-S", "--split-string") for word in _split(text)] + call.operands
     if len(words) > 1 and starts_unknown(words[0]) and call.shell.catalog.find(basename(words[1])):
         words.pop(0)  # As in `env $(cat .env) node app.js`.
+    if call.arguments.has("-i", "--ignore-environment") or words[:1] == ["-"]:
+        scope.clear_environment()
+    for name in filter(str.isidentifier, call.arguments.values("-u", "--unset")):
+        scope.bind(name, (UNSET,))
     while words and ("=" in words[0] or words[0] == "-"):
         name, _, value = words.pop(0).partition("=")
-        scope.variables[name] = [value]
+        if name.isidentifier():
+            scope.assign(name, value, exports=True)
     if not words:
         call.does("read", "prints the environment")
-    return call.run(words, scope)
+    output = call.run(words, scope)
+    call.scope.succeeds = scope.succeeds
+    return output
 
 
 def _split(text: str) -> list[str]:
@@ -138,12 +105,12 @@ def _split(text: str) -> list[str]:
 
 
 def analyze_eval(call: Call) -> str | None:
-    return call.run_text(" ".join(call.arguments.words), call.scope, call.stdin)
+    return call.run_in(" ".join(call.arguments.words), call.scope, call.stdin)
 
 
 def analyze_trap(call: Call) -> None:
     if len(call.operands) > 1 and not call.arguments.options and call.operands[0] != "-":
-        call.shell.traps.append((call.operands[0], call.scope))
+        call.shell.traps.append(call.operands[0])
 
 
 def analyze_source(call: Call) -> None:
@@ -153,29 +120,40 @@ def analyze_source(call: Call) -> None:
     text = call.stdin if word == "/dev/stdin" and call.stdin is not None else call.script_text(word)
     if text is None:
         call.does("reversible", "runs the commands of a file in this shell")
-    else:
-        call.run_text(text, call.scope)
+        return
+    arguments = call.scope.values(ARGUMENTS)
+    if call.operands[1:]:
+        call.scope.bind(ARGUMENTS, (Value(tuple(call.operands[1:])),))
+    call.run_in(text, call.scope)
+    for scope in (call.scope, call.scope.if_failed) if call.operands[1:] else ():
+        if scope:
+            scope.bind(ARGUMENTS, arguments)
 
 
 def analyze_shell(call: Call) -> str | None:
     words = ["-" + word[1:] if word in ("+o", "+e", "+x", "+O") else word for word in call.arguments.words]
     arguments = Arguments(words, ("-o", "-O", "--rcfile", "--init-file"), 0)
-    operands, scope = arguments.operands, call.scope.copy()
+    operands, scope = arguments.operands, call.scope.new_shell()
+    set_options(scope, list(call.arguments.words[: len(words) - len(operands)]))
     if arguments.has("-n") and not arguments.has("-i"):
         for word in operands[:1] if not arguments.has("-c") else ():
             call.ledger.read(word, scope, "checks the syntax of")
         return None
     if arguments.has("-c", "--command"):
-        scope.arguments = operands[2:]
-        scope.variables["0"] = operands[1:2] or [call.name]
-        return call.run_text(operands[0] if operands else None, scope, call.stdin)
-    if not operands or arguments.has("-s") or operands[0] in ("-", "/dev/stdin"):
-        return call.run_text(call.stdin, scope)
-    if (text := call.script_text(operands[0])) is not None:
-        scope.variables["0"], scope.arguments = operands[:1], operands[1:]
-        return call.run_text(text, scope, call.stdin)
-    judge_script(call, operands)
-    return None
+        text, names, stdin = operands[0] if operands else None, operands[1:] or [call.name], call.stdin
+    elif not operands or arguments.has("-s") or operands[0] in ("-", "/dev/stdin"):
+        text, names, stdin = call.stdin, [call.name, *operands[0 if arguments.has("-s") else 1 :]], None
+    elif (text := call.script_text(operands[0])) is not None:
+        names, stdin = operands, call.stdin
+        scope.assign("BASH_SOURCE", operands[0])
+    else:
+        judge_script(call, operands)
+        return None
+    scope.bind("0", (Value((names[0],)),))
+    scope.bind(ARGUMENTS, (Value(tuple(names[1:])),))
+    output = call.run_in(text, scope, stdin)
+    call.scope.succeeds = scope.succeeds
+    return output
 
 
 def judge_script(call: Call, words: list[str]) -> None:

@@ -4,13 +4,14 @@ programs:
   echo printf: {analyzer: echo}
   "pwd true false : which dirname basename realpath readlink": {analyzer: which}
   "test [": {analyzer: test}
-  read mapfile readarray: {analyzer: read, takes_value: -p -d -n -t -u}
+  read: {analyzer: read, takes_value: -a -d -i -n -N -p -t -u}
+  mapfile readarray getopts let: {analyzer: read, takes_value: -d -n -s -u}
   set shift: {analyzer: set}
   eval: {analyzer: eval}
   source .: {analyzer: source}
   sh bash zsh dash ksh ash mksh yash fish csh tcsh nu xonsh elvish: {analyzer: shell}
   trap: {analyzer: trap}
-  exit return break continue wait sleep jobs type hash shopt ulimit umask alias unalias let getopts disown fg bg: read
+  exit return break continue wait sleep jobs type hash shopt ulimit umask alias unalias disown fg bg: read
   history:
     tier: read
     rules:
