@@ -243,10 +243,8 @@ def test_a_slow_call_or_start_outlasts_whatever_the_server_prints(project):
         late = sessions.enter_context(piped(project, "/bin/sh", "-c", starting))
         late.send("tools/call", name="echo")
         others = [sessions.enter_context(piped(project)) for _ in prints]
-        for number, (pipes, text) in enumerate(zip(others, prints, strict=True)):
-            pipes.send(
-                "tools/call", name="chatty", arguments={"prints": text, "seconds": JUNK_SECONDS + 1 + number / 9}
-            )
+        for pipes, text in zip(others, prints, strict=True):
+            pipes.send("tools/call", name="chatty", arguments={"prints": text, "seconds": JUNK_SECONDS + 2})
         assert [pipes.read()["result"]["content"][0]["text"] for pipes in (late, *others)] == ["ok"] * 5
 
 
@@ -284,7 +282,7 @@ def test_the_result_of_a_task_passes_the_hooks_once_however_it_arrives(project, 
     with piped(project, sys.executable, mcp_servers.__file__, "tasks", protocol) as pipes:
         assert "t1" in json.dumps(pipes.call("report")["result"])
         for _ in range(2):
-            pipes.send(fetch, taskId="t1")
+            pipes.write(b'{"method": "vendor/push"}') if fetch == "vendor/push" else pipes.send(fetch, taskId="t1")
             got = json.dumps(pipes.read())
             assert ("salary" in got, "withheld" in got) == (decision == "allow", decision == "block")
     assert [each["result"] for each in project.trace() if each["event"] == "post_tool_use"] == ["the salary list"]

@@ -10,7 +10,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
@@ -131,7 +131,7 @@ class Server:
                 continue
             # A print with no line end leaves its text before the next message.
             start = found.start() if (found := _OBJECT.search(line)) else 0
-            rest = wire.decode(line[start:]) if start else None
+            rest: Any = wire.decode(line[start:]) if start else None
             is_ours = wire.is_message(rest) and ("id" not in rest or "method" not in rest)
             if is_ours and self._route(rest, line[start:]):
                 line = line[:start]
@@ -188,7 +188,7 @@ class Server:
         waiting = [key for key, each in list(self._waiting.items()) if each.method != _NEVER_ANSWERED]
         if _REPLY.search(text[:200]) and b"method" not in text[:200] and not is_json:
             named = found[1].decode() if (found := _REPLY_ID.match(text)) else None
-            self._doubt([key for key in waiting if named in (None, str(key))], _excerpt(text), JUNK_SECONDS)
+            self._doubt([key for key in waiting if named in (None, "null", str(key))], _excerpt(text), JUNK_SECONDS)
         if not self._has_spoken:
             patience = _START_SECONDS if text.endswith(b"\n") else JUNK_SECONDS
             if not self._only_junk or patience != self._patience:
