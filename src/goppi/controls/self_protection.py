@@ -77,6 +77,8 @@ class SelfProtectionControl(Control):
 
     def _on_change(self, path: str, shown: str, effect: Effect) -> Vote | None:
         removes = effect.kind == "delete"
+        if not removes and "/.goppi/.goppi/" in f"{path}/":  # The receipts of a sandboxed `goppi verify`.
+            return Vote("block", f"{shown} holds goppi's records, which no agent may change. {_ASK_A_PERSON}", CODE)
         for records in self._records:
             workspace = os.path.dirname(records)
             is_named = is_within(path, workspace)

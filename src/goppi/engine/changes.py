@@ -87,7 +87,7 @@ class Changes:
         from goppi.evaluators.command_files import Coverage, name_test, signature
         from goppi.system.project_files import project_files
 
-        globs, names = self._watched(), project_files(root)
+        globs, names = self._watched(), project_files(root, through_links=True)
         watched = names if globs is None else filter(name_test(globs), names)
         coverage = Coverage(root, str(self._policy.folder), None, self._policy.trace_copies)
         names = list(filter(coverage.includes, watched))
@@ -99,7 +99,7 @@ class Changes:
             for name in os.fsencode("\0".join(names)).split(b"\0"):
                 try:
                     # Python salts the hash of text, not that of numbers.
-                    signatures[name] = hash(signature(os.lstat(name, dir_fd=folder)))
+                    signatures[name] = hash(signature(os.stat(name, dir_fd=folder)))
                 except OSError:
                     continue
         finally:

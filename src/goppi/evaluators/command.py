@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
@@ -10,6 +11,7 @@ from pathlib import Path
 
 from msgspec import structs
 
+from goppi.core.errors import StoreError
 from goppi.core.evaluation import Sample
 from goppi.core.expectations import CommandExpectations, EvaluatorSpec
 from goppi.core.patterns import relative_to
@@ -17,6 +19,7 @@ from goppi.core.policy import Policy
 from goppi.core.spec import fingerprint, to_plain
 from goppi.core.storage import Store
 from goppi.core.verdicts import Verdict, worst
+from goppi.evaluators.command_commit import Staging, index_hash, saw_index, staged_commits
 from goppi.evaluators.command_files import (
     Coverage,
     Digests,
@@ -35,6 +38,7 @@ DEFAULT_TIMEOUT_SECONDS = 600
 _FINGERPRINT_SECONDS = 30
 _SECONDS_TO_ANSWER = 0.5
 _POLL_SECONDS = 0.02
+_NAMES_THE_INDEX = re.compile(r"--(?:cached|staged)\b")
 
 
 class _NoReceipt(CannotEvaluate):
@@ -46,7 +50,6 @@ class CommandEvaluator:
         self._spec, self._policy, self._store = spec, policy, store
         self._command = spec.run or ""
         self._expect = spec.expect or CommandExpectations()
-        self._receipts = Receipts(store, spec.id)
 
     def evaluate(self, sample: Sample) -> Verdict:
         return self.verify(sample, may_run=self._spec.inline)
@@ -57,9 +60,9 @@ class CommandEvaluator:
             if "{path}" in self._command:
                 return self._check_saved_files(sample)
             coverage = self._coverage(sample)
-            if may_run and self._is_trial(sample):  # Sharing a receipt would make one trial's result another's.
-                return self._run(sample, coverage, self._covered(coverage)).as_verdict()
-            return self._check_project(sample, coverage, may_run, force)
+            with staged_commits(sample, coverage) as stagings:
+                verdicts = [self._check_commit(sample, coverage, may_run, force, each) for each in stagings]
+            return _worst_of(verdicts) if verdicts else self._check_project(sample, coverage, may_run, force)
         except CannotEvaluate as error:
             return self._not_evaluated(error, sample)
 
@@ -75,40 +78,64 @@ class CommandEvaluator:
         evidence = {"command": sample.mask(self._command), "needs_receipt": isinstance(error, _NoReceipt)}
         return Verdict(self._spec.id, "not_evaluated", sample.mask(str(error)), "unverified", evidence=evidence)
 
-    def _check_project(self, sample: Sample, coverage: Coverage, may_run: bool, force: bool) -> Verdict:
+    def _check_commit(
+        self, sample: Sample, coverage: Coverage, may_run: bool, force: bool, staging: Staging
+    ) -> Verdict:
+        verdict = self._check_project(sample, coverage, may_run, force, staging)
+        evidence = verdict.evidence or {}
+        if verdict.verdict == "pass" and staging.unlike_disk and not evidence.get("index_hash"):
+            raise CannotEvaluate(
+                f"{self._spec.id} passed on the files on disk, and the commit holds another version of "
+                f"{listed(staging.unlike_disk)}. Stage those files as they are, or stash the rest."
+            )
+        return verdict
+
+    def _check_project(
+        self, sample: Sample, coverage: Coverage, may_run: bool, force: bool, staging: Staging | None = None
+    ) -> Verdict:
         files = self._covered(coverage)
-        subject = self._subject(sample, files)
+        if may_run and self._is_trial(sample):  # Sharing a receipt would make one trial's result another's.
+            return self._run(sample, coverage, files, staging=staging).as_verdict()
+        subject, receipts = self._subject(sample, files), self._receipts(sample)
         pushed = pushed_contents(sample, coverage, files)
         if pushed is not None:
-            proofs = [self._proof_of_commit(content, files, subject) for content in pushed if content != files]
-            if files not in pushed:
+            proofs = [
+                self._proof_of_commit(content, files, subject, receipts) for content in pushed if content != files
+            ]
+            if files not in pushed and (proofs or not staging):
                 return proofs[0] if proofs else Verdict(self._spec.id, "pass", "The push sends no content.")
-        receipt = self._receipts.latest(subject)
+        receipt = receipts.latest(subject)
         if receipt and not force and (receipt.verdict == "pass" or not may_run):
-            return receipt.as_verdict(reused=True)
+            if (not may_run and not staging) or saw_index(receipt, coverage.root, staging):
+                return receipt.as_verdict(reused=True)
         if not may_run:
-            raise _NoReceipt(f"{self._why_no_receipt(subject)} Run `goppi verify {self._spec.id}`.")
+            again = f"`goppi verify {self._spec.id}{' --force' if receipt else ''}`"
+            if receipt:
+                raise _NoReceipt(f"{self._spec.id} has not run on what this would commit. Stage it, and run {again}.")
+            raise _NoReceipt(f"{self._why_no_receipt(subject, receipts)} Run {again}.")
         with self._turn(sample) as has_waited:
             if has_waited:
                 files = self._still_pushed(files, coverage) if pushed else self._covered(coverage)
                 subject = self._subject(sample, files)
             # A failure is shared only with those who waited for it: its cause may lie outside the covered files.
-            latest = self._receipts.latest(subject)
-            if latest and latest != receipt:
+            latest = receipts.latest(subject)
+            if latest and latest != receipt and saw_index(latest, coverage.root, staging):
                 return latest.as_verdict(reused=True)
-            receipt = self._run(sample, coverage, files, subject)
-            self._receipts.add(receipt)
+            receipt = self._run(sample, coverage, files, subject, staging)
+            if not receipts.add(receipt):
+                receipt.reason += "\nNo receipt could be written here. Run it in the folder where the session began."
         return receipt.as_verdict()
+
+    def _receipts(self, sample: Sample) -> Receipts:
+        return Receipts(self._store, self._spec.id, sample.root, (sample.root / (sample.event.cwd or "")).resolve())
 
     def _still_pushed(self, files: Digests, coverage: Coverage) -> Digests:
         if changed := coverage.not_ignored(differences(files, now := self._covered(coverage))):
             raise CannotEvaluate(f"{listed(changed)} changed while the push was being checked. Push again.")
         return now
 
-    def _proof_of_commit(self, content: Digests, on_disk: Digests, subject: Subject) -> Verdict:
-        receipt = self._receipts.latest(
-            Subject(combined_hash(content), subject.definition_hash, subject.fingerprint_hash)
-        )
+    def _proof_of_commit(self, content: Digests, on_disk: Digests, subject: Subject, receipts: Receipts) -> Verdict:
+        receipt = receipts.latest(Subject(combined_hash(content), subject.definition_hash, subject.fingerprint_hash))
         if receipt and receipt.verdict == "pass":
             return receipt.as_verdict(reused=True)
         raise _NoReceipt(
@@ -136,15 +163,20 @@ class CommandEvaluator:
         verdicts = [
             self._run(sample, None, {name: digest}).as_verdict() for name, digest in digests_of(root, names).items()
         ]
-        nothing = Verdict(self._spec.id, "pass", "The call saved no file that this check covers.")
-        return next((verdict for verdict in verdicts if verdict.verdict == worst(verdicts)), nothing)
+        return _worst_of(verdicts or [Verdict(self._spec.id, "pass", "The call saved no file that this check covers.")])
 
     def _run(
-        self, sample: Sample, coverage: Coverage | None, files: Digests, subject: Subject | None = None
+        self,
+        sample: Sample,
+        coverage: Coverage | None,
+        files: Digests,
+        subject: Subject | None = None,
+        staging: Staging | None = None,
     ) -> Receipt:
         """With no `coverage`, `files` is the one file that `{path}` stands for."""
         root, name = str(sample.root), self._spec.id
         subject = subject or self._subject(sample, files)
+        index = staging.index_hash if staging else index_hash(root) if coverage else ""
         started_at, started = datetime.now(UTC), time.monotonic()
         default = DEFAULT_TIMEOUT_SECONDS if self._spec.inline else None
         done = execute(
@@ -152,7 +184,7 @@ class CommandEvaluator:
             self._expect,
             root=root,
             cwd=self._cwd(sample),
-            environ=sample.environ,
+            environ={**sample.environ, **(staging.variables if staging else {})},
             timeout=_time_left(default if self._spec.timeout is None else self._spec.timeout, sample),
             path=None if coverage else os.path.join(root, *files),
         )
@@ -164,6 +196,10 @@ class CommandEvaluator:
                 f"{listed(changed)} changed while it ran. Run it again; if the check itself writes there, "
                 "have git ignore those files or leave them out of 'covers'"
             )
+        is_about_index = done.asked_git or bool(_NAMES_THE_INDEX.search(self._command))
+        if verdict == "pass" and staging and staging.variables and is_about_index and not done.asked_git:
+            verdict = "not_evaluated"  # Its git ran without our variables, as in a container.
+            finding = "it did not see what this command would stage. Run the commit as a command of its own"
         return Receipt(
             evaluator=name,
             command=sample.mask(self._command),
@@ -175,6 +211,7 @@ class CommandEvaluator:
             files_hash=combined_hash(after if verdict == "pass" else files),
             definition_hash=subject.definition_hash,
             fingerprint_hash=subject.fingerprint_hash,
+            index_hash=index if is_about_index else "",
             verdict=verdict,
             reason=sample.mask(f"{finding}.\n{done.output}".strip()),
         )
@@ -232,8 +269,8 @@ class CommandEvaluator:
     def _is_trial(self, sample: Sample) -> bool:
         return sample.root != self._policy.root and any(record.trial for record in sample.records())
 
-    def _why_no_receipt(self, subject: Subject) -> str:
-        last = self._receipts.latest()
+    def _why_no_receipt(self, subject: Subject, receipts: Receipts) -> str:
+        last = receipts.latest()
         if last is None:
             return f"{self._spec.id} has never run."
         if last.files_hash != subject.files_hash:
@@ -247,9 +284,12 @@ class CommandEvaluator:
         """One execution at a time in a project. Yields whether another came first."""
         has_waited = False
         while True:
-            with self._store.exclusive(
-                f"check-{fingerprint([self._spec.id, str(sample.root)])}", wait=False
-            ) as is_ours:
+            with contextlib.ExitStack() as stack:
+                name = f"check-{fingerprint([self._spec.id, str(sample.root)])}"
+                try:
+                    is_ours = stack.enter_context(self._store.exclusive(name, wait=False))
+                except (OSError, StoreError):  # A sandbox keeps us from the store. Taking turns only saves work.
+                    is_ours = True
                 if is_ours:
                     yield has_waited
                     return
@@ -257,6 +297,10 @@ class CommandEvaluator:
                 raise CannotEvaluate(f"{self._spec.id} is still running for another request. Try again when it ends.")
             has_waited = True
             time.sleep(_POLL_SECONDS)
+
+
+def _worst_of(verdicts: list[Verdict]) -> Verdict:
+    return next(verdict for verdict in verdicts if verdict.verdict == worst(verdicts))
 
 
 def _time_left(limit: float | None, sample: Sample) -> float | None:

@@ -17,8 +17,10 @@ _GENERATED_IN_WORKSPACE = ("runs", "memory", "provider-adapters")
 _SCRIPT = re.compile(r"[\w./-]+\.(?:sh|bash|py|[cm]?js|ts|rb|pl|tcl|mk)\b")
 _RUNNER_FILES = {
     "make": ("Makefile", "makefile", "GNUmakefile"),
-    "just": ("justfile",),
-    "npm|pnpm|yarn": ("package.json",),
+    "just": ("justfile", "Justfile", ".justfile"),
+    "task": ("Taskfile.yml", "Taskfile.yaml"),
+    "rake": ("Rakefile",),
+    "npm|pnpm|yarn|bun": ("package.json",),
     "pytest|tox": ("pytest.ini", "pyproject.toml", "setup.cfg", "tox.ini", "conftest.py"),
 }
 _SETTLED_NANOSECONDS = 2_000_000_000
@@ -112,7 +114,11 @@ def _start(glob: str) -> str:
 def files_at(root: str, start: str) -> list[str]:
     """The file itself, or the files in the folder."""
     path = os.path.join(root, start)
-    return [start] if os.path.isfile(path) else [os.path.join(start, name) for name in walk_files(path)]
+    return (
+        [start]
+        if os.path.isfile(path)
+        else [os.path.join(start, name) for name in walk_files(path, through_links=True)]
+    )
 
 
 class Coverage:
@@ -133,14 +139,16 @@ class Coverage:
         return self._is_covered(name) if self._is_covered else NEVER_SOURCE.isdisjoint(name.split("/"))
 
     def digests(self) -> Digests:
-        names = matching_files(self.root, self._covers) if self._covers else project_files(self.root)
+        names = (
+            matching_files(self.root, self._covers) if self._covers else project_files(self.root, through_links=True)
+        )
         return digests_of(self.root, filter(self.includes, names))
 
     def not_ignored(self, names: Sequence[str]) -> list[str]:
         """A check may rebuild what git ignores, even inside the folders that it covers."""
         if not names or not self._covers:
             return list(names)
-        source = set(project_files(self.root))
+        source = set(project_files(self.root, through_links=True))
         return [name for name in names if name in source or not os.path.exists(f"{self.root}/{name}")]
 
 
@@ -159,8 +167,9 @@ class NamedFiles(Coverage):
 
 def scripts_of(command: str, cwd: str) -> Digests:
     """The scripts that a command names. They are part of what the check is, whatever it covers."""
-    names = _SCRIPT.findall(command)
-    for programs, files in _RUNNER_FILES.items():
-        if re.search(rf"\b({programs})\b", command):
-            names += files
-    return digests_of(cwd, names)
+    return digests_of(cwd, [*_SCRIPT.findall(command), *runner_files(command)])
+
+
+def runner_files(command: str) -> list[str]:
+    """The files from which the programs in a command take what to run, such as a Makefile."""
+    return [name for each, names in _RUNNER_FILES.items() if re.search(rf"\b({each})\b", command) for name in names]

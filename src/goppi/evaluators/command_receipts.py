@@ -1,21 +1,27 @@
 """The proof that a check ran, and where it is kept."""
 
-from collections.abc import Iterator
+import contextlib
+import os
+from collections.abc import Iterator, Sequence
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
+from goppi.core.errors import StoreError
 from goppi.core.spec import fingerprint
 from goppi.core.storage import Store
 from goppi.core.verdicts import Verdict, VerdictName
 from goppi.evaluators.command_counts import Counts
+from goppi.store.local import LocalStore
 
 RECEIPT_VERSION = 1
 
 _RECENT, _EARLIER = "receipts", "earlier-receipts"
 _MOST_RECENT = 500
+_SPARE = ".goppi"
 
 
 class Subject(Struct, frozen=True):
@@ -39,6 +45,8 @@ class Receipt(Struct, kw_only=True):
     files_hash: str
     definition_hash: str
     fingerprint_hash: str
+    index_hash: str | None = None
+    """Of git's index. Empty for a check that did not look at the repository, and None where that is not known."""
     verdict: VerdictName
     reason: str
 
@@ -56,7 +64,38 @@ class Receipt(Struct, kw_only=True):
 
 
 class Receipts:
-    """One evaluator's receipts. They are a journal, so consulting them opens no database."""
+    """One evaluator's receipts.
+
+    A host's sandbox may let `goppi verify` write only in the folder where the session began. A receipt is then kept
+    there, and gates look in every folder from the project's root down to the agent's.
+    """
+
+    def __init__(self, store: Store, evaluator_id: str, root: Path, cwd: Path) -> None:
+        self._id, self._own = evaluator_id, _Shelf(store, evaluator_id)
+        self._spare = [each / _SPARE for each in (*reversed(cwd.parents), cwd) if each.is_relative_to(root)]
+
+    def add(self, receipt: Receipt) -> bool:
+        """False if there is no place that can be written."""
+        for shelf in (self._own, *self._shelves_in(self._spare)):
+            with contextlib.suppress(OSError, StoreError):
+                shelf.add(receipt)
+                return True
+        return False
+
+    def latest(self, subject: Subject | None = None) -> Receipt | None:
+        """The last word on this subject, or on any."""
+        found = []
+        for shelf in (self._own, *self._shelves_in(list(filter(os.path.isdir, self._spare)))):
+            with contextlib.suppress(OSError, StoreError):
+                found.append(shelf.latest(subject))
+        return max(filter(None, found), key=lambda receipt: receipt.started_at, default=None)
+
+    def _shelves_in(self, folders: Sequence[Path]) -> list["_Shelf"]:
+        return [_Shelf(LocalStore(folder), self._id) for folder in folders]
+
+
+class _Shelf:
+    """The receipts in one store. They are a journal, so consulting them opens no database."""
 
     def __init__(self, store: Store, evaluator_id: str) -> None:
         self._store, self._id = store, evaluator_id
@@ -71,7 +110,6 @@ class Receipts:
             self._append(_RECENT, msgspec.json.encode(receipt))
 
     def latest(self, subject: Subject | None = None) -> Receipt | None:
-        """The last word on this subject, or on any."""
         needle = subject.files_hash.encode() if subject else b""
         return next((each for each in self._newest_first(needle) if subject in (None, each.subject)), None)
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from goppi.core.expectations import CommandExpectations
+from goppi.core.patterns import is_within
 from goppi.core.verdicts import VerdictName
 from goppi.evaluators.command_counts import Counts, counts_in_output, counts_in_reports, without_terminal_codes
 from goppi.evaluators.command_files import signature
@@ -29,6 +30,8 @@ class Execution(Struct, frozen=True):
     verdict: VerdictName
     finding: str
     output: str
+    asked_git: bool = False
+    """About the project's own repository, so that its result may depend on the index."""
 
 
 def run_shell(command: str, cwd: str, environ: Mapping[str, str], timeout: float | None) -> Finished:
@@ -78,7 +81,10 @@ def execute(
         variables = {**environ, "GOPPI_REPORT": str(report), "GOPPI_PATH": path or "", POLICY_CODE_VARIABLE: "1"}
         # Python trusts a .pyc whose source has the same size and second, so a quick edit could pass on old code.
         variables.setdefault("PYTHONDONTWRITEBYTECODE", "1")
+        git_log = Path(scratch, "git.log")
+        variables |= {"GIT_TRACE2": str(git_log), "GIT_TRACE2_BRIEF": "1"}
         done = run_shell(_with_variables(command), cwd, variables, timeout)
+        asked_git = _worked_in(root, git_log)
         output = without_terminal_codes(done.stdout)
         if done.exit_code is None:
             finding = f"it did not finish in {round(timeout or 0, 1):g} s and was ended"
@@ -98,8 +104,14 @@ def execute(
         return Execution(done.exit_code, None, "not_evaluated", finding, _end(output))
     fault = fault or _fault_in_tests(tests, expect.min_tests) or _fault_in_output(output, expect) or outputs.fault()
     if fault:
-        return Execution(done.exit_code, tests, "major_fail", fault, _end(output))
-    return Execution(0, tests, "pass", str(tests or "exit code 0"), "")
+        return Execution(done.exit_code, tests, "major_fail", fault, _end(output), asked_git)
+    return Execution(0, tests, "pass", str(tests or "exit code 0"), "", asked_git)
+
+
+def _worked_in(root: str, git_log: Path) -> bool:
+    lines = git_log.read_bytes().splitlines() if git_log.exists() else []
+    worktrees = {os.fsdecode(line.removeprefix(b"worktree ")) for line in lines if line.startswith(b"worktree /")}
+    return any(is_within(root, worktree) for worktree in worktrees)
 
 
 def _count(reports: list[Path], fresh_xml: list[Path], output: str) -> tuple[Counts | None, str | None]:

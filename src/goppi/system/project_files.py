@@ -5,14 +5,15 @@ import os
 import subprocess
 import time
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from goppi.core.errors import GoppiError
+from goppi.core.patterns import is_within
 
 # Outside a repository nothing says what is generated, so the usual caches are left out by name.
 NEVER_SOURCE = frozenset(
     {".git", ".hg", ".svn", ".venv", "node_modules", "__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
-    | {".tox", ".nox", ".hypothesis", ".coverage", ".DS_Store"}
+    | {".tox", ".nox", ".hypothesis", ".coverage", ".DS_Store", ".goppi"}
 )
 
 
@@ -45,38 +46,69 @@ def split_names(output: bytes) -> list[str]:
     return os.fsdecode(output).split("\0")[:-1]
 
 
-def project_files(root: str, deadline: float = math.inf) -> list[str]:
+def project_files(root: str, deadline: float = math.inf, *, through_links: bool = False) -> list[str]:
     """The files under `root` that git does not ignore, relative to it. One that was deleted may still be listed.
 
     Outside a repository, folders not reached by the `time.monotonic()` `deadline` are left out, deepest first.
     """
+    return _files(root, deadline, _listed_by_git, () if through_links else None)
+
+
+def walk_files(root: str, deadline: float = math.inf, *, through_links: bool = False) -> list[str]:
+    """The files under `root` but for well-known caches, relative to `root`."""
+    return _files(root, deadline, _walked, () if through_links else None)
+
+
+_Listing = tuple[list[str], list[str]]
+"""Every entry, and those among them that may stand for a folder: links and repositories."""
+
+
+def _files(
+    root: str, deadline: float, list_: Callable[[str, float], _Listing], way: tuple[str, ...] | None
+) -> list[str]:
+    """`way` holds the folders through which links have led here. With None, links are not followed."""
+    names, doubtful = list_(root, deadline)
+    way = None if way is None else (*way, os.path.realpath(root))
+    folders = {name for name in doubtful if _is_entered(f"{root}/{name}", way)}
+    if not folders:
+        return names
+    inside = [f"{name}/{file}" for name in sorted(folders) for file in _files(f"{root}/{name}", deadline, list_, way)]
+    return [name for name in names if name not in folders] + inside
+
+
+def _is_entered(path: str, way: tuple[str, ...] | None) -> bool:
+    if not os.path.isdir(path) or os.path.basename(path) in NEVER_SOURCE:
+        return False
+    if not os.path.islink(path):
+        return True
+    target = os.path.realpath(path)
+    return way is not None and not any(is_within(folder, target) for folder in way)  # It would lead in a circle.
+
+
+def _listed_by_git(root: str, deadline: float) -> _Listing:
     try:
-        listed = split_names(git(root, "ls-files", "-z", "--cached", "--others", "--exclude-standard"))
+        entries = split_names(git(root, "ls-files", "-zt", "--stage", "--others", "--exclude-standard"))
     except GitError:
-        listed = []
-    if not listed:  # No repository, or one that ignores this whole folder.
-        return walk_files(root, deadline)
-    # git lists a submodule, or a repository inside this one, as a single entry.
-    nested = {name for name in listed if name[-1] == "/"}.union(_submodules(root))
-    if not nested:
-        return listed
-    inside = [
-        f"{name.rstrip('/')}/{file}" for name in sorted(nested) for file in project_files(f"{root}/{name}", deadline)
-    ]
-    return [name for name in listed if name not in nested] + inside
+        entries = []
+    names, doubtful = [], []
+    for entry in entries:
+        is_tracked = entry[0] != "?"
+        name = entry.partition("\t")[2] if is_tracked else entry[2:].rstrip("/")
+        names.append(name)
+        if not is_tracked or not entry.startswith("100", 2):
+            doubtful.append(name)
+    if names in (
+        [],
+        ["./"],
+        ["."],
+    ):  # No repository, one that ignores this folder, or a submodule that has lost its own.
+        return _walked(root, deadline)
+    return names, doubtful
 
 
-def _submodules(root: str) -> list[str]:
-    if not os.path.exists(f"{root}/.gitmodules"):
-        return []
-    staged = split_names(git(root, "ls-files", "-z", "--stage"))
-    names = [entry.partition("\t")[2] for entry in staged if entry.startswith("160000")]
-    return [name for name in names if os.path.exists(f"{root}/{name}/.git")]
-
-
-def walk_files(root: str, deadline: float = math.inf) -> list[str]:
-    """The files under `root` but for well-known caches, relative to `root`. Links are not followed."""
+def _walked(root: str, deadline: float) -> _Listing:
     files: list[str] = []
+    links: list[str] = []
     pending = deque([""])
     while pending and time.monotonic() < deadline:
         prefix = pending.popleft()
@@ -89,6 +121,8 @@ def walk_files(root: str, deadline: float = math.inf) -> list[str]:
                         pending.append(f"{prefix}{entry.name}/")
                     else:
                         files.append(prefix + entry.name)
+                        if entry.is_symlink():
+                            links.append(files[-1])
         except OSError:
             continue
-    return files
+    return files, links
