@@ -127,10 +127,15 @@ def latest_run(policy: Policy, store: Store, *, root: str | None = None, before:
         lines = iter(store.trace(stored.run_id).lines())
         try:
             start = decode_record(next(lines, b""))
-        except GoppiError:
+            if start.trial or (root is not None and (start.root or str(policy.root)) != root):
+                continue
+            has_worked = False
+            for line in lines:
+                decode_record(line)  # A damaged run cannot be handed on.
+                has_worked = has_worked or any(sign in line for sign in _SIGNS_OF_WORK)
+        except (GoppiError, OSError):
             continue
-        is_elsewhere = root is not None and (start.root or str(policy.root)) != root
-        if not start.trial and not is_elsewhere and any(sign in line for line in lines for sign in _SIGNS_OF_WORK):
+        if has_worked:
             return stored.run_id
     return None
 

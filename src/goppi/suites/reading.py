@@ -8,9 +8,10 @@ from pathlib import Path
 from msgspec import structs
 
 from goppi.calibration.trials import corrected_rates
-from goppi.core.errors import UsageError
+from goppi.core.errors import GoppiError, StoreError, UsageError
 from goppi.core.events import TOOL_EVENTS
 from goppi.engine.engine import Engine
+from goppi.engine.notifications import warn
 from goppi.suites.comparing import compare, read_report
 from goppi.suites.ending import as_result
 from goppi.suites.gates import overall
@@ -28,15 +29,20 @@ _CALL_EVENTS = TOOL_EVENTS | {"pre_model_call", "on_cost_update"}
 
 
 def list_suites(engine: Engine, limit: int | None = None) -> list[SuiteReport]:
-    """Newest first, each without its cases."""
+    """Newest first, each without its cases. One that cannot be read is left out, with a warning."""
     reports = []
     for suite_id in suite_ids(engine.store)[:limit]:
-        for line in deque(engine.store.journal(KIND, suite_id).lines(), maxlen=1):
-            last = decode_entry(line)
-            if isinstance(last, Closed) and not last.summary.counts["pending"]:
-                reports.append(last.summary)
-            else:
-                reports.append(load_report(engine, suite_id))
+        try:
+            for line in deque(engine.store.journal(KIND, suite_id).lines(), maxlen=1):
+                last = decode_entry(line)
+                if isinstance(last, Closed) and not last.summary.counts["pending"]:
+                    reports.append(last.summary)
+                else:
+                    reports.append(load_report(engine, suite_id))
+        except StoreError:
+            raise
+        except GoppiError as error:
+            warn(f"Suite {suite_id} is left out. {error}")
     return [structs.replace(report, cases=[]) for report in reports]
 
 
