@@ -35,9 +35,13 @@ class TicketState(Struct):
     status: Literal["pending", "approved", "rejected", "claimed", "finished"] = "pending"
     asked: Record | None = None
     answered: Record | None = None
+    claimed: Record | None = None
+    is_replaced: bool = False
+    """Its call has a newer ticket."""
 
     def is_expired(self, now: datetime) -> bool:
-        return self.status in ("pending", "approved") and self.expires_at is not None and now >= self.expires_at
+        is_over = self.is_replaced or (self.expires_at is not None and now >= self.expires_at)
+        return self.status in ("pending", "approved") and is_over
 
 
 class Delivery(Struct, frozen=True):
@@ -98,7 +102,7 @@ class RunState:
         return self._memories[tracker]  # type: ignore[no-any-return]
 
     def open_tickets(self) -> list[TicketState]:
-        return [ticket for ticket in self.tickets.values() if ticket.status == "pending"]
+        return [ticket for ticket in self.tickets.values() if ticket.status == "pending" and not ticket.is_replaced]
 
     def apply(self, record: Record) -> None:
         if self.start is None:
@@ -145,8 +149,11 @@ class RunState:
             call_key = record.facts.call_key if record.decision in HOLDING else None
             self.tickets[ticket_id] = TicketState(ticket_id, call_key, record.expires_at, asked=record)
             if call_key:
+                if earlier := self.ticket_for.get(call_key):
+                    earlier.is_replaced = True
                 self.ticket_for[call_key] = self.tickets[ticket_id]
         elif record.went_ahead and self.tickets[ticket_id].status == "approved":
+            self.tickets[ticket_id].claimed = record
             self.tickets[ticket_id].status = "claimed" if record.event == "pre_tool_use" else "finished"
 
     def _on_run_start(self, record: Record) -> None:

@@ -12,6 +12,9 @@ TICKET_VERSION = 1
 TicketKind = Literal["approval", "review", "question", "override"]
 TicketStatus = Literal["pending", "approved", "rejected", "expired", "outcome_unknown", "finished"]
 
+Stamps = dict[str, str]
+"""A hash of each thing that a call depends on, such as a file or a branch, by its name for a person."""
+
 MAY_HAVE_RUN = "This call was started before, and it may have taken effect."
 
 
@@ -78,3 +81,9 @@ class StoredTicket(Struct, omit_defaults=True):
     edit: dict[str, Any] | None = None
     """Likewise."""
     required_arguments: list[str] = []
+    stamps: Stamps | None = None
+    """As things stood when the ticket was opened. They are erased with the call."""
+    edit_stamps: Stamps | None = None
+    evidence_paths: list[str] = []
+    machine: str | None = None
+    """Where the stamps were taken."""

@@ -88,6 +88,7 @@ class Approvals:
             raise Refused(
                 f"Hook '{edited.hook_id}' refuses the edited call, so the ticket still waits. {edited.reason}"
             )
+        self._engine.content.stamp_edit(stored, Caller(), self._engine.state(stored.ticket.run_id))
         facts = Facts(call_key=edited.facts.call_key)
         return self._answer(stored, "approve", by, reason, edited_arguments=stored.edit, facts=facts)
 

@@ -24,11 +24,22 @@ class Ruling(Struct):
     claims: bool = False
 
 
-def rule(votes: Sequence[Vote], event: Event, facts: Facts, state: RunState, caller: Caller, now: datetime) -> Ruling:
+def rule(
+    votes: Sequence[Vote],
+    event: Event,
+    facts: Facts,
+    state: RunState,
+    caller: Caller,
+    now: datetime,
+    changes: Sequence[str],
+) -> Ruling:
+    """`changes` names what is no longer as it was when the call's ticket was opened."""
     vote = winner(votes)
     if vote.decision in REFUSING:
         return _refusal(vote, state, caller)
     ticket = state.ticket_for.get(facts.call_key or "") if event.event in HOLDABLE else None
+    if ticket and changes:
+        vote, ticket = _outdated(vote, ticket, changes), None
     if ticket and ticket.status == "approved" and not ticket.is_expired(now):
         return Ruling(_approved(votes, ticket), ticket.id, claims=True)
     if vote.decision not in HOLDING:
@@ -82,6 +93,15 @@ def _was_let_through(ticket: TicketState, event: Event, facts: Facts, state: Run
         return False  # Its result is in, so this is no second delivery but a second call.
     delivery = state.deliveries.get(delivery_key(event, facts) or ())
     return delivery is not None and delivery.ticket == ticket.id and delivery.decision in PROCEEDING
+
+
+def _outdated(vote: Vote, earlier: TicketState, changes: Sequence[str]) -> Vote:
+    if vote.decision not in HOLDING:
+        return vote
+    named = ", ".join(changes[:5]) + (f" and {len(changes) - 5} more" if len(changes) > 5 else "")
+    edit = ", with its edit," if earlier.answered and earlier.answered.edited_arguments is not None else ""
+    reason = f"Ticket {earlier.id}{edit} no longer holds, because this has changed since it was opened: {named}."
+    return structs.replace(vote, code="content_changed", reason=f"{reason} {vote.reason}")
 
 
 def _asked_again(vote: Vote, earlier: TicketState | None, now: datetime) -> Vote:

@@ -16,11 +16,12 @@ from goppi.core.policy import Policy
 from goppi.core.records import TRACE_VERSION, Record, TrialTerms
 from goppi.core.state import RunState, delivery_key
 from goppi.core.tickets import MAY_HAVE_RUN, TICKET_VERSION, StoredTicket, Ticket
+from goppi.engine.approved_content import ApprovedContent
 from goppi.engine.bindings import Binding
-from goppi.engine.claims import Ruling, rule
+from goppi.engine.claims import Ruling, cause_of, rule
 from goppi.engine.facts import Finding, is_waived
 from goppi.engine.hook_index import HookIndex
-from goppi.engine.packets import build_packet, expiry
+from goppi.engine.packets import build_packet, evidence_path, expiry
 from goppi.engine.run_log import RunLog
 from goppi.engine.tally import cast, winner
 from goppi.engine.ticket_box import TicketBox
@@ -56,8 +57,8 @@ class _Outdated(Exception):
 
 
 class Committer:
-    def __init__(self, policy: Policy, index: HookIndex, tickets: TicketBox) -> None:
-        self._policy, self._index, self._tickets = policy, index, tickets
+    def __init__(self, policy: Policy, index: HookIndex, tickets: TicketBox, content: ApprovedContent) -> None:
+        self._policy, self._index, self._tickets, self._content = policy, index, tickets, content
         self._hooks = {hook.id: hook for hook in policy.hooks}
 
     def commit(self, question: Question, log: RunLog, state: RunState, now: datetime) -> Answer | None:
@@ -95,11 +96,14 @@ class Committer:
             reason = f"The run is stopped. {stop.reason}"
             return [], [], Ruling(Vote("stop_and_report", reason, stop.code, stop.hook_id or ""), stop.ticket)
         ticket = state.ticket_for.get(facts.call_key or "")
-        is_edited = ticket and ticket.status == "approved" and ticket.call_key != facts.call_key
+        changes = self._content.changes(question.found, question.caller, state, now)
+        if changes and question.edit is not None:
+            raise _Outdated  # The edit goes with its approval.
+        is_edited = ticket and ticket.status == "approved" and ticket.call_key != facts.call_key and not changes
         if question.is_stopped or (ticket and is_edited and event.event in ACTIONS and not ticket.is_expired(now)):
             raise _Outdated
         records, votes = self._vote(question, state, now)
-        ruling = rule(votes, event, facts, state, question.caller, now)
+        ruling = rule(votes, event, facts, state, question.caller, now, changes)
         if question.edit is not None and ruling.vote.decision in PROCEEDING and not ruling.ticket:
             raise _Outdated  # Another process has used the approval that brought this edit.
         if question.terms and event.event == "pre_tool_use" and ruling.vote.decision in PROCEEDING:
@@ -143,12 +147,22 @@ class Committer:
         if question.terms and scripted_answer(record, state, question.terms):
             return None
         folders = [Path(state.root), self._policy.root, self._policy.folder]
-        packet = build_packet(record, winner(record.votes), hook, folders, question.masker)
+        found, caller = question.found, question.caller
+        # Stamped first: what changes while the packet is built then counts as changed.
+        stamps = self._content.stamps(found, caller, state)
+        scripts = self._content.scripts(found, caller, state)
+        packet = build_packet(record, winner(record.votes), hook, folders, question.masker, scripts)
+        if record.code == "content_changed":
+            packet.reason = question.masker.text(cause_of(record.reason))
         if record.code == "outcome_unknown" and MAY_HAVE_RUN not in packet.reason:
             packet.reason = f"{MAY_HAVE_RUN} {packet.reason}"
         event = question.found.event if packet.kind == "approval" else None
         required = list(question.caller.required_arguments)
-        self._tickets.put(StoredTicket(TICKET_VERSION, packet, event, required_arguments=required))
+        stored = StoredTicket(TICKET_VERSION, packet, event, required_arguments=required)
+        if stamps is not None:
+            shown = [path for each in packet.evidence if (path := evidence_path(each.path, folders))]
+            self._content.keep(stored, stamps, shown, state)
+        self._tickets.put(stored)
         return packet
 
 

@@ -23,6 +23,7 @@ from goppi.core.state import RunState
 from goppi.core.storage import Store
 from goppi.core.trace_hashes import key_of
 from goppi.engine.aftermath import Aftermath
+from goppi.engine.approved_content import ApprovedContent
 from goppi.engine.bindings import Binding, bind
 from goppi.engine.commit import Committer, plain_record
 from goppi.engine.facts import FactFinder
@@ -69,10 +70,11 @@ class Engine:
         self.bindings = bind(policy, self.problems)
         self.index = HookIndex([binding for binding in self.bindings if binding.kind != "trace"])
         self.tickets = TicketBox(store)
+        self.content = ApprovedContent(policy, self.finder, self.tickets)
         self.terms = ExactTerms(store)
         self.originals = Originals(policy, store, self.clock)
         self._gatherer: Gatherer = Gatherer(self)
-        self._committer = Committer(policy, self.index, self.tickets)
+        self._committer = Committer(policy, self.index, self.tickets, self.content)
         self._aftermath = Aftermath(self, [] if quiet else self.bindings)
         self._trackers = [tracker for binding in self.bindings for tracker in binding.trackers]
         self._trackers += self.finder.tiers.trackers

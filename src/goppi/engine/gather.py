@@ -96,5 +96,7 @@ class Gatherer:
             return None
         if ticket.answered.scripted and terms and (script := scripted_answer(found.event, state, terms, given=True)):
             return script.arguments
+        if self._engine.content.changes(found, caller, state, self._engine.clock()):
+            return None
         stored = self._engine.tickets.get(ticket.id)
         return stored.edit if stored and stored.edit is not None else ticket.answered.edited_arguments

@@ -20,6 +20,7 @@ from goppi.engine.file_effects import content_after, old_content, written_files
 
 DEFAULT_EXPIRY = timedelta(hours=24)
 
+_MOST_SCRIPTS_SHOWN = 5
 _PLACEHOLDER = re.compile(r"\{(\w+)(?:\.([\w.]+))?\}")
 _PLACEHOLDERS = (
     "run_id",
@@ -61,7 +62,9 @@ def expiry(hook: Hook | None, now: datetime) -> datetime:
     return datetime.fromisoformat(written).astimezone(UTC)
 
 
-def build_packet(record: Record, vote: Vote, hook: Hook | None, folders: Sequence[Path], masker: Masker) -> Ticket:
+def build_packet(
+    record: Record, vote: Vote, hook: Hook | None, folders: Sequence[Path], masker: Masker, scripts: Sequence[str] = ()
+) -> Ticket:
     """`record` is not masked yet, and `folders` are where evidence may be, the run's root first."""
     assert record.ticket and record.expires_at
     template = (hook and hook.approval_packet) or PacketTemplate()
@@ -81,6 +84,8 @@ def build_packet(record: Record, vote: Vote, hook: Hook | None, folders: Sequenc
     can_edit = kind == "override" or (kind == "approval" and record.event == "pre_tool_use")
     options = template.options or ["approve", "reject", "edit_and_resume"]
     action = "raise the budget" if kind == "override" else record.tool_name or record.step_id or record.event
+    evidence = [as_text(_fill(name, values)) for name in template.evidence]
+    shown = [relative_to(path, str(folders[0])) for path in scripts if _may_show(Path(path).resolve(), folders)]
     return Ticket(
         id=record.ticket,
         run_id=record.run_id,
@@ -100,7 +105,7 @@ def build_packet(record: Record, vote: Vote, hook: Hook | None, folders: Sequenc
         code=record.code,
         skill_id=record.skill_id,
         agent_type=record.agent_type,
-        evidence=[_copy(as_text(_fill(name, values)), folders, masker) for name in template.evidence],
+        evidence=[_copy(name, folders, masker) for name in dict.fromkeys(evidence + shown[:_MOST_SCRIPTS_SHOWN])],
         options=[option for option in options if can_edit or option != "edit_and_resume"],
         preapprove=masker.text(waiver_for(record, facts)) if is_held_by_tier_alone(record) else None,
         checkpoint=as_text(_fill(resume.checkpoint, values) or record.run_id),
@@ -123,13 +128,16 @@ def _fill(template: str | None, values: dict[str, Any]) -> str | None:
     return template and _PLACEHOLDER.sub(value_of, template)
 
 
+def evidence_path(name: str, folders: Sequence[Path]) -> str | None:
+    paths = ((folder / name).resolve() for folder in folders)
+    return next((str(path) for path in paths if _may_show(path, folders) and path.is_file()), None)
+
+
 def _copy(name: str, folders: Sequence[Path], masker: Masker) -> Evidence:
-    for folder in folders:
-        path = (folder / name).resolve()
-        if _may_show(path, folders) and path.is_file():
-            text = old_content(str(path))
-            return Evidence(name, "(not text)" if text is None else shorten(masker.text(text), MAX_ANSWER_CHARACTERS))
-    return Evidence(name, missing=True)
+    if (path := evidence_path(name, folders)) is None:
+        return Evidence(name, missing=True)
+    text = old_content(path)
+    return Evidence(name, "(not text)" if text is None else shorten(masker.text(text), MAX_ANSWER_CHARACTERS))
 
 
 def _may_show(resolved: Path, folders: Sequence[Path]) -> bool:

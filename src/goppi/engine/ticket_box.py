@@ -34,6 +34,7 @@ class TicketBox:
 
     def close(self, stored: StoredTicket, status: TicketStatus) -> None:
         stored.ticket.status, stored.event, stored.edit = status, None, None
+        stored.stamps = stored.edit_stamps = None
         self.put(stored)
 
     def erase(self, *ticket_ids: str) -> None:

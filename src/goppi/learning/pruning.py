@@ -9,6 +9,7 @@ from goppi.core.errors import GoppiError
 from goppi.core.records import decode_record
 from goppi.core.state import RunState
 from goppi.core.storage import Store
+from goppi.engine.audit_log import AuditLog
 from goppi.engine.engine import Engine
 from goppi.learning.run_index import RunFilter, open_index
 from goppi.runner.conversation import CHECKPOINT_KIND
@@ -33,6 +34,8 @@ def prune(engine: Engine, before: float, *, keep: int = 0, dry_run: bool = False
     store, report = engine.store, Pruning(dry_run=dry_run)
     with open_index(store, engine.policy.folder) as index:
         old, unreadable = index.idle_since(before, keep), set(index.run_ids(RunFilter(status="unreadable")))
+    if not dry_run:
+        AuditLog(store).catch_up()
     for run_id in old:
         if run_id in unreadable:
             report.kept_unreadable.append(run_id)

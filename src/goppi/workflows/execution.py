@@ -216,6 +216,8 @@ class Execution:
         votes: list[Vote] = [work.vote(on_failure)] if work else []
         known = Facts(verdicts={HOOK_ID: work.verdicts}) if work and work.verdicts else None
         detail = msgspec.to_builtins(structs.replace(attempt, findings=work.plain_findings() if work else []))
+        if name == "pre_step" and step.run:
+            detail["run"] = step.run  # An approval of the step is for this command and its scripts.
         event = Event(
             event=name, run_id=self._run.run_id, step_id=step.id, skill_id=step.skill, detail=detail, **fields
         )
