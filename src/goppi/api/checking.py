@@ -25,6 +25,7 @@ from goppi.workspace.fixtures import read_fixtures
 from goppi.workspace.loading import load_policy
 from goppi.workspace.places import Place, is_trusted
 from goppi.workspace.skills import add_frontmatter
+from goppi.workspace.untrusted import allowing_for_packs
 
 _ORDER = {"error": 0, "warning": 1, "note": 2}
 
@@ -53,7 +54,9 @@ def check(place: Place, environ: Mapping[str, str] = os.environ) -> Checked:
     problems += _skill_notes(policy)
     if trusted:
         problems += _code_problems(policy)
-    problems = sorted(dict.fromkeys(problems), key=lambda each: (_ORDER[each.severity], each.file, each.line))
+    problems = sorted(
+        dict.fromkeys(allowing_for_packs(problems)), key=lambda each: (_ORDER[each.severity], each.file, each.line)
+    )
     has_errors = any(problem.severity == "error" for problem in problems)
     examples = [(hook, example) for hook in policy.hooks for example in hook.examples]
     runnable = [] if has_errors else [(hook, each) for hook, each in examples if trusted or not _runs_code(hook)]

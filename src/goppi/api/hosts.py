@@ -72,4 +72,4 @@ def _harness(place: Place, scope: Scope, environ: Mapping[str, str]) -> Harness:
         place = Place(user_workspace(environ), place.root, state_folder(environ) / "runs", is_project=False)
     elif not place.is_project:
         raise UsageError("There is no agent-harness/ here or above. Run `goppi init`, or use --scope user.")
-    return Harness(place, environ, trusted=True)
+    return Harness(place, environ, trusted=None)

@@ -26,6 +26,7 @@ from goppi.learning.stats import Stats, collect_stats
 from goppi.store.local import LocalStore
 from goppi.workspace.loading import load_policy
 from goppi.workspace.places import Place, locate
+from goppi.workspace.untrusted import unfetched_packs
 
 SERVER_TIMEOUT = 60.0
 
@@ -156,13 +157,13 @@ def _with_workspace(
 ) -> Setup:
     inside = min(inventory.workspaces, key=lambda folder: len(folder.parts), default=None)
     place = locate(named, environ=environ) if named else locate(inside, path if path.is_dir() else path.parent, environ)
-    # Loading runs no code, and the audit is of what the files say, so they are read as if they were trusted.
-    policy = load_policy(place, trusted=True, environ=environ)
+    policy = load_policy(place, as_written=True, environ=environ)
     stats = None
     if place.is_project:
         if not place.folder.is_relative_to(path):
             scan(place.folder, place.root, inventory)
         inventory.unreadable += [problem for problem in policy.errors if problem not in inventory.unreadable]
+        inventory.unreadable += unfetched_packs(policy.problems)
         try:
             stats = _recorded(place, policy, open_store, environ)
         except (GoppiError, OSError) as error:

@@ -49,7 +49,7 @@ def command(
         raise UsageError("--sample and --export make a sheet to label. Give --labels once it is filled in.")
     if suite and not sample:
         raise UsageError("--suite goes with --sample N.")
-    engine = open_harness(needs_project=True).engine
+    engine = open_harness(trust=not (sample or export), needs_project=True).engine
     if sample or export:
         return _queue(engine, evaluator, sample, suite, export, as_json)
     examples, known = with_queue(engine, evaluator, read_examples(labels) if labels else None)

@@ -5,6 +5,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
@@ -15,6 +16,7 @@ from goppi.core.text import one_line, printable
 
 if TYPE_CHECKING:
     from goppi.api.harness import Harness
+    from goppi.core.policy import Policy
 
 FAILED, BAD_USAGE, INCOMPLETE = 1, 2, 3
 
@@ -34,14 +36,46 @@ def named_workspace() -> str | None:
     return click.get_current_context().meta.get("goppi.workspace")
 
 
-def open_harness(*, trust: bool = True, strict: bool = True, needs_project: bool = False) -> "Harness":
-    """Outside any project, the defaults and the user's own workspace apply, unless the command `needs_project`."""
-    from goppi.api.harness import Harness
+def open_harness(*, trust: bool = False, strict: bool = True, needs_project: bool = False) -> "Harness":
+    """Only a command that has to run the project's code may `trust` it.
 
+    Outside any project, the defaults and the user's own workspace apply, unless the command `needs_project`.
+    """
+    from goppi.api.harness import Harness
+    from goppi.workspace.untrusted import UNTRUSTED, ignores_parts
+
+    if trust:
+        trust_project(named_workspace())
     harness = Harness.load(named_workspace(), trust=trust, strict=strict)
     if needs_project and not harness.place.is_project:
         raise NoWorkspace
+    if ignores_parts(harness.policy):
+        say(f"goppi: {UNTRUSTED}", err=True, fg="yellow")
     return harness
+
+
+def trust_project(workspace: str | Path | None) -> None:
+    """Says so, unless it was trusted before."""
+    from goppi.workspace import places
+
+    if places.is_trusted(place := places.locate(workspace), os.environ):
+        return
+    try:
+        places.trust(place, os.environ)
+        outcome = "from now on, so its code may run. `goppi trust --revoke` takes that back."
+    except OSError:
+        outcome = "for this command alone, so its code may run."
+    say(f"goppi: {short_path(place.folder)} is trusted {outcome}", err=True)
+
+
+def policy_as_written(workspace: str) -> "Policy":
+    """To look at, and never to run."""
+    from goppi.workspace.loading import load_policy
+    from goppi.workspace.untrusted import unfetched_packs
+
+    policy = load_policy(workspace, as_written=True)
+    print_problems(unfetched_packs(policy.problems), err=True)
+    return policy
 
 
 def say(text: object = "", *, err: bool = False, **style: Any) -> None:

@@ -67,7 +67,7 @@ def command(
 
     if fixer_model and not fixer:
         raise UsageError("--fixer-model goes with --fixer RUNTIME, such as --fixer runner.")
-    engine = open_harness().engine
+    engine = open_harness(trust=True).engine
     subject = Subject(engine.policy.root, paths, since)
     if runtime:
         reviewer = runtime_reviewer(engine, runtime, model, timeout)

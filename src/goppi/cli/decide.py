@@ -23,7 +23,7 @@ def command() -> None:
       echo '{"event": "pre_tool_use", "run_id": "r1", "tool_name": "shell",
              "arguments": {"command": "git push --force"}}' | tr -d '\\n' | goppi decide
     """
-    harness = open_harness(strict=False)
+    harness = open_harness(trust=True, strict=False)
     print_problems(errors := harness.engine.errors, err=True)
     with protected_stdout() as answers:
         for line in _lines(sys.stdin.buffer):

@@ -2,17 +2,16 @@
 
 from collections.abc import Sequence
 
-from goppi.cli.common import print_json, print_table, say, short_path
+from goppi.cli.common import policy_as_written, print_json, print_table, say, short_path
 from goppi.core.errors import UsageError
 from goppi.workflows.harnesses import compare_harnesses
-from goppi.workspace.loading import load_policy
 
 
 def show(workspaces: Sequence[str], as_json: bool) -> None:
     if len(set(workspaces)) < 2:
         raise UsageError("Name at least two workspaces: goppi policy --workspaces A B")
-    # Read as written, since `extends` and `disable` are what is compared. No code runs, and no trust is kept.
-    comparison = compare_harnesses({name: load_policy(name, trusted=True) for name in workspaces})
+    # Read as written, since `extends` and `disable` are what is compared.
+    comparison = compare_harnesses({name: policy_as_written(name) for name in workspaces})
     if as_json:
         print_json(comparison)
         return

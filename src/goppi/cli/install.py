@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from goppi.cli.common import json_option, named_workspace, open_harness, print_json, say, short_path
+from goppi.cli.common import json_option, named_workspace, print_json, say, short_path, trust_project
 from goppi.cli.hook import HOSTS
 
 if TYPE_CHECKING:
@@ -33,9 +33,9 @@ def command(host: str, scope: "Scope", observe: bool, agent: str | None, dry_run
     """Add goppi's hooks to HOST's settings, keeping everything else in them."""
     from goppi.api.hosts import plan_installing
 
-    plan = plan_installing(host, scope, named_workspace(), observe=observe, agent=agent)
     if scope == "project" and not dry_run:
-        open_harness()  # Installing is using goppi here on purpose, which trusts the project.
+        trust_project(named_workspace())
+    plan = plan_installing(host, scope, named_workspace(), observe=observe, agent=agent)
     carry_out(plan, dry_run, as_json, "Already installed.", f"Installed. `goppi doctor {host}` tests it.")
 
 

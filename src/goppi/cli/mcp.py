@@ -1,6 +1,6 @@
 import click
 
-from goppi.cli.common import named_workspace
+from goppi.cli.common import named_workspace, trust_project
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -14,4 +14,5 @@ def command(server: tuple[str, ...], run_id: str | None, skill_id: str | None) -
     """
     from goppi.api.mcp import serve
 
+    trust_project(named_workspace())
     serve(named_workspace(), server, run_id, skill_id)

@@ -19,7 +19,7 @@ def command(compares: bool, folders: tuple[str, ...], as_json: bool) -> None:
 
         show(folders, as_json)
         return
-    harness = open_harness(trust=False)
+    harness = open_harness()
     policy = harness.policy
     events = {binding.hook.id: sorted(binding.events) for binding in harness.engine.bindings}
     hooks = [_described(hook, policy) | {"event": events.get(hook.id, ["before_suite"])} for hook in policy.hooks]

@@ -66,7 +66,7 @@ def command(
     from goppi.qualify.plan import find_plan, load_plan
     from goppi.qualify.qualification import qualify
 
-    policy = open_harness().policy
+    policy = open_harness(trust=True).policy
     result = qualify(
         choose_model(model, policy.settings.model, base_url=base_url, api_key_env=api_key_env),
         load_plan(thresholds or find_plan(policy.folder), **load),

@@ -2,14 +2,13 @@ from pathlib import Path
 
 import click
 
-from goppi.cli.common import json_option, open_harness, print_json, print_table, say
+from goppi.cli.common import json_option, open_harness, policy_as_written, print_json, print_table, say
 from goppi.cli.run_choice import exit_if_unreadable, run_filter_options
 from goppi.core.decisions import HOLDING, PROCEEDING, REFUSING
 from goppi.core.text import one_line
 from goppi.learning.replaying import Replay, replay, with_hooks
 from goppi.learning.run_index import RunFilter, choose_runs
 from goppi.reports.wording import counted
-from goppi.workspace.loading import load_policy
 
 _STOPS_SHOWN = 5
 
@@ -28,7 +27,7 @@ def command(
     RUNS are ids of runs or suites. By default, every run.
     """
     harness = open_harness(strict=policy is None)
-    proposed = with_hooks(load_policy(policy, trusted=True) if policy else harness.policy, hooks)
+    proposed = with_hooks(policy_as_written(policy) if policy else harness.policy, hooks)
     result = replay(proposed, harness.store, choose_runs(harness.store, harness.policy.folder, runs, chosen))
     if as_json:
         print_json(result)

@@ -43,7 +43,7 @@ def command(
 
     It exits with 0 whatever it shows, except that --rescore applies the gate as `goppi run` does.
     """
-    engine = open_harness(strict=rescore).engine
+    engine = open_harness(trust=rescore, strict=rescore).engine
     if name is None:
         if trials or rescore or markdown or html or junit:
             raise click.UsageError("Say which suite, by its id or as `latest`.")

@@ -27,7 +27,7 @@ def command(name: str, junit: Path | None, as_json: bool, **changes: Any) -> Non
 
     A suite runs exactly its missing trials and those whose ticket has been answered, and keeps its earlier cost.
     """
-    engine = open_harness().engine
+    engine = open_harness(trust=True).engine
     if is_workflow_run(engine, name):
         if given(changes) or junit:
             raise click.UsageError(f"{name} is a workflow's run, and every option but --json is for suites.")

@@ -48,7 +48,7 @@ def command(prompt: str | None, junit: Path | None, as_json: bool, **chosen: Any
     if prompt is not None:
         _run_once(prompt, options, [*(chosen.keys() - _FOR_ONE_RUN), *["junit"] * bool(junit)], as_json)
     with agent_at_work():
-        suite = Suite(open_harness(strict=False, needs_project=True).engine, options)
+        suite = Suite(open_harness(trust=True, strict=False, needs_project=True).engine, options)
         print_problems(dict.fromkeys(suite.warnings), err=True)
         report = run_with_progress(suite)
     deliver(report, as_json, junit)
@@ -65,6 +65,6 @@ def _run_once(prompt: str, options: SuiteOptions, for_suites: list[str], as_json
     if not prompt.strip():
         raise click.UsageError("--prompt is empty. Say what the agent is to do.")
     with agent_at_work():
-        engine = open_harness().engine
+        engine = open_harness(trust=True).engine
         run_id = run_prompt(engine, prompt, options)
     deliver_run(run_report(engine, run_id), as_json)

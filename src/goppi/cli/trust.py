@@ -12,7 +12,8 @@ from goppi.workspace import places
 def command(revoke: bool) -> None:
     """Let this project's workspace run its own code, switch off defaults and lower tiers.
 
-    Any command but hook, audit, check and policy does the same. Until then the project can only tighten.
+    A command that has to run the project, such as run, verify or install, does the same and says so.
+    Until then the project can only tighten.
     """
     place = places.locate(named_workspace())
     if not place.is_project:

@@ -23,7 +23,7 @@ def command(check_ids: tuple[str, ...], force: bool, only_status: bool, path: st
 
     if only_status and (force or path):
         raise click.UsageError("--status runs nothing, so it takes neither --force nor --path.")
-    engine = open_harness(needs_project=True).engine
+    engine = open_harness(trust=not only_status, needs_project=True).engine
     verdicts = verify(engine, check_ids, may_run=not only_status, force=force, path=path and os.path.abspath(path))
     outcome = worst(verdicts)
     if as_json:

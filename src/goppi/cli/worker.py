@@ -20,6 +20,6 @@ def command(address: str, task_queue: str, concurrency: int) -> None:
     from goppi.calls.trial_processes import hosting_trials
     from goppi.temporal.trial_worker import TrialWorker
 
-    worker = TrialWorker(open_harness(needs_project=True), concurrency, lambda text: say(text, err=True))
+    worker = TrialWorker(open_harness(trust=True, needs_project=True), concurrency, lambda text: say(text, err=True))
     with hosting_trials():
         asyncio.run(worker.serve(address, task_queue))

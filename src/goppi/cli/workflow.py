@@ -31,7 +31,7 @@ def run_command(workflow_id: str, runtime: str | None, model: str | None, as_jso
     """Run a workflow. Exit codes: 0 passed, 1 failed, 3 unverified or waiting for a person."""
     from goppi.workflows.running import run_workflow
 
-    engine = open_harness(needs_project=True).engine
+    engine = open_harness(trust=True, needs_project=True).engine
     _execute(lambda: run_workflow(engine, workflow_id, runtime=runtime, model=model, progress=_progress), as_json)
 
 
@@ -45,7 +45,7 @@ def resume_command(run_id: str, runtime: str | None, model: str | None, as_json:
 
     It redoes only the steps that did not pass or whose inputs changed.
     """
-    resume(open_harness(needs_project=True).engine, run_id, as_json, runtime=runtime, model=model)
+    resume(open_harness(trust=True, needs_project=True).engine, run_id, as_json, runtime=runtime, model=model)
 
 
 @command.command("status")

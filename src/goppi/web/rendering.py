@@ -129,6 +129,7 @@ def _environment() -> Environment:
         "version": __version__,
         "person": None,
         "policy_errors": (),
+        "untrusted": None,
         "exported": None,
     }
     return environment

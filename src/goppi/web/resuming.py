@@ -40,6 +40,9 @@ class Resumer:
         """Why the last resume could not do its work."""
         return self._errors.get(target or "")
 
+    def refuse(self, target: str, reason: str) -> None:
+        self._errors[target] = reason
+
     def start(self, target: str) -> None:
         with self._lock:
             was_running = self._is_asked_again[target] = self.is_running(target)

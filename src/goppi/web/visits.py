@@ -21,6 +21,7 @@ from goppi.suites.results import SuiteReport
 from goppi.web.access import Holder, Keys
 from goppi.web.rendering import render
 from goppi.web.resuming import Resumer, resume_target
+from goppi.workspace.untrusted import UNTRUSTED, ignores_parts
 
 Body = TypeVar("Body")
 
@@ -82,7 +83,10 @@ class Visit:
 
     def resume_if_suspended(self, run_id: str) -> None:
         if target := resume_target(self.engine, run_id):
-            self.site.resumer.start(target)
+            if self.engine.policy.trusted:
+                self.site.resumer.start(target)
+            else:  # `goppi resume` would trust the project, where nobody reads that it did.
+                self.site.resumer.refuse(target, UNTRUSTED)
 
     def page(self, template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
         shared: dict[str, Any] = {"query": dict(self.request.query_params)}
@@ -90,6 +94,7 @@ class Visit:
             shared |= {"person": self.name, "project": self.site.project}
             if status < 400:
                 shared["policy_errors"] = self.engine.errors
+                shared["untrusted"] = ignores_parts(self.engine.policy) and UNTRUSTED
         return HTMLResponse(render(template, **shared, **values), status)
 
 

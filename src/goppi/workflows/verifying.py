@@ -12,6 +12,7 @@ from goppi.core.verdicts import Verdict
 from goppi.engine.engine import Engine
 from goppi.evaluators.command import CommandEvaluator
 from goppi.evaluators.command_files import matching_files
+from goppi.workspace.untrusted import UNTRUSTED
 
 
 def verify(
@@ -37,6 +38,8 @@ def verify(
             )
     if not suitable:
         raise UsageError("There is no check to run. Add one with 'type: command' under evaluators/.")
+    if not policy.trusted:  # Even a look at a receipt runs the commands of its fingerprint.
+        return [Verdict(name, "not_evaluated", UNTRUSTED, "unverified") for name in check_ids or suitable]
     chosen = [checks[name] for name in dict.fromkeys(check_ids or suitable)]
     raise_on_errors(
         spec.at.of("covers").problem(
@@ -45,7 +48,7 @@ def verify(
         for spec in chosen
         if spec.covers is not None and not matching_files(str(policy.root), spec.covers)
     )
-    event = Event(event="post_tool_use" if path else "pre_response", run_id="", path=path)
+    event = Event(event="post_tool_use" if path else "pre_response", run_id="", path=path, cwd=os.getcwd())
     sample = Sample(event=event, root=policy.root, records=list, mask=Masker(environ).text, environ=environ)
     evaluators = [CommandEvaluator(spec, policy, engine.store) for spec in chosen]
     return [evaluator.verify(sample, may_run=may_run, force=force) for evaluator in evaluators]

@@ -20,7 +20,7 @@ from goppi.workspace.hook_problems import hook_problems
 from goppi.workspace.places import Place, is_trusted, locate, state_folder, trust_file, user_workspace
 from goppi.workspace.scopes import Reading, Scope, stamp_of
 from goppi.workspace.skills import budget_hook
-from goppi.workspace.untrusted import only_tightening
+from goppi.workspace.untrusted import allowing_for_packs, not_fetched, only_tightening
 
 _DEFAULTS = Path(__file__).with_name("defaults")
 
@@ -35,6 +35,7 @@ def load_policy(
     """Never raises for what the files hold: see `Policy.problems`. By default the project is trusted if it was.
 
     `as_written` is for a policy that is only looked at: what an untrusted project may not do is reported, and kept.
+    Even then, only a trusted project's packs are fetched.
     """
     place = where if isinstance(where, Place) else locate(where, environ=environ)
     reading = Reading()
@@ -50,8 +51,8 @@ def load_policy(
     projects = []
     if place.is_project:
         project = reading.scope("project", place.folder)
-        in_force = project if trusted else only_tightening(project, reading.problems)
-        projects = _with_packs(project if as_written else in_force, reading, seen)
+        in_force = project if trusted else only_tightening(project, users, reading.problems)
+        projects = _with_packs(project if as_written else in_force, reading, seen, may_fetch=trusted)
 
     scopes = [default, *users, *projects]
     policy = Policy(folder=place.folder, root=place.root, runs=place.runs, stamps=reading.stamps)
@@ -66,6 +67,7 @@ def load_policy(
         for name, spec in scope.tools.tools.items():
             is_held = scope not in users and any(name in user.tools.tools for user in users)
             policy.tools[name] = _stricter(policy.tools[name], spec, is_held) if name in policy.tools else spec
+    policy.problems = allowing_for_packs(policy.problems)
     policy.version = fingerprint([policy.hooks, policy.evaluators, policy.tools, policy.tool_files, policy.settings])
     return policy
 
@@ -75,14 +77,17 @@ def is_current(policy: Policy) -> bool:
     return all(stamp_of(path) == stamp for path, stamp in policy.stamps.items())
 
 
-def _with_packs(scope: Scope, reading: Reading, seen: set[Path]) -> list[Scope]:
+def _with_packs(scope: Scope, reading: Reading, seen: set[Path], *, may_fetch: bool = True) -> list[Scope]:
     """The packs that `scope` extends, each once, and then the scope itself."""
     packs: list[Scope] = []
     for reference in scope.settings.extends:
-        from goppi.workspace.packs import cache_folder, locate_pack
+        from goppi.workspace.packs import NotFetched, cache_folder, locate_pack
 
         try:
-            folder = locate_pack(reference, scope.folder)
+            folder = locate_pack(reference, scope.folder, may_fetch=may_fetch)
+        except NotFetched as pack:
+            reading.problems.append(not_fetched(scope.settings.at.of("extends"), str(pack)))
+            continue
         except UsageError as error:
             for place in (scope.folder / reference, scope.folder.parent / reference, cache_folder()):
                 reading.watch(place)  # So that a resident engine notices when the pack has arrived.
@@ -90,7 +95,7 @@ def _with_packs(scope: Scope, reading: Reading, seen: set[Path]) -> list[Scope]:
             continue
         if folder not in seen:
             seen.add(folder)
-            packs += _with_packs(reading.scope(f"pack {reference}", folder), reading, seen)
+            packs += _with_packs(reading.scope(f"pack {reference}", folder), reading, seen, may_fetch=may_fetch)
     return [*packs, scope]
 
 

@@ -17,13 +17,17 @@ _PACKAGE = re.compile(r"(?:(?:package|python|pkg):)?(?P<name>[A-Za-z_][\w.-]*)(?
 _PARTS = ("harness.yaml", "tools.yaml", "hooks", "evaluators", "skills", "workflows")
 
 
-def locate_pack(reference: str, workspace: Path) -> Path:
+class NotFetched(UsageError):
+    """The pack is on a server that goppi may not ask."""
+
+
+def locate_pack(reference: str, workspace: Path, *, may_fetch: bool = True) -> Path:
     """A folder, relative to `workspace` or to its parent; an installed package; or `git+URL@COMMIT`.
 
     A commit is fetched once and then read from the user's cache. Raises `UsageError`.
     """
     if _GIT_URL.match(reference):
-        return _pack_in(_checkout(reference), reference)
+        return _pack_in(_checkout(reference, may_fetch), reference)
     folders = [base / os.path.expanduser(reference) for base in (workspace, workspace.parent)]
     found = next(filter(os.path.isdir, folders), None) or _installed(reference)
     if found is None:
@@ -62,7 +66,7 @@ def cache_folder() -> Path:
     return user_cache_path("goppi") / "packs"
 
 
-def _checkout(reference: str) -> Path:
+def _checkout(reference: str, may_fetch: bool) -> Path:
     match = _PINNED.fullmatch(reference)
     if not match:
         raise UsageError(
@@ -72,6 +76,8 @@ def _checkout(reference: str) -> Path:
     source = hashlib.sha256(match["url"].encode()).hexdigest()[:16]
     checkout = cache_folder() / f"{source}-{match['commit']}"
     if not checkout.is_dir():
+        if not may_fetch:
+            raise NotFetched(f"the pack '{_shown(reference)}'")
         _fetch(match["url"], match["commit"], checkout)
     folder = (checkout / (match["folder"] or "")).resolve()
     if not folder.is_relative_to(checkout.resolve()) or not folder.is_dir():

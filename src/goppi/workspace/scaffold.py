@@ -21,7 +21,7 @@ class Scaffold(Struct):
 
 def scaffold(folder: Path) -> Scaffold:
     """Never overwrites. Starter files belong together, so a workspace with policy of its own gets none of them."""
-    result = Scaffold(str(folder))
+    result, is_new = Scaffold(str(folder)), not any(path.is_file() for path in folder.rglob("*"))
     sources = [path for path in sorted(_STARTER.rglob("*")) if path.is_file() and "__pycache__" not in path.parts]
     wanted = {folder / source.relative_to(_STARTER): source.read_bytes() for source in sources}
     own = [path for part in ("hooks", "evaluators", "fixtures", "skills") for path in (folder / part).rglob("*.*")]
@@ -37,6 +37,7 @@ def scaffold(folder: Path) -> Scaffold:
         path.parent.mkdir(parents=True, exist_ok=True)
         create_file(str(path), content, 0o666)
         result.created.append(str(path))
-    with contextlib.suppress(OSError):
-        places.trust(places.locate(folder), os.environ)
+    if is_new:  # A workspace that was there may be a stranger's.
+        with contextlib.suppress(OSError):
+            places.trust(places.locate(folder), os.environ)
     return result
