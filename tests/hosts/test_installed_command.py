@@ -13,6 +13,7 @@ from support.scripted_api import ScriptedApi
 from support.waiting import wait_for_end, wait_until
 
 from goppi.api.resident import resident_pid
+from goppi.workspace.places import is_trusted, locate
 
 BLOCK_DATE = "{id: no_date, event: pre_tool_use, when: {command: date}, decision: block, reason: 停止 🛑}"
 WITH_GOPPI = {"PATH": f"{GOPPI.parent}:/usr/bin:/bin"}
@@ -205,6 +206,18 @@ def test_every_worktree_of_a_bare_repository_uses_the_one_installation(site, com
     assert site.run(command, site.shell("ls", cwd=str(second)), cwd=second).returncode == 2
     site.goppi("install", "claude-code", cwd=first)
     assert_governed(site, command, second)
+    assert is_trusted(locate(None, second, site.environ), site.environ)
+    site.goppi("trust", "--revoke", cwd=second)
+    assert not is_trusted(locate(None, first, site.environ), site.environ)
+
+
+def test_a_repository_gains_no_trust_by_calling_a_trusted_folder_its_worktree(site, command):
+    site.git("add", "-A")
+    site.git("commit", "-m", "Add goppi")
+    site.git("clone", "--bare", site.project, bare := site.folder / "download.git")
+    folder = add_worktree(site, bare, site.folder / "download", False)
+    site.write(bare / "worktrees/claimed/gitdir", str(site.project / ".git"))
+    assert not is_trusted(locate(None, folder, site.environ), site.environ)
 
 
 def test_the_search_ends_in_a_worktree_that_has_no_installation(site, command):

@@ -2,7 +2,8 @@
 
 import contextlib
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 
 from msgspec import Struct
@@ -62,13 +63,19 @@ def _place(folder: Path, start: Path, environ: Mapping[str, str]) -> Place:
     if folder.resolve() == user_workspace(environ):
         return _without_project(start, environ)
     root, shared = folder.parent.resolve(), folder
-    top = next((parent for parent in (root, *root.parents) if (parent / ".git").exists()), None)
+    top = _top_of(root)
     if top and (main := _main_worktree(top)):
         shared = main / root.relative_to(top) / folder.name
     return Place(folder.resolve(), root, shared.resolve() / "runs")
 
 
 def _main_worktree(top: Path) -> Path | None:
+    repository = _repository_of(top)
+    return repository.parent if repository and repository.name == ".git" else None
+
+
+def _repository_of(top: Path) -> Path | None:
+    """The git folder of which `top` is a linked worktree."""
     try:
         own = top / (top / ".git").read_text().removeprefix("gitdir:").strip()
         common = (own / (own / "commondir").read_text().strip()).resolve()
@@ -76,11 +83,33 @@ def _main_worktree(top: Path) -> Path | None:
         is_registered = (own / (own / "gitdir").read_text().strip()).resolve() == top / ".git"
     except (OSError, UnicodeError):
         return None
-    return common.parent if is_registered and own.resolve().parent.parent == common and common.name == ".git" else None
+    return common if is_registered and own.resolve().parent.parent == common else None
+
+
+def _in_other_worktrees(folder: Path) -> Iterator[Path]:
+    """The same folder in each worktree of a repository that has no main one, such as a bare repository."""
+    top = _top_of(folder)
+    repository = top and _repository_of(top)
+    for link in sorted(repository.glob("worktrees/*/gitdir")) if repository else ():
+        with contextlib.suppress(OSError, UnicodeError):
+            other = (link.parent / link.read_text().strip()).resolve().parent
+            if top and _repository_of(other) == repository:
+                yield other / folder.relative_to(top)
+
+
+def _top_of(folder: Path) -> Path | None:
+    return next((parent for parent in (folder, *folder.parents) if (parent / ".git").exists()), None)
 
 
 def trust_file(place: Place, environ: Mapping[str, str]) -> Path:
-    return state_folder(environ) / "trusted" / fingerprint(str(place.runs.parent))
+    """The mark that makes it trusted, or else the one that would."""
+    folder = place.runs.parent
+    candidates = (_mark_of(each, environ) for each in chain([folder], _in_other_worktrees(folder)))
+    return next(filter(os.path.exists, candidates), None) or _mark_of(folder, environ)
+
+
+def _mark_of(folder: Path, environ: Mapping[str, str]) -> Path:
+    return state_folder(environ) / "trusted" / fingerprint(str(folder))
 
 
 def is_trusted(place: Place, environ: Mapping[str, str]) -> bool:
@@ -89,12 +118,12 @@ def is_trusted(place: Place, environ: Mapping[str, str]) -> bool:
 
 def trust(place: Place, environ: Mapping[str, str]) -> None:
     """Raises `OSError` if the user's state folder cannot be written."""
-    if not is_trusted(place, environ):
-        mark = trust_file(place, environ)
+    mark = _mark_of(place.runs.parent, environ)
+    if place.is_project and not os.path.exists(mark):
         mark.parent.mkdir(0o700, parents=True, exist_ok=True)
         mark.write_bytes(bytes(place.runs.parent) + b"\n")
 
 
 def distrust(place: Place, environ: Mapping[str, str]) -> None:
-    with contextlib.suppress(FileNotFoundError):
-        trust_file(place, environ).unlink()
+    while os.path.exists(mark := trust_file(place, environ)):
+        mark.unlink(missing_ok=True)
