@@ -104,3 +104,13 @@ def test_the_attempts_of_one_call_are_one_call(project, record):
         record.event("pre_tool_use", **call, attempt=attempt)
         record.event("post_tool_use", **call, attempt=attempt, status=status, result=status)
     assert project.json("stats")["tools"]["get_order"]["calls"] == 1
+
+
+@pytest.mark.parametrize(("answer", "blocks"), [("reject", 1), ("approve", 0)])
+def test_a_held_call_that_comes_back_for_its_answer_is_one_call(project, record, answer, blocks):
+    record.call("send_email", to="a@example.com")
+    approvals = record.harness.approvals
+    getattr(approvals, answer)(approvals.list()[0].id)
+    record.call("send_email", to="a@example.com")
+    email = project.json("stats")["tools"]["send_email"]
+    assert (email["calls"], email["approvals"], email["blocks"]) == (1, 1, blocks)

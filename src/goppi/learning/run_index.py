@@ -20,7 +20,7 @@ from goppi.learning.periods import ALWAYS, Period
 from goppi.learning.summaries import Activity, RunSummary, summarize
 from goppi.store.local import LocalStore
 
-INDEX_VERSION = 3
+INDEX_VERSION = 4
 """Raise it with any change to a summary or a tally."""
 
 _SCHEMA = """

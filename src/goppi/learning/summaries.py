@@ -194,7 +194,7 @@ class _Counting:
         if event == "pre_tool_use":
             self.went_ahead += record.went_ahead
             self._began[record.agent_id, record.call_id or record.tool_name] = record.timestamp
-            if not is_asked_again:
+            if not is_asked_again and record.code != "rejected":  # That is the held call, come back for its answer.
                 self._call(tally, record)
         elif event == "post_tool_use":
             self._result(tally, record)
