@@ -105,6 +105,14 @@ def test_an_english_skill_rule_is_backed_only_by_a_hook_about_the_same_thing(fol
     assert [finding.line for finding in folder.found("unbacked_rule")] == [3]
 
 
+@pytest.mark.parametrize(("applies_to", "backer"), [("ship", "h"), ("sh*", None)])
+def test_a_hook_backs_a_skill_only_if_the_engine_would_apply_it(folder, applies_to, backer):
+    folder.write("agent-harness/skills/ship/SKILL.md", "# Ship\nYou MUST update the changelog.\n")
+    hook = f"id: h\napplies_to: {applies_to}\nevent: pre_response\ndecision: block\nreason: Update the changelog."
+    folder.write("agent-harness/hooks/h.yaml", hook)
+    assert [rule.backed_by for rule in folder.audit().skills.rules] == [backer]
+
+
 def test_korean_rules_meet_hooks_written_in_english(folder):
     shutil.copytree(shared("formats"), folder.root / "agent-harness")
     backers = {rule.text: rule.backed_by for rule in folder.audit().skills.rules}

@@ -15,7 +15,6 @@ from goppi.core.decisions import PROCEEDING
 from goppi.core.errors import Location
 from goppi.core.events import Event
 from goppi.core.hooks import Hook
-from goppi.core.patterns import name_matcher
 from goppi.core.policy import Policy
 from goppi.core.spec import to_plain
 from goppi.learning.dry_engine import DryEngine
@@ -101,7 +100,7 @@ class RuleMatcher:
 
 
 def _applies(hook: Hook | None, skill_id: str) -> bool:
-    return hook is None or hook.applies_to is None or bool(name_matcher(hook.applies_to)(skill_id))
+    return hook is None or hook.applies_to_any([skill_id])
 
 
 def _limiting(name: str, most: float, backers: list[_Backer]) -> str | None:
