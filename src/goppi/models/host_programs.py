@@ -20,6 +20,7 @@ from goppi.core.settings import ModelSpec
 from goppi.system.files import read_text
 from goppi.system.processes import Finished, run_process
 
+_LISTING_SECONDS = 60
 _DEFAULT_CONCURRENCY = 4
 
 _CODEX_FEATURES = (
@@ -152,7 +153,8 @@ class Codex(_HostProgram):
 
     def _models(self, folder: Path, deadline: float | None) -> list[dict[str, Any]]:
         if self._catalog is None:
-            finished = self._run(["debug", "models"], folder, deadline)
+            limit = time.monotonic() + _LISTING_SECONDS
+            finished = self._run(["debug", "models"], folder, min(deadline or limit, limit))
             try:
                 self._catalog = [entry | _WITHOUT_TOOLS for entry in json.loads(finished.stdout)["models"]]
             except (ValueError, KeyError):
