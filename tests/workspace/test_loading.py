@@ -6,6 +6,7 @@ import pytest
 from support.projects import call, shared, shell
 
 import goppi
+from goppi.store.memory import MemoryStore
 from goppi.workspace.loading import load_policy
 
 BLOCK_F = "id: no_f\nevent: pre_tool_use\nwhen:\n  tool_name: f\ndecision: block\nreason: 안 됩니다\n"
@@ -189,6 +190,14 @@ def test_an_edit_is_seen_by_the_next_event(project):
     time.sleep(0.02)
     project.write("hooks/hooks.yaml", BLOCK_F.replace(": f\n", ": g\n"))
     assert harness.refreshed().decide(call("g")).decision == "block"
+
+
+def test_a_refreshed_harness_keeps_the_store_that_it_was_given(project):
+    harness = project.load(store=MemoryStore())
+    harness.decide(call("f"))
+    project.write("hooks/hooks.yaml", BLOCK_F)
+    assert harness.refreshed().decide(call("f")).decision == "block"
+    assert [record.decision for record in harness.refreshed().engine.records("r")][1:] == ["block"]
 
 
 def test_the_workspace_is_found_from_below_by_option_and_by_variable(project, tmp_path, monkeypatch):
