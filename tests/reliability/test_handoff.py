@@ -1,3 +1,5 @@
+import tracemalloc
+
 import pytest
 from support.projects import call, shell
 
@@ -129,3 +131,17 @@ def test_a_large_memory_keeps_its_context_and_newest_decisions_within_the_limit(
     assert "Never delete invoices." in text
     assert text.endswith("choice 4999")
     assert "More is in memory/decisions.jsonl" in text
+
+
+def test_a_brief_does_not_hold_the_trace_in_memory(project):
+    harness = project.load()
+    for event in (prompt("Build it."), *made(shell("make"), "a line of output\n" * 200)):
+        harness.decide(event)
+    trace = project.workspace / "runs/r/trace.jsonl"
+    trace.write_bytes(trace.read_bytes() + trace.read_bytes().splitlines(keepends=True)[-1] * 5000)
+    state = project.load().engine.state("r")
+    tracemalloc.start()
+    brief = brief_for(harness.policy, harness.store, "r", state)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert "Build it." in brief and peak < trace.stat().st_size / 4

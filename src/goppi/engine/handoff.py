@@ -106,15 +106,19 @@ def _current_state(history: History, state: RunState) -> list[str]:
 
 def handoff_of(policy: Policy, store: Store, run_id: str | None) -> Handoff:
     """The hand-off of a stored run, if there is one, with the latest decisions in the project's memory."""
-    records = [decode_record(line) for line in store.trace(run_id).lines()] if run_id else []
+
+    def records() -> Iterable[Record]:
+        """Read twice and never held: a long session's trace takes hundreds of megabytes as records."""
+        return map(decode_record, store.trace(run_id).lines()) if run_id else ()
+
     state = RunState(str(policy.root))
-    for record in records:
+    for record in records():
         state.apply(record)
     try:
         remembered = [str(each) for each in read_memory(policy.folder).decisions[-_REMEMBERED_DECISIONS:]]
     except ConfigError as error:  # The rest of the brief is needed all the same.
         remembered = [f"The project's memory cannot be read: {error}"]
-    brief = handoff(records, state, remembered)
+    brief = handoff(records(), state, remembered)
     brief.run_id = run_id or ""  # A trace that another program wrote may not name its run.
     return brief
 
