@@ -59,3 +59,12 @@ def test_an_outage_is_the_providers_failure(name, tmp_path):
         host.api.script(Fail(400, "over the limit"))
         model = open_host_program(ModelSpec(name=name), host.environ)
         model.request(ModelRequest(messages=[Message("user", "x")], timeout=120))
+
+
+def test_a_codex_that_never_lists_its_models_is_given_up_on(tmp_path, monkeypatch):
+    (tmp_path / "codex").write_text("#!/bin/sh\nexec sleep 600\n")
+    (tmp_path / "codex").chmod(0o755)
+    monkeypatch.setattr("goppi.models.host_programs._LISTING_SECONDS", 0.1)
+    model = open_host_program(ModelSpec(name="codex"), {"PATH": f"{tmp_path}:/usr/bin:/bin", "HOME": str(tmp_path)})
+    with pytest.raises(TimeoutError):
+        model.request(ModelRequest(messages=[Message("user", "x")]))
