@@ -106,6 +106,17 @@ def test_a_session_that_ends_while_it_waits_is_unverified(site, gate, was_answer
     assert site.records("on_run_end")[0].status == "unverified"
 
 
+def test_a_prompt_in_a_pause_does_not_hide_the_changes_before_it(site, gate):
+    site.hooks("{id: gate, when: {changed: '*.py'}, evaluators: [made]}")
+    submit(site, "Edit it.")
+    site.write("a.py", "")
+    stop(site, background_tasks=[{"id": "a", "type": "subagent", "status": "running"}])
+    assert submit(site, "How is it going?")
+    assert stop(site)["decision"] == "block"
+    submit(site, "Something else.")
+    assert stop(site) == {}
+
+
 def test_a_subagent_waits_for_its_own_children_alone(site):
     transcript = site.write("t.jsonl", "")
     site.write("t/subagents/agent-child.meta.json", json.dumps({"parentAgentId": "parent"}))

@@ -171,6 +171,11 @@ class Event(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True
         return self.tools is not None and self.status == "continued"
 
     @property
+    def begins_turn(self) -> bool:
+        """A prompt that comes while the agent waits for a subagent does not: the changes so far are still unchecked."""
+        return self.event == "on_user_prompt" and self.status != "continued"
+
+    @property
     def reports_model_call(self) -> bool:
         """For `on_cost_update`. A host may report one call's tokens in instalments, of which only the first counts."""
         return bool(self.model or self.usage) and self.status != "continued"

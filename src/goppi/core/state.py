@@ -70,6 +70,8 @@ class RunState:
         self.prompt: str | None = None
         self.response: Record | None = None
         """The last answer of the main agent since the last prompt."""
+        self.has_called_since_answer = False
+        """A host may start a further turn with no prompt, and the main agent's answer does not cover that one."""
         self.stop_reason: str | None = None
         """Of the main agent's last reply since the last prompt."""
         self.stop: Record | None = None
@@ -171,13 +173,15 @@ class RunState:
     def _on_user_prompt(self, record: Record) -> None:
         self.prompt, self.response, self.stop_reason = record.prompt, None, None
         self.rewrites.clear()
-        self.changed.clear()
+        if record.begins_turn:
+            self.changed.clear()
         # A refusal answers one request. After the person has spoken again, the agent may ask again.
         self.ticket_for = {key: ticket for key, ticket in self.ticket_for.items() if ticket.status != "rejected"}
         if self.stop and all(vote.until_prompt for vote in self.stop.votes if _stops(vote.decision, vote.observed)):
             self.stop = None
 
     def _pre_tool_use(self, record: Record) -> None:
+        self.has_called_since_answer |= record.agent_id is None
         if not record.went_ahead:
             return
         _remember(self.open_calls, record.call_id or record.facts.call_key or "", record.facts)
@@ -210,6 +214,7 @@ class RunState:
 
     def _pre_response(self, record: Record) -> None:
         if record.agent_id is None:
+            self.has_called_since_answer = False
             self.response, self.stop_reason = record, record.stop_reason or self.stop_reason
 
     def _on_approval(self, record: Record) -> None:

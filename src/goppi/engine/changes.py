@@ -53,7 +53,7 @@ class Changes:
 
     def gather(self, event: Event, facts: Facts, state: RunState, root: str) -> None:
         """Notes how the project stands at a prompt or a run's start, and fills `facts.changed` for a hook that asks."""
-        if event.event == "on_user_prompt" or state.start is None:
+        if event.begins_turn or state.start is None:
             snapshot = _Snapshot(_SNAPSHOT_VERSION, self._watched(), self._signatures(root), root)
             self._store.write_file(event.run_id, SNAPSHOT_FILE, msgspec.msgpack.encode(snapshot))
         elif any(event.event in events and may_match(event, facts, state) for events, may_match in self._askers):

@@ -241,7 +241,9 @@ class Exchange(ABC):
         self.decisions.clear()  # They are about the turn that has ended.
         if self.is_persons_prompt():
             prompt = self.payload.prompt or ""
-            if self.decide("on_user_prompt", prompt=prompt).proceeds:
+            if self.decide(
+                "on_user_prompt", prompt=prompt, status="continued" if self.notes.is_paused else None
+            ).proceeds:
                 for skill_id in self.skills_named_in(prompt):
                     self.load_skill(skill_id)
         if not self.strictest().proceeds:
@@ -259,7 +261,11 @@ class Exchange(ABC):
     def stop(self) -> Answer:
         self.count_usage()
         state = self.engine.state(self.run_id)
-        if not state.stop and self.is_pause():
+        is_pause = not state.stop and self.is_pause()
+        if self.payload.agent_id is None and is_pause != self.notes.is_paused:
+            with self.editing() as notes:
+                notes.is_paused = is_pause
+        if is_pause:
             return answers.notice(self.remarks())
         is_first_try = not self.payload.stop_hook_active and (state.response is None or state.response.went_ahead)
         decision = self.decide("pre_response", response=self.last_words())

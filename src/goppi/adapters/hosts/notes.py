@@ -54,6 +54,8 @@ class Notes(Struct, kw_only=True):
     """The hash of the arguments that an approver gave a call, by call id."""
     untold: str = ""
     """Words for the agent from an event whose answer the host ignores."""
+    is_paused: bool = False
+    """The main agent has stopped to wait for a subagent, and has not answered since."""
     schedule: Schedule = msgspec.field(default_factory=Schedule)
 
     def is_behind(self, transcript: str) -> bool:
