@@ -1,6 +1,7 @@
 """A trial's status where the agent, goppi or the world does something unusual."""
 
 import json
+import resource
 import sys
 
 import pytest
@@ -110,6 +111,20 @@ def test_more_trials_at_once_than_the_engine_caches_all_wait(project, monkeypatc
     assert counts(run_suite(project, repeat=8, concurrency=8)) == {"pending": 8}
 
 
+def test_a_low_limit_on_open_files_is_raised_for_many_trials(project):
+    body = """
+        import threading
+        with open(__file__):
+            globals().setdefault("TOGETHER", threading.Barrier(60)).wait(30)
+        return "ok"
+    """
+    agent(project, body)
+    cases(project, "a")
+    limits = (40, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
+    options = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_NOFILE, limits)}
+    assert counts(project.json(*RUN, "--repeat", 60, "--concurrency", 60, **options)) == {"passed": 60}
+
+
 @pytest.mark.parametrize("answer", ["You've hit your usage limit. Upgrade, ok?", "Credit balance is too low, ok"])
 def test_an_answer_about_limits_is_an_answer(project, answer):
     agent(project, f"return {answer!r}")
@@ -138,6 +153,7 @@ def test_a_held_call_that_the_case_forbids_has_failed(project, trajectory, statu
     shell_agent(project, "git push --force")
     cases(project, "a", expected={"trajectory": trajectory})
     assert only_trial(project)["status"] == status
+    assert len(project.load().approvals.list()) == (status == "pending")
 
 
 @pytest.mark.parametrize(

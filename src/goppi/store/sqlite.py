@@ -4,6 +4,7 @@ import contextlib
 import functools
 import os
 import sqlite3
+import threading
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,6 +12,9 @@ from goppi.core.errors import StoreError
 from goppi.store.documents import SqlDocuments
 
 SQLITE_VERSION = 1
+
+_turns: dict[int, threading.Lock] = {}
+"""By process, as a fork would inherit a lock that is held."""
 
 _CREATE = """
     CREATE TABLE IF NOT EXISTS goppi_documents (
@@ -31,9 +35,17 @@ def open_documents(path: str) -> SqlDocuments:
     return SqlDocuments(functools.partial(_execute, path))
 
 
+def _turn(process: int) -> threading.Lock:
+    """SQLite's own waiting is a race, which one of hundreds of threads loses until it times out."""
+    return _turns.setdefault(process, threading.Lock())
+
+
 def _execute(path: str, statement: str, values: Mapping[str, Any]) -> list[tuple[Any, ...]]:
     try:
-        with contextlib.closing(sqlite3.connect(path, timeout=60, isolation_level=None)) as connection:
+        with (
+            _turn(os.getpid()),
+            contextlib.closing(sqlite3.connect(path, timeout=60, isolation_level=None)) as connection,
+        ):
             connection.execute("PRAGMA secure_delete = ON")  # An erased secret must not linger in a free page.
             return connection.execute(statement, values).fetchall()
     except sqlite3.Error as error:

@@ -24,7 +24,9 @@ def check_files_version(policy: Policy, cases: Sequence[ReadyCase]) -> str:
     for rule in (rule for spec in policy.evaluators.values() for rule in spec.rules):
         names.update(rule.evaluators)
     specs = [spec for name, spec in policy.evaluators.items() if name in names]
-    expected = [each for case in cases for part in (case.spec, *case.turns) if (each := part.expected)]
+    expected = [
+        each for case in cases for each in (case.spec.expected, *(turn.expected for turn in case.turns)) if each
+    ]
     expected += [rule for spec in specs for rule in spec.rules]
 
     files = [file for spec in specs if spec.run for file in _run_by(spec, policy)]
@@ -54,7 +56,7 @@ def _run_by(spec: EvaluatorSpec, policy: Policy) -> Iterator[Path]:
         if not path.is_absolute():
             continue
         path = Path(os.path.normpath(path))
-        is_ours = path.is_relative_to(policy.root) and not path.is_relative_to(policy.runs)
+        is_ours = path.is_relative_to(policy.root) and policy.runs not in (path, *path.parents)
         if os.path.isdir(path):
             is_tests = "test" in path.name.lower() and len(path.parts) > 2
             yield from _sources_in(path, policy) if is_ours or is_tests else ()

@@ -1,5 +1,6 @@
 """Ends a run: the hooks on its end, any review, its figures, and result.md and eval.json."""
 
+import contextlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
@@ -8,6 +9,7 @@ from msgspec import structs
 
 from goppi.calls.run import Run
 from goppi.core.decisions import Vote
+from goppi.core.errors import GoppiError
 from goppi.core.masking import MAX_TEXT_CHARACTERS, encode, shorten
 from goppi.core.records import Record
 from goppi.core.spending import Spending
@@ -36,7 +38,17 @@ def conclude(run: Run, evaluation: Evaluation, trouble: Outcome | None = None) -
         outcome = trouble
     if outcome.status != "pending":
         outcome = _end(run, evaluation, outcome, state, is_open=not trouble and outcome.status != "failed")
+        if state.trial and outcome.status != "pending":
+            _withdraw_tickets(run, state)
     store_outcome(run, evaluation, outcome, state)
+
+
+def _withdraw_tickets(run: Run, state: RunState) -> None:
+    """No answer can change a trial that has its verdict, so nobody is to be asked for one."""
+    with contextlib.suppress(OSError, GoppiError):  # They expire in any case.
+        for ticket in state.open_tickets():
+            if stored := run.engine.tickets.get(ticket.id):
+                run.engine.tickets.close(stored, "expired")
 
 
 def store_outcome(run: Run, evaluation: Evaluation, outcome: Outcome, state: RunState) -> None:

@@ -28,9 +28,12 @@ from goppi.suites.reading import close, find_report, interrupted_attempts
 from goppi.suites.results import SuiteReport, TrialResult
 from goppi.suites.scheduler import Executor, Scheduler
 from goppi.suites.trial import TrialRunner
+from goppi.system.limits import allow_open_files
 from goppi.workspace.loading import is_current, load_policy
 from goppi.workspace.scopes import stamp_of
 from goppi.workspace.skills import read_skill
+
+_FILES_FOR_A_TRIAL = 16
 
 
 class Suite:
@@ -78,6 +81,7 @@ class Suite:
                 journal.add(attempt)
             slots = [slot for slot in self.plan.order() if self._is_outstanding(journal, slot)]
             on_start(len(slots))
+            allow_open_files(_FILES_FOR_A_TRIAL * min(self.plan.options.concurrency, len(slots)))
             with hosting_trials(), contextlib.closing(self.trial_runner()) as here:
                 Scheduler(journal, executor or here, slots, on_result).run()
             if journal.halted:

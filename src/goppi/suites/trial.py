@@ -153,7 +153,7 @@ class TrialRunner:
         sample = self._engine.sample(Event(event="pre_response", run_id=run.run_id), run.caller)
         since = (earlier[-1].records[1] or 0) if earlier else 0
         check = broken_limit(case, turn, sample, since, self._engine.evaluators)
-        return check and Outcome("failed", f"{check.evaluator}: {check.reason}", check.evaluator)
+        return Outcome("failed", f"{check.evaluator}: {check.reason}", check.evaluator) if check else None
 
     def _graded(self, play: Play, case: ReadyCase, turn: int, response: str) -> Answer:
         run, earlier = play.run, play.notes.evaluation.answers[:turn]
