@@ -359,7 +359,7 @@ def test_a_slow_starter_answers_what_was_piped_in(project):
 AGENT = """
     import os
     import subprocess
-    from concurrent.futures import ThreadPoolExecutor
+    from multiprocessing.pool import ThreadPool
 
     command = {command!r}
 
@@ -374,7 +374,15 @@ AGENT = """
         return subprocess.check_output(command, input=request, text=True, env={{"HOME": os.environ["HOME"]}})
 
     def on_a_thread(task):
-        return ThreadPoolExecutor().submit(piped).result()
+        with ThreadPool(1) as threads:
+            return threads.apply(piped)
+
+    async def only_looks(task):
+        from mcp import Client, StdioServerParameters
+
+        async with Client(StdioServerParameters(command=command[0], args=command[1:]), mode="legacy") as client:
+            first = await client.list_tools()
+            return str(await client.list_tools(cursor=first.next_cursor))
 
     if __name__ == "__main__":
         print(piped())
@@ -402,6 +410,10 @@ class TestInsideATrial:
         )
         assert project.json("run", "--repeat", 1, "--concurrency", 2, "--runtime", runtime)["counts"]["passed"] == 2
         assert ledger(project) == []
+
+    def test_a_listed_tool_that_is_not_called_passes_as_forbidden(self, project):
+        project.write("fixtures/cases.yaml", "cases: [{id: a, expected: {trajectory: {forbidden: charge}}}]")
+        assert project.json("run", "--repeat", 1, "--runtime", "python:agent.py:only_looks")["counts"]["passed"] == 1
 
     def test_a_gateway_whose_trial_is_unknown_lets_no_call_through(self, project):
         project.write("fixtures/cases.yaml", "cases: [{id: a, input: x, expected: {contains: none of its trials}}]")

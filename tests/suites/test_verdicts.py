@@ -60,6 +60,13 @@ def test_a_command_names_its_tools_at_the_start_of_the_run(project, tools, statu
     assert only_trial(project, runtime=runtime)["status"] == status
 
 
+@pytest.mark.parametrize(("name", "status"), [("shell", "passed"), ("refund", "passed"), ("refnud", "unverified")])
+def test_the_runner_knows_its_own_tools_and_the_stubs(project, name, status):
+    project.write("../model.py", "def reply(request, chance):\n    return 'ok'")
+    cases(project, "a", tools={"refund": {"returns": 1}}, expected={"trajectory": {"forbidden": name}})
+    assert only_trial(project, runtime="runner", model="simulated:model.py:reply")["status"] == status
+
+
 def test_a_hook_can_forbid_a_tool_that_the_program_names(project):
     project.write("evaluators/e.yaml", "{id: e, type: rule, rules: [{trajectory: {forbidden: cancel_trip}}]}")
     harness = project.hooks("{id: h, event: pre_response, evaluators: [e]}")
@@ -189,6 +196,15 @@ def test_a_back_end_that_is_down_is_an_error(project, raised, status):
     agent(project, f"import urllib.error\nraise {raised}")
     cases(project, "a")
     assert only_trial(project)["status"] == status
+
+
+def test_work_that_never_finishes_its_check_has_failed(project):
+    project.write("evaluators/e.yaml", "{id: e, type: command, run: sh solution.sh, timeout: 0.2}")
+    agent(project, '(task.workdir / "solution.sh").write_text("sleep 60")\nreturn "ok"')
+    cases(project, "a", expected={"evaluators": ["e"]})
+    trial = only_trial(project)
+    assert trial["status"] == "failed"
+    assert "did not finish" in trial["reason"]
 
 
 def test_a_suite_whose_back_end_was_down_is_no_regression(project):

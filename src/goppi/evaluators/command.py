@@ -179,16 +179,20 @@ class CommandEvaluator:
         index = staging.index_hash if staging else index_hash(root) if coverage else ""
         started_at, started = datetime.now(UTC), time.monotonic()
         default = DEFAULT_TIMEOUT_SECONDS if self._spec.inline else None
+        limit = default if self._spec.timeout is None else self._spec.timeout
+        timeout = _time_left(limit, sample)
         done = execute(
             self._command,
             self._expect,
             root=root,
             cwd=self._cwd(sample),
             environ={**sample.environ, **(staging.variables if staging else {})},
-            timeout=_time_left(default if self._spec.timeout is None else self._spec.timeout, sample),
+            timeout=timeout,
             path=None if coverage else os.path.join(root, *files),
         )
         verdict, finding = done.verdict, done.finding
+        if done.exit_code is None and timeout == limit and self._is_trial(sample):
+            verdict = "major_fail"  # The check had all of its time, and the work under test is the agent's.
         after = coverage.digests() if coverage else files
         if coverage and verdict == "pass" and (changed := coverage.not_ignored(differences(files, after))):
             verdict, after = "not_evaluated", files

@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING, Any
 
 from goppi.calls.results import ToolRefused, as_plain
 from goppi.calls.routed_tools import ROUTED_TOOLS
-from goppi.calls.run import Run
 from goppi.calls.trial_processes import hosting_trials
 from goppi.core.errors import ProviderError, describe_error
 from goppi.core.matching import as_text
@@ -92,7 +91,7 @@ class PythonRuntime:
         return self._text_of(answer)
 
     @contextlib.contextmanager
-    def _at_work(self, run: Run) -> Iterator[None]:
+    def _at_work(self, run: ReplayingRun) -> Iterator[None]:
         """In a trial, the agent's direct calls are seen too. It may import or make tools as it works."""
         if run.engine.log(run.run_id).state.trial:
             hosting_trials.agents_at_work.add(run)
@@ -101,7 +100,7 @@ class PythonRuntime:
                 yield
         finally:
             hosting_trials.agents_at_work.discard(run)
-        if names := self.seen_tools():
+        if names := [*(self.seen_tools() or ()), *run.tools_called]:
             run.declare_tools(names)
 
     def _text_of(self, answer: object) -> str:

@@ -1,11 +1,12 @@
 """A Python agent cannot be frozen in mid-turn. After a wait it starts the turn again, and its calls are replayed."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import msgspec
 from msgspec import Struct
 
+from goppi.calls.execution import Call
 from goppi.calls.results import Status, ToolResult, as_plain
 from goppi.calls.run import Run
 from goppi.calls.tools import Tool
@@ -38,6 +39,7 @@ class ReplayingRun(Run):
         run = task.run
         super().__init__(run.engine, run.run_id, run.skill_id, run.caller, joined=True)
         self._task = task
+        self.tools_called: set[str] = set()
         stored = task.session.get("calls")
         earlier = msgspec.convert(stored, list[_Settled]) if stored else []
         self._unasked = [call for call in earlier if call.turn == task.turn]
@@ -49,6 +51,10 @@ class ReplayingRun(Run):
     async def acall(self, function: Callable[..., Any] | Tool, /, *values: Any, **arguments: Any) -> ToolResult:
         key = _key(function, values, arguments)
         return self._replayed(key) or self._kept(key, await super().acall(function, *values, **arguments))
+
+    def _call(self, function: Callable[..., Any] | Tool, values: Sequence[Any], arguments: dict[str, Any]) -> Call:
+        self.tools_called.add(Tool.of(function).name)
+        return super()._call(function, values, arguments)
 
     def forget_unless_waiting(self) -> None:
         """An answer that is merely sent back gets a fresh try, whose calls are new ones."""

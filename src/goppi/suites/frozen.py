@@ -27,14 +27,17 @@ def frozen_conditions(
     cases = list(cases)
     skills = {case.skill_id: policy.skills[case.skill_id].version for case in cases if case.skill_id in policy.skills}
     model = policy.settings.model if runtime.name == "runner" else None
+    versions = runtime.versions()
     return {
         "runtime": Masker().text(runtime.name),
         "model_version": runtime.model or "unknown",
         "model_settings": fingerprint([model.temperature, model.max_tokens] if model else [None, None]),
         "skill_version": fingerprint(sorted(skills.values())) if skills and not without_skill else "none",
         "fixture_version": fixture_version(cases),
-        "tool_versions": fingerprint([runtime.versions(), policy.tools]),
-        "agent_code": content_version(runtime.code_files()),
+        "tool_versions": fingerprint([versions, policy.tools]),
+        "agent_code": content_version(
+            file for file in runtime.code_files() if file_hash(file) not in versions.values()
+        ),
         "policy_version": policy_version(policy),
         "check_files": check_files_version(policy, cases),
         "memory_version": fingerprint(memory_text(policy.folder)),
