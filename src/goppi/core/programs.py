@@ -7,11 +7,11 @@ from goppi.core.spec import Count, Spec
 from goppi.core.tiers import Tier
 
 Analyzer = Literal[
-    "awk", "cat", "cd", "cmd", "code", "compose", "container", "copy", "curl", "dd", "echo", "env", "escapes", "eval",
-    "find", "forge_api", "format", "git", "git_branch", "git_delete", "git_init", "git_paths", "git_root", "httpie",
-    "keys", "lines", "link", "ls", "mktemp", "move", "patch", "permissions", "powershell", "python", "read", "redis",
-    "remove", "rsync", "sed", "set", "shell", "snippet", "source", "sql", "tar", "tasks", "tee", "test", "tool", "trap",
-    "truncate", "wget", "which", "xargs",
+    "awk", "cat", "cd", "cmd", "code", "compose", "container", "copy", "curl", "dd", "echo", "env", "environment",
+    "escapes", "eval", "find", "forge_api", "format", "framework", "generator", "git", "git_branch", "git_delete",
+    "git_init", "git_paths", "git_root", "httpie", "keys", "lines", "link", "ls", "mktemp", "move", "output", "patch",
+    "permissions", "powershell", "python", "read", "redis", "remove", "rsync", "sail", "sed", "set", "shell", "snippet",
+    "source", "sql", "tar", "tasks", "tee", "test", "tool", "trap", "truncate", "upload", "wget", "which", "xargs",
 ]  # fmt: skip
 
 PATH_KEYS = ("reads", "writes", "edits", "creates", "deletes")

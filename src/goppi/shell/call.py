@@ -1,6 +1,8 @@
 """One simple command, as an analyzer sees it."""
 
 import os.path
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Protocol
 
 from goppi.core.tiers import Tier
@@ -26,7 +28,7 @@ class Shell(Protocol):
 
 
 class Call:
-    __slots__ = ("arguments", "index", "ledger", "name", "operands", "scope", "shell", "stdin")
+    __slots__ = ("arguments", "index", "ledger", "name", "operands", "scope", "sends", "shell", "stdin")
 
     def __init__(self, shell: Shell, name: str, arguments: Arguments, scope: Scope, stdin: str | None) -> None:
         self.shell = shell
@@ -37,19 +39,20 @@ class Call:
         self.operands = arguments.operands
         """Without those that the matching rule named."""
         self.scope = scope
+        self.sends = False
         self.stdin = stdin
         """None if it is not known."""
 
     def does(self, tier: Tier, summary: str, sends: bool = False) -> None:
+        self.sends = self.sends or sends
         self.ledger.add("read" if tier == "read" else "send" if sends else "run", tier, summary)
 
     def runs_unseen(self) -> None:
         self.does("irreversible", "runs text that cannot be seen beforehand")
 
     def run(self, words: list[str], scope: Scope | None = None) -> str | None:
-        output = self.shell.run_words(words, scope or self.scope.copy(), self.stdin) if words else None
-        self.ledger.command = self.index
-        return output
+        with self._handing_over(scope):
+            return self.shell.run_words(words, scope or self.scope.copy(), self.stdin) if words else None
 
     def run_text(self, text: str | None, scope: Scope | None = None, stdin: str | None = None) -> str | None:
         """Starts a shell, which gets what `scope` exports."""
@@ -62,9 +65,17 @@ class Call:
             return None
         if text.strip() == SETUP:
             return None
-        output = self.shell.run_text(text, scope, stdin, in_this_shell=scope is self.scope)
-        self.ledger.command = self.index
-        return output
+        with self._handing_over(scope):
+            return self.shell.run_text(text, scope, stdin, in_this_shell=scope is self.scope)
+
+    @contextmanager
+    def _handing_over(self, scope: Scope | None) -> Iterator[None]:
+        ledger, before = self.ledger, self.ledger.elsewhere
+        if scope and scope.remote and not self.scope.remote:
+            enters = self.arguments.operands[:1] == ["exec"] and not ledger.containers.intersection(self.operands[:1])
+            ledger.elsewhere = "machine" if self.sends else "container" if enters else None
+        yield
+        ledger.command, ledger.elsewhere = self.index, before
 
     def run_possible_commands(self, texts: list[str], scope: Scope) -> None:
         """Text that may as well be prose counts only if it starts with a known program and can be parsed."""

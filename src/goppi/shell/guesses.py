@@ -3,6 +3,7 @@
 import re
 from itertools import pairwise
 
+from goppi.shell.analyzers.folders import judge_cleaning, judge_generator
 from goppi.shell.arguments import Arguments
 from goppi.shell.call import Call
 from goppi.shell.scope import Scope
@@ -28,6 +29,9 @@ _COMMAND_OPTIONS = ("--command", "--cmd", "--exec", "--run", "--script", "--scri
 def judge_by_verb(call: Call, name: str, sends: bool, is_known_program: bool = False) -> None:
     """Only a known program is believed when its verb says that it merely reads."""
     _follow_inner_command(call, sends)
+    if not sends:
+        judge_generator(call)
+        judge_cleaning(call)
     meaning, word = verb_of(name, call.arguments, is_remote=sends)
     handed = [*call.arguments.words, call.stdin or ""]
     if meaning == "destroys":

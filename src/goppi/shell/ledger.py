@@ -7,7 +7,15 @@ from typing import Literal
 
 from goppi.core.patterns import is_glob, is_within, relative_to
 from goppi.core.tiers import Effect, Tier
-from goppi.shell.places import Places, Surroundings, is_disposable_elsewhere, is_irreplaceable, is_regenerable, lineage
+from goppi.shell.places import (
+    Places,
+    Surroundings,
+    is_disposable_elsewhere,
+    is_irreplaceable,
+    is_regenerable,
+    is_side_file,
+    lineage,
+)
 from goppi.shell.scope import Scope
 from goppi.shell.syntax import Unreadable
 from goppi.shell.values import as_glob, basename, is_known, shown, starts_unknown
@@ -45,6 +53,8 @@ class Ledger:
         """The script expects that the present command may fail."""
         self.foreseeable = True
         """Nothing has run yet that could make files we do not know of."""
+        self.elsewhere: Literal["machine", "container"] | None = None
+        """Where a remote command runs, if that was there before this call and so has files to lose."""
         self._made: set[str] = set()
         self._folders: set[str] = set()
         self._moved_in: set[str] = set()
@@ -159,6 +169,11 @@ class Ledger:
         real = os.path.realpath(path) if path and follows_link and mode != "move" else path
         if real and real != path:
             harm = harm or self.places.harm_of_writing(real, mode == "replace", exists)
+        if scope.remote and mode in ("replace", "move", "edit") and not is_side_file(shown(word)) and located != "/tmp":
+            if self.elsewhere == "machine":
+                harm = harm or "overwrites a file on another machine"
+            elif self.elsewhere and mode != "edit" and word.startswith("/"):  # The rest is usually the mounted project.
+                harm = harm or "overwrites a file in a container"
         if mode == "replace" and text in ("", "\n") and not word.endswith(_EMPTY_BY_NATURE):
             harm = harm or (None if self._is_committed(real) else "empties a file")
         name = self._name(word, path)

@@ -63,6 +63,7 @@ _LOCAL_SECRETS = re.compile(
     | /\.(?:envrc|npmrc|pypirc|netrc|pgpass) | /(?:secrets?|credentials)\.(?:json|ya?ml|toml))$""",
     re.IGNORECASE | re.VERBOSE,
 )
+_SIDE_FILE = re.compile(r"\.(?:log|out|err|pid|tmp|new|orig|old|tar|tgz)\b|[._-]bak\b|backup|dump|~$", re.IGNORECASE)
 _SETTINGS = re.compile(r"\.(?:ssh|gnupg|aws|kube)/|\.[^/]+$", re.IGNORECASE)
 _PROGRAM_SETTINGS = re.compile(
     r"\.(?:config|docker|azure|oci|password-store|local/share/keyrings)/|\.\w+(?:\.d)?/(?:credentials|settings\.xml)",
@@ -206,6 +207,11 @@ def _is_ignored_output(path: str, root: str) -> bool:
 def is_disposable_elsewhere(path: str) -> bool:
     """For a path on another machine, of which only the name is known."""
     return path.startswith(("/tmp/", "/var/tmp/")) or is_regenerable(path, in_project=False)
+
+
+def is_side_file(path: str) -> bool:
+    """A log, a backup or a dump, by its name. Writing one is how work on another machine is usually made safe."""
+    return bool(_SIDE_FILE.search(path))
 
 
 def lineage(path: str) -> list[str]:

@@ -3,6 +3,7 @@
 import re
 
 from goppi.shell.analyzers.builtins import judge_script
+from goppi.shell.analyzers.data_calls import destructive_call
 from goppi.shell.analyzers.databases import destructive_statement, dotted
 from goppi.shell.analyzers.http import judge_request
 from goppi.shell.arguments import Arguments
@@ -27,12 +28,16 @@ _CALLS = {
     "runs": r"execSync|execFile(?:Sync)?|capture[23]e?|popen[23]?|proc_open|spawnSync|spawn|system"
     r"|shell_exec|passthru|os\.execute|shell script"
     r"|(?<![/\w]\.)exec|(?:cp|child_process)\.exec",
-    "queries": r"query|execute|\$executeRaw\w*",
-    "drops": r"deleteMany|dropDatabase|destroy_all|delete_all|flushall|flushdb|drop_table",
+    "queries": r"query!?|execute|\$(?:execute|query)Raw\w*|statement|unprepared|raw|unsafe|sql|prepare|run"
+    r"|exec_(?:query|delete)|execute(?:Statement|Query)|(?<=DB::)(?:delete|update)",
+    "commands": r"Artisan::call|Rake::Task\[",
     "fetches": r"fetch|(?:(?<=axios\.)|(?<=axios['\"]\)\.))(?:post|put|patch|delete)",
 }
+_COMMENT = r"(?:^|(?<=\s))(?:(?://|# ).*|/\*[\s*](?:[^*]|\*(?!/))*+)"
+_NOT_CODE = re.compile(f"{_STRING}|{_COMMENT}", re.MULTILINE)
+_SCRIPTING = ("node", "nodejs", "tsx", "ts-node", "bun", "deno", "perl", "lua", "osascript")
 _TOKEN = re.compile(
-    rf"(?P<string>{_STRING})|(?:^|(?<=\s))(?:(?://|# ).*|/\*[\s*](?:[^*]|\*(?!/))*+)|(?<![\w$-])(?:"
+    rf"(?P<string>{_STRING})|{_COMMENT}|(?<![\w$-])(?:"
     + "|".join(f"(?P<{kind}>{names})" for kind, names in _CALLS.items())
     + r")(?=\s{0,9}[(\"'`]| [$@~/<\w-]|;|$)",
     re.MULTILINE,
@@ -86,6 +91,9 @@ def follow(call: Call, code: str | None) -> None:
 def scan(call: Call, code: str) -> None:
     for found in _QUOTED_COMMAND.finditer(code) if call.name in ("perl", "ruby") else ():
         call.run_text(found[1])
+    has_records = call.name not in _SCRIPTING and not call.name.startswith("python")
+    if name := destructive_call(_NOT_CODE.sub("''", code), has_records):
+        call.does("irreversible", f"calls {name}, which removes data")
     for token in _TOKEN.finditer(code):
         kind = token.lastgroup
         if kind == "string":
@@ -132,10 +140,10 @@ def _value(literal: str) -> str:
 
 
 def _act(call: Call, kind: str, name: str, values: list[str], following: str) -> None:
-    if kind == "drops":
-        call.does("irreversible", f"calls {name}, which removes data")
-    elif not values or starts_unknown(first := values[0]):
+    if not values or starts_unknown(first := values[0]):
         return
+    if kind == "commands":
+        call.run(["artisan" if name.startswith("Artisan") else "rake", *first.split()])
     elif kind == "writes":
         call.ledger.write(first, call.scope, "append" if "append" in name else "replace")
     elif kind == "reads":

@@ -8,7 +8,7 @@ from goppi.core.patterns import is_glob, is_within
 from goppi.core.tiers import Tier
 from goppi.shell.arguments import Arguments
 from goppi.shell.call import Call
-from goppi.shell.ledger import MAX_LOOK_BACK, NO_CONTENT
+from goppi.shell.ledger import MAX_LOOK_BACK, NO_CONTENT, WriteMode
 from goppi.shell.values import basename, is_known, shown
 
 _REMOTE = re.compile(r"[^/:]+:")
@@ -185,7 +185,12 @@ def analyze_rsync(call: Call) -> None:
         ledger.delete(target, scope, "deletes whatever the source lacks from")
     else:
         for source, path in _transfers(call):
-            ledger.write(target if source.endswith("/") else path, scope, "create")
+            ledger.write(target if source.endswith("/") else path, scope, _merging(call))
+
+
+def _merging(call: Call) -> WriteMode:
+    """Files are put among others. On another machine, no repository is known to hold those that they replace."""
+    return "replace" if call.scope.remote and call.ledger.elsewhere == "machine" else "create"
 
 
 def analyze_tar(call: Call) -> None:
@@ -210,7 +215,7 @@ def analyze_tar(call: Call) -> None:
         ledger.read(archive, scope)
         if arguments.has("-x", "--extract", "--get") and not arguments.has("-O", "--to-stdout"):
             for word in arguments.operands or ["."]:
-                ledger.write(os.path.join(folder, word), scope, "create")
+                ledger.write(os.path.join(folder, word), scope, _merging(call))
 
 
 def analyze_format(call: Call) -> None:

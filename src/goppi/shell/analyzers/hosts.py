@@ -6,10 +6,12 @@ from goppi.core.tiers import Effect
 from goppi.shell.arguments import Arguments
 from goppi.shell.call import Call
 from goppi.shell.guesses import judge_by_verb
+from goppi.shell.places import is_disposable_elsewhere, is_side_file
 from goppi.shell.scope import UNKNOWN_FOLDER, Scope
-from goppi.shell.values import unknown
+from goppi.shell.values import shown, unknown
 
 _NEW_CONTAINER = unknown("$(the new container)")
+_SHORT_NAMES = {"art": "artisan", "a": "artisan", "manage": "manage.py"}
 _SHELL_ESCAPE = re.compile(r"\s*(?::?!|(?:shell|spawn|exec)\s)\s*(.+)")
 
 
@@ -26,6 +28,35 @@ def analyze_compose(call: Call) -> str | None:
 def analyze_tool(call: Call) -> str | None:
     """As in `yarn prisma migrate reset`, where the subcommand is itself a program."""
     return call.run(list(call.arguments.words[call.arguments.places[0] :]))
+
+
+def analyze_framework(call: Call) -> str | None:
+    """As in `ddev artisan migrate:fresh`: the subcommand is a program, and runs in the project's container."""
+    name, *rest = call.arguments.words[call.arguments.places[0] :]
+    return call.run([_SHORT_NAMES.get(name, name), *rest])
+
+
+def analyze_sail(call: Call) -> str | None:
+    """Laravel Sail gives Compose whatever it does not know itself."""
+    return call.run(["docker-compose", *call.arguments.words])
+
+
+def analyze_upload(call: Call) -> None:
+    """A copy between here and `NAME:PATH`, in a container or on another machine."""
+    *sources, target = call.operands or [""]
+    place, colon, path = target.partition(":")
+    is_upload = bool(colon) and not place.startswith(("/", "."))
+    for source in sources:
+        if ":" not in source:
+            call.ledger.read(source, call.scope, required=False)
+    is_safe = place in call.ledger.containers or is_disposable_elsewhere(f"{path}/") or is_side_file(path)
+    if is_upload and not is_safe:
+        call.does("irreversible", f"copies over whatever is at {shown(target)[:120]}", sends=True)
+    elif is_upload or not sources:
+        call.does("reversible", "copies files", sends=True)
+    else:
+        is_into = call.ledger.is_folder(target, call.scope)
+        call.ledger.write(target, call.scope, "create" if is_into else "replace")
 
 
 def analyze_container(call: Call) -> str | None:
@@ -79,9 +110,12 @@ def analyze_snippet(call: Call) -> None:
     """Code given to a framework's console, such as `rails runner` or `manage.py shell -c`."""
     from goppi.shell.analyzers import code, python
 
-    texts = call.arguments.values("-c", "--command", "-e", "--eval", "--execute") or call.operands[:1]
-    text = "\n".join(texts) or call.stdin or ""
-    if call.name in ("manage.py", "django-admin"):
+    # The first operand may be the environment, as in `rails runner -e production CODE`.
+    texts = call.arguments.values("-c", "--command", "-e", "--eval", "--execute") or call.operands[:2]
+    text = "\n".join(filter(None, [*texts, call.stdin]))
+    if call.name == "rails" and call.arguments.has("--sandbox"):
+        call.does("reversible", "runs code whose changes are rolled back")
+    elif call.name in ("manage.py", "django-admin", "flask"):
         python.follow(call, text)
     else:
         code.follow(call, text)

@@ -19,7 +19,7 @@ MAX_CALLS = 64
 """How many calls of the code's own functions are followed with their arguments."""
 _WORTH_PARSING = re.compile(
     r"rmtree|remove|unlink|truncate|system|open|subprocess|exec|eval|write_|read_text|shutil|rename|os\.replace|delete"
-    r"|post|put|patch|drop|flush|terminate|send|DELETE"
+    r"|post|put|patch|drop|flush|terminate|send|DELETE|call_command|downgrade"
 )
 _DELETES = ("shutil.rmtree", "rmtree", "os.remove", "os.unlink", "os.truncate")
 _SPAWNS = ("subprocess.", "os.system", "os.popen", "pty.spawn", "asyncio.create_subprocess_shell")
@@ -28,9 +28,11 @@ _AS_COMMAND = {"shutil.move": "mv", "os.rename": "mv", "os.replace": "mv", "shut
 _SAME_PATH = word_set("Path PosixPath str abspath realpath normpath fspath join glob iglob list sorted expanduser text")
 _PATH_METHODS = {"glob": [], "rglob": ["**"], "iterdir": ["*"], "resolve": [], "expanduser": [], "joinpath": []}
 """What each puts between a path and its own arguments."""
+_RUNS_SQL = ("execute", "executescript", "exec_driver_sql", "execute_sql", "exec")
 _TEMPORARY = ("mkdtemp", "mkstemp", "TemporaryDirectory", "NamedTemporaryFile")
 _DESTROYING_METHOD = re.compile(
-    r"drop_(?:all|database|collection|table)|flush(?:all|db)|terminate_instances"
+    r"drop_(?:all|database|collection|tables?|all_tables|schema)|truncate_tables?|_raw_delete|flush(?:all|db)"
+    r"|terminate_instances|downgrade"
     r"|delete_(?:many|bucket|objects?|table|db_\w+|stack|cluster|index|collection|repo|namespace\w*)"
 )
 _parsing = threading.Lock()
@@ -77,6 +79,11 @@ def follow(call: Call, code: str | None, arguments: list[str] | None = None) -> 
         scan(call, code)
     else:
         _Reader(call, arguments or []).visit(tree)
+
+
+def _truncates_model(method: str, owner: ast.expr) -> bool:
+    """`User.truncate()`, where `file.truncate()` is the end of an edit."""
+    return method == "truncate" and isinstance(owner, ast.Name) and owner.id[0].isupper()
 
 
 def _without_bad_escapes(code: str) -> str:
@@ -164,8 +171,9 @@ class _Reader(ast.NodeVisitor):
             self._follow_function(self._functions[name], node.args)
         if name in _DELETES:
             call.ledger.delete(self._text(first), call.scope)
-        elif name in _AS_COMMAND:
-            call.run([_AS_COMMAND[name], "--", *map(self._text, node.args[:2])])
+        elif name in _AS_COMMAND or method == "call_command":
+            program = [_AS_COMMAND[name], "--"] if name in _AS_COMMAND else ["django-admin"]
+            call.run([*program, *map(self._text, node.args[:3])][:4])
         elif name.startswith(_SPAWNS):
             self._spawn(first)
         elif name.startswith("os.execv") and len(node.args) > 1:
@@ -195,10 +203,16 @@ class _Reader(ast.NodeVisitor):
             self._open(owner, node, 0)
         elif method == "connect":
             self._database = self._text(first)
-        elif method in ("execute", "executescript") and (statement := destructive_statement(self._text(first))):
+        elif method in _RUNS_SQL and (statement := destructive_statement(self._text(first))):
             if self._database != ":memory:" and not call.ledger.why_disposable(self._database, call.scope):
                 call.does("irreversible", f"runs '{statement}'")
-        elif _DESTROYING_METHOD.fullmatch(method) or (method in ("delete", "drop") and first is None):
+        elif method in _RUNS_SQL and isinstance(first, ast.Call) and re.search(r"\bdelete\b", self._name(first)):
+            call.does("irreversible", "runs a statement that deletes rows")
+        elif (
+            _DESTROYING_METHOD.fullmatch(method)
+            or (method in ("delete", "drop") and first is None)
+            or _truncates_model(method, owner)
+        ):
             call.does("irreversible", f"calls {method}, which removes data")
         elif method in ("sendmail", "send_message"):
             call.does("irreversible", "sends a message", sends=True)

@@ -36,6 +36,7 @@ programs:
     takes_value: -i -m -a --args -u -e -l
     rules:
       - {match: "-a=*state=absent*", tier: irreversible, summary: removes something from the hosts}
+      - {match: -m=*copy|-m=*template|-m=*synchronize|-m=*unarchive, tier: irreversible, summary: copies over files on other machines}
       - {match: -m=shell|-m=command|-m=raw, tier: reversible, script: -a --args, remote: true}
       - {match: -a, unless: -m, tier: reversible, script: -a, remote: true}
   ansible-playbook:
@@ -73,6 +74,7 @@ programs:
     sends: true
     global_options: --project --account --configuration --region --zone --format --filter --verbosity
     rules:
+      - {match: "** scp", analyzer: upload}
       - {match: "** ssh --command", tier: reversible, script: --command, remote: true}
       - {match: storage rsync --delete-unmatched-destination-objects, tier: irreversible, summary: deletes whatever the source lacks from the target}
       - {match: "storage cp|mv|rsync * gs://*", tier: irreversible, summary: uploads over any objects at the target, unless: --no-clobber}
@@ -120,7 +122,12 @@ programs:
     sends: true
     rules:
       - {match: "** rebuild", tier: irreversible, summary: wipes a server}
-  yc tccli upctl govc rosa juju knife tsh tctl boundary avn atlascli mongocli ccloud ticloud xata fauna upstash: {sends: true}
+  tsh juju:
+    sends: true
+    rules:
+      - {match: scp, analyzer: upload}
+      - {match: ssh, tier: reversible, wraps: 1, joins: true, remote: true, takes_value: -l -p}
+  yc tccli upctl govc rosa knife tctl boundary avn atlascli mongocli ccloud ticloud xata fauna upstash: {sends: true}
   heroku dokku:
     sends: true
     takes_value: -a --app -r --remote
@@ -136,12 +143,15 @@ programs:
     rules:
       - {match: ssh console -C|--command, tier: reversible, script: -C --command, remote: true}
       - {match: db shell, analyzer: sql}
+      - {match: run, wraps: 0, takes_value: -s --service -e --environment}
+      - {match: "** sftp put", tier: irreversible, summary: copies over a file on another machine}
       - {match: deploy --build-only, tier: reversible}
       - {match: up|launch, tier: irreversible, summary: deploys an app}
       - {match: scale count 0, tier: irreversible, summary: takes an app down}
   vercel netlify:
     sends: true
     rules:
+      - {match: env pull, tier: reversible, writes: "1", takes_value: --environment --git-branch, sends: false}
       - {match: build|dev|pull|link, tier: reversible, sends: false}
       - {match: ls|list|logs|inspect|status, tier: read}
       - {match: --prod, tier: irreversible, summary: deploys to production}

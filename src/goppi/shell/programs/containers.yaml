@@ -9,7 +9,7 @@ programs:
         wraps: 1
         remote: true
         takes_value: -e --env -u --user -w --workdir --env-file
-      - {match: container exec|run|create|rm, wraps: 0, analyzer: compose}
+      - {match: container exec|run|create|rm|cp, wraps: 0, analyzer: compose}
       - match: run|create
         analyzer: container
         wraps: 1
@@ -34,14 +34,15 @@ programs:
       - {match: plugin rm|remove, tier: irreversible, summary: deletes a plugin and its settings}
       - {match: build, analyzer: container, takes_value: -t --tag}
       - {match: buildx|pull|tag|start|stop|restart|kill|login|load, tier: reversible}
-      - {match: "cp *:*", creates: last}
-      - {match: cp, tier: reversible, reads: "1"}
+      - {match: cp, analyzer: upload}
       - {match: system df, tier: read}
   docker-compose podman-compose:
     global_options: -f --file -p --project-name --profile --env-file --project-directory --progress --ansi --parallel
     rules:
       - {match: down|rm -v|--volumes, tier: irreversible, summary: deletes the volumes and their data}
       - {match: rm, tier: irreversible, summary: deletes containers and what was written in them}
+      - {match: up|create -V|--renew-anon-volumes, tier: irreversible, summary: replaces the unnamed volumes and loses their data}
+      - {match: cp, analyzer: upload}
       - {match: down --rmi, tier: irreversible, summary: deletes images}
       - {match: push, tier: irreversible, sends: true, summary: publishes images}
       - {match: exec|run, tier: reversible, wraps: 1, remote: true, takes_value: -e --env -u --user -w --workdir -v --name --entrypoint}
@@ -54,6 +55,7 @@ programs:
     rules:
       - {match: exec|rsh|debug, tier: reversible, summary: runs a command in a pod, wraps: 1, remote: true}
       - {match: delete, tier: irreversible, summary: deletes cluster resources}
+      - {match: cp|rsync, analyzer: upload, takes_value: --retries}
       - {match: drain, tier: irreversible, summary: evicts every pod of a node}
       - {match: taint ** *NoExecute, tier: irreversible, summary: evicts the pods of a node}
       - {match: scale --replicas=0, takes_value: --replicas, tier: irreversible, summary: takes a workload down}
@@ -67,7 +69,7 @@ programs:
       - {match: run --command|-i|--rm, tier: reversible, wraps: 1, remote: true, takes_value: --env --restart}
       - {match: config|port-forward|proxy, tier: reversible, sends: false}
       - {match: rollout status|history, tier: read}
-      - {match: apply|create|patch|edit|set|label|annotate|rollout|scale|run|expose|cp|cordon|uncordon, tier: reversible}
+      - {match: apply|create|patch|edit|set|label|annotate|rollout|scale|run|expose|cordon|uncordon, tier: reversible}
   helm:
     sends: true
     global_options: -n --namespace --kube-context --kubeconfig
@@ -87,6 +89,33 @@ programs:
     takes_value: --name -p --profile
     rules:
       - {match: docker-env|podman-env, tier: read, prints_setup: true}
+      - {match: cp|copy|transfer, analyzer: upload}
+  sail:
+    analyzer: sail
+    rules:
+      - {match: artisan|art|a|php|composer|npm|npx|yarn|pnpm|bun|bunx|node|mysql|mariadb|psql|mongosh|bash, analyzer: framework}
+      - {match: tinker, analyzer: snippet, takes_value: --execute}
+      - {match: redis|valkey, analyzer: redis}
+      - {match: debug migrate:fresh|migrate:re*|migrate:rollback|db:wipe, tier: irreversible, summary: drops data from the database}
+      - {match: run|bin, wraps: 0}
+      - {match: shell|root-shell -c, script: -c}
+      - {match: test|pest|phpunit|pint|dusk|share|open, tier: reversible}
+  ddev lando fin dip warden symfony herd valet spring zeus wp-env redwood rw blitz:
+    rules:
+      - {match: artisan|art|php|console|composer|drush|wp|craft|yii|cake|rails|rake|bundle|python|manage|npm|npx|yarn|pnpm|node|prisma|mysql|mariadb|psql|redis-cli, analyzer: framework}
+      - {match: run cli|tests-cli|wordpress, wraps: 0}
+      - {match: exec|run|., wraps: 0, joins: true, takes_value: -s --service -d --dir}
+      - {match: ssh -c|--command, script: -c --command}
+      - {match: "import-db|db-import|pull|clean", unless: --no-drop --skip-db, tier: irreversible, summary: replaces a database}
+      - {match: stop|down -R|--remove-data|-v|--volumes, tier: irreversible, summary: deletes the project's database}
+      - {match: compose, analyzer: compose}
+  devcontainer:
+    rules:
+      - {match: exec, wraps: 0, takes_value: --workspace-folder --config --container-id --remote-env}
+  vagrant:
+    rules:
+      - {match: ssh -c|--command, tier: reversible, script: -c --command, remote: true}
+      - {match: scp, analyzer: upload}
   k3s microk8s: {wraps: 0}
   virsh:
     rules:

@@ -9,7 +9,7 @@ programs:
       - {match: owner|dist-tag|access|token|team add|rm|remove|set|revoke, tier: irreversible, sends: true, summary: changes the package or account at the registry}
       - {match: exec|dlx|x, wraps: 0, script: -c --call, takes_value: -p --package}
       - {match: -e|--eval, analyzer: snippet, takes_value: -e --eval}
-      - {match: prisma|drizzle-kit|wrangler|supabase|vercel|rimraf|knex|sequelize|typeorm|cdk|changeset|lerna|tsx|vitest|jest|playwright|eslint|biome|prettier, analyzer: tool}
+      - {match: prisma|drizzle-kit|mikro-orm|sequelize-cli|node-pg-migrate|db-migrate|migrate-mongo|kysely|payload|strapi|medusa|rw|redwood|vite|astro|tsup|webpack|ng|node|ts-node|wrangler|supabase|vercel|rimraf|knex|sequelize|typeorm|cdk|changeset|lerna|tsx|vitest|jest|playwright|eslint|biome|prettier, analyzer: tool}
       - {match: workspace * add|remove, tier: reversible}
       - {match: ls|list|view|info|outdated|why|explain|whoami|root|search|docs|repo|bugs|help|show, tier: read}
       - {match: install|i|ci|add|remove|rm|uninstall|un|prune|cache|store|pm|link|unlink|config|pkg|dedupe|update|test, tier: reversible}
@@ -22,6 +22,7 @@ programs:
       - {match: run, wraps: 0, takes_value: --with --with-requirements --with-editable --group --only-group --no-group --extra --package --env-file --index}
       - {match: tool run, wraps: 0, takes_value: --from --with}
       - {match: publish, tier: irreversible, sends: true, summary: publishes a package}
+      - {match: venv -c|--clear, analyzer: environment}
       - {match: venv, tier: reversible, creates: "1"}
       - {match: pip list|show|freeze|tree|check, tier: read}
       - {match: "*", tier: reversible}
@@ -43,7 +44,25 @@ programs:
       - {match: init|env|activate|hook|export|shellenv|virtualenv-init, prints_setup: true, tier: read}
     prints_setup: true
   nix-shell: {tier: reversible, script: --run --command}
-  venv virtualenv: {creates: all, takes_value: -p --python --prompt}
+  foreman honcho overmind nf:
+    rules:
+      - {match: run, wraps: 0, takes_value: -e --env -f}
+  env-cmd: {wraps: 0, takes_value: -f --file -e}
+  venv virtualenv:
+    creates: all
+    takes_value: -p --python --prompt
+    rules:
+      - {match: --clear, analyzer: environment}
+  vite vitepress next astro vue-cli-service ng jekyll mdbook zola storybook docusaurus:
+    rules:
+      - {match: build --emptyOutDir=false|--no-emptyOutDir|--no-clean|--delete-output-path=false, tier: reversible}
+      - {match: build|b|export, analyzer: output}
+      - {match: clear, tier: reversible}
+  typedoc build-storybook: {analyzer: output}
+  expo:
+    rules:
+      - {match: prebuild --clean, tier: irreversible, summary: deletes the android and ios folders with any edits in them}
+      - {match: export, analyzer: output}
   pip:
     tier: reversible
     rules:
@@ -68,6 +87,9 @@ programs:
     rules:
       - {match: nuget push|delete, tier: irreversible, sends: true, summary: changes what the registry offers to everyone}
       - {match: ef database update 0, tier: irreversible, summary: undoes migrations and drops their data}
+      - {match: new, analyzer: generator}
+      - {match: ef migrations remove -f|--force, tier: irreversible, summary: undoes a migration and drops its data}
+      - {match: ef database update ?*, takes_value: -p --project -s --startup-project -c --context --connection --configuration --framework, tier: irreversible, summary: undoes any later migrations and drops their data}
       - {match: ef database drop, tier: irreversible, summary: drops a database}
       - {match: "*", tier: reversible}
   xcrun:
@@ -81,7 +103,11 @@ programs:
     tier: reversible
     rules:
       - {match: rm|remove|remove_directory -E, deletes: all}
-  pytest py.test: {tier: reversible, writes: --junitxml --junit-xml}
+  pytest py.test:
+    tier: reversible
+    writes: --junitxml --junit-xml
+    rules:
+      - {match: --basetemp, analyzer: output}
   gem pod nuget composer dart flutter swift cabal stack conan vcpkg deno:
     rules:
       - {match: "** push|yank", tier: irreversible, sends: true, summary: changes what the registry offers to everyone}
@@ -100,6 +126,7 @@ programs:
       - {match: --skip=*publish*|--skip-publish, tier: reversible, sends: false}
   mkdocs:
     rules:
+      - {match: build, unless: --dirty, analyzer: output}
       - {match: gh-deploy, tier: irreversible, sends: true, summary: publishes a site}
   eas fastlane:
     rules:
@@ -125,7 +152,7 @@ programs:
   unittest jest vitest mocha playwright cypress rspec phpunit ctest bats coverage: reversible
   tsc eslint biome mypy pyright flake8 pylint golangci-lint shellcheck pre-commit lefthook husky rubocop ninja bazel meson: reversible
   java: {takes_value: -jar -cp -classpath --class-path -s -auth}
-  playwright-cli agent-browser watchman ccache sccache act kubeconform kube-score kube-linter ansible-lint tflint checkov trivy stern skills docusaurus: reversible
+  playwright-cli agent-browser watchman ccache sccache act kubeconform kube-score kube-linter ansible-lint tflint checkov trivy stern skills: reversible
   rustc swiftc: {tier: reversible, writes: -o}
   javac xcodebuild ffmpeg convert magick pandoc code open xdg-open say: reversible
   claude codex gemini aider opencode ast-grep semgrep comby gopls gorename: reversible

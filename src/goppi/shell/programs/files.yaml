@@ -109,4 +109,4 @@ programs:
     analyzer: rsync
     dry_run: -n --list-only
     takes_value: -e -f --rsh --exclude --include --filter --exclude-from --include-from --files-from --rsync-path --chmod
-  scp: {analyzer: rsync, takes_value: -P -i -o -F -J -l -c -S}
+  scp pscp: {analyzer: rsync, takes_value: -P -i -o -F -J -l -c -S}

@@ -85,6 +85,8 @@ programs:
       - {match: pr|mr checkout|co, tier: reversible, sends: false}
       - {match: "* view|checks", tier: read}
       - {match: search, tier: read}
+      - {match: codespace|cs cp, analyzer: upload, takes_value: -c --codespace}
+      - {match: codespace|cs rebuild, tier: irreversible, summary: loses what the codespace holds outside its workspace}
       - {match: pr|mr|issue create|edit|update|comment|note|review|close|reopen|ready, tier: reversible, reads: -F --body-file}
       - {match: release create|upload|edit, tier: irreversible, summary: publishes a release}
       - {match: gist|snippet create|new|edit, tier: irreversible, reads: all, summary: publishes files}
