@@ -3,13 +3,19 @@
 import os.path
 import re
 import shlex
+from collections import defaultdict
 from collections.abc import Callable
+from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct, structs
 
 from goppi.core.events import FileWrite
+from goppi.system.files import MAX_FILE_BYTES
 
+_END = "*** End Patch"
+_BLANKS = " \t\n\v\f\r\x85\xa0\u1680\u2028\u2029\u202f\u205f\u3000" + "".join(map(chr, range(0x2000, 0x200B)))
+"""Unicode's white space, to which Python alone adds four control characters."""
 _HEADER = re.compile(r"\*\*\* (Add File|Delete File|Update File|Move to): (.+)")
 _HEREDOC = re.compile(
     r"""\s*(?:cd\s+(?P<folder>[\w./@+-]+|'[^']*'|"[^"$`\\]*")\s*&&\s*)?apply_?patch\s*<<\s*(?P<quote>['"]?)(?P<end>\w+)"""
@@ -31,20 +37,25 @@ class FilePatch(Struct):
 
 def parse_patch(text: str) -> list[FilePatch]:
     files: list[FilePatch] = []
-    for line in text.replace("\r\n", "\n").split("\n"):
+    lines = [line.removesuffix("\r") for line in text.strip(_BLANKS).split("\n")]
+    if lines[0].startswith("<<") and lines[-1].endswith("EOF"):  # Codex forgives a here-document around the patch.
+        lines = lines[1:-1]
+    if lines and lines[-1].strip(_BLANKS) == _END:
+        lines.pop()
+    for line in lines:
         # Codex allows blanks around a header, but inside an update a leading blank marks a line of context.
         in_update = bool(files) and files[-1].action == "update"
-        bare = line.rstrip() if in_update else line.strip()
-        if bare == "*** End Patch":
-            continue
+        bare = line.rstrip(_BLANKS) if in_update else line.strip(_BLANKS)
         header = _HEADER.fullmatch(bare)
         if header and header[1] != "Move to":
-            files.append(FilePatch(_ACTIONS[header[1]], header[2].strip()))
+            files.append(FilePatch(_ACTIONS[header[1]], header[2]))
         elif header and files:
-            files[-1].moved_to = header[2].strip()
+            files[-1].moved_to = header[2]
+        elif bare == _END:
+            files.append(FilePatch("update", ""))  # What follows belongs to no file.
         elif files:
             files[-1].lines.append(line)
-    return files
+    return [file for file in files if file.path]
 
 
 _ACTIONS: dict[str, Literal["add", "delete", "update"]] = {
@@ -83,62 +94,104 @@ def patch_writes(files: list[FilePatch], cwd: str, read: Callable[[str], str | N
             target = os.path.normpath(os.path.join(cwd, file.moved_to or file.path))
             content = None if before is None else _updated(before, file.lines)
             earlier = writes.get(path, FileWrite(path))
-            if target == path:
+            if file.moved_to is None:
                 writes[path] = structs.replace(earlier, content=content)
+            elif target == path:  # Codex writes the target and then removes the source.
+                writes[path] = FileWrite(path, deletes=True)
             else:
                 writes[path] = FileWrite(path, deletes=True)
                 writes[target] = FileWrite(target, content, moved_from=earlier.moved_from or path)
-    return list(writes.values())
+    return [
+        structs.replace(each, content=each.content and each.content.removeprefix("\ufeff")) for each in writes.values()
+    ]
+
+
+def text_of(path: str) -> str | None:
+    """A file as Codex matches it: a byte-order mark is part of the first line."""
+    try:
+        is_readable = os.path.isfile(path) and os.path.getsize(path) <= MAX_FILE_BYTES
+        return Path(path).read_text("utf-8") if is_readable else None
+    except (OSError, ValueError):
+        return None
 
 
 class _Hunk(Struct):
-    anchor: str = ""
-    old: list[str] = []
-    new: list[str] = []
+    anchor: str | None = None
+    lines: list[str] = []
+    """Each starts with a blank, `+` or `-`."""
     at_end: bool = False
+
+    @property
+    def old(self) -> list[str]:
+        return [line[1:] for line in self.lines if line[0] != "+"]
 
 
 def _hunks(lines: list[str]) -> list[_Hunk]:
     hunks = [_Hunk()]
-    for line in "\n".join(lines).rstrip("\n").split("\n") if lines else []:
-        if line.startswith("@@"):
-            hunks.append(_Hunk(line[2:].strip()))
-        elif line.strip() == "*** End of File":
-            hunks[-1].at_end = True
-        else:
-            if not line.startswith("+"):
-                hunks[-1].old.append(line[1:])
-            if not line.startswith("-"):
-                hunks[-1].new.append(line[1:])
-    return hunks
+    for line in lines:
+        bare = line.rstrip(_BLANKS)
+        if bare == "@@" or bare.startswith("@@ "):
+            hunks.append(_Hunk(bare[3:] or None))
+        elif bare == "*** End of File":
+            hunks[-1].at_end = bool(hunks[-1].lines)
+        elif not hunks[-1].at_end:
+            hunks[-1].lines.append(line or " ")
+    return [hunk for hunk in hunks if hunk.lines]
 
 
 def _updated(text: str, patch_lines: list[str]) -> str | None:
+    """Every hunk is looked for in the text as it was. One that only adds goes at the end."""
     lines = text.removesuffix("\n").split("\n") if text else []
+    added: defaultdict[int, list[str]] = defaultdict(list)
+    removed: set[int] = set()
     position = 0
     for hunk in _hunks(patch_lines):
         if hunk.anchor:
-            anchor = _find(lines, [hunk.anchor], position)
-            if anchor is None:
+            if (anchor := _find(lines, [hunk.anchor], position)) is None:
                 return None
             position = anchor + 1
-        if not hunk.old:
-            lines += hunk.new
-            continue
-        start = _find(lines, hunk.old, max(len(lines) - len(hunk.old), position) if hunk.at_end else position)
-        if start is None:
+        is_placed = bool(hunk.old)
+        index = _place(hunk, lines, position) if is_placed else len(lines)
+        if index is None:
             return None
-        lines[start : start + len(hunk.old)] = hunk.new
-        position = start + len(hunk.new)
-    return "".join(f"{line}\n" for line in lines)
+        start = index  # Of the present run of changed lines.
+        for line in hunk.lines:
+            if line[0] == "+":
+                added[start].append(line[1:])
+            elif line[0] == "-":
+                removed.add(index)
+            index += line[0] != "+"
+            start = index if line[0] == " " else start
+        position = index if is_placed else position
+    kept = ([] if index in removed else [line] for index, line in enumerate(lines))
+    return "".join(f"{line}\n" for index, each in enumerate([*kept, []]) for line in added[index] + each)
 
 
-_PLAIN_PUNCTUATION = str.maketrans("‐‑‒–—―−‘’‚‛“”„‟\N{NO-BREAK SPACE}", "-------''''\"\"\"\" ")
+def _place(hunk: _Hunk, lines: list[str], position: int) -> int | None:
+    """A last empty line that the file lacks is taken out of the hunk."""
+
+    def find() -> int | None:
+        return _find(lines, hunk.old, max(len(lines) - len(hunk.old), position) if hunk.at_end else position)
+
+    if (start := find()) is not None or hunk.old[-1]:
+        return start
+    last_old = max(index for index, line in enumerate(hunk.lines) if line[0] != "+")
+    last_new = max((index for index, line in enumerate(hunk.lines) if line[0] != "-"), default=last_old)
+    dropped = {last_old} if hunk.lines[last_new][1:] else {last_old, last_new}
+    if hunk.lines[last_old] == " " and last_old != last_new:  # It stays among the new lines.
+        hunk.lines[last_old] = "+"
+        dropped.remove(last_old)
+    hunk.lines = [line for index, line in enumerate(hunk.lines) if index not in dropped]
+    return find() if hunk.old else position
+
+
+_WIDE_SPACES = "\xa0\u2002\u2003\u2004\u2005\u2006\u2007\u2008\u2009\u200a\u202f\u205f\u3000"
+_PLAIN_PUNCTUATION = str.maketrans("‐‑‒–—―−‘’‚‛“”„‟" + _WIDE_SPACES, "-------''''\"\"\"\"" + " " * len(_WIDE_SPACES))
 _LOOSENINGS: list[Callable[[str], str]] = [
     str,
-    str.rstrip,
-    str.strip,
-    lambda line: line.translate(_PLAIN_PUNCTUATION).strip(),
+    lambda line: line.rstrip(_BLANKS),
+    lambda line: line.strip(_BLANKS),
+    lambda line: line.strip(_BLANKS).translate(_PLAIN_PUNCTUATION),
 ]
 
 
