@@ -3,22 +3,19 @@
 import os.path
 import re
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 from msgspec import structs
 
 from goppi.adapters.codex import rollout
-from goppi.adapters.codex.patch import patch_in_command
+from goppi.adapters.codex.patch import patch_in_command, text_of
 from goppi.adapters.codex.tools import BUILT_IN_TOOLS, host_input, portable_call
 from goppi.adapters.hosts import answers
 from goppi.adapters.hosts.answers import Answer, describe
 from goppi.adapters.hosts.exchange import Exchange
 from goppi.adapters.hosts.tools import ModelCall, PortableCall
 from goppi.core.decisions import Decision
-from goppi.core.errors import ConfigError
 from goppi.core.events import Usage
-from goppi.system.files import read_text
 
 _SKILL_FILE = re.compile(r"skills/([^/\s]+)/SKILL\.md")
 _SKILL_MENTION = re.compile(r"\$([\w-]+)")
@@ -42,7 +39,7 @@ class CodexExchange(Exchange):
             folder, patch = heredoc
             self.cwd = os.path.normpath(os.path.join(self.cwd, folder))
             name, given = "apply_patch", {"command": patch}
-        return portable_call(name, given, self.cwd, _text_of)
+        return portable_call(name, given, self.cwd, text_of)
 
     def edited_input(self, arguments: dict[str, Any]) -> Answer:
         # Codex takes `updatedInput` only with `allow`, which there does not lift its sandbox or its own approvals.
@@ -118,10 +115,3 @@ def stop_reason_in(error: str) -> str | None:
     """Codex reports a reply that was cut off or filtered as a failed request."""
     found = re.search(r"Incomplete response returned, reason: (\w+)", error)
     return found and found[1]
-
-
-def _text_of(path: str) -> str | None:
-    try:
-        return read_text(Path(path)) if os.path.isfile(path) else None
-    except ConfigError:
-        return None

@@ -36,7 +36,7 @@ programs:
       - {match: "** push --force-reset|--accept-data-loss|--force", tier: irreversible, summary: changes the schema and accepts the loss of data}
       - {match: "** push", tier: reversible, summary: changes the schema if no data would be lost}
       - {match: db execute, analyzer: sql, takes_value: --file --schema --url}
-      - match: migrate --shadow-database-url
+      - match: migrate --shadow-database-url=?*
         takes_value: --shadow-database-url
         unless: --shadow-database-url=*[Ss][Hh][Aa][Dd][Oo][Ww]* --shadow-database-url=*:memory:*
         tier: irreversible
