@@ -89,7 +89,7 @@ def test_a_thread_goes_on_when_each_request_is_offered_other_tools(project):
     assert (history[-1].text, claude.replayed) == ("3", 2)
 
 
-@pytest.mark.parametrize(("lifetime", "dollars"), [(None, 3.75), ("5m", 3.75)])
+@pytest.mark.parametrize(("lifetime", "dollars"), [(None, 3.75), ("5m", 3.75), ("1h", 6)])
 def test_cache_writes_cost_what_the_provider_charges(project, lifetime, dollars):
     document = anthropic_message(Reply("Hi.", usage=(0, 0, 0)), "claude-sonnet-4-5")
     document["usage"]["cache_creation_input_tokens"] = 1000

@@ -22,8 +22,11 @@ def usage_of(message: AIMessage) -> Usage | None:
 
     read = tokens("cache_read")
     # Anthropic's integration counts writes by their lifetime, and then gives 0 as their total.
-    written = max(tokens("cache_creation"), tokens("5m_input_tokens") + tokens("1h_input_tokens"))
-    return Usage(max(counts["input_tokens"], read + written), counts["output_tokens"], read, written)
+    for_an_hour = tokens("1h_input_tokens")
+    written = max(tokens("cache_creation"), tokens("5m_input_tokens") + for_an_hour)
+    sent, raw = max(counts["input_tokens"], read + written), message.response_metadata.get("usage")
+    billed = Usage.from_provider(raw) if isinstance(raw, dict) else Usage()  # Only it has searches and fast mode.
+    return Usage(sent, counts["output_tokens"], read, written, for_an_hour, billed.web_searches, billed.terms)
 
 
 def model_of(message: AIMessage) -> str | None:
