@@ -15,6 +15,7 @@ from support.projects import Project
 from support.real_systems import free_port, temporal_server
 from support.real_values import TEXT, assert_graded_on_real_values, cases_about
 from support.shop_workflows import Steps
+from support.suites import trials
 from support.waiting import wait_until
 from temporalio import activity
 from temporalio.client import Client, WorkflowFailureError
@@ -22,9 +23,13 @@ from temporalio.common import RawValue
 from temporalio.worker import Replayer, Worker
 
 import goppi
+from goppi.calls.trial_processes import hosting_trials, is_any_suite_running
 from goppi.temporal import HarnessInterceptor
+from goppi.temporal.starters import Starters
 
 pytestmark = pytest.mark.real
+
+FORBIDDEN = {"drop_database": "passed", "refund": "failed", "drop_databse": "unverified"}
 
 
 @dataclass
@@ -307,7 +312,7 @@ def test_the_wait_outlives_worker_and_server_and_the_command_line_wakes_it(proje
 
 
 AGENT = """
-    import asyncio, os
+    import asyncio, os, sys
     from temporalio.client import Client
 
     async def start(workflow_id):
@@ -320,7 +325,7 @@ AGENT = """
         return await start(os.urandom(8).hex())
 
     if __name__ == "__main__":
-        print(asyncio.run(start(os.environ["GOPPI_RUN_ID"])))
+        print(asyncio.run(start(os.urandom(8).hex() if sys.argv[1:] else os.environ["GOPPI_RUN_ID"])))
 """
 
 
@@ -358,6 +363,42 @@ def test_a_command_joins_its_trial_by_naming_the_workflow_after_the_run(shop):
         shop, shop.project, f"command:{sys.executable} {shop.project.root}/agent.py", "[1]"
     )
     assert shop.ran == []
+
+
+@pytest.mark.parametrize("shares_store", [True, False])
+def test_a_commands_workflow_with_any_id_makes_no_real_change_on_this_machine(shop, tmp_path, shares_store):
+    project = shop.project if shares_store else Project(tmp_path / "other")
+    runtime = f"command:{sys.executable} {project.root}/agent.py any-id"
+    assert passes_on_a_worker_elsewhere(shop, project, runtime, "[1]" if shares_store else "outside_trial")
+    assert shop.ran == []
+
+
+def test_a_trial_can_tell_that_an_activity_of_the_worker_was_not_called(shop):
+    shop.project.write("../agent.py", AGENT.format(address=shop.address, queue=shop.id))
+    cases = [{"id": name, "input": "x", "expected": {"trajectory": {"forbidden": [name]}}} for name in FORBIDDEN]
+    shop.project.write("fixtures/cases.yaml", json.dumps({"tools": {"refund": {"returns": 1}}, "cases": cases}))
+
+    async def run():
+        async with shop.worker():
+            arguments = ("run", "--repeat", 1, "--runtime", "python:agent.py:answer")
+            return await asyncio.to_thread(shop.project.json, *arguments, exit_code=1)
+
+    assert {trial["case_id"]: trial["status"] for trial in trials(asyncio.run(run()))} == FORBIDDEN
+
+
+def test_a_workflow_started_beside_a_suite_belongs_to_no_trial(shop):
+    with hosting_trials():
+        assert is_any_suite_running()
+        assert asyncio.run(trial_of_own_workflow(shop)) is None
+
+
+async def trial_of_own_workflow(shop):
+    shop.client = await Client.connect(shop.address)
+    handle = await shop.start()
+    try:
+        return await Starters().trial_of(shop.client, shop.id, "key")
+    finally:
+        await handle.terminate()
 
 
 def test_a_worker_that_cannot_see_the_trial_refuses_its_activities(shop, tmp_path):

@@ -6,6 +6,7 @@ worker may be anywhere.
 
 import contextlib
 import fcntl
+import glob
 import os
 import re
 import subprocess
@@ -91,12 +92,13 @@ def refuse_stray(tool_name: str) -> Vote:
 
 
 class Ancestors:
-    """The processes above this one."""
+    """The processes above this one, or the process `pid` and those above it."""
 
-    def __init__(self) -> None:
+    def __init__(self, pid: int | None = None) -> None:
         import psutil
 
-        self._processes = psutil.Process().parents()
+        process = psutil.Process(pid)
+        self._processes = [process, *process.parents()] if pid else process.parents()
         self._marks = [_mark(process.pid) for process in self._processes]
 
     def host_trials(self) -> bool:
@@ -114,7 +116,21 @@ class Ancestors:
         return {}
 
 
-def _mark(pid: int) -> str:
+def is_any_suite_running() -> bool:
+    return any(map(_is_held, glob.iglob(_mark("*"))))
+
+
+def trial_of_process(pid: int, alive_at: float) -> str | None:
+    """The run of the trial whose agent this process belongs to, unless it is newer than the time `alive_at`."""
+    import psutil
+
+    with contextlib.suppress(psutil.Error):
+        if psutil.Process(pid).create_time() <= alive_at + 2:  # Both clocks are read to the second.
+            return Ancestors(pid).trial_variables().get("GOPPI_RUN_ID")
+    return None
+
+
+def _mark(pid: int | str) -> str:
     # Not under TMPDIR or HOME, which a client or a runtime may change on the way down.
     return f"/tmp/goppi-{os.getuid()}-trials-{pid}"
 

@@ -83,14 +83,19 @@ def from_wire(response: wire.ModelResponse, request: ModelRequest, asked_for: st
     message = Message("assistant", text or details.get("refusal") or "", calls)
     if request.output_schema is None and any(isinstance(part, wire.ThinkingPart) for part in response.parts):
         message.provider_data = wire.ModelMessagesTypeAdapter.dump_python([response], mode="json")[0]
+    model = response.model_name or asked_for
+    return ModelReply(message=message, model=model, usage=usage_of(response), stop_reason=stop_reason_of(response))
+
+
+def usage_of(response: wire.ModelResponse) -> Usage | None:
     tokens = response.usage
     usage = Usage(tokens.input_tokens, tokens.output_tokens, tokens.cache_read_tokens, tokens.cache_write_tokens)
-    return ModelReply(
-        message=message,
-        model=response.model_name or asked_for,
-        usage=usage if usage.total_tokens else None,
-        stop_reason="refusal" if details.get("refusal") else details.get("finish_reason") or response.finish_reason,
-    )
+    return usage if usage.total_tokens else None
+
+
+def stop_reason_of(response: wire.ModelResponse) -> str | None:
+    details = response.provider_details or {}
+    return "refusal" if details.get("refusal") else details.get("finish_reason") or response.finish_reason
 
 
 def _arguments(written: str | dict[str, Any] | None) -> dict[str, Any] | str:

@@ -7,8 +7,6 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from temporalio import activity, exceptions, worker, workflow
-from temporalio.api.common.v1 import Payload
-from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
 from goppi.api.harness import Harness
 from goppi.calls.attempts import attempts_at, has_surely_failed, under_same_approval, votes_on_retry
@@ -20,7 +18,10 @@ from goppi.core.errors import UsageError, describe_error
 from goppi.core.records import Record
 from goppi.core.spec import fingerprint
 from goppi.engine.approvals import Approvals
+from goppi.temporal import pydantic_agents
 from goppi.temporal.arguments import Arguments
+from goppi.temporal.outcomes import failure, refusal
+from goppi.temporal.starters import Starters
 from goppi.temporal.trials import TrialOutbound, root_in, trial_in, trial_of_workflow
 from goppi.temporal.waiting import BLOCKED, EXPIRED, PENDING, WaitingOutbound, awaited_ticket
 
@@ -33,9 +34,10 @@ class HarnessInterceptor(worker.Interceptor):
 
     def __init__(self, harness: Harness, *, skill_id: str | None = None, wait: bool = True) -> None:
         self._harness, self._skill_id, self._waits = harness, skill_id, wait
+        self._starters = Starters()
 
     def intercept_activity(self, next: worker.ActivityInboundInterceptor) -> worker.ActivityInboundInterceptor:
-        return _GuardedActivity(next, self._open_run)
+        return _GuardedActivity(next, self._open_run, self._starters)
 
     def workflow_interceptor_class(
         self, input: worker.WorkflowInterceptorClassInput
@@ -57,10 +59,11 @@ class HarnessInterceptor(worker.Interceptor):
 
         return Inbound
 
-    def _open_run(self, run_id: str, headers: Mapping[str, Payload], may_start: bool) -> Run:
-        engine, named = self._harness.engine, trial_in(headers)
+    def _open_run(self, run_id: str, named: str | None, root: str | None, may_start: bool) -> Run:
+        """`named` is the trial that started the workflow, and `root` the topmost of its parents."""
+        engine = self._harness.engine
         # What the workflow says comes first: a worker that one trial has started may go on to serve the others.
-        for each in filter(None, (named, root_in(headers), run_id)):
+        for each in filter(None, (named, root, run_id)):
             if (state := engine.state(each)).trial:
                 return Run(engine, each, next(iter(state.skills), self._skill_id))
         if trial := self._harness.trial_run():
@@ -70,7 +73,7 @@ class HarnessInterceptor(worker.Interceptor):
                 f"Trial {named} started this workflow, and this worker's store does not have that trial, so no stub "
                 "would apply. Give the worker the suite's workspace, or both the same `store: postgresql://...`."
             )
-            raise _failure(reason, BLOCKED, {"decision": "block", "code": "outside_trial"})
+            raise failure(reason, BLOCKED, {"decision": "block", "code": "outside_trial"})
         if may_start and (state.start is None or state.end or state.start.decision == "block"):
             return self._start_run(run_id)
         return Run(engine, run_id, self._skill_id or next(iter(state.skills), None))
@@ -79,7 +82,7 @@ class HarnessInterceptor(worker.Interceptor):
         run = self._harness.start_run(run_id, skill_id=self._skill_id)
         if (opening := run.opening) and opening.decision == "block":
             run.end("failed", opening.reason)  # So that the next activity asks again.
-            raise _refusal(ToolResult(status="blocked", decision=opening, message=opening.reason))
+            raise refusal(ToolResult(status="blocked", decision=opening, message=opening.reason))
         return run
 
     def _end_run(self, status: str | None, reason: str | None) -> None:
@@ -100,41 +103,67 @@ class HarnessInterceptor(worker.Interceptor):
 
 class _GuardedActivity(worker.ActivityInboundInterceptor):
     def __init__(
-        self, next: worker.ActivityInboundInterceptor, open_run: Callable[[str, Mapping[str, Payload], bool], Run]
+        self, next: worker.ActivityInboundInterceptor, open_run: Callable[..., Run], starters: Starters
     ) -> None:
         super().__init__(next)
-        self._open_run = open_run
+        self._open_run, self._starters = open_run, starters
 
     async def execute_activity(self, input: worker.ExecuteActivityInput) -> Any:
         info = activity.info()
         ticket = awaited_ticket(info.activity_id)
+        named, root = trial_in(input.headers), root_in(input.headers)
+        if not named and info.workflow_id and (client := self._of_worker("_client")):
+            named = await self._starters.trial_of(client, root or info.workflow_id, str(info.workflow_run_id))
         # A look at a ticket may come after its workflow was cancelled, and must not start the run again.
-        run = await asyncio.to_thread(self._open_run, info.workflow_id or info.activity_id, input.headers, not ticket)
+        run = await asyncio.to_thread(self._open_run, info.workflow_id or info.activity_id, named, root, not ticket)
         if ticket:
             return await asyncio.to_thread(_check_ticket, run, ticket)
-        call_id, arguments = _call_id(info), Arguments(input.fn, input.args)
+        await asyncio.to_thread(run.declare_tools, self._of_worker("_activities") or ())
+        execute, operation = self.next.execute_activity, pydantic_agents.operation_of(info.activity_type, input)
+        if operation in pydantic_agents.HOUSEKEEPING:
+            return await execute(input)
+        if operation in pydantic_agents.MODEL_REQUESTS:
+            return await pydantic_agents.ask_model(run, input, execute)
+        asked = (pydantic_agents.AgentToolCall if operation == "call_tool" else _ActivityCall)(input, execute)
+        call_id = _call_id(info)
         # The server does not count a local activity's attempts, so after a lost worker they start from 1 again.
         may_be_retry = info.attempt > 1 or info.is_local
         attempts = await asyncio.to_thread(attempts_at, run, call_id) if may_be_retry else []
         edit = await asyncio.to_thread(_earlier_edit, run, attempts) if attempts else None
         if attempts and has_surely_failed(attempts):
             run = under_same_approval(run)
-
-        async def function(**given: Any) -> Any:
-            return await self.next.execute_activity(dataclasses.replace(input, args=arguments.positional(given)))
-
-        declared = declared_tool(input.fn)
         call = Call(
             run,
-            Tool(function, info.activity_type, declared.spec if declared else None, schema={}),
-            arguments.named if edit is None else edit,
+            asked.tool,
+            asked.arguments if edit is None else edit,
             call_id=call_id,
             retries=False,
             passes=(exceptions.CancelledError,),
             votes=votes_on_retry(run, attempts),
             attempt=max(info.attempt, 2) if attempts else None,
+            **asked.fields,
         )
-        return _outcome(await call.aexecute())
+        return asked.outcome(await call.aexecute())
+
+    def _of_worker(self, name: str) -> Any:
+        """The SDK shows an interceptor neither its worker's activities nor, for a sync activity, its client."""
+        innermost: Any = self
+        while hasattr(innermost, "next"):
+            innermost = innermost.next
+        return getattr(getattr(innermost, "_worker", None), name, None)
+
+
+class _ActivityCall:
+    def __init__(self, input: worker.ExecuteActivityInput, execute: pydantic_agents.Execute) -> None:
+        arguments, declared = Arguments(input.fn, input.args), declared_tool(input.fn)
+
+        async def function(**given: Any) -> Any:
+            return await execute(dataclasses.replace(input, args=arguments.positional(given)))
+
+        self.tool = Tool(function, activity.info().activity_type, declared.spec if declared else None, schema={})
+        self.arguments: Mapping[str, Any] = arguments.named
+        self.fields: dict[str, Any] = {}
+        self.outcome = _outcome
 
 
 def _call_id(info: activity.Info) -> str:
@@ -155,7 +184,7 @@ def _earlier_edit(run: Run, attempts: list[Record]) -> dict[str, Any] | None:
 
 def _outcome(result: ToolResult) -> Any:
     if result.status == "pending":
-        raise _failure(result.message, PENDING, result.summary())
+        raise refusal(result)
     if isinstance(result.error, NotFound):
         return None
     if result.error and not isinstance(result.error, InvalidArguments):
@@ -166,7 +195,7 @@ def _outcome(result: ToolResult) -> Any:
         or result.status in ("blocked", "error")
         or result.decision.code == "path_not_found"
     ):
-        raise _refusal(result)
+        raise refusal(result)
     if result.decision.decision != "allow":
         activity.logger.warning("goppi: %s", result.notes)
     return result.value
@@ -178,16 +207,6 @@ def _check_ticket(run: Run, ticket_id: str) -> None:
     except UsageError:  # Its run was removed, so the next attempt asks again.
         return
     if status == "pending":
-        raise _failure(f"Run `goppi approvals approve {ticket_id}`.", PENDING, {"ticket": ticket_id}, is_final=False)
+        raise failure(f"Run `goppi approvals approve {ticket_id}`.", PENDING, {"ticket": ticket_id}, is_final=False)
     if status == "expired":
-        raise _failure(f"Ticket {ticket_id} expired before anyone answered it.", EXPIRED, {"ticket": ticket_id})
-
-
-def _refusal(result: ToolResult) -> ApplicationError:
-    # The store may be back for the next attempt, and until then nothing runs.
-    return _failure(result.message, BLOCKED, result.summary(), is_final=result.decision.code != "internal_error")
-
-
-def _failure(message: str, kind: str, detail: dict[str, Any], is_final: bool = True) -> ApplicationError:
-    category = ApplicationErrorCategory.BENIGN if kind == PENDING else ApplicationErrorCategory.UNSPECIFIED
-    return ApplicationError(message, detail, type=kind, non_retryable=is_final, category=category)
+        raise failure(f"Ticket {ticket_id} expired before anyone answered it.", EXPIRED, {"ticket": ticket_id})
