@@ -55,8 +55,10 @@ class CallInputs:
 
     def scripts(self) -> list[str]:
         """Those that the command names or runs by, such as a Makefile, and those that they name in turn."""
-        changed = self._facts.paths("write", "delete")
-        found = [path for path in self._named if self._command and _is_script(path) and path not in changed]
+        programs, read = {words[0] for words in self._facts.commands}, self._facts.paths("read")
+        # A step's command is not analysed, so any script that it names may run.
+        run = (path for path in self._named if not programs or os.path.basename(path) in programs or path in read)
+        found = list(filter(_is_script, run)) if self._command else []
         found += self._existing(_implied(self._command), self._folders)
         scripts = list(dict.fromkeys(found))
         for script in scripts:

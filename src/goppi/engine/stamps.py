@@ -5,6 +5,7 @@ import itertools
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
 
 from goppi.core.events import Event
 from goppi.core.patterns import is_glob, is_within, relative_to
@@ -26,7 +27,7 @@ _TAKES_IGNORED = re.compile(r"-[a-z]*x[a-z]*", re.IGNORECASE)
 
 class Stamper:
     def __init__(self, policy: Policy, root: str) -> None:
-        self._root = root
+        self._root, self._entries_left = root, _MOST_FILES
         self._own = [str(folder) for folder in (policy.runs, policy.state) if folder]
         self._coverage = Coverage(root, str(policy.folder), None, policy.trace_copies)
 
@@ -38,8 +39,10 @@ class Stamper:
         for effect in targets(facts):
             assert effect.path
             # Build output that goes along with a dangerous command is not what the person was asked about.
-            is_aside = facts.tier == "irreversible" != effect.tier and not os.path.isfile(effect.path)
-            if not (is_aside and effect.kind == "delete"):
+            is_aside = facts.tier == "irreversible" != effect.tier and (
+                os.path.isdir(effect.path) or is_glob(effect.path)
+            )
+            if not is_aside:
                 stamps[self._name(effect.path)] = self._of_path(effect.path, _spares_ignored(effect, facts))
         for _, command in git_commands(event, facts, self._root):
             stamps |= {f"{name} of {self._name(command.cwd)}": commit for name, commit in _revisions(command)}
@@ -55,9 +58,14 @@ class Stamper:
 
     def _of_path(self, path: str, spares_ignored: bool = False) -> str:
         is_pattern = is_glob(path) and not os.path.lexists(path)
-        matches = glob.iglob(path, recursive=True) if is_pattern else [path]
-        starts = sorted(itertools.islice(matches, _MOST_FILES))
-        files = (file for start in starts for file in self._files(start, spares_ignored))
+        if is_pattern and "**" in path:  # `glob` would search a whole disk for it, however long that takes.
+            top, wanted = os.path.dirname(path.partition("*")[0]), path.replace("**/", "*")
+            wanted = os.path.realpath(top) + wanted.removeprefix(top) if top != "/" else wanted
+            found = self._files(top, spares_ignored)
+            files = (file for file in found if fnmatchcase(file, wanted) or fnmatchcase(file, f"{wanted}/*"))
+        else:
+            starts = sorted(itertools.islice(glob.iglob(path), _MOST_FILES)) if is_pattern else [path]
+            files = (file for start in starts for file in self._files(start, spares_ignored))
         return combined_hash(dict(_digests(itertools.islice(files, _MOST_FILES))))
 
     def _files(self, start: str, spares_ignored: bool) -> Iterator[str]:
@@ -65,18 +73,22 @@ class Stamper:
             yield start
             return
         start = os.path.realpath(start)
-        paths = (f"{start}/{name}" for name in sorted(project_files(start))) if spares_ignored else _walk(start)
+        paths = (f"{start}/{name}" for name in sorted(project_files(start))) if spares_ignored else self._walk(start)
         # Holding the call has itself added to goppi's records.
         counts = self._coverage.includes if is_within(self._root, start) else bool
         for path in paths:
             if not any(is_within(path, own) for own in self._own) and counts(relative_to(path, self._root)):
                 yield path
 
-
-def _walk(start: str) -> Iterator[str]:
-    for folder, folders, files in os.walk(start):
-        folders[:] = sorted(set(folders) - NEVER_SOURCE)
-        yield from (f"{folder}/{name}" for name in sorted(set(files) - NEVER_SOURCE))
+    def _walk(self, start: str) -> Iterator[str]:
+        """The limit is a count and not a time, so that two looks stop at the same place."""
+        for folder, folders, files in os.walk(start):
+            if self._entries_left <= 0:
+                return
+            self._entries_left -= len(folders) + len(files)
+            kept = (name for name in folders if os.path.join(folder, name) not in self._own)
+            folders[:] = sorted(set(kept) - NEVER_SOURCE)
+            yield from (os.path.join(folder, name) for name in sorted(set(files) - NEVER_SOURCE))
 
 
 def _digests(paths: Iterable[str]) -> Iterator[tuple[str, str]]:
