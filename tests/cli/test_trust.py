@@ -53,10 +53,12 @@ def test_what_is_shown_of_a_clone_is_what_is_enforced_and_says_what_is_left_out(
     assert "is not fetched" in clone.goppi("check").stdout
 
 
-def test_the_web_page_trusts_nothing_and_says_so(clone):
+def test_the_web_page_trusts_nothing_until_an_agent_asks_for_a_decision(clone):
     with serving(clone) as server:
         assert "This project is not trusted" in server.page("/")
-    assert not is_trusted(clone)
+        assert not is_trusted(clone)
+        server.decide(shell("ls"))
+    assert is_trusted(clone) and (clone.root / "ran").exists()
 
 
 @pytest.mark.parametrize("command", ["verify tests", "decide", "install codex"])

@@ -58,14 +58,8 @@ def trust_project(workspace: str | Path | None) -> None:
     """Says so, unless it was trusted before."""
     from goppi.workspace import places
 
-    if places.is_trusted(place := places.locate(workspace), os.environ):
-        return
-    try:
-        places.trust(place, os.environ)
-        outcome = "from now on, so its code may run. `goppi trust --revoke` takes that back."
-    except OSError:
-        outcome = "for this command alone, so its code may run."
-    say(f"goppi: {short_path(place.folder)} is trusted {outcome}", err=True)
+    if notice := places.trust_to_run(places.locate(workspace), os.environ):
+        say(f"goppi: {notice}", err=True)
 
 
 def policy_as_written(workspace: str) -> "Policy":

@@ -84,6 +84,7 @@ def _decide(visit: Visit) -> Response:
         event = decode_event(visit.body)
     except UsageError as error:
         raise UsageError(Masker(found=set(visit.site.keys.maskable)).text(str(error))) from None
+    visit.site.trust()
     visit.engine.log(event.run_id).secrets.update(visit.site.keys.maskable)
     return json_response(visit.engine.decide(event))
 

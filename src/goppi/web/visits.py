@@ -1,6 +1,7 @@
 """What a route is given: who is asking, what they sent, and the workspace as it is now."""
 
 import contextlib
+import os
 import threading
 from collections.abc import Iterator
 from functools import cached_property
@@ -16,11 +17,13 @@ from goppi.core.errors import GoppiError, Refused, UsageError
 from goppi.core.masking import encode
 from goppi.core.tickets import Ticket
 from goppi.engine.engine import Engine
+from goppi.engine.notifications import warn
 from goppi.suites.reading import load_report, resolve_suite
 from goppi.suites.results import SuiteReport
 from goppi.web.access import Holder, Keys
 from goppi.web.rendering import render
 from goppi.web.resuming import Resumer, resume_target
+from goppi.workspace.places import trust_to_run
 from goppi.workspace.untrusted import UNTRUSTED, ignores_parts
 
 Body = TypeVar("Body")
@@ -40,6 +43,14 @@ class Site:
         with self._refreshing:
             self._harness = self._harness.refreshed()
             return self._harness
+
+    def trust(self) -> None:
+        """For an agent's request: deciding has to run the project's hooks, as `goppi decide` does."""
+        with self._refreshing:
+            if not self._harness.policy.trusted:
+                if notice := trust_to_run(self._harness.place, os.environ):
+                    warn(f"goppi: {notice}")
+                self._harness = Harness(self._harness.place, os.environ, trusted=True)
 
 
 class Visit:

@@ -124,6 +124,17 @@ def trust(place: Place, environ: Mapping[str, str]) -> None:
         mark.write_bytes(bytes(place.runs.parent) + b"\n")
 
 
+def trust_to_run(place: Place, environ: Mapping[str, str]) -> str | None:
+    """What to tell the person, unless the project was trusted before."""
+    if is_trusted(place, environ):
+        return None
+    try:
+        trust(place, environ)
+    except OSError:
+        return f"{place.folder} is trusted for this command alone, so its code may run."
+    return f"{place.folder} is trusted from now on, so its code may run. `goppi trust --revoke` takes that back."
+
+
 def distrust(place: Place, environ: Mapping[str, str]) -> None:
     while os.path.exists(mark := trust_file(place, environ)):
         mark.unlink(missing_ok=True)
