@@ -21,6 +21,11 @@ cd /tmp/never-made 2>/dev/null || true; rm -rf src
 cd /tmp/never-made || echo missing; git reset --hard
 git clone https://example.com/r.git /tmp/never-made; cd /tmp/never-made; git reset --hard
 make && cd /tmp; rm -rf src
+make && mkdir /tmp/never-made; cd /tmp/never-made; rm -rf *
+mkdir /tmp/never-made/a; cd /tmp/never-made/a; rm -rf *
+mkdir /tmp/job; rm -r /tmp/job; cd /tmp/job; rm -rf *
+trap "rm -rf $TMPDIR/usr" EXIT
+D=(/tmp/x src); D=/tmp/y; rm -rf "${D[@]}"
 (cd /tmp/never-made || exit; ls); rm -rf src
 find $TMPDIR -delete
 find "$TMPDIR/" -type f -exec rm {} +
@@ -149,6 +154,12 @@ make && D=/tmp/x || D=/tmp/y; rm -rf $D/*
 A=/tmp/a; B=b; D=$A/$B/c; rm -rf $D
 mkdir -p /tmp/job && cd /tmp/job; rm -rf *
 cd /tmp/job && rm -rf *
+rm -rf /tmp/job; sudo mkdir /tmp/job; cd /tmp/job; rm -rf *
+mkdir -p /tmp/job-$ID; cd /tmp/job-$ID; rm -rf *
+[ -d /tmp/job ] || mkdir /tmp/job; cd /tmp/job; rm -rf *
+git init -q /tmp/job; cd /tmp/job; git reset --hard
+a=$(mktemp -d); b=$(mktemp -d); rm -rf "$a"; cd "$b"; rm -rf *
+trap "rm -rf $TMPDIR/never-made" EXIT
 cd /tmp/job || exit 1; rm -rf *
 set -e; cd /tmp/job; rm -rf *
 if [ -d /tmp/job ]; then cd /tmp/job; rm -rf *; fi
@@ -209,4 +220,18 @@ def test_a_harmless_mishap_leaves_no_trace(shell):
 
 def test_each_value_of_a_branch_is_named(shell):
     assert shell.paths('if make; then f=a; else f=b; fi; touch "$f"', "write") == ["a", "b"]
+    assert not any(each.must_exist for each in shell.analyze("(( n )) && f=a || f=b; cat $f").effects)
     assert shell.analyze('if make; then t=a; else t=b; fi; echo "$t" > f').contents == {}
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        pytest.param("make && a=${a}x || a=${a}y; " * 200 + "echo $a", id="doubling sets"),
+        pytest.param("echo " + " ".join(f"$v{n} $(cat f{n})" for n in range(200)), id="many in one command"),
+        pytest.param("while make; do a=$a$a/x; b=$b$a; cd x; done; echo $b", id="growing in a loop"),
+        pytest.param("".join(f"cd d{n} && make; " for n in range(60)), id="many folders"),
+    ],
+)
+def test_sets_of_values_stay_small(shell, command):
+    assert shell.tier(command) != "irreversible"

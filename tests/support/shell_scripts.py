@@ -36,7 +36,7 @@ class Writer:
             *[f"${name}", f"${{{name}}}"] * 3,
             lambda: f"${{{name}{self.pick(':-', '-', ':+', '+', ':=')}{self.pick('', self.plain, '$' + self.name())}}}",
             lambda: f"${{{name}{self.pick('%/*', '##*/', '%.d', '#/', '%/', ':?', '[0]', '[1]')}}}",
-            lambda: self.pick("$1", "$2", "${1:-g}"),
+            lambda: self.pick("$1", "$2", "${1:-g}", "$#", "$*", "$PWD"),
         )
 
     def word(self, depth=1):
@@ -83,6 +83,8 @@ class Writer:
             lambda: self.pick(f"unset {name}", f"export {name}", f"export -n {name}", f"{name}+=l", f"{name}="),
             lambda: self.pick(f"{name}=({self.word()} m)", f"read -r {name} <<< {self.word()}", "shift"),
             lambda: self.pick("set -e", "set -u", "set +eu", "set -a", f"set -- {self.word()} n"),
+            lambda: self.pick("cd /", "cd /usr", "cd /never-made", f'cd "${name}"', "cd /never-made || exit"),
+            lambda: self.pick(f"printf -v {name} %s {self.word()}", f"{name}={self.word()} {self.name()}=${name}"),
             lambda: f"{self.test()} && {self.jump(within)}",
         )
 
@@ -128,6 +130,8 @@ class Writer:
             lambda: f"n{depth}=0\nwhile (( n{depth}++ < {self.pick(0, 1, 4)} )); do\n{block('loop')}\ndone",
             lambda: f"(\n{self.block(depth, ())}\n)",
             lambda: f"printf '%s\\n' t | {{\nread {self.name()}\n{self.block(depth, ())}\n}}",
+            lambda: f"(\ntrap {quote(self.show())} EXIT\n{self.block(depth, ())}\n)",
+            lambda: f"while read -r {self.name()}; do\n{block('loop')}\ndone <<< $'u\\n\\n/v'",
             lambda: self.function(depth),
             lambda: self.nested(depth),
             lambda: self.nested(depth),

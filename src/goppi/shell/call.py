@@ -17,10 +17,10 @@ from goppi.shell.values import SETUP, basename, shown
 class Shell(Protocol):
     catalog: Catalog
     ledger: Ledger
-    traps: list[str]
-    """Followed when the shell ends, with the values that its variables may have then."""
-    sure_folders: set[str]
-    """Those that this call makes by a command that will not fail."""
+    traps: list[tuple[str, str]]
+    """Followed when the shell ends, with the values that its variables may have then. Each has its mishap, if any."""
+    temp_folders: set[str]
+    """Those that `mktemp` is sure to make. Their names are known only where it has run."""
 
     def run_text(self, text: str, scope: Scope, stdin: str | None, in_this_shell: bool) -> str | None: ...
 
@@ -76,6 +76,12 @@ class Call:
             ledger.elsewhere = "machine" if self.sends else "container" if enters else None
         yield
         ledger.command, ledger.elsewhere = self.index, before
+
+    def end_as(self, inner: Scope) -> None:
+        """For a wrapper, which has the status of the command that it has run in `inner`."""
+        self.scope.succeeds = inner.succeeds
+        if inner.succeeds:
+            self.scope.sure_folders = inner.sure_folders
 
     def run_possible_commands(self, texts: list[str], scope: Scope) -> None:
         """Text that may as well be prose counts only if it starts with a known program and can be parsed."""

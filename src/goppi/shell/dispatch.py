@@ -194,7 +194,7 @@ def _unwrap(call: Call, action: Action, skipped: int) -> str | None:
     while words and not spec.joins and words[0].partition("=")[0].isidentifier() and "=" in words[0]:
         name, _, value = words[0].partition("=")
         scope = scope.copy()
-        scope.assign(name, value, exports=True)
+        scope.assign(name, value, exports=True, is_whole=True)
         words = words[1:]
     if not words:
         if spec.joins and call.stdin and not scripts:
@@ -204,7 +204,7 @@ def _unwrap(call: Call, action: Action, skipped: int) -> str | None:
         return call.run_text(" ".join(words), scope, call.stdin)
     output = call.run(words, scope)
     if not spec.tier and not spec.remote:
-        call.scope.succeeds = scope.succeeds
+        call.end_as(scope)
     return output
 
 

@@ -36,8 +36,8 @@ class Follower(ABC):
     def __init__(self, catalog: Catalog, ledger: Ledger) -> None:
         self.catalog = catalog
         self.ledger = ledger
-        self.traps: list[str] = []
-        self.sure_folders: set[str] = set()
+        self.traps: list[tuple[str, str]] = []
+        self.temp_folders: set[str] = set()
         self.other_texts: dict[str, list[tuple[str, str]]] = {}
         """For the text of a written file, each other that it may have instead, and the mishap that leads to it."""
         self.jumps: list[Jump] = []
@@ -92,38 +92,56 @@ class Follower(ABC):
     def each_way(
         self, scope: Scope, expand: Callable[[Expander, Way], Plan], perform: Callable[[Way, Plan], Outcome]
     ) -> Outcome:
-        (way, plan), *others = self.ways(scope, expand)
-        since, texts_before = len(self.ledger.effects), self.ledger.texts.copy() if others else {}
+        return self.perform_each(self.ways(scope, expand), perform)
+
+    def perform_each(self, ways: list[tuple[Way, Plan]], perform: Callable[[Way, Plan], Outcome]) -> Outcome:
+        (way, plan), *others = ways
+        if not others:
+            return _unless_aborted(way, perform(way, plan))
+        since, texts_before, probing = len(self.ledger.effects), self.ledger.texts.copy(), self.ledger.probing
+        self.ledger.probing |= not others[0][0].mishap  # No one of several likely paths need exist.
         outcome = _unless_aborted(way, perform(way, plan))
+        folders = outcome.ok.sure_folders if outcome.ok else frozenset()
         for way, plan in others:
             texts, self.ledger.texts = self.ledger.texts, texts_before.copy()
             draft = self.start_again(is_draft=bool(way.mishap))
-            outcome = outcome.merged(_unless_aborted(way, perform(way, plan)), way.mishap)
-            for path, text in self.ledger.texts.items():
-                if path in texts and text not in (texts[path], texts_before.get(path)):
-                    self.other_texts.setdefault(texts[path], []).append((text, way.mishap))
-                elif not way.mishap and text != texts_before.get(path):
-                    texts[path] = text
+            other = _unless_aborted(way, perform(way, plan))
+            outcome = outcome.merged(other, way.mishap)
+            folders |= other.ok.sure_folders if other.ok else frozenset()
+            self._note_texts(texts, texts_before, way.mishap)
             self.end_again(draft, None if way.only_for_state else since, way.mishap)
             self.ledger.texts = texts
+        self.ledger.probing = probing
+        if outcome.ok and outcome.ok.sure_folders != folders:  # Each way's folder is named only with that way's values.
+            outcome.ok.sure_folders = folders
         return outcome
 
-    def start_again(self, is_draft: bool = True) -> tuple[Ledger, int]:
+    def _note_texts(self, first: dict[str, str], before: dict[str, str], mishap: str) -> None:
+        """Compares what the present way has written to files with what the first has."""
+        for path, text in self.ledger.texts.items():
+            if text != before.get(path) and text != first.get(path):
+                if path in first and first[path] != before.get(path):
+                    self.other_texts.setdefault(first[path], []).append((text, mishap))
+                elif not mishap:
+                    first[path] = text
+
+    def start_again(self, is_draft: bool = True) -> tuple[Ledger, int, int]:
         """What is followed until `end_again` has been followed before, with other values."""
-        before = self.ledger, len(self.jumps)
+        before = self.ledger, len(self.jumps), len(self.traps)
         self._again += 1
         if is_draft:
             self.spend(len(self.ledger.effects) // 500)
             self.ledger = draft_of(self.ledger)
         return before
 
-    def end_again(self, before: tuple[Ledger, int], since: int | None, mishap: str = "") -> None:
-        draft, (self.ledger, jumps) = self.ledger, before
+    def end_again(self, before: tuple[Ledger, int, int], since: int | None, mishap: str = "") -> None:
+        draft, (self.ledger, jumps, traps) = self.ledger, before
         self._again -= 1
         if draft is not self.ledger and since is not None:
             self._steps_again += (len(self.ledger.effects) - since) // 50
             adopt(self.ledger, draft, since, mishap)
         if mishap:
+            self.traps[traps:] = [(text, own or mishap) for text, own in self.traps[traps:]]
             self.jumps[jumps:] = [jump._replace(mishap=jump.mishap or mishap) for jump in self.jumps[jumps:]]
 
     def follow(self, step: Callable[[Scope], Outcome], scope: Scope | None, last: Scope) -> Outcome:

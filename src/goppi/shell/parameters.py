@@ -2,14 +2,16 @@
 
 import fnmatch
 import re
+from itertools import islice
 
 from goppi.shell.scope import ARGUMENTS, FOLDER, Scope, Value, anything, some_items
 from goppi.shell.values import is_known, known_ends, unknown
 from goppi.shell.ways import Way
 
-PARAMETER = re.compile(rb"\{([#!](?=[\w@*]))?(\w+|[@*#?$!-])(?:\[([^\]]*)\])?(:?[-=?+]|%%?|##?)?")
+PARAMETER = re.compile(rb"\{([#!](?=[\w@*]))?(\w+|[@*#?$!-])(?:\[([^\]]{0,200})\])?(:?[-=?+]|%%?|##?)?")
 _MAX_TRIMMED = 500
-_ASSIGNED = re.compile(r"([A-Za-z_]\w*+)\s*+(?:\+\+|--|(?:[-+*/%&|^]|<<|>>)?=(?!=))|(?:\+\+|--)\s*+([A-Za-z_]\w*)")
+_MAX_COUNTERS = 100
+_ASSIGNED = re.compile(r"\b([A-Za-z_]\w*+)\s*+(?:\+\+|--|(?:[-+*/%&|^]|<<|>>)?=(?!=))|(?:\+\+|--)\s*+([A-Za-z_]\w*)")
 
 
 def items_of(
@@ -89,6 +91,5 @@ def something(way: Way, written: str) -> str:
 
 def count_up(scope: Scope, arithmetic: str) -> None:
     """Variables that arithmetic assigns to hold some number afterwards."""
-    for found in _ASSIGNED.finditer(arithmetic):
-        name = found[1] or found[2]
+    for name in {found[1] or found[2] for found in islice(_ASSIGNED.finditer(arithmetic), _MAX_COUNTERS)}:
         scope.assign(name, *some_items(name))

@@ -54,7 +54,7 @@ def anything(name: str, is_exported: bool = False) -> Values:
 
 class Scope:
     __slots__ = ("bindings", "cwd_if_cd_fails", "environ", "functions", "if_failed", "missed_cwd", "options", "remote",
-                 "succeeds", "tested_folders")  # fmt: skip
+                 "succeeds", "sure_folders")  # fmt: skip
 
     def __init__(self, cwd: str, remote: bool = False, environ: Mapping[str, str] | None = None) -> None:
         self.bindings: dict[str, Values] = {FOLDER: (Value((cwd,)),)}
@@ -68,7 +68,8 @@ class Scope:
         """Where a `cd` that will fail was meant to lead."""
         self.options: frozenset[str] = frozenset()
         """Those of `set -o`."""
-        self.tested_folders: frozenset[str] = frozenset()
+        self.sure_folders: frozenset[str] = frozenset()
+        """Those that the script has made or tested for on the way here."""
         self.functions: dict[str, Function] = {}
         self.succeeds: bool | None = None
         """What is known of the status of the command that has just run here."""
@@ -101,8 +102,10 @@ class Scope:
     def bind(self, name: str, values: Values) -> None:
         self.bindings = {**self.bindings, name: values}
 
-    def assign(self, name: str, *items: str, exports: bool = False) -> None:
-        self.assign_any(name, (Value(items),), exports)
+    def assign(self, name: str, *items: str, exports: bool = False, is_whole: bool = False) -> None:
+        """Unless it `is_whole`, the value replaces only the first item of an array."""
+        rests = dict.fromkeys(() if is_whole else (value.items or ())[1:] for value in self.values(name))
+        self.assign_any(name, tuple(Value(items + rest) for rest in rests), exports)
 
     def assign_any(self, name: str, values: Values, exports: bool = False) -> None:
         if exports or "allexport" in self.options:
@@ -125,7 +128,7 @@ class Scope:
     def become(self, other: "Scope") -> None:
         self.bindings, self.remote, self.environ = other.bindings, other.remote, other.environ
         self.cwd_if_cd_fails, self.missed_cwd = other.cwd_if_cd_fails, other.missed_cwd
-        self.options, self.tested_folders, self.functions = other.options, other.tested_folders, other.functions
+        self.options, self.sure_folders, self.functions = other.options, other.sure_folders, other.functions
         self.succeeds = self.if_failed = None
 
     def having(self, name: str, values: Values) -> "Scope":
@@ -133,6 +136,13 @@ class Scope:
             return self
         other = self.copy()
         other.bind(name, values)
+        return other
+
+    def after_subshell(self, end: "Scope") -> "Scope":
+        """Only what a subshell has read, printed and made reaches the shell around it."""
+        other = self.copy()
+        other.bindings = self.bindings | {name: end.values(name) for name in (INPUT, PRINTED)}
+        other.sure_folders = end.sure_folders
         return other
 
     def new_shell(self) -> "Scope":
@@ -220,7 +230,7 @@ def merge(first: Scope | None, second: Scope | None, mishap: str = "") -> Scope 
                 others = (value._replace(mishap=value.mishap or mishap) for value in second.values(name))
                 both.bindings[name] = united(name, [*first.values(name), *others])
     both.options = first.options & second.options | (first.options | second.options) & {"pipefail"}
-    both.tested_folders &= second.tested_folders
+    both.sure_folders &= second.sure_folders
     if first.functions is not second.functions:
         both.functions = second.functions | first.functions
     if second.cwd_if_cd_fails and not first.cwd_if_cd_fails:

@@ -7,7 +7,7 @@ from tree_sitter import Node
 from goppi.shell.follower import Follower, Jump, Redirects
 from goppi.shell.output import NOTHING, as_values, with_printed
 from goppi.shell.redirects import REDIRECTS, Redirect, expand_redirects, redirected
-from goppi.shell.scope import ARGUMENTS, INPUT, Function, Outcome, Scope, Value, Values, united
+from goppi.shell.scope import ARGUMENTS, INPUT, MAX_VALUES, Function, Outcome, Scope, Value, Values, merge, united
 from goppi.shell.syntax import Unreadable
 from goppi.shell.variables import expand_assignment, without_locals
 from goppi.shell.ways import Way
@@ -47,10 +47,10 @@ def command(shell: Follower, node: Node, scope: Scope, redirects: Redirects) -> 
         opened, more_words = expand_redirects(redirects, shell.script, expander) if redirects else ([], [])
         plan = _Plan(words + more_words, opened, {})
         for word in assignments:
-            name, items = expand_assignment(word, shell.script, expander, way)
+            name, items, is_whole = expand_assignment(word, shell.script, expander, way)
             if plan.words:
                 plan.hidden.setdefault(name, way.scope.values(name))
-            way.scope.assign(name, *items, exports=bool(plan.words))
+            way.scope.assign(name, *items or (), exports=bool(plan.words), is_whole=is_whole or bool(plan.words))
         return plan
 
     def perform(way: Way, plan: _Plan) -> Outcome:
@@ -66,8 +66,24 @@ def command(shell: Follower, node: Node, scope: Scope, redirects: Redirects) -> 
         return outcome
 
     has_subshell = any(child.type == "subshell" for child in node.children)
-    outcome = shell.each_way(scope, expand, perform)
+    ways = shell.ways(scope, expand)
+    outcome = _call_once(shell, ways) or shell.perform_each(ways, perform)
     return shell.checked(Outcome.of(outcome.last, None) if has_subshell else outcome)
+
+
+def _call_once(shell: Follower, ways: list[tuple[Way, _Plan]]) -> Outcome | None:
+    """If the ways differ only in a function's arguments, its body is followed once, with all of them."""
+    first, plan = ways[0]
+    function = first.scope.functions.get(plan.words[0]) if plan.words else None
+    if not function or not 1 < len(ways) <= MAX_VALUES:
+        return None
+    scope, arguments = first.scope, []
+    for way, other in ways:
+        if other.words[:1] != plan.words[:1] or other.redirects or other.hidden or way.is_aborted:
+            return None
+        scope = merge(scope, way.scope, way.mishap) or scope
+        arguments.append(Value(tuple(other.words[1:]), mishap=way.mishap))
+    return call_function(shell, function, united(ARGUMENTS, arguments), scope)
 
 
 def _invoke(shell: Follower, words: list[str], scope: Scope, status: bool | None) -> Outcome:
@@ -76,7 +92,6 @@ def _invoke(shell: Follower, words: list[str], scope: Scope, status: bool | None
     if words[0] in _KEYWORDS:  # The grammar missed a compound command, and took its body for arguments.
         raise Unreadable("cannot be parsed as a shell command")
     if function := scope.functions.get(words[0]):
-        shell.uncalled.pop(function.node.id, None)
         return call_function(shell, function, (Value(tuple(words[1:])),), scope)
     scope, given = scope.copy(), scope.values(INPUT)[0]
     output = shell.run_words(words, scope, None if given.items is None else given.text)
@@ -101,6 +116,7 @@ def _invoke(shell: Follower, words: list[str], scope: Scope, status: bool | None
 def call_function(shell: Follower, function: Function, arguments: Values, scope: Scope) -> Outcome:
     node, outer, since = function.node, (shell.script, shell.loops), len(shell.jumps)
     shell.script, shell.loops = function.script, 0
+    shell.uncalled.pop(node.id, None)
     shell.frames.append(set())
     redirects = [child for child in node.children if child.type in REDIRECTS]
     body = node.child_by_field_name("body") or node.children[-1]

@@ -32,28 +32,37 @@ def foresee(call: Call, output: str | None) -> str | None:
     elif name == "mkdir":
         made = [_makes(call, word, call.arguments.has("-p", "--parents")) for word in call.operands]
         scope.succeeds = (bool(made) and all(made)) or None
+    elif name == "git" and call.arguments.operands[:1] == ["init"] and len(call.operands) == 1:
+        scope.succeeds = _makes(call, call.operands[0], with_parents=True) or None
     elif name == "mktemp" and output:
         has_template = "XXX" in os.path.basename(output)
         is_folder = call.arguments.has("-d", "--directory") and not call.arguments.has("-u", "--dry-run")
-        can_make = _makes(call, output, False) if is_folder else is_sure_folder(call, os.path.dirname(output) or ".")
-        scope.succeeds = (has_template and can_make) or None
+        can_make = has_template and is_sure_folder(call, os.path.dirname(output) or ".")
+        scope.succeeds = (can_make and (not is_folder or _makes(call, output, with_parents=False))) or None
     return output
 
 
 def is_sure_folder(call: Call, word: str) -> bool:
     scope = call.scope
     path = call.ledger.locate(word, scope)
-    if word.rstrip("/") in (".", "..") or path in _EVERYWHERE or (path or word) in scope.tested_folders:
+    if word.rstrip("/") in (".", "..") or path in _EVERYWHERE or path in call.shell.temp_folders:
         return True
-    if path is None or scope.remote or path in call.shell.sure_folders:
-        return path in call.shell.sure_folders
-    is_deleted = any(
-        effect.kind == "delete" and effect.path and is_within(path, effect.path)
-        for effect in call.ledger.effects[-MAX_LOOK_BACK:]
-    )
-    if is_glob(path) and is_known(word) and path.count("*") == 1:
-        return not is_deleted and any(glob.iglob(f"{path}/"))
-    return not is_deleted and os.path.isdir(path)
+    if path is None or scope.remote:
+        return (path or word) in scope.sure_folders
+    if _is_deleted(call.ledger, path):
+        return False
+    if path in scope.sure_folders or os.path.isdir(path):
+        return True
+    return is_known(word) and is_glob(path) and path.count("*") == 1 and any(glob.iglob(f"{path}/"))
+
+
+def _is_deleted(ledger: Ledger, path: str) -> bool:
+    for effect in reversed(ledger.effects[-MAX_LOOK_BACK:]):
+        if effect.path and effect.kind == "write" and is_within(effect.path, path):
+            return False
+        if effect.path and effect.kind == "delete" and is_within(path, effect.path):
+            return True
+    return False
 
 
 def note_test(ledger: Ledger, words: list[str], scope: Scope) -> None:
@@ -62,7 +71,7 @@ def note_test(ledger: Ledger, words: list[str], scope: Scope) -> None:
         if FILE_TEST.fullmatch(operator):
             ledger.note_test(word, scope)
         if operator == "-d" and {"!", "-o", "||"}.isdisjoint(words):
-            scope.tested_folders |= {ledger.locate(word, scope) or word}
+            scope.sure_folders |= {ledger.locate(word, scope) or word}
 
 
 def _makes(call: Call, word: str, with_parents: bool) -> bool:
@@ -78,5 +87,7 @@ def _makes(call: Call, word: str, with_parents: bool) -> bool:
         is_blocked = os.path.isfile(folders[base - 1])
         if is_blocked or (os.path.isdir(folders[base]) and not os.access(folders[base], os.W_OK)):
             return False
-    call.shell.sure_folders.update(folders[:base])
+    if call.name == "mktemp":
+        call.shell.temp_folders.add(path)
+    call.scope.sure_folders |= {*folders[:base]}
     return with_parents or base > 0 or call.name == "mktemp"

@@ -35,7 +35,7 @@ def starts_unknown(value: str) -> bool:
 
 
 def shown(value: str) -> str:
-    if _OPEN not in value:
+    if _OPEN not in value and _CLOSE not in value:
         return value
     return _PART.sub(lambda part: part[0].replace("\u2215", "/"), value).translate(_SHOW)
 

@@ -1,6 +1,7 @@
 """Assignments, `export`, `local` and their kin, and `unset`."""
 
 import re
+from typing import NamedTuple
 
 from tree_sitter import Node
 
@@ -13,8 +14,14 @@ from goppi.shell.words import Expander, joined_words
 _ASSIGNS = re.compile(r"([A-Za-z_]\w*)(\[[^\]]*\])?(\+?)=(.*)", re.DOTALL)
 
 
-def expand_assignment(word: list[Node], script: Script, expander: Expander, way: Way) -> tuple[str, tuple[str, ...]]:
-    """The name and its new items."""
+class Assigned(NamedTuple):
+    name: str
+    items: tuple[str, ...] | None
+    """None where a name is only declared."""
+    is_whole: bool = False
+
+
+def expand_assignment(word: list[Node], script: Script, expander: Expander, way: Way) -> Assigned:
     target, operator, *rest = word[0].children
     name = script.text(target).partition("[")[0]
     if is_array := bool(rest and rest[0].type == "array"):
@@ -23,19 +30,19 @@ def expand_assignment(word: list[Node], script: Script, expander: Expander, way:
         items = (expander.value([*rest, *word[1:]]),)
     if target.type == "subscript" or (is_array and any(item.startswith("[") for item in items)):
         expander.arithmetic(target)
-        return name, way.choose(name, anything(name)).items or ()
+        return Assigned(name, way.choose(name, anything(name)).items, True)
     if operator.type == "=":
-        return name, items
+        return Assigned(name, items, is_array)
     before = way.value(name).items or ()
-    return name, before + items if is_array else ("".join(before[:1]) + items[0], *before[1:])
+    return Assigned(name, before + items if is_array else ("".join(before[:1]) + items[0],), is_array)
 
 
 def assignment(shell: Follower, node: Node, scope: Scope) -> Outcome:
     def expand(expander: Expander, way: Way) -> None:
         for each in node.named_children if node.type == "variable_assignments" else [node]:
             if each.type == "variable_assignment":
-                name, items = expand_assignment([each], shell.script, expander, way)
-                way.scope.assign(name, *items)
+                name, items, is_whole = expand_assignment([each], shell.script, expander, way)
+                way.scope.assign(name, *items or (), is_whole=is_whole)
 
     return shell.checked(shell.each_way(scope, expand, lambda way, _: Outcome.of(way.scope, way.succeeds)))
 
@@ -45,7 +52,7 @@ def declaration(shell: Follower, node: Node, scope: Scope) -> Outcome:
     keyword = node.children[0].type
 
     def expand(expander: Expander, way: Way) -> None:
-        flags, given = "", list[tuple[str, tuple[str, ...] | None]]()
+        flags, given = "", list[Assigned]()
         for word in joined_words(node.named_children, shell.script.source):
             if word[0].type == "variable_assignment":
                 given.append(expand_assignment(word, shell.script, expander, way))
@@ -54,16 +61,17 @@ def declaration(shell: Follower, node: Node, scope: Scope) -> Outcome:
                 if field.startswith(("-", "+")):
                     flags += field[1:] if field[0] == "-" else field[1:].replace("x", "X")
                 elif found := _ASSIGNS.fullmatch(field):
-                    given.append((found[1], some_items(found[1]) if found[2] or found[3] else (found[4],)))
+                    given.append(Assigned(found[1], some_items(found[1]) if found[2] or found[3] else (found[4],)))
                 elif field.isidentifier() or "f" in flags:
-                    given.append((field, None))
-        for name, items in given:
-            _declare(shell, way.scope, keyword, flags, name, items)
+                    given.append(Assigned(field, None))
+        for assigned in given:
+            _declare(shell, way.scope, keyword, flags, assigned)
 
     return shell.each_way(scope, expand, lambda way, _: Outcome.of(way.scope))
 
 
-def _declare(shell: Follower, scope: Scope, keyword: str, flags: str, name: str, items: tuple[str, ...] | None) -> None:
+def _declare(shell: Follower, scope: Scope, keyword: str, flags: str, assigned: Assigned) -> None:
+    name, items, is_whole = assigned
     is_export = keyword == "export"
     hides, exports = "X" in flags or (is_export and "n" in flags), is_export or "x" in flags
     if "f" in flags or "p" in flags or (keyword == "local" and not shell.frames):
@@ -75,7 +83,7 @@ def _declare(shell: Follower, scope: Scope, keyword: str, flags: str, name: str,
     if not is_export and not set(flags).isdisjoint("nilu"):
         scope.forget(name)
     elif items is not None:
-        scope.assign(name, *items)
+        scope.assign(name, *items, is_whole=is_whole)
     if exports or hides:
         shell.exported.append(name)
         scope.bind(name, united(name, [value._replace(is_exported=not hides) for value in scope.values(name)]))

@@ -129,17 +129,20 @@ class Walker(Follower):
 
     def _end(self, outcome: Outcome, since: int) -> Outcome:
         outcome = self.land(outcome, since, "exit", "return")
+        first, done = len(self.ledger.effects), set()
         while self.traps:
-            self._text(self.traps.pop(), outcome.either or outcome.last)
+            text, mishap = self.traps.pop(0)
+            if text not in done:
+                done.add(text)
+                draft = self.start_again() if mishap else None
+                self._text(text, outcome.either or outcome.last)
+                if draft:
+                    self.end_again(draft, first, mishap)
         del self.jumps[since:]
         return outcome
 
     def _subshell(self, step: Callable[[Scope], Outcome], scope: Scope) -> Outcome:
-        """Only its status, and what it has read and printed, reach the shell around it."""
-        ok, failed, last = (
-            end and scope.having(PRINTED, end.values(PRINTED)).having(INPUT, end.values(INPUT))
-            for end in self._apart(step, scope)
-        )
+        ok, failed, last = (end and scope.after_subshell(end) for end in self._apart(step, scope))
         return Outcome(ok, failed, last or scope) if ok or failed else Outcome.of(last or scope, None)
 
     def _in_background(self, node: Node, scope: Scope) -> Outcome:

@@ -22,7 +22,9 @@ Place = Literal["word", "value", "string", "heredoc"]
 
 _NEEDS_WORK = re.compile("[\\\\$`'\"{~<>\ufdd4]").search
 _SPECIAL = re.compile(rb"""[\\$`'"}]|[<>]\(""")
+_SPECIAL_IN_HEREDOC = re.compile(rb"[\\$`]")
 _NAME = re.compile(rb"[A-Za-z_]\w*|[0-9@*#?$!-]")
+_QUOTED_LIST = re.compile(rb'\$(?:@|\{@\}|\{\w+\[@\]\})"')
 _ANSI_C = re.compile(rb"'((?:[^'\\]|\\.)*+)'", re.DOTALL)
 _BACKQUOTED = re.compile(rb"`((?:[^`\\]|\\.)*+)`", re.DOTALL)
 _IN_CODE = re.compile(rb"""\\.|'[^'\n]*'|"[^"\n]*"|[()]""")
@@ -140,8 +142,9 @@ class Expander:
         """Expands up to `closer`, and steps over it."""
         parts: list[str] = []
         size, source, is_quoted = 0, self._source, place in ("string", "heredoc")
+        special = _SPECIAL_IN_HEREDOC if place == "heredoc" and not closer and not self._substitutions else _SPECIAL
         while True:
-            found = _SPECIAL.search(source, self._at, self._end)
+            found = special.search(source, self._at, self._end)
             plain = self._text(self._at, found.start() if found else self._end)
             parts.append(self._split(plain) if closer == b"}" and place == "word" else plain)
             self._at = found.end() if found else self._end
@@ -155,7 +158,7 @@ class Expander:
             elif mark == b"`" or (mark[1:] and self._at in self._substitutions):
                 parts.append(self._substitution(found.start(), place))
             elif mark == b'"' and (place != "heredoc" or closer):
-                is_list = re.compile(rb'\$(?:@|\{@\}|\{\w+\[@\]\})"').match(source, self._at)
+                is_list = _QUOTED_LIST.match(source, self._at)
                 parts.append(("" if is_list else QUOTED) + self._scan("string", b'"'))
             elif mark == b"'" and not is_quoted and (end := source.find(b"'", self._at, self._end)) >= 0:
                 parts.append(QUOTED + self._text(self._at, end))

@@ -89,11 +89,11 @@ def analyze_env(call: Call) -> str | None:
     while words and ("=" in words[0] or words[0] == "-"):
         name, _, value = words.pop(0).partition("=")
         if name.isidentifier():
-            scope.assign(name, value, exports=True)
+            scope.assign(name, value, exports=True, is_whole=True)
     if not words:
         call.does("read", "prints the environment")
     output = call.run(words, scope)
-    call.scope.succeeds = scope.succeeds
+    call.end_as(scope)
     return output
 
 
@@ -110,7 +110,7 @@ def analyze_eval(call: Call) -> str | None:
 
 def analyze_trap(call: Call) -> None:
     if len(call.operands) > 1 and not call.arguments.options and call.operands[0] != "-":
-        call.shell.traps.append(call.operands[0])
+        call.shell.traps.append((call.operands[0], ""))
 
 
 def analyze_source(call: Call) -> None:
@@ -152,7 +152,7 @@ def analyze_shell(call: Call) -> str | None:
     scope.bind("0", (Value((names[0],)),))
     scope.bind(ARGUMENTS, (Value(tuple(names[1:])),))
     output = call.run_in(text, scope, stdin)
-    call.scope.succeeds = scope.succeeds
+    call.end_as(scope)
     return output
 
 
