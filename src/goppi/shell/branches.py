@@ -34,8 +34,8 @@ def test(shell: Follower, node: Node, scope: Scope) -> Outcome:
         for part in parts:
             if not part.is_named or part.type == "test_operator":
                 words.append(shell.script.text(part))
-                if part.type in ("&&", "||"):  # What follows may not be expanded, so it proves nothing to be set.
-                    way.scope.options -= {"nounset"}
+                if part.type in ("&&", "||") and "nounset" in options:  # What follows may not be expanded.
+                    way.scope.options = options - {"nounset"} | {"nounset?"}
             elif part.type != "redirected_statement":
                 words += [expander.value([part])] if is_double else expander.fields([part])
         way.scope.options = options
@@ -193,7 +193,7 @@ def _repeat(shell: Follower, one_round: Callable[[Scope], tuple[Outcome, Scope |
     since = len(shell.ledger.effects)
     outcome, following, is_sure = one_round(scope)
     exact_rounds, merged_rounds = 1, 0
-    while following and (changed := _news(scope, following)):
+    while following and ((changed := _news(scope, following)) or _changes_options(scope, following)):
         if is_sure and not merged_rounds and exact_rounds < MAX_ROUNDS:
             exact_rounds, scope = exact_rounds + 1, following
         else:
@@ -207,6 +207,10 @@ def _repeat(shell: Follower, one_round: Callable[[Scope], tuple[Outcome, Scope |
         shell.end_again(draft, since)
         outcome = outcome.merged(ended)
     return outcome
+
+
+def _changes_options(seen: Scope, scope: Scope) -> bool:
+    return any(option.rstrip("?") + "?" not in seen.options for option in seen.options ^ scope.options)
 
 
 def _news(seen: Scope, scope: Scope) -> list[str]:

@@ -169,10 +169,10 @@ class Follower(ABC):
 
     def checked(self, outcome: Outcome) -> Outcome:
         """Applies `set -e`."""
-        if self.is_tested or not outcome.failed or "errexit" not in outcome.failed.options:
+        if self.is_tested or not outcome.failed or not outcome.failed.may_have("errexit"):
             return outcome
         self.jumps.append(Jump("exit", Outcome.of(outcome.failed, False), "an earlier command fails"))
-        return Outcome(outcome.ok, None, outcome.last)
+        return Outcome(outcome.ok, None, outcome.last) if "errexit" in outcome.failed.options else outcome
 
 
 def _unless_aborted(way: Way, outcome: Outcome) -> Outcome:

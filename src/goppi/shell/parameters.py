@@ -32,8 +32,10 @@ def items_of(
         items = part(value)
         return not items or (operator.startswith(":") and not any(items))
 
-    is_strict = "nounset" in way.scope.options and not operator and name not in "@*#" and index not in ("@", "*")
-    if operator.endswith("?") or is_strict:
+    is_plain = not operator and name not in "@*#" and index not in ("@", "*")
+    if is_plain and "nounset?" in way.scope.options:
+        way.may_abort |= any(map(is_missing, options))
+    if operator.endswith("?") or (is_plain and "nounset" in way.scope.options):
         allowed = [value for value in options if not is_missing(value)]
         way.may_abort |= len(allowed) < len(options)
         way.is_aborted |= not allowed

@@ -67,7 +67,7 @@ class Scope:
         self.missed_cwd: str | None = None
         """Where a `cd` that will fail was meant to lead."""
         self.options: frozenset[str] = frozenset()
-        """Those of `set -o`."""
+        """Those of `set -o`. One that may or may not be on ends in `?`."""
         self.sure_folders: frozenset[str] = frozenset()
         """Those that the script has made or tested for on the way here."""
         self.functions: dict[str, Function] = {}
@@ -95,6 +95,9 @@ class Scope:
         texts = {name: [item for value in values for item in value.items or () if item] for name, values in named}
         return {name: items for name, items in texts.items() if items}
 
+    def may_have(self, option: str) -> bool:
+        return option in self.options or f"{option}?" in self.options
+
     def values(self, name: str) -> Values:
         """The likeliest comes first."""
         return self.bindings.get(name) or _BLANK.get(name) or self._inherited(name)
@@ -111,10 +114,9 @@ class Scope:
         if exports or "allexport" in self.options:
             marks = {True}
         else:
-            marks = {value.is_exported for value in self.values(name) if not value.is_guess}
-        self.bind(
-            name, tuple(value._replace(is_exported=mark) for mark in sorted(marks or {False}) for value in values)
-        )
+            marks = {value.is_exported for value in self.values(name) if not value.is_guess} or {False}
+            marks |= {True} if self.may_have("allexport") else set()
+        self.bind(name, tuple(value._replace(is_exported=mark) for mark in sorted(marks) for value in values))
 
     def forget(self, name: str) -> None:
         """Something that cannot be followed has set the variable."""
@@ -226,10 +228,11 @@ def merge(first: Scope | None, second: Scope | None, mishap: str = "") -> Scope 
     if first.bindings is not second.bindings:
         both.bindings = first.bindings.copy()
         for name in first.bindings.keys() | second.bindings.keys():
-            if first.bindings.get(name) is not second.bindings.get(name):
+            if first.bindings.get(name) != second.bindings.get(name):
                 others = (value._replace(mishap=value.mishap or mishap) for value in second.values(name))
                 both.bindings[name] = united(name, [*first.values(name), *others])
-    both.options = first.options & second.options | (first.options | second.options) & {"pipefail"}
+    if doubtful := first.options ^ second.options:
+        both.options = first.options & second.options | {option.rstrip("?") + "?" for option in doubtful}
     both.sure_folders &= second.sure_folders
     if first.functions is not second.functions:
         both.functions = second.functions | first.functions

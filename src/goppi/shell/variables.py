@@ -95,7 +95,9 @@ def _make_local(shell: Follower, scope: Scope, name: str) -> None:
     if len(hidden) < len(scope.values(key)):
         fresh = [Value(None, value.is_exported) for value in values if not value.is_guess] or [UNSET]
         scope.bind(key, united(key, [*hidden, *values]))
-        scope.bind(name, united(name, [*fresh, *(values if hidden else ())]))
+        # It keeps its value if it is local already, or was assigned before the function's name.
+        kept = [value for value in values if hidden or (value.is_exported and not value.is_guess)]
+        scope.bind(name, united(name, [*fresh, *kept]))
     shell.frames[-1].add(name)
 
 

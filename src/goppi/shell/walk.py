@@ -16,6 +16,7 @@ from goppi.shell.syntax import parse
 from goppi.shell.ways import Way
 from goppi.shell.words import Expander
 
+_MANY_NAMES = 150
 _LISTS = frozenset({"list", "pipeline", "negated_command", "redirected_statement"})
 
 
@@ -59,7 +60,7 @@ class Walker(Follower):
 
     def substitute(self, code: Node | str, scope: Scope) -> Outcome:
         start = scope.having(PRINTED, NOTHING).having(INPUT, as_values(None))
-        start.options -= {"errexit"}
+        start.options -= {"errexit", "errexit?"}
         if isinstance(code, str):
             return self._apart(partial(self._text, code), start)
         return self._apart(partial(self.sequence, code.children), start)
@@ -75,6 +76,8 @@ class Walker(Follower):
 
     def walk(self, node: Node, scope: Scope, redirects: Redirects = ()) -> Outcome:
         self.enter()
+        if len(scope.bindings) > _MANY_NAMES:  # Joining two states takes time for each name.
+            self.spend((len(scope.bindings) - _MANY_NAMES) // 20)
         kind = node.type
         if kind == "command" or (kind == "redirected_statement" and node.children[0].type in REDIRECTS):
             outcome = simple.command(self, node, scope, redirects)
@@ -182,7 +185,7 @@ class Walker(Follower):
             outcome = self._apart(partial(self.walk, stage, redirects=own), start)
             given, may_fail = passed_on(outcome), may_fail or bool(outcome.failed)
         outcome = self._subshell(partial(self.walk, node, redirects=redirects), scope.having(INPUT, given))
-        if may_fail and "pipefail" in scope.options:
+        if may_fail and scope.may_have("pipefail"):
             outcome = outcome._replace(failed=outcome.either)
         return self.checked(outcome.having(INPUT, scope.values(INPUT)))
 

@@ -149,6 +149,7 @@ class Expander:
             parts.append(self._split(plain) if closer == b"}" and place == "word" else plain)
             self._at = found.end() if found else self._end
             if not found or found[0] == closer:
+                self._runner.spend(size // 20_000)
                 return "".join(parts)
             mark = found[0]
             if mark == b"\\":
@@ -228,6 +229,7 @@ class Expander:
             is_literal = re.search(rb"""['"\\]""", self._source[operand_start : self._at])
             pattern = None if is_literal and re.search(r"[*?\[]", operand) else _unsplit(operand)
             written = shown(self._text(start, self._at))
+            self._runner.spend(sum(min(len(item), 500) // 50 for item in items or ()))
             items = tuple(trimmed(way, item, operator, pattern, written) for item in items or ())
         return self._placed(items, place, joins)
 
@@ -262,6 +264,7 @@ class Expander:
         for found in _IN_CODE.finditer(self._source, self._at, self._end):
             depth += {b"(": 1, b")": -1}.get(found[0], 0)
             if not depth:
+                self._runner.spend((found.end() - self._at) // 200)
                 return found.end()
         raise Unreadable("has a substitution that is not closed")
 

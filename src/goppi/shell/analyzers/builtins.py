@@ -8,7 +8,7 @@ from goppi.shell.analyzers.state import set_options
 from goppi.shell.arguments import Arguments
 from goppi.shell.call import Call
 from goppi.shell.guesses import judge_by_verb
-from goppi.shell.scope import ARGUMENTS, UNSET, Value, anything
+from goppi.shell.scope import ARGUMENTS, UNSET, Value
 from goppi.shell.values import SOME_TEXT, basename, is_known, shown, starts_unknown, unknown
 from goppi.shell.words import MAX_VALUE, decode_escapes
 
@@ -33,7 +33,10 @@ def _printf(call: Call, words: list[str]) -> str | None:
     if words[0] == "-v":
         if words[2:] and words[1].isidentifier():
             text = None if words[2] == "-v" else _printf(call, words[2:])
-            call.scope.assign_any(words[1], anything(words[1]) if text is None else (Value((text,)),))
+            if text is None:
+                call.scope.forget(words[1])
+            else:
+                call.scope.assign(words[1], text)
         return ""
     template, values = decode_escapes(words[0]), words[:0:-1]
     if len(template) * len(words) > MAX_VALUE:

@@ -149,5 +149,6 @@ def set_options(scope: Scope, words: list[str]) -> list[str] | None:
         names = {_OPTIONS[letter] for letter in letters if letter in _OPTIONS}
         if "o" in letters and words:
             names.add(words.pop(0))
+        scope.options -= {f"{name}?" for name in names}
         scope.options = scope.options | names if word[0] == "-" else scope.options - names
     return words or None
