@@ -15,7 +15,7 @@ def hashes_in(project):
     found = set()
     for record in project.trace():
         facts = record["facts"]
-        found |= {record["arguments_hash"], facts["call_key"], facts.get("result_hash")}
+        found |= {record["arguments_hash"], facts["call_key"], facts.get("result_hash"), *facts.get("secret_marks", ())}
         found |= {part for note in facts.get("notes", {}).values() for part in note if len(str(part)) == 12}
     return found - {None}
 

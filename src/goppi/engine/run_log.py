@@ -39,7 +39,7 @@ class RunLog:
         self._kept: list[Record] | None = []
         """Every record, while they are few and small, so that a short trial need not read its trace back."""
         self._kept_bytes = 0
-        self.secrets = MetSecrets()
+        self.secrets = MetSecrets(self.state.hashes)
         self.fault: str | None = None
         """A failure of goppi's own that this process has met in the run, which the trace may lack."""
 
@@ -103,6 +103,7 @@ class RunLog:
                 self._apply(self._decode(line), line)
         except JournalReplaced:
             self.state, self._kept = RunState(self._root, self._trackers, TraceHashes(self._key)), None
+            self.secrets.hashes = self.state.hashes
             self._catch_up()
 
     def _decode(self, line: bytes) -> Record:

@@ -7,6 +7,7 @@ from urllib.parse import unquote
 
 from msgspec import Struct
 
+from goppi.core.masking import Masker
 from goppi.core.spec import fingerprint
 from goppi.evaluators.markdown import Block, blocks_of, unfenced
 from goppi.evaluators.sections import is_source_heading, plain_words
@@ -65,7 +66,8 @@ def addresses_in(text: str) -> list[str]:
 
 
 def address_hash(key: str) -> str:
-    return fingerprint(key)[:12]
+    """Of the address with its secrets masked, so that the hash gives none away."""
+    return fingerprint(Masker({}).text(f"https://{key}").removeprefix("https://"))[:12]
 
 
 def hashed_addresses(text: str) -> list[str]:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from goppi.core.errors import UsageError
 from goppi.core.messages import Model
+from goppi.core.secrets.environment import note_option
 from goppi.core.settings import ModelSpec
 from goppi.models.endpoints import SIMULATED, resolve_endpoint, split_provider
 from goppi.models.simulated import SimulatedModel
@@ -20,6 +21,7 @@ def choose_model(
     spec = _renamed(configured, asked) if asked else configured
     if spec is None:
         raise UsageError("No model is set. Give --model NAME, or set 'model' in harness.yaml.")
+    note_option(base_url or "")
     if base_url and base_url != spec.base_url:  # The configured key and limit are for the configured server.
         spec = replace(spec, base_url=base_url, api_key_env=None, max_concurrent=None)
     return replace(spec, api_key_env=api_key_env or spec.api_key_env)

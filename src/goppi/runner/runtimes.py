@@ -3,6 +3,7 @@
 import importlib
 
 from goppi.core.errors import UsageError, suggest
+from goppi.core.secrets.environment import note_option
 from goppi.core.settings import ModelSpec
 from goppi.engine.engine import Engine
 from goppi.runner.runtime import Runtime
@@ -15,6 +16,7 @@ def open_runtime(name: str | None, engine: Engine, model: ModelSpec | str | None
     """Raises `UsageError` for what could never work, before any trial is spent on it."""
     settings = engine.policy.settings
     name = name or settings.runtime or "runner"
+    note_option(name)
     kind, _, target = name.partition(":")
     if kind == "python" and target:
         from goppi.runner.python_runtime import PythonRuntime

@@ -29,7 +29,7 @@ def frozen_conditions(
     model = policy.settings.model if runtime.name == "runner" else None
     versions = runtime.versions()
     return {
-        "runtime": Masker().text(runtime.name),
+        "runtime": Masker().text(runtime.name, is_shell=True),
         "model_version": runtime.model or "unknown",
         "model_settings": fingerprint([model.temperature, model.max_tokens] if model else [None, None]),
         "skill_version": fingerprint(sorted(skills.values())) if skills and not without_skill else "none",

@@ -124,7 +124,9 @@ def _without_secrets(entry: Entry) -> Entry:
     if not isinstance(entry, Plan | Resumed):
         return entry
     given = {name: text for name in ("runtime", "base_url") if (text := getattr(entry.options, name))}
-    options = structs.replace(entry.options, **{name: Masker().text(text) for name, text in given.items()})
+    options = structs.replace(
+        entry.options, **{name: Masker().text(text, is_shell=True) for name, text in given.items()}
+    )
     return structs.replace(entry, options=options)
 
 

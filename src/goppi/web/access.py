@@ -8,7 +8,7 @@ from typing import Literal
 from msgspec import Struct
 
 from goppi.core.errors import UsageError
-from goppi.core.secrets import SHORTEST_LITERAL
+from goppi.core.secrets.environment import SHORTEST_LITERAL
 
 Role = Literal["approve", "submit"]
 

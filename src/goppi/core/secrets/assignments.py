@@ -1,0 +1,224 @@
+"""Reads the value after a name and its `=` or `:`, to the end that its format gives it."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from goppi.core.secrets import MASK
+from goppi.core.secrets.names import Certainty
+from goppi.core.secrets.text import Span, Text, skip
+from goppi.core.secrets.values import (
+    JUDGED_CHARACTERS,
+    is_code,
+    is_placeholder,
+    is_plain_words,
+    is_secret,
+    is_sentence,
+    is_words,
+    looks_secret,
+)
+
+_LONGEST_STRING = 16_384
+_MOST_LINES = 400
+
+_OPENING = re.compile(r'''(?:[rbuf@$L]|[rb]{2})?("""|\'\'\'|\\*"|'|`)''')
+_CONTENT = {
+    '"': re.compile(r'(?:[^"\\]++|\\.|""(?=[^\s,)]))*+(?=")', re.S),
+    "'": re.compile(r"""(?:[^'\\]++|\\.|'\\''|'"'"'|'')*+(?=')""", re.S),
+}
+_AFTER_STRING = re.compile(r"$|[\s,;)\]}>&|\\]|/>|\.\w+\(")
+SHELL_WORD = re.compile(r"""(?:[^\s"'\\;&|<>()`]++|\\.|"(?:[^"\\]++|\\.)*+"|'[^']*+')*+""")
+_WORD = re.compile(r"(?:[^\s\\]++|\\(?![nr\"]).?)*+")
+_IN_QUERY = re.compile(r"""(?:[^\s&"<>\\]++|&(?![\w.%\[\]-]{1,40}=))*+""")
+_IN_CONNECTION_STRING = re.compile(r"\{(?:[^}\n]++|\}\})*+\}|(?:[^;\s]++| (?![-|&>])|;(?! ?[\w ]{1,40}=|\s|$))*+")
+_NEXT_ON_LINE = re.compile(r"\s(?:# |&& |\|\| |\./|\\$|--[a-z]{2}|(?:[A-Z][A-Z\d_]{2,40}|[a-z][a-z_]{2,40})=\S)")
+_LINE_START = re.compile(
+    r"\ufeff?(?:[^\s=]{1,160}?[:-](?=\S|\s\s|$))?(?:\s*\d+[\t→:|│-])?(?:[\w.-]+ +\| )?[\s\"'#;/*<>+|│-]*"
+    r"(?:(?:export|set|ENV|ARG|declare -\w+|readonly|local|typeset -\w+) +|Environment=|\$env:)?[\"']?"
+)
+_BLOCK = re.compile(r"(?:[&!]\S+ +)?[|>][+\d-]{0,2}(?: +#.*)?\s*$")
+_HEREDOC = re.compile(r"""<<[-~]?["']?(\w+)["']?$""")
+_COLLECTION = re.compile(r"""[(\[{](?=\s*+[rb]?(?:"[^"]*+"|'[^']*+')[\s,:)\]}]|\r?\n)|\w[\w.]{0,60}\((?=["'])""")
+_ITEM = re.compile(r"""[)\]}]|(?:"((?:[^"\\\n]++|\\.)*+)"|'([^'\n]*+)')(\s*[:=])?""")
+_FIELD = re.compile(r"""["']?[\w./-]+["']? ?(?::(?: +|$)|= )""")
+_SCHEME = re.compile(r"(?i:bearer|basic|token|bot|digest|negotiate|ntlm|api-?key|key|oauth|ssws|aws4-[\w-]+) +")
+_SUBSTITUTION = re.compile(r"\$?\{\{ ?[\w.]+[ }|(]|\$\([a-z<][\w-]*[ )]")
+_DEFAULT = re.compile(r"\$\{\w+:[-=]?([^?+].*)\}")
+
+
+class Name(NamedTuple):
+    text: str
+    start: int
+    level: Certainty
+
+
+def value_of(text: Text, name: Name, position: int, sign: str) -> Iterable[Span]:
+    """`sign` is what stands between the name and `position`, with its spaces."""
+    string, end = text.string, text.line(position)[1]
+    if quoted := quoted_value(text, position):
+        return _literal(text, name, *quoted)
+    if not text.is_shell and text.before(name.start).count("`") % 2 and "```" not in text.before(name.start):
+        close = string.find("`", position, min(end, position + JUDGED_CHARACTERS))  # Of Markdown's code span.
+        end = end if close < 0 else close
+    if text.is_shell:
+        if sign == "=" or name.text[0] == "-":
+            return shell_word(text, name, position)
+        end = skip(SHELL_WORD, string, skip(_SCHEME, string, position, end), end)
+    ahead = string[position : min(end, position + JUDGED_CHARACTERS)]
+    starts_line = not text.is_shell and _starts_line(text, name.start)
+    if opener := _COLLECTION.match(string, position, position + 2000):
+        return items_of(text, opener.end(), lambda item: name.level > Certainty.MAYBE and looks_secret(item, 12))
+    if starts_line and ":" in sign and (not ahead.strip() or _BLOCK.match(ahead)):
+        return _block(text, name, is_scalar=bool(ahead.strip()))
+    if heredoc := _HEREDOC.match(ahead):
+        return _until(text, position, heredoc[1])
+    if not ahead or (sign.strip() != sign and name.text.isupper() and sign.startswith("=") and not starts_line):
+        return ()
+    if starts_line or name.text.lower().endswith(("authorization", "cookie")):
+        return _rest_of_line(text, name, position, end, sign)
+    return _within_line(text, name, position, end, sign)
+
+
+def quoted_value(text: Text, position: int) -> Span | None:
+    """The content of the string that starts here, with whatever is joined to it."""
+    string, end = text.string, text.line(position)[1]
+    if not (opening := _OPENING.match(string, position, position + 12)):
+        return None
+    quote, start = opening[1], opening.end()
+    if quote == "`" and text.is_shell:
+        return start, start
+    for limit in (end, start + _LONGEST_STRING):
+        content = _CONTENT[quote].match(string, start, limit) if quote in _CONTENT else None
+        close = content.end() if content else string.find(quote, start, limit)
+        if close >= 0 and _AFTER_STRING.match(string, close + len(quote)):
+            return start, close
+        if close >= 0 and limit == end:
+            return position, skip(SHELL_WORD, string, position, end) if text.is_shell else end
+        if len(quote) == 1 and _AFTER_STRING.match(string, start) and is_words(string[start : start + 40]):
+            return start, start  # It closes a string that began on an earlier line.
+    return (start, start) if text.is_shell else (start, end)
+
+
+def shell_word(text: Text, name: Name, position: int) -> Iterable[Span]:
+    if quoted := quoted_value(text, position):
+        return _literal(text, name, *quoted)
+    end = skip(SHELL_WORD if text.is_shell else _WORD, text.string, position, len(text.string))
+    return () if _SUBSTITUTION.match(text.string, position) else _literal(text, name, position, end)
+
+
+def _literal(text: Text, name: Name, start: int, end: int) -> Iterator[Span]:
+    is_formatted = text.string.endswith(('f"', "f'", "`"), 0, start)
+    if name.text.lower().endswith(("authorization", "auth")):
+        start = skip(_SCHEME, text.string, start, end)
+    value = text.string[start : min(end, start + JUDGED_CHARACTERS + 1)]
+    if default := _DEFAULT.fullmatch(value):
+        start, end, value = start + default.start(1), end - 1, default[1]
+    if text.is_shell and text.string[start - 1 : start] != "'" and re.search(r"(?<!\\)(?:\$\(|`)\w+ ", value):
+        return
+    is_template = "{" in value and is_formatted and is_words(value)
+    if not is_template and is_secret(value, name.text, name.level):
+        yield start, end
+
+
+def _starts_line(text: Text, position: int) -> bool:
+    return position - text.line(position)[0] <= 200 and _LINE_START.fullmatch(text.before(position)) is not None
+
+
+def _rest_of_line(text: Text, name: Name, start: int, end: int, sign: str) -> Iterator[Span]:
+    string = text.string
+    ahead = string[start : min(end, start + JUDGED_CHARACTERS)].rstrip()
+    if _is_no_value(ahead, name, sign):
+        return
+    if following := _NEXT_ON_LINE.search(string, start, start + len(ahead)):
+        is_header = ":" in sign and following[0][1] != "#"
+        end = end if is_header else following.start()
+    while end > start and string[end - 1] in " \t":
+        end -= 1
+    if not (found := list(_literal(text, name, start, end))):
+        return
+    yield from found
+    if string[end - 1] == "\\":
+        for _, (first, last) in text.lines_after(start):
+            yield first, last
+            if string[last - 1] != "\\":
+                return
+    elif sign != "=" and _starts_line(text, name.start):
+        for first, last in text.block_under(name.start):
+            if _FIELD.match(string, first, last) or string[first] == "#" or "=" in string[first : last - 2]:
+                return
+            yield first, last
+
+
+def _is_no_value(value: str, name: Name, sign: str) -> bool:
+    is_setting = sign == "=" and not value.endswith((",", ")", ";"))
+    if is_placeholder(value.rstrip(",;")) and (len(value) < 4 or any(map(str.isalnum, value)) or len(set(value)) < 3):
+        return True
+    if sign == "=" and name.text.isupper():
+        return "." in value and is_code(value, name.text, is_setting=True)
+    if name.level < Certainty.SURE and sign != "=" and is_words(value) and (" " in value or "=" in sign):
+        if not re.search(r"\d\d|\w=", value):
+            return True
+    is_statement = "=" in sign or not re.fullmatch(r"\w+", value) or value.lower() in name.text.lower()
+    is_type = re.fullmatch(r"Secret[A-Z][a-z]+|[A-Z][a-z]+(?:Field|Type)", value)
+    return (
+        bool(is_type)
+        or (is_statement and is_code(value.lstrip("="), name.text, is_setting))
+        or (sign != "=" and is_sentence(value))
+    )
+
+
+def _within_line(text: Text, name: Name, start: int, end: int, sign: str) -> Iterable[Span]:
+    string, before = text.string, text.before(name.start, 2)
+    is_parameter = sign == "=" and before.endswith(("?", "&"))
+    is_connection = sign == "=" and ";" in before and "=" in text.before(name.start, 60) and not name.text.isupper()
+    pattern = _IN_QUERY if is_parameter else _IN_CONNECTION_STRING if is_connection else _WORD
+    ahead = string[start : min(end, start + JUDGED_CHARACTERS)]
+    word = ahead[: skip(pattern, ahead, 0, len(ahead))]
+    if ahead.startswith(MASK) or _SUBSTITUTION.match(ahead) or is_placeholder(word.rstrip(",;.)`")):
+        return ()
+    if pattern is _WORD:
+        is_label = sign != "=" and is_plain_words(word.rstrip(",;.)`\"'"))
+        if is_label or _is_no_value(ahead, name, sign) or _is_no_value(word, name, sign):
+            return ()
+    if not is_secret(word, name.text, name.level):
+        return ()
+    end = skip(pattern, string, start, end)
+    if pattern is _WORD and end - start > 1 and string[end - 1] in ",`":
+        end -= 1
+    return _literal(text, name, start, end)
+
+
+def _block(text: Text, name: Name, is_scalar: bool) -> Iterator[Span]:
+    """What YAML nests under a name. Among fields and items there are plain ones too, such as a file's name."""
+    string, lines = text.string, text.block_under(name.start)
+    if is_scalar and name.level > Certainty.MAYBE:
+        yield from lines
+        return
+    for first, last in islice(lines, _MOST_LINES if name.level > Certainty.MAYBE else 8):
+        start = skip(_FIELD, string, first, last)
+        is_bare = start == first and string[first - 2 : first] != "- "
+        start, last = quoted_value(text, start) or (start, last)
+        value = string[start : min(last, start + JUDGED_CHARACTERS)]
+        if is_bare and name.level == Certainty.SURE:
+            if value and value[0] != "#" and not _is_no_value(value, name, ": "):
+                yield start, last
+        elif looks_secret(value, 12) and not is_code(value, name.text, is_setting=False):
+            yield start, last
+
+
+def _until(text: Text, position: int, marker: str) -> Iterator[Span]:
+    for _, (first, last) in text.lines_after(position):
+        if text.string[first:last].strip() == marker:
+            return
+        yield first, last
+
+
+def items_of(text: Text, position: int, is_wanted: Callable[[str], bool], most: int = 2000) -> Iterator[Span]:
+    """The strings in a bracket that was opened just before `position`, apart from its keys."""
+    for item in _ITEM.finditer(text.string, position, position + most):
+        if item[0] in ")]}":
+            return
+        group = 1 if item[1] is not None else 2
+        if not item[3] and is_wanted(item[group]):
+            yield item.span(group)
