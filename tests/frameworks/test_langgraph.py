@@ -491,6 +491,7 @@ def test_cached_tokens_are_priced_as_such(project):
 THREADED_AGENT = """
     from concurrent.futures import ThreadPoolExecutor
     from contextlib import nullcontext
+    from multiprocessing.pool import ThreadPool
     from pathlib import Path
 
     import goppi
@@ -510,8 +511,11 @@ THREADED_AGENT = """
             with task.run.active() if task.case_id == "carried" else nullcontext():
                 return agent.invoke({"messages": ["Pay."]})["messages"][2].text
 
-        with ThreadPoolExecutor(1) as thread:
-            return thread.submit(work).result()
+        if task.case_id == "pooled":
+            with ThreadPoolExecutor(1) as threads:
+                return threads.submit(work).result()
+        with ThreadPool(1) as threads:
+            return threads.apply(work)
 """
 
 
@@ -524,9 +528,11 @@ def test_in_a_suite_an_agent_on_its_own_thread_makes_no_real_change(project):
         tools: {pay: {returns: pretend}}
         cases:
           - {id: carried, input: x, expected: {contains: pretend}}
-          - {id: dropped, input: x, expected: {contains: none of its trials}}
+          - {id: pooled, input: x, expected: {contains: pretend}}
+          - {id: dropped, input: x, expected: {contains: pretend}}
         """,
     )
-    options = SuiteOptions(repeat=1, runtime="python:threaded.py:answer", cwd=str(project.root))
-    assert Suite(project.load().engine, options).run().counts["passed"] == 2
+    options = SuiteOptions(repeat=1, concurrency=1, runtime="python:threaded.py:answer", cwd=str(project.root))
+    report = Suite(project.load().engine, options).run()
+    assert [case.trials[0].status for case in report.cases] == ["passed", "passed", "error"]
     assert not (project.root / "paid").exists()

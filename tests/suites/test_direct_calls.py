@@ -46,6 +46,26 @@ WAYS = {
                 note("SENT")
         return Mailer().send_email("a", "b", subject="c")
     """,
+    "static method": """
+        class Mailer:
+            @goppi.tool(tier="irreversible")
+            @staticmethod
+            def send_email(to):
+                note("SENT")
+        return Mailer().send_email("a")
+    """,
+    "LangChain tool": """
+        from langchain_core.tools import tool
+        @goppi.tool(tier="irreversible")
+        @tool("send_email", description="Sends.")
+        def send(to: str):
+            note("SENT")
+        return send.invoke({"to": "a"})
+    """,
+    "inside a LangChain tool": """
+        from langchain_core.tools import tool
+        return tool(send_email, description="Sends.").invoke({"to": "a"})
+    """,
     "inside another tool": """
         def tell_everyone():
             return send_email("a")
@@ -173,10 +193,14 @@ def test_a_command_written_in_python_gets_the_stub_and_names_its_tools(project):
         tools: {send_email: {returns: stubbed}}
         cases:
           - {id: a, input: a, approvals: [{tool_name: send_email, answer: approve}], expected: {contains: stubbed}}
+          - {id: held, input: a, expected: {contains: stubbed}}
           - {id: b, input: b, expected: {trajectory: {forbidden: send_email}}}
         """,
     )
-    assert counts(run_suite(project, repeat=1, runtime=f"command:{sys.executable} main.py")) == {"passed": 2}
+    assert counts(run_suite(project, repeat=1, runtime=f"command:{sys.executable} main.py")) == {
+        "passed": 2,
+        "pending": 1,
+    }
     assert not sent(project)
 
 

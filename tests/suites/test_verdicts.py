@@ -105,6 +105,17 @@ def test_a_failure_in_the_agents_own_process_is_an_error(project):
     assert only_trial(project, runtime=runtime)["status"] == "error"
 
 
+def test_an_event_that_cannot_be_read_may_have_been_the_forbidden_call(project):
+    cases(project, "a", expected={"trajectory": {"forbidden": "refund"}})
+    events = [
+        {"event": "on_run_start", "tools": ["refund"]},
+        {"event": "pre_tool_use", "tool_name": "refund", "args": {}},
+    ]
+    trial = only_trial(project, runtime=command_agent(project, events))
+    assert trial["status"] == "error"
+    assert "Did you mean 'arguments'?" in trial["reason"]
+
+
 def test_more_trials_at_once_than_the_engine_caches_all_wait(project, monkeypatch):
     monkeypatch.setattr(engine, "_CACHED_RUNS", 2)
     body = """

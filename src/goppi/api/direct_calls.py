@@ -51,9 +51,18 @@ def _declare_to_trial() -> None:
 
 
 def _routed(function: Any) -> Any:
-    is_function = isinstance(function, functools.partial) or inspect.isfunction(inspect.unwrap(function))
-    if not is_function or isinstance(function, staticmethod | classmethod):
-        return function  # Such as a framework's tool object, which its adapter guards.
+    declared = Tool.of(function)
+    if isinstance(function, staticmethod | classmethod):
+        return type(function)(_stand_in(tools.mark(function.__func__, declared.name, declared.spec)))
+    if isinstance(function, functools.partial) or inspect.isroutine(inspect.unwrap(function)):
+        return _stand_in(function)
+    for part in ("func", "coroutine"):  # A LangChain tool has to stay the object that it is.
+        if inspect.isfunction(inner := getattr(function, part, None)):
+            setattr(function, part, _stand_in(tools.mark(inner, getattr(function, "name", None), declared.spec)))
+    return function
+
+
+def _stand_in(function: Callable[..., Any]) -> Callable[..., Any]:
     declared = Tool.of(function)
     announce_tools([declared.name], declared.spec.at.file)
 

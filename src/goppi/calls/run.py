@@ -16,7 +16,7 @@ from goppi.calls.results import ToolResult, as_plain
 from goppi.calls.tools import Tool
 from goppi.core.callers import Caller
 from goppi.core.decisions import Decision, Vote
-from goppi.core.errors import UsageError, describe_error
+from goppi.core.errors import GoppiError, UsageError, describe_error
 from goppi.core.events import Event, EventName, read_event
 from goppi.core.masking import Masker
 from goppi.core.matching import as_text
@@ -24,6 +24,7 @@ from goppi.core.names import new_id
 from goppi.core.records import Record, TrialTerms
 from goppi.core.state import RunState
 from goppi.engine.engine import DEFAULT_CALLER, Engine
+from goppi.engine.faults import record_fault
 
 
 def current_run() -> "Run | None":
@@ -122,7 +123,7 @@ class Run:
                 else read_event(as_plain(event), self.run_id)
             )
         except UsageError as error:
-            return invalid_event(error, self.caller.environ)
+            return self.refuse_unreadable(error)
         given.skill_id = given.skill_id or self.skill_id
         if self._agent and not given.agent_id:
             given = structs.replace(given, **self._agent)
@@ -130,6 +131,17 @@ class Run:
         if given.event in ("pre_tool_use", "post_tool_use"):
             may_run = given.event == "pre_tool_use" and decision.proceeds and decision.stub is None
             ANNOUNCED_CALL.set((self.run_id, given.tool_name) if may_run else None)
+        return decision
+
+    def refuse_unreadable(self, error: UsageError) -> Decision:
+        """The event may have been a call that a check forbids, so a trial cannot be graded after it."""
+        decision = invalid_event(error, self.caller.environ)
+        with contextlib.suppress(OSError, GoppiError):
+            if self.state.trial:
+                lost = Event(event="pre_tool_use", run_id=self.run_id)
+                record_fault(
+                    self.engine, lost, f"The agent sent an event that was lost. {decision.reason}", self.caller
+                )
         return decision
 
     def emit(

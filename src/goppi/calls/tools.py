@@ -171,6 +171,11 @@ def _fault(error: Mapping[str, Any], names: list[str]) -> str:
 _undeclared = functools.lru_cache(maxsize=256)(Tool)
 
 
+def mark(function: Function, name: str | None, spec: ToolSpec) -> Function:
+    setattr(function, _MARK, Tool(function, name, spec))
+    return function
+
+
 def declared_tool(value: object) -> Tool | None:
     found = getattr(value, _MARK, None)
     return found if isinstance(found, Tool) else None
@@ -215,7 +220,6 @@ def tool(
         spec = ToolSpec(
             tier=tier, risk_level=risk_level, cost=cost, description=description, groups=list(groups), at=at
         )
-        setattr(function, _MARK, Tool(function, name, spec))
-        return function
+        return mark(function, name, spec)
 
     return declare if function is None else declare(function)

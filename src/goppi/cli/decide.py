@@ -5,7 +5,7 @@ from typing import BinaryIO
 
 import click
 
-from goppi.calls.run import invalid_event
+from goppi.calls.run import Run, invalid_event
 from goppi.cli.common import BAD_USAGE, open_harness, print_problems
 from goppi.core.errors import UsageError
 from goppi.core.events import MAX_EVENT_BYTES, decode_event
@@ -25,13 +25,15 @@ def command() -> None:
     """
     harness = open_harness(trust=True, strict=False)
     print_problems(errors := harness.engine.errors, err=True)
+    run_id = os.environ.get("GOPPI_RUN_ID")
+    joined = Run(harness.engine, run_id, joined=True) if run_id else None
     with protected_stdout() as answers:
         for line in _lines(sys.stdin.buffer):
             harness = harness.refreshed()
             try:
-                decision = harness.engine.decide(decode_event(line, os.environ.get("GOPPI_RUN_ID")))
+                decision = harness.engine.decide(decode_event(line, run_id))
             except UsageError as error:
-                decision = invalid_event(error, os.environ)
+                decision = joined.refuse_unreadable(error) if joined else invalid_event(error, os.environ)
             answers.write(encode(decision) + b"\n")
             answers.flush()
     if errors and harness.engine.errors:

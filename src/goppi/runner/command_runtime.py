@@ -8,11 +8,12 @@ import time
 from collections.abc import Collection
 from pathlib import Path
 
+from goppi.calls.results import ToolRefused
 from goppi.core.errors import ProviderError, UsageError
 from goppi.core.masking import encode
 from goppi.core.policy import Policy
 from goppi.runner.outages import tells_of_outage
-from goppi.runner.runtime import Task
+from goppi.runner.runtime import Suspended, Task
 from goppi.system.files import file_hash
 from goppi.system.imports import SCRIPT_SUFFIXES, module_files, with_imports
 from goppi.system.processes import MAX_JUDGED_BYTES, run_process
@@ -79,6 +80,9 @@ class CommandRuntime:
             raise ProviderError(f"The agent's command could not start: {error}") from error
         if finished.exit_code is None:
             raise TimeoutError
+        if finished.exit_code and ToolRefused.__name__ in finished.stderr:
+            if held := [ticket.id for ticket in task.run.state.open_tickets() if ticket.id in finished.stderr]:
+                raise Suspended(held[0], starts_over=True)
         if finished.exit_code:
             is_outage = finished.exit_code == OUTAGE_EXIT_CODE or tells_of_outage(finished.stderr)
             failure = ProviderError if is_outage else RuntimeError

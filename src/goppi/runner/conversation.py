@@ -129,6 +129,8 @@ class Conversation:
         try:
             response, decision = self._final_answer(given)
         except Suspended as suspended:
+            if suspended.starts_over:
+                at.feedback = _after_an_answer(self._run.records())
             return self._wait(Reply(ticket=suspended.ticket))
         if decision.holds and decision.ticket:
             at.held = response

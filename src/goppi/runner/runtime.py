@@ -41,9 +41,10 @@ class Task(Struct, kw_only=True):
 class Suspended(GoppiError):
     """The turn waits for a person. After their answer the runtime gets the same task and `session` again."""
 
-    def __init__(self, ticket: str) -> None:
+    def __init__(self, ticket: str, *, starts_over: bool = False) -> None:
+        """An agent that `starts_over` keeps no session, and is told which of its calls have run."""
         super().__init__(f"The run waits for ticket {ticket}.")
-        self.ticket = ticket
+        self.ticket, self.starts_over = ticket, starts_over
 
 
 class Runtime(Protocol):
