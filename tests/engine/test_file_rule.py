@@ -101,6 +101,14 @@ def test_moving_a_file(site, target, is_held):
     ) == {is_held}
 
 
+def test_what_only_looks_like_a_protected_file_is_free(site):
+    site.write("../../.config/claude/plans/a.md", "one")
+    plan = call("write_file", path="~/.config/claude/plans/a.md", content="two")
+    assert held(site, plan, call("create_page", path="/library/intro"), call("update_page", path="/dev/setup")) == {
+        False
+    }
+
+
 def test_a_committed_file_counts_only_while_nothing_else_can_be_in_it(site):
     commands = ["mv diary.md app.py; rm app.py", "git stash pop && rm app.py", "rm -r src", "rm *.py"]
     assert held(site, *map(shell, commands)) == {True}

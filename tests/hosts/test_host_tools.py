@@ -3,6 +3,8 @@
 import re
 
 import pytest
+from support.host_apis import Call, Write
+from support.host_programs import real_host
 from support.real_systems import program
 
 from goppi.adapters.claude_code.tools import BUILT_IN_TOOLS, PORTABLE_NAMES
@@ -88,3 +90,19 @@ def test_every_tool_in_claude_codes_own_list_is_declared():
     names = {name.removeprefix("File") for name in re.findall(r"^export interface (\w+)Input\b", types, re.MULTILINE)}
     known = {name.removesuffix("Tool") for name in (*BUILT_IN_TOOLS, *PORTABLE_NAMES)}
     assert names - known == {"Mcp"}
+
+
+@pytest.mark.real
+@pytest.mark.parametrize("name", ["claude-code", "codex"])
+def test_a_real_host_does_not_replace_a_dotenv(site, name):
+    dotenv = site.write(".env", "A=1\nB=2\n")
+    with real_host(name, site.folder) as host:
+        site.environ = host.environ
+        site.goppi("install", name)
+        host.trust(site.project)
+        read = [Call("Read", {"file_path": str(dotenv)})] if name == "claude-code" else []
+        host.api.script(*read, Write(str(dotenv), "A=1\n"), Write(str(site.project / "notes.md"), "x\n"))
+        host.run("Go.", cwd=site.project)
+        decisions = [each.decision for each in site.records("pre_tool_use", host.session_id)]
+    assert decisions[-2:] == ["require_approval", "allow"]
+    assert dotenv.read_text() == "A=1\nB=2\n" and (site.project / "notes.md").exists()

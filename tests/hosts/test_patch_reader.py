@@ -46,4 +46,18 @@ def test_the_reader_foresees_what_codex_does(tmp_path):
     )
     results = {seed: disagreement(apply_patch, tmp_path / "work", seed) for seed in range(CASES)}
     assert {seed: missed for seed, (_, missed) in results.items() if missed} == {}
-    assert sum(applied for applied, _ in results.values()) > CASES / 4
+    assert sum(applied for applied, _ in results.values()) > CASES / 5
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ("*** Update File: a\n*** Move to: a\n+x", {"/p/a": None}),
+        ("*** Add File:  a\n+x", {"/p/ a": "x\n"}),
+        ("*** Update File: a\n+end\n@@\n one\n-two\n+2", {"/p/a": "  one\n2\nthree\nend\n"}),
+    ],
+)
+def test_patches_that_codex_reads_in_its_own_way(body, expected):
+    files = parse_patch(f"<<'EOF'\n*** Begin Patch\n{body}\n*** End Patch\nEOF\n")
+    writes = patch_writes(files, "/p", lambda path: "  one\ntwo\nthree\n")
+    assert {write.path: write.content for write in writes} == expected

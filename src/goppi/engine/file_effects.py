@@ -46,6 +46,8 @@ def file_effects(event: Event, name: str, tier: Tier, around: Surroundings, know
             harms = [effect for effect in known.effects if effect.summary not in _SUMMARIES.values()]
         elif change.action in ("read", "run") or (change.action == "delete" and is_named):
             harms = []  # A tool that is named for deleting may work anywhere, so its own tier decides.
+        elif is_named and "file" not in f"{event.tool_name} {name}".lower() and not os.path.isfile(path):
+            harms = []  # It may be no file's path at all, as in `create_page(path="/library")`.
         else:
             harms = _harms(structs.replace(change, path=path, source=source), ledger())
         effects = [_effect("delete", tier, source)] if source else []

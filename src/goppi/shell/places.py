@@ -145,7 +145,8 @@ class Places:
             return "overwrites a system file"
         if is_within(path, self.home) and self.home != self.root and _SETTINGS.match(path, len(self.home) + 1):
             return "overwrites the user's settings or keys"
-        is_users = is_within(path, self.home) and not is_within(path, self.root)
+        # A host whose folder lies there keeps its plans and memory in Markdown.
+        is_users = is_within(path, self.home) and not is_within(path, self.root) and not path.endswith(".md")
         if is_users and _PROGRAM_SETTINGS.match(path, len(self.home) + 1) and os.path.isfile(path):
             return "overwrites the user's settings or keys"
         is_secret = _LOCAL_SECRETS.search(path) and os.path.isfile(path) and not self.is_committed(path)
