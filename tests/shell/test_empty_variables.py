@@ -10,7 +10,8 @@ rm -rf "${TMPDIR:-}"/*
 rm -rf "${TMPDIR-}/usr"
 rm -rf "${TMPDIR%/}"/*
 rm -rf "${TMPDIR:+$TMPDIR/x}"/*
-rm -rf /tmp/$NAME/../tmp
+rm -rf /var/tmp/$NAME
+git push origin $BRANCH:review
 W="$TMPDIR/usr"; rm -rf "$W"
 cd "$TMPDIR" && rm -rf ./*
 cd $TMPDIR && rm -rf *
@@ -55,7 +56,6 @@ D=/tmp/x; for f in *.md; do rm -rf $D/*; unset D; done
 for f in a b; do make || break; D=/tmp/x; done; rm -rf $D/*
 D=$(mktemp -d /tmp/never-made/x.XXXX); rm -rf "$D"/*
 D=$(mktemp -d -p /tmp/never-made); cd $D && rm -rf *
-D=$(mktemp -d /tmp/no-template); rm -rf "$D"/*
 D=$(cd /tmp/never-made && pwd); rm -rf "$D"/*
 D=$(find /tmp/x -name 'job*'); rm -rf $D/*
 set -e; export D=$(mktemp -d /tmp/never-made/x.XXXX); rm -rf "$D"/*
@@ -154,6 +154,9 @@ make && D=/tmp/x || D=/tmp/y; rm -rf $D/*
 A=/tmp/a; B=b; D=$A/$B/c; rm -rf $D
 mkdir -p /tmp/job && cd /tmp/job; rm -rf *
 cd /tmp/job && rm -rf *
+rm -rf /tmp/job && mkdir /tmp/job && cd /tmp/job⏎git init⏎git reset --hard
+docker run --name job-$ID app; docker rm job-$ID
+echo "$(git log -1)" > "$OUT"
 rm -rf /tmp/job; sudo mkdir /tmp/job; cd /tmp/job; rm -rf *
 mkdir -p /tmp/job-$ID; cd /tmp/job-$ID; rm -rf *
 [ -d /tmp/job ] || mkdir /tmp/job; cd /tmp/job; rm -rf *

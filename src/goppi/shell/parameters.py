@@ -56,7 +56,7 @@ def items_of(
 
 def _part(value: Value, key: str, name: str, index: str | None) -> tuple[str, ...] | None:
     items = value.items
-    is_vague = items == some_items(key)
+    is_vague = (items or ())[-1:] == some_items(key)
     if name == "#":
         return (str(len(items or ())) if all(map(is_known, items or ())) else unknown("$#"),)
     if not items or name in "@*" or index in ("@", "*"):

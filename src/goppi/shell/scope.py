@@ -260,9 +260,11 @@ def widened(name: str, kept: Iterable[Value], others: Iterable[Value]) -> Values
         if name in (INPUT, PRINTED):
             stays.append(value._replace(items=None))
         elif value.items and any(value.items) and value.items != NOT_LOCAL.items:
-            stays.append(value._replace(items=some_items(name), is_guess=False))
+            # An array stays one, because an assignment replaces only its first item.
+            is_array = len(value.items) > 1 and name.isidentifier()
+            stays.append(value._replace(items=some_items(name) * (1 + is_array), is_guess=False))
             if not all(value.items):
-                stays.append(value._replace(items=("",)))
+                stays.append(value._replace(items=("", *some_items(name) * is_array)))
         else:
             stays.append(value._replace(items=value.items and value.items[:1]))
     return _distinct(stays)

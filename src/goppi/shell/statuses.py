@@ -2,6 +2,7 @@
 
 import glob
 import os.path
+import sys
 from itertools import pairwise
 
 from goppi.core.patterns import is_glob, is_within
@@ -24,6 +25,8 @@ def foresee(call: Call, output: str | None) -> str | None:
     scope, name = call.scope, call.name
     if name in _NEVER_FAIL or (name in _FAIL_ONLY_IF_UNKNOWN and output and not isinstance(output, Listing)):
         scope.succeeds = True
+    elif name == "rm" and call.arguments.has("-f", "--force") and call.arguments.has("-r", "-R", "--recursive"):
+        scope.succeeds = all(call.ledger.why_disposable(word, scope) for word in call.operands) or None
     elif name == "false":
         scope.succeeds = False
     elif name in _ALWAYS_PRINT and output is None:
@@ -35,7 +38,7 @@ def foresee(call: Call, output: str | None) -> str | None:
     elif name == "git" and call.arguments.operands[:1] == ["init"] and len(call.operands) == 1:
         scope.succeeds = _makes(call, call.operands[0], with_parents=True) or None
     elif name == "mktemp" and output:
-        has_template = "XXX" in os.path.basename(output)
+        has_template = "XXX" in os.path.basename(output) or sys.platform == "darwin"
         is_folder = call.arguments.has("-d", "--directory") and not call.arguments.has("-u", "--dry-run")
         can_make = has_template and is_sure_folder(call, os.path.dirname(output) or ".")
         scope.succeeds = (can_make and (not is_folder or _makes(call, output, with_parents=False))) or None

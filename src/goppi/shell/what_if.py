@@ -45,6 +45,9 @@ def adopt(ledger: Ledger, draft: Ledger, since: int, mishap: str) -> None:
             place = None
         summary = f"{effect.summary} if {mishap}" if mishap and " if " not in effect.summary else effect.summary
         ledger.effects.append(structs.replace(effect, summary=summary, command=place, origin=None, must_exist=False))
+    # A later command with the same mishap may remove what this one has made.
+    ledger.containers |= draft.containers
+    ledger.images |= draft.images
     if len(ledger.effects) > MAX_EFFECTS:
         raise Unreadable(f"has more than {MAX_EFFECTS:,} effects")
 
@@ -64,6 +67,8 @@ def _is_held(effect: Effect) -> bool:
 
 
 def _does_harm(effect: Effect, draft: Ledger, is_held: bool) -> bool:
+    if effect.summary.startswith("empties") and _words(effect, draft)[:1] in (["echo"], ["printf"], ["cat"], ["tee"]):
+        return False  # The script means to replace the text, and it is only the new one that is missing.
     if effect.path:
         if not _is_held(effect):
             return effect.kind in ("write", "delete") and os.path.isfile(effect.path)
