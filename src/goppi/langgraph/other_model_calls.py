@@ -56,10 +56,10 @@ class _Meter(BaseCallbackHandler):
             harnesses = list(self._harnesses)
         if run := next(filter(None, map(outer_run, harnesses)), None):
             return run
-        for harness in harnesses if thread_id is not None else ():
-            if (state := harness.engine.state(str(thread_id))).start and not state.end:
-                return Run(harness.engine, str(thread_id))
-        return None
+        runs = [Run(each.engine, str(thread_id)) for each in harnesses if thread_id is not None]
+        # Two workspaces may each have a thread of this name. The graph's own is the one that was just at work.
+        working = {since: run for run in runs if (since := run.state.spent.working_since)}
+        return working[max(working)] if working else None
 
 
 _METER = _Meter()
