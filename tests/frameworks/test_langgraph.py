@@ -267,7 +267,10 @@ def test_the_replies_that_ask_for_tools_count_against_a_token_budget(shop):
     shop.project.hooks("{id: few, limits: {max_tokens: 200}}")
     first = asks(("1", "find_order", {"order_no": "A"}), ("2", "find_order", {"order_no": "B"}))
     shop.build(first, asks(("3", "find_order", {"order_no": "C"})), "done").invoke()
-    assert (sorted(shop.ran), len(shop.events("on_cost_update"))) == (["A", "B"], 2)
+    # Nothing keeps a hand-built node from asking its model once more, and that call is paid for too.
+    asked = len(shop.model.requests)
+    assert (sorted(shop.ran), asked) == (["A", "B"], 2 if shop.wiring == "middleware" else 3)
+    assert shop.harness.engine.state("r").spent.usage.total_tokens == 110 * asked
 
 
 def test_a_fault_in_a_tool_ends_the_run_and_trying_again_takes_it_up(shop):

@@ -58,8 +58,12 @@ class _Meter(BaseCallbackHandler):
             return run
         runs = [Run(each.engine, str(thread_id)) for each in harnesses if thread_id is not None]
         # Two workspaces may each have a thread of this name. The graph's own is the one that was just at work.
-        working = {since: run for run in runs if (since := run.state.spent.working_since)}
-        return working[max(working)] if working else None
+        active = {
+            state.spent.working_since or (state.stop or state.start).timestamp: run
+            for run in runs
+            if (state := run.state).start and not state.end
+        }
+        return active[max(active)] if active else None
 
 
 _METER = _Meter()
