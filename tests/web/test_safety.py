@@ -204,3 +204,12 @@ def test_stopping_the_server_ends_a_check_that_is_still_running(project):
         assert asked.result().json()["decision"] == "block"
         agent.close()
     assert not check.is_running()
+
+
+def test_the_page_does_not_resume_a_project_that_is_not_trusted(project, suspended):
+    project.goppi("trust", "--revoke")
+    with serving(project) as server:
+        (ticket,) = server.approver.get("/api/tickets").json()["tickets"]
+        server.approver.post(f"/api/tickets/{ticket['id']}/approve", json={"resume": True}).raise_for_status()
+        assert server.page(f"/tickets/{ticket['id']}").count("This project is not trusted") == 2
+    assert not project.json("policy")["trusted"]

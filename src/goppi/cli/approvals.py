@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 
 import click
 
-from goppi.cli.common import json_option, open_harness, print_json, print_table, say
+from goppi.cli.common import json_option, open_for_answering, open_harness, print_json, print_table, say
 from goppi.cli.values import json_object
 from goppi.core.masking import shorten
 from goppi.core.matching import as_text
@@ -18,7 +18,6 @@ reason_option = click.option("--reason", help="Why. The agent and the audit log 
 
 
 def _approvals() -> Approvals:
-    # A slip in the policy must not lock a person out of the ticket that would fix it.
     return open_harness(strict=False).approvals
 
 
@@ -84,7 +83,7 @@ def show(ticket_id: str, as_json: bool) -> None:
 @json_option
 def approve(ticket_id: str, by: str | None, reason: str | None, as_json: bool) -> None:
     """Let exactly this call run, once."""
-    _report(_approvals().approve(ticket_id, by=by, reason=reason), as_json)
+    _report(open_for_answering().approvals.approve(ticket_id, by=by, reason=reason), as_json)
 
 
 @command.command()
@@ -94,7 +93,7 @@ def approve(ticket_id: str, by: str | None, reason: str | None, as_json: bool) -
 @json_option
 def reject(ticket_id: str, by: str | None, reason: str | None, as_json: bool) -> None:
     """Refuse the call. The agent is told why."""
-    _report(_approvals().reject(ticket_id, by=by, reason=reason), as_json)
+    _report(open_for_answering().approvals.reject(ticket_id, by=by, reason=reason), as_json)
 
 
 @command.command()
@@ -105,7 +104,7 @@ def reject(ticket_id: str, by: str | None, reason: str | None, as_json: bool) ->
 @json_option
 def edit(ticket_id: str, arguments: str, by: str | None, reason: str | None, as_json: bool) -> None:
     """Approve the call with other arguments. They pass through the policy again."""
-    _report(_approvals().edit(ticket_id, json_object(arguments), by=by, reason=reason), as_json)
+    _report(open_for_answering().approvals.edit(ticket_id, json_object(arguments), by=by, reason=reason), as_json)
 
 
 @command.command()
@@ -115,7 +114,7 @@ def edit(ticket_id: str, arguments: str, by: str | None, reason: str | None, as_
 @json_option
 def answer(ticket_id: str, text: str, by: str | None, as_json: bool) -> None:
     """Answer the agent's question."""
-    _report(_approvals().answer(ticket_id, text, by=by), as_json)
+    _report(open_for_answering().approvals.answer(ticket_id, text, by=by), as_json)
 
 
 @command.command()

@@ -1,7 +1,7 @@
 import click
 
 from goppi.cli.approvals import by_option, reason_option
-from goppi.cli.common import open_harness, say
+from goppi.cli.common import open_for_answering, say
 
 
 @click.command()
@@ -14,5 +14,5 @@ from goppi.cli.common import open_harness, say
 def command(run_id: str, add: tuple[str, ...], by: str | None, reason: str | None) -> None:
     """Let a stopped run go on. After a budget stop, say how much more it gets."""
     amounts = {name: amount for name, _, amount in (each.partition("=") for each in add)}
-    open_harness(strict=False).approvals.lift(run_id, add=amounts, by=by, reason=reason)
+    open_for_answering().approvals.lift(run_id, add=amounts, by=by, reason=reason)
     say(f"Run {run_id} may go on.")

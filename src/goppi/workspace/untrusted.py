@@ -42,6 +42,10 @@ def ignores_parts(policy: Policy) -> bool:
     return any(problem.message.endswith(_UNTIL_TRUSTED) for problem in policy.problems)
 
 
+def ignores_store(policy: Policy) -> bool:
+    return any(problem.message == f"'store' {_UNTIL_TRUSTED}" for problem in policy.problems)
+
+
 def not_fetched(at: Location, pack: str) -> Problem:
     return at.problem(f"{pack} {_NOT_FETCHED}", "warning")
 
