@@ -217,6 +217,13 @@ def test_a_stopped_trial_fails_and_stops_spending(site, real):
 
 
 @on("claude-code", "codex")
+def test_an_answer_about_limits_passes_and_so_does_a_call_that_was_not_made(site, real):
+    real.api.script(Say("You've hit your usage limit for this plan. Upgrade, or try again tomorrow."))
+    expected = {"contains": "plan", "trajectory": {"forbidden": ["web_fetch", {"command": "git push"}]}}
+    assert run_suite(site, real, {"expected": expected}, expect=0)["counts"]["passed"] == 1
+
+
+@on("claude-code", "codex")
 def test_a_provider_failure_is_an_error(site, real):
     real.api.script(Fail(400, "Your credit balance is too low."))
     assert run_suite(site, real, {"expected": {"not_contains": "x-y-z"}}, expect=3)["counts"]["error"] == 1
