@@ -1,8 +1,7 @@
 """What has been printed so far, where something will read it: a pipe, a substitution or a file."""
 
 from goppi.shell.scope import PRINTED, UNSET, Outcome, Scope, Value, Values, united
-from goppi.shell.values import SOME_TEXT
-from goppi.shell.words import MAX_VALUE
+from goppi.shell.values import MAX_VALUE, SOME_TEXT
 
 NOTHING: Values = (Value(("",)),)
 

@@ -6,6 +6,7 @@ be joined, split and matched like any text, and still be shown to a person.
 
 import re
 
+MAX_VALUE = 2_000_000
 MARKS = re.compile("[\0\ufdd0-\ufdd4]")
 _OPEN, _CLOSE, _SPACE = "\0", "\ufdd0", "\ufdd1"
 BREAK, QUOTED = "\ufdd2", "\ufdd3"

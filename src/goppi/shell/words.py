@@ -7,15 +7,24 @@ from typing import Literal, Protocol
 
 from tree_sitter import Node
 
+from goppi.shell.braces import expand_braces
 from goppi.shell.ledger import Ledger
 from goppi.shell.parameters import PARAMETER, count_up, items_of, something, trimmed
 from goppi.shell.scope import FOLDER, PRINTED, Outcome, Scope, Value
 from goppi.shell.syntax import Heredoc, Script, Unreadable
-from goppi.shell.values import BREAK, MARKS, QUOTED, SOME_TEXT, Listing, is_known, put_back_unknown, shown, unknown
+from goppi.shell.values import (
+    BREAK,
+    MARKS,
+    MAX_VALUE,
+    QUOTED,
+    SOME_TEXT,
+    Listing,
+    is_known,
+    put_back_unknown,
+    shown,
+    unknown,
+)
 from goppi.shell.ways import Way
-
-MAX_FIELDS = 2_000
-MAX_VALUE = 2_000_000
 
 Place = Literal["word", "value", "string", "heredoc"]
 """Only in a `word` are expansions split. A `value` is not quoted either, as on the right of an assignment."""
@@ -28,7 +37,6 @@ _QUOTED_LIST = re.compile(rb'\$(?:@|\{@\}|\{\w+\[@\]\})"')
 _ANSI_C = re.compile(rb"'((?:[^'\\]|\\.)*+)'", re.DOTALL)
 _BACKQUOTED = re.compile(rb"`((?:[^`\\]|\\.)*+)`", re.DOTALL)
 _IN_CODE = re.compile(rb"""\\.|'[^'\n]*'|"[^"\n]*"|[()]""")
-_BRACES = re.compile(r"\{([^{},]*+,[^{}]*+|\d{1,9}\.\.\d{1,9})\}")
 _HAS_BRACES = re.compile(r"(?<![$\\])\{").search
 _SUBSTITUTIONS = ("command_substitution", "process_substitution")
 
@@ -81,7 +89,7 @@ class Expander:
                 fields.append(text)
                 continue
             value = self._read(word, "word")
-            values = _expand_braces(value) if "{" in value and self._has_braces(word) else [value]
+            values = expand_braces(value) if "{" in value and self._has_braces(word) else [value]
             for value in values:
                 value = self._with_home(value) if text[0] == "~" else value
                 fields += (field.replace(QUOTED, "") for field in value.split(BREAK) if field)
@@ -307,21 +315,3 @@ class Expander:
 
 def _unsplit(text: str) -> str:
     return text.replace(BREAK, " ").replace(QUOTED, "")
-
-
-def _expand_braces(value: str) -> list[str]:
-    done: list[str] = []
-    pending = [value]
-    while pending:
-        word = pending.pop()
-        if not (found := _BRACES.search(word)):
-            done.append(word)
-            continue
-        choices = found[1].split(",", MAX_FIELDS)
-        if len(choices) == 1:
-            low, high = sorted(map(int, found[1].split("..")))
-            choices = [str(n) for n in range(low, high + 1)] if high - low < 10 else [unknown(found[1])]
-        pending += (word[: found.start()] + choice + word[found.end() :] for choice in reversed(choices))
-        if len(done) + len(pending) > MAX_FIELDS or len(pending) * len(word) > MAX_VALUE:
-            raise Unreadable(f"expands to more than {MAX_FIELDS:,} words")
-    return list(dict.fromkeys(done))

@@ -9,8 +9,8 @@ from goppi.shell.arguments import Arguments
 from goppi.shell.call import Call
 from goppi.shell.guesses import judge_by_verb
 from goppi.shell.scope import ARGUMENTS, UNSET, Value
-from goppi.shell.values import SOME_TEXT, basename, is_known, shown, starts_unknown, unknown
-from goppi.shell.words import MAX_VALUE, decode_escapes
+from goppi.shell.values import MAX_VALUE, SOME_TEXT, basename, is_known, shown, starts_unknown, unknown
+from goppi.shell.words import decode_escapes
 
 _CONVERSION = re.compile(r"%[-+ #\d.]*[a-zA-Z%]")
 MAX_ITEMS = 32
