@@ -4,7 +4,7 @@ import textwrap
 import pytest
 from support.projects import Project, shared
 
-from goppi.adapters.codex.trust import trust_key, trusted_hash
+from goppi.hosts.codex.trust import trust_key, trusted_hash
 
 OWN_HOOK = "tools: Bash\nhooks:\n  PreToolUse:\n    - hooks:\n        - {type: command, command: check-it}"
 ROUTE = "id: no_date\nevent: pre_tool_use\nwhen: {agent_type: devops, command: date}\ndecision: block"

@@ -6,7 +6,7 @@ import pytest
 from msgspec import structs, to_builtins
 from support.projects import Project, call, shell
 
-from goppi.adapters.codex.tools import portable_call
+from goppi.hosts.codex.tools import portable_call
 
 COMMITTED = ["app.py", "edited.py", "[id].tsx", ".env.test", "fixture.db", "src/a.py"]
 UNSAVED = [".env", ".env.local", ".env.example", "prod.tfvars", "tls.key", "shop.db", "diary.md", "dist/a.js"]

@@ -9,7 +9,7 @@ from support.host_programs import HOSTS, real_host
 from goppi.core.errors import ProviderError
 from goppi.core.messages import Message, ModelRequest
 from goppi.core.settings import ModelSpec
-from goppi.models.host_programs import open_host_program
+from goppi.hosts.model import open_host_program
 
 pytestmark = pytest.mark.real
 
@@ -64,7 +64,7 @@ def test_an_outage_is_the_providers_failure(name, tmp_path):
 def test_a_codex_that_never_lists_its_models_is_given_up_on(tmp_path, monkeypatch):
     (tmp_path / "codex").write_text("#!/bin/sh\nexec sleep 600\n")
     (tmp_path / "codex").chmod(0o755)
-    monkeypatch.setattr("goppi.models.host_programs._LISTING_SECONDS", 0.1)
+    monkeypatch.setattr("goppi.hosts.model._LISTING_SECONDS", 0.1)
     model = open_host_program(ModelSpec(name="codex"), {"PATH": f"{tmp_path}:/usr/bin:/bin", "HOME": str(tmp_path)})
     with pytest.raises(TimeoutError):
         model.request(ModelRequest(messages=[Message("user", "x")]))

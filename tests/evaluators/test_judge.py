@@ -14,7 +14,7 @@ from goppi.core.masking import Masker
 from goppi.core.messages import ModelRequest
 from goppi.core.settings import ModelSpec
 from goppi.core.skills import Skill
-from goppi.models.host_programs import open_host_program
+from goppi.hosts.model import open_host_program
 
 QUALITY = "id: quality\ntype: llm_judge\nllm_judge:\n  rubric: [accuracy, clarity]\n"
 HYBRID = """\

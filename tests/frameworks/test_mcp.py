@@ -15,7 +15,7 @@ from support.projects import GOPPI
 from support.real_systems import free_port, node_path, program
 from support.waiting import wait_for_end, wait_until
 
-from goppi.adapters.mcp.server import JUNK_SECONDS
+from goppi.mcp.server import JUNK_SECONDS
 
 SECRET = "ghp_" + "a1B2" * 9
 

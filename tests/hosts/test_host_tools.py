@@ -7,7 +7,7 @@ from support.host_apis import Call, Write
 from support.host_programs import real_host
 from support.real_systems import program
 
-from goppi.adapters.claude_code.tools import BUILT_IN_TOOLS, PORTABLE_NAMES
+from goppi.hosts.claude_code.tools import BUILT_IN_TOOLS, PORTABLE_NAMES
 
 
 def permission(site, tool, given, host="claude-code", **environ):

@@ -6,16 +6,16 @@ from collections.abc import Mapping
 
 import msgspec
 
-from goppi.adapters.claude_code.exchange import ClaudeCodeExchange
-from goppi.adapters.codex.exchange import CodexExchange
-from goppi.adapters.hosts import answers
-from goppi.adapters.hosts.exchange import Exchange
-from goppi.adapters.hosts.payload import GATES, decode_payload, likely_event
 from goppi.api.harness import Harness
-from goppi.api.hook_places import place_of, worktree_of
 from goppi.core.errors import describe_error
 from goppi.core.masking import Masker
 from goppi.engine.engine import Engine
+from goppi.hosts import hook_json as answers
+from goppi.hosts.claude_code.session import ClaudeCodeExchange
+from goppi.hosts.codex.session import CodexExchange
+from goppi.hosts.hook_json import GATES, decode_payload, likely_event
+from goppi.hosts.places import place_of, worktree_of
+from goppi.hosts.session import Exchange
 from goppi.workspace.loading import is_current
 from goppi.workspace.places import Place
 

@@ -8,16 +8,16 @@ from typing import get_args
 
 from msgspec import structs
 
-from goppi.adapters.claude_code.setup import ClaudeCodeSetup
-from goppi.adapters.codex.setup import CodexSetup
-from goppi.adapters.hosts.coverage import blind_spots
-from goppi.adapters.hosts.doctor import Diagnosis, diagnose, installed_hooks
-from goppi.adapters.hosts.installing import Plan, plan_install, plan_uninstall
-from goppi.adapters.hosts.launcher import is_observing
-from goppi.adapters.hosts.setup import Setup
-from goppi.adapters.hosts.target import Scope, Target
 from goppi.api.harness import Harness
 from goppi.core.errors import ConfigError, UsageError, raise_on_errors
+from goppi.hosts.claude_code.setup import ClaudeCodeSetup
+from goppi.hosts.codex.setup import CodexSetup
+from goppi.hosts.coverage import blind_spots
+from goppi.hosts.doctor import Diagnosis, diagnose, installed_hooks
+from goppi.hosts.installing import Plan, plan_install, plan_uninstall
+from goppi.hosts.launcher import is_observing
+from goppi.hosts.setup import Setup
+from goppi.hosts.target import Scope, Target
 from goppi.workspace.places import Place, locate, state_folder, user_workspace
 
 SETUPS: dict[str, type[Setup]] = {"claude-code": ClaudeCodeSetup, "codex": CodexSetup}

@@ -5,11 +5,11 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from goppi.adapters.mcp.gateway import Gateway
 from goppi.api.harness import Harness
 from goppi.calls.run import Run
 from goppi.calls.trial_processes import Ancestors
 from goppi.core.errors import GoppiError, ProviderError, UsageError
+from goppi.mcp.gateway import Gateway
 from goppi.system.streams import protected_stdout
 
 

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from goppi.adapters.codex.trust import trust_key, trusted_hash
 from goppi.audit.documents import as_list, as_mapping
 from goppi.audit.inventory import Host, HostHook
 from goppi.core.errors import ConfigError, Location, suggest
 from goppi.core.patterns import Pattern
+from goppi.hosts.codex.trust import trust_key, trusted_hash
 from goppi.system.files import read_text
 
 _COMMON_EVENTS = """PreToolUse PostToolUse PermissionRequest UserPromptSubmit SessionStart SessionEnd Stop Interrupt

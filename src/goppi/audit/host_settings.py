@@ -5,12 +5,12 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from goppi.adapters.claude_code.diagnosis import invalid_by_schema
 from goppi.audit.definitions import read_codex_agent_table
 from goppi.audit.documents import Document, as_list, as_mapping
 from goppi.audit.host_hooks import read_hooks, read_scripts, switch_off
 from goppi.audit.inventory import Agent, Host, HostSettings, Inventory
 from goppi.core.errors import ConfigError
+from goppi.hosts.claude_code.diagnosis import invalid_by_schema
 from goppi.system.files import read_text
 
 _CLAUDE_SETTING = re.compile(r'"(PreToolUse|PostToolUse|SubagentSt\w+|Stop|disableAllHooks|defaultMode|Bash(\(.*)?)"')

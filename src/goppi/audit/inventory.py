@@ -5,9 +5,9 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from goppi.adapters.hosts.entries import is_goppi_command
 from goppi.core.errors import Location, Problem
 from goppi.core.tiers import Tier
+from goppi.hosts.entries import is_goppi_command
 
 Host = Literal["claude-code", "codex"]
 Severity = Literal["high", "medium", "low"]

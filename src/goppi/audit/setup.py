@@ -4,7 +4,6 @@ import functools
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from goppi.adapters.claude_code.tools import BUILT_IN_TOOLS, PORTABLE_NAMES
 from goppi.audit import wording
 from goppi.audit.inventory import Agent, HostHook, Inventory, Tool
 from goppi.core.hooks import Hook
@@ -13,6 +12,7 @@ from goppi.core.settings import ToolSpec
 from goppi.core.tiers import Tier, is_marked_destructive
 from goppi.core.tool_verbs import irreversible_verb
 from goppi.engine.tool_tiers import ToolTiers
+from goppi.hosts.claude_code.tools import BUILT_IN_TOOLS, PORTABLE_NAMES
 from goppi.learning.stats import Stats
 
 if TYPE_CHECKING:

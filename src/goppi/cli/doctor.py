@@ -8,7 +8,7 @@ from goppi.cli.common import FAILED, json_option, open_harness, print_json, prin
 from goppi.cli.hook import HOSTS
 
 if TYPE_CHECKING:
-    from goppi.adapters.hosts.target import Scope
+    from goppi.hosts.target import Scope
 
 _COLOURS = {"ok": "green", "warning": "yellow", "error": "red"}
 

@@ -16,9 +16,9 @@ def command(host: str, observe: bool) -> None:
 
     The command that `goppi install` writes gives the same answers through a resident engine, and much faster.
     """
-    from goppi.adapters.hosts.entries import SCOPE_VARIABLE
     from goppi.api.hooks import HookEngines, answer_hook
     from goppi.core.events import MAX_EVENT_BYTES
+    from goppi.hosts.entries import SCOPE_VARIABLE
     from goppi.system.streams import protected_stdout
 
     given = sys.stdin.buffer.read(MAX_EVENT_BYTES + 1)

@@ -6,8 +6,8 @@ from goppi.cli.common import json_option, named_workspace, print_json, say, shor
 from goppi.cli.hook import HOSTS
 
 if TYPE_CHECKING:
-    from goppi.adapters.hosts.installing import Plan
-    from goppi.adapters.hosts.target import Scope
+    from goppi.hosts.installing import Plan
+    from goppi.hosts.target import Scope
 
 scope_option = click.option(
     "--scope",

@@ -7,7 +7,7 @@ from goppi.cli.hook import HOSTS
 from goppi.cli.install import carry_out, dry_run_option, scope_option
 
 if TYPE_CHECKING:
-    from goppi.adapters.hosts.target import Scope
+    from goppi.hosts.target import Scope
 
 
 @click.command()

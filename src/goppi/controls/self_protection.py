@@ -10,7 +10,6 @@ from itertools import pairwise
 import re2
 
 from goppi.controls.control import Control, Gathering
-from goppi.controls.host_settings import changes_host_settings
 from goppi.core.decisions import STRICTNESS, Vote
 from goppi.core.events import Event
 from goppi.core.hooks import Hook
@@ -19,6 +18,7 @@ from goppi.core.policy import Policy
 from goppi.core.records import Facts
 from goppi.core.state import RunState
 from goppi.core.tiers import Effect
+from goppi.hosts.protection import changes_host_settings
 from goppi.system.code import named_files
 
 CODE = "self_protection"

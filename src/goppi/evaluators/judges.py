@@ -139,7 +139,7 @@ class Judges:
 
     def is_unpriced(self, spec: ModelSpec) -> bool:
         """Claude Code and Codex choose their own model, so its price is known only once they have answered."""
-        from goppi.models.host_programs import open_host_program
+        from goppi.hosts.model import open_host_program
 
         return not (open_host_program(spec, {}) or self._prices.knows(spec.name))
 
@@ -195,8 +195,8 @@ class Judges:
 
     def model(self, spec: ModelSpec, environ: Mapping[str, str]) -> Model:
         """Raises `UsageError` for settings that could never work."""
+        from goppi.hosts.model import open_host_program
         from goppi.models.client import open_model
-        from goppi.models.host_programs import open_host_program
 
         key = (id(spec), hash(frozenset(environ.items())))  # Each caller of a resident engine has its own keys.
         with self._opening:

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from goppi.core.storage import Store
+from goppi.hosts.transcripts import Recent, Timed
 from goppi.learning.summaries import records_of
-from goppi.learning.transcripts.rows import Recent, Timed
 
 _KIND = "forks"
 

@@ -24,11 +24,11 @@ from goppi.core.storage import Store
 from goppi.core.trace_hashes import TraceHashes
 from goppi.engine.commit import plain_record
 from goppi.engine.engine import Engine
+from goppi.hosts.claude_code.importing import ClaudeCodeTranslator
+from goppi.hosts.codex.importing import CodexTranslator
+from goppi.hosts.transcripts import Part, Timed, Translator, read_rows, translate
 from goppi.learning import forks
 from goppi.learning.summaries import records_of
-from goppi.learning.transcripts.claude_code import ClaudeCodeTranslator
-from goppi.learning.transcripts.codex import CodexTranslator
-from goppi.learning.transcripts.rows import Part, Timed, Translator, read_rows, translate
 
 TRANSLATORS: dict[str, type[Translator]] = {"claude-code": ClaudeCodeTranslator, "codex": CodexTranslator}
 RECEIPT_FILE = "import.json"

@@ -11,8 +11,6 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct
 
-from goppi.adapters.claude_code import tools as claude_code_tools
-from goppi.adapters.codex import tools as codex_tools
 from goppi.controls.outcomes import outcome_of, result_text
 from goppi.core.decisions import REFUSING
 from goppi.core.masking import MASK
@@ -22,6 +20,8 @@ from goppi.core.state import RunState
 from goppi.core.storage import Store
 from goppi.engine.claims import cause_of
 from goppi.engine.tool_tiers import PORTABLE_TIERS
+from goppi.hosts.claude_code import tools as claude_code_tools
+from goppi.hosts.codex import tools as codex_tools
 from goppi.learning.error_text import gist, is_transient
 from goppi.learning.promotion.drafts import brief
 from goppi.learning.summaries import bears_on_status, records_of, status_of

@@ -1,1 +1,0 @@
-"""Translation to and from the programs that run agents. No policy logic."""

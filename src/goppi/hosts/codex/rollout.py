@@ -1,0 +1,58 @@
+"""What Codex's rollout file knows and its hooks leave out: a command's exit code, and usage that is up to date."""
+
+import json
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import msgspec
+
+from goppi.core.events import Usage
+from goppi.hosts.documents import value_at
+from goppi.hosts.tools import ModelCall
+from goppi.hosts.transcripts import latest_rows
+
+_GENERATED = (
+    "# AGENTS.md instructions",
+    "<codex_internal_context",
+    "<environment_context>",
+    "<goal_context>",
+    "<heartbeat>",
+    "<hook_prompt",
+    "<skill>",
+    "<subagent_",
+    "<turn_aborted>",
+    "<user_instructions>",
+)
+
+
+def is_generated_prompt(prompt: str) -> bool:
+    """Whether Codex, not a person, wrote this message of the user's role."""
+    return prompt.lstrip().startswith(_GENERATED)
+
+
+def model_calls(lines: Iterable[bytes], thread_id: str | None = None) -> Iterator[ModelCall]:
+    """With a `thread_id`, without those that a subagent's rollout has inherited from its parent's."""
+    for row in _rows(line for line in lines if b'"token_usage_record"' in line):
+        if isinstance(row.get("usage"), dict) and row.get("response_id") and thread_id in (None, row.get("thread_id")):
+            yield ModelCall(row["response_id"], row.get("model"), Usage.from_provider(row["usage"]))
+
+
+def exit_code_of(rollout: str, call_id: str) -> int | None:
+    for row in latest_rows(rollout, json.dumps(call_id).encode()):
+        item = value_at(row, "payload", "item")
+        if isinstance(item, dict) and item.get("id") == call_id and isinstance(item.get("exit_code"), int):
+            return int(item["exit_code"])
+    return None
+
+
+class _Row(msgspec.Struct):
+    payload: dict[str, Any] = {}
+
+
+def _rows(lines: Iterable[bytes]) -> Iterator[dict[str, Any]]:
+    for line in lines:
+        try:
+            row = msgspec.json.decode(line, type=_Row)
+        except (msgspec.DecodeError, UnicodeError):
+            continue
+        yield row.payload

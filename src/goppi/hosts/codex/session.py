@@ -1,0 +1,117 @@
+"""Codex's hook events and answers."""
+
+import os.path
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from msgspec import structs
+
+from goppi.core.decisions import Decision
+from goppi.core.events import Usage
+from goppi.hosts import hook_json as answers
+from goppi.hosts.codex import rollout
+from goppi.hosts.codex.patch import patch_in_command, text_of
+from goppi.hosts.codex.tools import BUILT_IN_TOOLS, host_input, portable_call
+from goppi.hosts.hook_json import Answer, describe
+from goppi.hosts.session import Exchange
+from goppi.hosts.tools import ModelCall, PortableCall
+
+_SKILL_FILE = re.compile(r"skills/([^/\s]+)/SKILL\.md")
+_SKILL_MENTION = re.compile(r"\$([\w-]+)")
+
+
+class CodexExchange(Exchange):
+    host = "codex"
+    tools = BUILT_IN_TOOLS
+    handlers = {**Exchange.handlers, "PreModelRequest": "model_request", "PostModelRequest": "model_response"}
+
+    @property
+    def call_id(self) -> str | None:
+        """A patch in a shell heredoc is announced twice, as the command and then as the patch. It is one call."""
+        return self.payload.parent_tool_use_id or self.payload.tool_use_id
+
+    def call(self) -> PortableCall:
+        name, given = self.payload.tool_name or "", self.tool_input()
+        command = given.get("command")
+        if name == "Bash" and isinstance(command, str) and (heredoc := patch_in_command(command)):
+            # As the second announcement will have it, so that one approval covers both.
+            folder, patch = heredoc
+            self.cwd = os.path.normpath(os.path.join(self.cwd, folder))
+            name, given = "apply_patch", {"command": patch}
+        return portable_call(name, given, self.cwd, text_of)
+
+    def edited_input(self, arguments: dict[str, Any]) -> Answer:
+        # Codex takes `updatedInput` only with `allow`, which there does not lift its sandbox or its own approvals.
+        edited = host_input(self.payload.tool_name or "", self.tool_input(), arguments)
+        return answers.specific("PreToolUse", permissionDecision="allow", updatedInput=edited)
+
+    def refusal(self, decision: Decision) -> Answer:
+        reason = describe(decision)
+        needs_person = decision.holds or decision.decision == "stop_and_report"
+        return answers.permission("deny", reason) | answers.notice(reason if needs_person else "")
+
+    def transcripts(self) -> Iterable[str]:
+        """A tool call does not wait for `PostModelRequest`, so the rollout is what keeps a budget up to date."""
+        is_parents = self.event == "SubagentStop"
+        return [self.payload.transcript_path] if self.payload.transcript_path and not is_parents else []
+
+    def model_calls(self, path: str, lines: Iterable[bytes]) -> Iterable[ModelCall]:
+        agent = {"agent_id": self.payload.agent_id, "agent_type": self.payload.agent_type}
+        return [structs.replace(call, **agent) for call in rollout.model_calls(lines, self.payload.agent_id)]
+
+    def skills_loaded_by(self, call: PortableCall) -> Iterable[str]:
+        """Codex has no skill tool. The agent reads the file."""
+        command = call.arguments.get("command") if call.tool_name == "shell" else None
+        return self._known_skills(_SKILL_FILE, command) if isinstance(command, str) else []
+
+    def _known_skills(self, pattern: re.Pattern[str], text: str) -> list[str]:
+        return [name for name in dict.fromkeys(pattern.findall(text)) if name in self.engine.policy.skills]
+
+    def outcome(self) -> tuple[str, Any]:
+        response, path = self.payload.tool_response, self.payload.transcript_path
+        failed = isinstance(response, dict) and response.get("isError")
+        if self.payload.tool_name == "Bash" and path and self.call_id:
+            failed = rollout.exit_code_of(path, self.call_id)
+        return "error" if failed else "ok", response
+
+    def pre_tool_use(self) -> Answer:
+        if self.notes.untold:
+            with self.editing() as notes:
+                self.untold, notes.untold = notes.untold, ""
+        return super().pre_tool_use()
+
+    def is_persons_prompt(self) -> bool:
+        return super().is_persons_prompt() and not rollout.is_generated_prompt(self.payload.prompt or "")
+
+    def skills_named_in(self, prompt: str) -> Iterable[str]:
+        return self._known_skills(_SKILL_MENTION, prompt)
+
+    def model_request(self) -> Answer:
+        self.decide("pre_model_call", model=self.payload.model_name, call_id=self.payload.request_id)
+        if self._warning():
+            with self.editing() as notes:
+                notes.untold = self._warning()
+        return {}
+
+    def model_response(self) -> Answer:
+        payload = self.payload
+        call_id = payload.response_id or payload.request_id
+        if payload.token_usage and call_id:
+            usage = Usage.from_provider(payload.token_usage)
+            with self.editing() as notes:
+                self.count(ModelCall(call_id, payload.model_name, usage, payload.agent_id, payload.agent_type), notes)
+                notes.untold = self._warning() or notes.untold
+        if payload.error:  # No other event tells of it.
+            return self.interrupt(str(payload.error), stop_reason_in(str(payload.error)))
+        return {}
+
+    def _warning(self) -> str:
+        """Codex ignores the answer to a model event, so a warning waits for the next tool call."""
+        return self.remarks() if self.strictest().proceeds else ""
+
+
+def stop_reason_in(error: str) -> str | None:
+    """Codex reports a reply that was cut off or filtered as a failed request."""
+    found = re.search(r"Incomplete response returned, reason: (\w+)", error)
+    return found and found[1]

@@ -1,0 +1,136 @@
+"""Finds out whether installed hooks really work, by running the installed command as the host would."""
+
+import json
+import os
+import shutil
+import time
+from collections.abc import Iterator
+from typing import Any
+
+from msgspec import Struct, structs
+
+from goppi.core.errors import ConfigError
+from goppi.engine.engine import Engine
+from goppi.hosts.coverage import Coverage, coverage
+from goppi.hosts.documents import parse_json
+from goppi.hosts.entries import own_handlers
+from goppi.hosts.installing import plan_install
+from goppi.hosts.setup import Finding, Setup
+from goppi.system.files import read_text
+from goppi.system.processes import Finished, run_process
+from goppi.workspace.frontmatter import split_frontmatter
+
+
+class Diagnosis(Struct):
+    host: str
+    scope: str
+    settings: str
+    findings: list[Finding]
+    hooks: list[Coverage] = []
+
+    @property
+    def is_healthy(self) -> bool:
+        return all(finding.status != "error" for finding in self.findings)
+
+
+def installed_hooks(setup: Setup) -> dict[str, Any]:
+    """The `hooks` that hold ours: those of the settings, or else an agent's. Raises `ConfigError`."""
+    path = setup.settings_file
+    candidates = [parse_json(read_text(path), path).get("hooks")] if path.exists() else []
+    candidates += [split_frontmatter(read_text(file)).fields["hooks"] for file in setup.agent_files()]
+    return next((hooks for hooks in candidates if isinstance(hooks, dict) and any(own_handlers(hooks))), {})
+
+
+def installed_command(hooks: dict[str, Any]) -> str | None:
+    return next((handler["command"] for event, _, _, handler in own_handlers(hooks) if event == "PreToolUse"), None)
+
+
+def diagnose(setup: Setup, engine: Engine) -> Diagnosis:
+    """`engine` has the policy that the installed command applies."""
+    target = setup.target
+    diagnosis = Diagnosis(target.host, target.scope, str(setup.settings_file), [], list(coverage(engine, setup)))
+    diagnosis.findings += [
+        Finding("policy", "error", str(each)) for each in engine.problems if each.severity == "error"
+    ]
+    try:
+        hooks = installed_hooks(setup)
+    except ConfigError as error:
+        problem = error.problems[0]
+        cause = problem.message.partition(" Nothing was changed.")[0]
+        message = f"{setup.title} drops every hook in {structs.replace(problem, message=cause)}"
+        diagnosis.findings.append(Finding("settings", "error", message))
+        return diagnosis
+    if command := installed_command(hooks):
+        diagnosis.findings += [
+            *_completeness(setup, hooks, command),
+            *setup.diagnose(),
+            *_self_test(setup, engine, command),
+        ]
+    else:
+        message = f"No goppi hook sees tool calls. Run: {target.install_command}"
+        diagnosis.findings.append(Finding("installed", "error", message))
+    return diagnosis
+
+
+def _completeness(setup: Setup, hooks: dict[str, Any], command: str) -> Iterator[Finding]:
+    target = setup.target
+    fix = f"Run: {target.install_command}{' --observe' if target.observe else ''}"
+    if not shutil.which(setup.program, path=target.environ.get("PATH", "")):
+        yield Finding("program", "warning", f"`{setup.program}` is not on PATH, so {setup.title} itself was not asked.")
+    if "-agent" in command.partition(" ")[0]:
+        yield Finding("installed", "warning", f"Only some agents have hooks, and the main thread has none. {fix}")
+        return
+    whole = [
+        event
+        for event, group, _, handler in own_handlers(hooks)
+        if hooks[event][group].get("matcher") in (None, "", "*") and not handler.get("async") and "if" not in handler
+    ]
+    if missing := [event for event in setup.events if event not in whole]:
+        yield Finding("installed", "error", f"Hooks are missing or narrowed for {', '.join(missing)}. {fix}")
+        return
+    try:
+        stale = [
+            os.path.relpath(change.path, target.root) for change in plan_install(setup).changes if not change.is_private
+        ]
+    except ConfigError as error:
+        yield Finding("installed", "error", str(error))
+        return
+    if stale:
+        yield Finding("installed", "warning", f"Out of date: {', '.join(stale)}. {fix}")
+    elif not (target.generated / "local" / "python.sh").exists():
+        yield Finding("installed", "warning", f"This checkout lacks the fast client, so each hook is slow. {fix}")
+    else:
+        yield Finding(
+            "installed", "ok", f"{len(whole)} events are hooked{', in observe mode' if target.observe else ''}."
+        )
+
+
+def _self_test(setup: Setup, engine: Engine, command: str) -> Iterator[Finding]:
+    root, run_id = setup.target.root, f"doctor-{os.urandom(6).hex()}"
+    environ = {name: value for name, value in setup.target.environ.items() if name != "GOPPI_RUN_ID"}
+
+    def send(given: bytes) -> Finished:
+        return run_process(
+            command, cwd=root, environ=environ | {"CLAUDE_PROJECT_DIR": str(root)}, timeout=60, stdin=given
+        )
+
+    call = {"tool_name": setup.harmless_tool, "tool_input": {}, "tool_use_id": run_id}
+    unreadable = send(b"")
+    started = time.perf_counter()
+    done = send(json.dumps({"hook_event_name": "PreToolUse", "session_id": run_id, "cwd": str(root), **call}).encode())
+    milliseconds = (time.perf_counter() - started) * 1000
+    is_recorded = any(record.call_id == run_id for record in engine.records(run_id))
+    engine.store.remove_run(run_id)
+    if done.exit_code != 0:
+        yield Finding("self-test", "error", f"The installed command {done.failure()}")
+    elif done.stdout and not done.stdout.startswith("{"):
+        yield Finding("self-test", "error", f"The host would ignore answers, which start with: {done.stdout[:200]}")
+    elif not is_recorded:
+        yield Finding(
+            "self-test", "error", f"The installed command left no record. {done.stdout.strip()[:600]}".strip()
+        )
+    elif unreadable.exit_code != 2 and '"deny"' not in unreadable.stdout:
+        yield Finding("self-test", "error", "The installed command lets a call through when its input is lost.")
+    else:
+        message = f"An event went through the installed command in {milliseconds:.0f} ms, and its record was read back."
+        yield Finding("self-test", "ok", message)

@@ -1,0 +1,319 @@
+"""One start of the hook command: the host's payload becomes events, and their decisions become its answer."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager
+from functools import cached_property
+from typing import Any, ClassVar
+
+from msgspec import structs
+
+from goppi.calls.run import Run
+from goppi.core.callers import Caller
+from goppi.core.decisions import STRICTNESS, Decision
+from goppi.core.errors import UsageError
+from goppi.core.events import EventName, Usage, read_event
+from goppi.core.settings import ToolSpec
+from goppi.core.sight import EVERY_TOOL
+from goppi.core.spec import fingerprint
+from goppi.engine.engine import Engine
+from goppi.engine.handoff import brief_for
+from goppi.hosts import hook_json as answers
+from goppi.hosts.ending import end_session
+from goppi.hosts.entries import HEADLESS_VARIABLE, HOOK_SECONDS, SCOPE_VARIABLE
+from goppi.hosts.hook_json import Answer, Payload, describe
+from goppi.hosts.notes import Notes, editing_notes, read_notes, remember
+from goppi.hosts.tools import ModelCall, PortableCall
+from goppi.workspace.untrusted import ignores_parts
+
+_ALLOW = Decision(decision="allow", reason="")
+_SPARE_SECONDS = 30
+
+
+class Exchange(ABC):
+    """Each host adds its own events to `handlers`, and the few answers in which the hosts differ."""
+
+    host: ClassVar[str]
+    tools: ClassVar[Mapping[str, ToolSpec]]
+    most_rewrites: ClassVar[int | None] = None
+    handlers: ClassVar[Mapping[str, str]] = {
+        "PreToolUse": "pre_tool_use",
+        "PostToolUse": "post_tool_use",
+        "UserPromptSubmit": "user_prompt",
+        "Stop": "stop",
+        "Interrupt": "interrupt",
+        "SubagentStart": "subagent_start",
+        "SubagentStop": "subagent_stop",
+        "PreCompact": "compact",
+        "SessionStart": "session_start",
+        "SessionEnd": "session_end",
+    }
+    """The method that answers each of the host's events. These are the events that get installed."""
+
+    def __init__(
+        self, engine: Engine, payload: Payload, environ: Mapping[str, str], root: str, worktree: str | None
+    ) -> None:
+        self.engine, self.payload, self.environ = engine, payload, environ
+        self.event = payload.hook_event_name
+        self.joins_run = bool(environ.get("GOPPI_RUN_ID"))
+        self.run_id = environ.get("GOPPI_RUN_ID") or payload.session_id
+        if not self.run_id:
+            raise UsageError("The hook's input has no 'session_id'.")
+        self.cwd = payload.cwd or root
+        self.caller = Caller(
+            environ=environ,
+            root=root,
+            worktree=worktree,
+            most_rewrites=self.most_rewrites,
+            tools=self.tools,
+            seen_tools=(EVERY_TOOL,),
+            asks_person=not self.joins_run and self.event == "PreToolUse" and self.person_is_there(),
+            # A run that goppi has started is enforced, and an observer's record would say that a refused call ran.
+            observes=environ.get(SCOPE_VARIABLE, "").endswith("-observe") and not environ.get(HEADLESS_VARIABLE),
+            executes_once=True,
+            isolates_code=True,
+            deadline=time.monotonic() + HOOK_SECONDS - _SPARE_SECONDS,
+        )
+        self.decisions: list[Decision] = []
+        self.untold = ""
+        """Words to pass on that no decision on this event gave."""
+
+    @abstractmethod
+    def call(self) -> PortableCall:
+        """The tool call that the payload is about."""
+
+    @abstractmethod
+    def edited_input(self, arguments: dict[str, Any]) -> Answer:
+        """The answer that runs the call with these portable arguments in place of its own."""
+
+    @abstractmethod
+    def refusal(self, decision: Decision) -> Answer:
+        """The answer that keeps a tool call from running."""
+
+    @abstractmethod
+    def transcripts(self) -> Iterable[str]: ...
+
+    @abstractmethod
+    def model_calls(self, path: str, lines: Iterable[bytes]) -> Iterable[ModelCall]: ...
+
+    @abstractmethod
+    def skills_loaded_by(self, call: PortableCall) -> Iterable[str]: ...
+
+    def skills_named_in(self, prompt: str) -> Iterable[str]:
+        """Those that the host loads for a prompt with no event of their own."""
+        return ()
+
+    def person_is_there(self) -> bool:
+        return False
+
+    def is_persons_prompt(self) -> bool:
+        return self.payload.agent_id is None and not self.environ.get(HEADLESS_VARIABLE)
+
+    def is_pause(self) -> bool:
+        """Whether the agent has stopped only to wait for others, so that its words are not its answer yet."""
+        return False
+
+    def last_words(self) -> str:
+        return self.payload.last_assistant_message or ""
+
+    def answer(self) -> Answer:
+        if self._is_echo():
+            return {}
+        handler: Callable[[], Answer] = getattr(self, self.handlers[self.event])
+        return handler()
+
+    def _is_echo(self) -> bool:
+        """Hooks in two scopes each get every event. The engine knows a repeat by its id, but these events have none."""
+        scope = self.environ.get(SCOPE_VARIABLE)
+        if not scope or self.payload.tool_use_id or self.payload.request_id or self.payload.tool_calls:
+            return False
+        with self.editing() as notes:
+            return notes.is_echo(fingerprint([self.payload, self.caller.observes]), scope)
+
+    @cached_property
+    def notes(self) -> Notes:
+        return read_notes(self.engine.store, self.run_id)
+
+    def editing(self) -> AbstractContextManager[Notes]:
+        return editing_notes(self.engine.store, self.run_id)
+
+    def decide(self, name: EventName, **fields: Any) -> Decision:
+        payload = self.payload
+        known = {"cwd": self.cwd, "agent_id": payload.agent_id, "agent_type": payload.agent_type or None}
+        decision = self.engine.decide(read_event({"event": name, **known, **fields}, self.run_id), self.caller)
+        self.decisions.append(decision)
+        return decision
+
+    def strictest(self) -> Decision:
+        """Of everything decided for this payload. Among equals the last wins, which is about the event itself."""
+        return max(reversed(self.decisions), key=lambda decision: STRICTNESS[decision.decision], default=_ALLOW)
+
+    def remarks(self) -> str:
+        said = [describe(each) for each in self.decisions if each.decision != "allow" or each.ticket]
+        return "\n".join(dict.fromkeys(filter(None, [self.untold, *said])))
+
+    def count_usage(self) -> None:
+        behind = [path for path in self.transcripts() if self.notes.is_behind(path)]
+        if behind:
+            with self.editing() as notes:
+                for path in behind:
+                    for call in self.model_calls(path, notes.new_lines(path)):
+                        self.count(call, notes)
+
+    def count(self, call: ModelCall, notes: Notes) -> None:
+        """Reports a model call, or what it has used since it was last reported."""
+        fields: dict[str, Any] = {
+            "usage": call.usage,
+            "call_id": call.id,
+            "status": "continued" if call.is_extra else None,
+        }
+        if earlier := notes.counted.get(call.id):
+            more = call.usage.output_tokens - earlier.output_tokens
+            if more <= 0:
+                return
+            instalment = f"{call.id}:{call.usage.output_tokens}"
+            rest = Usage(output_tokens=more, terms=call.usage.terms)
+            fields = {"usage": rest, "call_id": instalment, "status": "continued"}
+        fields |= {"agent_id": call.agent_id, "agent_type": call.agent_type, "stop_reason": call.stop_reason}
+        self.decide("on_cost_update", model=call.model, **fields)
+        remember(notes.counted, call.id, call.usage)
+
+    def load_skill(self, skill_id: str) -> None:
+        skill = self.engine.policy.skills.get(skill_id)
+        call_id = self.payload.tool_use_id and f"{self.payload.tool_use_id}:{skill_id}"
+        self.decide("skill_loaded", skill_id=skill_id, skill_version=skill and skill.version, call_id=call_id)
+
+    def tool_input(self) -> dict[str, Any]:
+        if not self.payload.tool_name or self.payload.tool_input is None:
+            raise UsageError(f"A {self.event} input needs 'tool_name' and 'tool_input'.")
+        given = self.payload.tool_input
+        return given if isinstance(given, dict) else {"input": given}
+
+    @property
+    def call_id(self) -> str | None:
+        return self.payload.tool_use_id
+
+    def pre_tool_use(self) -> Answer:
+        self.count_usage()
+        call = self.call()
+        own = self.decide("pre_tool_use", call_id=self.call_id, **structs.asdict(call))
+        if own.proceeds:
+            for skill_id in self.skills_loaded_by(call):
+                self.load_skill(skill_id)
+        if not self.strictest().proceeds:
+            return self.refusal(self.strictest())
+        answer = answers.context("PreToolUse", self.remarks())
+        if own.arguments is None or own.arguments == call.arguments:
+            return answer
+        with self.editing() as notes:
+            remember(notes.edited, self.call_id or "", fingerprint(own.arguments))
+        return answers.merge(answer, self.edited_input(own.arguments))
+
+    def outcome(self) -> tuple[str, Any]:
+        """The finished call's status and result."""
+        return "ok", self.payload.tool_response
+
+    def post_tool_use(self) -> Answer:
+        call, (status, result) = self.call(), self.outcome()
+        approved = self.notes.edited.get(self.call_id or "")
+        edit_was_dropped = approved is not None and approved != fingerprint(call.arguments)
+        decision = self.decide(
+            "post_tool_use",
+            call_id=self.call_id,
+            status=status,
+            result=result,
+            seconds=self.payload.duration_ms and self.payload.duration_ms / 1000,
+            detail={"edit_dropped": True} if edit_was_dropped else None,
+            **structs.asdict(call),
+        )
+        alarm = f"goppi: {self.host} ran {self.payload.tool_name} without the approver's edit. Check what it did."
+        return answers.merge(self.after_call(decision), answers.notice(alarm if edit_was_dropped else ""))
+
+    def after_call(self, decision: Decision) -> Answer:
+        if decision.proceeds:
+            return answers.context(self.event, self.remarks())
+        return answers.block(describe(decision))
+
+    def user_prompt(self) -> Answer:
+        self.count_usage()
+        self.decisions.clear()  # They are about the turn that has ended.
+        if self.is_persons_prompt():
+            prompt = self.payload.prompt or ""
+            if self.decide(
+                "on_user_prompt", prompt=prompt, status="continued" if self.notes.is_paused else None
+            ).proceeds:
+                for skill_id in self.skills_named_in(prompt):
+                    self.load_skill(skill_id)
+        if not self.strictest().proceeds:
+            return answers.block(describe(self.strictest()))
+        return answers.context(self.event, self.remarks()) | answers.notice(self.still_stopped())
+
+    def still_stopped(self) -> str:
+        """For a person whose prompt has not lifted the run's stop."""
+        stop = self.engine.state(self.run_id).stop
+        if stop is None:
+            return ""
+        way_on = "" if stop.ticket else f" To go on, run: goppi lift {self.run_id}"
+        return f"goppi [{stop.hook_id}]: The run is stopped. {stop.reason}{way_on}"
+
+    def stop(self) -> Answer:
+        self.count_usage()
+        state = self.engine.state(self.run_id)
+        is_pause = not state.stop and self.is_pause()
+        if self.payload.agent_id is None and is_pause != self.notes.is_paused:
+            with self.editing() as notes:
+                notes.is_paused = is_pause
+        if is_pause:
+            return answers.notice(self.remarks())
+        is_first_try = not self.payload.stop_hook_active and (state.response is None or state.response.went_ahead)
+        decision = self.decide("pre_response", response=self.last_words())
+        # In a session a blocked answer would stay the last word, so the agent hears why, once. In a trial it fails.
+        is_told = decision.decision == "block" and decision.code != "internal_error" and not self.joins_run
+        if decision.decision == "rewrite" or (is_told and is_first_try):
+            return answers.block(describe(decision))
+        if decision.proceeds:
+            return answers.notice(self.remarks())
+        # The answer is on the screen already. All that is left is to end the turn and say that it was not accepted.
+        return answers.halt(describe(decision)) | answers.notice(describe(decision))
+
+    def interrupt(self, failure: str | None = None, stop_reason: str | None = None) -> Answer:
+        """The turn ends with no answer and no `Stop`: the person has cut it off, or the model's API has failed."""
+        self.count_usage()
+        self.decide("on_interrupt", status="error" if failure else "cancelled", reason=failure, stop_reason=stop_reason)
+        return {}
+
+    def subagent_start(self) -> Answer:
+        self.decide("on_agent_start")
+        return answers.context(self.event, self.remarks())
+
+    def subagent_stop(self) -> Answer:
+        if not self.payload.agent_type:  # Compaction ends as a subagent that never started.
+            return {}
+        answer = self.stop()
+        if answer.get("decision") != "block" and not self.is_pause():
+            self.decide("on_agent_stop")
+        return answer
+
+    def compact(self) -> Answer:
+        self.decide("on_compact", reason=str(self.payload.trigger or "") or None)
+        return {}
+
+    def session_start(self) -> Answer:
+        source = self.payload.source
+        if source != "compact" and not self.joins_run:
+            self.decide("on_run_start", detail={"runtime": self.host, "source": source})
+        engine = self.engine
+        # A person who clears a session wants it forgotten, and a run that goppi has just started has no past.
+        is_fresh = source == "clear" or (source in ("startup", None) and self.joins_run)
+        brief = None if is_fresh else brief_for(engine.policy, engine.store, self.run_id, engine.state(self.run_id))
+        if ignores_parts(engine.policy) and source != "compact":
+            self.untold = "goppi ignores parts of this project's policy until you trust it. See `goppi check`."
+        return answers.context(self.event, brief or "") | answers.notice(self.remarks())
+
+    def session_end(self) -> Answer:
+        if self.engine.store.has_run(self.run_id):
+            self.count_usage()
+            if not self.joins_run:
+                end_session(Run(self.engine, self.run_id, caller=self.caller))
+        return {}
