@@ -9,7 +9,7 @@ from support.host_programs import HOSTS, real_host
 from goppi.core.errors import ProviderError
 from goppi.core.messages import Message, ModelRequest
 from goppi.core.settings import ModelSpec
-from goppi.hosts.model import open_host_program
+from goppi.hosts import registry
 
 pytestmark = pytest.mark.real
 
@@ -39,7 +39,11 @@ def test_the_program_has_no_tools_hooks_or_servers_and_reads_no_file(name, tmp_p
         add_hook_and_server(host, tmp_path)
         host.api.script(Say("좋다"))
         messages = [Message("system", "Be a judge."), Message("user", f"판정: see @{tmp_path}/private.txt now")]
-        reply = open_host_program(ModelSpec(name=host.name), host.environ).request(ModelRequest(messages=messages))
+        reply = (
+            registry.HOSTS[host.name.partition(":")[0]]
+            .model(ModelSpec(name=host.name), host.environ)
+            .request(ModelRequest(messages=messages))
+        )
 
         assert (reply.message.content, reply.usage.total_tokens) == ("좋다", 1050)
         [body] = host.api.requests
@@ -57,14 +61,16 @@ def test_the_program_has_no_tools_hooks_or_servers_and_reads_no_file(name, tmp_p
 def test_an_outage_is_the_providers_failure(name, tmp_path):
     with real_host(name, tmp_path) as host, pytest.raises(ProviderError, match="over the limit"):
         host.api.script(Fail(400, "over the limit"))
-        model = open_host_program(ModelSpec(name=name), host.environ)
+        model = registry.HOSTS[name.partition(":")[0]].model(ModelSpec(name=name), host.environ)
         model.request(ModelRequest(messages=[Message("user", "x")], timeout=120))
 
 
 def test_a_codex_that_never_lists_its_models_is_given_up_on(tmp_path, monkeypatch):
     (tmp_path / "codex").write_text("#!/bin/sh\nexec sleep 600\n")
     (tmp_path / "codex").chmod(0o755)
-    monkeypatch.setattr("goppi.hosts.model._LISTING_SECONDS", 0.1)
-    model = open_host_program(ModelSpec(name="codex"), {"PATH": f"{tmp_path}:/usr/bin:/bin", "HOME": str(tmp_path)})
+    monkeypatch.setattr("goppi.hosts.codex.model._LISTING_SECONDS", 0.1)
+    model = registry.HOSTS["codex"].model(
+        ModelSpec(name="codex"), {"PATH": f"{tmp_path}:/usr/bin:/bin", "HOME": str(tmp_path)}
+    )
     with pytest.raises(TimeoutError):
         model.request(ModelRequest(messages=[Message("user", "x")]))

@@ -14,7 +14,7 @@ from goppi.core.masking import Masker
 from goppi.core.messages import ModelRequest
 from goppi.core.settings import ModelSpec
 from goppi.core.skills import Skill
-from goppi.hosts.model import open_host_program
+from goppi.hosts import registry
 
 QUALITY = "id: quality\ntype: llm_judge\nllm_judge:\n  rubric: [accuracy, clarity]\n"
 HYBRID = """\
@@ -262,7 +262,9 @@ def test_a_rule_in_prose_is_pointed_out_with_its_line(tmp_path):
 def test_the_wait_for_a_busy_program_counts_against_the_time_allowed(tmp_path):
     (tmp_path / "claude").write_text(f"#!/bin/sh\ncd {tmp_path}; touch began; until test -e go; do sleep 0.02; done\n")
     (tmp_path / "claude").chmod(0o755)
-    model = open_host_program(ModelSpec(name="claude-code", max_concurrent=1), {"PATH": f"{tmp_path}:/usr/bin:/bin"})
+    model = registry.HOSTS["claude-code"].model(
+        ModelSpec(name="claude-code", max_concurrent=1), {"PATH": f"{tmp_path}:/usr/bin:/bin"}
+    )
     with ThreadPoolExecutor(1) as pool:
         first = pool.submit(model.request, ModelRequest(messages=[], timeout=60))
         while not ((tmp_path / "began").exists() or first.done()):

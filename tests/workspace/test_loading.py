@@ -176,12 +176,12 @@ def test_a_project_that_switches_the_tiers_off_leaves_the_users_on(project, scra
 def test_a_condition_that_could_never_hold_is_an_error(project, never, works):
     for condition, lines in ((never, [4]), (works, [])):
         project.write("hooks/a.yaml", BLOCK_F.replace("tool_name: f", condition))
-        assert [problem.line for problem in load_policy(project.workspace).errors] == lines
+        assert [problem.line for problem in load_policy(project.workspace, hosts={}).errors] == lines
 
 
 def test_an_approval_that_comes_too_late_to_hold_anything_is_reported(project):
     project.write("hooks/a.yaml", "{id: a, event: post_tool_use, decision: require_approval}")
-    assert "require_approval only warns" in load_policy(project.workspace).problems[0].message
+    assert "require_approval only warns" in load_policy(project.workspace, hosts={}).problems[0].message
 
 
 def test_an_edit_is_seen_by_the_next_event(project):

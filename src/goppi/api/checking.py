@@ -16,6 +16,7 @@ from goppi.core.policy import Policy
 from goppi.core.skills import Skill
 from goppi.engine.engine import Engine
 from goppi.evaluators.expected import expected_problems
+from goppi.hosts.registry import HOSTS
 from goppi.store.memory import MemoryStore
 from goppi.system.code import anchor_reference, load_function
 from goppi.workflows.loading import workflow_problems
@@ -42,7 +43,7 @@ class Checked(Struct):
 def check(place: Place, environ: Mapping[str, str] = os.environ) -> Checked:
     """Reads every file in full, and runs the project's code only if the project is trusted."""
     trusted = is_trusted(place, environ)
-    policy = load_policy(place, trusted=trusted, as_written=True, environ=environ)
+    policy = load_policy(place, hosts=HOSTS, trusted=trusted, as_written=True, environ=environ)
     open_store(policy, environ)
     engine = Engine(policy, MemoryStore(), quiet=True)
     problems = list(engine.problems)
@@ -138,13 +139,13 @@ def _dangling(hook: Hook, engine: Engine) -> Iterator[Problem]:
 
 def _skill_notes(policy: Policy) -> Iterator[Problem]:
     for skill in _without_frontmatter(policy):
-        message = "Claude Code and Codex find a skill by its frontmatter. `goppi check --add-frontmatter` writes it."
+        message = "Coding agents find a skill by its frontmatter. `goppi check --add-frontmatter` writes it."
         yield skill.at.problem(message, "note")
 
 
 def add_missing_frontmatter(place: Place, environ: Mapping[str, str] = os.environ) -> list[str]:
     """Returns the files that it has changed."""
-    skills = _without_frontmatter(load_policy(place, environ=environ))
+    skills = _without_frontmatter(load_policy(place, hosts=HOSTS, environ=environ))
     for skill in skills:
         add_frontmatter(skill)
     return [skill.at.file for skill in skills]

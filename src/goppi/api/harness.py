@@ -17,6 +17,7 @@ from goppi.core.events import read_event
 from goppi.core.storage import Store
 from goppi.engine.approvals import Approvals
 from goppi.engine.engine import Engine
+from goppi.hosts.registry import HOSTS
 from goppi.workspace import places
 from goppi.workspace.loading import is_current, load_policy
 
@@ -28,7 +29,7 @@ class Harness:
         self, place: places.Place, environ: Mapping[str, str], trusted: bool | None, store: Store | None = None
     ) -> None:
         self.place, self._environ, self._trusted, self._given_store = place, environ, trusted, store
-        self.policy = load_policy(place, trusted=trusted, environ=environ)
+        self.policy = load_policy(place, hosts=HOSTS, trusted=trusted, environ=environ)
         self.store = store or open_store(self.policy, environ)
         self.engine = Engine(self.policy, self.store, write_result=_write_result)
         self.approvals = Approvals(self.engine)

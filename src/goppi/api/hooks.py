@@ -10,16 +10,11 @@ from goppi.api.harness import Harness
 from goppi.core.errors import describe_error
 from goppi.core.masking import Masker
 from goppi.engine.engine import Engine
-from goppi.hosts import hook_json as answers
-from goppi.hosts.claude_code.session import ClaudeCodeExchange
-from goppi.hosts.codex.session import CodexExchange
-from goppi.hosts.hook_json import GATES, decode_payload, likely_event
+from goppi.hosts.codec import Reply
 from goppi.hosts.places import place_of, worktree_of
-from goppi.hosts.session import Exchange
+from goppi.hosts.registry import HOSTS
 from goppi.workspace.loading import is_current
 from goppi.workspace.places import Place
-
-EXCHANGES: dict[str, type[Exchange]] = {each.host: each for each in (ClaudeCodeExchange, CodexExchange)}
 
 _MOST_ENGINES = 32
 
@@ -53,27 +48,21 @@ def _store_address(engine: Engine, environ: Mapping[str, str]) -> str:
     return string.Template(engine.policy.settings.store or "").safe_substitute(environ)
 
 
-def answer_hook(host: str, given: bytes, cwd: str, environ: Mapping[str, str], engines: HookEngines) -> bytes:
-    """What to print. The exit code is always 0, because a host takes any code but 2 as leave to go on."""
-    event, exchange = None, EXCHANGES[host]
+def answer_hook(name: str, given: bytes, cwd: str, environ: Mapping[str, str], engines: HookEngines) -> bytes:
+    """What to print. The exit code is always 0, because most hosts take another as leave to go on."""
+    host, event, reply = HOSTS[name], None, Reply()
+    session = host.session
     try:
-        payload = decode_payload(given)
-        event = payload.hook_event_name
-        if event not in exchange.handlers:
-            return b""
-        place = place_of(host, payload, cwd, environ)
-        worktree = worktree_of(place, payload.cwd, environ)
-        answer = exchange(engines.get(place, environ), payload, environ, str(place.root), worktree).answer()
+        payload = session.codec.decode(given, environ)
+        event = payload.event
+        if event in session.handlers:
+            place = place_of(session.start_folders(payload, cwd, environ), environ)
+            worktree = worktree_of(place, payload.cwd, environ)
+            reply = session(host, engines.get(place, environ), payload, environ, str(place.root), worktree).reply()
     except (Exception, KeyboardInterrupt) as error:  # A signal must not let the call through.
-        event = event or likely_event(given)
-        if event not in exchange.handlers:
-            return b""
-        cause = describe_error(error)
-        cause = f"{Masker(environ).text(cause)} `goppi doctor` checks the installation."
-        if event == "PreSkillShellCommand":
-            answer = answers.block(f"goppi could not check this command, so it is refused. {cause}")
-        elif event in GATES:
-            answer = answers.permission("deny", f"goppi could not check this call, so it is refused. {cause}")
-        else:
-            answer = answers.notice(f"goppi could not check {event}, so it is unverified. {cause}")
+        event = event or session.codec.likely_event(given, environ)
+        if event in session.handlers:
+            cause = Masker(environ).text(describe_error(error))
+            reply = session.codec.failure(event, f"{cause} `goppi doctor` checks the installation.")
+    answer = session.codec.encode(event, reply)
     return msgspec.json.encode(answer) + b"\n" if answer else b""

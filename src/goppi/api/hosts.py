@@ -10,17 +10,14 @@ from msgspec import structs
 
 from goppi.api.harness import Harness
 from goppi.core.errors import ConfigError, UsageError, raise_on_errors
-from goppi.hosts.claude_code.setup import ClaudeCodeSetup
-from goppi.hosts.codex.setup import CodexSetup
 from goppi.hosts.coverage import blind_spots
-from goppi.hosts.doctor import Diagnosis, diagnose, installed_hooks
+from goppi.hosts.doctor import Diagnosis, diagnose
 from goppi.hosts.installing import Plan, plan_install, plan_uninstall
 from goppi.hosts.launcher import is_observing
+from goppi.hosts.registry import HOSTS
 from goppi.hosts.setup import Setup
 from goppi.hosts.target import Scope, Target
 from goppi.workspace.places import Place, locate, state_folder, user_workspace
-
-SETUPS: dict[str, type[Setup]] = {"claude-code": ClaudeCodeSetup, "codex": CodexSetup}
 
 
 def plan_installing(
@@ -28,8 +25,10 @@ def plan_installing(
 ) -> Plan:
     harness = _harness(locate(workspace), scope, os.environ)
     raise_on_errors(harness.engine.problems)
-    target = Target(host=host, scope=scope, policy=harness.policy, environ=os.environ, observe=observe, agent=agent)
-    plan = plan_install(SETUPS[host](target))
+    target = Target(
+        host=HOSTS[host], scope=scope, policy=harness.policy, environ=os.environ, observe=observe, agent=agent
+    )
+    plan = plan_install(HOSTS[host].setup(target))
     plan.notes += [*(finding.message for finding in plan.setup.obstacles()), *blind_spots(harness.engine, plan.setup)]
     return plan
 
@@ -39,7 +38,9 @@ def plan_uninstalling(host: str, scope: Scope, workspace: str | Path | None, *, 
     if scope == "project" and not place.is_project:  # Hooks that outlive their workspace have to be removable.
         place = Place(place.root / "agent-harness", place.root, place.root / "agent-harness" / "runs")
     policy = _harness(place, scope, os.environ).policy
-    return plan_uninstall(SETUPS[host](Target(host=host, scope=scope, policy=policy, environ=os.environ, agent=agent)))
+    return plan_uninstall(
+        HOSTS[host].setup(Target(host=HOSTS[host], scope=scope, policy=policy, environ=os.environ, agent=agent))
+    )
 
 
 def diagnose_hosts(place: Place, host: str | None = None, scope: Scope | None = None) -> list[Diagnosis]:
@@ -47,8 +48,8 @@ def diagnose_hosts(place: Place, host: str | None = None, scope: Scope | None = 
     scopes = [each for each in get_args(Scope) if scope in (None, each) and (each == "user" or place.is_project)]
     policies = {each: _harness(place, each, os.environ).policy for each in scopes or ["project"]}
     setups = [
-        setup(Target(host=name, scope=each, policy=policies[each], environ=os.environ))
-        for name, setup in SETUPS.items()
+        known.setup(Target(host=known, scope=each, policy=policies[each], environ=os.environ))
+        for name, known in HOSTS.items()
         for each in scopes
         if host in (None, name)
     ]
@@ -62,7 +63,7 @@ def diagnose_hosts(place: Place, host: str | None = None, scope: Scope | None = 
 def _is_installed(setup: Setup) -> bool:
     """Even if only a part is left."""
     with contextlib.suppress(ConfigError):
-        if installed_hooks(setup):
+        if setup.installed():
             return True
     return (setup.target.generated / "hook.sh").exists()
 

@@ -22,6 +22,7 @@ from goppi.core.masking import Masker
 from goppi.core.policy import Policy
 from goppi.core.storage import Store
 from goppi.core.tiers import Tier
+from goppi.hosts.registry import HOSTS
 from goppi.learning.stats import Stats, collect_stats
 from goppi.store.local import LocalStore
 from goppi.workspace.loading import load_policy
@@ -157,7 +158,7 @@ def _with_workspace(
 ) -> Setup:
     inside = min(inventory.workspaces, key=lambda folder: len(folder.parts), default=None)
     place = locate(named, environ=environ) if named else locate(inside, path if path.is_dir() else path.parent, environ)
-    policy = load_policy(place, as_written=True, environ=environ)
+    policy = load_policy(place, hosts=HOSTS, as_written=True, environ=environ)
     stats = None
     if place.is_project:
         if not place.folder.is_relative_to(path):
@@ -174,7 +175,7 @@ def _with_workspace(
 def _recorded(place: Place, policy: Policy, open_store: StoreOpener, environ: Mapping[str, str]) -> Stats | None:
     if policy.settings.store not in (None, "local"):
         # Only a project that the user trusts may name an address to connect to.
-        if (as_trusted := load_policy(place, environ=environ)).settings.store not in (None, "local"):
+        if (as_trusted := load_policy(place, hosts=HOSTS, environ=environ)).settings.store not in (None, "local"):
             return collect_stats(open_store(as_trusted, environ), policy.folder)
     return collect_stats(LocalStore(place.runs), policy.folder) if place.runs.is_dir() else None
 

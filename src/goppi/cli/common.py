@@ -73,10 +73,11 @@ def trust_project(workspace: str | Path | None) -> None:
 
 def policy_as_written(workspace: str) -> "Policy":
     """To look at, and never to run."""
+    from goppi.hosts.registry import HOSTS
     from goppi.workspace.loading import load_policy
     from goppi.workspace.untrusted import unfetched_packs
 
-    policy = load_policy(workspace, as_written=True)
+    policy = load_policy(workspace, hosts=HOSTS, as_written=True)
     print_problems(unfetched_packs(policy.problems), err=True)
     return policy
 

@@ -5,6 +5,7 @@ import click
 
 from goppi.cli.common import json_option, open_harness, print_json, print_table, say
 from goppi.core.errors import UsageError
+from goppi.hosts.registry import JUDGES
 from goppi.reports.wording import counted, dollars
 
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ _ENDINGS = {
 @click.command("critique")
 @click.argument("paths", nargs=-1, type=Path)
 @click.option("--since", metavar="COMMIT", help="Review what has changed since this commit.")
-@click.option("--model", metavar="NAME", help="The reviewer: a model, claude-code or codex. By default the judge.")
+@click.option("--model", metavar="NAME", help=f"The reviewer: a model, {JUDGES}. By default the judge.")
 @click.option("--runtime", metavar="RUNTIME", help="Review with an agent runtime instead.")
 @click.option("--focus", multiple=True, metavar="TEXT", help="What to check above all. May be repeated.")
 @click.option("--fixer", metavar="RUNTIME", help="The runtime that fixes the findings, in place, after each round.")

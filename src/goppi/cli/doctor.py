@@ -5,7 +5,7 @@ import click
 from msgspec import structs
 
 from goppi.cli.common import FAILED, json_option, open_harness, print_json, print_table, say, short_path
-from goppi.cli.hook import HOSTS
+from goppi.cli.hook import HOST_NAME
 
 if TYPE_CHECKING:
     from goppi.hosts.target import Scope
@@ -14,7 +14,7 @@ _COLOURS = {"ok": "green", "warning": "yellow", "error": "red"}
 
 
 @click.command()
-@click.argument("host", type=HOSTS, required=False)
+@click.argument("host", type=HOST_NAME, required=False)
 @click.option("--scope", type=click.Choice(["project", "user"]), help="By default, wherever goppi is installed.")
 @json_option
 def command(host: str | None, scope: "Scope | None", as_json: bool) -> None:

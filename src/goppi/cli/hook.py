@@ -4,12 +4,13 @@ import sys
 import click
 
 from goppi.cli.common import named_workspace
+from goppi.hosts.registry import HOSTS
 
-HOSTS = click.Choice(["claude-code", "codex"])
+HOST_NAME = click.Choice(list(HOSTS))
 
 
 @click.command()
-@click.argument("host", type=HOSTS)
+@click.argument("host", type=HOST_NAME)
 @click.option("--observe", is_flag=True, help="Record what the hooks would decide, and let it all go on.")
 def command(host: str, observe: bool) -> None:
     """Answer one hook event from HOST, read from standard input, in this process.

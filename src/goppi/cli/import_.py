@@ -13,20 +13,21 @@ from goppi.cli.common import (
     print_table,
     say,
 )
-from goppi.learning.importing import TRANSLATORS, ImportReport, import_transcripts
+from goppi.cli.hook import HOST_NAME
+from goppi.learning.importing import ImportReport, import_transcripts
 from goppi.reports.wording import counted, dollars
 
 _RUNS_SHOWN = 20
 
 
 @click.command()
-@click.argument("host", type=click.Choice(list(TRANSLATORS)))
+@click.argument("host", type=HOST_NAME)
 @click.argument("files", nargs=-1, required=True, type=Path)
 @json_option
 def command(host: str, files: tuple[Path, ...], as_json: bool) -> None:
     """Turn a host's transcripts into runs, with secrets masked. A session is imported once.
 
-    FILES may be folders, such as ~/.claude/projects/NAME or ~/.codex/sessions.
+    FILES may be folders, such as the one in which HOST keeps a project's sessions.
     """
     report = import_transcripts(open_harness().engine, host, files)
     if as_json:

@@ -26,4 +26,4 @@ def command(project: Path | None, as_json: bool) -> None:
     say("\nNext:", bold=True)
     say("  goppi run                    measure the starter skill, on a simulated model")
     say('  goppi explain "rm -rf src"   see what the policy says to a command')
-    say("  goppi install claude-code    enforce it in Claude Code (or: codex)")
+    say("  goppi install                enforce it in your coding agent")

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING
 import click
 
 from goppi.cli.common import json_option, named_workspace, print_json, say, short_path, trust_project
-from goppi.cli.hook import HOSTS
+from goppi.cli.hook import HOST_NAME
 
 if TYPE_CHECKING:
     from goppi.hosts.installing import Plan
@@ -23,10 +23,10 @@ _COLOURS = {"+": "green", "-": "red"}
 
 
 @click.command()
-@click.argument("host", type=HOSTS)
+@click.argument("host", type=HOST_NAME)
 @scope_option
 @click.option("--observe", is_flag=True, help="Record what the hooks would decide, and let it all go on.")
-@click.option("--agent", metavar="NAME", help="Put the hooks in this Claude Code agent's frontmatter alone.")
+@click.option("--agent", metavar="NAME", help="Put the hooks in this agent's frontmatter alone, where HOST allows.")
 @dry_run_option
 @json_option
 def command(host: str, scope: "Scope", observe: bool, agent: str | None, dry_run: bool, as_json: bool) -> None:
@@ -46,7 +46,13 @@ def carry_out(plan: "Plan", dry_run: bool, as_json: bool, unchanged: str, done: 
         changes = [{"path": change.path, "action": change.action, "diff": plan.diff(change)} for change in plan.changes]
         target = plan.setup.target
         print_json(
-            {"host": target.host, "scope": target.scope, "dry_run": dry_run, "changes": changes, "notes": plan.notes}
+            {
+                "host": target.host.name,
+                "scope": target.scope,
+                "dry_run": dry_run,
+                "changes": changes,
+                "notes": plan.notes,
+            }
         )
         return
     for change in plan.changes:

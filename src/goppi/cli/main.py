@@ -33,7 +33,7 @@ COMMANDS = {
         "qualify": "Measure a model server against thresholds.",
     },
     "Enforce": {
-        "install": "Enforce the policy in Claude Code or Codex.",
+        "install": "Enforce the policy in a coding agent.",
         "uninstall": "Remove goppi from a host's settings.",
         "doctor": "Test the installed hooks end to end.",
         "approvals": "List and answer what waits for a person.",

@@ -9,6 +9,7 @@ from goppi.cli.common import open_harness, print_problems
 from goppi.cli.progress import run_with_progress
 from goppi.cli.suite_options import Number, given, load_options
 from goppi.cli.suite_view import deliver
+from goppi.hosts.registry import HOSTS
 from goppi.suites.plan import TEMPORAL_CONCURRENCY, SuiteOptions
 from goppi.suites.running import Suite
 
@@ -25,7 +26,7 @@ def _names(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> li
 @click.option(
     "--repeat", metavar="N", type=click.IntRange(1), help="Trials of each case.  [default: the case's, a hook's, or 5]"
 )
-@click.option("--runtime", metavar="NAME", help="runner, claude-code, codex, python:FILE:FUNCTION or command:COMMAND.")
+@click.option("--runtime", metavar="NAME", help=f"runner, {', '.join(HOSTS)}, python:FILE:FUNCTION or command:COMMAND.")
 @click.option("--model", metavar="NAME", help="The model, in place of the one in harness.yaml.")
 @click.option("--base-url", metavar="URL", help="An OpenAI-compatible server for --model.")
 @click.option("--prompt", metavar="TEXT", help="Do one real run of this in the project, and no suite.")

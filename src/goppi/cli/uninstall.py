@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING
 import click
 
 from goppi.cli.common import json_option, named_workspace
-from goppi.cli.hook import HOSTS
+from goppi.cli.hook import HOST_NAME
 from goppi.cli.install import carry_out, dry_run_option, scope_option
 
 if TYPE_CHECKING:
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 @click.command()
-@click.argument("host", type=HOSTS)
+@click.argument("host", type=HOST_NAME)
 @scope_option
 @click.option("--agent", metavar="NAME", help="Remove only the hooks in this agent's frontmatter.")
 @dry_run_option

@@ -52,7 +52,7 @@ _MISUSE = re.compile(r"unknown (flag|command|option)|command not found|^usage:|d
 """A status command that fails like this will fail again, however long the agent waits."""
 _PASSED = re.compile(r"\bpassed\b|no (issues|errors|problems) found")
 _TASK_OUTPUT = re.compile(r"/tasks/\S+\.output$")
-"""Where Claude Code keeps what a background command has printed so far."""
+"""Where a host keeps what a background command has printed so far."""
 _SCRIPT_THAT_WRITES = re.compile(r"\.write(_text|_bytes|lines|File|FileSync)?\(")
 """Agents also edit with an inline script, whose target the shell analysis cannot always name."""
 _UNDER_WAY = r"running|pending|queued|in[ _-]progress|waiting|processing|building|starting|provisioning|deploying"

@@ -18,7 +18,6 @@ from goppi.core.policy import Policy
 from goppi.core.records import Facts
 from goppi.core.state import RunState
 from goppi.core.tiers import Effect
-from goppi.hosts.protection import changes_host_settings
 from goppi.system.code import named_files
 
 CODE = "self_protection"
@@ -70,7 +69,10 @@ class SelfProtectionControl(Control):
                 shown = relative_to(real, state.root)
                 if vote := self._on_change(path, shown, effect):
                     yield vote
-                elif changes_host_settings(real, effect.kind == "delete", using.caller.environ, state.root):
+                elif any(
+                    host.changes_settings(real, effect.kind == "delete", using.caller.environ, state.root)
+                    for host in self.policy.hosts.values()
+                ):
                     yield Vote("require_approval", f"This changes the host's hook settings: {shown}.", CODE)
             elif "/.goppi" in path and any(_lies_in(path, f"{records}/.goppi") for records in self._records):
                 yield Vote("block", "The approval queue is for people. Use `goppi approvals list` to see it.", CODE)

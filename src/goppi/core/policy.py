@@ -2,6 +2,7 @@
 
 import os.path
 import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from msgspec import Struct, field
@@ -9,6 +10,7 @@ from msgspec import Struct, field
 from goppi.core.errors import Problem
 from goppi.core.expectations import EvaluatorSpec
 from goppi.core.hooks import Hook
+from goppi.core.hosts import KnownHost
 from goppi.core.settings import Settings, ToolsFile, ToolSpec
 from goppi.core.skills import Skill
 
@@ -34,6 +36,7 @@ class Policy(Struct, kw_only=True):
     tools: dict[str, ToolSpec] = {}
     tool_files: list[ToolsFile] = []
     """The files whose `programs` extend shell analysis."""
+    hosts: Mapping[str, KnownHost] = {}
     problems: list[Problem] = []
     version: str = ""
     """A hash of the hooks, evaluators, tools and settings."""

@@ -16,6 +16,7 @@ from goppi.critique.rounds import Fix, Reviewer
 from goppi.engine.engine import Engine
 from goppi.evaluators.adversary import Finding
 from goppi.evaluators.judges import Opinion, Question
+from goppi.hosts.registry import JUDGES
 from goppi.runner.conversation import Conversation
 from goppi.runner.runtime import Runtime
 from goppi.runner.runtimes import open_runtime
@@ -34,9 +35,7 @@ def model_reviewer(engine: Engine, name: str | None, timeout: float, needs_price
     configured = [spec for spec in (settings.judge, settings.model) if spec and spec.name == name]
     spec = next(iter(configured), ModelSpec(name=name)) if name else settings.judge
     if spec is None:
-        raise UsageError(
-            "There is no reviewer. Set `judge` in harness.yaml, or give --model (claude-code and codex need no key)."
-        )
+        raise UsageError(f"There is no reviewer. Set `judge` in harness.yaml, or give --model ({JUDGES} needs no key).")
     judges = engine.evaluators.judges
     judges.model(spec, os.environ)  # A missing key is the user's to fix, and no failed round.
     if needs_price and judges.is_unpriced(spec):

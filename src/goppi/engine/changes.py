@@ -89,7 +89,7 @@ class Changes:
 
         globs, names = self._watched(), project_files(root, through_links=True)
         watched = names if globs is None else filter(name_test(globs), names)
-        coverage = Coverage(root, str(self._policy.folder), None, self._policy.trace_copies)
+        coverage = Coverage(root, self._policy, None, self._policy.trace_copies)
         names = list(filter(coverage.includes, watched))
         if not names:
             return {}

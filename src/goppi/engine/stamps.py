@@ -29,7 +29,7 @@ class Stamper:
     def __init__(self, policy: Policy, root: str) -> None:
         self._root, self._entries_left = root, _MOST_FILES
         self._own = [str(folder) for folder in (policy.runs, policy.state) if folder]
-        self._coverage = Coverage(root, str(policy.folder), None, policy.trace_copies)
+        self._coverage = Coverage(root, policy, None, policy.trace_copies)
 
     def of_paths(self, paths: Sequence[str]) -> Stamps:
         return {self._name(path): self._of_path(path) for path in dict.fromkeys(paths)}

@@ -229,8 +229,8 @@ class CommandEvaluator:
             *(os.path.normpath(f"{self._spec.cwd}/{name}") for name in fresh if self._spec.cwd),
         ]
         if inputs is not None and self._spec.covers is None:
-            return NamedFiles(str(sample.root), str(self._policy.folder), inputs, written)
-        return Coverage(str(sample.root), str(self._policy.folder), self._spec.covers, written)
+            return NamedFiles(str(sample.root), self._policy, inputs, written)
+        return Coverage(str(sample.root), self._policy, self._spec.covers, written)
 
     def _covered(self, coverage: Coverage) -> Digests:
         try:

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from goppi.core.patterns import is_glob, is_within, relative_to
+from goppi.core.policy import Policy
 from goppi.system.project_files import NEVER_SOURCE, project_files, walk_files
 
 Digests = dict[str, str]
@@ -124,8 +125,9 @@ def files_at(root: str, start: str) -> list[str]:
 class Coverage:
     """The files under one root that a check's result depends on."""
 
-    def __init__(self, root: str, workspace: str, covers: Sequence[str] | None, outputs: Sequence[str]) -> None:
-        self.root = root
+    def __init__(self, root: str, policy: Policy, covers: Sequence[str] | None, outputs: Sequence[str]) -> None:
+        self.root, workspace = root, str(policy.folder)
+        self.host_folders = [f"{folder}/" for host in policy.hosts.values() for folder in host.project_folders]
         self.workspace = relative_to(workspace, root) if is_within(workspace, root) else "agent-harness"
         self._covers = covers
         self._is_covered = name_test(covers) if covers else None
@@ -155,8 +157,8 @@ class Coverage:
 class NamedFiles(Coverage):
     """Exactly these files and folders, such as a workflow step's inputs."""
 
-    def __init__(self, root: str, workspace: str, paths: Sequence[str], outputs: Sequence[str]) -> None:
-        super().__init__(root, workspace, None, outputs)
+    def __init__(self, root: str, policy: Policy, paths: Sequence[str], outputs: Sequence[str]) -> None:
+        super().__init__(root, policy, None, outputs)
         self._paths = paths
 
     def digests(self) -> Digests:

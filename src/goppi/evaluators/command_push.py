@@ -17,8 +17,6 @@ from goppi.evaluators.git_commands import (
 from goppi.evaluators.subjects import CannotEvaluate
 from goppi.system.project_files import GitError, git, split_names
 
-_HOST_FOLDERS = (".claude/", ".codex/")
-
 
 def pushed_contents(sample: Sample, coverage: Coverage, on_disk: Digests) -> list[Digests] | None:
     """The covered files in each commit that the call pushes. None if it is not a push. Raises `CannotEvaluate`."""
@@ -90,7 +88,7 @@ def _laid_over(
     against = [commit] if commit else []
     differing = split_names(git(folder, "diff", "-z", "--name-only", "--no-renames", "--relative", *against, "--"))
     untracked = split_names(git(folder, "ls-files", "-z", "--others", "--exclude-standard"))
-    differing += [name for name in untracked if not name.startswith((f"{coverage.workspace}/", *_HOST_FOLDERS))]
+    differing += [name for name in untracked if not name.startswith((f"{coverage.workspace}/", *coverage.host_folders))]
     content = dict(on_disk)
     for name in {prefix + name.rstrip("/") for name in differing} - taken_from_disk:
         # A submodule or a nested repository differs as a whole.

@@ -14,6 +14,7 @@ from msgspec import Struct
 from goppi.core.errors import GoppiError
 from goppi.core.events import Usage
 from goppi.core.expectations import EvaluatorSpec
+from goppi.core.hosts import KnownHost
 from goppi.core.messages import Message, Model, ModelRequest
 from goppi.core.policy import Policy
 from goppi.core.settings import ModelSpec
@@ -25,7 +26,6 @@ from goppi.models.prices import Prices
 Reading = TypeVar("Reading")
 
 MAX_JUDGED_CHARACTERS = 400_000
-NO_JUDGE = "No judge is configured. Add `judge: MODEL` to harness.yaml; `claude-code` and `codex` need no key."
 
 _SECONDS = 180.0
 _OPEN_MODELS = 16
@@ -128,6 +128,11 @@ class Judges:
         self._open: dict[tuple[int, int], tuple[ModelSpec, Model]] = {}
         self._opening = threading.Lock()
 
+    @property
+    def how_to_configure(self) -> str:
+        hosts = " and ".join(f"`{name}`" for name, host in self._policy.hosts.items() if host.can_judge)
+        return f"No judge is configured. Add `judge: MODEL` to harness.yaml; {hosts} need no key."
+
     def panel(self, spec: EvaluatorSpec | None = None) -> list[ModelSpec]:
         """The models that judge for an evaluator, once for each sample."""
         policy, own = self._policy, spec.llm_judge if spec else None
@@ -138,10 +143,13 @@ class Judges:
         return [model for model in models for _ in range(own.samples if own else 1)]
 
     def is_unpriced(self, spec: ModelSpec) -> bool:
-        """Claude Code and Codex choose their own model, so its price is known only once they have answered."""
-        from goppi.hosts.model import open_host_program
+        """A host chooses its own model, so its price is known only once it has answered."""
+        return not (self._host_named(spec) or self._prices.knows(spec.name))
 
-        return not (open_host_program(spec, {}) or self._prices.knows(spec.name))
+    def _host_named(self, spec: ModelSpec) -> KnownHost | None:
+        """By `HOST` or `HOST:MODEL`."""
+        host = self._policy.hosts.get(spec.name.partition(":")[0])
+        return host if host and host.can_judge and not spec.base_url else None
 
     def ask(
         self,
@@ -152,7 +160,7 @@ class Judges:
     ) -> list[Opinion[Reading]]:
         """Raises `CannotEvaluate` when there is nobody to ask."""
         if not panel:
-            raise CannotEvaluate(NO_JUDGE)
+            raise CannotEvaluate(self.how_to_configure)
         messages = question.messages()
 
         def ask_one(seat: int) -> Opinion[Reading]:
@@ -195,7 +203,6 @@ class Judges:
 
     def model(self, spec: ModelSpec, environ: Mapping[str, str]) -> Model:
         """Raises `UsageError` for settings that could never work."""
-        from goppi.hosts.model import open_host_program
         from goppi.models.client import open_model
 
         key = (id(spec), hash(frozenset(environ.items())))  # Each caller of a resident engine has its own keys.
@@ -204,5 +211,6 @@ class Judges:
                 if len(self._open) >= _OPEN_MODELS:
                     del self._open[next(iter(self._open))]
                 folders = self._policy.folders_for(spec.at.file)
-                self._open[key] = spec, open_host_program(spec, environ) or open_model(spec, environ, *folders)
+                host = self._host_named(spec)
+                self._open[key] = spec, host.model(spec, environ) if host else open_model(spec, environ, *folders)
             return self._open[key][1]

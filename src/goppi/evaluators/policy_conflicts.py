@@ -10,7 +10,7 @@ from goppi.core.policy import Policy
 from goppi.core.records import Facts
 from goppi.core.state import RunState
 from goppi.core.verdicts import Verdict
-from goppi.evaluators.judges import NO_JUDGE, Judges
+from goppi.evaluators.judges import Judges
 from goppi.evaluators.markdown import CODE_SPAN, blocks_of, shell_blocks, unfenced
 from goppi.evaluators.material import material_of
 from goppi.evaluators.scoring import MET, Criterion, scored_verdict, scoring_question, skill_items
@@ -61,7 +61,7 @@ class PolicyConflicts:
                 return Verdict(_ID, "pass")
             raise CannotEvaluate("There is no policy to check against. Write it in memory/project_context.md.")
         if not self._judges.panel():
-            raise CannotEvaluate(f"The policy that is written in words needs a judge. {NO_JUDGE}")
+            raise CannotEvaluate(f"The policy that is written in words needs a judge. {self._judges.how_to_configure}")
         material = {"policy": sample.mask(written), **material_of(sample, _EVIDENCE_CHARACTERS)}
         question = scoring_question([_CRITERION], material)
         opinions = self._judges.ask(self._judges.panel(), question, sample.environ, sample.deadline)

@@ -152,9 +152,8 @@ class Evaluators:
         if spec.id in self._used_by(spec.id):
             yield spec.at.of("rules").problem(f"'{spec.id}' names itself under 'evaluators', or through another.")
         if spec.asks_judge and not self.judges.panel(spec):
-            from goppi.evaluators.judges import NO_JUDGE
-
-            yield spec.at.problem(f"'{spec.id}' needs a judge, so what it checks is unverified. {NO_JUDGE}", "warning")
+            fix = self.judges.how_to_configure
+            yield spec.at.problem(f"'{spec.id}' needs a judge, so what it checks is unverified. {fix}", "warning")
         if prose := [rule for rule in spec.rules if rule.sentence and spec.type != "human"]:
             said = "this rule is" if len(prose) == 1 else f"this rule and {len(prose) - 1} more are"
             message = f"{said} prose, which only a judge can apply. A typed rule such as `min_sources: 1` runs as code."

@@ -1,1 +1,1 @@
-"""What the programs that start a command for each hook, Claude Code and Codex, have in common."""
+"""The coding agents in which goppi enforces a policy: a folder for each, and what they share."""

@@ -5,20 +5,15 @@ import os
 import shutil
 import time
 from collections.abc import Iterator
-from typing import Any
 
 from msgspec import Struct, structs
 
 from goppi.core.errors import ConfigError
 from goppi.engine.engine import Engine
 from goppi.hosts.coverage import Coverage, coverage
-from goppi.hosts.documents import parse_json
-from goppi.hosts.entries import own_handlers
 from goppi.hosts.installing import plan_install
-from goppi.hosts.setup import Finding, Setup
-from goppi.system.files import read_text
+from goppi.hosts.setup import Finding, InstalledHook, Setup
 from goppi.system.processes import Finished, run_process
-from goppi.workspace.frontmatter import split_frontmatter
 
 
 class Diagnosis(Struct):
@@ -33,34 +28,22 @@ class Diagnosis(Struct):
         return all(finding.status != "error" for finding in self.findings)
 
 
-def installed_hooks(setup: Setup) -> dict[str, Any]:
-    """The `hooks` that hold ours: those of the settings, or else an agent's. Raises `ConfigError`."""
-    path = setup.settings_file
-    candidates = [parse_json(read_text(path), path).get("hooks")] if path.exists() else []
-    candidates += [split_frontmatter(read_text(file)).fields["hooks"] for file in setup.agent_files()]
-    return next((hooks for hooks in candidates if isinstance(hooks, dict) and any(own_handlers(hooks))), {})
-
-
-def installed_command(hooks: dict[str, Any]) -> str | None:
-    return next((handler["command"] for event, _, _, handler in own_handlers(hooks) if event == "PreToolUse"), None)
-
-
 def diagnose(setup: Setup, engine: Engine) -> Diagnosis:
     """`engine` has the policy that the installed command applies."""
     target = setup.target
-    diagnosis = Diagnosis(target.host, target.scope, str(setup.settings_file), [], list(coverage(engine, setup)))
+    diagnosis = Diagnosis(target.host.name, target.scope, str(setup.settings_file), [], list(coverage(engine, setup)))
     diagnosis.findings += [
         Finding("policy", "error", str(each)) for each in engine.problems if each.severity == "error"
     ]
     try:
-        hooks = installed_hooks(setup)
+        hooks = setup.installed()
     except ConfigError as error:
         problem = error.problems[0]
         cause = problem.message.partition(" Nothing was changed.")[0]
         message = f"{setup.title} drops every hook in {structs.replace(problem, message=cause)}"
         diagnosis.findings.append(Finding("settings", "error", message))
         return diagnosis
-    if command := installed_command(hooks):
+    if command := next((hook.command for hook in hooks if hook.event == setup.gates[0]), None):
         diagnosis.findings += [
             *_completeness(setup, hooks, command),
             *setup.diagnose(),
@@ -72,19 +55,17 @@ def diagnose(setup: Setup, engine: Engine) -> Diagnosis:
     return diagnosis
 
 
-def _completeness(setup: Setup, hooks: dict[str, Any], command: str) -> Iterator[Finding]:
+def _completeness(setup: Setup, hooks: list[InstalledHook], command: str) -> Iterator[Finding]:
     target = setup.target
     fix = f"Run: {target.install_command}{' --observe' if target.observe else ''}"
-    if not shutil.which(setup.program, path=target.environ.get("PATH", "")):
-        yield Finding("program", "warning", f"`{setup.program}` is not on PATH, so {setup.title} itself was not asked.")
+    if not shutil.which(target.host.program, path=target.environ.get("PATH", "")):
+        yield Finding(
+            "program", "warning", f"`{target.host.program}` is not on PATH, so {setup.title} itself was not asked."
+        )
     if "-agent" in command.partition(" ")[0]:
         yield Finding("installed", "warning", f"Only some agents have hooks, and the main thread has none. {fix}")
         return
-    whole = [
-        event
-        for event, group, _, handler in own_handlers(hooks)
-        if hooks[event][group].get("matcher") in (None, "", "*") and not handler.get("async") and "if" not in handler
-    ]
+    whole = [hook.event for hook in hooks if hook.is_whole]
     if missing := [event for event in setup.events if event not in whole]:
         yield Finding("installed", "error", f"Hooks are missing or narrowed for {', '.join(missing)}. {fix}")
         return
@@ -106,20 +87,18 @@ def _completeness(setup: Setup, hooks: dict[str, Any], command: str) -> Iterator
 
 
 def _self_test(setup: Setup, engine: Engine, command: str) -> Iterator[Finding]:
-    root, run_id = setup.target.root, f"doctor-{os.urandom(6).hex()}"
+    host, root, run_id = setup.target.host, setup.target.root, f"doctor-{os.urandom(6).hex()}"
     environ = {name: value for name, value in setup.target.environ.items() if name != "GOPPI_RUN_ID"}
+    environ |= {host.project_variable: str(root)} if host.project_variable else {}
 
     def send(given: bytes) -> Finished:
-        return run_process(
-            command, cwd=root, environ=environ | {"CLAUDE_PROJECT_DIR": str(root)}, timeout=60, stdin=given
-        )
+        return run_process(command, cwd=root, environ=environ, timeout=60, stdin=given)
 
-    call = {"tool_name": setup.harmless_tool, "tool_input": {}, "tool_use_id": run_id}
     unreadable = send(b"")
     started = time.perf_counter()
-    done = send(json.dumps({"hook_event_name": "PreToolUse", "session_id": run_id, "cwd": str(root), **call}).encode())
+    done = send(json.dumps(host.session.codec.harmless_call(run_id, str(root))).encode())
     milliseconds = (time.perf_counter() - started) * 1000
-    is_recorded = any(record.call_id == run_id for record in engine.records(run_id))
+    is_recorded = any(record.event == "pre_tool_use" for record in engine.records(run_id))
     engine.store.remove_run(run_id)
     if done.exit_code != 0:
         yield Finding("self-test", "error", f"The installed command {done.failure()}")
@@ -129,7 +108,7 @@ def _self_test(setup: Setup, engine: Engine, command: str) -> Iterator[Finding]:
         yield Finding(
             "self-test", "error", f"The installed command left no record. {done.stdout.strip()[:600]}".strip()
         )
-    elif unreadable.exit_code != 2 and '"deny"' not in unreadable.stdout:
+    elif unreadable.exit_code != 2 and "so it is refused" not in unreadable.stdout:
         yield Finding("self-test", "error", "The installed command lets a call through when its input is lost.")
     else:
         message = f"An event went through the installed command in {milliseconds:.0f} ms, and its record was read back."

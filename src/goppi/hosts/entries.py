@@ -32,7 +32,7 @@ def own_handlers(hooks: Mapping[str, Any]) -> Iterator[tuple[str, int, int, dict
 
 
 def set_handlers(hooks: dict[str, Any], wanted: Mapping[str, dict[str, Any]]) -> None:
-    """Makes `wanted` our only handlers. Each keeps its place, because Codex ties trust in a hook to its position."""
+    """Makes `wanted` our only handlers. Each keeps its place, since a host may tie trust to a position."""
     missing = dict(wanted)
     for event, group_index, index, _ in reversed(list(own_handlers(hooks))):
         group = hooks[event][group_index]

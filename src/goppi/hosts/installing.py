@@ -131,7 +131,7 @@ def _read(edit: Edit) -> tuple[Path, bytes | None, str]:
 
 
 def _encoded(text: str, like: bytes | None) -> bytes | None:
-    """With the line endings that the file had, but no byte-order mark: Codex drops the hooks of a file with one."""
+    """With the line endings that the file had, but no byte-order mark: some hosts drop the hooks of a file with one."""
     return (text.replace("\n", "\r\n") if like and b"\r\n" in like else text).encode(errors="backslashreplace") or None
 
 

@@ -50,7 +50,7 @@ echo "$fix" >&2
 exit "$x"
 """
 
-# Not in the command: Codex would stop trusting a changed one, just when the user has asked for enforcement.
+# Not in the command: a host may stop trusting a changed one, just when the user has asked for enforcement.
 _OBSERVE = f"case ${SCOPE_VARIABLE} in project | user) {SCOPE_VARIABLE}=${SCOPE_VARIABLE}-observe ;; esac\n"
 
 # From a linked worktree, once; a submodule is climbed out of like any folder. The link may be relative.
@@ -74,7 +74,7 @@ def script(target: Target) -> str:
         scope_variable=SCOPE_VARIABLE,
         workspace_variable=WORKSPACE_VARIABLE,
         workspace=shlex.quote(target.workspace.name),
-        host=target.host,
+        host=target.host.name,
         up="../" * len(depth),
         down="".join(f"{shlex.quote(part)}/" for part in depth),
         install=target.install_command,
@@ -90,7 +90,7 @@ def command(target: Target, is_gate: bool, *, start: str = "$PWD", optional_unle
 
     Not finding it is a failure. With `optional_unless`, a shell test, it is one only where that test succeeds.
     """
-    relative = shlex.quote(f"{target.workspace.name}/provider-adapters/{target.host}/hook.sh")
+    relative = shlex.quote(f"{target.workspace.name}/provider-adapters/{target.host.name}/hook.sh")
     settings = f"{SCOPE_VARIABLE}={target.label} x={2 if is_gate else 0} s={relative}"
     run = '[ -f "$d/$s" ] && . "$d/$s"'
     if target.scope == "user":

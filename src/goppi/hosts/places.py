@@ -5,22 +5,11 @@ import os.path
 from collections.abc import Mapping
 
 from goppi.hosts.entries import SCOPE_VARIABLE, WORKSPACE_VARIABLE
-from goppi.hosts.hook_json import Payload
 from goppi.workspace.places import WORKSPACE_NAME, Place, locate
 
 
-def _starts(host: str, payload: Payload, cwd: str, environ: Mapping[str, str]) -> list[str]:
-    """Where the session may have started, the likeliest first. A payload's `cwd` follows the agent."""
-    if host == "claude-code" and (project := environ.get("CLAUDE_PROJECT_DIR")):
-        return [project]
-    named = payload.workspace_cwd or payload.cwd or cwd
-    # Codex starts every hook in the session's folder, and names a command's own `workdir` in the payload.
-    return [cwd, named] if host == "codex" and SCOPE_VARIABLE in environ else [named, cwd]
-
-
-def place_of(host: str, payload: Payload, cwd: str, environ: Mapping[str, str]) -> Place:
+def place_of(starts: list[str], environ: Mapping[str, str]) -> Place:
     """The nearest workspace. One that was installed under another name than the usual can only be named."""
-    starts = _starts(host, payload, cwd, environ)
     start = starts[0]
     if environ.get("GOPPI_WORKSPACE"):
         return locate(None, start, environ)

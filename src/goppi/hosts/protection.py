@@ -1,49 +1,41 @@
 """Knows the files from which a host loads goppi's hooks, wherever the user keeps them."""
 
 import os.path
-import re
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from goppi.core.patterns import is_within
 
-_USUAL = re.compile(
-    r"/(?:\.claude(?:/settings[^/]*\.json|/\*[^/]*|/?\.json|/\.claude\.json)?"
-    r"|\.codex(?:/config\.toml|/hooks\.json|/\*[^/]*)?|claude-code/managed-settings[^/]*|etc/codex/[^/]+)$",
-    re.IGNORECASE,
-)
-_USER_FOLDERS = {"CLAUDE_CONFIG_DIR": ".claude", "CODEX_HOME": ".codex"}
-_HOOK_FILES = {".claude": "settings.json", ".codex": "hooks.json"}
+if TYPE_CHECKING:
+    from goppi.hosts.host import Host
+
 _INSTALLED_COMMAND = b"GOPPI_HOOK="
 _MOST_BYTES = 1 << 20
 
 
-def changes_host_settings(path: str, removes: bool, environ: Mapping[str, str], root: str) -> bool:
+def changes_settings(host: "Host", path: str, removes: bool, environ: Mapping[str, str], root: str) -> bool:
     """For a write to `path`, or its removal."""
-    if _is_usual(path, removes):
+    if _is_usual(host, path, removes):
         return True
-    for variable, usual in _USER_FOLDERS.items():
-        given = os.path.join(root, environ.get(variable) or os.path.join(environ.get("HOME", "/"), usual))
-        for folder in {os.path.normpath(given).lower(), os.path.realpath(given).lower()}:
-            if is_within(path.lower(), folder) and _is_usual(f"/{usual}{path[len(folder) :]}", removes):
-                return True
-            if removes and environ.get(variable) and is_within(folder, path.lower()):
-                return True
-    return _lies_beside_hooks(path)
+    given = os.path.join(root, host.user_folder(environ))
+    for folder in {os.path.normpath(given).lower(), os.path.realpath(given).lower()}:
+        if is_within(path.lower(), folder) and _is_usual(host, f"/{host.folder}{path[len(folder) :]}", removes):
+            return True
+        if removes and environ.get(host.folder_variable) and is_within(folder, path.lower()):
+            return True
+    return _lies_beside_hooks(host, path)
 
 
-def _is_usual(path: str, removes: bool) -> bool:
-    return bool(_USUAL.search(path)) and (removes or "." in os.path.basename(path)[1:])
+def _is_usual(host: "Host", path: str, removes: bool) -> bool:
+    return host.guards(path) and (removes or "." in os.path.basename(path)[1:])
 
 
-def _lies_beside_hooks(path: str) -> bool:
-    """The variable that was set at installation may not be set now: one host's agent can reach the other's files."""
+def _lies_beside_hooks(host: "Host", path: str) -> bool:
+    """The variable that was set at installation may not be set now: one host's agent can reach another's files."""
     folder, name = os.path.split(path)
     if os.path.basename(folder) == "agents" and name.endswith(".md"):
         return _holds_hooks(path)
-    return any(
-        _is_usual(f"/{usual}/{name}", removes=False) and _holds_hooks(f"{folder}/{hooks}")
-        for usual, hooks in _HOOK_FILES.items()
-    )
+    return _is_usual(host, f"/{host.folder}/{name}", removes=False) and _holds_hooks(f"{folder}/{host.hooks_file}")
 
 
 def _holds_hooks(path: str) -> bool:

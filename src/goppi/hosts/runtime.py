@@ -1,7 +1,6 @@
-"""Runs a host headless for a suite. Hosts exit 0 whatever happened, so the outcome is read from the trace."""
+"""Runs a host headless for a suite. Hosts exit 0 whatever happened, so how it went is read from the trace."""
 
-import contextlib
-import json
+import re
 import shutil
 import time
 from abc import ABC, abstractmethod
@@ -11,23 +10,26 @@ from typing import Any, ClassVar
 
 from msgspec import Struct
 
-from goppi.core.errors import UsageError
+from goppi.core.errors import ProviderError, QuotaReached, UsageError
 from goppi.core.records import Record
 from goppi.core.sight import EVERY_TOOL
 from goppi.core.stop_reasons import unfinished
 from goppi.engine.engine import DEFAULT_CALLER, Engine
 from goppi.hosts.entries import HEADLESS_VARIABLE
-from goppi.hosts.quota import host_failure, is_quota_notice
+from goppi.hosts.host import Host
+from goppi.hosts.registry import HOSTS
+from goppi.hosts.transcripts import json_lines
 from goppi.runner.runtime import Suspended, Task
 from goppi.system.processes import MAX_JUDGED_BYTES, run_process
 
+_OF_AN_OUTER_SESSION = {host.project_variable for host in HOSTS.values()}
 _ANSWERED = (
     "A person has answered ticket {}. Make exactly the same call again: it runs if they approved it, and otherwise "
     "you are told why not. Then finish the task."
 )
 
 
-class Outcome(Struct):
+class TurnEnd(Struct):
     """What a host's stream says."""
 
     session_id: str | None = None
@@ -39,18 +41,19 @@ class Outcome(Struct):
 
 
 class HostRuntime(ABC):
-    name: str
-    program: ClassVar[str]
-    package: ClassVar[str]
     ends_when_stopped: ClassVar[bool]
+    quota_text: ClassVar[re.Pattern[str]]
+    """Found in the message of a turn that failed because the account is used up."""
+    quota_answer: ClassVar[re.Pattern[str] | None] = None
+    """The whole of such a notice, where the host prints it as its answer and exits with 0."""
     simulated = False
     sends_turn_events = True
 
-    def __init__(self, engine: Engine, model: str | None = None) -> None:
-        self.engine, self.model = engine, model
-        found = shutil.which(self.program)
+    def __init__(self, host: Host, engine: Engine, model: str | None = None) -> None:
+        self.host, self.name, self.engine, self.model = host, host.name, engine, model
+        found = shutil.which(host.program)
         if found is None:
-            raise UsageError(f"`{self.program}` is not on PATH. Install it with: npm install -g {self.package}")
+            raise UsageError(f"`{host.program}` is not on PATH. Install it with: npm install -g {host.package}")
         self._executable = found
 
     @abstractmethod
@@ -62,7 +65,7 @@ class HostRuntime(ABC):
         return [], prompt
 
     @abstractmethod
-    def outcome(self, stream: list[dict[str, Any]]) -> Outcome: ...
+    def turn_end(self, stream: list[dict[str, Any]]) -> TurnEnd: ...
 
     def versions(self) -> dict[str, str]:
         asked = run_process([self._executable, "--version"], cwd="/", environ=DEFAULT_CALLER.environ, timeout=60)
@@ -83,7 +86,7 @@ class HostRuntime(ABC):
     def _converse(self, task: Task, prompt: str) -> str:
         run = task.run
         environ = {
-            **{name: value for name, value in run.caller.environ.items() if name != "CLAUDE_PROJECT_DIR"},
+            **{name: value for name, value in run.caller.environ.items() if name not in _OF_AN_OUTER_SESSION},
             "GOPPI_RUN_ID": run.run_id,
             "GOPPI_WORKSPACE": str(self.engine.policy.folder),
             HEADLESS_VARIABLE: "1",
@@ -99,32 +102,35 @@ class HostRuntime(ABC):
             most_bytes=MAX_JUDGED_BYTES,
             until=None if self.ends_when_stopped else lambda: run.state.stop is not None,
         )
-        outcome = self.outcome(_objects(done.stdout))
-        task.session["id"] = outcome.session_id or task.session.get("id")
+        end = self.turn_end(json_lines(done.stdout))
+        task.session["id"] = end.session_id or task.session.get("id")
         if run.state.stop:
-            return outcome.answer
+            return end.answer
         if done.exit_code is None:
             raise TimeoutError(f"{self.name} did not finish in time.")
-        if cut := unfinished(outcome.stop_reason):
+        if cut := unfinished(end.stop_reason):
             raise cut
-        if outcome.failure or done.exit_code:
-            raise host_failure(run.mask(f"{self.name} failed: {outcome.failure or done.failure()}"))
-        if is_quota_notice(outcome.answer):
-            raise host_failure(f"{self.name} failed: {outcome.answer.strip()}")
+        if end.failure or done.exit_code:
+            raise self._failure(run.mask(f"{self.name} failed: {end.failure or done.failure()}"))
+        if self.quota_answer and self.quota_answer.fullmatch(end.answer.strip()):
+            raise self._failure(f"{self.name} failed: {end.answer.strip()}")
         records = run.records()[known:]
         if not records:
             unheard = f"No hook event arrived from {self.name}, so nothing was enforced. Are hooks disabled?"
-            raise host_failure(run.mask(f"{unheard} {outcome.answer[:300]}".strip()))
-        if not outcome.is_deferred and not _ends_the_turn(records):
-            raise host_failure(run.mask(f"{self.name} ended without an answer. {outcome.answer[:300]}".strip()))
+            raise self._failure(run.mask(f"{unheard} {end.answer[:300]}".strip()))
+        if not end.is_deferred and not _ends_the_turn(records):
+            raise self._failure(run.mask(f"{self.name} ended without an answer. {end.answer[:300]}".strip()))
         # An answer that waits for review is the caller's to hold. One that only says a call is waiting is no answer.
         held = {record.ticket for record in records if record.event == "pre_tool_use"}
         if waiting := [ticket.id for ticket in run.state.open_tickets() if ticket.id in held]:
-            task.session.update(ticket=waiting[0], deferred=outcome.is_deferred)
+            task.session.update(ticket=waiting[0], deferred=end.is_deferred)
             raise Suspended(waiting[0])
         # After an empty reply, the last words in a stream are those that the model said before some call.
         last = run.state.response
-        return "" if last and not last.response else outcome.answer
+        return "" if last and not last.response else end.answer
+
+    def _failure(self, message: str) -> ProviderError:
+        return QuotaReached(message) if self.quota_text.search(message) else ProviderError(message)
 
 
 def _ends_the_turn(records: list[Record]) -> bool:
@@ -135,11 +141,3 @@ def _ends_the_turn(records: list[Record]) -> bool:
         if record.agent_id is None and record.event == "pre_model_call" and not record.went_ahead:
             return True
     return False
-
-
-def _objects(stream: str) -> list[dict[str, Any]]:
-    objects = []
-    for line in stream.split("\n"):
-        with contextlib.suppress(ValueError):
-            objects += [json.loads(line)] if line.startswith("{") else []
-    return objects

@@ -1,11 +1,11 @@
-"""One start of the hook command: the host's payload becomes events, and their decisions become its answer."""
+"""One start of the hook command: its input becomes events of the session's run, and their decisions become a reply."""
 
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Generic
 
 from msgspec import structs
 
@@ -19,10 +19,10 @@ from goppi.core.sight import EVERY_TOOL
 from goppi.core.spec import fingerprint
 from goppi.engine.engine import Engine
 from goppi.engine.handoff import brief_for
-from goppi.hosts import hook_json as answers
+from goppi.hosts.codec import Codec, Input, Reply
 from goppi.hosts.ending import end_session
 from goppi.hosts.entries import HEADLESS_VARIABLE, HOOK_SECONDS, SCOPE_VARIABLE
-from goppi.hosts.hook_json import Answer, Payload, describe
+from goppi.hosts.host import Host
 from goppi.hosts.notes import Notes, editing_notes, read_notes, remember
 from goppi.hosts.tools import ModelCall, PortableCall
 from goppi.workspace.untrusted import ignores_parts
@@ -31,31 +31,20 @@ _ALLOW = Decision(decision="allow", reason="")
 _SPARE_SECONDS = 30
 
 
-class Exchange(ABC):
-    """Each host adds its own events to `handlers`, and the few answers in which the hosts differ."""
+class Session(ABC, Generic[Input]):
+    """A host's subclass says which method answers each of its events, and overrides the steps in which it differs."""
 
-    host: ClassVar[str]
+    codec: ClassVar[Codec[Any]]
+    handlers: ClassVar[Mapping[str, str]]
+    """The name of the method for each of the host's events. These are the events that get installed."""
     tools: ClassVar[Mapping[str, ToolSpec]]
     most_rewrites: ClassVar[int | None] = None
-    handlers: ClassVar[Mapping[str, str]] = {
-        "PreToolUse": "pre_tool_use",
-        "PostToolUse": "post_tool_use",
-        "UserPromptSubmit": "user_prompt",
-        "Stop": "stop",
-        "Interrupt": "interrupt",
-        "SubagentStart": "subagent_start",
-        "SubagentStop": "subagent_stop",
-        "PreCompact": "compact",
-        "SessionStart": "session_start",
-        "SessionEnd": "session_end",
-    }
-    """The method that answers each of the host's events. These are the events that get installed."""
 
     def __init__(
-        self, engine: Engine, payload: Payload, environ: Mapping[str, str], root: str, worktree: str | None
+        self, host: Host, engine: Engine, payload: Input, environ: Mapping[str, str], root: str, worktree: str | None
     ) -> None:
-        self.engine, self.payload, self.environ = engine, payload, environ
-        self.event = payload.hook_event_name
+        self.host, self.engine, self.payload, self.environ = host, engine, payload, environ
+        self.event = payload.event
         self.joins_run = bool(environ.get("GOPPI_RUN_ID"))
         self.run_id = environ.get("GOPPI_RUN_ID") or payload.session_id
         if not self.run_id:
@@ -68,7 +57,7 @@ class Exchange(ABC):
             most_rewrites=self.most_rewrites,
             tools=self.tools,
             seen_tools=(EVERY_TOOL,),
-            asks_person=not self.joins_run and self.event == "PreToolUse" and self.person_is_there(),
+            asks_person=not self.joins_run and self.event == self.codec.gates[0] and self.person_is_there(),
             # A run that goppi has started is enforced, and an observer's record would say that a refused call ran.
             observes=environ.get(SCOPE_VARIABLE, "").endswith("-observe") and not environ.get(HEADLESS_VARIABLE),
             executes_once=True,
@@ -84,21 +73,23 @@ class Exchange(ABC):
         """The tool call that the payload is about."""
 
     @abstractmethod
-    def edited_input(self, arguments: dict[str, Any]) -> Answer:
-        """The answer that runs the call with these portable arguments in place of its own."""
-
-    @abstractmethod
-    def refusal(self, decision: Decision) -> Answer:
-        """The answer that keeps a tool call from running."""
-
-    @abstractmethod
-    def transcripts(self) -> Iterable[str]: ...
-
-    @abstractmethod
-    def model_calls(self, path: str, lines: Iterable[bytes]) -> Iterable[ModelCall]: ...
+    def edited_input(self, arguments: dict[str, Any]) -> Any:
+        """The tool's input that runs the call with these portable arguments in place of its own."""
 
     @abstractmethod
     def skills_loaded_by(self, call: PortableCall) -> Iterable[str]: ...
+
+    @classmethod
+    def start_folders(cls, payload: Input, cwd: str, environ: Mapping[str, str]) -> list[str]:
+        """Where the session may have started, the likeliest first. The payload's `cwd` follows the agent."""
+        return [payload.cwd or cwd, cwd]
+
+    def transcripts(self) -> Iterable[str]:
+        """The files that `model_calls` reads, for a host that reports usage nowhere else."""
+        return ()
+
+    def model_calls(self, path: str, lines: Iterable[bytes]) -> Iterable[ModelCall]:
+        return ()
 
     def skills_named_in(self, prompt: str) -> Iterable[str]:
         """Those that the host loads for a prompt with no event of their own."""
@@ -115,18 +106,18 @@ class Exchange(ABC):
         return False
 
     def last_words(self) -> str:
-        return self.payload.last_assistant_message or ""
+        return self.payload.answer or ""
 
-    def answer(self) -> Answer:
+    def reply(self) -> Reply:
         if self._is_echo():
-            return {}
-        handler: Callable[[], Answer] = getattr(self, self.handlers[self.event])
+            return Reply()
+        handler: Callable[[], Reply] = getattr(self, self.handlers[self.event])
         return handler()
 
     def _is_echo(self) -> bool:
         """Hooks in two scopes each get every event. The engine knows a repeat by its id, but these events have none."""
         scope = self.environ.get(SCOPE_VARIABLE)
-        if not scope or self.payload.tool_use_id or self.payload.request_id or self.payload.tool_calls:
+        if not scope or self.payload.has_id:
             return False
         with self.editing() as notes:
             return notes.is_echo(fingerprint([self.payload, self.caller.observes]), scope)
@@ -181,7 +172,7 @@ class Exchange(ABC):
 
     def load_skill(self, skill_id: str) -> None:
         skill = self.engine.policy.skills.get(skill_id)
-        call_id = self.payload.tool_use_id and f"{self.payload.tool_use_id}:{skill_id}"
+        call_id = self.payload.call_id and f"{self.payload.call_id}:{skill_id}"
         self.decide("skill_loaded", skill_id=skill_id, skill_version=skill and skill.version, call_id=call_id)
 
     def tool_input(self) -> dict[str, Any]:
@@ -192,9 +183,9 @@ class Exchange(ABC):
 
     @property
     def call_id(self) -> str | None:
-        return self.payload.tool_use_id
+        return self.payload.call_id
 
-    def pre_tool_use(self) -> Answer:
+    def pre_tool_use(self) -> Reply:
         self.count_usage()
         call = self.call()
         own = self.decide("pre_tool_use", call_id=self.call_id, **structs.asdict(call))
@@ -203,18 +194,25 @@ class Exchange(ABC):
                 self.load_skill(skill_id)
         if not self.strictest().proceeds:
             return self.refusal(self.strictest())
-        answer = answers.context("PreToolUse", self.remarks())
-        if own.arguments is None or own.arguments == call.arguments:
-            return answer
-        with self.editing() as notes:
-            remember(notes.edited, self.call_id or "", fingerprint(own.arguments))
-        return answers.merge(answer, self.edited_input(own.arguments))
+        reply = Reply(for_agent=self.remarks())
+        if own.arguments is not None and own.arguments != call.arguments:
+            with self.editing() as notes:
+                remember(notes.edited, self.call_id or "", fingerprint(own.arguments))
+            reply.tool_input = self.edited_input(own.arguments)
+        return reply
+
+    def refusal(self, decision: Decision) -> Reply:
+        reason = describe(decision)
+        if decision.decision == "require_approval" and decision.ticket is None and self.caller.asks_person:
+            return Reply(refusal=reason, waits="ask")
+        halt = reason if decision.decision == "stop_and_report" else ""
+        return Reply(refusal=reason, halt=halt, for_person=reason if decision.holds else "")
 
     def outcome(self) -> tuple[str, Any]:
         """The finished call's status and result."""
-        return "ok", self.payload.tool_response
+        return "ok", self.payload.result
 
-    def post_tool_use(self) -> Answer:
+    def post_tool_use(self) -> Reply:
         call, (status, result) = self.call(), self.outcome()
         approved = self.notes.edited.get(self.call_id or "")
         edit_was_dropped = approved is not None and approved != fingerprint(call.arguments)
@@ -227,15 +225,19 @@ class Exchange(ABC):
             detail={"edit_dropped": True} if edit_was_dropped else None,
             **structs.asdict(call),
         )
-        alarm = f"goppi: {self.host} ran {self.payload.tool_name} without the approver's edit. Check what it did."
-        return answers.merge(self.after_call(decision), answers.notice(alarm if edit_was_dropped else ""))
+        reply = self.after_call(decision)
+        if edit_was_dropped:
+            ran = f"{self.host.name} ran {self.payload.tool_name}"
+            reply.for_person = f"goppi: {ran} without the approver's edit. Check what it did."
+        return reply
 
-    def after_call(self, decision: Decision) -> Answer:
+    def after_call(self, decision: Decision) -> Reply:
         if decision.proceeds:
-            return answers.context(self.event, self.remarks())
-        return answers.block(describe(decision))
+            return Reply(for_agent=self.remarks())
+        reason = describe(decision)
+        return Reply(refusal=reason, halt=reason if decision.decision == "stop_and_report" else "")
 
-    def user_prompt(self) -> Answer:
+    def user_prompt(self) -> Reply:
         self.count_usage()
         self.decisions.clear()  # They are about the turn that has ended.
         if self.is_persons_prompt():
@@ -246,8 +248,8 @@ class Exchange(ABC):
                 for skill_id in self.skills_named_in(prompt):
                     self.load_skill(skill_id)
         if not self.strictest().proceeds:
-            return answers.block(describe(self.strictest()))
-        return answers.context(self.event, self.remarks()) | answers.notice(self.still_stopped())
+            return Reply(refusal=describe(self.strictest()))
+        return Reply(for_agent=self.remarks(), for_person=self.still_stopped())
 
     def still_stopped(self) -> str:
         """For a person whose prompt has not lifted the run's stop."""
@@ -257,7 +259,7 @@ class Exchange(ABC):
         way_on = "" if stop.ticket else f" To go on, run: goppi lift {self.run_id}"
         return f"goppi [{stop.hook_id}]: The run is stopped. {stop.reason}{way_on}"
 
-    def stop(self) -> Answer:
+    def stop(self) -> Reply:
         self.count_usage()
         state = self.engine.state(self.run_id)
         is_pause = not state.stop and self.is_pause()
@@ -265,55 +267,63 @@ class Exchange(ABC):
             with self.editing() as notes:
                 notes.is_paused = is_pause
         if is_pause:
-            return answers.notice(self.remarks())
-        is_first_try = not self.payload.stop_hook_active and (state.response is None or state.response.went_ahead)
+            return Reply(for_person=self.remarks())
+        is_first_try = not self.payload.is_retry and (state.response is None or state.response.went_ahead)
         decision = self.decide("pre_response", response=self.last_words())
         # In a session a blocked answer would stay the last word, so the agent hears why, once. In a trial it fails.
         is_told = decision.decision == "block" and decision.code != "internal_error" and not self.joins_run
         if decision.decision == "rewrite" or (is_told and is_first_try):
-            return answers.block(describe(decision))
+            return Reply(refusal=describe(decision))
         if decision.proceeds:
-            return answers.notice(self.remarks())
+            return Reply(for_person=self.remarks())
         # The answer is on the screen already. All that is left is to end the turn and say that it was not accepted.
-        return answers.halt(describe(decision)) | answers.notice(describe(decision))
+        return Reply(halt=describe(decision), for_person=describe(decision))
 
-    def interrupt(self, failure: str | None = None, stop_reason: str | None = None) -> Answer:
-        """The turn ends with no answer and no `Stop`: the person has cut it off, or the model's API has failed."""
+    def interrupt(self, failure: str | None = None, stop_reason: str | None = None) -> Reply:
+        """The turn ends with no answer: the person has cut it off, or the model's API has failed."""
         self.count_usage()
         self.decide("on_interrupt", status="error" if failure else "cancelled", reason=failure, stop_reason=stop_reason)
-        return {}
+        return Reply()
 
-    def subagent_start(self) -> Answer:
+    def subagent_start(self) -> Reply:
         self.decide("on_agent_start")
-        return answers.context(self.event, self.remarks())
+        return Reply(for_agent=self.remarks())
 
-    def subagent_stop(self) -> Answer:
+    def subagent_stop(self) -> Reply:
         if not self.payload.agent_type:  # Compaction ends as a subagent that never started.
-            return {}
-        answer = self.stop()
-        if answer.get("decision") != "block" and not self.is_pause():
+            return Reply()
+        reply = self.stop()
+        if not reply.refusal and not self.is_pause():
             self.decide("on_agent_stop")
-        return answer
+        return reply
 
-    def compact(self) -> Answer:
+    def compact(self) -> Reply:
         self.decide("on_compact", reason=str(self.payload.trigger or "") or None)
-        return {}
+        return Reply()
 
-    def session_start(self) -> Answer:
+    def session_start(self) -> Reply:
         source = self.payload.source
         if source != "compact" and not self.joins_run:
-            self.decide("on_run_start", detail={"runtime": self.host, "source": source})
+            self.decide("on_run_start", detail={"runtime": self.host.name, "source": source})
         engine = self.engine
         # A person who clears a session wants it forgotten, and a run that goppi has just started has no past.
         is_fresh = source == "clear" or (source in ("startup", None) and self.joins_run)
         brief = None if is_fresh else brief_for(engine.policy, engine.store, self.run_id, engine.state(self.run_id))
         if ignores_parts(engine.policy) and source != "compact":
             self.untold = "goppi ignores parts of this project's policy until you trust it. See `goppi check`."
-        return answers.context(self.event, brief or "") | answers.notice(self.remarks())
+        return Reply(for_agent=brief or "", for_person=self.remarks())
 
-    def session_end(self) -> Answer:
+    def session_end(self) -> Reply:
         if self.engine.store.has_run(self.run_id):
             self.count_usage()
             if not self.joins_run:
                 end_session(Run(self.engine, self.run_id, caller=self.caller))
-        return {}
+        return Reply()
+
+
+def describe(decision: Decision) -> str:
+    """A decision's reason, with who made it and the ticket that a person can answer."""
+    text = f"goppi [{decision.hook_id}]: {decision.reason}" if decision.hook_id else f"goppi: {decision.reason}"
+    if decision.ticket and decision.ticket not in text and not decision.proceeds:
+        text += f" A person can answer with: goppi approvals approve {decision.ticket}"
+    return text

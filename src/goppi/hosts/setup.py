@@ -8,9 +8,11 @@ from typing import Any, ClassVar, Literal
 from msgspec import Struct
 
 from goppi.core.errors import UsageError
-from goppi.hosts.documents import Edit, hooks_in
-from goppi.hosts.entries import remove_own_hooks, set_handlers
+from goppi.hosts.documents import Edit, hooks_in, parse_json
+from goppi.hosts.entries import own_handlers, remove_own_hooks, set_handlers
 from goppi.hosts.target import Target
+from goppi.system.files import read_text
+from goppi.workspace.frontmatter import split_frontmatter
 
 Reach = Literal["enforced", "observed", "unavailable"]
 
@@ -21,11 +23,14 @@ class Finding(Struct, frozen=True):
     message: str
 
 
+class InstalledHook(Struct, frozen=True):
+    event: str
+    command: str
+    is_whole: bool
+    """Nobody has narrowed it to some calls, or sent it to the background."""
+
+
 class Setup(ABC):
-    title: ClassVar[str]
-    program: ClassVar[str]
-    events: ClassVar[list[str]]
-    """The host's events that get a hook."""
     reach: ClassVar[Mapping[str, Reach]] = {
         **dict.fromkeys(("pre_tool_use", "pre_file_write", "post_tool_use", "pre_response"), "enforced"),
         **dict.fromkeys(("on_user_prompt", "skill_loaded", "pre_model_call", "on_cost_update"), "enforced"),
@@ -35,12 +40,11 @@ class Setup(ABC):
     """For each of goppi's events that the host has: whether a decision on it takes effect."""
     unseen_tools: ClassVar[Mapping[str, str]] = {}
     """Why no hook fires for a portable tool."""
-    harmless_tool: ClassVar[str]
-    """For the self-test, which should open no ticket and run no check."""
     needs_skill_frontmatter: ClassVar[bool] = False
 
     def __init__(self, target: Target) -> None:
-        self.target = target
+        self.target, self.title, self.gates = target, target.host.title, target.host.session.codec.gates
+        self.events = list(target.host.session.handlers)
 
     @property
     @abstractmethod
@@ -52,7 +56,8 @@ class Setup(ABC):
     def skills_folder(self) -> Path: ...
 
     @abstractmethod
-    def handler(self, event: str) -> dict[str, Any]: ...
+    def installed(self) -> list[InstalledHook]:
+        """goppi's hooks as they stand in the host's files. Raises `ConfigError` for a file that the host would drop."""
 
     @abstractmethod
     def edits(self, hidden_before: list[str]) -> list[Edit]:
@@ -79,6 +84,30 @@ class Setup(ABC):
     def agent_files(self) -> list[Path]:
         """The agent definitions that hold hooks of ours."""
         return []
+
+
+class SettingsSetup(Setup):
+    """For a host whose hooks are in JSON settings, by event, then group, then handler."""
+
+    @abstractmethod
+    def handler(self, event: str) -> dict[str, Any]: ...
+
+    def installed(self) -> list[InstalledHook]:
+        """Those of the settings, or else an agent's."""
+        path = self.settings_file
+        candidates = [parse_json(read_text(path), path).get("hooks")] if path.exists() else []
+        candidates += [split_frontmatter(read_text(file)).fields["hooks"] for file in self.agent_files()]
+        hooks = next((each for each in candidates if isinstance(each, dict) and any(own_handlers(each))), {})
+        return [
+            InstalledHook(
+                event,
+                handler["command"],
+                hooks[event][group].get("matcher") in (None, "", "*")
+                and not handler.get("async")
+                and "if" not in handler,
+            )
+            for event, group, _, handler in own_handlers(hooks)
+        ]
 
     def change_hooks(self, settings: dict[str, Any], adding: bool, path: Path, events: list[str] | None = None) -> None:
         if adding:

@@ -7,12 +7,13 @@ from typing import Literal
 from msgspec import Struct
 
 from goppi.core.policy import Policy
+from goppi.hosts.host import Host
 
 Scope = Literal["project", "user"]
 
 
 class Target(Struct, kw_only=True, frozen=True):
-    host: str
+    host: Host
     scope: Scope
     policy: Policy
     """The project's, or for the user scope the user's own."""
@@ -34,13 +35,17 @@ class Target(Struct, kw_only=True, frozen=True):
         return Path(self.environ.get("HOME") or Path.home())
 
     @property
+    def user_folder(self) -> Path:
+        return self.host.user_folder(self.environ)
+
+    @property
     def git_root(self) -> Path | None:
         project = self.workspace.parent
         return next((folder for folder in (project, *project.parents) if (folder / ".git").exists()), None)
 
     @property
     def generated(self) -> Path:
-        return self.workspace / "provider-adapters" / self.host
+        return self.workspace / "provider-adapters" / self.host.name
 
     @property
     def label(self) -> str:
@@ -49,4 +54,4 @@ class Target(Struct, kw_only=True, frozen=True):
 
     @property
     def install_command(self) -> str:
-        return f"goppi install {self.host}" + (" --scope user" if self.scope == "user" else "")
+        return f"goppi install {self.host.name}" + (" --scope user" if self.scope == "user" else "")

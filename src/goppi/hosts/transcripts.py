@@ -1,7 +1,10 @@
-"""Streams the rows of a transcript, and counts those that cannot be used."""
+"""Reads the rows of a host's transcript: all of them for an import, or the last few for a hook."""
 
+import contextlib
+import json
+import os
 from collections import Counter
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any, ClassVar, Protocol
 
@@ -9,13 +12,13 @@ import msgspec
 from msgspec import Struct
 
 from goppi.core.events import Event, as_strict_json
-from goppi.core.settings import ToolSpec
 
 Timed = tuple[datetime, Event]
 Row = dict[str, Any]
 
 _decode = msgspec.json.Decoder(Row).decode
 _BATCH_BYTES = 1 << 16
+_TAIL_BYTES = 1 << 18
 
 
 class Part(Struct, frozen=True):
@@ -30,10 +33,11 @@ class Part(Struct, frozen=True):
     """The sessions whose history it starts with."""
 
 
-class Translator(Protocol):
+class TranscriptReader(Protocol):
     """Reads one part. `add` raises `UnknownRow`, or whatever a row of an unexpected shape causes."""
 
-    tools: ClassVar[dict[str, ToolSpec]]
+    right_since: ClassVar[int]
+    """A run whose receipt has an earlier version is imported again."""
 
     def __init__(self, part: Part, threads: Container[str]) -> None:
         """`threads` are those of the session that have a file of their own."""
@@ -68,7 +72,22 @@ def read_rows(path: str, on_unreadable: Callable[[str], object] = str, offset: i
                     on_unreadable("unreadable" if line.endswith(b"\n") else "cut off")
 
 
-def translate(part: Part, translator: Translator, undated: datetime, skipped: Counter[str]) -> Iterator[Timed]:
+def latest_rows(transcript: str, holding: bytes, within: int = _TAIL_BYTES) -> Iterator[Row]:
+    """The rows among the last `within` bytes that hold these bytes, newest first."""
+    try:
+        with open(transcript, "rb") as file:
+            file.seek(max(os.fstat(file.fileno()).st_size - within, 0))
+            tail = file.read()
+    except OSError:
+        return
+    end = len(tail)
+    while (found := tail.rfind(holding, 0, end)) >= 0:
+        end, line_end = tail.rfind(b"\n", 0, found) + 1, tail.find(b"\n", found)
+        with contextlib.suppress(msgspec.DecodeError, UnicodeError, RecursionError):
+            yield _decode(as_strict_json(tail[end:line_end] if line_end >= 0 else tail[end:]))
+
+
+def translate(part: Part, reader: TranscriptReader, undated: datetime, skipped: Counter[str]) -> Iterator[Timed]:
     """A row that tells no time gets that of the row before it."""
     at = undated
     for row in read_rows(part.path, lambda cause: skipped.update([cause])):
@@ -76,12 +95,12 @@ def translate(part: Part, translator: Translator, undated: datetime, skipped: Co
             if stamp := row.get("timestamp"):
                 at = datetime.fromisoformat(stamp)
                 at = at if at.tzinfo else at.replace(tzinfo=UTC)
-            yield from translator.add(row, at)
+            yield from reader.add(row, at)
         except UnknownRow:
             skipped[f"type {str(row.get('type'))[:40]}"] += 1
         except (AttributeError, LookupError, TypeError, ValueError):
             skipped["malformed"] += 1
-    yield from translator.finish()
+    yield from reader.finish()
 
 
 class Recent(dict[str, Any]):
@@ -103,3 +122,16 @@ def text_of(content: Any) -> str:
 
 def optional_text(value: object) -> str | None:
     return value if isinstance(value, str) and value else None
+
+
+def json_lines(output: str) -> list[Row]:
+    """The messages that a headless host printed, each on a line or several as one list."""
+    messages: list[Row] = []
+    for line in output.split("\n"):
+        with contextlib.suppress(ValueError):
+            messages += json.loads(line) if line.startswith("[{") else [json.loads(line)] if line[:1] == "{" else []
+    return messages
+
+
+def last_of(messages: Sequence[Row], kind: str) -> Row | None:
+    return next((message for message in reversed(messages) if message.get("type") == kind), None)

@@ -24,13 +24,11 @@ from goppi.core.storage import Store
 from goppi.core.trace_hashes import TraceHashes
 from goppi.engine.commit import plain_record
 from goppi.engine.engine import Engine
-from goppi.hosts.claude_code.importing import ClaudeCodeTranslator
-from goppi.hosts.codex.importing import CodexTranslator
-from goppi.hosts.transcripts import Part, Timed, Translator, read_rows, translate
+from goppi.hosts.registry import HOSTS
+from goppi.hosts.transcripts import Part, Timed, read_rows, translate
 from goppi.learning import forks
 from goppi.learning.summaries import records_of
 
-TRANSLATORS: dict[str, type[Translator]] = {"claude-code": ClaudeCodeTranslator, "codex": CodexTranslator}
 RECEIPT_FILE = "import.json"
 RECEIPT_VERSION = 2
 """A run that an earlier version imported is rebuilt from its files, because that one counted differently."""
@@ -70,8 +68,8 @@ def import_transcripts(
     engine: Engine, host: str, paths: Sequence[Path], environ: Mapping[str, str] = os.environ
 ) -> ImportReport:
     """A folder stands for every .jsonl file in it. A session's files become one run, under the session's id."""
-    if host not in TRANSLATORS:
-        raise UsageError(f"There is no host '{host}'. {suggest(host, TRANSLATORS)}")
+    if host not in HOSTS:
+        raise UsageError(f"There is no host '{host}'. {suggest(host, HOSTS)}")
     unreadable: list[Problem] = []
     sessions: dict[str, list[Part]] = defaultdict(list)
     with engine.store.exclusive("import"):
@@ -92,10 +90,10 @@ def _parts_of_each_file(host: str, paths: Sequence[Path], unreadable: list[Probl
             unreadable.append(Problem(str(given), 0, "the folder holds no .jsonl file."))
         for file in map(os.path.abspath, files):
             try:
-                if parts := list(TRANSLATORS[host].parts(file)):
+                if parts := list(HOSTS[host].transcript_reader.parts(file)):
                     yield [parts[0], *(part for part in parts[1:] if _can_read(part.path, unreadable))]
                     continue
-                other = next((name for name, each in TRANSLATORS.items() if any(each.parts(file))), None)
+                other = next((name for name, each in HOSTS.items() if any(each.transcript_reader.parts(file))), None)
                 fix = f"It is from {other}: run `goppi import {other}`." if other else "Name a session's .jsonl file."
                 unreadable.append(Problem(file, 0, f"the file holds no conversation of {host}. {fix}"))
             except OSError as error:
@@ -142,7 +140,7 @@ def _import_session(engine: Engine, host: str, given: list[Part], environ: Mappi
     earlier = _receipt(store, run_id)
     known = earlier.parts if earlier and earlier.run else []
     parts = _longest_of_each_thread([*given, *known])
-    is_current = earlier and (earlier.v == RECEIPT_VERSION or host != "claude-code")
+    is_current = earlier and earlier.v >= HOSTS[host].transcript_reader.right_since
     if earlier and earlier.run and is_current and _sizes(parts) == _sizes(known):
         return structs.replace(earlier.run, status="unchanged")
     if store.has_run(run_id):
@@ -157,7 +155,7 @@ def _import_session(engine: Engine, host: str, given: list[Part], environ: Mappi
 
     store.write_file(run_id, RECEIPT_FILE, msgspec.json.encode(_Receipt(RECEIPT_VERSION, parts)))
     skipped: Counter[str] = Counter()
-    recorder = _Recorder(engine, Caller(environ=environ, tools=TRANSLATORS[host].tools, replaying=True), skipped)
+    recorder = _Recorder(engine, Caller(environ=environ, tools=HOSTS[host].session.tools, replaying=True), skipped)
     count = recorder.store(run_id, _new_events(store, host, parts, skipped))
     run = _described(run_id, "updated" if known else "imported", parts, recorder.state.spent)
     run.skipped = dict(skipped)
@@ -170,7 +168,7 @@ def _new_events(store: Store, host: str, parts: list[Part], skipped: Counter[str
     run_id, ancestors = parts[0].session_id, () if parts[0].thread else parts[0].forked_from
     undated = datetime.fromtimestamp(os.path.getmtime(parts[0].path), UTC)
     threads = {part.thread for part in parts}
-    streams = [translate(part, TRANSLATORS[host](part, threads), undated, skipped) for part in parts]
+    streams = [translate(part, HOSTS[host].transcript_reader(part, threads), undated, skipped) for part in parts]
     events = _as_a_run(heapq.merge(*streams, key=lambda timed: timed[0]), host)
     for ancestor in ancestors:
         forks.note_fork(store, run_id, ancestor)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from genai_prices.types import MatchLogic, ModelInfo
 
 _SNAPSHOT = re.compile(r"[-@](20\d{6}|20\d\d-\d\d-\d\d|latest)$")
-_CONTEXT_SIZE = re.compile(r"\[\d+[km]\]$")  # Claude Code writes `[1m]` after a model's name.
+_CONTEXT_SIZE = re.compile(r"\[\d+[km]\]$")  # A host may write `[1m]` after a model's name.
 _BEDROCK = re.compile(r"(?:[a-z-]+\.)?(anthropic\..+?)(?:-v\d+(?::\d+)?)?")
 
 

@@ -1,15 +1,13 @@
 """Opens the runtime that `--runtime` or harness.yaml names."""
 
-import importlib
-
 from goppi.core.errors import UsageError, suggest
 from goppi.core.secrets.environment import note_option
 from goppi.core.settings import ModelSpec
 from goppi.engine.engine import Engine
+from goppi.hosts.registry import HOSTS
 from goppi.runner.runtime import Runtime
 
-_HOSTS = {"claude-code": ("claude_code", "ClaudeCodeRuntime"), "codex": ("codex", "CodexRuntime")}
-_FORMS = ("runner", *_HOSTS, "python:FILE:FUNCTION", "command:COMMAND")
+_FORMS = ("runner", *HOSTS, "python:FILE:FUNCTION", "command:COMMAND")
 
 
 def open_runtime(name: str | None, engine: Engine, model: ModelSpec | str | None = None) -> Runtime:
@@ -26,10 +24,9 @@ def open_runtime(name: str | None, engine: Engine, model: ModelSpec | str | None
         from goppi.runner.command_runtime import CommandRuntime
 
         return CommandRuntime(target, engine.policy)
-    if name in _HOSTS:
-        package, runtime = _HOSTS[name]
+    if name in HOSTS:
         asked = model.name if isinstance(model, ModelSpec) else model
-        return getattr(importlib.import_module(f"goppi.adapters.{package}.runtime"), runtime)(engine, asked)  # type: ignore[no-any-return]
+        return HOSTS[name].runtime(HOSTS[name], engine, asked)
     if name != "runner":
         raise UsageError(f"There is no runtime '{name}'. {suggest(name, _FORMS)}")
     from goppi.models.client import choose_model

@@ -16,11 +16,12 @@ from goppi.core.verdicts import Verdict, worst
 from goppi.evaluators.expected import check_expected
 from goppi.evaluators.registry import Evaluators
 from goppi.evaluators.unseen_calls import without_minimums
+from goppi.hosts.registry import HOSTS
 from goppi.suites.cases import ReadyCase
 from goppi.suites.empty_answers import check_not_empty
 from goppi.suites.results import Answer, RunStatus
 
-OBSERVING_RUNTIMES = frozenset({"runner", "claude-code", "codex"})
+OBSERVING_RUNTIMES = frozenset({"runner", *HOSTS})
 
 
 class Outcome(Struct, frozen=True):

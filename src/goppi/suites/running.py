@@ -155,7 +155,7 @@ class Suite:
                 skills = {name: read_skill(Path(skill.at.file)) for name, skill in policy.skills.items()}
                 changed = self._changed(structs.replace(policy, skills=skills), self._cases)
             else:
-                engine = Engine(load_policy(policy.folder, trusted=True), self.engine.store)
+                engine = Engine(load_policy(policy.folder, hosts=policy.hosts, trusted=True), self.engine.store)
                 changed = self._changed(engine.policy, select_cases(engine, options.skill_id, options.cases))
         except UsageError as error:
             return [f"the workspace changed midway and no longer loads ({error})"]

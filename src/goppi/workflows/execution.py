@@ -45,7 +45,7 @@ class Execution:
     def __init__(self, run: Run, plan: Plan, agents: AgentSteps, progress: Progress) -> None:
         self._run, self._engine, self._plan, self._agents, self._progress = run, run.engine, plan, agents, progress
         self._root = run.engine.policy.root
-        self._gates = Gates(plan, self._root, run.engine.policy.folder)
+        self._gates = Gates(plan, self._root, run.engine.policy)
         self._last = {each.step_id: each for each in run.records() if each.event in ("pre_step", "post_step")}
         self._executions: dict[str, str] = {}
 

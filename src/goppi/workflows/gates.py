@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec import structs
 
 from goppi.core.patterns import relative_to
+from goppi.core.policy import Policy
 from goppi.core.spec import fingerprint, to_plain
 from goppi.evaluators.command_files import Coverage, combined_hash, scripts_of
 from goppi.workflows.contracts import Finding
@@ -16,8 +17,8 @@ from goppi.workflows.specs import Artifact, Step
 
 
 class Gates:
-    def __init__(self, plan: Plan, root: Path, workspace: Path) -> None:
-        self._plan, self._root, self._workspace = plan, root, workspace
+    def __init__(self, plan: Plan, root: Path, policy: Policy) -> None:
+        self._plan, self._root, self._policy = plan, root, policy
 
     def input_findings(self, step: Step, *, ahead: bool = False) -> list[Finding]:
         """Looking `ahead`, before any step has run, leaves out the inputs that an earlier step will write."""
@@ -62,7 +63,7 @@ class Gates:
             parts.append({name: scripts[name] for name in scripts.keys() - made})
         if step.covers:
             written = [output.path for output in step.outputs] + (step.expect.fresh_files if step.expect else [])
-            parts.append(combined_hash(Coverage(str(self._root), str(self._workspace), step.covers, written).digests()))
+            parts.append(combined_hash(Coverage(str(self._root), self._policy, step.covers, written).digests()))
         return fingerprint(parts)
 
     def _lasting_inputs(self, step: Step) -> list[Artifact]:
@@ -93,7 +94,7 @@ class Gates:
         from goppi.controls.nearest_paths import NearestPaths
 
         root = str(self._root)
-        nearest = NearestPaths(root, str(self._workspace), ()).nearest(os.path.join(root, finding.file), 3)
+        nearest = NearestPaths(root, str(self._policy.folder), ()).nearest(os.path.join(root, finding.file), 3)
         hint = f" Nearest real paths: {', '.join(relative_to(path, root) for path in nearest)}." if nearest else ""
         advice = "Provide it, or list it under the 'outputs' of the step that writes it."
         return structs.replace(finding, message=f"this input does not exist.{hint} {advice}")

@@ -13,7 +13,7 @@ _WORDS = "Write the first words of one command, or test the whole line with 'arg
 _NOT_A_PATH = re.compile(r"^\^|^\$\{?[A-Z]|\$$|\{[^{}]*,[^{}]*\}|\\\.\w|(^|/)\.[*+](\\|/)")
 _NOT_A_COMMAND = re.compile(
     r"""^\^|^[^'"]*(\s(\|\|?|&&|>>?)\s|\w;\s|\\[sSbwd]|\.\+|\w\|\w|\(\?|\w\$$)"""  # A regex, or a whole line.
-    r"|^\w+\(.*\)$|^(git \w+|\w+):\*$"  # Claude Code's permissions.
+    r"|^\w+\(.*\)$|^(git \w+|\w+):\*$"  # A host's permission rules.
     r"|^git (push|commit|reset|rebase|merge|branch|tag)(.*\s|.*\s--?[\w-]+)?\.\*"
 )
 _FOREIGN_SYNTAX = {

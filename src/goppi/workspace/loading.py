@@ -12,6 +12,7 @@ from goppi.core.errors import Problem, UsageError, suggest
 from goppi.core.evaluation import BUILT_IN_EVALUATORS
 from goppi.core.expectations import EvaluatorSpec
 from goppi.core.hooks import Hook
+from goppi.core.hosts import KnownHost
 from goppi.core.policy import Policy
 from goppi.core.settings import Settings, ToolSpec
 from goppi.core.spec import fingerprint
@@ -28,6 +29,7 @@ _DEFAULTS = Path(__file__).with_name("defaults")
 def load_policy(
     where: Place | str | Path | None = None,
     *,
+    hosts: Mapping[str, KnownHost],
     trusted: bool | None = None,
     as_written: bool = False,
     environ: Mapping[str, str] = os.environ,
@@ -55,7 +57,7 @@ def load_policy(
         projects = _with_packs(project if as_written else in_force, reading, seen, may_fetch=trusted)
 
     scopes = [default, *users, *projects]
-    policy = Policy(folder=place.folder, root=place.root, runs=place.runs, stamps=reading.stamps)
+    policy = Policy(folder=place.folder, root=place.root, runs=place.runs, stamps=reading.stamps, hosts=hosts)
     policy.trusted, policy.problems, policy.state = trusted or as_written, reading.problems, state_folder(environ)
     policy.scopes = {scope.name: scope.folder for scope in scopes}
     policy.settings = _merge_settings([scope.settings for scope in scopes])

@@ -1,1 +1,17 @@
 """Claude Code."""
+
+from goppi.hosts.host import Host
+
+HOST = Host(
+    name="claude-code",
+    title="Claude Code",
+    program="claude",
+    package="@anthropic-ai/claude-code",
+    folder=".claude",
+    folder_variable="CLAUDE_CONFIG_DIR",
+    hooks_file="settings.json",
+    project_folders=(".claude",),
+    guarded=r"\.claude(/settings[^/]*\.json|/\*[^/]*|/?\.json|/\.claude\.json)?|claude-code/managed-settings[^/]*",
+    project_variable="CLAUDE_PROJECT_DIR",
+    can_judge=True,
+)

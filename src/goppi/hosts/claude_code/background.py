@@ -1,7 +1,7 @@
 """Tells a pause from an answer. Claude Code sends `Stop` for both, and starts another turn when a subagent reports."""
 
+from goppi.hosts.claude_code.codec import Payload
 from goppi.hosts.claude_code.transcript import agent_meta, subagent_file
-from goppi.hosts.hook_json import Payload
 from goppi.hosts.transcripts import latest_rows
 
 # Not a shell, a monitor or a teammate: those may never end, and then no answer would ever be checked.

@@ -64,8 +64,8 @@ def is_trusted(target: Target) -> bool:
     return any(value_at(projects, str(each), "hasTrustDialogAccepted") for each in (target.root, *target.root.parents))
 
 
-def obstacles(target: Target, user_folder: Path, installed: Path, *, asks_program: bool) -> Iterator[Finding]:
-    yield from _switched_off(target, user_folder)
+def obstacles(target: Target, installed: Path, *, asks_program: bool) -> Iterator[Finding]:
+    yield from _switched_off(target)
     if cause := invalid_by_schema(installed) or (asks_program and _invalid_by_its_own_word(target, installed)):
         yield Finding("settings", "error", f"Claude Code drops every hook in {installed}: {cause}. Fix that value.")
 
@@ -80,9 +80,9 @@ def lack_of_trust(target: Target, agent_files: list[Path]) -> Iterator[Finding]:
         )
 
 
-def _switched_off(target: Target, user_folder: Path) -> Iterator[Finding]:
+def _switched_off(target: Target) -> Iterator[Finding]:
     local = [folder / ".claude" / "settings.local.json" for folder in (target.root, target.git_root) if folder]
-    for path in (*_MANAGED, *local, target.root / ".claude" / "settings.json", user_folder / "settings.json"):
+    for path in (*_MANAGED, *local, target.root / ".claude" / "settings.json", target.user_folder / "settings.json"):
         value = json_or_empty(path).get("disableAllHooks")
         if value is True:
             yield Finding("disabled", "error", f"{path} sets disableAllHooks, so no hook runs. Remove that key.")

@@ -10,10 +10,9 @@ from typing import Any, ClassVar
 from msgspec import structs
 
 from goppi.core.events import Event, EventName, Usage
-from goppi.core.settings import ToolSpec
 from goppi.core.spec import fingerprint
 from goppi.hosts.claude_code.prompts import is_generated_prompt
-from goppi.hosts.claude_code.tools import BUILT_IN_TOOLS, portable_call
+from goppi.hosts.claude_code.tools import portable_call
 from goppi.hosts.claude_code.totals import unlisted_usage
 from goppi.hosts.claude_code.transcript import agent_meta, searches_in, transcript_files
 from goppi.hosts.documents import value_at
@@ -25,8 +24,8 @@ _TYPED_SKILL = re.compile(r"<command-name>/?([^<]+)</command-name>")
 _DECLINED = ("The user doesn't want to proceed", "The user doesn't want to take this action")
 
 
-class ClaudeCodeTranslator:
-    tools: ClassVar[dict[str, ToolSpec]] = BUILT_IN_TOOLS
+class ClaudeCodeReader:
+    right_since: ClassVar[int] = 2
 
     def __init__(self, part: Part, threads: Container[str]) -> None:
         self._part, self._threads = part, threads

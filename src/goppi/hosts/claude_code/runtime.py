@@ -1,28 +1,36 @@
 """`--runtime claude-code`."""
 
 import json
+import re
 from typing import Any
 
-from goppi.hosts.claude_code.setup import ClaudeCodeSetup, forbidden_tools, handler_for
+from goppi.hosts.claude_code.session import ClaudeCodeSession
+from goppi.hosts.claude_code.setup import forbidden_tools, handler_for
 from goppi.hosts.claude_code.transcript import whole_answer
-from goppi.hosts.hook_json import GATES
 from goppi.hosts.launcher import run_command
-from goppi.hosts.runtime import HostRuntime, Outcome
+from goppi.hosts.runtime import HostRuntime, TurnEnd
+from goppi.hosts.transcripts import last_of
 
 # Nobody is there to answer Claude Code's own prompts, so goppi's hooks alone decide on these.
 _ALLOWED = "Agent,Bash,Monitor,Skill,WebFetch,WebSearch"
 
 
 class ClaudeCodeRuntime(HostRuntime):
-    name = "claude-code"
-    program = "claude"
-    package = "@anthropic-ai/claude-code"
     ends_when_stopped = True
+    quota_text = re.compile(
+        r"Claude (?:AI )?usage limit reached|(?:\d+-hour|Weekly|Session) limit reached\W+resets"
+        r"|Credit balance is too low"
+        r"|You['’]ve (?:hit|reached) your (?:usage |session |weekly )?limit\b.*(?:resets|[Tt]ry again|[Uu]pgrade)"
+    )
+    quota_answer = re.compile(
+        r"Claude (?:AI )?usage limit reached(?:\|\d+|\. Your limit will reset at [^.\n]+\.?)?|Credit balance is too low"
+        r"|(?:You['’]ve hit your (?:\w+ )?limit|(?:\d+-hour|Weekly|Session) limit reached) [·∙] resets [^.\n]+"
+    )
 
     def arguments(self, session_id: str | None) -> list[str]:
         hooks = {
-            event: [{"hooks": [handler_for(event, run_command(self.name, event in GATES))]}]
-            for event in ClaudeCodeSetup.events
+            event: [{"hooks": [handler_for(event, run_command(self.name, event in ClaudeCodeSession.codec.gates))]}]
+            for event in ClaudeCodeSession.handlers
         }
         # Without `disableAllHooks` here, a settings file that the agent writes could switch these hooks off.
         settings = {
@@ -44,8 +52,8 @@ class ClaudeCodeRuntime(HostRuntime):
         message = {"type": "user", "message": {"role": "user", "content": prompt}, "client_composed": True}
         return ["--input-format", "stream-json"], json.dumps(message) + "\n"
 
-    def outcome(self, stream: list[dict[str, Any]]) -> Outcome:
-        result: dict[str, Any] = next((line for line in reversed(stream) if line.get("type") == "result"), {})
+    def turn_end(self, stream: list[dict[str, Any]]) -> TurnEnd:
+        result = last_of(stream, "result") or {}
         answer = result.get("result") or ""
         has_failed = result.get("is_error")
         failure = (answer or str(result.get("errors") or result.get("subtype"))) if has_failed else None
@@ -53,4 +61,4 @@ class ClaudeCodeRuntime(HostRuntime):
         is_cut = replies and replies[-1].get("error") == "max_output_tokens"
         stop_reason = "max_tokens" if is_cut else result.get("stop_reason")
         answer = answer and whole_answer(answer, reversed(stream))
-        return Outcome(result.get("session_id"), answer, failure, stop_reason, stop_reason == "tool_deferred")
+        return TurnEnd(result.get("session_id"), answer, failure, stop_reason, stop_reason == "tool_deferred")

@@ -1,7 +1,7 @@
 """Claude Code's hook events and answers."""
 
 import os.path
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from msgspec import structs
@@ -9,15 +9,15 @@ from msgspec import structs
 from goppi.core.decisions import Decision
 from goppi.core.events import Usage
 from goppi.core.spec import fingerprint
-from goppi.hosts import hook_json as answers
 from goppi.hosts.claude_code import prompts, transcript
 from goppi.hosts.claude_code.background import waits_for_agents
+from goppi.hosts.claude_code.codec import EVENTS, ClaudeCodeCodec, Payload
 from goppi.hosts.claude_code.tools import BUILT_IN_TOOLS, host_input, portable_call
 from goppi.hosts.claude_code.totals import unlisted_usage
+from goppi.hosts.codec import Reply
 from goppi.hosts.documents import json_or_empty, value_at
 from goppi.hosts.entries import SCOPE_VARIABLE
-from goppi.hosts.hook_json import Answer, describe
-from goppi.hosts.session import Exchange
+from goppi.hosts.session import Session, describe
 from goppi.hosts.tools import ModelCall, PortableCall
 from goppi.hosts.transcripts import latest_rows
 
@@ -26,12 +26,12 @@ _WITHHELD = "[goppi withheld this result]"
 _LONGEST_ANSWER_BYTES = 1 << 22
 
 
-class ClaudeCodeExchange(Exchange):
-    host = "claude-code"
+class ClaudeCodeSession(Session[Payload]):
+    codec = ClaudeCodeCodec()
     tools = BUILT_IN_TOOLS
     most_rewrites = 8  # It overrides the ninth, and ends the turn as a success.
     handlers = {
-        **Exchange.handlers,
+        **EVENTS,
         "PostToolUseFailure": "post_tool_use",
         "PostToolBatch": "tool_batch",
         "StopFailure": "stop_failure",
@@ -39,6 +39,11 @@ class ClaudeCodeExchange(Exchange):
         "UserPromptExpansion": "typed_skill",
         "ConfigChange": "config_change",
     }
+
+    @classmethod
+    def start_folders(cls, payload: Payload, cwd: str, environ: Mapping[str, str]) -> list[str]:
+        project = environ.get("CLAUDE_PROJECT_DIR")
+        return [project] if project else super().start_folders(payload, cwd, environ)
 
     def person_is_there(self) -> bool:
         in_terminal = self.environ.get("CLAUDE_CODE_ENTRYPOINT") == "cli"
@@ -65,7 +70,7 @@ class ClaudeCodeExchange(Exchange):
             return words
         return transcript.whole_answer(words, latest_rows(path, b'"message"', _LONGEST_ANSWER_BYTES))
 
-    def session_end(self) -> Answer:
+    def session_end(self) -> Reply:
         path = self.payload.transcript_path
         if path and self.engine.store.has_run(self.run_id):
             self.count_usage()
@@ -79,14 +84,14 @@ class ClaudeCodeExchange(Exchange):
                         self.count(ModelCall(fingerprint([key, usage]), model, summed, is_extra=True), notes)
         return super().session_end()
 
-    def session_start(self) -> Answer:
-        answer = super().session_start()
+    def session_start(self) -> Reply:
+        reply = super().session_start()
         if tasks := self._saved_tasks():
             with self.editing() as notes:
                 prompts.add_listed(notes.schedule, tasks)
-        return answer
+        return reply
 
-    def stop(self) -> Answer:
+    def stop(self) -> Reply:
         listed = self.payload.session_crons
         if listed is not None and (listed or self.notes.schedule.recurring):
             with self.editing() as notes:
@@ -95,7 +100,7 @@ class ClaudeCodeExchange(Exchange):
                 prompts.add_listed(notes.schedule, self._saved_tasks())
         return super().stop()
 
-    def post_tool_use(self) -> Answer:
+    def post_tool_use(self) -> Reply:
         # A turn that a hook or a person cuts off has no `Stop` to list the schedule.
         name = self.payload.tool_name
         if name in ("CronCreate", "ScheduleWakeup") and self.event == "PostToolUse":
@@ -106,21 +111,14 @@ class ClaudeCodeExchange(Exchange):
     def call(self) -> PortableCall:
         return portable_call(self.payload.tool_name or "", self.tool_input())
 
-    def edited_input(self, arguments: dict[str, Any]) -> Answer:
-        edited = host_input(self.payload.tool_name or "", self.tool_input(), arguments)
-        return answers.specific("PreToolUse", updatedInput=edited)
+    def edited_input(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        return host_input(self.payload.tool_name or "", self.tool_input(), arguments)
 
-    def refusal(self, decision: Decision) -> Answer:
-        reason = describe(decision)
-        if decision.decision == "require_approval" and decision.ticket is None and self.caller.asks_person:
-            return answers.permission("ask", reason)
+    def refusal(self, decision: Decision) -> Reply:
         # The terminal UI ignores `defer`, and in a subagent it pauses nothing. Only goppi's own runs are resumed.
         if decision.holds and self.environ.get(SCOPE_VARIABLE) == "run" and self.payload.agent_id is None:
-            return answers.permission("defer", reason)
-        denial = answers.permission("deny", reason)
-        if decision.decision == "stop_and_report":
-            return denial | answers.halt(reason)
-        return denial | answers.notice(reason if decision.holds else "")
+            return Reply(refusal=describe(decision), waits="defer")
+        return super().refusal(decision)
 
     def transcripts(self) -> Iterable[str]:
         return transcript.transcript_files(self.payload.transcript_path) if self.payload.transcript_path else ()
@@ -144,7 +142,7 @@ class ClaudeCodeExchange(Exchange):
     def outcome(self) -> tuple[str, Any]:
         if self.event == "PostToolUseFailure":
             return "error", self.payload.error
-        response = self.payload.tool_response
+        response = self.payload.result
         if isinstance(response, dict) and self.payload.tool_name in _SHELLS and "stdout" in response:
             return "ok", "\n".join(str(response[stream]) for stream in ("stdout", "stderr") if response.get(stream))
         if isinstance(response, dict) and self.payload.tool_name == "Read" and response.get("type") == "text":
@@ -154,26 +152,23 @@ class ClaudeCodeExchange(Exchange):
             response = {key: value for key, value in response.items() if key not in ("originalFile", "durationMs")}
         return "ok", response
 
-    def after_call(self, decision: Decision) -> Answer:
+    def after_call(self, decision: Decision) -> Reply:
         if self.event == "PostToolUseFailure":  # Only words get through here. The batch's event ends a stopped run.
-            return answers.context(self.event, self.remarks())
-        answer = super().after_call(decision)
-        if decision.decision == "stop_and_report":
-            return answer | answers.halt(describe(decision))
-        if decision.decision == "block" and (blank := self._blank_response()):
-            return answer | answers.specific(self.event, updatedToolOutput=blank)
-        return answer
+            return Reply(for_agent=self.remarks())
+        reply = super().after_call(decision)
+        reply.result = self._blank_response() if decision.decision == "block" else None
+        return reply
 
     def _blank_response(self) -> Any:
         """Claude Code uses a replacement only if it has the shape of the tool's own response."""
-        name, response = self.payload.tool_name or "", self.payload.tool_response
+        name, response = self.payload.tool_name or "", self.payload.result
         if name in _SHELLS and isinstance(response, dict):
             return {"stdout": _WITHHELD, "stderr": "", "interrupted": False, "isImage": False}
         if name == "Read" and isinstance(response, dict) and response.get("type") == "text":
             return response | {"file": response.get("file", {}) | {"content": _WITHHELD, "numLines": 1}}
         return [{"type": "text", "text": _WITHHELD}] if name.startswith("mcp__") else None
 
-    def tool_batch(self) -> Answer:
+    def tool_batch(self) -> Reply:
         """It comes before each model request but a turn's first, so here a run can end before it spends more."""
         self.count_usage()
         for each in self.payload.tool_calls:
@@ -186,35 +181,35 @@ class ClaudeCodeExchange(Exchange):
         self.decide("pre_model_call", model=self.payload.model_name, call_id=after)
         decision = self.strictest()
         if decision.proceeds:
-            return answers.context(self.event, self.remarks())
-        return answers.halt(describe(decision)) | answers.notice(describe(decision))
+            return Reply(for_agent=self.remarks())
+        return Reply(halt=describe(decision), for_person=describe(decision))
 
-    def user_prompt(self) -> Answer:
-        answer = super().user_prompt()
+    def user_prompt(self) -> Reply:
+        reply = super().user_prompt()
         if not self.strictest().proceeds:
-            return answer
+            return reply
         decision = self.decide("pre_model_call")
         if decision.proceeds:
-            return answers.context(self.event, self.remarks())
-        return answers.block(self.still_stopped() or describe(decision))
+            return Reply(for_agent=self.remarks())
+        return Reply(refusal=self.still_stopped() or describe(decision))
 
-    def stop_failure(self) -> Answer:
-        return self.interrupt(self.payload.last_assistant_message or str(self.payload.error))
+    def stop_failure(self) -> Reply:
+        return self.interrupt(self.payload.answer or str(self.payload.error))
 
-    def skill_shell_command(self) -> Answer:
+    def skill_shell_command(self) -> Reply:
         decision = self.decide("pre_tool_use", call_id=self.call_id, **structs.asdict(self.call()))
         # No answer can change this command, so one that an approver has edited must not run.
-        return {} if decision.proceeds and decision.arguments is None else answers.block(describe(decision))
+        return Reply() if decision.proceeds and decision.arguments is None else Reply(refusal=describe(decision))
 
-    def typed_skill(self) -> Answer:
+    def typed_skill(self) -> Reply:
         if self.payload.command_name:
             self.load_skill(self.payload.command_name)
-        return {} if self.strictest().proceeds else answers.block(describe(self.strictest()))
+        return Reply() if self.strictest().proceeds else Reply(refusal=describe(self.strictest()))
 
-    def config_change(self) -> Answer:
+    def config_change(self) -> Reply:
         path = self.payload.file_path
         is_enforcing = not self.caller.observes and any(hook.mode == "enforce" for hook in self.engine.policy.hooks)
         if not (is_enforcing and path and json_or_empty(path).get("disableAllHooks") is True):
-            return {}
+            return Reply()
         reason = f"goppi: {path} now sets disableAllHooks. This session keeps its hooks; the next one will have none."
-        return answers.block(reason) | answers.notice(reason)
+        return Reply(refusal=reason, for_person=reason)

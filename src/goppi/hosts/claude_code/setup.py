@@ -11,12 +11,11 @@ from goppi.core.policy import Policy
 from goppi.hosts import launcher
 from goppi.hosts.claude_code import diagnosis
 from goppi.hosts.claude_code.agent_files import FrontmatterEdit, agent_definitions
-from goppi.hosts.claude_code.session import ClaudeCodeExchange
+from goppi.hosts.claude_code.codec import ClaudeCodeCodec
 from goppi.hosts.claude_code.tools import BUILT_IN_TOOLS, PORTABLE_NAMES
 from goppi.hosts.documents import Edit, JsonEdit, LineEdit, json_or_empty, unusable, value_at
 from goppi.hosts.entries import HOOK_SECONDS, SCOPE_VARIABLE, is_goppi_command
-from goppi.hosts.hook_json import GATES
-from goppi.hosts.setup import Finding, Setup
+from goppi.hosts.setup import Finding, SettingsSetup
 
 _PROJECT = "${CLAUDE_PROJECT_DIR:-$PWD}"
 _AGENT_EVENTS = ["PreToolUse", "PostToolUse", "PostToolUseFailure", "PostToolBatch", "Stop"]
@@ -24,7 +23,7 @@ _AGENT_EVENTS = ["PreToolUse", "PostToolUse", "PostToolUseFailure", "PostToolBat
 
 def handler_for(event: str, command: str) -> dict[str, Any]:
     handler = {"type": "command", "command": command, "timeout": 10 if event == "SessionEnd" else HOOK_SECONDS}
-    return handler | ({"onFailure": "block"} if event in GATES else {})
+    return handler | ({"onFailure": "block"} if event in ClaudeCodeCodec.gates else {})
 
 
 def forbidden_tools(policy: Policy) -> list[str]:
@@ -41,19 +40,10 @@ def forbidden_tools(policy: Policy) -> list[str]:
 _RETIRED = frozenset({"LS", "MultiEdit", "NotebookRead", "Task"})
 
 
-class ClaudeCodeSetup(Setup):
-    title = "Claude Code"
-    program = "claude"
-    harmless_tool = "TaskList"
-    events = list(ClaudeCodeExchange.handlers)
-
-    @property
-    def user_folder(self) -> Path:
-        return Path(self.target.environ.get("CLAUDE_CONFIG_DIR") or self.target.home / ".claude")
-
+class ClaudeCodeSetup(SettingsSetup):
     @property
     def folder(self) -> Path:
-        return self.user_folder if self.target.scope == "user" else self.target.root / ".claude"
+        return self.target.user_folder if self.target.scope == "user" else self.target.root / ".claude"
 
     @property
     def settings_file(self) -> Path:
@@ -68,7 +58,7 @@ class ClaudeCodeSetup(Setup):
         has_hooks = f'grep -qs {SCOPE_VARIABLE}= "$CLAUDE_PROJECT_DIR/.claude/settings.json"'
         asked_for = f'[ -z "$CLAUDE_PROJECT_DIR" ] || {has_hooks}'
         optional_unless = asked_for if self.target.scope == "project" and not self.target.agent else ""
-        command = launcher.command(self.target, event in GATES, start=_PROJECT, optional_unless=optional_unless)
+        command = launcher.command(self.target, event in self.gates, start=_PROJECT, optional_unless=optional_unless)
         return handler_for(event, command)
 
     def edits(self, hidden_before: list[str]) -> list[Edit]:
@@ -130,8 +120,8 @@ class ClaudeCodeSetup(Setup):
         return [f"Start claude in {self.target.root} and confirm that you trust it. Until then it runs no {hooks}."]
 
     def obstacles(self) -> Iterator[Finding]:
-        return diagnosis.obstacles(self.target, self.user_folder, self.settings_file, asks_program=False)
+        return diagnosis.obstacles(self.target, self.settings_file, asks_program=False)
 
     def diagnose(self) -> Iterator[Finding]:
-        yield from diagnosis.obstacles(self.target, self.user_folder, self.settings_file, asks_program=True)
+        yield from diagnosis.obstacles(self.target, self.settings_file, asks_program=True)
         yield from diagnosis.lack_of_trust(self.target, self.agent_files())

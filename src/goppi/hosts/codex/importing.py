@@ -13,10 +13,9 @@ import msgspec
 from msgspec import structs
 
 from goppi.core.events import Event, EventName, FileWrite, Usage
-from goppi.core.settings import ToolSpec
 from goppi.core.spec import fingerprint
 from goppi.hosts.codex.rollout import is_generated_prompt
-from goppi.hosts.codex.tools import BUILT_IN_TOOLS, portable_call
+from goppi.hosts.codex.tools import portable_call
 from goppi.hosts.tools import PortableCall
 from goppi.hosts.transcripts import Part, Recent, Row, Timed, UnknownRow, optional_text, read_rows, text_of
 
@@ -29,8 +28,8 @@ _PREAMBLE = re.compile(
 _FAILURES = ("apply_patch verification failed", "failed ", "exec_command failed", "Command blocked", "aborted")
 
 
-class CodexTranslator:
-    tools: ClassVar[dict[str, ToolSpec]] = BUILT_IN_TOOLS
+class CodexReader:
+    right_since: ClassVar[int] = 1
 
     def __init__(self, part: Part, threads: Container[str]) -> None:
         self._shared: dict[str, Any] = {"run_id": part.session_id, "agent_id": part.thread or None}
@@ -170,19 +169,19 @@ class CodexTranslator:
 
 
 _HANDLERS = {
-    "session_meta": CodexTranslator._context,
-    "turn_context": CodexTranslator._context,
-    "compacted": CodexTranslator._compacted,
-    "message": CodexTranslator._message,
-    "token_usage_record": CodexTranslator._usage_record,
-    "token_count": CodexTranslator._token_count,
-    "function_call": CodexTranslator._call,
-    "custom_tool_call": CodexTranslator._call,
-    "local_shell_call": CodexTranslator._call,
-    "function_call_output": CodexTranslator._output,
-    "custom_tool_call_output": CodexTranslator._output,
-    "item_completed": CodexTranslator._item,
-    "web_search_call": CodexTranslator._web_search,
+    "session_meta": CodexReader._context,
+    "turn_context": CodexReader._context,
+    "compacted": CodexReader._compacted,
+    "message": CodexReader._message,
+    "token_usage_record": CodexReader._usage_record,
+    "token_count": CodexReader._token_count,
+    "function_call": CodexReader._call,
+    "custom_tool_call": CodexReader._call,
+    "local_shell_call": CodexReader._call,
+    "function_call_output": CodexReader._output,
+    "custom_tool_call_output": CodexReader._output,
+    "item_completed": CodexReader._item,
+    "web_search_call": CodexReader._web_search,
 }
 
 

@@ -1,27 +1,28 @@
 """`--runtime codex`."""
 
 import json
+import re
 from typing import Any
 
 from goppi.hosts.codex.config import CLOSED_ROUTES
-from goppi.hosts.codex.session import stop_reason_in
-from goppi.hosts.codex.setup import CodexSetup, handler_for
+from goppi.hosts.codex.session import CodexSession, stop_reason_in
+from goppi.hosts.codex.setup import handler_for
 from goppi.hosts.codex.trust import trust_key, trusted_hash
-from goppi.hosts.hook_json import GATES
 from goppi.hosts.launcher import run_command
-from goppi.hosts.runtime import HostRuntime, Outcome
+from goppi.hosts.runtime import HostRuntime, TurnEnd
 
 _COMMAND_LINE = "/<session-flags>/config.toml"
 
 
 class CodexRuntime(HostRuntime):
-    name = "codex"
-    program = "codex"
-    package = "@openai/codex"
     ends_when_stopped = False
+    quota_text = re.compile(r"You['’]ve (?:hit|reached) your usage limit\b.*(?:resets|[Tt]ry again|[Uu]pgrade)")
 
     def arguments(self, session_id: str | None) -> list[str]:
-        handlers = {event: handler_for(event, run_command(self.name, event in GATES)) for event in CodexSetup.events}
+        handlers = {
+            event: handler_for(event, run_command(self.name, event in CodexSession.codec.gates))
+            for event in CodexSession.handlers
+        }
         settings: dict[str, Any] = {f"hooks.{event}": [{"hooks": [each]}] for event, each in handlers.items()}
         # Trust for these hooks and this process alone. Codex's flag that skips trust would cover every other hook too.
         settings["hooks.state"] = {
@@ -37,17 +38,17 @@ class CodexRuntime(HostRuntime):
             "-",
         ]
 
-    def outcome(self, stream: list[dict[str, Any]]) -> Outcome:
-        outcome = Outcome()
+    def turn_end(self, stream: list[dict[str, Any]]) -> TurnEnd:
+        end = TurnEnd()
         for line in stream:
             if line.get("type") == "thread.started":
-                outcome.session_id = line["thread_id"]
+                end.session_id = line["thread_id"]
             elif line.get("type") == "item.completed" and line["item"].get("type") == "agent_message":
-                outcome.answer = line["item"]["text"]
+                end.answer = line["item"]["text"]
             elif line.get("type") == "turn.failed":
-                outcome.failure = line["error"]["message"]
-                outcome.stop_reason = stop_reason_in(outcome.failure)
-        return outcome
+                end.failure = line["error"]["message"]
+                end.stop_reason = stop_reason_in(end.failure)
+        return end
 
 
 def _inline_toml(value: object) -> str:

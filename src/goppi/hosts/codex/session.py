@@ -2,34 +2,42 @@
 
 import os.path
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from msgspec import structs
 
-from goppi.core.decisions import Decision
 from goppi.core.events import Usage
-from goppi.hosts import hook_json as answers
+from goppi.hosts.claude_code.codec import EVENTS
+from goppi.hosts.codec import Reply
 from goppi.hosts.codex import rollout
+from goppi.hosts.codex.codec import CodexCodec, CodexPayload
 from goppi.hosts.codex.patch import patch_in_command, text_of
 from goppi.hosts.codex.tools import BUILT_IN_TOOLS, host_input, portable_call
-from goppi.hosts.hook_json import Answer, describe
-from goppi.hosts.session import Exchange
+from goppi.hosts.entries import SCOPE_VARIABLE
+from goppi.hosts.session import Session
 from goppi.hosts.tools import ModelCall, PortableCall
 
 _SKILL_FILE = re.compile(r"skills/([^/\s]+)/SKILL\.md")
 _SKILL_MENTION = re.compile(r"\$([\w-]+)")
 
 
-class CodexExchange(Exchange):
-    host = "codex"
+class CodexSession(Session[CodexPayload]):
+    codec = CodexCodec()
     tools = BUILT_IN_TOOLS
-    handlers = {**Exchange.handlers, "PreModelRequest": "model_request", "PostModelRequest": "model_response"}
+    handlers = {**EVENTS, "PreModelRequest": "model_request", "PostModelRequest": "model_response"}
+
+    @classmethod
+    def start_folders(cls, payload: CodexPayload, cwd: str, environ: Mapping[str, str]) -> list[str]:
+        """Codex starts every hook in the session's folder, and names a command's own `workdir` in the payload."""
+        named = payload.workspace_cwd or payload.cwd or cwd
+        is_installed = environ.get(SCOPE_VARIABLE, "command").partition("-")[0] != "command"
+        return [cwd, named] if is_installed else [named, cwd]
 
     @property
     def call_id(self) -> str | None:
         """A patch in a shell heredoc is announced twice, as the command and then as the patch. It is one call."""
-        return self.payload.parent_tool_use_id or self.payload.tool_use_id
+        return self.payload.parent_tool_use_id or self.payload.call_id
 
     def call(self) -> PortableCall:
         name, given = self.payload.tool_name or "", self.tool_input()
@@ -41,15 +49,8 @@ class CodexExchange(Exchange):
             name, given = "apply_patch", {"command": patch}
         return portable_call(name, given, self.cwd, text_of)
 
-    def edited_input(self, arguments: dict[str, Any]) -> Answer:
-        # Codex takes `updatedInput` only with `allow`, which there does not lift its sandbox or its own approvals.
-        edited = host_input(self.payload.tool_name or "", self.tool_input(), arguments)
-        return answers.specific("PreToolUse", permissionDecision="allow", updatedInput=edited)
-
-    def refusal(self, decision: Decision) -> Answer:
-        reason = describe(decision)
-        needs_person = decision.holds or decision.decision == "stop_and_report"
-        return answers.permission("deny", reason) | answers.notice(reason if needs_person else "")
+    def edited_input(self, arguments: dict[str, Any]) -> dict[str, Any]:
+        return host_input(self.payload.tool_name or "", self.tool_input(), arguments)
 
     def transcripts(self) -> Iterable[str]:
         """A tool call does not wait for `PostModelRequest`, so the rollout is what keeps a budget up to date."""
@@ -69,13 +70,13 @@ class CodexExchange(Exchange):
         return [name for name in dict.fromkeys(pattern.findall(text)) if name in self.engine.policy.skills]
 
     def outcome(self) -> tuple[str, Any]:
-        response, path = self.payload.tool_response, self.payload.transcript_path
+        response, path = self.payload.result, self.payload.transcript_path
         failed = isinstance(response, dict) and response.get("isError")
         if self.payload.tool_name == "Bash" and path and self.call_id:
             failed = rollout.exit_code_of(path, self.call_id)
         return "error" if failed else "ok", response
 
-    def pre_tool_use(self) -> Answer:
+    def pre_tool_use(self) -> Reply:
         if self.notes.untold:
             with self.editing() as notes:
                 self.untold, notes.untold = notes.untold, ""
@@ -87,14 +88,14 @@ class CodexExchange(Exchange):
     def skills_named_in(self, prompt: str) -> Iterable[str]:
         return self._known_skills(_SKILL_MENTION, prompt)
 
-    def model_request(self) -> Answer:
+    def model_request(self) -> Reply:
         self.decide("pre_model_call", model=self.payload.model_name, call_id=self.payload.request_id)
         if self._warning():
             with self.editing() as notes:
                 notes.untold = self._warning()
-        return {}
+        return Reply()
 
-    def model_response(self) -> Answer:
+    def model_response(self) -> Reply:
         payload = self.payload
         call_id = payload.response_id or payload.request_id
         if payload.token_usage and call_id:
@@ -104,7 +105,7 @@ class CodexExchange(Exchange):
                 notes.untold = self._warning() or notes.untold
         if payload.error:  # No other event tells of it.
             return self.interrupt(str(payload.error), stop_reason_in(str(payload.error)))
-        return {}
+        return Reply()
 
     def _warning(self) -> str:
         """Codex ignores the answer to a model event, so a warning waits for the next tool call."""

@@ -9,13 +9,12 @@ import msgspec
 from msgspec import Struct
 
 from goppi.hosts import launcher
+from goppi.hosts.codex.codec import CodexCodec
 from goppi.hosts.codex.config import CLOSED_ROUTES, ConfigEdit, toml_or_empty
-from goppi.hosts.codex.session import CodexExchange
 from goppi.hosts.codex.trust import trust_key, trusted_hash
 from goppi.hosts.documents import Edit, JsonEdit, json_or_empty, value_at
 from goppi.hosts.entries import HOOK_SECONDS, own_handlers
-from goppi.hosts.hook_json import GATES
-from goppi.hosts.setup import Finding, Setup
+from goppi.hosts.setup import Finding, SettingsSetup, Setup
 
 _LONGEST_ALLOWED = {"SessionEnd": 3, "Interrupt": 3}
 _THROUGH_THE_SHELL = "Codex does that with shell commands. Use `when.path`, which also matches those"
@@ -24,7 +23,7 @@ _THROUGH_THE_SHELL = "Codex does that with shell commands. Use `when.path`, whic
 def handler_for(event: str, command: str) -> dict[str, Any]:
     # Elsewhere `onFailure` drops the hook, or makes each failure cost another model call.
     handler = {"type": "command", "command": command, "timeout": _LONGEST_ALLOWED.get(event, HOOK_SECONDS)}
-    return handler | ({"onFailure": "block"} if event in GATES else {})
+    return handler | ({"onFailure": "block"} if event in CodexCodec.gates else {})
 
 
 class _Handler(Struct, rename="camel"):
@@ -44,11 +43,7 @@ class _HooksFile(Struct, forbid_unknown_fields=True):
     description: str | None = None
 
 
-class CodexSetup(Setup):
-    title = "Codex"
-    program = "codex"
-    harmless_tool = "update_plan"
-    events = list(CodexExchange.handlers)
+class CodexSetup(SettingsSetup):
     reach = {**Setup.reach, "pre_model_call": "observed", "on_cost_update": "observed"}
     unseen_tools = {
         "web_search": "Codex's hosted search fires no hook, so `goppi install` switches it off",
@@ -59,12 +54,8 @@ class CodexSetup(Setup):
     needs_skill_frontmatter = True
 
     @property
-    def user_folder(self) -> Path:
-        return Path(self.target.environ.get("CODEX_HOME") or self.target.home / ".codex").resolve()
-
-    @property
     def folder(self) -> Path:
-        return self.user_folder if self.target.scope == "user" else self.target.root / ".codex"
+        return self.target.user_folder.resolve() if self.target.scope == "user" else self.target.root / ".codex"
 
     @property
     def settings_file(self) -> Path:
@@ -78,7 +69,7 @@ class CodexSetup(Setup):
         return (self.target.home if self.target.scope == "user" else self.target.root) / ".agents" / "skills"
 
     def handler(self, event: str) -> dict[str, Any]:
-        return handler_for(event, launcher.command(self.target, event in GATES))
+        return handler_for(event, launcher.command(self.target, event in self.gates))
 
     def edits(self, hidden_before: list[str]) -> list[Edit]:
         path = self.folder / "hooks.json"
@@ -107,7 +98,10 @@ class CodexSetup(Setup):
 
     def _config_layers(self) -> list[dict[str, Any]]:
         """The project's, then the user's."""
-        return [toml_or_empty(folder / "config.toml") for folder in (self.target.root / ".codex", self.user_folder)]
+        return [
+            toml_or_empty(folder / "config.toml")
+            for folder in (self.target.root / ".codex", self.target.user_folder.resolve())
+        ]
 
     def _untrusted(self, path: Path, config: dict[str, Any]) -> Iterator[Finding]:
         folders = (path.parents[1], self.target.git_root)

@@ -20,8 +20,7 @@ from goppi.core.state import RunState
 from goppi.core.storage import Store
 from goppi.engine.claims import cause_of
 from goppi.engine.tool_tiers import PORTABLE_TIERS
-from goppi.hosts.claude_code import tools as claude_code_tools
-from goppi.hosts.codex import tools as codex_tools
+from goppi.hosts.registry import HOSTS
 from goppi.learning.error_text import gist, is_transient
 from goppi.learning.promotion.drafts import brief
 from goppi.learning.summaries import bears_on_status, records_of, status_of
@@ -29,7 +28,7 @@ from goppi.suites.results import TrialResult
 
 _GLUE = frozenset("cd echo printf true export set source . pwd ls cat head tail grep sort wc tee sleep sh bash".split())
 _LOOKING_AROUND = _GLUE | {"rg", "find", "sed", "awk", "which", "tree"}
-_HOSTS_TOOLS = frozenset([*claude_code_tools.BUILT_IN_TOOLS, *codex_tools.BUILT_IN_TOOLS])
+_HOSTS_TOOLS = {name for host in HOSTS.values() for name in host.session.tools}
 _NAMES_A_TASK = re.compile(r"[a-z][a-z:_-]*|-m|[\w./-]+\.(py|sh|js)")
 _SUBCOMMAND = re.compile(r"[A-Za-z][\w:-]*")
 

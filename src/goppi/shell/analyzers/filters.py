@@ -112,7 +112,7 @@ def _fd(call: Call) -> None:
 
 
 def analyze_patch(call: Call) -> None:
-    """patch, `git apply` and Codex's apply_patch. The files are known when the command spells the patch out."""
+    """patch, `git apply` and apply_patch. The files are known when the command spells the patch out."""
     ledger, scope = call.ledger, call.scope
     sources = call.operands if call.name == "git" else call.arguments.values("-i", "--input")
     texts = [call.stdin, *(ledger.read(word, scope) for word in sources)]

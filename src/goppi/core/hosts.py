@@ -1,0 +1,21 @@
+"""What a decision needs to know about a coding agent. `goppi.hosts` describes each one in full."""
+
+from collections.abc import Mapping
+from typing import Protocol
+
+from goppi.core.messages import Model
+from goppi.core.settings import ModelSpec
+
+
+class KnownHost(Protocol):
+    @property
+    def project_folders(self) -> tuple[str, ...]:
+        """Where in a project its settings are."""
+
+    @property
+    def can_judge(self) -> bool: ...
+
+    def model(self, spec: ModelSpec, environ: Mapping[str, str]) -> Model: ...
+
+    def changes_settings(self, path: str, removes: bool, environ: Mapping[str, str], root: str) -> bool:
+        """Whether writing or removing `path` could switch goppi's hooks off."""
