@@ -3,6 +3,7 @@
 import os
 
 import pytest
+from support import real_systems
 from support.projects import Project
 
 
@@ -21,3 +22,23 @@ def scratch_home(tmp_path_factory, monkeypatch):
 def project(tmp_path):
     """A scratch project with an empty workspace."""
     return Project(tmp_path / "project")
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    with real_systems.postgres_server() as url:
+        yield url
+
+
+@pytest.fixture
+def database(cluster):
+    from support.databases import new_database
+
+    with new_database(cluster) as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def temporal():
+    with real_systems.temporal_server() as address:
+        yield address

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from goppi.core.decisions import Decision
     from goppi.core.errors import ConfigError, GoppiError, ProviderError, Refused, UsageError
     from goppi.core.tickets import Ticket
-    from goppi.runner.runtime import Task
+    from goppi.runtimes.runtime import Task
 
 __version__ = "0.1.0"
 

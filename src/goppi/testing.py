@@ -16,7 +16,7 @@ from goppi.core.messages import Message, Model, ModelReply, ModelRequest, ToolCa
 from goppi.core.records import Record
 from goppi.models.simulated import reply_with
 from goppi.runner.agent import AgentRunner
-from goppi.runner.conversation import Conversation
+from goppi.runtimes.conversation import Conversation
 
 __all__ = [
     "Message",

@@ -1,5 +1,5 @@
 import pytest
-from support.projects import shared
+from support.projects import recorded
 
 from goppi.api.stores import open_store
 from goppi.audit.auditing import run_audit
@@ -128,7 +128,7 @@ def test_sharing_is_grouped_and_ignores_the_reading_basics(folder):
 
 
 def test_recorded_lists_of_real_servers():
-    audit = run_audit(shared("hosts/mcp/server-memory.json"), open_store)
+    audit = run_audit(recorded("mcp/server-memory.json"), open_store)
     ungated = sorted(each.subject for each in audit.findings if each.code == "ungated_tool")
     assert (audit.tools.total, ungated) == (9, ["delete_entities", "delete_observations", "delete_relations"])
     assert not [each for each in audit.findings if each.code == "catch_all_tool"]
@@ -156,7 +156,7 @@ def test_advice_from_traces(project):
 
 
 def test_a_longer_name_is_a_look_alike_only_if_it_is_described_alike():
-    audit = run_audit(shared("hosts/mcp/server-filesystem.json"), open_store)
+    audit = run_audit(recorded("mcp/server-filesystem.json"), open_store)
     alike = [each.subject for each in audit.findings if each.code == "similar_names"]
     assert alike == ["read_text_file, read_file", "list_directory_with_sizes, list_directory"]
 

@@ -9,7 +9,6 @@ import pytest
 from support.databases import new_database
 from support.failing_store import WAYS, FailingStore, Killed
 from support.projects import call
-from support.real_systems import postgres_server
 
 from goppi.core.errors import StoreError
 from goppi.learning.pruning import prune
@@ -24,12 +23,6 @@ ANSWERS = {
     "lift": lambda approvals, ticket, run: approvals.lift(run, add={"max_tool_calls": 1}),
 }
 BUDGET = "{id: b, when: {tool_name: search}, limits: {max_tool_calls: 1}, thresholds: {warn_at: 9}}"
-
-
-@pytest.fixture(scope="module")
-def cluster():
-    with postgres_server() as url:
-        yield url
 
 
 @pytest.fixture(params=["local", pytest.param("postgres", marks=pytest.mark.real)])

@@ -2,7 +2,7 @@ import json
 import shutil
 
 import pytest
-from support.projects import shared, shell
+from support.projects import recorded, shared, shell
 
 from goppi.learning.importing import import_transcripts
 
@@ -32,13 +32,13 @@ def test_the_token_totals_of_real_transcripts(project):
 
 
 def test_a_recorded_session_brings_its_subagent(project):
-    (run,) = imported(project, shared("hosts/claude-code/transcript.jsonl"))
+    (run,) = imported(project, recorded("claude-code/transcript.jsonl"))
     calls = [each for each in project.trace(run["run_id"]) if each["event"] == "pre_tool_use"]
     assert len(calls) == run["tool_calls"] == 13
     assert [each["tool_name"] for each in calls if each.get("agent_type") == "reviewer"] == ["shell", "write_file"]
-    rows = map(json.loads, shared("hosts/claude-code/transcript.jsonl").read_text().splitlines())
+    rows = map(json.loads, recorded("claude-code/transcript.jsonl").read_text().splitlines())
     assert run["cost"] == pytest.approx(next(each["totalCostUSD"] for each in rows if each["type"] == "cost-state"))
-    assert imported(project, shared("hosts/claude-code/transcript"))[0]["status"] == "unchanged"
+    assert imported(project, recorded("claude-code/transcript"))[0]["status"] == "unchanged"
 
 
 @pytest.mark.parametrize(
@@ -54,7 +54,7 @@ def test_a_recorded_session_brings_its_subagent(project):
     ],
 )
 def test_recorded_codex_rollouts(project, name, tools, statuses, tokens):
-    (run,) = imported(project, shared(f"hosts/codex/{name}.jsonl"), host="codex")
+    (run,) = imported(project, recorded(f"codex/{name}.jsonl"), host="codex")
     results = [each for each in project.trace(run["run_id"]) if each["event"] == "post_tool_use"]
     assert ([each["tool_name"] for each in results], [each["status"] for each in results]) == (tools, statuses)
     assert run["usage"]["total_tokens"] == tokens
@@ -62,8 +62,8 @@ def test_recorded_codex_rollouts(project, name, tools, statuses, tokens):
 
 
 def test_a_codex_subagent_joins_its_parents_run_even_later(project):
-    (parent,) = imported(project, shared("hosts/codex/rollout.subagent_parent.jsonl"), host="codex")
-    (both,) = imported(project, shared("hosts/codex/rollout.subagent_child.jsonl"), host="codex")
+    (parent,) = imported(project, recorded("codex/rollout.subagent_parent.jsonl"), host="codex")
+    (both,) = imported(project, recorded("codex/rollout.subagent_child.jsonl"), host="codex")
     assert (both["run_id"], both["status"], both["tool_calls"]) == (parent["run_id"], "updated", 3)
     assert project.json("stats")["agent_types"]["reviewer"]["calls"] == 1
 

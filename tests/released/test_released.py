@@ -1,6 +1,5 @@
 """What a release stored opens whole, resumes and enforces with today's code. write_sample.py says what that is."""
 
-import contextlib
 import json
 import sys
 import tarfile
@@ -8,7 +7,6 @@ from pathlib import Path
 
 import pytest
 from support import real_systems
-from support.databases import new_database
 from support.installed import GOPPI
 from support.released import HOOK_SETTINGS, PLACE, PROJECT, Sample, empty_place
 
@@ -20,15 +18,9 @@ SAMPLES = [
 ]
 
 
-@pytest.fixture(scope="module")
-def cluster():
-    with real_systems.postgres_server() as url:
-        yield url
-
-
 @pytest.fixture(params=SAMPLES)
 def sample(request):
-    with empty_place(), contextlib.ExitStack() as stack:
+    with empty_place():
         with tarfile.open(request.param) as packed:
             packed.extractall(PLACE, filter="tar")
         sample = Sample(GOPPI)
@@ -38,7 +30,7 @@ def sample(request):
             package = str(Path(goppi.__file__).parent)
             path.write_text(path.read_text().replace("<python>", sys.executable).replace("<goppi>", package))
         if (dump := PLACE / "database.sql").exists():
-            database = stack.enter_context(new_database(request.getfixturevalue("cluster")))
+            database = request.getfixturevalue("database")
             sample.run(real_systems.program("psql"), "--set", "ON_ERROR_STOP=1", "--file", dump, database)
             sample.environ["GOPPI_STORE"] = database
         yield sample

@@ -7,7 +7,7 @@ import pytest
 from goppi.calls.run import Run
 from goppi.core.records import ScriptedAnswer, TrialTerms
 from goppi.runner.agent import AgentRunner
-from goppi.runner.runtime import Suspended, Task
+from goppi.runtimes.runtime import Suspended, Task
 from goppi.testing import ScriptedModel, call
 
 TOOLS = """

@@ -14,6 +14,10 @@ SHARED = Path(__file__).resolve().parents[3] / "shared"
 GOPPI = [sys.executable, "-m", "goppi"]
 
 
+def recorded(name):
+    return Path(__file__).parents[1] / "hosts" / "recorded" / name
+
+
 def shared(name):
     if not (SHARED / name).exists():
         pytest.skip(f"../shared/{name} is absent")

@@ -56,11 +56,12 @@ def open_harness(*, trust: bool = False, strict: bool = True, needs_project: boo
 
 def open_for_answering() -> "Harness":
     """An answer has to reach the project's own store, and only a trusted project may name one."""
+    from goppi.hosts.registry import HOSTS
     from goppi.workspace.loading import load_policy
     from goppi.workspace.untrusted import ignores_store
 
     # A slip in the policy must not lock a person out of the ticket that would fix it.
-    return open_harness(trust=ignores_store(load_policy(named_workspace())), strict=False)
+    return open_harness(trust=ignores_store(load_policy(named_workspace(), hosts=HOSTS)), strict=False)
 
 
 def trust_project(workspace: str | Path | None) -> None:

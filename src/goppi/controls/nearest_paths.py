@@ -8,8 +8,8 @@ from collections.abc import Iterable
 from rapidfuzz import fuzz, process
 
 from goppi.core.patterns import is_within, relative_to
+from goppi.files.listing import project_files
 from goppi.system.file_names import legible
-from goppi.system.project_files import project_files
 
 _SIMILAR = 75
 _MOST_NAMES = 20

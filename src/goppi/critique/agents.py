@@ -17,9 +17,9 @@ from goppi.engine.engine import Engine
 from goppi.evaluators.adversary import Finding
 from goppi.evaluators.judges import Opinion, Question
 from goppi.hosts.registry import JUDGES
-from goppi.runner.conversation import Conversation
-from goppi.runner.runtime import Runtime
-from goppi.runner.runtimes import open_runtime
+from goppi.runtimes.conversation import Conversation
+from goppi.runtimes.opening import open_runtime
+from goppi.runtimes.runtime import Runtime
 
 _FIX_REQUEST = """\
 A reviewer found the defects below in this project. Check each against the files, and fix those that are real with \

@@ -10,7 +10,7 @@ from msgspec import Struct
 from goppi.core.errors import UsageError
 from goppi.evaluators.adversary import numbered
 from goppi.evaluators.judges import MAX_JUDGED_CHARACTERS
-from goppi.system.project_files import GitError, git, split_names, walk_files
+from goppi.files.listing import GitError, git, split_names, walk_files
 
 MAX_FILES = 500
 

@@ -11,7 +11,7 @@ from goppi.core.events import Event
 from goppi.core.records import Facts
 from goppi.core.tiers import Effect
 from goppi.engine.file_effects import absolute, old_content
-from goppi.evaluators.command_files import runner_files
+from goppi.files.digests import runner_files
 
 _WORD = re.compile(r"[\w./~@+-]+")
 _SCRIPT = re.compile(r"\.(?:sh|bash|zsh|ps1|py|[cm]?js|ts|rb|pl|php|tcl|mk|sql)$")

@@ -74,7 +74,7 @@ class Changes:
 
     def _enough_of(self, changed: list[str]) -> list[str]:
         """A checkout may change thousands. The record needs only enough of them for every condition to hold."""
-        from goppi.evaluators.command_files import name_test
+        from goppi.files.digests import name_test
 
         kept = changed[: max([_MOST_RECORDED, *self._limits]) + 1]
         witnesses = (next(filter(name_test(globs), changed), None) for globs in self._globs if len(kept) < len(changed))
@@ -84,8 +84,8 @@ class Changes:
         return None if self._limits else sorted({glob for globs in self._globs for glob in globs if glob[:1] != "!"})
 
     def _signatures(self, root: str) -> dict[bytes, int]:
-        from goppi.evaluators.command_files import Coverage, name_test, signature
-        from goppi.system.project_files import project_files
+        from goppi.files.digests import Coverage, name_test, signature
+        from goppi.files.listing import project_files
 
         globs, names = self._watched(), project_files(root, through_links=True)
         watched = names if globs is None else filter(name_test(globs), names)

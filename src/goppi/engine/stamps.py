@@ -15,9 +15,9 @@ from goppi.core.spec import fingerprint
 from goppi.core.tickets import Stamps
 from goppi.core.tiers import Effect
 from goppi.engine.call_inputs import CallInputs, step_command, targets
-from goppi.evaluators.command_files import Coverage, combined_hash, file_digest
 from goppi.evaluators.git_commands import GitCommand, ask_git, git_commands, pushed_sources
-from goppi.system.project_files import NEVER_SOURCE, GitError, project_files
+from goppi.files.digests import Coverage, combined_hash, file_digest
+from goppi.files.listing import NEVER_SOURCE, GitError, project_files
 
 _MOST_FILES = 50_000
 _MOST_READ_FILES = 2000

@@ -20,7 +20,11 @@ from goppi.core.spec import fingerprint, to_plain
 from goppi.core.storage import Store
 from goppi.core.verdicts import Verdict, worst
 from goppi.evaluators.command_commit import Staging, index_hash, saw_index, staged_commits
-from goppi.evaluators.command_files import (
+from goppi.evaluators.command_push import pushed_contents
+from goppi.evaluators.command_receipts import Receipt, Receipts, Subject
+from goppi.evaluators.command_run import execute, run_shell
+from goppi.evaluators.subjects import CannotEvaluate, event_path, listed, new_content
+from goppi.files.digests import (
     Coverage,
     Digests,
     NamedFiles,
@@ -29,10 +33,6 @@ from goppi.evaluators.command_files import (
     digests_of,
     scripts_of,
 )
-from goppi.evaluators.command_push import pushed_contents
-from goppi.evaluators.command_receipts import Receipt, Receipts, Subject
-from goppi.evaluators.command_run import execute, run_shell
-from goppi.evaluators.subjects import CannotEvaluate, event_path, listed, new_content
 
 DEFAULT_TIMEOUT_SECONDS = 600
 _FINGERPRINT_SECONDS = 30

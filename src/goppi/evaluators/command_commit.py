@@ -12,11 +12,11 @@ from pathlib import Path
 from msgspec import Struct
 
 from goppi.core.evaluation import Sample
-from goppi.evaluators.command_files import Coverage
 from goppi.evaluators.command_receipts import Receipt
 from goppi.evaluators.git_commands import GitCommand, ask_for_it_alone, ask_git, commands_before, git_commands
 from goppi.evaluators.subjects import CannotEvaluate
-from goppi.system.project_files import GitError, git, split_names
+from goppi.files.digests import Coverage
+from goppi.files.listing import GitError, git, split_names
 
 _BY_HAND = ("-p", "--patch", "--interactive", "-e", "--edit", "--pathspec-from-file")
 _CHANGING_THE_INDEX = ("update-index", "read-tree")

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from goppi.core.evaluation import Sample
 from goppi.core.patterns import is_within, relative_to
-from goppi.evaluators.command_files import Coverage, Digests
 from goppi.evaluators.git_commands import (
     GitCommand,
     ask_for_it_alone,
@@ -15,7 +14,8 @@ from goppi.evaluators.git_commands import (
     pushed_sources,
 )
 from goppi.evaluators.subjects import CannotEvaluate
-from goppi.system.project_files import GitError, git, split_names
+from goppi.files.digests import Coverage, Digests
+from goppi.files.listing import GitError, git, split_names
 
 
 def pushed_contents(sample: Sample, coverage: Coverage, on_disk: Digests) -> list[Digests] | None:

@@ -14,7 +14,7 @@ from goppi.core.expectations import CommandExpectations
 from goppi.core.patterns import is_within
 from goppi.core.verdicts import VerdictName
 from goppi.evaluators.command_counts import Counts, counts_in_output, counts_in_reports, without_terminal_codes
-from goppi.evaluators.command_files import signature
+from goppi.files.digests import signature
 from goppi.system.code import POLICY_CODE_VARIABLE
 from goppi.system.processes import MAX_JUDGED_BYTES, Finished, run_process
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from goppi.core.events import Event
 from goppi.core.patterns import relative_to
 from goppi.core.records import Facts
-from goppi.evaluators.command_files import Coverage
 from goppi.evaluators.subjects import CannotEvaluate
-from goppi.system.project_files import GitError, git
+from goppi.files.digests import Coverage
+from goppi.files.listing import GitError, git
 
 _REWRITING = frozenset(
     {"am", "apply", "checkout", "cherry-pick", "merge", "mv", "pull", "rebase", "reset", "restore", "revert", "rm"}

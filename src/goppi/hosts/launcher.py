@@ -12,7 +12,7 @@ from pathlib import Path
 from goppi.hosts.entries import SCOPE_VARIABLE, WORKSPACE_VARIABLE
 from goppi.hosts.target import Target
 
-CLIENT = Path(__file__).parents[2] / "api" / "hook_client.py"
+CLIENT = Path(__file__).parents[1] / "api" / "hook_client.py"
 
 _SCRIPT = """\
 # Written by `goppi install`, format 1. The host's hook command reads it, with the folder above the workspace in $d

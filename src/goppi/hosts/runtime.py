@@ -19,7 +19,7 @@ from goppi.hosts.entries import HEADLESS_VARIABLE
 from goppi.hosts.host import Host
 from goppi.hosts.registry import HOSTS
 from goppi.hosts.transcripts import json_lines
-from goppi.runner.runtime import Suspended, Task
+from goppi.runtimes.runtime import Suspended, Task
 from goppi.system.processes import MAX_JUDGED_BYTES, run_process
 
 _OF_AN_OUTER_SESSION = {host.project_variable for host in HOSTS.values()}

@@ -24,8 +24,8 @@ from goppi.engine.engine import Engine
 from goppi.engine.tool_tiers import PORTABLE_TIERS
 from goppi.runner.delegation import SPAWN_AGENT, Bounds, Delegation
 from goppi.runner.progress import Progress
-from goppi.runner.runtime import Suspended, Task
 from goppi.runner.toolbox import Toolbox
+from goppi.runtimes.runtime import Suspended, Task
 from goppi.system.code import load_function
 
 MAX_STEPS = 100

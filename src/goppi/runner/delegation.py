@@ -21,7 +21,7 @@ from goppi.core.settings import ToolSpec
 from goppi.core.subagents import Subagent
 from goppi.core.tiers import TIER_RANK
 from goppi.runner.progress import Delegated, Progress
-from goppi.runner.runtime import Suspended
+from goppi.runtimes.runtime import Suspended
 
 SPAWN_AGENT = "spawn_agent"
 

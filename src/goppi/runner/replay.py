@@ -12,7 +12,7 @@ from goppi.calls.run import Run
 from goppi.calls.tools import Tool
 from goppi.core.decisions import Decision
 from goppi.core.spec import fingerprint
-from goppi.runner.runtime import Task
+from goppi.runtimes.runtime import Task
 
 
 class _Settled(Struct, kw_only=True):

@@ -13,7 +13,7 @@ from msgspec import Struct
 from goppi.core.patterns import is_glob, is_within, name_matcher
 
 if TYPE_CHECKING:
-    from goppi.system.commits import LastCommit
+    from goppi.files.commits import LastCommit
 
 TEMP_NAME = "tmpXXXXXXXX"
 _TEMP_FOLDERS = ("/tmp", "/var/tmp", "/private/tmp", "/private/var/tmp", "/dev/shm")
@@ -158,7 +158,7 @@ class Places:
         """Whether this is a file of the project that the last commit holds as it is now."""
         if not os.path.isfile(path) or not is_within(os.path.realpath(path), os.path.realpath(self.root)):
             return False
-        from goppi.system.commits import LastCommit
+        from goppi.files.commits import LastCommit
 
         self._commit = self._commit or LastCommit()
         return self._commit.holds(path)

@@ -9,7 +9,7 @@ from msgspec import structs
 from goppi.core.masking import Masker
 from goppi.core.policy import Policy
 from goppi.core.spec import fingerprint
-from goppi.runner.runtime import Runtime
+from goppi.runtimes.runtime import Runtime
 from goppi.suites.cases import ReadyCase
 from goppi.suites.check_files import check_files_version
 from goppi.suites.workdirs import listing

@@ -8,7 +8,7 @@ from goppi.core.decisions import REFUSING
 from goppi.core.errors import UsageError
 from goppi.core.hooks import DecisionMap, Hook, SuiteControls, Thresholds
 from goppi.core.policy import Policy
-from goppi.runner.runtime import Runtime
+from goppi.runtimes.runtime import Runtime
 from goppi.suites.cases import CaseKey, ReadyCase
 from goppi.suites.frozen import frozen_conditions, watched_conditions
 from goppi.suites.journal import new_suite_id

@@ -13,8 +13,8 @@ from goppi.calls.run import Run
 from goppi.core.errors import ProviderError, QuotaReached, StoreError, describe_error
 from goppi.core.stop_reasons import UnfinishedReply
 from goppi.engine.engine import Engine
-from goppi.runner.conversation import CHECKPOINT_KIND, Conversation, Reply, load_checkpoint, save_checkpoint
-from goppi.runner.python_runtime import PythonRuntime
+from goppi.runtimes.conversation import CHECKPOINT_KIND, Conversation, Reply, load_checkpoint, save_checkpoint
+from goppi.runtimes.python import PythonRuntime
 from goppi.suites import workdirs
 from goppi.suites.ending import conclude
 from goppi.suites.grading import Outcome, refused

@@ -16,8 +16,8 @@ from goppi.core.policy import Policy
 from goppi.core.settings import ModelSpec
 from goppi.core.spec import fingerprint
 from goppi.engine.engine import Engine
-from goppi.runner.runtime import Runtime
-from goppi.runner.runtimes import open_runtime
+from goppi.runtimes.opening import open_runtime
+from goppi.runtimes.runtime import Runtime
 from goppi.suites.cases import CaseKey, ReadyCase, select_cases
 from goppi.suites.frozen import changed_conditions, frozen_conditions
 from goppi.suites.journal import Baseline, Invalidated, Resumed, SuiteJournal, try_lock

@@ -6,7 +6,7 @@ from goppi.calls.run import Run
 from goppi.core.errors import UsageError, raise_on_errors, suggest
 from goppi.core.names import new_id
 from goppi.engine.engine import Engine
-from goppi.runner.conversation import Conversation, instructions_for, load_checkpoint
+from goppi.runtimes.conversation import Conversation, instructions_for, load_checkpoint
 from goppi.suites.plan import SuiteOptions
 from goppi.suites.playing import Notes, Play, is_answered, supervised, take_verdict, timed_out
 from goppi.suites.results import Answer, Evaluation

@@ -12,8 +12,8 @@ from goppi.core.masking import Masker
 from goppi.core.records import Record, TrialTerms
 from goppi.core.verdicts import Verdict
 from goppi.engine.engine import Engine
-from goppi.runner.conversation import Conversation, instructions_for
-from goppi.runner.runtime import Runtime
+from goppi.runtimes.conversation import Conversation, instructions_for
+from goppi.runtimes.runtime import Runtime
 from goppi.suites import workdirs
 from goppi.suites.cases import CaseKey, ReadyCase
 from goppi.suites.ending import as_result, store_outcome

@@ -8,7 +8,7 @@ import threading
 from pathlib import Path
 
 from goppi.engine.engine import Engine
-from goppi.runner.conversation import load_checkpoint
+from goppi.runtimes.conversation import load_checkpoint
 from goppi.workflows.status import workflow_status
 
 _REPORT = re.compile(rb'\{\s*"(?!error")')

@@ -5,8 +5,8 @@ from goppi.core.errors import ProviderError, describe_error
 from goppi.core.matching import as_text
 from goppi.core.stop_reasons import UnfinishedReply
 from goppi.engine.handoff import handoff_of
-from goppi.runner.conversation import Conversation, load_checkpoint
-from goppi.runner.runtimes import open_runtime
+from goppi.runtimes.conversation import Conversation, load_checkpoint
+from goppi.runtimes.opening import open_runtime
 from goppi.workflows.loading import Plan
 from goppi.workflows.specs import Artifact, Step
 from goppi.workflows.work import Work

@@ -9,7 +9,7 @@ from msgspec import structs
 from goppi.core.patterns import relative_to
 from goppi.core.policy import Policy
 from goppi.core.spec import fingerprint, to_plain
-from goppi.evaluators.command_files import Coverage, combined_hash, scripts_of
+from goppi.files.digests import Coverage, combined_hash, scripts_of
 from goppi.workflows.contracts import Finding
 from goppi.workflows.loading import Plan
 from goppi.workflows.outputs import content_hash, stamps

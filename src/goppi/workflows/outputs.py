@@ -7,7 +7,7 @@ from pathlib import Path
 
 from goppi.core.policy import Policy
 from goppi.core.spec import fingerprint
-from goppi.evaluators.command_files import combined_hash, digests_of, files_at, signature
+from goppi.files.digests import combined_hash, digests_of, files_at, signature
 from goppi.workflows.specs import Artifact, Step
 
 

@@ -11,7 +11,7 @@ from goppi.core.policy import Policy
 from goppi.core.verdicts import Verdict
 from goppi.engine.engine import Engine
 from goppi.evaluators.command import CommandEvaluator
-from goppi.evaluators.command_files import matching_files
+from goppi.files.digests import matching_files
 from goppi.workspace.untrusted import UNTRUSTED
 
 

@@ -86,7 +86,7 @@ def _checkout(reference: str, may_fetch: bool) -> Path:
 
 
 def _fetch(url: str, commit: str, checkout: Path) -> None:
-    from goppi.system.project_files import GitError, git
+    from goppi.files.listing import GitError, git
 
     checkout.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
     env = {"GIT_TERMINAL_PROMPT": "0", "GIT_ALLOW_PROTOCOL": "https:http:ssh:git:file"}

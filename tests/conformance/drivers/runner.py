@@ -4,7 +4,7 @@ from conformance.driver import Driver
 from support.host_apis import INPUT_TOKENS, OUTPUT_TOKENS, Say, Shell, Spawn, Write
 
 from goppi.runner.agent import AgentRunner
-from goppi.runner.conversation import Conversation
+from goppi.runtimes.conversation import Conversation
 from goppi.testing import Message, ModelReply, ToolCall, Usage
 
 _SUBAGENTS = "subagents: {devops: {description: The devops agent., tools: [shell], max_tier: reversible}}\n"

@@ -94,7 +94,7 @@ def _clear(call: Call, word: str, verb: str, keeps_built: bool) -> None:
     if not is_within(folder, ledger.places.root) and is_within(ledger.places.home, folder):
         ledger.delete(word, scope, verb)  # Too much to list.
         return
-    from goppi.system.project_files import walk_files
+    from goppi.files.listing import walk_files
 
     names = [name for name in walk_files(folder) if not (keeps_built and _BUILT(name))]
     paths = (f"{folder}/{name}" for name in names)

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from goppi.core.patterns import is_glob, is_within, relative_to
 from goppi.core.policy import Policy
-from goppi.system.project_files import NEVER_SOURCE, project_files, walk_files
+from goppi.files.listing import NEVER_SOURCE, project_files, walk_files
 
 Digests = dict[str, str]
 """By path relative to the root: the file's mode and blob id as git has them, so a commit compares with a folder."""

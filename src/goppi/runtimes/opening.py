@@ -5,7 +5,7 @@ from goppi.core.secrets.environment import note_option
 from goppi.core.settings import ModelSpec
 from goppi.engine.engine import Engine
 from goppi.hosts.registry import HOSTS
-from goppi.runner.runtime import Runtime
+from goppi.runtimes.runtime import Runtime
 
 _FORMS = ("runner", *HOSTS, "python:FILE:FUNCTION", "command:COMMAND")
 
@@ -17,11 +17,11 @@ def open_runtime(name: str | None, engine: Engine, model: ModelSpec | str | None
     note_option(name)
     kind, _, target = name.partition(":")
     if kind == "python" and target:
-        from goppi.runner.python_runtime import PythonRuntime
+        from goppi.runtimes.python import PythonRuntime
 
         return PythonRuntime(target, engine.policy)
     if kind == "command" and target.strip():
-        from goppi.runner.command_runtime import CommandRuntime
+        from goppi.runtimes.command import CommandRuntime
 
         return CommandRuntime(target, engine.policy)
     if name in HOSTS:

@@ -4,7 +4,7 @@ import hashlib
 import os
 import stat
 
-from goppi.system.project_files import GitError, git, split_names
+from goppi.files.listing import GitError, git, split_names
 
 MAX_COMPARED_BYTES = 64 << 20
 MAX_FOLDERS = 100

@@ -6,7 +6,7 @@ import pytest
 
 import goppi
 from goppi.runner.agent import AgentRunner
-from goppi.runner.runtime import Suspended, Task
+from goppi.runtimes.runtime import Suspended, Task
 from goppi.testing import ScriptedModel, call
 
 TOOLS = '''

@@ -13,7 +13,7 @@ from goppi.core.errors import ProviderError, UsageError
 from goppi.core.masking import encode
 from goppi.core.policy import Policy
 from goppi.runner.outages import tells_of_outage
-from goppi.runner.runtime import Suspended, Task
+from goppi.runtimes.runtime import Suspended, Task
 from goppi.system.files import file_hash
 from goppi.system.imports import SCRIPT_SUFFIXES, module_files, with_imports
 from goppi.system.processes import MAX_JUDGED_BYTES, run_process

@@ -17,7 +17,7 @@ from goppi.core.records import Record
 from goppi.core.stop_reasons import unfinished
 from goppi.core.storage import Store
 from goppi.engine.handoff import brief_for
-from goppi.runner.runtime import Runtime, Suspended, Task
+from goppi.runtimes.runtime import Runtime, Suspended, Task
 from goppi.workspace.memory import memory_text
 
 CHECKPOINT_KIND = "checkpoint"

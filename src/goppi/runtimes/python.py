@@ -21,7 +21,7 @@ from goppi.core.patterns import is_within
 from goppi.core.policy import Policy
 from goppi.runner.outages import is_outage
 from goppi.runner.replay import ReplayingRun
-from goppi.runner.runtime import Suspended, Task
+from goppi.runtimes.runtime import Suspended, Task
 from goppi.system.background import wait_for
 from goppi.system.code import load_function, load_module, split_reference
 from goppi.system.files import file_hash

@@ -1,0 +1,1 @@
+"""The files of a project: listing them, telling what has changed, and keeping copies."""

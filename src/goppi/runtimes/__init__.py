@@ -1,0 +1,1 @@
+"""What can answer a task, and the turn logic that is the same for all of them."""
