@@ -8,7 +8,7 @@ import pytest
 from support.patches import case
 from support.real_systems import TOOLS, program
 
-from goppi.hosts.codex.patch import parse_patch, patch_writes, text_of
+from goppi.hosts.patch import parse_patch, patch_writes, text_of
 
 CASES = 400
 

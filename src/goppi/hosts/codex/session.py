@@ -12,9 +12,9 @@ from goppi.hosts.claude_code.codec import EVENTS
 from goppi.hosts.codec import Reply
 from goppi.hosts.codex import rollout
 from goppi.hosts.codex.codec import CodexCodec, CodexPayload
-from goppi.hosts.codex.patch import patch_in_command, text_of
 from goppi.hosts.codex.tools import BUILT_IN_TOOLS, host_input, portable_call
 from goppi.hosts.entries import SCOPE_VARIABLE
+from goppi.hosts.patch import patch_in_command, text_of
 from goppi.hosts.session import Session
 from goppi.hosts.tools import ModelCall, PortableCall
 

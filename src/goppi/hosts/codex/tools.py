@@ -4,7 +4,7 @@ import os.path
 from collections.abc import Callable
 from typing import Any
 
-from goppi.hosts.codex.patch import adding_patch, parse_patch, patch_in_command, patch_writes
+from goppi.hosts.patch import patch_call, patch_for, patch_in_command
 from goppi.hosts.tools import PortableCall, declare
 
 # A hook's payload joins a tool's namespace and name with nothing between them.
@@ -50,27 +50,18 @@ def portable_call(
     """Takes a call as a hook gets it. `read` gives the present text of a file that a patch changes."""
     command = tool_input.get("command")
     if name == "apply_patch" and isinstance(command, str):
-        return _patch_call(command, cwd, read)
+        return patch_call(command, cwd, read)
     if name == "Bash" and isinstance(command, str) and (heredoc := patch_in_command(command)):
-        return _patch_call(heredoc[1], os.path.join(cwd, heredoc[0]), read)
+        return patch_call(heredoc[1], os.path.join(cwd, heredoc[0]), read)
     portable = PORTABLE_NAMES.get(name, name)
     return PortableCall(portable, name if name != portable else None, tool_input)
-
-
-def _patch_call(patch: str, cwd: str, read: Callable[[str], str | None]) -> PortableCall:
-    files = parse_patch(patch)
-    writes = patch_writes(files, cwd, read)
-    only_adds = bool(files) and all(file.action == "add" for file in files)
-    if only_adds and len(writes) == 1:
-        return PortableCall("write_file", "apply_patch", {"path": writes[0].path, "content": writes[0].content})
-    return PortableCall("write_file" if only_adds else "edit_file", "apply_patch", {"patch": patch.strip()}, writes)
 
 
 def host_input(name: str, original: dict[str, Any], arguments: dict[str, Any]) -> dict[str, Any]:
     """The input that makes Codex run a call with these portable arguments."""
     if portable_call(name, original).host_tool != "apply_patch":
         return arguments
-    patch = arguments.get("patch") or adding_patch(arguments["path"], arguments["content"])
+    patch = patch_for(arguments)
     if name == "apply_patch":
         return {"command": patch}
     opening = original["command"].partition("<<")[0]

@@ -1,4 +1,4 @@
-"""Reads the patches of Codex's `apply_patch`, and works out the files as they will be afterwards."""
+"""Reads the patches of `apply_patch`, a format of Codex's that other hosts share, and works out the resulting files."""
 
 import os.path
 import re
@@ -6,11 +6,12 @@ import shlex
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct, structs
 
 from goppi.core.events import FileWrite
+from goppi.hosts.tools import PortableCall
 from goppi.system.files import MAX_FILE_BYTES
 
 _END = "*** End Patch"
@@ -33,6 +34,21 @@ class FilePatch(Struct):
     @property
     def added_text(self) -> str:
         return "".join(f"{line[1:]}\n" for line in self.lines if line.startswith("+"))
+
+
+def patch_call(patch: str, cwd: str, read: Callable[[str], str | None]) -> PortableCall:
+    """`read` gives the present text of a file that the patch changes."""
+    files = parse_patch(patch)
+    writes = patch_writes(files, cwd, read)
+    only_adds = bool(files) and all(file.action == "add" for file in files)
+    if only_adds and len(writes) == 1:
+        return PortableCall("write_file", "apply_patch", {"path": writes[0].path, "content": writes[0].content})
+    return PortableCall("write_file" if only_adds else "edit_file", "apply_patch", {"patch": patch.strip()}, writes)
+
+
+def patch_for(arguments: dict[str, Any]) -> str:
+    """The patch that the arguments of a `patch_call` stand for."""
+    return arguments.get("patch") or adding_patch(arguments["path"], arguments["content"])
 
 
 def parse_patch(text: str) -> list[FilePatch]:
