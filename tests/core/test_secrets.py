@@ -51,6 +51,15 @@ def test_no_eight_characters_of_a_secret_in_an_ordinary_format_are_left(seed):
         "host=db password=<> dbname=app",
         "*:*:*:me:<>",
         "requirepass <>",
+        "DRIVER={x};UID=me;PWD=<>;Encrypt=yes",
+        "PASS=<>",
+        '#define API_KEY "<>"',
+        'ENV["API_KEY"] ||= "<>"',
+        'const apiKey =\n  "<>";',
+        '  ~ password = "<>" -> "<>"',
+        "args:\n  - --password\n  - <>\n  - --port",
+        "Incorrect API key provided: <>. Check it.",
+        "vault login <>",
         "Authorization: Negotiate <>\nAccept: */*",
         "Authorization: <>",
         "Cookie: <>",
@@ -138,6 +147,13 @@ def test_references_code_and_prose_stay(text):
     assert masked(text) == text
 
 
+@pytest.mark.parametrize("secret", ["hunter2", "correcthorsebattery", "made-up-secret-value", "two made up words"])
+def test_a_secret_found_in_text_is_masked_where_it_is_echoed(secret):
+    masker = Masker({})
+    masker.text(f"DB_PASSWORD={secret}")
+    assert masker.text(f"I used {secret}.") == "I used [masked]."
+
+
 def test_an_echo_is_masked_in_other_spellings_and_where_it_was_cut():
     masker = Masker({"DB_PASSWORD": f'{S}"/ é'})
     text = masker.text(f'{S}\\"/ \\u00e9, {S}%22%2F%20%C3%A9, {S[:12]}... and WnE4eFcydkxyNVRuN1liNEtkMU0iLyDD')
@@ -156,16 +172,18 @@ def test_an_echo_is_masked_in_other_spellings_and_where_it_was_cut():
         "-----BEGIN PRIVATE KEY----- ",
         "password:\n ",
         "<password>",
+        "--token:\n a\n",
+        'key="',
         'name="password" ',
     ],
 )
 def test_time_grows_no_faster_than_the_text(unit):
     def seconds(size):
         text, start = unit * (size // len(unit)), time.process_time()
-        masked(text)
+        masked(text), masked(text, is_shell=True)
         return time.process_time() - start
 
-    assert min(seconds(80_000), seconds(80_000)) < 24 * seconds(10_000) + 0.02
+    assert min(seconds(48_000), seconds(48_000)) < 20 * seconds(6_000) + 0.02
 
 
 def test_stored_data_says_whether_it_was_masked_or_cut():

@@ -1,3 +1,5 @@
+import hashlib
+import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
@@ -64,3 +66,23 @@ def test_a_loop_that_began_with_plain_hashes_is_stopped_on_time_and_new_calls_ar
     assert [*decisions, fail("r"), fail("r")] == expected
     project.load().decide(call("login", passcode="7777"))
     assert [project.trace()[index]["arguments_hash"][0] == "k" for index in (0, -1)] == [False, True]
+
+
+def test_a_loop_is_replayed_alike_on_a_machine_with_another_key(project, tmp_path):
+    harness, elsewhere = project.load(), Project(tmp_path / "elsewhere")
+    for _ in range(5):
+        if harness.decide(LOGIN).proceeds:
+            harness.decide(REFUSED)
+    elsewhere.load().decide(call("login", "other"))
+    shutil.copytree(project.workspace / "runs/r", elsewhere.workspace / "runs/r")
+    here, there = (each.json("replay", "r", exit_code=None)["runs"][0] for each in (project, elsewhere))
+    assert here == there
+    assert there["stopped_by"] == "stuck_loop"
+
+
+def test_an_echo_is_known_by_the_plain_mark_of_an_older_trace(project):
+    mark = f"10:{hashlib.blake2s(b'summer2024', digest_size=4).hexdigest()}"
+    first = {"event": "on_run_start", "run_id": "r", "facts": {"secret_marks": [mark]}}
+    project.write("runs/r/trace.jsonl", json.dumps(first) + "\n")
+    project.load().decide({"event": "pre_response", "run_id": "r", "response": "I used summer2024."})
+    assert project.trace()[1]["response"] == "I used [masked]."

@@ -10,6 +10,7 @@ from support.real_systems import free_port
 from support.store_contract import StoreContract, add
 
 from goppi.core.errors import StoreError
+from goppi.core.trace_hashes import key_of
 from goppi.store.postgres import PostgresStore, migrations
 
 
@@ -30,6 +31,14 @@ class TestPostgresStore(StoreContract):
     def store(self, database):
         with contextlib.closing(PostgresStore(database)) as store:
             yield store
+
+    def test_machines_that_share_the_database_hash_with_one_key(self, database):
+        def key(_):
+            with contextlib.closing(PostgresStore(database)) as store:
+                return key_of(store)
+
+        with ThreadPoolExecutor(4) as pool:
+            assert len(set(pool.map(key, range(4)))) == 1
 
     def test_a_long_journal_is_read_whole_and_in_order(self, store):
         lines = [b"%d" % number for number in range(4000)]

@@ -12,6 +12,7 @@ import click
 import msgspec
 
 from goppi.core.errors import ConfigError, GoppiError, NoWorkspace, Problem, ProviderError, Refused
+from goppi.core.masking import Masker
 from goppi.core.text import one_line, printable
 
 if TYPE_CHECKING:
@@ -144,6 +145,7 @@ def reporting_errors() -> Iterator[None]:
 
 
 def _fail(message: str, exit_code: int) -> NoReturn:
+    message = Masker().text(message)
     say(f"goppi: {message}", err=True)
     if exit_code != BAD_USAGE and click.get_current_context().meta.get("goppi.json"):
         print_json({"error": message})

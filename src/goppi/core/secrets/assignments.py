@@ -20,6 +20,7 @@ from goppi.core.secrets.values import (
 )
 
 _LONGEST_STRING = 16_384
+_LONGEST_JOINED = 2048
 _MOST_LINES = 400
 
 _OPENING = re.compile(r'''(?:[rbuf@$L]|[rb]{2})?("""|\'\'\'|\\*"|'|`)''')
@@ -30,16 +31,19 @@ _CONTENT = {
 _AFTER_STRING = re.compile(r"$|[\s,;)\]}>&|\\]|/>|\.\w+\(")
 SHELL_WORD = re.compile(r"""(?:[^\s"'\\;&|<>()`]++|\\.|"(?:[^"\\]++|\\.)*+"|'[^']*+')*+""")
 _WORD = re.compile(r"(?:[^\s\\]++|\\(?![nr\"]).?)*+")
+_MORE = re.compile(r"""(?<!["'`]) (?![\w.-]{1,40}[=:]|\w+://|[-/(])[^\s\\]++""")
 _IN_QUERY = re.compile(r"""(?:[^\s&"<>\\]++|&(?![\w.%\[\]-]{1,40}=))*+""")
 _IN_CONNECTION_STRING = re.compile(r"\{(?:[^}\n]++|\}\})*+\}|(?:[^;\s]++| (?![-|&>])|;(?! ?[\w ]{1,40}=|\s|$))*+")
 _NEXT_ON_LINE = re.compile(r"\s(?:# |&& |\|\| |\./|\\$|--[a-z]{2}|(?:[A-Z][A-Z\d_]{2,40}|[a-z][a-z_]{2,40})=\S)")
 _LINE_START = re.compile(
-    r"\ufeff?(?:[^\s=]{1,160}?[:-](?=\S|\s\s|$))?(?:\s*\d+[\t→:|│-])?(?:[\w.-]+ +\| )?[\s\"'#;/*<>+|│-]*"
+    r"\ufeff?(?:[^\s=]{1,160}?[:-](?=\S|\s\s|$))?(?:\s*\d+[\t→:|│-])?"
+    r"(?:[\w.-]+ +\| |\d{4}-\d\d-\d\dT[\d:.]+Z )?[\s\"'#;/*<>+|│-]*"
     r"(?:(?:export|set|ENV|ARG|declare -\w+|readonly|local|typeset -\w+) +|Environment=|\$env:)?[\"']?"
 )
 _BLOCK = re.compile(r"(?:[&!]\S+ +)?[|>][+\d-]{0,2}(?: +#.*)?\s*$")
 _HEREDOC = re.compile(r"""<<[-~]?["']?(\w+)["']?$""")
 _COLLECTION = re.compile(r"""[(\[{](?=\s*+[rb]?(?:"[^"]*+"|'[^']*+')[\s,:)\]}]|\r?\n)|\w[\w.]{0,60}\((?=["'])""")
+_ONE_ARGUMENT = re.compile(r"""(?:"[^"]{0,400}+"|'[^']{0,400}+')[,)]""")
 _ITEM = re.compile(r"""[)\]}]|(?:"((?:[^"\\\n]++|\\.)*+)"|'([^'\n]*+)')(\s*[:=])?""")
 _FIELD = re.compile(r"""["']?[\w./-]+["']? ?(?::(?: +|$)|= )""")
 _SCHEME = re.compile(r"(?i:bearer|basic|token|bot|digest|negotiate|ntlm|api-?key|key|oauth|ssws|aws4-[\w-]+) +")
@@ -55,22 +59,24 @@ class Name(NamedTuple):
 
 def value_of(text: Text, name: Name, position: int, sign: str) -> Iterable[Span]:
     """`sign` is what stands between the name and `position`, with its spaces."""
-    string, end = text.string, text.line(position)[1]
+    string = text.string
     if quoted := quoted_value(text, position):
-        return _literal(text, name, *quoted)
-    if not text.is_shell and text.before(name.start).count("`") % 2 and "```" not in text.before(name.start):
-        close = string.find("`", position, min(end, position + JUDGED_CHARACTERS))  # Of Markdown's code span.
-        end = end if close < 0 else close
-    if text.is_shell:
-        if sign == "=" or name.text[0] == "-":
-            return shell_word(text, name, position)
-        end = skip(SHELL_WORD, string, skip(_SCHEME, string, position, end), end)
+        planned = string.startswith('" -> "', quoted[1]) and quoted_value(text, quoted[1] + 5)  # By `terraform plan`.
+        return [*_literal(text, name, *quoted), *(_literal(text, name, *planned) if planned else ())]
+    if text.is_shell and (sign == "=" or name.text[0] == "-"):
+        return shell_word(text, name, position)
+    end = _furthest_end(text, name, position)
     ahead = string[position : min(end, position + JUDGED_CHARACTERS)]
     starts_line = not text.is_shell and _starts_line(text, name.start)
     if opener := _COLLECTION.match(string, position, position + 2000):
-        return items_of(text, opener.end(), lambda item: name.level > Certainty.MAYBE and looks_secret(item, 12))
+        items = list(items_of(text, opener.end(), lambda item: name.level > Certainty.MAYBE and looks_secret(item, 12)))
+        if opener[0] in "([{" or _ONE_ARGUMENT.match(string, opener.end(), end):
+            return items
     if starts_line and ":" in sign and (not ahead.strip() or _BLOCK.match(ahead)):
         return _block(text, name, is_scalar=bool(ahead.strip()))
+    if not ahead and sign.startswith(" ") and (below := next(text.lines_after(position), None)):  # Wrapped code.
+        quoted = quoted_value(text, below[1][0]) if below[0] else None
+        return _literal(text, name, *quoted) if quoted else ()
     if heredoc := _HEREDOC.match(ahead):
         return _until(text, position, heredoc[1])
     if not ahead or (sign.strip() != sign and name.text.isupper() and sign.startswith("=") and not starts_line):
@@ -78,6 +84,19 @@ def value_of(text: Text, name: Name, position: int, sign: str) -> Iterable[Span]
     if starts_line or name.text.lower().endswith(("authorization", "cookie")):
         return _rest_of_line(text, name, position, end, sign)
     return _within_line(text, name, position, end, sign)
+
+
+def _furthest_end(text: Text, name: Name, position: int) -> int:
+    """That of the line, of the word in a shell command, or of the code span in Markdown."""
+    string, end, before = text.string, text.line(position)[1], text.before(name.start)
+    if text.is_shell:
+        start = skip(_SCHEME, string, position, end)
+        last = skip(SHELL_WORD, string, start, start + JUDGED_CHARACTERS)
+        return min(end, last) if last < start + JUDGED_CHARACTERS - 1 else end
+    if before.count("`") % 2 and "```" not in before:
+        close = string.find("`", position, min(end, position + JUDGED_CHARACTERS))
+        return end if close < 0 else close
+    return end
 
 
 def quoted_value(text: Text, position: int) -> Span | None:
@@ -94,7 +113,8 @@ def quoted_value(text: Text, position: int) -> Span | None:
         if close >= 0 and _AFTER_STRING.match(string, close + len(quote)):
             return start, close
         if close >= 0 and limit == end:
-            return position, skip(SHELL_WORD, string, position, end) if text.is_shell else end
+            last = skip(SHELL_WORD, string, position, min(end, position + _LONGEST_JOINED)) if text.is_shell else end
+            return position, end if last == position + _LONGEST_JOINED else last
         if len(quote) == 1 and _AFTER_STRING.match(string, start) and is_words(string[start : start + 40]):
             return start, start  # It closes a string that began on an earlier line.
     return (start, start) if text.is_shell else (start, end)
@@ -103,12 +123,15 @@ def quoted_value(text: Text, position: int) -> Span | None:
 def shell_word(text: Text, name: Name, position: int) -> Iterable[Span]:
     if quoted := quoted_value(text, position):
         return _literal(text, name, *quoted)
-    end = skip(SHELL_WORD if text.is_shell else _WORD, text.string, position, len(text.string))
+    pattern, ahead = SHELL_WORD if text.is_shell else _WORD, text.string[position : position + JUDGED_CHARACTERS]
+    if skip(pattern, ahead, 0, len(ahead)) >= JUDGED_CHARACTERS - 1 and not is_secret(ahead, name.text, name.level):
+        return ()
+    end = skip(pattern, text.string, position, len(text.string))
     return () if _SUBSTITUTION.match(text.string, position) else _literal(text, name, position, end)
 
 
 def _literal(text: Text, name: Name, start: int, end: int) -> Iterator[Span]:
-    is_formatted = text.string.endswith(('f"', "f'", "`"), 0, start)
+    is_formatted = text.string.endswith(('f"', "f'"), 0, start)
     if name.text.lower().endswith(("authorization", "auth")):
         start = skip(_SCHEME, text.string, start, end)
     value = text.string[start : min(end, start + JUDGED_CHARACTERS + 1)]
@@ -116,7 +139,9 @@ def _literal(text: Text, name: Name, start: int, end: int) -> Iterator[Span]:
         start, end, value = start + default.start(1), end - 1, default[1]
     if text.is_shell and text.string[start - 1 : start] != "'" and re.search(r"(?<!\\)(?:\$\(|`)\w+ ", value):
         return
-    is_template = "{" in value and is_formatted and is_words(value)
+    is_template = ("{" in value if is_formatted else "${" in value and text.string[start - 1] == "`") and is_words(
+        value
+    )
     if not is_template and is_secret(value, name.text, name.level):
         yield start, end
 
@@ -171,7 +196,11 @@ def _is_no_value(value: str, name: Name, sign: str) -> bool:
 def _within_line(text: Text, name: Name, start: int, end: int, sign: str) -> Iterable[Span]:
     string, before = text.string, text.before(name.start, 2)
     is_parameter = sign == "=" and before.endswith(("?", "&"))
-    is_connection = sign == "=" and ";" in before and "=" in text.before(name.start, 60) and not name.text.isupper()
+    is_connection = (
+        sign == "="
+        and "=" in text.before(name.start, 60)
+        and before.endswith(";" if name.text.isupper() else (";", "; "))
+    )
     pattern = _IN_QUERY if is_parameter else _IN_CONNECTION_STRING if is_connection else _WORD
     ahead = string[start : min(end, start + JUDGED_CHARACTERS)]
     word = ahead[: skip(pattern, ahead, 0, len(ahead))]
@@ -184,6 +213,8 @@ def _within_line(text: Text, name: Name, start: int, end: int, sign: str) -> Ite
     if not is_secret(word, name.text, name.level):
         return ()
     end = skip(pattern, string, start, end)
+    while pattern is _WORD and (more := _MORE.match(string, end, text.line(start)[1])) and not is_words(more[0]):
+        end = more.end()
     if pattern is _WORD and end - start > 1 and string[end - 1] in ",`":
         end -= 1
     return _literal(text, name, start, end)
@@ -201,7 +232,8 @@ def _block(text: Text, name: Name, is_scalar: bool) -> Iterator[Span]:
         start, last = quoted_value(text, start) or (start, last)
         value = string[start : min(last, start + JUDGED_CHARACTERS)]
         if is_bare and name.level == Certainty.SURE:
-            if value and value[0] != "#" and not _is_no_value(value, name, ": "):
+            is_plain = start == first and (value.startswith("#") or not value or _is_no_value(value, name, ": "))
+            if not is_plain and not is_placeholder(value):
                 yield start, last
         elif looks_secret(value, 12) and not is_code(value, name.text, is_setting=False):
             yield start, last

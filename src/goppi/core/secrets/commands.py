@@ -24,6 +24,7 @@ _OPTIONS = {
 _PROGRAMS = "|".join(_OPTIONS)
 
 _PASSWORD = Name("password", 0, Certainty.SURE)
+_TOKEN = Name("token", 0, Certainty.LIKELY)
 _END_OF_COMMAND = re.compile(r"(?<![\\\r])\r?\n|&&| \| |; ?\w+ ")
 _LOGIN = re.compile(r"""["']?[^\s:"']{0,200}+:""")
 _LITERAL_NAME = re.compile(r"""["']?[\w.-]{1,200}+=""")
@@ -46,7 +47,7 @@ def option_secrets(text: Text) -> Iterator[Span]:
             checked = skip(SHELL_WORD, string, option.end(), len(string))
             if option.lastgroup:
                 yield from _after(_LOGIN, text, option.end())
-            elif not string.startswith("-", option.end()):
+            elif not string.startswith(" -", option.end() - 1):
                 yield from shell_word(text, _PASSWORD, option.end())
             if program == "sshpass":
                 options = None  # The options that follow are ssh's.
@@ -60,6 +61,8 @@ def phrase_secrets(text: Text) -> Iterator[Span]:
         phrase, found = string[start:end], []
         if phrase.endswith(("'", ":")):
             found = list(shell_word(text, _PASSWORD, end - phrase.endswith("'")))
+        elif phrase.startswith("vault"):
+            found = [] if re.match(r"-|\w+=", string[end : end + 20]) else list(shell_word(text, _TOKEN, end))
         elif phrase.startswith("--from-literal"):
             found = list(_after(_LITERAL_NAME, text, end))
         elif phrase.endswith("("):

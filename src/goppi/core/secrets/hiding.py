@@ -133,8 +133,7 @@ class Hiding:
     def _learn(self, text: str, spans: Sequence[Span]) -> _Found:
         for written in {text[start:end] for start, end in spans}:
             for secret in _readings_of(written) if len(written) <= LONGEST_ECHO else ():
-                is_telling = not is_plain_words(secret) or (len(secret) > _LONGEST_NAME and not certainty(secret))
-                self._keep(secret, len(secret) >= SHORTEST_LITERAL and is_telling)
+                self._keep(secret, _stands_out(secret))
             for part in re.split(r"[\s;&,]+|\\n", written[: 8 * LONGEST_ECHO]):  # The rest may not be part of it.
                 if part != written and looks_secret(part := part.strip("\"'"), 12):
                     self._keep(part, hides_echoes=True)
@@ -146,6 +145,16 @@ class Hiding:
         self._here.add(secret)
         if hides_echoes and len(self._found) < MOST_SECRETS and secret not in COMMON_WORDS:
             self._found.add(secret)
+
+
+def _stands_out(secret: str) -> bool:
+    """Whether a value found in text can be hidden everywhere, without hiding a word, a number or a name in code."""
+    if not is_plain_words(secret):
+        is_mixed = secret.isalnum() and len(secret) >= SHORTEST_ECHO
+        return len(secret) > _LONGEST_WORD if secret.isdigit() else is_mixed or len(secret) >= SHORTEST_LITERAL
+    if re.search("[_.]|[a-z][A-Z]", secret):
+        return len(secret) > _LONGEST_NAME and not certainty(secret)
+    return len(secret) > _LONGEST_WORD
 
 
 def _secret_fields(fields: dict[Any, Any]) -> dict[Any, bool]:

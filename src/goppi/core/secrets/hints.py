@@ -36,7 +36,7 @@ OPTION = (
     r"|ssh-keygen|-password|secret set)(?:.* )?-(?:[a-zA-Z]{0,4}[uU]|[pPabwN]|-(?:cookie|auth|body)))"
 )
 PHRASE = (
-    r" -pass(?:in|out)? pass:|--from-literal[= ]|(?i:identified (?:with \w+ )?by|password) +'"
+    r" -pass(?:in|out)? pass:|vault login |--from-literal[= ]|(?i:identified (?:with \w+ )?by|password) +'"
     r"|(?:auth=|BasicAuth|\.login)\("
     r"|--password-stdin|--with-token|sudo -S|chpasswd"
 )

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import islice
 
 from goppi.core.secrets.assignments import Name, quoted_value, shell_word, value_of
 from goppi.core.secrets.hints import KOREAN_NAME, NAME
@@ -12,8 +13,8 @@ from goppi.core.secrets.values import is_placeholder, is_plain_words, is_secret,
 _NAME_PART = re.compile(r"[\w.-]*+")
 _KIND = re.compile(r"(?i:api|access|secret|private|client|auth|license|card|encryption) \Z")
 _SIGN = re.compile(
-    r"""(?:\\*["'`]|\*\*)?\]?(?:(?:: ?[\w&.\[\]|' ]{1,40}?| string|\[\d*\]) = (?=\w?["'`])"""
-    r"|[ \t]{0,80}+(?:[:?+]?=>?(?!==? )|:(?!:[a-z]+\b[(:]|//)(?:\*\*(?= ))?|：)[ \t]{0,80}+)"
+    r"""(?:\\*["'`]|\*\*|&quot;)?\]?(?:(?:: ?[\w&.\[\]|' ]{1,40}?| string|\[\d*\]) = (?=\w?["'`])"""
+    r"|[ \t]{0,80}+(?:(?:[:?+]|\|\|)?=>?(?!==? )|:(?!:[a-z]+\b[(:]|//)(?:\*\*(?= ))?|：)[ \t]{0,80}+)"
 )
 _BEFORE_STRING = re.compile(r"""(?:["']?[\])]? (?:\|\||\?\?|or|[=!]==?) |["'], ?(?:default=)?|\()(?=["'])""")
 _IS = re.compile(r"(?: (?:for \S+ )?(?:is|was|to):?|[은는]) +[\"'`]?([!#-&(-_a-~]*[\w!#-&*+/=@^~-])", re.A)
@@ -35,9 +36,12 @@ _VALUE_FIELD = re.compile(
     re.I,
 )
 _NEXT_ENTRY = re.compile(
-    r"""(?<![\w/])(?:name["']? *[:=>]|key["']?[=>])|\}[,\]]|/>|\b(?:variable|output|resource) "|- [\w"]+:""", re.I
+    r"""(?<![\w/])(?<![a-z] )(?:name["']? *[:=>]|key["']?[=>])|\}[,\]]|/>"""
+    r"""|<\w+ (?:name|key)=|\b(?:variable|output|resource) "|- [\w"]+:""",
+    re.I,
 )
 _ENTRY_START = re.compile(r"""(?s).*(?:\{(?=\s*["']?\w+["']? ?[:=][ "'])|<(?=\w+ \w+=)|- (?=\w+:))""")
+_MENTIONED = re.compile(r"""(?:(?:provided|given|used|found): )?["'`]?([^\s"'`]*[^\s"'`.,;:)])""")
 _NEARBY = 600
 
 
@@ -53,10 +57,16 @@ def named_secrets(text: Text) -> Iterator[Span]:
         if kind := _KIND.search(string, max(start - 12, 0), start):
             start = kind.start()
         written = string[start:end]
-        if level := (Certainty.LIKELY if written.endswith("키") else certainty(written)):
+        if level := _certainty_in_text(written, string[end : end + 2]):
             for span in _values(text, Name(written, start, level), end):
                 yield span
                 done = max(done, span[1])
+
+
+def _certainty_in_text(name: str, following: str) -> Certainty:
+    if name in ("PWD", "PASS"):  # Also the shell's folder, and what a test runner prints.
+        return Certainty.SURE if re.fullmatch("=[^/]", following) else Certainty.NONE
+    return Certainty.LIKELY if name.endswith("키") else certainty(name)
 
 
 def _mentions(text: Text) -> Iterable[Span]:
@@ -106,6 +116,11 @@ def _values(text: Text, name: Name, end: int) -> Iterable[Span]:
 def _after_space(text: Text, name: Name, end: int, before: str) -> Iterable[Span]:
     string = text.string
     start, line_end = skip(_SPACES, string, end, end + 200), text.line(end)[1]
+    if end == line_end and name.text.startswith("--") and before.endswith("- "):  # A list of arguments in YAML.
+        items = (span for _, span in islice(text.lines_after(end), 1) if string.endswith("- ", 0, span[0]))
+        return [
+            span for span in items if string[span[0]] != "-" and is_secret(string[slice(*span)], name.text, name.level)
+        ]
     if start == end or start >= line_end:
         return ()
     if before.endswith("ENV ") and not text.is_shell:
@@ -137,8 +152,17 @@ def _after_space(text: Text, name: Name, end: int, before: str) -> Iterable[Span
             and not is_placeholder(value)
         ):
             return [(string.index(value, start), line_end)]
-        return [(start, line_end)] if is_setting and value[0] not in "(=" else ()
-    return ()
+        if is_setting and value[0] not in "(=":
+            return [(start, line_end)]
+    return _mentioned(text, name, start)
+
+
+def _mentioned(text: Text, name: Name, position: int) -> Iterator[Span]:
+    """As in `invalid token 'x'` or `#define API_KEY "x"`, where only a value that looks like a secret is one."""
+    if name.level > Certainty.MAYBE and (word := _MENTIONED.match(text.string, position, position + 400)):
+        value = word[1]
+        if re.search(r"\d", value) and looks_secret(value, 12) and not re.search(r"[(=]\w|\.[a-z]{1,4}\b", value):
+            yield word.span(1)
 
 
 def _element(text: Text, name: Name, position: int) -> Iterator[Span]:

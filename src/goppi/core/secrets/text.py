@@ -124,7 +124,7 @@ class Text:
     def block_under(self, position: int) -> Iterator[Span]:
         """The lines that are indented further than the name at this position."""
         start = self._gutter(self.line(position)[0], position).end()
-        column = skip(_INDENT, self.string, start, position) - start
+        column = skip(_INDENT, self.string, start, position + 3) - start
         for indent, (first, last) in self.lines_after(position):
             if first < last:
                 if indent <= column:

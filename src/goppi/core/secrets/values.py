@@ -31,9 +31,10 @@ _COMMENT = re.compile(r"\s+(?:#|//) .*")
 _NAME = r"[$@&*]?[A-Za-z_]\w*+"
 _CHAIN = rf"{_NAME}(?:(?:[?!]?\.|::|->){_NAME})*+"
 _OPERATION = re.compile(
-    rf"[(\[{{]*+(?:(?:await|new|not|yield|lambda|typeof|async|function)\b|{_CHAIN}(?:[(\[<]"
+    rf"[(\[{{]*+(?:(?:await|new|not|yield|lambda|typeof|async|function)\b|{_CHAIN}(?:[(\[]|<[A-Za-z]+[>,<\[]"
     r"| (?:[-+*/%|&?=]|[=!<>]=+|\|\||&&|\?\?|=>|if|or|and|as|in|for) ))"
 )
+_END_OF_CODE = re.compile(r"[(\[{,;\\]$|[)\]>](?:\.\w+)*[:}`.]*$")
 _OPERAND = re.compile(rf"[(\[{{]*+({_CHAIN}|-?\d{{1,3}})(?:\[\])?(?:([,;:)\]}}]++)(?:$|[\s.])|$)")
 _OWNER = re.compile(
     r"(?:self|this|cls|args|opts|options|config|cfg|conf|settings|req|request|process|os|env|var|local|data|module"
@@ -51,10 +52,10 @@ _HARMLESS = re.compile(r"[\^~>=]*\d+\.\d+\.[\w.-]+|#[0-9a-fA-F]{6}|(?:[A-Z][a-z]
 @functools.lru_cache(maxsize=8192)
 def _is_word(run: str) -> bool:
     parts = _SYLLABLES.findall(run)
-    if len(parts) > 2 and len(run) < 2.6 * len(parts):
+    if len(parts) > 2 and len(run) < (3.3 if len(run) > 18 else 2.6) * len(parts):
         return len(run) <= 5
     return not any(map(_UNSPEAKABLE.search, parts)) and (
-        len(parts) > 3 or not re.search(r"\d[a-z]+\d|^\d+[a-z]{3}", run)
+        len(parts) > 3 or not re.search(r"\d[a-z]+\d|^\d+[A-Za-z][a-z]{2}", run)
     )
 
 
@@ -101,7 +102,7 @@ def is_code(value: str, name: str, is_setting: bool) -> bool:
         is_closed = sum(map(code.count, "([{")) == sum(map(code.count, ")]}"))
         if is_setting:
             return is_closed and code[-1] in ")],;" and re.search(r"[._,]|\(\)", code) is not None
-        return is_closed or code[-1] in "([{,\\)" or " " in code or len(value) >= JUDGED_CHARACTERS
+        return " " in code or len(value) >= JUDGED_CHARACTERS or _END_OF_CODE.search(code) is not None
     if not (operand := _OPERAND.match(code)):
         return False
     chain, ending = operand.groups()
