@@ -23,6 +23,10 @@ NPM_PACKAGES = [
     "@openai/codex@0.177.4",
     "cc-safety-net@2.4.5",
 ]
+# Each in a folder of its own, so that a new pin for one reinstalls no other.
+SEPARATE_NPM_PACKAGES = {
+    "opencode": "opencode-ai@1.19.5",
+}
 CONDA_PACKAGES = {
     "llama": "llama.cpp=9222=cpu*",
     "ollama": "ollama=0.24.0=cpu*",
@@ -67,9 +71,9 @@ def install_once(part: str, pin: str, install: Callable[[Path], None]) -> None:
     stamp.write_text(pin)
 
 
-def install_npm(folder: Path) -> None:
+def install_npm(packages: list[str], folder: Path) -> None:
     folder.mkdir()
-    run("npm", "install", "--prefix", folder, "--save-exact", "--no-audit", "--no-fund", *NPM_PACKAGES)
+    run("npm", "install", "--prefix", folder, "--save-exact", "--no-audit", "--no-fund", *packages)
 
 
 def install_conda(package: str, folder: Path) -> None:
@@ -93,7 +97,11 @@ def install_debian() -> None:
 
 
 PARTS: dict[str, Callable[[], None]] = {
-    "npm": partial(install_once, "npm", " ".join(NPM_PACKAGES), install_npm),
+    "npm": partial(install_once, "npm", " ".join(NPM_PACKAGES), partial(install_npm, NPM_PACKAGES)),
+    **{
+        part: partial(install_once, part, pin, partial(install_npm, [pin]))
+        for part, pin in SEPARATE_NPM_PACKAGES.items()
+    },
     **{part: partial(install_once, part, pin, partial(install_conda, pin)) for part, pin in CONDA_PACKAGES.items()},
     "model": partial(install_once, "model", f"{MODEL}@{MODEL_REVISION}", install_model),
     "debian": install_debian,

@@ -34,6 +34,7 @@ _INSTALLED = {
     "initdb": "postgres/bin/initdb",
     "llama-server": "llama/bin/llama-server",
     "ollama": "ollama/bin/ollama",
+    "opencode": "opencode/node_modules/.bin/opencode",
     "postgres": "postgres/bin/postgres",
     "psql": "postgres/bin/psql",
     "smollm2": "model/smollm2.gguf",
