@@ -108,6 +108,7 @@ ssh host bash <<E⏎D=/tmp/copy⏎rm -rf $D/*⏎E
 ssh host 'cd /tmp/job; rm -rf *'
 rm() { :; }; sh -c 'rm -rf src'
 A=$HOME; B=project; D=$A/$B/src; rm -rf $D
+f() { read -r D <<< ${B+}/tmp/$*/../../usr; rm -rf "$D"; }; f a
 make && FLAG=--dry-run; git push --force $FLAG
 if make; then C='rm -rf src'; else C=ls; fi; echo "$C" > /tmp/s.sh; sh /tmp/s.sh
 make && A=/tmp/a B=/tmp/b C=/tmp/c D=/tmp/d E=/tmp/e F=/tmp/f; rm -rf $A/n $B/n $C/n $D/n $E/n $F/*

@@ -8,7 +8,7 @@ from goppi.shell.output import NOTHING, as_values, only_text, passed_on
 from goppi.shell.scope import INPUT, PRINTED, Outcome, Scope
 from goppi.shell.syntax import HEREDOC, Script, Unreadable
 from goppi.shell.values import starts_unknown
-from goppi.shell.words import Expander
+from goppi.shell.words import Expander, joined_words
 
 REDIRECTS = frozenset({"file_redirect", "herestring_redirect", "heredoc_redirect"})
 
@@ -30,8 +30,9 @@ def expand_redirects(redirects: Redirects, script: Script, expander: Expander) -
         at = 1 if parts[0].type == "file_descriptor" else 0
         operator = script.source[redirect.start_byte : parts[at].end_byte].decode(errors="replace")
         if script.source.startswith(b"<<<", parts[at].start_byte):
-            found.append(Redirect("<<", expander.value(parts[at + 1 : at + 2]) + "\n"))
-            arguments += expander.fields(parts[at + 2 :])
+            word = next(iter(joined_words(parts[at + 1 :], script.source)), [])
+            found.append(Redirect("<<", expander.value(word) + "\n"))
+            arguments += expander.fields(parts[at + 1 + len(word) :])
             continue
         if script.source.startswith(b"<>", parts[at].start_byte):
             operator += ">>"

@@ -120,7 +120,9 @@ class Scope:
 
     def forget(self, name: str) -> None:
         """Something that cannot be followed has set the variable."""
-        self.assign_any(name, anything(name))
+        rests = dict.fromkeys(some_items(name) if (value.items or ())[1:] else () for value in self.values(name))
+        firsts = anything(name)
+        self.assign_any(name, tuple(first._replace(items=(first.text, *rest)) for rest in rests for first in firsts))
 
     def copy(self) -> "Scope":
         other = Scope.__new__(Scope)
