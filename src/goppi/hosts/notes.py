@@ -52,6 +52,8 @@ class Notes(Struct, kw_only=True):
     deliveries: list[Delivery] = []
     edited: dict[str, str] = {}
     """The hash of the arguments that an approver gave a call, by call id."""
+    unanswered: dict[str, list[str]] = {}
+    """For a host that gives calls no id: the ids made up for those that have no result yet, each with its hashes."""
     untold: str = ""
     """Words for the agent from an event whose answer the host ignores."""
     is_paused: bool = False
@@ -87,6 +89,12 @@ class Notes(Struct, kw_only=True):
                 return True
         self.deliveries.append(Delivery(digest, now, [scope]))
         return False
+
+    def answered(self, digest: str) -> str | None:
+        """The id of the call that a result is for. The latest, since one that the host itself refused stays here."""
+        found = next((call_id for call_id in reversed(self.unanswered) if digest in self.unanswered[call_id]), None)
+        self.unanswered.pop(found or "", None)
+        return found
 
 
 _START = Cursor()

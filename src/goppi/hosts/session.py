@@ -1,5 +1,6 @@
 """One start of the hook command: its input becomes events of the session's run, and their decisions become a reply."""
 
+import os
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
@@ -39,6 +40,8 @@ class Session(ABC, Generic[Input]):
     """The name of the method for each of the host's events. These are the events that get installed."""
     tools: ClassVar[Mapping[str, ToolSpec]]
     most_rewrites: ClassVar[int | None] = None
+    gives_call_ids: ClassVar[bool] = True
+    """If not, each announcement is a new call, and a result is paired with one by its tool and arguments."""
 
     def __init__(
         self, host: Host, engine: Engine, payload: Input, environ: Mapping[str, str], root: str, worktree: str | None
@@ -188,6 +191,8 @@ class Session(ABC, Generic[Input]):
     def pre_tool_use(self) -> Reply:
         self.count_usage()
         call = self.call()
+        if not self.gives_call_ids:
+            self.payload.call_id = f"call-{os.urandom(8).hex()}"
         own = self.decide("pre_tool_use", call_id=self.call_id, **structs.asdict(call))
         if own.proceeds:
             for skill_id in self.skills_loaded_by(call):
@@ -199,7 +204,22 @@ class Session(ABC, Generic[Input]):
             with self.editing() as notes:
                 remember(notes.edited, self.call_id or "", fingerprint(own.arguments))
             reply.tool_input = self.edited_input(own.arguments)
+        if not self.gives_call_ids:
+            digests = [
+                self._digest(call, arguments) for arguments in (call.arguments, own.arguments) if arguments is not None
+            ]
+            with self.editing() as notes:
+                remember(notes.unanswered, self.call_id or "", digests)
         return reply
+
+    def _digest(self, call: PortableCall, arguments: dict[str, Any]) -> str:
+        return fingerprint([call.tool_name, arguments, self.caller.observes])
+
+    def pair_result(self, call: PortableCall) -> None:
+        """Gives the payload the id that was made up for its call."""
+        if not self.gives_call_ids:
+            with self.editing() as notes:
+                self.payload.call_id = notes.answered(self._digest(call, call.arguments))
 
     def refusal(self, decision: Decision) -> Reply:
         reason = describe(decision)
@@ -214,6 +234,7 @@ class Session(ABC, Generic[Input]):
 
     def post_tool_use(self) -> Reply:
         call, (status, result) = self.call(), self.outcome()
+        self.pair_result(call)
         approved = self.notes.edited.get(self.call_id or "")
         edit_was_dropped = approved is not None and approved != fingerprint(call.arguments)
         decision = self.decide(
