@@ -5,7 +5,8 @@ import time
 import pytest
 from support.made_up_secrets import example_from, leaked
 
-from goppi.core.masking import Masker, is_altered, shorten
+from goppi.core.gaps import has_gaps
+from goppi.core.masking import Masker, shorten
 
 S = "Zq8xW2vL" + "r5Tn7Yb4Kd1M"
 
@@ -187,6 +188,6 @@ def test_time_grows_no_faster_than_the_text(unit):
 
 
 def test_stored_data_says_whether_it_was_masked_or_cut():
-    assert is_altered(Masker({}).data({"token": "USDC"}))
-    assert is_altered([shorten("x" * 99, 10)])
-    assert not is_altered({"a": ["b", 1]})
+    assert has_gaps(Masker({}).data({"token": "USDC"}))
+    assert has_gaps([shorten("x" * 99, 10)])
+    assert not has_gaps({"a": ["b", 1]})

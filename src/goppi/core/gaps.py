@@ -14,7 +14,7 @@ _LIST_END = re.compile(r"\[\d+ items cut\]")
 
 
 def may_have_gaps(line: bytes) -> bool:
-    """For JSON. A mapping that is too large loses its last keys, and no mark shows it."""
+    """For JSON. In a trace of version 0.1, a mapping that is too large lost its last keys with no mark."""
     return len(line) > MAX_FIELD_CHARACTERS or MASK.encode() in line or b" cut]" in line
 
 

@@ -1,7 +1,6 @@
 """Masks secrets in what is traced, shown or sent to a judge, and caps its size."""
 
 import os
-import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -20,7 +19,6 @@ MAX_TEXT_CHARACTERS = 16_384
 MAX_FIELD_CHARACTERS = 65_536
 MAX_ANSWER_CHARACTERS = 262_144
 
-_CUT = re.compile(r"\[\d+ (?:characters|items) cut\]")
 _SPOKEN = ("prompt", "response")
 _CAPPED = ("arguments", "edited_arguments", "result", "old_content", "new_content", "annotations", "detail")
 
@@ -76,12 +74,6 @@ class Masker:
         if may_hold_secret(line.replace(b'"call_key":', b"")):
             return True
         return echoes_of(self._given | found).may_be_in(line)
-
-
-def is_altered(value: Any) -> bool:
-    """Whether stored text or data may differ from the original, because something in it was masked or cut."""
-    text = value if isinstance(value, str) else encode(value).decode()
-    return MASK in text or _CUT.search(text) is not None
 
 
 def shorten(text: str, limit: int) -> str:

@@ -30,6 +30,10 @@ class TraceHashes:
         self._key = key and functools.cache(key)
         self._plain: set[str | None] = set()
 
+    def __eq__(self, other: object) -> bool:
+        """By what was folded from the trace, of which the key is no part."""
+        return isinstance(other, TraceHashes) and self._plain == other._plain
+
     def keyed(self, digest: str) -> str:
         """A hash that the trace holds plainly stays so: it tells nothing new, and tickets and loops depend on it."""
         if not self._key or not digest or digest[0] == _KEYED or digest in self._plain:

@@ -13,8 +13,9 @@ from goppi.core.callers import Caller
 from goppi.core.decisions import HOLDING, PROCEEDING, REFUSING, STRICTNESS, Decision, DecisionName, Vote
 from goppi.core.errors import GoppiError, Problem, raise_on_errors
 from goppi.core.events import ACTIONS, Event
+from goppi.core.gaps import has_gaps
 from goppi.core.hooks import Hook
-from goppi.core.masking import MASK, Masker, is_altered
+from goppi.core.masking import MASK, Masker
 from goppi.core.matching import as_text, tool_names
 from goppi.core.policy import Policy
 from goppi.core.records import Record
@@ -184,7 +185,7 @@ class _Replayer:
         event = Event(**dict(zip(_EVENT_FIELDS, _event_values(record), strict=True)))
         if event.event == "pre_tool_use" and lacks_command(event):
             event.arguments = {"command": ""}  # It still counts against a budget.
-        elif event.arguments and is_altered(event.arguments):
+        elif event.arguments and has_gaps(event.arguments):
             # Calls that differ only in a secret, or beyond the cut, must not look like one call made again.
             event.arguments = {**event.arguments, "": record.arguments_hash}
         if isinstance(event.result, str) and event.status != "error":  # A failure's echo of its call does not count.
@@ -227,7 +228,7 @@ class _Replayer:
             return
         if lacks_command(record):
             yield "the command is not in the record"
-        elif self._reads_arguments and is_altered(record.arguments):
+        elif self._reads_arguments and has_gaps(record.arguments):
             yield "the arguments were masked or cut"
 
     def _count_votes(self, run: ReplayedRun, then: Record, votes: list[Vote]) -> None:
