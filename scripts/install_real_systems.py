@@ -26,6 +26,7 @@ NPM_PACKAGES = [
 # Each in a folder of its own, so that a new pin for one reinstalls no other.
 SEPARATE_NPM_PACKAGES = {
     "gemini-cli": "@google/gemini-cli@0.72.0",
+    "copilot-cli": "@github/copilot@1.0.102",
     "opencode": "opencode-ai@1.19.5",
 }
 CONDA_PACKAGES = {

@@ -30,6 +30,7 @@ _INSTALLED = {
     "cc-safety-net": "npm/node_modules/.bin/cc-safety-net",
     "claude": "npm/node_modules/.bin/claude",
     "codex": "npm/node_modules/.bin/codex",
+    "copilot": "copilot-cli/node_modules/.bin/copilot",
     "gemini": "gemini-cli/node_modules/.bin/gemini",
     "mcp-server-filesystem": "npm/node_modules/.bin/mcp-server-filesystem",
     "initdb": "postgres/bin/initdb",
