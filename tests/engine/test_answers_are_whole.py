@@ -11,7 +11,7 @@ from support.failing_store import WAYS, FailingStore, Killed
 from support.projects import call
 
 from goppi.core.errors import StoreError
-from goppi.learning.pruning import prune
+from goppi.runs.pruning import prune
 from goppi.store.local import LocalStore
 
 EDITED = {"to": "b@example.com"}

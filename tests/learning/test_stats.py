@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from goppi.learning.run_index import RunFilter, list_runs
+from goppi.runs.index import RunFilter, list_runs
 
 
 def listed(record, **options):

@@ -12,7 +12,7 @@ from markdown_it import MarkdownIt
 from support.projects import GOPPI, Project
 from support.suites import RUN, agent, cases, counts, run_suite, trials
 
-from goppi.reports.wording import inline
+from goppi.core.wording import inline
 from goppi.suites.reading import list_suites
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "agent-harness"

@@ -108,6 +108,6 @@ class Harness:
 
 
 def _write_result(engine: Engine, run_id: str) -> None:
-    from goppi.reports.run_report import write_result
+    from goppi.runs.report import write_result
 
     write_result(engine, run_id)

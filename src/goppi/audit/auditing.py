@@ -23,7 +23,7 @@ from goppi.core.policy import Policy
 from goppi.core.storage import Store
 from goppi.core.tiers import Tier
 from goppi.hosts.registry import HOSTS
-from goppi.learning.stats import Stats, collect_stats
+from goppi.runs.stats import Stats, collect_stats
 from goppi.store.local import LocalStore
 from goppi.workspace.loading import load_policy
 from goppi.workspace.places import Place, locate

@@ -13,7 +13,7 @@ from goppi.core.tiers import Tier, is_marked_destructive
 from goppi.core.tool_verbs import irreversible_verb
 from goppi.engine.tool_tiers import ToolTiers
 from goppi.hosts.claude_code.tools import BUILT_IN_TOOLS, PORTABLE_NAMES
-from goppi.learning.stats import Stats
+from goppi.runs.stats import Stats
 
 if TYPE_CHECKING:
     from goppi.shell.analysis import ShellAnalyzer

@@ -9,7 +9,7 @@ from goppi.audit.findings import finding, some
 from goppi.audit.inventory import Agent, Finding
 from goppi.audit.setup import SHELLS, Setup, usable_tools
 from goppi.core.errors import Location
-from goppi.learning.stats import Figures
+from goppi.runs.stats import Figures
 
 _MOSTLY_SHARED = 0.6
 _ENOUGH_CALLS = 10

@@ -5,8 +5,8 @@ import re
 import unicodedata
 from collections.abc import Collection
 
+from goppi.core.error_text import is_transient
 from goppi.core.tool_verbs import READING
-from goppi.learning.error_text import is_transient
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_A-Za-z]+")
 _HANGUL = re.compile("[가-힣]")

@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from goppi.calibration.labels import Example
-from goppi.calibration.results import Calibration, Outlier, named_in, save_calibration
 from goppi.core.errors import UsageError, suggest
 from goppi.core.evaluation import Sample
 from goppi.core.events import Event
@@ -14,6 +13,7 @@ from goppi.core.masking import Masker, shorten
 from goppi.core.policy import Policy
 from goppi.core.verdicts import Verdict
 from goppi.engine.engine import Engine
+from goppi.evaluators.calibrations import Calibration, Outlier, named_in, save_calibration
 from goppi.evaluators.spent import total_spent
 from goppi.statistics.agreement import Confusion, kappa, kappa_interval
 from goppi.statistics.correction import why_not_correctable

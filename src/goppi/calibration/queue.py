@@ -10,13 +10,13 @@ from msgspec import Struct, structs
 
 from goppi.calibration.labels import Example
 from goppi.calibration.measuring import require_measurable
-from goppi.calibration.results import FORMAT_VERSION, Label, append_entries, read_entries
-from goppi.calibration.trials import evaluations_of
 from goppi.core.errors import UsageError
 from goppi.core.spec import fingerprint
 from goppi.core.storage import Journal, Store
 from goppi.core.verdicts import Verdict
 from goppi.engine.engine import Engine
+from goppi.evaluators.calibrations import FORMAT_VERSION, Label, append_entries, read_entries
+from goppi.suites.correction import evaluations_of
 from goppi.suites.journal import SuiteJournal, suite_ids
 from goppi.suites.results import Answer, Evaluation
 

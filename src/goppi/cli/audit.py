@@ -11,7 +11,7 @@ from goppi.audit.inventory import Finding
 from goppi.audit.tool_checks import DEFAULT_MAX_PARAMETERS
 from goppi.cli.common import FAILED, json_option, named_workspace, print_json, say
 from goppi.core.text import one_line
-from goppi.reports.wording import counted
+from goppi.core.wording import counted
 
 _WIDTH = 118
 _GROUPS_SHOWN = 3

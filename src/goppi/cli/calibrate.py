@@ -9,8 +9,8 @@ from goppi.core.errors import UsageError
 from goppi.core.text import one_line
 
 if TYPE_CHECKING:
-    from goppi.calibration.results import Calibration, Outlier
     from goppi.engine.engine import Engine
+    from goppi.evaluators.calibrations import Calibration, Outlier
 
 _SHOWN = 25
 

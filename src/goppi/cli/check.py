@@ -12,7 +12,7 @@ from goppi.cli.common import (
     short_path,
 )
 from goppi.core.errors import NoWorkspace
-from goppi.reports.wording import counted
+from goppi.core.wording import counted
 from goppi.workspace.places import locate
 
 

@@ -6,8 +6,8 @@ from goppi.cli.common import json_option, open_harness, print_json, say
 from goppi.cli.suite_view import show_comparison
 from goppi.core.errors import UsageError
 from goppi.core.text import one_line
+from goppi.core.wording import counted
 from goppi.reports.divergence import Divergence, Step, find_divergence
-from goppi.reports.wording import counted
 from goppi.suites.comparing import compare
 from goppi.suites.reading import find_report
 from goppi.suites.results import EXIT_CODES

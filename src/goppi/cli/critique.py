@@ -5,8 +5,8 @@ import click
 
 from goppi.cli.common import json_option, open_harness, print_json, print_table, say
 from goppi.core.errors import UsageError
+from goppi.core.wording import counted, dollars
 from goppi.hosts.registry import JUDGES
-from goppi.reports.wording import counted, dollars
 
 if TYPE_CHECKING:
     from goppi.critique.rounds import Critique, Round

@@ -4,8 +4,8 @@ import click
 
 from goppi.cli.common import json_option, open_harness, print_json, say
 from goppi.cli.run_choice import exit_if_unreadable, run_filter_options
-from goppi.learning.run_index import RunFilter, choose_runs
-from goppi.reports.wording import counted
+from goppi.core.wording import counted
+from goppi.runs.index import RunFilter, choose_runs
 
 
 @click.command()

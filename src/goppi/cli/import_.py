@@ -14,8 +14,8 @@ from goppi.cli.common import (
     say,
 )
 from goppi.cli.hook import HOST_NAME
+from goppi.core.wording import counted, dollars
 from goppi.learning.importing import ImportReport, import_transcripts
-from goppi.reports.wording import counted, dollars
 
 _RUNS_SHOWN = 20
 

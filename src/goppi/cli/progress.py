@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from goppi.cli.common import say
 from goppi.core.errors import suggest
-from goppi.reports.wording import counted, dollars
+from goppi.core.wording import counted, dollars
 from goppi.suites.plan import Plan
 from goppi.suites.results import SuiteReport, TrialResult
 

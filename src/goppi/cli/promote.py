@@ -3,10 +3,10 @@ import click
 from goppi.cli.common import json_option, open_harness, print_json, say, short_path
 from goppi.cli.run_choice import exit_if_unreadable, run_filter_options
 from goppi.core.text import one_line
+from goppi.core.wording import counted
 from goppi.learning.promotion.drafts import Draft
 from goppi.learning.promotion.promoting import DEFAULT_MIN_RUNS, Promotion, accept, choose, draft_remedies
-from goppi.learning.run_index import RunFilter, choose_runs
-from goppi.reports.wording import counted
+from goppi.runs.index import RunFilter, choose_runs
 
 _SHOWN_OF_A_KIND = 5
 

@@ -2,9 +2,9 @@ import click
 
 from goppi.cli.common import json_option, open_harness, print_json, say
 from goppi.core.text import one_line
-from goppi.learning.periods import read_moment
-from goppi.learning.pruning import prune
-from goppi.reports.wording import counted
+from goppi.core.wording import counted
+from goppi.runs.periods import read_moment
+from goppi.runs.pruning import prune
 
 
 @click.command()

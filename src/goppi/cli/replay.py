@@ -6,9 +6,9 @@ from goppi.cli.common import json_option, open_harness, policy_as_written, print
 from goppi.cli.run_choice import exit_if_unreadable, run_filter_options
 from goppi.core.decisions import HOLDING, PROCEEDING, REFUSING
 from goppi.core.text import one_line
+from goppi.core.wording import counted
 from goppi.learning.replaying import Replay, replay, with_hooks
-from goppi.learning.run_index import RunFilter, choose_runs
-from goppi.reports.wording import counted
+from goppi.runs.index import RunFilter, choose_runs
 
 _STOPS_SHOWN = 5
 

@@ -9,12 +9,12 @@ from goppi.cli.run_view import show_run
 from goppi.cli.suite_options import junit_option
 from goppi.cli.suite_view import show_suite, write_junit
 from goppi.core.text import one_line
+from goppi.core.wording import dollars, percent
 from goppi.engine.engine import Engine
 from goppi.reports.markdown import suite_markdown
-from goppi.reports.result_file import result_markdown
-from goppi.reports.run_report import find_records, first_prompt, run_report
 from goppi.reports.sentences import VERDICTS
-from goppi.reports.wording import dollars, percent
+from goppi.runs.report import find_records, first_prompt, run_report
+from goppi.runs.result_files import result_markdown
 from goppi.suites.journal import suite_ids
 from goppi.suites.reading import find_report, list_suites, resolve_suite
 from goppi.suites.results import SuiteReport

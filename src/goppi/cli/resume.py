@@ -10,7 +10,7 @@ from goppi.cli.run_view import deliver_run
 from goppi.cli.suite_options import given, load_options
 from goppi.cli.suite_view import deliver
 from goppi.cli.workflow import resume as resume_workflow
-from goppi.reports.run_report import find_records, run_report
+from goppi.runs.report import find_records, run_report
 from goppi.suites.reading import resolve_suite
 from goppi.suites.running import Suite
 from goppi.suites.single import resume_run

@@ -57,7 +57,7 @@ def command(prompt: str | None, junit: Path | None, as_json: bool, **chosen: Any
 
 def _run_once(prompt: str, options: SuiteOptions, for_suites: list[str], as_json: bool) -> None:
     from goppi.cli.run_view import deliver_run
-    from goppi.reports.run_report import run_report
+    from goppi.runs.report import run_report
     from goppi.suites.single import run_prompt
 
     if for_suites:

@@ -7,8 +7,8 @@ from typing import Any
 import click
 
 from goppi.cli.common import INCOMPLETE, say
-from goppi.learning.periods import Period
-from goppi.learning.run_index import RunFilter
+from goppi.runs.index import RunFilter
+from goppi.runs.periods import Period
 
 
 def run_filter_options(command: Callable[..., None]) -> Callable[..., None]:

@@ -3,8 +3,8 @@
 from goppi.cli.common import print_json, print_table, say
 from goppi.cli.suite_view import COLOURS, decisions_line
 from goppi.core.text import one_line
-from goppi.reports.result_file import spending_line
-from goppi.reports.run_report import RunReport
+from goppi.runs.report import RunReport
+from goppi.runs.result_files import spending_line
 
 
 def deliver_run(report: RunReport, as_json: bool) -> None:

@@ -4,9 +4,9 @@ import click
 
 from goppi.cli.common import json_option, open_harness, print_json, print_table, say
 from goppi.cli.run_choice import exit_if_unreadable, run_filter_options
-from goppi.learning.run_index import RunFilter
-from goppi.learning.stats import Figures, Stats, collect_stats
-from goppi.reports.wording import counted, dollars, duration
+from goppi.core.wording import counted, dollars, duration
+from goppi.runs.index import RunFilter
+from goppi.runs.stats import Figures, Stats, collect_stats
 
 _ROWS_SHOWN = 12
 _COLUMNS = ("calls", "failure rate", "streaks", "longest", "p50", "p95", "cost", "blocks", "approvals")

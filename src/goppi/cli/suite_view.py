@@ -4,8 +4,8 @@ from pathlib import Path
 
 from goppi.cli.common import print_json, print_table, say
 from goppi.core.text import one_line
+from goppi.core.wording import counted, dollars, percent, points
 from goppi.reports import sentences
-from goppi.reports.wording import counted, dollars, percent, points
 from goppi.suites.results import CaseReport, Comparison, SuiteReport
 
 COLOURS = {"met": "green", "missed": "red", "incomplete": "yellow"}

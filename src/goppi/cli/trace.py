@@ -5,9 +5,9 @@ from goppi.core.decisions import PROCEEDING, REFUSING
 from goppi.core.errors import UsageError
 from goppi.core.text import one_line
 from goppi.engine.handoff import latest_run
-from goppi.reports.result_file import spending_line
-from goppi.reports.run_report import find_records, run_report
 from goppi.reports.trace_view import timeline
+from goppi.runs.report import find_records, run_report
+from goppi.runs.result_files import spending_line
 from goppi.suites.reading import LATEST, resolve_suite
 
 _INDENT = " " * 22

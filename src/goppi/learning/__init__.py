@@ -1,1 +1,1 @@
-"""Learns from recorded runs: imports, replays, statistics, drafted remedies, export and pruning."""
+"""Learns from recorded runs: imports, replays, drafted remedies and export."""

@@ -16,7 +16,7 @@ from goppi.core.errors import GoppiError, ProviderError, UsageError
 from goppi.core.extras import needs_extra
 from goppi.core.storage import Store
 from goppi.learning.spans import Span, spans_of
-from goppi.learning.summaries import records_of
+from goppi.runs.summaries import records_of
 
 with needs_extra("otel", "goppi export"):
     from opentelemetry import trace

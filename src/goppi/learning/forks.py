@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from goppi.core.storage import Store
 from goppi.hosts.transcripts import Recent, Timed
-from goppi.learning.summaries import records_of
+from goppi.runs.summaries import records_of
 
 _KIND = "forks"
 

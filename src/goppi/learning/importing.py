@@ -27,7 +27,7 @@ from goppi.engine.engine import Engine
 from goppi.hosts.registry import HOSTS
 from goppi.hosts.transcripts import Part, Timed, read_rows, translate
 from goppi.learning import forks
-from goppi.learning.summaries import records_of
+from goppi.runs.summaries import records_of
 
 RECEIPT_FILE = "import.json"
 RECEIPT_VERSION = 2

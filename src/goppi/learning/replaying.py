@@ -22,10 +22,10 @@ from goppi.core.records import Record
 from goppi.core.settings import ToolSpec
 from goppi.core.storage import Store
 from goppi.engine import trials
-from goppi.learning.cores import map_runs
 from goppi.learning.dry_engine import DryEngine
 from goppi.learning.importing import lacks_command
-from goppi.learning.summaries import records_of
+from goppi.runs.cores import map_runs
+from goppi.runs.summaries import records_of
 from goppi.workspace.hook_problems import hook_problems
 from goppi.workspace.reader import read_specs
 

@@ -9,7 +9,7 @@ from goppi.core.decisions import REFUSING
 from goppi.core.matching import as_text
 from goppi.core.records import Record
 from goppi.core.state import RunState
-from goppi.learning.summaries import status_of
+from goppi.runs.summaries import status_of
 
 Attributes = dict[str, str | int | float | bool | None]
 

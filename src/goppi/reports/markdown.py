@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from goppi.core.wording import counted, inline
 from goppi.reports import sentences
-from goppi.reports.wording import counted, inline
 from goppi.suites.results import SuiteReport
 
 _MOST_CASES = 10

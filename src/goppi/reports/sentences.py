@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from goppi.reports.wording import counted, dollars, duration, percent, points, span
+from goppi.core.wording import counted, dollars, duration, percent, points, span
 from goppi.suites.results import CaseReport, Comparison, Figures, GateResult, SuiteReport, TrialResult
 
 VERDICTS = {"met": "Passed", "missed": "Failed", "incomplete": "Incomplete"}

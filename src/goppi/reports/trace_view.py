@@ -7,8 +7,8 @@ from msgspec import Struct
 from goppi.core.decisions import DecisionName
 from goppi.core.matching import as_text
 from goppi.core.records import Record
+from goppi.core.wording import dollars, duration
 from goppi.engine.history import describe
-from goppi.reports.wording import dollars, duration
 
 _LABELS = {
     "on_run_start": "start",

@@ -17,7 +17,7 @@ from goppi.core.state import RunState
 from goppi.core.verdicts import Verdict
 from goppi.engine.claims import cause_of
 from goppi.engine.faults import fault_of
-from goppi.reports.result_file import result_markdown
+from goppi.runs.result_files import result_markdown
 from goppi.suites.grading import Outcome, outcome_of_checks, refused, was_checked
 from goppi.suites.results import Answer, Evaluation, TrialResult
 

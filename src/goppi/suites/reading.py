@@ -7,18 +7,18 @@ from pathlib import Path
 
 from msgspec import structs
 
-from goppi.calibration.trials import corrected_rates
 from goppi.core.errors import GoppiError, StoreError, UsageError
 from goppi.core.events import TOOL_EVENTS
 from goppi.engine.engine import Engine
 from goppi.engine.notifications import warn
+from goppi.suites.active_run import is_answered, take_verdict
 from goppi.suites.comparing import compare, read_report
+from goppi.suites.correction import corrected_rates
 from goppi.suites.ending import as_result
 from goppi.suites.gates import overall
 from goppi.suites.grading import OBSERVING_RUNTIMES
 from goppi.suites.journal import KIND, Attempt, Closed, SuiteJournal, decode_entry, suite_ids, try_lock
 from goppi.suites.plan import TrialOrder
-from goppi.suites.playing import is_answered, take_verdict
 from goppi.suites.results import SuiteReport
 from goppi.suites.summary import summarize
 from goppi.suites.trial import cut_off

@@ -18,12 +18,12 @@ from goppi.core.spec import fingerprint
 from goppi.engine.engine import Engine
 from goppi.runtimes.opening import open_runtime
 from goppi.runtimes.runtime import Runtime
+from goppi.suites.active_run import is_answered
 from goppi.suites.cases import CaseKey, ReadyCase, select_cases
 from goppi.suites.frozen import changed_conditions, frozen_conditions
 from goppi.suites.journal import Baseline, Invalidated, Resumed, SuiteJournal, try_lock
 from goppi.suites.plan import Plan, Slot, SuiteOptions
 from goppi.suites.planning import make_plan
-from goppi.suites.playing import is_answered
 from goppi.suites.reading import close, find_report, interrupted_attempts
 from goppi.suites.results import SuiteReport, TrialResult
 from goppi.suites.scheduler import Executor, Scheduler

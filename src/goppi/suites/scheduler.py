@@ -6,10 +6,10 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterable
 from typing import Protocol
 
+from goppi.suites.budget import Purse
 from goppi.suites.gates import EarlyStopper
 from goppi.suites.journal import Attempt, Halted, SuiteJournal
 from goppi.suites.plan import Slot, TrialOrder
-from goppi.suites.purse import Purse
 from goppi.suites.results import TrialResult
 
 _TICK_SECONDS = 0.05

@@ -7,8 +7,8 @@ from goppi.core.errors import UsageError, raise_on_errors, suggest
 from goppi.core.names import new_id
 from goppi.engine.engine import Engine
 from goppi.runtimes.conversation import Conversation, instructions_for, load_checkpoint
+from goppi.suites.active_run import Notes, Play, is_answered, supervised, take_verdict, timed_out
 from goppi.suites.plan import SuiteOptions
-from goppi.suites.playing import Notes, Play, is_answered, supervised, take_verdict, timed_out
 from goppi.suites.results import Answer, Evaluation
 from goppi.suites.running import require_prices, runtime_for
 from goppi.system.processes import end_running_processes

@@ -15,12 +15,12 @@ from goppi.engine.engine import Engine
 from goppi.runtimes.conversation import Conversation, instructions_for
 from goppi.runtimes.runtime import Runtime
 from goppi.suites import workdirs
+from goppi.suites.active_run import Notes, Play, supervised, take_verdict, timed_out
 from goppi.suites.cases import CaseKey, ReadyCase
 from goppi.suites.ending import as_result, store_outcome
 from goppi.suites.grading import Outcome, broken_limit, expects_a_hold, grade, masked
 from goppi.suites.hook_checks import check_unseen_writes
 from goppi.suites.plan import SuiteOptions, TrialOrder
-from goppi.suites.playing import Notes, Play, supervised, take_verdict, timed_out
 from goppi.suites.results import Answer, Evaluation, TrialResult
 from goppi.system.processes import end_running_processes
 

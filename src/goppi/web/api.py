@@ -12,10 +12,10 @@ from goppi.core.events import Event, decode_event
 from goppi.core.masking import Masker
 from goppi.core.records import Record
 from goppi.core.tickets import Ticket, TicketStatus
-from goppi.learning.periods import Period
-from goppi.learning.run_index import RunFilter, RunPage, list_runs
-from goppi.learning.stats import Stats, collect_stats
-from goppi.reports.run_report import RunReport, find_records, run_report
+from goppi.runs.index import RunFilter, RunPage, list_runs
+from goppi.runs.periods import Period
+from goppi.runs.report import RunReport, find_records, run_report
+from goppi.runs.stats import Stats, collect_stats
 from goppi.suites.reading import list_suites
 from goppi.suites.results import SuiteReport
 from goppi.web.openapi import operation

@@ -14,9 +14,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from goppi import __version__
+from goppi.core import wording
 from goppi.core.decisions import HOLDING, REFUSING
 from goppi.core.text import one_line
-from goppi.reports import sentences, wording
+from goppi.reports import sentences
 from goppi.web import charts
 
 Item = TypeVar("Item")

@@ -12,7 +12,7 @@ from fastapi import FastAPI
 
 from goppi.api.harness import Harness
 from goppi.core.errors import GoppiError, UsageError
-from goppi.learning.run_index import list_runs
+from goppi.runs.index import list_runs
 from goppi.system.processes import end_running_processes
 from goppi.web.rendering import compile_templates
 

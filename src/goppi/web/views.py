@@ -10,8 +10,8 @@ from goppi.controls.budget import BudgetControl
 from goppi.core.records import Record
 from goppi.critique.history import kept_critiques
 from goppi.engine.engine import Engine
-from goppi.reports.run_report import report_and_records
 from goppi.reports.trace_view import Line, timeline
+from goppi.runs.report import report_and_records
 from goppi.suites.results import CaseReport, SuiteReport, TrialResult
 from goppi.web.rendering import Paged
 from goppi.workflows.status import workflow_status

@@ -11,7 +11,6 @@ from goppi.core.errors import GoppiError, Problem, UsageError, raise_on_errors, 
 from goppi.core.hooks import Hook
 from goppi.core.policy import Policy
 from goppi.core.storage import Store
-from goppi.learning.cores import map_runs
 from goppi.learning.promotion.accidents import Accidents
 from goppi.learning.promotion.cases import FailedRuns
 from goppi.learning.promotion.drafts import Draft, DraftKind, DraftReplay
@@ -19,6 +18,7 @@ from goppi.learning.promotion.failures import RepeatedFailures
 from goppi.learning.promotion.habits import RepeatedContext, RepeatedProcedures
 from goppi.learning.promotion.stories import Story, read_story
 from goppi.learning.replaying import replay
+from goppi.runs.cores import map_runs
 from goppi.system.files import replace_file
 from goppi.workspace.memory import FILES, read_memory, remember
 from goppi.workspace.reader import parse_specs

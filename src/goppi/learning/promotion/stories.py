@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from goppi.controls.outcomes import outcome_of, result_text
 from goppi.core.decisions import REFUSING
+from goppi.core.error_text import gist, is_transient
 from goppi.core.masking import MASK
 from goppi.core.patterns import is_glob, relative_to
 from goppi.core.records import Record
@@ -21,9 +22,8 @@ from goppi.core.storage import Store
 from goppi.engine.claims import cause_of
 from goppi.engine.tool_tiers import PORTABLE_TIERS
 from goppi.hosts.registry import HOSTS
-from goppi.learning.error_text import gist, is_transient
 from goppi.learning.promotion.drafts import brief
-from goppi.learning.summaries import bears_on_status, records_of, status_of
+from goppi.runs.summaries import bears_on_status, records_of, status_of
 from goppi.suites.results import TrialResult
 
 _GLUE = frozenset("cd echo printf true export set source . pwd ls cat head tail grep sort wc tee sleep sh bash".split())

@@ -2,9 +2,9 @@
 
 from fastapi import APIRouter, Response
 
-from goppi.learning.periods import Period
-from goppi.learning.run_index import RunFilter
-from goppi.learning.stats import collect_stats
+from goppi.runs.index import RunFilter
+from goppi.runs.periods import Period
+from goppi.runs.stats import collect_stats
 from goppi.web.visits import Anyone, Approver, json_response
 
 router = APIRouter()

@@ -3,11 +3,11 @@
 from fastapi import APIRouter, Response
 
 from goppi.critique.history import kept_critiques
-from goppi.learning.periods import Period
-from goppi.learning.run_index import RunFilter, open_index
-from goppi.learning.summaries import RunSummary
 from goppi.reports.divergence import find_divergence, side_by_side
-from goppi.reports.run_report import find_records, run_report
+from goppi.runs.index import RunFilter, open_index
+from goppi.runs.periods import Period
+from goppi.runs.report import find_records, run_report
+from goppi.runs.summaries import RunSummary
 from goppi.web.rendering import Paged, address
 from goppi.web.resuming import resume_target
 from goppi.web.views import run_view

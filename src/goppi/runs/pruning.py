@@ -11,7 +11,7 @@ from goppi.core.state import RunState
 from goppi.core.storage import Store
 from goppi.engine.audit_log import AuditLog
 from goppi.engine.engine import Engine
-from goppi.learning.run_index import RunFilter, open_index
+from goppi.runs.index import RunFilter, open_index
 from goppi.runtimes.conversation import CHECKPOINT_KIND
 from goppi.suites.journal import KIND as SUITE_KIND
 from goppi.suites.journal import SuiteJournal, suite_ids, try_lock

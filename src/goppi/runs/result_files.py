@@ -6,9 +6,9 @@ from goppi.core.masking import shorten
 from goppi.core.policy import Policy
 from goppi.core.records import Record
 from goppi.core.state import RunState
+from goppi.core.wording import counted, dollars, duration, fenced, inline
 from goppi.engine.stop_report import StopReport, stop_report
-from goppi.reports.required_checks import required_checks
-from goppi.reports.wording import counted, dollars, duration, fenced, inline
+from goppi.runs.checks import required_checks
 from goppi.suites.results import Evaluation
 
 _MAX_ANSWER_CHARACTERS = 65_536

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import msgspec
 
-from goppi.calibration.results import Calibration, calibrations, named_in
 from goppi.core.storage import Store
 from goppi.core.verdicts import Verdict
 from goppi.engine.engine import Engine
+from goppi.evaluators.calibrations import Calibration, calibrations, named_in
 from goppi.statistics.correction import CannotCorrect, CorrectedRate, Judged, corrected_rate
 from goppi.suites.ending import evaluation_file
 from goppi.suites.results import Evaluation, SuiteReport, TrialResult

@@ -13,11 +13,11 @@ from goppi.core.records import Record, decode_record
 from goppi.core.state import RunState
 from goppi.engine.engine import Engine
 from goppi.engine.stop_report import StopReport
-from goppi.reports.required_checks import RequiredCheck, required_checks
-from goppi.reports.result_file import result_markdown, stop_of
+from goppi.runs.checks import RequiredCheck, required_checks
+from goppi.runs.result_files import result_markdown, stop_of
+from goppi.suites.active_run import waiting
 from goppi.suites.ending import add_figures, interventions
 from goppi.suites.grading import Outcome, outcome_of_checks, refused
-from goppi.suites.playing import waiting
 from goppi.suites.reading import load_report, resolve_suite
 from goppi.suites.results import STATUSES, Answer, Evaluation
 

@@ -4,7 +4,6 @@ import re
 from typing import Any
 
 from goppi.core.text import one_line, printable
-from goppi.statistics.intervals import Interval
 
 _MARKDOWN = re.compile(
     r"[\\`*\[\]<>|&~$#!]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\."
@@ -20,7 +19,7 @@ def percent(share: float | None) -> str:
     return f"{min(max(rounded, 0.1), 99.9) if 0 < share < 1 else rounded:g}%"
 
 
-def span(interval: Interval) -> str:
+def span(interval: tuple[float, float]) -> str:
     return f"{percent(interval[0])} to {percent(interval[1])}"
 
 

@@ -15,9 +15,9 @@ from msgspec.structs import asdict, astuple
 
 from goppi.core.errors import UsageError
 from goppi.core.storage import Store
-from goppi.learning.cores import map_runs
-from goppi.learning.periods import ALWAYS, Period
-from goppi.learning.summaries import Activity, RunSummary, summarize
+from goppi.runs.cores import map_runs
+from goppi.runs.periods import ALWAYS, Period
+from goppi.runs.summaries import Activity, RunSummary, summarize
 from goppi.store.local import LocalStore
 
 INDEX_VERSION = 4

@@ -10,8 +10,8 @@ from msgspec import Struct
 from goppi.core.decisions import HOLDING, REFUSING, DecisionName
 from goppi.core.storage import Store
 from goppi.core.tiers import Tier
-from goppi.learning.run_index import EVERY_RUN, RunFilter, open_index
-from goppi.learning.summaries import Activity, Tally, add_up, latency_at
+from goppi.runs.index import EVERY_RUN, RunFilter, open_index
+from goppi.runs.summaries import Activity, Tally, add_up, latency_at
 
 _TALLIES_HELD = 512
 

@@ -9,6 +9,7 @@ from operator import attrgetter
 from msgspec import Struct
 
 from goppi.core.decisions import HOLDING, REFUSING, DecisionName
+from goppi.core.error_text import is_transient
 from goppi.core.errors import GoppiError
 from goppi.core.events import Usage
 from goppi.core.matching import as_text
@@ -16,8 +17,7 @@ from goppi.core.records import Record, decode_record
 from goppi.core.state import RunState
 from goppi.core.storage import Store
 from goppi.core.tiers import TIER_RANK
-from goppi.learning.error_text import is_transient
-from goppi.learning.periods import ALWAYS, Period
+from goppi.runs.periods import ALWAYS, Period
 
 MAIN_AGENT = "main"
 STREAK = 3
