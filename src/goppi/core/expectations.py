@@ -155,7 +155,7 @@ class Expected(TextRules, kw_only=True):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _refuse_blanks(self, "files", "evaluators")
+        _refuse_blanks(self, "files")
         names = self.files if isinstance(self.files, dict) else [each.path for each in self.files]
         if glob := next((name for name in names if "*" in name), None):
             raise ValueError(f"'files' takes whole paths, so '{glob}' would never exist. Name each file.")
