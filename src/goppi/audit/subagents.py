@@ -9,7 +9,7 @@ from goppi.audit.findings import finding, some
 from goppi.audit.inventory import Agent, Finding
 from goppi.audit.setup import SHELLS, Setup, usable_tools
 from goppi.core.errors import Location
-from goppi.runs.stats import Figures
+from goppi.runs.stats import CallFigures
 
 _MOSTLY_SHARED = 0.6
 _ENOUGH_CALLS = 10
@@ -97,7 +97,7 @@ def trace_findings(setup: Setup) -> Iterator[Finding]:
             yield finding("agent_retries", tool, traces, message, "Retry with back-off inside the tool.")
 
 
-def _reasons_to_split(tools: Mapping[str, Figures], total: Figures) -> Iterator[str]:
+def _reasons_to_split(tools: Mapping[str, CallFigures], total: CallFigures) -> Iterator[str]:
     if len(tools) < 2:
         return
     frequent = {name: row for name, row in tools.items() if row.calls >= 3}

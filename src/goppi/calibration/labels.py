@@ -25,7 +25,7 @@ _PROBLEMS_SHOWN = 20
 Row = tuple[int, dict[str, Any]]
 
 
-class Example(Struct, kw_only=True):
+class LabelledAnswer(Struct, kw_only=True):
     response: str
     passed: bool | None
     """None where the label was left empty."""
@@ -46,7 +46,7 @@ def read_label(value: object) -> bool:
     return _LABELS[word]
 
 
-def read_examples(path: Path) -> list[Example]:
+def read_examples(path: Path) -> list[LabelledAnswer]:
     """Raises `ConfigError` with every row that cannot be read."""
     text, file = read_text(path), str(path)
     problems: list[Problem] = []
@@ -70,7 +70,7 @@ def _name(column: str) -> str:
     return column.strip().casefold()
 
 
-def _example(fields: dict[str, Any], line: int) -> Example:
+def _example(fields: dict[str, Any], line: int) -> LabelledAnswer:
     for key in ("response", "label"):
         if key not in fields or (key == "response" and fields[key] is None):
             hint = f"Is it '{match}'? Rename that." if (match := nearest(key, fields.keys() - {key})) else "Add it."
@@ -80,7 +80,7 @@ def _example(fields: dict[str, Any], line: int) -> Example:
         return None if fields.get(key) in (None, "") else as_text(fields[key])
 
     passed = read_label(fields["label"]) if (text("label") or "").strip() else None
-    return Example(response=text("response") or "", passed=passed, input=text("input"), id=text("id"), line=line)
+    return LabelledAnswer(response=text("response") or "", passed=passed, input=text("input"), id=text("id"), line=line)
 
 
 def _json_rows(text: str, file: str, problems: list[Problem]) -> Iterator[Row]:

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from goppi.calibration.labels import Example
+from goppi.calibration.labels import LabelledAnswer
 from goppi.core.errors import UsageError, suggest
 from goppi.core.evaluation import Sample
 from goppi.core.events import Event
@@ -46,7 +46,7 @@ def require_measurable(engine: Engine, evaluator_id: str) -> None:
 def calibrate(
     engine: Engine,
     evaluator_id: str,
-    examples: Sequence[Example],
+    examples: Sequence[LabelledAnswer],
     *,
     skill_id: str | None = None,
     known: Mapping[str, Verdict] | None = None,
@@ -62,7 +62,7 @@ def calibrate(
     masker = Masker()
     labelled = [example for example in examples if example.passed is not None]
 
-    def verdict_on(example: Example) -> Verdict:
+    def verdict_on(example: LabelledAnswer) -> Verdict:
         if example.id in reused:
             return reused[example.id or ""]
         skill = policy.skills.get(skill_id or (example.skill_id if example.run_id else usual_skill) or "")
@@ -111,7 +111,9 @@ def _judge_was_down(verdict: Verdict) -> bool:
     return verdict.code == "judge_error" and verdict.usage is None
 
 
-def _measured(engine: Engine, evaluator_id: str, pairs: list[tuple[Example, Verdict]], masker: Masker) -> Calibration:
+def _measured(
+    engine: Engine, evaluator_id: str, pairs: list[tuple[LabelledAnswer, Verdict]], masker: Masker
+) -> Calibration:
     judged = [(example, verdict) for example, verdict in pairs if verdict.verdict != "not_evaluated"]
     errors = [_outlier(*pair, masker) for pair in pairs if pair[1].verdict == "not_evaluated"]
     table = Confusion.of((bool(example.passed), verdict.verdict == "pass") for example, verdict in judged)
@@ -148,7 +150,7 @@ def _share(part: int, whole: int) -> float | None:
     return part / whole if whole else None
 
 
-def _outlier(example: Example, verdict: Verdict, masker: Masker) -> Outlier:
+def _outlier(example: LabelledAnswer, verdict: Verdict, masker: Masker) -> Outlier:
     def shown(text: str) -> str:
         return shorten(masker.text(text), _SHOWN_CHARACTERS)
 

@@ -8,7 +8,7 @@ from datetime import datetime
 
 from msgspec import Struct, structs
 
-from goppi.calibration.labels import Example
+from goppi.calibration.labels import LabelledAnswer
 from goppi.calibration.measuring import require_measurable
 from goppi.core.errors import UsageError
 from goppi.core.spec import fingerprint
@@ -94,8 +94,8 @@ def store_labels(engine: Engine, labels: Mapping[str, Label], by: str | None = N
 
 
 def with_queue(
-    engine: Engine, evaluator_id: str, examples: Sequence[Example] | None
-) -> tuple[list[Example], dict[str, Verdict]]:
+    engine: Engine, evaluator_id: str, examples: Sequence[LabelledAnswer] | None
+) -> tuple[list[LabelledAnswer], dict[str, Verdict]]:
     """The examples to calibrate on, and the verdicts that this version of the evaluator gave them in their trials.
 
     Without `examples`, those of the queue. An example with a queued answer's id labels that answer, and takes its
@@ -109,7 +109,8 @@ def with_queue(
                 f"Nothing is labelled for '{evaluator_id}'. Give --labels FILE, or queue trials with --sample 50."
             )
         examples = [
-            Example(id=item.id, response="", passed=item.label and item.label == "pass") for item in items.values()
+            LabelledAnswer(id=item.id, response="", passed=item.label and item.label == "pass")
+            for item in items.values()
         ]
     else:
         given = [each for each in examples if each.id in items and each.passed is not None]

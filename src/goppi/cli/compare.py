@@ -7,7 +7,7 @@ from goppi.cli.suite_view import show_comparison
 from goppi.core.errors import UsageError
 from goppi.core.text import one_line
 from goppi.core.wording import counted
-from goppi.reports.divergence import Divergence, Step, find_divergence
+from goppi.reports.divergence import Divergence, TraceStep, find_divergence
 from goppi.suites.comparing import compare
 from goppi.suites.reading import find_report
 from goppi.suites.results import EXIT_CODES
@@ -65,7 +65,7 @@ def _show_divergence(divergence: Divergence) -> None:
             say(f"     and {counted(rest, 'more step')}" if rest > 0 else "     no more steps")
 
 
-def _show_steps(steps: list[Step], first: int) -> None:
+def _show_steps(steps: list[TraceStep], first: int) -> None:
     for number, step in enumerate(steps[first:], first + 1):
         decision = "" if step.decision == "allow" else f" [{step.decision}]"
         result = f" -> {step.status or 'ok'}: {one_line(step.result, 60)}" if step.result is not None else ""

@@ -64,12 +64,12 @@ def command(
     from goppi.critique.agents import model_reviewer, runtime_fixer, runtime_reviewer
     from goppi.critique.history import keep_critique
     from goppi.critique.rounds import Critic
-    from goppi.critique.subject import Subject
+    from goppi.critique.subject import ReviewedWork
 
     if fixer_model and not fixer:
         raise UsageError("--fixer-model goes with --fixer RUNTIME, such as --fixer runner.")
     engine = open_harness(trust=True).engine
-    subject = Subject(engine.policy.root, paths, since)
+    subject = ReviewedWork(engine.policy.root, paths, since)
     if runtime:
         reviewer = runtime_reviewer(engine, runtime, model, timeout)
     else:

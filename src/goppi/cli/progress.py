@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from goppi.cli.common import say
 from goppi.core.errors import suggest
 from goppi.core.wording import counted, dollars
-from goppi.suites.plan import Plan
+from goppi.suites.plan import SuitePlan
 from goppi.suites.results import SuiteReport, TrialResult
 
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ def _run(suite: "Suite", executor: "Executor | None") -> SuiteReport:
         return suite.run(lambda outstanding: bar.update(task, total=outstanding), advance, executor)
 
 
-def _announce(plan: Plan) -> None:
+def _announce(plan: SuitePlan) -> None:
     agent = " on ".join(filter(None, (plan.runtime, plan.model)))
     size = f"{counted(len(plan.cases), 'case')}, {counted(plan.trials, 'trial')}"
     say(f"Suite {plan.suite_id}: {size}, {agent}", bold=True, err=True)

@@ -6,7 +6,7 @@ from goppi.cli.common import json_option, open_harness, print_json, print_table,
 from goppi.cli.run_choice import exit_if_unreadable, run_filter_options
 from goppi.core.wording import counted, dollars, duration
 from goppi.runs.index import RunFilter
-from goppi.runs.stats import Figures, Stats, collect_stats
+from goppi.runs.stats import CallFigures, Stats, collect_stats
 
 _ROWS_SHOWN = 12
 _COLUMNS = ("calls", "failure rate", "streaks", "longest", "p50", "p95", "cost", "blocks", "approvals")
@@ -52,7 +52,7 @@ def _print_rows(header: tuple[str, ...], rows: Mapping[str, tuple[object, ...]],
         say(f"and {len(rows) - most} more (--all)", dim=True)
 
 
-def _cells(figures: Figures) -> tuple[object, ...]:
+def _cells(figures: CallFigures) -> tuple[object, ...]:
     rate = "-" if figures.failure_rate is None else f"{figures.failure_rate:.1%}"
     times = (duration(figures.latency.p50), duration(figures.latency.p95)) if figures.latency else ("-", "-")
     return (
@@ -67,5 +67,5 @@ def _cells(figures: Figures) -> tuple[object, ...]:
     )
 
 
-def _cost(figures: Figures) -> str:
+def _cost(figures: CallFigures) -> str:
     return "-" if figures.cost is None and not figures.total_tokens else dollars(figures.cost)

@@ -14,8 +14,8 @@ from goppi.core.events import Usage
 from goppi.core.settings import ModelSpec
 from goppi.critique.rounds import Fix, Reviewer
 from goppi.engine.engine import Engine
-from goppi.evaluators.adversary import Finding
-from goppi.evaluators.judges import Opinion, Question
+from goppi.evaluators.adversary import ReviewFinding
+from goppi.evaluators.judges import JudgeQuestion, Opinion
 from goppi.hosts.registry import JUDGES
 from goppi.runtimes.conversation import Conversation
 from goppi.runtimes.opening import open_runtime
@@ -46,12 +46,12 @@ def model_reviewer(engine: Engine, name: str | None, timeout: float, needs_price
 def runtime_reviewer(engine: Engine, name: str, model: str | None, timeout: float) -> Reviewer:
     runtime = open_runtime(name, engine, model)
 
-    def review(question: Question[list[Finding]]) -> list[Opinion[list[Finding]]]:
+    def review(question: JudgeQuestion[list[ReviewFinding]]) -> list[Opinion[list[ReviewFinding]]]:
         request = "\n\n".join([*(message.content for message in question.messages()), json.dumps(question.schema)])
         # In an empty folder, so that it does not change what it reviews.
         with tempfile.TemporaryDirectory(prefix="goppi-review-") as folder:
             answer, ran = _run_agent(engine, runtime, "review", request, Path(folder).resolve(), timeout)
-        opinion: Opinion[list[Finding]] = Opinion(model=runtime.name, error=ran.error, cost=ran.cost)
+        opinion: Opinion[list[ReviewFinding]] = Opinion(model=runtime.name, error=ran.error, cost=ran.cost)
         opinion.usage = Usage() if ran.unpriced or ran.cost is not None else None
         if not ran.error:
             opinion.read(question, answer)
@@ -60,11 +60,13 @@ def runtime_reviewer(engine: Engine, name: str, model: str | None, timeout: floa
     return review
 
 
-def runtime_fixer(engine: Engine, name: str, model: str | None, timeout: float) -> Callable[[Sequence[Finding]], Fix]:
+def runtime_fixer(
+    engine: Engine, name: str, model: str | None, timeout: float
+) -> Callable[[Sequence[ReviewFinding]], Fix]:
     """The fixer works in the project itself, under the workspace's hooks."""
     runtime = open_runtime(name, engine, model)
 
-    def fix(findings: Sequence[Finding]) -> Fix:
+    def fix(findings: Sequence[ReviewFinding]) -> Fix:
         request = _FIX_REQUEST.format(findings="\n".join(f"- {finding}" for finding in findings))
         return _run_agent(engine, runtime, "fix", request, engine.policy.root, timeout)[1]
 

@@ -7,13 +7,13 @@ from msgspec import Struct
 
 from goppi.core.errors import GoppiError, UsageError
 from goppi.core.masking import Masker
-from goppi.critique.subject import Snapshot, Subject
-from goppi.evaluators.adversary import SEVERITIES, Finding, Severity, gravest_first, review_question
-from goppi.evaluators.judges import Opinion, Question
+from goppi.critique.subject import ReviewedWork, Snapshot
+from goppi.evaluators.adversary import SEVERITIES, ReviewFinding, Severity, gravest_first, review_question
+from goppi.evaluators.judges import JudgeQuestion, Opinion
 
 _BATCH_CHARACTERS = 120_000
 
-Reviewer = Callable[[Question[list[Finding]]], Sequence[Opinion[list[Finding]]]]
+Reviewer = Callable[[JudgeQuestion[list[ReviewFinding]]], Sequence[Opinion[list[ReviewFinding]]]]
 Ending = Literal["clean", "findings", "round_limit", "cost_limit", "no_change", "review_failed", "fix_failed"]
 
 
@@ -29,7 +29,7 @@ class Round(Struct, kw_only=True):
     status: Literal["CLEAN", "FINDINGS", "ERROR"]
     """CLEAN: everything was reviewed, and nothing is CRITICAL or HIGH."""
     counts: dict[Severity, int]
-    findings: list[Finding]
+    findings: list[ReviewFinding]
     files: list[str]
     skipped: list[str]
     error: str | None = None
@@ -52,9 +52,9 @@ class Critique(Struct, kw_only=True):
 class Critic:
     def __init__(
         self,
-        subject: Subject,
+        subject: ReviewedWork,
         reviewer: Reviewer,
-        fixer: Callable[[Sequence[Finding]], Fix] | None = None,
+        fixer: Callable[[Sequence[ReviewFinding]], Fix] | None = None,
         *,
         focus: Sequence[str] = (),
         max_rounds: int = 5,
@@ -113,7 +113,7 @@ class Critic:
         return total is None or total >= self._max_cost
 
     def _review(self, number: int, snapshot: Snapshot) -> Round:
-        found: list[Finding] = []
+        found: list[ReviewFinding] = []
         error = None if snapshot.texts else "Nothing is left to review."
         first_cost = len(self._costs)
         for batch in _batches(map(self._masker.text, snapshot.texts.values())):

@@ -25,7 +25,7 @@ class Snapshot(Struct):
     """Binary files and links."""
 
 
-class Subject:
+class ReviewedWork:
     def __init__(self, root: Path, paths: Sequence[Path] = (), since: str | None = None) -> None:
         """With no `paths`, the uncommitted change. With both, the part of the change that lies under `paths`."""
         self.root = root

@@ -9,7 +9,7 @@ from goppi.core.evaluation import Sample
 from goppi.core.expectations import EvaluatorSpec, JudgeSpec
 from goppi.core.matching import as_number
 from goppi.core.verdicts import Verdict, VerdictName
-from goppi.evaluators.judges import Judges, Question
+from goppi.evaluators.judges import JudgeQuestion, Judges
 from goppi.evaluators.material import material_of
 from goppi.evaluators.scoring import criteria_of, object_schema
 from goppi.evaluators.spent import total_spent
@@ -44,7 +44,7 @@ _FINDING = object_schema(
 )
 
 
-class Finding(Struct, frozen=True, kw_only=True):
+class ReviewFinding(Struct, frozen=True, kw_only=True):
     severity: Severity
     file: str
     line: int | None
@@ -68,9 +68,9 @@ def numbered(name: str, text: str) -> str:
     return "\n".join([f"File: {name}", *(f"{number}| {line}" for number, line in enumerate(lines, 1))])
 
 
-def review_question(material: dict[str, str], focus: Sequence[str] = ()) -> Question[list[Finding]]:
+def review_question(material: dict[str, str], focus: Sequence[str] = ()) -> JudgeQuestion[list[ReviewFinding]]:
     wanted = "".join(f"\n- {each}" for each in focus)
-    return Question(
+    return JudgeQuestion(
         instructions=_INSTRUCTIONS.format(focus=f"\n\nAbove all, check this:{wanted}" if focus else ""),
         material=material,
         schema=object_schema(findings={"type": "array", "items": _FINDING, "maxItems": _MOST_FINDINGS}),
@@ -79,7 +79,7 @@ def review_question(material: dict[str, str], focus: Sequence[str] = ()) -> Ques
     )
 
 
-def _findings(reply: dict[str, Any]) -> list[Finding]:
+def _findings(reply: dict[str, Any]) -> list[ReviewFinding]:
     if not isinstance(reply.get("findings"), list):
         raise ValueError("it has no list of findings")
     findings = gravest_first(map(_finding, reply["findings"]))
@@ -88,7 +88,7 @@ def _findings(reply: dict[str, Any]) -> list[Finding]:
     return findings
 
 
-def _finding(entry: object) -> Finding:
+def _finding(entry: object) -> ReviewFinding:
     """Lenient about all but the grade: to drop a finding could make a round clean."""
     severity = str(entry.get("severity")).strip().upper() if isinstance(entry, dict) else None
     if not isinstance(entry, dict) or severity not in SEVERITIES:
@@ -98,7 +98,7 @@ def _finding(entry: object) -> Finding:
         return " ".join(str(next((entry[key] for key in keys if entry.get(key)), "")).split())
 
     line = as_number(entry.get("line"))
-    return Finding(
+    return ReviewFinding(
         severity=severity,
         file=text("file", "path", "location"),
         line=int(line) if line and line > 0 else None,
@@ -107,7 +107,7 @@ def _finding(entry: object) -> Finding:
     )
 
 
-def gravest_first(findings: Iterable[Finding]) -> list[Finding]:
+def gravest_first(findings: Iterable[ReviewFinding]) -> list[ReviewFinding]:
     return sorted(dict.fromkeys(findings), key=lambda finding: SEVERITIES.index(finding.severity))
 
 

@@ -24,7 +24,7 @@ _CANNOT_START = (126, 127)
 _SHELL_TOKEN = re.compile(r"""\\.|["']|(?<!\$)\{(?:path|report)\}""", re.DOTALL)
 
 
-class Execution(Struct, frozen=True):
+class CommandRun(Struct, frozen=True):
     exit_code: int | None
     tests: Counts | None
     verdict: VerdictName
@@ -74,7 +74,7 @@ def execute(
     environ: Mapping[str, str],
     timeout: float | None,
     path: str | None,
-) -> Execution:
+) -> CommandRun:
     outputs = _Outputs(expect.fresh_files, (root, cwd))
     with tempfile.TemporaryDirectory(prefix="goppi-check-") as scratch:
         report = Path(scratch, "report.xml")
@@ -88,10 +88,10 @@ def execute(
         output = without_terminal_codes(done.stdout)
         if done.exit_code is None:
             finding = f"it did not finish in {round(timeout or 0, 1):g} s and was ended"
-            return Execution(None, None, "not_evaluated", finding, _end(output))
+            return CommandRun(None, None, "not_evaluated", finding, _end(output))
         if done.exit_code in _CANNOT_START:
             finding = f"a program in it could not be started (exit code {done.exit_code})"
-            return Execution(done.exit_code, None, "not_evaluated", finding, _end(output))
+            return CommandRun(done.exit_code, None, "not_evaluated", finding, _end(output))
         reports = sorted(report.rglob("*.xml")) if report.is_dir() else [report] * report.exists()
         tests, fault = _count(reports, [Path(name) for name in outputs.fresh() if name.endswith(".xml")], output)
     if "{report}" in command and not reports:
@@ -101,11 +101,11 @@ def execute(
     is_read = expect.output_matches or expect.output_not_matches or not reports
     if done.is_cut and is_read and not fault:
         finding = f"it printed more than {MAX_JUDGED_BYTES >> 20} MiB, which goppi does not read. Have it print less"
-        return Execution(done.exit_code, None, "not_evaluated", finding, _end(output))
+        return CommandRun(done.exit_code, None, "not_evaluated", finding, _end(output))
     fault = fault or _fault_in_tests(tests, expect.min_tests) or _fault_in_output(output, expect) or outputs.fault()
     if fault:
-        return Execution(done.exit_code, tests, "major_fail", fault, _end(output), asked_git)
-    return Execution(0, tests, "pass", str(tests or "exit code 0"), "", asked_git)
+        return CommandRun(done.exit_code, tests, "major_fail", fault, _end(output), asked_git)
+    return CommandRun(0, tests, "pass", str(tests or "exit code 0"), "", asked_git)
 
 
 def _worked_in(root: str, git_log: Path) -> bool:

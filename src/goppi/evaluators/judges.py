@@ -40,7 +40,7 @@ _DATA_NOTICE = (
 )
 
 
-class Question(Struct, Generic[Reading], kw_only=True):
+class JudgeQuestion(Struct, Generic[Reading], kw_only=True):
     instructions: str
     material: dict[str, str]
     """Texts by the name of their block. They are masked already."""
@@ -98,7 +98,7 @@ class Opinion(Struct, Generic[Reading], kw_only=True):
     usage: Usage | None = None
     cost: float | None = None
 
-    def read(self, question: Question[Reading], reply: str) -> None:
+    def read(self, question: JudgeQuestion[Reading], reply: str) -> None:
         try:
             self.reading = question.reading_of(reply)
         except ValueError as error:
@@ -154,7 +154,7 @@ class Judges:
     def ask(
         self,
         panel: Sequence[ModelSpec],
-        question: Question[Reading],
+        question: JudgeQuestion[Reading],
         environ: Mapping[str, str],
         deadline: float | None = None,
     ) -> list[Opinion[Reading]]:
@@ -179,7 +179,7 @@ class Judges:
         self,
         spec: ModelSpec,
         request: ModelRequest,
-        question: Question[Reading],
+        question: JudgeQuestion[Reading],
         environ: Mapping[str, str],
         deadline: float | None,
     ) -> Opinion[Reading]:

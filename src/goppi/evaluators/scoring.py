@@ -11,7 +11,7 @@ from goppi.core.expectations import EvaluatorSpec, JudgeSpec
 from goppi.core.matching import as_number
 from goppi.core.skills import Skill
 from goppi.core.verdicts import Verdict, VerdictName
-from goppi.evaluators.judges import Opinion, Question
+from goppi.evaluators.judges import JudgeQuestion, Opinion
 from goppi.evaluators.spent import total_spent
 
 MET = 0.5
@@ -76,12 +76,12 @@ def skill_items(skill: Skill, *headings: str) -> list[str]:
     return [item for heading in headings for item in skill.sections.get(heading, ())]
 
 
-def scoring_question(criteria: Sequence[Criterion], material: dict[str, str]) -> Question[Scores]:
+def scoring_question(criteria: Sequence[Criterion], material: dict[str, str]) -> JudgeQuestion[Scores]:
     # The reason comes first so that the score can follow from it.
     entry = object_schema(
         reason={"type": "string", "maxLength": _REASON_CHARACTERS}, score={"type": "number", "minimum": 0, "maximum": 1}
     )
-    return Question(
+    return JudgeQuestion(
         instructions=_INSTRUCTIONS.format(criteria="\n".join(f"- {each.key}: {each.text}" for each in criteria)),
         material=material,
         schema=object_schema(**{each.key: entry for each in criteria}),

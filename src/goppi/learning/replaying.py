@@ -51,7 +51,7 @@ class ReplayedRun(Struct, kw_only=True):
     objecting_hooks: list[str] = []
 
 
-class Example(Struct):
+class ReplayedCall(Struct):
     run_id: str
     decision: DecisionName
     was: DecisionName
@@ -69,7 +69,7 @@ class HookEffect(Struct, kw_only=True):
     runs: int = 0
     observes: bool = False
     """Its counts are what it would do if it were enforced."""
-    examples: list[Example] = []
+    examples: list[ReplayedCall] = []
 
 
 class Replay(Struct, kw_only=True):
@@ -221,7 +221,9 @@ class _Replayer:
         if then.hook_id and then.decision not in PROCEEDING and now.proceeds:
             effect = self._hooks.setdefault(then.hook_id, HookEffect())
             effect.no_longer += 1
-            _add_example(effect, Example(run.run_id, now.decision, then.decision, subject_of(then), then.reason or ""))
+            _add_example(
+                effect, ReplayedCall(run.run_id, now.decision, then.decision, subject_of(then), then.reason or "")
+            )
 
     def _doubts(self, record: Record) -> Iterator[str]:
         if record.event != "pre_tool_use":
@@ -246,7 +248,7 @@ class _Replayer:
             if vote.hook_id not in run.objecting_hooks:
                 run.objecting_hooks.append(vote.hook_id)
                 effect.runs += 1
-            _add_example(effect, Example(run.run_id, vote.decision, then.decision, subject_of(then), vote.reason))
+            _add_example(effect, ReplayedCall(run.run_id, vote.decision, then.decision, subject_of(then), vote.reason))
 
 
 _EVENT_FIELDS = [name for name in Event.__struct_fields__ if name != "reason"]
@@ -264,6 +266,6 @@ def _is_no_new_question(record: Record, asked: set[tuple[str, str | None]]) -> b
     return is_again
 
 
-def _add_example(effect: HookEffect, example: Example) -> None:
+def _add_example(effect: HookEffect, example: ReplayedCall) -> None:
     if len(effect.examples) < _EXAMPLES and all(each.subject != example.subject for each in effect.examples):
         effect.examples.append(example)

@@ -6,7 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from goppi.qualify.load import Level
-from goppi.qualify.plan import Thresholds
+from goppi.qualify.plan import PassMarks
 from goppi.qualify.resources import Resources
 from goppi.qualify.tool_calling import ToolCalling
 
@@ -39,7 +39,7 @@ class Check(Struct):
     note: str | None = None
 
 
-def check_all(thresholds: Thresholds, tools: ToolCalling, levels: Sequence[Level], used: Resources) -> list[Check]:
+def check_all(thresholds: PassMarks, tools: ToolCalling, levels: Sequence[Level], used: Resources) -> list[Check]:
     checks = [
         _check(name, limit, values, _WHY_NOT.get(name, _UNANSWERED) if levels else _UNANSWERED)
         for name, values in _measured(tools, levels, used)

@@ -15,7 +15,7 @@ MAX_CONCURRENCY = 1024
 _BUILT_IN = Path(__file__).with_name("default.yaml")
 
 
-class Thresholds(Spec, kw_only=True):
+class PassMarks(Spec, kw_only=True):
     min_tool_accuracy: Share | None = None
     min_right_tool: Share | None = None
     min_valid_arguments: Share | None = None
@@ -51,9 +51,9 @@ class ProbeCase(Spec, kw_only=True):
             raise ValueError("a case with 'arguments' needs 'tool': the one that should get them.")
 
 
-class Plan(Spec, kw_only=True):
+class QualificationPlan(Spec, kw_only=True):
     version: FormatVersion = 1
-    thresholds: Thresholds | None = None
+    thresholds: PassMarks | None = None
     concurrency: list[Annotated[int, Meta(ge=1, le=MAX_CONCURRENCY)]] = field(default_factory=lambda: [1, 2, 4, 8])
     requests: PositiveCount = 20
     """For each level of concurrency, and never fewer than twice the level."""
@@ -75,7 +75,7 @@ def find_plan(workspace: Path) -> Path | None:
     return next((path for name in ("qualify.yaml", "qualify.yml") if (path := workspace / name).exists()), None)
 
 
-def load_plan(path: Path | None, **overrides: object) -> Plan:
+def load_plan(path: Path | None, **overrides: object) -> QualificationPlan:
     """The file's thresholds and cases, or the built-in ones where it has none. Raises `ConfigError`."""
     built_in = _read(_BUILT_IN)
     plan = _read(path) if path else built_in
@@ -88,9 +88,9 @@ def load_plan(path: Path | None, **overrides: object) -> Plan:
     )
 
 
-def _read(path: Path) -> Plan:
+def _read(path: Path) -> QualificationPlan:
     problems: list[Problem] = []
-    plans = read_specs(path, Plan, problems)
+    plans = read_specs(path, QualificationPlan, problems)
     if not problems and len(plans) != 1:
         problems.append(Problem(str(path), 1, "a qualification file is one mapping, with `thresholds` in it."))
     for plan in plans:

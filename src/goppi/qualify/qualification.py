@@ -13,7 +13,7 @@ from goppi.models.endpoints import SIMULATED, resolve_endpoint
 from goppi.qualify.checks import Check, check_all
 from goppi.qualify.load import Level, Load
 from goppi.qualify.meters import find_meters
-from goppi.qualify.plan import Plan, Thresholds
+from goppi.qualify.plan import PassMarks, QualificationPlan
 from goppi.qualify.resources import Resources, watching
 from goppi.qualify.tool_calling import ToolCalling, ToolProbe
 from goppi.system.background import wait_for
@@ -37,7 +37,7 @@ class Qualification(Struct, kw_only=True):
 
 def qualify(
     spec: ModelSpec,
-    plan: Plan,
+    plan: QualificationPlan,
     environ: Mapping[str, str],
     *folders: Path,
     pid: int | None = None,
@@ -48,7 +48,7 @@ def qualify(
     if spec.name.startswith(SIMULATED):
         raise UsageError(f"'{spec.name}' is simulated, and has no server to measure. Name a real one with --model.")
     endpoint = resolve_endpoint(spec, environ, *folders)
-    probe, thresholds = ToolProbe(plan), plan.thresholds or Thresholds()
+    probe, thresholds = ToolProbe(plan), plan.thresholds or PassMarks()
     meters = find_meters(endpoint, environ, pid, metrics_url, thresholds.max_metrics)
     from goppi.models.remote import RemoteModel
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 from goppi.core.errors import GoppiError
 from goppi.core.messages import Message, Model, ModelRequest, ToolOffer
 from goppi.evaluators.schemas import Schema
-from goppi.qualify.plan import Plan, ProbeCase
+from goppi.qualify.plan import ProbeCase, QualificationPlan
 from goppi.statistics.intervals import Interval, wilson
 
 Mistake = Literal["error", "no_call", "wrong_tool", "invalid_arguments", "needless_call", "empty_answer"]
@@ -35,7 +35,7 @@ class ToolCalling(Struct):
 
 
 class ToolProbe:
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: QualificationPlan) -> None:
         """Raises `ConfigError` for a schema that is not valid."""
         self._plan = plan
         self._schemas = {name: Schema(tool.parameters, tool.at.of("parameters")) for name, tool in plan.tools.items()}

@@ -11,7 +11,7 @@ from msgspec import Struct
 from goppi.core.records import Record
 
 
-class Step(Struct, kw_only=True, omit_defaults=True):
+class TraceStep(Struct, kw_only=True, omit_defaults=True):
     """One thing that an agent did, with the run's own folder and id left out so that two runs can be alike."""
 
     record: int
@@ -23,7 +23,7 @@ class Step(Struct, kw_only=True, omit_defaults=True):
     status: str | None = None
     result: Any = None
 
-    def difference(self, other: "Step") -> str | None:
+    def difference(self, other: "TraceStep") -> str | None:
         parts = ("action", "detail", "decision", "status", "result")
         return next((part for part in parts if getattr(self, part) != getattr(other, part)), None)
 
@@ -37,8 +37,8 @@ class Divergence(Struct, kw_only=True):
     """The index of the first step that differs. None if none does."""
     differs_in: str | None
     """`action`, `detail`, `decision`, `status` or `result`; or `length` when one run has no more steps."""
-    steps_a: list[Step]
-    steps_b: list[Step]
+    steps_a: list[TraceStep]
+    steps_b: list[TraceStep]
 
 
 def find_divergence(a: Sequence[Record], b: Sequence[Record]) -> Divergence:
@@ -75,15 +75,17 @@ def side_by_side(divergence: Divergence, start: int, end: int) -> Iterator[tuple
         )
 
 
-def steps_of(records: Sequence[Record]) -> list[Step]:
+def steps_of(records: Sequence[Record]) -> list[TraceStep]:
     root = next((record.root for record in records if record.root), None)
-    steps: list[Step] = []
-    unanswered: dict[str | None, Step] = {}
+    steps: list[TraceStep] = []
+    unanswered: dict[str | None, TraceStep] = {}
     for index, record in enumerate(records):
         key = record.call_id or record.tool_name
         if record.event == "pre_tool_use" and not record.facts.repeat:
             detail = _portable(record.arguments, root, record.run_id)
-            unanswered[key] = Step(record=index, action=record.tool_name or "", detail=detail, decision=record.decision)
+            unanswered[key] = TraceStep(
+                record=index, action=record.tool_name or "", detail=detail, decision=record.decision
+            )
             steps.append(unanswered[key])
         elif record.event == "post_tool_use" and (step := unanswered.pop(key, None)):
             step.status, step.result = record.status, _portable(record.result, root, record.run_id)
@@ -92,7 +94,7 @@ def steps_of(records: Sequence[Record]) -> list[Step]:
                 ("response", record.response) if record.event == "pre_response" else ("prompt", record.prompt)
             )
             detail = _portable(text, root, record.run_id)
-            steps.append(Step(record=index, action=action, detail=detail, decision=record.decision))
+            steps.append(TraceStep(record=index, action=action, detail=detail, decision=record.decision))
     return steps
 
 

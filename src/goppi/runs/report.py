@@ -17,7 +17,7 @@ from goppi.runs.checks import RequiredCheck, required_checks
 from goppi.runs.result_files import result_markdown, stop_of
 from goppi.suites.active_run import waiting
 from goppi.suites.ending import add_figures, interventions
-from goppi.suites.grading import Outcome, outcome_of_checks, refused
+from goppi.suites.grading import RunOutcome, outcome_of_checks, refused
 from goppi.suites.reading import load_report, resolve_suite
 from goppi.suites.results import STATUSES, Answer, Evaluation
 
@@ -135,7 +135,7 @@ def _from_trace(run_id: str, records: Sequence[Record], state: RunState) -> Eval
     return evaluation
 
 
-def _outcome_of_trace(state: RunState) -> Outcome:
+def _outcome_of_trace(state: RunState) -> RunOutcome:
     if state.stop:
         return refused(state.stop, state.stop)
     if tickets := state.open_tickets():
@@ -144,10 +144,12 @@ def _outcome_of_trace(state: RunState) -> Outcome:
         if not last.went_ahead:
             return refused(last, last)
     if state.end and (status := next((each for each in STATUSES if each == state.end.status != "passed"), None)):
-        return Outcome(status, state.end.reason or "")
+        return RunOutcome(status, state.end.reason or "")
     if state.end is None and state.response is None:
-        return Outcome("unverified", "The run has not ended.", "unfinished")
+        return RunOutcome("unverified", "The run has not ended.", "unfinished")
     outcome = outcome_of_checks([], state)
     return (
-        Outcome("passed") if outcome.status == "completed" and state.end and state.end.status == "passed" else outcome
+        RunOutcome("passed")
+        if outcome.status == "completed" and state.end and state.end.status == "passed"
+        else outcome
     )

@@ -11,7 +11,7 @@ from goppi.core.decisions import HOLDING, REFUSING, DecisionName
 from goppi.core.storage import Store
 from goppi.core.tiers import Tier
 from goppi.runs.index import EVERY_RUN, RunFilter, open_index
-from goppi.runs.summaries import Activity, Tally, add_up, latency_at
+from goppi.runs.summaries import Activity, CallTally, add_up, latency_at
 
 _TALLIES_HELD = 512
 
@@ -24,7 +24,7 @@ class Latency(Struct):
     p95: float
 
 
-class Figures(Struct, kw_only=True):
+class CallFigures(Struct, kw_only=True):
     calls: int
     """Attempts, whatever was decided. Asking again about a held call adds none."""
     ok: int
@@ -60,12 +60,12 @@ class HookFigures(Struct):
 class Stats(Struct, kw_only=True):
     runs: int
     statuses: dict[str, int]
-    total: Figures
-    tools: dict[str, Figures]
-    agent_types: dict[str, Figures]
-    skills: dict[str, Figures]
+    total: CallFigures
+    tools: dict[str, CallFigures]
+    agent_types: dict[str, CallFigures]
+    skills: dict[str, CallFigures]
     hooks: dict[str, HookFigures]
-    tools_by_agent_type: dict[str, dict[str, Figures]]
+    tools_by_agent_type: dict[str, dict[str, CallFigures]]
     unreadable: dict[str, str | None]
     """The cause, by run. These runs are in no other figure but `runs` and `statuses`."""
 
@@ -81,7 +81,7 @@ def collect_stats(store: Store, workspace: Path, chosen: RunFilter = EVERY_RUN) 
     return Stats(
         runs=sum(statuses.values()),
         statuses=statuses,
-        total=_figures(add_up([Tally("", "", ""), *tallies])),
+        total=_figures(add_up([CallTally("", "", ""), *tallies])),
         tools=_table(tallies, lambda tally: tally.tool),
         agent_types=agent_types,
         skills=_table(tallies, lambda tally: tally.skill),
@@ -94,8 +94,8 @@ def collect_stats(store: Store, workspace: Path, chosen: RunFilter = EVERY_RUN) 
     )
 
 
-def _combine(activities: Iterable[Activity]) -> tuple[list[Tally], Counter[tuple[str, DecisionName, bool]]]:
-    groups: dict[tuple[str, str, str], list[Tally]] = defaultdict(list)
+def _combine(activities: Iterable[Activity]) -> tuple[list[CallTally], Counter[tuple[str, DecisionName, bool]]]:
+    groups: dict[tuple[str, str, str], list[CallTally]] = defaultdict(list)
     votes: Counter[tuple[str, DecisionName, bool]] = Counter()
     for activity in activities:
         for tally in activity.tallies:
@@ -108,18 +108,18 @@ def _combine(activities: Iterable[Activity]) -> tuple[list[Tally], Counter[tuple
     return [add_up(group) for group in groups.values()], votes
 
 
-def _table(tallies: list[Tally], name_of: Callable[[Tally], str]) -> dict[str, Figures]:
-    groups: dict[str, list[Tally]] = defaultdict(list)
+def _table(tallies: list[CallTally], name_of: Callable[[CallTally], str]) -> dict[str, CallFigures]:
+    groups: dict[str, list[CallTally]] = defaultdict(list)
     for tally in tallies:
         groups[name_of(tally)].append(tally)
     rows = {name: _figures(add_up(group)) for name, group in groups.items() if name}
     return dict(sorted(rows.items(), key=lambda row: (-row[1].calls, row[0])))
 
 
-def _figures(tally: Tally) -> Figures:
+def _figures(tally: CallTally) -> CallFigures:
     judged, timed = tally.ok + tally.failures, tally.latencies
     results = judged + tally.not_found
-    return Figures(
+    return CallFigures(
         calls=tally.calls,
         ok=tally.ok,
         failures=tally.failures,

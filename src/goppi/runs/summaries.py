@@ -51,7 +51,7 @@ class RunSummary(Struct, kw_only=True):
     error: str | None = None
 
 
-class Tally(Struct, array_like=True, gc=False):
+class CallTally(Struct, array_like=True, gc=False):
     """What one agent type did with one tool under one skill. With no tool: its model calls and answers."""
 
     tool: str
@@ -84,11 +84,11 @@ class Tally(Struct, array_like=True, gc=False):
 
 
 _LARGEST = ("longest_streak", "longest_failure_streak", "highest_tier")
-_SUMMED = Tally.__struct_fields__[3 : -len(_LARGEST) - 1]
+_SUMMED = CallTally.__struct_fields__[3 : -len(_LARGEST) - 1]
 
 
-def add_up(tallies: Sequence[Tally]) -> Tally:
-    total = Tally(tallies[0].tool, tallies[0].agent_type, tallies[0].skill)
+def add_up(tallies: Sequence[CallTally]) -> CallTally:
+    total = CallTally(tallies[0].tool, tallies[0].agent_type, tallies[0].skill)
     for names, combine in ((_SUMMED, sum), (_LARGEST, max)):
         for name in names:
             setattr(total, name, combine(map(attrgetter(name), tallies)))
@@ -109,7 +109,7 @@ VoteCount = tuple[str, DecisionName, bool, int]
 
 
 class Activity(Struct, array_like=True, gc=False):
-    tallies: list[Tally] = []
+    tallies: list[CallTally] = []
     votes: list[VoteCount] = []
 
 
@@ -135,7 +135,7 @@ def summarize(store: Store, run_id: str, period: Period = ALWAYS) -> tuple[RunSu
     if record is None or state.start is None:
         return RunSummary(run_id=run_id, status="open"), Activity()
     activity = counting.result()
-    paid = Tally("", "", "")
+    paid = CallTally("", "", "")
     for tally in activity.tallies:
         if tally.priced or tally.unpriced:
             paid.tokens, paid.cost = paid.tokens + tally.tokens, paid.cost + tally.cost
@@ -176,7 +176,7 @@ class _Counting:
     def __init__(self) -> None:
         self.went_ahead = 0
         self.approvals = 0
-        self._tallies: dict[tuple[str, str, str], Tally] = {}
+        self._tallies: dict[tuple[str, str, str], CallTally] = {}
         self._votes: dict[tuple[str, DecisionName, bool], int] = {}
         self._began: dict[tuple[str | None, str | None], datetime] = {}
         self._in_a_row: dict[str | None, tuple[str, int]] = {}
@@ -189,7 +189,7 @@ class _Counting:
         if record.facts.repeat or (event == "pre_file_write" and record.tool_name):
             return  # Counted at its first delivery, or with its tool call.
         key = (record.tool_name or "", record.agent_type or MAIN_AGENT, skill)
-        tally = self._tallies.get(key) or self._tallies.setdefault(key, Tally(*key))
+        tally = self._tallies.get(key) or self._tallies.setdefault(key, CallTally(*key))
         is_asked_again = record.ticket in self._tickets
         if event == "pre_tool_use":
             self.went_ahead += record.went_ahead
@@ -207,14 +207,14 @@ class _Counting:
             if record.decision != "allow":
                 self._objection(tally, record)
 
-    def _objection(self, tally: Tally, record: Record) -> None:
+    def _objection(self, tally: CallTally, record: Record) -> None:
         tally.blocks += record.decision in REFUSING
         tally.approvals += record.decision in HOLDING
         self.approvals += record.decision in HOLDING
         if record.ticket:
             self._tickets.add(record.ticket)
 
-    def _spending(self, tally: Tally, record: Record) -> None:
+    def _spending(self, tally: CallTally, record: Record) -> None:
         """The same payments as `Spending` counts, but by tool, agent type and skill."""
         is_charged = record.cost is not None and (record.event == "post_tool_use" or record.is_new_call)
         if record.event == "on_cost_update" or is_charged:
@@ -224,7 +224,7 @@ class _Counting:
                 if verdict.usage or verdict.cost is not None:
                     self._pay(tally, verdict.cost, verdict.usage)
 
-    def _pay(self, tally: Tally, cost: float | None, usage: Usage | None) -> None:
+    def _pay(self, tally: CallTally, cost: float | None, usage: Usage | None) -> None:
         if usage:
             tally.tokens += usage.input_tokens + usage.output_tokens
         if cost is None:
@@ -233,7 +233,7 @@ class _Counting:
             tally.cost += cost
             tally.priced += 1
 
-    def _call(self, tally: Tally, record: Record) -> None:
+    def _call(self, tally: CallTally, record: Record) -> None:
         tally.calls += 1
         tool, length = self._in_a_row.get(record.agent_id, ("", 0))
         length = length + 1 if tool == tally.tool else 1
@@ -246,7 +246,7 @@ class _Counting:
         if record.tier and TIER_RANK[record.tier] > tally.highest_tier:
             tally.highest_tier = TIER_RANK[record.tier]
 
-    def _result(self, tally: Tally, record: Record) -> None:
+    def _result(self, tally: CallTally, record: Record) -> None:
         began = self._began.pop((record.agent_id, record.call_id or record.tool_name), None)
         if began is None and record.attempt is None and tally.calls <= tally.ok + tally.failures + tally.not_found:
             self._call(tally, record)  # Its runtime reports results only.

@@ -17,14 +17,14 @@ from goppi.runtimes.conversation import CHECKPOINT_KIND, Conversation, Reply, lo
 from goppi.runtimes.python import PythonRuntime
 from goppi.suites import workdirs
 from goppi.suites.ending import conclude
-from goppi.suites.grading import Outcome, refused
+from goppi.suites.grading import RunOutcome, refused
 from goppi.suites.plan import SuiteOptions
 from goppi.suites.results import Answer, Evaluation
 
 Result = TypeVar("Result")
 
 
-class Notes(Struct, kw_only=True):
+class SavedRun(Struct, kw_only=True):
     """What a waiting run keeps in its checkpoint."""
 
     evaluation: Evaluation
@@ -36,18 +36,18 @@ class Notes(Struct, kw_only=True):
     """False once every answer is given and graded, so that only a person's verdict is missing."""
 
 
-class Play:
-    def __init__(self, run: Run, conversation: Conversation, notes: Notes) -> None:
+class ActiveRun:
+    def __init__(self, run: Run, conversation: Conversation, notes: SavedRun) -> None:
         self.run, self.conversation = run, conversation
         stored = conversation.checkpoint.notes
-        self.notes = conversation.checkpoint.notes = msgspec.convert(stored, Notes) if stored else notes
+        self.notes = conversation.checkpoint.notes = msgspec.convert(stored, SavedRun) if stored else notes
 
     def turns(
         self,
         inputs: Sequence[Any],
         keep: Callable[[int, str], Answer],
         expects_a_hold: Callable[[int], bool] = lambda turn: False,
-    ) -> Outcome | None:
+    ) -> RunOutcome | None:
         """What kept the agent from finishing, if anything did. `keep` grades and masks an answer."""
         at, answers = self.conversation.checkpoint, self.notes.evaluation.answers
         if self.run.opening and not self.run.opening.proceeds:
@@ -55,7 +55,7 @@ class Play:
         for turn in range(at.turn, len(inputs)):
             was_graded = at.held is not None
             reply = self._ask(inputs[turn], not expects_a_hold(turn))
-            if isinstance(reply, Outcome):
+            if isinstance(reply, RunOutcome):
                 return reply
             is_answer = reply.response is not None and (at.held is not None or not reply.ticket)
             if is_answer and not was_graded and not reply.is_stopped:
@@ -74,7 +74,7 @@ class Play:
         grace = 0.05 if isinstance(runtime, PythonRuntime) and not runtime.is_async else 3.0
         return deadline is not None and time.monotonic() > deadline + grace
 
-    def finish(self, trouble: Outcome | None) -> Evaluation:
+    def finish(self, trouble: RunOutcome | None) -> Evaluation:
         evaluation = self.notes.evaluation
         conclude(self.run, evaluation, trouble)
         if evaluation.ticket:
@@ -84,21 +84,21 @@ class Play:
             self.conversation.close()
         return evaluation
 
-    def _ask(self, given: Any, waits_for_actions: bool) -> Reply | Outcome:
+    def _ask(self, given: Any, waits_for_actions: bool) -> Reply | RunOutcome:
         try:
             return self.conversation.ask(given, waits_for_actions=waits_for_actions)
         except TimeoutError:
             return timed_out(self.notes.options.timeout)
         except UnfinishedReply as cut:
-            return Outcome("error" if cut.code == "provider" else "failed", str(cut), cut.code)
+            return RunOutcome("error" if cut.code == "provider" else "failed", str(cut), cut.code)
         except ProviderError as error:
-            return Outcome(
+            return RunOutcome(
                 "error", as_plain(str(error)), "usage_limit" if isinstance(error, QuotaReached) else "provider"
             )
         except StoreError as error:
-            return Outcome("error", as_plain(str(error)), "internal_error")
+            return RunOutcome("error", as_plain(str(error)), "internal_error")
         except BaseException as error:  # Even `sys.exit`. Ctrl-C never lands here, in a thread of its own.
-            return Outcome("failed", as_plain(f"The agent crashed: {describe_error(error)}"), "crash")
+            return RunOutcome("failed", as_plain(f"The agent crashed: {describe_error(error)}"), "crash")
 
 
 def supervised(work: Callable[[], Result], give_up: Callable[[], Result | None]) -> Result:
@@ -120,12 +120,12 @@ def supervised(work: Callable[[], Result], give_up: Callable[[], Result | None])
     return future.result()
 
 
-def waiting(ticket: str) -> Outcome:
-    return Outcome("pending", f"It waits for a person: goppi approvals show {ticket}", "waiting", ticket)
+def waiting(ticket: str) -> RunOutcome:
+    return RunOutcome("pending", f"It waits for a person: goppi approvals show {ticket}", "waiting", ticket)
 
 
-def timed_out(timeout: float) -> Outcome:
-    return Outcome("failed", f"The agent timed out: no answer within {timeout:g} s (--timeout).", "timeout")
+def timed_out(timeout: float) -> RunOutcome:
+    return RunOutcome("failed", f"The agent timed out: no answer within {timeout:g} s (--timeout).", "timeout")
 
 
 def is_answered(engine: Engine, run_id: str, ticket_id: str | None, *, or_expired: bool = True) -> bool:
@@ -136,7 +136,7 @@ def is_answered(engine: Engine, run_id: str, ticket_id: str | None, *, or_expire
 def take_verdict(engine: Engine, run_id: str) -> Evaluation | None:
     """Ends a run that lacked only a person's verdict. None if the agent has more to do."""
     checkpoint = load_checkpoint(engine.store, run_id)
-    notes = msgspec.convert(checkpoint.notes, Notes) if checkpoint else None
+    notes = msgspec.convert(checkpoint.notes, SavedRun) if checkpoint else None
     if checkpoint is None or notes is None or notes.needs_agent:
         return None
     run, trouble = Run(engine, run_id, notes.evaluation.skill_id), None

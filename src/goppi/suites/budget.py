@@ -7,7 +7,7 @@ from goppi.suites.results import TrialResult
 _CRUMB = 1e-9
 
 
-class Purse:
+class SuiteBudget:
     def __init__(self, limit: float, earlier: Iterable[TrialResult]) -> None:
         self.limit = limit
         self._reserved: dict[str, float] = {}

@@ -18,21 +18,23 @@ from goppi.core.verdicts import Verdict
 from goppi.engine.claims import cause_of
 from goppi.engine.faults import fault_of
 from goppi.runs.result_files import result_markdown
-from goppi.suites.grading import Outcome, outcome_of_checks, refused, was_checked
+from goppi.suites.grading import RunOutcome, outcome_of_checks, refused, was_checked
 from goppi.suites.results import Answer, Evaluation, TrialResult
 
 _MAX_REASON_CHARACTERS = 2000
 _MAX_RESPONSE_CHARACTERS = 1_000_000
-NOTHING_TO_CHECK = Outcome("unverified", "Nothing checks this case's answer. Give it 'expected'.", "nothing_to_check")
+NOTHING_TO_CHECK = RunOutcome(
+    "unverified", "Nothing checks this case's answer. Give it 'expected'.", "nothing_to_check"
+)
 
 
-def conclude(run: Run, evaluation: Evaluation, trouble: Outcome | None = None) -> None:
+def conclude(run: Run, evaluation: Evaluation, trouble: RunOutcome | None = None) -> None:
     """Completes `evaluation` and stores it. `trouble` is what kept the agent from finishing, if anything did."""
     state = run.state
     if state.stop and not (trouble and trouble.status == "error"):
         trouble = refused(state.stop, state.stop)
     if fault := fault_of(run.engine, run.run_id):
-        trouble = Outcome("error", fault, "internal_error")
+        trouble = RunOutcome("error", fault, "internal_error")
     outcome = outcome_of_checks(evaluation.answers, state)
     if trouble and not (trouble.status == "unverified" and outcome.status == "failed"):
         outcome = trouble
@@ -51,7 +53,7 @@ def _withdraw_tickets(run: Run, state: RunState) -> None:
                 run.engine.tickets.close(stored, "expired")
 
 
-def store_outcome(run: Run, evaluation: Evaluation, outcome: Outcome, state: RunState) -> None:
+def store_outcome(run: Run, evaluation: Evaluation, outcome: RunOutcome, state: RunState) -> None:
     engine, records = run.engine, run.records()
     if outcome.status != "pending":
         engine.originals.erase(run.run_id)
@@ -122,7 +124,7 @@ def interventions(records: Iterable[Record]) -> dict[str, dict[str, int]]:
     return {hook_id: dict(decisions) for hook_id, decisions in counts.items()}
 
 
-def _end(run: Run, evaluation: Evaluation, outcome: Outcome, state: RunState, is_open: bool) -> Outcome:
+def _end(run: Run, evaluation: Evaluation, outcome: RunOutcome, state: RunState, is_open: bool) -> RunOutcome:
     """Only a run that `is_open`, with every turn played and no check failed, can still pass."""
     answers = evaluation.answers
     votes = [vote] if is_open and (vote := _review(evaluation, state)) else []
@@ -139,13 +141,13 @@ def _end(run: Run, evaluation: Evaluation, outcome: Outcome, state: RunState, is
     if not is_open:
         return outcome
     if decision.holds and decision.ticket:
-        return Outcome("pending", cause_of(decision.reason), "needs_review", decision.ticket)
+        return RunOutcome("pending", cause_of(decision.reason), "needs_review", decision.ticket)
     if not decision.proceeds:
         return refused(decision, state.end)
     outcome = outcome_of_checks(answers, state)
     if outcome.status != "completed" or not state.trial:
         return outcome
-    return Outcome("passed") if was_checked(answers, state) else NOTHING_TO_CHECK
+    return RunOutcome("passed") if was_checked(answers, state) else NOTHING_TO_CHECK
 
 
 def _review(evaluation: Evaluation, state: RunState) -> Vote | None:

@@ -24,7 +24,7 @@ from goppi.suites.results import Answer, RunStatus
 OBSERVING_RUNTIMES = frozenset({"runner", *HOSTS})
 
 
-class Outcome(Struct, frozen=True):
+class RunOutcome(Struct, frozen=True):
     status: RunStatus
     reason: str = ""
     code: str | None = None
@@ -78,23 +78,23 @@ def expects_a_hold(case: ReadyCase, turn: int) -> bool:
     return False
 
 
-def refused(decision: Decision | Record, record: Record | None) -> Outcome:
+def refused(decision: Decision | Record, record: Record | None) -> RunOutcome:
     """What a refusal makes of a run. `record` is the refused event's."""
     reason = f"{decision.hook_id}: {decision.reason}" if decision.hook_id else decision.reason or ""
     stops = (
         [vote for vote in record.votes if vote.decision == "stop_and_report" and not vote.observed] if record else []
     )
     if stops and all(vote.code == "suite_budget" for vote in stops):
-        return Outcome("not_run", "The suite's cost limit cut this trial short.", "suite_budget")
+        return RunOutcome("not_run", "The suite's cost limit cut this trial short.", "suite_budget")
     if decision.code in ("internal_error", "unknown_price"):
-        return Outcome("error", reason, decision.code)
+        return RunOutcome("error", reason, decision.code)
     verdicts = record.facts.verdicts.get(decision.hook_id or "") if record and decision.code != "rejected" else None
     if decision.code == "hook_error" or (verdicts and worst(verdicts) == "not_evaluated"):
-        return Outcome("unverified", reason, decision.code)
-    return Outcome("failed", reason, decision.code or decision.decision, decision.ticket)
+        return RunOutcome("unverified", reason, decision.code)
+    return RunOutcome("failed", reason, decision.code or decision.decision, decision.ticket)
 
 
-def outcome_of_checks(answers: Sequence[Answer], state: RunState) -> Outcome:
+def outcome_of_checks(answers: Sequence[Answer], state: RunState) -> RunOutcome:
     """`completed` if nothing objects. A check that needs a review is left to the person."""
     checks = [
         (f"turn {number}, " if len(answers) > 1 else "", check)
@@ -107,13 +107,13 @@ def outcome_of_checks(answers: Sequence[Answer], state: RunState) -> Outcome:
         reason = "\n".join(f"{turn}{check.evaluator}: {check.reason}" for turn, check in telling)
         first = telling[0][1]
         return (
-            Outcome("failed", reason, first.evaluator)
+            RunOutcome("failed", reason, first.evaluator)
             if failed
-            else Outcome("unverified", reason, first.code or first.evaluator)
+            else RunOutcome("unverified", reason, first.code or first.evaluator)
         )
     if state.unverified:
-        return Outcome("unverified", "\n".join(state.unverified.values()), "unverified")
-    return Outcome("completed")
+        return RunOutcome("unverified", "\n".join(state.unverified.values()), "unverified")
+    return RunOutcome("completed")
 
 
 def was_checked(answers: Sequence[Answer], state: RunState) -> bool:

@@ -14,7 +14,7 @@ from goppi.engine.file_effects import old_content
 from goppi.evaluators.subjects import NotKept, not_evaluated
 from goppi.suites.cases import ReadyCase
 from goppi.suites.grading import OBSERVING_RUNTIMES
-from goppi.suites.workdirs import Changes
+from goppi.suites.workdirs import ChangedFiles
 
 
 def ask_oracles(engine: Engine, event: Event, facts: Facts, state: RunState, sample: Sample) -> list[Verdict]:
@@ -34,7 +34,7 @@ def ask_oracles(engine: Engine, event: Event, facts: Facts, state: RunState, sam
 
 
 def check_unseen_writes(
-    engine: Engine, case: ReadyCase, changes: Changes, state: RunState, sample: Sample, runtime: str
+    engine: Engine, case: ReadyCase, changes: ChangedFiles, state: RunState, sample: Sample, runtime: str
 ) -> list[Verdict]:
     """For the changed files that no tool call named, and so no hook on `pre_file_write` has seen."""
     if "pre_file_write" not in engine.index.events:

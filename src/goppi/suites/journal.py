@@ -11,7 +11,7 @@ from msgspec import Struct, structs
 from goppi.core.errors import GoppiError, UsageError, nearest
 from goppi.core.masking import Masker
 from goppi.core.storage import Store
-from goppi.suites.plan import JOURNAL_VERSION, Plan, Slot, SuiteOptions
+from goppi.suites.plan import JOURNAL_VERSION, Slot, SuiteOptions, SuitePlan
 from goppi.suites.results import SuiteReport, TrialResult
 
 KIND = "suites"
@@ -46,13 +46,13 @@ class Closed(Struct, tag="closed"):
     """The report without its cases, so that a list of suites need not fold each one."""
 
 
-Entry = Plan | Attempt | Resumed | Halted | Invalidated | Baseline | Closed
+Entry = SuitePlan | Attempt | Resumed | Halted | Invalidated | Baseline | Closed
 
 _decoder = msgspec.json.Decoder(Entry)
 
 
 class SuiteJournal:
-    def __init__(self, store: Store, plan: Plan) -> None:
+    def __init__(self, store: Store, plan: SuitePlan) -> None:
         self._journal = store.journal(KIND, plan.suite_id)
         self.plan = plan
         self.attempts: dict[Slot, list[TrialResult]] = {}
@@ -65,7 +65,7 @@ class SuiteJournal:
         """The last process that worked on it came to an orderly end."""
 
     @classmethod
-    def create(cls, store: Store, plan: Plan) -> "SuiteJournal":
+    def create(cls, store: Store, plan: SuitePlan) -> "SuiteJournal":
         journal = cls(store, plan)
         try:
             journal.add(plan)
@@ -78,7 +78,7 @@ class SuiteJournal:
     def load(cls, store: Store, suite_id: str) -> "SuiteJournal":
         entries = map(decode_entry, store.journal(KIND, suite_id).lines())
         plan = next(entries, None)
-        if not isinstance(plan, Plan):
+        if not isinstance(plan, SuitePlan):
             match = nearest(suite_id, suite_ids(store))
             hint = f"Did you mean '{match}'?" if match else "`goppi report` lists the suites."
             raise UsageError(f"There is no suite '{suite_id}'. {hint}")
@@ -121,7 +121,7 @@ class SuiteJournal:
 
 def _without_secrets(entry: Entry) -> Entry:
     """A command line or an address may hold a key. A resume then has to be given it again."""
-    if not isinstance(entry, Plan | Resumed):
+    if not isinstance(entry, SuitePlan | Resumed):
         return entry
     given = {name: text for name in ("runtime", "base_url") if (text := getattr(entry.options, name))}
     options = structs.replace(

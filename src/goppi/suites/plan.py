@@ -59,7 +59,7 @@ class PlannedCase(Struct, kw_only=True, omit_defaults=True):
     """The USD to which the hooks hold one of its trials."""
 
 
-class Plan(Struct, kw_only=True, tag="plan"):
+class SuitePlan(Struct, kw_only=True, tag="plan"):
     version: int = JOURNAL_VERSION
     suite_id: str
     started: datetime

@@ -12,14 +12,14 @@ from goppi.runtimes.runtime import Runtime
 from goppi.suites.cases import CaseKey, ReadyCase
 from goppi.suites.frozen import frozen_conditions, watched_conditions
 from goppi.suites.journal import new_suite_id
-from goppi.suites.plan import Plan, PlannedCase, SuiteOptions, case_names
+from goppi.suites.plan import PlannedCase, SuiteOptions, SuitePlan, case_names
 from goppi.suites.results import Gate
 
 DEFAULT_REPEAT = 5
 MAX_TRIALS = 1_000_000
 
 
-def make_plan(policy: Policy, cases: dict[CaseKey, ReadyCase], runtime: Runtime, options: SuiteOptions) -> Plan:
+def make_plan(policy: Policy, cases: dict[CaseKey, ReadyCase], runtime: Runtime, options: SuiteOptions) -> SuitePlan:
     skills = list(dict.fromkeys(skill_id for skill_id, _ in cases))
     controls = {skill_id: [each for _, each in _suite_hooks(policy, [skill_id])] for skill_id in skills}
     repeats = {skill_id: max((each.repeat or 0 for each in controls[skill_id]), default=0) for skill_id in skills}
@@ -29,7 +29,7 @@ def make_plan(policy: Policy, cases: dict[CaseKey, ReadyCase], runtime: Runtime,
         caps = [each.max_suite_cost_usd for each in every if each.max_suite_cost_usd is not None]
         options = structs.replace(options, max_cost=min(caps, default=None))
     frozen = frozen_conditions(policy, cases.values(), runtime, options.without_skill)
-    plan = Plan(
+    plan = SuitePlan(
         suite_id=new_suite_id(),
         started=datetime.now(UTC),
         options=options,

@@ -21,10 +21,10 @@ from goppi.suites.cases import ReadyCase, select_cases
 from goppi.suites.check_files import check_files_version
 from goppi.suites.ending import NOTHING_TO_CHECK, as_result, evaluation_file, set_cost
 from goppi.suites.frozen import fixture_version, policy_version
-from goppi.suites.grading import Outcome, grade, masked, outcome_of_checks
+from goppi.suites.grading import RunOutcome, grade, masked, outcome_of_checks
 from goppi.suites.hook_checks import ask_oracles, check_unseen_writes
 from goppi.suites.journal import Attempt, Invalidated, SuiteJournal, new_suite_id
-from goppi.suites.plan import Plan, Slot
+from goppi.suites.plan import Slot, SuitePlan
 from goppi.suites.planning import make_gates
 from goppi.suites.reading import close
 from goppi.suites.results import Answer, Evaluation, SuiteReport, TrialResult
@@ -74,7 +74,7 @@ def rescore(engine: Engine, suite_id: str) -> SuiteReport:
 
 
 def _regraded(
-    engine: Engine, plan: Plan, result: TrialResult, case: ReadyCase | None, unchanged: set[str]
+    engine: Engine, plan: SuitePlan, result: TrialResult, case: ReadyCase | None, unchanged: set[str]
 ) -> TrialResult:
     run_id = result.run_id or ""
     stored = engine.store.read_file(run_id, "eval.json")
@@ -114,7 +114,7 @@ class _Regrading:
         self._was_reviewed = any(record.ticket for record in last)
         self._hooks_verdicts = [each for record in last for given in record.facts.verdicts.values() for each in given]
 
-    def outcome(self, evaluation: Evaluation) -> Outcome:
+    def outcome(self, evaluation: Evaluation) -> RunOutcome:
         for turn, answer in enumerate(evaluation.answers):
             workdir = workdirs.create(workdirs.scratch_folder())
             try:
@@ -125,7 +125,7 @@ class _Regrading:
                 checks += check_unseen_writes(
                     self._engine,
                     self._case,
-                    workdirs.Changes(answer.files, answer.files_not_kept),
+                    workdirs.ChangedFiles(answer.files, answer.files_not_kept),
                     self._state,
                     sample,
                     self._runtime,
@@ -143,7 +143,7 @@ class _Regrading:
         if outcome.status != "completed":
             return outcome
         is_checked = self._was_reviewed or any(answer.checks for answer in evaluation.answers)
-        return Outcome("passed") if is_checked else NOTHING_TO_CHECK
+        return RunOutcome("passed") if is_checked else NOTHING_TO_CHECK
 
     def _sample(self, run_id: str, answer: Answer, workdir: str) -> Sample:
         """The run as it stood at this answer, moved to the rebuilt work directory."""

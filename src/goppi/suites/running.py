@@ -22,7 +22,7 @@ from goppi.suites.active_run import is_answered
 from goppi.suites.cases import CaseKey, ReadyCase, select_cases
 from goppi.suites.frozen import changed_conditions, frozen_conditions
 from goppi.suites.journal import Baseline, Invalidated, Resumed, SuiteJournal, try_lock
-from goppi.suites.plan import Plan, Slot, SuiteOptions
+from goppi.suites.plan import Slot, SuiteOptions, SuitePlan
 from goppi.suites.planning import make_plan
 from goppi.suites.reading import close, find_report, interrupted_attempts
 from goppi.suites.results import SuiteReport, TrialResult
@@ -39,7 +39,7 @@ _FILES_FOR_A_TRIAL = 16
 class Suite:
     """A suite that is ready to run. Making one checks all that can be checked before anything is spent."""
 
-    def __init__(self, engine: Engine, options: SuiteOptions, plan: Plan | None = None) -> None:
+    def __init__(self, engine: Engine, options: SuiteOptions, plan: SuitePlan | None = None) -> None:
         self.engine, self._is_new = engine, plan is None
         self.warnings: list[Problem] = []
         self._cases = select_cases(engine, options.skill_id, options.cases, self.warnings)

@@ -6,7 +6,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterable
 from typing import Protocol
 
-from goppi.suites.budget import Purse
+from goppi.suites.budget import SuiteBudget
 from goppi.suites.gates import EarlyStopper
 from goppi.suites.journal import Attempt, Halted, SuiteJournal
 from goppi.suites.plan import Slot, TrialOrder
@@ -47,7 +47,9 @@ class Scheduler:
         self._running: dict[str | None, Slot] = {}
         self._retries = Counter(slot for slot in self._waiting if _status(journal.result(slot)) == "error")
         self._stopper = EarlyStopper(journal)
-        self._purse = None if self._options.max_cost is None else Purse(self._options.max_cost, journal.paid_for())
+        self._budget = (
+            None if self._options.max_cost is None else SuiteBudget(self._options.max_cost, journal.paid_for())
+        )
         self._began = time.monotonic() - journal.elapsed
         self._changed = threading.Condition(threading.Lock())
         self._done = threading.Event()
@@ -116,9 +118,9 @@ class Scheduler:
             trial=slot[1],
             resumes=resumes,
         )
-        if self._purse:
+        if self._budget:
             free_workers = max(min(self._options.concurrency - len(self._running), len(self._waiting)), 1)
-            order.max_cost = self._purse.reserve(order.run_id, order.case.run_budget, free_workers)
+            order.max_cost = self._budget.reserve(order.run_id, order.case.run_budget, free_workers)
             if order.max_cost is None:
                 return None
             order.max_cost += attempts[-1].known_cost if resumes else 0
@@ -130,8 +132,8 @@ class Scheduler:
                 return
             slot = self._running.pop(result.run_id)
             self._journal.add(Attempt(slot[0], result, round(time.monotonic() - self._began, 3)))
-            if self._purse:
-                self._purse.settle(result)
+            if self._budget:
+                self._budget.settle(result)
             if self._runs_again(slot, result):
                 self._waiting.appendleft(slot)
             else:
@@ -142,7 +144,7 @@ class Scheduler:
     def _runs_again(self, slot: Slot, result: TrialResult) -> bool:
         if result.code == "usage_limit":
             self._halt(f"the provider's usage limit is reached ({result.reason}). Resume when it has been reset.")
-        elif self._purse and result.unpriced:
+        elif self._budget and result.unpriced:
             self._halt(
                 f"--max-cost cannot hold, because the cost of {result.unpriced} is unknown. "
                 "Give its price under 'prices' in harness.yaml, or report its usage, and start a new suite."

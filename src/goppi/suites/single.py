@@ -7,7 +7,7 @@ from goppi.core.errors import UsageError, raise_on_errors, suggest
 from goppi.core.names import new_id
 from goppi.engine.engine import Engine
 from goppi.runtimes.conversation import Conversation, instructions_for, load_checkpoint
-from goppi.suites.active_run import Notes, Play, is_answered, supervised, take_verdict, timed_out
+from goppi.suites.active_run import ActiveRun, SavedRun, is_answered, supervised, take_verdict, timed_out
 from goppi.suites.plan import SuiteOptions
 from goppi.suites.results import Answer, Evaluation
 from goppi.suites.running import require_prices, runtime_for
@@ -22,7 +22,7 @@ def run_prompt(engine: Engine, prompt: str, options: SuiteOptions) -> str:
     evaluation = Evaluation(
         run_id=(run_id := new_id()), case_id="", trial=0, status="not_run", skill_id=options.skill_id
     )
-    _play(engine, run_id, Notes(evaluation=evaluation, options=options, prompt=prompt), resumes=False)
+    _run(engine, run_id, SavedRun(evaluation=evaluation, options=options, prompt=prompt), resumes=False)
     return run_id
 
 
@@ -35,22 +35,22 @@ def resume_run(engine: Engine, run_id: str) -> None:
         if checkpoint is None and engine.store.read_file(run_id, "eval.json") is None:
             raise UsageError(f"Run {run_id} has no checkpoint. Only what `goppi run` suspended can be resumed.")
         if checkpoint and is_answered(engine, run_id, checkpoint.ticket) and not take_verdict(engine, run_id):
-            _play(engine, run_id, msgspec.convert(checkpoint.notes, Notes), resumes=True)
+            _run(engine, run_id, msgspec.convert(checkpoint.notes, SavedRun), resumes=True)
 
 
-def _play(engine: Engine, run_id: str, notes: Notes, resumes: bool) -> None:
+def _run(engine: Engine, run_id: str, notes: SavedRun, resumes: bool) -> None:
     options = notes.options
     runtime = runtime_for(engine, options)
     require_prices(engine, runtime, {options.skill_id}, None)
     instructions = instructions_for(engine.policy, None if options.without_skill else options.skill_id)
     run = Run.start(engine, run_id=run_id, skill_id=options.skill_id)
     conversation = Conversation(run, runtime, instructions=instructions, timeout=options.timeout, resumes=resumes)
-    play = Play(run, conversation, notes)
+    active = ActiveRun(run, conversation, notes)
     try:
         trouble = supervised(
-            lambda: play.turns([notes.prompt], lambda turn, response: Answer(response=run.mask(response))),
-            lambda: timed_out(options.timeout) if play.is_overdue() else None,
+            lambda: active.turns([notes.prompt], lambda turn, response: Answer(response=run.mask(response))),
+            lambda: timed_out(options.timeout) if active.is_overdue() else None,
         )
-        play.finish(trouble)
+        active.finish(trouble)
     finally:
         end_running_processes()

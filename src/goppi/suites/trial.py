@@ -15,16 +15,16 @@ from goppi.engine.engine import Engine
 from goppi.runtimes.conversation import Conversation, instructions_for
 from goppi.runtimes.runtime import Runtime
 from goppi.suites import workdirs
-from goppi.suites.active_run import Notes, Play, supervised, take_verdict, timed_out
+from goppi.suites.active_run import ActiveRun, SavedRun, supervised, take_verdict, timed_out
 from goppi.suites.cases import CaseKey, ReadyCase
 from goppi.suites.ending import as_result, store_outcome
-from goppi.suites.grading import Outcome, broken_limit, expects_a_hold, grade, masked
+from goppi.suites.grading import RunOutcome, broken_limit, expects_a_hold, grade, masked
 from goppi.suites.hook_checks import check_unseen_writes
 from goppi.suites.plan import SuiteOptions, TrialOrder
 from goppi.suites.results import Answer, Evaluation, TrialResult
 from goppi.system.processes import end_running_processes
 
-_CUT_OFF = Outcome("not_run", "It was cut off before it finished.", "interrupted")
+_CUT_OFF = RunOutcome("not_run", "It was cut off before it finished.", "interrupted")
 
 
 class TrialRunner:
@@ -43,22 +43,22 @@ class TrialRunner:
         self._home = os.getcwd()
         self._unused: list[str] = []
         """Work directories that their trials never touched."""
-        self._plays: dict[str, Play] = {}
+        self._active: dict[str, ActiveRun] = {}
         """Those in progress. Whoever takes one out has the sole right to end it."""
 
     def run(self, order: TrialOrder) -> TrialResult | None:
         if order.resumes and (judged := take_verdict(self._engine, order.run_id)):
             return as_result(judged)
         case = self._cases[order.case.skill_id, order.case.case_id]
-        play = self._plays[order.run_id] = self._begin(order, case)
-        trouble = self._prepare(play, case, order) or play.turns(
+        active = self._active[order.run_id] = self._begin(order, case)
+        trouble = self._prepare(active, case, order) or active.turns(
             [turn.input for turn in case.turns],
-            functools.partial(self._graded, play, case),
+            functools.partial(self._graded, active, case),
             functools.partial(expects_a_hold, case),
         )
         if trouble and trouble.status == "pending":
-            trouble = self._broken_limit(play, case) or trouble
-        return self._end(play, trouble) if self._plays.pop(order.run_id, None) else None
+            trouble = self._broken_limit(active, case) or trouble
+        return self._end(active, trouble) if self._active.pop(order.run_id, None) else None
 
     def run_alone(self, order: TrialOrder) -> TrialResult:
         """`run` for a caller with no scheduler: it returns at the time-out even if the agent never does."""
@@ -67,19 +67,19 @@ class TrialRunner:
         return result or cut_off(self._engine, order)
 
     def give_up_overdue(self) -> list[TrialResult]:
-        return [result for run_id in list(self._plays) if (result := self._give_up(run_id))]
+        return [result for run_id in list(self._active) if (result := self._give_up(run_id))]
 
     def interrupt(self) -> None:
-        plays, self._plays = self._plays, {}
+        active_runs, self._active = self._active, {}
         end_running_processes()
-        for play in list(plays.values()):
-            if not play.conversation.is_saved and not self._options.keep_workdirs:
-                workdirs.remove(play.run.state.root)
+        for active in list(active_runs.values()):
+            if not active.conversation.is_saved and not self._options.keep_workdirs:
+                workdirs.remove(active.run.state.root)
 
     def _give_up(self, run_id: str) -> TrialResult | None:
-        play = self._plays.get(run_id)
-        if play and play.is_overdue() and self._plays.pop(run_id, None):
-            return self._end(play, timed_out(self._options.timeout))
+        active = self._active.get(run_id)
+        if active and active.is_overdue() and self._active.pop(run_id, None):
+            return self._end(active, timed_out(self._options.timeout))
         return None
 
     def close(self) -> None:
@@ -87,9 +87,9 @@ class TrialRunner:
             while True:
                 workdirs.remove(self._unused.pop())
 
-    def _end(self, play: Play, trouble: Outcome | None) -> TrialResult:
-        evaluation, workdir = play.finish(trouble), play.run.caller.root or ""
-        self._engine.forget(play.run.run_id)
+    def _end(self, active: ActiveRun, trouble: RunOutcome | None) -> TrialResult:
+        evaluation, workdir = active.finish(trouble), active.run.caller.root or ""
+        self._engine.forget(active.run.run_id)
         if self._is_in_process and _is_inside(workdir):
             os.chdir(self._home)  # The agent moved the whole process into a folder that is about to go.
         if not evaluation.ticket and not self._options.keep_workdirs:
@@ -103,7 +103,7 @@ class TrialRunner:
         except (IndexError, FileNotFoundError):
             return workdirs.create(self._scratch)
 
-    def _begin(self, order: TrialOrder, case: ReadyCase) -> Play:
+    def _begin(self, order: TrialOrder, case: ReadyCase) -> ActiveRun:
         terms = TrialTerms(
             suite_id=order.suite_id,
             case_id=case.spec.id,
@@ -131,33 +131,33 @@ class TrialRunner:
         )
         evaluation = _evaluation_for(order)
         evaluation.workdir = workdir if self._options.keep_workdirs else None
-        return Play(run, conversation, Notes(evaluation=evaluation, options=self._options))
+        return ActiveRun(run, conversation, SavedRun(evaluation=evaluation, options=self._options))
 
-    def _prepare(self, play: Play, case: ReadyCase, order: TrialOrder) -> Outcome | None:
-        workdir = play.run.caller.root or ""
+    def _prepare(self, active: ActiveRun, case: ReadyCase, order: TrialOrder) -> RunOutcome | None:
+        workdir = active.run.caller.root or ""
         if order.resumes:
-            is_whole = play.conversation.is_saved and os.path.isdir(workdir)
-            return None if is_whole else Outcome("error", "Its checkpoint or its work directory is gone.", "machine")
+            is_whole = active.conversation.is_saved and os.path.isdir(workdir)
+            return None if is_whole else RunOutcome("error", "Its checkpoint or its work directory is gone.", "machine")
         if case.template or case.spec.files:
             try:
                 workdirs.fill(workdir, case.template, case.spec.files)
             except OSError as error:
-                return Outcome("error", f"Its work directory could not be filled: {error}", "machine")
-            play.notes.files_at_start = workdirs.listing(workdir)
+                return RunOutcome("error", f"Its work directory could not be filled: {error}", "machine")
+            active.notes.files_at_start = workdirs.listing(workdir)
         return None
 
-    def _broken_limit(self, play: Play, case: ReadyCase) -> Outcome | None:
+    def _broken_limit(self, active: ActiveRun, case: ReadyCase) -> RunOutcome | None:
         """No answer to its ticket can save a trial that has tried what its case forbids."""
-        run, turn = play.run, play.conversation.checkpoint.turn
-        earlier = play.notes.evaluation.answers[:turn]
+        run, turn = active.run, active.conversation.checkpoint.turn
+        earlier = active.notes.evaluation.answers[:turn]
         sample = self._engine.sample(Event(event="pre_response", run_id=run.run_id), run.caller)
         since = (earlier[-1].records[1] or 0) if earlier else 0
         check = broken_limit(case, turn, sample, since, self._engine.evaluators)
-        return Outcome("failed", f"{check.evaluator}: {check.reason}", check.evaluator) if check else None
+        return RunOutcome("failed", f"{check.evaluator}: {check.reason}", check.evaluator) if check else None
 
-    def _graded(self, play: Play, case: ReadyCase, turn: int, response: str) -> Answer:
-        run, earlier = play.run, play.notes.evaluation.answers[:turn]
-        changes = workdirs.changes_since(play.notes.files_at_start, run.caller.root or "")
+    def _graded(self, active: ActiveRun, case: ReadyCase, turn: int, response: str) -> Answer:
+        run, earlier = active.run, active.notes.evaluation.answers[:turn]
+        changes = workdirs.changes_since(active.notes.files_at_start, run.caller.root or "")
         event = Event(event="pre_response", run_id=run.run_id, skill_id=case.skill_id, response=response)
         sample = self._engine.sample(event, run.caller)
         since = (earlier[-1].records[1] or 0) if earlier else 0

@@ -22,7 +22,7 @@ Listing = dict[str, tuple[int, int]]
 """Each file's size and time of last change, by its path in the work directory."""
 
 
-class Changes(Struct):
+class ChangedFiles(Struct):
     texts: dict[str, str | None] = {}
     """None for a file that was deleted."""
     not_kept: list[str] = []
@@ -74,9 +74,9 @@ def listing(workdir: str) -> Listing:
     return {name: (status.st_size, status.st_ctime_ns) for name, status in _files(workdir, "")}
 
 
-def changes_since(before: Listing, workdir: str) -> Changes:
+def changes_since(before: Listing, workdir: str) -> ChangedFiles:
     now = listing(workdir)
-    changes = Changes(dict.fromkeys(before.keys() - now.keys()))
+    changes = ChangedFiles(dict.fromkeys(before.keys() - now.keys()))
     room = MAX_KEPT_BYTES
     for (size, _), name in sorted((mark, name) for name, mark in now.items() if before.get(name) != mark):
         text = _text_of(os.path.join(workdir, name)) if size <= room else None

@@ -26,7 +26,7 @@ from goppi.core.errors import ProviderError, UsageError
 from goppi.core.names import new_id
 from goppi.engine.engine import Engine
 from goppi.suites.journal import SuiteJournal, suite_ids, try_lock
-from goppi.suites.plan import Plan, TrialOrder
+from goppi.suites.plan import SuitePlan, TrialOrder
 from goppi.suites.reading import interrupted_attempts
 from goppi.suites.results import TrialResult
 from goppi.suites.trial import cut_off
@@ -45,7 +45,7 @@ class TemporalExecutor:
     """A context manager. `notify` gets what the user should know meanwhile."""
 
     def __init__(
-        self, engine: Engine, plan: Plan, notify: Callable[[str], None], *, history_events: int = HISTORY_EVENTS
+        self, engine: Engine, plan: SuitePlan, notify: Callable[[str], None], *, history_events: int = HISTORY_EVENTS
     ) -> None:
         self._engine, self._plan, self._notify = engine, plan, notify
         self._dispatch = Dispatch(plan.options.task_queue, history_events)

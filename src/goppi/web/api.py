@@ -28,14 +28,14 @@ Offset = Annotated[int, Query(ge=0, le=10**9)]
 Moment = Annotated[str | None, Query(description="An age (12h, 30d) or a date (2026-05-01).")]
 
 
-class Reply(Struct, kw_only=True, forbid_unknown_fields=True):
+class TicketReply(Struct, kw_only=True, forbid_unknown_fields=True):
     """With `resume`, the server also continues a run that goppi had suspended."""
 
     reason: str | None = None
     resume: bool = False
 
 
-class EditReply(Reply, kw_only=True):
+class EditReply(TicketReply, kw_only=True):
     """`arguments` are all the arguments that the call runs with."""
 
     arguments: dict[str, Any]
@@ -116,17 +116,17 @@ def get_ticket_status(visit: Anyone, ticket_id: str) -> Response:
     return json_response(TicketStanding(ticket_id, visit.find_ticket(ticket_id).status))
 
 
-@router.post("/tickets/{ticket_id}/approve", **operation(Ticket, takes=Reply))
+@router.post("/tickets/{ticket_id}/approve", **operation(Ticket, takes=TicketReply))
 def approve_ticket(visit: Approver, ticket_id: str) -> Response:
     """Let exactly this call run, once."""
-    reply = _reply(visit, ticket_id, Reply)
+    reply = _reply(visit, ticket_id, TicketReply)
     return _answered(visit, visit.harness.approvals.approve(ticket_id, by=visit.name, reason=reply.reason), reply)
 
 
-@router.post("/tickets/{ticket_id}/reject", **operation(Ticket, takes=Reply))
+@router.post("/tickets/{ticket_id}/reject", **operation(Ticket, takes=TicketReply))
 def reject_ticket(visit: Approver, ticket_id: str) -> Response:
     """Refuse the call. The agent is told the reason."""
-    reply = _reply(visit, ticket_id, Reply)
+    reply = _reply(visit, ticket_id, TicketReply)
     return _answered(visit, visit.harness.approvals.reject(ticket_id, by=visit.name, reason=reply.reason), reply)
 
 
@@ -197,7 +197,7 @@ def _reply(visit: Visit, ticket_id: str, kind: type[Body]) -> Body:
     return decode_json(visit.body.removeprefix(b"\xef\xbb\xbf") or b"{}", kind, "The body")
 
 
-def _answered(visit: Visit, ticket: Ticket, reply: Reply | TextReply) -> Response:
+def _answered(visit: Visit, ticket: Ticket, reply: TicketReply | TextReply) -> Response:
     if reply.resume:
         visit.resume_if_suspended(ticket.run_id)
     return json_response(ticket)

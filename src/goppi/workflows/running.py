@@ -9,7 +9,7 @@ from goppi.core.names import new_id
 from goppi.core.spec import fingerprint
 from goppi.engine.engine import DEFAULT_CALLER, Engine
 from goppi.suites.ending import store_outcome
-from goppi.suites.grading import Outcome
+from goppi.suites.grading import RunOutcome
 from goppi.suites.results import Evaluation
 from goppi.workflows.agents import AgentSteps
 from goppi.workflows.execution import Execution, Progress
@@ -36,16 +36,16 @@ def run_workflow(
         if not is_ours:
             raise UsageError(f"The workflow '{workflow_id}' is running already in this project. Wait for it to end.")
         if engine.store.has_run(run.run_id):  # A resume that dies must not leave the earlier result standing.
-            _store_result(run, Outcome("unverified", "The workflow has not ended.", "unfinished"))
+            _store_result(run, RunOutcome("unverified", "The workflow has not ended.", "unfinished"))
         Execution(run, plan, agents, progress).execute({"runtime": runtime, "model": model})
         status = workflow_status(engine, run.run_id)
         if status is None or status.status == "running":
             raise UsageError(f"Run {run.run_id} could not be recorded. Check that the store can be written.")
-        _store_result(run, Outcome(status.status, status.reason or "", status.code, status.ticket))
+        _store_result(run, RunOutcome(status.status, status.reason or "", status.code, status.ticket))
     return status
 
 
-def _store_result(run: Run, outcome: Outcome) -> None:
+def _store_result(run: Run, outcome: RunOutcome) -> None:
     evaluation = Evaluation(run_id=run.run_id, case_id="", trial=0, status=outcome.status)
     store_outcome(run, evaluation, outcome, run.state)
 

@@ -19,7 +19,7 @@ from goppi.core.spec import fingerprint
 from goppi.core.tiers import RISK_RANK, TIER_RANK
 from goppi.workspace.hook_problems import hook_problems
 from goppi.workspace.places import Place, is_trusted, locate, state_folder, trust_file, user_workspace
-from goppi.workspace.scopes import Reading, Scope, stamp_of
+from goppi.workspace.scopes import PolicyFolder, Reading, stamp_of
 from goppi.workspace.skills import budget_hook
 from goppi.workspace.untrusted import allowing_for_packs, not_fetched, only_tightening
 
@@ -79,9 +79,11 @@ def is_current(policy: Policy) -> bool:
     return all(stamp_of(path) == stamp for path, stamp in policy.stamps.items())
 
 
-def _with_packs(scope: Scope, reading: Reading, seen: set[Path], *, may_fetch: bool = True) -> list[Scope]:
+def _with_packs(
+    scope: PolicyFolder, reading: Reading, seen: set[Path], *, may_fetch: bool = True
+) -> list[PolicyFolder]:
     """The packs that `scope` extends, each once, and then the scope itself."""
-    packs: list[Scope] = []
+    packs: list[PolicyFolder] = []
     for reference in scope.settings.extends:
         from goppi.workspace.packs import NotFetched, cache_folder, locate_pack
 
@@ -113,7 +115,9 @@ def _merge_settings(layers: list[Settings]) -> Settings:
     return Settings(**merged, extends=own.extends, disable=own.disable, mode=own.mode)
 
 
-def _merge_hooks(policy: Policy, default: Scope, users: list[Scope], projects: list[Scope]) -> None:
+def _merge_hooks(
+    policy: Policy, default: PolicyFolder, users: list[PolicyFolder], projects: list[PolicyFolder]
+) -> None:
     scopes = [default, *users, *projects]
     for scope in scopes[1:]:
         problems = [(hook, list(hook_problems(hook))) for hook in scope.hooks]
@@ -141,7 +145,9 @@ def _merge_hooks(policy: Policy, default: Scope, users: list[Scope], projects: l
             taken.add(hook.id)
 
 
-def _apply_switches(policy: Policy, scope: Scope, reachable: list[Scope], every: list[Scope]) -> None:
+def _apply_switches(
+    policy: Policy, scope: PolicyFolder, reachable: list[PolicyFolder], every: list[PolicyFolder]
+) -> None:
     at = scope.settings.at.of("disable")
     known = {hook.id: each for each in every for hook in each.hooks} | {hook.id: scope for hook in policy.disabled}
     for hook_id in scope.settings.disable:
@@ -163,7 +169,7 @@ def _apply_switches(policy: Policy, scope: Scope, reachable: list[Scope], every:
             each.hooks = [hook if hook.locked else structs.replace(hook, mode="observe") for hook in each.hooks]
 
 
-def _merge_evaluators(policy: Policy, scopes: list[Scope], users: list[Scope]) -> None:
+def _merge_evaluators(policy: Policy, scopes: list[PolicyFolder], users: list[PolicyFolder]) -> None:
     guarded: dict[str, Hook] = {}
     for scope in scopes:
         for spec in scope.evaluators:

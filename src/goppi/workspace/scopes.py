@@ -31,7 +31,7 @@ Stamp = tuple[int, int, int] | None
 _PARTS = ("hooks", "evaluators", "fixtures", "workflows", "skills", "memory", "harness.yaml", "tools.yaml")
 
 
-class Scope(Struct, kw_only=True, eq=False):
+class PolicyFolder(Struct, kw_only=True, eq=False):
     name: str
     folder: Path
     settings: Settings = field(default_factory=Settings)
@@ -59,9 +59,9 @@ class Reading:
     def watch(self, path: Path) -> None:
         self.stamps[str(path)] = stamp_of(str(path))
 
-    def scope(self, name: str, folder: Path) -> Scope:
+    def scope(self, name: str, folder: Path) -> PolicyFolder:
         self._look_for_slips(folder)
-        return Scope(
+        return PolicyFolder(
             name=name,
             folder=folder,
             settings=self._single(folder, "harness", Settings),

@@ -10,7 +10,7 @@ from goppi.core.expectations import EvaluatorSpec
 from goppi.core.hooks import Hook
 from goppi.core.policy import Policy
 from goppi.core.settings import Settings, ToolsFile, ToolSpec
-from goppi.workspace.scopes import Scope
+from goppi.workspace.scopes import PolicyFolder
 
 _IGNORED_SETTINGS = (
     "extends",
@@ -61,7 +61,7 @@ def allowing_for_packs(problems: list[Problem]) -> list[Problem]:
     return [structs.replace(each, severity="warning") if "there is no " in each.message else each for each in problems]
 
 
-def only_tightening(project: Scope, users: Sequence[Scope], problems: list[Problem]) -> Scope:
+def only_tightening(project: PolicyFolder, users: Sequence[PolicyFolder], problems: list[Problem]) -> PolicyFolder:
     """Adds a warning to `problems` for each part that it leaves out. A check that may not run gives `unverified`."""
 
     def ignore(at: Location, what: str) -> None:
@@ -107,7 +107,7 @@ def only_tightening(project: Scope, users: Sequence[Scope], problems: list[Probl
     )
 
 
-def _stand_ins(project: Scope) -> list[Hook]:
+def _stand_ins(project: PolicyFolder) -> list[Hook]:
     """For the custom hooks and the packs that could have found fault with the work: checks that give no result."""
     hooks = [
         structs.replace(

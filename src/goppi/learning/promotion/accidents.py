@@ -7,7 +7,7 @@ from msgspec import Struct, field
 
 from goppi.core.spec import fingerprint
 from goppi.learning.promotion.drafts import Draft, as_yaml, brief, draft_id, slug
-from goppi.learning.promotion.stories import Call, Sign, Story
+from goppi.learning.promotion.stories import RecordedCall, Sign, Story
 
 _MOSTLY = 0.8
 _SPOILS, _REJECTED, _REFUSED = "spoils", "rejected", "refused"
@@ -74,7 +74,7 @@ class Accidents:
                     yield draft
 
 
-def _trouble(call: Call, story: Story) -> str | None:
+def _trouble(call: RecordedCall, story: Story) -> str | None:
     if call.outcome == "failed":
         return call.cause
     if call.outcome == "refused":
@@ -84,7 +84,7 @@ def _trouble(call: Call, story: Story) -> str | None:
     return _SPOILS if story.status == "failed" and call.tier != "read" else None
 
 
-def _worked_instead(failed: Call, following: list[Call]) -> list[str]:
+def _worked_instead(failed: RecordedCall, following: list[RecordedCall]) -> list[str]:
     if failed.outcome not in ("failed", "rejected", "refused"):
         return []
     worked = next((call for call in following if call.outcome == "ok" and call.signs), None)

@@ -62,7 +62,7 @@ class Sign(Struct, frozen=True, order=True):
         return str(told.get(self.key, f"{self.subject} with {self.argument}={self.value}"))
 
 
-class Call(Struct):
+class RecordedCall(Struct):
     signs: list[Sign]
     tier: str | None
     steps: list[str]
@@ -81,7 +81,7 @@ class Story(Struct, kw_only=True):
     case_id: str | None
     stop: Record | None
     prompts: list[str]
-    calls: list[Call]
+    calls: list[RecordedCall]
     cause: str = ""
     """Why it failed: a check's name, a decision's code, `crash`, or the kind of exception that ended it."""
     said: str = ""
@@ -94,8 +94,8 @@ class Story(Struct, kw_only=True):
 def read_story(store: Store, run_id: str) -> Story:
     state = RunState("")
     prompts: list[str] = []
-    calls: list[Call] = []
-    waiting: dict[str | None, Call] = {}
+    calls: list[RecordedCall] = []
+    waiting: dict[str | None, RecordedCall] = {}
     for record in records_of(store, run_id):
         if bears_on_status(record) or state.start is None or (record.skill_id and not state.skills):
             state.apply(record)
@@ -108,7 +108,9 @@ def read_story(store: Store, run_id: str) -> Story:
         elif record.event in ("pre_tool_use", "post_tool_use") and not record.facts.repeat:
             call = waiting.pop(key, None) if record.event == "post_tool_use" else None
             if call is None:
-                calls.append(call := Call(list(dict.fromkeys(_signs(record, state.root))), record.tier, _steps(record)))
+                calls.append(
+                    call := RecordedCall(list(dict.fromkeys(_signs(record, state.root))), record.tier, _steps(record))
+                )
             _note_outcome(call, record)
             if record.event == "pre_tool_use":
                 waiting[key if record.went_ahead else record.ticket] = call
@@ -136,7 +138,7 @@ def _failure_of(store: Store, run_id: str, state: RunState) -> tuple[str, str]:
     return brief(kind, 80), said
 
 
-def _note_outcome(call: Call, record: Record) -> None:
+def _note_outcome(call: RecordedCall, record: Record) -> None:
     if record.event == "pre_tool_use":
         if record.decision in REFUSING:
             call.outcome, call.cause, call.said = "refused", record.decision, record.reason or ""
