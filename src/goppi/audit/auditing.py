@@ -7,14 +7,11 @@ from pathlib import Path
 from msgspec import Struct
 
 from goppi.audit import adoption, permission_checks, subagents, tool_sources
-from goppi.audit.adoption import Adoption, Coverage
+from goppi.audit.adoption import Adoption, AgentCoverage
 from goppi.audit.checklist import Point, checklist, setup_findings
-from goppi.audit.definitions import misplaced_files
-from goppi.audit.findings import RANK, finding
-from goppi.audit.host_settings import UserFolders, add_user_settings, find_inactive_hooks
-from goppi.audit.inventory import Finding, Inventory
-from goppi.audit.scanning import scan
-from goppi.audit.setup import Setup
+from goppi.audit.findings import RANK, Finding, finding
+from goppi.audit.scanning import Scanner
+from goppi.audit.setup import AuditedSetup
 from goppi.audit.skill_rules import Rule, RuleMatcher, unbacked
 from goppi.audit.tool_checks import DEFAULT_MAX_PARAMETERS, design_findings
 from goppi.core.errors import GoppiError, Location, Problem, UsageError
@@ -22,6 +19,7 @@ from goppi.core.masking import Masker
 from goppi.core.policy import Policy
 from goppi.core.storage import Store
 from goppi.core.tiers import Tier
+from goppi.hosts.inventory import Inventory
 from goppi.hosts.registry import HOSTS
 from goppi.runs.stats import Stats, collect_stats
 from goppi.store.local import LocalStore
@@ -43,7 +41,7 @@ class AgentReport(Struct, kw_only=True):
     """Those of `total` that the host ignores."""
     uncovered: list[str]
     """Those with no check of their own, the riskiest first."""
-    items: list[Coverage]
+    items: list[AgentCoverage]
 
 
 class SkillReport(Struct, kw_only=True):
@@ -83,16 +81,16 @@ def run_audit(
     """`servers` are commands that the user gave. They are the only ones that are ever started."""
     if not path.exists():
         raise UsageError(f"There is nothing at {path}. Name a project, a home directory, a folder or a file.")
-    path, user = path.resolve(), UserFolders(environ)
-    inventory = _take_inventory(path, user, tool_lists)
+    path, scanner = path.resolve(), Scanner(environ)
+    inventory = scanner.take_inventory(path, tool_lists)
     _add_server_tools(servers, environ, inventory)
-    setup = _with_workspace(inventory, path, workspace, open_store, environ)
+    setup = _with_workspace(scanner, path, workspace, open_store, environ)
 
     matcher = RuleMatcher(setup.policy, [hook for each in inventory.settings for hook in each.hooks])
     rules = [rule for skill in inventory.skills for rule in matcher.rules_of(skill)]
     agents = sorted((adoption.coverage_of(agent, setup) for agent in inventory.agents), key=lambda each: -each.risk)
     risk = {agent.file: agent.risk for agent in agents}
-    findings = [*inventory.findings, *misplaced_files(inventory), *_findings(setup, max_parameters), *unbacked(rules)]
+    findings = [*(finding(*each) for each in inventory.remarks), *_findings(setup, max_parameters), *unbacked(rules)]
     findings.sort(key=lambda each: (RANK[each.code], -risk.get(each.file, 0)))
     mask = Masker(environ).text
     for each in findings:
@@ -121,25 +119,6 @@ def run_audit(
     )
 
 
-def _take_inventory(path: Path, user: UserFolders, tool_lists: Sequence[Path]) -> Inventory:
-    inventory = Inventory()
-    scan(path, user.home, inventory)
-    scanned = {tool.at.file for tool in inventory.tools}
-    for file in tool_lists:
-        if str(file.resolve()) not in scanned:
-            tool_sources.read_tool_list(file.resolve(), inventory)
-    if any(".claude" in each.parts or ".codex" in each.parts for each in _files(inventory)):
-        add_user_settings(inventory, user)
-    find_inactive_hooks(inventory, user)
-    inventory.agents.sort(key=lambda agent: agent.at.file)
-    inventory.skills.sort(key=lambda skill: skill.at.file)
-    return inventory
-
-
-def _files(inventory: Inventory) -> Iterator[Path]:
-    return (Path(each.at.file) for group in (inventory.agents, inventory.settings, inventory.skills) for each in group)
-
-
 def _add_server_tools(commands: Sequence[str], environ: Mapping[str, str], inventory: Inventory) -> None:
     for command in commands:
         from goppi.audit.mcp_server import list_server_tools
@@ -154,22 +133,23 @@ def _add_server_tools(commands: Sequence[str], environ: Mapping[str, str], inven
 
 
 def _with_workspace(
-    inventory: Inventory, path: Path, named: str | Path | None, open_store: StoreOpener, environ: Mapping[str, str]
-) -> Setup:
+    scanner: Scanner, path: Path, named: str | Path | None, open_store: StoreOpener, environ: Mapping[str, str]
+) -> AuditedSetup:
+    inventory = scanner.inventory
     inside = min(inventory.workspaces, key=lambda folder: len(folder.parts), default=None)
     place = locate(named, environ=environ) if named else locate(inside, path if path.is_dir() else path.parent, environ)
     policy = load_policy(place, hosts=HOSTS, as_written=True, environ=environ)
     stats = None
     if place.is_project:
         if not place.folder.is_relative_to(path):
-            scan(place.folder, place.root, inventory)
+            scanner.scan(place.folder)
         inventory.unreadable += [problem for problem in policy.errors if problem not in inventory.unreadable]
         inventory.unreadable += unfetched_packs(policy.problems)
         try:
             stats = _recorded(place, policy, open_store, environ)
         except (GoppiError, OSError) as error:
             inventory.unreadable.append(Problem(str(place.runs), 0, f"the runs cannot be read. {error}"))
-    return Setup(inventory, policy, place.is_project, stats)
+    return AuditedSetup(inventory, policy, place.is_project, stats)
 
 
 def _recorded(place: Place, policy: Policy, open_store: StoreOpener, environ: Mapping[str, str]) -> Stats | None:
@@ -180,7 +160,7 @@ def _recorded(place: Place, policy: Policy, open_store: StoreOpener, environ: Ma
     return collect_stats(LocalStore(place.runs), policy.folder) if place.runs.is_dir() else None
 
 
-def _findings(setup: Setup, max_parameters: int) -> Iterator[Finding]:
+def _findings(setup: AuditedSetup, max_parameters: int) -> Iterator[Finding]:
     inventory = setup.inventory
     for problem in inventory.unreadable:
         cause, _, fix = problem.message.partition(". ")

@@ -5,10 +5,10 @@ from typing import Literal
 
 from msgspec import Struct
 
-from goppi.audit.findings import finding, some
-from goppi.audit.inventory import Agent, Finding
-from goppi.audit.setup import Setup, has_open_shell, usable_tools
+from goppi.audit.findings import Finding, finding, some
+from goppi.audit.setup import AuditedSetup, has_open_shell, lists_tools, usable_tools
 from goppi.core.errors import Location
+from goppi.hosts.inventory import Agent
 
 Status = Literal["met", "not_met", "cannot_tell"]
 Verdict = tuple[Status, str]
@@ -27,7 +27,7 @@ class Point(Struct, kw_only=True):
     fix: str | None = None
 
 
-def checklist(setup: Setup, findings: list[Finding]) -> list[Point]:
+def checklist(setup: AuditedSetup, findings: list[Finding]) -> list[Point]:
     """`findings` come most urgent first. Each point that is not met shows the first one against it."""
     points = []
     for number, (title, without_findings) in _POINTS.items():
@@ -42,7 +42,7 @@ def checklist(setup: Setup, findings: list[Finding]) -> list[Point]:
     return points
 
 
-def setup_findings(setup: Setup) -> Iterator[Finding]:
+def setup_findings(setup: AuditedSetup) -> Iterator[Finding]:
     """Those for points 3 and 7, which concern the set-up as a whole."""
     policy, agents = setup.policy, setup.agents
     offered = [tool for tool in setup.tools if setup.tier_of(tool.name) != "forbidden"]
@@ -61,28 +61,28 @@ def setup_findings(setup: Setup) -> Iterator[Finding]:
         yield finding("no_call_cap", bare[0].host, Location(bare[0].at.file, 1), message, fix)
 
 
-def _may_be_capped(agent: Agent, setup: Setup) -> bool:
+def _may_be_capped(agent: Agent, setup: AuditedSetup) -> bool:
     hooks = [hook for hook in (*setup.host_hooks(agent), *agent.hooks) if not hook.inactive]
     return any(hook.event.startswith(("PreTool", "PostTool")) and not hook.runs_in_background for hook in hooks)
 
 
-def _is_under_goppi(setup: Setup) -> bool:
+def _is_under_goppi(setup: AuditedSetup) -> bool:
     agents = setup.agents
     if agents:
         return all(map(setup.is_guarded, agents))
     return setup.policy is not None or (bool(setup.tools) and all(tool.source != "mcp" for tool in setup.tools))
 
 
-def _boundaries(setup: Setup) -> Verdict:
+def _boundaries(setup: AuditedSetup) -> Verdict:
     described = [tool for tool in setup.tools if tool.description is not None]
     return ("met", f"All {len(described)} descriptions draw a boundary.") if described else _NO_TOOLS
 
 
-def _catch_alls(setup: Setup) -> Verdict:
+def _catch_alls(setup: AuditedSetup) -> Verdict:
     return ("met", f"None of {len(setup.tools)} tools is a catch-all.") if setup.tools else _NO_TOOLS
 
 
-def _registration(setup: Setup) -> Verdict:
+def _registration(setup: AuditedSetup) -> Verdict:
     if setup.policy and setup.tools and any(skill.tools is not None for skill in setup.policy.skills.values()):
         return "met", "Each skill chooses its tools."
     if setup.agents and all(agent.tools is not None for agent in setup.agents):
@@ -90,7 +90,7 @@ def _registration(setup: Setup) -> Verdict:
     return "cannot_tell", "The files do not show which tools each request gets."
 
 
-def _giving(setup: Setup) -> Verdict:
+def _giving(setup: AuditedSetup) -> Verdict:
     agents = setup.agents
     given = {tool.name for tool in setup.tools}.union(*(usable_tools(agent) or () for agent in agents))
     suspect = {tool.name for tool in setup.tools if setup.why_irreversible(tool)}
@@ -104,7 +104,7 @@ def _giving(setup: Setup) -> Verdict:
     return ("met", "Nothing irreversible is offered.") if agents or given else ("cannot_tell", "No tools were found.")
 
 
-def _approval(setup: Setup) -> Verdict:
+def _approval(setup: AuditedSetup) -> Verdict:
     if _is_under_goppi(setup) and setup.enforces("tiers"):
         return "met", "goppi holds irreversible calls for approval."
     if _giving(setup)[0] == "met":
@@ -112,26 +112,26 @@ def _approval(setup: Setup) -> Verdict:
     return "cannot_tell", "It depends on what the host's user allows."
 
 
-def _retries(setup: Setup) -> Verdict:
+def _retries(setup: AuditedSetup) -> Verdict:
     if setup.tools and all(tool.source == "python" for tool in setup.tools):
         return "met", "goppi retries its tools' transient errors in code."
     return "cannot_tell", "Nothing shows how the tools handle a transient error."
 
 
-def _cap(setup: Setup) -> Verdict:
+def _cap(setup: AuditedSetup) -> Verdict:
     if _is_under_goppi(setup) and setup.enforces("loop"):
         return "met", "goppi's loop hook stops repeated calls."
     return "cannot_tell", "A script or the caller's own code may count calls."
 
 
-def _sharing(setup: Setup) -> Verdict:
-    if sum(agent.host == "claude-code" for agent in setup.agents) > 1:
+def _sharing(setup: AuditedSetup) -> Verdict:
+    if sum(map(lists_tools, setup.agents)) > 1:
         return "met", "No two agents have much the same tools."
     return "cannot_tell", "Fewer than two agents have a tool list to compare."
 
 
 # 5 comes before 4: a tool that is not given needs no approval.
-_POINTS: dict[int, tuple[str, Callable[[Setup], Verdict]]] = {
+_POINTS: dict[int, tuple[str, Callable[[AuditedSetup], Verdict]]] = {
     1: ("Descriptions say what not to do", _boundaries),
     2: ("No catch-all tool", _catch_alls),
     3: ("Tools are not always registered", _registration),

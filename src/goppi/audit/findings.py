@@ -1,7 +1,27 @@
 """Every kind of finding: how much it matters, and the checklist point that it counts against."""
 
-from goppi.audit.inventory import Finding, Severity
+from typing import Literal
+
+from msgspec import Struct
+
 from goppi.core.errors import Location
+
+Severity = Literal["high", "medium", "low"]
+
+
+class Finding(Struct, kw_only=True):
+    code: str
+    severity: Severity
+    title: str
+    """The same for every finding with this code."""
+    point: int | None
+    """The checklist point that it counts against."""
+    subject: str
+    message: str
+    fix: str
+    file: str
+    line: int
+
 
 # Most urgent first. Giving a tool (point 5) comes before gating it (point 4): a tool not given needs no gate.
 _KINDS: dict[str, tuple[Severity, int | None, str]] = {

@@ -5,25 +5,27 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from goppi.audit import wording
-from goppi.audit.inventory import Agent, HostHook, Inventory, Tool
 from goppi.core.hooks import Hook
 from goppi.core.policy import Policy
 from goppi.core.settings import ToolSpec
 from goppi.core.tiers import Tier, is_marked_destructive
 from goppi.core.tool_verbs import irreversible_verb
 from goppi.engine.tool_tiers import ToolTiers
-from goppi.hosts.claude_code.tools import BUILT_IN_TOOLS, PORTABLE_NAMES
+from goppi.hosts.inventory import Agent, HostHook, Inventory, Tool
+from goppi.hosts.registry import HOSTS
 from goppi.runs.stats import Stats
 
 if TYPE_CHECKING:
     from goppi.shell.analysis import ShellAnalyzer
 
+PORTABLE_NAMES = {name: portable for host in HOSTS.values() for name, portable in host.auditor.tool_names.items()}
+BUILT_IN_TOOLS = {name: spec for host in HOSTS.values() for name, spec in host.session.tools.items()}
 SHELLS = frozenset(name for name, portable in PORTABLE_NAMES.items() if portable == "shell")
 EDITORS = frozenset(name for name, portable in PORTABLE_NAMES.items() if portable in ("write_file", "edit_file"))
 HOST_TOOLS = frozenset([*PORTABLE_NAMES, *BUILT_IN_TOOLS])
 
 
-class Setup:
+class AuditedSetup:
     def __init__(self, inventory: Inventory, policy: Policy, has_workspace: bool, stats: Stats | None) -> None:
         self.inventory, self.stats = inventory, stats
         self.agents = [agent for agent in inventory.agents if not agent.is_bare]
@@ -57,7 +59,7 @@ class Setup:
         return f"its name has '{verb}'" if verb else None
 
     def allows_irreversible(self, rule: str) -> bool:
-        """Whether a permission rule of Claude Code names an irreversible tool, or the start of such a command."""
+        """Whether a host's permission rule names an irreversible tool, or the start of such a command."""
         tool, _, pattern = rule.removesuffix(")").partition("(")
         if tool not in SHELLS:
             return self.tier_of(tool) == "irreversible"
@@ -81,7 +83,7 @@ class Setup:
     def is_guarded(self, agent: Agent) -> bool:
         """Whether goppi sees this agent's calls before they run."""
         hooks = self.host_hooks(agent) + [hook for hook in agent.hooks if hook.inactive is None]
-        return any(hook.is_goppi and hook.event == "PreToolUse" for hook in hooks)
+        return any(hook.is_goppi and hook.step == "pre_tool_use" for hook in hooks)
 
     def enforces(self, kind: str) -> bool:
         """Whether a hook of this kind, or this default control, is in force."""
@@ -95,11 +97,18 @@ def usable_tools(agent: Agent) -> set[str] | None:
     return {name.partition("(")[0] for name in agent.tools} - set(agent.denied_tools)
 
 
+def lists_tools(agent: Agent) -> bool:
+    """Whether its host lets an agent list its tools."""
+    return bool(HOSTS[agent.host].auditor.tool_names)
+
+
+def shell_of(agent: Agent) -> str:
+    return next(iter(HOSTS[agent.host].auditor.tool_names), "")
+
+
 def has_open_shell(agent: Agent) -> bool:
-    if agent.host == "codex":
-        return agent.permission != "read-only"
     given = SHELLS if agent.tools is None else {name.removesuffix("(*)") for name in agent.tools}
-    return "Bash" not in agent.denied_tools and not SHELLS.isdisjoint(given)
+    return not agent.is_read_only and shell_of(agent) not in agent.denied_tools and not SHELLS.isdisjoint(given)
 
 
 def _joined(tools: list[Tool]) -> list[Tool]:

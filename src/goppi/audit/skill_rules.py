@@ -6,8 +6,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from goppi.audit.findings import finding
-from goppi.audit.inventory import Finding, HostHook, SkillFile
+from goppi.audit.findings import Finding, finding
 from goppi.audit.stated_rules import stated_rules
 from goppi.audit.wording import KEY_SUBJECTS, subjects
 from goppi.core.callers import Caller
@@ -17,6 +16,8 @@ from goppi.core.events import Event
 from goppi.core.hooks import Hook
 from goppi.core.policy import Policy
 from goppi.core.spec import to_plain
+from goppi.hosts.inventory import HostHook, SkillFile
+from goppi.hosts.registry import HOSTS
 from goppi.learning.dry_engine import DryEngine
 
 _BUDGET_LIMIT = re.compile(r"(default_run_budget_usd|max_\w+)\s*:\s*\$?(\d+(?:\.\d+)?)")
@@ -25,7 +26,9 @@ _ALTERNATIVE = re.compile(r"[;,.—-]\s+(use|prefer|run)\b|\b(without|unless|bef
 _COMMAND = re.compile(r"`([a-z][\w.-]*(?: [\w./:=@~*-]+)*)`")
 _CODE_SPAN = re.compile(r"`([^`]{3,})`")
 # Words that say little of what a rule or a hook is about, and so must not be what they have in common.
-_WEAK = subjects("file check hook require run rule policy tool command agent skill py sh python bash claude new")
+_WEAK = subjects("file check hook require run rule policy tool command agent skill py sh python bash new") | subjects(
+    " ".join(host.program for host in HOSTS.values())
+)
 
 
 class Rule(Struct, kw_only=True):

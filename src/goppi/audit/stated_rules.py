@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from goppi.audit.inventory import SkillFile
+from goppi.hosts.inventory import SkillFile
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from goppi.audit import wording
-from goppi.audit.findings import finding, some
-from goppi.audit.inventory import Agent, Finding
-from goppi.audit.setup import SHELLS, Setup, usable_tools
+from goppi.audit.findings import Finding, finding, some
+from goppi.audit.setup import SHELLS, AuditedSetup, lists_tools, usable_tools
 from goppi.core.errors import Location
+from goppi.hosts.inventory import Agent
 from goppi.runs.stats import CallFigures
 
 _MOSTLY_SHARED = 0.6
@@ -42,12 +42,12 @@ def _collection(agent: Agent) -> Path:
     return next((folder for folder in file.parents if folder.name == "agents"), file.parent.parent)
 
 
-def sharing_findings(setup: Setup) -> Iterator[Finding]:
+def sharing_findings(setup: AuditedSetup) -> Iterator[Finding]:
     """Groups agents with much the same tools. Every agent reads and searches, so those tools say nothing."""
     by_tools: dict[frozenset[str], list[Agent]] = defaultdict(list)
     # A copy or a translation has the original's name, and is no second agent to merge it with.
     for agent in {(agent.host, agent.name): agent for agent in setup.agents}.values():
-        if agent.host == "claude-code":
+        if lists_tools(agent):
             tools = usable_tools(agent)
             telling = {"every tool"} if tools is None else {each for each in tools if _is_telling(each, setup)}
             by_tools[frozenset(telling)].append(agent)
@@ -63,7 +63,7 @@ def sharing_findings(setup: Setup) -> Iterator[Finding]:
             yield finding("shared_tools", names, agents[0].at.of("tools"), message, fix)
 
 
-def _is_telling(tool: str, setup: Setup) -> bool:
+def _is_telling(tool: str, setup: AuditedSetup) -> bool:
     return tool in SHELLS or tool.startswith("mcp__") or setup.tier_of(tool) != "read"
 
 
@@ -71,7 +71,7 @@ def _overlap(some_tools: frozenset[str], others: frozenset[str]) -> float:
     return len(some_tools & others) / (len(some_tools | others) or 1)
 
 
-def trace_findings(setup: Setup) -> Iterator[Finding]:
+def trace_findings(setup: AuditedSetup) -> Iterator[Finding]:
     """What the recorded runs say, for agents with enough calls to go by."""
     if setup.stats is None or setup.policy is None:
         return

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from goppi.audit.documents import Document, as_list, as_mapping
-from goppi.audit.inventory import Inventory, Tool
 from goppi.core.errors import ConfigError, Location, Problem
 from goppi.core.settings import ToolsFile
 from goppi.core.tiers import TIER_RANK
+from goppi.hosts.documents import Document, as_list, as_mapping
+from goppi.hosts.inventory import Inventory, Tool
 from goppi.system.files import read_text
 from goppi.workspace.reader import read_specs
 

@@ -7,7 +7,7 @@ import click
 
 from goppi.api.stores import open_store
 from goppi.audit.auditing import Audit, run_audit
-from goppi.audit.inventory import Finding
+from goppi.audit.findings import Finding
 from goppi.audit.tool_checks import DEFAULT_MAX_PARAMETERS
 from goppi.cli.common import FAILED, json_option, named_workspace, print_json, say
 from goppi.core.text import one_line

@@ -15,6 +15,7 @@ from goppi.hosts.protection import changes_settings
 if TYPE_CHECKING:
     from goppi.core.messages import Model
     from goppi.core.settings import ModelSpec
+    from goppi.hosts.auditor import Auditor
     from goppi.hosts.runtime import HostRuntime
     from goppi.hosts.session import Session
     from goppi.hosts.setup import Setup
@@ -58,6 +59,10 @@ class Host(Struct, frozen=True, kw_only=True):
     @property
     def transcript_reader(self) -> "type[TranscriptReader]":
         return cast("type[TranscriptReader]", _part(self.name, "importing", "Reader"))
+
+    @property
+    def auditor(self) -> "type[Auditor]":
+        return cast("type[Auditor]", _part(self.name, "audit", "Auditor"))
 
     def model(self, spec: "ModelSpec", environ: Mapping[str, str]) -> "Model":
         return cast("Model", _part(self.name, "model", "Model")(self, spec, environ))

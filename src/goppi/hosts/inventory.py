@@ -1,16 +1,13 @@
-"""What an audit found on disk, and what it has to say about it."""
+"""What an audit finds on disk."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
 from goppi.core.errors import Location, Problem
 from goppi.core.tiers import Tier
 from goppi.hosts.entries import is_goppi_command
-
-Host = Literal["claude-code", "codex"]
-Severity = Literal["high", "medium", "low"]
 
 
 class HostHook(Struct, kw_only=True):
@@ -23,8 +20,10 @@ class HostHook(Struct, kw_only=True):
     runs_in_background: bool = False
     inactive: str | None = None
     """Why the host will not run it, with the fix."""
-    trust: tuple[str, str] | None = None
-    """The key and hash under which Codex records that the user has confirmed it."""
+    step: str | None = None
+    """The method of `Session` that answers this event, which is the same on every host."""
+    place: tuple[dict[str, Any], int, int, str | None] = ({}, 0, 0, None)
+    """The handler as written, the index of its group, its index there, and the group's matcher."""
     script: str = ""
     """The text of the scripts that its command names."""
 
@@ -33,29 +32,33 @@ class HostHook(Struct, kw_only=True):
         return is_goppi_command(self.command) or "goppi hook " in self.command
 
 
-class Agent(Struct, kw_only=True):
-    name: str
-    host: Host
+class HostFile(Struct, kw_only=True):
+    host: str = ""
+    """The one that would run its hooks."""
     at: Location
+    hooks: list[HostHook] = []
+
+
+class Agent(HostFile, kw_only=True):
+    name: str
     description: str = ""
     tools: list[str] | None = None
     """None means every tool."""
     denied_tools: list[str] = []
-    permission: str | None = None
-    """Claude Code's `permissionMode`, or Codex's `sandbox_mode`."""
-    hooks: list[HostHook] = []
+    is_read_only: bool = False
+    """Its host confines it, whatever its tools."""
+    unchecked_by: tuple[str, str] | None = None
+    """The key and value that make the host skip every prompt for it."""
     ignored_key: str | None = None
     """A key that was meant to restrict its tools, and that the host does not read."""
     is_bare: bool = False
     """A prompt with no frontmatter. It counts as an agent, but the host ignores it, so it can do nothing."""
 
 
-class SkillFile(Struct, kw_only=True):
+class SkillFile(HostFile, kw_only=True):
     name: str
-    at: Location
     body: str
     body_line: int
-    hooks: list[HostHook] = []
 
 
 class Tool(Struct, kw_only=True):
@@ -73,36 +76,27 @@ class Tool(Struct, kw_only=True):
         return self.name.split("__", 2)[-1] if self.name.startswith("mcp__") else self.name
 
 
-class HostSettings(Struct, kw_only=True):
-    host: Host
-    at: Location
+class HostSettings(HostFile, kw_only=True):
     reach: Path | None
     """The folder whose agents it applies to. None for the user's own settings, which apply everywhere."""
-    hooks: list[HostHook] = []
     disables_hooks: bool = False
     never_asks: Location | None = None
     """Where the host is told to skip every permission prompt."""
     allowed: dict[str, Location] = {}
     """The permission rules that skip a prompt."""
-    trusted_hooks: dict[str, Any] = {}
-    """Codex's record of the hooks that the user has confirmed."""
 
-    def reaches(self, host: Host, file: str) -> bool:
+    def reaches(self, host: str, file: str) -> bool:
         return host == self.host and (self.reach is None or Path(file).is_relative_to(self.reach))
 
 
-class Finding(Struct, kw_only=True):
+class Remark(NamedTuple):
+    """What was noticed while reading. `code` is that of the finding that it becomes."""
+
     code: str
-    severity: Severity
-    title: str
-    """The same for every finding with this code."""
-    point: int | None
-    """The checklist point that it counts against."""
     subject: str
+    at: Location
     message: str
     fix: str
-    file: str
-    line: int
 
 
 class Inventory(Struct, kw_only=True):
@@ -114,7 +108,6 @@ class Inventory(Struct, kw_only=True):
     """MCP servers that the files configure. They are never started."""
     workspaces: list[Path] = []
     unreadable: list[Problem] = []
-    findings: list[Finding] = []
-    """What was noticed while reading."""
-    passed_over: list[Finding] = []
+    remarks: list[Remark] = []
+    passed_over: list[Remark] = []
     """Why each other Markdown file is no agent. It matters only for those that lie among agents."""
