@@ -220,3 +220,18 @@ def test_the_change_is_shown_without_the_keys_around_it(site, options):
     shown = site.goppi("install", "claude-code", *options).stdout
     assert "PreToolUse" in shown and "Ab3xAb3x" not in shown
     assert "apiKeyHelper" in shown or not options
+
+
+def test_with_no_host_named_those_on_the_machine_are_offered(site):
+    assert "No coding agent was found" in site.goppi("install", expect=2).stderr
+    (site.home / ".codex").mkdir()
+    site.write("../bin/claude", "#!/bin/sh\n").chmod(0o755)
+    site.environ["PATH"] += f":{site.folder / 'bin'}"
+
+    assert "`goppi install codex`, or add --yes" in site.goppi("install", expect=2).stderr
+    assert not (site.project / ".claude").exists()
+
+    assert "Found Claude Code, Codex." in site.goppi("install", stdin="n\ny\n").stdout
+    assert [(site.project / name).exists() for name in (".claude", ".codex")] == [False, True]
+    site.goppi("install", "--yes")
+    assert (site.project / ".claude/settings.json").exists()

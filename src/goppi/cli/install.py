@@ -1,9 +1,13 @@
+import os
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import click
 
 from goppi.cli.common import json_option, named_workspace, print_json, say, short_path, trust_project
 from goppi.cli.hook import HOST_NAME
+from goppi.core.errors import UsageError
+from goppi.hosts.registry import HOSTS
 
 if TYPE_CHECKING:
     from goppi.hosts.installing import Plan
@@ -23,20 +27,43 @@ _COLOURS = {"+": "green", "-": "red"}
 
 
 @click.command()
-@click.argument("host", type=HOST_NAME)
+@click.argument("host", type=HOST_NAME, required=False)
 @scope_option
 @click.option("--observe", is_flag=True, help="Record what the hooks would decide, and let it all go on.")
 @click.option("--agent", metavar="NAME", help="Put the hooks in this agent's frontmatter alone, where HOST allows.")
+@click.option("--yes", is_flag=True, help="With no HOST: install into every one that is found, without asking.")
 @dry_run_option
 @json_option
-def command(host: str, scope: "Scope", observe: bool, agent: str | None, dry_run: bool, as_json: bool) -> None:
-    """Add goppi's hooks to HOST's settings, keeping everything else in them."""
+def command(
+    host: str | None, scope: "Scope", observe: bool, agent: str | None, yes: bool, dry_run: bool, as_json: bool
+) -> None:
+    """Add goppi's hooks to HOST's settings, keeping everything else in them.
+
+    With no HOST, it finds those on this machine and offers each.
+    """
     from goppi.api.hosts import plan_installing
 
-    if scope == "project" and not dry_run:
-        trust_project(named_workspace())
-    plan = plan_installing(host, scope, named_workspace(), observe=observe, agent=agent)
-    carry_out(plan, dry_run, as_json, "Already installed.", f"Installed. `goppi doctor {host}` tests it.")
+    if not host and (agent or as_json):
+        raise click.UsageError("--agent and --json are for one host. Name it.")
+    for name in [host] if host else _chosen_hosts(asks=not (yes or dry_run)):
+        if scope == "project" and not dry_run:
+            trust_project(named_workspace())
+        plan = plan_installing(name, scope, named_workspace(), observe=observe, agent=agent)
+        carry_out(plan, dry_run, as_json, "Already installed.", f"Installed. `goppi doctor {name}` tests it.")
+
+
+def _chosen_hosts(asks: bool) -> Iterator[str]:
+    found = [host for host in HOSTS.values() if host.is_present(os.environ)]
+    if not found:
+        raise UsageError(f"No coding agent was found on PATH or in your home folder. Name one of: {', '.join(HOSTS)}.")
+    say(f"Found {', '.join(host.title for host in found)}.")
+    for host in found:
+        try:
+            if not asks or click.confirm(f"Install goppi's hooks into {host.title}?", default=True):
+                yield host.name
+        except click.Abort:
+            commands = " or ".join(f"`goppi install {each.name}`" for each in found)
+            raise UsageError(f"There was no answer. Run {commands}, or add --yes for all of them.") from None
 
 
 def carry_out(plan: "Plan", dry_run: bool, as_json: bool, unchanged: str, done: str) -> None:

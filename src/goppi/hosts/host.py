@@ -71,6 +71,12 @@ class Host(Struct, frozen=True, kw_only=True):
         home = environ.get("HOME") or os.path.expanduser("~")
         return Path(environ.get(self.folder_variable) or os.path.join(home, self.folder))
 
+    def is_present(self, environ: Mapping[str, str]) -> bool:
+        """An editor's extension keeps its settings in the same folder, and puts no program on PATH."""
+        from shutil import which
+
+        return bool(which(self.program, path=environ.get("PATH"))) or self.user_folder(environ).is_dir()
+
     def guards(self, path: str) -> bool:
         return re.search(f"/(?:{self.guarded})$", path, re.IGNORECASE) is not None
 
