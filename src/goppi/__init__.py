@@ -44,7 +44,7 @@ _HOMES = {
     "core.decisions": ("Decision",),
     "core.errors": ("ConfigError", "GoppiError", "ProviderError", "Refused", "UsageError"),
     "core.tickets": ("Ticket",),
-    "runner.runtime": ("Task",),
+    "runtimes.runtime": ("Task",),
 }
 
 

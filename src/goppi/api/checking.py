@@ -10,7 +10,7 @@ from goppi.api.stores import open_store
 from goppi.core.errors import Problem, UsageError, suggest
 from goppi.core.events import read_event
 from goppi.core.fixtures import Fixture
-from goppi.core.hooks import Example, Hook
+from goppi.core.hooks import Hook, HookExample
 from goppi.core.patterns import is_glob
 from goppi.core.policy import Policy
 from goppi.core.skills import Skill
@@ -76,7 +76,7 @@ def _runs_code(hook: Hook) -> bool:
     return hook.kind in ("custom", "oracle")
 
 
-def _try(hook: Hook, example: Example, policy: Policy) -> Iterator[Problem]:
+def _try(hook: Hook, example: HookExample, policy: Policy) -> Iterator[Problem]:
     """An example speaks for its own hook, so the others stay out of it."""
     alone = structs.replace(policy, hooks=[structs.replace(hook, mode="enforce")])
     engine = Engine(alone, MemoryStore(), quiet=True)
@@ -129,11 +129,9 @@ def _dangling(hook: Hook, engine: Engine) -> Iterator[Problem]:
     for name in when.tool_name or ():
         if is_glob(name) or name == "shell" or not engine.finder.tiers.entries([name]):
             continue
-        standing = engine.finder.tiers.standing([name], {})
-        if (when.tier and standing.tier not in when.tier) or (when.risk_level and standing.risk not in when.risk_level):
-            message = (
-                f"tools.yaml makes {name} {standing.tier} with {standing.risk} risk, so '{hook.id}' never matches it."
-            )
+        rating = engine.finder.tiers.standing([name], {})
+        if (when.tier and rating.tier not in when.tier) or (when.risk_level and rating.risk not in when.risk_level):
+            message = f"tools.yaml makes {name} {rating.tier} with {rating.risk} risk, so '{hook.id}' never matches it."
             yield when.at.of("tool_name").problem(message, "warning")
 
 

@@ -31,7 +31,7 @@ _RETRY_SECONDS = 30
 _STATUS_OF_CODE: dict[str | None, Status] = {"path_not_found": "not_found", "invalid_arguments": "error"}
 
 
-class Call:
+class GuardedCall:
     """`execute` does it all. A framework that runs the tool itself uses `admit`, then `succeeded` or `failed`."""
 
     def __init__(

@@ -11,7 +11,7 @@ from typing import Any
 from msgspec import structs
 
 from goppi.calls.current import ANNOUNCED_CALL, CURRENT_RUN
-from goppi.calls.execution import Call
+from goppi.calls.execution import GuardedCall
 from goppi.calls.results import ToolResult, as_plain
 from goppi.calls.tools import Tool
 from goppi.core.callers import Caller
@@ -158,11 +158,13 @@ class Run:
     async def acall(self, function: Callable[..., Any] | Tool, /, *values: Any, **arguments: Any) -> ToolResult:
         return await self._call(function, values, arguments).aexecute()
 
-    def _call(self, function: Callable[..., Any] | Tool, values: Sequence[Any], arguments: dict[str, Any]) -> Call:
+    def _call(
+        self, function: Callable[..., Any] | Tool, values: Sequence[Any], arguments: dict[str, Any]
+    ) -> GuardedCall:
         tool = Tool.of(function)
         if values and len(values) > len(tool.parameter_names):
             raise TypeError(f"{tool.name} takes {len(tool.parameter_names)} arguments, not {len(values)}.")
-        return Call(
+        return GuardedCall(
             self, tool, dict(zip(tool.parameter_names, values, strict=False), **arguments) if values else arguments
         )
 

@@ -7,7 +7,7 @@ from msgspec import Struct, field
 from goppi.controls.control import Control
 from goppi.core.decisions import Vote
 from goppi.core.events import ACTIONS, Event
-from goppi.core.hooks import DecisionMap, Hook, Thresholds
+from goppi.core.hooks import BudgetThresholds, DecisionMap, Hook
 from goppi.core.matching import Condition, applies_to_skill
 from goppi.core.policy import Policy
 from goppi.core.records import Facts, Record
@@ -49,7 +49,7 @@ class BudgetControl(Control):
         super().__init__(hook, policy)
         assert hook.limits
         self._limits = hook.limits.given()
-        self._thresholds = hook.thresholds or Thresholds()
+        self._thresholds = hook.thresholds or BudgetThresholds()
         self._decisions = hook.decision or DecisionMap()
         for name, events in _COUNTED_ON.items():
             if name in self._limits and hook.event and events.isdisjoint(hook.event):

@@ -4,8 +4,8 @@ from datetime import datetime
 
 from goppi.controls.control import Control, Gathering
 from goppi.controls.loop_tools import ToolRules, stop_vote
-from goppi.controls.loop_window import Call, Window
-from goppi.controls.outcomes import Outcome, call_digest, outcome_of
+from goppi.controls.loop_window import PastCall, Window
+from goppi.controls.outcomes import CallOutcome, call_digest, outcome_of
 from goppi.core.decisions import Vote
 from goppi.core.events import Event
 from goppi.core.hooks import Hook
@@ -57,7 +57,7 @@ class LoopControl(Control):
             return self._judge(window.refusing(event.tool_name, _wrong_guess(event)), window)
         return None
 
-    def _judge(self, call: Call, window: Window) -> Vote | None:
+    def _judge(self, call: PastCall, window: Window) -> Vote | None:
         outcome, settings, tool = call.outcome, self._settings, call.tool_name
         is_new = all(each.outcome.result != outcome.result for each in window.calls)
         if is_new or outcome.kind in ("ignored", "wait", "edit"):
@@ -80,11 +80,11 @@ class LoopControl(Control):
         advice = "Change your approach, or say what blocks you: once more and the run stops."
         return Vote("warn", f"{finding}. {advice}", "stuck_loop")
 
-    def _outcome(self, event: Event, facts: Facts) -> Outcome:
+    def _outcome(self, event: Event, facts: Facts) -> CallOutcome:
         if isinstance(noted := facts.notes.get(self.hook.id), list):
-            return Outcome(*noted)
+            return CallOutcome(*noted)
         if self._is_ignored and any(map(self._is_ignored, tool_names(event))):
-            return Outcome("ignored")
+            return CallOutcome("ignored")
         return outcome_of(event, facts)
 
     def start(self) -> _Windows:
@@ -136,6 +136,6 @@ class LoopControl(Control):
             window.add(call)
 
 
-def _wrong_guess(event: Event) -> Outcome:
+def _wrong_guess(event: Event) -> CallOutcome:
     """Path grounding refuses the call, so the failure that it would have met never arrives as a result."""
-    return Outcome("failure", call_digest(event), "path_not_found")
+    return CallOutcome("failure", call_digest(event), "path_not_found")

@@ -3,16 +3,16 @@
 from collections import Counter, deque
 from typing import NamedTuple
 
-from goppi.controls.outcomes import Outcome
+from goppi.controls.outcomes import CallOutcome
 
 _MOST_CALLS_IN_A_REPLY = 50
 
 
-class Call(NamedTuple):
+class PastCall(NamedTuple):
     """Calls that overlap share a `batch`, and those of one model reply share a `reply`."""
 
     tool_name: str | None
-    outcome: Outcome
+    outcome: CallOutcome
     number: int
     batch: int
     reply: int
@@ -22,7 +22,7 @@ class Window:
     __slots__ = ("_batch", "_calls_in_reply", "_has_result", "_number", "_reply", "_running", "_writes", "calls")
 
     def __init__(self, size: int) -> None:
-        self.calls: deque[Call] = deque(maxlen=size)
+        self.calls: deque[PastCall] = deque(maxlen=size)
         self._writes: deque[str] = deque(maxlen=size)
         """The latest writes and programs. Making one of them again is no progress."""
         self._number = self._batch = self._reply = self._running = 0
@@ -30,26 +30,26 @@ class Window:
         self._calls_in_reply = _MOST_CALLS_IN_A_REPLY
         """At its limit while the runtime has not said where a reply starts."""
 
-    def finishing(self, tool_name: str | None, outcome: Outcome) -> Call:
+    def finishing(self, tool_name: str | None, outcome: CallOutcome) -> PastCall:
         """The call whose result arrives now. With none running, the runtime did not announce it."""
         return self._next(tool_name, outcome, starts_batch=not self._running)
 
-    def refusing(self, tool_name: str | None, outcome: Outcome) -> Call:
+    def refusing(self, tool_name: str | None, outcome: CallOutcome) -> PastCall:
         """The call that is refused now, and so ends where it starts. Made again, it comes after its own refusal."""
         is_again = any(each.batch == self._batch and each.outcome == outcome for each in self.calls)
         return self._next(tool_name, outcome, starts_batch=self._has_result or is_again)
 
-    def identical(self, call: Call) -> int:
+    def identical(self, call: PastCall) -> int:
         """How often this very call has had this result, now included."""
         return len({each.batch for each in self._alike(call) if each.outcome.call == call.outcome.call})
 
-    def varied(self, call: Call) -> int:
+    def varied(self, call: PastCall) -> int:
         """How often any call has had this result, now included."""
         # Searches that find nothing are part of exploring, for as long as others in between find something.
         since = self._last_find(call.tool_name) if call.outcome.is_blank else 0
         return len({each.reply for each in self._alike(call) if each.number > since})
 
-    def is_progress(self, outcome: Outcome) -> bool:
+    def is_progress(self, outcome: CallOutcome) -> bool:
         return outcome.kind == "edit" or (outcome.kind in ("write", "program") and _change(outcome) not in self._writes)
 
     def start_turn(self) -> None:
@@ -69,36 +69,36 @@ class Window:
         self._has_result = False
         self._running += runs
 
-    def finish(self, call: Call) -> None:
+    def finish(self, call: PastCall) -> None:
         self._batch, self._reply = call.batch, call.reply
         self._running = max(self._running - 1, 0)
         self._calls_in_reply += 1
         self._has_result = True
 
-    def add(self, call: Call) -> None:
+    def add(self, call: PastCall) -> None:
         self._number, self._batch, self._reply = call.number, call.batch, call.reply
         self.calls.append(call)
 
-    def note_progress(self, outcome: Outcome) -> None:
+    def note_progress(self, outcome: CallOutcome) -> None:
         if outcome.kind == "edit":
             self._writes.clear()
         else:
             self._writes.append(_change(outcome))
 
-    def start_over(self, progress: Outcome) -> None:
+    def start_over(self, progress: CallOutcome) -> None:
         """Anything may give another result now. Only varied programs that keep giving one result go on counting."""
         kept = [each for each in self.calls if progress.kind == "program" and each.outcome.result == progress.result]
         self.calls = deque(kept if progress.result else (), self.calls.maxlen)
 
-    def _next(self, tool_name: str | None, outcome: Outcome, starts_batch: bool) -> Call:
-        return Call(tool_name, outcome, self._number + 1, *self._place(starts_batch))
+    def _next(self, tool_name: str | None, outcome: CallOutcome, starts_batch: bool) -> PastCall:
+        return PastCall(tool_name, outcome, self._number + 1, *self._place(starts_batch))
 
     def _place(self, starts_batch: bool) -> tuple[int, int]:
         if not starts_batch:
             return self._batch, self._reply
         return self._batch + 1, self._reply + (self._calls_in_reply >= _MOST_CALLS_IN_A_REPLY)
 
-    def _alike(self, call: Call) -> list[Call]:
+    def _alike(self, call: PastCall) -> list[PastCall]:
         # By number, since the successes that a prompt has cleared still lie between the failures that it kept.
         oldest, result = call.number - (self.calls.maxlen or 0), call.outcome.result
         return [each for each in (*self.calls, call) if each.outcome.result == result and each.number > oldest]
@@ -113,6 +113,6 @@ class Window:
         return 0
 
 
-def _change(outcome: Outcome) -> str:
+def _change(outcome: CallOutcome) -> str:
     """A program that says something new, as `git bisect bad` does, has done something new."""
     return outcome.call + outcome.result if outcome.kind == "program" else outcome.call

@@ -19,7 +19,7 @@ Kind = Literal["failure", "success", "reading", "program", "write", "edit", "wai
 well may have. Only an identical call repeats a `write`, or a `reading` of a file."""
 
 
-class Outcome(NamedTuple):
+class CallOutcome(NamedTuple):
     kind: Kind
     call: str = ""
     result: str = ""
@@ -27,7 +27,7 @@ class Outcome(NamedTuple):
     """It found nothing, or failed without a word. Unrelated calls have such a result in common."""
 
 
-_IGNORED = Outcome("ignored")
+_IGNORED = CallOutcome("ignored")
 
 _BOOKKEEPING = re.compile(
     r"think|todo_?(write|read)|(write|read)_todos|update_plan|(enter|exit)_?plan_?mode|sequential_?thinking"
@@ -79,40 +79,40 @@ _SEARCHED_FOR_STATUS = 4000
 _sorted_json = msgspec.json.Encoder(enc_hook=str, order="sorted")
 
 
-def outcome_of(event: Event, facts: Facts) -> Outcome:
+def outcome_of(event: Event, facts: Facts) -> CallOutcome:
     """A pure function of a `post_tool_use` event, so a stored or imported record serves as well."""
     name, nature = _nature_of(event.tool_name or "")
     if event.status not in (None, "ok", "error", "not_found") or nature == "ignored":
         return _IGNORED
     failed = event.status in ("error", "not_found")
     if not event.arguments and event.result in (None, ""):  # A trace stripped of its text leaves nothing to compare.
-        return Outcome("edit") if nature in ("edit", "write") and not failed else _IGNORED
+        return CallOutcome("edit") if nature in ("edit", "write") and not failed else _IGNORED
     if nature == "wait":
-        return Outcome("wait")
+        return CallOutcome("wait")
     if facts.commands and (polling := _polling(event, facts)):
         return polling
     call = call_digest(event)
     if name == "read_file" and not failed and event.result is not None:
         if any(map(_TASK_OUTPUT.search, facts.paths())):
             return _IGNORED
-        return Outcome("reading", call, (facts.result_hash or _digest(as_text(event.result)))[:12])
+        return CallOutcome("reading", call, (facts.result_hash or _digest(as_text(event.result)))[:12])
     text = result_text(event)
     start = text[:_SHORT].lower()
     if failed or _reads_as_failure(name, start):
         if _DECLINED.search(start):
             return _IGNORED
         is_blank = _ONLY_EXIT_CODE.fullmatch(start) is not None
-        return Outcome("failure", call, _digest(name + steady_failure(text, event, facts)), is_blank)
+        return CallOutcome("failure", call, _digest(name + steady_failure(text, event, facts)), is_blank)
     if nature == "edit" or (name in ("write_file", "write") and "content" not in (event.arguments or {})):
-        return Outcome("edit")
+        return CallOutcome("edit")
     if nature == "write" or _changes_something(event, facts):
-        return Outcome("write", call, _digest(without_times(text)))
+        return CallOutcome("write", call, _digest(without_times(text)))
     if event.result is None or _reads_as_unfinished(text):
         return _IGNORED
     return _success(name, call, without_times(text), event, facts)
 
 
-def _success(name: str, call: str, text: str, event: Event, facts: Facts) -> Outcome:
+def _success(name: str, call: str, text: str, event: Event, facts: Facts) -> CallOutcome:
     if is_blank := says_nothing_found(text):
         # "No match for X" and "no match for Y" are one result. "X is shipped" and "Y is shipped" are two.
         text = without_echoes(text, event, facts)
@@ -121,7 +121,7 @@ def _success(name: str, call: str, text: str, event: Event, facts: Facts) -> Out
     kind: Kind = "program" if facts.commands and facts.tier != "read" else "success"
     if kind == "program" and _PASSED.search(end := text[-_SHORT:].lower()) and "fail" not in end:
         text += call  # Each check that passes is news, in whatever words.
-    return Outcome(kind, call, _digest(name + text) if text.strip() or kind != "program" else "", is_blank)
+    return CallOutcome(kind, call, _digest(name + text) if text.strip() or kind != "program" else "", is_blank)
 
 
 def result_text(event: Event) -> str:
@@ -163,12 +163,12 @@ def _nature_of(tool_name: str) -> tuple[str, Kind]:
     return name.lower(), next((kind for kind, pattern in kinds.items() if pattern.fullmatch("_".join(words))), by_verb)
 
 
-def _polling(event: Event, facts: Facts) -> Outcome | None:
+def _polling(event: Event, facts: Facts) -> CallOutcome | None:
     if not any(_POLLING_COMMAND.match(" ".join(words[:6])) for words in facts.commands):
         return None
     if event.status == "error" and _MISUSE.search(result_text(event)[:_SHORT].lower()):
         return None
-    return Outcome("wait") if all(words[:1] in (["sleep"], ["echo"]) for words in facts.commands) else _IGNORED
+    return CallOutcome("wait") if all(words[:1] in (["sleep"], ["echo"]) for words in facts.commands) else _IGNORED
 
 
 def _changes_something(event: Event, facts: Facts) -> bool:

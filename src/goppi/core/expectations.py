@@ -163,7 +163,7 @@ class Expected(TextRules, kw_only=True):
             raise ConfigError([self.at.of("files").problem("a path under 'files' is empty. Name the file.")])
 
 
-class Rule(Expected, kw_only=True):
+class EvaluatorRule(Expected, kw_only=True):
     """One entry of an evaluator's `rules`: typed checks, or a sentence for the judge."""
 
     shorthand: ClassVar[str] = "sentence"
@@ -253,7 +253,7 @@ class EvaluatorSpec(CommandCheck, kw_only=True):
     id: str
     type: Literal["rule", "command", "llm_judge", "human", "hybrid", "critique"]
     description: str | None = None
-    rules: list[Rule] = []
+    rules: list[EvaluatorRule] = []
     llm_judge: JudgeSpec | None = None
     human_review: HumanReview | None = None
 

@@ -58,7 +58,7 @@ class Limits(Spec, kw_only=True):
         return {name: value for name, value in own.items() if value is not None} | self.counters
 
 
-class Thresholds(Spec, kw_only=True):
+class BudgetThresholds(Spec, kw_only=True):
     warn_at: Fraction = 0.8
     block_at: Fraction = 1.0
 
@@ -101,7 +101,7 @@ class SuiteControls(Spec, kw_only=True):
     max_suite_cost_usd: Amount | None = None
 
 
-class Example(Spec, kw_only=True):
+class HookExample(Spec, kw_only=True):
     event: dict[str, Any]
     decision: DecisionName
 
@@ -116,14 +116,14 @@ class Hook(Spec, kw_only=True):
     code: str | None = None
     description: str | None = None
     locked: bool = False
-    examples: list[Example] = []
+    examples: list[HookExample] = []
     decision: DecisionMap | None = None
     approval_packet: PacketTemplate | None = None
     resume: ResumeTemplate | None = None
     notify: list[Notification] = []
     limits: Limits | None = None
     per: Literal["run", "turn"] | None = None
-    thresholds: Thresholds | None = None
+    thresholds: BudgetThresholds | None = None
     evaluators: list[str] | None = None
     write_to: str | None = None
     include: list[str] | None = None

@@ -14,7 +14,7 @@ from goppi.core.verdicts import Verdict
 
 TRACE_VERSION = 1
 
-Answer = Literal["approve", "reject"]
+TicketAnswer = Literal["approve", "reject"]
 
 
 class Facts(Struct, kw_only=True, omit_defaults=True):
@@ -61,7 +61,7 @@ class Facts(Struct, kw_only=True, omit_defaults=True):
 
 class ScriptedAnswer(Struct, omit_defaults=True):
     tool_name: str | None
-    answer: Answer
+    answer: TicketAnswer
     arguments: dict[str, Any] | None = None
 
 
@@ -101,7 +101,7 @@ class Record(Event, kw_only=True, omit_defaults=True, forbid_unknown_fields=Fals
     root: str | None = None
     """On a run's first record: its project root."""
     trial: TrialTerms | None = None
-    answer: Answer | None = None
+    answer: TicketAnswer | None = None
     by: str | None = None
     scripted: bool = False
     edited_arguments: dict[str, Any] | None = None

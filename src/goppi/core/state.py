@@ -44,7 +44,7 @@ class TicketState(Struct):
         return self.status in ("pending", "approved") and is_over
 
 
-class Delivery(Struct, frozen=True):
+class LastDecision(Struct, frozen=True):
     """How a call was last decided."""
 
     decision: DecisionName
@@ -97,7 +97,7 @@ class RunState:
         self.announced_model: str | None = None
         self.open_calls: dict[str, Facts] = {}
         """What was found out about each call that went ahead and has no result yet, by `call_id` or `call_key`."""
-        self.deliveries: dict[tuple[str | None, ...], Delivery] = {}
+        self.deliveries: dict[tuple[str | None, ...], LastDecision] = {}
         self._memories: dict[Tracker[Any], Any] = {tracker: tracker.start() for tracker in trackers}
 
     def of(self, tracker: Tracker[Memory]) -> Memory:
@@ -144,7 +144,7 @@ class RunState:
             self._apply_ticket(record, record.ticket)
         if key := delivery_key(record, record.facts):
             counted = record.went_ahead or record.facts.repeat or record.event not in ACTIONS
-            _remember(self.deliveries, key, Delivery(record.decision, record.ticket, counted))
+            _remember(self.deliveries, key, LastDecision(record.decision, record.ticket, counted))
 
     def _apply_ticket(self, record: Record, ticket_id: str) -> None:
         if ticket_id not in self.tickets:

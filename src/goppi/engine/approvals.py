@@ -16,7 +16,7 @@ from goppi.core.events import Event
 from goppi.core.hooks import LimitName
 from goppi.core.masking import MASK, Masker, encode
 from goppi.core.matching import as_number
-from goppi.core.records import Answer, Facts, Record, ScriptedAnswer
+from goppi.core.records import Facts, Record, ScriptedAnswer, TicketAnswer
 from goppi.core.spec import fingerprint
 from goppi.core.state import RunState, TicketState
 from goppi.core.tickets import StoredTicket, Ticket, TicketStatus
@@ -148,7 +148,7 @@ class Approvals:
         return stored
 
     def _answer(
-        self, stored: StoredTicket, answer: Answer, by: str | None, reason: str | None, **fields: Any
+        self, stored: StoredTicket, answer: TicketAnswer, by: str | None, reason: str | None, **fields: Any
     ) -> Ticket:
         engine, ticket = self._engine, stored.ticket
         masker = Masker(found=engine.log(ticket.run_id).secrets)
@@ -241,7 +241,7 @@ def _refuse_unless_pending(ticket: Ticket) -> None:
 
 
 def _approval(
-    ticket: TicketState, answer: Answer, by: str | None, reason: str | None, now: datetime, **fields: Any
+    ticket: TicketState, answer: TicketAnswer, by: str | None, reason: str | None, now: datetime, **fields: Any
 ) -> Record:
     asked = ticket.asked
     assert asked

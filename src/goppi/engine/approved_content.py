@@ -13,7 +13,7 @@ from goppi.core.policy import Policy
 from goppi.core.records import Facts
 from goppi.core.state import RunState, TicketState
 from goppi.core.tickets import Stamps, StoredTicket
-from goppi.engine.facts import FactFinder, Finding
+from goppi.engine.facts import EventFacts, FactFinder
 from goppi.engine.file_effects import cwd_of
 from goppi.engine.ticket_box import TicketBox
 
@@ -30,10 +30,10 @@ class ApprovedContent:
     def __init__(self, policy: Policy, finder: FactFinder, tickets: TicketBox) -> None:
         self._policy, self._finder, self._tickets = policy, finder, tickets
 
-    def scripts(self, found: Finding, caller: Caller, state: RunState) -> list[str]:
+    def scripts(self, found: EventFacts, caller: Caller, state: RunState) -> list[str]:
         return _inputs(found, caller, state).scripts() if found.event.event in _ON_FILES else []
 
-    def stamps(self, found: Finding, caller: Caller, state: RunState) -> Stamps | None:
+    def stamps(self, found: EventFacts, caller: Caller, state: RunState) -> Stamps | None:
         if found.event.event not in _ON_FILES:
             return None
         return self._stamper(state).of_call(found.event, found.facts, _inputs(found, caller, state))
@@ -49,7 +49,7 @@ class ApprovedContent:
             now = self.stamps(self._edited(stored, caller, state), caller, state) or {}
             stored.edit_stamps = now | stored.stamps
 
-    def changes(self, found: Finding, caller: Caller, state: RunState, now: datetime) -> list[str]:
+    def changes(self, found: EventFacts, caller: Caller, state: RunState, now: datetime) -> list[str]:
         """What is no longer as it was for this call's ticket, if it has one that waits or is approved."""
         ticket = state.ticket_for.get(found.facts.call_key or "")
         if not ticket or found.event.event not in _ON_FILES or ticket.status not in ("pending", "approved"):
@@ -75,13 +75,13 @@ class ApprovedContent:
 
         return Stamper(self._policy, state.root)
 
-    def _edited(self, stored: StoredTicket, caller: Caller, state: RunState) -> Finding:
+    def _edited(self, stored: StoredTicket, caller: Caller, state: RunState) -> EventFacts:
         assert stored.event
         event: Event = structs.replace(stored.event, arguments=stored.edit, writes=None, invalid=None)
         return self._finder.find(event, caller, state)
 
 
-def _inputs(found: Finding, caller: Caller, state: RunState) -> "CallInputs":
+def _inputs(found: EventFacts, caller: Caller, state: RunState) -> "CallInputs":
     from goppi.engine.call_inputs import CallInputs
 
     return CallInputs(found.event, found.facts, cwd_of(found.event, state.root, caller.environ), caller.environ)

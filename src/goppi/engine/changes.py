@@ -40,7 +40,7 @@ def _asker(hook: Hook) -> tuple[set[str], Test]:
     return events, lambda event, facts, state: True
 
 
-class Changes:
+class ChangeFinder:
     """Compares the project with how it stood at the last prompt. It costs nothing unless a hook asks."""
 
     def __init__(self, policy: Policy, store: Store) -> None:

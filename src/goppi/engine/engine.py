@@ -22,7 +22,7 @@ from goppi.core.sight import Sight
 from goppi.core.state import RunState
 from goppi.core.storage import Store
 from goppi.core.trace_hashes import key_of
-from goppi.engine.aftermath import Aftermath
+from goppi.engine.after_commit import AfterCommit
 from goppi.engine.approved_content import ApprovedContent
 from goppi.engine.bindings import Binding, bind
 from goppi.engine.commit import Committer, plain_record
@@ -30,7 +30,7 @@ from goppi.engine.facts import FactFinder
 from goppi.engine.faults import record_fault
 from goppi.engine.gather import Gatherer
 from goppi.engine.hook_index import HookIndex
-from goppi.engine.originals import Originals
+from goppi.engine.originals import OriginalRecords
 from goppi.engine.packets import template_problems
 from goppi.engine.run_log import RunLog
 from goppi.engine.ticket_box import TicketBox
@@ -72,10 +72,10 @@ class Engine:
         self.tickets = TicketBox(store)
         self.content = ApprovedContent(policy, self.finder, self.tickets)
         self.terms = ExactTerms(store)
-        self.originals = Originals(policy, store, self.clock)
+        self.originals = OriginalRecords(policy, store, self.clock)
         self._gatherer: Gatherer = Gatherer(self)
         self._committer = Committer(policy, self.index, self.tickets, self.content)
-        self._aftermath = Aftermath(self, [] if quiet else self.bindings)
+        self._after_commit = AfterCommit(self, [] if quiet else self.bindings)
         self._trackers = [tracker for binding in self.bindings for tracker in binding.trackers]
         self._trackers += self.finder.tiers.trackers
         is_remote = policy.settings.store not in (None, "local")
@@ -117,11 +117,11 @@ class Engine:
             if event.event != "on_run_start" and "on_run_start" in self.index.events and not log.current().start:
                 self.decide(Event(event="on_run_start", run_id=event.run_id, skill_id=event.skill_id), caller, at=at)
             for _ in range(_MOST_ATTEMPTS):
-                question = self._gatherer.gather(event, caller, log, trial, known)
-                question.votes = votes
+                gathered = self._gatherer.gather(event, caller, log, trial, known)
+                gathered.votes = votes
                 with log as state:
-                    answer = self._committer.commit(question, log, state, at or self.clock())
-                if answer and (decision := self._aftermath.settle(question, answer)):
+                    result = self._committer.commit(gathered, log, state, at or self.clock())
+                if result and (decision := self._after_commit.settle(gathered, result)):
                     return decision
             raise GoppiError("The run kept changing while this was being checked. Try again.")
         except Exception as error:
@@ -142,8 +142,8 @@ class Engine:
     def preview(self, event: Event, caller: Caller = DEFAULT_CALLER) -> Record:
         """What the hooks would vote now, apart from evaluators and tickets. Nothing is stored."""
         log = self.log(event.run_id)
-        question = self._gatherer.gather(event, caller, log, previews=True)
-        return self._committer.preview(question, log.current(), self.clock())
+        gathered = self._gatherer.gather(event, caller, log, previews=True)
+        return self._committer.preview(gathered, log.current(), self.clock())
 
     def log(self, run_id: str) -> RunLog:
         if log := self._cached.get(run_id):

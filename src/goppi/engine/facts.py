@@ -18,7 +18,7 @@ from goppi.core.state import RunState
 from goppi.core.tiers import Effect, highest_tier
 from goppi.core.tool_verbs import is_powershell, may_be_shell
 from goppi.engine.file_effects import cwd_of, file_effects, real_path
-from goppi.engine.tool_tiers import Standing, ToolTiers
+from goppi.engine.tool_tiers import ToolRating, ToolTiers
 from goppi.shell.places import Surroundings
 from goppi.system.file_names import ignores_case, legible
 
@@ -27,12 +27,12 @@ if TYPE_CHECKING:
     from goppi.shell.analysis import ShellAnalyzer
 
 
-class Finding(Struct):
+class EventFacts(Struct):
     event: Event
     """With its cost, where goppi had to work that out."""
     facts: Facts
     arguments_hash: str | None = None
-    standing: Standing | None = None
+    rating: ToolRating | None = None
     contents: dict[str, str] = {}
     """The new text of those files that a shell command writes from a literal."""
 
@@ -54,7 +54,7 @@ class FactFinder:
 
         return Prices(self._policy.settings.prices)
 
-    def find(self, event: Event, caller: Caller, state: RunState, known: Facts | None = None) -> Finding:
+    def find(self, event: Event, caller: Caller, state: RunState, known: Facts | None = None) -> EventFacts:
         """`known` is what a replayed event's record says."""
         if event.event in TOOL_EVENTS:
             return self._about_call(event, caller, state, known)
@@ -62,7 +62,7 @@ class FactFinder:
             if model := event.model or state.announced_model:
                 event = structs.replace(event, model=model, cost=self.prices.cost(model, event.usage))
         subject = [event.event, event.response, event.step_id, event.arguments, event.model, event.agent_type]
-        return Finding(
+        return EventFacts(
             event,
             Facts(
                 call_key=state.hashes.keyed(fingerprint(subject)) if event.event in _KEYED else None,
@@ -70,7 +70,7 @@ class FactFinder:
             ),
         )
 
-    def _about_call(self, event: Event, caller: Caller, state: RunState, known: Facts | None) -> Finding:
+    def _about_call(self, event: Event, caller: Caller, state: RunState, known: Facts | None) -> EventFacts:
         cwd = cwd_of(event, state.root, caller.environ)
         arguments_hash = fingerprint(event.arguments or {})
         written = [event.path, event.new_content] if event.event == "pre_file_write" else None
@@ -78,7 +78,7 @@ class FactFinder:
             call_key=state.hashes.keyed(fingerprint([event.tool_name, arguments_hash, legible(cwd), written])),
             worktree=_worktree(caller, state),
         )
-        found = Finding(event, facts, state.hashes.keyed(arguments_hash))
+        found = EventFacts(event, facts, state.hashes.keyed(arguments_hash))
         if event.event == "post_tool_use":
             # The call has changed the files by now, so only the earlier look at them says what it did.
             if earlier := state.open_calls.get(event.call_id or "") or state.open_calls.get(facts.call_key or ""):
@@ -90,7 +90,7 @@ class FactFinder:
                 return found
 
         names = tool_names(event) or ["write_file"]
-        standing = found.standing = self.tiers.standing(names, caller.tools, event.annotations)
+        rating = found.rating = self.tiers.standing(names, caller.tools, event.annotations)
         command = _command_of(event) if any(map(may_be_shell, names)) else None
         if command is not None and any(map(is_powershell, names)):
             command = shlex.join(["pwsh", "-Command", command])
@@ -101,7 +101,7 @@ class FactFinder:
         elif command is not None or names[0] == "shell":
             self._analyze(found, command, around)
         else:
-            facts.effects = list(file_effects(event, names[-1], standing.tier, around, known))
+            facts.effects = list(file_effects(event, names[-1], rating.tier, around, known))
         for path in {effect.path for effect in facts.effects if effect.path}:
             if (real := real_path(path, state.root)) != path:
                 facts.links[legible(path)] = legible(real)
@@ -109,12 +109,12 @@ class FactFinder:
         facts.ignores_case = known.ignores_case if known else any(map(ignores_case, folders.values()))
         facts.effects = list(map(_legible_effect, facts.effects))
         facts.commands = [list(map(legible, words)) for words in facts.commands]
-        _classify(facts, standing)
-        if event.event == "pre_tool_use" and event.cost is None and standing.cost is not None:
-            found.event = structs.replace(event, cost=standing.cost)
+        _classify(facts, rating)
+        if event.event == "pre_tool_use" and event.cost is None and rating.cost is not None:
+            found.event = structs.replace(event, cost=rating.cost)
         return found
 
-    def _analyze(self, found: Finding, command: str | None, around: Surroundings) -> None:
+    def _analyze(self, found: EventFacts, command: str | None, around: Surroundings) -> None:
         if command is None:
             found.facts.effects = [Effect("run", "irreversible", "has no 'command' that can be read")]
             return
@@ -159,15 +159,15 @@ def _legible_effect(effect: Effect) -> Effect:
     return structs.replace(effect, path=path, summary=summary, must_exist=effect.must_exist and path == effect.path)
 
 
-def _classify(facts: Facts, standing: Standing) -> None:
-    tier = facts.tier = highest_tier([standing.tier, *(effect.tier for effect in facts.effects)])
-    facts.risk_level = standing.risk_at(tier)
-    if tier != standing.tier and facts.risk_level == "high":
+def _classify(facts: Facts, rating: ToolRating) -> None:
+    tier = facts.tier = highest_tier([rating.tier, *(effect.tier for effect in facts.effects)])
+    facts.risk_level = rating.risk_at(tier)
+    if tier != rating.tier and facts.risk_level == "high":
         worst = dict.fromkeys(_describe(effect) for effect in facts.effects if effect.tier == tier)
         subject = "call" if facts.effects[0].path and not facts.commands else "command"
         facts.risk_reason = f"This {subject} {'; '.join(list(worst)[:5])}."
     elif facts.risk_level == "high":
-        facts.risk_reason = standing.reason
+        facts.risk_reason = rating.reason
 
 
 def _describe(effect: Effect) -> str:
@@ -175,14 +175,14 @@ def _describe(effect: Effect) -> str:
     return effect.summary if names_it else f"{effect.summary} ({effect.path})"
 
 
-def is_waived(found: Finding, state: RunState) -> bool:
+def is_waived(found: EventFacts, state: RunState) -> bool:
     """Whether `preapproved` covers the call. It must cover each irreversible effect on its own."""
-    facts, standing = found.facts, found.standing
-    if facts.tier != "irreversible" or not standing or not standing.waivers:
+    facts, rating = found.facts, found.rating
+    if facts.tier != "irreversible" or not rating or not rating.waivers:
         return False
     effects = [effect for effect in facts.effects if effect.tier == "irreversible"]
     parts = [structs.replace(facts, effects=[each], commands=_its_command(each, facts)) for each in effects] or [facts]
-    return all(any(waiver.holds(found.event, part, state) for waiver in standing.waivers) for part in parts)
+    return all(any(waiver.holds(found.event, part, state) for waiver in rating.waivers) for part in parts)
 
 
 def _its_command(effect: Effect, facts: Facts) -> list[list[str]]:

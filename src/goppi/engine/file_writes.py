@@ -6,12 +6,12 @@ from goppi.core.callers import Caller
 from goppi.core.patterns import relative_to
 from goppi.core.records import Facts
 from goppi.core.state import RunState
-from goppi.engine.facts import Finding
+from goppi.engine.facts import EventFacts
 from goppi.engine.file_effects import content_after, old_content, written_files
 from goppi.engine.hook_index import HookIndex
 
 
-def file_writes(call: Finding, caller: Caller, state: RunState, index: HookIndex) -> list[Finding]:
+def file_writes(call: EventFacts, caller: Caller, state: RunState, index: HookIndex) -> list[EventFacts]:
     """Contents are read only for a hook that looks at them. A shell's writes appear only then, too."""
     writes = []
     is_heard = "pre_file_write" in index.events
@@ -35,5 +35,5 @@ def file_writes(call: Finding, caller: Caller, state: RunState, index: HookIndex
             )
         elif call.facts.commands:
             continue
-        writes.append(Finding(event, facts))
+        writes.append(EventFacts(event, facts))
     return writes

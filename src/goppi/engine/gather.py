@@ -11,9 +11,9 @@ from goppi.core.events import ACTIONS, TOOL_EVENTS, Event
 from goppi.core.masking import Masker
 from goppi.core.records import Facts, TrialTerms
 from goppi.core.state import RunState
-from goppi.engine.changes import Changes
-from goppi.engine.commit import Question
-from goppi.engine.facts import Finding
+from goppi.engine.changes import ChangeFinder
+from goppi.engine.commit import GatheredEvent
+from goppi.engine.facts import EventFacts
 from goppi.engine.file_writes import file_writes
 from goppi.engine.run_log import RunLog
 from goppi.engine.tally import failure
@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 class Gatherer:
     def __init__(self, engine: "Engine") -> None:
         self._engine = engine
-        self.changes = Changes(engine.policy, engine.store)
+        self.changes = ChangeFinder(engine.policy, engine.store)
         gathering = (event for binding in engine.bindings if binding.gathers for event in binding.events)
         self._gathered_events = {*gathering, *TOOL_EVENTS, "on_cost_update"}
 
@@ -39,7 +39,7 @@ class Gatherer:
         known: Facts | None = None,
         *,
         previews: bool = False,
-    ) -> Question:
+    ) -> GatheredEvent:
         engine, gathers = self._engine, event.event in self._gathered_events
         # The commit catches up in any case. Only gathering needs a look at the run before it.
         state = log.state if log.state.start and not gathers else log.current()
@@ -48,21 +48,21 @@ class Gatherer:
         edit = None if previews else self._edit_for(found, state, caller, terms)
         if edit is not None:
             found = engine.finder.find(structs.replace(event, arguments=edit, writes=None, invalid=None), caller, state)
-        question, facts = Question(found, caller, Masker(caller.environ, log.secrets), terms, edit), found.facts
+        gathered, facts = GatheredEvent(found, caller, Masker(caller.environ, log.secrets), terms, edit), found.facts
         if state.stop and event.event in ACTIONS and not previews:
-            question.is_stopped = True
-            return question
+            gathered.is_stopped = True
+            return gathered
         if known:
             facts.verdicts, facts.answers = dict(known.verdicts), dict(known.answers)
             facts.notes, facts.changed = dict(known.notes), known.changed
         if self.changes.is_needed and not caller.replaying and not previews:
             self.changes.gather(found.event, facts, state, facts.worktree or state.root)
         if event.event == "pre_tool_use" and facts.tier != "read":
-            question.writes = file_writes(found, caller, state, engine.index)
+            gathered.writes = file_writes(found, caller, state, engine.index)
         if gathers:
-            for each in (found, *question.writes):
-                self._ask_controls(each, question, state, previews)
-        return question
+            for each in (found, *gathered.writes):
+                self._ask_controls(each, gathered, state, previews)
+        return gathered
 
     def _begin(self, event: Event, caller: Caller, state: RunState, trial: TrialTerms | None) -> TrialTerms | None:
         """A run's first event fixes its root and its terms."""
@@ -70,13 +70,13 @@ class Gatherer:
             state.root = caller.root if trial else str(Path(caller.root).resolve())
         return trial and self._engine.terms.keep(event.run_id, trial, caller)
 
-    def _ask_controls(self, found: Finding, question: Question, state: RunState, previews: bool) -> None:
-        engine, event, facts, caller = self._engine, found.event, found.facts, question.caller
+    def _ask_controls(self, found: EventFacts, gathered: GatheredEvent, state: RunState, previews: bool) -> None:
+        engine, event, facts, caller = self._engine, found.event, found.facts, gathered.caller
         using = Gathering(caller, lambda: engine.sample(event, caller, facts), engine.evaluators.evaluate_all)
         for binding in engine.index.candidates(event, facts):
             if not binding.gathers or not binding.applies(event, facts, state):
                 continue
-            question.gathered.add((event.path, binding))
+            gathered.gathered.add((event.path, binding))
             if (previews and binding.kind == "oracle") or (caller.replaying and binding.control.gathers_outside):
                 continue
             try:
@@ -85,7 +85,7 @@ class Gatherer:
                 facts.answers[binding.hook.id] = failure(binding.hook.id, error)
 
     def _edit_for(
-        self, found: Finding, state: RunState, caller: Caller, terms: TrialTerms | None
+        self, found: EventFacts, state: RunState, caller: Caller, terms: TrialTerms | None
     ) -> dict[str, Any] | None:
         """The arguments that an approver put in place of this call's, while the call may still go ahead with them."""
         ticket = state.ticket_for.get(found.facts.call_key or "") if found.event.event == "pre_tool_use" else None

@@ -23,7 +23,7 @@ _READ_IN_TRIALS = frozenset({"pre_tool_use", "post_tool_use", "pre_response", "o
 _SECONDS_BETWEEN_SWEEPS = 3600
 
 
-class Originals:
+class OriginalRecords:
     """They are in the store, because the process that decides on a call is often not the one that grades it."""
 
     def __init__(self, policy: Policy, store: Store, clock: Callable[[], datetime]) -> None:

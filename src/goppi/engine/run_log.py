@@ -13,7 +13,7 @@ from goppi.core.records import Record, decode_record
 from goppi.core.state import RunState, Tracker
 from goppi.core.storage import Journal, JournalReplaced
 from goppi.core.trace_hashes import TraceHashes
-from goppi.engine.originals import Originals
+from goppi.engine.originals import OriginalRecords
 
 _MOST_KEPT_BYTES = 4096
 
@@ -28,7 +28,7 @@ class RunLog:
         root: str,
         trackers: Sequence[Tracker[Any]],
         key: Callable[[], bytes] | None = None,
-        originals: Originals | None = None,
+        originals: OriginalRecords | None = None,
     ) -> None:
         self._originals = originals
         self._run_id, self._journal, self._root, self._trackers = run_id, journal, root, trackers

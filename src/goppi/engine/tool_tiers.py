@@ -26,7 +26,7 @@ PORTABLE_TIERS: dict[str, Tier] = {
 }
 
 
-class Standing(Struct, frozen=True):
+class ToolRating(Struct, frozen=True):
     """What holds for every call of a tool. A shell command's effects can raise it."""
 
     tier: Tier
@@ -60,7 +60,7 @@ class ToolTiers:
 
     def standing(
         self, names: list[str], declared: Mapping[str, ToolSpec], annotations: Mapping[str, Any] | None = None
-    ) -> Standing:
+    ) -> ToolRating:
         """`names` is as `tool_names` gives it, and `declared` is the caller's."""
         entries = self.entries(names)
         specs = [self._tools[key] for key in entries] + [declared[name] for name in names[:2] if name in declared]
@@ -74,7 +74,7 @@ class ToolTiers:
             risks = risks or ["high"]
         cost = next((spec.cost for spec in specs if spec.cost is not None), None)
         waivers = [self._waivers[key] for key in entries if key in self._waivers]
-        return Standing(tier, max(risks, key=RISK_RANK.__getitem__, default=None), reason, cost, waivers)
+        return ToolRating(tier, max(risks, key=RISK_RANK.__getitem__, default=None), reason, cost, waivers)
 
 
 def _waiver(conditions: list[When]) -> Condition:

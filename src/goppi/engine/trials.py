@@ -12,7 +12,7 @@ from goppi.core.patterns import is_glob, is_within, name_matcher, relative_to
 from goppi.core.policy import Policy
 from goppi.core.records import Facts, ScriptedAnswer, TrialTerms
 from goppi.core.state import RunState
-from goppi.engine.facts import Finding
+from goppi.engine.facts import EventFacts
 
 HOOK_ID = "trial"
 
@@ -70,14 +70,14 @@ def side_effect_vote(
     )
 
 
-def stays_in_workdir(found: Finding, state: RunState, terms: TrialTerms | None) -> bool:
+def stays_in_workdir(found: EventFacts, state: RunState, terms: TrialTerms | None) -> bool:
     """Whether all that the call cannot undo is done to the trial's own files, and the case scripts no answer to it."""
     facts = found.facts
     if not (terms and terms.owns_workdir and facts.tier == "irreversible") or scripted_answer(
         found.event, state, terms
     ):
         return False
-    if found.standing is None or found.standing.tier == "irreversible":
+    if found.rating is None or found.rating.tier == "irreversible":
         return False
     return all(
         effect.kind in ("write", "delete")

@@ -7,7 +7,7 @@ from msgspec import structs
 
 from goppi.core.errors import GoppiError
 from goppi.core.evaluation import Sample
-from goppi.core.expectations import EvaluatorSpec, JudgeSpec, ReviewTrigger, Rule
+from goppi.core.expectations import EvaluatorRule, EvaluatorSpec, JudgeSpec, ReviewTrigger
 from goppi.core.verdicts import Verdict, worst
 from goppi.evaluators.expected import check_expected
 from goppi.evaluators.spent import total_spent
@@ -36,7 +36,7 @@ class DeclaredEvaluator:
             verdict.reason = f"{verdict.reason} {why}".strip()
         return verdict
 
-    def _check(self, rule: Rule, sample: Sample) -> list[Verdict]:
+    def _check(self, rule: EvaluatorRule, sample: Sample) -> list[Verdict]:
         verdicts = check_expected(rule, sample, self._evaluators)
         if rule.severity is None:
             return verdicts

@@ -21,10 +21,10 @@ from goppi.calls.offers import Intent, Offer
 from goppi.calls.run import Run
 from goppi.core.names import new_id
 from goppi.core.stop_reasons import unfinished
-from goppi.langgraph.model_step import ModelStep, Turn, answer_text, notice
+from goppi.langgraph.model_step import GraphModelStep, Turn, answer_text, notice
 from goppi.langgraph.other_model_calls import count_other_model_calls, reported_by_caller
 from goppi.langgraph.threads import ending_on_failure, find_run, outer_run, reopen, thread_id, wait_for_person
-from goppi.langgraph.tool_calls import GraphTools, GuardedCall, running_call
+from goppi.langgraph.tool_calls import GraphCall, GraphTools, running_call
 
 _Request = ModelRequest[Any]
 _Response = ModelResponse[Any]
@@ -136,20 +136,20 @@ class HarnessMiddleware(AgentMiddleware[HarnessState, Any, Any]):
         run = find_run(self._harness, turn["run_id"], self._skill_id)
         return run.as_agent(*turn["agent"]) if "agent" in turn else run
 
-    def _model_step(self, request: _Request) -> ModelStep:
+    def _model_step(self, request: _Request) -> GraphModelStep:
         turn = _turn_in(request.state)
         run = self._run_of(turn)
         reopen(run)
         # A provider's own tool is given as a mapping, and runs where no hook sees it.
         run.declare_tools(tool.name for tool in request.tools if not isinstance(tool, dict))
-        step = ModelStep(run, turn, self._tools, self._intent)
+        step = GraphModelStep(run, turn, self._tools, self._intent)
         step.turn["tools_are_last"] = request.state.get("goppi_steps_left") == 1
         return step
 
-    def _guarded(self, run: Run, request: ToolCallRequest) -> GuardedCall:
+    def _guarded(self, run: Run, request: ToolCallRequest) -> GraphCall:
         tool, offered = self._tools.called(request), _turn_in(request.state).get("offer")
         offer = Offer(offered["tools"]) if offered else offers.choose(run, [tool])
-        return GuardedCall(run, tool, offer, request)
+        return GraphCall(run, tool, offer, request)
 
 
 def _turn_in(state: Any) -> Turn:

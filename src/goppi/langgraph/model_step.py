@@ -49,7 +49,7 @@ class Turn(TypedDict, total=False):
     """The messages and the structured response of an answer that waits for review."""
 
 
-class ModelStep:
+class GraphModelStep:
     """`steps` yields each request for the model and is sent its response, so sync and async share one logic."""
 
     def __init__(self, run: Run, turn: Turn, tools: GraphTools, intent: Intent | BaseChatModel | None) -> None:

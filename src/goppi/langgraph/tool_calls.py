@@ -16,7 +16,7 @@ from pydantic import BaseModel, ValidationError
 from goppi.calls.attempts import attempts_at, votes_on_retry
 from goppi.calls.bound_tool import BoundTool
 from goppi.calls.event_loop import aside
-from goppi.calls.execution import Call
+from goppi.calls.execution import GuardedCall
 from goppi.calls.failures import is_transient
 from goppi.calls.offers import Offer
 from goppi.calls.results import ToolResult
@@ -85,7 +85,7 @@ class GraphTools:
         return self.of(request.tool) if request.tool else Tool(print, request.tool_call["name"] or "unnamed", schema={})
 
 
-class GuardedCall:
+class GraphCall:
     def __init__(self, run: Run, tool: Tool, offer: Offer, request: ToolCallRequest, key: str = "messages") -> None:
         self._run, self._tool, self._request = run, tool, request
         self._call_id = request.tool_call["id"] or new_id()
@@ -121,9 +121,9 @@ class GuardedCall:
             if result.status != "pending" or not await asyncio.to_thread(self._wait, result):
                 return self._reply(result)
 
-    def _call(self, function: Callable[..., Any]) -> Call:
+    def _call(self, function: Callable[..., Any]) -> GuardedCall:
         attempts = self._attempts()
-        return Call(
+        return GuardedCall(
             self._run,
             BoundTool(self._tool, function),
             self._request.tool_call["args"],

@@ -23,7 +23,7 @@ from goppi.langgraph.model_step import is_warning
 from goppi.langgraph.other_model_calls import count_other_model_calls
 from goppi.langgraph.replies import model_of, stop_reason_of, usage_of
 from goppi.langgraph.threads import ending_on_failure, find_run, has_checkpointer, reopen, thread_id
-from goppi.langgraph.tool_calls import GraphTools, GuardedCall, latest, messages_of
+from goppi.langgraph.tool_calls import GraphCall, GraphTools, latest, messages_of
 
 
 def guarded_tool_node(
@@ -110,7 +110,7 @@ class _GuardedNode:
             run.emit("on_cost_update", usage=usage, call_id=reply.id, status="partial", **fields)
         return run
 
-    def _guarded(self, run: Run, request: ToolCallRequest) -> GuardedCall:
+    def _guarded(self, run: Run, request: ToolCallRequest) -> GraphCall:
         run.declare_tools(self._inner.tools_by_name)
         offer = offers.choose(run, map(self._tools.of, self._inner.tools_by_name.values()))
-        return GuardedCall(run, self._tools.called(request), offer, request, self._key)
+        return GraphCall(run, self._tools.called(request), offer, request, self._key)

@@ -19,7 +19,7 @@ from goppi.core.hooks import Hook
 from goppi.core.patterns import name_matcher
 from goppi.core.policy import Policy
 from goppi.mcp import wire
-from goppi.mcp.server import Reply, Server
+from goppi.mcp.server import Server, ServerReply
 from goppi.mcp.wire import Message
 
 _MOST_PAGES = 1000
@@ -75,7 +75,7 @@ class Catalogue:
     def known(self, name: str) -> ServerTool | None:
         return self._tools.get(name)
 
-    def shown(self, run: Run, reply: Reply) -> Message | bytes:
+    def shown(self, run: Run, reply: ServerReply) -> Message | bytes:
         """The server's reply to `tools/list` as the client gets it."""
         page = _object(reply.message.get("result"))
         tools = self._learn(page)
@@ -89,7 +89,7 @@ class Catalogue:
             return reply.line
         return {**reply.message, "result": {**page, "tools": listed}}
 
-    def find(self, name: str, request: Message) -> ServerTool | Reply:
+    def find(self, name: str, request: Message) -> ServerTool | ServerReply:
         """A client may call a tool without listing first. Its tier needs its annotations, so we list for ourselves."""
         if tool := self.known(name):
             return tool

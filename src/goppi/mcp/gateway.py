@@ -15,8 +15,8 @@ from goppi.calls.run import Run
 from goppi.core.errors import GoppiError
 from goppi.mcp import tasks, wire
 from goppi.mcp.catalogue import Catalogue, names_out_of_reach
-from goppi.mcp.server import Reply, Server
-from goppi.mcp.tool_call import ToolCall
+from goppi.mcp.server import Server, ServerReply
+from goppi.mcp.tool_call import GatewayCall
 from goppi.mcp.wire import Message, RequestId
 
 _MOST_THREADS = 64
@@ -28,7 +28,7 @@ class Gateway:
         """`current_run` gives the session's run under the policy as it is now."""
         self._current_run = current_run
         self._client = wire.Outlet(client)
-        self._calls: dict[ToolCall, None] = {}
+        self._calls: dict[GatewayCall, None] = {}
         self._workers = concurrent.futures.ThreadPoolExecutor(_MOST_THREADS, "goppi-mcp")
         self._jobs: set[concurrent.futures.Future[None]] = set()
         self._endings: queue.SimpleQueue[None] = queue.SimpleQueue()  # Unlike an Event, a signal handler may use it.
@@ -107,7 +107,7 @@ class Gateway:
             status = self._tasks.checked_status(self._current_run(), message["params"])
             self._client.send({**message, "params": status})
 
-    def _show_task(self, request: Message, reply: Reply) -> None:
+    def _show_task(self, request: Message, reply: ServerReply) -> None:
         if reply.is_lost:
             self._relay(reply)
             return
@@ -138,11 +138,11 @@ class Gateway:
             request_id = each.get("id") if wire.is_message(each) else None
             self._client.send(wire.error_reply(request_id, wire.INVALID_REQUEST, "Send one JSON-RPC message per line."))
 
-    def _relay(self, reply: Reply) -> None:
+    def _relay(self, reply: ServerReply) -> None:
         if reply.line:
             self._client.send(reply.line)
 
-    def _show_tools(self, reply: Reply) -> None:
+    def _show_tools(self, reply: ServerReply) -> None:
         if "result" not in reply.message:
             self._relay(reply)
             return
@@ -156,22 +156,22 @@ class Gateway:
             why = "A tools/call needs an 'id', and the tool's 'name' in its 'params'."
             self._client.send(wire.error_reply(request.get("id"), wire.INVALID_PARAMS, why))
         elif not any(call.take_answer(request, line) for call in list(self._calls) if call.waits_for_client):
-            call = ToolCall(request, line, self._server, self._client)
+            call = GatewayCall(request, line, self._server, self._client)
             self._calls[call] = None
             self._attend(call, self._start_here)
 
     # A change of thread takes as long as a decision. So the two threads that read do all that cannot wait.
 
-    def _start_here(self, call: ToolCall) -> None:
+    def _start_here(self, call: GatewayCall) -> None:
         tool = self._catalogue.known(wire.params_of(call.request)["name"])
         if tool and not self._server.is_gone() and not (run := self._current_run()).engine.may_wait:
             call.start(run, tool, lambda: self._go_on(call, is_quick=call.is_settled))
         else:
             self._workers.submit(self._attend, call, self._start_aside)
 
-    def _start_aside(self, call: ToolCall) -> None:
+    def _start_aside(self, call: GatewayCall) -> None:
         tool = self._catalogue.find(wire.params_of(call.request)["name"], call.request)
-        if isinstance(tool, Reply):
+        if isinstance(tool, ServerReply):
             self._client.send({**tool.message, "id": call.request["id"]})
         elif self._server.is_gone():  # Found out first, so that no approval is spent on it.
             self._relay(self._server.ask(call.request, b""))
@@ -180,17 +180,17 @@ class Gateway:
             return
         del self._calls[call]
 
-    def _go_on(self, call: ToolCall, is_quick: bool) -> None:
+    def _go_on(self, call: GatewayCall, is_quick: bool) -> None:
         if is_quick:
             self._attend(call, self._finish)
         else:
             self._aside(self._attend, call, self._finish)
 
-    def _finish(self, call: ToolCall) -> None:
+    def _finish(self, call: GatewayCall) -> None:
         call.finish(self._tasks.add)
         del self._calls[call]
 
-    def _attend(self, call: ToolCall, step: Callable[[ToolCall], None]) -> None:
+    def _attend(self, call: GatewayCall, step: Callable[[GatewayCall], None]) -> None:
         try:
             step(call)
         except Exception as error:

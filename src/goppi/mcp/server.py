@@ -34,7 +34,7 @@ _CHUNK_BYTES = 64 * 1024
 _NEVER_ANSWERED = "subscriptions/listen"
 
 
-class Reply(Struct, frozen=True):
+class ServerReply(Struct, frozen=True):
     message: Message
     line: bytes
     """As the server wrote it. Empty after the client cancelled the request, which then gets no reply."""
@@ -44,7 +44,7 @@ class Reply(Struct, frozen=True):
 
 class _Waiting(Struct, frozen=True):
     method: str
-    deliver: Callable[[Reply], None]
+    deliver: Callable[[ServerReply], None]
 
 
 class Server:
@@ -83,7 +83,7 @@ class Server:
         """Sends a notification, or a reply to the server's own request."""
         self._input.send(line)
 
-    def send(self, request: Message, line: bytes, deliver: Callable[[Reply], None]) -> None:
+    def send(self, request: Message, line: bytes, deliver: Callable[[ServerReply], None]) -> None:
         with self._lock:
             self._waiting[request["id"]] = _Waiting(request["method"], deliver)
         if self._death:
@@ -93,8 +93,8 @@ class Server:
             self._doubt([request["id"]], self._only_junk, self._patience, unless_it_speaks=True)
         self._input.send(line)
 
-    def ask(self, request: Message, line: bytes) -> Reply:
-        replies: queue.SimpleQueue[Reply] = queue.SimpleQueue()
+    def ask(self, request: Message, line: bytes) -> ServerReply:
+        replies: queue.SimpleQueue[ServerReply] = queue.SimpleQueue()
         self.send(request, line, replies.put)
         return replies.get()
 
@@ -180,7 +180,7 @@ class Server:
         with self._lock:
             waiting = self._waiting.pop(message.get("id"), None)  # type: ignore[arg-type]
         if waiting:
-            waiting.deliver(Reply(message, line))
+            waiting.deliver(ServerReply(message, line))
         return waiting is not None or message.get("id") in self._given_up
 
     def _note_junk(self, text: bytes, is_json: bool = False) -> None:
@@ -222,7 +222,7 @@ class Server:
                 return
             self._given_up.add(request_id)
         message = wire.error_reply(request_id, wire.INTERNAL_ERROR, why)
-        waiting.deliver(Reply(message, wire.encode(message) if is_answered else b"", is_lost=True))
+        waiting.deliver(ServerReply(message, wire.encode(message) if is_answered else b"", is_lost=True))
 
 
 def _excerpt(text: bytes) -> str:

@@ -6,8 +6,8 @@ from typing import Any
 from goppi.calls.run import Run
 from goppi.core.errors import Refused
 from goppi.mcp import wire
-from goppi.mcp.server import Reply
-from goppi.mcp.tool_call import ToolCall
+from goppi.mcp.server import ServerReply
+from goppi.mcp.tool_call import GatewayCall
 from goppi.mcp.wire import Message
 
 METHODS = frozenset({"tasks/get", "tasks/result"})
@@ -18,10 +18,10 @@ _RELATED_TASK = "io.modelcontextprotocol/related-task"
 
 class Tasks:
     def __init__(self) -> None:
-        self._calls: dict[str, ToolCall] = {}
+        self._calls: dict[str, GatewayCall] = {}
         self._settling = threading.Lock()
 
-    def add(self, task_id: str, call: ToolCall) -> None:
+    def add(self, task_id: str, call: GatewayCall) -> None:
         self._calls[task_id] = call
 
     def checked_reply(self, run: Run, request: Message, reply: Message) -> Message:
@@ -50,7 +50,7 @@ class Tasks:
     def _checked(self, run: Run, task_id: str, outcome: Message) -> Message:
         if call := self._calls.get(task_id):
             with self._settling:
-                return _outcome_in(call.settle_task(Reply(outcome, b"")))
+                return _outcome_in(call.settle_task(ServerReply(outcome, b"")))
         if _may_withhold_results(run):
             raise Refused(f"Task {task_id} began in another session, so the hooks cannot check its result.")
         return outcome

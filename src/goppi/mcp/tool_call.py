@@ -8,14 +8,14 @@ from typing import Any
 
 from goppi.calls import offers
 from goppi.calls.bound_tool import BoundTool
-from goppi.calls.execution import Call
+from goppi.calls.execution import GuardedCall
 from goppi.calls.results import ToolResult
 from goppi.calls.run import Run
 from goppi.calls.tools import NotFound, ToolFailure, TransientError
 from goppi.core.decisions import Vote
 from goppi.mcp import wire
 from goppi.mcp.catalogue import ServerTool, hides_output_schema, own_request_id
-from goppi.mcp.server import Reply, Server
+from goppi.mcp.server import Server, ServerReply
 from goppi.mcp.wire import Message, RequestId
 
 # MCP has no kinds of tool error, only text.
@@ -40,7 +40,7 @@ class _BecameTask(Exception):
     """The server has given a task's id in place of a result."""
 
 
-class _AdmittedOnce(Call):
+class _AdmittedOnce(GuardedCall):
     """So that `execute` can follow an `admit`, on another thread."""
 
     def admit(self) -> ToolResult | None:
@@ -57,13 +57,13 @@ class _AdmittedOnce(Call):
         return invalid
 
 
-class ToolCall:
+class GatewayCall:
     def __init__(self, request: Message, line: bytes, server: Server, client: wire.Outlet) -> None:
         self.request, self._line = request, line
         self._server, self._client = server, client
         self._sent: RequestId | None = None
-        self._reply: Reply | None = None
-        self._early: Reply | None = None
+        self._reply: ServerReply | None = None
+        self._early: ServerReply | None = None
         """The reply to the request that `start` sent, until the call's first attempt takes it."""
         self._is_cancelled = False
         self._is_task = False
@@ -104,14 +104,14 @@ class ToolCall:
             go_on()
             return
 
-        def deliver(reply: Reply) -> None:
+        def deliver(reply: ServerReply) -> None:
             self._early = reply
             go_on()
 
         self._sent = self.request["id"]
         self._server.send(self.request, self._line, deliver)
 
-    def finish(self, on_task: Callable[[str, "ToolCall"], None]) -> None:
+    def finish(self, on_task: Callable[[str, "GatewayCall"], None]) -> None:
         """A call that the server makes a task is handed to `on_task`, and ends with `settle_task`."""
         try:
             answer = self._answer(self._call.execute())
@@ -122,7 +122,7 @@ class ToolCall:
         if not self._is_cancelled:
             self._client.send(answer)
 
-    def settle_task(self, outcome: Reply) -> Message:
+    def settle_task(self, outcome: ServerReply) -> Message:
         """What the client gets of the task's result, however often it asks."""
         if self._task_answer is None:
             self._early = outcome
@@ -171,7 +171,7 @@ class ToolCall:
             raise _Busy(text)
         raise NotFound(text) if _MISSING.search(text) else ToolFailure(text)
 
-    def _ask(self, arguments: dict[str, Any]) -> Reply:
+    def _ask(self, arguments: dict[str, Any]) -> ServerReply:
         if self._early:
             self._reply, self._early = self._early, None
             return self._reply
@@ -227,7 +227,7 @@ def _repeated(params: dict[str, Any], state: Any) -> list[Any]:
     return [params.get("name"), params.get("arguments") or {}, state]
 
 
-def _result_of(reply: Reply) -> dict[str, Any]:
+def _result_of(reply: ServerReply) -> dict[str, Any]:
     result = reply.message.get("result")
     return result if isinstance(result, dict) else {}
 

@@ -10,7 +10,7 @@ import msgspec
 from msgspec import structs
 
 from goppi.calls import offers
-from goppi.calls.execution import Call
+from goppi.calls.execution import GuardedCall
 from goppi.calls.model_calls import report_model_call
 from goppi.calls.offers import Offer
 from goppi.calls.run import Run
@@ -165,7 +165,7 @@ class AgentRunner:
 
 def _next_call(
     run: Run, progress: Progress, tools: dict[str, Tool], delegation: Delegation | None, bounds: Bounds | None
-) -> Call:
+) -> GuardedCall:
     assert progress.offer
     call = progress.calls[0]
     votes = progress.offer.votes_on(call.name) or (bounds.votes("pre_tool_use", call) if bounds else [])
@@ -174,7 +174,7 @@ def _next_call(
     if delegation and call.name == SPAWN_AGENT:
         return delegation.call(progress, call_id, votes)
     tool = tools.get(call.name) or Tool(print, call.name or "unnamed", schema={})
-    return Call(run, tool, call.arguments, call_id=call_id, votes=votes)
+    return GuardedCall(run, tool, call.arguments, call_id=call_id, votes=votes)
 
 
 def _suspend_if_held(decision: Decision | None) -> None:

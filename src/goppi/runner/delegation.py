@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from msgspec import structs
 
 from goppi.calls import offers
-from goppi.calls.execution import Call
+from goppi.calls.execution import GuardedCall
 from goppi.calls.offers import Offer
 from goppi.calls.run import Run
 from goppi.calls.tools import Tool, ToolFailure
@@ -81,7 +81,7 @@ class Delegation:
             SPAWN_AGENT: Tool(print, SPAWN_AGENT, ToolSpec(tier="reversible", description=description), schema=schema)
         }
 
-    def call(self, parent: Progress, call_id: str, votes: Sequence[Vote]) -> Call:
+    def call(self, parent: Progress, call_id: str, votes: Sequence[Vote]) -> GuardedCall:
         """For the first of the parent's calls. After the subagent waited for a person, it is the same call again."""
         run, tool = self._run, self.tools()[SPAWN_AGENT]
         if parent.delegated:
@@ -94,7 +94,9 @@ class Delegation:
 
         tool.function = spawn_agent
         passes = (Suspended, ProviderError, TimeoutError)
-        return Call(run, tool, parent.calls[0].arguments, call_id=call_id, retries=False, passes=passes, votes=votes)
+        return GuardedCall(
+            run, tool, parent.calls[0].arguments, call_id=call_id, retries=False, passes=passes, votes=votes
+        )
 
     def _start(self, name: str, task: str, call_id: str) -> Delegated:
         spec, agent_id = self._subagents[name], new_id()

@@ -44,7 +44,7 @@ class Checkpoint(Struct, kw_only=True):
     """The caller's own."""
 
 
-class Reply(Struct, kw_only=True):
+class TurnResult(Struct, kw_only=True):
     """Without a `refusal` or a `ticket`, the turn is over and `response` has passed the hooks."""
 
     response: str | None = None
@@ -115,7 +115,7 @@ class Conversation:
         self.deadline: float | None = None
         """While the agent is at work, the `time.monotonic()` by which it has to answer."""
 
-    def ask(self, given: Any, *, waits_for_actions: bool = True) -> Reply:
+    def ask(self, given: Any, *, waits_for_actions: bool = True) -> TurnResult:
         """Raises what the runtime raises, except `Suspended`: a wait is saved, and its ticket is in the reply.
 
         An agent that was told "pending" may answer all the same. Without `waits_for_actions`, that ends the turn.
@@ -124,27 +124,27 @@ class Conversation:
         if not at.is_prompted:
             decision = self._run.emit("on_user_prompt", prompt=request_text(given))
             if not decision.proceeds:
-                return Reply(refusal=decision)
+                return TurnResult(refusal=decision)
         at.is_prompted = True
         try:
             response, decision = self._final_answer(given)
         except Suspended as suspended:
             if suspended.starts_over:
                 at.feedback = _after_an_answer(self._run.records())
-            return self._wait(Reply(ticket=suspended.ticket))
+            return self._wait(TurnResult(ticket=suspended.ticket))
         if decision.holds and decision.ticket:
             at.held = response
-            return self._wait(Reply(response=response, ticket=decision.ticket))
+            return self._wait(TurnResult(response=response, ticket=decision.ticket))
         if not decision.proceeds:
             if decision.ticket:  # A stop that a person can lift by granting more.
                 at.feedback, at.ticket = "A person has lifted the stop. Go on with the task.", decision.ticket
-            return Reply(response=response, refusal=decision)
+            return TurnResult(response=response, refusal=decision)
         if waits_for_actions and (tickets := self._log.state.open_tickets()):
             if waiting := [ticket for ticket in tickets if not ticket.is_expired(self._run.engine.clock())]:
                 at.feedback = _after_an_answer(self._run.records())
-                return self._wait(Reply(response=response, ticket=waiting[0].id))
+                return self._wait(TurnResult(response=response, ticket=waiting[0].id))
         at.turn, at.is_prompted, at.feedback, at.ticket = at.turn + 1, False, None, None
-        return Reply(response=response)
+        return TurnResult(response=response)
 
     def save(self) -> None:
         with self._log.noting_faults():
@@ -160,7 +160,7 @@ class Conversation:
         if self.is_saved:  # An agent that has timed out may go on after `close`.
             self.save()
 
-    def _wait(self, reply: Reply) -> Reply:
+    def _wait(self, reply: TurnResult) -> TurnResult:
         self.checkpoint.ticket = reply.ticket
         self.save()
         return reply

@@ -20,7 +20,7 @@ from goppi.core.matching import as_text
 from goppi.core.patterns import is_within
 from goppi.core.policy import Policy
 from goppi.runner.outages import is_outage
-from goppi.runner.replay import ReplayingRun
+from goppi.runtimes.replay import ReplayingRun
 from goppi.runtimes.runtime import Suspended, Task
 from goppi.system.background import wait_for
 from goppi.system.code import load_function, load_module, split_reference

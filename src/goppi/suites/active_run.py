@@ -13,7 +13,7 @@ from goppi.calls.run import Run
 from goppi.core.errors import ProviderError, QuotaReached, StoreError, describe_error
 from goppi.core.stop_reasons import UnfinishedReply
 from goppi.engine.engine import Engine
-from goppi.runtimes.conversation import CHECKPOINT_KIND, Conversation, Reply, load_checkpoint, save_checkpoint
+from goppi.runtimes.conversation import CHECKPOINT_KIND, Conversation, TurnResult, load_checkpoint, save_checkpoint
 from goppi.runtimes.python import PythonRuntime
 from goppi.suites import workdirs
 from goppi.suites.ending import conclude
@@ -84,7 +84,7 @@ class ActiveRun:
             self.conversation.close()
         return evaluation
 
-    def _ask(self, given: Any, waits_for_actions: bool) -> Reply | RunOutcome:
+    def _ask(self, given: Any, waits_for_actions: bool) -> TurnResult | RunOutcome:
         try:
             return self.conversation.ask(given, waits_for_actions=waits_for_actions)
         except TimeoutError:

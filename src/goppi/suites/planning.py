@@ -6,7 +6,7 @@ from msgspec import structs
 
 from goppi.core.decisions import REFUSING
 from goppi.core.errors import UsageError
-from goppi.core.hooks import DecisionMap, Hook, SuiteControls, Thresholds
+from goppi.core.hooks import BudgetThresholds, DecisionMap, Hook, SuiteControls
 from goppi.core.policy import Policy
 from goppi.runtimes.runtime import Runtime
 from goppi.suites.cases import CaseKey, ReadyCase
@@ -97,7 +97,7 @@ def _suite_hooks(policy: Policy, skills: list[str | None]) -> list[tuple[Hook, S
 def _run_budget(policy: Policy, skill_id: str | None) -> float | None:
     """The lowest dollar limit that holds for a whole run, whatever the agent does."""
     limits = [
-        hook.limits.max_run_cost_usd * (hook.thresholds or Thresholds()).block_at
+        hook.limits.max_run_cost_usd * (hook.thresholds or BudgetThresholds()).block_at
         for hook in policy.hooks
         if hook.limits and hook.limits.max_run_cost_usd is not None and _applies(hook, skill_id)
         if hook.when is None and hook.per != "turn" and _refuses(hook.decision or DecisionMap())

@@ -11,7 +11,7 @@ from goppi.calls.results import as_plain
 from goppi.calls.tools import InvalidArguments
 
 
-class Arguments:
+class ActivityArguments:
     """An activity's arguments by name. A lone dataclass, model or dict counts as its fields, as in other runtimes."""
 
     def __init__(self, function: Callable[..., Any], values: Sequence[Any]) -> None:

@@ -32,7 +32,7 @@ from goppi.suites.results import TrialResult
 from goppi.suites.trial import cut_off
 from goppi.system.background import wait_for
 from goppi.temporal.connecting import connect
-from goppi.temporal.suite_workflow import FAULT, HISTORY_EVENTS, REPORT, Dispatch, Outcome, SuiteWorkflow
+from goppi.temporal.suite_workflow import FAULT, HISTORY_EVENTS, REPORT, Dispatch, SuiteWorkflow, TrialOutcome
 from goppi.temporal.trial_worker import Assignment
 
 _LOOP = "temporal"
@@ -51,7 +51,7 @@ class TemporalExecutor:
         self._dispatch = Dispatch(plan.options.task_queue, history_events)
         self._session = new_id()
         self._folder = os.path.relpath(plan.options.cwd, engine.policy.root)
-        self._outcomes: dict[str, Future[Outcome]] = {}
+        self._outcomes: dict[str, Future[TrialOutcome]] = {}
         self._losses: Counter[tuple[str, int]] = Counter()
         self._refusals: set[str] = set()
         self._refused_since: float | None = None
@@ -94,7 +94,7 @@ class TemporalExecutor:
         for run_id in running:
             self._fence(run_id)
 
-    def _hand_over(self, order: TrialOrder) -> Outcome:
+    def _hand_over(self, order: TrialOrder) -> TrialOutcome:
         outcome = self._outcomes[order.run_id] = Future()
         assignment = msgspec.to_builtins(Assignment(order=order, session=self._session, folder=self._folder))
         try:
@@ -143,7 +143,7 @@ class TemporalExecutor:
                 self._refused_since = None
 
     @activity.defn(name=REPORT)
-    async def _report(self, outcome: Outcome) -> None:
+    async def _report(self, outcome: TrialOutcome) -> None:
         if (waiting := self._outcomes.get(outcome.run_id)) and not waiting.done():
             waiting.set_result(outcome)
 

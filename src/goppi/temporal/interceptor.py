@@ -10,7 +10,7 @@ from temporalio import activity, exceptions, worker, workflow
 
 from goppi.api.harness import Harness
 from goppi.calls.attempts import attempts_at, has_surely_failed, under_same_approval, votes_on_retry
-from goppi.calls.execution import Call
+from goppi.calls.execution import GuardedCall
 from goppi.calls.results import ToolResult, as_plain
 from goppi.calls.run import Run
 from goppi.calls.tools import InvalidArguments, NotFound, Tool, declared_tool
@@ -19,7 +19,7 @@ from goppi.core.records import Record
 from goppi.core.spec import fingerprint
 from goppi.engine.approvals import Approvals
 from goppi.temporal import pydantic_agents
-from goppi.temporal.arguments import Arguments
+from goppi.temporal.arguments import ActivityArguments
 from goppi.temporal.outcomes import failure, refusal
 from goppi.temporal.starters import Starters
 from goppi.temporal.trials import TrialOutbound, root_in, trial_in, trial_of_workflow
@@ -132,7 +132,7 @@ class _GuardedActivity(worker.ActivityInboundInterceptor):
         edit = await asyncio.to_thread(_earlier_edit, run, attempts) if attempts else None
         if attempts and has_surely_failed(attempts):
             run = under_same_approval(run)
-        call = Call(
+        call = GuardedCall(
             run,
             asked.tool,
             asked.arguments if edit is None else edit,
@@ -155,7 +155,7 @@ class _GuardedActivity(worker.ActivityInboundInterceptor):
 
 class _ActivityCall:
     def __init__(self, input: worker.ExecuteActivityInput, execute: pydantic_agents.Execute) -> None:
-        arguments, declared = Arguments(input.fn, input.args), declared_tool(input.fn)
+        arguments, declared = ActivityArguments(input.fn, input.args), declared_tool(input.fn)
 
         async def function(**given: Any) -> Any:
             return await execute(dataclasses.replace(input, args=arguments.positional(given)))

@@ -30,7 +30,7 @@ class Dispatch:
 
 
 @dataclass
-class Outcome:
+class TrialOutcome:
     run_id: str
     result: dict[str, Any] | None = None
     failure: str | None = None
@@ -73,7 +73,7 @@ class SuiteWorkflow:
         return len(self._running) < _MOST_AT_ONCE
 
     async def _run_trial(self, assignment: dict[str, Any]) -> None:
-        outcome = Outcome(assignment["order"]["run_id"])
+        outcome = TrialOutcome(assignment["order"]["run_id"])
         try:
             outcome.result = await workflow.execute_activity(
                 RUN_TRIAL,

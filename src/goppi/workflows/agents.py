@@ -7,7 +7,7 @@ from goppi.core.stop_reasons import UnfinishedReply
 from goppi.engine.handoff import handoff_of
 from goppi.runtimes.conversation import Conversation, load_checkpoint
 from goppi.runtimes.opening import open_runtime
-from goppi.workflows.loading import Plan
+from goppi.workflows.loading import WorkflowPlan
 from goppi.workflows.specs import Artifact, Step
 from goppi.workflows.work import Work
 
@@ -15,7 +15,7 @@ _FAILED = "The last attempt at this step failed. Put this right:"
 
 
 class AgentSteps:
-    def __init__(self, run: Run, plan: Plan, runtime: str | None, model: str | None) -> None:
+    def __init__(self, run: Run, plan: WorkflowPlan, runtime: str | None, model: str | None) -> None:
         """Raises `UsageError` if the workflow needs an agent and none can be opened."""
         self._run, self._engine, self._plan = run, run.engine, plan
         needs_agent = any(not step.run for step in plan.steps)

@@ -25,7 +25,7 @@ _FORMATS: dict[str, DataFormat] = {
 }
 
 
-class Finding(Struct, frozen=True):
+class ContractFinding(Struct, frozen=True):
     code: str
     file: str
     message: str
@@ -33,7 +33,7 @@ class Finding(Struct, frozen=True):
     field: str | None = None
     renamed_to: str | None = None
 
-    def masked(self, mask: Callable[[str], str]) -> "Finding":
+    def masked(self, mask: Callable[[str], str]) -> "ContractFinding":
         """A message quotes the offending value."""
         return structs.replace(self, message=mask(self.message))
 
@@ -46,33 +46,35 @@ class Contract(Struct, frozen=True):
     version: str | None = None
     format: DataFormat | None = None
 
-    def findings(self, path: Path, shown: str) -> list[Finding]:
+    def findings(self, path: Path, shown: str) -> list[ContractFinding]:
         """The first few ways in which the file breaks the contract. `shown` is what to call the file."""
         if not path.exists():
-            return [Finding("missing_input", shown, "the file does not exist.")]
+            return [ContractFinding("missing_input", shown, "the file does not exist.")]
         if self.schema is None and self.version is None and self.format is None:
             return []
-        found: list[Finding] = []
+        found: list[ContractFinding] = []
         try:
             for line, data in _documents(path, self.format or format_of(path)):
                 found += self._findings_in(data, shown, line)
                 if len(found) >= MOST_FINDINGS:
                     break
         except ConfigError as error:
-            found += [Finding("schema_drift", shown, each.message, each.line or None) for each in error.problems]
+            found += [
+                ContractFinding("schema_drift", shown, each.message, each.line or None) for each in error.problems
+            ]
         return found[:MOST_FINDINGS]
 
-    def _findings_in(self, data: Any, shown: str, line: int | None) -> Iterator[Finding]:
+    def _findings_in(self, data: Any, shown: str, line: int | None) -> Iterator[ContractFinding]:
         if self.version is not None:
             if not isinstance(data, dict) or "version" not in data:
-                yield Finding(
+                yield ContractFinding(
                     "schema_drift", shown, f"'version' is missing; it must be {self.version}.", line, "version"
                 )
             elif not is_version(data["version"], self.version):
                 message = f"'version' is {as_text(data['version'])[:60]}; it must be {self.version}."
-                yield Finding("schema_drift", shown, message, line, "version")
+                yield ContractFinding("schema_drift", shown, message, line, "version")
         for each in itertools.islice(self.schema.violations(data), MOST_FINDINGS) if self.schema else ():
-            yield Finding("schema_drift", shown, each.message, line, each.field or None, each.renamed_to)
+            yield ContractFinding("schema_drift", shown, each.message, line, each.field or None, each.renamed_to)
 
 
 def load_schema(name: str, *folders: Path) -> Schema:

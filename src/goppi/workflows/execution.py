@@ -16,7 +16,7 @@ from goppi.core.spec import fingerprint
 from goppi.system.processes import end_running_processes
 from goppi.workflows.agents import AgentSteps
 from goppi.workflows.gates import Gates
-from goppi.workflows.loading import Plan
+from goppi.workflows.loading import WorkflowPlan
 from goppi.workflows.outputs import LastGood, content_hash, stamps
 from goppi.workflows.specs import Step
 from goppi.workflows.status import HOOK_ID, doubts_of
@@ -41,8 +41,8 @@ class _Attempt(Struct, omit_defaults=True):
     findings: list[dict[str, Any]] = []
 
 
-class Execution:
-    def __init__(self, run: Run, plan: Plan, agents: AgentSteps, progress: Progress) -> None:
+class WorkflowExecution:
+    def __init__(self, run: Run, plan: WorkflowPlan, agents: AgentSteps, progress: Progress) -> None:
         self._run, self._engine, self._plan, self._agents, self._progress = run, run.engine, plan, agents, progress
         self._root = run.engine.policy.root
         self._gates = Gates(plan, self._root, run.engine.policy)

@@ -10,30 +10,32 @@ from goppi.core.patterns import relative_to
 from goppi.core.policy import Policy
 from goppi.core.spec import fingerprint, to_plain
 from goppi.files.digests import Coverage, combined_hash, scripts_of
-from goppi.workflows.contracts import Finding
-from goppi.workflows.loading import Plan
+from goppi.workflows.contracts import ContractFinding
+from goppi.workflows.loading import WorkflowPlan
 from goppi.workflows.outputs import content_hash, stamps
 from goppi.workflows.specs import Artifact, Step
 
 
 class Gates:
-    def __init__(self, plan: Plan, root: Path, policy: Policy) -> None:
+    def __init__(self, plan: WorkflowPlan, root: Path, policy: Policy) -> None:
         self._plan, self._root, self._policy = plan, root, policy
 
-    def input_findings(self, step: Step, *, ahead: bool = False) -> list[Finding]:
+    def input_findings(self, step: Step, *, ahead: bool = False) -> list[ContractFinding]:
         """Looking `ahead`, before any step has run, leaves out the inputs that an earlier step will write."""
         inputs = [each for each in step.inputs if not (ahead and self._comes_from_a_step(step, each))]
         return [self._with_hint(finding) for each in inputs for finding in self._findings(each)]
 
-    def output_findings(self, step: Step, before: Mapping[str, str] | None = None) -> list[Finding]:
+    def output_findings(self, step: Step, before: Mapping[str, str] | None = None) -> list[ContractFinding]:
         """`before` are the outputs' stamps from when the step started."""
         now, found = stamps(self._root, step), []
         for output in step.outputs:
             if not (self._root / output.path).exists():
-                found.append(Finding("schema_drift", output.path, "the step did not write this mandatory output."))
+                found.append(
+                    ContractFinding("schema_drift", output.path, "the step did not write this mandatory output.")
+                )
             elif before and before.get(output.path) == now[output.path]:
                 message = "the step did not write this output. The file is stale, left over from an earlier run."
-                found.append(Finding("schema_drift", output.path, message))
+                found.append(ContractFinding("schema_drift", output.path, message))
             elif before is not None or not self._is_rewritten_later(step, output):
                 found += self._findings(output)
         return found
@@ -69,7 +71,7 @@ class Gates:
     def _lasting_inputs(self, step: Step) -> list[Artifact]:
         return [each for each in step.inputs if not self._is_rewritten_later(step, each, or_by_itself=True)]
 
-    def _findings(self, artifact: Artifact) -> list[Finding]:
+    def _findings(self, artifact: Artifact) -> list[ContractFinding]:
         return self._plan.contract(artifact).findings(self._root / artifact.path, artifact.path)
 
     def _comes_from_a_step(self, step: Step, artifact: Artifact) -> bool:
@@ -88,7 +90,7 @@ class Gates:
             or_by_itself if each is step else any(one is step for one in self._plan.before(each)) for each in writers
         )
 
-    def _with_hint(self, finding: Finding) -> Finding:
+    def _with_hint(self, finding: ContractFinding) -> ContractFinding:
         if finding.code != "missing_input":
             return finding
         from goppi.controls.nearest_paths import NearestPaths

@@ -14,7 +14,7 @@ from goppi.core.policy import Policy
 from goppi.core.spec import fingerprint
 from goppi.workflows.compatibility import mismatches
 from goppi.workflows.contracts import Contract
-from goppi.workflows.loading import Plan, read_workflows
+from goppi.workflows.loading import WorkflowPlan, read_workflows
 
 Presence = Literal["enforced", "observed", "disabled", "missing"]
 
@@ -41,7 +41,7 @@ class Disagreement(Struct):
     message: str
 
 
-class Comparison(Struct):
+class HarnessComparison(Struct):
     workspaces: list[str]
     controls: list[ControlRow]
     repeated: list[Repetition]
@@ -58,14 +58,14 @@ class _Use(Struct):
     contract: Contract
 
 
-def compare_harnesses(policies: Mapping[str, Policy]) -> Comparison:
+def compare_harnesses(policies: Mapping[str, Policy]) -> HarnessComparison:
     """`policies` are by the names to show. Raises `ConfigError` if any does not load."""
     problems: list[Problem] = [problem for policy in policies.values() for problem in policy.errors]
     raise_on_errors(problems)
     uses = [use for name, policy in policies.items() for use in _uses(name, policy)]
     not_checked: list[str] = []
     disagreements = [*_contract_disagreements(uses, not_checked), *_diverged(policies), *_tier_disagreements(policies)]
-    return Comparison(list(policies), _controls(policies), list(_repeated(policies)), disagreements, not_checked)
+    return HarnessComparison(list(policies), _controls(policies), list(_repeated(policies)), disagreements, not_checked)
 
 
 def _controls(policies: Mapping[str, Policy]) -> list[ControlRow]:
@@ -128,7 +128,7 @@ def _uses(name: str, policy: Policy) -> Iterator[_Use]:
     problems: list[Problem] = []
     workflows = read_workflows(policy, problems)
     raise_on_errors(problems)
-    for plan in (Plan(workflow, policy) for workflow in workflows.values()):
+    for plan in (WorkflowPlan(workflow, policy) for workflow in workflows.values()):
         for step in plan.steps:
             inputs = [each for each in step.inputs if not plan.producer(step, each)]
             for is_output, artifacts in ((False, inputs), (True, step.outputs)):

@@ -13,7 +13,7 @@ from goppi.workflows.specs import Artifact, Step, Workflow
 from goppi.workspace.scopes import Reading
 
 
-class Plan:
+class WorkflowPlan:
     """A workflow whose steps are in order and whose schemas are read, so that no step can loosen a later gate."""
 
     def __init__(self, workflow: Workflow, policy: Policy) -> None:
@@ -111,7 +111,7 @@ def read_workflows(policy: Policy, problems: list[Problem]) -> dict[str, Workflo
     return workflows
 
 
-def load_plan(engine: Engine, workflow_id: str) -> Plan:
+def load_plan(engine: Engine, workflow_id: str) -> WorkflowPlan:
     """Raises `UsageError` unless the workflow can run."""
     problems: list[Problem] = []
     workflows = read_workflows(engine.policy, problems)
@@ -119,7 +119,7 @@ def load_plan(engine: Engine, workflow_id: str) -> Plan:
     if workflow_id not in workflows:
         raise UsageError(f"There is no workflow '{workflow_id}'. {suggest(workflow_id, workflows)}")
     raise_on_errors(_unknown_names(workflows[workflow_id], engine))
-    return Plan(workflows[workflow_id], engine.policy)
+    return WorkflowPlan(workflows[workflow_id], engine.policy)
 
 
 def workflow_problems(engine: Engine) -> list[Problem]:
@@ -128,7 +128,7 @@ def workflow_problems(engine: Engine) -> list[Problem]:
     for workflow in read_workflows(engine.policy, problems).values():
         problems += _unknown_names(workflow, engine)
         try:
-            problems += _contract_problems(Plan(workflow, engine.policy))
+            problems += _contract_problems(WorkflowPlan(workflow, engine.policy))
         except ConfigError as error:
             problems += error.problems
     return list(dict.fromkeys(problems))
@@ -144,7 +144,7 @@ def _unknown_names(workflow: Workflow, engine: Engine) -> Iterator[Problem]:
                 yield step.at.of("evaluators").problem(f"there is no evaluator '{name}'. {suggest(name, evaluators)}")
 
 
-def _contract_problems(plan: Plan) -> Iterator[Problem]:
+def _contract_problems(plan: WorkflowPlan) -> Iterator[Problem]:
     for step in plan.steps:
         for wanted in step.inputs:
             if producer := plan.producer(step, wanted):

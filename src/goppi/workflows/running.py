@@ -12,7 +12,7 @@ from goppi.suites.ending import store_outcome
 from goppi.suites.grading import RunOutcome
 from goppi.suites.results import Evaluation
 from goppi.workflows.agents import AgentSteps
-from goppi.workflows.execution import Execution, Progress
+from goppi.workflows.execution import Progress, WorkflowExecution
 from goppi.workflows.loading import load_plan
 from goppi.workflows.status import WorkflowStatus, is_workflow_run, latest_start, workflow_status
 
@@ -37,7 +37,7 @@ def run_workflow(
             raise UsageError(f"The workflow '{workflow_id}' is running already in this project. Wait for it to end.")
         if engine.store.has_run(run.run_id):  # A resume that dies must not leave the earlier result standing.
             _store_result(run, RunOutcome("unverified", "The workflow has not ended.", "unfinished"))
-        Execution(run, plan, agents, progress).execute({"runtime": runtime, "model": model})
+        WorkflowExecution(run, plan, agents, progress).execute({"runtime": runtime, "model": model})
         status = workflow_status(engine, run.run_id)
         if status is None or status.status == "running":
             raise UsageError(f"Run {run.run_id} could not be recorded. Check that the store can be written.")

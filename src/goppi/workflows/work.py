@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from goppi.core.decisions import DecisionName, Vote
 from goppi.core.verdicts import Verdict, worst
-from goppi.workflows.contracts import Finding
+from goppi.workflows.contracts import ContractFinding
 from goppi.workflows.status import HOOK_ID, Status
 
 _MOST_FINDINGS = 40
@@ -22,9 +22,9 @@ class Work(Struct):
     ticket: str | None = None
     """What an agent waits for in mid-step."""
     verdicts: list[Verdict] = []
-    findings: list[Finding] = []
+    findings: list[ContractFinding] = []
 
-    def add_findings(self, findings: list[Finding]) -> None:
+    def add_findings(self, findings: list[ContractFinding]) -> None:
         if findings:
             self.findings = findings = findings[:_MOST_FINDINGS]
             self.status, self.code, self.reason = "failed", findings[0].code, "\n".join(map(str, findings))

@@ -10,7 +10,7 @@ from msgspec import inspect
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from goppi.core.errors import ConfigError, Location, Problem, nearest, suggest
-from goppi.core.hooks import Example
+from goppi.core.hooks import HookExample
 from goppi.core.spec import Spec
 from goppi.system.files import read_text
 from goppi.workspace.yaml_nodes import is_null, is_plain, line_of, parse_documents, scalar_value
@@ -124,7 +124,7 @@ class _Reader:
             entries = {shorthand: (node, node)}
         elif isinstance(node, MappingNode):
             entries = self._entries(node)
-            if wanted.cls is Example:
+            if wanted.cls is HookExample:
                 entries = _with_event_nested(node, entries)
         elif is_null(node) and key:
             entries = {}

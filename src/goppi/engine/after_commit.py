@@ -7,7 +7,7 @@ from goppi.controls.trace_copy import TraceCopyControl
 from goppi.core.decisions import HOLDING, Decision
 from goppi.core.records import Record
 from goppi.engine.bindings import Binding
-from goppi.engine.commit import Answer, Question
+from goppi.engine.commit import CommitResult, GatheredEvent
 from goppi.engine.notifications import notify, warn
 from goppi.engine.trials import scripted_answer, stub_for
 
@@ -15,43 +15,43 @@ if TYPE_CHECKING:
     from goppi.engine.engine import Engine
 
 
-class Aftermath:
+class AfterCommit:
     def __init__(self, engine: "Engine", bindings: Sequence[Binding]) -> None:
         self._engine = engine
         self._copiers = [binding for binding in bindings if binding.hook.writes_copies]
         self._notifications = {binding.hook.id: binding.hook.notify for binding in bindings if binding.hook.notify}
 
-    def settle(self, question: Question, answer: Answer) -> Decision | None:
+    def settle(self, gathered: GatheredEvent, result: CommitResult) -> Decision | None:
         """The decision for the caller. None if a script has answered the ticket, so the event is decided again."""
-        record, event, terms = answer.records[-1], question.found.event, question.terms
-        if self._copiers and answer.is_stored:
-            self.copy(answer.records)
+        record, event, terms = result.records[-1], gathered.found.event, gathered.terms
+        if self._copiers and result.is_stored:
+            self.copy(result.records)
         if terms and record.ticket and record.decision in HOLDING:
             if script := scripted_answer(event, self._engine.state(event.run_id), terms):
                 from goppi.engine.approvals import Approvals
 
-                Approvals(self._engine).follow_script(record.ticket, event, script, question.caller)
+                Approvals(self._engine).follow_script(record.ticket, event, script, gathered.caller)
                 return None
-        if answer.packet or answer.ruling.claims or (terms and terms.unmasked and event.event == "on_run_end"):
+        if result.packet or result.ruling.claims or (terms and terms.unmasked and event.event == "on_run_end"):
             try:
-                self._tend_tickets(question, answer)
+                self._tend_tickets(gathered, result)
             except Exception as error:  # The decision is stored, so it has to be the one that the caller hears.
                 warn(f"Ticket {record.ticket} could not be tidied up: {error}")
         try:
             self._engine.originals.tend(record, is_trial=terms is not None)
         except Exception as error:  # The decision is stored, so it has to be the one that the caller hears.
             warn(f"Unmasked records that are no longer needed could not be erased: {error}")
-        if answer.is_stored and not terms and not question.is_stopped:  # A trial's result is its suite's to write.
+        if result.is_stored and not terms and not gathered.is_stopped:  # A trial's result is its suite's to write.
             self._renew_result(record)
         uses_stub = terms and event.event == "pre_tool_use" and record.went_ahead
         return Decision(
             decision=record.decision,
-            reason=(record.reason if event.reason is None else answer.ruling.vote.reason) or "",
+            reason=(record.reason if event.reason is None else result.ruling.vote.reason) or "",
             hook_id=record.hook_id,
             code=record.code,
             tier=record.tier,
             ticket=record.ticket,
-            arguments=question.edit if record.went_ahead else None,
+            arguments=gathered.edit if record.went_ahead else None,
             stub=stub_for(event, terms) if terms and uses_stub else None,
         )
 
@@ -76,13 +76,13 @@ class Aftermath:
             except Exception as error:  # The decision is stored, so it has to be the one that the caller hears.
                 warn(f"The result.md of run {record.run_id} could not be written: {error}")
 
-    def _tend_tickets(self, question: Question, answer: Answer) -> None:
-        engine, record = self._engine, answer.records[-1]
-        if answer.packet:
+    def _tend_tickets(self, gathered: GatheredEvent, result: CommitResult) -> None:
+        engine, record = self._engine, result.records[-1]
+        if result.packet:
             asking = [vote.hook_id for vote in record.votes if vote.decision == record.decision and not vote.observed]
             notifications = [each for hook_id in asking for each in self._notifications.get(hook_id, ())]
-            notify(notifications, answer.packet, engine.policy, question.caller)
-        elif answer.ruling.claims and record.ticket:
+            notify(notifications, result.packet, engine.policy, gathered.caller)
+        elif result.ruling.claims and record.ticket:
             answered = engine.log(record.run_id).state.tickets[record.ticket].answered
             if answered and not answered.scripted and (stored := engine.tickets.get(record.ticket)):
                 engine.tickets.close(stored, "approved")

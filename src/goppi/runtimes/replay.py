@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from goppi.calls.execution import Call
+from goppi.calls.execution import GuardedCall
 from goppi.calls.results import Status, ToolResult, as_plain
 from goppi.calls.run import Run
 from goppi.calls.tools import Tool
@@ -52,7 +52,9 @@ class ReplayingRun(Run):
         key = _key(function, values, arguments)
         return self._replayed(key) or self._kept(key, await super().acall(function, *values, **arguments))
 
-    def _call(self, function: Callable[..., Any] | Tool, values: Sequence[Any], arguments: dict[str, Any]) -> Call:
+    def _call(
+        self, function: Callable[..., Any] | Tool, values: Sequence[Any], arguments: dict[str, Any]
+    ) -> GuardedCall:
         self.tools_called.add(Tool.of(function).name)
         return super()._call(function, values, arguments)
 
