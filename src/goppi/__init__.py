@@ -8,11 +8,11 @@ if TYPE_CHECKING:
     from goppi.api.harness import Harness
     from goppi.calls.results import ToolRefused, ToolResult
     from goppi.calls.run import Run, current_run
+    from goppi.calls.task import Task
     from goppi.calls.tools import NotFound, TransientError
     from goppi.core.decisions import Decision
     from goppi.core.errors import ConfigError, GoppiError, ProviderError, Refused, UsageError
     from goppi.core.tickets import Ticket
-    from goppi.runtimes.runtime import Task
 
 __version__ = "0.1.0"
 
@@ -40,11 +40,11 @@ _HOMES = {
     "api.harness": ("Harness",),
     "calls.results": ("ToolRefused", "ToolResult"),
     "calls.run": ("Run", "current_run"),
+    "calls.task": ("Task",),
     "calls.tools": ("NotFound", "TransientError"),
     "core.decisions": ("Decision",),
     "core.errors": ("ConfigError", "GoppiError", "ProviderError", "Refused", "UsageError"),
     "core.tickets": ("Ticket",),
-    "runtimes.runtime": ("Task",),
 }
 
 

@@ -5,9 +5,9 @@ import json
 import pytest
 
 from goppi.calls.run import Run
+from goppi.calls.task import Suspended, Task
 from goppi.core.records import ScriptedAnswer, TrialTerms
 from goppi.runner.agent import AgentRunner
-from goppi.runtimes.runtime import Suspended, Task
 from goppi.testing import ScriptedModel, call
 
 TOOLS = """

@@ -5,8 +5,8 @@ import json
 import pytest
 
 import goppi
+from goppi.calls.task import Suspended, Task
 from goppi.runner.agent import AgentRunner
-from goppi.runtimes.runtime import Suspended, Task
 from goppi.testing import ScriptedModel, call
 
 TOOLS = '''

@@ -5,24 +5,26 @@ import inspect
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from msgspec import structs
 
 from goppi.calls.current import ADMITTED_TOOL
-from goppi.calls.event_loop import aside
 from goppi.calls.failures import is_missing_target, is_transient, leaves_outcome_unknown, never_started
 from goppi.calls.results import Status, ToolResult, as_plain
 from goppi.calls.tools import InvalidArguments, Tool, ToolFailure
 from goppi.calls.trial_processes import stray_votes
 from goppi.core.decisions import STRICTNESS, Decision, Vote
 from goppi.core.errors import describe_error
+from goppi.engine.engine import Engine
 from goppi.system.back_off import back_off
 from goppi.system.background import wait_for
 from goppi.system.code import load_function
 
 if TYPE_CHECKING:
     from goppi.calls.run import Run
+
+Result = TypeVar("Result")
 
 ATTEMPTS = 4
 
@@ -243,3 +245,10 @@ class GuardedCall:
             ticket=before.ticket,
             error=error,
         )
+
+
+async def aside(engine: Engine, decide: Callable[..., Result], *arguments: Any) -> Result:
+    """Decides without holding up the event loop. A change of thread takes longer than a decision that cannot wait."""
+    import asyncio
+
+    return await asyncio.to_thread(decide, *arguments) if engine.may_wait else decide(*arguments)

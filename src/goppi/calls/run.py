@@ -93,6 +93,10 @@ class Run:
         """The project root. In a trial, its work directory."""
         return Path(self.state.root)
 
+    def variables(self) -> dict[str, str]:
+        """The environment through which another process joins this run."""
+        return {"GOPPI_RUN_ID": self.run_id, "GOPPI_WORKSPACE": str(self.engine.policy.folder)}
+
     def records(self) -> list[Record]:
         return self.engine.records(self.run_id)
 

@@ -223,3 +223,15 @@ def tool(
         return mark(function, name, spec)
 
     return declare if function is None else declare(function)
+
+
+class BoundTool(Tool):
+    """A framework's tool with the function that runs one call of it. The tool's schema is compiled only once."""
+
+    def __init__(self, tool: Tool, function: Callable[..., Any]) -> None:
+        super().__init__(function, tool.name, tool.spec, annotations=tool.annotations)
+        self._tool = tool
+        self.required_names = tool.required_names
+
+    def checked(self, arguments: Mapping[str, Any]) -> Mapping[str, Any]:
+        return self._tool.checked(arguments)

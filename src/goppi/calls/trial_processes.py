@@ -176,7 +176,7 @@ def _wrapping(
 def _name_trial_to_gateway(run: "Run", values: tuple[Any, ...], options: dict[str, Any]) -> None:
     if _GATEWAY.search(str(values[0] if values else options.get("args"))) and run.state.trial:
         given = os.environ if options.get("env") is None else options["env"]
-        options["env"] = {**given, "GOPPI_RUN_ID": run.run_id, "GOPPI_WORKSPACE": str(run.engine.policy.folder)}
+        options["env"] = {**given, **run.variables()}
 
 
 def _name_trial_to_workflow(run: "Run", _: tuple[Any, ...], options: dict[str, Any]) -> None:

@@ -2,7 +2,6 @@
 
 import re
 import shutil
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Collection
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import Any, ClassVar
 
 from msgspec import Struct
 
+from goppi.calls.task import Capabilities, Suspended, Task
 from goppi.core.errors import ProviderError, QuotaReached, UsageError
 from goppi.core.records import Record
 from goppi.core.sight import EVERY_TOOL
@@ -19,7 +19,6 @@ from goppi.hosts.entries import HEADLESS_VARIABLE
 from goppi.hosts.host import Host
 from goppi.hosts.registry import HOSTS
 from goppi.hosts.transcripts import json_lines
-from goppi.runtimes.runtime import Suspended, Task
 from goppi.system.processes import MAX_JUDGED_BYTES, run_process
 
 _OF_AN_OUTER_SESSION = {host.project_variable for host in HOSTS.values()}
@@ -47,7 +46,7 @@ class HostRuntime(ABC):
     quota_answer: ClassVar[re.Pattern[str] | None] = None
     """The whole of such a notice, where the host prints it as its answer and exits with 0."""
     simulated = False
-    sends_turn_events = True
+    capabilities = Capabilities(sends_turn_events=True, sees_every_call=True)
 
     def __init__(self, host: Host, engine: Engine, model: str | None = None) -> None:
         self.host, self.name, self.engine, self.model = host, host.name, engine, model
@@ -87,8 +86,7 @@ class HostRuntime(ABC):
         run = task.run
         environ = {
             **{name: value for name, value in run.caller.environ.items() if name not in _OF_AN_OUTER_SESSION},
-            "GOPPI_RUN_ID": run.run_id,
-            "GOPPI_WORKSPACE": str(self.engine.policy.folder),
+            **run.variables(),
             HEADLESS_VARIABLE: "1",
         }
         known = len(run.records())
@@ -97,7 +95,7 @@ class HostRuntime(ABC):
             [self._executable, *self.arguments(task.session.get("id")), *options],
             cwd=task.workdir,
             environ=environ,
-            timeout=task.deadline and task.deadline - time.monotonic(),
+            timeout=task.seconds_left(),
             stdin=given.encode(),
             most_bytes=MAX_JUDGED_BYTES,
             until=None if self.ends_when_stopped else lambda: run.state.stop is not None,

@@ -16,7 +16,7 @@ from langgraph.types import Command
 
 from goppi.api.harness import Harness
 from goppi.calls import offers
-from goppi.calls.event_loop import aside
+from goppi.calls.execution import aside
 from goppi.calls.offers import Intent, Offer
 from goppi.calls.run import Run
 from goppi.core.names import new_id

@@ -14,14 +14,12 @@ from langgraph.types import Command
 from pydantic import BaseModel, ValidationError
 
 from goppi.calls.attempts import attempts_at, votes_on_retry
-from goppi.calls.bound_tool import BoundTool
-from goppi.calls.event_loop import aside
-from goppi.calls.execution import GuardedCall
+from goppi.calls.execution import GuardedCall, aside
 from goppi.calls.failures import is_transient
 from goppi.calls.offers import Offer
 from goppi.calls.results import ToolResult
 from goppi.calls.run import Run
-from goppi.calls.tools import InvalidArguments, Tool, ToolFailure, declared_tool
+from goppi.calls.tools import BoundTool, InvalidArguments, Tool, ToolFailure, declared_tool
 from goppi.core.names import new_id
 from goppi.core.records import Record
 from goppi.core.spec import fingerprint

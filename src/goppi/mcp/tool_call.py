@@ -7,11 +7,10 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from goppi.calls import offers
-from goppi.calls.bound_tool import BoundTool
 from goppi.calls.execution import GuardedCall
 from goppi.calls.results import ToolResult
 from goppi.calls.run import Run
-from goppi.calls.tools import NotFound, ToolFailure, TransientError
+from goppi.calls.tools import BoundTool, NotFound, ToolFailure, TransientError
 from goppi.core.decisions import Vote
 from goppi.mcp import wire
 from goppi.mcp.catalogue import ServerTool, hides_output_schema, own_request_id

@@ -1,1 +1,1 @@
-"""The own agent loop, and the other ways to put a task to an agent."""
+"""The own agent loop."""

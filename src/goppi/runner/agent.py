@@ -14,6 +14,7 @@ from goppi.calls.execution import GuardedCall
 from goppi.calls.model_calls import report_model_call
 from goppi.calls.offers import Offer
 from goppi.calls.run import Run
+from goppi.calls.task import Capabilities, Suspended, Task
 from goppi.calls.tools import Tool
 from goppi.core.decisions import Decision, Vote
 from goppi.core.errors import ProviderError
@@ -25,7 +26,6 @@ from goppi.engine.tool_tiers import PORTABLE_TIERS
 from goppi.runner.delegation import SPAWN_AGENT, Bounds, Delegation
 from goppi.runner.progress import Progress
 from goppi.runner.toolbox import Toolbox
-from goppi.runtimes.runtime import Suspended, Task
 from goppi.system.code import load_function
 
 MAX_STEPS = 100
@@ -36,7 +36,7 @@ _DEFAULT_INSTRUCTIONS = "Do what the user asks, with the tools where they help. 
 
 class AgentRunner:
     name = "runner"
-    sends_turn_events = False
+    capabilities = Capabilities(sees_every_call=True, calls_the_model=True)
 
     def __init__(self, engine: Engine, model: Model) -> None:
         self._model, self._toolbox = model, Toolbox(engine.policy)

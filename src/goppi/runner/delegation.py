@@ -9,6 +9,7 @@ from goppi.calls import offers
 from goppi.calls.execution import GuardedCall
 from goppi.calls.offers import Offer
 from goppi.calls.run import Run
+from goppi.calls.task import Suspended
 from goppi.calls.tools import Tool, ToolFailure
 from goppi.controls.budget import is_over, used_with
 from goppi.core.decisions import Decision, Vote
@@ -21,7 +22,6 @@ from goppi.core.settings import ToolSpec
 from goppi.core.subagents import Subagent
 from goppi.core.tiers import TIER_RANK
 from goppi.runner.progress import Delegated, Progress
-from goppi.runtimes.runtime import Suspended
 
 SPAWN_AGENT = "spawn_agent"
 

@@ -4,16 +4,15 @@ import os
 import re
 import shlex
 import shutil
-import time
 from collections.abc import Collection
 from pathlib import Path
 
+from goppi.calls.failures import tells_of_outage
 from goppi.calls.results import ToolRefused
+from goppi.calls.task import Capabilities, Suspended, Task
 from goppi.core.errors import ProviderError, UsageError
 from goppi.core.masking import encode
 from goppi.core.policy import Policy
-from goppi.runner.outages import tells_of_outage
-from goppi.runtimes.runtime import Suspended, Task
 from goppi.system.files import file_hash
 from goppi.system.imports import SCRIPT_SUFFIXES, module_files, with_imports
 from goppi.system.processes import MAX_JUDGED_BYTES, run_process
@@ -28,11 +27,10 @@ _SHELL_WORDS = frozenset({"cd", "exit", "exec", "export", "set", "read", "if", "
 class CommandRuntime:
     model: str | None = None
     simulated = False
-    sends_turn_events = False
+    capabilities = Capabilities()
 
     def __init__(self, command: str, policy: Policy) -> None:
         self.name = f"command:{command}"
-        self._workspace = str(policy.folder)
         self._home = Path.cwd()
         self._files: list[Path] = []
         # It runs in the trial's directory, where the user's relative path to their script would lead nowhere.
@@ -64,15 +62,14 @@ class CommandRuntime:
 
     def answer(self, task: Task) -> str:
         given = {name: getattr(task, name) for name in _TASK_FIELDS} | {"run_id": task.run.run_id}
-        environ = {**task.run.caller.environ, "GOPPI_RUN_ID": task.run.run_id, "GOPPI_WORKSPACE": self._workspace}
+        environ = {**task.run.caller.environ, **task.run.variables()}
         environ["PYTHONPATH"] = os.pathsep.join(filter(None, (environ.get("PYTHONPATH"), str(self._home))))
-        timeout = None if task.deadline is None else task.deadline - time.monotonic()
         try:
             finished = run_process(
                 self._command,
                 cwd=task.workdir,
                 environ=environ,
-                timeout=timeout,
+                timeout=task.seconds_left(),
                 stdin=encode(given) + b"\n",
                 most_bytes=MAX_JUDGED_BYTES,
             )

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from goppi.calls.run import Run
+from goppi.calls.task import Suspended, Task
 from goppi.core.decisions import Decision
 from goppi.core.errors import StoreError
 from goppi.core.masking import encode, shorten
@@ -17,7 +18,7 @@ from goppi.core.records import Record
 from goppi.core.stop_reasons import unfinished
 from goppi.core.storage import Store
 from goppi.engine.handoff import brief_for
-from goppi.runtimes.runtime import Runtime, Suspended, Task
+from goppi.runtimes.runtime import Runtime
 from goppi.workspace.memory import memory_text
 
 CHECKPOINT_KIND = "checkpoint"
@@ -176,7 +177,7 @@ class Conversation:
                 raise cut
             # An agent with hooks of its own has put this answer before the engine already.
             own = state.response if state.response is not earlier else None
-            if own and not self.runtime.sends_turn_events and own.response != response:
+            if own and not self.runtime.capabilities.sends_turn_events and own.response != response:
                 own = None
             if record := state.stop or own:
                 decision = Decision(

@@ -1,10 +1,14 @@
 """Opens the runtime that `--runtime` or harness.yaml names."""
 
+from goppi.calls.task import Capabilities
 from goppi.core.errors import UsageError, suggest
 from goppi.core.secrets.environment import note_option
 from goppi.core.settings import ModelSpec
 from goppi.engine.engine import Engine
 from goppi.hosts.registry import HOSTS
+from goppi.runner.agent import AgentRunner
+from goppi.runtimes.command import CommandRuntime
+from goppi.runtimes.python import PythonRuntime
 from goppi.runtimes.runtime import Runtime
 
 _FORMS = ("runner", *HOSTS, "python:FILE:FUNCTION", "command:COMMAND")
@@ -17,12 +21,8 @@ def open_runtime(name: str | None, engine: Engine, model: ModelSpec | str | None
     note_option(name)
     kind, _, target = name.partition(":")
     if kind == "python" and target:
-        from goppi.runtimes.python import PythonRuntime
-
         return PythonRuntime(target, engine.policy)
     if kind == "command" and target.strip():
-        from goppi.runtimes.command import CommandRuntime
-
         return CommandRuntime(target, engine.policy)
     if name in HOSTS:
         asked = model.name if isinstance(model, ModelSpec) else model
@@ -30,7 +30,15 @@ def open_runtime(name: str | None, engine: Engine, model: ModelSpec | str | None
     if name != "runner":
         raise UsageError(f"There is no runtime '{name}'. {suggest(name, _FORMS)}")
     from goppi.models.client import choose_model
-    from goppi.runner.agent import AgentRunner
 
     spec = model if isinstance(model, ModelSpec) else choose_model(model, settings.model)
     return AgentRunner.open(engine, spec)
+
+
+def capabilities_of(name: str) -> Capabilities:
+    """For a stored suite, whose runtime is not opened and may not be on this machine."""
+    if name in HOSTS:
+        return HOSTS[name].runtime.capabilities
+    if name == "runner":
+        return AgentRunner.capabilities
+    return PythonRuntime.capabilities if name.startswith("python:") else CommandRuntime.capabilities

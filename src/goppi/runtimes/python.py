@@ -7,21 +7,22 @@ import site
 import sys
 import sysconfig
 import threading
-import time
 from collections.abc import AsyncIterator, Awaitable, Collection, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from msgspec import structs
+
+from goppi.calls.failures import is_outage
 from goppi.calls.results import ToolRefused, as_plain
 from goppi.calls.routed_tools import ROUTED_TOOLS
+from goppi.calls.task import Capabilities, Suspended, Task
 from goppi.calls.trial_processes import hosting_trials
 from goppi.core.errors import ProviderError, describe_error
 from goppi.core.matching import as_text
 from goppi.core.patterns import is_within
 from goppi.core.policy import Policy
-from goppi.runner.outages import is_outage
 from goppi.runtimes.replay import ReplayingRun
-from goppi.runtimes.runtime import Suspended, Task
 from goppi.system.background import wait_for
 from goppi.system.code import load_function, load_module, split_reference
 from goppi.system.files import file_hash
@@ -40,13 +41,14 @@ _HELD_UP = (
 class PythonRuntime:
     model: str | None = None
     simulated = False
-    sends_turn_events = False
+    capabilities = Capabilities(runs_in_process=True)
 
     def __init__(self, reference: str, policy: Policy) -> None:
         self.name = f"python:{reference}"
         self._earlier_tools = set(ROUTED_TOOLS)
         self._function = load_function(reference, Path.cwd(), policy.root, policy.folder)
-        self.is_async = inspect.iscoroutinefunction(self._function) or inspect.isasyncgenfunction(self._function)
+        is_async = inspect.iscoroutinefunction(self._function) or inspect.isasyncgenfunction(self._function)
+        self.capabilities = structs.replace(self.capabilities, keeps_deadline=is_async)
         self._file = getattr(inspect.getmodule(self._function), "__file__", None)
         self._folders = [str(Path.cwd()), str(policy.root), *([os.path.dirname(self._file)] if self._file else [])]
         # The function may be one that the named file has only imported.
@@ -73,13 +75,12 @@ class PythonRuntime:
         return sorted(names) or None
 
     def answer(self, task: Task) -> str:
-        timeout = None if task.deadline is None else task.deadline - time.monotonic()
         run = task.run = ReplayingRun(task)
         try:
             with self._at_work(run):
                 answer = self._function(task)
                 answer = _whole(answer) if isinstance(answer, AsyncIterator) else answer
-                answer = self._awaited(answer, timeout) if inspect.isawaitable(answer) else answer
+                answer = self._awaited(answer, task.seconds_left()) if inspect.isawaitable(answer) else answer
                 answer = "".join(answer) if isinstance(answer, Iterator) else answer
         except Exception as error:
             if isinstance(error, ToolRefused) and error.result.status == "pending" and error.result.ticket:

@@ -9,10 +9,10 @@ from msgspec import Struct
 from goppi.calls.execution import GuardedCall
 from goppi.calls.results import Status, ToolResult, as_plain
 from goppi.calls.run import Run
+from goppi.calls.task import Task
 from goppi.calls.tools import Tool
 from goppi.core.decisions import Decision
 from goppi.core.spec import fingerprint
-from goppi.runtimes.runtime import Task
 
 
 class _Settled(Struct, kw_only=True):

@@ -1,0 +1,66 @@
+"""What every runtime is given, may raise and declares. The rest of its contract is `runtimes.runtime.Runtime`."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from goppi.calls.run import Run
+from goppi.core.errors import GoppiError
+
+
+class Task(Struct, kw_only=True):
+    """One turn of one run."""
+
+    input: Any
+    """As the case wrote it."""
+    prompt: str
+    """The skill, the memory and the input as one text, with any `feedback` at its end."""
+    case_id: str
+    trial: int
+    thread_id: str
+    """The same for every turn of a run."""
+    workdir: Path
+    run: Run
+    instructions: str = ""
+    """The skill and the memory alone, for an agent that has a system prompt."""
+    request: str = ""
+    """The input alone, as text."""
+    turn: int = 0
+    feedback: str | None = None
+    """Why the last answer was sent back. The agent is to answer this turn again."""
+    session: dict[str, Any] = {}
+    """Plain data that the runtime keeps between turns. It is checkpointed while the run waits for a person."""
+    save: Callable[[], None] | None = None
+    """In a resumed run: brings its checkpoint up to date with `session`, so that a crash undoes no finished call."""
+    deadline: float | None = None
+    """The `time.monotonic()` by which the turn must end."""
+
+    def seconds_left(self) -> float | None:
+        return None if self.deadline is None else self.deadline - time.monotonic()
+
+
+class Suspended(GoppiError):
+    """The turn waits for a person. After their answer the runtime gets the same task and `session` again."""
+
+    def __init__(self, ticket: str, *, starts_over: bool = False) -> None:
+        """An agent that `starts_over` keeps no session, and is told which of its calls have run."""
+        super().__init__(f"The run waits for ticket {ticket}.")
+        self.ticket, self.starts_over = ticket, starts_over
+
+
+class Capabilities(Struct, frozen=True, kw_only=True):
+    """Code that treats runtimes differently asks these, never a runtime's name."""
+
+    sends_turn_events: bool = False
+    """Its own hooks send `pre_response`, so the caller must not send it again."""
+    sees_every_call: bool = False
+    """No tool call of the agent can pass goppi by."""
+    calls_the_model: bool = False
+    """goppi makes each model call itself: to the one model that is named, with its settings, paid by the token."""
+    runs_in_process: bool = False
+    """The agent is the user's code in this process, so it shares the working directory and the child processes."""
+    keeps_deadline: bool = True
+    """It gives up by itself when the time is over."""
