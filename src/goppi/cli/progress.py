@@ -27,7 +27,7 @@ def run_with_progress(suite: "Suite") -> SuiteReport:
     if not suite.plan.options.temporal:
         report = _run(suite, None)
         is_cut = report.halted or any(trial.code == "timeout" for case in report.cases for trial in case.trials)
-        if is_cut and suite.runtime.name.startswith("python:"):
+        if is_cut and suite.runtime.capabilities.runs_in_process:
             _end_agents_children()
         return report
     from goppi.temporal.dispatching import TemporalExecutor

@@ -14,7 +14,6 @@ from goppi.core.errors import ProviderError, QuotaReached, StoreError, describe_
 from goppi.core.stop_reasons import UnfinishedReply
 from goppi.engine.engine import Engine
 from goppi.runtimes.conversation import CHECKPOINT_KIND, Conversation, TurnResult, load_checkpoint, save_checkpoint
-from goppi.runtimes.python import PythonRuntime
 from goppi.suites import workdirs
 from goppi.suites.ending import conclude
 from goppi.suites.grading import RunOutcome, refused
@@ -69,9 +68,9 @@ class ActiveRun:
         return None
 
     def is_overdue(self) -> bool:
-        """Any runtime but a plain function keeps the deadline itself, and needs a moment to end its processes."""
+        """A runtime that keeps the deadline itself needs a moment to end its processes."""
         deadline, runtime = self.conversation.deadline, self.conversation.runtime
-        grace = 0.05 if isinstance(runtime, PythonRuntime) and not runtime.is_async else 3.0
+        grace = 3.0 if runtime.capabilities.keeps_deadline else 0.05
         return deadline is not None and time.monotonic() > deadline + grace
 
     def finish(self, trouble: RunOutcome | None) -> Evaluation:

@@ -26,7 +26,7 @@ def frozen_conditions(
     """`model_version` is the name asked for. A report replaces it with the ids that the provider returned."""
     cases = list(cases)
     skills = {case.skill_id: policy.skills[case.skill_id].version for case in cases if case.skill_id in policy.skills}
-    model = policy.settings.model if runtime.name == "runner" else None
+    model = policy.settings.model if runtime.capabilities.calls_the_model else None
     versions = runtime.versions()
     return {
         "runtime": Masker().text(runtime.name, is_shell=True),

@@ -16,12 +16,10 @@ from goppi.core.verdicts import Verdict, worst
 from goppi.evaluators.expected import check_expected
 from goppi.evaluators.registry import Evaluators
 from goppi.evaluators.unseen_calls import without_minimums
-from goppi.hosts.registry import HOSTS
+from goppi.runtimes.opening import capabilities_of
 from goppi.suites.cases import ReadyCase
 from goppi.suites.empty_answers import check_not_empty
 from goppi.suites.results import Answer, RunStatus
-
-OBSERVING_RUNTIMES = frozenset({"runner", *HOSTS})
 
 
 class RunOutcome(Struct, frozen=True):
@@ -36,7 +34,8 @@ def grade(
 ) -> list[Verdict]:
     """A turn's trajectory is its own records, which start at `since`. The case's is the whole run."""
     verdicts = []
-    if sample.sight.declared is None and runtime in OBSERVING_RUNTIMES:  # A trace from before runs named their tools.
+    # A trace from before runs named their tools.
+    if sample.sight.declared is None and capabilities_of(runtime).sees_every_call:
         sample.sight = structs.replace(sample.sight, declared=[EVERY_TOOL])
     sample.case_files, sample.case_folder = case.spec.files, case.template
     if expected := case.turns[turn].expected:

@@ -12,8 +12,8 @@ from goppi.core.verdicts import Verdict
 from goppi.engine.engine import Engine
 from goppi.engine.file_effects import old_content
 from goppi.evaluators.subjects import NotKept, not_evaluated
+from goppi.runtimes.opening import capabilities_of
 from goppi.suites.cases import ReadyCase
-from goppi.suites.grading import OBSERVING_RUNTIMES
 from goppi.suites.workdirs import ChangedFiles
 
 
@@ -49,7 +49,7 @@ def check_unseen_writes(
         if old and name in changes.not_kept and not is_lost:  # Too large to store, and not to check.
             text = old_content(path)
         # Where every tool call is seen, a new file that none named is a program's output, such as a build's.
-        if (text is None and not is_lost) or path in seen or (old is None and runtime in OBSERVING_RUNTIMES):
+        if (text is None and not is_lost) or path in seen or (old is None and capabilities_of(runtime).sees_every_call):
             continue
         write = {"event": "pre_file_write", "tool_name": "write_file", "response": None}
         event = structs.replace(sample.event, **write, path=name, old_content=old, new_content=text)

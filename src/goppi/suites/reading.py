@@ -11,12 +11,12 @@ from goppi.core.errors import GoppiError, StoreError, UsageError
 from goppi.core.events import TOOL_EVENTS
 from goppi.engine.engine import Engine
 from goppi.engine.notifications import warn
+from goppi.runtimes.opening import capabilities_of
 from goppi.suites.active_run import is_answered, take_verdict
 from goppi.suites.comparing import compare, read_report
 from goppi.suites.correction import corrected_rates
 from goppi.suites.ending import as_result
 from goppi.suites.gates import overall
-from goppi.suites.grading import OBSERVING_RUNTIMES
 from goppi.suites.journal import KIND, Attempt, Closed, SuiteJournal, decode_entry, suite_ids, try_lock
 from goppi.suites.plan import TrialOrder
 from goppi.suites.results import SuiteReport
@@ -100,7 +100,7 @@ def report_of(engine: Engine, journal: SuiteJournal) -> SuiteReport:
 
 def _unfired_hooks(engine: Engine, report: SuiteReport) -> list[str]:
     trials = (trial for case in report.cases for trial in case.trials)
-    if report.runtime in OBSERVING_RUNTIMES or any(each.tool_calls or each.model_calls for each in trials):
+    if capabilities_of(report.runtime).sees_every_call or any(each.tool_calls or each.model_calls for each in trials):
         return []
     return [
         hook.id

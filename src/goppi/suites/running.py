@@ -195,8 +195,7 @@ def require_prices(
     if not limiting and max_cost is None:
         return
     unpriced = engine.evaluators.unpriced_judge([*graders, *(name for hook in hooks for name in hook.evaluators or ())])
-    # Only the runner is known to use the model that it names, and to be paid by the token.
-    if runtime.name == "runner" and not engine.prices.knows(runtime.model):
+    if runtime.capabilities.calls_the_model and not engine.prices.knows(runtime.model):
         unpriced = runtime.model
     if unpriced:
         raise UsageError(unknown_price(f"Hook '{limiting[0]}'" if limiting else "--max-cost", unpriced))

@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec import structs
 
+from goppi.runtimes.opening import capabilities_of
 from goppi.statistics import rates
 from goppi.statistics.intervals import Interval, interval_for_new_cases, interval_for_these_cases
 from goppi.statistics.rates import Tally
@@ -154,7 +155,7 @@ def _with_models(journal: SuiteJournal, groups: Sequence[_Trials]) -> tuple[dict
     # An agent of the user's own may choose a model by case, and use more for its helpers. The runner never does.
     by_case = [{result.models[0] for result in group.results if result.models} for group in groups]
     everywhere = sorted({model for result in journal.paid_for() for model in result.models})
-    rivals = everywhere if plan.runtime == "runner" else max(map(sorted, by_case), key=len)
+    rivals = everywhere if capabilities_of(plan.runtime).calls_the_model else max(map(sorted, by_case), key=len)
     frozen = plan.frozen | ({"model_version": ", ".join(everywhere)} if everywhere else {})
     if len(rivals) > 1 and "model_version" in plan.watched:
         return frozen, [f"model_version changed midway: the provider returned {' and '.join(rivals)}"]

@@ -39,7 +39,7 @@ class TrialRunner:
             skill_id: instructions_for(engine.policy, None if options.without_skill else skill_id)
             for skill_id in {skill_id for skill_id, _ in cases}
         }
-        self._is_in_process = runtime.name.startswith("python:")
+        self._is_in_process = runtime.capabilities.runs_in_process
         self._home = os.getcwd()
         self._unused: list[str] = []
         """Work directories that their trials never touched."""
