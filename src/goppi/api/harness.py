@@ -32,7 +32,7 @@ class Harness:
         self.policy = load_policy(place, hosts=HOSTS, trusted=trusted, environ=environ)
         self.store = store or open_store(self.policy, environ)
         self.engine = Engine(self.policy, self.store, write_result=_write_result)
-        self.approvals = Approvals(self.engine)
+        self.approvals = Approvals(self.engine, _take_verdict)
 
     @classmethod
     def load(
@@ -108,6 +108,13 @@ class Harness:
 
 
 def _write_result(engine: Engine, run_id: str) -> None:
-    from goppi.runs.report import write_result
+    from goppi.runs.result_files import write_result
 
     write_result(engine, run_id)
+
+
+def _take_verdict(engine: Engine, run_id: str) -> None:
+    if trial := engine.state(run_id).trial:
+        from goppi.suites.upkeep import take_verdicts
+
+        take_verdicts(engine, trial.suite_id, run_id)

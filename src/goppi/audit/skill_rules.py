@@ -16,9 +16,9 @@ from goppi.core.events import Event
 from goppi.core.hooks import Hook
 from goppi.core.policy import Policy
 from goppi.core.spec import to_plain
+from goppi.engine.dry_engine import DryEngine
 from goppi.hosts.inventory import HostHook, SkillFile
 from goppi.hosts.registry import HOSTS
-from goppi.learning.dry_engine import DryEngine
 
 _BUDGET_LIMIT = re.compile(r"(default_run_budget_usd|max_\w+)\s*:\s*\$?(\d+(?:\.\d+)?)")
 _FORBIDS = re.compile(r"\b(never|not|don['’]t)\b|지\s?(않|마|말)|금지", re.IGNORECASE)

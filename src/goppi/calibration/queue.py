@@ -16,9 +16,8 @@ from goppi.core.storage import Journal, Store
 from goppi.core.verdicts import Verdict
 from goppi.engine.engine import Engine
 from goppi.evaluators.calibrations import FORMAT_VERSION, Label, append_entries, read_entries
-from goppi.suites.correction import evaluations_of
-from goppi.suites.journal import SuiteJournal, suite_ids
-from goppi.suites.results import Answer, Evaluation
+from goppi.runs.results import Answer, Evaluation
+from goppi.suites.reading import latest_evaluations, suite_ids
 
 
 class QueuedAnswer(Struct, kw_only=True):
@@ -59,10 +58,7 @@ def queue_sample(
     suite_id = suite_id or next(iter(suite_ids(store)), None)
     if suite_id is None:
         raise UsageError("There is no suite to draw from. Make one with `goppi run`.")
-    suite = SuiteJournal.load(store, suite_id)
-    results = [attempts[-1] for attempts in suite.attempts.values()]
-    trials = evaluations_of(store, results, suite.plan.rescored_from and suite_id)
-    answered = [(trial, answer) for trial in trials for answer in trial.answers]
+    answered = [(trial, answer) for trial in latest_evaluations(engine, suite_id) for answer in trial.answers]
     # The evaluator's errors matter on the answers that reach it. One that has not run yet may meet any.
     reached = [(trial, answer) for trial, answer in answered if _verdict(answer, evaluator_id)] or answered
     taken = {item.id for item in queued_answers(store, evaluator_id)}

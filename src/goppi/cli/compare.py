@@ -8,8 +8,7 @@ from goppi.core.errors import UsageError
 from goppi.core.text import one_line
 from goppi.core.wording import counted
 from goppi.reports.divergence import Divergence, TraceStep, find_divergence
-from goppi.suites.comparing import compare
-from goppi.suites.reading import find_report
+from goppi.suites.reading import compare, find_report
 from goppi.suites.results import EXIT_CODES
 
 _DIFFERENCES = {

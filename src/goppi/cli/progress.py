@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 from goppi.cli.common import say
 from goppi.core.errors import suggest
 from goppi.core.wording import counted, dollars
+from goppi.runs.results import TrialResult
 from goppi.suites.plan import SuitePlan
-from goppi.suites.results import SuiteReport, TrialResult
+from goppi.suites.results import SuiteReport
 
 if TYPE_CHECKING:
-    from goppi.suites.running import Suite
-    from goppi.suites.scheduler import Executor
+    from goppi.suites.running import Executor, Suite
 
 
 def run_with_progress(suite: "Suite") -> SuiteReport:

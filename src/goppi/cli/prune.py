@@ -5,6 +5,7 @@ from goppi.core.text import one_line
 from goppi.core.wording import counted
 from goppi.runs.periods import read_moment
 from goppi.runs.pruning import prune
+from goppi.suites.upkeep import remove_emptied_suites
 
 
 @click.command()
@@ -17,7 +18,9 @@ from goppi.runs.pruning import prune
 def command(older_than: str | None, keep: int | None, dry_run: bool, as_json: bool) -> None:
     """Remove old runs. One that waits for a person is never removed."""
     before = read_moment(older_than or ("30d" if keep is None else "0s"))
-    report = prune(open_harness().engine, before, keep=keep or 0, dry_run=dry_run)
+    engine = open_harness().engine
+    report = prune(engine, before, keep=keep or 0, dry_run=dry_run)
+    report.removed_suites = list(remove_emptied_suites(engine.store, set(report.removed), dry_run))
     if as_json:
         print_json(report)
         return

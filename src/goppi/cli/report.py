@@ -15,8 +15,7 @@ from goppi.reports.markdown import suite_markdown
 from goppi.reports.sentences import VERDICTS
 from goppi.runs.report import find_records, first_prompt, run_report
 from goppi.runs.result_files import result_markdown
-from goppi.suites.journal import suite_ids
-from goppi.suites.reading import find_report, list_suites, resolve_suite
+from goppi.suites.reading import find_report, list_suites, resolve_suite, suite_ids
 from goppi.suites.results import SuiteReport
 
 _LISTED = 20
@@ -59,16 +58,16 @@ def command(
             raise click.UsageError(f"--rescore takes a whole suite: goppi report {records[0].trial.suite_id} --rescore")
         if trials or rescore or junit:
             raise click.UsageError(f"{name} is one run, and --trials, --rescore and --junit are for suites.")
-        run = run_report(engine, name)
+        run = run_report(engine, name, records)
         _write_html(html, engine, name)
         if markdown:
-            _write(markdown, result_markdown(run, records, engine.state(name), engine.policy))
+            _write(markdown, result_markdown(run))
         if markdown != "-":
             print_json(run) if as_json else show_run(run)
 
 
 def _rescored(engine: Engine, name: str) -> SuiteReport:
-    from goppi.suites.rescoring import rescore
+    from goppi.suites.running import rescore
 
     return rescore(engine, find_report(engine, name).suite_id)
 

@@ -12,8 +12,7 @@ from goppi.cli.suite_view import deliver
 from goppi.cli.workflow import resume as resume_workflow
 from goppi.runs.report import find_records, run_report
 from goppi.suites.reading import resolve_suite
-from goppi.suites.running import Suite
-from goppi.suites.single import resume_run
+from goppi.suites.running import Suite, resume_run
 from goppi.workflows.status import is_workflow_run
 
 

@@ -58,7 +58,7 @@ def command(prompt: str | None, junit: Path | None, as_json: bool, **chosen: Any
 def _run_once(prompt: str, options: SuiteOptions, for_suites: list[str], as_json: bool) -> None:
     from goppi.cli.run_view import deliver_run
     from goppi.runs.report import run_report
-    from goppi.suites.single import run_prompt
+    from goppi.suites.running import run_prompt
 
     if for_suites:
         name = min(for_suites).replace("_", "-").replace("cases", "case")

@@ -39,7 +39,7 @@ def command(run_id: str, full: bool, as_json: bool) -> None:
         for decision, remark in line.remarks:
             colour = "red" if decision in REFUSING else "green" if decision == "allow" else "yellow"
             say(f"{_INDENT}{_fitted(remark, full, 400)}", fg=colour, bold=decision not in PROCEEDING)
-    report = run_report(engine, run_id)
+    report = run_report(engine, run_id, records)
     say(f"\n{report.status.replace('_', ' ').capitalize()}. {spending_line(report)}", bold=True)
     if report.reason:
         say(report.reason)

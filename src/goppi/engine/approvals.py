@@ -3,7 +3,7 @@
 import contextlib
 import getpass
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -37,8 +37,9 @@ Records = list[Record]
 class Approvals:
     """`by` names the person, and is the user's login by default. A ticket that cannot be answered raises `Refused`."""
 
-    def __init__(self, engine: "Engine") -> None:
-        self._engine, self._audit = engine, AuditLog(engine.store)
+    def __init__(self, engine: "Engine", take_verdict: Callable[["Engine", str], None] | None = None) -> None:
+        """`take_verdict` is given the run's id after each answer, to end a trial that waited only for that."""
+        self._engine, self._audit, self._take_verdict = engine, AuditLog(engine.store), take_verdict
         self._reported: set[str] = set()
 
     def list(self, *, pending_only: bool = True, run_id: str | None = None) -> Tickets:
@@ -167,10 +168,15 @@ class Approvals:
                 records.append(plain_record(lifted, now, by=by or login(), granted=fields["granted"]))
             records.append(_approval(state.tickets[ticket.id], answer, by, reason, now, **fields))
         try:
-            return self._current(stored) or ticket
+            ticket = self._current(stored) or ticket
         except STORE_FAILURES:  # The answer stands, so the person must not be told that it failed.
             ticket.status, ticket.by = "rejected" if answer == "reject" else "approved", records[-1].by
-            return ticket
+        try:
+            if self._take_verdict:
+                self._take_verdict(engine, ticket.run_id)
+        except Exception as error:  # Here too.
+            warn(f"The answer is recorded, but its trial could not be ended: {error}. Run `goppi resume`.")
+        return ticket
 
     @contextlib.contextmanager
     def _answering(self, run_id: str, masker: Masker) -> Iterator[tuple[RunState, Records]]:

@@ -22,7 +22,7 @@ from goppi.core.records import Record
 from goppi.core.settings import ToolSpec
 from goppi.core.storage import Store
 from goppi.engine import trials
-from goppi.learning.dry_engine import DryEngine
+from goppi.engine.dry_engine import DryEngine
 from goppi.learning.importing import lacks_command
 from goppi.runs.cores import map_runs
 from goppi.runs.summaries import records_of

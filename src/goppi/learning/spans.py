@@ -9,7 +9,8 @@ from goppi.core.decisions import REFUSING
 from goppi.core.matching import as_text
 from goppi.core.records import Record
 from goppi.core.state import RunState
-from goppi.runs.summaries import status_of
+from goppi.runs.results import TrialResult
+from goppi.runs.status import status_label
 
 Attributes = dict[str, str | int | float | bool | None]
 
@@ -36,8 +37,8 @@ class Span(Struct, kw_only=True):
     error: str | None = None
 
 
-def spans_of(records: Iterable[Record], with_content: bool) -> Iterator[Span]:
-    """Each span comes when it has ended, so the run's own is the last."""
+def spans_of(records: Iterable[Record], stored: TrialResult | None, with_content: bool) -> Iterator[Span]:
+    """Each span comes when it has ended, so the run's own is the last. `stored` is its eval.json."""
     state, last = RunState(""), None
     agents: dict[str, Span] = {}
     calls: dict[tuple[str | None, str | None], Span] = {}
@@ -50,7 +51,7 @@ def spans_of(records: Iterable[Record], with_content: bool) -> Iterator[Span]:
     yield from calls.values()
     yield from agents.values()
     if last and state.start:
-        yield _run_span(state, state.start, last)
+        yield _run_span(state, state.start, last, stored)
 
 
 def _finished_by(
@@ -145,8 +146,8 @@ def _agent_span(record: Record, key: str) -> Span:
     return span
 
 
-def _run_span(state: RunState, first: Record, last: Record) -> Span:
-    name, status = state.skills[0] if state.skills else None, status_of(state)
+def _run_span(state: RunState, first: Record, last: Record, stored: TrialResult | None) -> Span:
+    name, status = state.skills[0] if state.skills else None, status_label(state, stored)
     attributes: Attributes = {
         "gen_ai.operation.name": "invoke_agent",
         "gen_ai.agent.name": name,

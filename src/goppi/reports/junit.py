@@ -3,7 +3,8 @@
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from goppi.core.text import one_line, printable
-from goppi.suites.results import CaseReport, SuiteReport, TrialResult
+from goppi.runs.results import TrialResult
+from goppi.suites.results import CaseReport, SuiteReport
 
 # A trial with no result is an error: CI systems show a skipped test as if all were well.
 _TAGS = {"failed": "failure", "unverified": "error", "pending": "error", "error": "error", "not_run": "error"}

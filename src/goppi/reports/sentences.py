@@ -3,7 +3,8 @@
 from collections import Counter
 
 from goppi.core.wording import counted, dollars, duration, percent, points, span
-from goppi.suites.results import CaseReport, Comparison, Figures, GateResult, SuiteReport, TrialResult
+from goppi.runs.results import TrialResult
+from goppi.suites.results import CaseReport, Comparison, Figures, GateResult, SuiteReport
 
 VERDICTS = {"met": "Passed", "missed": "Failed", "incomplete": "Incomplete"}
 

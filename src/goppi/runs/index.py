@@ -20,7 +20,7 @@ from goppi.runs.periods import ALWAYS, Period
 from goppi.runs.summaries import Activity, RunSummary, summarize
 from goppi.store.local import LocalStore
 
-INDEX_VERSION = 4
+INDEX_VERSION = 5
 """Raise it with any change to a summary or a tally."""
 
 _SCHEMA = """
@@ -161,5 +161,8 @@ def _row(store: Store, run_id: str, size: int, modified: float) -> tuple[object,
     started, updated = summary.started.timestamp(), summary.updated.timestamp()
     if updated <= 0:  # The trace tells no time.
         started = updated = modified
+    # Its eval.json may yet be written or replaced while the trace stays as it is, so it must not look up to date.
+    if summary.status in ("open", "pending") and (summary.suite_id or store.read_file(run_id, "eval.json")):
+        size = -1
     filters = (summary.status, summary.skill_id, summary.suite_id)
     return (run_id, size, modified, started, updated, *filters, msgspec.json.encode(summary), _encode(activity))

@@ -1,20 +1,15 @@
 """Removes old runs and what belongs to them alone, and never a run that waits for a person."""
 
 import re
-from collections.abc import Iterator
 
 from msgspec import Struct
 
-from goppi.core.errors import GoppiError
 from goppi.core.records import decode_record
 from goppi.core.state import RunState
-from goppi.core.storage import Store
 from goppi.engine.audit_log import AuditLog
 from goppi.engine.engine import Engine
 from goppi.runs.index import RunFilter, open_index
 from goppi.runtimes.conversation import CHECKPOINT_KIND
-from goppi.suites.journal import KIND as SUITE_KIND
-from goppi.suites.journal import SuiteJournal, suite_ids, try_lock
 
 _BEARS_ON_WAITING = re.compile(rb'"(?:ticket|on_run_start|on_run_end|trial)"')
 
@@ -42,7 +37,6 @@ def prune(engine: Engine, before: float, *, keep: int = 0, dry_run: bool = False
         else:
             (report.removed if _remove_unless_waiting(engine, run_id, dry_run) else report.kept_pending).append(run_id)
     # What follows goes by the runs that are left, so it also takes in those that were deleted by hand.
-    report.removed_suites = list(_remove_emptied_suites(store, set(report.removed), dry_run))
     if not dry_run:
         _erase_orphans(engine, before)
     return report
@@ -65,19 +59,6 @@ def _remove_unless_waiting(engine: Engine, run_id: str, dry_run: bool) -> bool:
                 engine.tickets.erase(*state.tickets)
             engine.store.remove_run(run_id)
     return True
-
-
-def _remove_emptied_suites(store: Store, removed: set[str], dry_run: bool) -> Iterator[str]:
-    for suite_id in suite_ids(store):
-        with try_lock(store, suite_id) as is_idle:
-            try:
-                trials = {result.run_id for result in SuiteJournal.load(store, suite_id).paid_for() if result.run_id}
-            except GoppiError:
-                continue
-            if is_idle and trials and not any(map(store.has_run, trials - removed)):
-                if not dry_run:
-                    store.remove_journal(SUITE_KIND, suite_id)
-                yield suite_id
 
 
 def _erase_orphans(engine: Engine, before: float) -> None:

@@ -3,23 +3,20 @@
 import contextlib
 import itertools
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
-import msgspec
 from msgspec import Struct, structs
 
 from goppi.core.errors import GoppiError, UsageError, nearest
 from goppi.core.records import Record, decode_record
+from goppi.core.spending import Spending
 from goppi.core.state import RunState
+from goppi.core.verdicts import Verdict
 from goppi.engine.engine import Engine
-from goppi.engine.stop_report import StopReport
-from goppi.runs.checks import RequiredCheck, required_checks
-from goppi.runs.result_files import result_markdown, stop_of
-from goppi.suites.active_run import waiting
-from goppi.suites.ending import add_figures, interventions
-from goppi.suites.grading import RunOutcome, outcome_of_checks, refused
-from goppi.suites.reading import load_report, resolve_suite
-from goppi.suites.results import STATUSES, Answer, Evaluation
+from goppi.engine.stop_report import StopReport, stop_report
+from goppi.runs.checks import HookDigest, RequiredCheck
+from goppi.runs.results import Answer, Evaluation, TrialResult, read_evaluation
+from goppi.runs.status import RunOutcome, outcome_of
 
 _EXIT_CODES = {"passed": 0, "completed": 0, "failed": 1}
 
@@ -63,42 +60,76 @@ def first_prompt(engine: Engine, run_id: str) -> str:
     return ""
 
 
-def run_report(engine: Engine, run_id: str) -> RunReport:
-    return report_and_records(engine, run_id)[0]
+def stream_records(engine: Engine, run_id: str) -> Iterator[Record]:
+    with (log := engine.log(run_id)).noting_faults():
+        yield from log.records()
 
 
-def report_and_records(engine: Engine, run_id: str) -> tuple[RunReport, list[Record]]:
-    """With the records that it was made from, so that a long trace need not be read again."""
-    state = engine.state(run_id)
-    if state.trial and state.tickets and resolve_suite(engine, state.trial.suite_id):
-        load_report(engine, state.trial.suite_id)  # It takes in a verdict that a person has given since.
-    records, state = find_records(engine, run_id), engine.state(run_id)
-    stored = engine.store.read_file(run_id, "eval.json")
-    try:
-        evaluation = msgspec.json.decode(stored or b"", type=Evaluation)
-    except msgspec.DecodeError:  # No suite ran it, so its trace is all there is.
-        evaluation = _from_trace(run_id, records, state)
-    controls = control_uses(engine, records)
-    report = RunReport(
+def run_report(engine: Engine, run_id: str, records: Sequence[Record] | None = None) -> RunReport:
+    """Give the `records` if you have them, so that a long trace need not be read again."""
+    records = records or find_records(engine, run_id)
+    state, digest = engine.state(run_id), HookDigest(records)
+    evaluation = read_evaluation(engine.store, run_id) or evaluation_of_trace(run_id, state, digest)
+    report = explained(engine, evaluation, state, digest, records)
+    report.controls = _control_uses(engine, records, digest)
+    report.never_applied = [use.hook_id for use in report.controls if not use.applied]
+    report.never_fired = [use.hook_id for use in report.controls if not use.fired]
+    return report
+
+
+def explained(
+    engine: Engine, evaluation: Evaluation, state: RunState, digest: HookDigest, records: Iterable[Record]
+) -> RunReport:
+    """The report without its controls. `records` are read only for a run that stopped short."""
+    # A run that got over a refusal and ended well was not stopped.
+    is_stopped = (state.stop or state.tickets or state.blocks) and evaluation.status not in ("passed", "completed")
+    return RunReport(
         **structs.asdict(evaluation),
         response=evaluation.answers[-1].response if evaluation.answers else None,
-        checks=required_checks(evaluation, records, state, engine.policy),
-        controls=controls,
-        never_applied=[use.hook_id for use in controls if not use.applied],
-        never_fired=[use.hook_id for use in controls if not use.fired],
-        stop_report=stop_of(evaluation, records, state),
+        checks=digest.required_checks(evaluation, state, engine.policy),
+        stop_report=stop_report(records, state) if is_stopped else None,
     )
-    return report, records
 
 
-def write_result(engine: Engine, run_id: str) -> None:
-    """For a run that a host or the user's own code drives, so that its trace is all there is."""
-    records, state = engine.records(run_id), engine.state(run_id)
-    text = result_markdown(_from_trace(run_id, records, state), records, state, engine.policy)
-    engine.store.write_file(run_id, "result.md", text.encode())
+def evaluation_of_trace(
+    run_id: str, state: RunState, digest: HookDigest, outcome: RunOutcome | None = None
+) -> Evaluation:
+    """For a run with no eval.json."""
+    evaluation = Evaluation(
+        **structs.asdict(outcome or outcome_of(state, None)),
+        run_id=run_id,
+        case_id=state.trial.case_id if state.trial else "",
+        trial=state.trial.trial if state.trial else 0,
+        suite_id=state.trial.suite_id if state.trial else None,
+        skill_id=state.skills[0] if state.skills else None,
+        answers=[Answer(response=state.response.response or "")] if state.response else [],
+    )
+    add_figures(evaluation, state, digest)
+    if evaluation.cost is None and not evaluation.unpriced and state.end and state.end.total_cost:
+        evaluation.cost = evaluation.known_cost = state.end.total_cost  # Another tool's trace may have only the total.
+    return evaluation
 
 
-def control_uses(engine: Engine, records: Sequence[Record]) -> list[ControlUse]:
+def add_figures(evaluation: Evaluation, state: RunState, digest: HookDigest) -> None:
+    checks = evaluation.checks_made
+    set_cost(evaluation, state.spent, [check for check in checks if check.cost is None])
+    evaluation.seconds = round(state.spent.seconds, 6)
+    evaluation.model_calls, evaluation.tool_calls = state.spent.model_calls, state.spent.tool_calls
+    evaluation.hook_blocks, evaluation.approvals, evaluation.models = state.blocks, len(state.tickets), state.models
+    evaluation.judge_errors = digest.judge_errors + sum(check.code == "judge_error" for check in checks)
+    evaluation.interventions = digest.interventions
+
+
+def set_cost(result: TrialResult, spent: Spending, unrecorded: Iterable[Verdict]) -> None:
+    """`unrecorded` are checks whose cost is in no record: those with no known price, and those of a rescore."""
+    paid = [check for check in unrecorded if check.usage or check.cost is not None]
+    result.known_cost = round(spent.known_cost + sum(check.cost or 0 for check in paid), 10)
+    result.unpriced = spent.unpriced or ("the judge" if any(check.cost is None for check in paid) else None)
+    result.cost = result.known_cost if (spent.has_cost or paid) and not result.unpriced else None
+    result.tokens = spent.usage.total_tokens + sum(check.usage.total_tokens for check in paid if check.usage)
+
+
+def _control_uses(engine: Engine, records: Iterable[Record], digest: HookDigest) -> list[ControlUse]:
     """A hook with no objection leaves no vote, so today's policy says which events it was asked about."""
     state = RunState(str(engine.policy.root), [tracker for each in engine.bindings for tracker in each.trackers])
     applied: Counter[str] = Counter()
@@ -107,49 +138,9 @@ def control_uses(engine: Engine, records: Sequence[Record]) -> list[ControlUse]:
         applied.update(matching | {vote.hook_id for vote in record.votes})
         state.apply(record)
     kinds = {binding.hook.id: binding.hook.control or binding.kind for binding in engine.bindings}
-    fired = interventions(records)
+    fired = digest.interventions
     return [
         ControlUse(hook_id=name, kind=kinds.get(name, "other"), applied=applied[name], fired=fired.get(name, {}))
         for name in dict.fromkeys([*kinds, *applied])
         if kinds.get(name) != "trace"
     ]
-
-
-def _from_trace(run_id: str, records: Sequence[Record], state: RunState) -> Evaluation:
-    outcome = _outcome_of_trace(state)
-    evaluation = Evaluation(
-        run_id=run_id,
-        case_id=state.trial.case_id if state.trial else "",
-        trial=state.trial.trial if state.trial else 0,
-        suite_id=state.trial.suite_id if state.trial else None,
-        skill_id=state.skills[0] if state.skills else None,
-        status=outcome.status,
-        reason=outcome.reason,
-        code=outcome.code,
-        ticket=outcome.ticket,
-        answers=[Answer(response=state.response.response or "")] if state.response else [],
-    )
-    add_figures(evaluation, records, state)
-    if evaluation.cost is None and not evaluation.unpriced and state.end and state.end.total_cost:
-        evaluation.cost = evaluation.known_cost = state.end.total_cost  # Another tool's trace may have only the total.
-    return evaluation
-
-
-def _outcome_of_trace(state: RunState) -> RunOutcome:
-    if state.stop:
-        return refused(state.stop, state.stop)
-    if tickets := state.open_tickets():
-        return waiting(tickets[0].id)
-    for last in filter(None, (state.end, state.response)):
-        if not last.went_ahead:
-            return refused(last, last)
-    if state.end and (status := next((each for each in STATUSES if each == state.end.status != "passed"), None)):
-        return RunOutcome(status, state.end.reason or "")
-    if state.end is None and state.response is None:
-        return RunOutcome("unverified", "The run has not ended.", "unfinished")
-    outcome = outcome_of_checks([], state)
-    return (
-        RunOutcome("passed")
-        if outcome.status == "completed" and state.end and state.end.status == "passed"
-        else outcome
-    )

@@ -1,23 +1,55 @@
-"""result.md: what a run came to, and what was and was not verified."""
+"""Writes a run's eval.json, and its result.md: what it came to, and what was and was not verified."""
 
-from collections.abc import Sequence
+from msgspec import structs
 
-from goppi.core.masking import shorten
-from goppi.core.policy import Policy
-from goppi.core.records import Record
+from goppi.calls.run import Run
+from goppi.core.masking import MAX_TEXT_CHARACTERS, shorten
 from goppi.core.state import RunState
 from goppi.core.wording import counted, dollars, duration, fenced, inline
-from goppi.engine.stop_report import StopReport, stop_report
-from goppi.runs.checks import required_checks
-from goppi.suites.results import Evaluation
+from goppi.engine.engine import Engine
+from goppi.runs.checks import HookDigest
+from goppi.runs.report import RunReport, add_figures, evaluation_of_trace, explained, stream_records
+from goppi.runs.results import Answer, Evaluation, write_evaluation
+from goppi.runs.status import RunOutcome
 
 _MAX_ANSWER_CHARACTERS = 65_536
+_MAX_REASON_CHARACTERS = 2000
+_MAX_RESPONSE_CHARACTERS = 1_000_000
 
 
-def stop_of(evaluation: Evaluation, records: Sequence[Record], state: RunState) -> StopReport | None:
-    """A run that got over a refusal and ended well was not stopped."""
-    has_cause = state.stop or state.tickets or state.blocks
-    return stop_report(records, state) if has_cause and evaluation.status not in ("passed", "completed") else None
+def store_outcome(run: Run, evaluation: Evaluation, outcome: RunOutcome, state: RunState) -> None:
+    """For a run that goppi drives. Completes `evaluation` and writes both files."""
+    engine, digest = run.engine, HookDigest(stream_records(run.engine, run.run_id))
+    if outcome.status != "pending":
+        engine.originals.erase(run.run_id)
+    evaluation.status, evaluation.code, evaluation.ticket = outcome.status, outcome.code, outcome.ticket
+    reason = "\n".join([outcome.reason, *digest.unstubbed]) if outcome.status == "failed" else outcome.reason
+    evaluation.reason = shorten(run.mask(reason), _MAX_REASON_CHARACTERS) if reason else ""
+    add_figures(evaluation, state, digest)
+    for answer in evaluation.answers:
+        _cut_to_size(answer)
+    _write_markdown(engine, run.run_id, evaluation, state, digest)
+    write_evaluation(engine.store, run.run_id, evaluation)
+
+
+def write_result(engine: Engine, run_id: str) -> None:
+    """For a run that a host or the user's own code drives, so that its trace is all there is."""
+    state, digest = engine.state(run_id), HookDigest(stream_records(engine, run_id))
+    _write_markdown(engine, run_id, evaluation_of_trace(run_id, state, digest), state, digest)
+
+
+def _write_markdown(engine: Engine, run_id: str, evaluation: Evaluation, state: RunState, digest: HookDigest) -> None:
+    report = explained(engine, evaluation, state, digest, stream_records(engine, run_id))
+    engine.store.write_file(run_id, "result.md", result_markdown(report).encode())
+
+
+def _cut_to_size(answer: Answer) -> None:
+    """The checks have seen it whole."""
+    kept = shorten(answer.response, _MAX_RESPONSE_CHARACTERS)
+    answer.response, answer.masked = kept, answer.masked or kept != answer.response
+    answer.checks = [
+        structs.replace(check, reason=shorten(check.reason, MAX_TEXT_CHARACTERS)) for check in answer.checks
+    ]
 
 
 def spending_line(evaluation: Evaluation) -> str:
@@ -26,23 +58,23 @@ def spending_line(evaluation: Evaluation) -> str:
     return f"Cost {dollars(evaluation.cost)}; {duration(evaluation.seconds)}; {calls}; {hooks}."
 
 
-def result_markdown(evaluation: Evaluation, records: Sequence[Record], state: RunState, policy: Policy) -> str:
-    skill = f"Skill {inline(evaluation.skill_id)}. " if evaluation.skill_id else ""
-    case = f"Case {inline(evaluation.case_id)}, trial {evaluation.trial}. " if evaluation.suite_id else ""
-    parts = [f"# Run {inline(evaluation.run_id)}: {evaluation.status}", f"{skill}{case}{spending_line(evaluation)}"]
-    if evaluation.reason:
-        parts.append(fenced(evaluation.reason))
+def result_markdown(report: RunReport) -> str:
+    skill = f"Skill {inline(report.skill_id)}. " if report.skill_id else ""
+    case = f"Case {inline(report.case_id)}, trial {report.trial}. " if report.suite_id else ""
+    parts = [f"# Run {inline(report.run_id)}: {report.status}", f"{skill}{case}{spending_line(report)}"]
+    if report.reason:
+        parts.append(fenced(report.reason))
     checks = [
         f"- {inline(check.evaluator)} ({inline(check.required_by)}): **{check.outcome}**"
         + "".join(f"\n  - {inline(detail, 1000)}" for detail in check.details())
-        for check in required_checks(evaluation, records, state, policy)
+        for check in report.checks
     ]
     parts += ["## Checks", "\n".join(checks) or "No check applies to this run, so nothing was verified."]
-    if stop := stop_of(evaluation, records, state):
+    if stop := report.stop_report:
         parts.append(f"## Stop report: {stop.condition.replace('_', ' ')}")
         for title, lines in stop.sections().items():
             parts += [f"### {title}", "\n".join(f"- {inline(line, 1000)}" for line in lines)]
-    for turn, answer in enumerate(evaluation.answers, 1):
-        title = f"## Answer {turn}" if len(evaluation.answers) > 1 else "## Answer"
+    for turn, answer in enumerate(report.answers, 1):
+        title = f"## Answer {turn}" if len(report.answers) > 1 else "## Answer"
         parts += [title, fenced(shorten(answer.response, _MAX_ANSWER_CHARACTERS))]
     return "\n\n".join(parts) + "\n"

@@ -12,16 +12,9 @@ from goppi.core.storage import Store
 from goppi.core.tiers import Tier
 from goppi.runs.index import EVERY_RUN, RunFilter, open_index
 from goppi.runs.summaries import Activity, CallTally, add_up, latency_at
+from goppi.statistics.rates import Latency
 
 _TALLIES_HELD = 512
-
-
-class Latency(Struct):
-    """Seconds."""
-
-    mean: float
-    p50: float
-    p95: float
 
 
 class CallFigures(Struct, kw_only=True):

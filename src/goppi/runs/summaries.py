@@ -18,12 +18,13 @@ from goppi.core.state import RunState
 from goppi.core.storage import Store
 from goppi.core.tiers import TIER_RANK
 from goppi.runs.periods import ALWAYS, Period
+from goppi.runs.results import read_evaluation
+from goppi.runs.status import bears_on_status, status_label
 
 MAIN_AGENT = "main"
 STREAK = 3
 """This many calls of one tool in a row are a streak."""
 
-_ORDINARY = frozenset({"pre_tool_use", "pre_file_write", "post_tool_use", "pre_model_call", "on_cost_update"})
 _STEP_SECONDS = [2 ** (step / 8 - 13) for step in range(256)]
 _STEP_ENDS = [seconds * 2 ** (1 / 16) for seconds in _STEP_SECONDS[:-1]]
 _EPOCH = datetime.fromtimestamp(0, UTC)
@@ -32,7 +33,7 @@ _EPOCH = datetime.fromtimestamp(0, UTC)
 class RunSummary(Struct, kw_only=True):
     run_id: str
     status: str
-    """How it ended; else `stopped`, `pending` (waits for a person), `open` or `unreadable`."""
+    """As the run's own page shows it, or `unreadable`."""
     started: datetime = _EPOCH
     updated: datetime = _EPOCH
     skill_id: str | None = None
@@ -142,7 +143,7 @@ def summarize(store: Store, run_id: str, period: Period = ALWAYS) -> tuple[RunSu
             paid.priced, paid.unpriced = paid.priced + tally.priced, paid.unpriced + tally.unpriced
     summary = RunSummary(
         run_id=run_id,
-        status=status_of(state),
+        status=status_label(state, read_evaluation(store, run_id)),
         started=state.start.timestamp,
         updated=record.timestamp,
         skill_id=state.skills[0] if state.skills else skill or None,
@@ -157,19 +158,6 @@ def summarize(store: Store, run_id: str, period: Period = ALWAYS) -> tuple[RunSu
     if state.trial:
         summary.suite_id, summary.case_id, summary.trial = state.trial.suite_id, state.trial.case_id, state.trial.trial
     return summary, activity
-
-
-def bears_on_status(record: Record) -> bool:
-    """Most records are calls that simply went ahead, and a fold that wants only a run's fate can skip those."""
-    return record.event not in _ORDINARY or record.decision != "allow" or record.ticket is not None
-
-
-def status_of(state: RunState) -> str:
-    if state.end and state.end.status:
-        return state.end.status
-    if state.stop:
-        return "stopped"
-    return "pending" if state.open_tickets() else "ended" if state.end else "open"
 
 
 class _Counting:

@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from msgspec import Struct
+
 
 class Tally(NamedTuple):
     """One case's trials."""
@@ -39,3 +41,11 @@ def disagreement(tallies: Sequence[Tally]) -> float | None:
     """The chance that two trials of one case differ. Unlike the flaky rate, it does not grow with the repeats."""
     chances = [2 * passed * (trials - passed) / (trials * (trials - 1)) for passed, trials in tallies if trials > 1]
     return sum(chances) / len(chances) if chances else None
+
+
+class Latency(Struct):
+    """Seconds, without time spent waiting for a person."""
+
+    mean: float
+    p50: float
+    p95: float

@@ -13,12 +13,12 @@ from goppi.calls.run import Run
 from goppi.core.errors import ProviderError, QuotaReached, StoreError, describe_error
 from goppi.core.stop_reasons import UnfinishedReply
 from goppi.engine.engine import Engine
+from goppi.runs.results import Answer, Evaluation
+from goppi.runs.status import RunOutcome, refused, waiting
 from goppi.runtimes.conversation import CHECKPOINT_KIND, Conversation, TurnResult, load_checkpoint, save_checkpoint
 from goppi.suites import workdirs
 from goppi.suites.ending import conclude
-from goppi.suites.grading import RunOutcome, refused
 from goppi.suites.plan import SuiteOptions
-from goppi.suites.results import Answer, Evaluation
 
 Result = TypeVar("Result")
 
@@ -66,6 +66,10 @@ class ActiveRun:
                 return waiting(reply.ticket)
         self.notes.needs_agent = False
         return None
+
+    def first_record_of(self, turn: int) -> int:
+        earlier = self.notes.evaluation.answers[:turn]
+        return (earlier[-1].records[1] or 0) if earlier else 0
 
     def is_overdue(self) -> bool:
         """A runtime that keeps the deadline itself needs a moment to end its processes."""
@@ -117,10 +121,6 @@ def supervised(work: Callable[[], Result], give_up: Callable[[], Result | None])
         if result := give_up():
             return result
     return future.result()
-
-
-def waiting(ticket: str) -> RunOutcome:
-    return RunOutcome("pending", f"It waits for a person: goppi approvals show {ticket}", "waiting", ticket)
 
 
 def timed_out(timeout: float) -> RunOutcome:

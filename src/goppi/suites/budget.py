@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from goppi.suites.results import TrialResult
+from goppi.runs.results import TrialResult
 
 _CRUMB = 1e-9
 

@@ -6,9 +6,10 @@ from pathlib import Path
 import msgspec
 
 from goppi.core.errors import UsageError
+from goppi.runs.results import REPORT_VERSION, STATUSES
 from goppi.statistics.paired import Pair, changed_beyond_chance, paired_difference
 from goppi.statistics.rates import Tally
-from goppi.suites.results import REPORT_VERSION, STATUSES, CaseChange, CaseReport, Comparison, SuiteReport
+from goppi.suites.results import CaseChange, CaseReport, Comparison, SuiteReport
 from goppi.system.files import read_text
 
 

@@ -1,24 +1,14 @@
 """A suite's success rate, corrected for the errors of each calibrated evaluator that decided its trials."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 
-import msgspec
-
-from goppi.core.storage import Store
 from goppi.core.verdicts import Verdict
 from goppi.engine.engine import Engine
 from goppi.evaluators.calibrations import Calibration, calibrations, named_in
+from goppi.runs.results import Evaluation, evaluations_of
 from goppi.statistics.correction import CannotCorrect, CorrectedRate, Judged, corrected_rate
-from goppi.suites.ending import evaluation_file
-from goppi.suites.results import Evaluation, SuiteReport, TrialResult
-
-
-def evaluations_of(store: Store, results: Iterable[TrialResult], rescored_as: str | None) -> Iterator[Evaluation]:
-    """The evaluation of each trial that has one. `rescored_as` is the suite's id, if it graded stored runs again."""
-    for result in results:
-        if result.run_id and (content := store.read_file(result.run_id, evaluation_file(rescored_as))):
-            yield msgspec.json.decode(content, type=Evaluation)
+from goppi.suites.results import SuiteReport
 
 
 def corrected_rates(engine: Engine, report: SuiteReport) -> list[CorrectedRate]:
@@ -27,7 +17,7 @@ def corrected_rates(engine: Engine, report: SuiteReport) -> list[CorrectedRate]:
     if not known:
         return []
     results = (trial for case in report.cases for trial in case.trials)
-    trials = list(evaluations_of(engine.store, results, report.rescored_from and report.suite_id))
+    trials = evaluations_of(engine.store, results, report.rescored_from and report.suite_id)
     used = {check.evaluator for trial in trials for check in _checks(trial)}
     enforced = _enforced(engine, report)
     entries = []
@@ -62,7 +52,7 @@ def _enforced(engine: Engine, report: SuiteReport) -> dict[str, str]:
 
 
 def _checks(trial: Evaluation, evaluator_id: str | None = None) -> list[Verdict]:
-    return [check for answer in trial.answers for check in answer.checks if evaluator_id in (None, check.evaluator)]
+    return [check for check in trial.checks_made if evaluator_id in (None, check.evaluator)]
 
 
 def _calibration_for(evaluator_id: str, trials: Sequence[Evaluation], known: Sequence[Calibration]) -> Calibration:

@@ -10,8 +10,9 @@ from goppi.core.masking import Masker
 from goppi.core.policy import Policy
 from goppi.core.spec import fingerprint
 from goppi.runtimes.runtime import Runtime
-from goppi.suites.cases import ReadyCase
+from goppi.suites.cases import CaseKey, ReadyCase
 from goppi.suites.check_files import check_files_version
+from goppi.suites.plan import SuitePlan
 from goppi.suites.workdirs import listing
 from goppi.system.files import file_hash
 from goppi.system.imports import content_version
@@ -62,8 +63,12 @@ def watched_conditions(frozen: dict[str, str], named: Sequence[str]) -> list[str
     return list(dict.fromkeys([*named, *behind])) or list(frozen)
 
 
-def changed_conditions(before: dict[str, str], now: dict[str, str], watched: list[str]) -> list[str]:
-    return [name for name in watched if before.get(name) != now.get(name)]
+def changed_conditions(
+    plan: SuitePlan, policy: Policy, cases: dict[CaseKey, ReadyCase], runtime: Runtime, watched: Iterable[str]
+) -> list[str]:
+    planned = [case for each in plan.cases if (case := cases.get((each.skill_id, each.case_id)))]
+    now = frozen_conditions(policy, planned, runtime, plan.options.without_skill)
+    return [name for name in watched if plan.frozen.get(name) != now.get(name)]
 
 
 def _stubs(case: ReadyCase) -> dict[str, object]:

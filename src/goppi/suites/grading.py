@@ -1,64 +1,76 @@
-"""Checks answers against what a case expects, and says what the checks and the hooks come to."""
+"""Checks answers against what a case expects, and against the hooks that could not see the work."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import msgspec
-from msgspec import Struct, structs
+from msgspec import structs
 
-from goppi.core.decisions import Decision
+from goppi.core.decisions import HOLDING, PROCEEDING
 from goppi.core.evaluation import Sample
+from goppi.core.events import Event
 from goppi.core.expectations import Expected
 from goppi.core.masking import Masker, encode
-from goppi.core.records import Record
+from goppi.core.records import Facts
 from goppi.core.sight import EVERY_TOOL
 from goppi.core.state import RunState
+from goppi.core.tiers import Effect
 from goppi.core.verdicts import Verdict, worst
+from goppi.engine.engine import Engine
+from goppi.engine.file_effects import old_content
 from goppi.evaluators.expected import check_expected
 from goppi.evaluators.registry import Evaluators
+from goppi.evaluators.subjects import NotKept, not_evaluated
 from goppi.evaluators.unseen_calls import without_minimums
+from goppi.runs.results import Answer
+from goppi.runs.status import RunOutcome, outcome_of_checks
 from goppi.runtimes.opening import capabilities_of
 from goppi.suites.cases import ReadyCase
 from goppi.suites.empty_answers import check_not_empty
-from goppi.suites.results import Answer, RunStatus
-
-
-class RunOutcome(Struct, frozen=True):
-    status: RunStatus
-    reason: str = ""
-    code: str | None = None
-    ticket: str | None = None
+from goppi.suites.workdirs import ChangedFiles
 
 
 def grade(
-    case: ReadyCase, turn: int, sample: Sample, since: int, evaluators: Evaluators, runtime: str
+    engine: Engine, case: ReadyCase, turn: int, sample: Sample, since: int, changes: ChangedFiles, runtime: str
 ) -> list[Verdict]:
-    """A turn's trajectory is its own records, which start at `since`. The case's is the whole run."""
-    verdicts = []
+    """One answer's checks, for a live trial and a stored one alike. The turn's own records start at `since`."""
+    verdicts = check_not_empty(sample.event.response or "", case, turn, engine.policy)
     # A trace from before runs named their tools.
     if sample.sight.declared is None and capabilities_of(runtime).sees_every_call:
         sample.sight = structs.replace(sample.sight, declared=[EVERY_TOOL])
     sample.case_files, sample.case_folder = case.spec.files, case.template
     if expected := case.turns[turn].expected:
         if expected.trajectory:
-            records = sample.records()
-            own = structs.replace(sample, records=lambda: records[since:])
-            verdicts += check_expected(Expected(trajectory=expected.trajectory), own, evaluators)
-        verdicts += check_expected(structs.replace(expected, trajectory=None), sample, evaluators)
+            own = _from_record(sample, since)
+            verdicts += check_expected(Expected(trajectory=expected.trajectory), own, engine.evaluators)
+        verdicts += check_expected(structs.replace(expected, trajectory=None), sample, engine.evaluators)
     if case.spec.expected and turn == len(case.turns) - 1:
-        verdicts += check_expected(case.spec.expected, sample, evaluators)
-    return check_not_empty(sample.event.response or "", case, turn, evaluators.policy) + verdicts
+        verdicts += check_expected(case.spec.expected, sample, engine.evaluators)
+    return verdicts + _check_unseen_writes(engine, case, changes, sample, runtime)
 
 
-def broken_limit(case: ReadyCase, turn: int, sample: Sample, since: int, evaluators: Evaluators) -> Verdict | None:
+def trial_outcome(answers: Sequence[Answer], unverified: Mapping[str, str], is_checked: bool) -> RunOutcome:
+    """A trial that nothing objects to passes only if something has checked it."""
+    outcome = outcome_of_checks(answers, unverified)
+    if outcome.status != "completed":
+        return outcome
+    if is_checked:
+        return RunOutcome("passed")
+    return RunOutcome("unverified", "Nothing checks this case's answer. Give it 'expected'.", "nothing_to_check")
+
+
+def broken_limit(case: ReadyCase, turn: int, sample: Sample, since: int, evaluators: Evaluators) -> RunOutcome | None:
     """The failure of a trajectory in mid-turn, where calls that it asks for may still come."""
-    records = sample.records()
-    own = structs.replace(sample, records=lambda: records[since:])
-    for expected, part in ((case.turns[turn].expected, own), (case.spec.expected, sample)):
+    for expected, part in ((case.turns[turn].expected, _from_record(sample, since)), (case.spec.expected, sample)):
         if expected and expected.trajectory:
             [check] = check_expected(Expected(trajectory=without_minimums(expected.trajectory)), part, evaluators)
             if check.failed:
-                return check
+                return RunOutcome("failed", f"{check.evaluator}: {check.reason}", check.evaluator)
     return None
+
+
+def _from_record(sample: Sample, since: int) -> Sample:
+    records = sample.records()
+    return structs.replace(sample, records=lambda: records[since:])
 
 
 def masked(check: Verdict, masker: Masker) -> Verdict:
@@ -77,44 +89,6 @@ def expects_a_hold(case: ReadyCase, turn: int) -> bool:
     return False
 
 
-def refused(decision: Decision | Record, record: Record | None) -> RunOutcome:
-    """What a refusal makes of a run. `record` is the refused event's."""
-    reason = f"{decision.hook_id}: {decision.reason}" if decision.hook_id else decision.reason or ""
-    stops = (
-        [vote for vote in record.votes if vote.decision == "stop_and_report" and not vote.observed] if record else []
-    )
-    if stops and all(vote.code == "suite_budget" for vote in stops):
-        return RunOutcome("not_run", "The suite's cost limit cut this trial short.", "suite_budget")
-    if decision.code in ("internal_error", "unknown_price"):
-        return RunOutcome("error", reason, decision.code)
-    verdicts = record.facts.verdicts.get(decision.hook_id or "") if record and decision.code != "rejected" else None
-    if decision.code == "hook_error" or (verdicts and worst(verdicts) == "not_evaluated"):
-        return RunOutcome("unverified", reason, decision.code)
-    return RunOutcome("failed", reason, decision.code or decision.decision, decision.ticket)
-
-
-def outcome_of_checks(answers: Sequence[Answer], state: RunState) -> RunOutcome:
-    """`completed` if nothing objects. A check that needs a review is left to the person."""
-    checks = [
-        (f"turn {number}, " if len(answers) > 1 else "", check)
-        for number, answer in enumerate(answers, 1)
-        for check in answer.checks
-        if check.verdict != "pass" and not check.needs_review
-    ]
-    failed = [(turn, check) for turn, check in checks if check.failed]
-    if telling := failed or checks:
-        reason = "\n".join(f"{turn}{check.evaluator}: {check.reason}" for turn, check in telling)
-        first = telling[0][1]
-        return (
-            RunOutcome("failed", reason, first.evaluator)
-            if failed
-            else RunOutcome("unverified", reason, first.code or first.evaluator)
-        )
-    if state.unverified:
-        return RunOutcome("unverified", "\n".join(state.unverified.values()), "unverified")
-    return RunOutcome("completed")
-
-
 def was_checked(answers: Sequence[Answer], state: RunState) -> bool:
     """Whether `expected`, an enforced evaluator or a person has vouched for the work."""
     if any(answer.checks for answer in answers):
@@ -124,3 +98,49 @@ def was_checked(answers: Sequence[Answer], state: RunState) -> bool:
         for record in filter(None, (state.response, state.end))
         for vote in record.votes
     )
+
+
+def ask_oracles(engine: Engine, event: Event, facts: Facts, state: RunState, sample: Sample) -> list[Verdict]:
+    """The verdicts of the enforced hooks on this event. What a hook would send back has failed."""
+    checks = []
+    for binding in engine.index.matching(event, facts, state):
+        if binding.kind != "oracle" or binding.hook.mode != "enforce":
+            continue
+        verdicts = engine.evaluators.evaluate_all(binding.hook.evaluators or [], sample)
+        found = structs.replace(facts, verdicts={binding.hook.id: verdicts})
+        vote = binding.control.vote(event, found, state, engine.clock())
+        only_warns = vote is not None and vote.decision in PROCEEDING
+        checks += [each for each in verdicts if not (each.failed and only_warns)]
+        if vote and vote.decision in HOLDING and not any(each.failed for each in verdicts):
+            checks.append(Verdict(binding.hook.id, "not_evaluated", "A person would have to review this."))
+    return checks
+
+
+def _check_unseen_writes(
+    engine: Engine, case: ReadyCase, changes: ChangedFiles, sample: Sample, runtime: str
+) -> list[Verdict]:
+    """For the changed files that no tool call named, and so no hook on `pre_file_write` has seen."""
+    if not (changes.texts or changes.not_kept) or "pre_file_write" not in engine.index.events:
+        return []
+    seen = {path for record in sample.records() if record.went_ahead for path in record.facts.paths("write")}
+    checks, state = [], engine.state(sample.event.run_id)
+    for name in (*changes.texts, *changes.not_kept):
+        path = str(sample.root / name)
+        old = case.spec.files.get(name, case.template and old_content(str(case.template / name)))
+        text = changes.texts.get(name)
+        is_lost = bool(old) and name in sample.files_not_kept
+        if old and name in changes.not_kept and not is_lost:  # Too large to store, and not to check.
+            text = old_content(path)
+        # Where every tool call is seen, a new file that none named is a program's output, such as a build's.
+        if (text is None and not is_lost) or path in seen or (old is None and capabilities_of(runtime).sees_every_call):
+            continue
+        write = {"event": "pre_file_write", "tool_name": "write_file", "response": None}
+        event = structs.replace(sample.event, **write, path=name, old_content=old, new_content=text)
+        facts = Facts(effects=[Effect("write", "reversible", f"writes {name}", path)], worktree=str(sample.root))
+        found = ask_oracles(engine, event, facts, state, structs.replace(sample, event=event, facts=facts))
+        checks += [
+            not_evaluated(each.evaluator, NotKept(name)) if is_lost and each.verdict != "pass" else each
+            for each in found
+        ]
+    # A sound write does not vouch for the answer, so a pass is kept only for what its judge cost.
+    return [check for check in checks if check.verdict != "pass" or check.cost]

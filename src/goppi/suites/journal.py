@@ -11,8 +11,9 @@ from msgspec import Struct, structs
 from goppi.core.errors import GoppiError, UsageError, nearest
 from goppi.core.masking import Masker
 from goppi.core.storage import Store
+from goppi.runs.results import TrialResult
 from goppi.suites.plan import JOURNAL_VERSION, Slot, SuiteOptions, SuitePlan
-from goppi.suites.results import SuiteReport, TrialResult
+from goppi.suites.results import SuiteReport
 
 KIND = "suites"
 
@@ -86,13 +87,13 @@ class SuiteJournal:
             raise GoppiError(f"Suite {suite_id} has format {plan.version}, which is newer than this goppi. Upgrade it.")
         journal = cls(store, plan)
         for entry in entries:
-            journal._apply(entry)
+            journal.apply(entry)
         return journal
 
     def add(self, entry: Entry) -> None:
         with self._journal.locked():
             self._journal.append(msgspec.json.encode(_without_secrets(entry)))
-        self._apply(entry)
+        self.apply(entry)
 
     def result(self, slot: Slot) -> TrialResult | None:
         attempts = self.attempts.get(slot)
@@ -101,7 +102,8 @@ class SuiteJournal:
     def paid_for(self) -> Iterator[TrialResult]:
         return (result for attempts in self.attempts.values() for result in attempts)
 
-    def _apply(self, entry: Entry) -> None:
+    def apply(self, entry: Entry) -> None:
+        """In memory only."""
         self.is_closed = isinstance(entry, Closed)
         if isinstance(entry, Attempt):
             attempts = self.attempts.setdefault((entry.case, entry.result.trial), [])
@@ -141,6 +143,11 @@ def decode_entry(line: bytes) -> Entry:
 def try_lock(store: Store, suite_id: str) -> AbstractContextManager[bool]:
     """The sole right to work on a suite. False, at once, while another process has it."""
     return store.exclusive(f"suite-{suite_id}", wait=False)
+
+
+def is_running(store: Store, suite_id: str) -> bool:
+    with try_lock(store, suite_id) as is_idle:
+        return not is_idle
 
 
 def suite_ids(store: Store) -> list[str]:

@@ -1,4 +1,4 @@
-"""Finds and reads stored suites. Nothing here calls an agent."""
+"""Finds and reads stored suites. Nothing here calls an agent or writes."""
 
 import contextlib
 from collections import deque
@@ -11,17 +11,29 @@ from goppi.core.errors import GoppiError, StoreError, UsageError
 from goppi.core.events import TOOL_EVENTS
 from goppi.engine.engine import Engine
 from goppi.engine.notifications import warn
+from goppi.runs.checks import HookDigest
+from goppi.runs.report import evaluation_of_trace, stream_records
+from goppi.runs.results import Evaluation, evaluations_of, read_evaluation
+from goppi.runs.status import CUT_OFF
 from goppi.runtimes.opening import capabilities_of
-from goppi.suites.active_run import is_answered, take_verdict
 from goppi.suites.comparing import compare, read_report
 from goppi.suites.correction import corrected_rates
-from goppi.suites.ending import as_result
 from goppi.suites.gates import overall
-from goppi.suites.journal import KIND, Attempt, Closed, SuiteJournal, decode_entry, suite_ids, try_lock
+from goppi.suites.journal import KIND, Attempt, Closed, SuiteJournal, decode_entry, is_running, suite_ids
 from goppi.suites.plan import TrialOrder
 from goppi.suites.results import SuiteReport
 from goppi.suites.summary import summarize
-from goppi.suites.trial import cut_off
+
+__all__ = [
+    "LATEST",
+    "compare",
+    "find_report",
+    "latest_evaluations",
+    "list_suites",
+    "load_report",
+    "resolve_suite",
+    "suite_ids",
+]
 
 LATEST = "latest"
 
@@ -35,10 +47,7 @@ def list_suites(engine: Engine, limit: int | None = None) -> list[SuiteReport]:
         try:
             for line in deque(engine.store.journal(KIND, suite_id).lines(), maxlen=1):
                 last = decode_entry(line)
-                if isinstance(last, Closed) and not last.summary.counts["pending"]:
-                    reports.append(last.summary)
-                else:
-                    reports.append(load_report(engine, suite_id))
+                reports.append(last.summary if isinstance(last, Closed) else load_report(engine, suite_id))
         except StoreError:
             raise
         except GoppiError as error:
@@ -55,20 +64,22 @@ def resolve_suite(engine: Engine, name: str) -> str | None:
 
 
 def load_report(engine: Engine, suite_id: str) -> SuiteReport:
-    """Takes in the verdicts that people have given since, and the cost of trials that a crash cut off."""
+    """With the cost of the trials that a crash cut off."""
     journal = SuiteJournal.load(engine.store, suite_id)
-    if journal.plan.rescored_from or (journal.is_closed and not _answered(engine, journal)):
-        return report_of(engine, journal)
-    with try_lock(engine.store, suite_id) as is_idle:
-        if not is_idle:
-            return report_of(engine, journal)
-        journal = SuiteJournal.load(engine.store, suite_id)
-        for attempt in list(interrupted_attempts(engine, journal)):
-            journal.add(attempt)
-        for case, run_id in _answered(engine, journal):
-            if evaluation := take_verdict(engine, run_id):
-                journal.add(Attempt(case, as_result(evaluation), journal.elapsed))
-        return report_of(engine, journal) if journal.is_closed else close(engine, journal)
+    if not journal.is_closed and not is_running(engine.store, suite_id):
+        for case, order in list(interrupted_trials(engine, journal)):
+            evaluation = read_evaluation(engine.store, run_id := order.run_id) or evaluation_of_trace(
+                run_id, engine.state(run_id), HookDigest(stream_records(engine, run_id)), CUT_OFF
+            )
+            journal.apply(Attempt(case, evaluation.as_result(), journal.elapsed))
+    return report_of(engine, journal)
+
+
+def latest_evaluations(engine: Engine, suite_id: str) -> list[Evaluation]:
+    """Of each trial's last attempt."""
+    journal = SuiteJournal.load(engine.store, suite_id)
+    results = [attempts[-1] for attempts in journal.attempts.values()]
+    return evaluations_of(engine.store, results, journal.plan.rescored_from and suite_id)
 
 
 def find_report(engine: Engine, reference: str) -> SuiteReport:
@@ -76,12 +87,6 @@ def find_report(engine: Engine, reference: str) -> SuiteReport:
     if Path(reference).is_file() or reference.endswith(".json"):
         return read_report(Path(reference))
     return load_report(engine, resolve_suite(engine, reference) or reference)
-
-
-def close(engine: Engine, journal: SuiteJournal) -> SuiteReport:
-    report = report_of(engine, journal)
-    journal.add(Closed(structs.replace(report, cases=[])))
-    return report
 
 
 def report_of(engine: Engine, journal: SuiteJournal) -> SuiteReport:
@@ -110,22 +115,12 @@ def _unfired_hooks(engine: Engine, report: SuiteReport) -> list[str]:
     ]
 
 
-def interrupted_attempts(engine: Engine, journal: SuiteJournal) -> Iterator[Attempt]:
-    """The runs that have a trace and no line in the journal. Only for a suite that no process is working on."""
+def interrupted_trials(engine: Engine, journal: SuiteJournal) -> Iterator[tuple[int, TrialOrder]]:
+    """The case and order of each run with a trace and no line in the journal. Only for a suite that is not running."""
     plan = journal.plan
     for slot in plan.order():
         attempts = journal.attempts.get(slot, [])
         if attempts and attempts[-1].status not in ("error", "not_run"):
             continue
         if engine.store.has_run(run_id := plan.run_id(slot, len(attempts))):
-            order = TrialOrder(suite_id=plan.suite_id, run_id=run_id, case=plan.cases[slot[0]], trial=slot[1])
-            yield Attempt(slot[0], cut_off(engine, order), journal.elapsed)
-
-
-def _answered(engine: Engine, journal: SuiteJournal) -> list[tuple[int, str]]:
-    """The case and run of each pending trial whose ticket a person has answered."""
-    return [
-        (case, last.run_id)
-        for (case, _), (*_, last) in journal.attempts.items()
-        if last.status == "pending" and last.run_id and is_answered(engine, last.run_id, last.ticket, or_expired=False)
-    ]
+            yield slot[0], TrialOrder(suite_id=plan.suite_id, run_id=run_id, case=plan.cases[slot[0]], trial=slot[1])

@@ -4,7 +4,6 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from pathlib import Path
 
-import msgspec
 from msgspec import structs
 
 from goppi.core.evaluation import BUILT_IN_EVALUATORS, Sample
@@ -16,18 +15,19 @@ from goppi.core.state import RunState
 from goppi.core.verdicts import Verdict
 from goppi.engine.engine import Engine
 from goppi.evaluators.subjects import NotKept
+from goppi.runs.report import set_cost
+from goppi.runs.results import Answer, Evaluation, TrialResult, read_evaluation, write_evaluation
+from goppi.runs.status import RunOutcome
 from goppi.suites import workdirs
 from goppi.suites.cases import ReadyCase, select_cases
 from goppi.suites.check_files import check_files_version
-from goppi.suites.ending import NOTHING_TO_CHECK, as_result, evaluation_file, set_cost
 from goppi.suites.frozen import fixture_version, policy_version
-from goppi.suites.grading import RunOutcome, grade, masked, outcome_of_checks
-from goppi.suites.hook_checks import ask_oracles, check_unseen_writes
+from goppi.suites.grading import ask_oracles, grade, masked, trial_outcome
 from goppi.suites.journal import Attempt, Invalidated, SuiteJournal, new_suite_id
 from goppi.suites.plan import Slot, SuitePlan
 from goppi.suites.planning import make_gates
-from goppi.suites.reading import close
-from goppi.suites.results import Answer, Evaluation, SuiteReport, TrialResult
+from goppi.suites.results import SuiteReport
+from goppi.suites.upkeep import close
 
 
 def rescore(engine: Engine, suite_id: str) -> SuiteReport:
@@ -76,24 +76,23 @@ def rescore(engine: Engine, suite_id: str) -> SuiteReport:
 def _regraded(
     engine: Engine, plan: SuitePlan, result: TrialResult, case: ReadyCase | None, unchanged: set[str]
 ) -> TrialResult:
-    run_id = result.run_id or ""
-    stored = engine.store.read_file(run_id, "eval.json")
     if result.status not in ("passed", "failed", "unverified"):
         return result
-    if stored is None or case is None:
+    run_id = result.run_id or ""
+    evaluation = read_evaluation(engine.store, run_id)
+    if evaluation is None or case is None:
         reason = "Its run was removed." if case else "Its case was removed, or asks something else now."
         return structs.replace(result, status="unverified", reason=reason, code="cannot_rescore")
-    evaluation, state = msgspec.json.decode(stored, type=Evaluation), engine.state(run_id)
+    state = engine.state(run_id)
     if len(evaluation.answers) == len(case.turns) and not state.stop and not _was_refused_for_good(state):
         outcome = _Regrading(engine, case, plan.runtime, state, unchanged).outcome(evaluation)
         evaluation.status, evaluation.reason, evaluation.code = outcome.status, outcome.reason, outcome.code
-        checks = [check for answer in evaluation.answers for check in answer.checks]
-        evaluation.judge_errors = sum(check.code == "judge_error" for check in checks)
-        set_cost(evaluation, state.spent, checks)
+        evaluation.judge_errors = sum(check.code == "judge_error" for check in evaluation.checks_made)
+        set_cost(evaluation, state.spent, evaluation.checks_made)
     evaluation.suite_id = plan.suite_id
-    engine.store.write_file(run_id, evaluation_file(plan.suite_id), msgspec.json.format(encode(evaluation)))
+    write_evaluation(engine.store, run_id, evaluation, plan.suite_id)
     engine.forget(run_id)
-    return as_result(evaluation)
+    return evaluation.as_result()
 
 
 def _was_refused_for_good(state: RunState) -> bool:
@@ -121,15 +120,8 @@ class _Regrading:
                 workdirs.fill(workdir, self._case.template, {**self._case.spec.files, **answer.files})
                 workdirs.fill(workdir, None, dict.fromkeys(answer.files_not_kept, ""))
                 sample = self._sample(evaluation.run_id or "", answer, workdir)
-                checks = grade(self._case, turn, sample, answer.records[0], self._engine.evaluators, self._runtime)
-                checks += check_unseen_writes(
-                    self._engine,
-                    self._case,
-                    workdirs.ChangedFiles(answer.files, answer.files_not_kept),
-                    self._state,
-                    sample,
-                    self._runtime,
-                )
+                changes = workdirs.ChangedFiles(answer.files, answer.files_not_kept)
+                checks = grade(self._engine, self._case, turn, sample, answer.records[0], changes, self._runtime)
                 checks += self._hooks_checks(sample, is_last=answer is evaluation.answers[-1])
             finally:
                 workdirs.remove(workdir)
@@ -137,13 +129,8 @@ class _Regrading:
             answer.checks = [masked(check, self._masker) for check in known]
         # What the hooks could not check in mid-run stays unchecked. Those on the answer have been asked again.
         last = [vote.hook_id for record in (self._state.response, self._state.end) if record for vote in record.votes]
-        unchecked = RunState(self._state.root)
-        unchecked.unverified = {hook: why for hook, why in self._state.unverified.items() if hook not in last}
-        outcome = outcome_of_checks(evaluation.answers, unchecked)
-        if outcome.status != "completed":
-            return outcome
-        is_checked = self._was_reviewed or any(answer.checks for answer in evaluation.answers)
-        return RunOutcome("passed") if is_checked else NOTHING_TO_CHECK
+        unchecked = {hook: why for hook, why in self._state.unverified.items() if hook not in last}
+        return trial_outcome(evaluation.answers, unchecked, self._was_reviewed or bool(evaluation.checks_made))
 
     def _sample(self, run_id: str, answer: Answer, workdir: str) -> Sample:
         """The run as it stood at this answer, moved to the rebuilt work directory."""

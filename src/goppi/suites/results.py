@@ -1,88 +1,17 @@
-"""What trials and suites come to. These types are the formats of eval.json and `goppi run --json`."""
+"""What a suite comes to. These types are the format of `goppi run --json`."""
 
 from datetime import datetime
-from typing import Literal, get_args
+from typing import Literal
 
 from msgspec import Struct
 
-from goppi.core.verdicts import Verdict
+from goppi.runs.results import REPORT_VERSION, Status, TrialResult
 from goppi.statistics.correction import CorrectedRate
 from goppi.statistics.intervals import Interval
-
-REPORT_VERSION = 1
-
-Status = Literal["passed", "failed", "unverified", "pending", "error", "not_run"]
-STATUSES: tuple[Status, ...] = get_args(Status)
-RunStatus = Status | Literal["completed"]
-"""A run outside a suite has no `expected` to pass. It is `completed` when no hook objects."""
+from goppi.statistics.rates import Latency
 
 GateOutcome = Literal["met", "missed", "incomplete"]
 EXIT_CODES: dict[GateOutcome, int] = {"met": 0, "missed": 1, "incomplete": 3}
-
-
-class TrialResult(Struct, kw_only=True):
-    """One attempt at one trial. Its text is masked."""
-
-    run_id: str | None
-    """None for a trial that never started."""
-    case_id: str
-    trial: int
-    status: RunStatus
-    reason: str = ""
-    code: str | None = None
-    """The kind of reason: the check that failed, a decision's code, `crash`, `timeout` and so on."""
-    cost: float | None = None
-    known_cost: float = 0.0
-    """The part of the cost that could be priced."""
-    unpriced: str | None = None
-    """A model whose cost could not be worked out."""
-    seconds: float = 0.0
-    tokens: int = 0
-    model_calls: int = 0
-    tool_calls: int = 0
-    hook_blocks: int = 0
-    approvals: int = 0
-    judge_errors: int = 0
-    """Checks that a judge could not make."""
-    interventions: dict[str, dict[str, int]] = {}
-    """How often each hook made each decision other than `allow`."""
-    models: list[str] = []
-    ticket: str | None = None
-    """What a pending trial waits for."""
-    workdir: str | None = None
-    """Where its work directory is, if it was kept."""
-
-
-class Answer(Struct, kw_only=True, omit_defaults=True):
-    """One turn's answer, with enough beside it to grade it again."""
-
-    response: str
-    checks: list[Verdict] = []
-    records: tuple[int, int | None] = (0, None)
-    """The part of the trace that belongs to this turn."""
-    files: dict[str, str | None] = {}
-    """The text of each file that the agent had changed by then. None for one that it deleted."""
-    files_not_kept: list[str] = []
-    """Changed files that are not text, or too large."""
-    masked: bool = False
-    """A secret was masked in the response or the files, so they are not quite what was graded."""
-
-
-class Evaluation(TrialResult, kw_only=True):
-    """eval.json."""
-
-    version: int = REPORT_VERSION
-    suite_id: str | None = None
-    skill_id: str | None = None
-    answers: list[Answer] = []
-
-
-class Latency(Struct):
-    """Seconds for one trial, without time spent waiting for a person."""
-
-    mean: float
-    p50: float
-    p95: float
 
 
 class Figures(Struct, kw_only=True):

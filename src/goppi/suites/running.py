@@ -1,37 +1,55 @@
-"""Starts and resumes suites."""
+"""Starts and resumes suites, and single runs."""
 
 import contextlib
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+import msgspec
 from msgspec import structs
 
 from goppi.calls.run import Run
 from goppi.calls.trial_processes import hosting_trials
 from goppi.controls.budget import unknown_price
-from goppi.core.errors import Problem, ProviderError, Refused, StoreError, UsageError, describe_error
+from goppi.core.errors import (
+    Problem,
+    ProviderError,
+    Refused,
+    StoreError,
+    UsageError,
+    describe_error,
+    raise_on_errors,
+    suggest,
+)
 from goppi.core.masking import MASK
+from goppi.core.names import new_id
 from goppi.core.policy import Policy
 from goppi.core.settings import ModelSpec
 from goppi.core.spec import fingerprint
 from goppi.engine.engine import Engine
+from goppi.runs.results import Answer, Evaluation, TrialResult
+from goppi.runtimes.conversation import Conversation, instructions_for, load_checkpoint
 from goppi.runtimes.opening import open_runtime
 from goppi.runtimes.runtime import Runtime
-from goppi.suites.active_run import is_answered
+from goppi.suites.active_run import ActiveRun, SavedRun, is_answered, supervised, take_verdict, timed_out
 from goppi.suites.cases import CaseKey, ReadyCase, select_cases
-from goppi.suites.frozen import changed_conditions, frozen_conditions
-from goppi.suites.journal import Baseline, Invalidated, Resumed, SuiteJournal, try_lock
+from goppi.suites.frozen import changed_conditions
+from goppi.suites.journal import Baseline, Invalidated, Resumed, SuiteJournal, suite_ids, try_lock
 from goppi.suites.plan import Slot, SuiteOptions, SuitePlan
 from goppi.suites.planning import make_plan
-from goppi.suites.reading import close, find_report, interrupted_attempts
-from goppi.suites.results import SuiteReport, TrialResult
+from goppi.suites.reading import find_report
+from goppi.suites.rescoring import rescore
+from goppi.suites.results import SuiteReport
 from goppi.suites.scheduler import Executor, Scheduler
 from goppi.suites.trial import TrialRunner
+from goppi.suites.upkeep import close, end_interrupted, take_verdicts
 from goppi.system.limits import allow_open_files
+from goppi.system.processes import end_running_processes
 from goppi.workspace.loading import is_current, load_policy
 from goppi.workspace.scopes import stamp_of
 from goppi.workspace.skills import read_skill
+
+__all__ = ["Executor", "Suite", "TrialRunner", "rescore", "resume_run", "run_prompt", "worker_runner"]
 
 _FILES_FOR_A_TRIAL = 16
 
@@ -77,20 +95,21 @@ class Suite:
     ) -> SuiteReport:
         """Runs the outstanding trials. After Ctrl-C it returns the report so far, which says how to go on."""
         with self._journal() as journal, self._resumable():
-            for attempt in interrupted_attempts(self.engine, journal) if not self._is_new else ():
-                journal.add(attempt)
+            if not self._is_new:
+                end_interrupted(self.engine, journal)
             slots = [slot for slot in self.plan.order() if self._is_outstanding(journal, slot)]
             on_start(len(slots))
             allow_open_files(_FILES_FOR_A_TRIAL * min(self.plan.options.concurrency, len(slots)))
             with hosting_trials(), contextlib.closing(self.trial_runner()) as here:
                 Scheduler(journal, executor or here, slots, on_result).run()
             if journal.halted:
-                for attempt in interrupted_attempts(self.engine, journal):
-                    journal.add(attempt)
+                end_interrupted(self.engine, journal)
             if slots and (changed := self._changed_midway()):
                 journal.add(Invalidated(changed))
             self._is_new = False
-            return close(self.engine, journal)
+            report = close(self.engine, journal)
+        reviewed = take_verdicts(self.engine, report.suite_id) if report.counts["pending"] else None
+        return reviewed or report
 
     @contextlib.contextmanager
     def _resumable(self) -> Iterator[None]:
@@ -162,15 +181,25 @@ class Suite:
         return [f"{name} changed midway" for name in changed]
 
     def _changed(self, policy: Policy, cases: dict[CaseKey, ReadyCase]) -> list[str]:
-        planned = [case for each in self.plan.cases if (case := cases.get((each.skill_id, each.case_id)))]
-        now = frozen_conditions(policy, planned, self.runtime, self.plan.options.without_skill)
-        return changed_conditions(self.plan.frozen, now, self.plan.watched)
+        return changed_conditions(self.plan, policy, cases, self.runtime, self.plan.watched)
 
     def _read_baseline(self, reference: str) -> SuiteReport:
         report = find_report(self.engine, reference)
         if {case.case_id for case in report.cases if case.counted}.isdisjoint(case.case_id for case in self.plan.cases):
             raise UsageError(f"The baseline {reference} has none of these cases, so there is nothing to compare.")
         return structs.replace(report, baseline=None, cases=[structs.replace(case, trials=[]) for case in report.cases])
+
+
+def worker_runner(engine: Engine, suite_id: str, cwd: str) -> TrialRunner:
+    """For a process that runs trials of a suite that another began. Raises `UsageError` if it is not fit to."""
+    if suite_id not in suite_ids(engine.store):
+        raise UsageError("its store does not have the suite. Give both the same `store: postgresql://...`.")
+    plan = SuiteJournal.load(engine.store, suite_id).plan
+    options = structs.replace(plan.options, cwd=cwd)
+    cases, runtime = select_cases(engine, options.skill_id, options.cases), runtime_for(engine, options)
+    if differing := changed_conditions(plan, engine.policy, cases, runtime, plan.frozen):
+        raise UsageError(f"its workspace differs in {', '.join(differing)}. Give it the same commit.")
+    return TrialRunner(engine, runtime, cases, options)
 
 
 def runtime_for(engine: Engine, options: SuiteOptions) -> Runtime:
@@ -199,3 +228,45 @@ def require_prices(
         unpriced = runtime.model
     if unpriced:
         raise UsageError(unknown_price(f"Hook '{limiting[0]}'" if limiting else "--max-cost", unpriced))
+
+
+def run_prompt(engine: Engine, prompt: str, options: SuiteOptions) -> str:
+    """One run in the project itself, and its id. It is real work, so nothing is stubbed or repeated."""
+    raise_on_errors(engine.problems)
+    if options.skill_id and options.skill_id not in engine.policy.skills:
+        raise UsageError(f"There is no skill '{options.skill_id}'. {suggest(options.skill_id, engine.policy.skills)}")
+    evaluation = Evaluation(
+        run_id=(run_id := new_id()), case_id="", trial=0, status="not_run", skill_id=options.skill_id
+    )
+    _run(engine, run_id, SavedRun(evaluation=evaluation, options=options, prompt=prompt), resumes=False)
+    return run_id
+
+
+def resume_run(engine: Engine, run_id: str) -> None:
+    """Goes on from the run's checkpoint. A run that has ended, or whose ticket still waits, is left as it is."""
+    with engine.store.exclusive(f"run-{run_id}", wait=False) as is_ours:
+        if not is_ours:
+            raise UsageError(f"Run {run_id} is being resumed by another process.")
+        checkpoint = load_checkpoint(engine.store, run_id)
+        if checkpoint is None and engine.store.read_file(run_id, "eval.json") is None:
+            raise UsageError(f"Run {run_id} has no checkpoint. Only what `goppi run` suspended can be resumed.")
+        if checkpoint and is_answered(engine, run_id, checkpoint.ticket) and not take_verdict(engine, run_id):
+            _run(engine, run_id, msgspec.convert(checkpoint.notes, SavedRun), resumes=True)
+
+
+def _run(engine: Engine, run_id: str, notes: SavedRun, resumes: bool) -> None:
+    options = notes.options
+    runtime = runtime_for(engine, options)
+    require_prices(engine, runtime, {options.skill_id}, None)
+    instructions = instructions_for(engine.policy, None if options.without_skill else options.skill_id)
+    run = Run.start(engine, run_id=run_id, skill_id=options.skill_id)
+    conversation = Conversation(run, runtime, instructions=instructions, timeout=options.timeout, resumes=resumes)
+    active = ActiveRun(run, conversation, notes)
+    try:
+        trouble = supervised(
+            lambda: active.turns([notes.prompt], lambda turn, response: Answer(response=run.mask(response))),
+            lambda: timed_out(options.timeout) if active.is_overdue() else None,
+        )
+        active.finish(trouble)
+    finally:
+        end_running_processes()

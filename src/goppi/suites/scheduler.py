@@ -6,11 +6,11 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterable
 from typing import Protocol
 
+from goppi.runs.results import TrialResult
 from goppi.suites.budget import SuiteBudget
 from goppi.suites.gates import EarlyStopper
 from goppi.suites.journal import Attempt, Halted, SuiteJournal
 from goppi.suites.plan import Slot, TrialOrder
-from goppi.suites.results import TrialResult
 
 _TICK_SECONDS = 0.05
 _INSTANT_SECONDS = 0.002

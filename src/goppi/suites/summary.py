@@ -7,24 +7,15 @@ from typing import Any
 
 from msgspec import structs
 
+from goppi.runs.results import STATUSES, TrialResult
 from goppi.runtimes.opening import capabilities_of
 from goppi.statistics import rates
 from goppi.statistics.intervals import Interval, interval_for_new_cases, interval_for_these_cases
-from goppi.statistics.rates import Tally
+from goppi.statistics.rates import Latency, Tally
 from goppi.statistics.sequential import anytime_interval
 from goppi.suites.gates import EarlyStopper, judge_gate, overall
 from goppi.suites.journal import SuiteJournal
-from goppi.suites.results import (
-    STATUSES,
-    CaseReport,
-    EarlyStop,
-    Figures,
-    Gate,
-    GateResult,
-    Latency,
-    SuiteReport,
-    TrialResult,
-)
+from goppi.suites.results import CaseReport, EarlyStop, Figures, Gate, GateResult, SuiteReport
 
 _NO_ANSWER = frozenset({"crash", "timeout"})
 

@@ -4,27 +4,23 @@ import contextlib
 import functools
 import os
 
-import msgspec
-
 from goppi.calls.run import Run
 from goppi.core.events import Event
 from goppi.core.masking import Masker
 from goppi.core.records import Record, TrialTerms
 from goppi.core.verdicts import Verdict
 from goppi.engine.engine import Engine
+from goppi.runs.result_files import store_outcome
+from goppi.runs.results import Answer, Evaluation, TrialResult, read_evaluation
+from goppi.runs.status import CUT_OFF, RunOutcome
 from goppi.runtimes.conversation import Conversation, instructions_for
 from goppi.runtimes.runtime import Runtime
 from goppi.suites import workdirs
 from goppi.suites.active_run import ActiveRun, SavedRun, supervised, take_verdict, timed_out
 from goppi.suites.cases import CaseKey, ReadyCase
-from goppi.suites.ending import as_result, store_outcome
-from goppi.suites.grading import RunOutcome, broken_limit, expects_a_hold, grade, masked
-from goppi.suites.hook_checks import check_unseen_writes
+from goppi.suites.grading import broken_limit, expects_a_hold, grade, masked
 from goppi.suites.plan import SuiteOptions, TrialOrder
-from goppi.suites.results import Answer, Evaluation, TrialResult
 from goppi.system.processes import end_running_processes
-
-_CUT_OFF = RunOutcome("not_run", "It was cut off before it finished.", "interrupted")
 
 
 class TrialRunner:
@@ -48,7 +44,7 @@ class TrialRunner:
 
     def run(self, order: TrialOrder) -> TrialResult | None:
         if order.resumes and (judged := take_verdict(self._engine, order.run_id)):
-            return as_result(judged)
+            return judged.as_result()
         case = self._cases[order.case.skill_id, order.case.case_id]
         active = self._active[order.run_id] = self._begin(order, case)
         trouble = self._prepare(active, case, order) or active.turns(
@@ -95,7 +91,7 @@ class TrialRunner:
         if not evaluation.ticket and not self._options.keep_workdirs:
             is_idle = self._is_in_process and not trouble and not evaluation.tool_calls
             self._unused.append(workdir) if is_idle and workdirs.is_unused(workdir) else workdirs.remove(workdir)
-        return as_result(evaluation)
+        return evaluation.as_result()
 
     def _new_workdir(self) -> str:
         try:
@@ -149,21 +145,15 @@ class TrialRunner:
     def _broken_limit(self, active: ActiveRun, case: ReadyCase) -> RunOutcome | None:
         """No answer to its ticket can save a trial that has tried what its case forbids."""
         run, turn = active.run, active.conversation.checkpoint.turn
-        earlier = active.notes.evaluation.answers[:turn]
         sample = self._engine.sample(Event(event="pre_response", run_id=run.run_id), run.caller)
-        since = (earlier[-1].records[1] or 0) if earlier else 0
-        check = broken_limit(case, turn, sample, since, self._engine.evaluators)
-        return RunOutcome("failed", f"{check.evaluator}: {check.reason}", check.evaluator) if check else None
+        return broken_limit(case, turn, sample, active.first_record_of(turn), self._engine.evaluators)
 
     def _graded(self, active: ActiveRun, case: ReadyCase, turn: int, response: str) -> Answer:
-        run, earlier = active.run, active.notes.evaluation.answers[:turn]
+        run, since = active.run, active.first_record_of(turn)
         changes = workdirs.changes_since(active.notes.files_at_start, run.caller.root or "")
         event = Event(event="pre_response", run_id=run.run_id, skill_id=case.skill_id, response=response)
         sample = self._engine.sample(event, run.caller)
-        since = (earlier[-1].records[1] or 0) if earlier else 0
-        checks = grade(case, turn, sample, since, self._engine.evaluators, self._runtime.name)
-        if changes.texts or changes.not_kept:
-            checks += check_unseen_writes(self._engine, case, changes, run.state, sample, self._runtime.name)
+        checks = grade(self._engine, case, turn, sample, since, changes, self._runtime.name)
         if turn < len(case.turns) - 1:  # The run's state forgets these once a later answer passes the same hook.
             checks += _unchecked_by_hooks(run.state.response)
         masker = Masker(run.caller.environ, self._engine.log(run.run_id).secrets)
@@ -189,15 +179,15 @@ class TrialRunner:
 
 def cut_off(engine: Engine, order: TrialOrder) -> TrialResult:
     """The result of a run that has a trace and no line in the journal: what it finished with, or what it cost."""
-    if stored := engine.store.read_file(order.run_id, "eval.json"):
-        return as_result(msgspec.json.decode(stored, type=Evaluation))
+    if stored := read_evaluation(engine.store, order.run_id):
+        return stored.as_result()
     run, evaluation = Run(engine, order.run_id, order.case.skill_id), _evaluation_for(order)
-    store_outcome(run, evaluation, _CUT_OFF, run.state)
+    store_outcome(run, evaluation, CUT_OFF, run.state)
     if run.state.trial:
         workdirs.remove(run.state.root)
         if run.state.trial.unmasked:
             engine.terms.erase(order.run_id)
-    return as_result(evaluation)
+    return evaluation.as_result()
 
 
 def _unchecked_by_hooks(answered: Record | None) -> list[Verdict]:

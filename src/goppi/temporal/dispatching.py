@@ -25,11 +25,9 @@ from goppi.calls.run import Run
 from goppi.core.errors import ProviderError, UsageError
 from goppi.core.names import new_id
 from goppi.engine.engine import Engine
-from goppi.suites.journal import SuiteJournal, suite_ids, try_lock
+from goppi.runs.results import TrialResult
 from goppi.suites.plan import SuitePlan, TrialOrder
-from goppi.suites.reading import interrupted_attempts
-from goppi.suites.results import TrialResult
-from goppi.suites.trial import cut_off
+from goppi.suites.upkeep import cut_off, lost_runs, try_lock
 from goppi.system.background import wait_for
 from goppi.temporal.connecting import connect
 from goppi.temporal.suite_workflow import FAULT, HISTORY_EVENTS, REPORT, Dispatch, SuiteWorkflow, TrialOutcome
@@ -121,9 +119,8 @@ class TemporalExecutor:
 
     def _fence_earlier_trials(self) -> None:
         """Those that workers are still running for a `goppi run` that was killed. They are about to be run again."""
-        if self._plan.suite_id in suite_ids(self._engine.store):
-            for lost in interrupted_attempts(self._engine, SuiteJournal.load(self._engine.store, self._plan.suite_id)):
-                self._fence(lost.result.run_id or "")
+        for run_id in lost_runs(self._engine, self._plan.suite_id):
+            self._fence(run_id)
 
     def _fence(self, run_id: str) -> None:
         """A worker that is only cut off may still be at work. In a trial that has ended, its actions are refused."""

@@ -10,7 +10,7 @@ from datetime import timedelta
 from typing import Any
 
 import msgspec
-from msgspec import Struct, structs
+from msgspec import Struct
 from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.worker import Worker
@@ -18,13 +18,9 @@ from temporalio.worker import Worker
 from goppi.api.harness import Harness
 from goppi.core.errors import UsageError
 from goppi.core.masking import Masker
-from goppi.suites.cases import select_cases
-from goppi.suites.frozen import changed_conditions, frozen_conditions
-from goppi.suites.journal import SuiteJournal, suite_ids
+from goppi.runs.results import TrialResult
 from goppi.suites.plan import TrialOrder
-from goppi.suites.results import TrialResult
-from goppi.suites.running import runtime_for
-from goppi.suites.trial import TrialRunner
+from goppi.suites.running import TrialRunner, worker_runner
 from goppi.temporal.connecting import connect
 from goppi.temporal.suite_workflow import FAULT, REFUSED, RUN_TRIAL
 
@@ -106,23 +102,11 @@ class TrialWorker:
             self._harness = self._harness.refreshed()
             key = f"{assignment.session}/{self._harness.policy.version}"
             if key not in self._runners:
-                self._runners[key] = self._prepare(assignment)
+                folder = str(self._harness.policy.root / assignment.folder)
+                self._runners[key] = worker_runner(self._harness.engine, assignment.order.suite_id, folder)
                 if len(self._runners) > _KEPT_SUITES:
                     del self._runners[next(iter(self._runners))]
             return self._runners[key]
-
-    def _prepare(self, assignment: Assignment) -> TrialRunner:
-        engine, suite_id = self._harness.engine, assignment.order.suite_id
-        if suite_id not in suite_ids(engine.store):
-            raise UsageError("its store does not have the suite. Give both the same `store: postgresql://...`.")
-        plan = SuiteJournal.load(engine.store, suite_id).plan
-        options = structs.replace(plan.options, cwd=str(engine.policy.root / assignment.folder))
-        cases, runtime = select_cases(engine, options.skill_id, options.cases), runtime_for(engine, options)
-        planned = [case for each in plan.cases if (case := cases.get((each.skill_id, each.case_id)))]
-        ours = frozen_conditions(engine.policy, planned, runtime, options.without_skill)
-        if differing := changed_conditions(plan.frozen, ours, list(plan.frozen)):
-            raise UsageError(f"its workspace differs in {', '.join(differing)}. Give it the same commit.")
-        return TrialRunner(engine, runtime, cases, options)
 
     def _message(self, what: str) -> str:
         return Masker().text(f"The worker on {socket.gethostname()} in {self._harness.policy.root} {what}")[:2000]

@@ -11,8 +11,10 @@ from goppi.core.records import Record
 from goppi.critique.history import kept_critiques
 from goppi.engine.engine import Engine
 from goppi.reports.trace_view import Line, timeline
-from goppi.runs.report import report_and_records
-from goppi.suites.results import CaseReport, SuiteReport, TrialResult
+from goppi.runs.report import find_records, run_report
+from goppi.runs.results import TrialResult, read_evaluation
+from goppi.runs.status import status_label
+from goppi.suites.results import CaseReport, SuiteReport
 from goppi.web.rendering import Paged
 from goppi.workflows.status import workflow_status
 
@@ -29,13 +31,13 @@ def moments_of(records: Sequence[Record]) -> list[Moment]:
 def run_view(
     engine: Engine, run_id: str, page: int = 1, size: int | None = None, decisions_only: bool = False
 ) -> dict[str, Any]:
-    report, records = report_and_records(engine, run_id)
-    state = engine.state(run_id)
+    records, state = find_records(engine, run_id), engine.state(run_id)
     moments = moments_of(records)
     decided = [each for each in moments if each.line.remarks or each.record.by]
     budgets = [binding.control for binding in engine.bindings if isinstance(binding.control, BudgetControl)]
     return {
-        "run": report,
+        "run": run_report(engine, run_id, records),
+        "status": status_label(state, read_evaluation(engine.store, run_id)),
         "state": state,
         "record_count": len(records),
         "moments": Paged.of(decided if decisions_only else moments, page, size),

@@ -8,9 +8,9 @@ from goppi.core.errors import UsageError
 from goppi.core.names import new_id
 from goppi.core.spec import fingerprint
 from goppi.engine.engine import DEFAULT_CALLER, Engine
-from goppi.suites.ending import store_outcome
-from goppi.suites.grading import RunOutcome
-from goppi.suites.results import Evaluation
+from goppi.runs.result_files import store_outcome
+from goppi.runs.results import Evaluation
+from goppi.runs.status import UNFINISHED, RunOutcome
 from goppi.workflows.agents import AgentSteps
 from goppi.workflows.execution import Progress, WorkflowExecution
 from goppi.workflows.loading import load_plan
@@ -36,7 +36,7 @@ def run_workflow(
         if not is_ours:
             raise UsageError(f"The workflow '{workflow_id}' is running already in this project. Wait for it to end.")
         if engine.store.has_run(run.run_id):  # A resume that dies must not leave the earlier result standing.
-            _store_result(run, RunOutcome("unverified", "The workflow has not ended.", "unfinished"))
+            _store_result(run, RunOutcome("unverified", "The workflow has not ended.", UNFINISHED.code))
         WorkflowExecution(run, plan, agents, progress).execute({"runtime": runtime, "model": model})
         status = workflow_status(engine, run.run_id)
         if status is None or status.status == "running":

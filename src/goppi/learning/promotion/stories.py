@@ -1,6 +1,5 @@
 """A run reduced to what was asked, which calls were made and how they went."""
 
-import contextlib
 import functools
 import re
 import shlex
@@ -8,7 +7,6 @@ from collections.abc import Iterator
 from itertools import pairwise, takewhile
 from typing import Any, Literal
 
-import msgspec
 from msgspec import Struct
 
 from goppi.controls.outcomes import outcome_of, result_text
@@ -23,8 +21,9 @@ from goppi.engine.claims import cause_of
 from goppi.engine.tool_tiers import PORTABLE_TIERS
 from goppi.hosts.registry import HOSTS
 from goppi.learning.promotion.drafts import brief
-from goppi.runs.summaries import bears_on_status, records_of, status_of
-from goppi.suites.results import TrialResult
+from goppi.runs.results import TrialResult, read_evaluation
+from goppi.runs.status import bears_on_status, status_label
+from goppi.runs.summaries import records_of
 
 _GLUE = frozenset("cd echo printf true export set source . pwd ls cat head tail grep sort wc tee sleep sh bash".split())
 _LOOKING_AROUND = _GLUE | {"rg", "find", "sed", "awk", "which", "tree"}
@@ -114,9 +113,10 @@ def read_story(store: Store, run_id: str) -> Story:
             _note_outcome(call, record)
             if record.event == "pre_tool_use":
                 waiting[key if record.went_ahead else record.ticket] = call
+    graded = read_evaluation(store, run_id)
     story = Story(
         run_id=run_id,
-        status=status_of(state),
+        status=status_label(state, graded),
         skill_id=state.skills[0] if state.skills else None,
         case_id=state.trial.case_id if state.trial else None,
         stop=state.stop,
@@ -124,15 +124,14 @@ def read_story(store: Store, run_id: str) -> Story:
         calls=calls,
     )
     if story.failed:
-        story.cause, story.said = _failure_of(store, run_id, state)
+        story.cause, story.said = _failure_of(state, graded)
     return story
 
 
-def _failure_of(store: Store, run_id: str, state: RunState) -> tuple[str, str]:
+def _failure_of(state: RunState, graded: TrialResult | None) -> tuple[str, str]:
     if state.stop:
         return state.stop.code or state.stop.hook_id or "", cause_of(state.stop.reason)
-    with contextlib.suppress(msgspec.DecodeError):
-        graded = msgspec.json.decode(store.read_file(run_id, "eval.json") or b"", type=TrialResult)
+    if graded:
         return graded.code or "", graded.reason.partition("\n")[0].removeprefix(f"{graded.code}: ")
     kind, _, said = ((state.end and state.end.reason) or "").partition(": ")
     return brief(kind, 80), said

@@ -2,9 +2,7 @@
 
 from fastapi import APIRouter, Response
 
-from goppi.suites.comparing import compare
-from goppi.suites.journal import suite_ids
-from goppi.suites.reading import list_suites
+from goppi.suites.reading import compare, list_suites, suite_ids
 from goppi.web.rendering import Paged
 from goppi.web.views import comparable_pair, suite_view
 from goppi.web.visits import Approver
