@@ -12,7 +12,7 @@ from goppi.core.masking import Masker
 from goppi.engine.engine import Engine
 from goppi.hosts.codec import Reply
 from goppi.hosts.places import place_of, worktree_of
-from goppi.hosts.registry import HOSTS
+from goppi.hosts.registry import sender_of
 from goppi.workspace.loading import is_current
 from goppi.workspace.places import Place
 
@@ -50,7 +50,7 @@ def _store_address(engine: Engine, environ: Mapping[str, str]) -> str:
 
 def answer_hook(name: str, given: bytes, cwd: str, environ: Mapping[str, str], engines: HookEngines) -> bytes:
     """What to print. The exit code is always 0, because most hosts take another as leave to go on."""
-    host, event, reply = HOSTS[name], None, Reply()
+    host, event, reply = sender_of(name, given), None, Reply()
     session = host.session
     try:
         payload = session.codec.decode(given, environ)

@@ -4,7 +4,7 @@ import functools
 import importlib
 import os.path
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
@@ -43,6 +43,8 @@ class Host(Struct, frozen=True, kw_only=True):
     """The variable in which it tells a hook where its session started."""
     can_judge: bool = False
     """It has a `model` part, so it can stand in for a plain model."""
+    borrows_hooks: Mapping[str, Callable[[bytes], bool]] = {}
+    """The other hosts whose hooks it runs too, each with a test that knows its own input from that host's."""
 
     @property
     def session(self) -> "type[Session[Any]]":

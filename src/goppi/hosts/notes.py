@@ -20,6 +20,7 @@ Value = TypeVar("Value")
 NOTES_VERSION = 1
 _FILE = "host.json"
 _REMEMBERED = 32
+_REMEMBERED_DELIVERIES = 128  # A host may give all the calls of a reply to one hook before the next gets any.
 _SAME_DELIVERY_SECONDS = 60
 
 
@@ -82,7 +83,8 @@ class Notes(Struct, kw_only=True):
     def is_echo(self, digest: str, scope: str) -> bool:
         """Whether the hook of another scope has just delivered this very event."""
         now = time.time()
-        self.deliveries = [seen for seen in self.deliveries[-_REMEMBERED:] if now - seen.time < _SAME_DELIVERY_SECONDS]
+        latest = self.deliveries[-_REMEMBERED_DELIVERIES:]
+        self.deliveries = [seen for seen in latest if now - seen.time < _SAME_DELIVERY_SECONDS]
         for seen in self.deliveries:
             if seen.digest == digest and scope not in seen.scopes:
                 seen.scopes.append(scope)

@@ -112,12 +112,12 @@ class Session(ABC, Generic[Input]):
         return self.payload.answer or ""
 
     def reply(self) -> Reply:
-        if self._is_echo():
+        if self.is_echo():
             return Reply()
         handler: Callable[[], Reply] = getattr(self, self.handlers[self.event])
         return handler()
 
-    def _is_echo(self) -> bool:
+    def is_echo(self) -> bool:
         """Hooks in two scopes each get every event. The engine knows a repeat by its id, but these events have none."""
         scope = self.environ.get(SCOPE_VARIABLE)
         if not scope or self.payload.has_id:
