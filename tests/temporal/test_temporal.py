@@ -25,7 +25,7 @@ from temporalio.worker import Replayer, Worker
 import goppi
 from goppi.calls.trial_processes import hosting_trials, is_any_suite_running
 from goppi.temporal import HarnessInterceptor
-from goppi.temporal.starters import Starters
+from goppi.temporal.trials import Starters
 
 pytestmark = pytest.mark.real
 

@@ -88,7 +88,7 @@ class Harness:
         """The run of the trial in which this code runs, if any."""
         outer = current_run()
         if outer and outer.state.trial:
-            return outer if outer.joined else Run(outer.engine, outer.run_id, outer.skill_id, outer.caller, joined=True)
+            return outer if outer.joined else outer.as_guest()
         if run_id := self._environ.get("GOPPI_RUN_ID"):
             named = self._environ.get("GOPPI_WORKSPACE")
             is_ours = not named or Path(named).resolve() == self.policy.folder

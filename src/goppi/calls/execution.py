@@ -30,7 +30,6 @@ ATTEMPTS = 4
 
 _FIRST_PAUSE = 0.1
 _RETRY_SECONDS = 30
-_STATUS_OF_CODE: dict[str | None, Status] = {"path_not_found": "not_found", "invalid_arguments": "error"}
 
 
 class GuardedCall:
@@ -101,10 +100,7 @@ class GuardedCall:
         )
         self.decision, self._started = decision, time.monotonic()
         if not decision.proceeds:
-            status = "pending" if decision.holds else _STATUS_OF_CODE.get(decision.code, "blocked")
-            if decision.decision == "stop_and_report":
-                status = "blocked"
-            return ToolResult(status=status, decision=decision, message=decision.reason, ticket=decision.ticket)
+            return ToolResult.refused(decision)
         if decision.arguments is not None:
             invalid = self._check(decision.arguments)
         return self.failed(InvalidArguments(invalid)) if invalid else None

@@ -11,6 +11,8 @@ from goppi.core.matching import as_text
 
 Status = Literal["ok", "not_found", "pending", "blocked", "error"]
 
+_STATUS_OF_CODE: dict[str | None, Status] = {"path_not_found": "not_found", "invalid_arguments": "error"}
+
 
 class ToolResult(Struct, kw_only=True):
     status: Status
@@ -26,6 +28,18 @@ class ToolResult(Struct, kw_only=True):
     """A hook blocked the result, so the agent gets only the notes."""
     ticket: str | None = None
     error: BaseException | None = None
+
+    @classmethod
+    def refused(cls, decision: Decision) -> "ToolResult":
+        """For a call that this decision did not let run."""
+        status = "pending" if decision.holds else _STATUS_OF_CODE.get(decision.code, "blocked")
+        status = "blocked" if decision.decision == "stop_and_report" else status
+        return cls(status=status, decision=decision, message=decision.reason, ticket=decision.ticket)
+
+    @property
+    def is_error(self) -> bool:
+        """Whether to mark it so for a model. A wait for a person, or finding nothing, is no error."""
+        return self.status in ("blocked", "error") or self.is_withheld
 
     @property
     def ok(self) -> bool:

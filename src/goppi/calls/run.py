@@ -100,6 +100,10 @@ class Run:
     def records(self) -> list[Record]:
         return self.engine.records(self.run_id)
 
+    def as_guest(self) -> "Run":
+        """The same run for code that joins it, and so must not end it."""
+        return Run(self.engine, self.run_id, self.skill_id, self.caller, joined=True)
+
     def as_agent(self, agent_type: str, agent_id: str | None = None) -> "Run":
         """The same run as one of its subagents sees it."""
         inner = copy.copy(self)

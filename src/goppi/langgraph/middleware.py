@@ -1,10 +1,9 @@
 """Puts every step of a `create_agent` agent before the engine."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Generator
+from collections.abc import Awaitable, Callable
 from typing import Annotated, Any, NotRequired, TypeVar
 
-import msgspec
 from langchain.agents.middleware import AgentMiddleware, AgentState, ExtendedModelResponse, ModelRequest, ModelResponse
 from langchain.agents.middleware.types import PrivateStateAttr
 from langchain_core.language_models import BaseChatModel
@@ -17,13 +16,14 @@ from langgraph.types import Command
 from goppi.api.harness import Harness
 from goppi.calls import offers
 from goppi.calls.execution import aside
+from goppi.calls.joining import begin_turn, end_turn, reopen, run_of
+from goppi.calls.model_step import emit_and_wait
 from goppi.calls.offers import Intent, Offer
 from goppi.calls.run import Run
 from goppi.core.names import new_id
-from goppi.core.stop_reasons import unfinished
-from goppi.langgraph.model_step import GraphModelStep, Turn, answer_text, notice
+from goppi.langgraph.model_step import GraphModelStep, GraphTurn, Steps, answer_text, notice
 from goppi.langgraph.other_model_calls import count_other_model_calls, reported_by_caller
-from goppi.langgraph.threads import ending_on_failure, find_run, outer_run, reopen, thread_id, wait_for_person
+from goppi.langgraph.threads import graph_step, thread_id, wait_for_person
 from goppi.langgraph.tool_calls import GraphCall, GraphTools, running_call
 
 _Request = ModelRequest[Any]
@@ -32,7 +32,7 @@ _Result = TypeVar("_Result")
 
 
 class HarnessState(AgentState[Any]):
-    goppi: NotRequired[Annotated[Turn, PrivateStateAttr]]
+    goppi: NotRequired[Annotated[GraphTurn, PrivateStateAttr]]
     goppi_steps_left: NotRequired[Annotated[int, PrivateStateAttr, RemainingStepsManager]]
 
 
@@ -53,30 +53,18 @@ class HarnessMiddleware(AgentMiddleware[HarnessState, Any, Any]):
         count_other_model_calls(harness)
 
     def before_agent(self, state: HarnessState, runtime: Any) -> dict[str, Any]:
-        run = outer_run(self._harness) or self._harness.start_run(thread_id() or new_id(), skill_id=self._skill_id)
-        turn = Turn(run_id=run.run_id)
         last = state["messages"][-1] if state["messages"] else None
         prompt = str(last.text) if isinstance(last, HumanMessage) else None
-        decisions = [run.opening] if run.opening else []
-        if run.joined and (call_id := running_call.get()):
-            turn["agent"] = [get_config().get("metadata", {}).get("lc_agent_name") or "subagent", call_id]
-            decisions.append(self._run_of(turn).emit("on_agent_start", prompt=prompt))
-        elif not (run.joined and run.state.trial):
-            turn["checks_answer"] = True
-            if prompt is not None:
-                decisions.append(self._run_of(turn).emit("on_user_prompt", prompt=prompt))
-        if refusal := next((each for each in decisions if not each.proceeds), None):
-            turn["refusal"] = msgspec.to_builtins(refusal)
-        elif notes := [each.reason for each in decisions if each.decision != "allow"]:
-            turn["notes"] = notes
-        return {"goppi": turn}
+        name, call_id = get_config().get("metadata", {}).get("lc_agent_name") or "subagent", running_call.get()
+        subagent = [name, call_id] if call_id else None
+        return {"goppi": begin_turn(self._harness, thread_id() or new_id(), self._skill_id, prompt, subagent)}
 
     async def abefore_agent(self, state: HarnessState, runtime: Any) -> dict[str, Any]:
         return await self._aside(self.before_agent, state, runtime)
 
     def wrap_model_call(self, request: _Request, handler: Callable[[_Request], _Response]) -> Any:
         step = self._model_step(request)
-        with ending_on_failure(step.run, is_last_step=request.state.get("goppi_steps_left") == 0):
+        with graph_step(step.run, is_last=request.state.get("goppi_steps_left") == 0):
             steps = step.steps(request)
             outcome = _advance(steps, None)
             while isinstance(outcome, ModelRequest):
@@ -87,7 +75,7 @@ class HarnessMiddleware(AgentMiddleware[HarnessState, Any, Any]):
 
     async def awrap_model_call(self, request: _Request, handler: Callable[[_Request], Awaitable[_Response]]) -> Any:
         step = self._model_step(request)
-        with ending_on_failure(step.run, is_last_step=request.state.get("goppi_steps_left") == 0):
+        with graph_step(step.run, is_last=request.state.get("goppi_steps_left") == 0):
             steps = step.steps(request)
             outcome = await self._aside(_advance, steps, None)
             while isinstance(outcome, ModelRequest):
@@ -97,31 +85,25 @@ class HarnessMiddleware(AgentMiddleware[HarnessState, Any, Any]):
         return _with_turn(outcome, step.turn, request)
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]) -> Any:
-        run = self._run_of(turn := _turn_in(request.state))
-        with ending_on_failure(run, is_last_step=turn.get("tools_are_last", False)):
+        run = run_of(self._harness, turn := _turn_in(request.state), self._skill_id)
+        with graph_step(run, is_last=turn.get("tools_are_last", False)):
             return self._guarded(run, request).run(handler)
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Any]]
     ) -> Any:
-        run = self._run_of(turn := _turn_in(request.state))
-        with ending_on_failure(run, is_last_step=turn.get("tools_are_last", False)):
+        run = run_of(self._harness, turn := _turn_in(request.state), self._skill_id)
+        with graph_step(run, is_last=turn.get("tools_are_last", False)):
             return await self._guarded(run, request).arun(handler)
 
     def after_agent(self, state: HarnessState, runtime: Any) -> dict[str, Any] | None:
         turn = _turn_in(state)
-        run = self._run_of(turn)
-        with ending_on_failure(run):
+        run = run_of(self._harness, turn, self._skill_id)
+        with graph_step(run):
             update = _release_answer(run, turn, state)
-        if "agent" in turn:
-            run.emit("on_agent_stop", response=str(state["messages"][-1].text))
-        elif not run.joined:
-            last = (update or state)["messages"][-1]
-            refusal = last.response_metadata.get("goppi", {}) if last.type == "ai" else {}
-            if cut := unfinished(run.state.stop_reason):
-                run.end("failed", str(cut))
-            else:
-                run.end("failed" if refusal.get("decision") in ("block", "rewrite") else None)
+        last = (update or state)["messages"][-1]
+        refusal = last.response_metadata.get("goppi", {}) if last.type == "ai" else {}
+        end_turn(run, turn, str(last.text), is_refused=refusal.get("decision") in ("block", "rewrite"))
         return update
 
     async def aafter_agent(self, state: HarnessState, runtime: Any) -> dict[str, Any] | None:
@@ -132,13 +114,9 @@ class HarnessMiddleware(AgentMiddleware[HarnessState, Any, Any]):
             return await asyncio.to_thread(function, *arguments)
         return await aside(self._harness.engine, function, *arguments)
 
-    def _run_of(self, turn: Turn) -> Run:
-        run = find_run(self._harness, turn["run_id"], self._skill_id)
-        return run.as_agent(*turn["agent"]) if "agent" in turn else run
-
     def _model_step(self, request: _Request) -> GraphModelStep:
         turn = _turn_in(request.state)
-        run = self._run_of(turn)
+        run = run_of(self._harness, turn, self._skill_id)
         reopen(run)
         # A provider's own tool is given as a mapping, and runs where no hook sees it.
         run.declare_tools(tool.name for tool in request.tools if not isinstance(tool, dict))
@@ -152,25 +130,25 @@ class HarnessMiddleware(AgentMiddleware[HarnessState, Any, Any]):
         return GraphCall(run, tool, offer, request)
 
 
-def _turn_in(state: Any) -> Turn:
+def _turn_in(state: Any) -> GraphTurn:
     """A thread that was paused before the middleware was added has none."""
-    turn: Turn | None = state.get("goppi")
-    return turn or Turn(run_id=thread_id() or new_id(), checks_answer=True)
+    turn: GraphTurn | None = state.get("goppi")
+    return turn or GraphTurn(run_id=thread_id() or new_id(), checks_answer=True)
 
 
-def _advance(steps: Generator[_Request, Any, _Response], response: _Response | None) -> _Request | _Response:
+def _advance(steps: Steps, response: Any) -> _Request | _Response:
     try:
         return steps.send(response)
     except StopIteration as finished:
         return finished.value  # type: ignore[no-any-return]
 
 
-def _with_turn(response: _Response, turn: Turn, request: _Request) -> Any:
+def _with_turn(response: _Response, turn: GraphTurn, request: _Request) -> Any:
     is_same = turn == request.state.get("goppi")
     return response if is_same else ExtendedModelResponse(response, Command(update={"goppi": turn}))
 
 
-def _release_answer(run: Run, turn: Turn, state: HarnessState) -> dict[str, Any] | None:
+def _release_answer(run: Run, turn: GraphTurn, state: HarnessState) -> dict[str, Any] | None:
     """Settles an answer that waits for review, or one that a `return_direct` tool gave without the model."""
     last = state["messages"][-1]
     if held := turn.get("held"):
@@ -179,10 +157,7 @@ def _release_answer(run: Run, turn: Turn, state: HarnessState) -> dict[str, Any]
         messages, structured = [last], None
     else:
         return None
-    while True:
-        decision = run.emit("pre_response", response=answer_text(messages[0], structured))
-        if not (decision.holds and decision.ticket and wait_for_person(run, decision.ticket)):
-            break
+    decision = emit_and_wait(run, "pre_response", wait_for_person, response=answer_text(messages[0], structured))
     if not held:
         refused = last.model_copy(update={"content": decision.reason, "artifact": None, "status": "error"})
         return None if decision.proceeds else {"messages": [refused]}

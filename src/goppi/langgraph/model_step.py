@@ -1,9 +1,8 @@
 """One step of an agent's model: the tools on offer, the call, its cost, and the check of a final answer."""
 
 import contextlib
-import time
 from collections.abc import Generator, Iterator
-from typing import Any, TypedDict
+from typing import Any
 
 import msgspec
 from langchain.agents.middleware import ModelRequest, ModelResponse
@@ -15,7 +14,8 @@ from langgraph.config import get_config
 from langgraph.constants import TAG_NOSTREAM
 
 from goppi.calls import offers
-from goppi.calls.model_calls import report_model_call
+from goppi.calls.joining import AgentTurn
+from goppi.calls.model_step import ModelCall, may_refuse_answers, votes_on_calls, warnings_in
 from goppi.calls.offers import Intent, Offer
 from goppi.calls.results import as_plain
 from goppi.calls.run import Run
@@ -23,26 +23,19 @@ from goppi.core.decisions import Decision
 from goppi.core.matching import as_text
 from goppi.core.spec import fingerprint
 from goppi.langgraph.other_model_calls import reported_by_caller
-from goppi.langgraph.replies import model_of, stop_reason_of, usage_of, votes_on_calls_of, without_bound_thinking
+from goppi.langgraph.replies import model_of, stop_reason_of, usage_of, without_bound_thinking
 from goppi.langgraph.threads import wait_for_person
 from goppi.langgraph.tool_calls import GraphTools
+
+Steps = Generator[ModelRequest[Any], ModelResponse[Any], ModelResponse[Any]]
 
 _OFFER_MARK = "goppi_offer"
 
 
-class Turn(TypedDict, total=False):
-    """What one invocation keeps in the graph's state, so that another process can resume it."""
+class GraphTurn(AgentTurn, total=False):
+    """What one invocation keeps in the graph's state."""
 
-    run_id: str
-    agent: list[str]
-    """The type and id of a subagent."""
-    checks_answer: bool
-    """False in a trial, whose suite sends the prompt and the answer itself."""
-    refusal: dict[str, Any]
-    """The decision that refused the prompt."""
     offer: dict[str, Any]
-    notes: list[str]
-    """Hooks' warnings that the model has yet to hear."""
     tools_are_last: bool
     """The graph's recursion limit allows no step after the next tool calls."""
     held: list[Any]
@@ -52,34 +45,34 @@ class Turn(TypedDict, total=False):
 class GraphModelStep:
     """`steps` yields each request for the model and is sent its response, so sync and async share one logic."""
 
-    def __init__(self, run: Run, turn: Turn, tools: GraphTools, intent: Intent | BaseChatModel | None) -> None:
+    def __init__(self, run: Run, turn: GraphTurn, tools: GraphTools, intent: Intent | BaseChatModel | None) -> None:
         self.run, self.turn = run, turn.copy()
         self._tools, self._intent = tools, intent
 
-    def steps(self, request: ModelRequest[Any]) -> Generator[ModelRequest[Any], ModelResponse[Any], ModelResponse[Any]]:
+    def steps(self, request: ModelRequest[Any]) -> Steps:
         if refusal := self.turn.get("refusal"):
             return ModelResponse([notice(msgspec.convert(refusal, Decision))])
         request, detail = self._with_offer(request)
-        decision = self._announce(request.model, detail)
+        call = ModelCall(self.run, _name_of(request.model))
+        decision = call.announce(detail, wait=wait_for_person)
         if not decision.proceeds:
             return ModelResponse([notice(decision)])
         # Warnings stay in the history, since a provider may hold a reply to the messages that came before it.
         warnings = self._warnings(decision)
         history = [*_fit_for_offer(request.messages, self._offer_mark()), *warnings]
-        response = yield from self._answer(request.override(messages=history))
+        response = yield from self._answer(request.override(messages=history), call)
         return ModelResponse([*warnings, *response.result], response.structured_response)
 
-    def _answer(
-        self, request: ModelRequest[Any]
-    ) -> Generator[ModelRequest[Any], ModelResponse[Any], ModelResponse[Any]]:
+    def _answer(self, request: ModelRequest[Any], call: ModelCall) -> Steps:
         follows_draft = False
         while True:
-            started = time.monotonic()
             response = yield request
             draft: list[Any] = response.result
             message = next((each for each in draft if isinstance(each, AIMessage)), None) or AIMessage("")
-            self._report(request.model, message, started)
-            if (message.tool_calls or message.invalid_tool_calls) and (votes := votes_on_calls_of(message)):
+            self._report(call, message)
+            if (message.tool_calls or message.invalid_tool_calls) and (
+                votes := votes_on_calls(stop_reason_of(message))
+            ):
                 return ModelResponse([notice(Decision(decision="block", reason=votes[0].reason, code=votes[0].code))])
             if without_bound_thinking(message) is not message:
                 message.response_metadata[_OFFER_MARK] = self._offer_mark()
@@ -90,14 +83,14 @@ class GraphModelStep:
             verdict = self.run.emit("pre_response", response=answer_text(message, response.structured_response))
             if verdict.decision != "rewrite":
                 return self._settled(response, verdict)
-            decision = self._announce(request.model, None)
+            decision = call.announce(wait=wait_for_person)
             if not decision.proceeds:
                 return ModelResponse([notice(decision)])
             feedback = [HumanMessage(verdict.reason), *self._warnings(decision)]
             request, follows_draft = request.override(messages=[*request.messages, *draft, *feedback]), True
 
     def _warnings(self, decision: Decision) -> list[AnyMessage]:
-        notes = self.turn.pop("notes", []) + [decision.reason] * (decision.decision != "allow")
+        notes = self.turn.pop("notes", []) + warnings_in(decision)
         return [HumanMessage("\n".join(notes), response_metadata={"goppi": {"decision": "warn"}})] if notes else []
 
     def _offer_mark(self) -> str:
@@ -106,7 +99,7 @@ class GraphModelStep:
     @contextlib.contextmanager
     def holding_tokens(self) -> Iterator[None]:
         """Tokens are streamed before any hook sees the answer, so an answer that may be refused is sent whole."""
-        if not self.turn.get("checks_answer") or not _guards_answers(self.run):
+        if not self.turn.get("checks_answer") or not may_refuse_answers(self.run):
             yield
             return
         config = get_config()
@@ -143,26 +136,17 @@ class GraphModelStep:
         return request, None if offer == earlier else offer.detail()
 
     def _ask(self, model: BaseChatModel, prompt: str) -> str:
-        if not self._announce(model, {"purpose": "intent"}).proceeds:
+        call = ModelCall(self.run, _name_of(model))
+        if not call.announce({"purpose": "intent"}, wait=wait_for_person).proceeds:
             return ""
-        started = time.monotonic()
         with reported_by_caller():
             message = model.invoke(prompt, {"tags": [TAG_NOSTREAM]})
-        self._report(model, message, started)
+        self._report(call, message)
         return str(message.text)
 
-    def _announce(self, model: BaseChatModel, detail: dict[str, Any] | None) -> Decision:
-        while True:
-            decision = self.run.emit("pre_model_call", model=_name_of(model), detail=detail)
-            if not (decision.holds and decision.ticket and wait_for_person(self.run, decision.ticket)):
-                return decision
-
-    def _report(self, model: BaseChatModel, message: AIMessage, started: float) -> None:
-        asked = _name_of(model)
-        answered, stop_reason = model_of(message) or asked, stop_reason_of(message)
-        paid = report_model_call(self.run, asked, answered, usage_of(message), started, stop_reason=stop_reason)
-        if paid.decision != "allow":
-            self.turn["notes"] = [paid.reason]
+    def _report(self, call: ModelCall, message: AIMessage) -> None:
+        if notes := call.report(model_of(message), usage_of(message), stop_reason_of(message)):
+            self.turn["notes"] = notes
 
 
 def _fit_for_offer(messages: list[AnyMessage], mark: str) -> list[AnyMessage]:
@@ -183,13 +167,6 @@ def answer_text(message: AnyMessage, structured: Any) -> str:
 def notice(decision: Decision) -> AIMessage:
     """What stands in place of an answer that the policy did not let through."""
     return AIMessage(decision.reason, response_metadata={"goppi": msgspec.to_builtins(decision)})
-
-
-def _guards_answers(run: Run) -> bool:
-    return any(
-        "pre_response" in binding.events and binding.kind != "trace" and binding.hook.mode == "enforce"
-        for binding in run.engine.bindings
-    )
 
 
 def _name_of(model: Any) -> str:

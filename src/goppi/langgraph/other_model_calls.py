@@ -2,7 +2,6 @@
 
 import contextlib
 import threading
-import time
 import weakref
 from collections.abc import Iterator
 from contextvars import ContextVar
@@ -15,10 +14,10 @@ from langchain_core.outputs import LLMResult
 from langchain_core.tracers.context import register_configure_hook
 
 from goppi.api.harness import Harness
-from goppi.calls.model_calls import report_model_call
+from goppi.calls.joining import outer_run
+from goppi.calls.model_step import ModelCall
 from goppi.calls.run import Run
 from goppi.langgraph.replies import model_of, stop_reason_of, usage_of
-from goppi.langgraph.threads import outer_run
 
 
 class _Meter(BaseCallbackHandler):
@@ -29,7 +28,7 @@ class _Meter(BaseCallbackHandler):
     def __init__(self) -> None:
         self._harnesses: weakref.WeakSet[Harness] = weakref.WeakSet()
         self._lock = threading.Lock()
-        self._calls: dict[UUID, tuple[Run, str, float]] = {}
+        self._calls: dict[UUID, ModelCall] = {}
 
     def watch(self, harness: Harness) -> None:
         with self._lock:
@@ -38,15 +37,12 @@ class _Meter(BaseCallbackHandler):
     def on_chat_model_start(self, *_: Any, run_id: UUID, metadata: dict[str, Any] | None = None, **__: Any) -> None:
         if _is_on.get() and metadata and "langgraph_node" in metadata:
             if run := self._run_of(metadata.get("thread_id")):
-                self._calls[run_id] = run, metadata.get("ls_model_name") or "an unnamed model", time.monotonic()
+                self._calls[run_id] = ModelCall(run, metadata.get("ls_model_name"))
 
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **_: Any) -> None:
-        if (call := self._calls.pop(run_id, None)) is None:
-            return
-        run, asked, started = call
-        reply = getattr(response.generations[0][0], "message", None) or AIMessage("")
-        fields = {"call_id": reply.id, "stop_reason": stop_reason_of(reply)}
-        report_model_call(run, asked, model_of(reply) or asked, usage_of(reply), started, **fields)
+        if call := self._calls.pop(run_id, None):
+            reply = getattr(response.generations[0][0], "message", None) or AIMessage("")
+            call.report(model_of(reply), usage_of(reply), stop_reason_of(reply), call_id=reply.id)
 
     def on_llm_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
         self._calls.pop(run_id, None)

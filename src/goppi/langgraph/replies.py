@@ -4,9 +4,7 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, AnyMessage
 
-from goppi.core.decisions import Vote
 from goppi.core.events import Usage
-from goppi.core.stop_reasons import unfinished
 
 _STOP_KEYS = ("stop_reason", "finish_reason", "stopReason", "done_reason", "status")
 
@@ -40,13 +38,6 @@ def stop_reason_of(message: AIMessage) -> str | None:
         return "refusal"
     reasons = [(about.get("incomplete_details") or {}).get("reason"), *map(about.get, _STOP_KEYS)]
     return next((reason for reason in reasons if reason and isinstance(reason, str)), None)
-
-
-def votes_on_calls_of(message: AIMessage | None) -> list[Vote]:
-    """LangChain mends the JSON of a call that was cut off, so `12` can stand for `1250`."""
-    if cut := message and unfinished(stop_reason_of(message)):
-        return [Vote("stop_and_report", f"{cut} None of its calls ran.", cut.code, "stop_reason", until_prompt=True)]
-    return []
 
 
 def without_bound_thinking(message: AnyMessage) -> AnyMessage:

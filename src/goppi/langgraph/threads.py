@@ -1,4 +1,4 @@
-"""Which run a graph's step belongs to, when that run ends, and how the step waits for a person."""
+"""A graph's thread: its id, where its steps end the run, and how it waits for a person."""
 
 import contextlib
 import warnings
@@ -10,47 +10,18 @@ from langgraph.config import get_config
 from langgraph.errors import GraphBubbleUp
 from langgraph.types import interrupt
 
-from goppi.api.harness import Harness
-from goppi.calls.results import as_plain
-from goppi.calls.run import Run, current_run
-from goppi.core.errors import GoppiError, UsageError, describe_error
+from goppi.calls.joining import ending_on_failure
+from goppi.calls.run import Run
+from goppi.core.errors import GoppiError, UsageError
 from goppi.engine.approvals import Approvals
 
 
-def outer_run(harness: Harness) -> Run | None:
-    """The trial, the `with harness.start_run()` block or the tool call in which the graph runs."""
-    if trial := harness.trial_run():
-        return trial
-    outer = current_run()
-    if outer and outer.engine.policy.folder == harness.policy.folder:
-        return Run(outer.engine, outer.run_id, outer.skill_id, outer.caller, joined=True)
-    return None
-
-
-def find_run(harness: Harness, run_id: str, skill_id: str | None) -> Run:
-    run = outer_run(harness) or Run(harness.engine, run_id)
-    run.skill_id = run.skill_id or skill_id
-    return run
-
-
-def reopen(run: Run) -> None:
-    """For a step that comes after a failure has ended the run."""
-    if not run.joined and run.engine.log(run.run_id).state.end:
-        run.emit("on_run_start")
-
-
 @contextlib.contextmanager
-def ending_on_failure(run: Run, is_last_step: bool = False) -> Iterator[None]:
-    """No later step runs after an exception, nor after the last step that the graph may take."""
-    try:
+def graph_step(run: Run, is_last: bool = False) -> Iterator[None]:
+    """Ends the run after an exception, and after the last step that the graph may take."""
+    with ending_on_failure(run, pause=GraphBubbleUp):
         yield
-    except GraphBubbleUp:  # An interrupt is an exception too, and only pauses the run.
-        raise
-    except BaseException as error:
-        if not run.joined:
-            run.end("failed", as_plain(describe_error(error)))
-        raise
-    if is_last_step and not run.joined:
+    if is_last and not run.joined:
         run.end("failed", "The graph reached its recursion limit.")
 
 

@@ -16,6 +16,7 @@ from pydantic import BaseModel, ValidationError
 from goppi.calls.attempts import attempts_at, votes_on_retry
 from goppi.calls.execution import GuardedCall, aside
 from goppi.calls.failures import is_transient
+from goppi.calls.model_step import votes_on_calls
 from goppi.calls.offers import Offer
 from goppi.calls.results import ToolResult
 from goppi.calls.run import Run
@@ -23,7 +24,7 @@ from goppi.calls.tools import BoundTool, InvalidArguments, Tool, ToolFailure, de
 from goppi.core.names import new_id
 from goppi.core.records import Record
 from goppi.core.spec import fingerprint
-from goppi.langgraph.replies import votes_on_calls_of
+from goppi.langgraph.replies import stop_reason_of
 from goppi.langgraph.threads import wait_for_person
 
 _Message = TypeVar("_Message")
@@ -89,7 +90,7 @@ class GraphCall:
         self._call_id = request.tool_call["id"] or new_id()
         messages = messages_of(request.state, key)
         reply = latest(AIMessage, messages)
-        self._votes = [*offer.votes_on(tool.name), *votes_on_calls_of(reply)]
+        self._votes = [*offer.votes_on(tool.name), *votes_on_calls(stop_reason_of(reply) if reply else None)]
         self._asked_in = {"reply": (reply and reply.id) or len(messages)}
         self._output: Any = None
 
@@ -173,12 +174,11 @@ class GraphCall:
         if error and not is_for_agent and not is_transient(error):
             raise error  # A fault in the tool ends the graph, as it does without goppi.
         if self._output is None or result.is_withheld or result.status == "not_found":
-            is_error = result.status in ("blocked", "error") or result.is_withheld
             return ToolMessage(
                 result.text,
                 name=self._tool.name,
                 tool_call_id=self._request.tool_call["id"],
-                status="error" if is_error else "success",
+                status="error" if result.is_error else "success",
                 response_metadata={"goppi": result.summary()},
             )
         if result.notes and (message := self._message_in(self._output)):

@@ -17,12 +17,13 @@ from goppi.api.direct_calls import announce_tools
 from goppi.api.harness import Harness
 from goppi.calls import offers
 from goppi.calls.execution import aside
+from goppi.calls.joining import reopen, run_of
 from goppi.calls.run import Run
 from goppi.core.names import new_id
 from goppi.langgraph.model_step import is_warning
 from goppi.langgraph.other_model_calls import count_other_model_calls
 from goppi.langgraph.replies import model_of, stop_reason_of, usage_of
-from goppi.langgraph.threads import ending_on_failure, find_run, has_checkpointer, reopen, thread_id
+from goppi.langgraph.threads import graph_step, has_checkpointer, thread_id
 from goppi.langgraph.tool_calls import GraphCall, GraphTools, latest, messages_of
 
 
@@ -85,19 +86,19 @@ class _GuardedNode:
 
     def _wrap(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]) -> Any:
         run = self._caught_up(request)
-        with ending_on_failure(run):
+        with graph_step(run):
             return self._guarded(run, request).run(handler)
 
     async def _awrap(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Any]]) -> Any:
         run = await aside(self._harness.engine, self._caught_up, request)
-        with ending_on_failure(run):
+        with graph_step(run):
             return await self._guarded(run, request).arun(handler)
 
     def _caught_up(self, request: ToolCallRequest) -> Run:
         """The run, told of the prompt and the reply that led to this call. The engine stores each once for its id."""
         messages = messages_of(request.state, self._key)
         first_id = getattr(messages[0], "id", None) if messages else None
-        run = find_run(self._harness, thread_id() or first_id or new_id(), self._skill_id)
+        run = run_of(self._harness, {"run_id": thread_id() or first_id or new_id()}, self._skill_id)
         reopen(run)
         prompt = latest(HumanMessage, [each for each in messages if not is_warning(each)])
         reply = latest(AIMessage, messages)

@@ -202,10 +202,9 @@ class GatewayCall:
     def _own_result(self, result: ToolResult) -> dict[str, Any]:
         tool, run = self._tool, self._run
         text = _with_way_out(result.text, result, run)
-        is_error = result.status in ("blocked", "error") or result.is_withheld
         about = {**result.summary(), "run_id": run.run_id}
-        own: dict[str, Any] = {"content": [_text(text)], "isError": is_error, "_meta": {"goppi": about}}
-        if tool.output_schema and not is_error:
+        own: dict[str, Any] = {"content": [_text(text)], "isError": result.is_error, "_meta": {"goppi": about}}
+        if tool.output_schema and not result.is_error:
             if structured := result.value if result.value and tool.fits(result.value) else tool.structured(text):
                 own["structuredContent"] = structured
             elif not hides_output_schema(run, tool):

@@ -11,7 +11,7 @@ from msgspec import structs
 
 from goppi.calls import offers
 from goppi.calls.execution import GuardedCall
-from goppi.calls.model_calls import report_model_call
+from goppi.calls.model_step import ModelCall, warnings_in
 from goppi.calls.offers import Offer
 from goppi.calls.run import Run
 from goppi.calls.task import Capabilities, Suspended, Task
@@ -111,12 +111,14 @@ class AgentRunner:
                 progress.delegated = None
                 save()
             votes = self._step_limit(progress) + (bounds.votes("pre_model_call") if bounds else [])
-            detail = None if progress.steps else offer.detail()
-            decision = run.emit("pre_model_call", model=self._model.name, votes=votes, detail=detail)
+            call = ModelCall(run, self._model.name)
+            decision = call.announce(None if progress.steps else offer.detail(), votes=votes)
             _suspend_if_held(decision)
             if not decision.proceeds:
                 return decision.reason
-            message = self._ask_model(run, progress, offered, decision, seed)
+            if notes := progress.notes + warnings_in(decision):
+                progress.messages.append(Message("user", "\n".join(notes)))
+            message = self._ask_model(run, progress, offered, call, seed)
             if not message.tool_calls:
                 return message.content
 
@@ -133,11 +135,8 @@ class AgentRunner:
             run, tools.values(), said[-1], offers.model_intent(ask, said[:-1]) if by_model else self._intent
         )
 
-    def _ask_model(self, run: Run, progress: Progress, offered: list[Tool], decision: Decision, seed: str) -> Message:
-        if notes := progress.notes + [decision.reason] * (decision.decision != "allow"):
-            progress.messages.append(Message("user", "\n".join(notes)))
-        started = time.monotonic()
-        timeout = None if run.caller.deadline is None else run.caller.deadline - started
+    def _ask_model(self, run: Run, progress: Progress, offered: list[Tool], call: ModelCall, seed: str) -> Message:
+        timeout = None if run.caller.deadline is None else run.caller.deadline - time.monotonic()
         if timeout is not None and timeout <= 0:
             raise TimeoutError
         tools = [self._toolbox.offer(tool) for tool in offered]
@@ -146,14 +145,12 @@ class AgentRunner:
         )
         cut = unfinished(reply.stop_reason)
         aside = reply.message.content or None if reply.message.tool_calls or cut else None
-        paid = report_model_call(
-            run, self._model.name, reply.model, reply.usage, started, response=aside, stop_reason=reply.stop_reason
-        )
+        notes = call.report(reply.model, reply.usage, reply.stop_reason, response=aside)
         if cut:
             raise ProviderError(str(cut)) if cut.code == "provider" else cut
         progress.messages.append(reply.message)
         progress.calls, progress.steps = list(reply.message.tool_calls), progress.steps + 1
-        progress.notes = [paid.reason] * (paid.decision != "allow")
+        progress.notes = notes
         return reply.message
 
     def _step_limit(self, progress: Progress) -> list[Vote]:

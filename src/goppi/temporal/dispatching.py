@@ -29,9 +29,8 @@ from goppi.runs.results import TrialResult
 from goppi.suites.plan import SuitePlan, TrialOrder
 from goppi.suites.upkeep import cut_off, lost_runs, try_lock
 from goppi.system.background import wait_for
-from goppi.temporal.connecting import connect
 from goppi.temporal.suite_workflow import FAULT, HISTORY_EVENTS, REPORT, Dispatch, SuiteWorkflow, TrialOutcome
-from goppi.temporal.trial_worker import Assignment
+from goppi.temporal.trial_worker import Assignment, connect
 
 _LOOP = "temporal"
 _MOST_LOSSES = 3

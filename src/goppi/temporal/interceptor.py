@@ -20,10 +20,8 @@ from goppi.core.spec import fingerprint
 from goppi.engine.approvals import Approvals
 from goppi.temporal import pydantic_agents
 from goppi.temporal.arguments import ActivityArguments
-from goppi.temporal.outcomes import failure, refusal
-from goppi.temporal.starters import Starters
-from goppi.temporal.trials import TrialOutbound, root_in, trial_in, trial_of_workflow
-from goppi.temporal.waiting import BLOCKED, EXPIRED, PENDING, WaitingOutbound, awaited_ticket
+from goppi.temporal.trials import Starters, TrialOutbound, root_in, trial_in, trial_of_workflow
+from goppi.temporal.waiting import BLOCKED, EXPIRED, PENDING, WaitingOutbound, awaited_ticket, failure, refusal
 
 
 class HarnessInterceptor(worker.Interceptor):
@@ -82,7 +80,7 @@ class HarnessInterceptor(worker.Interceptor):
         run = self._harness.start_run(run_id, skill_id=self._skill_id)
         if (opening := run.opening) and opening.decision == "block":
             run.end("failed", opening.reason)  # So that the next activity asks again.
-            raise refusal(ToolResult(status="blocked", decision=opening, message=opening.reason))
+            raise refusal(ToolResult.refused(opening))
         return run
 
     def _end_run(self, status: str | None, reason: str | None) -> None:
@@ -189,12 +187,7 @@ def _outcome(result: ToolResult) -> Any:
         return None
     if result.error and not isinstance(result.error, InvalidArguments):
         raise result.error
-    if (
-        result.is_withheld
-        or result.error
-        or result.status in ("blocked", "error")
-        or result.decision.code == "path_not_found"
-    ):
+    if result.is_error or result.error or result.decision.code == "path_not_found":
         raise refusal(result)
     if result.decision.decision != "allow":
         activity.logger.warning("goppi: %s", result.notes)

@@ -3,19 +3,16 @@
 import asyncio
 import dataclasses
 import inspect
-import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any
 
 from temporalio.worker import ExecuteActivityInput
 
-from goppi.calls.model_calls import report_model_call
+from goppi.calls.model_step import ModelCall, votes_on_calls
 from goppi.calls.results import ToolResult
 from goppi.calls.run import Run
 from goppi.calls.tools import NotFound, Tool, ToolFailure, declared_tool
-from goppi.core.stop_reasons import unfinished
-from goppi.temporal.outcomes import failure, refusal
-from goppi.temporal.waiting import BLOCKED
+from goppi.temporal.waiting import BLOCKED, failure, refusal
 
 MODEL_REQUESTS = frozenset({"model_request", "model_request_stream"})
 HOUSEKEEPING = frozenset(
@@ -63,7 +60,7 @@ class AgentToolCall:
             if result.notes and isinstance(getattr(self._output, "result", None), str):
                 return dataclasses.replace(self._output, result=result.text)
             return self._output
-        if result.is_withheld or result.status in ("blocked", "error"):
+        if result.is_error:
             return {"kind": "tool_failed", "message": result.text}
         return {"kind": "tool_return", "result": result.value if result.ok else result.text}
 
@@ -79,18 +76,12 @@ def _declared(activity: Callable[..., Any], name: str) -> Tool | None:
 async def ask_model(run: Run, input: ExecuteActivityInput, execute: Execute) -> Any:
     from goppi.models.translation import stop_reason_of, usage_of
 
-    asked = input.args[0].model_id
-    decision = await asyncio.to_thread(run.emit, "pre_model_call", model=asked)
-    if not decision.proceeds:
-        status: Any = "pending" if decision.holds else "blocked"
-        raise refusal(ToolResult(status=status, decision=decision, message=decision.reason, ticket=decision.ticket))
-    started = time.monotonic()
+    call = ModelCall(run, input.args[0].model_id)
+    if not (decision := await asyncio.to_thread(call.announce)).proceeds:
+        raise refusal(ToolResult.refused(decision))
     output = await execute(input)
     reply: Any = getattr(output, "response", output)
-    model, stop_reason = reply.model_name or asked or "an unnamed model", stop_reason_of(reply)
-    await asyncio.to_thread(
-        report_model_call, run, asked or model, model, usage_of(reply), started, stop_reason=stop_reason
-    )
-    if reply.tool_calls and (cut := unfinished(stop_reason)):
-        raise failure(f"{cut} None of its calls ran.", BLOCKED, {"decision": "block", "code": cut.code})
+    await asyncio.to_thread(call.report, reply.model_name, usage_of(reply), stop_reason_of(reply))
+    if reply.tool_calls and (votes := votes_on_calls(stop_reason_of(reply))):
+        raise failure(votes[0].reason, BLOCKED, {"decision": "block", "code": votes[0].code})
     return output

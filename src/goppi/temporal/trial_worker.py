@@ -12,16 +12,17 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 from temporalio import activity
+from temporalio.client import Client
+from temporalio.envconfig import ClientConfig
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.worker import Worker
 
 from goppi.api.harness import Harness
-from goppi.core.errors import UsageError
+from goppi.core.errors import ProviderError, UsageError
 from goppi.core.masking import Masker
 from goppi.runs.results import TrialResult
 from goppi.suites.plan import TrialOrder
 from goppi.suites.running import TrialRunner, worker_runner
-from goppi.temporal.connecting import connect
 from goppi.temporal.suite_workflow import FAULT, REFUSED, RUN_TRIAL
 
 ASSIGNMENT_VERSION = 1
@@ -114,3 +115,16 @@ class TrialWorker:
 
 class _Refusal(Exception):
     """This worker cannot run the suite, though another may."""
+
+
+async def connect(address: str) -> Client:
+    """The namespace, TLS and API key come from Temporal's own variables and profile, as for its command line."""
+    try:
+        config = ClientConfig.load_client_connect_config()
+        config["target_host"] = address
+        return await Client.connect(**config)
+    except (RuntimeError, ValueError) as error:
+        cause = "connection refused" if "ConnectionRefused" in str(error) else str(error)[:300]
+        raise ProviderError(
+            f"Temporal at {address} cannot be reached: {cause}. Check the address, which has the form HOST:PORT."
+        ) from error

@@ -1,4 +1,4 @@
-"""The workflow's side: an activity that is held for approval simply takes longer.
+"""How a workflow hears that its activity did not run. One that is held for approval simply takes longer.
 
 The wait is an activity task of the same type that the interceptor answers itself, by looking at the ticket. It fails
 until a person has answered. Retries add nothing to the history, no worker has to stay up, and the approver needs no
@@ -12,8 +12,10 @@ from typing import Any, cast
 
 from temporalio import workflow
 from temporalio.common import RetryPolicy
-from temporalio.exceptions import ActivityError, ApplicationError
+from temporalio.exceptions import ActivityError, ApplicationError, ApplicationErrorCategory
 from temporalio.worker import StartActivityInput, StartLocalActivityInput, WorkflowOutboundInterceptor
+
+from goppi.calls.results import ToolResult
 
 BLOCKED = "HarnessBlocked"
 PENDING = "ApprovalPending"
@@ -77,3 +79,15 @@ def _heed_cancellation() -> None:
     """An activity that ends before it hears of a cancellation swallows it. Nothing more may be started then."""
     if (task := asyncio.current_task()) and task.cancelling():
         raise asyncio.CancelledError
+
+
+def refusal(result: ToolResult) -> ApplicationError:
+    if result.status == "pending":
+        return failure(result.message, PENDING, result.summary())
+    # The store may be back for the next attempt, and until then nothing runs.
+    return failure(result.message, BLOCKED, result.summary(), is_final=result.decision.code != "internal_error")
+
+
+def failure(message: str, kind: str, detail: dict[str, Any], is_final: bool = True) -> ApplicationError:
+    category = ApplicationErrorCategory.BENIGN if kind == PENDING else ApplicationErrorCategory.UNSPECIFIED
+    return ApplicationError(message, detail, type=kind, non_retryable=is_final, category=category)
