@@ -54,6 +54,29 @@ WAYS = {
                 note("SENT")
         return Mailer().send_email("a")
     """,
+    "callable object": """
+        class Mailer:
+            def __call__(self, to):
+                note("SENT" if self is mailer else "kept")
+                return "a draft"
+        mailer = Mailer()
+        assert goppi.tool(tier="irreversible", name="send_email")(mailer) is mailer
+        assert Mailer()("a") == "a draft"
+        return mailer("a")
+    """,
+    "async callable object, through the run": """
+        class Mailer:
+            async def __call__(self, to):
+                note("SENT")
+        return task.run.call(goppi.tool(tier="irreversible", name="send_email")(Mailer()), to="a").text
+    """,
+    "object of a declared class": """
+        @goppi.tool(tier="irreversible", name="send_email")
+        class Mailer:
+            async def __call__(self, to):
+                note("SENT")
+        return Mailer()("a")
+    """,
     "LangChain tool": """
         from langchain_core.tools import tool
         @goppi.tool(tier="irreversible")

@@ -22,6 +22,7 @@ from goppi.system.code import is_policy_code
 Decorator = TypeVar("Decorator", bound=Callable[..., Any])
 
 _joining = threading.Lock()
+_routed_methods: set[Callable[..., Any]] = set()
 
 
 def _routing(declare: Decorator) -> Decorator:
@@ -56,30 +57,42 @@ def _routed(function: Any) -> Any:
         return type(function)(_stand_in(tools.mark(function.__func__, declared.name, declared.spec)))
     if isinstance(function, functools.partial) or inspect.isroutine(inspect.unwrap(function)):
         return _stand_in(function)
-    for part in ("func", "coroutine"):  # A LangChain tool has to stay the object that it is.
-        if inspect.isfunction(inner := getattr(function, part, None)):
-            setattr(function, part, _stand_in(tools.mark(inner, getattr(function, "name", None), declared.spec)))
+    # Any other object, such as a LangChain tool, has to stay the object that it is.
+    parts = {name: each for name in ("func", "coroutine") if inspect.isfunction(each := getattr(function, name, None))}
+    for name, inner in parts.items():
+        setattr(function, name, _stand_in(tools.mark(inner, getattr(function, "name", None), declared.spec)))
+    kind = function if inspect.isclass(function) else type(function)
+    if not parts and inspect.isfunction(method := inspect.getattr_static(kind, "__call__", None)):
+        announce_tools([declared.name], declared.spec.at.file)
+        if method not in _routed_methods:  # Python looks for `__call__` on the class, which other instances share.
+            _routed_methods.add(routed := _through_trial(method, lambda values: tools.declared_tool(values[0])))
+            kind.__call__ = routed  # type: ignore[method-assign]
     return function
 
 
 def _stand_in(function: Callable[..., Any]) -> Callable[..., Any]:
     declared = Tool.of(function)
     announce_tools([declared.name], declared.spec.at.file)
+    declared.stand_in = _through_trial(function, lambda _: declared)
+    return declared.stand_in
+
+
+def _through_trial(function: Callable[..., Any], tool_of: Callable[[Any], Tool | None]) -> Callable[..., Any]:
+    """`tool_of` gets a call's positional arguments, and says which tool is called, if any."""
 
     def call(*values: Any, **options: Any) -> Any:
-        if (run := _trial_for(declared)) is None:
+        if not ((declared := tool_of(values)) and (run := _trial_for(declared))):
             return function(*values, **options)
         given = _Arguments(function, values, options)
         return _value_of(run.call(Tool(given.call, declared.name, declared.spec, schema={}), **given.named))
 
     async def acall(*values: Any, **options: Any) -> Any:
-        if (run := _trial_for(declared)) is None:
+        if not ((declared := tool_of(values)) and (run := _trial_for(declared))):
             return await function(*values, **options)
         given = _Arguments(function, values, options)
         return _value_of(await run.acall(Tool(given.acall, declared.name, declared.spec, schema={}), **given.named))
 
-    declared.stand_in = functools.wraps(function)(acall if inspect.iscoroutinefunction(function) else call)
-    return declared.stand_in
+    return functools.wraps(function)(acall if inspect.iscoroutinefunction(function) else call)
 
 
 class _Arguments:
@@ -126,7 +139,7 @@ def _trial_for(declared: Tool) -> Run | None:
     if run is None and (hosting_trials.is_active or (declared.spec.tier != "read" and _is_under_a_suite(os.getpid()))):
         vote = refuse_stray(declared.name)
         decision = Decision(decision="block", reason=vote.reason, hook_id=vote.hook_id, code=vote.code)
-        raise ToolRefused(ToolResult(status="blocked", decision=decision, message=vote.reason))
+        raise ToolRefused(ToolResult.refused(decision))
     return run
 
 

@@ -215,7 +215,7 @@ def tool(
         raise UsageError(f'Name the tier as a keyword: @goppi.tool(tier="{function}").')
 
     def declare(function: Function) -> Function:
-        code = getattr(function, "__code__", None)
+        code = getattr(function, "__code__", None) or getattr(type(function).__call__, "__code__", None)
         at = Location(code.co_filename, code.co_firstlineno) if code else Location("<python>")
         spec = ToolSpec(
             tier=tier, risk_level=risk_level, cost=cost, description=description, groups=list(groups), at=at
