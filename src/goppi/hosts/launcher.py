@@ -113,4 +113,5 @@ def _from_home(target: Target) -> str:
 def run_command(host: str, is_gate: bool) -> str:
     """For hooks that are given to a host for one run, and are never stored."""
     client = shlex.join([sys.executable, "-I", "-S", str(CLIENT), host])
-    return f"{SCOPE_VARIABLE}=run {client} || exit {2 if is_gate else 0}"
+    # Some hosts take the exit code for a refusal only if words come with it.
+    return f"{SCOPE_VARIABLE}=run {client} || {{ echo 'goppi did not answer.' >&2; exit {2 if is_gate else 0}; }}"

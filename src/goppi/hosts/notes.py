@@ -57,6 +57,10 @@ class Notes(Struct, kw_only=True):
     """For a host that gives calls no id: the ids made up for those that have no result yet, each with its hashes."""
     untold: str = ""
     """Words for the agent from an event whose answer the host ignores."""
+    sent_back: str = ""
+    """Why the last answer was sent back, for a host that submits those words as a prompt."""
+    stop_reason: str | None = None
+    """That of an unfinished reply, for a host that tells it in another event than the answer."""
     is_paused: bool = False
     """The main agent has stopped to wait for a subagent, and has not answered since."""
     schedule: Schedule = msgspec.field(default_factory=Schedule)

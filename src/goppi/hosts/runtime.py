@@ -4,6 +4,7 @@ import re
 import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Collection
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -63,6 +64,10 @@ class HostRuntime(ABC):
         """The further arguments, and the standard input, that give the host this prompt as mere text."""
         return [], prompt
 
+    def environment(self, task: Task, environ: dict[str, str]) -> AbstractContextManager[dict[str, str]]:
+        """That of one process, for a host that takes its hooks from files or variables and not from arguments."""
+        return nullcontext(environ)
+
     @abstractmethod
     def turn_end(self, stream: list[dict[str, Any]]) -> TurnEnd: ...
 
@@ -91,15 +96,16 @@ class HostRuntime(ABC):
         }
         known = len(run.records())
         options, given = self.prompting(prompt)
-        done = run_process(
-            [self._executable, *self.arguments(task.session.get("id")), *options],
-            cwd=task.workdir,
-            environ=environ,
-            timeout=task.seconds_left(),
-            stdin=given.encode(),
-            most_bytes=MAX_JUDGED_BYTES,
-            until=None if self.ends_when_stopped else lambda: run.state.stop is not None,
-        )
+        with self.environment(task, environ) as prepared:
+            done = run_process(
+                [self._executable, *self.arguments(task.session.get("id")), *options],
+                cwd=task.workdir,
+                environ=prepared,
+                timeout=task.seconds_left(),
+                stdin=given.encode(),
+                most_bytes=MAX_JUDGED_BYTES,
+                until=None if self.ends_when_stopped else lambda: run.state.stop is not None,
+            )
         end = self.turn_end(json_lines(done.stdout))
         task.session["id"] = end.session_id or task.session.get("id")
         if run.state.stop:
