@@ -11,14 +11,25 @@ from typing import Any, Protocol
 from goppi.core.errors import ConfigError, Location, Problem
 from goppi.system.files import read_text
 
+_STRING = r'("(?:[^"\\\n]|\\.)*")'
+_COMMENT = re.compile(rf"{_STRING}|//[^\n]*|/\*[\s\S]*?(?:\*/|\Z)")
+_LAST_COMMA = re.compile(rf"{_STRING}|,(?=\s*[\]}}])")
+
+
+def without_comments(text: str) -> str:
+    """Plain JSON with everything in its place, from JSON with comments and trailing commas."""
+    for pattern in (_COMMENT, _LAST_COMMA):
+        text = pattern.sub(lambda found: found[1] or re.sub(r".", " ", found[0]), text)
+    return text
+
 
 class Document:
     """A JSON or TOML file, with the lines that a finding points to."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, has_comments: bool = False) -> None:
         """Raises `ConfigError` with the line of a syntax error."""
         self.file = str(path)
-        self.text = read_text(path)
+        self.text = without_comments(read_text(path)) if has_comments else read_text(path)
         kind = "TOML" if path.suffix.lower() == ".toml" else "JSON"
         try:
             self.data: Any = tomllib.loads(self.text) if kind == "TOML" else json.loads(self.text)

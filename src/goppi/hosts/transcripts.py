@@ -38,14 +38,20 @@ class TranscriptReader(Protocol):
 
     right_since: ClassVar[int]
     """A run whose receipt has an earlier version is imported again."""
+    files: ClassVar[tuple[str, ...]] = ("*.jsonl",)
+    """Those that a folder stands for."""
 
     def __init__(self, part: Part, threads: Container[str]) -> None:
         """`threads` are those of the session that have a file of their own."""
 
     @staticmethod
     def parts(path: str) -> Iterator[Part]:
-        """The file and those that belong with it. Nothing if it is not this host's transcript."""
+        """Those in the file and those that belong with it. Nothing if it is not this host's transcript."""
         ...
+
+    @staticmethod
+    def rows(part: Part, on_unreadable: Callable[[str], object] = str) -> Iterator[Row]:
+        return read_rows(part.path, on_unreadable)
 
     def add(self, row: Row, at: datetime) -> Iterator[Timed]: ...
 
@@ -90,7 +96,7 @@ def latest_rows(transcript: str, holding: bytes, within: int = _TAIL_BYTES) -> I
 def translate(part: Part, reader: TranscriptReader, undated: datetime, skipped: Counter[str]) -> Iterator[Timed]:
     """A row that tells no time gets that of the row before it."""
     at = undated
-    for row in read_rows(part.path, lambda cause: skipped.update([cause])):
+    for row in reader.rows(part, lambda cause: skipped.update([cause])):
         try:
             if stamp := row.get("timestamp"):
                 at = datetime.fromisoformat(stamp)

@@ -6,7 +6,7 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
-from itertools import islice
+from itertools import groupby, islice
 from pathlib import Path
 from typing import Literal
 
@@ -25,7 +25,7 @@ from goppi.core.trace_hashes import TraceHashes
 from goppi.engine.commit import plain_record
 from goppi.engine.engine import Engine
 from goppi.hosts.registry import HOSTS
-from goppi.hosts.transcripts import Part, Timed, read_rows, translate
+from goppi.hosts.transcripts import Part, Timed, translate
 from goppi.learning import forks
 from goppi.runs.summaries import records_of
 
@@ -67,14 +67,14 @@ class _Receipt(Struct):
 def import_transcripts(
     engine: Engine, host: str, paths: Sequence[Path], environ: Mapping[str, str] = os.environ
 ) -> ImportReport:
-    """A folder stands for every .jsonl file in it. A session's files become one run, under the session's id."""
+    """A folder stands for every transcript in it. A session's files become one run, under the session's id."""
     if host not in HOSTS:
         raise UsageError(f"There is no host '{host}'. {suggest(host, HOSTS)}")
     unreadable: list[Problem] = []
     sessions: dict[str, list[Part]] = defaultdict(list)
     with engine.store.exclusive("import"):
-        for parts in _parts_of_each_file(host, paths, unreadable):
-            run_id = _run_id_for(parts[0], sessions, engine.store)
+        for parts in _parts_of_each_session(host, paths, unreadable):
+            run_id = _run_id_for(host, parts[0], sessions, engine.store)
             sessions[run_id] += [structs.replace(part, session_id=run_id) for part in parts]
         parents_first = sorted(sessions, key=lambda run_id: len(sessions[run_id][0].forked_from))
         done = {run_id: _import_session(engine, host, sessions[run_id], environ) for run_id in parents_first}
@@ -83,18 +83,21 @@ def import_transcripts(
     return ImportReport(runs=runs, skipped_rows=skipped, unreadable=unreadable)
 
 
-def _parts_of_each_file(host: str, paths: Sequence[Path], unreadable: list[Problem]) -> Iterator[list[Part]]:
+def _parts_of_each_session(host: str, paths: Sequence[Path], unreadable: list[Problem]) -> Iterator[list[Part]]:
+    reader = HOSTS[host].transcript_reader
+    kinds = " or ".join(pattern.removeprefix("*") for pattern in reader.files)
     for given in paths:
-        files = sorted(given.rglob("*.jsonl")) if given.is_dir() else [given]
+        files = sorted(file for each in reader.files for file in given.rglob(each)) if given.is_dir() else [given]
         if not files:
-            unreadable.append(Problem(str(given), 0, "the folder holds no .jsonl file."))
+            unreadable.append(Problem(str(given), 0, f"the folder holds no {kinds} file."))
         for file in map(os.path.abspath, files):
             try:
-                if parts := list(HOSTS[host].transcript_reader.parts(file)):
-                    yield [parts[0], *(part for part in parts[1:] if _can_read(part.path, unreadable))]
+                if parts := list(reader.parts(file)):
+                    readable = [parts[0], *(part for part in parts[1:] if _can_read(part.path, unreadable))]
+                    yield from (list(each) for _, each in groupby(readable, operator.attrgetter("session_id")))
                     continue
                 other = next((name for name, each in HOSTS.items() if any(each.transcript_reader.parts(file))), None)
-                fix = f"It is from {other}: run `goppi import {other}`." if other else "Name a session's .jsonl file."
+                fix = f"It is from {other}: run `goppi import {other}`." if other else f"Name a session's {kinds} file."
                 unreadable.append(Problem(file, 0, f"the file holds no conversation of {host}. {fix}"))
             except OSError as error:
                 unreadable.append(_unreadable(file, error))
@@ -113,21 +116,22 @@ def _unreadable(file: str, error: OSError) -> Problem:
     return Problem(file, 0, f"the file cannot be read ({error.strerror}).")
 
 
-def _run_id_for(part: Part, sessions: Mapping[str, list[Part]], store: Store) -> str:
+def _run_id_for(host: str, part: Part, sessions: Mapping[str, list[Part]], store: Store) -> str:
     """The session's id, with a number after it if another conversation has that id already."""
     run_id, number = part.session_id, 1
     while not part.thread:
         receipt = _receipt(store, run_id)
         taken = [*sessions.get(run_id, ()), *(receipt.parts if receipt else ())]
-        if all(_is_one_conversation(part.path, other.path) for other in taken if not other.thread):
+        if all(_is_one_conversation(host, part, other) for other in taken if not other.thread):
             break
         number += 1
         run_id = f"{part.session_id}-{number}"
     return run_id
 
 
-def _is_one_conversation(path: str, other: str) -> bool:
-    return path == other or not os.path.isfile(other) or all(map(operator.eq, read_rows(path), read_rows(other)))
+def _is_one_conversation(host: str, part: Part, other: Part) -> bool:
+    rows = HOSTS[host].transcript_reader.rows
+    return part.path == other.path or not os.path.isfile(other.path) or all(map(operator.eq, rows(part), rows(other)))
 
 
 def _receipt(store: Store, run_id: str) -> _Receipt | None:

@@ -16,7 +16,17 @@ from goppi.hosts.claude_code.tools import portable_call
 from goppi.hosts.claude_code.totals import unlisted_usage
 from goppi.hosts.claude_code.transcript import agent_meta, searches_in, transcript_files
 from goppi.hosts.documents import value_at
-from goppi.hosts.transcripts import Part, Recent, Row, Timed, UnknownRow, optional_text, read_rows, text_of
+from goppi.hosts.transcripts import (
+    Part,
+    Recent,
+    Row,
+    Timed,
+    TranscriptReader,
+    UnknownRow,
+    optional_text,
+    read_rows,
+    text_of,
+)
 
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _END_BYTES = 1 << 18
@@ -24,7 +34,7 @@ _TYPED_SKILL = re.compile(r"<command-name>/?([^<]+)</command-name>")
 _DECLINED = ("The user doesn't want to proceed", "The user doesn't want to take this action")
 
 
-class ClaudeCodeReader:
+class ClaudeCodeReader(TranscriptReader):
     right_since: ClassVar[int] = 2
 
     def __init__(self, part: Part, threads: Container[str]) -> None:

@@ -17,7 +17,17 @@ from goppi.core.spec import fingerprint
 from goppi.hosts.codex.rollout import is_generated_prompt
 from goppi.hosts.codex.tools import portable_call
 from goppi.hosts.tools import PortableCall
-from goppi.hosts.transcripts import Part, Recent, Row, Timed, UnknownRow, optional_text, read_rows, text_of
+from goppi.hosts.transcripts import (
+    Part,
+    Recent,
+    Row,
+    Timed,
+    TranscriptReader,
+    UnknownRow,
+    optional_text,
+    read_rows,
+    text_of,
+)
 
 _SHELLS = frozenset({"exec_command", "shell", "shell_command", "container.exec"})
 _BARE_ITEMS = ("message", "function_call", "function_call_output", "local_shell_call")
@@ -28,7 +38,7 @@ _PREAMBLE = re.compile(
 _FAILURES = ("apply_patch verification failed", "failed ", "exec_command failed", "Command blocked", "aborted")
 
 
-class CodexReader:
+class CodexReader(TranscriptReader):
     right_since: ClassVar[int] = 1
 
     def __init__(self, part: Part, threads: Container[str]) -> None:
