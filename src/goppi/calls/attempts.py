@@ -21,7 +21,7 @@ def attempts_at(run: Run, call_id: str) -> list[Record]:
 
 def has_surely_failed(attempts: list[Record]) -> bool:
     last = attempts[-1]
-    return last.event == "post_tool_use" and last.status != "ok" and not (last.detail or {}).get("outcome_unknown")
+    return last.event == "post_tool_use" and last.status != "ok" and not last.outcome_unknown
 
 
 def votes_on_retry(run: Run, attempts: list[Record]) -> list[Vote]:

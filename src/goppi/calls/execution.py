@@ -212,17 +212,14 @@ class GuardedCall:
         self, status: Status, value: Any = None, message: str = "", error: BaseException | None = None
     ) -> ToolResult:
         before = self.decision
-        detail = {
-            "retries": self._failures,
-            "stubbed": before.stub is not None,
-            "outcome_unknown": before.code == "outcome_unknown",
-        }
+        detail = {"retries": self._failures, "stubbed": before.stub is not None}
         self._fields["detail"] = {key: item for key, item in detail.items() if item} or None
         after = self._run.emit(
             "post_tool_use",
             caller=self._caller,
             result=as_plain(message or value),
             status=status,
+            outcome_unknown=before.code == "outcome_unknown",
             seconds=round(time.monotonic() - self._started, 6),
             **self._fields,
         )

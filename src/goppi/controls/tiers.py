@@ -31,7 +31,7 @@ class TiersControl(Control):
         return set()
 
     def fold(self, memory: set[str | None], record: Record, state: RunState) -> set[str | None]:
-        if record.code == "outcome_unknown" or (record.detail and record.detail.get("outcome_unknown")):
+        if record.code == "outcome_unknown" or record.outcome_unknown:
             memory.add(record.facts.call_key)
         elif memory and record.event == "pre_tool_use" and record.went_ahead:
             memory.discard(record.facts.call_key)

@@ -38,6 +38,9 @@ ACTIONS = frozenset({"pre_tool_use", "pre_file_write", "pre_model_call", "pre_st
 HOLDABLE = ACTIONS | {"pre_response", "post_step", "on_run_end", "before_suite"}
 """The events that can wait for a person."""
 
+OWN_FIELDS = frozenset({"outcome_unknown", "reply_id", "workflow", "workflow_end", "step_attempt"})
+"""The fields of an event that only goppi itself sets."""
+
 MAX_EVENT_BYTES = 16 * 1024 * 1024
 MAX_NESTING = 100
 
@@ -118,6 +121,31 @@ class FileWrite(Struct, omit_defaults=True):
     """The path of a deleted file of this call whose content goes here."""
 
 
+class WorkflowStart(Struct, omit_defaults=True):
+    id: str
+    steps: list[str]
+    checks: list[str] = []
+    runtime: str | None = None
+    model: str | None = None
+
+
+class WorkflowEnd(Struct, omit_defaults=True):
+    reached: list[str]
+    ticket: str | None = None
+    code: str | None = None
+
+
+class StepAttempt(Struct, omit_defaults=True):
+    inputs_hash: str = ""
+    number: int = 1
+    execution: str = ""
+    stamps: dict[str, str] = {}
+    """Of the outputs, before the first attempt."""
+    command: str | None = None
+    """An approval of the step is for this command and its scripts."""
+    breaks_contract: bool = False
+
+
 class Event(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
     event: EventName
     run_id: str
@@ -164,6 +192,13 @@ class Event(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True
     reason: str | None = None
     detail: dict[str, Any] | None = None
     """Anything else worth keeping in the trace. No decision depends on it."""
+    outcome_unknown: bool = False
+    """The call failed in a way that leaves open whether it took effect."""
+    reply_id: str | int | None = None
+    """The model's reply that asked for the call, where a `call_id` may come again in another."""
+    workflow: WorkflowStart | None = None
+    workflow_end: WorkflowEnd | None = None
+    step_attempt: StepAttempt | None = None
 
     @property
     def only_names_tools(self) -> bool:
@@ -182,7 +217,8 @@ class Event(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True
 
 
 _SURROGATES = re.compile(rb"(\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w)|\\u[dD][89a-fA-F]\w\w")
-_FIELDS = frozenset(Event.__struct_fields__)
+_FIELDS = frozenset(Event.__struct_fields__) - OWN_FIELDS
+"""Those that a caller may send."""
 _REQUIRED = {
     "pre_tool_use": "tool_name",
     "post_tool_use": "tool_name",

@@ -52,7 +52,7 @@ class Masker:
             return record, line
         fields = msgspec.json.decode(line)
         if is_suspect:
-            self._hiding().fields(fields, {*_SPOKEN, *_CAPPED})
+            self._hiding().fields(fields, {*_SPOKEN, *_CAPPED, "workflow", "step_attempt"})
         if isinstance(self._found, MetSecrets) and self._found.has_unmarked:
             fields.setdefault("facts", {})["secret_marks"] = self._found.new_marks()
         for name in fields.keys() & {*_SPOKEN, *_CAPPED, "reason"}:

@@ -1,5 +1,6 @@
 """The trace format: one record for each decision."""
 
+import contextlib
 from datetime import datetime
 from typing import Any, Literal
 
@@ -8,7 +9,7 @@ from msgspec import Struct
 
 from goppi.core.decisions import PROCEEDING, DecisionName, Vote
 from goppi.core.errors import GoppiError
-from goppi.core.events import Event
+from goppi.core.events import TOOL_EVENTS, Event, StepAttempt, WorkflowEnd, WorkflowStart
 from goppi.core.tiers import Effect, RiskLevel, Tier
 from goppi.core.verdicts import Verdict
 
@@ -108,6 +109,25 @@ class Record(Event, kw_only=True, omit_defaults=True, forbid_unknown_fields=Fals
     granted: dict[str, float] | None = None
     """Extra amounts by budget limit, for this run alone."""
     total_cost: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.detail:
+            with contextlib.suppress(msgspec.ValidationError):  # Then it is a caller's own detail.
+                self._read_first_release(self.detail)
+
+    def _read_first_release(self, detail: dict[str, Any]) -> None:
+        """goppi 0.1 kept the `OWN_FIELDS` in `detail`."""
+        if "outcome_unknown" in detail:
+            self.outcome_unknown = bool(detail["outcome_unknown"])
+        elif self.event in TOOL_EVENTS and detail.keys() == {"reply"}:
+            self.reply_id = msgspec.convert(detail["reply"], str | int)
+        elif self.event == "on_run_start" and "workflow" in detail:
+            self.workflow = msgspec.convert({**detail, "id": detail["workflow"]}, WorkflowStart)
+        elif self.event == "on_run_end" and "reached" in detail:
+            self.workflow_end = msgspec.convert(detail, WorkflowEnd)
+        elif self.event in ("pre_step", "post_step") and not self.step_attempt:
+            renamed = {"command": detail.get("run"), "breaks_contract": bool(detail.get("findings"))}
+            self.step_attempt = msgspec.convert(detail | renamed, StepAttempt)
 
     @property
     def went_ahead(self) -> bool:

@@ -78,7 +78,7 @@ class CallInputs:
 
 
 def step_command(event: Event) -> str | None:
-    return (event.detail or {}).get("run") if event.event == "pre_step" else None
+    return event.step_attempt.command if event.event == "pre_step" and event.step_attempt else None
 
 
 def _texts(value: Any) -> Iterator[str]:

@@ -77,8 +77,8 @@ def handoff(records: Iterable[Record], state: RunState, past_decisions: Sequence
     history = History(records, state)
     first, later = history.prompts[:1], history.prompts[1:][-_LATER_PROMPTS:]
     goal = [one_line(prompt, 600) for prompt in first] + [f"Later: {one_line(prompt, 400)}" for prompt in later]
-    if workflow := ((state.start and state.start.detail) or {}).get("workflow"):
-        goal = [f"Complete the workflow {workflow}"]  # Its prompts are goppi's own, and may hold a hand-off.
+    if state.start and state.start.workflow:  # Its prompts are goppi's own, and may hold a hand-off.
+        goal = [f"Complete the workflow {state.start.workflow.id}"]
     return Handoff(
         run_id=history.last.run_id if history.last else "",
         goal=goal or [f"Follow the skill {skill}" for skill in state.skills],

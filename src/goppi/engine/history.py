@@ -105,8 +105,8 @@ class History:
             self.last_refusal = None
         elif record.event in ("on_approval", "on_stop_lifted"):
             self.decisions.append(self._decision(record))
-        elif record.event == "on_run_start":
-            self.steps = dict.fromkeys((record.detail or {}).get("steps", ()), False) | self.steps
+        elif record.workflow:
+            self.steps = dict.fromkeys(record.workflow.steps, False) | self.steps
 
     def _add_attempt(self, record: Record) -> None:
         action = describe(record, self._state.root)

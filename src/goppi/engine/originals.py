@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 import msgspec
 
 from goppi.core.errors import GoppiError
+from goppi.core.events import OWN_FIELDS
 from goppi.core.gaps import may_have_gaps
 from goppi.core.masking import encode
 from goppi.core.policy import Policy
@@ -37,7 +38,7 @@ class OriginalRecords:
         if not events or (state.end and state.end.status != "pending"):
             return
         kept = [
-            encode([fingerprint(decode_record(line)), record])
+            encode([_key(decode_record(line)), record])
             for record, line in zip(records, lines, strict=True)
             if record.event in events and may_have_gaps(line)
         ]
@@ -50,7 +51,7 @@ class OriginalRecords:
         """Each record whose original is kept gives way to it."""
         lines = self._store.journal(_KIND, run_id).lines()
         whole = dict(msgspec.json.decode(line, type=tuple[str, WholeRecord]) for line in lines)
-        return [whole.get(fingerprint(record), record) for record in stored] if whole else stored
+        return [whole.get(_key(record), record) for record in stored] if whole else stored
 
     def tend(self, record: Record, is_trial: bool) -> None:
         """Follows each decision. A trial's originals are its suite's to erase, once it has graded them."""
@@ -81,6 +82,11 @@ class OriginalRecords:
             return False
         usable = (each for each in state.tickets.values() if each.status in ("pending", "approved", "rejected"))
         return is_recent or any(each.expires_at and now < each.expires_at for each in usable)
+
+
+def _key(stored: Record) -> str:
+    """Without the fields that goppi 0.1 lacked, so that the originals which it kept are still found."""
+    return fingerprint({name: value for name, value in msgspec.to_builtins(stored).items() if name not in OWN_FIELDS})
 
 
 def _events_read_later(policy: Policy) -> frozenset[str]:

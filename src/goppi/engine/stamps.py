@@ -49,7 +49,7 @@ class Stamper:
         if command_text := step_command(event):
             stamps["the step's command"] = fingerprint(command_text)
         if event.event == "pre_step":
-            stamps["the step's input"] = fingerprint((event.detail or {}).get("inputs_hash"))
+            stamps["the step's input"] = fingerprint(event.step_attempt and event.step_attempt.inputs_hash)
         return stamps
 
     def _name(self, path: str) -> str:

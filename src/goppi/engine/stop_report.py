@@ -105,7 +105,7 @@ def _how_to_go_on(cause: Record, ticket: str | None, state: RunState) -> str:
         return f'Run `goppi approvals answer {ticket} "YOUR ANSWER"`.'
     if ticket:
         return f"See `goppi approvals show {ticket}`, then approve or reject it."
-    if state.start and "workflow" in (state.start.detail or {}):
+    if state.start and state.start.workflow:
         return f"Then run {f'`goppi lift {cause.run_id}` and ' * bool(state.stop)}`goppi resume {cause.run_id}`."
     if state.stop:
         by_prompt = all(vote.until_prompt for vote in cause.votes if vote.decision == "stop_and_report")

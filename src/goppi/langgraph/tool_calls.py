@@ -91,7 +91,7 @@ class GraphCall:
         messages = messages_of(request.state, key)
         reply = latest(AIMessage, messages)
         self._votes = [*offer.votes_on(tool.name), *votes_on_calls(stop_reason_of(reply) if reply else None)]
-        self._asked_in = {"reply": (reply and reply.id) or len(messages)}
+        self._reply_id = reply.id if reply and reply.id else len(messages)
         self._output: Any = None
 
     def run(self, handler: Callable[[ToolCallRequest], Any]) -> Any:
@@ -130,14 +130,14 @@ class GraphCall:
             passes=(GraphBubbleUp,),
             votes=[*self._votes, *votes_on_retry(self._run, attempts)],
             attempt=1 + sum(each.event == "pre_tool_use" for each in attempts) if attempts else None,
-            detail=self._asked_in,
+            reply_id=self._reply_id,
         )
 
     def _attempts(self) -> list[Record]:
         """A step runs again after a crash or from an old checkpoint. Each reply's calls are its own."""
         attempts = attempts_at(self._run, self._call_id)
-        if attempts and attempts[0].detail != self._asked_in:  # Some servers number the calls of each reply from zero.
-            self._call_id += f"-{fingerprint(self._asked_in)[:8]}"
+        if attempts and attempts[0].reply_id != self._reply_id:  # Some servers number the calls of each reply from 0.
+            self._call_id += f"-{fingerprint({'reply': self._reply_id})[:8]}"
             return attempts_at(self._run, self._call_id)
         return attempts
 

@@ -60,8 +60,8 @@ class HookDigest:
         self._workflow_checks: list[str] = []
         self._verdicts: dict[tuple[str, str], Verdict] = {}
         for record in records:
-            if record.event == "on_run_start" and "workflow" in (detail := record.detail or {}):
-                self._workflow_checks[:0] = detail.get("checks", ())
+            if record.workflow:
+                self._workflow_checks[:0] = record.workflow.checks
             for hook_id, verdicts in record.facts.verdicts.items():
                 self._verdicts |= {(hook_id, verdict.evaluator): verdict for verdict in verdicts}
                 self.judge_errors += sum(verdict.code == "judge_error" for verdict in verdicts)

@@ -1,15 +1,15 @@
 """Takes a workflow through its steps. What it knows of earlier attempts comes from the trace."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
-from msgspec import Struct, structs
+from msgspec import structs
 
 from goppi.calls.run import Run
 from goppi.core.decisions import HOLDING, Decision, DecisionName, Vote
-from goppi.core.events import Event, EventName
+from goppi.core.events import Event, EventName, StepAttempt, WorkflowEnd, WorkflowStart
 from goppi.core.names import new_id
 from goppi.core.records import Facts, Record
 from goppi.core.spec import fingerprint
@@ -30,17 +30,6 @@ _WRITERS = "step_writer"
 """The documents that say which run last performed each step."""
 
 
-class _Attempt(Struct, omit_defaults=True):
-    """The `detail` of a step's records."""
-
-    inputs_hash: str = ""
-    number: int = 1
-    execution: str = ""
-    stamps: dict[str, str] = {}
-    """Of the outputs, before the first attempt."""
-    findings: list[dict[str, Any]] = []
-
-
 class WorkflowExecution:
     def __init__(self, run: Run, plan: WorkflowPlan, agents: AgentSteps, progress: Progress) -> None:
         self._run, self._engine, self._plan, self._agents, self._progress = run, run.engine, plan, agents, progress
@@ -49,11 +38,11 @@ class WorkflowExecution:
         self._last = {each.step_id: each for each in run.records() if each.event in ("pre_step", "post_step")}
         self._executions: dict[str, str] = {}
 
-    def execute(self, options: Mapping[str, str | None]) -> None:
+    def execute(self, runtime: str | None, model: str | None) -> None:
         steps = self._plan.steps
         checks = [name for step in steps for name in step.checks]
-        detail = {"workflow": self._plan.workflow.id, "steps": [step.id for step in steps], "checks": checks, **options}
-        opening = self._run.emit("on_run_start", detail=detail)
+        start = WorkflowStart(self._plan.workflow.id, [step.id for step in steps], checks, runtime, model)
+        opening = self._run.emit("on_run_start", workflow=start)
         work = Work() if opening.proceeds else _refused(opening)
         # An input that no step will write is missing now, so nothing is spent on the steps ahead of its reader.
         unready = [step for step in steps if self._gates.input_findings(step, ahead=True)][:1]
@@ -66,8 +55,8 @@ class WorkflowExecution:
         except KeyboardInterrupt:
             end_running_processes()
             work = Work("unverified", "interrupted", "The workflow was interrupted.")
-        outcome = {"reached": reached, "ticket": work.ticket, "code": work.code}
-        self._run.emit("on_run_end", status=work.status, reason=work.reason or None, detail=outcome)
+        end = WorkflowEnd(reached, work.ticket, work.code)
+        self._run.emit("on_run_end", status=work.status, reason=work.reason or None, workflow_end=end)
 
     def _has_passed(self, step: Step) -> bool:
         last = self._last.get(step.id)
@@ -79,7 +68,7 @@ class WorkflowExecution:
         last, skill = self._last.get(step.id), self._engine.policy.skills.get(step.skill or "")
         versions = [skill.version if skill else "", *map(self._engine.evaluators.version, step.evaluators)]
         inputs = self._gates.inputs_hash(step, versions, self._executions)
-        earlier = msgspec.convert((last.detail if last else None) or {}, _Attempt)
+        earlier = last.step_attempt if last and last.step_attempt else StepAttempt()
         work = Work()
         work.add_findings(self._gates.input_findings(step, ahead=only_inputs))
         if last and earlier.inputs_hash == inputs:
@@ -93,8 +82,8 @@ class WorkflowExecution:
         if work.findings:
             # A request of its own, so that no earlier approval answers it.
             refusal = {"arguments": {"request": new_id()}, "status": "failed"}
-            return _outcome(work, self._emit("pre_step", step, _Attempt(inputs), work, _final(step), **refusal))
-        return self._attempts(step, _Attempt(inputs, 1, new_id(), stamps(self._root, step)), self._feedback(last))
+            return _outcome(work, self._emit("pre_step", step, StepAttempt(inputs), work, _final(step), **refusal))
+        return self._attempts(step, StepAttempt(inputs, 1, new_id(), stamps(self._root, step)), self._feedback(last))
 
     def _is_as_it_was_left(self, step: Step, passed: Record) -> bool:
         """A person may mend an output. What another run has written there since came from that run's inputs."""
@@ -108,7 +97,7 @@ class WorkflowExecution:
     def _key(self, step: Step) -> str:
         return fingerprint([str(self._root), self._plan.workflow.id, step.id])
 
-    def _after_review(self, step: Step, held: Record, attempt: _Attempt) -> Work | None:
+    def _after_review(self, step: Step, held: Record, attempt: StepAttempt) -> Work | None:
         """What the person's answer settles. None if the step is to run again."""
         ticket = self._run.state.tickets.get(held.ticket or "")
         if ticket is None or ticket.is_expired(self._engine.clock()):
@@ -123,7 +112,7 @@ class WorkflowExecution:
             return None
         # An approval never lets a broken contract through. It accepts a review, or outputs that the person mended.
         is_changed = self._outputs_differ(step, held)
-        if held.status != "passed" and not (attempt.findings and is_changed):
+        if held.status != "passed" and not (attempt.breaks_contract and is_changed):
             return None
         paid_for = held.facts.verdicts.get(HOOK_ID, [])
         work = Work(
@@ -141,7 +130,7 @@ class WorkflowExecution:
         objections = [vote.reason for vote in last.votes if vote.decision != "allow" and not vote.observed]
         return "\n".join(objections + [f"A person says: {said}"] * bool(said)) or None
 
-    def _attempts(self, step: Step, attempt: _Attempt, feedback: str | None, *, resumes: bool = False) -> Work:
+    def _attempts(self, step: Step, attempt: StepAttempt, feedback: str | None, *, resumes: bool = False) -> Work:
         policy, restores = self._engine.policy, step.on_failure == "restore"
         last_good = LastGood(policy, self._root, self._plan.workflow.id, step)
         while True:
@@ -160,7 +149,7 @@ class WorkflowExecution:
             work.reason += f"\nIts outputs are back in their last good state. What it wrote is in {last_good.restore()}"
         return work
 
-    def _attempt(self, step: Step, attempt: _Attempt, feedback: str | None, resumes: bool) -> Work:
+    def _attempt(self, step: Step, attempt: StepAttempt, feedback: str | None, resumes: bool) -> Work:
         self._progress(step.id, attempt.number)
         if step.outputs:
             self._engine.store.documents.put(_WRITERS, self._key(step), self._run.run_id.encode())
@@ -180,7 +169,7 @@ class WorkflowExecution:
         on_failure = _final(step) if self._is_last(step, attempt) else "rewrite"
         return self._conclude(step, work, attempt, on_failure, time.monotonic() - started)
 
-    def _is_last(self, step: Step, attempt: _Attempt) -> bool:
+    def _is_last(self, step: Step, attempt: StepAttempt) -> bool:
         return attempt.number >= step.attempts or self._run.state.stop is not None
 
     def _open_doubts(self, step: Step) -> str:
@@ -188,7 +177,7 @@ class WorkflowExecution:
         answer = self._run.state.response
         return doubts_of(answer) if answer and not step.run else ""
 
-    def _conclude(self, step: Step, work: Work, attempt: _Attempt, on_failure: DecisionName, seconds: float) -> Work:
+    def _conclude(self, step: Step, work: Work, attempt: StepAttempt, on_failure: DecisionName, seconds: float) -> Work:
         self._executions[step.id] = attempt.execution
         # An approval is bound to the arguments, so it covers this execution with these outputs and nothing else.
         arguments = {"execution": attempt.execution, "outputs_hash": content_hash(self._root, step.outputs)}
@@ -208,19 +197,18 @@ class WorkflowExecution:
         self,
         name: EventName,
         step: Step,
-        attempt: _Attempt,
+        attempt: StepAttempt,
         work: Work | None = None,
         on_failure: DecisionName = "block",
         **fields: Any,
     ) -> Decision:
         votes: list[Vote] = [work.vote(on_failure)] if work else []
         known = Facts(verdicts={HOOK_ID: work.verdicts}) if work and work.verdicts else None
-        detail = msgspec.to_builtins(structs.replace(attempt, findings=work.plain_findings() if work else []))
-        if name == "pre_step" and step.run:
-            detail["run"] = step.run  # An approval of the step is for this command and its scripts.
-        event = Event(
-            event=name, run_id=self._run.run_id, step_id=step.id, skill_id=step.skill, detail=detail, **fields
-        )
+        findings = msgspec.to_builtins(work.findings) if work else []
+        command = step.run if name == "pre_step" else None
+        fields["step_attempt"] = structs.replace(attempt, command=command, breaks_contract=bool(findings))
+        fields["detail"] = {"findings": findings} if findings else None
+        event = Event(event=name, run_id=self._run.run_id, step_id=step.id, skill_id=step.skill, **fields)
         return self._engine.decide(event, self._run.caller, votes=votes, known=known)
 
 

@@ -37,7 +37,7 @@ def run_workflow(
             raise UsageError(f"The workflow '{workflow_id}' is running already in this project. Wait for it to end.")
         if engine.store.has_run(run.run_id):  # A resume that dies must not leave the earlier result standing.
             _store_result(run, RunOutcome("unverified", "The workflow has not ended.", UNFINISHED.code))
-        WorkflowExecution(run, plan, agents, progress).execute({"runtime": runtime, "model": model})
+        WorkflowExecution(run, plan, agents, progress).execute(runtime, model)
         status = workflow_status(engine, run.run_id)
         if status is None or status.status == "running":
             raise UsageError(f"Run {run.run_id} could not be recorded. Check that the store can be written.")
@@ -57,6 +57,6 @@ def resume_workflow(engine: Engine, run_id: str, **options: Any) -> WorkflowStat
     records = engine.records(run_id)
     if (root := engine.state(run_id).root) != str(engine.policy.root):
         raise UsageError(f"Run {run_id} works on the files in {root}. Resume it there.")
-    begun = records[latest_start(records)].detail or {}
-    options |= {key: options.get(key) or begun.get(key) for key in ("runtime", "model")}
-    return run_workflow(engine, begun["workflow"], run_id=run_id, **options)
+    _, begun = latest_start(records)
+    options |= {"runtime": options.get("runtime") or begun.runtime, "model": options.get("model") or begun.model}
+    return run_workflow(engine, begun.id, run_id=run_id, **options)

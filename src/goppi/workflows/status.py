@@ -6,6 +6,7 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from goppi.core.decisions import HOLDING
+from goppi.core.events import WorkflowStart
 from goppi.core.records import Record
 from goppi.core.verdicts import Verdict
 from goppi.engine.engine import Engine
@@ -52,13 +53,12 @@ class WorkflowStatus(Struct, kw_only=True):
 
 def is_workflow_run(engine: Engine, run_id: str) -> bool:
     start = engine.state(run_id).start if engine.store.has_run(run_id) else None
-    return start is not None and "workflow" in (start.detail or {})
+    return start is not None and start.workflow is not None
 
 
-def latest_start(records: Sequence[Record]) -> int:
+def latest_start(records: Sequence[Record]) -> tuple[int, WorkflowStart]:
     """Where the last `workflow run` or resume began. A host that runs a step starts the run again, without a name."""
-    starts = (index for index, record in enumerate(records) if record.event == "on_run_start")
-    return max(index for index in starts if "workflow" in (records[index].detail or {}))
+    return [(index, record.workflow) for index, record in enumerate(records) if record.workflow][-1]
 
 
 def workflow_status(engine: Engine, run_id: str) -> WorkflowStatus | None:
@@ -66,28 +66,26 @@ def workflow_status(engine: Engine, run_id: str) -> WorkflowStatus | None:
     if not is_workflow_run(engine, run_id):
         return None
     records, state = engine.records(run_id), engine.state(run_id)
-    start = latest_start(records)
-    begun = records[start].detail or {}
-    steps = {step_id: StepStatus(id=step_id) for step_id in begun["steps"]}
+    start, begun = latest_start(records)
+    steps = {step_id: StepStatus(id=step_id) for step_id in begun.steps}
     for index, record in enumerate(records):
         if record.event in ("pre_step", "post_step") and record.step_id in steps:
             _apply(steps[record.step_id], record, is_earlier=index < start)
-    ends = [each for each in records[start:] if each.event == "on_run_end" and "reached" in (each.detail or {})]
+    ends = [each for each in records[start:] if each.workflow_end]
     status: Any = "running"
-    if ends:
-        end, outcome = ends[-1], ends[-1].detail or {}
+    if ends and (outcome := (end := ends[-1]).workflow_end):
         status = end.status if end.went_ahead or end.status != "passed" else _refused_status(end)
         for step in steps.values():
-            if step.id not in outcome["reached"]:  # Whatever it did before, it has not run on today's inputs.
+            if step.id not in outcome.reached:  # Whatever it did before, it has not run on today's inputs.
                 steps[step.id] = StepStatus(id=step.id, attempts=step.attempts)
-            elif step.id == outcome["reached"][-1] and end.status != "passed":
+            elif step.id == outcome.reached[-1] and end.status != "passed":
                 step.status, step.reason = status, end.reason
-                step.code, step.ticket = outcome["code"], outcome["ticket"]
+                step.code, step.ticket = outcome.code, outcome.ticket
     halted = next((step for step in steps.values() if step.status not in ("passed", "not_run")), None)
     cause = halted or (ends[-1] if ends and status != "passed" else None)
     return WorkflowStatus(
         run_id=run_id,
-        workflow=begun["workflow"],
+        workflow=begun.id,
         status=status,
         code=cause.code if cause else None,
         reason=cause.reason if cause else None,
@@ -108,7 +106,6 @@ def _refused_status(record: Record) -> Status:
 
 
 def _apply(step: StepStatus, record: Record, is_earlier: bool) -> None:
-    detail = record.detail or {}
     if record.event == "pre_step" and record.went_ahead:
         step.status, step.attempts, step.reused = "running", step.attempts + 1, False
         step.code = step.reason = step.ticket = None
@@ -125,4 +122,4 @@ def _apply(step: StepStatus, record: Record, is_earlier: bool) -> None:
     step.code, step.reason, step.ticket = (None,) * 3 if has_passed else (record.code, record.reason, record.ticket)
     step.seconds = record.seconds or 0.0
     step.checks = [verdict for verdicts in record.facts.verdicts.values() for verdict in verdicts]
-    step.findings = detail.get("findings", [])
+    step.findings = (record.detail or {}).get("findings", [])

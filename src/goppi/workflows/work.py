@@ -1,8 +1,5 @@
 """What one attempt at a step came to."""
 
-from typing import Any
-
-import msgspec
 from msgspec import Struct
 
 from goppi.core.decisions import DecisionName, Vote
@@ -44,6 +41,3 @@ class Work(Struct):
         if reviewed := [f"{each.evaluator}: {each.reason}" for each in self.verdicts if each.needs_review]:
             return Vote("require_human_review", "\n".join(reviewed), "needs_review", HOOK_ID)
         return Vote("allow", "The step's contract holds.", None, HOOK_ID)
-
-    def plain_findings(self) -> list[dict[str, Any]]:
-        return list(msgspec.to_builtins(self.findings))
