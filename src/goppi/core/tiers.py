@@ -6,6 +6,8 @@ from typing import Any, Literal, get_args
 from msgspec import Struct
 
 Tier = Literal["read", "reversible", "irreversible", "forbidden"]
+Harm = Literal["deletes", "empties", "discards", "replaces", "overwrites"]
+"""`discards` puts back what git has. `replaces` is to overwrite a kind of file that is asked about, such as a key."""
 RiskLevel = Literal["low", "medium", "high"]
 
 TIER_RANK: dict[Tier, int] = {tier: rank for rank, tier in enumerate(get_args(Tier))}
@@ -38,3 +40,5 @@ class Effect(Struct, frozen=True, omit_defaults=True):
     """For a write: `new` if the path did not exist and gets new content, `moved` if existing data moves there."""
     must_exist: bool = False
     """The call fails unless `path` exists now: nothing earlier in the call makes it or tests for it."""
+    harm: Harm | None = None
+    """What happens to the content at `path`, where a look at the files can tell how much that loses."""

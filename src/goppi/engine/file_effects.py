@@ -54,9 +54,9 @@ def file_effects(event: Event, name: str, tier: Tier, around: Surroundings, know
         kind = change.action if change.action in _SUMMARIES else "write"
         for effect in [*effects, _effect(kind, tier, path, must_exist, moves=bool(source))]:
             harm = next((each for each in harms if each.path == effect.path), None)
-            yield (
-                structs.replace(effect, tier=highest_tier([tier, harm.tier]), summary=harm.summary) if harm else effect
-            )
+            if harm and harm.tier == "irreversible":
+                effect = structs.replace(effect, tier=highest_tier([tier, harm.tier]), summary=harm.summary)
+            yield structs.replace(effect, harm=harm.harm) if harm and harm.harm else effect
 
 
 def _ledger(around: Surroundings) -> "Ledger":
@@ -79,7 +79,7 @@ def _harms(change: FileChange, ledger: "Ledger") -> list[Effect]:
         ledger.delete(change.path, scope)
     elif change.action in ("create", "append", "edit", "replace"):
         ledger.write(change.path, scope, change.action, change.text if os.path.isfile(change.path) else None)
-    return [effect for effect in ledger.effects[start:] if effect.tier == "irreversible"]
+    return ledger.effects[start:]
 
 
 def _effect(kind: Any, tier: Tier, path: str, must_exist: bool = False, moves: bool = False) -> Effect:

@@ -6,12 +6,12 @@ import os.path
 from typing import Literal
 
 from goppi.core.patterns import is_glob, is_within, relative_to
-from goppi.core.tiers import Effect, Tier
+from goppi.core.tiers import Effect, Harm, Tier
+from goppi.files.kinds import is_irreplaceable
 from goppi.shell.places import (
     Places,
     Surroundings,
     is_disposable_elsewhere,
-    is_irreplaceable,
     is_regenerable,
     is_side_file,
     lineage,
@@ -82,10 +82,11 @@ class Ledger:
         path: str | None = None,
         origin: Literal["new", "moved"] | None = None,
         must_exist: bool = False,
+        harm: Harm | None = None,
     ) -> None:
         if len(self.effects) >= MAX_EFFECTS:
             raise Unreadable(f"has more than {MAX_EFFECTS:,} effects")
-        self.effects.append(Effect(kind, tier, summary, path, self.command, origin, must_exist))
+        self.effects.append(Effect(kind, tier, summary, path, self.command, origin, must_exist, harm))
         if kind == "run":
             self.foreseeable = False
 
@@ -174,7 +175,9 @@ class Ledger:
                 harm = harm or "overwrites a file on another machine"
             elif self.elsewhere and mode != "edit" and word.startswith("/"):  # The rest is usually the mounted project.
                 harm = harm or "overwrites a file in a container"
+        loss: Harm | None = None if mode in ("append", "create") else "replaces" if harm else "overwrites"
         if mode == "replace" and text in ("", "\n") and not word.endswith(_EMPTY_BY_NATURE):
+            loss = "replaces" if harm else "empties"
             harm = harm or (None if self._is_committed(real) else "empties a file")
         name = self._name(word, path)
         reached = real if real and path and os.path.islink(path) else word
@@ -184,7 +187,7 @@ class Ledger:
             origin = "moved" if mode == "move" else None if exists or path in self._moved_in else "new"
         needed = mode == "edit" and self.must_exist(path)
         tier: Tier = "irreversible" if summary else "reversible"
-        self.add("write", tier, summary or f"{_VERBS[mode]} {name}", path, origin, needed)
+        self.add("write", tier, summary or f"{_VERBS[mode]} {name}", path, origin, needed, self._sure(loss, word, path))
         if path:
             self._remember(path, mode, text, origin)
 
@@ -219,7 +222,8 @@ class Ledger:
             harmless = self.why_disposable(word, Scope(scope.missed_cwd))  # The failed `cd` makes it hit nothing.
         summary = f"{verb} {self._name(word, path)}" + (f" ({harmless})" if harmless else "")
         needed = required and self.must_exist(path)
-        self.add("delete", "reversible" if harmless else "irreversible", summary, path, None, needed)
+        tier: Tier = "reversible" if harmless else "irreversible"
+        self.add("delete", tier, summary, path, None, needed, self._sure("deletes", word, path))
         self.texts.pop(path or "", None)
 
     def own_matches(self, word: str, scope: Scope) -> list[str]:
@@ -234,11 +238,28 @@ class Ledger:
         matches = [os.path.join(folder, match) for match in sorted(fnmatch.filter(names, name))]
         return matches if all(path in self._made or path in self.places.created for path in matches) else []
 
-    def change(self, kind: Kind, tier: Tier, verb: str, word: str, scope: Scope, required: bool = False) -> None:
+    def change(
+        self,
+        kind: Kind,
+        tier: Tier,
+        verb: str,
+        word: str,
+        scope: Scope,
+        required: bool = False,
+        harm: Harm | None = None,
+    ) -> None:
         """An effect on a path whose tier the caller has worked out."""
         path = self.local(word, scope)
-        self.add(kind, tier, f"{verb} {self._name(word, path)}", path, None, required and self.must_exist(path))
+        needed = required and self.must_exist(path)
+        self.add(kind, tier, f"{verb} {self._name(word, path)}", path, None, needed, self._sure(harm, word, path))
         self.texts.pop(path or "", None)
+
+    def _sure(self, harm: Harm | None, word: str, path: str | None) -> Harm | None:
+        """The files as they are now say nothing of an unknown name, or of what this call first moves there."""
+        if path is None or not is_known(word):
+            return None
+        start = path.partition("*")[0]
+        return None if any(moved.startswith(start) or is_within(path, moved) for moved in self._moved_in) else harm
 
     def why_disposable(self, word: str, scope: Scope) -> str | None:
         path = self.locate(word, scope)

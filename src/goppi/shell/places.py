@@ -3,14 +3,23 @@
 import fnmatch
 import os.path
 import re
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Container, Mapping
 from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
 
-from goppi.core.patterns import is_glob, is_within, name_matcher
+from goppi.core.patterns import is_glob, is_within
+from goppi.files.kinds import (
+    LOCAL_SECRETS,
+    OUTPUT_IF_IGNORED,
+    SOURCE_FOLDERS,
+    is_build_folder,
+    is_generated,
+    is_irreplaceable,
+    is_leftover,
+)
 
 if TYPE_CHECKING:
     from goppi.files.commits import LastCommit
@@ -20,48 +29,16 @@ _TEMP_FOLDERS = ("/tmp", "/var/tmp", "/private/tmp", "/private/var/tmp", "/dev/s
 _MAC_TEMP = re.compile(r"(?:/private)?/var/folders/[^/]+/[^/]+/T(?=/)")
 
 
-def _any_of(globs: str) -> Callable[[str], object]:
-    return name_matcher(globs.split())
-
-
-_is_generated = _any_of(
-    """node_modules bower_components __pycache__ .pytest_cache .mypy_cache .ruff_cache .hypothesis .tox .nox .eggs
-    *.egg-info .ipynb_checkpoints htmlcov .coverage .coverage.* .nyc_output .next .nuxt .svelte-kit .astro .angular
-    .turbo .vite .parcel-cache .docusaurus .expo .output .eslintcache .sass-cache .dart_tool .stack-work .zig-cache
-    zig-out dist-newstyle DerivedData CMakeFiles CMakeCache.txt cmake-build-* .import_linter_cache .cache .venv
-    storybook-static playwright-report test-results *.tsbuildinfo *.pyc *.pyo *.o *.class *.gcda *.gcno .DS_Store
-    Thumbs.db .gocache .gomodcache .go-cache .uv-cache .npm-cache .pnpm-store .ccls-cache .phpunit.result.cache
-    .playwright-mcp .playwright-cli .webpack .nx .swc .rollup.cache .serverless .aws-sam cdk.out .cxx .elixir_ls
-    .cpcache .pyre .pytype .dmypy.json .benchmarks TestResults *.snap.new *.pending-snap"""
-)
-_is_build_folder = _any_of(
-    """build _build .build build-* dist dist-* out target obj coverage venv .gradle .terraform Pods _site"""
-)
-_is_leftover = _any_of(
-    """*.tmp *.swp *.orig *.rej *~ *.pid nohup.out a.out *.test *.prof *.aux coverage.out coverage.xml cover.out
-    coverage.html coverage.txt coverage.json cover.html *.pprof *.profraw
-    lcov.info junit.xml package-lock.json yarn.lock pnpm-lock.yaml bun.lock bun.lockb uv.lock poetry.lock Cargo.lock
-    Gemfile.lock Podfile.lock composer.lock go.sum Package.resolved pubspec.lock mix.lock perf.data"""
-)
-_SOURCE_FOLDERS = ("src", "lib", "internal", "pkg", "cmd")
 _HOME_CACHES = (
     ".npm", ".pnpm-store", ".yarn/cache", ".gradle/caches", ".m2/repository", ".cargo/registry", ".bun/install/cache",
     "go/pkg/mod", "Library/Caches",
 )  # fmt: skip
-_OUTPUT_IF_IGNORED = ("bin", "vendor", "tmp", ".tmp", "generated", "site", "deps")
 _SYSTEM_CACHES = ("/var/cache", "/var/lib/apt/lists")
 
 _DISK = re.compile(r"/dev/(?!null|zero|std|fd/|tty|pts/|u?random|shm/|tcp/|udp/|console|full)")
 _SYSTEM = re.compile(r"/(?:etc|boot|s?bin|lib\w*|sys|proc|usr(?!/local|/src)|var/(?:lib|log|spool)|System)(?:/|$)")
 _ACCESS = re.compile(
     r"/etc/(?:passwd|shadow|group|sudoers|fstab|cron)|.*/\.ssh/authorized_keys|/proc/sysrq-trigger", re.I
-)
-_IRREPLACEABLE = re.compile(r"(?:\.(?:db3?|sqlite3?|duckdb|rdb|tfstate|kdbx)|/\.env)$", re.IGNORECASE)
-_LOCAL_SECRETS = re.compile(
-    r"""(?:/\.env\.(?!(?:.*\.)?(?:example|sample|template|tpl|dist|defaults?|schema)$)[^/]+ | /\.dev\.vars
-    | (?<!example)(?<!sample)\.(?:env|tfvars) | \.(?:pem|key|p12|pfx|jks|keystore) | /id_(?:rsa|dsa|ecdsa|ed25519)
-    | /\.(?:envrc|npmrc|pypirc|netrc|pgpass) | /(?:secrets?|credentials)\.(?:json|ya?ml|toml))$""",
-    re.IGNORECASE | re.VERBOSE,
 )
 _SIDE_FILE = re.compile(r"\.(?:log|out|err|pid|tmp|new|orig|old|tar|tgz)\b|[._-]bak\b|backup|dump|~$", re.IGNORECASE)
 _SETTINGS = re.compile(r"\.(?:ssh|gnupg|aws|kube)/|\.[^/]+$", re.IGNORECASE)
@@ -149,7 +126,7 @@ class Places:
         is_users = is_within(path, self.home) and not is_within(path, self.root) and not path.endswith(".md")
         if is_users and _PROGRAM_SETTINGS.match(path, len(self.home) + 1) and os.path.isfile(path):
             return "overwrites the user's settings or keys"
-        is_secret = _LOCAL_SECRETS.search(path) and os.path.isfile(path) and not self.is_committed(path)
+        is_secret = LOCAL_SECRETS.search(path) and os.path.isfile(path) and not self.is_committed(path)
         if is_secret or (exists and is_irreplaceable(path)):
             return "overwrites a file that version control does not usually keep"
         return None
@@ -171,11 +148,6 @@ class Places:
         return bool(whole.count("/") == 1 or _SYSTEM.match(path) or whole in (self.home, f"{self.home}/.ssh"))
 
 
-def is_irreplaceable(path: str) -> bool:
-    """A database or a `.env`."""
-    return bool(_IRREPLACEABLE.search(path))
-
-
 def is_regenerable(path: str, in_project: bool) -> bool:
     """Names as common as `build` count only inside the project, and not among its sources."""
     if any(is_within(path, cache) for cache in _SYSTEM_CACHES) and not in_project:
@@ -183,20 +155,20 @@ def is_regenerable(path: str, in_project: bool) -> bool:
     parts = path.strip("/").split("/")
     if ".git" in parts:
         return parts[-1].endswith(".lock")
-    if any(map(_is_generated, parts)):
+    if any(map(is_generated, parts)):
         return True
     if not in_project:
         return False
-    outside_sources = takewhile(lambda part: part not in _SOURCE_FOLDERS, parts)
-    return bool(_is_leftover(parts[-1])) or any(
-        _is_build_folder(part) and "." not in part[1:] for part in outside_sources
+    outside_sources = takewhile(lambda part: part not in SOURCE_FOLDERS, parts)
+    return bool(is_leftover(parts[-1])) or any(
+        is_build_folder(part) and "." not in part[1:] for part in outside_sources
     )
 
 
 def _is_ignored_output(path: str, root: str) -> bool:
     """`bin` holds scripts in some projects and binaries in others. Those with binaries have git ignore it."""
     folder = path[len(root) + 1 :].partition("/")[0]
-    if folder not in _OUTPUT_IF_IGNORED:
+    if folder not in OUTPUT_IF_IGNORED:
         return False
     try:
         lines = Path(root, ".gitignore").read_text("utf-8-sig", errors="replace").splitlines()

@@ -115,7 +115,7 @@ def analyze_truncate(call: Call) -> None:
 
 def _overwrite(call: Call, word: str, verb: str) -> None:
     tier: Tier = "reversible" if call.ledger.why_disposable(word, call.scope) else "irreversible"
-    call.ledger.change("write", tier, verb, word, call.scope)
+    call.ledger.change("write", tier, verb, word, call.scope, harm="empties")
 
 
 def analyze_dd(call: Call) -> None:

@@ -100,7 +100,12 @@ def analyze_git_paths(call: Call) -> None:
     if subcommand in ("reset", "switch") or (subcommand == "checkout" and not paths and arguments.has("-f", "--force")):
         is_own = call.in_scratch_repository() or ledger.why_disposable(".", scope) == "created by this run"
         ledger.change(
-            "write", "reversible" if is_own else "irreversible", "discards uncommitted changes in", ".", scope
+            "write",
+            "reversible" if is_own else "irreversible",
+            "discards uncommitted changes in",
+            ".",
+            scope,
+            harm="discards",
         )
         return
     if arguments.has("--pathspec-from-file", "-p", "--patch"):
@@ -118,7 +123,7 @@ def analyze_git_paths(call: Call) -> None:
             ledger.change("write", "reversible", "takes one side of the conflict in", word, scope)
         else:
             tier: Tier = "reversible" if ledger.why_disposable(word, scope) else "irreversible"
-            ledger.change("write", tier, "discards uncommitted changes to", word, scope)
+            ledger.change("write", tier, "discards uncommitted changes to", word, scope, harm="discards")
 
 
 def _checked_out(call: Call) -> list[str]:
