@@ -12,8 +12,8 @@ import jsonschema_rs
 import pytest
 from markdown_it import MarkdownIt
 
-from goppi.api.file_kinds import FILE_KINDS, schema_of
 from goppi.cli.main import COMMANDS, goppi
+from goppi.cli.schema import FILE_KINDS, schema_of
 from goppi.workspace.reader import parse_data
 
 REPOSITORY = Path(__file__).parents[2]

@@ -129,7 +129,7 @@ def _dangling(hook: Hook, engine: Engine) -> Iterator[Problem]:
     for name in when.tool_name or ():
         if is_glob(name) or name == "shell" or not engine.finder.tiers.entries([name]):
             continue
-        rating = engine.finder.tiers.standing([name], {})
+        rating = engine.finder.tiers.rating([name], {})
         if (when.tier and rating.tier not in when.tier) or (when.risk_level and rating.risk not in when.risk_level):
             message = f"tools.yaml makes {name} {rating.tier} with {rating.risk} risk, so '{hook.id}' never matches it."
             yield when.at.of("tool_name").problem(message, "warning")

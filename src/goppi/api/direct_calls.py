@@ -11,9 +11,8 @@ from typing import Any, TypeVar, cast
 from goppi.calls import tools
 from goppi.calls.current import ADMITTED_TOOL, ANNOUNCED_CALL, CURRENT_RUN
 from goppi.calls.results import ToolRefused, ToolResult
-from goppi.calls.routed_tools import note_routed, routed_names
 from goppi.calls.run import Run
-from goppi.calls.tools import NotFound, Tool, ToolFailure
+from goppi.calls.tools import NotFound, Tool, ToolFailure, note_routed, routed_names
 from goppi.calls.trial_processes import Ancestors, hosting_trials, refuse_stray
 from goppi.calls.trial_threads import run_that_started_thread
 from goppi.core.decisions import Decision

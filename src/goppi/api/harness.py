@@ -8,8 +8,8 @@ from typing import Any
 
 from goppi.api.stores import open_store
 from goppi.calls.results import as_plain
-from goppi.calls.routed_tools import routed_names
 from goppi.calls.run import Run, current_run, invalid_event
+from goppi.calls.tools import routed_names
 from goppi.core.callers import Caller
 from goppi.core.decisions import Decision
 from goppi.core.errors import UsageError, raise_on_errors

@@ -44,7 +44,7 @@ class AuditedSetup:
         tool = self._by_name.get(bare)
         declared = {name: ToolSpec(tier=tool.tier)} if tool and tool.tier else BUILT_IN_TOOLS
         names = list(dict.fromkeys([PORTABLE_NAMES.get(name, name), name, bare]))
-        return self._tiers.standing(names, declared, tool.annotations if tool else None).tier
+        return self._tiers.rating(names, declared, tool.annotations if tool else None).tier
 
     def why_irreversible(self, tool: Tool) -> str | None:
         """The evidence apart from any declared tier."""

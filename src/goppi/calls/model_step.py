@@ -15,7 +15,7 @@ Wait = Callable[[Run, str], bool]
 _UNNAMED = "an unnamed model"
 
 
-class ModelCall:
+class GuardedModelCall:
     """`announce` it, make the call if the decision proceeds, then `report` it. An overheard one is only reported."""
 
     def __init__(self, run: Run, asked: str | None) -> None:

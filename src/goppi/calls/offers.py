@@ -44,7 +44,7 @@ class Offer(Struct, omit_defaults=True):
 
 def tier_of(run: Run, tool: Tool) -> Tier:
     """The least tier of its calls. A shell command's effects can raise it."""
-    return run.engine.finder.tiers.standing([tool.name], {tool.name: tool.spec}, tool.annotations).tier
+    return run.engine.finder.tiers.rating([tool.name], {tool.name: tool.spec}, tool.annotations).tier
 
 
 def groups_of(run: Run, tool: Tool) -> list[str]:

@@ -2,8 +2,8 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar, get_args, get_type_hints, overload
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar, get_args, get_type_hints, overload
 
 from goppi.calls.results import as_plain
 from goppi.core.errors import Location, UsageError, suggest
@@ -235,3 +235,21 @@ class BoundTool(Tool):
 
     def checked(self, arguments: Mapping[str, Any]) -> Mapping[str, Any]:
         return self._tool.checked(arguments)
+
+
+class RoutedTool(NamedTuple):
+    name: str
+    file: str
+    """Where it was declared."""
+
+
+ROUTED_TOOLS: dict[RoutedTool, None] = {}
+"""The tools of this process whose every call in a trial reaches goppi, so that not calling one can be told."""
+
+
+def note_routed(names: Iterable[str], file: str) -> None:
+    ROUTED_TOOLS.update(dict.fromkeys(RoutedTool(name, file) for name in names))
+
+
+def routed_names() -> list[str]:
+    return sorted({tool.name for tool in list(ROUTED_TOOLS)})

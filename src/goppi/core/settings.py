@@ -7,7 +7,6 @@ from msgspec import Meta
 from goppi.core.conditions import When
 from goppi.core.programs import ProgramSpec
 from goppi.core.spec import Amount, PositiveCount, Spec
-from goppi.core.subagents import Subagent
 from goppi.core.tiers import RiskLevel, Tier
 
 Mode = Literal["enforce", "observe"]
@@ -37,6 +36,17 @@ class Price(Spec, kw_only=True):
     """Twice `input` by default."""
     web_searches: Amount = 10
     """USD for a thousand searches."""
+
+
+class Subagent(Spec, kw_only=True):
+    description: str
+    """When to delegate to it. The main agent reads this."""
+    tools: list[str]
+    """Names, globs or groups."""
+    instructions: str | None = None
+    max_tier: Literal["read", "reversible", "irreversible"] = "read"
+    budget_share: Annotated[float, Meta(gt=0, le=1)] = 0.5
+    """The part of each budget limit that one delegation may use."""
 
 
 class Settings(Spec, kw_only=True):

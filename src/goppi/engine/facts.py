@@ -90,7 +90,7 @@ class FactFinder:
                 return found
 
         names = tool_names(event) or ["write_file"]
-        rating = found.rating = self.tiers.standing(names, caller.tools, event.annotations)
+        rating = found.rating = self.tiers.rating(names, caller.tools, event.annotations)
         command = _command_of(event) if any(map(may_be_shell, names)) else None
         if command is not None and any(map(is_powershell, names)):
             command = shlex.join(["pwsh", "-Command", command])

@@ -58,7 +58,7 @@ class ToolTiers:
         exact = [name for name in names if name in self._tools]
         return exact + [glob for glob, matches in self._globs.items() if any(map(matches, names))]
 
-    def standing(
+    def rating(
         self, names: list[str], declared: Mapping[str, ToolSpec], annotations: Mapping[str, Any] | None = None
     ) -> ToolRating:
         """`names` is as `tool_names` gives it, and `declared` is the caller's."""

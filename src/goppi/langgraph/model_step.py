@@ -15,7 +15,7 @@ from langgraph.constants import TAG_NOSTREAM
 
 from goppi.calls import offers
 from goppi.calls.joining import AgentTurn
-from goppi.calls.model_step import ModelCall, may_refuse_answers, votes_on_calls, warnings_in
+from goppi.calls.model_step import GuardedModelCall, may_refuse_answers, votes_on_calls, warnings_in
 from goppi.calls.offers import Intent, Offer
 from goppi.calls.results import as_plain
 from goppi.calls.run import Run
@@ -53,7 +53,7 @@ class GraphModelStep:
         if refusal := self.turn.get("refusal"):
             return ModelResponse([notice(msgspec.convert(refusal, Decision))])
         request, detail = self._with_offer(request)
-        call = ModelCall(self.run, _name_of(request.model))
+        call = GuardedModelCall(self.run, _name_of(request.model))
         decision = call.announce(detail, wait=wait_for_person)
         if not decision.proceeds:
             return ModelResponse([notice(decision)])
@@ -63,7 +63,7 @@ class GraphModelStep:
         response = yield from self._answer(request.override(messages=history), call)
         return ModelResponse([*warnings, *response.result], response.structured_response)
 
-    def _answer(self, request: ModelRequest[Any], call: ModelCall) -> Steps:
+    def _answer(self, request: ModelRequest[Any], call: GuardedModelCall) -> Steps:
         follows_draft = False
         while True:
             response = yield request
@@ -136,7 +136,7 @@ class GraphModelStep:
         return request, None if offer == earlier else offer.detail()
 
     def _ask(self, model: BaseChatModel, prompt: str) -> str:
-        call = ModelCall(self.run, _name_of(model))
+        call = GuardedModelCall(self.run, _name_of(model))
         if not call.announce({"purpose": "intent"}, wait=wait_for_person).proceeds:
             return ""
         with reported_by_caller():
@@ -144,7 +144,7 @@ class GraphModelStep:
         self._report(call, message)
         return str(message.text)
 
-    def _report(self, call: ModelCall, message: AIMessage) -> None:
+    def _report(self, call: GuardedModelCall, message: AIMessage) -> None:
         if notes := call.report(model_of(message), usage_of(message), stop_reason_of(message)):
             self.turn["notes"] = notes
 

@@ -15,7 +15,7 @@ from langchain_core.tracers.context import register_configure_hook
 
 from goppi.api.harness import Harness
 from goppi.calls.joining import outer_run
-from goppi.calls.model_step import ModelCall
+from goppi.calls.model_step import GuardedModelCall
 from goppi.calls.run import Run
 from goppi.langgraph.replies import model_of, stop_reason_of, usage_of
 
@@ -28,7 +28,7 @@ class _Meter(BaseCallbackHandler):
     def __init__(self) -> None:
         self._harnesses: weakref.WeakSet[Harness] = weakref.WeakSet()
         self._lock = threading.Lock()
-        self._calls: dict[UUID, ModelCall] = {}
+        self._calls: dict[UUID, GuardedModelCall] = {}
 
     def watch(self, harness: Harness) -> None:
         with self._lock:
@@ -37,7 +37,7 @@ class _Meter(BaseCallbackHandler):
     def on_chat_model_start(self, *_: Any, run_id: UUID, metadata: dict[str, Any] | None = None, **__: Any) -> None:
         if _is_on.get() and metadata and "langgraph_node" in metadata:
             if run := self._run_of(metadata.get("thread_id")):
-                self._calls[run_id] = ModelCall(run, metadata.get("ls_model_name"))
+                self._calls[run_id] = GuardedModelCall(run, metadata.get("ls_model_name"))
 
     def on_llm_end(self, response: LLMResult, *, run_id: UUID, **_: Any) -> None:
         if call := self._calls.pop(run_id, None):

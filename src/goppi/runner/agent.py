@@ -11,7 +11,7 @@ from msgspec import structs
 
 from goppi.calls import offers
 from goppi.calls.execution import GuardedCall
-from goppi.calls.model_step import ModelCall, warnings_in
+from goppi.calls.model_step import GuardedModelCall, warnings_in
 from goppi.calls.offers import Offer
 from goppi.calls.run import Run
 from goppi.calls.task import Capabilities, Suspended, Task
@@ -111,7 +111,7 @@ class AgentRunner:
                 progress.delegated = None
                 save()
             votes = self._step_limit(progress) + (bounds.votes("pre_model_call") if bounds else [])
-            call = ModelCall(run, self._model.name)
+            call = GuardedModelCall(run, self._model.name)
             decision = call.announce(None if progress.steps else offer.detail(), votes=votes)
             _suspend_if_held(decision)
             if not decision.proceeds:
@@ -135,7 +135,9 @@ class AgentRunner:
             run, tools.values(), said[-1], offers.model_intent(ask, said[:-1]) if by_model else self._intent
         )
 
-    def _ask_model(self, run: Run, progress: Progress, offered: list[Tool], call: ModelCall, seed: str) -> Message:
+    def _ask_model(
+        self, run: Run, progress: Progress, offered: list[Tool], call: GuardedModelCall, seed: str
+    ) -> Message:
         timeout = None if run.caller.deadline is None else run.caller.deadline - time.monotonic()
         if timeout is not None and timeout <= 0:
             raise TimeoutError

@@ -18,8 +18,7 @@ from goppi.core.events import Event, EventName
 from goppi.core.messages import Message, ToolCall
 from goppi.core.names import new_id
 from goppi.core.patterns import is_glob
-from goppi.core.settings import ToolSpec
-from goppi.core.subagents import Subagent
+from goppi.core.settings import Subagent, ToolSpec
 from goppi.core.tiers import TIER_RANK
 from goppi.runner.progress import Delegated, Progress
 

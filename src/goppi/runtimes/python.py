@@ -15,8 +15,8 @@ from msgspec import structs
 
 from goppi.calls.failures import is_outage
 from goppi.calls.results import ToolRefused, as_plain
-from goppi.calls.routed_tools import ROUTED_TOOLS
 from goppi.calls.task import Capabilities, Suspended, Task
+from goppi.calls.tools import ROUTED_TOOLS
 from goppi.calls.trial_processes import hosting_trials
 from goppi.core.errors import ProviderError, describe_error
 from goppi.core.matching import as_text

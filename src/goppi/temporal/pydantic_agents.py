@@ -8,7 +8,7 @@ from typing import Any
 
 from temporalio.worker import ExecuteActivityInput
 
-from goppi.calls.model_step import ModelCall, votes_on_calls
+from goppi.calls.model_step import GuardedModelCall, votes_on_calls
 from goppi.calls.results import ToolResult
 from goppi.calls.run import Run
 from goppi.calls.tools import NotFound, Tool, ToolFailure, declared_tool
@@ -76,7 +76,7 @@ def _declared(activity: Callable[..., Any], name: str) -> Tool | None:
 async def ask_model(run: Run, input: ExecuteActivityInput, execute: Execute) -> Any:
     from goppi.models.translation import stop_reason_of, usage_of
 
-    call = ModelCall(run, input.args[0].model_id)
+    call = GuardedModelCall(run, input.args[0].model_id)
     if not (decision := await asyncio.to_thread(call.announce)).proceeds:
         raise refusal(ToolResult.refused(decision))
     output = await execute(input)
