@@ -36,7 +36,7 @@ def main():
         print(*changed, sep="\n")
     lines = sum(len(text.splitlines()) for text in files.values())
     print(f"Python {sys.version.split()[0]}: {len(changed)} of {lines:,} lines changed ({len(changed) / lines:.4%})")
-    print(f"source code: {speed:.1f} MB/s")
+    print(f"source code: {speed:.1f} MB/s, and {timed(list(files.values()))[1]:.1f} once the patterns are compiled")
     for rows in (2_000, 8_000):
         line = json.dumps([{"note": "fetched with curl ", "token": f"madeUp{row:020}"} for row in range(rows)])
         print(f"one line of JSON with {rows:,} tokens: {timed([line])[1]:.2f} MB/s")

@@ -61,6 +61,15 @@ def test_no_eight_characters_of_a_secret_in_an_ordinary_format_are_left(seed):
         "args:\n  - --password\n  - <>\n  - --port",
         "Incorrect API key provided: <>. Check it.",
         "vault login <>",
+        "STRIPE_SK=<>",
+        "export MAILGUN='<>'",
+        "env:\n  MAILGUN: <>\n  PORT: 80",
+        "define( 'AUTH_SALT', '<>' );",
+        'ALTER USER me IDENTIFIED BY "<>";',
+        "https://a.webhook.office.com/webhookb2/<>",
+        "비번: <>",
+        "user,password\nme,<>",
+        "password\tuser\n<>\tme",
         "Authorization: Negotiate <>\nAccept: */*",
         "Authorization: <>",
         "Cookie: <>",
@@ -92,6 +101,26 @@ def test_a_password_need_not_look_random(template, value):
     assert masked(template.replace("<>", value) + "\n") == template.replace("<>", "[masked]\n")
 
 
+@pytest.mark.parametrize(
+    ("template", "value"),
+    [
+        ("INFO login user=me password=<> port=1", "Tr0ub4dor horse staple"),
+        ("INFO login user=me password=<>", "correct horse staple"),
+        ("retry with DB_PASSWORD=<> failed", "walrus violet orbit77"),
+        ("Set DB_PASSWORD=<> in your file and start again.", "hunter22"),
+        ("# ADMIN_PASSWD=<>", '[".jCUi6r+],Ev"}w[o;]7'),
+        ("encryption_key: <>", "$`}BQ!ix];;**IY~r|Oemd5"),
+        ("- value: <>\n  name: DB_PASSWORD", 'tci6hI4lZxzk1{A:"l/w|6'),
+    ],
+)
+def test_spaces_and_signs_do_not_end_a_value_early(template, value):
+    assert masked(template.replace("<>", value)) == template.replace("<>", "[masked]")
+
+
+def test_a_random_value_of_a_variable_is_masked_in_data():
+    assert Masker({}).data({"MAILGUN": S, "BUILD_ID": S[::-1]}) == {"MAILGUN": "[masked]", "BUILD_ID": S[::-1]}
+
+
 @pytest.mark.parametrize("number", ["4111 1111 1111 1111", "5555555555554444", "3782-822463-10005", "900101-1234567"])
 def test_card_and_resident_numbers_are_masked(number):
     assert masked(f"번호는 {number}입니다") == "번호는 [masked]입니다"
@@ -112,6 +141,11 @@ def test_the_end_of_a_private_key_is_masked_without_its_beginning():
         "ssh db <<EOF\nAPI_TOKEN=<> rm -rf build\nEOF",
         "curl -H 'Authorization: Bearer <>' -X DELETE https://example.com/a",
         'API_TOKEN="$(rm -rf build)" DB_PASSWORD=<> app',
+        "htpasswd -b .htpasswd me <> && rm -rf build",
+        "htpasswd -nbB -C 10 me <> > users",
+        "rabbitmqctl add_user me <>",
+        "smbclient //host/share -U me%<> -c ls",
+        "openssl enc -aes-256-cbc -k <> -in a",
         "sshpass -p <> ssh -p 2222 db reboot",
     ],
 )
@@ -137,6 +171,9 @@ def test_masking_hides_no_command_from_an_approver(template):
         'headers = {"Authorization": f"Bearer {token}"}',
         '"cookie": "^0.7.1",\n"jsonwebtoken": "^9.0.2"',
         "tests/test_auth.py::test_password PASSED\nsrc/token.py:12: error: Name is not defined",
+        "GIT_COMMIT=3f786850e387550fdab836ed7e6dc881de23001b\nBUILD_ID=Zq8xW2vLr5Tn7Yb4Kd1M",
+        "APP=MyShopFrontend2024Edition",
+        "htpasswd -c .htpasswd me && ls",
         "--- PASS: TestLogin (0.00s)",
         "http://localhost:3000/@vite/client and git@example.com:a/b.git",
         "order 4111111111111112 at 1701011234567, ratio 0.4111111111111111",
@@ -175,6 +212,10 @@ def test_an_echo_is_masked_in_other_spellings_and_where_it_was_cut():
         "<password>",
         "--token:\n a\n",
         'key="',
+        "AB=",
+        "A",
+        "a=1 password=b c ",
+        "htpasswd -b ",
         'name="password" ',
     ],
 )

@@ -32,6 +32,10 @@ _AFTER_STRING = re.compile(r"$|[\s,;)\]}>&|\\]|/>|\.\w+\(")
 SHELL_WORD = re.compile(r"""(?:[^\s"'\\;&|<>()`]++|\\.|"(?:[^"\\]++|\\.)*+"|'[^']*+')*+""")
 _WORD = re.compile(r"(?:[^\s\\]++|\\(?![nr\"]).?)*+")
 _MORE = re.compile(r"""(?<!["'`]) (?![\w.-]{1,40}[=:]|\w+://|[-/(])[^\s\\]++""")
+_FIELD_BEFORE = re.compile(r"\w=[^\s,]* \Z")
+_REST_OF_FIELD = re.compile(r"(?: (?![\w.-]{1,40}[=:]|[-/(\[|&>])[^\s\\]++){0,12}")
+_REST_OF_PHRASE = re.compile(r"(?: [A-Za-z]++){0,3} [A-Za-z]{3,}+\d++[!#?]?(?!\S)")
+"""Words after a space belong to a value among other `name=value` fields, or if they end as a passphrase does."""
 _IN_QUERY = re.compile(r"""(?:[^\s&"<>\\]++|&(?![\w.%\[\]-]{1,40}=))*+""")
 _IN_CONNECTION_STRING = re.compile(r"\{(?:[^}\n]++|\}\})*+\}|(?:[^;\s]++| (?![-|&>])|;(?! ?[\w ]{1,40}=|\s|$))*+")
 _NEXT_ON_LINE = re.compile(r"\s(?:# |&& |\|\| |\./|\\$|--[a-z]{2}|(?:[A-Z][A-Z\d_]{2,40}|[a-z][a-z_]{2,40})=\S)")
@@ -68,7 +72,8 @@ def value_of(text: Text, name: Name, position: int, sign: str) -> Iterable[Span]
     end = _furthest_end(text, name, position)
     ahead = string[position : min(end, position + JUDGED_CHARACTERS)]
     starts_line = not text.is_shell and _starts_line(text, name.start)
-    if opener := _COLLECTION.match(string, position, position + 2000):
+    is_unclosed = starts_line and sign == "=" and ahead[-1:].isalnum() and "# " not in ahead
+    if not is_unclosed and (opener := _COLLECTION.match(string, position, position + 2000)):
         items = list(items_of(text, opener.end(), lambda item: name.level > Certainty.MAYBE and looks_secret(item, 12)))
         if opener[0] in "([{" or _ONE_ARGUMENT.match(string, opener.end(), end):
             return items
@@ -115,9 +120,9 @@ def quoted_value(text: Text, position: int) -> Span | None:
         if close >= 0 and limit == end:
             last = skip(SHELL_WORD, string, position, min(end, position + _LONGEST_JOINED)) if text.is_shell else end
             return position, end if last == position + _LONGEST_JOINED else last
-        if len(quote) == 1 and _AFTER_STRING.match(string, start) and is_words(string[start : start + 40]):
+        if len(opening[0]) == 1 and _AFTER_STRING.match(string, start) and is_words(string[start : start + 40]):
             return start, start  # It closes a string that began on an earlier line.
-    return (start, start) if text.is_shell else (start, end)
+    return (start, start) if text.is_shell else (position if string[position] == "$" else start, end)
 
 
 def shell_word(text: Text, name: Name, position: int) -> Iterable[Span]:
@@ -215,6 +220,9 @@ def _within_line(text: Text, name: Name, start: int, end: int, sign: str) -> Ite
     end = skip(pattern, string, start, end)
     while pattern is _WORD and (more := _MORE.match(string, end, text.line(start)[1])) and not is_words(more[0]):
         end = more.end()
+    if pattern is _WORD and sign == "=" and not text.is_shell and string[end - 1] not in ",;.)`\"'":
+        is_field = name.text.islower() and _FIELD_BEFORE.search(text.before(name.start, 80))
+        end = skip(_REST_OF_FIELD if is_field else _REST_OF_PHRASE, string, end, _furthest_end(text, name, start))
     if pattern is _WORD and end - start > 1 and string[end - 1] in ",`":
         end -= 1
     return _literal(text, name, start, end)

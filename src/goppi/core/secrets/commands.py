@@ -17,6 +17,8 @@ _OPTIONS = {
     "redis-cli|valkey-cli": r"-a ",
     "sqlcmd|bcp|zip|unzip|mosquitto_[ps]ub|ipmitool": r"-P ?",
     "ldap(?:search|add|modify)|add-generic-password": r"-w ?",
+    "smbclient": r"(?:-U|--user)[ =]?(?P<login>)",
+    "openssl enc": r"-k ",
     "ssh-keygen": r"-[NP] ",
     "secret set": r"(?:-b|--body)[ =]",
     "mongo": r"-p (?!\d+:\d)",
@@ -26,8 +28,14 @@ _PROGRAMS = "|".join(_OPTIONS)
 _PASSWORD = Name("password", 0, Certainty.SURE)
 _TOKEN = Name("token", 0, Certainty.LIKELY)
 _END_OF_COMMAND = re.compile(r"(?<![\\\r])\r?\n|&&| \| |; ?\w+ ")
-_LOGIN = re.compile(r"""["']?[^\s:"']{0,200}+:""")
+_LOGIN = re.compile(r"""["']?[^\s:%"']{0,200}+(?:%\w\w[^\s:"']{0,200}+:|[:%])""")
 _LITERAL_NAME = re.compile(r"""["']?[\w.-]{1,200}+=""")
+_ACCOUNT = re.compile(
+    r"(?:rabbitmqctl \w+|htpasswd(?=(?: +-\w+){0,4}? +-\w*b)"
+    r"(?:(?=(?: +-\w+){0,4}? +-\w*n)(?: +-\w*C \d+| +-\w+){1,6}+|(?: +-\w*C \d+| +-\w+){1,6}+ +\S{1,200}+))"
+    r" +\S{1,200}+ +"
+)
+"""Up to the password. `htpasswd` takes one only with `-b`, and after a file unless it has `-n`."""
 _FIRST_ARGUMENT = re.compile(r"[^,\n()]{1,200}+, *")
 _PIPED = re.compile(r"""(?s).*\b(?:echo|printf) +(?:-n +|["']%s\S* +)?(?=.*\|)""")
 
@@ -59,8 +67,11 @@ def phrase_secrets(text: Text) -> Iterator[Span]:
         if start < done:
             continue
         phrase, found = string[start:end], []
-        if phrase.endswith(("'", ":")):
-            found = list(shell_word(text, _PASSWORD, end - phrase.endswith("'")))
+        if phrase.endswith(("'", '"', ":")):
+            found = list(shell_word(text, _PASSWORD, start + len(phrase.rstrip("\\'\""))))
+        elif phrase.startswith(("htpasswd", "rabbitmqctl")):
+            account = _ACCOUNT.match(string, start)
+            found = list(shell_word(text, _PASSWORD, account.end())) if account else []
         elif phrase.startswith("vault"):
             found = [] if re.match(r"-|\w+=", string[end : end + 20]) else list(shell_word(text, _TOKEN, end))
         elif phrase.startswith("--from-literal"):

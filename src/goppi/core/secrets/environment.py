@@ -11,7 +11,8 @@ SHORTEST_LITERAL = 8
 """A shorter secret is masked only where it was found. Hiding "test" everywhere would hide the work."""
 
 _SECRET_VARIABLE = re.compile(
-    r"(?:^|_)(?:KEY|PASS|PW|PAT|DSN|JWT|CREDENTIALS?)(?:_|$)|_PWD$|APIKEY|TOKEN(?!S|IZ)|SECRET|PASSW|PASSPHRASE", re.I
+    r"(?:^|_)(?:KEY|PASS|PW|PAT|DSN|JWT|CREDENTIALS?)(?:_|$)|_(?:PWD|SK)$|APIKEY|TOKEN(?!S|IZ)|SECRET|PASS(?:W|PHRASE)",
+    re.I,
 )
 _ABOUT_A_SECRET = re.compile(r"^GIT_CONFIG_KEY|_(?:NAME|FILE|PATH|DIR|TYPE|PREFIX|HEADER|ENABLED|METHOD|BACKEND)$")
 COMMON_WORDS = frozenset({"password", "postgres", "changeme", "localhost", "disabled", "undefined", "placeholder"})

@@ -1,17 +1,18 @@
-"""Files in which a value's place makes it a secret: .pgpass, Kubernetes Secrets, Terraform and tables."""
+"""Files in which a value's place makes it a secret: .env, .pgpass, Kubernetes Secrets, Terraform and tables."""
 
 import re
 from bisect import bisect_left
 from collections.abc import Iterator
 
 from goppi.core.secrets.assignments import SHELL_WORD, items_of, quoted_value
-from goppi.core.secrets.hints import PGPASS, TABLE, TERRAFORM
+from goppi.core.secrets.hints import HEADING, PGPASS, SETTING, TERRAFORM
 from goppi.core.secrets.names import Certainty, certainty
 from goppi.core.secrets.text import Span, Text, skip
-from goppi.core.secrets.values import is_placeholder, is_plain_words
+from goppi.core.secrets.values import is_placeholder, is_plain_words, is_random_setting
 
 _FIELD = re.compile(r"""["']?[\w.-]+["']?: ++""")
 _DEFAULT = re.compile(r"\b(?:default|value) *= *")
+_SETTING = re.compile(r"""(\w+)(?:=|: | = )\\*["']?([\w+/-]{20,400}+=*)(?![.(\w])""")
 _HEADER = re.compile(r"""[\w "'|,\t→\ufeff.:/+-]+""")
 
 
@@ -59,10 +60,16 @@ def sensitive_variables(text: Text) -> Iterator[Span]:
             yield value
 
 
+def random_settings(text: Text) -> Iterator[Span]:
+    for start, _ in text.search(rf"[A-Z\d_]*{SETTING}"):
+        if (setting := _SETTING.match(text.string, start)) and is_random_setting(*setting.groups()):
+            yield setting.span(2)
+
+
 def columns(text: Text) -> Iterator[Span]:
     """The cells under a telling heading, in CSV and in the tables that database clients print."""
     string, done = text.string, 0
-    for position, _ in text.outside_quotes(TABLE):
+    for position, _ in text.outside_quotes(HEADING):
         if position < done:
             continue
         start, done = text.line(position)

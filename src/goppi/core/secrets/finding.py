@@ -27,6 +27,7 @@ _FINDERS = [
     (hints.PGPASS, "files", "pgpass"),
     (hints.KUBERNETES, "files", "kubernetes_secrets"),
     (hints.TERRAFORM, "files", "sensitive_variables"),
+    (hints.SETTING, "files", "random_settings"),
     (hints.TABLE, "files", "columns"),
 ]
 """A module is loaded only once its hint is seen: compiling its patterns would slow the start of every hook."""

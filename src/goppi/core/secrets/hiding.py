@@ -13,7 +13,7 @@ from goppi.core.secrets.finding import find_secrets, merged
 from goppi.core.secrets.names import Certainty, certainty, is_secret_key
 from goppi.core.secrets.printed import asks_for_secret, printed_secrets
 from goppi.core.secrets.text import Span, Unescaped
-from goppi.core.secrets.values import is_plain_words, is_secret, is_words, looks_secret
+from goppi.core.secrets.values import is_plain_words, is_random_setting, is_secret, is_words, looks_secret
 
 _OTHER_TEXT = (
     "reason", "invalid", "path", "writes", "votes", "facts", "trial", "cwd", "status", "model", "tool_name",
@@ -134,7 +134,10 @@ class Hiding:
         for written in {text[start:end] for start, end in spans}:
             for secret in _readings_of(written) if len(written) <= LONGEST_ECHO else ():
                 self._keep(secret, _stands_out(secret))
-            for part in re.split(r"[\s;&,]+|\\n", written[: 8 * LONGEST_ECHO]):  # The rest may not be part of it.
+            first = written[:LONGEST_ECHO].partition(" ")[0]  # The rest may not be part of it.
+            if first != written and re.search(r"\d", first) and _stands_out(first):
+                self._keep(first, hides_echoes=True)
+            for part in re.split(r"[\s;&,]+|\\n", written[: 8 * LONGEST_ECHO]):
                 if part != written and looks_secret(part := part.strip("\"'"), 12):
                     self._keep(part, hides_echoes=True)
         return _Found(text, tuple(spans))
@@ -172,7 +175,7 @@ def _secret_fields(fields: dict[Any, Any]) -> dict[Any, bool]:
 
 def _is_secret_field(key: Any, value: Any) -> bool:
     if not (level := certainty(key)):
-        return False
+        return isinstance(key, str) and isinstance(value, str) and is_random_setting(key, value)
     return is_secret_key(key) or (isinstance(value, str | int) and is_secret(str(value), key, level))
 
 

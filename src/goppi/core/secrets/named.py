@@ -41,23 +41,29 @@ _NEXT_ENTRY = re.compile(
     re.I,
 )
 _ENTRY_START = re.compile(r"""(?s).*(?:\{(?=\s*["']?\w+["']? ?[:=][ "'])|<(?=\w+ \w+=)|- (?=\w+:))""")
+_ITEM_ABOVE = re.compile(r"- value: .*\n(?!.*- name).*\Z")
 _MENTIONED = re.compile(r"""(?:(?:provided|given|used|found): )?["'`]?([^\s"'`]*[^\s"'`.,;:)])""")
+_NO_VALUE = re.compile(r""",\s|\([^"']|\)(?! [|?o=!])|\[[^\d\]]""")
+"""What follows most names in source code."""
+_TWO_WORDS = re.compile(r"(?i:card.n|seed.phrase)\Z")
 _NEARBY = 600
 
 
 def named_secrets(text: Text) -> Iterator[Span]:
     string, done = text.string, 0
-    for start, end in _mentions(text):
-        if start < done or text.defers(start):
+    for hinted, end in _mentions(text):
+        if hinted < done:
             continue
-        start -= skip(_NAME_PART, text.before(start, LONGEST_NAME)[::-1], 0, LONGEST_NAME)
+        start = hinted - skip(_NAME_PART, string[max(hinted - LONGEST_NAME, 0) : hinted][::-1], 0, LONGEST_NAME)
         done = end = _end_of_name(string, start, end)
+        if _NO_VALUE.match(string, end):
+            continue
         if string[start - 1 : start + 1] in ("\\n", "\\t"):
             start += 1
-        if kind := _KIND.search(string, max(start - 12, 0), start):
+        if kind := string[start - 1 : start] == " " and _KIND.search(string, max(start - 12, 0), start):
             start = kind.start()
         written = string[start:end]
-        if level := _certainty_in_text(written, string[end : end + 2]):
+        if (level := _certainty_in_text(written, string[end : end + 2])) and not text.defers(hinted):
             for span in _values(text, Name(written, start, level), end):
                 yield span
                 done = max(done, span[1])
@@ -79,7 +85,7 @@ def _end_of_name(string: str, start: int, hint_end: int) -> int:
     if not string[hint_end - 1].isascii() and "가" <= string[hint_end - 1] <= "힣":
         return hint_end  # A particle follows with no space.
     end = skip(_NAME_PART, string, start, len(string))
-    if re.fullmatch(r"(?i:card.n|seed.phrase)", string[max(hint_end - 6, start) : hint_end]):
+    if end < hint_end and _TWO_WORDS.search(string, start, hint_end):
         end = skip(_NAME_PART, string, hint_end, len(string))
     return end - (string[end - 1] == ".")
 
@@ -103,12 +109,13 @@ def _values(text: Text, name: Name, end: int) -> Iterable[Span]:
         start, end = quoted_value(text, joint.end()) or (0, 0)
         value = string[start:end]
         is_read = joint[0] == "(" and not re.match(r"(?:.*\.)?(?:set|with|[a-z]+$)", name.text)
-        is_value = name.level > Certainty.MAYBE and not is_read and not is_plain_words(value) and not certainty(value)
+        is_told = name.level > Certainty.MAYBE or (name.text.isupper() and looks_secret(value, 16))
+        is_value = is_told and not is_read and not is_plain_words(value) and not certainty(value)
         has_digit = re.fullmatch(r"\S*\d\S*", value[:200]) and len(value) >= 6
         return [(start, end)] if is_value and (has_digit or looks_secret(value)) and not is_placeholder(value) else ()
     if said := _IS.match(string, end, end + 400):
-        is_told = len(said[1]) >= 4 and not is_placeholder(said[1]) and re.search(r"\d|\w[!#$%&*@^]", said[1])
-        is_given = looks_secret(said[1], 12) or (is_told and name.level > Certainty.MAYBE)
+        is_odd = len(said[1]) >= 4 and not is_placeholder(said[1]) and re.search(r"\d|\w[!#$%&*@^]", said[1])
+        is_given = looks_secret(said[1], 12) or (is_odd and name.level > Certainty.MAYBE)
         return [said.span(1)] if is_given else ()
     return _after_space(text, name, end, before)
 
@@ -143,7 +150,7 @@ def _after_space(text: Text, name: Name, end: int, before: str) -> Iterable[Span
             if is_prose or is_metavariable or re.match(r"--?[a-z][a-z-]*(=|$)|[<>|]$", word)
             else shell_word(text, name, start)
         )
-    if name.level == Certainty.SURE and not text.is_shell and _ALONE.fullmatch(before):
+    if name.level == Certainty.SURE and name.text != "htpasswd" and not text.is_shell and _ALONE.fullmatch(before):
         value = string[start : min(line_end, start + 400)].strip("|; \t")
         is_setting = re.search(r"[a-z][._]?pass|^masterauth", name.text) and not is_words(value)
         if (
@@ -180,6 +187,8 @@ def _paired(text: Text, name: Name, end: int) -> Iterable[Span]:
         return inside
     following = _NEXT_ENTRY.search(string, end, end + _NEARBY)
     field = _VALUE_FIELD.search(string, end, following.start() if following else end + _NEARBY)
+    if not field and (item := _ITEM_ABOVE.search(string, max(name.start - _NEARBY, 0), name.start)):
+        field = _VALUE_FIELD.match(string, item.start() + 2)
     if not field:
         entry = skip(_ENTRY_START, string, max(name.start - _NEARBY, 0), name.start)
         field = _VALUE_FIELD.search(string, entry, name.start)

@@ -26,14 +26,14 @@ _KINDS_OF_TOKEN = "api|access|auth|bearer|bot|refresh|id|session|oauth|private|s
 _SURE = re.compile(
     rf"(?:secret|pass_?(?:w(?:or)?d|phrase|code)|(?:[a-z]_|db|require|store|key)pass|[a-z]_pwd?|_psk|authorization"
     rf"|(?:{_KINDS_OF_KEY}|shared)_?key|(?:{_KINDS_OF_TOKEN})_?token|masterauth|seed_phrase|card_?(?:number|no|num)"
-    rf"|_cv[vc]|_ssn|비밀번호|암호|패스워드|인증키|주민(?:등록)?번호|카드_?번호){_VARIANT}"
+    rf"|_cv[vc]|_ssn|비밀번호|비번|암호|패스워드|인증키|주민(?:등록)?번호|카드_?번호){_VARIANT}"
 )
 _LIKELY = re.compile(
     r"(?:token|credentials?|cookie|_(?:pass|pwd?|auth|jwt|bearer|otp|creds)|secrets|passwords|api_?keys"
     rf"|(?:{_KINDS_OF_TOKEN})_tokens|토큰){_VARIANT}"
 )
 _MAYBE = re.compile(
-    rf"(?:keys?|_(?:salt|pepper|dsn|pat|pin|sig|signature|mnemonic|tokens|session)|(?:php|j)sess(?:ion)?id){_VARIANT}"
+    r"(?:keys?|_(?:salt|pepper|dsn|pat|pin|sig|signature|mnemonic|tokens|session)|(?:php|j)sess(?:ion)?id)" + _VARIANT
 )
 _INSIDE = re.compile(r"_(?:secret|passw(?:or)?d|api_?key|(token|key))_")
 _ABOUT_A_SECRET = re.compile(
@@ -46,6 +46,10 @@ _PLAIN = re.compile(
     r"|(?:cache|sort|primary|foreign|partition|project|issue|public|pub|object|_s|call|idempotency|routing|host"
     r"|row|hot|mon|config)_?keys?$|_(?:first|second|last|single|multi|render|low|high|by|proxy|fastcgi|uwsgi|grpc)_pass$"
     r"|^_(?:existing|image_pull)_secrets?$|allow_credentials$|nopasswd$"
+)
+_NO_SECRET = re.compile(
+    rf"{_ABOUT_A_SECRET.pattern}|{_PLAIN.pattern}|sha\d*(?:_|$)|md5|hash|digest|sum$|commit|rev(?:ision)?$|etag|uuid|guid"
+    r"|fingerprint|pub|cert|chars|alphabet|letters|digits|_(?:tag|addr|address|host|bucket|model|price|branch)$"
 )
 
 
@@ -63,11 +67,16 @@ def _certainty(name: str) -> Certainty:
         return Certainty.SURE
     if _LIKELY.search(words):
         return Certainty.SURE if is_variable and "_token" in words else Certainty.LIKELY
-    if _MAYBE.search(words):
+    if _MAYBE.search(words) or (is_variable and name.endswith("_SK")):
         return Certainty.MAYBE
     if (inside := _INSIDE.search(words)) and not _ABOUT_A_SECRET.search(words):
         return Certainty.LIKELY if is_variable and not inside[1] else Certainty.MAYBE
     return Certainty.NONE
+
+
+def may_name_anything(name: str) -> bool:
+    """Whether it is a variable that does not say what it holds, as `MAILGUN` does not and `GIT_COMMIT` does."""
+    return bool(re.fullmatch(r"[A-Z][A-Z\d_]+", name)) and not _NO_SECRET.search(f"_{name.lower()}")
 
 
 def is_secret_key(key: object) -> bool:

@@ -11,6 +11,7 @@ import re2
 from goppi.core.patterns import re2_options
 from goppi.core.secrets.finding import Span as Span
 
+_SHORT_LINE = 400
 _QUOTED = re.compile(
     r"""["'](?:(?<![\w\\].)|(?<=\b[rbfu].)|(?<=\b[rbf]{2}.))"""
     r"""(?:(?<=")((?:[^"\\\n]++|\\.)*+)(?:"(?!\w)|$)|(?<=')((?:[^'\\\n]++|\\.)*+)'(?!\w))""",
@@ -101,9 +102,13 @@ class Text:
 
     def line(self, position: int) -> Span:
         """Without its line break."""
-        index = bisect_right(self._line_starts, min(position, len(self.string)))
-        start, end = self._line_starts[index - 1], self._line_starts[index] - 1
-        return start, end - (self.string[end - 1 : end] == "\r" and end > start)
+        string = self.string
+        start = string.rfind("\n", position - _SHORT_LINE if position > _SHORT_LINE else 0, position) + 1
+        end = string.find("\n", position, position + _SHORT_LINE)
+        if end < 0 or (not start and position > _SHORT_LINE):  # Searching a long line each time would be quadratic.
+            index = bisect_right(self._line_starts, min(position, len(string)))
+            start, end = self._line_starts[index - 1], self._line_starts[index] - 1
+        return start, end - (string[end - 1 : end] == "\r" and end > start)
 
     def before(self, position: int, most: int = 200) -> str:
         return self.string[max(self.line(position)[0], position - most) : position]

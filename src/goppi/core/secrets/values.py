@@ -4,7 +4,7 @@ import functools
 import re
 
 from goppi.core.secrets import MASK
-from goppi.core.secrets.names import Certainty, certainty
+from goppi.core.secrets.names import Certainty, certainty, may_name_anything
 
 JUDGED_CHARACTERS = 240
 """A value is judged by its start, so that a long line costs no more than a short one."""
@@ -45,6 +45,7 @@ _SENTENCE = re.compile(
     r"(?:the|an?|your|optional|if|used|must|should|str|string)\s|(?:\S++ ){7}|\S++ .*[a-z`]\.(?: |$)"
     r"|(?=[A-Z])(?:\S++ )*(?i:the|an?|to|for|of|is|not|if|key|token) \S++ \S"
 )
+_RANDOM = re.compile(r"[0-9a-f]{32}|(?=.*\d)(?=.*[a-z])(?=.*[A-Z])(?!/)(?=.*[A-Za-z\d]{16})[\w+/-]{20,400}={0,2}", re.A)
 _HARMLESS = re.compile(r"[\^~>=]*\d+\.\d+\.[\w.-]+|#[0-9a-fA-F]{6}|(?:[A-Z][a-z]+){2,}")
 """A version, a colour or a type, which `cookie`, `Token` and `auth` also name."""
 
@@ -91,6 +92,11 @@ def looks_secret(value: str, shortest: int = 8) -> bool:
         len(value) >= 12 and re.search(r"\d\d", value) and re.search("[a-z]", value) and re.search("[A-Z]", value)
     )
     return not is_placeholder(value) and (bool(is_mixed) or not is_words(value))
+
+
+def is_random_setting(name: str, value: str) -> bool:
+    """Whether a variable holds what can only be a key, whatever it is called."""
+    return bool(_RANDOM.fullmatch(value)) and may_name_anything(name) and looks_secret(value) and not is_words(value)
 
 
 def is_code(value: str, name: str, is_setting: bool) -> bool:
