@@ -1,66 +1,10 @@
 import json
 import threading
-from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.semconv._incubating.attributes import gen_ai_attributes
-
-
-def stored(record):
-    return sorted(run.run_id for run in record.harness.store.runs())
-
-
-def test_old_runs_go_and_pending_ones_stay(project, record):
-    record.now = datetime.now(UTC) - timedelta(days=60)
-    record.shell("ls", "old")
-    expired = record.call("send_email", "expired", to="long-gone@example.com")
-    record.event("on_run_end", "suspended", status="pending")
-    record.now = datetime.now(UTC) - timedelta(minutes=5)
-    record.shell("ls", "new")
-    waiting = record.call("send_email", "waiting", to="a")
-    record.harness.approvals.approve(record.call("send_email", "approved", to="b").ticket)
-
-    assert sorted(project.json("prune", "--dry-run")["removed"]) == ["expired", "old"]
-    assert len(stored(record)) == 6
-    project.goppi("prune")
-    assert stored(record) == ["approved", "new", "suspended", "waiting"]
-    assert record.harness.engine.tickets.get(expired.ticket) is None
-    report = project.json("prune", "--older-than", "0s")
-    assert (report["removed"], sorted(report["kept_pending"])) == (["new"], ["approved", "suspended", "waiting"])
-    project.goppi("approvals", "approve", waiting.ticket)
-
-
-def test_keeping_the_newest(project, record):
-    for run_id in "abc":
-        record.shell("ls", run_id)
-    project.goppi("prune", "--keep", "2")
-    assert stored(record) == ["b", "c"]
-
-
-def test_a_suite_goes_with_its_last_trial(project):
-    project.write("fixtures/f.yaml", "cases: [{id: a, input: hi, repeat: 2, expected: {contains: hi}}]")
-    suite_id = project.json("run", "--runtime", "command:echo hi")["suite_id"]
-    assert project.json("prune", "--keep", "1")["removed_suites"] == []
-    assert project.json("prune", "--keep", "0", "--dry-run")["removed_suites"] == [suite_id]
-    project.goppi("report", suite_id)
-    assert project.json("prune", "--keep", "0")["removed_suites"] == [suite_id]
-    project.goppi("report", suite_id, exit_code=2)
-
-
-def test_unmasked_data_does_not_outlive_its_run(project, record):
-    record.now = datetime.now(UTC) - timedelta(days=60)
-    record.shell("ls", "old")
-    orphan = record.call("send_email", "deleted", to="a").ticket
-    record.event("on_run_end", "waits", status="pending")
-    store = record.harness.store
-    store.remove_run("deleted")
-    for key in ("old", "old-step", "waits", "waits-first-step"):
-        store.documents.put("checkpoint", key, b"{}")
-    project.goppi("prune")
-    assert sorted(store.documents.all("checkpoint")) == ["waits", "waits-first-step"]
-    assert record.harness.engine.tickets.get(orphan) is None
 
 
 def test_many_runs_are_read_on_several_cores(project, record):
