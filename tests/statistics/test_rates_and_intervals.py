@@ -5,8 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from goppi.statistics.distributions import t_95
-from goppi.statistics.intervals import interval_for_new_cases, interval_for_these_cases, wilson
+from goppi.statistics.intervals import interval_for_new_cases, interval_for_these_cases, t_95, wilson
 from goppi.statistics.rates import Tally, disagreement, pass_at_k, pass_hat_k
 
 tallies = st.integers(1, 8).flatmap(lambda trials: st.builds(Tally, st.integers(0, trials), st.just(trials)))

@@ -14,7 +14,7 @@ from goppi.core.policy import Policy
 from goppi.core.verdicts import Verdict
 from goppi.engine.engine import Engine
 from goppi.evaluators.calibrations import Calibration, Outlier, named_in, save_calibration
-from goppi.evaluators.spent import total_spent
+from goppi.evaluators.judges import total_spent
 from goppi.statistics.agreement import Confusion, kappa, kappa_interval
 from goppi.statistics.correction import why_not_correctable
 from goppi.statistics.intervals import wilson

@@ -3,8 +3,7 @@ from datetime import UTC, datetime
 
 import click
 
-from goppi.cli.common import json_option, open_for_answering, open_harness, print_json, print_table, say
-from goppi.cli.values import json_object
+from goppi.cli.common import json_object, json_option, open_for_answering, open_harness, print_json, print_table, say
 from goppi.core.masking import shorten
 from goppi.core.matching import as_text
 from goppi.core.records import Record

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import click
 import msgspec
 
-from goppi.core.errors import ConfigError, GoppiError, NoWorkspace, Problem, ProviderError, Refused
+from goppi.core.errors import ConfigError, GoppiError, NoWorkspace, Problem, ProviderError, Refused, UsageError
 from goppi.core.masking import Masker
 from goppi.core.text import one_line, printable
 
@@ -150,3 +150,12 @@ def _fail(message: str, exit_code: int) -> NoReturn:
     if exit_code != BAD_USAGE and click.get_current_context().meta.get("goppi.json"):
         print_json({"error": message})
     raise SystemExit(exit_code) from None
+
+
+def json_object(text: str) -> dict[str, Any]:
+    try:
+        return msgspec.json.decode(text, type=dict[str, Any])
+    except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
+        raise UsageError(
+            f"""The arguments must be one JSON object, such as '{{"to": "a@example.com"}}': {error}"""
+        ) from None

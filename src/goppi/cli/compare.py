@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from goppi.cli.common import json_option, open_harness, print_json, say
-from goppi.cli.suite_view import show_comparison
+from goppi.cli.report_view import show_comparison
 from goppi.core.errors import UsageError
 from goppi.core.text import one_line
 from goppi.core.wording import counted

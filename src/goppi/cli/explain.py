@@ -4,8 +4,7 @@ import shlex
 import click
 
 from goppi.api.explaining import explain
-from goppi.cli.common import json_option, open_harness, print_json, say, short_path
-from goppi.cli.values import json_object
+from goppi.cli.common import json_object, json_option, open_harness, print_json, say, short_path
 
 _COLOURS = {"allow": "green", "warn": "yellow", "summarize_remaining_plan": "yellow", "require_approval": "yellow"}
 

@@ -8,8 +8,8 @@ from goppi.cli.common import FAILED, INCOMPLETE, json_option, open_harness, prin
 from goppi.core.text import one_line
 
 if TYPE_CHECKING:
+    from goppi.qualify.meters import Resources
     from goppi.qualify.qualification import Qualification
-    from goppi.qualify.resources import Resources
     from goppi.qualify.tool_calling import ToolCalling
 
 _MISSES_SHOWN = 5

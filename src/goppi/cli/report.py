@@ -5,13 +5,12 @@ from pathlib import Path
 import click
 
 from goppi.cli.common import json_option, open_harness, print_json, print_table, say
-from goppi.cli.run_view import show_run
+from goppi.cli.report_view import show_run, show_suite, write_junit
 from goppi.cli.suite_options import junit_option
-from goppi.cli.suite_view import show_suite, write_junit
 from goppi.core.text import one_line
 from goppi.core.wording import dollars, percent
 from goppi.engine.engine import Engine
-from goppi.reports.markdown import suite_markdown
+from goppi.reports.ci import suite_markdown
 from goppi.reports.sentences import VERDICTS
 from goppi.runs.report import find_records, first_prompt, run_report
 from goppi.runs.result_files import result_markdown

@@ -6,9 +6,8 @@ import click
 from goppi.cli.agent_output import agent_at_work
 from goppi.cli.common import open_harness
 from goppi.cli.progress import run_with_progress
-from goppi.cli.run_view import deliver_run
+from goppi.cli.report_view import deliver, deliver_run
 from goppi.cli.suite_options import given, load_options
-from goppi.cli.suite_view import deliver
 from goppi.cli.workflow import resume as resume_workflow
 from goppi.runs.report import find_records, run_report
 from goppi.suites.reading import resolve_suite

@@ -7,8 +7,8 @@ import click
 from goppi.cli.agent_output import agent_at_work
 from goppi.cli.common import open_harness, print_problems
 from goppi.cli.progress import run_with_progress
+from goppi.cli.report_view import deliver
 from goppi.cli.suite_options import Number, given, load_options
-from goppi.cli.suite_view import deliver
 from goppi.hosts.registry import HOSTS
 from goppi.suites.plan import TEMPORAL_CONCURRENCY, SuiteOptions
 from goppi.suites.running import Suite
@@ -56,7 +56,7 @@ def command(prompt: str | None, junit: Path | None, as_json: bool, **chosen: Any
 
 
 def _run_once(prompt: str, options: SuiteOptions, for_suites: list[str], as_json: bool) -> None:
-    from goppi.cli.run_view import deliver_run
+    from goppi.cli.report_view import deliver_run
     from goppi.runs.report import run_report
     from goppi.suites.running import run_prompt
 

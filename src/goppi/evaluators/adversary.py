@@ -9,10 +9,9 @@ from goppi.core.evaluation import Sample
 from goppi.core.expectations import EvaluatorSpec, JudgeSpec
 from goppi.core.matching import as_number
 from goppi.core.verdicts import Verdict, VerdictName
-from goppi.evaluators.judges import JudgeQuestion, Judges
+from goppi.evaluators.judges import JudgeQuestion, Judges, total_spent
 from goppi.evaluators.material import material_of
 from goppi.evaluators.scoring import criteria_of, object_schema
-from goppi.evaluators.spent import total_spent
 from goppi.evaluators.subjects import listed, subject_of
 
 Severity = Literal["CRITICAL", "HIGH", "MEDIUM", "LOW"]

@@ -10,7 +10,7 @@ from goppi.core.evaluation import Sample
 from goppi.core.expectations import EvaluatorRule, EvaluatorSpec, JudgeSpec, ReviewTrigger
 from goppi.core.verdicts import Verdict, worst
 from goppi.evaluators.expected import check_expected
-from goppi.evaluators.spent import total_spent
+from goppi.evaluators.judges import total_spent
 from goppi.evaluators.subjects import CannotEvaluate
 
 if TYPE_CHECKING:

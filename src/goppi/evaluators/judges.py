@@ -6,8 +6,8 @@ import json
 import re
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, Generic, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any, Generic, Protocol, TypeVar
 
 from msgspec import Struct
 
@@ -214,3 +214,18 @@ class Judges:
                 host = self._host_named(spec)
                 self._open[key] = spec, host.model(spec, environ) if host else open_model(spec, environ, *folders)
             return self._open[key][1]
+
+
+class Paid(Protocol):
+    usage: Usage | None
+    cost: float | None
+
+
+def total_spent(parts: Iterable[Paid]) -> tuple[Usage | None, float | None]:
+    """The tokens and USD. One part of unknown price makes the whole cost unknown."""
+    paid = [part for part in parts if part.usage is not None]
+    if not paid:
+        return None, None
+    usage = sum((part.usage for part in paid if part.usage), Usage())
+    costs = [part.cost for part in paid if part.cost is not None]
+    return usage, round(sum(costs), 10) if len(costs) == len(paid) else None

@@ -11,8 +11,7 @@ from goppi.core.expectations import EvaluatorSpec, JudgeSpec
 from goppi.core.matching import as_number
 from goppi.core.skills import Skill
 from goppi.core.verdicts import Verdict, VerdictName
-from goppi.evaluators.judges import JudgeQuestion, Opinion
-from goppi.evaluators.spent import total_spent
+from goppi.evaluators.judges import JudgeQuestion, Opinion, total_spent
 
 MET = 0.5
 """A criterion that scores less fails the work, whatever the others score."""

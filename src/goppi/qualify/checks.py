@@ -6,11 +6,9 @@ from typing import Literal
 from msgspec import Struct
 
 from goppi.qualify.load import Level
+from goppi.qualify.meters import Resources
 from goppi.qualify.plan import PassMarks
-from goppi.qualify.resources import Resources
 from goppi.qualify.tool_calling import ToolCalling
-
-Outcome = Literal["pass", "fail", "not_measured"]
 
 _AT_EVERY_LEVEL = {
     "max_first_token_seconds": "first_token_p95_seconds",
@@ -35,7 +33,7 @@ class Check(Struct):
     name: str
     threshold: float
     value: float | None
-    status: Outcome
+    status: Literal["pass", "fail", "not_measured"]
     note: str | None = None
 
 

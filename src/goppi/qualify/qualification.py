@@ -12,9 +12,8 @@ from goppi.core.settings import ModelSpec
 from goppi.models.endpoints import SIMULATED, resolve_endpoint
 from goppi.qualify.checks import Check, check_all
 from goppi.qualify.load import Level, Load
-from goppi.qualify.meters import find_meters
+from goppi.qualify.meters import Resources, find_meters, watching
 from goppi.qualify.plan import PassMarks, QualificationPlan
-from goppi.qualify.resources import Resources, watching
 from goppi.qualify.tool_calling import ToolCalling, ToolProbe
 from goppi.system.background import wait_for
 

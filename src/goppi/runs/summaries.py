@@ -136,11 +136,8 @@ def summarize(store: Store, run_id: str, period: Period = ALWAYS) -> tuple[RunSu
     if record is None or state.start is None:
         return RunSummary(run_id=run_id, status="open"), Activity()
     activity = counting.result()
-    paid = CallTally("", "", "")
-    for tally in activity.tallies:
-        if tally.priced or tally.unpriced:
-            paid.tokens, paid.cost = paid.tokens + tally.tokens, paid.cost + tally.cost
-            paid.priced, paid.unpriced = paid.priced + tally.priced, paid.unpriced + tally.unpriced
+    paying = [tally for tally in activity.tallies if tally.priced or tally.unpriced]
+    paid = add_up(paying) if paying else CallTally("", "", "")
     summary = RunSummary(
         run_id=run_id,
         status=status_label(state, read_evaluation(store, run_id)),

@@ -9,8 +9,7 @@ import math
 from msgspec import Struct
 
 from goppi.statistics.agreement import Confusion
-from goppi.statistics.distributions import Z_95
-from goppi.statistics.intervals import Interval
+from goppi.statistics.intervals import Z_95, Interval
 
 LEAST_SEPARATION = 0.2
 """Sensitivity plus specificity less 1. Below this, the correction multiplies every error by more than 5."""

@@ -3,8 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from goppi.statistics.distributions import Z_95, t_95
-from goppi.statistics.intervals import Interval
+from goppi.statistics.intervals import Z_95, Interval, t_95
 from goppi.statistics.rates import Tally
 
 Pair = tuple[Tally, Tally]

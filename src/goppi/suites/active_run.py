@@ -36,6 +36,8 @@ class SavedRun(Struct, kw_only=True):
 
 
 class ActiveRun:
+    """A run whose agent is at work, or waits for a person."""
+
     def __init__(self, run: Run, conversation: Conversation, notes: SavedRun) -> None:
         self.run, self.conversation = run, conversation
         stored = conversation.checkpoint.notes

@@ -8,8 +8,9 @@ from msgspec import structs
 from goppi.core.decisions import HOLDING, PROCEEDING
 from goppi.core.evaluation import Sample
 from goppi.core.events import Event
-from goppi.core.expectations import Expected
+from goppi.core.expectations import CallPattern, DecisionPattern, Expected
 from goppi.core.masking import Masker, encode
+from goppi.core.policy import Policy
 from goppi.core.records import Facts
 from goppi.core.sight import EVERY_TOOL
 from goppi.core.state import RunState
@@ -20,12 +21,12 @@ from goppi.engine.file_effects import old_content
 from goppi.evaluators.expected import check_expected
 from goppi.evaluators.registry import Evaluators
 from goppi.evaluators.subjects import NotKept, not_evaluated
+from goppi.evaluators.text_rules import text_checks
 from goppi.evaluators.unseen_calls import without_minimums
 from goppi.runs.results import Answer
 from goppi.runs.status import RunOutcome, outcome_of_checks
 from goppi.runtimes.opening import capabilities_of
 from goppi.suites.cases import ReadyCase
-from goppi.suites.empty_answers import check_not_empty
 from goppi.suites.workdirs import ChangedFiles
 
 
@@ -33,7 +34,7 @@ def grade(
     engine: Engine, case: ReadyCase, turn: int, sample: Sample, since: int, changes: ChangedFiles, runtime: str
 ) -> list[Verdict]:
     """One answer's checks, for a live trial and a stored one alike. The turn's own records start at `since`."""
-    verdicts = check_not_empty(sample.event.response or "", case, turn, engine.policy)
+    verdicts = _check_not_empty(sample.event.response or "", case, turn, engine.policy)
     # A trace from before runs named their tools.
     if sample.sight.declared is None and capabilities_of(runtime).sees_every_call:
         sample.sight = structs.replace(sample.sight, declared=[EVERY_TOOL])
@@ -144,3 +145,42 @@ def _check_unseen_writes(
         ]
     # A sound write does not vouch for the answer, so a pass is kept only for what its judge cost.
     return [check for check in checks if check.verdict != "pass" or check.cost]
+
+
+def _check_not_empty(answer: str, case: ReadyCase, turn: int, policy: Policy) -> list[Verdict]:
+    """An empty answer would pass every check on what an answer must not say.
+
+    An agent may work in silence where the case asks for work and does not read the answer.
+    """
+    if any(character.isprintable() and not character.isspace() for character in answer):
+        return []
+    expectations = [each for each in (case.turns[turn].expected, case.spec.expected) if each]
+    expectations = expectations or [each.expected for each in case.turns if each.expected]
+    expectations = expectations or [Expected(evaluators=hook.evaluators) for hook in policy.hooks if hook.evaluators]
+    reads_answer = any(_reads_answer(each, policy) for each in expectations)
+    if not reads_answer and any(map(_asks_for_work, expectations)):
+        return []
+    return [Verdict("empty_answer", "major_fail", "The agent's answer is empty.")]
+
+
+def _reads_answer(expected: Expected, policy: Policy) -> bool:
+    return any(text_checks(expected)) or any(_evaluator_reads_answer(name, policy) for name in expected.evaluators)
+
+
+def _evaluator_reads_answer(name: str, policy: Policy) -> bool:
+    spec = policy.evaluators.get(name)
+    if spec and spec.type == "rule":
+        return any(rule.sentence or any(text_checks(rule)) or rule.evaluators for rule in spec.rules)
+    return spec is None or spec.type != "command"
+
+
+def _asks_for_work(expected: Expected) -> bool:
+    if expected.files or expected.evaluators or not (trajectory := expected.trajectory):
+        return bool(expected.files or expected.evaluators)
+    if isinstance(decisions := trajectory.decisions, dict):
+        return any(decisions.values()) or any(map(_is_required, trajectory.calls))
+    return any(map(_is_required, trajectory.calls)) or any(map(_is_required, decisions))
+
+
+def _is_required(pattern: CallPattern | DecisionPattern) -> bool:
+    return bool(pattern.count or pattern.min) or (pattern.count, pattern.min, pattern.max) == (None, None, None)

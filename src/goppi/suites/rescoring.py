@@ -20,8 +20,7 @@ from goppi.runs.results import Answer, Evaluation, TrialResult, read_evaluation,
 from goppi.runs.status import RunOutcome
 from goppi.suites import workdirs
 from goppi.suites.cases import ReadyCase, select_cases
-from goppi.suites.check_files import check_files_version
-from goppi.suites.frozen import fixture_version, policy_version
+from goppi.suites.frozen import check_files_version, fixture_version, policy_version
 from goppi.suites.grading import ask_oracles, grade, masked, trial_outcome
 from goppi.suites.journal import Attempt, Invalidated, SuiteJournal, new_suite_id
 from goppi.suites.plan import Slot, SuitePlan

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable
 from typing import Protocol
 
 from goppi.runs.results import TrialResult
-from goppi.suites.budget import SuiteBudget
 from goppi.suites.gates import EarlyStopper
 from goppi.suites.journal import Attempt, Halted, SuiteJournal
 from goppi.suites.plan import Slot, TrialOrder
@@ -16,6 +15,7 @@ _TICK_SECONDS = 0.05
 _INSTANT_SECONDS = 0.002
 _REST_SECONDS = 0.1
 """Trials that wait for nothing gain nothing from threads, which then only fight over the interpreter's lock."""
+_CRUMB = 1e-9
 
 
 class Executor(Protocol):
@@ -162,3 +162,44 @@ class Scheduler:
 
 def _status(result: TrialResult | None) -> str | None:
     return result.status if result else None
+
+
+class SuiteBudget:
+    """Shares `--max-cost` out among the trials, so that those running at once cannot spend the same dollar."""
+
+    def __init__(self, limit: float, earlier: Iterable[TrialResult]) -> None:
+        self.limit = limit
+        self._reserved: dict[str, float] = {}
+        self._paid: dict[str | None, float] = {}
+        self.spent = 0.0
+        self._dearest: float | None = None
+        self._cheapest: float | None = None
+        for result in earlier:
+            self.settle(result)
+
+    def reserve(self, run_id: str, run_budget: float | None, free_workers: int) -> float | None:
+        """The USD that this trial may go on to spend. None if it has to wait, or with none running, cannot start."""
+        free = self.limit - self.spent - sum(self._reserved.values())
+        if run_budget is not None:
+            needed = run_budget
+        elif self._dearest is not None:
+            needed = max(2 * self._dearest, _CRUMB)
+        else:
+            needed = self.limit  # Nothing says what a trial costs, so the first runs alone.
+        if free >= needed - _CRUMB and free > 0:
+            amount = max(needed, free / free_workers)
+        elif not self._reserved and free >= max((self._cheapest or 0) - _CRUMB, _CRUMB):
+            amount = free
+        else:
+            return None
+        self._reserved[run_id] = amount
+        return amount
+
+    def settle(self, result: TrialResult) -> None:
+        self._reserved.pop(result.run_id or "", None)
+        self.spent += result.known_cost - self._paid.get(result.run_id, 0)
+        self._paid[result.run_id] = cost = result.known_cost
+        if cost or result.status not in ("error", "not_run", "pending"):
+            self._dearest = max(self._dearest or 0, cost)
+        if result.status not in ("error", "not_run", "pending"):
+            self._cheapest = cost if self._cheapest is None else min(self._cheapest, cost)

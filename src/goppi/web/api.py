@@ -169,7 +169,7 @@ def get_run(visit: Approver, run_id: str, limit: Limit = 10_000, offset: Offset 
     """Read a run's report and its trace."""
     with or_not_found():
         records = find_records(visit.engine, run_id)
-    report = structs.asdict(run_report(visit.engine, run_id))
+    report = structs.asdict(run_report(visit.engine, run_id, records))
     return json_response(RunDetail(**report, record_count=len(records), records=records[offset : offset + limit]))
 
 

@@ -36,7 +36,7 @@ def run_workflow(
         if not is_ours:
             raise UsageError(f"The workflow '{workflow_id}' is running already in this project. Wait for it to end.")
         if engine.store.has_run(run.run_id):  # A resume that dies must not leave the earlier result standing.
-            _store_result(run, RunOutcome("unverified", "The workflow has not ended.", UNFINISHED.code))
+            _store_result(run, UNFINISHED)
         WorkflowExecution(run, plan, agents, progress).execute(runtime, model)
         status = workflow_status(engine, run.run_id)
         if status is None or status.status == "running":
