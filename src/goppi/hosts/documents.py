@@ -16,9 +16,13 @@ _COMMENT = re.compile(rf"{_STRING}|//[^\n]*|/\*[\s\S]*?(?:\*/|\Z)")
 _LAST_COMMA = re.compile(rf"{_STRING}|,(?=\s*[\]}}])")
 
 
-def without_comments(text: str) -> str:
+def comments_in(text: str) -> list[str]:
+    return [found[0] for found in _COMMENT.finditer(text) if not found[1]]
+
+
+def without_comments(text: str, keep_commas: bool = False) -> str:
     """Plain JSON with everything in its place, from JSON with comments and trailing commas."""
-    for pattern in (_COMMENT, _LAST_COMMA):
+    for pattern in (_COMMENT,) if keep_commas else (_COMMENT, _LAST_COMMA):
         text = pattern.sub(lambda found: found[1] or re.sub(r".", " ", found[0]), text)
     return text
 

@@ -7,6 +7,7 @@ from goppi.hosts.host import Host
 _FOLDERS = (
     "claude_code",
     "codex",
+    "gemini_cli",
 )
 
 HOSTS: dict[str, Host] = {

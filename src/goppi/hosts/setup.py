@@ -92,10 +92,13 @@ class SettingsSetup(Setup):
     @abstractmethod
     def handler(self, event: str) -> dict[str, Any]: ...
 
+    def read_settings(self) -> dict[str, Any]:
+        path = self.settings_file
+        return parse_json(read_text(path), path) if path.exists() else {}
+
     def installed(self) -> list[InstalledHook]:
         """Those of the settings, or else an agent's."""
-        path = self.settings_file
-        candidates = [parse_json(read_text(path), path).get("hooks")] if path.exists() else []
+        candidates = [self.read_settings().get("hooks")]
         candidates += [split_frontmatter(read_text(file)).fields["hooks"] for file in self.agent_files()]
         hooks = next((each for each in candidates if isinstance(each, dict) and any(own_handlers(each))), {})
         return [

@@ -15,10 +15,13 @@ class HostDriver(Driver):
 
     def __init__(self, project):
         super().__init__(project)
-        self.host = self.enter_context(real_host(self.program, project.parent))
+        self.host = self.enter_context(self.open_host(project.parent))
         self.host.add_agent("devops", project)
         goppi("install", self.host.name, cwd=project, environ=self.host.environ)
         self.host.trust(project)
+
+    def open_host(self, folder):
+        return real_host(self.program, folder)
 
     def start(self, prompt, *turns, subagent=()):
         self.host.api.script(*turns, subagent=subagent)

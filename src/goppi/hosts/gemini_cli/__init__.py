@@ -1,0 +1,28 @@
+"""Gemini CLI."""
+
+import os.path
+from collections.abc import Mapping
+from pathlib import Path
+
+from goppi.hosts.host import Host
+
+
+class GeminiCliHost(Host, frozen=True, kw_only=True):
+    def user_folder(self, environ: Mapping[str, str]) -> Path:
+        """Its variable names another home folder, not another folder of settings."""
+        return Path(environ.get(self.folder_variable) or environ.get("HOME") or os.path.expanduser("~"), self.folder)
+
+
+HOST = GeminiCliHost(
+    name="gemini-cli",
+    title="Gemini CLI",
+    program="gemini",
+    package="@google/gemini-cli",
+    folder=".gemini",
+    folder_variable="GEMINI_CLI_HOME",
+    hooks_file="settings.json",
+    project_folders=(".gemini",),
+    # An extension's hook can change a call after goppi has checked it.
+    guarded=r"\.gemini(/settings\.json|/trustedFolders\.json|/extensions/[^/]+/hooks/hooks\.json|/\*[^/]*)?"
+    r"|(etc/gemini-cli|Application Support/GeminiCli)/[^/]+",
+)
