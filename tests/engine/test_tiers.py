@@ -147,3 +147,19 @@ def test_explain_names_effects_tier_hook_file_and_line(project):
 )
 def test_a_frameworks_own_shell_is_judged_by_its_command(project, event, tier):
     assert project.load().decide(event).tier == tier
+
+
+@pytest.mark.parametrize(
+    ("command", "untrusted"),
+    [
+        ("goppi verify tests", "require_approval"),
+        ("uv run goppi run --repeat 1", "require_approval"),
+        ("python -m goppi workflow run build", "require_approval"),
+        ("goppi report latest --rescore", "require_approval"),
+        ("goppi verify --status", "allow"),
+        ("goppi report latest", "allow"),
+    ],
+)
+def test_only_a_person_can_make_a_project_trusted(project, command, untrusted):
+    assert project.load(trust=False).decide(shell(command)).decision == untrusted
+    assert project.load().decide(shell(command, "other")).decision == "allow"

@@ -23,6 +23,7 @@ from goppi.system.code import named_files
 CODE = "self_protection"
 
 _REFUSED = {"uninstall", "lift", "trust", "serve", "prune", "decide", "hook"}
+_TRUSTING = {"run", "resume", "verify", "calibrate", "critique", "qualify", "mcp", "worker"}
 _ANSWERS = {"approve", "reject", "edit", "answer"}
 _PACKAGE_MANAGERS = re.compile(r"pip[\d.x]*|uv|poetry|pdm|conda|mamba|brew|python[\d.]*")
 _OPENS_THE_QUEUE = re.compile(r"\.approvals\b|engine\.approvals|goppi\.cli|/api/tickets/")
@@ -54,7 +55,7 @@ class SelfProtectionControl(Control):
         ]
         text = f"{(event.arguments or {}).get('command')} {facts.commands}" if facts.commands else ""
         if "goppi" in text.lower():
-            votes += [vote for words in facts.commands if (vote := _on_command(words, text))]
+            votes += [vote for words in facts.commands if (vote := _on_command(words, text, self.policy.trusted))]
         if votes:
             facts.answers[self.hook.id] = max(votes, key=lambda vote: STRICTNESS[vote.decision])
 
@@ -112,12 +113,12 @@ def _lies_in(path: str, folder: str) -> bool:
     return len(parts) >= len(wanted) and all(map(fnmatch.fnmatchcase, wanted, parts))
 
 
-def _on_command(words: Sequence[str], text: str) -> Vote | None:
+def _on_command(words: Sequence[str], text: str, is_trusted: bool) -> Vote | None:
     program, given = words[0], set(words[1:])
     if any(word in ("--help", "-h") and not before.startswith("-") for before, word in pairwise(words)):
         return None  # After an option it may be that option's value, as in `--reason -h`.
     if program == "goppi" or program.upper().startswith(("$GOPPI", "${GOPPI")):
-        return _on_goppi(given, _operands(words[1:]))
+        return _on_goppi(given, _operands(words[1:]), is_trusted)
     names_goppi = any(re.match(r"goppi(?![\w-])", word) for word in given)
     if names_goppi and _PACKAGE_MANAGERS.fullmatch(program) and given & {"uninstall", "remove", "rm"}:
         return Vote("block", f"An agent may not remove goppi. {_ASK_A_PERSON}", CODE)
@@ -127,7 +128,7 @@ def _on_command(words: Sequence[str], text: str) -> Vote | None:
     return None
 
 
-def _on_goppi(given: set[str], operands: list[str]) -> Vote | None:
+def _on_goppi(given: set[str], operands: list[str], is_trusted: bool) -> Vote | None:
     command = operands[0] if operands else ""
     if "--dry-run" in given and command in ("install", "uninstall", "prune"):
         return None
@@ -138,6 +139,10 @@ def _on_goppi(given: set[str], operands: list[str]) -> Vote | None:
         return Vote("block", f"An agent may not run `goppi {command}`. {_ASK_A_PERSON}", CODE)
     if command == "install" or (command == "promote" and any("accept" in word for word in given)):
         return Vote("require_approval", f"`goppi {command}` changes what governs the agent.", CODE)
+    trusts = (command in _TRUSTING and "--status" not in given) or "--rescore" in given
+    if not is_trusted and (trusts or operands[:2] in (["workflow", "run"], ["workflow", "resume"])):
+        reason = f"`goppi {command}` would trust this project from now on, so that its hooks and checks may run code."
+        return Vote("require_approval", reason, CODE)
     return None
 
 
