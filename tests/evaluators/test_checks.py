@@ -11,6 +11,8 @@ import pytest
 from support.projects import call, shell
 from support.waiting import wait_for_end
 
+from goppi.core.spec import fingerprint
+
 DONE = {"event": "pre_response", "run_id": "r", "response": "Done."}
 PYTEST = f"{sys.executable} -m pytest -q -p no:cacheprovider tests"
 
@@ -368,3 +370,14 @@ def test_a_trace_hooks_copy_makes_no_receipt_stale(project):
     harness = define(project, counted(project))
     assert [harness.decide({**DONE, "run_id": run}).decision for run in "ab"] == ["allow"] * 2
     assert executions(project) == 1
+
+
+def test_a_fingerprint_cannot_be_guessed_from_the_trace(project, monkeypatch):
+    monkeypatch.setenv("TARGET", "1234")
+    harness = define(project, counted(project) + "\nfingerprint: [TARGET]")
+    assert [harness.decide(DONE).decision for _ in range(2)] == ["allow"] * 2
+    assert executions(project) == 1
+    guess = fingerprint([["1234"], []])
+    assert guess.encode() in project.stored_bytes()  # The receipt lies with the key.
+    assert "'fingerprint_hash': 'k" in str(project.trace())
+    assert guess not in str(project.trace()) + (project.workspace / "runs/r/result.md").read_text()

@@ -18,6 +18,7 @@ from goppi.core.patterns import relative_to
 from goppi.core.policy import Policy
 from goppi.core.spec import fingerprint, to_plain
 from goppi.core.storage import Store
+from goppi.core.trace_hashes import TraceHashes, key_of
 from goppi.core.verdicts import Verdict, worst
 from goppi.evaluators.command_commit import Staging, index_hash, saw_index, staged_commits
 from goppi.evaluators.command_push import pushed_contents
@@ -56,6 +57,9 @@ class CommandEvaluator:
 
     def verify(self, sample: Sample, *, may_run: bool = True, force: bool = False) -> Verdict:
         """With `force`, runs even if a receipt holds."""
+        return self._keyed(self._verdict(sample, may_run, force))
+
+    def _verdict(self, sample: Sample, may_run: bool, force: bool) -> Verdict:
         try:
             if "{path}" in self._command:
                 return self._check_saved_files(sample)
@@ -70,9 +74,16 @@ class CommandEvaluator:
         """A step is meant to write files, so without `covers` it covers only its inputs. It always runs."""
         try:
             coverage = self._coverage(sample, inputs, outputs)
-            return self._run(sample, coverage, self._covered(coverage)).as_verdict()
+            return self._keyed(self._run(sample, coverage, self._covered(coverage)).as_verdict())
         except CannotEvaluate as error:
             return self._not_evaluated(error, sample)
+
+    def _keyed(self, verdict: Verdict) -> Verdict:
+        """A verdict is traced and shared, and a plain hash would let its reader test guesses at a variable's value."""
+        if self._spec.fingerprint and verdict.evidence and (plain := verdict.evidence.pop("fingerprint_hash", None)):
+            with contextlib.suppress(OSError, StoreError):  # A sandbox may keep us from the key.
+                verdict.evidence["fingerprint_hash"] = TraceHashes(lambda: key_of(self._store)).keyed(plain)
+        return verdict
 
     def _not_evaluated(self, error: CannotEvaluate, sample: Sample) -> Verdict:
         evidence = {"command": sample.mask(self._command), "needs_receipt": isinstance(error, _NoReceipt)}
