@@ -127,3 +127,17 @@ def test_a_stored_call_never_gives_another_verdict_than_the_real_one(tmp_path):
             told += 1
             assert found == verdict(tmp_path, key, written, sent), (key, written[:200], str(sent)[:200])
     assert told > 150
+
+
+@pytest.mark.parametrize(
+    ("written", "arguments", "expected"),
+    [
+        ("{acount: A}", {"account": "A"}, "not_evaluated"),
+        ("{adress.city: A}", {"address": {"city": "A"}}, "not_evaluated"),
+        ("{acount: A}", {"account": "B"}, "pass"),
+        ("{bcc: A}", {"cc": "A"}, "pass"),
+        ("{account: A}", {"account": "B", "accounts": "A"}, "pass"),
+    ],
+)
+def test_a_misspelt_argument_does_not_let_a_forbidden_call_pass(tmp_path, written, arguments, expected):
+    assert verdict(tmp_path, "forbidden", written, arguments) == expected

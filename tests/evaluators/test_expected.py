@@ -208,6 +208,8 @@ def test_importing_loads_no_heavy_library():
     [
         ("{required: [a]}", ['{"a": 1}'], ["[]", "null", '"a"', "{}"]),
         ("{properties: {a: {required: [b]}}}", ['{"a": {"b": 1}}', "{}"], ['{"a": 5}', "[]"]),
+        ("{properties: {a: {maximum: 100}}}", ['{"a": 5}'], ['{"a": "5000"}']),
+        ("{properties: {a: {pattern: ^A}}}", ['{"a": "A1"}'], ['{"a": 1}']),
         ("{items: {required: [a]}}", ['[{"a": 1}]'], ["[1]", "{}"]),
         ("{anyOf: [{required: [a]}, {type: string}]}", ['"x"', '{"a": 1}'], ["[]"]),
         ("{type: [object, 'null'], anyOf: [{required: [a]}]}", ["null"], ["{}"]),

@@ -131,3 +131,29 @@ def test_in_a_trial_only_the_cases_own_list_counts_however_it_was_changed(projec
     report = run_suite(project, repeat=1)
     assert [trial["status"] for trial in trials(report)] == ["passed", "failed"]
     assert project.json("report", "latest", "--rescore", exit_code=1)["counts"] == report["counts"]
+
+
+@pytest.mark.parametrize(
+    ("result", "origin"),
+    [
+        ("404 Not Found", "unknown"),
+        ("Error: could not resolve host", "unknown"),
+        ("HTTP Error 403: Forbidden", "unknown"),
+        ("<html><head><title>404 Not Found</title></head></html>", "unknown"),
+        ({"status": 404, "body": "gone"}, "unknown"),
+        ('{"error": "no such page"}', "unknown"),
+        ({"status": 200, "error": None, "body": "A page."}, "retrieved"),
+        ("Error handling in Rust. A 404 Not Found is no panic.", "retrieved"),
+    ],
+)
+def test_a_fetch_that_returns_its_error_has_retrieved_nothing(agent, result, origin):
+    agent.call("web_fetch", result, url=FOUND)
+    assert agent.origins(FOUND) == [origin]
+
+
+def test_an_address_that_comes_back_from_the_agents_own_notes_is_not_retrieved(agent):
+    agent.call("search_notes", OURS, query="a")
+    agent.call("add_note", "ok", text=f"{INVENTED} {FOUND}")
+    agent.call("search_notes", f"{INVENTED} {OURS}", query="a")
+    agent.call("web_search", FOUND, query="a")
+    assert agent.origins(f"{FOUND} {INVENTED} {OURS}") == ["retrieved", "unknown", "retrieved"]

@@ -466,3 +466,9 @@ def test_a_secret_in_a_files_name_is_masked_like_one_in_its_text(project):
     cases(project, "a")
     stored = (project.workspace / "runs" / trials(run_suite(project, repeat=1))[0]["run_id"] / "eval.json").read_text()
     assert ("page?token=" in stored, token in stored) == (True, False)
+
+
+def test_an_exception_that_the_agent_returns_is_no_answer(project):
+    agent(project, "return ValueError('the model is gone')")
+    cases(project, "a", expected={"not_contains": "secret"})
+    assert "returned a ValueError" in trials(run_suite(project, repeat=1))[0]["reason"]

@@ -1,5 +1,6 @@
 """Where a run's sources can have come from: a tool, or the person, in a prompt or in sources.json."""
 
+import contextlib
 import functools
 import re
 from collections.abc import Iterator, Sequence
@@ -25,6 +26,14 @@ _FETCHING_TOOL = re.compile(
 _FETCHING_PROGRAMS = frozenset({"curl", "wget", "http", "https", "xh", "lynx", "w3m"})
 _BETWEEN_PARTS = re.compile(r'[,.;()"“”*]| [-–—] ')
 _NOTHING_FOUND = re.compile(r"\bno (?:results?|match(?:es)?|hits)\b|\bnot found\b|결과가 없|찾을 수 없", re.IGNORECASE)
+_FAILURE = re.compile(
+    r"\W*(?:\w*(?:error|exception)(?::| fetching| \d{3})|(?:failed|unable) to |could not |(?:request|fetch) failed"
+    r"|(?:HTTP\S* |status(?: code)?:? )(?:error )?[45]\d\d\b)"
+    r"|(?:\W*|.*<title>)[45]\d\d\W+(?:not found|forbidden|gone|unauthorized|(?:client|server) error|bad |service un)",
+    re.IGNORECASE | re.DOTALL,
+)
+_LONGEST_FAILURE = 1000
+_KEEPS_NOTES = re.compile(r"memor|note|scratch|todo|recall|remember", re.IGNORECASE)
 _BEFORE_A_MASK = re.compile(r"""(https?://[^\s"\[]{1,2000})\[masked\]""")
 _SHORTEST_TITLE = 8
 
@@ -138,7 +147,7 @@ class Provenance:
         for record in records:
             if record.event == "pre_tool_use" and record.went_ahead:
                 announced[record.call_id or record.tool_name] = record
-                if record.facts.paths("write") or runs_code(record):
+                if record.facts.paths("write") or runs_code(record) or _keeps_notes(record):
                     own_files.update(each.path for each in record.facts.effects if each.origin == "new" and each.path)
                     own_addresses |= _asked_for(record)
             elif record.event == "post_tool_use":
@@ -150,7 +159,7 @@ class Provenance:
                 )
                 if record.status in (None, "ok") and not is_own:
                     is_local = read or call.tool_name == "search_files" or (call.facts.commands and not _is_fetch(call))
-                    self._add_call(call, record, own_addresses if is_local else set())
+                    self._add_call(call, record, own_addresses if is_local or _keeps_notes(call) else set())
 
     def _add_call(self, call: Record, outcome: Record, own_addresses: set[str]) -> None:
         asked, result = _asked_for(call), outcome.result
@@ -162,7 +171,7 @@ class Provenance:
         if outcome.facts.addresses:
             self._in_long_results |= set(outcome.facts.addresses) - set(map(address_hash, echoes))
         fetched = [relative_to(path, self._root) for path in call.facts.paths("read")]
-        for key in [*fetched, *asked] if _is_fetch(call) else fetched:
+        for key in [*fetched, *asked] if _is_fetch(call) and not _tells_of_failure(result) else fetched:
             self._remember(key, "retrieved", _stated_date(result, text))
         for holder, line in _lines(result):
             for key in map(address_key, addresses_in(line)):
@@ -187,13 +196,32 @@ def _is_fetch(call: Record) -> bool:
     return bool(_FETCHING_TOOL.search(call.tool_name or "") or programs & _FETCHING_PROGRAMS)
 
 
+def _keeps_notes(call: Record) -> bool:
+    return bool(_KEEPS_NOTES.search(call.tool_name or ""))
+
+
+def _tells_of_failure(result: Any) -> bool:
+    """Many tools return their error to the model, and raise none."""
+    if not isinstance(result, str | dict):
+        return False
+    fields = _decoded(result)
+    if isinstance(fields, dict):
+        statuses = (fields.get(key) for key in ("status", "status_code", "statusCode"))
+        return bool(fields.get("error")) or any(each == "error" or each in range(400, 600) for each in statuses)
+    return len(result) <= _LONGEST_FAILURE and bool(_FAILURE.match(str(result)))
+
+
+def _decoded(value: Any) -> Any:
+    if isinstance(value, str) and value.startswith(("{", "[")):
+        with contextlib.suppress(msgspec.DecodeError, RecursionError):
+            return msgspec.json.decode(value)
+    return value
+
+
 def _lines(value: Any, holder: Any = None) -> Iterator[tuple[Any, str]]:
     """Each line of text in a result, with the object that holds it."""
     if isinstance(value, str) and value.startswith(("{", "[")):
-        try:
-            value = msgspec.json.decode(value)
-        except (msgspec.DecodeError, RecursionError):
-            holder = None
+        value, holder = _decoded(value), None
     if isinstance(value, dict):
         for item in value.values():
             yield from _lines(item, value)

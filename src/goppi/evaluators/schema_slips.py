@@ -29,7 +29,16 @@ _KEYWORDS = frozenset(
     example nullable discriminator xml externalDocs markdownDescription enumDescriptions propertyOrdering version
     """.split()
 ).union(_FOR_VALUES, _ALTERNATIVES, _CONDITIONS, _VALUES_BY_NAME, _CONDITIONS_BY_NAME)
-_IMPLIED_TYPES = {"required": "object", "properties": "object", "items": "array", "minItems": "array"}
+_IMPLIED_TYPES = {
+    keyword: kind
+    for kind, keywords in {
+        "object": "required properties minProperties maxProperties",
+        "array": "items prefixItems contains minItems maxItems uniqueItems",
+        "number": "minimum maximum exclusiveMinimum exclusiveMaximum multipleOf",
+        "string": "pattern minLength maxLength",
+    }.items()
+    for keyword in keywords.split()
+}
 _FORMATS = "date date-time time duration email hostname ipv4 ipv6 uri uri-reference uuid regex".split()
 
 

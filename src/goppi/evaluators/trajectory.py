@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec import structs
 
+from goppi.core.errors import nearest
 from goppi.core.expectations import CallPattern, DecisionPattern, Trajectory
 from goppi.core.matching import as_text, tool_names
 from goppi.core.patterns import name_matcher
@@ -12,10 +13,12 @@ from goppi.core.records import Record
 from goppi.core.spec import to_plain
 from goppi.core.state import RunState
 from goppi.evaluators.call_matching import fits
-from goppi.evaluators.subjects import NotKept, listed
+from goppi.evaluators.subjects import CannotEvaluate, NotKept, listed
 
 _Reading = Literal["at best", "at worst", "as stored"]
 """How to take a call that may or may not match, because its record is masked or cut."""
+_ONE_SLIP = 0.82
+"""`bcc` is not so near to `cc`."""
 
 
 def trajectory_faults(trajectory: Trajectory, records: Sequence[Record], root: str) -> list[str]:
@@ -29,6 +32,8 @@ def trajectory_faults(trajectory: Trajectory, records: Sequence[Record], root: s
             faults.append(f"The decision {_described(pattern)} was made {_times(count)}; expected {wanted}.")
     if not faults and calls.has_doubts and _call_faults(trajectory, calls, "at worst"):
         raise NotKept("Part of a call's arguments", looks_right=not _call_faults(trajectory, calls, "as stored"))
+    if not faults and (slips := [slip for each in trajectory.forbidden for slip in calls.misspelt_in(each)]):
+        raise CannotEvaluate(" ".join(slips))
     return faults
 
 
@@ -81,6 +86,18 @@ class _Calls:
         possible = [position for position, known in found.items() if known is not False]
         self.has_doubts |= sure != possible
         return sure, sure if reading == "as stored" else possible
+
+    def misspelt_in(self, pattern: CallPattern) -> Iterator[str]:
+        """A forbidden argument that no call has, where a call would match under a name one slip away."""
+        names = {name for call in self.attempts for name in call.arguments or ()} if pattern.arguments else ()
+        for field, test in (pattern.arguments or {}).items():
+            name, dot, rest = field.partition(".")
+            if name in names or field in names or not (meant := nearest(name, names, _ONE_SLIP)):
+                continue
+            others = {key: each for key, each in (pattern.arguments or {}).items() if key != field}
+            respelt = structs.replace(pattern, arguments=others | {meant + dot + rest: test})
+            if len(self.matching(respelt, "at best", forbids=True)[0]) > (pattern.max or 0):
+                yield f"No call has the argument '{name}' that 'forbidden' names. Did you mean '{meant}'?"
 
     def summary(self) -> str:
         names = [f"{call.tool_name}{'' if call.went_ahead else ' (not run)'}" for call in self.attempts]

@@ -107,7 +107,8 @@ class PythonRuntime:
     def _text_of(self, answer: object) -> str:
         """Grading something that only stands for the answer, such as an object's address, would pass `not_contains`."""
         text = answer.decode(errors="replace") if isinstance(answer, bytes) else as_text(as_plain(answer))
-        if answer is None or (not isinstance(answer, str) and f" at {id(answer):#x}>" in text):
+        is_address = not isinstance(answer, str) and f" at {id(answer):#x}>" in text
+        if answer is None or is_address or isinstance(answer, BaseException):
             kind = "None" if answer is None else f"a {type(answer).__name__}"
             raise TypeError(f"{self.name} returned {kind}. It must return its answer as text.")
         return text
