@@ -5,6 +5,8 @@ import sys
 import pytest
 from support.made_up_secrets import example_from, leaked
 from support.projects import call, shell
+from support.scripted_api import Raw, ScriptedApi
+from support.suites import agent, cases, counts, run_suite, trials
 
 SECRET = "madeUp-" + "Pass-99-horse"
 
@@ -97,3 +99,36 @@ def test_a_key_in_the_runtime_option_is_in_nothing_that_a_suite_leaves(project, 
     assert not leaked(
         SECRET, "".join([*files, ran.stdout, ran.stderr, project.stored_bytes().decode(errors="replace")])
     )
+
+
+def test_an_answer_s_echo_of_a_file_that_the_agent_wrote_is_masked_in_its_results(project):
+    agent(project, f"(task.workdir / '.env').write_text('DB_PASSWORD={SECRET}')\nreturn 'ok, it is {SECRET}'")
+    cases(project, "a")
+    [trial] = trials(run_suite(project, repeat=1))
+    for name in ("eval.json", "result.md"):
+        assert "ok, it is [masked]" in (project.workspace / "runs" / trial["run_id"] / name).read_text()
+
+
+def test_no_secret_leaves_in_an_export_a_notification_or_a_request_to_the_judge(project):
+    body = f"""
+        def read_settings(): return 'DB_PASSWORD={SECRET}'
+        task.run.call(read_settings)
+        if task.input == 'held':
+            task.run.call(send_email, to='copy of {SECRET}')
+        return 'ok, I used {SECRET}'
+    """
+    agent(project, body)
+    cases(project, ["held", "judged"], expected={"evaluators": "e"}, tools={"send_email": {"returns": "ok"}})
+    project.write("tools.yaml", "tools: {read_settings: read}")
+    project.write("evaluators/e.yaml", "{id: e, type: llm_judge, llm_judge: {rubric: [good]}}")
+    with ScriptedApi(respond=lambda _: Raw("{}")) as inbox, ScriptedApi('{"good": {"score": 1}}') as judge:
+        project.write("harness.yaml", f"judge: {{name: 'openai:j', base_url: '{judge.openai_url}'}}")
+        notify = [{"run": f"cat > {project.root}/told"}, {"url": f"{inbox.openai_url}/chat/completions"}]
+        held = {"event": "pre_tool_use", "when": {"tool_name": "send_email"}, "decision": "require_approval"}
+        project.hooks(json.dumps({"id": "h", **held, "notify": notify}))
+        assert counts(run_suite(project, repeat=1)) == {"pending": 1, "passed": 1}
+    project.goppi("export", "--since", "1d", "--content", "--output", "spans.jsonl")
+    sent = [str(api.received[0].body) for api in (inbox, judge)]
+    for text in (*sent, *((project.root / name).read_text() for name in ("told", "spans.jsonl"))):
+        assert "[masked]" in text
+        assert not leaked(SECRET, text)

@@ -9,7 +9,7 @@ from support import mcp_servers
 from support.projects import GOPPI, call
 from support.real_values import KEY, TEXT, assert_graded_on_real_values, cases_about
 from support.scripted_api import Reply, ScriptedApi
-from support.suites import agent, cases, counts, run_suite, trials
+from support.suites import RUN, agent, cases, counts, run_suite, trials
 
 from goppi.calls.run import Run
 from goppi.engine.engine import Engine
@@ -186,3 +186,36 @@ def test_grading_again_tells_what_the_stored_copy_can(project):
     write(1)
     again = trials(project.json("report", "latest", "--rescore", exit_code=1))
     assert [trial["status"] for trial in again] == [name.partition("_")[0] for name in changes]
+
+
+@pytest.mark.parametrize("prompt", [(), ("--prompt", "Go.")])
+def test_so_does_a_custom_hook_on_the_runs_end(project, prompt):
+    agent(project, f"return 'ok ' + {KEY!r}")
+    cases(project, "a", repeat=1)
+    project.write("hooks/end.py", "def check(event): return 'block' if 'sk-ant' in event['response'] else None")
+    project.hooks("{id: h, event: on_run_end, call: 'end.py:check'}")
+    project.goppi(*RUN, *prompt, exit_code=1)
+    assert b"aB3aB3" not in project.stored_bytes()
+
+
+def test_a_reviewer_of_an_answer_with_a_secret_is_asked_once(project):
+    agent(project, f"return 'ok ' + {KEY!r}")
+    cases(project, "a")
+    approvals = project.hooks("{id: h, event: on_run_end, decision: require_human_review}").approvals
+    [trial] = trials(report := run_suite(project, repeat=1))
+    assert "aB3aB3" not in repr(approvals.get(trial["ticket"]))
+    approvals.approve(trial["ticket"])
+    assert counts(project.json("resume", report["suite_id"])) == {"passed": 1}
+    assert b"aB3aB3" not in project.stored_bytes()
+
+
+def test_a_database_keeps_them_across_a_wait_and_no_longer(project, database):
+    project.write("harness.yaml", f"store: {database}")
+    report, harness = waiting_suite(project), project.load()
+    assert counts(report) == {"pending": 2, "failed": 2}
+    assert len(list(harness.store.journal_names("originals"))) == 2
+    assert not kept(project)
+    for trial in trials(report)[2:]:
+        harness.approvals.approve(trial["ticket"])
+    assert counts(project.json("resume", report["suite_id"], exit_code=1)) == {"passed": 2, "failed": 2}
+    assert not list(harness.store.journal_names("originals"))

@@ -94,6 +94,6 @@ def _events_read_later(policy: Policy) -> frozenset[str]:
     rules = (rule for spec in policy.evaluators.values() for rule in spec.rules)
     calls = (call for rule in rules if rule.trajectory for call in (*rule.trajectory.calls, *rule.trajectory.forbidden))
     events = {"pre_tool_use"} if any(call.arguments or call.command or call.path for call in calls) else set()
-    if any(hook.evaluators and "on_run_end" in hook.event for hook in policy.hooks):
+    if any((hook.evaluators or hook.call or hook.run) and "on_run_end" in hook.event for hook in policy.hooks):
         events.add("pre_response")
     return frozenset(events)

@@ -5,11 +5,13 @@ import contextlib
 from goppi.calls.run import Run
 from goppi.core.decisions import Vote
 from goppi.core.errors import GoppiError
+from goppi.core.gaps import has_gaps
+from goppi.core.records import WholeRecord
 from goppi.core.state import RunState
 from goppi.engine.claims import cause_of
 from goppi.engine.faults import fault_of
 from goppi.runs.result_files import store_outcome
-from goppi.runs.results import Evaluation
+from goppi.runs.results import Answer, Evaluation
 from goppi.runs.status import RunOutcome, outcome_of_checks, refused
 from goppi.suites.grading import trial_outcome, was_checked
 
@@ -50,7 +52,7 @@ def _end(run: Run, evaluation: Evaluation, outcome: RunOutcome, state: RunState,
     decision = run.emit(
         "on_run_end",
         status=so_far,
-        response=answers[-1].response if answers and (votes or has_hooks) else None,  # For a reviewer.
+        response=_real_answer(run, answers[-1]) if answers and (votes or has_hooks) else None,
         votes=votes,
     )
     if not is_open:
@@ -62,6 +64,15 @@ def _end(run: Run, evaluation: Evaluation, outcome: RunOutcome, state: RunState,
     if state.trial:
         return trial_outcome(answers, state.unverified, was_checked(answers, state))
     return outcome_of_checks(answers, state.unverified)
+
+
+def _real_answer(run: Run, answer: Answer) -> str:
+    """Hooks decide on what was said. The trace and a reviewer's ticket mask it again."""
+    if not has_gaps(answer.response):
+        return answer.response
+    said = [each for each in run.records() if each.event == "pre_response" and not each.agent_id][-1:]
+    kept = (each.response for each in run.engine.originals.restore(run.run_id, said) if isinstance(each, WholeRecord))
+    return next(kept, None) or answer.response
 
 
 def _review(evaluation: Evaluation, state: RunState) -> Vote | None:

@@ -157,11 +157,12 @@ class TrialRunner:
         if turn < len(case.turns) - 1:  # The run's state forgets these once a later answer passes the same hook.
             checks += _unchecked_by_hooks(run.state.response)
         masker = Masker(run.caller.environ, self._engine.log(run.run_id).secrets)
-        answer = Answer(
+        files = {masker.text(name): text and masker.text(text) for name, text in changes.texts.items()}
+        answer = Answer(  # After the files, since the answer or a check may echo a secret that only they name.
             response=masker.text(response),
             checks=[masked(check, masker) for check in checks],
             records=(since, len(sample.records()) if len(case.turns) > 1 else None),
-            files={masker.text(name): text and masker.text(text) for name, text in changes.texts.items()},
+            files=files,
             files_not_kept=[masker.text(name) for name in changes.not_kept],
         )
         answer.masked = (answer.response, answer.files) != (response, changes.texts)
