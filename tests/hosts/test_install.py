@@ -190,7 +190,8 @@ def test_doctor_says_what_each_hook_can_do_on_the_host(site):
 """)
     assert "Hook 'search' cannot fire here" in site.goppi("install", "codex", "--dry-run").stdout
     reports = json.loads(site.goppi("doctor", "--json", expect=1).stdout)["hosts"]
-    statuses = [{hook["id"]: hook["status"] for hook in report["hooks"]} for report in reports]
+    by_host = {report["host"]: {hook["id"]: hook["status"] for hook in report["hooks"]} for report in reports}
+    statuses = [by_host["claude-code"], by_host["codex"]]
     assert [[each[name] for name in ("gate", "trial", "model", "search", "step")] for each in statuses] == [
         ["enforced", "observed", "enforced", "enforced", "unavailable"],
         ["enforced", "observed", "observed", "unavailable", "unavailable"],

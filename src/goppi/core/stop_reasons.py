@@ -8,7 +8,7 @@ _CAUSES = {
     "content_filter": "was withheld by the provider's content filter",
     "provider": "was broken off by the provider",
 }
-# In the words of OpenAI, Anthropic, Gemini, Bedrock, Mistral, DeepSeek and vLLM.
+# In the words of OpenAI, Anthropic, Google, Bedrock, Mistral, DeepSeek and vLLM.
 _STOP_REASONS = {
     "token_limit": "length max_tokens max_output_tokens model_length model_context_window_exceeded",
     "refusal": "refusal",

@@ -9,13 +9,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from goppi.calls.task import Task
 from goppi.core.errors import ProviderError
 from goppi.hosts.documents import as_list, value_at
 from goppi.hosts.gemini_cli import settings
 from goppi.hosts.gemini_cli.session import GeminiCliSession
 from goppi.hosts.launcher import run_command
 from goppi.hosts.runtime import HostRuntime, TurnEnd
-from goppi.runtimes.runtime import Task
 
 _HOOK_NAME = "goppi-run"
 _MENTION = re.compile(r"""(?<!\\)@(?="([^"\n]*)"|((?:\\.|[^\s,;!?()\[\]{}."'`]|\.(?!\s|$))+))""")

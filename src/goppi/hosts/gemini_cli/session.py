@@ -77,7 +77,8 @@ class GeminiCliSession(Session[GeminiCliPayload]):
 
     def _identify(self) -> list[tuple[str, str]]:
         """Names the subagent that this event comes from, if one does. Returns each id and type that it could have."""
-        running = self._subagent_files and list(chats.running_subagents(self._subagent_files, self._last_message))
+        files = self._subagent_files
+        running = list(chats.running_subagents(files, self._last_message)) if files else []
         if not running:
             return []
         if self.event == "BeforeModel":
