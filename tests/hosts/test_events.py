@@ -72,6 +72,15 @@ def test_compaction_is_no_subagent_and_a_subagents_task_is_no_prompt(site):
     assert site.records() == []
 
 
+def test_a_variable_that_only_the_hook_has_counts_as_unset_in_a_command(site):
+    def permission(command):
+        return site.permission(site.send("claude-code", site.shell(command), CLAUDE_PROJECT_DIR=str(site.project)))
+
+    assert permission('rm -rf "$CLAUDE_PROJECT_DIR"/var') == "deny"
+    assert "CLAUDE_PROJECT_DIR is unset" in site.records("pre_tool_use")[-1].reason
+    assert permission('ls "$CLAUDE_PROJECT_DIR"/src') is None
+
+
 def test_the_agents_cd_does_not_change_the_workspace(site):
     site.hooks("{id: no_date, event: pre_tool_use, when: {command: date}, decision: block}")
     (site.project / "vendor" / "agent-harness").mkdir(parents=True)

@@ -13,6 +13,10 @@ class KnownHost(Protocol):
         """Where in a project its settings are."""
 
     @property
+    def project_variable(self) -> str | None:
+        """It sets this one for its hooks, and not for the agent's commands."""
+
+    @property
     def can_judge(self) -> bool: ...
 
     def model(self, spec: ModelSpec, environ: Mapping[str, str]) -> Model: ...

@@ -3,6 +3,7 @@
 import functools
 import os.path
 import shlex
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from msgspec import Struct, structs
@@ -94,7 +95,7 @@ class FactFinder:
         command = _command_of(event) if any(map(may_be_shell, names)) else None
         if command is not None and any(map(is_powershell, names)):
             command = shlex.join(["pwsh", "-Command", command])
-        around = Surroundings(cwd, facts.worktree or state.root, state.created, caller.environ)
+        around = Surroundings(cwd, facts.worktree or state.root, state.created, self._shell_environ(caller))
         if known and known.commands and not self._policy.tool_files:
             # Read before masking, and against the files as they were then.
             facts.effects, facts.commands = known.effects, known.commands
@@ -113,6 +114,13 @@ class FactFinder:
         if event.event == "pre_tool_use" and event.cost is None and rating.cost is not None:
             found.event = structs.replace(event, cost=rating.cost)
         return found
+
+    def _shell_environ(self, caller: Caller) -> Mapping[str, str]:
+        """The caller's, without what a host sets for its hooks alone."""
+        hooks_own = {host.project_variable for host in self._policy.hosts.values()}
+        if not any(name in caller.environ for name in hooks_own if name):
+            return caller.environ
+        return {name: value for name, value in caller.environ.items() if name not in hooks_own}
 
     def _analyze(self, found: EventFacts, command: str | None, around: Surroundings) -> None:
         if command is None:
