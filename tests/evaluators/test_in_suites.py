@@ -1,4 +1,5 @@
 import pytest
+from support import suites
 from support.scripted_api import ScriptedApi
 
 RUN = ("run", "--runtime", "python:agent.py:agent")
@@ -70,3 +71,33 @@ def test_a_dollar_limit_needs_the_judges_price_before_anything_is_spent(project,
         assert not api.received
         project.write("harness.yaml", judge + "\nprices: {house-judge: {input: 1, output: 5}}")
         assert project.json(*RUN, *options)["total_cost"] == pytest.approx(0.0002)
+
+
+@pytest.mark.parametrize(
+    ("printed", "status"),
+    [
+        (r"\033[0m", "failed"),
+        (r"B\033[1mAD", "failed"),
+        (r"B\0A\0D\0", "failed"),
+        (r"\274\255\277\357", "unverified"),
+        (r"\033[1mfine\033[0m \377", "passed"),
+    ],
+)
+def test_colours_and_encodings_hide_no_word_of_a_commands_answer(project, printed, status):
+    suites.cases(project, "a", expected={"not_contains": ["BAD", "서울"]})
+    assert suites.counts(suites.run_suite(project, runtime=f"command:printf '{printed}'", repeat=1)) == {status: 1}
+
+
+@pytest.mark.parametrize(("check", "status"), [("cp given built", "passed"), ("echo fixed > given", "unverified")])
+def test_a_check_may_add_files_to_a_trial_and_may_not_change_the_work(project, check, status):
+    suites.agent(project, "return 'ok'")
+    suites.cases(project, "a", expected={"evaluators": "e"}, files={"given": "x"})
+    project.write("evaluators/e.yaml", f"{{id: e, type: command, run: {check}}}")
+    assert suites.counts(suites.run_suite(project, repeat=1)) == {status: 1}
+
+
+def test_bytes_in_an_argument_are_read_as_text(project):
+    suites.agent(project, "def get_page(body): ...\ntask.run.call(get_page, body=b'a BAD word')\nreturn 'ok'")
+    forbidden = {"tool_name": "get_page", "arguments": {"body": {"matches": "BAD"}}}
+    suites.cases(project, "a", expected={"trajectory": {"forbidden": forbidden}})
+    assert "is forbidden" in suites.trials(suites.run_suite(project, repeat=1))[0]["reason"]

@@ -23,6 +23,7 @@ def changed_between_suites(project, edit, **options):
         "run: 'sh \"{root}\"/tests/check.sh'",
         "run: cd {root}/tests && sh check.sh && date > seen.txt",
         "run: sh check.sh, cwd: {root}/tests",
+        "run: cp {root}/tests/ch*.sh . && sh check.sh",
     ],
 )
 def test_a_test_that_an_evaluator_runs_is_frozen(project, check):

@@ -132,7 +132,7 @@ class GuardedCall:
         if isinstance(arguments, str):
             self._fields["arguments"] = {"text": arguments}
             return f"{self._tool.name} takes its arguments as one JSON object."
-        self._fields["arguments"] = as_plain(dict(arguments))
+        self._fields["arguments"] = as_plain({name: _as_written(value) for name, value in arguments.items()})
         try:
             self.arguments = self._tool.checked(arguments)
         except InvalidArguments as error:
@@ -245,3 +245,8 @@ async def aside(engine: Engine, decide: Callable[..., Result], *arguments: Any) 
     import asyncio
 
     return await asyncio.to_thread(decide, *arguments) if engine.may_wait else decide(*arguments)
+
+
+def _as_written(value: Any) -> Any:
+    """Bytes would become base64, in which no rule finds a word and masking finds no secret."""
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes | bytearray) else value

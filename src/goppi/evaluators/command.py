@@ -205,6 +205,8 @@ class CommandEvaluator:
         if done.exit_code is None and timeout == limit and self._is_trial(sample):
             verdict = "major_fail"  # The check had all of its time, and the work under test is the agent's.
         after = coverage.digests() if coverage else files
+        if coverage and self._is_trial(sample):  # A check may build there, or copy in tests that the agent never saw.
+            after = {name: digest for name, digest in after.items() if name in files}
         if coverage and verdict == "pass" and (changed := coverage.not_ignored(differences(files, after))):
             verdict, after = "not_evaluated", files
             finding = (

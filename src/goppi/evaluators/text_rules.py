@@ -6,12 +6,13 @@ from goppi.core.errors import ConfigError, UsageError
 from goppi.core.expectations import TextRules
 from goppi.core.gaps import is_found, pieces_of
 from goppi.core.policy import Policy
+from goppi.evaluators.command_counts import without_terminal_codes
 from goppi.evaluators.markdown import unfenced
 from goppi.evaluators.schema_slips import composed_copy
 from goppi.evaluators.schemas import Schema, parse_document
 from goppi.evaluators.sections import missing_sections
 from goppi.evaluators.sources import cited_sources
-from goppi.evaluators.subjects import listed, normalised, quoted
+from goppi.evaluators.subjects import CannotEvaluate, listed, normalised, quoted
 
 TextCheck = Callable[[TextRules, str, str, Policy], str | None]
 
@@ -42,7 +43,10 @@ def _contains(rules: TextRules, name: str, text: str, policy: Policy) -> str | N
 
 
 def _not_contains(rules: TextRules, name: str, text: str, policy: Policy) -> str | None:
-    present = [unwanted for unwanted in rules.not_contains if normalised(unwanted) in text]
+    shown = without_terminal_codes(text).replace("\0", "")  # A program's colours, and the gaps of UTF-16.
+    present = [each for each in rules.not_contains if normalised(each) in text or normalised(each) in shown]
+    if not present and "\ufffd\ufffd" in text and not all(map(str.isascii, rules.not_contains)):
+        raise CannotEvaluate(f"{name} is not all UTF-8, so what it says cannot be told. Have the agent print UTF-8.")
     return f"{name} must not contain {quoted(present)}. Remove it." if present else None
 
 

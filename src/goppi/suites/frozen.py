@@ -1,5 +1,6 @@
 """The conditions that a suite's trials share, as content hashes."""
 
+import glob
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -126,6 +127,7 @@ def _run_by(spec: EvaluatorSpec, policy: Policy) -> Iterator[Path]:
     """A relative path leads into the trial's own directory, whose files are part of the case."""
     command = os.path.expandvars(re.sub(r"\$\{?GOPPI_WORKSPACE\}?", lambda _: str(policy.folder), spec.run or ""))
     words = [re.sub("[\"']", "", word).partition("::")[0] for written, word in _WORD.findall(command) if not written]
+    words += [name for word in words if "*" in word for name in glob.glob(word, root_dir=spec.cwd or os.devnull)]
     for word in (".", *words) if os.path.isabs(spec.cwd or "") else words:
         path = Path(spec.cwd or "", os.path.expanduser(word))
         if not path.is_absolute():

@@ -18,6 +18,7 @@ from goppi.core.tiers import Effect
 from goppi.core.verdicts import Verdict, worst
 from goppi.engine.engine import Engine
 from goppi.engine.file_effects import old_content
+from goppi.evaluators.command_counts import without_terminal_codes
 from goppi.evaluators.expected import check_expected
 from goppi.evaluators.registry import Evaluators
 from goppi.evaluators.subjects import NotKept, not_evaluated
@@ -152,7 +153,7 @@ def _check_not_empty(answer: str, case: ReadyCase, turn: int, policy: Policy) ->
 
     An agent may work in silence where the case asks for work and does not read the answer.
     """
-    if any(character.isprintable() and not character.isspace() for character in answer):
+    if any(character.isprintable() and not character.isspace() for character in without_terminal_codes(answer)):
         return []
     expectations = [each for each in (case.turns[turn].expected, case.spec.expected) if each]
     expectations = expectations or [each.expected for each in case.turns if each.expected]
