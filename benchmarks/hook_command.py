@@ -53,9 +53,9 @@ class Project:
         assert done.returncode == 0 and b'"deny"' not in done.stdout, done
         return elapsed
 
-    def install(self, host: str, settings: str) -> str:
+    def install(self, host: str, settings: str, event: str = "PreToolUse") -> str:
         self.run([str(Path(sys.executable).with_name("goppi")), "install", host])
-        return json.loads((self.root / settings).read_text())["hooks"]["PreToolUse"][0]["hooks"][0]["command"]
+        return json.loads((self.root / settings).read_text())["hooks"][event][0]["hooks"][0]["command"]
 
     def call(self, session: str, transcript: Path | None = None) -> bytes:
         number = next(_numbers)
@@ -63,6 +63,18 @@ class Project:
         payload = {"session_id": session, "transcript_path": transcript and str(transcript), "cwd": str(self.root)}
         payload |= {"hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_use_id": f"call-{number}"}
         return json.dumps(payload | {"tool_input": {"command": command}}).encode()
+
+    def gemini_call(self, chat: Path) -> bytes:
+        """The call is in the chat file before the hook starts, in a message with tokens to count."""
+        number = next(_numbers)
+        given = {"command": COMMANDS[number % len(COMMANDS)].format(n=number)}
+        message = {"id": f"message-{number}", "timestamp": "", "type": "gemini", "model": "gemini-2.5-flash"}
+        message |= {"tokens": {"input": 100, "output": 10}, "toolCalls": [{"name": "run_shell_command", "args": given}]}
+        with chat.open("a") as file:
+            print(json.dumps(message), file=file)
+        payload = {"session_id": "gemini", "transcript_path": str(chat), "cwd": str(self.root)}
+        payload |= {"hook_event_name": "BeforeTool", "tool_name": "run_shell_command", "tool_input": given}
+        return json.dumps(payload).encode()
 
     def end_resident(self) -> None:
         if pid := resident_pid(self.environ):
@@ -87,6 +99,7 @@ def measure(project: Project, transcript: Path) -> None:
         project.install("claude-code", ".claude/settings.json"),
         project.install("codex", ".codex/hooks.json"),
     )
+    gemini = ["bash", "-c", project.install("gemini-cli", ".gemini/settings.json", "BeforeTool")]
     cold = []
     for _ in range(COLD_STARTS):
         project.end_resident()
@@ -103,6 +116,7 @@ def measure(project: Project, transcript: Path) -> None:
         "python -I -S -c pass": lambda: project.run([sys.executable, "-I", "-S", "-c", "pass"]),
         "goppi, Claude Code": lambda: project.run(claude, project.call("claude")),
         "goppi, Codex": lambda: project.run(codex, project.call("codex")),
+        "goppi, Gemini CLI": lambda: project.run(gemini, project.gemini_call(transcript.with_name("chat.jsonl"))),
         "goppi, 50 MB transcript that grows each call": with_transcript,
     }
     times: dict[str, list[float]] = {name: [] for name in contenders}
@@ -113,6 +127,7 @@ def measure(project: Project, transcript: Path) -> None:
             times.setdefault("cc-safety-net", []).append(project.run(f"{PEER} hook --coding-cli", project.call("peer")))
     for session in ("claude", "codex"):
         assert len((project.root / "agent-harness/runs" / session / "trace.jsonl").read_bytes().splitlines()) == CALLS
+    assert (project.root / "agent-harness/runs/gemini/trace.jsonl").read_text().count('"pre_tool_use"') == CALLS
 
     floor, peer = statistics.median(times["python -I -S -c pass"]), statistics.median(times.get("cc-safety-net", [0]))
     print(f"{'':46}{'median ms':>10}{'p95 ms':>8}{'x Python':>10}{'x faster than peer':>20}")

@@ -179,7 +179,7 @@ def test_a_trial_has_its_own_folder_and_hooks_and_leaves_the_users_files_alone(s
     real.settings.with_name(".env").write_text(f"GEMINI_API_KEY={real.environ.pop('GEMINI_API_KEY')}\n")
     real.environ["GITHUB_SHA"] = "0"  # Gemini CLI then hides most variables from hooks.
     before = real.settings.read_bytes()
-    first = [Shell("touch forbidden"), Shell("echo sesame > made.txt"), [Say("Fir"), Say("st.")]]
+    first = [Shell("touch forbidden"), Shell("echo ses''ame > made.txt"), [Say("Fir"), Say("st.")]]
     real.api.script(*first, [Say("Deploying."), DEPLOY], Say("Second."))
     turns = [
         {
@@ -195,7 +195,7 @@ def test_a_trial_has_its_own_folder_and_hooks_and_leaves_the_users_files_alone(s
     summary = run_suite(site, real, case, expect=0)
     assert (summary["counts"]["passed"], summary["hook_blocks"], summary["approvals"]) == (1, 1, 1)
     last = json.dumps(real.api.requests[-1]["contents"])
-    assert "/help me, @made" in last and last.count("sesame") == 1
+    assert "/help me, @made" in last and "sesame" not in last
     assert real.settings.read_bytes() == before and not real.settings.with_name("trustedFolders.json").exists()
     assert not (site.project / "made.txt").exists()
 
