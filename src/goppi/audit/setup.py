@@ -61,7 +61,7 @@ class AuditedSetup:
     def allows_irreversible(self, rule: str) -> bool:
         """Whether a host's permission rule names an irreversible tool, or the start of such a command."""
         tool, _, pattern = rule.removesuffix(")").partition("(")
-        if tool not in SHELLS:
+        if tool.lower() not in map(str.lower, SHELLS):
             return self.tier_of(tool) == "irreversible"
         from goppi.shell.analysis import Surroundings
 

@@ -8,6 +8,7 @@ _FOLDERS = (
     "claude_code",
     "codex",
     "gemini_cli",
+    "opencode",
 )
 
 HOSTS: dict[str, Host] = {

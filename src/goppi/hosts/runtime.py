@@ -3,7 +3,7 @@
 import re
 import shutil
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, ClassVar
@@ -60,10 +60,6 @@ class HostRuntime(ABC):
     def arguments(self, session_id: str | None) -> list[str]:
         """For a process that reads its prompt from standard input and has goppi's hooks."""
 
-    def variables(self, environ: Mapping[str, str], workdir: str) -> dict[str, str]:
-        """What to set in that process's environment, for a host that takes its hooks from there."""
-        return {}
-
     def prompting(self, prompt: str) -> tuple[list[str], str]:
         """The further arguments, and the standard input, that give the host this prompt as mere text."""
         return [], prompt
@@ -96,7 +92,6 @@ class HostRuntime(ABC):
         environ = {
             **{name: value for name, value in run.caller.environ.items() if name not in _OF_AN_OUTER_SESSION},
             **run.variables(),
-            **self.variables(run.caller.environ, str(task.workdir)),
             HEADLESS_VARIABLE: "1",
         }
         known = len(run.records())

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import operator
 import os
 from collections import Counter
 from collections.abc import Callable, Container, Iterator, Sequence
@@ -52,6 +53,11 @@ class TranscriptReader(Protocol):
     @staticmethod
     def rows(part: Part, on_unreadable: Callable[[str], object] = str) -> Iterator[Row]:
         return read_rows(part.path, on_unreadable)
+
+    @classmethod
+    def is_one_conversation(cls, part: Part, other: Part) -> bool:
+        """Of two files with one session id: whether the longer goes on from the other."""
+        return all(map(operator.eq, cls.rows(part), cls.rows(other)))
 
     def add(self, row: Row, at: datetime) -> Iterator[Timed]: ...
 

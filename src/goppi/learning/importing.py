@@ -130,8 +130,8 @@ def _run_id_for(host: str, part: Part, sessions: Mapping[str, list[Part]], store
 
 
 def _is_one_conversation(host: str, part: Part, other: Part) -> bool:
-    rows = HOSTS[host].transcript_reader.rows
-    return part.path == other.path or not os.path.isfile(other.path) or all(map(operator.eq, rows(part), rows(other)))
+    reader = HOSTS[host].transcript_reader
+    return part.path == other.path or not os.path.isfile(other.path) or reader.is_one_conversation(part, other)
 
 
 def _receipt(store: Store, run_id: str) -> _Receipt | None:
