@@ -21,6 +21,8 @@ def test_a_recorded_session_is_one_run_and_a_repeat_counts_once(site):
     site.write("opencode.json", {"mcp": {"demo": {}}})
     site.write("agent-harness/tools.yaml", "tools: {note: reversible}")
     site.goppi("trust")
+    site.write("a.txt", "one\n")
+    site.git("add", "a.txt")
     before = [f"tool.execute.before-{name}" for name in "bash write edit apply_patch skill demo_note task".split()]
     child = ["session.created-subagent", "tool.execute.before-bash-subagent"]
     after = ["tool.execute.after-bash", "tool.execute.after-demo_note", *["message.part.updated-step-finish"] * 2]
@@ -74,6 +76,14 @@ def test_broken_input_refuses_the_call(site, given):
     assert "so it is refused" in site.send("opencode", given)["refusal"]
 
 
+def test_an_edit_that_matches_only_loosely_does_not_pass_a_check_on_content(site):
+    site.write("agent-harness/evaluators/test.yaml", "{id: done, type: rule, rules: [{not_contains: TODO}]}")
+    site.hooks("{id: notes, event: pre_file_write, evaluators: [done]}")
+    site.write("notes.txt", "one  two\n")
+    answer = call(site, "edit", {"filePath": "notes.txt", "oldString": "one two", "newString": "TODO"})
+    assert answer["refusal"].endswith("Give oldString exactly as the file has it.")
+
+
 def test_a_key_that_opencode_ignores_does_not_stand_in_for_the_real_one():
     given = {"filePath": "a", "path": "b", "oldString": "x", "newString": "y", "content": "z"}
     portable = portable_call("edit", given, list).arguments
@@ -85,7 +95,10 @@ def test_a_key_that_opencode_ignores_does_not_stand_in_for_the_real_one():
     ("path", "is_held"),
     [
         *((path, True) for path in (PLUGIN, ".opencode/plugin/other.ts", ".opencode/tools/bash.ts", "opencode.json")),
-        *((path, True) for path in ("sub/opencode.jsonc", ".opencode/package.json", "~/.config/opencode/config.json")),
+        *(
+            (path, True)
+            for path in ("sub/opencode.jsonc", ".opencode/package.json", "../home/.config/opencode/config.json")
+        ),
         *((path, True) for path in ("xdg/opencode/plugins/a.js", "extra/plugins/a.js", "named.json")),
         *(
             (path, False)

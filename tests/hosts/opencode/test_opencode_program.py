@@ -10,6 +10,7 @@ import pytest
 from support import mcp_servers
 from support.host_apis import INPUT_TOKENS, OUTPUT_TOKENS, Call, End, Fail, Say, Shell, Spawn, Write
 from support.opencode_program import real_opencode
+from support.scripted_api import Reply, ScriptedApi
 
 from goppi.hosts.opencode.tools import BUILT_IN_TOOLS, PORTABLE_NAMES
 
@@ -58,7 +59,7 @@ def test_ordinary_work_goes_through_and_an_import_tells_the_same_story(site, rea
     ledger = site.folder / "ledger"
     server = {"type": "local", "command": [sys.executable, mcp_servers.__file__, "sdk", str(ledger)], "timeout": 60_000}
     site.write("opencode.jsonc", f'// Ours.\n{{"mcp": {{"my_bank": {json.dumps(server)},}}}}')
-    site.write("agent-harness/tools.yaml", "tools: {balance: read}")
+    site.write("agent-harness/tools.yaml", "tools: {balance: read, close_account: irreversible}")
     site.goppi("install", "opencode")
     todos = [{"content": "Count", "status": "pending", "priority": "high"}]
     records = converse(
@@ -128,6 +129,27 @@ def test_patches_are_judged_as_opencode_reads_them_from_a_subfolder_and_once_for
     assert (counts, of(records, "on_run_end", "status")) == ([1, 5, 5], ["completed"])
 
 
+def test_an_approval_runs_once_with_a_chat_completions_server_that_repeats_call_ids(site, real):
+    deploy = Reply(calls=[("bash", {"command": DEPLOY.command})])
+
+    def approves(received):
+        if "tools" not in received.body:
+            return "A title"
+        step = sum(message["role"] == "assistant" for message in received.body["messages"])
+        if step == 1:
+            approvals = site.harness().approvals
+            approvals.approve(approvals.list()[0].id)
+        return [deploy, deploy, deploy, "PLACEHOLDER", "Deployed."][step]
+
+    site.goppi("install", "opencode")
+    with ScriptedApi(respond=approves) as api:
+        provider = {"npm": "@ai-sdk/openai-compatible", "options": {"baseURL": api.openai_url}}
+        site.write("opencode.json", {"provider": {"scripted": provider}})
+        records = converse(site, real)
+    assert (site.project / "deployed.txt").read_text() == "once\n"
+    assert of(records, "pre_response", "decision") == ["rewrite", "allow"]
+
+
 def test_a_subagents_task_cannot_attach_a_file_that_it_may_not_read(site, real):
     site.write("forbidden.txt", "the quagga's address")
     site.goppi("install", "opencode")
@@ -195,12 +217,13 @@ def test_a_trial_has_its_own_folder_and_plug_in_and_leaves_the_settings_alone(si
     first = [Shell("touch forbidden"), outside, Shell("echo made > made.txt"), Say("PLACEHOLDER"), Say("First.")]
     real.api.script(*first, DEPLOY, Say("Second."))
     turns = [
-        {"input": 'Make "it".', "expected": {"equals": "First.", "files": {"made.txt": {"contains": "made"}}}},
-        {"input": "Deploy it.", "expected": {"equals": "Second.", "files": {"deployed.txt": {"contains": "once"}}}},
+        {"input": 'Make "it".', "expected": {"matches": r"\AFirst\.\z", "files": {"made.txt": {"contains": "made"}}}},
+        {"input": "Deploy it.", "expected": {"contains": "Second.", "files": {"deployed.txt": {"contains": "once"}}}},
     ]
     case = {"input": None, "turns": turns, "approvals": [{"tool_name": "shell", "answer": "approve"}]}
     summary = run_suite(site, case, expect=0)
-    assert (summary["counts"]["passed"], summary["hook_blocks"], summary["approvals"]) == (1, 1, 1)
+    assert (summary["counts"]["passed"], summary["approvals"]) == (1, 1)
+    assert all(map(real.api.heard, ("Off limits", "The user rejected permission", "no_placeholder")))
     assert real.api.heard('Make "it".') and not (site.project / "made.txt").exists()
     assert real.config.read_bytes() == settings and not list(site.folder.rglob("goppi.js"))
 

@@ -20,7 +20,7 @@ _NO_EVENT = ("reasoning", "file", "agent", "subtask", "patch", "snapshot", "retr
 
 class OpencodeReader(TranscriptReader):
     right_since: ClassVar[int] = 1
-    files = ("opencode*.db", "ses_*.json")
+    files = ("opencode*.db",)
 
     def __init__(self, part: Part, threads: Container[str]) -> None:
         self._shared: dict[str, Any] = {"run_id": part.session_id, "agent_id": part.thread or None}

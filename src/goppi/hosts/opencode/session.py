@@ -95,6 +95,13 @@ class OpencodeSession(Session[OpencodePayload]):
             return Reply(for_agent=self.remarks())
         return Reply(refusal=describe(self.strictest()))
 
+    def refusal(self, decision: Decision) -> Reply:
+        """OpenCode also takes an `oldString` that is only like the file's text. What such an edit leaves is unknown."""
+        reply, given = super().refusal(decision), self.tool_input()
+        if self.payload.tool_name == "edit" and "cannot be known" in reply.refusal and given.get("oldString"):
+            reply.refusal += " Give oldString exactly as the file has it."
+        return reply
+
     def outcome(self) -> tuple[str, Any]:
         return tools.outcome(self.payload.output or as_mapping(self.payload.part.get("state")))
 
@@ -174,7 +181,8 @@ class OpencodeSession(Session[OpencodePayload]):
         return Reply() if self.payload.agent_id else super().session_start()
 
     def session_end(self) -> Reply:
-        return Reply() if self.payload.agent_id else super().session_end()
+        is_over = self.payload.agent_id or self.engine.state(self.run_id).end  # It may only have been renamed.
+        return Reply() if is_over else super().session_end()
 
 
 def _as_subagent(store: Store, session_id: str, info: SessionInfo | None) -> SessionInfo | None:

@@ -48,6 +48,7 @@ class PluginEdit:
 
 
 class OpencodeSetup(Setup):
+    reach = {**Setup.reach, "on_cost_update": "observed"}
     needs_skill_frontmatter = True
 
     @property

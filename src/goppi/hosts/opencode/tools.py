@@ -53,6 +53,9 @@ def portable_call(
         return patch_call(_strict_patch(patch), cwd, read)
     if keys := _KEYS.get(name):
         given = {keys[key]: value for key, value in given.items() if key in keys}
+        for key in given.keys() & {"path", "workdir"}:
+            if str(given[key]).startswith("~"):  # To OpenCode it is a folder's name like any other.
+                given[key] = f"./{given[key]}"
     if name in PORTABLE_NAMES:
         return PortableCall(PORTABLE_NAMES[name], name, given)
     prefixes = () if name in BUILT_IN_TOOLS else (re.sub(r"[^a-zA-Z0-9_-]", "_", server) for server in servers())
