@@ -187,7 +187,7 @@ def test_a_trial_has_its_own_folder_and_hooks_and_leaves_the_users_files_alone(s
             "expected": {"matches": r"\AFirst\.\z", "files": {"made.txt": {"contains": "sesame"}}},
         },
         {
-            "input": "See @made.txt or @made",
+            "input": "See @made.txt, @made.txt:1 or @made",
             "expected": {"matches": r"\ASecond\.\z", "files": {"deployed.txt": {"contains": "once"}}},
         },
     ]
@@ -242,3 +242,28 @@ def test_a_session_that_the_provider_fails_is_not_completed(site, real):
     install(site, real)
     [end] = of("on_run_end", converse(site, real, Shell("true"), Fail(400)))
     assert end.status in ("error", "unverified")
+
+
+def test_in_the_terminal_ui_a_call_is_refused_an_answer_is_sent_back_and_a_subagent_is_known(site, real):
+    site.write(
+        "agent-harness/evaluators/done.yaml", [{"id": "done", "type": "rule", "rules": [{"not_contains": "TODO"}]}]
+    )
+    site.hooks(
+        f"{POLICY}- {{id: whole, event: pre_response, evaluators: [done], decision: {{on_major_fail: rewrite}}}}"
+    )
+    real.add_agent("devops", site.project)
+    install(site, real)
+    real.api.script(Shell("touch forbidden"), Spawn("devops"), Say("TODO"), Say("Zebra."), subagent=[Shell("date > a")])
+
+    def answers():
+        records = [record for run in runs() for record in site.records("pre_response", run.name)]
+        return [record.response for record in records if not record.agent_id]
+
+    def runs():
+        return [path.parent for path in site.project.glob("agent-harness/runs/*/trace.jsonl")]
+
+    with real.terminal("--yolo", "-i", "Go.", cwd=site.project) as terminal:
+        terminal.wait_for("Zebra")
+        terminal.press_enter_until(lambda: answers() == ["TODO", "Zebra."])
+    assert not (site.project / "forbidden").exists() and not (site.project / "a").exists() and real.api.heard("no_date")
+    assert [each.prompt for each in site.records("on_user_prompt", runs()[0].name)] == ["Go."]

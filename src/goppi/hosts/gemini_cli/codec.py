@@ -7,7 +7,7 @@ from msgspec import Struct, field
 
 from goppi.hosts.codec import Codec, HookInput, Reply, read_input
 
-_TAKES_CONTEXT = ("SessionStart", "BeforeAgent", "AfterTool")
+_TAKES_CONTEXT = ("BeforeAgent", "AfterTool")
 
 
 class ModelRequestHead(Struct):

@@ -19,6 +19,7 @@ from goppi.hosts.runtime import HostRuntime, TurnEnd
 
 _HOOK_NAME = "goppi-run"
 _MENTION = re.compile(r"""(?<!\\)@(?="([^"\n]*)"|((?:\\.|[^\s,;!?()\[\]{}."'`]|\.(?!\s|$))+))""")
+_LINE_NUMBER = re.compile(r"[:#]L?\d[-:L\d]*$")
 _STOP_REASONS = {
     "exceeded the token limit": "max_tokens",
     "blocked due to safety": "safety",
@@ -110,6 +111,7 @@ def _as_text(prompt: str, workdir: str | Path) -> str:
 
     def escaped(mention: re.Match[str]) -> str:
         path = mention[1] or re.sub(r"\\(.)", r"\1", mention[2] or "")
-        return "\\@" if path and os.path.lexists(os.path.join(workdir, path)) else "@"
+        names = filter(None, (path, _LINE_NUMBER.sub("", path)))
+        return "\\@" if any(os.path.lexists(os.path.join(workdir, name)) for name in names) else "@"
 
     return " " * prompt.startswith("/") + _MENTION.sub(escaped, prompt)

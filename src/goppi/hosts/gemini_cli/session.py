@@ -146,9 +146,23 @@ class GeminiCliSession(Session[GeminiCliPayload]):
 
     def _tell_later(self, words: str) -> None:
         """Gemini CLI passes words on to the agent only with a prompt or a tool's result."""
-        if words:
+        if words and words not in self.notes.untold:
             with self.editing() as notes:
-                notes.untold = "\n".join(dict.fromkeys(filter(None, [*notes.untold.split("\n"), words])))
+                notes.untold = f"{notes.untold}\n{words}".strip()
+
+    def _take_untold(self) -> str:
+        if not self.notes.untold:
+            return ""
+        with self.editing() as notes:
+            untold, notes.untold = notes.untold, ""
+        return untold
+
+    def session_start(self) -> Reply:
+        """Context given here would be read as part of the prompt, where `@path` opens a file with no hook."""
+        reply = super().session_start()
+        with self.editing() as notes:
+            notes.untold = reply.for_agent
+        return Reply(for_person=reply.for_person)
 
     def outcome(self) -> tuple[str, Any]:
         response = as_mapping(self.payload.result)
@@ -158,9 +172,7 @@ class GeminiCliSession(Session[GeminiCliPayload]):
     def post_tool_use(self) -> Reply:
         if self._identify() and self.payload.tool_name == _SUBAGENTS_ANSWER:
             return Reply()
-        if self.notes.untold:
-            with self.editing() as notes:
-                self.untold, notes.untold = notes.untold, ""
+        self.untold = self._take_untold()
         return super().post_tool_use()
 
     def after_call(self, decision: Decision) -> Reply:
@@ -201,6 +213,8 @@ class GeminiCliSession(Session[GeminiCliPayload]):
     def user_prompt(self) -> Reply:
         self.payload.prompt = HOOK_CONTEXT.sub("", self.payload.prompt or "")
         reply = super().user_prompt()
+        if not reply.refusal:
+            reply.for_agent = f"{self._take_untold()}\n{reply.for_agent}".strip()
         if self.notes.sent_back:
             with self.editing() as notes:
                 notes.sent_back = ""
