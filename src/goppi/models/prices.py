@@ -31,6 +31,9 @@ class Prices:
     def knows(self, model: str | None) -> bool:
         return self.cost(model, Usage()) is not None
 
+    def is_users(self, model: str | None) -> bool:
+        return self._override((model or "").lower()) is not None
+
     def cost_of_call(self, asked: str, answered: str, usage: Usage) -> float | None:
         """A local server answers with a file name as its model, while the user priced the name that they asked for."""
         return self.cost(answered if self.knows(answered) else asked, usage)

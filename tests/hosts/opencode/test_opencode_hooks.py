@@ -40,6 +40,16 @@ def test_a_recorded_session_is_one_run_and_a_repeat_counts_once(site):
     assert site.records("pre_response", SESSION)[0].response == "all done"
 
 
+def test_the_users_own_price_comes_before_opencodes(site):
+    site.write("agent-harness/harness.yaml", "prices: {mine: {input: 0, output: 1000000}}")
+    site.goppi("trust")
+    for model in ("mine", "other"):
+        step = site.recorded("opencode", "message.part.updated-step-finish", message={"modelID": model})
+        step["input"]["event"]["properties"]["part"] |= {"id": model, "cost": 0.25}
+        site.send("opencode", step)
+    assert [each.cost for each in site.records("on_cost_update", SESSION)] == [50, 0.25]
+
+
 def test_a_subagent_of_a_subagent_belongs_to_the_topmost_run(site):
     send(site, "session.created", "session.created-subagent")
     info = {"id": "ses_inner", "parentID": "ses_d29907e04ffezTNayytrtZO3rd", "agent": "explore"}

@@ -150,6 +150,21 @@ def test_an_approval_runs_once_with_a_chat_completions_server_that_repeats_call_
     assert of(records, "pre_response", "decision") == ["rewrite", "allow"]
 
 
+def test_a_subagents_answer_is_sent_back_and_a_fork_pays_only_for_itself(site, real):
+    site.hooks("{id: s, event: pre_response, when: {agent_type: general}, evaluators: [no_placeholder]}")
+    site.write("agent-harness/skills/brief/SKILL.md", "---\nname: brief\ndescription: Brief\n---\nText.\n")
+    site.goppi("install", "opencode")
+    subagent = [Say("PLACEHOLDER"), Say("Seven okapis.")]
+    records = converse(site, real, Spawn("general"), subagent=subagent, options=("--command", "brief"))
+    assert of(records, "skill_loaded", "skill_id") == ["brief"]
+    told = json.dumps(real.api.requests[-1])
+    assert "Seven okapis." in told and "PLACEHOLDER" not in told
+    assert len(of(converse(site, real, options=("--fork",)), "on_cost_update", "cost")) == 1
+    (site.folder / "other/agent-harness").mkdir(parents=True)
+    done = site.goppi("import", "opencode", site.home / ".local/share/opencode", "--json", cwd=site.folder / "other")
+    assert sorted(run["usage"]["output_tokens"] / OUTPUT_TOKENS for run in json.loads(done.stdout)["runs"]) == [1, 4]
+
+
 def test_a_subagents_task_cannot_attach_a_file_that_it_may_not_read(site, real):
     site.write("forbidden.txt", "the quagga's address")
     site.goppi("install", "opencode")

@@ -74,7 +74,7 @@ class OpencodeCodec(Codec[OpencodePayload]):
         payload.session_id = optional_text(fields.get("sessionID")) or ""
         if payload.event == "session.created":
             payload.session = msgspec.convert(fields.get("info"), SessionInfo)
-        payload.cwd = payload.cwd or (payload.session and payload.session.directory)
+        payload.cwd = payload.cwd or (payload.session.directory if payload.session else None)
         payload.tool_name = optional_text(fields.get("tool"))
         payload.tool_input = output.get("args", fields.get("args", as_mapping(fields.get("state")).get("input")))
         if call_id := optional_text(fields.get("callID")):

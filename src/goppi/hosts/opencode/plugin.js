@@ -2,17 +2,16 @@
 import { spawn, spawnSync } from "node:child_process"
 
 const INSTALLED = ""
-const WAIT = { timeout: 600_000, killSignal: "SIGKILL" }
 const EVENTS = ["session.created", "session.compacted", "session.error"]
 
-export const Goppi = async ({ client, directory }, { command = INSTALLED, ...wait } = {}) => {
+export const Goppi = async ({ client, directory }, { command = INSTALLED } = {}) => {
   // In a run that goppi has started, it brings its own copy of this plug-in.
   if (command === INSTALLED && process.env.OPENCODE_CONFIG_CONTENT?.includes("GOPPI_HOOK=run")) return {}
   const sessions = new Map() // By id: its `info`, its latest `message` and that one's `parts`, and words `untold`.
   const told = new Map() // Words for the agent, by the id of the message that they follow.
   const session = (id) => sessions.get(id) ?? sessions.set(id, { parts: new Map(), untold: [] }).get(id)
   const shell = ["/bin/sh", ["-c", command]]
-  const options = { ...WAIT, ...wait, cwd: directory, env: process.env }
+  const options = { timeout: 600_000, killSignal: "SIGKILL", cwd: directory, env: process.env }
   let servers
 
   const request = (id, hook, input, output) => {
@@ -25,8 +24,8 @@ export const Goppi = async ({ client, directory }, { command = INSTALLED, ...wai
       if (status !== 0) throw Error(String(stderr ?? "").trim() || "It crashed, or gave no answer in time.")
       reply = JSON.parse(String(stdout) || "{}")
     } catch ({ message }) {
-      const key = hook === "tool.execute.before" ? "refusal" : "for_person"
-      reply = { [key]: `goppi could not check ${hook}, so it is ${key === "refusal" ? "refused" : "unverified"}. ${message}` }
+      const [key, outcome] = hook === "tool.execute.before" ? ["refusal", "refused"] : ["for_person", "unverified"]
+      reply = { [key]: `goppi could not check ${hook}, so it is ${outcome}. ${message}` }
     }
     if (reply.for_agent) session(id).untold.push(reply.for_agent)
     if (reply.for_person && process.argv.includes("run")) console.error(reply.for_person)
@@ -80,8 +79,10 @@ export const Goppi = async ({ client, directory }, { command = INSTALLED, ...wai
       if (event.type !== "message.updated" || info.role !== "assistant") return
       now.message = info.time.completed ? undefined : info
       const parts = [...now.parts.values()]
-      if (!now.message || !info.finish || parts.some((each) => each.type === "tool" && !each.metadata?.providerExecuted)) return
-      // Only now is it known that no call follows the text. OpenCode goes on after a reply that ended for no known reason.
+      const hasCalls = parts.some((each) => each.type === "tool" && !each.metadata?.providerExecuted)
+      if (!now.message || !info.finish || hasCalls) return
+      // The hook of this name comes before it is known whether a call follows the text, so it is sent from here.
+      // `info` is OpenCode's own object, and the turn goes on after a reply that ended for no known reason.
       const text = parts.flatMap((each) => (each.type === "text" ? [each.text] : [])).join("\n")
       if (askNow(id, "experimental.text.complete", { sessionID: id }, { text }).goes_on) info.finish = "unknown"
     },

@@ -114,7 +114,9 @@ class OpencodeSession(Session[OpencodePayload]):
     def part_finished(self) -> Reply:
         part = self.payload.part
         if part.get("type") == "step-finish":
-            self.decide("on_cost_update", model=self.payload.message.model, **tools.spending(part))
+            model = self.payload.message.model
+            own_price = {"cost": None} if self.engine.finder.prices.is_users(model) else {}
+            self.decide("on_cost_update", model=model, **tools.spending(part) | own_price)
             return Reply(for_agent=self.remarks())
         has_failed = value_at(part, "state", "status") == "error"
         # No other hook tells of a call that failed. One that goppi refused, or whose result it withheld, is not open.
