@@ -110,7 +110,7 @@ def hand_off(driver):
     """The next session is handed the goal and the open ticket"""
     driver.start("Deploy the zebra service.", DEPLOY)
     [ticket] = driver.load_harness().approvals.list()
-    assert not driver.heard("hand-off")
+    assert not driver.heard("goppi built this hand-off")
     driver.start("Carry on.")
     assert driver.heard("- Deploy the zebra service.")
     assert driver.heard(f"## Open tickets\n- {ticket.id}")

@@ -7,13 +7,16 @@ with real_copilot(tmp_path) as host:
 
 import contextlib
 import json
+import re
 import tempfile
+import termios
 from pathlib import Path
 
 from support.host_apis import INPUT_TOKENS, OUTPUT_TOKENS, Call, End, HostApi, Say, Shell, Spawn, Write
 from support.host_programs import RealHost
 from support.installed import end_resident
 from support.real_systems import program
+from support.waiting import wait_until
 
 SUBAGENT_PROMPT = "Do your part."
 
@@ -87,9 +90,25 @@ class CopilotCli(RealHost):
         self.session_id = lines[-1]["sessionId"]
         return lines
 
+    @contextlib.contextmanager
+    def terminal(self, *arguments, cwd):
+        """It draws nothing in a terminal that has no size."""
+        with super().terminal(*arguments, cwd=cwd) as terminal:
+            termios.tcsetwinsize(terminal._descriptor, (50, 200))
+            yield terminal
+
     @property
     def transcript(self):
         return self.home / ".copilot" / "session-state" / self.session_id / "events.jsonl"
+
+    def wait_for_transcript(self, request):
+        """It is written in the background, and a scripted model could reply twice before it is."""
+        calls = set(re.findall(r"call_\d+\b", json.dumps(request["messages"])))
+
+        def written():
+            return "".join(path.read_text(errors="replace") for path in self.home.glob(".copilot/*/*/events.jsonl"))
+
+        wait_until(lambda: calls <= set(re.findall(r"call_\d+\b", written())))
 
     def add_agent(self, name, project):
         path = project / ".github" / "agents" / f"{name}.agent.md"

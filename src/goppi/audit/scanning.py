@@ -13,7 +13,7 @@ from goppi.hosts.registry import HOSTS
 from goppi.system.files import read_text
 from goppi.workspace.frontmatter import split_frontmatter
 
-_HOST_FOLDERS = {".agents", *(folder for host in HOSTS.values() for folder in host.project_folders)}
+_HOST_FOLDERS = {".agents", *(folder.partition("/")[0] for host in HOSTS.values() for folder in host.project_folders)}
 _NEVER_DEFINITIONS = frozenset(
     {".git", ".hg", "node_modules", "site-packages", "__pycache__", ".cache", ".mypy_cache", ".tox", ".venv", ".npm"}
 )

@@ -7,6 +7,7 @@ from goppi.hosts.host import Host
 _FOLDERS = (
     "claude_code",
     "codex",
+    "copilot_cli",
     "gemini_cli",
     "opencode",
 )
