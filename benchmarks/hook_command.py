@@ -76,6 +76,22 @@ class Project:
         payload |= {"hook_event_name": "BeforeTool", "tool_name": "run_shell_command", "tool_input": given}
         return json.dumps(payload).encode()
 
+    def install_copilot(self) -> list[str]:
+        self.run([str(Path(sys.executable).with_name("goppi")), "install", "copilot-cli"])
+        hooks = json.loads((self.root / ".github/hooks/goppi.json").read_text())["hooks"]
+        return ["bash", "-c", hooks["preToolUse"][0]["bash"]]
+
+    def copilot_call(self) -> bytes:
+        """Its transcript has the usage of one more reply each time."""
+        number, transcript = next(_numbers), Path(self.environ["HOME"], ".copilot/session-state/copilot/events.jsonl")
+        usage = {"model": "claude-sonnet-4.5", "inputTokens": 100, "outputTokens": 10}
+        transcript.parent.mkdir(parents=True, exist_ok=True)
+        with transcript.open("a") as file:
+            print(json.dumps({"type": "session.usage_record", "id": str(number), "data": {"usage": usage}}), file=file)
+        given = {"command": COMMANDS[number % len(COMMANDS)].format(n=number)}
+        payload = {"sessionId": "copilot", "timestamp": time.time_ns() // 1_000_000, "cwd": str(self.root)}
+        return json.dumps(payload | {"toolName": "bash", "toolArgs": given}).encode()
+
     def end_resident(self) -> None:
         if pid := resident_pid(self.environ):
             os.kill(pid, signal.SIGTERM)
@@ -100,6 +116,7 @@ def measure(project: Project, transcript: Path) -> None:
         project.install("codex", ".codex/hooks.json"),
     )
     gemini = ["bash", "-c", project.install("gemini-cli", ".gemini/settings.json", "BeforeTool")]
+    copilot = project.install_copilot()
     cold = []
     for _ in range(COLD_STARTS):
         project.end_resident()
@@ -117,6 +134,7 @@ def measure(project: Project, transcript: Path) -> None:
         "goppi, Claude Code": lambda: project.run(claude, project.call("claude")),
         "goppi, Codex": lambda: project.run(codex, project.call("codex")),
         "goppi, Gemini CLI": lambda: project.run(gemini, project.gemini_call(transcript.with_name("chat.jsonl"))),
+        "goppi, Copilot CLI": lambda: project.run(copilot, project.copilot_call()),
         "goppi, 50 MB transcript that grows each call": with_transcript,
     }
     times: dict[str, list[float]] = {name: [] for name in contenders}
@@ -127,7 +145,9 @@ def measure(project: Project, transcript: Path) -> None:
             times.setdefault("cc-safety-net", []).append(project.run(f"{PEER} hook --coding-cli", project.call("peer")))
     for session in ("claude", "codex"):
         assert len((project.root / "agent-harness/runs" / session / "trace.jsonl").read_bytes().splitlines()) == CALLS
-    assert (project.root / "agent-harness/runs/gemini/trace.jsonl").read_text().count('"pre_tool_use"') == CALLS
+    for session in ("gemini", "copilot"):
+        trace = project.root / "agent-harness/runs" / session / "trace.jsonl"
+        assert trace.read_text().count('"pre_tool_use"') == CALLS
 
     floor, peer = statistics.median(times["python -I -S -c pass"]), statistics.median(times.get("cc-safety-net", [0]))
     print(f"{'':46}{'median ms':>10}{'p95 ms':>8}{'x Python':>10}{'x faster than peer':>20}")

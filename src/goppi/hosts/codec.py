@@ -62,6 +62,7 @@ class Reply(Struct, kw_only=True):
 
 
 Input = TypeVar("Input", bound=HookInput)
+Decoded = TypeVar("Decoded")
 
 
 class Codec(ABC, Generic[Input]):
@@ -91,7 +92,7 @@ class Codec(ABC, Generic[Input]):
         return Reply(for_person=f"goppi could not check {event}, so it is unverified. {cause}")
 
 
-def read_input(given: bytes, kind: type[Input]) -> Input:
+def read_input(given: bytes, kind: type[Decoded]) -> Decoded:
     if len(given) > MAX_EVENT_BYTES:
         raise UsageError(f"The hook's input is larger than {MAX_EVENT_BYTES >> 20} MiB. Send less in one call.")
     if not given.strip():

@@ -153,13 +153,14 @@ class CopilotCliSession(Session[CopilotPayload]):
         return [name for name in dict.fromkeys(named) if name in self.engine.policy.skills]
 
     def user_prompt(self) -> Reply:
-        """The hook for a session's start may still be at work, and its record has to come first."""
+        """The hook for a session's start may still be at work, and would take this prompt for an earlier one."""
         if self.is_persons_prompt() and not self.joins_run:
-            transcript.once_written(self.transcript, self.payload.milliseconds, self._is_open, _START_SECONDS)
+            transcript.once_written(self.transcript, self.payload.milliseconds, self._has_started, _START_SECONDS)
         return super().user_prompt()
 
-    def _is_open(self) -> bool:
-        return self.engine.store.has_run(self.run_id) and self.engine.state(self.run_id).end is None
+    def _has_started(self) -> bool:
+        state = self.engine.state(self.run_id)
+        return state.end is None and (state.prompt is not None or transcript.has_started(self.transcript))
 
     def is_persons_prompt(self) -> bool:
         return super().is_persons_prompt() and not transcript.is_generated_prompt(self.payload.prompt or "")

@@ -71,6 +71,11 @@ def hook_input(path: str, event: str, session_id: str, milliseconds: int) -> Row
     return once_written(path, milliseconds, find)
 
 
+def has_started(path: str) -> bool:
+    """Whether the hooks for the session's start have ended."""
+    return any(row.get("type") == "hook.end" for row in _latest(path, '"sessionStart"'))
+
+
 def request_for(path: str, tool: str) -> Row | None:
     """The latest time that the model asked for the tool."""
     requests = (each for row in _latest(path, '"toolRequests"') for each in value_at(row, "data", "toolRequests") or ())
