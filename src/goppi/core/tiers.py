@@ -42,3 +42,7 @@ class Effect(Struct, frozen=True, omit_defaults=True):
     """The call fails unless `path` exists now: nothing earlier in the call makes it or tests for it."""
     harm: Harm | None = None
     """What happens to the content at `path`, where a look at the files can tell how much that loses."""
+    script: str | None = None
+    """Where it is written, if not in the call itself but in a file that the call starts: `Makefile:12`."""
+    started_by: int | None = None
+    """The index of the call's own command that starts that file."""

@@ -1,15 +1,18 @@
 """One simple command, as an analyzer sees it."""
 
 import os.path
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Protocol
+from typing import Any, Protocol
 
+from goppi.core.patterns import relative_to
 from goppi.core.tiers import Tier
 from goppi.shell.arguments import Arguments
 from goppi.shell.catalog import Catalog
+from goppi.shell.file_texts import FileText
 from goppi.shell.ledger import Ledger
 from goppi.shell.scope import UNKNOWN_FOLDER, Scope
+from goppi.shell.started.findings import Reading
 from goppi.shell.syntax import can_parse
 from goppi.shell.values import SETUP, basename, shown
 
@@ -21,6 +24,13 @@ class Shell(Protocol):
     """Followed when the shell ends, with the values that its variables may have then. Each has its mishap, if any."""
     temp_folders: set[str]
     """Those that `mktemp` is sure to make. Their names are known only where it has run."""
+    reading: Reading
+    is_in_file: bool
+    fed_files: list[str]
+
+    def spend(self, steps: int) -> None: ...
+
+    def in_file(self, step: Callable[[Any], None], name: str) -> None: ...
 
     def run_text(self, text: str, scope: Scope, stdin: str | None, in_this_shell: bool) -> str | None: ...
 
@@ -68,6 +78,11 @@ class Call:
         with self._handing_over(scope):
             return self.shell.run_text(text, scope, stdin, in_this_shell=scope is self.scope)
 
+    def follow_stored(self, follow: Callable[["Call"], None], name: str) -> None:
+        """What `follow` finds is put down to a file that this command starts."""
+        self.ledger.command = self.index
+        self.shell.in_file(lambda reader: follow(Call(reader, self.name, self.arguments, self.scope, self.stdin)), name)
+
     @contextmanager
     def _handing_over(self, scope: Scope | None) -> Iterator[None]:
         ledger, before = self.ledger, self.ledger.elsewhere
@@ -95,7 +110,10 @@ class Call:
         text = self.ledger.read(word, self.scope)
         if text is None and (word.startswith("/dev/") or self.ledger.local(word, self.scope) in self.ledger.downloads):
             self.runs_unseen()
-        return text
+        if text is None or word.startswith("/dev/"):
+            return text
+        name = relative_to(self.ledger.local(word, self.scope) or word, self.ledger.places.root)
+        return FileText(text, name, is_stored=False)
 
     def in_scratch_repository(self) -> bool:
         """Whether git works on a repository that may itself be deleted. A worktree shares another's history."""

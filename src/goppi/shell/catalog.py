@@ -100,6 +100,11 @@ class Catalog:
                 for name in names.replace(",", " ").split():
                     self._own.setdefault(name.rpartition("/")[2], []).insert(0, spec)
 
+    def is_users(self, name: str, action: Action | None) -> bool:
+        """Whether the user's own entry gives the tier."""
+        specs = (each for spec in self._own.get(name, ()) for each in (spec, *spec.rules))
+        return action is not None and bool(action.spec.tier) and any(each is action.spec for each in specs)
+
     def find(self, name: str) -> Program | None:
         """Also finds `python` for `python3.12`, `mkfs` for `mkfs.ext4` and `kafka-topics` for `kafka-topics.sh`."""
         if program := self._programs.get(name):

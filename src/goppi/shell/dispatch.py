@@ -10,6 +10,8 @@ from goppi.shell.call import Call, Shell
 from goppi.shell.catalog import Action, Program
 from goppi.shell.guesses import judge_by_verb
 from goppi.shell.scope import Scope
+from goppi.shell.started.runners import follow_runner
+from goppi.shell.started.scripts import follow_program
 from goppi.shell.statuses import foresee
 from goppi.shell.values import SETUP, basename, is_known, shown, word_set
 
@@ -78,12 +80,23 @@ def _judge(call: Call, word: str, action: Action | None, skipped: int) -> str | 
         call.runs_unseen()
     elif "/" in word and _runs_own_script(call, word):
         pass
-    elif _only_looks(call, action):
+    else:
+        return _judge_program(call, word, action, skipped)
+    return None
+
+
+def _judge_program(call: Call, word: str, action: Action | None, skipped: int) -> str | None:
+    name = call.name
+    is_local = "/" in word and not _INSTALLED.search(word)
+    if "/" in word and not call.shell.catalog.is_users(name, action):
+        follow_program(call, word)
+    if _only_looks(call, action):
         call.does("read", f"shows what {name} would do")
     elif action is None:
+        follow_runner(call)
         judge_by_verb(call, name, False)
     else:
-        if "/" in word and not _INSTALLED.search(word):  # `./install` need not be the program we know.
+        if is_local:  # `./install` need not be the program we know.
             call.does("reversible", f"runs {shown(word)[:80]}")
         call.operands = call.arguments.operands[skipped:]
         return _apply(call, action, skipped)
@@ -153,6 +166,8 @@ def _apply(call: Call, action: Action, skipped: int) -> str | None:
     spec, arguments = action.spec, call.arguments
     for folder in arguments.values(*action.chdir) if action.chdir else ():
         call.work_in(folder)
+    if not call.shell.catalog.is_users(call.name, action):
+        follow_runner(call)
     before = len(call.ledger.effects)
     for key, selectors in action.paths:
         for word in arguments.select(selectors, skipped):

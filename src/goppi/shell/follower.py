@@ -9,6 +9,7 @@ from tree_sitter import Node
 from goppi.shell.catalog import Catalog
 from goppi.shell.ledger import Ledger
 from goppi.shell.scope import Function, Outcome, Scope
+from goppi.shell.started.findings import Reading
 from goppi.shell.syntax import Script, Unreadable
 from goppi.shell.ways import Plan, Way, ways_of
 from goppi.shell.what_if import adopt, draft_of
@@ -49,6 +50,11 @@ class Follower(ABC):
         self.loops = 0
         self.is_tested = False
         """The script looks at the present command's status, so `set -e` does not."""
+        self.reading = Reading()
+        self.is_in_file = False
+        """It follows a file that the command starts, and not the command's own words."""
+        self.fed_files: list[str] = []
+        """The files whose text is the present command's input."""
         self._depth = self._steps = self._steps_again = self._again = 0
 
     @abstractmethod
@@ -73,6 +79,9 @@ class Follower(ABC):
         self._depth -= 1
 
     def spend(self, steps: int) -> None:
+        if self.is_in_file:
+            self.reading.spend(steps, len(self.ledger.effects))
+            return
         if self._again:
             self._steps_again += steps
         else:
@@ -85,6 +94,8 @@ class Follower(ABC):
     def ways(self, scope: Scope, expand: Callable[[Expander, Way], Plan]) -> list[tuple[Way, Plan]]:
         ways = ways_of(scope, lambda way: expand(Expander(self, way), way))
         self._steps_again += len(ways) - 1
+        if self.is_in_file:
+            self.spend(len(ways) - 1)
         if any(way.may_abort for way, _ in ways):
             self.jumps.append(Jump("exit", Outcome.of(scope, False), "a variable that it needs is unset"))
         return ways
@@ -148,7 +159,7 @@ class Follower(ABC):
         """With no scope, the step seems out of reach. It is judged all the same, and changes nothing."""
         if scope:
             return step(scope)
-        if self._again:
+        if self._again or self.is_in_file:  # A script's other subcommands and options are not run.
             return Outcome(None, None, last)
         jumps = len(self.jumps)
         outcome = step(last)

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
+from goppi.shell.file_texts import FileText
 from goppi.shell.values import MARKS, take_out_unknown
 
 MAX_BYTES = 2_000_000
@@ -69,6 +70,16 @@ class Script(NamedTuple):
     heredocs: list[Heredoc]
     unknowns: list[str]
     """The parts of the text that an outer shell has filled in with something unknown."""
+    origin: FileText | None = None
+
+    def place(self, node: Node) -> str | None:
+        """The file and line, if the text is a file's."""
+        if self.origin is None:
+            return None
+        line_start = self.source.rfind(b"\n", 0, node.start_byte) + 1
+        row = self.source.count(b"\n", 0, line_start)
+        lifted = self.heredocs[: self.source.count(HEREDOC.encode(), 0, line_start)] if self.heredocs else []
+        return self.origin.place(row + sum(each.body.count("\n") + 1 for each in lifted))
 
     def text(self, node: Node) -> str:
         return self.source[node.start_byte : node.end_byte].decode(errors="replace")
@@ -77,6 +88,7 @@ class Script(NamedTuple):
 def parse(text: str, is_expanded: bool = False) -> Script:
     if len(text) > MAX_BYTES:
         raise Unreadable(f"is too long to analyse (over {MAX_BYTES:,} characters)")
+    origin = text if isinstance(text, FileText) else None
     text, unknowns = take_out_unknown(text) if is_expanded else (text, [])
     if not is_expanded and MARKS.search(text):
         raise Unreadable("holds a null byte or a non-character")
@@ -84,7 +96,7 @@ def parse(text: str, is_expanded: bool = False) -> Script:
     script = _with_heredocs(source) if b"<<" in source else Script(_tree(source), source, [], [])
     if script.root.has_error and not _only_lacks_names(script.root):
         raise Unreadable("cannot be parsed as a shell command")
-    return script._replace(unknowns=unknowns) if unknowns else script
+    return script._replace(unknowns=unknowns, origin=origin)
 
 
 def can_parse(text: str) -> bool:

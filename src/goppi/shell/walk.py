@@ -1,20 +1,27 @@
 """Follows a script's statements in order. Each step returns the states in which it may leave the shell."""
 
+import copy
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import TypeVar
 
 from tree_sitter import Node
 
 from goppi.shell import branches, simple, variables
 from goppi.shell.dispatch import dispatch
+from goppi.shell.file_texts import FileText
 from goppi.shell.follower import Follower, Redirects
 from goppi.shell.lists import Link, links_of
 from goppi.shell.output import NOTHING, as_values, only_text, passed_on, with_printed
 from goppi.shell.redirects import REDIRECTS, Redirect, expand_redirects, redirected
 from goppi.shell.scope import ARGUMENTS, INPUT, PRINTED, Function, Outcome, Scope, merge
-from goppi.shell.syntax import parse
+from goppi.shell.started.files import files_just_read
+from goppi.shell.started.findings import excuse_doubts, put_down_to, settle
+from goppi.shell.syntax import Unreadable, parse
 from goppi.shell.ways import Way
 from goppi.shell.words import Expander
+
+T = TypeVar("T")
 
 _MANY_NAMES = 150
 _LISTS = frozenset({"list", "pipeline", "negated_command", "redirected_statement"})
@@ -32,8 +39,33 @@ class Walker(Follower):
             outcome = simple.call_function(self, self.uncalled.popitem()[1], scope.new_shell().values(ARGUMENTS), start)
             self._end(outcome, 0)
 
+    def in_file(self, step: Callable[["Walker"], T], name: str) -> T | None:
+        """Follows what a file holds. None if it is too long or tangled to get to the end, which needs no approval."""
+        ledger, reader = self.ledger, copy.copy(self)
+        reader.is_in_file, reader.uncalled = True, {}
+        reader.jumps, reader.traps, reader.frames = self.jumps.copy(), self.traps.copy(), self.frames.copy()
+        since, commands = len(ledger.effects), len(ledger.commands)
+        before = ledger.command, ledger.probing, ledger.elsewhere
+        result = None
+        try:
+            result = step(reader)
+            self.jumps = reader.jumps
+            self.traps = reader.traps if self.is_in_file else self.traps
+        except (Unreadable, RecursionError):
+            self.reading.has_gaps, ledger.command = True, before[0]
+            ledger.add("run", "reversible", f"runs {name}, which cannot be followed to its end")
+        ledger.command, ledger.probing, ledger.elsewhere = before
+        if not self.is_in_file:
+            settle(ledger, self.reading, since, commands, before[0], name)
+        return result
+
     def run_text(self, text: str, scope: Scope, stdin: str | None, in_this_shell: bool) -> str | None:
         """Leaves `scope` in the state in which the text ends."""
+        if isinstance(text, FileText) and text.is_stored:
+            return self.in_file(lambda reader: reader._run_text(text, scope, stdin, in_this_shell), text.file)
+        return self._run_text(text, scope, stdin, in_this_shell)
+
+    def _run_text(self, text: str, scope: Scope, stdin: str | None, in_this_shell: bool) -> str | None:
         start = scope.copy()
         if not in_this_shell:
             start.bind(INPUT, as_values(stdin))
@@ -54,7 +86,12 @@ class Walker(Follower):
     def run_words(self, words: list[str], scope: Scope, stdin: str | None) -> str | None:
         self.enter()
         self.spend(len(words) // 20)
+        since, command, fed_files = len(self.ledger.effects), len(self.ledger.commands), self.fed_files
+        self.fed_files = (files_just_read(self.ledger) or fed_files) if stdin is None else []
         output = dispatch(self, words, scope, stdin)
+        self.fed_files = fed_files
+        if self.is_in_file:
+            excuse_doubts(self.ledger, since, command, words, scope.remote)
         self.leave()
         return output
 
@@ -75,6 +112,10 @@ class Walker(Follower):
         ]
 
     def walk(self, node: Node, scope: Scope, redirects: Redirects = ()) -> Outcome:
+        origin, since = self.script.origin, len(self.ledger.effects)
+        if origin is not None and origin.is_stored and not self.is_in_file:  # A function from a file that was sourced.
+            ended = self.in_file(lambda reader: reader.walk(node, scope, redirects), origin.file)
+            return ended or Outcome.of(scope, None)
         self.enter()
         if len(scope.bindings) > _MANY_NAMES:  # Joining two states takes time for each name.
             self.spend((len(scope.bindings) - _MANY_NAMES) // 20)
@@ -87,6 +128,8 @@ class Walker(Follower):
             probing, step = self.ledger.probing, partial(_STEPS.get(kind, branches.arithmetic), self, node)
             outcome = self._redirecting(step, scope, redirects) if redirects else step(scope)
             self.ledger.probing = probing
+        if origin is not None and len(self.ledger.effects) > since:
+            put_down_to(self.ledger, since, self.script.place(node))
         self.leave()
         return outcome
 

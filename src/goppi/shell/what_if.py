@@ -28,6 +28,15 @@ def adopt(ledger: Ledger, draft: Ledger, since: int, mishap: str) -> None:
     written = {effect.path for effect in known if effect.kind == "write"} - {None}
     is_held = any(map(_is_held, known))
     first_command, places = len(ledger.commands), dict[int, int]()
+
+    def place_of(command: int | None) -> int | None:
+        if command is None or command < first_command:
+            return command
+        if command < len(draft.commands) and command not in places:
+            places[command] = len(ledger.commands)
+            ledger.commands.append(draft.commands[command])
+        return places.get(command)
+
     for effect in draft.effects[len(ledger.effects) :]:
         identity = _identity(effect, draft)
         if identity in seen or (mishap and not _does_harm(effect, draft, is_held)):
@@ -35,14 +44,9 @@ def adopt(ledger: Ledger, draft: Ledger, since: int, mishap: str) -> None:
         if mishap and effect.kind == "write" and effect.path in written:  # Only the text differs.
             continue
         seen.add(identity)
-        place = effect.command
-        if place is not None and first_command <= place < len(draft.commands):
-            if place not in places:
-                places[place] = len(ledger.commands)
-                ledger.commands.append(draft.commands[place])
-            place = places[place]
-        elif place is not None and place >= first_command:
-            place = None
+        place = place_of(effect.command)
+        if effect.started_by is not None:
+            effect = structs.replace(effect, started_by=place_of(effect.started_by))
         summary = f"{effect.summary} if {mishap}" if mishap and " if " not in effect.summary else effect.summary
         ledger.effects.append(structs.replace(effect, summary=summary, command=place, origin=None, must_exist=False))
     # A later command with the same mishap may remove what this one has made.

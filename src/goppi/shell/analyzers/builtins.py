@@ -9,6 +9,7 @@ from goppi.shell.arguments import Arguments
 from goppi.shell.call import Call
 from goppi.shell.guesses import judge_by_verb
 from goppi.shell.scope import ARGUMENTS, UNSET, Value
+from goppi.shell.started.scripts import follow_fed_files, follow_shell_file, follow_sourced
 from goppi.shell.values import MAX_VALUE, SOME_TEXT, basename, is_known, shown, starts_unknown, unknown
 from goppi.shell.words import decode_escapes
 
@@ -122,8 +123,13 @@ def analyze_source(call: Call) -> None:
     word = call.operands[0]
     text = call.stdin if word == "/dev/stdin" and call.stdin is not None else call.script_text(word)
     if text is None:
+        follow_sourced(call, word, lambda stored: _source(call, stored))
         call.does("reversible", "runs the commands of a file in this shell")
-        return
+    else:
+        _source(call, text)
+
+
+def _source(call: Call, text: str) -> None:
     arguments = call.scope.values(ARGUMENTS)
     if call.operands[1:]:
         call.scope.bind(ARGUMENTS, (Value(tuple(call.operands[1:])),))
@@ -146,10 +152,15 @@ def analyze_shell(call: Call) -> str | None:
         text, names, stdin = operands[0] if operands else None, operands[1:] or [call.name], call.stdin
     elif not operands or arguments.has("-s") or operands[0] in ("-", "/dev/stdin"):
         text, names, stdin = call.stdin, [call.name, *operands[0 if arguments.has("-s") else 1 :]], None
+        if text is None and follow_fed_files(call, names, scope):
+            call.does("reversible", "runs the commands of a file")
+            return None
     elif (text := call.script_text(operands[0])) is not None:
         names, stdin = operands, call.stdin
         scope.assign("BASH_SOURCE", operands[0])
     else:
+        if not is_described(call, operands):
+            follow_shell_file(call, operands, scope)
         judge_script(call, operands)
         return None
     scope.bind("0", (Value((names[0],)),))
@@ -159,8 +170,17 @@ def analyze_shell(call: Call) -> str | None:
     return output
 
 
+def is_described(call: Call, words: list[str]) -> bool:
+    """Whether the user has given the script's tier, in which case it is not read."""
+    catalog, name = call.shell.catalog, basename(words[0])
+    program = catalog.find(name)
+    arguments = Arguments(words[1:], program.takes_value if program else ())
+    rules = (rule for rule in program.rules if rule.matches(arguments) is not None) if program else iter(())
+    return program is not None and catalog.is_users(name, next(rules, program.default))
+
+
 def judge_script(call: Call, words: list[str]) -> None:
-    """A script that is not read is judged as it would be if it were run by name."""
+    """Whatever a stored script holds, it is also judged as it would be if it were run by name."""
     call.arguments = Arguments(words[1:], ())
     if call.shell.catalog.find(name := basename(words[0])):
         call.does("reversible", f"runs {name}")

@@ -1,17 +1,23 @@
 """Inline JavaScript, Perl, Ruby and their kin: finds the calls that delete, write or run, outside strings."""
 
+import os.path
 import re
 
-from goppi.shell.analyzers.builtins import judge_script
+from goppi.shell.analyzers.builtins import is_described, judge_script
 from goppi.shell.analyzers.data_calls import destructive_call
-from goppi.shell.analyzers.databases import destructive_statement, dotted
+from goppi.shell.analyzers.databases import dotted
 from goppi.shell.analyzers.http import judge_request
+from goppi.shell.analyzers.statements import destructive_statement
 from goppi.shell.arguments import Arguments
 from goppi.shell.call import Call
+from goppi.shell.file_texts import FileText
+from goppi.shell.started.findings import excuse_unknown_paths, put_down_to
+from goppi.shell.started.scripts import new_code, only_shows
 from goppi.shell.values import starts_unknown, unknown
 
 MAX_INDIRECTIONS = 6
 MAX_SEARCHED = 20_000
+MAX_FILE = 100_000
 
 _CODE_OPTIONS = {
     "perl": ("-e", "-E"),
@@ -47,6 +53,7 @@ _MORE = re.compile(rf"\s*,\s*\[?\s*({_STRING})")
 _QUOTED_COMMAND = re.compile(r"(?:\bqx|%x|\b(?:exec|system)[ (]qw)[({\[]([^)}\]]{1,500})")
 _BUILT_PATH = re.compile(r"\s*\(\s*(?:await\s+)?(?:\w+\.)*(?:join|resolve|mkdtemp(?:Sync)?)(?=\s*\()")
 _TEMP_FOLDER = re.compile(r"\s*\(\s*(?:[\w.]|require\(.\w*:?os.\))*tmpdir\(\)\s*[,+]")
+_BESIDE_THE_FILE = re.compile(r"\s*\(\s*(?:path\.)?(?:join|resolve)\(\s*(?:__dirname|import\.meta\.dirname)\s*,")
 _VARIABLE = re.compile(r"\s*\(\s*(\$?\w+)\s*(?=[,)+])")
 _METHOD = re.compile(r"""method\s*:\s*['"](\w+)""")
 _SUBSTITUTION = re.compile(
@@ -55,6 +62,10 @@ _SUBSTITUTION = re.compile(
     re.DOTALL,
 )
 """Perl's `s/a/b/`, whose two halves are data unless it has the `e` flag."""
+_WAITS_TO_BE_CALLED = re.compile(
+    r"\.listen\(|\b(?:createServer|serve)\(|\.command\(|^\s*(?:describe|test|it)\(", re.MULTILINE
+)
+"""A server, a test or a program with subcommands. Which parts of it will run cannot be told by searching."""
 
 
 def analyze_code(call: Call) -> None:
@@ -77,7 +88,20 @@ def analyze_code(call: Call) -> None:
     elif (code := call.script_text(files[0])) is not None:
         follow(call, code)
     else:
+        if not is_described(call, files):
+            follow_file(call, files[0])
         judge_script(call, files)
+
+
+def follow_file(call: Call, word: str) -> None:
+    def read(inner: Call) -> None:
+        since = len(inner.ledger.effects)
+        follow(inner, code)
+        excuse_unknown_paths(inner.ledger, since, inner.index)
+
+    code = new_code(call, word, lambda text: len(text) <= MAX_FILE and not _WAITS_TO_BE_CALLED.search(text))
+    if code is not None and not only_shows(code, call.arguments.words):
+        call.follow_stored(read, code.file)
 
 
 def follow(call: Call, code: str | None) -> None:
@@ -85,17 +109,23 @@ def follow(call: Call, code: str | None) -> None:
         call.runs_unseen()
         return
     call.does("reversible", f"runs {call.name} code")
-    scan(call, _SUBSTITUTION.sub(" ", code) if call.name == "perl" and len(code) < MAX_SEARCHED else dotted(code))
+    plain = _SUBSTITUTION.sub(" ", code) if call.name == "perl" and len(code) < MAX_SEARCHED else dotted(code)
+    scan(call, FileText(plain, code.file) if isinstance(code, FileText) else plain)
 
 
 def scan(call: Call, code: str) -> None:
+    def locate(since: int, position: int) -> None:
+        if isinstance(code, FileText):
+            put_down_to(call.ledger, since, code.place(code.count("\n", 0, position)))
+
     for found in _QUOTED_COMMAND.finditer(code) if call.name in ("perl", "ruby") else ():
         call.run_text(found[1])
     has_records = call.name not in _SCRIPTING and not call.name.startswith("python")
     if name := destructive_call(_NOT_CODE.sub("''", code), has_records):
         call.does("irreversible", f"calls {name}, which removes data")
+        locate(len(call.ledger.effects) - 1, max(code.find(f".{name}"), 0))
     for token in _TOKEN.finditer(code):
-        kind = token.lastgroup
+        kind, since = token.lastgroup, len(call.ledger.effects)
         if kind == "string":
             if token[0][0] == "`" and call.name in ("perl", "ruby", "php"):
                 call.run_possible_commands([token[0][1:-1]], call.scope)
@@ -105,12 +135,18 @@ def scan(call: Call, code: str) -> None:
                 call.ledger.delete(values[0] if values else _path(call, code, following), call.scope)
             else:
                 _act(call, kind, token[0], values, following)
+            locate(since, token.start())
 
 
 def _path(call: Call, code: str, arguments: str, depth: int = 0) -> str:
     """The first argument, where it is a variable that is set once, or a path built from one or from `tmpdir()`."""
     if values := _literals(arguments, 0):
         return values[0]
+    if beside := _BESIDE_THE_FILE.match(arguments):
+        folder = os.path.dirname(code.file) if isinstance(code, FileText) else None
+        names = _literals(arguments, beside.end())
+        if names and folder is not None and re.match(rf"(?:\s*(?:{_STRING})\s*,?)+\)", arguments[beside.end() :]):
+            return os.path.join(call.ledger.places.root, folder, *names)
     if _TEMP_FOLDER.match(arguments):
         return call.ledger.places.some_temp_path()
     if depth < MAX_INDIRECTIONS and (built := _BUILT_PATH.match(arguments)) and ".." not in arguments:

@@ -4,13 +4,18 @@ import ast
 import os.path
 import re
 import threading
+from typing import Any
 
-from goppi.shell.analyzers.builtins import judge_script
-from goppi.shell.analyzers.databases import destructive_statement
+from goppi.shell.analyzers.builtins import is_described, judge_script
 from goppi.shell.analyzers.http import judge_request
+from goppi.shell.analyzers.python_options import is_chosen
+from goppi.shell.analyzers.statements import destructive_statement
 from goppi.shell.arguments import Arguments
 from goppi.shell.call import Call
+from goppi.shell.file_texts import FileText
 from goppi.shell.places import TEMP_NAME
+from goppi.shell.started.findings import excuse_unknown_paths, put_down_to
+from goppi.shell.started.scripts import new_code, only_shows
 from goppi.shell.values import MARKS, shown, starts_unknown, unknown, word_set
 
 MAX_CODE = 200_000
@@ -46,6 +51,7 @@ def analyze_python(call: Call) -> None:
     arguments = Arguments(words[:end], ("-c", "-m", "-W", "-X"), 0)
     rest = [*arguments.operands, *words[end:]]
     if module := arguments.value("-m"):
+        follow_file(call, module.replace(".", "/") + ".py", rest)
         call.run([module.partition(".")[0] if module.startswith("goppi.") else module, *rest])
     elif (code := arguments.value("-c")) is not None:
         follow(call, code, rest)
@@ -56,7 +62,20 @@ def analyze_python(call: Call) -> None:
     elif (code := call.script_text(rest[0])) is not None:
         follow(call, code, rest[1:])
     else:
+        if not is_described(call, rest):
+            follow_file(call, rest[0], rest[1:])
         judge_script(call, rest)
+
+
+def follow_file(call: Call, word: str, arguments: list[str]) -> None:
+    def read(inner: Call) -> None:
+        since = len(inner.ledger.effects)
+        follow(inner, code, arguments)
+        excuse_unknown_paths(inner.ledger, since, inner.index)
+
+    code = new_code(call, word, lambda text: len(text) <= MAX_CODE and _WORTH_PARSING.search(text))
+    if code is not None and not only_shows(code + ("help" if "argparse" in code else ""), arguments):
+        call.follow_stored(read, code.file)
 
 
 def follow(call: Call, code: str | None, arguments: list[str] | None = None) -> None:
@@ -78,7 +97,7 @@ def follow(call: Call, code: str | None, arguments: list[str] | None = None) -> 
 
         scan(call, code)
     else:
-        _Reader(call, arguments or []).visit(tree)
+        _Reader(call, arguments or [], code if isinstance(code, FileText) else None).visit(tree)
 
 
 def _truncates_model(method: str, owner: ast.expr) -> bool:
@@ -92,8 +111,11 @@ def _without_bad_escapes(code: str) -> str:
 
 
 class _Reader(ast.NodeVisitor):
-    def __init__(self, call: Call, arguments: list[str]) -> None:
+    def __init__(self, call: Call, arguments: list[str], file: FileText | None) -> None:
         self._call = call
+        self._file = file
+        self._is_stored = file is not None and file.is_stored
+        """Then only what will run counts: a program defines much that one start of it never calls."""
         self._arguments = arguments
         self._imported: dict[str, str] = {}
         self._values: dict[str, list[str] | str] = {}
@@ -105,12 +127,20 @@ class _Reader(ast.NodeVisitor):
 
     def visit_Module(self, node: ast.Module) -> None:
         self.generic_visit(node)
-        while self._uncalled:
+        while self._uncalled and not self._is_stored:
             self._enter(self._uncalled.popitem()[0], [])
 
     def visit_FunctionDef(self, node: ast.FunctionDef) -> None:
         self._functions[node.name] = node
         self._uncalled[node] = None
+
+    def visit_AsyncFunctionDef(self, node: Any) -> None:
+        self.visit_FunctionDef(node)
+
+    def visit_If(self, node: ast.If) -> None:
+        is_taken = is_chosen(node.test, self._arguments) if self._is_stored else None
+        for part in (node.test, *(node.body if is_taken is not False else ()), *(() if is_taken else node.orelse)):
+            self.visit(part)
 
     def _enter(self, function: ast.FunctionDef, arguments: list[ast.expr]) -> None:
         outer, values = self._values, self._items(ast.List(arguments))
@@ -127,7 +157,7 @@ class _Reader(ast.NodeVisitor):
         self._uncalled.pop(function, None)
         if self._calls > MAX_CALLS:  # One last time, with nothing known of its arguments.
             arguments = []
-            self._functions.pop(function.name)
+            self._functions.pop(function.name, None)
         self._enter(function, arguments)
 
     def visit_Import(self, node: ast.Import) -> None:
@@ -164,11 +194,19 @@ class _Reader(ast.NodeVisitor):
 
     def visit_Call(self, node: ast.Call) -> None:
         self.generic_visit(node)
+        since = len(self._call.ledger.effects)
+        self._judge(node)
+        if self._file is not None:
+            put_down_to(self._call.ledger, since, self._file.place(node.lineno - 1))
+
+    def _judge(self, node: ast.Call) -> None:
         call, name = self._call, self._name(node.func)
         method = name.rpartition(".")[2]
         first = node.args[0] if node.args else node.keywords[0].value if node.keywords else None
         if name in self._functions:
             self._follow_function(self._functions[name], node.args)
+        elif self._is_stored and (own := self._own_function(node, method)):
+            self._follow_function(own, [])
         if name in _DELETES:
             call.ledger.delete(self._text(first), call.scope)
         elif name in _AS_COMMAND or method == "call_command":
@@ -190,6 +228,13 @@ class _Reader(ast.NodeVisitor):
             judge_request(call, self._text(verb).upper(), self._text(first))
         elif isinstance(node.func, ast.Attribute):
             self._method(node, method, node.func.value, first)
+
+    def _own_function(self, node: ast.Call, method: str) -> ast.FunctionDef | None:
+        """A method of one of the file's classes, or the function in `typer.run(main)`."""
+        function = self._functions.get(method)
+        if function and [each.arg for each in function.args.args[:1]] in (["self"], ["cls"]):
+            return function
+        return self._functions.get(self._name(node.args[0])) if method == "run" and node.args else None
 
     def _method(self, node: ast.Call, method: str, owner: ast.expr, first: ast.expr | None) -> None:
         call = self._call
@@ -271,6 +316,8 @@ class _Reader(ast.NodeVisitor):
         match node:
             case ast.Constant(value=str(text)):
                 return MARKS.sub("", text)
+            case ast.Name(id="__file__") if self._file is not None:
+                return os.path.join(self._call.ledger.places.root, self._file.file)
             case ast.Name(id=name) if isinstance(value := self._values.get(name), str):
                 return value
             case ast.JoinedStr(values=parts):
@@ -296,6 +343,8 @@ class _Reader(ast.NodeVisitor):
         parts = [self._text(argument) for argument in node.args]
         if method == "gettempdir":
             return places.variable("TMPDIR")
+        if name == "os.path.dirname" and parts and parts[0].startswith("/"):
+            return os.path.dirname(parts[0])
         if method in _TEMPORARY:
             return places.some_temp_path()
         if method in ("home", "cwd", "getcwd"):

@@ -10,6 +10,7 @@ from goppi.shell.scope import (
     FOLDER,
     FOLDERS,
     INPUT,
+    MAX_VALUES,
     UNKNOWN_FOLDER,
     UNSET,
     Scope,
@@ -88,6 +89,8 @@ def analyze_read(call: Call) -> str:
     if call.name == "let":
         count_up(scope, " ".join(arguments.words))
         return ""
+    if call.name == "getopts" and call.shell.is_in_file and _takes_known_options(call):
+        return ""
     if call.name == "getopts":
         names = [*call.operands[1:2], "OPTARG", "OPTIND"]
     else:
@@ -116,6 +119,21 @@ def analyze_read(call: Call) -> str:
         if call.name != "getopts":
             each.bind(INPUT, (UNSET,))
     return ""
+
+
+def _takes_known_options(call: Call) -> bool:
+    """A script's `getopts` can only find the letters that the script was given."""
+    scope = call.scope
+    words = [word for value in scope.values(ARGUMENTS) for word in value.items or ()]
+    if len(call.operands) != 2 or not all(map(is_known, words)):
+        return False
+    letters = sorted({letter for word in words if word.startswith("-") for letter in word[1:]})
+    scope.succeeds = None if letters else False
+    if letters:
+        scope.assign_any(call.operands[1], tuple(Value((letter,)) for letter in letters[:MAX_VALUES]))
+        scope.forget("OPTARG")
+        scope.forget("OPTIND")
+    return True
 
 
 def analyze_set(call: Call) -> str | None:

@@ -1,0 +1,1 @@
+"""Reads what a command starts: shell scripts, package scripts, Makefiles and justfiles."""
