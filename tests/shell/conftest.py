@@ -32,3 +32,8 @@ class Project:
 @pytest.fixture
 def shell(tmp_path):
     return Project(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def new_project():
+    return Project

@@ -10,8 +10,8 @@ from goppi.shell.catalog import Catalog
 from goppi.shell.ledger import Ledger
 from goppi.shell.places import Surroundings
 from goppi.shell.scope import Scope
-from goppi.shell.syntax import Unreadable
-from goppi.shell.values import Listing, is_known
+from goppi.shell.syntax import Unreadable, parse
+from goppi.shell.values import MARKS, Listing, is_known
 from goppi.shell.walk import Walker
 
 __all__ = ["Analysis", "ShellAnalyzer", "Surroundings"]
@@ -35,14 +35,20 @@ class ShellAnalyzer:
     def __init__(self, tool_files: Sequence[ToolsFile] = ()) -> None:
         self._catalog = Catalog(tool_files)
 
-    def analyze(self, command: str, surroundings: Surroundings) -> Analysis:
-        """Never runs anything and never raises: what cannot be understood is an irreversible effect."""
+    def knows(self, program: str) -> bool:
+        return self._catalog.find(program) is not None
+
+    def analyze(self, command: str | list[str], surroundings: Surroundings) -> Analysis:
+        """Takes shell text, or a program's words. Never runs or raises: what is not understood is irreversible."""
         ledger = Ledger(surroundings)
         walker = Walker(self._catalog, ledger)
+        scope = Scope(surroundings.cwd, environ={**surroundings.environ, "HOME": ledger.places.home})
         try:
-            walker.program(
-                command, Scope(surroundings.cwd, environ={**surroundings.environ, "HOME": ledger.places.home})
-            )
+            if isinstance(command, str):
+                walker.program(command, scope)
+            else:
+                walker.script = parse("")
+                walker.run_words([MARKS.sub("", word) for word in command], scope, "")
         except Unreadable as reason:
             ledger.effects.append(Effect("run", "irreversible", str(reason)))
         except RecursionError:

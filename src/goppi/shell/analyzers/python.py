@@ -195,6 +195,11 @@ class _Reader(ast.NodeVisitor):
     def visit_Call(self, node: ast.Call) -> None:
         self.generic_visit(node)
         since = len(self._call.ledger.effects)
+        name = self._name(node.func)
+        if name in self._functions:
+            self._follow_function(self._functions[name], node.args)
+        elif self._is_stored and (own := self._own_function(node, name.rpartition(".")[2])):
+            self._follow_function(own, [])
         self._judge(node)
         if self._file is not None:
             put_down_to(self._call.ledger, since, self._file.place(node.lineno - 1))
@@ -203,10 +208,6 @@ class _Reader(ast.NodeVisitor):
         call, name = self._call, self._name(node.func)
         method = name.rpartition(".")[2]
         first = node.args[0] if node.args else node.keywords[0].value if node.keywords else None
-        if name in self._functions:
-            self._follow_function(self._functions[name], node.args)
-        elif self._is_stored and (own := self._own_function(node, method)):
-            self._follow_function(own, [])
         if name in _DELETES:
             call.ledger.delete(self._text(first), call.scope)
         elif name in _AS_COMMAND or method == "call_command":

@@ -34,13 +34,9 @@ def peek(call: Call, path: str) -> str | None:
 def opened(call: Call, path: str | None) -> FileText | None:
     """Notes that the call runs the file, so that an approval is tied to it. Installed programs are not read."""
     root = call.ledger.places.root
-    if (
-        path is None
-        or _INSTALLED.search(path.removeprefix(root))
-        or (_SYSTEM.match(path) and not is_within(path, root))
-    ):
+    if path is None or _INSTALLED.search(path.removeprefix(root)):
         return None
-    if (text := peek(call, path)) is None:
+    if (_SYSTEM.match(path) and not is_within(path, root)) or (text := peek(call, path)) is None:
         return None
     name = relative_to(path, root)
     call.ledger.add("read", "read", f"{FOLLOWS} {name}", path)

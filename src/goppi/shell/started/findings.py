@@ -13,8 +13,8 @@ from msgspec import structs
 
 from goppi.core.patterns import is_glob, is_within
 from goppi.core.tiers import Effect
+from goppi.files.kinds import is_irreplaceable
 from goppi.shell.ledger import MAX_EFFECTS, Ledger
-from goppi.shell.places import is_irreplaceable
 from goppi.shell.syntax import Unreadable
 from goppi.shell.values import is_known
 
@@ -30,6 +30,7 @@ _DATA = re.compile(
     re.IGNORECASE,
 )
 _FOR_TESTS = re.compile(r"(?:^|[\s/=:._-])(?:tests?|testing|e2e|ci|tmp|temp|scratch)(?:$|[\s/._-]|db)", re.IGNORECASE)
+_ROUTINE = re.compile(r"deletes (?:containers and|images|folders with)|sends a \w+ request to (?:\$|\.\.\.|an address)")
 _SHELLS = ("sh", "bash", "zsh")
 
 
@@ -87,9 +88,7 @@ def excuse_unknown_paths(ledger: Ledger, since: int, command: int | None) -> Non
 
 def _is_routine(effect: Effect, words: list[str]) -> bool:
     """What builds and tests do to their own things."""
-    if re.match(
-        r"deletes (?:containers and|images|folders with)|sends a \w+ request to (?:\$|an address)", effect.summary
-    ):
+    if _ROUTINE.match(effect.summary):
         return True
     is_teardown = effect.kind == "run" and words[0] in ("dropdb", "docker", "docker-compose", "podman", "kind", "k3d")
     return is_teardown and bool(_FOR_TESTS.search(" ".join(words[1:])))

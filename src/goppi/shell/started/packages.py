@@ -82,6 +82,13 @@ def follow_script_runner(call: Call) -> None:
         _run_in_each(call, [], [name], [word for word in rest if word != "--"], has_steps=True)
 
 
+def follow_concurrently(call: Call) -> None:
+    """Its `npm:build` is short for `npm run build`."""
+    for word in call.arguments.operands:
+        if found := re.match(r"(?:npm|pnpm|yarn|bun):(\S+)", word):
+            _run_in_each(call, [], [found[1]], [], has_steps=True)
+
+
 def follow_workspace_runner(call: Call) -> None:
     """`turbo run build` and `lerna run build`. The tasks that these depend on are not followed."""
     arguments = Arguments(call.arguments.words, _TAKES_VALUE)

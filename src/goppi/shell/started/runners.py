@@ -10,6 +10,7 @@ _FOLLOWERS = {
         ("packages", "follow_package_manager", "npm pnpm yarn bun"),
         ("packages", "follow_script_runner", "npm-run-all npm-run-all2 run-s run-p"),
         ("packages", "follow_workspace_runner", "turbo lerna"),
+        ("packages", "follow_concurrently", "concurrently"),
         ("packages", "follow_node", "node"),
         ("makefiles", "follow_make", "make gmake"),
         ("justfiles", "follow_just", "just"),
