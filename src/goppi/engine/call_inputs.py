@@ -10,8 +10,9 @@ from typing import Any
 from goppi.core.events import Event
 from goppi.core.records import Facts
 from goppi.core.tiers import Effect
-from goppi.engine.file_effects import absolute, old_content
+from goppi.engine.file_effects import absolute
 from goppi.files.digests import runner_files
+from goppi.shell.file_texts import FOLLOWS, stored_text
 
 _WORD = re.compile(r"[\w./~@+-]+")
 _SCRIPT = re.compile(r"\.(?:sh|bash|zsh|ps1|py|[cm]?js|ts|rb|pl|php|tcl|mk|sql)$")
@@ -54,15 +55,16 @@ class CallInputs:
         return [path for path in paths if (path in read or path not in changed) and not _starts_with(path, _SQLITE)]
 
     def scripts(self) -> list[str]:
-        """Those that the command names or runs by, such as a Makefile, and those that they name in turn."""
+        """Those that the analysis has read, and any that they or the command name, since those may run too."""
         programs, read = {words[0] for words in self._facts.commands}, self._facts.paths("read")
         # A step's command is not analysed, so any script that it names may run.
         run = (path for path in self._named if not programs or os.path.basename(path) in programs or path in read)
-        found = list(filter(_is_script, run)) if self._command else []
+        found = [each.path for each in self._facts.effects if each.path and each.summary.startswith(FOLLOWS)]
+        found += filter(_is_script, run) if self._command else []
         found += self._existing(_implied(self._command), self._folders)
         scripts = list(dict.fromkeys(found))
         for script in scripts:
-            text = old_content(script) or ""
+            text = stored_text(script) or ""
             # The slash is what remains of "$(dirname "$0")/lib.sh".
             words = [name for word in _WORD.findall(text) if "." in word or "/" in word for name in _spellings(word)]
             folders = [os.path.dirname(script), *self._folders]

@@ -170,7 +170,9 @@ def waiver_for(event: Event, facts: Facts) -> str:
     if facts.commands:
         import shlex
 
-        held = [each.command for each in facts.effects if each.tier == "irreversible" and each.command is not None]
+        harms = (each for each in facts.effects if each.tier == "irreversible")
+        numbers = (each.command if each.started_by is None else each.started_by for each in harms)
+        held = [number for number in numbers if number is not None]
         condition: object = {"command": list(dict.fromkeys(shlex.join(facts.commands[number]) for number in held))}
         # After a `cd`, the same words would cover other files than these.
         if not held or any(words[0] in ("cd", "pushd") for words in facts.commands):

@@ -8,6 +8,8 @@ from pathlib import Path
 from goppi.shell.values import MARKS
 
 MAX_FILE_BYTES = 1_000_000
+FOLLOWS = "runs the commands in"
+"""Starts the summary of the effect that notes such a file."""
 
 
 class FileText(str):

@@ -7,10 +7,9 @@ import re
 
 from goppi.core.patterns import is_glob, is_within, relative_to
 from goppi.shell.call import Call
-from goppi.shell.file_texts import FileText, stored_text
+from goppi.shell.file_texts import FOLLOWS, FileText, stored_text
 from goppi.shell.ledger import MAX_LOOK_BACK, Ledger
 from goppi.shell.places import lineage
-from goppi.shell.started.findings import FOLLOWS
 from goppi.shell.values import is_known
 
 MAX_MATCHES = 100

@@ -14,11 +14,11 @@ from msgspec import structs
 from goppi.core.patterns import is_glob, is_within
 from goppi.core.tiers import Effect
 from goppi.files.kinds import is_irreplaceable
+from goppi.shell.file_texts import FOLLOWS
 from goppi.shell.ledger import MAX_EFFECTS, Ledger
 from goppi.shell.syntax import Unreadable
-from goppi.shell.values import is_known
+from goppi.shell.values import basename, is_known
 
-FOLLOWS = "runs the commands in"
 MAX_STEPS = 5_000
 """For all the scripts that one command starts."""
 _MAX_QUESTIONS_TO_GIT = 12
@@ -40,6 +40,8 @@ class Reading:
     def __init__(self) -> None:
         self.steps_left = MAX_STEPS
         self.questions_left = _MAX_QUESTIONS_TO_GIT
+        self.built: set[str] = set()
+        """The files for which a Makefile has a recipe."""
         self.has_gaps = False
         """A file that may set variables could not be read."""
 
@@ -73,7 +75,7 @@ def excuse_doubts(ledger: Ledger, since: int, command: int, words: list[str], is
             before = {each[0] for each in ledger.commands[max(command - 2, 0) : command]}
             is_doubt = ledger.commands[command][0] not in _SHELLS or before.isdisjoint(("curl", "wget"))
         else:
-            is_doubt = effect.tier == "irreversible" and _is_routine(effect, ledger.commands[command])
+            is_doubt = effect.tier == "irreversible" and _is_routine(effect, [basename(words[0]), *words[1:]])
         if is_doubt:
             ledger.effects[index] = unknown_run(effect)
 
@@ -151,13 +153,11 @@ def _why_no_loss(effect: Effect, path: str, ledger: Ledger, reading: Reading) ->
     matches = [] if is_deep else [path] if os.path.lexists(path) else list(itertools.islice(glob.iglob(path), 500))
     if not matches and not is_deep:
         return "nothing is there"
-    if (
-        name == path
-        or name in ("*", "**")
-        or _DATA.search(name)
-        or is_irreplaceable(path)
-        or not reading.questions_left
-    ):
+    if name == path or name in ("*", "**") or _DATA.search(name) or is_irreplaceable(path):
+        return None
+    if path in reading.built and os.path.isfile(path):
+        return "make builds it"
+    if not reading.questions_left:
         return None
     reading.questions_left -= 1
     from goppi.files.listing import GitError, git

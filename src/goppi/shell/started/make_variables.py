@@ -47,7 +47,7 @@ class Variables:
 
     def expand(self, text: str, local: Mapping[str, str] = {}) -> str:
         """`local` holds the automatic variables, and the arguments of `call` and `foreach`."""
-        parts, at = [], 0
+        parts, at = list[str](), 0
         while (start := _next_dollar(text, at)) >= 0:
             self._expansions += 1
             if self._expansions > MAX_EXPANSIONS or sum(map(len, parts[-2:])) > MAX_TEXT:

@@ -41,6 +41,7 @@ def follow_make(call: Call) -> None:
     makefile = _Makefile(call, given, goals)
     for path in paths or [nearest(call, "GNUmakefile", "makefile", "Makefile", climbs=False)]:
         makefile.include(path)
+    makefile.note_what_it_builds()
     for goal in goals or makefile.default_goal():
         makefile.make(goal)
 
@@ -132,6 +133,11 @@ class _Makefile:
             if recipe.strip():
                 rule.recipe = [*(rule.recipe if is_added else ()), FileText(recipe, line.file, line.line)]
         return rules
+
+    def note_what_it_builds(self) -> None:
+        phony, folder = self._rules.get(".PHONY", _Rule()).needs, self._call.scope.cwd
+        names = {name for name, rule in self._rules.items() if rule.recipe and rule.needs}.difference(phony)
+        self._call.shell.reading.built.update(os.path.normpath(os.path.join(folder, name)) for name in names)
 
     def default_goal(self) -> list[str]:
         named = self._variables.expand(self._variables.raw(".DEFAULT_GOAL")).split()
