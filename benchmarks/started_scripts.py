@@ -2,8 +2,8 @@
 
     python benchmarks/started_scripts.py FOLDER...
 
-Each package.json, Makefile and justfile under the folders is copied with its project into a fresh git repository.
-Nothing is run.
+Each package.json, Makefile, justfile and shell script under the folders is judged in a copy of its folder, without
+git. That is the worst case: no commit and no `.gitignore` says which files can be had back. Nothing is run.
 """
 
 import json

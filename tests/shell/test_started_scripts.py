@@ -251,6 +251,14 @@ def test_what_a_sourced_file_assigns_does_not_reach_the_commands_words(project):
     assert "hunter2" not in str(project.analyze('. scripts/lib.sh; login "$LABEL"').commands)
 
 
+def test_what_a_build_makes_may_be_deleted_though_git_does_not_ignore_it(shell):
+    package = {"main": "./es/index.js", "files": ["src"], "scripts": {"build": "rm -rf es", "oops": "rm -rf src"}}
+    makefile = "app: a.c\n\tcc a.c -o app\nclean:\n\trm app\n"
+    write(shell, {"package.json": json.dumps(package), "es/index.js": "", "Makefile": makefile, "app": ""})
+    assert held_at(shell, "npm run build; make clean") == []
+    assert held_at(shell, "npm run oops") == ["package.json:1"]
+
+
 def test_a_changed_script_is_read_again(shell):
     write(shell, {"a.sh": "echo b shop"})
     assert held_at(shell, "sh a.sh") == []

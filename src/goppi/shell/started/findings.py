@@ -16,6 +16,7 @@ from goppi.core.tiers import Effect
 from goppi.files.kinds import is_irreplaceable
 from goppi.shell.file_texts import FOLLOWS
 from goppi.shell.ledger import MAX_EFFECTS, Ledger
+from goppi.shell.places import lineage
 from goppi.shell.syntax import Unreadable
 from goppi.shell.values import basename, is_known
 
@@ -41,7 +42,7 @@ class Reading:
         self.steps_left = MAX_STEPS
         self.questions_left = _MAX_QUESTIONS_TO_GIT
         self.built: set[str] = set()
-        """The files for which a Makefile has a recipe."""
+        """The files that a Makefile has a recipe for, and what a package.json names as its product."""
         self.has_gaps = False
         """A file that may set variables could not be read."""
 
@@ -155,8 +156,8 @@ def _why_no_loss(effect: Effect, path: str, ledger: Ledger, reading: Reading) ->
         return "nothing is there"
     if name == path or name in ("*", "**") or _DATA.search(name) or is_irreplaceable(path):
         return None
-    if path in reading.built and os.path.isfile(path):
-        return "make builds it"
+    if all(reading.built.intersection(lineage(each)) for each in matches or [path]):
+        return "a build makes it"
     if not reading.questions_left:
         return None
     reading.questions_left -= 1

@@ -137,7 +137,8 @@ class _Makefile:
     def note_what_it_builds(self) -> None:
         phony, folder = self._rules.get(".PHONY", _Rule()).needs, self._call.scope.cwd
         names = {name for name, rule in self._rules.items() if rule.recipe and rule.needs}.difference(phony)
-        self._call.shell.reading.built.update(os.path.normpath(os.path.join(folder, name)) for name in names)
+        paths = (os.path.normpath(os.path.join(folder, name)) for name in sorted(names)[:MAX_TARGETS])
+        self._call.shell.reading.built.update(filter(os.path.isfile, paths))
 
     def default_goal(self) -> list[str]:
         named = self._variables.expand(self._variables.raw(".DEFAULT_GOAL")).split()

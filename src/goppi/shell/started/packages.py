@@ -35,6 +35,8 @@ class _Package(NamedTuple):
     name: str
     scripts: dict[str, str]
     workspaces: list[str]
+    products: list[str]
+    """The files and top folders that it ships, and that its own scripts therefore make if they delete them."""
 
 
 def follow_package_manager(call: Call) -> None:
@@ -106,10 +108,11 @@ def follow_node(call: Call) -> None:
 def _run_in_each(call: Call, wanted: list[str], names: Sequence[str], arguments: list[str], has_steps: bool) -> None:
     own = nearest(call, "package.json")
     for path in _workspaces(call, wanted) if wanted else [own] if own else []:
-        scripts = _package(peek(call, path) or "").scripts
+        _, scripts, _, products = _package(peek(call, path) or "")
         found = [script for name in names for script in scripts if _is_meant(script, name)]
         if not found or (text := opened(call, path)) is None:
             continue
+        call.shell.reading.built.update(f"{os.path.dirname(path)}/{each}" for each in products)
         for name in found:
             for step in (f"pre{name}", name, f"post{name}") if has_steps else (name,):
                 if step in scripts:
@@ -182,5 +185,7 @@ def _package(text: str) -> _Package:
         data = json.loads(text)
         scripts = {name: line for name, line in (data.get("scripts") or {}).items() if isinstance(line, str)}
     except (ValueError, AttributeError, RecursionError):
-        return _Package("", {}, [])
-    return _Package(str(data.get("name", "")), scripts, _folders(data.get("workspaces")))
+        return _Package("", {}, [], [])
+    shipped = _folders([data.get(key) for key in ("main", "module", "types", "typings")]) + _folders(data.get("files"))
+    tops = {each.removeprefix("./").lstrip("/").partition("/")[0] for each in shipped} - {"", ".", "..", "src"}
+    return _Package(str(data.get("name", "")), scripts, _folders(data.get("workspaces")), sorted(tops))
