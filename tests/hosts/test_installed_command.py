@@ -12,6 +12,7 @@ from support.installed import GOPPI, end_resident
 from support.scripted_api import ScriptedApi
 from support.waiting import wait_for_end, wait_until
 
+from goppi.api import hook_client, hook_fallback
 from goppi.api.resident import resident_pid
 from goppi.workspace.places import is_trusted, locate
 
@@ -279,3 +280,8 @@ def test_a_hook_that_is_told_to_end_ends_its_check_and_refuses_the_call(site):
     hook.terminate()
     assert site.permission(json.loads(hook.communicate()[0])) == "deny"
     wait_for_end(int((site.project / "pid").read_text()))
+
+
+def test_after_a_resident_that_hung_the_client_gives_up_before_the_hosts_time_limit():
+    with pytest.raises(SystemExit, match="did not answer in time"):
+        hook_fallback.answer(hook_client, b"", TimeoutError(), started=os.times().elapsed - 595)

@@ -54,7 +54,7 @@ def main() -> None:
     given = sys.stdin.buffer.read(MAX_BYTES)
     while len(given) == MAX_BYTES and sys.stdin.buffer.read(1 << 20):
         pass
-    environ = posix.environ
+    environ, started = posix.environ, posix.times().elapsed
     try:
         folder = posix.getcwd()
     except OSError:
@@ -66,7 +66,7 @@ def main() -> None:
         answer = ask(socket_path(environ), request)
     except OSError as error:
         sys.path.append(HERE)
-        answer = __import__("hook_fallback").answer(sys.modules[__name__], request, error)
+        answer = __import__("hook_fallback").answer(sys.modules[__name__], request, error, started)
     sys.stdout.buffer.write(answer)
     sys.stdout.buffer.flush()
     posix._exit(0)

@@ -13,14 +13,19 @@ import time
 from types import ModuleType
 
 _ENGINE = [sys.executable, "-E", "-P", "-m", "goppi.api.resident"]
+_LONGEST_SECONDS = 590  # Hooks are installed with a limit of 600, after which some hosts run the call.
 
 
-def answer(client: ModuleType, request: bytes, error: OSError) -> bytes:
+def answer(client: ModuleType, request: bytes, error: OSError, started: float) -> bytes:
     is_absent = isinstance(error, FileNotFoundError | ConnectionRefusedError)
     if is_absent and os.environ.get("GOPPI_RESIDENT") != "0":
         with contextlib.suppress(OSError):
             return _ask_new_resident(client, request)
-    alone = subprocess.run([*_ENGINE, "once"], input=request, capture_output=True)
+    try:
+        left = started + _LONGEST_SECONDS - os.times().elapsed
+        alone = subprocess.run([*_ENGINE, "once"], input=request, capture_output=True, timeout=left)
+    except subprocess.TimeoutExpired:
+        sys.exit("goppi: the engine did not answer in time.")
     if alone.returncode:
         last_words = alone.stderr.decode(errors="replace").strip().rpartition("\n")[2]
         sys.exit(f"goppi: the engine did not start: {last_words or f'exit code {alone.returncode}'}")
