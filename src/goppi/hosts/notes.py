@@ -6,7 +6,7 @@ Without them transcripts are read again, and the engine knows the repeats. The h
 import contextlib
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from typing import TypeVar
 
 import msgspec
@@ -96,9 +96,10 @@ class Notes(Struct, kw_only=True):
         self.deliveries.append(Delivery(digest, now, [scope]))
         return False
 
-    def answered(self, digest: str) -> str | None:
+    def answered(self, digest: str, running: Container[str]) -> str | None:
         """The id of the call that a result is for. The latest, since one that the host itself refused stays here."""
-        found = next((call_id for call_id in reversed(self.unanswered) if digest in self.unanswered[call_id]), None)
+        alike = (call_id for call_id in reversed(self.unanswered) if digest in self.unanswered[call_id])
+        found = next((call_id for call_id in alike if call_id in running), None)
         self.unanswered.pop(found or "", None)
         return found
 

@@ -3,8 +3,8 @@
 import os
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, ClassVar, Generic
 
@@ -68,6 +68,7 @@ class Session(ABC, Generic[Input]):
             deadline=time.monotonic() + HOOK_SECONDS - _SPARE_SECONDS,
         )
         self.decisions: list[Decision] = []
+        self._is_editing = False
         self.untold = ""
         """Words to pass on that no decision on this event gave."""
 
@@ -112,8 +113,9 @@ class Session(ABC, Generic[Input]):
         return self.payload.answer or ""
 
     def reply(self) -> Reply:
-        if self.is_echo():
-            return Reply()
+        return Reply() if self.is_echo() else self.handle()
+
+    def handle(self) -> Reply:
         handler: Callable[[], Reply] = getattr(self, self.handlers[self.event])
         return handler()
 
@@ -129,8 +131,18 @@ class Session(ABC, Generic[Input]):
     def notes(self) -> Notes:
         return read_notes(self.engine.store, self.run_id)
 
-    def editing(self) -> AbstractContextManager[Notes]:
-        return editing_notes(self.engine.store, self.run_id)
+    @contextmanager
+    def editing(self) -> Iterator[Notes]:
+        """Saving costs as much as a decision, so edits inside another are saved with it."""
+        if self._is_editing:
+            yield self.notes
+            return
+        with editing_notes(self.engine.store, self.run_id) as self.notes:
+            self._is_editing = True
+            try:
+                yield self.notes
+            finally:
+                self._is_editing = False
 
     def decide(self, name: EventName, **fields: Any) -> Decision:
         payload = self.payload
@@ -191,8 +203,7 @@ class Session(ABC, Generic[Input]):
     def pre_tool_use(self) -> Reply:
         self.count_usage()
         call = self.call()
-        if not self.gives_call_ids:
-            self.payload.call_id = f"call-{os.urandom(8).hex()}"
+        self.name_call(call)
         own = self.decide("pre_tool_use", call_id=self.call_id, **structs.asdict(call))
         if own.proceeds:
             for skill_id in self.skills_loaded_by(call):
@@ -203,23 +214,26 @@ class Session(ABC, Generic[Input]):
         if own.arguments is not None and own.arguments != call.arguments:
             with self.editing() as notes:
                 remember(notes.edited, self.call_id or "", fingerprint(own.arguments))
+                notes.unanswered.get(self.call_id or "", []).append(self._digest(call, own.arguments))
             reply.tool_input = self.edited_input(own.arguments)
-        if not self.gives_call_ids:
-            digests = [
-                self._digest(call, arguments) for arguments in (call.arguments, own.arguments) if arguments is not None
-            ]
-            with self.editing() as notes:
-                remember(notes.unanswered, self.call_id or "", digests)
         return reply
+
+    def name_call(self, call: PortableCall) -> None:
+        """Makes up an id for a call that has none."""
+        if not self.gives_call_ids and not self.payload.call_id:
+            self.payload.call_id = f"call-{os.urandom(8).hex()}"
+            with self.editing() as notes:
+                remember(notes.unanswered, self.payload.call_id, [self._digest(call, call.arguments)])
 
     def _digest(self, call: PortableCall, arguments: dict[str, Any]) -> str:
         return fingerprint([call.tool_name, arguments, self.caller.observes])
 
     def pair_result(self, call: PortableCall) -> None:
         """Gives the payload the id that was made up for its call."""
-        if not self.gives_call_ids:
+        if not self.gives_call_ids and not self.payload.call_id:
             with self.editing() as notes:
-                self.payload.call_id = notes.answered(self._digest(call, call.arguments))
+                running = self.engine.state(self.run_id).open_calls
+                self.payload.call_id = notes.answered(self._digest(call, call.arguments), running)
 
     def refusal(self, decision: Decision) -> Reply:
         reason = describe(decision)

@@ -53,6 +53,18 @@ class GeminiCliSession(Session[GeminiCliPayload]):
     def _last_message(self) -> Row:
         return chats.last_message(self._chat)
 
+    def reply(self) -> Reply:
+        with self.editing():  # All that the frequent events note down is saved at once.
+            if self.is_echo():
+                return Reply()
+            if self.event in ("BeforeTool", "BeforeModel"):
+                self.count_usage()
+            if self.event == "BeforeTool":
+                self.name_call(self.call())
+            elif self.event == "AfterTool":
+                self.pair_result(self.call())
+        return self.handle()
+
     def transcripts(self) -> Iterable[str]:
         return [self._chat, *self._subagent_files]
 
