@@ -194,6 +194,10 @@ def test_a_trial_has_its_own_folder_and_hooks_and_leaves_the_users_files_alone(s
     case = {"input": None, "turns": turns, "approvals": [{"tool_name": "shell", "answer": "approve"}]}
     summary = run_suite(site, real, case, expect=0)
     assert (summary["counts"]["passed"], summary["hook_blocks"], summary["approvals"]) == (1, 1, 1)
+    [trace] = site.project.glob("agent-harness/runs/*-case-0/trace.jsonl")
+    spent = sum(each.usage.total_tokens for each in site.records("on_cost_update", trace.parent.name))
+    assert real.api.side_requests == 2
+    assert spent == (len(real.api.requests) + 2) * (INPUT_TOKENS + OUTPUT_TOKENS)
     last = json.dumps(real.api.requests[-1]["contents"])
     assert "/help me, @made" in last and "sesame" not in last
     assert real.settings.read_bytes() == before and not real.settings.with_name("trustedFolders.json").exists()

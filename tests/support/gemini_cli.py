@@ -26,6 +26,8 @@ _ROUTING = {"reasoning": "Simple.", "model_choice": "flash", "complexity_reasoni
 
 
 class GenerateContentApi(HostApi):
+    side_requests = 0
+
     def __enter__(self):
         super().__enter__()
         self._server.RequestHandlerClass = _Handler
@@ -67,6 +69,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         if ":streamGenerateContent" not in self.path:  # It asks a small model which one to use.
+            self.server.api.side_requests += 1
             return self._send(200, json.dumps(_chunk([{"text": json.dumps(_ROUTING)}], finishReason="STOP")))
         chunks = self.server.api.chunks(body)
         if isinstance(chunks, Fail):

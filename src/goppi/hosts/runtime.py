@@ -3,15 +3,18 @@
 import re
 import shutil
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Collection
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, ClassVar
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
+from goppi.calls.run import Run
 from goppi.calls.task import Capabilities, Suspended, Task
 from goppi.core.errors import ProviderError, QuotaReached, UsageError
+from goppi.core.events import Usage
 from goppi.core.records import Record
 from goppi.core.sight import EVERY_TOOL
 from goppi.core.stop_reasons import unfinished
@@ -38,6 +41,8 @@ class TurnEnd(Struct):
     stop_reason: str | None = None
     is_deferred: bool = False
     """A tool call waits, and the host makes it again by itself when it is resumed."""
+    spent: dict[str, Usage] = {}
+    """All that the process used, by model, where that is more than its hooks could report."""
 
 
 class HostRuntime(ABC):
@@ -108,6 +113,7 @@ class HostRuntime(ABC):
             )
         end = self.turn_end(json_lines(done.stdout))
         task.session["id"] = end.session_id or task.session.get("id")
+        _count_the_rest(run, end.spent, known)
         if run.state.stop:
             return end.answer
         if done.exit_code is None:
@@ -135,6 +141,19 @@ class HostRuntime(ABC):
 
     def _failure(self, message: str) -> ProviderError:
         return QuotaReached(message) if self.quota_text.search(message) else ProviderError(message)
+
+
+def _count_the_rest(run: Run, spent: dict[str, Usage], known: int) -> None:
+    counted: dict[str | None, Usage] = defaultdict(Usage)
+    for record in run.records()[known:] if spent else ():
+        if record.event == "on_cost_update" and record.usage and not record.facts.repeat:
+            counted[record.model] += record.usage
+    if counted.keys() <= spent.keys():  # Under another name, a model's tokens would be counted twice.
+        for model, usage in spent.items():
+            if (more := usage.beyond(counted[model])) != Usage():
+                run.emit(
+                    "on_cost_update", model=model, usage=structs.replace(more, terms=("summed",)), status="continued"
+                )
 
 
 def _ends_the_turn(records: list[Record]) -> bool:

@@ -11,7 +11,8 @@ from typing import Any
 
 from goppi.calls.task import Task
 from goppi.core.errors import ProviderError
-from goppi.hosts.documents import as_list, value_at
+from goppi.core.events import Usage
+from goppi.hosts.documents import as_list, as_mapping, value_at
 from goppi.hosts.gemini_cli import settings
 from goppi.hosts.gemini_cli.session import GeminiCliSession
 from goppi.hosts.launcher import run_command
@@ -93,9 +94,19 @@ class GeminiCliRuntime(HostRuntime):
             elif kind == "error" and line.get("severity") == "error":
                 end.failure = message
                 end.stop_reason = next((reason for words, reason in _STOP_REASONS.items() if words in message), None)
-            elif kind == "result" and line.get("status") == "error":
-                end.failure = value_at(line, "error", "message") or end.failure or "It gave no reason."
+            elif kind == "result":
+                end.spent = {
+                    model: _usage(each) for model, each in as_mapping(value_at(line, "stats", "models")).items()
+                }
+                if line.get("status") == "error":
+                    end.failure = value_at(line, "error", "message") or end.failure or "It gave no reason."
         return end
+
+
+def _usage(counts: dict[str, int]) -> Usage:
+    """Only the total has the thoughts."""
+    given = counts.get("input_tokens", 0)
+    return Usage(given, max(counts.get("total_tokens", 0) - given, 0), counts.get("cached", 0))
 
 
 def _section(found: dict[str, Any], *keys: str) -> dict[str, Any]:

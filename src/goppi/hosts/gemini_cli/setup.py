@@ -12,8 +12,8 @@ from goppi.hosts.gemini_cli import settings
 from goppi.hosts.setup import Finding, SettingsSetup, Setup
 
 _UNSEEN = (
-    "No hook sees a `!command` or an `@file` that a person types, or the tokens that Gemini CLI spends on choosing a "
-    "model, on compression and inside its web tools."
+    "No hook sees a `!command` or an `@file` that a person types, a compaction, or the tokens that Gemini CLI spends "
+    "on choosing a model, on compaction and inside its web tools."
 )
 
 
