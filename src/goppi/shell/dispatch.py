@@ -88,7 +88,7 @@ def _judge(call: Call, word: str, action: Action | None, skipped: int) -> str | 
 def _judge_program(call: Call, word: str, action: Action | None, skipped: int) -> str | None:
     name = call.name
     is_local = "/" in word and not _INSTALLED.search(word)
-    if "/" in word and not call.shell.catalog.is_users(name, action):
+    if ("/" in word or word.endswith(".py")) and not call.shell.catalog.is_users(name, action):
         follow_program(call, word)
     if _only_looks(call, action):
         call.does("read", f"shows what {name} would do")

@@ -53,6 +53,8 @@ class Follower(ABC):
         self.reading = Reading()
         self.is_in_file = False
         """It follows a file that the command starts, and not the command's own words."""
+        self.open_texts: tuple[str, ...] = ()
+        """The scripts that are running, one within the other."""
         self.fed_files: list[str] = []
         """The files whose text is the present command's input."""
         self._depth = self._steps = self._steps_again = self._again = 0

@@ -62,7 +62,13 @@ class Walker(Follower):
     def run_text(self, text: str, scope: Scope, stdin: str | None, in_this_shell: bool) -> str | None:
         """Leaves `scope` in the state in which the text ends."""
         if isinstance(text, FileText) and text.is_stored:
-            return self.in_file(lambda reader: reader._run_text(text, scope, stdin, in_this_shell), text.file)
+            return self.in_file(lambda reader: reader._run_stored(text, scope, stdin, in_this_shell), text.file)
+        return self._run_text(text, scope, stdin, in_this_shell)
+
+    def _run_stored(self, text: str, scope: Scope, stdin: str | None, in_this_shell: bool) -> str | None:
+        if self.open_texts.count(text) > 2:  # A script may well start itself once or twice, with other arguments.
+            raise Unreadable("starts itself")
+        self.open_texts += (text,)
         return self._run_text(text, scope, stdin, in_this_shell)
 
     def _run_text(self, text: str, scope: Scope, stdin: str | None, in_this_shell: bool) -> str | None:

@@ -66,6 +66,8 @@ _WAITS_TO_BE_CALLED = re.compile(
     r"\.listen\(|\b(?:createServer|serve)\(|\.command\(|^\s*(?:describe|test|it)\(", re.MULTILINE
 )
 """A server, a test or a program with subcommands. Which parts of it will run cannot be told by searching."""
+_EXPORTS = re.compile(r"^(?:export |module\.exports\b|exports\.)", re.MULTILINE)
+_STARTS_ITSELF = re.compile(r"^(?:await |void |\(|[\w.]+\()|require\.main|import\.meta\.(?:main|url)", re.MULTILINE)
 
 
 def analyze_code(call: Call) -> None:
@@ -99,9 +101,15 @@ def follow_file(call: Call, word: str) -> None:
         follow(inner, code)
         excuse_unknown_paths(inner.ledger, since, inner.index)
 
-    code = new_code(call, word, lambda text: len(text) <= MAX_FILE and not _WAITS_TO_BE_CALLED.search(text))
+    code = new_code(call, word, _runs_straight_through)
     if code is not None and not only_shows(code, call.arguments.words):
         call.follow_stored(read, code.file)
+
+
+def _runs_straight_through(code: str) -> bool:
+    if len(code) > MAX_FILE or _WAITS_TO_BE_CALLED.search(code):
+        return False
+    return not _EXPORTS.search(code) or bool(_STARTS_ITSELF.search(code))
 
 
 def follow(call: Call, code: str | None) -> None:

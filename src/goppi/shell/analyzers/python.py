@@ -6,20 +6,19 @@ import re
 import threading
 from typing import Any
 
+from goppi.files.kinds import is_irreplaceable
 from goppi.shell.analyzers.builtins import is_described, judge_script
 from goppi.shell.analyzers.http import judge_request
 from goppi.shell.analyzers.python_options import is_chosen
+from goppi.shell.analyzers.python_values import MAX_CODE, UNKNOWN, PythonValues
 from goppi.shell.analyzers.statements import destructive_statement
 from goppi.shell.arguments import Arguments
 from goppi.shell.call import Call
 from goppi.shell.file_texts import FileText
-from goppi.shell.places import TEMP_NAME
 from goppi.shell.started.findings import excuse_unknown_paths, put_down_to
 from goppi.shell.started.scripts import new_code, only_shows
-from goppi.shell.values import MARKS, shown, starts_unknown, unknown, word_set
+from goppi.shell.values import shown, starts_unknown
 
-MAX_CODE = 200_000
-MAX_ITEMS = 2_000
 MAX_CALLS = 64
 """How many calls of the code's own functions are followed with their arguments."""
 _WORTH_PARSING = re.compile(
@@ -30,11 +29,7 @@ _DELETES = ("shutil.rmtree", "rmtree", "os.remove", "os.unlink", "os.truncate")
 _SPAWNS = ("subprocess.", "os.system", "os.popen", "pty.spawn", "asyncio.create_subprocess_shell")
 _AS_COMMAND = {"shutil.move": "mv", "os.rename": "mv", "os.replace": "mv", "shutil.copy": "cp", "shutil.copy2": "cp",
                "shutil.copyfile": "cp", "shutil.copytree": "cp"}  # fmt: skip
-_SAME_PATH = word_set("Path PosixPath str abspath realpath normpath fspath join glob iglob list sorted expanduser text")
-_PATH_METHODS = {"glob": [], "rglob": ["**"], "iterdir": ["*"], "resolve": [], "expanduser": [], "joinpath": []}
-"""What each puts between a path and its own arguments."""
 _RUNS_SQL = ("execute", "executescript", "exec_driver_sql", "execute_sql", "exec")
-_TEMPORARY = ("mkdtemp", "mkstemp", "TemporaryDirectory", "NamedTemporaryFile")
 _DESTROYING_METHOD = re.compile(
     r"drop_(?:all|database|collection|tables?|all_tables|schema)|truncate_tables?|_raw_delete|flush(?:all|db)"
     r"|terminate_instances|downgrade"
@@ -42,7 +37,6 @@ _DESTROYING_METHOD = re.compile(
 )
 _parsing = threading.Lock()
 """CPython 3.11 and 3.12 keep the depth of `ast.parse` in shared state."""
-_UNKNOWN = unknown("...")
 
 
 def analyze_python(call: Call) -> None:
@@ -110,19 +104,15 @@ def _without_bad_escapes(code: str) -> str:
     return re.sub(r"\\(.)", lambda found: found[0] if found[1] in "\\\n'\"nt" else "\\" + found[0], code, flags=re.S)
 
 
-class _Reader(ast.NodeVisitor):
+class _Reader(PythonValues, ast.NodeVisitor):
     def __init__(self, call: Call, arguments: list[str], file: FileText | None) -> None:
-        self._call = call
-        self._file = file
+        super().__init__(call, arguments, file)
         self._is_stored = file is not None and file.is_stored
         """Then only what will run counts: a program defines much that one start of it never calls."""
-        self._arguments = arguments
-        self._imported: dict[str, str] = {}
-        self._values: dict[str, list[str] | str] = {}
         self._functions: dict[str, ast.FunctionDef] = {}
         self._uncalled: dict[ast.FunctionDef, None] = {}
         self._calls = 0
-        self._database = _UNKNOWN
+        self._database = UNKNOWN
         """Where the last connection leads."""
 
     def visit_Module(self, node: ast.Module) -> None:
@@ -145,9 +135,9 @@ class _Reader(ast.NodeVisitor):
     def _enter(self, function: ast.FunctionDef, arguments: list[ast.expr]) -> None:
         outer, values = self._values, self._items(ast.List(arguments))
         names = [parameter.arg for parameter in function.args.args + function.args.kwonlyargs]
-        self._values = outer | dict.fromkeys(names, _UNKNOWN) | dict(zip(names, values, strict=False))
+        self._values = outer | dict.fromkeys(names, UNKNOWN) | dict(zip(names, values, strict=False))
         if rest := function.args.vararg:
-            self._values[rest.arg] = values[len(function.args.args) :] or _UNKNOWN
+            self._values[rest.arg] = values[len(function.args.args) :] or UNKNOWN
         for statement in function.body:
             self.visit(statement)
         self._values = outer
@@ -250,7 +240,7 @@ class _Reader(ast.NodeVisitor):
         elif method == "connect":
             self._database = self._text(first)
         elif method in _RUNS_SQL and (statement := destructive_statement(self._text(first))):
-            if self._database != ":memory:" and not call.ledger.why_disposable(self._database, call.scope):
+            if not self._is_new_database() and not call.ledger.why_disposable(self._database, call.scope):
                 call.does("irreversible", f"runs '{statement}'")
         elif method in _RUNS_SQL and isinstance(first, ast.Call) and re.search(r"\bdelete\b", self._name(first)):
             call.does("irreversible", "runs a statement that deletes rows")
@@ -262,6 +252,11 @@ class _Reader(ast.NodeVisitor):
             call.does("irreversible", f"calls {method}, which removes data")
         elif method in ("sendmail", "send_message"):
             call.does("irreversible", "sends a message", sends=True)
+
+    def _is_new_database(self) -> bool:
+        path = self._call.ledger.local(self._database, self._call.scope) if self._is_stored else None
+        is_absent = path and is_irreplaceable(path) and "*" not in path and not os.path.exists(path)
+        return self._database == ":memory:" or bool(is_absent)
 
     def _open(self, path: ast.expr | None, node: ast.Call, position: int) -> None:
         modes = node.args[position : position + 1] + [key.value for key in node.keywords if key.arg == "mode"]
@@ -279,82 +274,4 @@ class _Reader(ast.NodeVisitor):
             if not starts_unknown(words[0]):
                 self._call.run(words)
         elif not starts_unknown(text := self._text(command)):
-            self._call.run_text(text.replace(_UNKNOWN, "${VALUE}"), stdin="")
-
-    def _items(self, node: ast.expr | None) -> list[str]:
-        """The words of a list, or none if the expression is not known to be one."""
-        match node:
-            case ast.Name(id=name) if isinstance(value := self._values.get(name), list):
-                return value
-            case ast.BinOp(left=left, op=ast.Add(), right=right) if start := self._items(left):
-                return (start + (self._items(right) or [_UNKNOWN]))[:MAX_ITEMS]
-            case ast.List(elts=items) | ast.Tuple(elts=items):
-                words: list[str] = []
-                for item in items:
-                    words += (isinstance(item, ast.Starred) and self._items(item.value)) or [self._text(item)]
-                return words[:MAX_ITEMS]
-        return []
-
-    def _bind(self, target: ast.expr | None, value: ast.expr) -> None:
-        if isinstance(target, ast.Name):
-            self._values[target.id] = self._items(value) or self._text(value)
-        elif isinstance(target, ast.Tuple):
-            for item in target.elts:
-                self._bind(item, value if "mkstemp" in self._name(value) else ast.Constant(None))
-
-    def _name(self, node: ast.expr) -> str:
-        if isinstance(node, ast.Attribute):
-            return f"{self._name(node.value)}.{node.attr}"
-        if isinstance(node, ast.Call):
-            name = self._name(node.func)
-            if name == "getattr" and len(node.args) > 1:
-                return f"{self._name(node.args[0])}.{self._text(node.args[1])}"
-            return self._text(node.args[0]) if name == "__import__" and node.args else name
-        return self._imported.get(node.id, node.id) if isinstance(node, ast.Name) else ""
-
-    def _text(self, node: ast.expr | None) -> str:
-        """The value of an expression that builds a path or a command."""
-        match node:
-            case ast.Constant(value=str(text)):
-                return MARKS.sub("", text)
-            case ast.Name(id="__file__") if self._file is not None:
-                return os.path.join(self._call.ledger.places.root, self._file.file)
-            case ast.Name(id=name) if isinstance(value := self._values.get(name), str):
-                return value
-            case ast.JoinedStr(values=parts):
-                return "".join(
-                    self._text(getattr(p, "value", p) if isinstance(p, ast.FormattedValue) else p) for p in parts
-                )[:MAX_CODE]
-            case ast.BinOp(left=left, op=ast.Add() | ast.Div() as operator, right=right):
-                join = os.path.join if isinstance(operator, ast.Div) else str.__add__
-                return str(join(self._text(left), self._text(right)))[:MAX_CODE]
-            case ast.Subscript(slice=ast.Constant(value=int(index))) if self._name(node.value) == "sys.argv":
-                return self._arguments[index - 1] if 0 < index <= len(self._arguments) else _UNKNOWN
-            case ast.Attribute(value=owner, attr="name") if self._text(owner).endswith(TEMP_NAME):
-                return self._text(owner)
-            case ast.Attribute(value=owner, attr="parent") if (path := self._text(owner)).startswith("/"):
-                return os.path.dirname(path)
-            case ast.Call():
-                return self._result(node)
-        return _UNKNOWN
-
-    def _result(self, node: ast.Call) -> str:
-        name = self._name(node.func)
-        method, places = name.rpartition(".")[2], self._call.ledger.places
-        parts = [self._text(argument) for argument in node.args]
-        if method == "gettempdir":
-            return places.variable("TMPDIR")
-        if name == "os.path.dirname" and parts and parts[0].startswith("/"):
-            return os.path.dirname(parts[0])
-        if method in _TEMPORARY:
-            return places.some_temp_path()
-        if method in ("home", "cwd", "getcwd"):
-            return places.home if method == "home" else "."
-        if isinstance(node.func, ast.Attribute) and not name.startswith(("os.", "glob.")) and method != "Path":
-            if method not in _PATH_METHODS:
-                return _UNKNOWN
-            parts = [self._text(node.func.value), *_PATH_METHODS[method], *parts]
-        elif method not in _SAME_PATH:
-            return _UNKNOWN
-        path = os.path.join(*parts or ["."])[:MAX_CODE]
-        return places.home + path[1:] if method == "expanduser" and path.startswith("~") else path
+            self._call.run_text(text.replace(UNKNOWN, "${VALUE}"), stdin="")

@@ -4,6 +4,7 @@ A command's own words are held to a strict standard: what cannot be understood n
 runs every day, so only what it can be seen to do counts. A snapshot covers the rest.
 """
 
+import fnmatch
 import glob
 import itertools
 import os
@@ -167,8 +168,16 @@ def _why_no_loss(effect: Effect, path: str, ledger: Ledger, reading: Reading) ->
     try:
         not_ignored = git(root, "ls-files", "--cached", "--others", "--exclude-standard", "--", *wanted)
     except GitError:
-        return None
+        return "nothing is there" if is_deep and _matches_nothing(path) else None
     return None if not_ignored or any(map(_holds_data, matches)) else "output that git ignores"
+
+
+def _matches_nothing(pattern: str) -> bool:
+    """False for a tree that is too large to search."""
+    folders = os.walk(os.path.dirname(pattern.partition("*")[0]))
+    paths = (f"{folder}/{name}" for folder, inner, files in folders for name in inner + files)
+    found = list(itertools.islice(paths, _MAX_FILES))
+    return len(found) < _MAX_FILES and not fnmatch.filter(found, pattern.replace("**/", "*"))
 
 
 def _holds_data(path: str) -> bool:

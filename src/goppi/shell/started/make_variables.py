@@ -15,6 +15,7 @@ MAX_TEXT = 100_000
 _BUILT_IN = {"MAKE": "make", "RM": "rm -f", "CC": "cc", "CXX": "c++", "CPP": "cc -E", "AR": "ar", "SHELL": "/bin/sh"}
 _CALL = re.compile(r"([a-z-]+)[ \t]+(.*)", re.DOTALL)
 _SUBSTITUTION = re.compile(r"([^:=\s]+):([^=]*)=(.*)", re.DOTALL)
+_FINDS_PROGRAM = re.compile(r"(?:which|command -v) +([\w.-]+)")
 _SECRET = re.compile("KEY|TOKEN|SECRET|PASS|CREDENTIAL")
 
 
@@ -87,6 +88,8 @@ class Variables:
             body, variable = ",".join(written[2:]), argument(0).strip()
             return " ".join(self.expand(body, {**local, variable: item}) for item in argument(1).split())
         if name == "shell":
+            if program := _FINDS_PROGRAM.match(text):
+                return program[1]
             return self._scope.cwd if text.strip() == "pwd" else unknown("$(shell)")
         values = [argument(index) for index in range(len(written))]
         if name == "call":

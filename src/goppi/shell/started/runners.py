@@ -12,6 +12,7 @@ _FOLLOWERS = {
         ("packages", "follow_workspace_runner", "turbo lerna"),
         ("packages", "follow_concurrently", "concurrently"),
         ("packages", "follow_node", "node"),
+        ("scripts", "follow_deno", "deno"),
         ("makefiles", "follow_make", "make gmake"),
         ("justfiles", "follow_just", "just"),
     )

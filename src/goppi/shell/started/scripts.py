@@ -11,7 +11,8 @@ from goppi.shell.values import basename
 
 _SHELL = re.compile(r"\b(?:ba|z|da|k|a)?sh\b")
 _SWITCH = re.compile(
-    r"""\$\{(\w+):?[-=+] | \$\{?(\w+)\}?"?\ +(?:[=!]=?|-eq|-ne)\ | -[nz]\ +"?\$\{?(\w+) | \bcase\ +"?\$\{?(\w+)""",
+    r"""\$\{(\w+):?[-=][^}] | \$\{?(\w+)(?::?-)?\}?"?\ +(?:[=!]=?|-eq|-ne)\ +(?!["']{2}) | \bcase\ +"?\$\{?(\w+)
+    | -[nz]\ +"?\$\{?(CI\b|\w*(?:CLEAN|RESET|FORCE|FRESH|DROP|WIPE|PURGE|RELEASE|PUBLISH|DEPLOY|GITHUB_)\w*)""",
     re.VERBOSE,
 )
 _NEEDED = re.compile(r"URL|URI|DSN|HOST|TOKEN|KEY|PASS|SECRET|USER|PROJECT|_ID$|NAME$")
@@ -24,7 +25,7 @@ def follow_program(call: Call, word: str) -> None:
     text = peek(call, path) if path else None
     if text is None:
         return
-    first_line = text[:200].partition("\n")[0] if text.startswith("#!") else "sh"
+    first_line = text[:200].partition("\n")[0] if text.startswith("#!") else "python" if word.endswith(".py") else "sh"
     if "python" in first_line or "uv run" in first_line:
         from goppi.shell.analyzers.python import follow_file
 
@@ -35,6 +36,13 @@ def follow_program(call: Call, word: str) -> None:
         follow_code(call, word)
     elif _SHELL.search(first_line):
         follow_shell_file(call, [word, *call.arguments.words], call.scope.new_shell())
+
+
+def follow_deno(call: Call) -> None:
+    from goppi.shell.analyzers.code import follow_file
+
+    for word in [word for word in call.arguments.operands if word != "run"][:1]:
+        follow_file(call, word)
 
 
 def follow_shell_file(call: Call, words: Sequence[str], scope: Scope) -> None:
