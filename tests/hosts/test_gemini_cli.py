@@ -228,3 +228,12 @@ def test_an_audit_reads_its_settings_and_agents(site):
     assert {("reader_can_write", "reviewer"), ("not_loaded", "copied")} <= found
     assert [subject for code, subject in found if code == "no_permission_prompt"] == ["run_shell_command(rm -rf *)"]
     assert "unknown_tool" not in dict(found) and "not an event of gemini-cli" in json.dumps(report)
+
+
+def test_an_edit_that_gemini_cli_would_match_loosely_does_not_get_past_a_check_of_the_content(site):
+    site.write("notes.txt", "one two\n")
+    site.write("agent-harness/evaluators/a.yaml", [{"id": "done", "type": "rule", "rules": [{"not_contains": "TODO"}]}])
+    site.hooks("- {id: whole, event: pre_file_write, when: {path: notes.txt}, evaluators: [done]}")
+    edit = {"file_path": "notes.txt", "instruction": "Change it."}
+    assert call(site, "replace", old_string="one two", new_string="three", **edit) == {}
+    assert call(site, "replace", old_string="one  two", new_string="TODO", **edit)["decision"] == "deny"
