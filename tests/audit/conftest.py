@@ -2,7 +2,6 @@ import json
 
 import pytest
 
-from goppi.api.stores import open_store
 from goppi.audit.auditing import run_audit
 
 
@@ -31,7 +30,7 @@ class Folder:
         return self.write("tools.json", {"tools": tools})
 
     def audit(self, **options):
-        return run_audit(self.root, open_store, **options)
+        return run_audit(self.root, **options)
 
     def found(self, code, **options):
         return [finding for finding in self.audit(**options).findings if finding.code == code]

@@ -1,7 +1,6 @@
 import pytest
 from support.projects import recorded
 
-from goppi.api.stores import open_store
 from goppi.audit.auditing import run_audit
 
 GOOD_TOOLS = '''
@@ -128,7 +127,7 @@ def test_sharing_is_grouped_and_ignores_the_reading_basics(folder):
 
 
 def test_recorded_lists_of_real_servers():
-    audit = run_audit(recorded("mcp/server-memory.json"), open_store)
+    audit = run_audit(recorded("mcp/server-memory.json"))
     ungated = sorted(each.subject for each in audit.findings if each.code == "ungated_tool")
     assert (audit.tools.total, ungated) == (9, ["delete_entities", "delete_observations", "delete_relations"])
     assert not [each for each in audit.findings if each.code == "catch_all_tool"]
@@ -149,14 +148,14 @@ def test_advice_from_traces(project):
         work("south", "get_weather", number)
     work("writer", "get_style", 99, "503 Service Unavailable", "error")
     work("writer", "get_style", 99)
-    advice = {each.code: each for each in run_audit(project.root, open_store).findings}
+    advice = {each.code: each for each in run_audit(project.root).findings}
     assert "read_archive" in advice["split_agent"].message
     assert advice["merge_agents"].subject == "north, south"
     assert advice["agent_retries"].subject == "get_style"
 
 
 def test_a_longer_name_is_a_look_alike_only_if_it_is_described_alike():
-    audit = run_audit(recorded("mcp/server-filesystem.json"), open_store)
+    audit = run_audit(recorded("mcp/server-filesystem.json"))
     alike = [each.subject for each in audit.findings if each.code == "similar_names"]
     assert alike == ["read_text_file, read_file", "list_directory_with_sizes, list_directory"]
 

@@ -5,7 +5,6 @@ import sys
 import pytest
 from support.projects import shared
 
-from goppi.api.stores import open_store
 from goppi.audit.auditing import run_audit
 
 
@@ -18,10 +17,10 @@ def test_every_voltagent_agent_is_found_with_the_eight_broken_ones(project):
 
 
 def test_other_public_collections():
-    practice = run_audit(shared("data/definitions/shanraisshan__claude-code-best-practice"), open_store)
+    practice = run_audit(shared("data/definitions/shanraisshan__claude-code-best-practice"))
     assert (practice.agents.total, practice.agents.with_hooks, practice.skills.total) == (20, 1, 9)
     assert sum(finding.code == "ignored_tools_key" for finding in practice.findings) == 11
-    skills = run_audit(shared("data/definitions/obra__superpowers"), open_store)
+    skills = run_audit(shared("data/definitions/obra__superpowers"))
     assert (skills.agents.total, skills.skills.total) == (0, 14)
 
 
@@ -180,7 +179,7 @@ WITH_SCHEMA = TOOL | {"inputSchema": {"properties": {"tools": {"type": "array"}}
     ],
 )
 def test_a_named_tool_list_in_any_usual_shape(project, listed):
-    audit = run_audit(project.write("../list.json", json.dumps(listed)), open_store)
+    audit = run_audit(project.write("../list.json", json.dumps(listed)))
     assert (list(audit.tools.tiers), audit.unreadable) == (["search"], [])
 
 
@@ -197,9 +196,10 @@ def test_pages_and_templates_are_no_agents(project):
         ("agents/d", "title: D"),
     ]:
         project.write(f"../{name}.md", f"---\nname: {name[-1]}\ndescription: Text.\n{more}\n---\n")
-    assert sorted(agent.name for agent in run_audit(project.root, open_store).agents.items) == ["c", "d"]
+    assert sorted(agent.name for agent in run_audit(project.root).agents.items) == ["c", "d"]
 
 
-def test_an_untrusted_project_s_store_is_not_opened(project):
+def test_an_untrusted_project_s_store_is_not_opened(project, monkeypatch):
+    monkeypatch.setattr("goppi.audit.auditing.open_store", lambda *_: pytest.fail("opened"))
     project.write("harness.yaml", "store: postgresql://127.0.0.1/never")
-    assert run_audit(project.root, lambda *_: pytest.fail("opened")).unreadable == []
+    assert run_audit(project.root).unreadable == []

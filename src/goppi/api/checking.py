@@ -6,7 +6,6 @@ from pathlib import Path
 
 from msgspec import Struct, structs
 
-from goppi.api.stores import open_store
 from goppi.core.errors import Problem, UsageError, suggest
 from goppi.core.events import read_event
 from goppi.core.fixtures import Fixture
@@ -18,6 +17,7 @@ from goppi.engine.engine import Engine
 from goppi.evaluators.expected import expected_problems
 from goppi.hosts.registry import HOSTS
 from goppi.store.memory import MemoryStore
+from goppi.store.opening import open_store
 from goppi.system.code import anchor_reference, load_function
 from goppi.workflows.loading import workflow_problems
 from goppi.workflows.verifying import coverage_problems
@@ -29,6 +29,7 @@ from goppi.workspace.skills import add_frontmatter
 from goppi.workspace.untrusted import allowing_for_packs
 
 _ORDER = {"error": 0, "warning": 1, "note": 2}
+_NO_FRONTMATTER = "Coding agents find a skill by its frontmatter. `goppi check --add-frontmatter` writes it."
 
 
 class Checked(Struct):
@@ -52,15 +53,15 @@ def check(place: Place, environ: Mapping[str, str] = os.environ) -> Checked:
     problems += workflow_problems(engine)
     problems += coverage_problems(policy)
     problems += [problem for hook in policy.hooks for problem in _dangling(hook, engine)]
-    problems += _skill_notes(policy)
+    problems += [skill.at.problem(_NO_FRONTMATTER, "note") for skill in _without_frontmatter(policy)]
     if trusted:
         problems += _code_problems(policy)
     problems = sorted(
         dict.fromkeys(allowing_for_packs(problems)), key=lambda each: (_ORDER[each.severity], each.file, each.line)
     )
     has_errors = any(problem.severity == "error" for problem in problems)
-    examples = [(hook, example) for hook in policy.hooks for example in hook.examples]
-    runnable = [] if has_errors else [(hook, each) for hook, each in examples if trusted or not _runs_code(hook)]
+    may_run = [hook for hook in policy.hooks if trusted or hook.kind not in ("custom", "oracle")]
+    runnable = [] if has_errors else [(hook, example) for hook in may_run for example in hook.examples]
     failed = [problem for hook, example in runnable for problem in _try(hook, example, policy)]
     counts = {
         "skills": len(policy.skills),
@@ -70,10 +71,6 @@ def check(place: Place, environ: Mapping[str, str] = os.environ) -> Checked:
         "examples": len(runnable),
     }
     return Checked(not has_errors and not failed, str(policy.folder), trusted, counts, problems, failed)
-
-
-def _runs_code(hook: Hook) -> bool:
-    return hook.kind in ("custom", "oracle")
 
 
 def _try(hook: Hook, example: HookExample, policy: Policy) -> Iterator[Problem]:
@@ -135,15 +132,9 @@ def _dangling(hook: Hook, engine: Engine) -> Iterator[Problem]:
             yield when.at.of("tool_name").problem(message, "warning")
 
 
-def _skill_notes(policy: Policy) -> Iterator[Problem]:
-    for skill in _without_frontmatter(policy):
-        message = "Coding agents find a skill by its frontmatter. `goppi check --add-frontmatter` writes it."
-        yield skill.at.problem(message, "note")
-
-
-def add_missing_frontmatter(place: Place, environ: Mapping[str, str] = os.environ) -> list[str]:
+def add_missing_frontmatter(place: Place) -> list[str]:
     """Returns the files that it has changed."""
-    skills = _without_frontmatter(load_policy(place, hosts=HOSTS, environ=environ))
+    skills = _without_frontmatter(load_policy(place, hosts=HOSTS))
     for skill in skills:
         add_frontmatter(skill)
     return [skill.at.file for skill in skills]

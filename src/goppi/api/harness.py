@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from goppi.api.stores import open_store
 from goppi.calls.results import as_plain
 from goppi.calls.run import Run, current_run, invalid_event
 from goppi.calls.tools import routed_names
@@ -18,6 +17,7 @@ from goppi.core.storage import Store
 from goppi.engine.approvals import Approvals
 from goppi.engine.engine import Engine
 from goppi.hosts.registry import HOSTS
+from goppi.store.opening import open_store
 from goppi.workspace import places
 from goppi.workspace.loading import is_current, load_policy
 

@@ -1,7 +1,7 @@
 """Runs an audit and gathers its report."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -10,6 +10,7 @@ from goppi.audit import adoption, permission_checks, subagents, tool_sources
 from goppi.audit.adoption import Adoption, AgentCoverage
 from goppi.audit.checklist import Point, checklist, setup_findings
 from goppi.audit.findings import RANK, Finding, finding
+from goppi.audit.mcp_server import list_server_tools
 from goppi.audit.scanning import Scanner
 from goppi.audit.setup import AuditedSetup
 from goppi.audit.skill_rules import Rule, RuleMatcher, unbacked
@@ -17,19 +18,17 @@ from goppi.audit.tool_checks import DEFAULT_MAX_PARAMETERS, design_findings
 from goppi.core.errors import GoppiError, Location, Problem, UsageError
 from goppi.core.masking import Masker
 from goppi.core.policy import Policy
-from goppi.core.storage import Store
 from goppi.core.tiers import Tier
 from goppi.hosts.inventory import Inventory
 from goppi.hosts.registry import HOSTS
 from goppi.runs.stats import Stats, collect_stats
 from goppi.store.local import LocalStore
+from goppi.store.opening import open_store
 from goppi.workspace.loading import load_policy
 from goppi.workspace.places import Place, locate
 from goppi.workspace.untrusted import unfetched_packs
 
 SERVER_TIMEOUT = 60.0
-
-StoreOpener = Callable[[Policy, Mapping[str, str]], Store]
 
 
 class AgentReport(Struct, kw_only=True):
@@ -70,7 +69,6 @@ class Audit(Struct, kw_only=True):
 
 def run_audit(
     path: Path,
-    open_store: StoreOpener,
     *,
     workspace: str | Path | None = None,
     tool_lists: Sequence[Path] = (),
@@ -84,7 +82,7 @@ def run_audit(
     path, scanner = path.resolve(), Scanner(environ)
     inventory = scanner.take_inventory(path, tool_lists)
     _add_server_tools(servers, environ, inventory)
-    setup = _with_workspace(scanner, path, workspace, open_store, environ)
+    setup = _with_workspace(scanner, path, workspace, environ)
 
     matcher = RuleMatcher(setup.policy, [hook for each in inventory.settings for hook in each.hooks])
     rules = [rule for skill in inventory.skills for rule in matcher.rules_of(skill)]
@@ -121,8 +119,6 @@ def run_audit(
 
 def _add_server_tools(commands: Sequence[str], environ: Mapping[str, str], inventory: Inventory) -> None:
     for command in commands:
-        from goppi.audit.mcp_server import list_server_tools
-
         at = Location(Masker(environ).text(command))
         try:
             listed = list_server_tools(command, environ, SERVER_TIMEOUT)
@@ -132,9 +128,7 @@ def _add_server_tools(commands: Sequence[str], environ: Mapping[str, str], inven
             tool_sources.add_mcp_tools(listed, lambda _, at=at: at, inventory)  # type: ignore[misc]
 
 
-def _with_workspace(
-    scanner: Scanner, path: Path, named: str | Path | None, open_store: StoreOpener, environ: Mapping[str, str]
-) -> AuditedSetup:
+def _with_workspace(scanner: Scanner, path: Path, named: str | Path | None, environ: Mapping[str, str]) -> AuditedSetup:
     inventory = scanner.inventory
     inside = min(inventory.workspaces, key=lambda folder: len(folder.parts), default=None)
     place = locate(named, environ=environ) if named else locate(inside, path if path.is_dir() else path.parent, environ)
@@ -146,13 +140,13 @@ def _with_workspace(
         inventory.unreadable += [problem for problem in policy.errors if problem not in inventory.unreadable]
         inventory.unreadable += unfetched_packs(policy.problems)
         try:
-            stats = _recorded(place, policy, open_store, environ)
+            stats = _recorded(place, policy, environ)
         except (GoppiError, OSError) as error:
             inventory.unreadable.append(Problem(str(place.runs), 0, f"the runs cannot be read. {error}"))
     return AuditedSetup(inventory, policy, place.is_project, stats)
 
 
-def _recorded(place: Place, policy: Policy, open_store: StoreOpener, environ: Mapping[str, str]) -> Stats | None:
+def _recorded(place: Place, policy: Policy, environ: Mapping[str, str]) -> Stats | None:
     if policy.settings.store not in (None, "local"):
         # Only a project that the user trusts may name an address to connect to.
         if (as_trusted := load_policy(place, hosts=HOSTS, environ=environ)).settings.store not in (None, "local"):

@@ -5,9 +5,10 @@ from typing import Literal
 
 from msgspec import Struct
 
-from goppi.audit.findings import Finding, finding, some
+from goppi.audit.findings import Finding, finding
 from goppi.audit.setup import AuditedSetup, has_open_shell, lists_tools, usable_tools
 from goppi.core.errors import Location
+from goppi.core.wording import some
 from goppi.hosts.inventory import Agent
 
 Status = Literal["met", "not_met", "cannot_tell"]

@@ -9,7 +9,7 @@ from goppi.core.errors import Location
 Severity = Literal["high", "medium", "low"]
 
 
-class Finding(Struct, kw_only=True):
+class Finding(Struct):
     code: str
     severity: Severity
     title: str
@@ -60,19 +60,4 @@ RANK = {code: rank for rank, code in enumerate(_KINDS)}
 
 def finding(code: str, subject: str, at: Location, message: str, fix: str) -> Finding:
     severity, point, title = _KINDS[code]
-    return Finding(
-        code=code,
-        severity=severity,
-        title=title,
-        point=point,
-        subject=subject,
-        message=message,
-        fix=fix,
-        file=at.file,
-        line=at.line or 1,
-    )
-
-
-def some(names: list[str], shown: int = 3) -> str:
-    rest = len(names) - shown
-    return ", ".join(names[:shown]) + (f" and {rest} more" if rest > 0 else "")
+    return Finding(code, severity, title, point, subject, message, fix, at.file, at.line or 1)

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from goppi.audit import wording
-from goppi.audit.findings import Finding, finding, some
+from goppi.audit.findings import Finding, finding
 from goppi.audit.setup import EDITORS, SHELLS, AuditedSetup, has_open_shell, lists_tools, shell_of, usable_tools
 from goppi.core.errors import nearest
 from goppi.core.patterns import name_matcher
+from goppi.core.wording import some
 from goppi.hosts.inventory import Agent, Tool
 from goppi.hosts.registry import HOSTS
 

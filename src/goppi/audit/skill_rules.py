@@ -63,7 +63,7 @@ class RuleMatcher:
             ]
 
     def rules_of(self, skill: SkillFile) -> list[Rule]:
-        backers = [each for each in self._backers if _applies(each.hook, skill.name)]
+        backers = [each for each in self._backers if each.hook is None or each.hook.applies_to_any([skill.name])]
         backers += [_host_backer(hook) for hook in skill.hooks if _can_refuse(hook)]
         return [
             Rule(
@@ -100,10 +100,6 @@ class RuleMatcher:
     def _engine(self) -> DryEngine:
         assert self._policy
         return DryEngine(self._policy)
-
-
-def _applies(hook: Hook | None, skill_id: str) -> bool:
-    return hook is None or hook.applies_to_any([skill_id])
 
 
 def _limiting(name: str, most: float, backers: list[_Backer]) -> str | None:

@@ -1,15 +1,13 @@
 """Finds the rules in a skill's text."""
 
-import functools
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+
+from markdown_it import MarkdownIt
 
 from goppi.hosts.inventory import SkillFile
 
-if TYPE_CHECKING:
-    from markdown_it import MarkdownIt
-
+_MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable("table").disable(["inline", "reference", "text_join"])
 _RULE_SECTION = re.compile(
     r"^(success criteria|failure conditions|budget|cost policy|human review required when"
     r"|(hard |critical |key )?(rules|constraints))$|성공 기준|실패 조건|예산|비용 정책|사람 검토|금지|규칙"
@@ -26,7 +24,7 @@ _CHECKBOX = re.compile(r"^\[.\]\s+")
 
 def stated_rules(skill: SkillFile) -> Iterator[tuple[int, str]]:
     """Each with its line: the items of a section of rules or of a list under "Never:", and sentences that demand."""
-    tokens = _parser().parse(skill.body)
+    tokens = _MARKDOWN.parse(skill.body)
     in_rules, verb = False, ""
     for index, token in enumerate(tokens):
         if token.type != "inline" or tokens[index - 1].tag in ("th", "td"):
@@ -45,13 +43,6 @@ def stated_rules(skill: SkillFile) -> Iterator[tuple[int, str]]:
             for sentence in _SENTENCE.finditer(text):
                 if _DEMAND.search(_QUOTED.sub("_", sentence[0])):
                     yield from _whole(line + text.count("\n", 0, sentence.start()), sentence[0])
-
-
-@functools.cache
-def _parser() -> "MarkdownIt":
-    from markdown_it import MarkdownIt
-
-    return MarkdownIt("commonmark", {"html": False}).enable("table").disable(["inline", "reference", "text_join"])
 
 
 def _whole(line: int, text: str) -> Iterator[tuple[int, str]]:

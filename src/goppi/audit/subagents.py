@@ -5,9 +5,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from goppi.audit import wording
-from goppi.audit.findings import Finding, finding, some
+from goppi.audit.findings import Finding, finding
 from goppi.audit.setup import SHELLS, AuditedSetup, lists_tools, usable_tools
 from goppi.core.errors import Location
+from goppi.core.wording import some
 from goppi.hosts.inventory import Agent
 from goppi.runs.stats import CallFigures
 

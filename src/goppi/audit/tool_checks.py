@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from goppi.audit import wording
-from goppi.audit.findings import Finding, finding, some
+from goppi.audit.findings import Finding, finding
+from goppi.core.wording import some
 from goppi.hosts.inventory import Tool
 
 DEFAULT_MAX_PARAMETERS = 5

@@ -2,10 +2,10 @@ import textwrap
 from collections import defaultdict
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 import click
 
-from goppi.api.stores import open_store
 from goppi.audit.auditing import Audit, run_audit
 from goppi.audit.findings import Finding
 from goppi.audit.tool_checks import DEFAULT_MAX_PARAMETERS
@@ -24,34 +24,21 @@ _COLOURS = {"high": "red", "medium": "yellow", "not_met": "red", "met": "green"}
 @click.option(
     "--mcp", "servers", multiple=True, metavar="COMMAND", help="Start this stdio MCP server to list its tools."
 )
-@click.option("--mcp-tools", multiple=True, metavar="FILE", type=Path, help="A saved answer to tools/list.")
+@click.option(
+    "--mcp-tools", "tool_lists", multiple=True, metavar="FILE", type=Path, help="A saved answer to tools/list."
+)
 @click.option(
     "--max-parameters", type=click.IntRange(0), default=DEFAULT_MAX_PARAMETERS, show_default=True, help="For one tool."
 )
 @click.option("--all", "shows_all", is_flag=True, help="List every finding.")
 @click.option("--fail-on", type=click.Choice(_SEVERITIES), help="Exit with 1 on a finding this severe, for CI.")
 @json_option
-def command(
-    path: Path,
-    servers: tuple[str, ...],
-    mcp_tools: tuple[Path, ...],
-    max_parameters: int,
-    shows_all: bool,
-    fail_on: str | None,
-    as_json: bool,
-) -> None:
+def command(path: Path, shows_all: bool, fail_on: str | None, as_json: bool, **options: Any) -> None:
     """Review the agents, skills, tools and hooks in a project, a home directory, a folder or a file.
 
     It needs no workspace and no key, and never runs a command that it finds.
     """
-    audit = run_audit(
-        path,
-        open_store,
-        workspace=named_workspace(),
-        tool_lists=mcp_tools,
-        servers=servers,
-        max_parameters=max_parameters,
-    )
+    audit = run_audit(path, workspace=named_workspace(), **options)
     if as_json:
         print_json(audit)
     else:

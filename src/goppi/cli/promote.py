@@ -1,9 +1,11 @@
+import sys
+
 import click
 
 from goppi.cli.common import json_option, open_harness, print_json, say, short_path
 from goppi.cli.run_choice import exit_if_unreadable, run_filter_options
 from goppi.core.text import one_line
-from goppi.core.wording import counted
+from goppi.core.wording import counted, some
 from goppi.learning.promotion.drafts import Draft
 from goppi.learning.promotion.promoting import DEFAULT_MIN_RUNS, Promotion, accept, choose, draft_remedies
 from goppi.runs.index import RunFilter, choose_runs
@@ -60,17 +62,11 @@ def _print_drafts(promotion: Promotion, min_runs: int, in_full: bool) -> None:
 
 def _print_draft(draft: Draft, in_full: bool) -> None:
     say(f"{draft.id}  {one_line(draft.title, 300)}", bold=True)
-    say(f"  Runs: {_listed(draft.runs, in_full)}")
+    shown = sys.maxsize if in_full else 2
+    say(f"  Runs: {some([*map(one_line, draft.runs)], shown)}")
     if replay := draft.replay:
         say(f"  Replay: it refuses {counted(replay.calls, 'call')} and catches {counted(len(replay.caught), 'run')}.")
-        say(f"  Passing runs disturbed: {_listed(replay.disturbed, in_full) or 'none'}")
+        say(f"  Passing runs disturbed: {some([*map(one_line, replay.disturbed)], shown) or 'none'}")
     if in_full:
         say(f"\n# {draft.file}\n{draft.content.rstrip()}")
     say()
-
-
-def _listed(run_ids: list[str], in_full: bool) -> str:
-    shown = run_ids if in_full else run_ids[:2]
-    return ", ".join(map(one_line, shown)) + (
-        f" and {len(run_ids) - len(shown)} more" if len(shown) < len(run_ids) else ""
-    )

@@ -1,6 +1,7 @@
 """How figures and agents' text are written in every report."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from goppi.core.text import one_line, printable
@@ -41,6 +42,11 @@ def duration(seconds: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def some(names: Sequence[str], shown: int = 3) -> str:
+    rest = len(names) - shown
+    return ", ".join(names[:shown]) + (f" and {rest} more" if rest > 0 else "")
 
 
 def inline(value: Any, limit: int = 300) -> str:

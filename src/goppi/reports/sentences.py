@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from goppi.core.wording import counted, dollars, duration, percent, points, span
+from goppi.core.wording import counted, dollars, duration, percent, points, some, span
 from goppi.runs.results import TrialResult
 from goppi.suites.results import CaseReport, Comparison, Figures, GateResult, SuiteReport
 
@@ -83,11 +83,10 @@ def notices(report: SuiteReport) -> list[str]:
 def gate_sentence(gate: GateResult) -> str:
     whose = "each case" if gate.per_case else "success rate"
     skills = f" of {', '.join(skill or 'cases with no skill' for skill in gate.skills)}" if gate.skills else ""
-    failing = f" by {', '.join(gate.failing_cases[:10])}" if gate.failing_cases else ""
-    more = f" and {len(gate.failing_cases) - 10} more" if len(gate.failing_cases) > 10 else ""
+    failing = f" by {some(gate.failing_cases, 10)}" if gate.failing_cases else ""
     source = "the default; set it with --min-success-rate" if gate.source == "default" else gate.source
     outcome = _GATE_OUTCOMES[gate.outcome]
-    return f"{whose}{skills} at least {percent(gate.min_success_rate)} ({source}): {outcome}{failing}{more}"
+    return f"{whose}{skills} at least {percent(gate.min_success_rate)} ({source}): {outcome}{failing}"
 
 
 def comparison_sentence(comparison: Comparison) -> str:

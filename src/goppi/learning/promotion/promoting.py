@@ -11,10 +11,10 @@ from goppi.core.errors import GoppiError, Problem, UsageError, raise_on_errors, 
 from goppi.core.hooks import Hook
 from goppi.core.policy import Policy
 from goppi.core.storage import Store
+from goppi.core.wording import some
 from goppi.learning.promotion.accidents import Accidents
-from goppi.learning.promotion.cases import FailedRuns
 from goppi.learning.promotion.drafts import Draft, DraftKind, DraftReplay
-from goppi.learning.promotion.failures import RepeatedFailures
+from goppi.learning.promotion.failures import FailedRuns, RepeatedFailures
 from goppi.learning.promotion.habits import RepeatedContext, RepeatedProcedures
 from goppi.learning.promotion.stories import Story, read_story
 from goppi.learning.replaying import replay
@@ -97,7 +97,7 @@ def choose(drafts: Sequence[Draft], draft_ids: Sequence[str]) -> list[Draft]:
 def accept(draft: Draft, workspace: Path) -> list[Path]:
     """Writes the draft, and the failure behind it into failure_patterns.md. Returns the files that changed."""
     path = workspace / draft.file
-    evidence = draft.runs[0] + (f" and {len(draft.runs) - 1} more" if draft.runs[1:] else "")
+    evidence = some(draft.runs, 1)
     if draft.kind == "memory":
         kind = next(kind for kind, name in FILES.items() if name == path.name)
         return [remember(workspace, kind, draft.content, run_id=evidence if kind == "failure" else None)]
