@@ -4,6 +4,8 @@ from typing import get_args
 import click
 
 from goppi.cli.common import FAILED, json_option, print_json, say
+from goppi.core.masking import Masker
+from goppi.workflows.contracts import Contract, load_schema
 from goppi.workflows.specs import DataFormat
 
 
@@ -22,9 +24,6 @@ def command(
 
     Exit codes: 0 valid, 1 a file is missing or breaks the contract, 2 the schema cannot be used.
     """
-    from goppi.core.masking import Masker
-    from goppi.workflows.contracts import Contract, load_schema
-
     if schema is None and version is None:
         raise click.UsageError("Give --schema, --version or both.")
     contract = Contract(load_schema(schema, Path.cwd()) if schema else None, version, data_format)

@@ -4,6 +4,7 @@ import click
 
 from goppi.cli.common import FAILED, INCOMPLETE, json_option, open_harness, print_json, say
 from goppi.core.verdicts import Verdict, worst
+from goppi.workflows.verifying import verify
 
 _WORDS = {"pass": ("passed", "green"), "not_evaluated": ("unverified", "yellow")}
 
@@ -19,8 +20,6 @@ def command(check_ids: tuple[str, ...], force: bool, only_status: bool, path: st
 
     Exit codes: 0 passed, 1 failed, 3 no result.
     """
-    from goppi.workflows.verifying import verify
-
     if only_status and (force or path):
         raise click.UsageError("--status runs nothing, so it takes neither --force nor --path.")
     engine = open_harness(trust=not only_status, needs_project=True).engine

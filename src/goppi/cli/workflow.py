@@ -1,15 +1,15 @@
 import sys
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import click
 
+from goppi.cli.agent_output import agent_at_work
 from goppi.cli.common import json_option, open_harness, print_json, print_table, say
-from goppi.core.errors import Problem, UsageError, raise_on_errors
-
-if TYPE_CHECKING:
-    from goppi.engine.engine import Engine
-    from goppi.workflows.status import StepStatus, WorkflowStatus
+from goppi.core.errors import UsageError
+from goppi.engine.engine import Engine
+from goppi.workflows.loading import load_workflows
+from goppi.workflows.running import resume_workflow, run_workflow
+from goppi.workflows.status import StepStatus, WorkflowStatus, workflow_status
 
 _COLOURS = {"passed": "green", "failed": "red"}
 
@@ -29,8 +29,6 @@ def command() -> None:
 @json_option
 def run_command(workflow_id: str, runtime: str | None, model: str | None, as_json: bool) -> None:
     """Run a workflow. Exit codes: 0 passed, 1 failed, 3 unverified or waiting for a person."""
-    from goppi.workflows.running import run_workflow
-
     engine = open_harness(trust=True, needs_project=True).engine
     _execute(lambda: run_workflow(engine, workflow_id, runtime=runtime, model=model, progress=_progress), as_json)
 
@@ -53,8 +51,6 @@ def resume_command(run_id: str, runtime: str | None, model: str | None, as_json:
 @json_option
 def status_command(run_id: str, as_json: bool) -> None:
     """Show where a run stands."""
-    from goppi.workflows.status import workflow_status
-
     if (status := workflow_status(open_harness(needs_project=True).engine, run_id)) is None:
         raise UsageError(f"There is no workflow run '{run_id}'.")
     _show(status, as_json)
@@ -64,28 +60,16 @@ def status_command(run_id: str, as_json: bool) -> None:
 @json_option
 def list_command(as_json: bool) -> None:
     """List the workflows."""
-    from goppi.workflows.loading import read_workflows
-
-    problems: list[Problem] = []
-    workflows = read_workflows(open_harness(needs_project=True).policy, problems).values()
-    raise_on_errors(problems)
+    workflows = load_workflows(open_harness(needs_project=True).policy).values()
+    steps = {each.id: [step.id for step in each.steps] for each in workflows}
     if as_json:
-        print_json(
-            [
-                {"id": each.id, "description": each.description, "steps": [step.id for step in each.steps]}
-                for each in workflows
-            ]
-        )
+        print_json([{"id": each.id, "description": each.description, "steps": steps[each.id]} for each in workflows])
     else:
-        print_table(["workflow", "steps"], ([each.id, ", ".join(step.id for step in each.steps)] for each in workflows))
+        print_table(["workflow", "steps"], ([name, ", ".join(ids)] for name, ids in steps.items()))
 
 
-def resume(
-    engine: "Engine", run_id: str, as_json: bool, *, runtime: str | None = None, model: str | None = None
-) -> None:
+def resume(engine: Engine, run_id: str, as_json: bool, *, runtime: str | None = None, model: str | None = None) -> None:
     """Also what `goppi resume` does with a workflow's run."""
-    from goppi.workflows.running import resume_workflow
-
     _execute(lambda: resume_workflow(engine, run_id, runtime=runtime, model=model, progress=_progress), as_json)
 
 
@@ -95,15 +79,13 @@ def _progress(step_id: str, attempt: int) -> None:
 
 
 def _execute(work: Callable[[], "WorkflowStatus"], as_json: bool) -> None:
-    from goppi.cli.agent_output import agent_at_work
-
     with agent_at_work():
         status = work()
     _show(status, as_json)
     raise SystemExit(status.exit_code)
 
 
-def _show(status: "WorkflowStatus", as_json: bool) -> None:
+def _show(status: WorkflowStatus, as_json: bool) -> None:
     if as_json:
         print_json(status)
         return
@@ -120,7 +102,7 @@ def _show(status: "WorkflowStatus", as_json: bool) -> None:
         say("\n" + f"{needed} {way_on}".strip())
 
 
-def _row(step: "StepStatus") -> list[object]:
+def _row(step: StepStatus) -> list[object]:
     checks = [f"{verdict.evaluator}: {verdict.verdict}" for verdict in step.checks]
     checks += [f"contract: {step.code}"] if step.findings else []
     return [

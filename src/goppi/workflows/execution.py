@@ -20,8 +20,7 @@ from goppi.workflows.loading import WorkflowPlan
 from goppi.workflows.outputs import LastGood, content_hash, stamps
 from goppi.workflows.specs import Step
 from goppi.workflows.status import HOOK_ID, doubts_of
-from goppi.workflows.steps import evaluate, run_command
-from goppi.workflows.work import Work
+from goppi.workflows.work import Work, evaluate, run_command
 
 Progress = Callable[[str, int], None]
 """Told a step's id and the number of the attempt that starts."""
@@ -34,7 +33,7 @@ class WorkflowExecution:
     def __init__(self, run: Run, plan: WorkflowPlan, agents: AgentSteps, progress: Progress) -> None:
         self._run, self._engine, self._plan, self._agents, self._progress = run, run.engine, plan, agents, progress
         self._root = run.engine.policy.root
-        self._gates = Gates(plan, self._root, run.engine.policy)
+        self._gates = Gates(plan, run.engine.policy)
         self._last = {each.step_id: each for each in run.records() if each.event in ("pre_step", "post_step")}
         self._executions: dict[str, str] = {}
 
@@ -132,7 +131,7 @@ class WorkflowExecution:
 
     def _attempts(self, step: Step, attempt: StepAttempt, feedback: str | None, *, resumes: bool = False) -> Work:
         policy, restores = self._engine.policy, step.on_failure == "restore"
-        last_good = LastGood(policy, self._root, self._plan.workflow.id, step)
+        last_good = LastGood(policy, self._plan.workflow.id, step)
         while True:
             if not resumes and not (decision := self._emit("pre_step", step, attempt)).proceeds:
                 return _refused(decision)

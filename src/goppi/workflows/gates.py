@@ -2,7 +2,6 @@
 
 import os.path
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 from msgspec import structs
 
@@ -17,8 +16,8 @@ from goppi.workflows.specs import Artifact, Step
 
 
 class Gates:
-    def __init__(self, plan: WorkflowPlan, root: Path, policy: Policy) -> None:
-        self._plan, self._root, self._policy = plan, root, policy
+    def __init__(self, plan: WorkflowPlan, policy: Policy) -> None:
+        self._plan, self._root, self._policy = plan, policy.root, policy
 
     def input_findings(self, step: Step, *, ahead: bool = False) -> list[ContractFinding]:
         """Looking `ahead`, before any step has run, leaves out the inputs that an earlier step will write."""

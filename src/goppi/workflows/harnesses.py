@@ -7,14 +7,14 @@ from typing import Literal
 
 from msgspec import Struct, structs
 
-from goppi.core.errors import Problem, raise_on_errors
+from goppi.core.errors import raise_on_errors
 from goppi.core.expectations import EvaluatorSpec
 from goppi.core.hooks import Hook
 from goppi.core.policy import Policy
 from goppi.core.spec import fingerprint
 from goppi.workflows.compatibility import mismatches
 from goppi.workflows.contracts import Contract
-from goppi.workflows.loading import WorkflowPlan, read_workflows
+from goppi.workflows.loading import WorkflowPlan, load_workflows
 
 Presence = Literal["enforced", "observed", "disabled", "missing"]
 
@@ -60,8 +60,7 @@ class _Use(Struct):
 
 def compare_harnesses(policies: Mapping[str, Policy]) -> HarnessComparison:
     """`policies` are by the names to show. Raises `ConfigError` if any does not load."""
-    problems: list[Problem] = [problem for policy in policies.values() for problem in policy.errors]
-    raise_on_errors(problems)
+    raise_on_errors(problem for policy in policies.values() for problem in policy.errors)
     uses = [use for name, policy in policies.items() for use in _uses(name, policy)]
     not_checked: list[str] = []
     disagreements = [*_contract_disagreements(uses, not_checked), *_diverged(policies), *_tier_disagreements(policies)]
@@ -125,10 +124,7 @@ def _tier_disagreements(policies: Mapping[str, Policy]) -> Iterator[Disagreement
 
 
 def _uses(name: str, policy: Policy) -> Iterator[_Use]:
-    problems: list[Problem] = []
-    workflows = read_workflows(policy, problems)
-    raise_on_errors(problems)
-    for plan in (WorkflowPlan(workflow, policy) for workflow in workflows.values()):
+    for plan in (WorkflowPlan(workflow, policy) for workflow in load_workflows(policy).values()):
         for step in plan.steps:
             inputs = [each for each in step.inputs if not plan.producer(step, each)]
             for is_output, artifacts in ((False, inputs), (True, step.outputs)):

@@ -111,11 +111,17 @@ def read_workflows(policy: Policy, problems: list[Problem]) -> dict[str, Workflo
     return workflows
 
 
+def load_workflows(policy: Policy) -> dict[str, Workflow]:
+    """Raises `ConfigError` for any that cannot be read."""
+    problems: list[Problem] = []
+    workflows = read_workflows(policy, problems)
+    raise_on_errors(problems)
+    return workflows
+
+
 def load_plan(engine: Engine, workflow_id: str) -> WorkflowPlan:
     """Raises `UsageError` unless the workflow can run."""
-    problems: list[Problem] = []
-    workflows = read_workflows(engine.policy, problems)
-    raise_on_errors(problems)
+    workflows = load_workflows(engine.policy)
     if workflow_id not in workflows:
         raise UsageError(f"There is no workflow '{workflow_id}'. {suggest(workflow_id, workflows)}")
     raise_on_errors(_unknown_names(workflows[workflow_id], engine))

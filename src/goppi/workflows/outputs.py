@@ -28,10 +28,10 @@ def _stamp(root: Path, path: str) -> str:
 class LastGood:
     """Copies of a step's outputs. They stay on this machine, beside the runs, since outputs may be large."""
 
-    def __init__(self, policy: Policy, root: Path, workflow_id: str, step: Step) -> None:
-        self._root, self._paths = root, [output.path for output in step.outputs]
+    def __init__(self, policy: Policy, workflow_id: str, step: Step) -> None:
+        self._root, self._paths = policy.root, [output.path for output in step.outputs]
         runs = policy.runs or policy.folder / "runs"
-        self._folder = runs / ".goppi" / "outputs" / fingerprint([str(root), workflow_id, step.id, self._paths])
+        self._folder = runs / ".goppi" / "outputs" / fingerprint([str(self._root), workflow_id, step.id, self._paths])
         self._good, self._unsettled = self._folder / "good", self._folder / "unsettled"
 
     def before_step(self, are_valid: bool) -> None:

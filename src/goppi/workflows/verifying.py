@@ -1,7 +1,7 @@
 """Runs command checks ahead of the gates that need their receipts."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from goppi.core.errors import Problem, UsageError, raise_on_errors, suggest
 from goppi.core.evaluation import Sample
@@ -15,15 +15,7 @@ from goppi.files.digests import matching_files
 from goppi.workspace.untrusted import UNTRUSTED
 
 
-def verify(
-    engine: Engine,
-    check_ids: Sequence[str] = (),
-    *,
-    may_run: bool = True,
-    force: bool = False,
-    path: str | None = None,
-    environ: Mapping[str, str] = os.environ,
-) -> list[Verdict]:
+def verify(engine: Engine, check_ids: Sequence[str], *, may_run: bool, force: bool, path: str | None) -> list[Verdict]:
     """With no ids, every check of the project, or with a `path` every check of one file. Raises `UsageError`."""
     policy = engine.policy
     checks = {name: spec for name, spec in policy.evaluators.items() if spec.type == "command"}
@@ -49,7 +41,7 @@ def verify(
         if spec.covers is not None and not matching_files(str(policy.root), spec.covers)
     )
     event = Event(event="post_tool_use" if path else "pre_response", run_id="", path=path, cwd=os.getcwd())
-    sample = Sample(event=event, root=policy.root, records=list, mask=Masker(environ).text, environ=environ)
+    sample = Sample(event=event, root=policy.root, records=list, mask=Masker().text, environ=os.environ)
     evaluators = [CommandEvaluator(spec, policy, engine.store) for spec in chosen]
     return [evaluator.verify(sample, may_run=may_run, force=force) for evaluator in evaluators]
 
