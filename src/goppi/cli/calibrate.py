@@ -1,16 +1,16 @@
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
+from goppi.calibration.labels import read_examples
+from goppi.calibration.measuring import calibrate
+from goppi.calibration.queue import as_csv, queue_sample, queued_answers, with_queue
 from goppi.cli.common import FAILED, INCOMPLETE, json_option, open_harness, print_json, print_table, say
 from goppi.core.errors import UsageError
 from goppi.core.text import one_line
-
-if TYPE_CHECKING:
-    from goppi.engine.engine import Engine
-    from goppi.evaluators.calibrations import Calibration, Outlier
+from goppi.engine.engine import Engine
+from goppi.evaluators.calibrations import Calibration, Outlier
 
 _SHOWN = 25
 
@@ -41,10 +41,6 @@ def command(
     Suites then show their success rate corrected for its errors. Without --labels, the labels given to queued
     trials are used.
     """
-    from goppi.calibration.labels import read_examples
-    from goppi.calibration.measuring import calibrate
-    from goppi.calibration.queue import with_queue
-
     if (sample or export) and labels:
         raise UsageError("--sample and --export make a sheet to label. Give --labels once it is filled in.")
     if suite and not sample:
@@ -73,10 +69,8 @@ def command(
 
 
 def _queue(
-    engine: "Engine", evaluator: str, count: int | None, suite: str | None, export: Path | None, as_json: bool
+    engine: Engine, evaluator: str, count: int | None, suite: str | None, export: Path | None, as_json: bool
 ) -> None:
-    from goppi.calibration.queue import as_csv, queue_sample, queued_answers
-
     if export and export.exists():
         raise UsageError(f"{export} exists, and may hold labels. Name another file.")
     added = queue_sample(engine, evaluator, count, suite) if count else []
@@ -96,7 +90,7 @@ def _queue(
         say(f"Label them in `goppi serve`, or in a sheet: goppi calibrate {evaluator} --export labels.csv")
 
 
-def _show(result: "Calibration") -> None:
+def _show(result: Calibration) -> None:
     table = result.confusion
     judge = f", judged by {', '.join(result.judge_models)}" if result.judge_models else ""
     say(f"{result.evaluator} (version {result.evaluator_version}{judge}) on {result.labels} labels", bold=True)
@@ -136,7 +130,7 @@ def _figure(name: str, value: float | None, interval: tuple[float, float] | None
     return [name, f"{value:{form}}", f"{interval[0]:{form}} to {interval[1]:{form}}"]
 
 
-def _list(title: str, outliers: "list[Outlier]") -> None:
+def _list(title: str, outliers: list[Outlier]) -> None:
     if not outliers:
         return
     more = f"; the first {_SHOWN} are here, and --json has all" if len(outliers) > _SHOWN else ""

@@ -1,15 +1,16 @@
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import click
 
 from goppi.cli.common import json_option, open_harness, print_json, print_table, say
 from goppi.core.errors import UsageError
 from goppi.core.wording import counted, dollars
+from goppi.critique.agents import model_reviewer, runtime_fixer, runtime_reviewer
+from goppi.critique.history import keep_critique
+from goppi.critique.rounds import Critic, Critique, Round
+from goppi.critique.subject import ReviewedWork
 from goppi.hosts.registry import JUDGES
-
-if TYPE_CHECKING:
-    from goppi.critique.rounds import Critique, Round
 
 _COLOURS = {"CRITICAL": "red", "HIGH": "yellow"}
 _ENDINGS = {
@@ -48,24 +49,17 @@ def command(
     since: str | None,
     model: str | None,
     runtime: str | None,
-    focus: tuple[str, ...],
     fixer: str | None,
     fixer_model: str | None,
-    max_rounds: int,
-    max_cost: float | None,
     timeout: float,
     as_json: bool,
+    **options: Any,
 ) -> None:
     """Have a second model look for faults in a change.
 
     It is told to assume that the work is wrong. Without PATHS it reviews the uncommitted change.
     Exit 0 means CLEAN, 1 that something CRITICAL or HIGH remains, and 3 that the review did not finish.
     """
-    from goppi.critique.agents import model_reviewer, runtime_fixer, runtime_reviewer
-    from goppi.critique.history import keep_critique
-    from goppi.critique.rounds import Critic
-    from goppi.critique.subject import ReviewedWork
-
     if fixer_model and not fixer:
         raise UsageError("--fixer-model goes with --fixer RUNTIME, such as --fixer runner.")
     engine = open_harness(trust=True).engine
@@ -73,22 +67,16 @@ def command(
     if runtime:
         reviewer = runtime_reviewer(engine, runtime, model, timeout)
     else:
-        reviewer = model_reviewer(engine, model, timeout, needs_price=max_cost is not None)
-    critic = Critic(
-        subject,
-        reviewer,
-        runtime_fixer(engine, fixer, fixer_model, timeout) if fixer else None,
-        focus=focus,
-        max_rounds=max_rounds,
-        max_cost=max_cost,
-    )
+        reviewer = model_reviewer(engine, model, timeout, needs_price=options["max_cost"] is not None)
+    fix = runtime_fixer(engine, fixer, fixer_model, timeout) if fixer else None
+    critic = Critic(subject, reviewer, fix, **options)
     critique = critic.run() if as_json else critic.run(_show_round)
     keep_critique(engine, critique)
     (print_json if as_json else _show_ending)(critique)
     raise SystemExit(critique.exit_code)
 
 
-def _show_round(current: "Round") -> None:
+def _show_round(current: Round) -> None:
     say(f"Round {current.round}: {current.status} ({counted(len(current.files), 'file')})", bold=True)
     for finding in current.findings:
         say(f"  {finding}", fg=_COLOURS.get(finding.severity))
@@ -98,7 +86,7 @@ def _show_round(current: "Round") -> None:
         say(f"  {current.error}", fg="red")
 
 
-def _show_ending(critique: "Critique") -> None:
+def _show_ending(critique: Critique) -> None:
     say()
     fix = critique.rounds[-1].fix
     if len(critique.rounds) > 1 or fix:

@@ -1,5 +1,6 @@
 import click
 
+from goppi.api.mcp import serve
 from goppi.cli.common import named_workspace, trust_project
 
 
@@ -12,7 +13,5 @@ def command(server: tuple[str, ...], run_id: str | None, skill_id: str | None) -
 
     In your client's settings, put `goppi mcp -w /path/to/agent-harness --` before the server's command.
     """
-    from goppi.api.mcp import serve
-
     trust_project(named_workspace())
     serve(named_workspace(), server, run_id, skill_id)

@@ -1,16 +1,15 @@
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from goppi.cli.common import FAILED, INCOMPLETE, json_option, open_harness, print_json, print_table, say
 from goppi.core.text import one_line
-
-if TYPE_CHECKING:
-    from goppi.qualify.meters import Resources
-    from goppi.qualify.qualification import Qualification
-    from goppi.qualify.tool_calling import ToolCalling
+from goppi.models.client import choose_model
+from goppi.qualify.meters import Resources
+from goppi.qualify.plan import MAX_CONCURRENCY, find_plan, load_plan
+from goppi.qualify.qualification import Qualification, qualify
+from goppi.qualify.tool_calling import ToolCalling
 
 _MISSES_SHOWN = 5
 _RESOURCES = {
@@ -27,8 +26,6 @@ _ENDINGS = {
 
 
 def _levels(context: click.Context, option: click.Parameter, text: str | None) -> list[int] | None:
-    from goppi.qualify.plan import MAX_CONCURRENCY
-
     level = click.IntRange(1, MAX_CONCURRENCY)
     return None if text is None else [level(part, option, context) for part in text.split(",")]
 
@@ -62,10 +59,6 @@ def command(
 
     Exits with 1 if a threshold is missed, and with 3 if one could not be measured.
     """
-    from goppi.models.client import choose_model
-    from goppi.qualify.plan import find_plan, load_plan
-    from goppi.qualify.qualification import qualify
-
     policy = open_harness(trust=True).policy
     result = qualify(
         choose_model(model, policy.settings.model, base_url=base_url, api_key_env=api_key_env),
@@ -81,7 +74,7 @@ def command(
     raise SystemExit(_ENDINGS[result.status][2])
 
 
-def _print(result: "Qualification") -> None:
+def _print(result: Qualification) -> None:
     say(f"{result.model} at {result.base_url}\n", bold=True)
     if result.error:
         say(f"Nothing was measured: {result.error}")
@@ -99,7 +92,7 @@ def _print(result: "Qualification") -> None:
     say(f"\n{sentence}", fg=colour, bold=True)
 
 
-def _print_tool_calling(tools: "ToolCalling") -> None:
+def _print_tool_calling(tools: ToolCalling) -> None:
     interval = f" (95% interval {_share(tools.interval[0])} to {_share(tools.interval[1])})" if tools.interval else ""
     say(f"Tool calling, {tools.requests} requests: {_share(tools.accuracy)}{interval}")
     say(
@@ -112,7 +105,7 @@ def _print_tool_calling(tools: "ToolCalling") -> None:
         say(f"  and {len(tools.misses) - _MISSES_SHOWN} more, which --json lists")
 
 
-def _print_load(result: "Qualification") -> None:
+def _print_load(result: Qualification) -> None:
     say()
     header = ["At once", "Errors", "First token p50 s", "p95 s", "Answer p50 s", "p95 s", "Requests/s", "Tokens/s"]
     rows = []
@@ -125,7 +118,7 @@ def _print_load(result: "Qualification") -> None:
         say(f"  {error}")
 
 
-def _print_resources(used: "Resources") -> None:
+def _print_resources(used: Resources) -> None:
     say()
     rows = [(label, _figure(getattr(used, name)), used.sources.get(name)) for name, label in _RESOURCES.items()]
     rows += [(f"{name}, peak", _figure(value), used.sources[name]) for name, value in used.metrics.items()]
