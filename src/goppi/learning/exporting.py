@@ -4,7 +4,7 @@ import functools
 import hashlib
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from datetime import datetime
 from importlib.metadata import version
 from typing import IO
@@ -47,10 +47,10 @@ class _Resource(Resource):
         return self._json
 
 
-def to_collector(endpoint: str | None, environ: Mapping[str, str] = os.environ) -> SpanExporter:
+def to_collector(endpoint: str | None) -> SpanExporter:
     """OTLP over HTTP. With no `endpoint` the standard variables must name one: there is no default to send to."""
     if endpoint is None:
-        if not (environ.get("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT") or environ.get("OTEL_EXPORTER_OTLP_ENDPOINT")):
+        if not (os.environ.get("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT") or os.environ.get("OTEL_EXPORTER_OTLP_ENDPOINT")):
             raise UsageError("Say where the spans go: --endpoint URL, --output FILE, or OTEL_EXPORTER_OTLP_ENDPOINT.")
         return OTLPSpanExporter()
     if not endpoint.startswith(("http://", "https://")):

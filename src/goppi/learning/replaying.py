@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from operator import attrgetter
 from pathlib import Path
 from typing import get_args
@@ -90,8 +90,8 @@ def with_hooks(policy: Policy, files: Sequence[Path]) -> Policy:
     return structs.replace(policy, hooks=[*proposed, *(hook for hook in policy.hooks if hook.id not in replaced)])
 
 
-def replay(policy: Policy, store: Store, run_ids: Sequence[str], environ: Mapping[str, str] = os.environ) -> Replay:
-    replayer = _Replayer(policy, environ)
+def replay(policy: Policy, store: Store, run_ids: Sequence[str]) -> Replay:
+    replayer = _Replayer(policy)
 
     def replay_one(run_id: str) -> Replay:
         try:
@@ -104,7 +104,7 @@ def replay(policy: Policy, store: Store, run_ids: Sequence[str], environ: Mappin
         _add(total, part)
     total.decisions = {name: sum(run.decisions[name] for run in total.runs) for name in _DECISIONS}
     total.hooks = dict(sorted(total.hooks.items(), key=lambda item: -item[1].blocked - item[1].held))
-    mask = Masker(environ).text
+    mask = Masker().text
     for example in (example for effect in total.hooks.values() for example in effect.examples):
         example.subject, example.reason = mask(example.subject), mask(example.reason)
     return total
@@ -131,10 +131,10 @@ def subject_of(event: Event) -> str:
 
 
 class _Replayer:
-    def __init__(self, policy: Policy, environ: Mapping[str, str]) -> None:
+    def __init__(self, policy: Policy) -> None:
         self._engine = DryEngine(policy)
         raise_on_errors(self._engine.problems)
-        self._environ = dict(environ)
+        self._environ = dict(os.environ)
         self._reads_arguments = any(when.arguments for hook in policy.hooks if hook.when for when in hook.when.walk())
         self._runtime_voters = _RUNTIME_VOTERS - {hook.id for hook in policy.hooks}
         self._hooks: dict[str, HookEffect] = {}

@@ -111,7 +111,9 @@ def _tool_span(record: Record, key: str, with_content: bool) -> Span:
 
 
 def _model_span(record: Record, key: str) -> Span:
-    prefix, _, model = (record.model or "").rpartition(":") if _has_provider(record.model) else ("", "", record.model)
+    prefix, model = "", record.model
+    if model and model.startswith(("anthropic:", "openai:")):
+        prefix, _, model = model.rpartition(":")
     provider = prefix or next((name for start, name in _PROVIDERS.items() if (model or "").startswith(start)), None)
     attributes: Attributes = {
         "gen_ai.operation.name": "chat",
@@ -129,10 +131,6 @@ def _model_span(record: Record, key: str) -> Span:
     span = _span(record, key, f"chat {model}" if model else "chat", attributes)
     span.is_client = True
     return span
-
-
-def _has_provider(model: str | None) -> bool:
-    return model is not None and model.startswith(("anthropic:", "openai:"))
 
 
 def _agent_span(record: Record, key: str) -> Span:
@@ -157,9 +155,6 @@ def _run_span(state: RunState, first: Record, last: Record, stored: TrialResult 
         "goppi.case_id": state.trial.case_id if state.trial else None,
     }
     span = _span(first, RUN, f"invoke_agent {name or ''}".strip(), attributes)
-    span.parent, span.end, span.error = (
-        None,
-        last.timestamp,
-        status if status in ("failed", "error", "stopped") else None,
-    )
+    span.parent, span.end = None, last.timestamp
+    span.error = status if status in ("failed", "error", "stopped") else None
     return span

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from msgspec import Struct, field
 
 from goppi.core.spec import fingerprint
-from goppi.learning.promotion.drafts import Draft, as_yaml, brief, draft_id, slug
+from goppi.learning.promotion.drafts import Draft, as_yaml, brief, draft_id, memory_draft, slug
 from goppi.learning.promotion.stories import RecordedCall, Sign, Story
 
 _MOSTLY = 0.8
@@ -104,14 +104,7 @@ def _remedy(sign: Sign, trouble: str, evidence: _Evidence) -> Draft:
     advice = f"`{instead[0]}` worked instead." if instead else "Do the task another way."
     # A hook refuses it already, or it failed on a file that may be different tomorrow: so the agent is only told.
     if trouble == _REFUSED or (sign.key == "path" and trouble not in (_SPOILS, _REJECTED)):
-        return Draft(
-            id=draft_id("memory", sign.condition()),
-            kind="memory",
-            title=lesson,
-            runs=evidence.runs,
-            file="memory/failure_patterns.md",
-            content=f"{lesson} {advice}",
-        )
+        return memory_draft(sign.condition(), "failure", lesson, evidence.runs, f"{lesson} {advice}")
     name = f"no_{slug(str(sign), '_')}_{fingerprint(sign.condition())[:4]}"
     scope = {"applies_to": list(evidence.skills)} if len(evidence.skills) == 1 and None not in evidence.skills else {}
     hook = {"id": name, "event": "pre_tool_use", **scope, "when": sign.condition(), "decision": "block"}

@@ -7,6 +7,7 @@ import yaml
 from msgspec import Struct
 
 from goppi.core.spec import fingerprint
+from goppi.workspace.memory import FILES, MemoryKind
 
 DraftKind = Literal["hook", "fixture", "skill", "memory"]
 
@@ -37,6 +38,11 @@ class Draft(Struct, kw_only=True):
 
 def draft_id(kind: DraftKind, about: object) -> str:
     return f"{kind}-{fingerprint(about)[:6]}"
+
+
+def memory_draft(about: object, kind: MemoryKind, title: str, runs: list[str], content: str) -> Draft:
+    file = f"memory/{FILES[kind]}"
+    return Draft(id=draft_id("memory", about), kind="memory", title=title, runs=runs, file=file, content=content)
 
 
 def slug(text: str, joiner: str) -> str:

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import groupby
 
-from goppi.learning.promotion.drafts import Draft, as_yaml, brief, draft_id, slug
+from goppi.learning.promotion.drafts import Draft, as_yaml, brief, draft_id, memory_draft, slug
 from goppi.learning.promotion.stories import Story
 
 _SENTENCE_END = re.compile(r"(?<=[.!?。])\s+|\n+")
@@ -46,15 +46,7 @@ class RepeatedContext:
         for runs, sentences in together.items():
             text = brief(" ".join(sentences), 3000)
             title = f"A person said in {len(runs)} runs: {brief(text, 120)}"
-            file = "memory/project_context.md"
-            yield Draft(
-                id=draft_id("memory", plain_words(text)),
-                kind="memory",
-                title=title,
-                runs=list(runs),
-                file=file,
-                content=text,
-            )
+            yield memory_draft(plain_words(text), "context", title, list(runs), text)
 
 
 def plain_words(text: str) -> str:
