@@ -56,17 +56,10 @@ def explain(
         event.agent_type = event.agent_id = agent_type
     record = engine.preview(event)
     written = {binding.hook.id: binding.hook.at for binding in engine.bindings}
-    votes = [
-        HookVote(
-            vote.hook_id,
-            vote.decision,
-            vote.reason,
-            vote.observed,
-            written[vote.hook_id].file,
-            written[vote.hook_id].line,
-        )
-        for vote in record.votes
-    ]
+    votes = []
+    for vote in record.votes:
+        where = written[vote.hook_id]
+        votes.append(HookVote(vote.hook_id, vote.decision, vote.reason, vote.observed, where.file, where.line))
     for binding in engine.index.matching(event, record.facts, engine.state(event.run_id)):
         if (hook := binding.hook).evaluators:
             checks = f"would check {', '.join(hook.evaluators)}"

@@ -2,14 +2,14 @@
 
 import contextlib
 import os
-from collections.abc import Mapping
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 from msgspec import structs
 
 from goppi.api.harness import Harness
 from goppi.core.errors import ConfigError, UsageError, raise_on_errors
+from goppi.core.policy import Policy
 from goppi.hosts.coverage import blind_spots
 from goppi.hosts.doctor import Diagnosis, diagnose
 from goppi.hosts.installing import Plan, plan_install, plan_uninstall
@@ -23,12 +23,9 @@ from goppi.workspace.places import Place, locate, state_folder, user_workspace
 def plan_installing(
     host: str, scope: Scope, workspace: str | Path | None, *, observe: bool = False, agent: str | None = None
 ) -> Plan:
-    harness = _harness(locate(workspace), scope, os.environ)
+    harness = _harness(locate(workspace), scope)
     raise_on_errors(harness.engine.problems)
-    target = Target(
-        host=HOSTS[host], scope=scope, policy=harness.policy, environ=os.environ, observe=observe, agent=agent
-    )
-    plan = plan_install(HOSTS[host].setup(target))
+    plan = plan_install(_setup(host, scope, harness.policy, observe=observe, agent=agent))
     plan.notes += [*(finding.message for finding in plan.setup.obstacles()), *blind_spots(harness.engine, plan.setup)]
     return plan
 
@@ -37,27 +34,23 @@ def plan_uninstalling(host: str, scope: Scope, workspace: str | Path | None, *, 
     place = locate(workspace)
     if scope == "project" and not place.is_project:  # Hooks that outlive their workspace have to be removable.
         place = Place(place.root / "agent-harness", place.root, place.root / "agent-harness" / "runs")
-    policy = _harness(place, scope, os.environ).policy
-    return plan_uninstall(
-        HOSTS[host].setup(Target(host=HOSTS[host], scope=scope, policy=policy, environ=os.environ, agent=agent))
-    )
+    return plan_uninstall(_setup(host, scope, _harness(place, scope).policy, agent=agent))
 
 
 def diagnose_hosts(place: Place, host: str | None = None, scope: Scope | None = None) -> list[Diagnosis]:
     """Of every installation that applies here. If there is none, of those that are missing."""
     scopes = [each for each in get_args(Scope) if scope in (None, each) and (each == "user" or place.is_project)]
-    policies = {each: _harness(place, each, os.environ).policy for each in scopes or ["project"]}
-    setups = [
-        known.setup(Target(host=known, scope=each, policy=policies[each], environ=os.environ))
-        for name, known in HOSTS.items()
-        for each in scopes
-        if host in (None, name)
-    ]
+    policies = {each: _harness(place, each).policy for each in scopes or ["project"]}
+    setups = [_setup(name, each, policies[each]) for name in HOSTS for each in scopes if host in (None, name)]
     chosen = list(filter(_is_installed, setups)) or [setup for setup in setups if setup.target.scope == scopes[0]]
     for setup in chosen:
         setup.target = structs.replace(setup.target, observe=is_observing(setup.target))
     engine = Harness(place, os.environ, trusted=None).engine
     return [diagnose(setup, engine) for setup in chosen]
+
+
+def _setup(host: str, scope: Scope, policy: Policy, **options: Any) -> Setup:
+    return HOSTS[host].setup(Target(host=HOSTS[host], scope=scope, policy=policy, environ=os.environ, **options))
 
 
 def _is_installed(setup: Setup) -> bool:
@@ -68,9 +61,9 @@ def _is_installed(setup: Setup) -> bool:
     return (setup.target.generated / "hook.sh").exists()
 
 
-def _harness(place: Place, scope: Scope, environ: Mapping[str, str]) -> Harness:
+def _harness(place: Place, scope: Scope) -> Harness:
     if scope == "user":
-        place = Place(user_workspace(environ), place.root, state_folder(environ) / "runs", is_project=False)
+        place = Place(user_workspace(os.environ), place.root, state_folder(os.environ) / "runs", is_project=False)
     elif not place.is_project:
         raise UsageError("There is no agent-harness/ here or above. Run `goppi init`, or use --scope user.")
-    return Harness(place, environ, trusted=None)
+    return Harness(place, os.environ, trusted=None)

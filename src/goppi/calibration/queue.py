@@ -49,9 +49,7 @@ def queued_answers(store: Store, evaluator_id: str | None = None) -> list[Queued
     return [item for item in latest.values() if evaluator_id in (None, item.evaluator)]
 
 
-def queue_sample(
-    engine: Engine, evaluator_id: str, count: int, suite_id: str | None = None, *, seed: int | None = None
-) -> list[QueuedAnswer]:
+def queue_sample(engine: Engine, evaluator_id: str, count: int, suite_id: str | None = None) -> list[QueuedAnswer]:
     """Draws up to `count` trials not queued before, from the suite or the latest one, whatever their verdicts."""
     require_measurable(engine, evaluator_id)
     store = engine.store
@@ -65,7 +63,7 @@ def queue_sample(
     left = [pair for pair in reached if _item_id(evaluator_id, *pair) not in taken]
     if not left:
         raise UsageError(f"Suite {suite_id} has no answer left to queue. Name another with --suite.")
-    drawn = random.Random(seed).sample(left, min(count, len(left)))
+    drawn = random.sample(left, min(count, len(left)))
     items = [_item(engine, evaluator_id, suite_id, trial, answer) for trial, answer in drawn]
     append_entries(_journal(store), *items)
     return items

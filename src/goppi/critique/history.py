@@ -37,3 +37,8 @@ def kept_critiques(engine: Engine) -> list[KeptCritique]:
     if any(each.version > HISTORY_VERSION for each in kept):
         raise StoreError("A stored critique is newer than this goppi. Upgrade goppi.")
     return kept[::-1]
+
+
+def critique_fixed_by(engine: Engine, run_id: str) -> KeptCritique | None:
+    fixes = ((kept, each.fix) for kept in kept_critiques(engine) for each in kept.critique.rounds)
+    return next((kept for kept, fix in fixes if fix and fix.run_id == run_id), None)

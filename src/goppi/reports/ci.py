@@ -26,15 +26,10 @@ def suite_markdown(report: SuiteReport) -> str:
     if report.baseline:
         parts.append(f"Against {inline(report.baseline.a)}. {inline(sentences.comparison_sentence(report.baseline))}")
     if weakest := sentences.weakest_cases(report):
-        rows = [
-            (
-                case.case_id,
-                f"{case.counts['passed']} of {case.counted}",
-                problems[0][1].reason if problems else "not run",
-            )
-            for case in weakest[:_MOST_CASES]
-            for problems in [sentences.common_problems([case])]
-        ]
+        rows = []
+        for case in weakest[:_MOST_CASES]:
+            problem = next((trial.reason for _, trial in sentences.common_problems([case])), "not run")
+            rows.append((case.case_id, f"{case.counts['passed']} of {case.counted}", problem))
         parts.append(table(("Case", "Passed", "Commonest problem"), rows))
     if len(weakest) > _MOST_CASES:
         parts.append(f"And {counted(len(weakest) - _MOST_CASES, 'more case')} with a trial that did not pass.")

@@ -73,7 +73,7 @@ def list_runs(
 ) -> RunPage:
     """One page of runs, the most recently active first. `workspace` is `policy.folder`."""
     with open_index(store, workspace) as index:
-        return RunPage(index.count(chosen), list(index.summaries(chosen, limit, offset)))
+        return RunPage(sum(index.statuses(chosen).values()), list(index.summaries(chosen, limit, offset)))
 
 
 def choose_runs(store: Store, workspace: Path, names: Sequence[str], chosen: RunFilter = EVERY_RUN) -> list[str]:
@@ -93,9 +93,6 @@ def choose_runs(store: Store, workspace: Path, names: Sequence[str], chosen: Run
 class RunIndex:
     def __init__(self, database: sqlite3.Connection, store: Store) -> None:
         self._database, self._store = database, store
-
-    def count(self, chosen: RunFilter) -> int:
-        return sum(self.statuses(chosen).values())
 
     def statuses(self, chosen: RunFilter) -> dict[str, int]:
         query = f"SELECT status, count(*) FROM runs WHERE +{_CHOSEN} GROUP BY status"

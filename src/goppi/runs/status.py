@@ -93,11 +93,9 @@ def outcome_of_checks(answers: Sequence[Answer], unverified: Mapping[str, str]) 
     if telling := failed or checks:
         reason = "\n".join(f"{turn}{check.evaluator}: {check.reason}" for turn, check in telling)
         first = telling[0][1]
-        return (
-            RunOutcome("failed", reason, first.evaluator)
-            if failed
-            else RunOutcome("unverified", reason, first.code or first.evaluator)
-        )
+        if failed:
+            return RunOutcome("failed", reason, first.evaluator)
+        return RunOutcome("unverified", reason, first.code or first.evaluator)
     if unverified:
         return RunOutcome("unverified", "\n".join(unverified.values()), "unverified")
     return RunOutcome("completed")

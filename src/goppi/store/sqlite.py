@@ -35,17 +35,11 @@ def open_documents(path: str) -> SqlDocuments:
     return SqlDocuments(functools.partial(_execute, path))
 
 
-def _turn(process: int) -> threading.Lock:
-    """SQLite's own waiting is a race, which one of hundreds of threads loses until it times out."""
-    return _turns.setdefault(process, threading.Lock())
-
-
 def _execute(path: str, statement: str, values: Mapping[str, Any]) -> list[tuple[Any, ...]]:
+    # SQLite's own waiting is a race, which one of hundreds of threads loses until it times out.
+    turn = _turns.setdefault(os.getpid(), threading.Lock())
     try:
-        with (
-            _turn(os.getpid()),
-            contextlib.closing(sqlite3.connect(path, timeout=60, isolation_level=None)) as connection,
-        ):
+        with turn, contextlib.closing(sqlite3.connect(path, timeout=60, isolation_level=None)) as connection:
             connection.execute("PRAGMA secure_delete = ON")  # An erased secret must not linger in a free page.
             return connection.execute(statement, values).fetchall()
     except sqlite3.Error as error:

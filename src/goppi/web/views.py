@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from goppi.controls.budget import BudgetControl
 from goppi.core.records import Record
-from goppi.critique.history import kept_critiques
+from goppi.critique.history import critique_fixed_by
 from goppi.engine.engine import Engine
 from goppi.reports.trace_view import Line, timeline
 from goppi.runs.report import find_records, run_report
@@ -44,14 +44,7 @@ def run_view(
         "moment_counts": (len(moments), len(decided)),
         "budgets": [use for budget in budgets for use in budget.uses(state, records[-1])],
         "workflow": workflow_status(engine, run_id),
-        "critique": next(
-            (
-                kept
-                for kept in kept_critiques(engine)
-                if any(each.fix and each.fix.run_id == run_id for each in kept.critique.rounds)
-            ),
-            None,
-        ),
+        "critique": critique_fixed_by(engine, run_id),
     }
 
 

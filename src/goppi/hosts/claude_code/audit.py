@@ -67,10 +67,8 @@ class ClaudeCodeAuditor(Auditor):
 
     def read_skill(self, skill: SkillFile, found: Frontmatter, inventory: Inventory) -> None:
         path = Path(skill.at.file)
-        skill.host, skill.hooks = (
-            self.host.name,
-            self.read_hooks(found.fields.get("hooks"), lambda _: skill.at.of("hooks")),
-        )
+        skill.host = self.host.name
+        skill.hooks = self.read_hooks(found.fields.get("hooks"), lambda _: skill.at.of("hooks"))
         if path.parts[-5:-3] == (".claude", "skills"):
             message = f"{skill.name} lies one folder too deep, where Claude Code does not look."
             fix = f"Move it to .claude/skills/{path.parent.name}/SKILL.md."

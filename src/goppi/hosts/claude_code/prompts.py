@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from goppi.core.spec import fingerprint
-from goppi.hosts.documents import json_or_empty
+from goppi.hosts.documents import as_list, json_or_empty
 from goppi.hosts.notes import Schedule
 
 _TAGS = """
@@ -33,8 +33,7 @@ def is_generated_prompt(prompt: str) -> bool:
 
 def saved_tasks(project: str) -> list[Any]:
     """The scheduled tasks that outlive a session. Any session in the project may be the one to get their prompts."""
-    tasks = json_or_empty(f"{project}/.claude/scheduled_tasks.json").get("tasks")
-    return tasks if isinstance(tasks, list) else []
+    return as_list(json_or_empty(f"{project}/.claude/scheduled_tasks.json").get("tasks"))
 
 
 def add_task(schedule: Schedule, task: dict[str, Any]) -> None:

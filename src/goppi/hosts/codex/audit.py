@@ -59,10 +59,8 @@ class CodexAuditor(Auditor):
 
     def check(self, inventory: Inventory) -> None:
         super().check(inventory)
-        own, config = (
-            [each for each in inventory.settings if each.host == self.host.name],
-            self.user_folder / "config.toml",
-        )
+        own = [each for each in inventory.settings if each.host == self.host.name]
+        config = self.user_folder / "config.toml"
         if not any(each.at.file == str(config) for each in own):
             return
         confirmed = value_at(toml_or_empty(config), "hooks", "state")

@@ -158,10 +158,8 @@ class CodexReader(TranscriptReader):
 
     def _item(self, payload: Row) -> list[Event]:
         item = payload["item"]
-        call_id, failed = (
-            str(item.get("id")),
-            item.get("status") in ("failed", "declined") or bool(item.get("exit_code")),
-        )
+        call_id = str(item.get("id"))
+        failed = item.get("status") in ("failed", "declined") or bool(item.get("exit_code"))
         if call_id in self._calls:
             self._outcomes[call_id] = failed
             return []
