@@ -1,9 +1,8 @@
 """Guards a worker's activities: each is a tool call, and each workflow is a run."""
 
 import asyncio
-import dataclasses
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 from temporalio import activity, exceptions, worker, workflow
@@ -13,14 +12,13 @@ from goppi.calls.attempts import attempts_at, has_surely_failed, under_same_appr
 from goppi.calls.execution import GuardedCall
 from goppi.calls.results import ToolResult, as_plain
 from goppi.calls.run import Run
-from goppi.calls.tools import InvalidArguments, NotFound, Tool, declared_tool
 from goppi.core.errors import UsageError, describe_error
 from goppi.core.records import Record
 from goppi.core.spec import fingerprint
 from goppi.engine.approvals import Approvals
 from goppi.temporal import pydantic_agents
-from goppi.temporal.arguments import ActivityArguments
-from goppi.temporal.trials import Starters, TrialOutbound, root_in, trial_in, trial_of_workflow
+from goppi.temporal.arguments import ActivityCall
+from goppi.temporal.trials import Starters, TrialOutbound, origins_in, trial_of_workflow
 from goppi.temporal.waiting import BLOCKED, EXPIRED, PENDING, WaitingOutbound, awaited_ticket, failure, refusal
 
 
@@ -109,7 +107,7 @@ class _GuardedActivity(worker.ActivityInboundInterceptor):
     async def execute_activity(self, input: worker.ExecuteActivityInput) -> Any:
         info = activity.info()
         ticket = awaited_ticket(info.activity_id)
-        named, root = trial_in(input.headers), root_in(input.headers)
+        named, root = origins_in(input.headers)
         if not named and info.workflow_id and (client := self._of_worker("_client")):
             named = await self._starters.trial_of(client, root or info.workflow_id, str(info.workflow_run_id))
         # A look at a ticket may come after its workflow was cancelled, and must not start the run again.
@@ -122,7 +120,7 @@ class _GuardedActivity(worker.ActivityInboundInterceptor):
             return await execute(input)
         if operation in pydantic_agents.MODEL_REQUESTS:
             return await pydantic_agents.ask_model(run, input, execute)
-        asked = (pydantic_agents.AgentToolCall if operation == "call_tool" else _ActivityCall)(input, execute)
+        asked = (pydantic_agents.AgentToolCall if operation == "call_tool" else ActivityCall)(input, execute)
         call_id = _call_id(info)
         # The server does not count a local activity's attempts, so after a lost worker they start from 1 again.
         may_be_retry = info.attempt > 1 or info.is_local
@@ -151,19 +149,6 @@ class _GuardedActivity(worker.ActivityInboundInterceptor):
         return getattr(getattr(innermost, "_worker", None), name, None)
 
 
-class _ActivityCall:
-    def __init__(self, input: worker.ExecuteActivityInput, execute: pydantic_agents.Execute) -> None:
-        arguments, declared = ActivityArguments(input.fn, input.args), declared_tool(input.fn)
-
-        async def function(**given: Any) -> Any:
-            return await execute(dataclasses.replace(input, args=arguments.positional(given)))
-
-        self.tool = Tool(function, activity.info().activity_type, declared.spec if declared else None, schema={})
-        self.arguments: Mapping[str, Any] = arguments.named
-        self.fields: dict[str, Any] = {}
-        self.outcome = _outcome
-
-
 def _call_id(info: activity.Info) -> str:
     """The same for each attempt. Temporal numbers a workflow's activities, but an id of the user's may come again."""
     call_id = f"{info.workflow_run_id or info.activity_run_id}/{info.activity_id}"
@@ -178,20 +163,6 @@ def _earlier_edit(run: Run, attempts: list[Record]) -> dict[str, Any] | None:
             if edit is not None and run.state.hashes.keyed(fingerprint(edit)) == record.arguments_hash:
                 return edit
     return None
-
-
-def _outcome(result: ToolResult) -> Any:
-    if result.status == "pending":
-        raise refusal(result)
-    if isinstance(result.error, NotFound):
-        return None
-    if result.error and not isinstance(result.error, InvalidArguments):
-        raise result.error
-    if result.is_error or result.error or result.decision.code == "path_not_found":
-        raise refusal(result)
-    if result.decision.decision != "allow":
-        activity.logger.warning("goppi: %s", result.notes)
-    return result.value
 
 
 def _check_ticket(run: Run, ticket_id: str) -> None:

@@ -28,14 +28,9 @@ def trial_of_workflow() -> str | None:
     return workflow.memo_value(TRIAL_MEMO, "", type_hint=str) or None
 
 
-def trial_in(headers: Mapping[str, Payload]) -> str | None:
-    """The run of the trial that started the activity's workflow."""
-    return headers[TRIAL_MEMO].data.decode() if TRIAL_MEMO in headers else None
-
-
-def root_in(headers: Mapping[str, Payload]) -> str | None:
-    """For a child workflow's activity, the id of the topmost workflow, which may be a trial's run."""
-    return headers[_ROOT].data.decode() if _ROOT in headers else None
+def origins_in(headers: Mapping[str, Payload]) -> list[str | None]:
+    """The run of the trial that started the activity's workflow, and for a child workflow the topmost one's id."""
+    return [headers[name].data.decode() if name in headers else None for name in (TRIAL_MEMO, _ROOT)]
 
 
 class TrialOutbound(WorkflowOutboundInterceptor):
