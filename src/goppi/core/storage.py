@@ -69,8 +69,8 @@ class Store(Protocol):
 
     def remove_run(self, run_id: str) -> None: ...
 
-    def write_file(self, run_id: str, name: str, content: bytes) -> None:
-        """Keeps a file, such as result.md, with the run."""
+    def write_file(self, run_id: str, name: str, content: bytes, *, is_cache: bool = False) -> None:
+        """Keeps a file, such as result.md, with the run. A cache may be missing meanwhile, and after a crash."""
         ...
 
     def read_file(self, run_id: str, name: str) -> bytes | None: ...

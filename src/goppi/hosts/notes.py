@@ -115,17 +115,28 @@ def remember(latest: dict[str, Value], key: str, value: Value) -> None:
 
 
 def read_notes(store: Store, run_id: str) -> Notes:
-    try:
-        notes = _decoder.decode(store.read_file(run_id, _FILE) or b"{}")
-    except msgspec.DecodeError:
-        return Notes()
-    return notes if notes.v == NOTES_VERSION else Notes()
+    if notes := _stored(store, run_id):
+        return notes
+    with _locked(store, run_id):  # They are missing while another hook saves them.
+        return _stored(store, run_id) or Notes()
 
 
 @contextlib.contextmanager
 def editing_notes(store: Store, run_id: str) -> Iterator[Notes]:
-    # A few shared locks, not one for each run, so that none is left behind when a run is pruned.
-    with store.exclusive(f"host-notes-{sum(run_id.encode()) % 64}"):
-        notes = read_notes(store, run_id)
+    with _locked(store, run_id):
+        notes = _stored(store, run_id) or Notes()
         yield notes
-        store.write_file(run_id, _FILE, msgspec.json.encode(notes))
+        store.write_file(run_id, _FILE, msgspec.json.encode(notes), is_cache=True)
+
+
+def _stored(store: Store, run_id: str) -> Notes | None:
+    try:
+        notes = _decoder.decode(store.read_file(run_id, _FILE) or b"")
+    except msgspec.DecodeError:
+        return None
+    return notes if notes.v == NOTES_VERSION else None
+
+
+def _locked(store: Store, run_id: str) -> contextlib.AbstractContextManager[bool]:
+    # A few shared locks, not one for each run, so that none is left behind when a run is pruned.
+    return store.exclusive(f"host-notes-{sum(run_id.encode()) % 64}")

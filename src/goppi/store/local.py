@@ -74,8 +74,10 @@ class LocalStore:
         with contextlib.suppress(FileNotFoundError):
             shutil.rmtree(self.run_folder(run_id))
 
-    def write_file(self, run_id: str, name: str, content: bytes) -> None:
+    def write_file(self, run_id: str, name: str, content: bytes, *, is_cache: bool = False) -> None:
         path = f"{self.run_folder(run_id)}/{file_name(name)}"
+        if is_cache:  # Renaming over a file makes ext4 wait for the disk, which costs more than a decision.
+            Path(path).unlink(missing_ok=True)
         try:
             create_file(path, content, 0o600)
         except FileExistsError:

@@ -87,7 +87,7 @@ class MemoryStore:
         self.remove_journal(_TRACE, run_id)
         self._files.pop(run_id, None)
 
-    def write_file(self, run_id: str, name: str, content: bytes) -> None:
+    def write_file(self, run_id: str, name: str, content: bytes, *, is_cache: bool = False) -> None:
         self._files[run_id][name] = content
 
     def read_file(self, run_id: str, name: str) -> bytes | None:

@@ -66,7 +66,20 @@ class CopilotCliSession(Session[CopilotPayload]):
 
     def reply(self) -> Reply:
         is_repeated_by_subagent_stop = self.event == "agentStop" and self.payload.agent_id
-        return Reply() if is_repeated_by_subagent_stop or self._is_elsewhere() else super().reply()
+        if is_repeated_by_subagent_stop or self._is_elsewhere():
+            return Reply()
+        if self.payload.is_borrowed or not self.payload.tool_name:
+            return super().reply()
+        call = self.call()
+        with self.editing():  # All that the frequent events note down is saved at once.
+            if self.is_echo():
+                return Reply()
+            if self.event == GATE:
+                self.count_usage()
+                self.name_call(call)
+            else:
+                self.pair_result(call)
+        return self.handle()
 
     def _is_elsewhere(self) -> bool:
         """The hooks of a project in a subfolder are loaded in the whole repository."""

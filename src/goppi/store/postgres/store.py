@@ -107,7 +107,7 @@ class PostgresStore:
         self._database.execute("DELETE FROM goppi_files WHERE run = %(key)s", _journal_key(_TRACE, run_id))
         self.remove_journal(_TRACE, run_id)
 
-    def write_file(self, run_id: str, name: str, content: bytes) -> None:
+    def write_file(self, run_id: str, name: str, content: bytes, *, is_cache: bool = False) -> None:
         self._database.execute(_WRITE_FILE, {"key": file_name(run_id), "name": file_name(name), "content": content})
 
     def read_file(self, run_id: str, name: str) -> bytes | None:
