@@ -110,7 +110,7 @@ def test_what_only_looks_like_a_protected_file_is_free(site):
 
 
 def test_a_committed_file_counts_only_while_nothing_else_can_be_in_it(site):
-    commands = ["mv diary.md app.py; rm app.py", "git stash pop && rm app.py", "rm -r src", "rm *.py"]
+    commands = ["mv diary.md app.py; rm app.py", "git stash pop && rm app.py", "rm *.py"]
     assert held(site, *map(shell, commands)) == {True}
 
 

@@ -37,6 +37,8 @@ COMMANDS = {
         "uninstall": "Remove goppi from a host's settings.",
         "doctor": "Test the installed hooks end to end.",
         "approvals": "List and answer what waits for a person.",
+        "changes": "List what each call of a run changed.",
+        "undo": "Take back a turn, a call or a whole run.",
         "lift": "Let a stopped run go on.",
         "decide": "Answer events given as JSON Lines, for any language.",
         "hook": "Answer one event from a host.",

@@ -1,5 +1,6 @@
 import click
 
+from goppi.api.undoing import prune_snapshots
 from goppi.cli.common import json_option, open_harness, print_json, say
 from goppi.core.text import one_line
 from goppi.core.wording import counted
@@ -13,13 +14,24 @@ from goppi.suites.upkeep import remove_emptied_suites
     "--older-than", metavar="WHEN", help="An age (12h, 30d, 4w) or a date.  [default: 30d, unless --keep is given]"
 )
 @click.option("--keep", type=click.IntRange(0), metavar="N", help="Keep the newest N runs, however old.")
+@click.option("--snapshots", is_flag=True, help="Empty the store of snapshots, of all projects, and leave the runs.")
 @click.option("--dry-run", is_flag=True, help="Only say what would be removed.")
 @json_option
-def command(older_than: str | None, keep: int | None, dry_run: bool, as_json: bool) -> None:
+def command(older_than: str | None, keep: int | None, snapshots: bool, dry_run: bool, as_json: bool) -> None:
     """Remove old runs. One that waits for a person is never removed."""
+    if snapshots:
+        if older_than or keep is not None:
+            raise click.UsageError("--snapshots empties the whole store, so it takes no --older-than or --keep.")
+        size = prune_snapshots(open_harness(strict=False).policy, everything=True, dry_run=dry_run)
+        verb = "Would empty" if dry_run else "Emptied"
+        print_json({"snapshot_bytes": size}) if as_json else say(
+            f"{verb} the store of snapshots ({size / 1e6:,.1f} MB)."
+        )
+        return
     before = read_moment(older_than or ("30d" if keep is None else "0s"))
     engine = open_harness().engine
     report = prune(engine, before, keep=keep or 0, dry_run=dry_run)
+    prune_snapshots(engine.policy, everything=False, dry_run=dry_run)
     report.removed_suites = list(remove_emptied_suites(engine.store, set(report.removed), dry_run))
     if as_json:
         print_json(report)

@@ -18,6 +18,7 @@ from goppi.core.policy import Policy
 from goppi.core.records import Facts
 from goppi.core.state import RunState
 from goppi.core.tiers import Effect
+from goppi.shell.arguments import Arguments
 from goppi.system.code import named_files
 
 CODE = "self_protection"
@@ -29,6 +30,7 @@ _PACKAGE_MANAGERS = re.compile(r"pip[\d.x]*|uv|poetry|pdm|conda|mamba|brew|pytho
 _OPENS_THE_QUEUE = re.compile(r"\.approvals\b|engine\.approvals|goppi\.cli|/api/tickets/")
 _GLOB_PARTS = {"**/": "(.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 _ASK_A_PERSON = "If it is needed, ask a person to do it."
+_SNAPSHOTS_ARE_PRIVATE = "The snapshots hold unmasked copies, so no agent may open them. Use `goppi changes`."
 
 
 class SelfProtectionControl(Control):
@@ -39,6 +41,7 @@ class SelfProtectionControl(Control):
         self._records = [
             str(folder).lower() for folder in (policy.folder / "runs", policy.runs, policy.state) if folder
         ]
+        self._snapshots = str(policy.snapshot_folder).lower()
         self._workspaces = [str(folder).lower() for folder in policy.scopes.values()]
         self._code = {
             str(path).lower()
@@ -56,6 +59,7 @@ class SelfProtectionControl(Control):
         text = f"{(event.arguments or {}).get('command')} {facts.commands}" if facts.commands else ""
         if "goppi" in text.lower():
             votes += [vote for words in facts.commands if (vote := _on_command(words, text, self.policy.trusted))]
+            votes += [vote for words in facts.commands if (vote := _on_undo(words, event, state))]
         if votes:
             facts.answers[self.hook.id] = max(votes, key=lambda vote: STRICTNESS[vote.decision])
 
@@ -75,6 +79,8 @@ class SelfProtectionControl(Control):
                     for host in self.policy.hosts.values()
                 ):
                     yield Vote("require_approval", f"This changes the host's hook settings: {shown}.", CODE)
+            elif _lies_in(path, self._snapshots):
+                yield Vote("block", _SNAPSHOTS_ARE_PRIVATE, CODE)
             elif "/.goppi" in path and any(_lies_in(path, f"{records}/.goppi") for records in self._records):
                 yield Vote("block", "The approval queue is for people. Use `goppi approvals list` to see it.", CODE)
 
@@ -117,11 +123,15 @@ def _on_command(words: Sequence[str], text: str, is_trusted: bool) -> Vote | Non
     program, given = words[0], set(words[1:])
     if any(word in ("--help", "-h") and not before.startswith("-") for before, word in pairwise(words)):
         return None  # After an option it may be that option's value, as in `--reason -h`.
-    if program == "goppi" or program.upper().startswith(("$GOPPI", "${GOPPI")):
+    if _is_goppi(program):
         return _on_goppi(given, _operands(words[1:]), is_trusted)
     names_goppi = any(re.match(r"goppi(?![\w-])", word) for word in given)
     if names_goppi and _PACKAGE_MANAGERS.fullmatch(program) and given & {"uninstall", "remove", "rm"}:
         return Vote("block", f"An agent may not remove goppi. {_ASK_A_PERSON}", CODE)
+    if "state/goppi/snapshots" in text and (
+        program.startswith("python") or any("goppi/snapshots" in word for word in given)
+    ):
+        return Vote("block", _SNAPSHOTS_ARE_PRIVATE, CODE)
     is_inline_python = program.startswith("python") and (len(words) == 1 or given & {"-c", "-"})
     if (is_inline_python and _OPENS_THE_QUEUE.search(text)) or any("/.goppi/" in word for word in given):
         return Vote("block", f"An agent may not answer its own tickets. {_ASK_A_PERSON}", CODE)
@@ -144,6 +154,26 @@ def _on_goppi(given: set[str], operands: list[str], is_trusted: bool) -> Vote | 
         reason = f"`goppi {command}` would trust this project from now on, so that its hooks and checks may run code."
         return Vote("require_approval", reason, CODE)
     return None
+
+
+def _on_undo(words: Sequence[str], event: Event, state: RunState) -> Vote | None:
+    """An agent may take back one call of its own. Anything more may be the person's, or another agent's."""
+    if not _is_goppi(words[0]) or _operands(words[1:])[:1] != ["undo"]:
+        return None
+    arguments = Arguments(words[1:], ("--call", "--path", "-w", "--workspace"))
+    if arguments.has("--help", "-h", "--dry-run"):
+        return None
+    runs, call = arguments.operands[1:], arguments.value("--call") or ""
+    is_own = runs == [event.run_id] or (not runs and any(key[1] == call for key in state.deliveries))
+    is_plain = re.fullmatch(r"[^$`*]+", call) and not call.startswith("undo-")
+    if is_own and is_plain and not arguments.has("--force", "--all"):
+        return None
+    own = f"goppi undo {event.run_id} --call ID --yes"
+    return Vote("require_approval", f"This may take back more than a call of this run, which `{own}` does.", CODE)
+
+
+def _is_goppi(program: str) -> bool:
+    return program == "goppi" or program.upper().startswith(("$GOPPI", "${GOPPI"))
 
 
 def _operands(words: Sequence[str]) -> list[str]:

@@ -21,6 +21,8 @@ STRICTNESS: dict[DecisionName, int] = {name: rank for rank, name in enumerate(ge
 PROCEEDING = frozenset({"allow", "warn", "summarize_remaining_plan"})
 HOLDING = frozenset({"require_approval", "require_human_review"})
 REFUSING = frozenset({"rewrite", "block", "stop_and_report"})
+WORK_LOST = "work_lost"
+"""The code of a warning that the person has to hear too."""
 
 
 class Vote(Struct, omit_defaults=True):
@@ -53,6 +55,8 @@ class Decision(Struct, kw_only=True, omit_defaults=True):
     """An approver's edit. The call must run with these in place of its own."""
     stub: dict[str, Any] | None = None
     """In a trial, the fixture's replacement for this tool. Use it in place of the real call."""
+    for_person: str | None = None
+    """What the person has to be told, although the run goes on."""
 
     @property
     def proceeds(self) -> bool:

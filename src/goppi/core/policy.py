@@ -48,6 +48,10 @@ class Policy(Struct, kw_only=True):
         return [problem for problem in self.problems if problem.severity == "error"]
 
     @property
+    def snapshot_folder(self) -> Path:
+        return (self.state or self.folder) / "snapshots"
+
+    @property
     def trace_copies(self) -> list[str]:
         """Globs, from the project root, of the files that trace hooks write. They are no work of the agent's."""
         written = (os.path.expanduser(hook.write_to) for hook in self.hooks if hook.write_to and hook.writes_copies)

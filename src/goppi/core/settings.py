@@ -49,6 +49,13 @@ class Subagent(Spec, kw_only=True):
     """The part of each budget limit that one delegation may use."""
 
 
+class SnapshotSettings(Spec, kw_only=True):
+    max_file_mb: Amount = 50
+    max_total_mb: Amount = 2000
+    """For all of the user's projects together."""
+    keep_days: Amount = 14
+
+
 class Settings(Spec, kw_only=True):
     version: FormatVersion = 1
     extends: list[str] = []
@@ -59,6 +66,7 @@ class Settings(Spec, kw_only=True):
     judge: ModelSpec | None = None
     prices: dict[str, Price] = {}
     store: str | None = None
+    snapshots: SnapshotSettings | None = None
     tools: list[str] = []
     """Python files or modules whose `@goppi.tool` functions the runner offers, beside the workspace's tools/."""
     intent: str | None = None

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from goppi.controls.trace_copy import TraceCopyControl
-from goppi.core.decisions import HOLDING, Decision
+from goppi.core.decisions import HOLDING, WORK_LOST, Decision
 from goppi.core.records import Record
 from goppi.engine.bindings import Binding
 from goppi.engine.commit import CommitResult, GatheredEvent
@@ -52,6 +52,7 @@ class AfterCommit:
             tier=record.tier,
             ticket=record.ticket,
             arguments=gathered.edit if record.went_ahead else None,
+            for_person=next((vote.reason for vote in record.votes if vote.code == WORK_LOST), None),
             stub=stub_for(event, terms) if terms and uses_stub else None,
         )
 

@@ -23,6 +23,7 @@ CONTROLS = {
     "custom": ("custom", "CustomControl"),
     "tiers": ("tiers", "TiersControl"),
     "self_protection": ("self_protection", "SelfProtectionControl"),
+    "snapshots": ("snapshots", "SnapshotsControl"),
     "arguments": ("arguments", "ArgumentsControl"),
 }
 

@@ -26,6 +26,7 @@ from goppi.engine.run_log import RunLog
 from goppi.engine.tally import cast, winner
 from goppi.engine.ticket_box import TicketBox
 from goppi.engine.trials import scripted_answer, side_effect_vote, stays_in_workdir, trial_vote
+from goppi.files.versions import KeptCall
 
 
 class GatheredEvent(Struct):
@@ -42,6 +43,7 @@ class GatheredEvent(Struct):
     votes: Sequence[Vote] = ()
     is_stopped: bool = False
     """Nothing was gathered, because the run was stopped."""
+    snapshot_call: KeptCall | None = None
 
 
 class CommitResult(Struct):

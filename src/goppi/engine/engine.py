@@ -121,6 +121,8 @@ class Engine:
                 gathered.votes = votes
                 with log as state:
                     result = self._committer.commit(gathered, log, state, at or self.clock())
+                if not (result and result.records[-1].went_ahead):
+                    self._gatherer.snapshots.withdraw(gathered, state)
                 if result and (decision := self._after_commit.settle(gathered, result)):
                     return decision
             raise GoppiError("The run kept changing while this was being checked. Try again.")

@@ -110,7 +110,7 @@ class FactFinder:
         facts.ignores_case = known.ignores_case if known else any(map(ignores_case, folders.values()))
         facts.effects = list(map(_legible_effect, facts.effects))
         facts.commands = [list(map(legible, words)) for words in facts.commands]
-        _classify(facts, rating)
+        classify(facts, rating)
         if event.event == "pre_tool_use" and event.cost is None and rating.cost is not None:
             found.event = structs.replace(event, cost=rating.cost)
         return found
@@ -167,7 +167,7 @@ def _legible_effect(effect: Effect) -> Effect:
     return structs.replace(effect, path=path, summary=summary, must_exist=effect.must_exist and path == effect.path)
 
 
-def _classify(facts: Facts, rating: ToolRating) -> None:
+def classify(facts: Facts, rating: ToolRating) -> None:
     tier = facts.tier = highest_tier([rating.tier, *(effect.tier for effect in facts.effects)])
     facts.risk_level = rating.risk_at(tier)
     if tier != rating.tier and facts.risk_level == "high":

@@ -16,6 +16,7 @@ from goppi.engine.commit import GatheredEvent
 from goppi.engine.facts import EventFacts
 from goppi.engine.file_writes import file_writes
 from goppi.engine.run_log import RunLog
+from goppi.engine.snapshots import Snapshots
 from goppi.engine.tally import failure
 from goppi.engine.trials import scripted_answer
 
@@ -27,6 +28,7 @@ class Gatherer:
     def __init__(self, engine: "Engine") -> None:
         self._engine = engine
         self.changes = ChangeFinder(engine.policy, engine.store)
+        self.snapshots = Snapshots(engine.policy, engine.bindings)
         gathering = (event for binding in engine.bindings if binding.gathers for event in binding.events)
         self._gathered_events = {*gathering, *TOOL_EVENTS, "on_cost_update"}
 
@@ -55,6 +57,7 @@ class Gatherer:
         if known:
             facts.verdicts, facts.answers = dict(known.verdicts), dict(known.answers)
             facts.notes, facts.changed = dict(known.notes), known.changed
+        self.snapshots.gather(gathered, state, previews)
         if self.changes.is_needed and not caller.replaying and not previews:
             self.changes.gather(found.event, facts, state, facts.worktree or state.root)
         if event.event == "pre_tool_use" and facts.tier != "read":

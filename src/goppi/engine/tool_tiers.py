@@ -35,6 +35,7 @@ class ToolRating(Struct, frozen=True):
     reason: str
     cost: float | None
     waivers: list[Condition]
+    is_declared: bool = False
 
     @property
     def risk(self) -> RiskLevel:
@@ -74,7 +75,7 @@ class ToolTiers:
             risks = risks or ["high"]
         cost = next((spec.cost for spec in specs if spec.cost is not None), None)
         waivers = [self._waivers[key] for key in entries if key in self._waivers]
-        return ToolRating(tier, max(risks, key=RISK_RANK.__getitem__, default=None), reason, cost, waivers)
+        return ToolRating(tier, max(risks, key=RISK_RANK.__getitem__, default=None), reason, cost, waivers, bool(tiers))
 
 
 def _waiver(conditions: list[When]) -> Condition:

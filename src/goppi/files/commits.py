@@ -1,9 +1,9 @@
 """Tells whether git could give a file back as it is now."""
 
-import hashlib
 import os
 import stat
 
+from goppi.files.digests import blob_id
 from goppi.files.listing import GitError, git, split_names
 
 MAX_COMPARED_BYTES = 64 << 20
@@ -30,7 +30,7 @@ class LastCommit:
             return False
         algorithm = "sha1" if len(blob) == 40 else "sha256"
         forms = {content, content.replace(b"\r\n", b"\n")}  # git may have changed the line endings at checkout.
-        return any(hashlib.new(algorithm, b"blob %d\0%b" % (len(form), form)).hexdigest() == blob for form in forms)
+        return any(blob_id(form, algorithm) == blob for form in forms)
 
     def _blobs(self, folder: str) -> dict[str, str]:
         if folder not in self._folders and len(self._folders) < MAX_FOLDERS:

@@ -35,6 +35,17 @@ def signature(status: os.stat_result) -> tuple[int, ...]:
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
 
 
+def is_settled(status: os.stat_result) -> bool:
+    """A file that has only just changed could change again within the same tick of the clock."""
+    return time.time_ns() - status.st_ctime_ns > _SETTLED_NANOSECONDS
+
+
+def blob_id(content: bytes, algorithm: str = "sha1") -> str:
+    blob = hashlib.new(algorithm, b"blob %d\0" % len(content), usedforsecurity=False)
+    blob.update(content)
+    return blob.hexdigest()
+
+
 def file_digest(path: str) -> str | None:
     """None where there is no regular file. A link to a file stands for that file."""
     try:
@@ -56,8 +67,7 @@ def file_digest(path: str) -> str | None:
     finally:
         os.close(descriptor)
     digest = f"{'100755' if status.st_mode & stat.S_IXUSR else '100644'} {blob.hexdigest()}"
-    # A file that has only just changed could change again within the same tick of the clock.
-    if time.time_ns() - status.st_ctime_ns > _SETTLED_NANOSECONDS:
+    if is_settled(status):
         if len(_remembered) >= _MOST_REMEMBERED:
             _remembered.clear()
         _remembered[path] = (signature(status), digest)

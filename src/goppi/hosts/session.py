@@ -117,7 +117,11 @@ class Session(ABC, Generic[Input]):
 
     def handle(self) -> Reply:
         handler: Callable[[], Reply] = getattr(self, self.handlers[self.event])
-        return handler()
+        reply = handler()
+        for news in (decision.for_person for decision in self.decisions):
+            if news and news not in reply.for_person:
+                reply.for_person = f"{reply.for_person}\ngoppi: {news}".strip()
+        return reply
 
     def is_echo(self) -> bool:
         """Hooks in two scopes each get every event. The engine knows a repeat by its id, but these events have none."""

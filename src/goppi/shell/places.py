@@ -100,7 +100,9 @@ class Places:
             return "temporary files"
         if any(is_within(path, f"{home}/{cache}") for cache in _HOME_CACHES):
             return "a cache"
-        return "build output" if is_regenerable(path, in_project=False) else None
+        # The names of the folders above the project or the home folder mean nothing.
+        shared = max(len(os.path.commonpath([path, folder])) for folder in (root, home))
+        return "build output" if is_regenerable(path, in_project=False, start=shared) else None
 
     def _temp_folder(self, path: str) -> str | None:
         own = os.path.realpath(self.variable("TMPDIR"))
@@ -148,11 +150,11 @@ class Places:
         return bool(whole.count("/") == 1 or _SYSTEM.match(path) or whole in (self.home, f"{self.home}/.ssh"))
 
 
-def is_regenerable(path: str, in_project: bool) -> bool:
+def is_regenerable(path: str, in_project: bool, start: int = 0) -> bool:
     """Names as common as `build` count only inside the project, and not among its sources."""
     if any(is_within(path, cache) for cache in _SYSTEM_CACHES) and not in_project:
         return True
-    parts = path.strip("/").split("/")
+    parts = path[start:].strip("/").split("/")
     if ".git" in parts:
         return parts[-1].endswith(".lock")
     if any(map(is_generated, parts)):

@@ -23,6 +23,7 @@ _IGNORED_SETTINGS = (
     "runtime",
     "model",
     "shell_env",
+    "snapshots",
     "intent",
     "subagents",
 )

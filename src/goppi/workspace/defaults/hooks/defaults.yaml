@@ -8,6 +8,10 @@
   control: self_protection
   locked: true
 
+- id: snapshots
+  description: Unsaved work is copied before a call that may write, so that `goppi undo` can bring it back.
+  control: snapshots
+
 - id: stuck_loop
   description: Repetition with no new evidence draws a warning, and then stops the run.
   loop: {}

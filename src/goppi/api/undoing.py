@@ -1,0 +1,160 @@
+"""What `goppi changes`, `undo`, `doctor` and `prune` do with the snapshots."""
+
+import contextlib
+import math
+import os
+import sqlite3
+from collections.abc import Callable, Iterator, Sequence
+
+from msgspec import Struct
+
+from goppi.core.errors import GoppiError, UsageError
+from goppi.core.patterns import is_within, path_matcher
+from goppi.core.policy import Policy
+from goppi.engine.snapshots import open_snapshots, snapshot_limits
+from goppi.files.restoring import begin_undo, carry_out
+from goppi.files.snapshots import ProjectSnapshots
+from goppi.files.undo_plan import UndoPlan, plan_undo
+from goppi.files.vault import Vault
+from goppi.files.versions import KeptCall
+
+
+class StoreUsage(Struct):
+    folder: str
+    bytes: int
+    most_bytes: int
+    most_file_bytes: int
+    keep_days: float
+    not_covered: list[str]
+    """The project's files that are too large, and its folders that hold too many."""
+    error: str | None = None
+
+
+@contextlib.contextmanager
+def _explaining(policy: Policy) -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.Error as error:
+        raise GoppiError(
+            f"The snapshots in {policy.snapshot_folder} cannot be used ({error}). Inside an agent's sandbox, ask a "
+            "person to run this. If the store is damaged, `goppi prune --snapshots` starts a new one."
+        ) from None
+
+
+@contextlib.contextmanager
+def _vault(policy: Policy) -> Iterator[Vault]:
+    folder = str(policy.snapshot_folder) if policy.snapshot_folder.is_dir() else None
+    with _explaining(policy), contextlib.closing(Vault(folder, snapshot_limits(policy))) as vault:
+        yield vault
+
+
+@contextlib.contextmanager
+def snapshots_of(policy: Policy, call: KeptCall) -> Iterator[ProjectSnapshots]:
+    with _explaining(policy), open_snapshots(policy, os.fsdecode(call.root), os.environ.get("HOME")) as project:
+        yield project
+
+
+def calls_of(policy: Policy, run_id: str | None, call_id: str | None = None) -> list[KeptCall]:
+    """Those of a run that changed something. By default, of the run that last did so in this project."""
+    with _vault(policy) as vault:
+        calls = vault.calls()
+        is_open = {
+            call.number for root in {call.root for call in calls} for call in vault.open_calls(os.fsdecode(root))
+        }
+    here = [call for call in calls if os.fsdecode(call.root) == str(policy.root) or _is_around(call)]
+    if run_id:
+        # Another project may use the same id.
+        exact = [call for call in here if call.run_id == run_id] or [call for call in calls if call.run_id == run_id]
+        here = exact or [call for call in here if call.run_id.startswith(run_id)]
+        if len({call.run_id for call in here}) > 1:
+            raise UsageError(f"More than one run starts with '{run_id}'. Give more of its id.")
+    for call in {call.root: call for call in here if call.number in is_open}.values():
+        with snapshots_of(policy, call) as project:
+            project.catch_up(thoroughly=True, is_late=True)
+    with _vault(policy) as vault:
+        here = [call for call in here if call.number not in is_open or vault.alterations(call)]
+    latest = next((call for call in reversed(here) if call_id in (None, call.id)), None)
+    if latest:
+        return [call for call in here if call.run_id == latest.run_id]
+    if call_id:
+        raise UsageError(f"No call '{call_id}' has changed anything. `goppi changes` lists those that have.")
+    return []
+
+
+def _is_around(call: KeptCall) -> bool:
+    root = os.fsdecode(call.root)
+    return is_within(os.getcwd(), root) and not os.path.exists("agent-harness") and root != os.path.expanduser("~")
+
+
+def plan(
+    policy: Policy, calls: list[KeptCall], *, call_id: str | None, globs: Sequence[str], everything: bool, force: bool
+) -> list[UndoPlan]:
+    """One for each worktree in which the chosen calls ran."""
+
+    def plans(chosen: list[KeptCall]) -> list[UndoPlan]:
+        made = []
+        for root, last in {call.root: call for call in chosen}.items():
+            with snapshots_of(policy, last) as project:
+                ours = [call for call in chosen if call.root == root]
+                made.append(plan_undo(project, ours, _matcher(globs, project.root), force=force))
+        return made
+
+    if call_id:
+        return plans([call for call in calls if call.id == call_id][-1:])
+    if everything:
+        return plans(calls)
+    turn = next((call.turn for call in reversed(calls) if not call.is_undo), calls[-1].turn)
+    made = plans([call for call in calls if call.turn == turn])
+    is_undone = calls[-1].is_undo and not globs and not any(each.steps or each.left for each in made)
+    return plans(calls[-1:]) if is_undone else made
+
+
+def _matcher(globs: Sequence[str], root: str) -> Callable[[str], bool]:
+    if not globs:
+        return bool
+    matches, named = path_matcher(globs), [os.path.abspath(os.path.expanduser(glob)) for glob in globs]
+    return lambda path: any(is_within(path, each) for each in named) or ("/.git/" not in path and matches(path, root))
+
+
+def undo(policy: Policy, chosen: UndoPlan) -> KeptCall:
+    with snapshots_of(policy, chosen.calls[-1]) as project:
+        call = begin_undo(project, chosen)
+    with snapshots_of(policy, call) as project:
+        carry_out(project, chosen, call)
+    return call
+
+
+def store_usage(policy: Policy) -> StoreUsage:
+    from goppi.files.survey import Survey
+
+    limits, root = snapshot_limits(policy), str(policy.root)
+    usage = StoreUsage(
+        str(policy.snapshot_folder), 0, limits.total_bytes, limits.file_bytes, limits.seconds / 86_400, []
+    )
+    try:
+        with _vault(policy) as vault:
+            usage.bytes = vault.used_bytes() if vault.folder else 0
+    except GoppiError as error:
+        usage.error = str(error)
+    if is_within(os.path.realpath(os.path.expanduser("~")), root):
+        usage.not_covered = [f"{root}/"]
+        return usage
+    survey = Survey(root, [str(folder) for folder in (policy.runs, policy.state) if folder])
+    survey.run()
+    large = (path for path in survey.found if os.path.isfile(path) and os.lstat(path).st_size > limits.file_bytes)
+    usage.not_covered = sorted([*large, *(f"{folder}/" for folder in survey.uncovered)])
+    return usage
+
+
+def prune_snapshots(policy: Policy, *, everything: bool, dry_run: bool) -> int:
+    """Removes those that have expired, or all. Returns the bytes that were in use."""
+    folder = policy.snapshot_folder
+    size = sum(path.stat().st_size for path in folder.glob("store.sqlite*"))
+    if size and not dry_run:
+        try:
+            with _vault(policy) as vault:
+                vault.sweep(math.inf) if everything else vault.sweep_if_due()
+        except GoppiError:
+            for path in folder.glob("store.sqlite*") if everything else ():
+                path.unlink()
+    return size

@@ -1,0 +1,108 @@
+import shlex
+import sys
+
+import click
+
+from goppi.api import undoing
+from goppi.cli.changes import item_name
+from goppi.cli.common import FAILED, json_option, open_harness, print_json, say
+from goppi.core.errors import UsageError
+from goppi.core.text import one_line
+from goppi.files.undo_plan import Restoration, UndoPlan
+from goppi.files.versions import KeptCall
+
+
+def _name(step: Restoration, plan: UndoPlan) -> str:
+    return item_name(step.path, step.kind, plan.calls[0].root)
+
+
+def _show(plan: UndoPlan) -> None:
+    calls = [call for call in plan.calls if not call.is_undo] or plan.calls
+    what = f"`{calls[0].summary}`" if len(calls) == 1 else f"{len(calls)} calls"
+    say(f"Taking back {what} of run {one_line(calls[0].run_id)}:", bold=True)
+    for step in plan.steps:
+        marks = ["uncertain: the call did not name it"] * (step.is_uncertain and step.kind == "file") + [
+            step.note
+        ] * bool(step.note)
+        say(
+            f"  {'restore' if step.wanted.exists else 'remove':9}{_name(step, plan)}"
+            + (f"  ({'; '.join(marks)})" if marks else "")
+        )
+    _show_left(plan.left, plan)
+
+
+def _show_left(steps: list[Restoration], plan: UndoPlan) -> None:
+    for step in steps:
+        say(f"  {'leave':9}{_name(step, plan)}  ({one_line(step.left_because)})", fg="yellow")
+
+
+def _report(plans: list[UndoPlan], undos: list[KeptCall], *, as_json: bool, force: bool) -> None:
+    commands = [command for plan in plans for command in plan.commands]
+    left = [{"path": _name(step, plan), "why": step.left_because} for plan in plans for step in plan.left]
+    if as_json:
+        steps = [
+            {
+                "path": _name(step, plan),
+                "action": "restore" if step.wanted.exists else "remove",
+                "uncertain": step.is_uncertain,
+            }
+            for plan in plans
+            for step in plan.steps
+        ]
+        print_json({"steps": steps, "left": left, "commands": commands, "undos": [call.id for call in undos]})
+    else:
+        for call in undos:
+            say(f"Done. To take this back: {shlex.join(['goppi', 'undo', call.run_id, '--call', call.id])}")
+        if not (left or commands or any(plan.steps for plan in plans)):
+            say("There is nothing to undo.")
+        if left and not force:
+            say("--force replaces what someone else has changed, and keeps a copy of that too.")
+        if commands:
+            say("goppi moves no HEAD and touches no remote. To take that back too:")
+            say("\n".join(f"  {command}" for command in commands))
+
+
+@click.command()
+@click.argument("run", required=False)
+@click.option("--call", "call_id", metavar="ID", help="Only this call, as `goppi changes` lists it.")
+@click.option("--path", "globs", multiple=True, metavar="GLOB", help="Only these files.")
+@click.option("--all", "everything", is_flag=True, help="The whole run.")
+@click.option("--force", is_flag=True, help="Also files that someone else has changed since, and open databases.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+@click.option("--dry-run", is_flag=True, help="Only show the plan.")
+@json_option
+def command(
+    run: str | None,
+    call_id: str | None,
+    globs: tuple[str, ...],
+    everything: bool,
+    force: bool,
+    yes: bool,
+    dry_run: bool,
+    as_json: bool,
+) -> None:
+    """Take back the last turn of RUN. By default, of the run that last changed something here."""
+    if call_id and everything:
+        raise click.UsageError("Give --call or --all, not both.")
+    policy = open_harness(strict=False).policy
+    if not (calls := undoing.calls_of(policy, run, call_id)) and run:
+        raise UsageError(f"There is no snapshot of run '{run}': it has changed nothing, or its snapshots have expired.")
+    plans = (
+        undoing.plan(policy, calls, call_id=call_id, globs=globs, everything=everything, force=force) if calls else []
+    )
+    for plan in plans if not as_json else ():
+        _show(plan) if plan.steps or plan.left else None
+    goes_on = any(plan.steps for plan in plans) and not dry_run
+    if goes_on and not yes:
+        print("Go on? [y/N] ", end="", file=sys.stderr, flush=True)
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            say("Nothing was changed. With --yes, goppi does not ask.", err=True)
+            raise SystemExit(FAILED)
+    undos = []
+    for plan in (plan for plan in plans if plan.steps and goes_on):
+        known = len(plan.left)
+        undos.append(undoing.undo(policy, plan))
+        _show_left([] if as_json else plan.left[known:], plan)
+    _report(plans, undos, as_json=as_json, force=force)
+    if any(plan.left for plan in plans) and not dry_run:
+        raise SystemExit(FAILED)

@@ -1,0 +1,270 @@
+"""Sets the tier of each effect by what it would lose of the files as they are."""
+
+import glob
+import itertools
+import os
+import re
+from collections.abc import Iterator, Mapping
+from fnmatch import fnmatchcase
+
+from msgspec import structs
+
+from goppi.core.patterns import is_glob, is_within, relative_to
+from goppi.core.state import RunState
+from goppi.core.tiers import Effect, highest_tier
+from goppi.engine.facts import EventFacts
+from goppi.engine.git_losses import GitLosses
+from goppi.engine.stakes import Stake
+from goppi.files import kinds
+from goppi.files.snapshots import ProjectSnapshots
+from goppi.files.survey import MOST_IN_FOLDER, NOT_WORK
+from goppi.files.versions import KeptCall
+from goppi.shell.places import Places, Surroundings, is_side_file
+
+_MOST_WEIGHED = 500
+_MOST_COPIED_BYTES = 500 << 20
+_EXPANDED_ELSEWHERE = re.compile(r"[({$~%\\]")
+_WORDS_SAY_WHY = re.compile(r" \((?:created by this run|build output|temporary files|a cache|git has it)\)$")
+
+
+class Losses:
+    def __init__(
+        self, project: ProjectSnapshots, found: EventFacts, call: KeptCall, environ: Mapping[str, str]
+    ) -> None:
+        self._project, self._tree, self._root = project, project.tree, project.root
+        self._found, self._facts, self._call = found, found.facts, call
+        self._places = Places(Surroundings(self._root, self._root, environ=environ))
+        self._git = GitLosses(project, found, call, self._count)
+        self._room = _MOST_COPIED_BYTES
+
+    def weigh(self) -> list[Effect]:
+        """Also takes the snapshot, and notes on the call what it names."""
+        effects = self._facts.effects
+        named = {path: effect for effect in effects if self._is_followed(effect) for path in _reached(effect)}
+        self._call.named = list(map(os.fsencode, named))
+        self._call.moves_to = [os.fsencode(path) for path, effect in named.items() if effect.origin == "moved"]
+        self._project.catch_up(named, thoroughly=self._facts.tier == "irreversible" and self._git.is_involved)
+        if len(effects) > _MOST_WEIGHED:
+            return effects
+        return [each for index, effect in enumerate(effects) for each in self._weighed(effect, index)]
+
+    def _words(self, effect: Effect) -> list[str]:
+        return self._facts.commands[effect.command] if effect.command is not None else [""]
+
+    def _is_followed(self, effect: Effect) -> bool:
+        path = effect.path
+        if not path or effect.kind not in ("write", "delete") or path.startswith(("/dev/", "/proc/", "/sys/")):
+            return False
+        if self._words(effect)[0] == "mkdir" and os.path.isdir(path):
+            return False
+        if is_within(path, self._root) or effect.origin == "moved" or not self._is_disposable(path):
+            return True
+        return (effect.kind == "write" and os.path.isfile(path)) or bool(self._moved_to(path))
+
+    def _is_disposable(self, path: str) -> bool:
+        """For a path outside the project."""
+        return self._places.why_disposable(_real(path), may_be_temporary=True) is not None
+
+    def _moved_to(self, pattern: str) -> list[str]:
+        moved = (path for path, version in self._tree.items.items() if version.was_moved and version.is_unsaved)
+        real = _real(pattern)
+        return [
+            path for path in moved if is_within(path, real) or fnmatchcase(path, real) or fnmatchcase(path, f"{real}/*")
+        ]
+
+    def _weighed(self, effect: Effect, index: int) -> Iterator[Effect]:
+        if effect.kind in ("run", "send") and effect.tier == "irreversible" and effect.command is not None:
+            yield self._judged(effect, self._git.of_references(effect), "")
+        elif not effect.harm or not effect.path:
+            yield effect
+        elif effect.harm in ("overwrites", "replaces"):
+            yield self._overwriting(effect, os.path.realpath(effect.path))
+        elif effect.harm == "discards":
+            yield self._judged(effect, self._git.of_discarding(effect), "uncommitted edits to")
+        elif self._words(effect)[:2] == ["git", "clean"]:
+            yield from self._cleaning(effect)
+        else:
+            yield self._judged(effect, self._of_deleting(effect, index), "unsaved work in")
+
+    def _judged(self, effect: Effect, stake: Stake | None, what: str) -> Effect:
+        """A script's author has meant what its analysis lets pass, such as a `clean` target."""
+        if stake is None or (effect.script and effect.tier != "irreversible"):
+            return effect
+        said = _WORDS_SAY_WHY.sub("", effect.summary)
+        if stake.needs_approval:
+            loss = stake.loss(self._tree, what)
+            summary = f"discards {loss}" if effect.harm == "discards" else f"{said}, and with it {loss}"
+            return structs.replace(effect, tier="irreversible", summary=summary)
+        if effect.tier != "irreversible" or not self._git.is_foreseeable(effect):
+            return effect
+        if not stake.is_harmless:
+            return structs.replace(effect, summary=f"{said} (too large to copy)") if stake.is_too_large else effect
+        assert self._found.rating
+        tier = highest_tier(["reversible", self._found.rating.tier])
+        return structs.replace(effect, tier=tier, summary=f"{said} ({stake.why_harmless()})")
+
+    def _overwriting(self, effect: Effect, path: str) -> Effect:
+        if not os.path.isfile(path) or not self._is_followed(effect):
+            return effect
+        version, stake = self._tree.version(path), Stake()
+        if not version.was_moved and not is_within(path, self._root) and self._is_disposable(path):
+            return effect
+        if effect.harm == "overwrites" and (
+            version.is_kept or is_side_file(path[len(self._root) :]) or kinds.is_database(path)
+        ):
+            return effect
+        self._count(stake, path)
+        stake.is_unclear = not (stake.own and is_within(path, self._root))
+        return self._judged(effect, stake, "unsaved work in")
+
+    def _cleaning(self, effect: Effect) -> Iterator[Effect]:
+        """`git clean` stands for the paths that it would remove, so that rules on other paths let it pass."""
+        if (paths := self._git.cleaned(effect)) is None:
+            yield effect
+            return
+        stake = Stake()
+        for path in paths:
+            self._count_all(stake, path, is_doubted=False, is_wholesale=True)
+        judged = self._judged(effect, stake, "unsaved work in")
+        if judged.tier == "irreversible" or len(paths) > 50:
+            yield judged
+        elif not paths:
+            yield structs.replace(judged, path=None, kind="run")
+        for path in paths if judged.tier != "irreversible" and len(paths) <= 50 else ():
+            shown = os.fsencode(path).decode(errors="backslashreplace")
+            yield structs.replace(
+                judged, path=shown, summary=f"deletes {relative_to(shown, self._root)} ({stake.why_harmless()})"
+            )
+
+    def _of_deleting(self, effect: Effect, index: int) -> Stake | None:
+        assert effect.path
+        path, stake = os.path.realpath(effect.path) if effect.harm == "empties" else _real(effect.path), Stake()
+        is_inside = is_within(path, self._root) and path != self._root
+        if not is_inside and effect.tier != "irreversible" and self._is_disposable(path):
+            for moved in self._moved_to(path):
+                self._count(stake, moved)
+            return stake
+        if is_within(self._root, path.partition("*")[0].rstrip("/") or "/") and not is_inside:
+            return None
+        matches = self._matches(path, stake)
+        for match in matches:
+            self._count_all(stake, match, is_doubted=effect.tier == "irreversible")
+        if not is_inside or not all(is_within(match, self._root) for match in matches):
+            stake.is_unclear |= not stake.own or not all(map(self._is_own, matches))
+        stake.is_unclear |= kinds.is_irreplaceable(path) and bool(matches) and not stake.own
+        if not matches:
+            # Without a commit to go by, nothing shows that these are the files that the agent sees.
+            repository = self._tree.survey.repository_of(path)
+            has_run = any(each.kind == "run" for each in self._facts.effects[:index])
+            stake.is_unclear |= (
+                has_run
+                or not (repository and repository.head)
+                or bool(_EXPANDED_ELSEWHERE.search(path[len(self._root) :]))
+            )
+        stake.is_unclear |= "**" in path and any(words[0] in ("fd", "fdfind") for words in self._facts.commands)
+        return stake
+
+    def _is_own(self, path: str) -> bool:
+        return self._tree.version(path).owner == self._call.run_id
+
+    def _matches(self, pattern: str, stake: Stake) -> list[str]:
+        literal = [pattern] if os.path.lexists(pattern) else []
+        if not is_glob(pattern):
+            return literal
+        if "**" not in pattern:
+            found = list(itertools.islice(glob.iglob(pattern, include_hidden=True), MOST_IN_FOLDER + 1))
+            stake.is_too_large |= len(found) > MOST_IN_FOLDER
+            stake.is_unclear |= (
+                any(os.path.basename(each)[0] == "." for each in found) and "/." not in pattern[pattern.rfind("/") :]
+            )
+            is_dotted = os.path.basename(pattern)[0] == "."
+            return [*literal, *(_real(each) for each in found if is_dotted or os.path.basename(each)[0] != ".")]
+        start, wanted = os.path.dirname(pattern.partition("*")[0]), pattern.lower().replace("**/", "*")
+        entries = list(self._tree.survey.entries_under(start, 4 * MOST_IN_FOLDER))
+        stake.is_too_large |= None in entries
+        # `find` goes into .git too, where these are the files that have an extension.
+        stake.is_unclear |= any(
+            fnmatchcase(f"{start}/.git/x{end}".lower(), wanted) for end in ("", ".pack", ".idx")
+        ) and os.path.lexists(f"{start}/.git")
+        return [
+            each
+            for each in entries
+            if each and (fnmatchcase(each.lower(), wanted) or fnmatchcase(each.lower(), f"{wanted}/*"))
+        ]
+
+    def _count_all(self, stake: Stake, start: str, *, is_doubted: bool, is_wholesale: bool = False) -> None:
+        """Where the words found it `is_doubted`, a folder's name is less proof that a build has filled it."""
+        survey = self._tree.survey
+        is_ours = any(is_within(start, folder) or is_within(folder, start) for folder in survey.left_out)
+        if is_ours or not set(NOT_WORK).isdisjoint(relative_to(start, self._root).split("/")):
+            stake.is_unclear = True
+            if not os.path.isdir(start) or os.path.basename(start) in NOT_WORK:
+                return
+        if os.path.isdir(start) and os.path.islink(start):
+            stake.is_unclear = True  # With a slash after it, what it leads to is emptied.
+            return
+        entries = list(survey.entries_under(start, MOST_IN_FOLDER)) if os.path.isdir(start) else [start]
+        is_whole = None not in entries
+        stake.is_too_large |= not is_whole and survey.ground_of(start) == "work"
+        for path in filter(None, entries):
+            ground = survey.ground_of(os.path.dirname(path))
+            if os.path.basename(path) in NOT_WORK:
+                self._git.count_repository(stake, path) if ground == "work" else None
+            elif path in self._tree.items or kinds.is_precious(path) or (is_whole and not survey.committed(path)):
+                is_written = ground != "cache" and kinds.is_document(path) and is_whole
+                if is_written and not survey.is_work(path):
+                    version = self._tree.pin(path)
+                    stake.persons |= {path: version} if is_doubted and version.owner is None else {}
+                self._count(stake, path, is_wholesale)
+        for path in self._moved_to(start):
+            self._count(stake, path, is_wholesale)
+
+    def _count(self, stake: Stake, path: str, is_wholesale: bool = False) -> None:
+        version = self._tree.version(path)
+        if version.kind == "file" and (version.was_moved or self._tree.survey.is_work(path)) and not version.committed:
+            if self._room > 0 or version.is_kept:
+                self._room -= 0 if version.is_kept else version.size
+                version = self._tree.pin(path)
+            else:
+                stake.is_too_large = True
+        if not self._tree.is_worth_telling(path, version):
+            return
+        if version.owner != self._call.run_id:
+            stake.persons[path] = version
+        elif is_wholesale and version.turn != self._call.turn:
+            stake.earlier_turns[path] = version
+        else:
+            stake.own[path] = version
+
+
+def without_copies(found: EventFacts, state: RunState, environ: Mapping[str, str]) -> list[Effect]:
+    """Where the store cannot be used, the words decide. But unsaved work is not written over whole unasked."""
+    root = found.facts.worktree or state.root
+    places = Places(Surroundings(root, root, environ=environ))
+
+    def is_lost(effect: Effect) -> bool:
+        path = effect.path or ""
+        is_edit = found.event.tool_name == "edit_file" or effect.summary.startswith("edits")
+        if effect.harm != "overwrites" or is_edit or path in state.created or path in state.changed:
+            return False
+        is_minor = is_side_file(os.path.basename(path)) or places.why_disposable(path, may_be_temporary=True)
+        return os.path.isfile(path) and not is_minor and not places.is_committed(path)
+
+    why = "which git does not have, and no copy can be kept (see `goppi doctor`)"
+    return [
+        structs.replace(each, tier="irreversible", summary=f"overwrites {relative_to(each.path or '', root)}, {why}")
+        if is_lost(each)
+        else each
+        for each in found.facts.effects
+    ]
+
+
+def _real(path: str) -> str:
+    """A link at the end of a path is itself what gets deleted."""
+    folder, name = os.path.split(path)
+    return os.path.join(os.path.realpath(folder), name)
+
+
+def _reached(effect: Effect) -> set[str]:
+    assert effect.path
+    return {_real(effect.path), *([os.path.realpath(effect.path)] if effect.kind == "write" else [])}

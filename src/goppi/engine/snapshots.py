@@ -1,0 +1,201 @@
+"""Puts a snapshot around each call that may write, and sets its tier by what it would really lose."""
+
+import contextlib
+import os
+import shlex
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from goppi.controls.snapshots import SnapshotsControl
+from goppi.core.decisions import WORK_LOST, Vote
+from goppi.core.errors import describe_error
+from goppi.core.events import Event
+from goppi.core.patterns import relative_to
+from goppi.core.policy import Policy
+from goppi.core.records import Facts
+from goppi.core.settings import SnapshotSettings
+from goppi.core.state import RunState
+from goppi.core.text import one_line
+from goppi.core.tiers import Effect
+from goppi.engine.bindings import Binding
+from goppi.engine.commit import GatheredEvent
+from goppi.engine.facts import EventFacts, classify
+from goppi.files.versions import Alteration, KeptCall, SnapshotLimits
+from goppi.system.file_names import legible
+
+if TYPE_CHECKING:
+    from goppi.files.snapshots import ProjectSnapshots
+
+_BEFORE = ("pre_tool_use", "pre_file_write")
+_TURN_ENDS = ("on_user_prompt", "pre_response", "on_interrupt", "on_run_end")
+_WRITE_NOTHING = ("spawn_agent", "ask_person")
+_MOST_SHOWN = 5
+
+
+def snapshot_limits(policy: Policy) -> SnapshotLimits:
+    given = policy.settings.snapshots or SnapshotSettings()
+    return SnapshotLimits(int(given.max_file_mb * 1e6), int(given.max_total_mb * 1e6), given.keep_days * 86_400)
+
+
+@contextlib.contextmanager
+def open_snapshots(policy: Policy, root: str, home: str | None, *, stores: bool = True) -> Iterator["ProjectSnapshots"]:
+    from goppi.files.snapshots import project_snapshots
+
+    own = [str(folder) for folder in (policy.runs, policy.folder / "runs", policy.state) if folder]
+    folder = str(policy.snapshot_folder) if stores else None
+    home = os.path.realpath(home or os.path.expanduser("~"))
+    with project_snapshots(root, folder, snapshot_limits(policy), own, home) as project:
+        yield project
+
+
+class Snapshots:
+    """Whatever goes wrong in here, the call's words decide, as they do with the hook disabled."""
+
+    def __init__(self, policy: Policy, bindings: Sequence[Binding]) -> None:
+        self._policy = policy
+        self._binding = next((each for each in bindings if isinstance(each.control, SnapshotsControl)), None)
+
+    def gather(self, gathered: GatheredEvent, state: RunState, previews: bool) -> None:
+        found, binding = gathered.found, self._binding
+        event, facts = found.event, found.facts
+        if not binding or not self._policy.state or gathered.terms or gathered.caller.replaying:
+            return
+        try:
+            if event.event in _BEFORE and _may_write(found) and binding.applies(event, facts, state):
+                self._before(gathered, state, binding, previews)
+            elif previews:
+                return
+            elif event.event == "post_tool_use" and facts.tier != "read" and self._is_in_use():
+                self._after(gathered, state, binding)
+            elif event.event in _TURN_ENDS and event.agent_id is None and state.called_tools and self._is_in_use():
+                self._end_turn(gathered, state, binding)
+        except Exception as error:
+            facts.notes[binding.hook.id] = f"No snapshot was taken. {describe_error(error)}"
+            if event.event in _BEFORE and not previews:
+                from goppi.engine.losses import without_copies
+
+                _set_effects(found, without_copies(found, state, gathered.caller.environ))
+
+    def withdraw(self, gathered: GatheredEvent, state: RunState) -> None:
+        """The call did not go ahead, so what changes from now on is not its doing."""
+        if gathered.snapshot_call:
+            with contextlib.suppress(Exception), self._open(gathered, state) as project:
+                project.vault.forget_call(gathered.snapshot_call)
+
+    def _is_in_use(self) -> bool:
+        return os.path.isdir(self._policy.snapshot_folder)
+
+    def _open(
+        self, gathered: GatheredEvent, state: RunState, stores: bool = True
+    ) -> contextlib.AbstractContextManager["ProjectSnapshots"]:
+        root = gathered.found.facts.worktree or state.root
+        return open_snapshots(self._policy, root, gathered.caller.environ.get("HOME"), stores=stores)
+
+    def _before(self, gathered: GatheredEvent, state: RunState, binding: Binding, previews: bool) -> None:
+        from goppi.engine.losses import Losses
+
+        found = gathered.found
+        event, facts = found.event, found.facts
+        if not os.path.isdir(facts.worktree or state.root):
+            return
+        assert isinstance(binding.control, SnapshotsControl)
+        call = KeptCall(id=_id_of(event, facts), run_id=event.run_id, turn=state.of(binding.control))
+        call.summary = one_line(gathered.masker.text(_summary(event, facts, state.root), is_shell=bool(facts.commands)))
+        call.runs_programs = not facts.effects or any(effect.kind == "run" for effect in facts.effects)
+        call.is_opaque = call.runs_programs or bool(facts.commands)
+        with self._open(gathered, state, stores=not previews) as project:
+            effects = Losses(project, found, call, gathered.caller.environ).weigh()
+            project.begin(call)
+        gathered.snapshot_call = None if previews else call
+        _set_effects(found, effects)
+
+    def _after(self, gathered: GatheredEvent, state: RunState, binding: Binding) -> None:
+        from goppi.files.lost_work import lost_work
+        from goppi.files.ownership import names
+
+        event, facts = gathered.found.event, gathered.found.facts
+        asked = [os.fsencode(each.path) for each in facts.effects if each.tier == "irreversible" and each.path]
+        with self._open(gathered, state) as project:
+            calls = project.running(event.run_id, _id_of(event, facts)) or project.running(
+                event.run_id, _id_of(None, facts)
+            )
+            for call in calls:
+                lost = lost_work(project.tree, project.end(call))
+                is_asked = facts.tier == "irreversible"
+                lost = [
+                    each for each in lost if not names(asked, each.path) and not (is_asked and each.kind == "stash")
+                ]
+                _tell(facts, binding, call, lost, project.root)
+
+    def _end_turn(self, gathered: GatheredEvent, state: RunState, binding: Binding) -> None:
+        """Ends the calls whose result never came, as after an interrupt."""
+        from goppi.files.lost_work import lost_work
+
+        event = gathered.found.event
+        if not any(facts.tier != "read" for facts in state.open_calls.values()):
+            return
+        with self._open(gathered, state) as project:
+            calls = project.running(event.run_id)
+            if calls:
+                project.catch_up(is_late=True)
+            # Nobody hears an answer to the other two, so their calls stay for the next prompt.
+            for call in calls if event.event in binding.events or event.event == "on_run_end" else ():
+                project.vault.close_call(call)
+                _tell(
+                    gathered.found.facts,
+                    binding,
+                    call,
+                    lost_work(project.tree, project.vault.alterations(call)),
+                    project.root,
+                )
+
+
+def _set_effects(found: EventFacts, effects: list[Effect]) -> None:
+    if found.rating and effects != found.facts.effects:
+        found.facts.effects, found.facts.risk_reason = effects, None
+        classify(found.facts, found.rating)
+
+
+def _may_write(found: EventFacts) -> bool:
+    """A tool that is declared and names no file is taken at its word, such as one that looks after a refund."""
+    facts, rating = found.facts, found.rating
+    if facts.tier in ("read", "forbidden") or not rating or found.event.tool_name in _WRITE_NOTHING:
+        return False
+    return bool(facts.effects) or not rating.is_declared
+
+
+def _id_of(event: Event | None, facts: Facts) -> str:
+    return (event and event.call_id) or (facts.call_key or "")[-12:]
+
+
+def _summary(event: Event, facts: Facts, root: str) -> str:
+    if isinstance(command := (event.arguments or {}).get("command"), str) and facts.commands:
+        return command[:2000]
+    if facts.commands:
+        return "; ".join(map(shlex.join, facts.commands[:10]))[:2000]
+    return " ".join(
+        [event.tool_name or "write", *(relative_to(path, root) for path in facts.paths("write", "delete")[:5])]
+    )
+
+
+def _tell(facts: Facts, binding: Binding, call: KeptCall, lost: list[Alteration], root: str) -> None:
+    if not lost:
+        return
+
+    def listed(changes: list[Alteration]) -> str:
+        names = [
+            "a stash" if each.kind == "stash" else one_line(legible(relative_to(each.path, root))) for each in changes
+        ]
+        return ", ".join(names[:_MOST_SHOWN]) + (
+            f" and {len(names) - _MOST_SHOWN} more" if len(names) > _MOST_SHOWN else ""
+        )
+
+    kept, gone = ([each for each in lost if each.before.is_kept == is_kept] for is_kept in (True, False))
+    reason = f"`{one_line(call.summary, 80)}` removed unsaved work that this run did not make: {listed(lost)}."
+    if gone:
+        reason += f" There is no copy of {listed(gone) if kept else 'it'}: it was too large, or the store is full."
+    if kept:
+        undo = shlex.join(["goppi", "undo", call.run_id, "--call", call.id, "--yes"])
+        reason += f" A copy is kept. If that was not meant, bring it back with: {undo}"
+    earlier = facts.answers.get(binding.hook.id)
+    facts.answers[binding.hook.id] = Vote("warn", f"{earlier.reason}\n{reason}" if earlier else reason, WORK_LOST)

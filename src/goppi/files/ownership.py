@@ -1,0 +1,160 @@
+"""Decides which call made a change, and whose work the changed files now are."""
+
+import os
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+
+from goppi.core.patterns import is_glob, is_within
+from goppi.files.tree import ProjectTree
+from goppi.files.versions import Alteration, Certainty, KeptCall, Version
+
+_CLOCK_SLACK = 2
+_SECONDS_OF_A_CALL = 900
+"""A call that has been open for longer has probably ended without a word."""
+_MOST_COMMITS = 1000
+
+
+def names(patterns: Sequence[bytes], path: str) -> bool:
+    for pattern in map(os.fsdecode, patterns):
+        if is_within(path, pattern) or (
+            is_glob(pattern) and (fnmatchcase(path, pattern) or fnmatchcase(path, f"{pattern}/*"))
+        ):
+            return True
+    return False
+
+
+def attribute(
+    tree: ProjectTree, found: list[Alteration], running: list[KeptCall], ending: KeptCall | None, is_late: bool
+) -> None:
+    """Stores the changes with their calls. Those that no call can have made are the person's, and are not stored.
+
+    It `is_late` when the person may have been at work since the running calls began.
+    """
+    ending = next((call for call in running if ending and call.number == ending.number), None)
+    restored = {os.fsdecode(path): call for call in running for path in call.files}
+    by_call: dict[int, list[Alteration]] = defaultdict(list)
+    for each in found:
+        call, each.certainty = _maker(tree, each, running, ending, is_late)
+        if each.path in restored:
+            call, each.certainty = restored[each.path], "named" if restored[each.path] is ending else "doubtful"
+        if call:
+            by_call[call.number].append(each)
+    for call in running:
+        if alterations := by_call.get(call.number):
+            tree.vault.add_alterations(call, _settle(tree, call, alterations))
+
+
+def _maker(
+    tree: ProjectTree, change: Alteration, running: list[KeptCall], ending: KeptCall | None, is_late: bool
+) -> tuple[KeptCall | None, Certainty]:
+    is_of_git = change.kind not in ("file", "folder")
+    candidates = [*([ending] if ending else []), *(call for call in reversed(running) if call is not ending)]
+    for call in candidates:
+        is_on_the_way = change.kind == "folder" and any(
+            is_within(os.fsdecode(each), change.path) for each in call.named
+        )
+        if not is_of_git and (is_on_the_way or names(call.named, change.path)):
+            is_stale = call is not ending and (is_late or time.time() - call.started > _SECONDS_OF_A_CALL)
+            return call, "doubtful" if is_stale else "named"
+    if not is_of_git and not is_within(change.path, tree.root):
+        return None, "doubtful"
+    others = [call for call in candidates if call is not ending and call.is_opaque]
+    if ending and ending.is_opaque:
+        is_shared = any(
+            call.run_id != ending.run_id and time.time() - call.started < _SECONDS_OF_A_CALL for call in others
+        )
+        return ending, "doubtful" if is_shared else "uncertain"
+    return (others[0] if others else None if not ending or ending.is_undo else ending), "doubtful"
+
+
+def _settle(tree: ProjectTree, call: KeptCall, alterations: list[Alteration]) -> list[Alteration]:
+    """Gives each new version its owner. Returns the changes, without files that have only come into view."""
+    left = [each.before for each in alterations if each.before.exists and each.kind == "file"]
+    by_blob = {each.blob: each for each in sorted(left, key=_is_persons) if each.blob and each.size}
+    by_inode = {each.stamp[3]: each for each in left if each.stamp and (each.is_unsaved or not each.blob)}
+    committed = {each.committed for each in left}
+    moves_persons = bool(call.moves_to) and any(map(_is_persons, left))
+    kept = []
+    for change in alterations:
+        before, after = change.before, change.after
+        if after.kind == "file" and after.exists:
+            source = by_blob.get(after.blob) or (by_inode.get(after.stamp[3]) if after.stamp else None)
+            is_moved = source is not None or after.blob in committed
+            if not before.exists and not is_moved and after.stamp and _is_older(after.stamp[2], call):
+                if not names(call.moves_to, change.path):
+                    continue
+            _own(tree, call, change, source, is_moved, moves_persons)
+        elif after.exists and change.certainty != "doubtful":
+            after.owner, after.turn = call.run_id if not before.exists else before.owner, call.turn
+        kept.append(change)
+    _settle_commits(tree, call, kept)
+    tree.vault.note_owners(left)
+    for change in kept:
+        if change.path in tree.items:
+            tree.put(change.path, change.after)
+    return kept
+
+
+def _own(
+    tree: ProjectTree, call: KeptCall, change: Alteration, source: Version | None, is_moved: bool, moves_persons: bool
+) -> None:
+    before, after = change.before, change.after
+    is_target = names(call.moves_to, change.path)
+    former = tree.vault.former_owners(after.blob) if change.certainty != "named" and after.blob else []
+    # An old file under a new name has come from somewhere, unless the call's words unpack or copy it.
+    is_brought = not before.exists and not is_moved and bool(after.stamp) and _is_older(after.stamp[1], call)
+    if is_brought and call.runs_programs and change.certainty == "uncertain":
+        change.certainty = "doubtful"
+    after.owner, after.turn = None, call.turn
+    if (source and _is_persons(source) and source is not before) or (is_target and moves_persons and not source):
+        after.was_moved = True
+    elif _is_persons(before):
+        after.was_moved = before.was_moved
+    elif source and source.is_unsaved and source is not before:
+        after.owner, after.turn = source.owner, source.turn
+    elif is_brought and is_target:
+        after.was_moved = True
+    elif change.certainty == "doubtful" or None in former or (is_brought and call.runs_programs):
+        return
+    elif before.is_unsaved:
+        after.owner = before.owner if before.owner == call.run_id else None
+    elif change.certainty == "named" or not before.exists or call.run_id in former:
+        after.owner = call.run_id
+
+
+def _settle_commits(tree: ProjectTree, call: KeptCall, alterations: list[Alteration]) -> None:
+    """New commits and stashes are the run's, unless the person's edits or commits have gone into them."""
+    moved = [each for each in alterations if each.kind in ("head", "branch", "stash") and each.after.exists]
+    took_persons = any(_is_persons(each.before) and each.kind == "file" for each in alterations) or bool(
+        tree.newly_committed
+    )
+    own = tree.vault.commits_of(call.run_id) if moved else {}
+    for change in moved:
+        repository = tree.survey.repository_of(change.path) or tree.survey.repository_of(tree.root)
+        if took_persons or change.certainty == "doubtful" or not repository:
+            change.after.owner = None
+            continue
+        old = {each.before.blob for each in alterations if each.kind in ("head", "branch", "stash")}
+        old |= {
+            each.blob
+            for path, each in repository.items.items()
+            if all(path != one.path for one in moved) and each.kind != "staged"
+        }
+        known = [blob for blob in old if blob]
+        limit = f"--max-count={_MOST_COMMITS}"
+        others = [change.after.blob, "--remotes"]
+        dropped = repository.ask("rev-list", limit, change.before.blob, "--not", *others) if change.before.blob else ""
+        is_rewrite = change.kind == "branch" or change.before.label == change.after.label
+        if not is_rewrite or all(commit in own for commit in dropped.split()):
+            new = repository.ask("rev-list", limit, "--ignore-missing", change.after.blob, "--not", "--remotes", *known)
+            tree.vault.add_commits(call, new.split())
+
+
+def _is_persons(version: Version) -> bool:
+    return version.is_unsaved and version.owner is None
+
+
+def _is_older(nanoseconds: int, call: KeptCall) -> bool:
+    return nanoseconds / 1e9 < call.started - _CLOCK_SLACK

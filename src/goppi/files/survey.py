@@ -1,0 +1,217 @@
+"""Walks a project, within limits, to find what in it is unsaved work."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Collection, Iterator
+from typing import Literal
+
+from goppi.core.patterns import is_within
+from goppi.files import kinds
+from goppi.files.listing import GitError
+from goppi.files.repository import Repository
+
+MOST_UNSAVED = 20_000
+MOST_IN_FOLDER = 5_000
+"""Of one folder that git knows nothing of, with all that is under it."""
+
+_MOST_REPOSITORIES = 30
+_FEW = 500
+
+Ground = Literal["work", "output", "ignored output", "cache"]
+"""What kind of folder a file lies in."""
+
+_SEARCHED_CACHES = (".cache", ".output", ".serverless")
+NOT_WORK = (".git", ".hg", ".svn", ".jj", ".goppi")
+
+
+def counts_as_work(path: str, ground: Ground) -> bool:
+    """For a file that git does not track."""
+    if ground == "work":
+        name = path.rpartition("/")[2]
+        return not (kinds.is_generated(name) or kinds.is_leftover(name)) or kinds.is_lock_file(name)
+    return ground != "cache" and (kinds.is_precious(path) or (ground == "output" and kinds.is_document(path)))
+
+
+class Survey:
+    """Lives as long as its project's view, so that what git has is read only when that changes."""
+
+    def __init__(self, root: str, left_out: Collection[str]) -> None:
+        self.root, self.left_out = root, left_out
+        self.repositories: dict[str, Repository] = {}
+        """By the folder that each covers."""
+        self.found: set[str] = set()
+        self.folders: set[str] = set()
+        """Those that hold work and no committed file, and committed ones that are gone."""
+        self.uncovered: list[str] = []
+        """Folders with more files than are looked at."""
+        self._grounds: dict[str, Ground] = {}
+        self._earlier: dict[str, Repository] = {}
+        self._watch: Callable[[str], object] = bool
+
+    def repository_of(self, path: str) -> Repository | None:
+        while path and path not in self.repositories:
+            path = path.rpartition("/")[0]
+        return self.repositories.get(path)
+
+    def committed(self, path: str) -> str | None:
+        repository = self.repository_of(path)
+        return repository.committed.get(path) if repository else None
+
+    def is_committed_folder(self, path: str) -> bool:
+        repository = self.repository_of(path)
+        return bool(repository and path in repository.folders and path != repository.folder)
+
+    def ground_of(self, folder: str) -> Ground:
+        """Names above the project mean nothing."""
+        if folder == self.root or not is_within(folder, self.root):
+            return "work"
+        if folder not in self._grounds:
+            self._grounds[folder] = self._ground(folder)
+        return self._grounds[folder]
+
+    def _ground(self, folder: str) -> Ground:
+        parent, _, name = folder.rpartition("/")
+        above = self.ground_of(parent)
+        if name in NOT_WORK or folder in self.left_out or (kinds.is_generated(name) and name not in _SEARCHED_CACHES):
+            return "cache"
+        if above == "cache" or os.path.exists(f"{folder}/pyvenv.cfg"):
+            return "cache"
+        if above == "ignored output" or name in _SEARCHED_CACHES:
+            return "ignored output"
+        is_built = kinds.is_build_folder(name) and "." not in name[1:]
+        if not is_built and name not in kinds.OUTPUT_IF_IGNORED:
+            return above
+        repository = self.repository_of(parent)
+        if repository and repository.ignored([f"{folder}/"]):
+            return "ignored output"
+        is_source = (repository and folder in repository.folders) or not set(
+            parent[len(self.root) :].split("/")
+        ).isdisjoint(kinds.SOURCE_FOLDERS)
+        return "output" if is_built and not is_source else above
+
+    def is_work(self, path: str) -> bool:
+        return bool(self.committed(path)) or counts_as_work(path, self.ground_of(path.rpartition("/")[0]))
+
+    def run(self, watch: Callable[[str], object] = bool) -> None:
+        self._earlier, self.repositories, self._watch = self.repositories, {}, watch
+        self.found, self.folders, self.uncovered, self._grounds = set(), set(), [], {}
+        self._open_repository(self.root)
+        pending, unknown, reached = deque([self.root]), [], set()
+        while pending:
+            files, folders = self._read(folder := pending.popleft())
+            self._take(folder, files, MOST_IN_FOLDER)
+            reached.add(folder)
+            for each in folders:
+                repository = (
+                    self._open_repository(each) if os.path.lexists(f"{each}/.git") else self.repository_of(each)
+                )
+                if repository and each in repository.folders:
+                    pending.append(each)
+                else:
+                    unknown.append(each)
+            while unknown and not pending:  # Last, so that they leave room for the files among the sources.
+                pending += self._walk_unknown(unknown.pop(0))
+        for repository in self.repositories.values():
+            self.folders |= repository.folders - reached
+            self.found.update(path for path in repository.edited if is_within(path, repository.folder))
+
+    def _open_repository(self, folder: str) -> Repository | None:
+        if len(self.repositories) >= _MOST_REPOSITORIES or self.ground_of(folder) == "cache":
+            return None
+        for repository in (self._earlier.get(folder), False):
+            repository = Repository.at(folder) if repository is False else repository
+            if (
+                not repository
+                or (folder != self.root and repository.top != folder)
+                or not os.path.isdir(repository.git_folder)
+            ):
+                continue
+            repository.is_nested = folder != self.root
+            for each in {repository.git_folder, repository.common_folder, f"{repository.common_folder}/reftable"}:
+                self._watch(each)
+            for part in ("refs/heads", "logs/refs"):
+                for each, folders, _ in os.walk(f"{repository.common_folder}/{part}"):
+                    self._watch(each)
+                    folders[:] = folders if part == "refs/heads" else []
+            try:
+                repository.refresh()
+            except GitError:
+                continue
+            if repository.top != folder and not repository.committed:
+                return None  # Such as a home folder's repository of settings.
+            self.repositories[folder] = repository
+            return repository
+        return None
+
+    def _read(self, folder: str) -> tuple[list[str], list[str]]:
+        """The files that git does not have, and the folders."""
+        self._watch(folder)
+        repository, ground = self.repository_of(folder), self.ground_of(folder)
+        committed = repository.committed if repository else {}
+        files, folders = [], []
+        try:
+            with os.scandir(folder) as entries:
+                for number, entry in enumerate(entries):
+                    if entry.is_dir(follow_symlinks=False):
+                        folders.append(entry.path)
+                    elif entry.path not in committed and entry.name != ".git" and counts_as_work(entry.path, ground):
+                        files.append(entry.path)
+                    if len(files) > MOST_IN_FOLDER or (number > MOST_UNSAVED and not committed):
+                        break
+        except OSError:
+            pass
+        return files, sorted(folders)
+
+    def _take(self, folder: str, files: list[str], most: int) -> bool:
+        if len(files) > min(most, MOST_UNSAVED - len(self.found)):
+            self.uncovered.append(folder)
+            return False
+        self.found.update(files)
+        return True
+
+    def _walk_unknown(self, top: str) -> list[str]:
+        """Takes all of the folder, or else only the files at its top. Returns the repositories in it."""
+        found: list[str] = []
+        walked: list[str] = []
+        nested: list[str] = []
+        pending = deque([top])
+        while pending and len(found) + len(walked) <= MOST_IN_FOLDER and len(self.found) < MOST_UNSAVED:
+            if self.ground_of(folder := pending.popleft()) == "cache":
+                continue
+            if folder != top and os.path.lexists(f"{folder}/.git") and self._open_repository(folder):
+                nested.append(folder)
+                continue
+            files, folders = self._read(folder)
+            found += files
+            walked.append(folder)
+            pending += folders
+        is_work = self.ground_of(top) == "work"
+        if (pending and is_work) or not self._take(top, found, MOST_IN_FOLDER):
+            self.uncovered += [top] * (top not in self.uncovered)
+            at_top = [path for path in found if path.rpartition("/")[0] == top]
+            self.found.update(at_top if len(at_top) <= _FEW else ())
+        else:
+            self.folders.update(folder for folder in walked if self.ground_of(folder) == "work")
+        return nested
+
+    def entries_under(self, start: str, most: int) -> Iterator[str | None]:
+        """Every file and `.git` in a folder, apart from untracked caches. None stands for more than `most`."""
+        pending = deque([start])
+        while pending:
+            folder = pending.popleft()
+            repository = self.repository_of(folder)
+            if self.ground_of(folder) == "cache" and not (repository and folder in repository.folders):
+                continue
+            try:
+                with os.scandir(folder) as entries:
+                    for entry in entries:
+                        most -= not (repository and entry.path in repository.committed)
+                        if most < 0:
+                            yield None
+                            return
+                        if entry.name not in NOT_WORK and entry.is_dir(follow_symlinks=False):
+                            pending.append(entry.path)
+                        else:
+                            yield entry.path
+            except OSError:
+                yield None

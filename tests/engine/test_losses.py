@@ -1,0 +1,231 @@
+"""Tiers follow from what a call would really lose."""
+
+import os
+
+import pytest
+from support.desks import COMMITTED, WORK, Desk
+
+
+@pytest.fixture
+def desk(scratch_home):
+    desk = Desk(scratch_home)
+    desk.prompt()
+    return desk
+
+
+def holds(desk, *commands):
+    return [command for command in commands if desk.ask(command).holds]
+
+
+DESTRUCTIVE = (
+    "rm -rf src",
+    "rm src/*.py",
+    "git checkout -- .",
+    "git restore src",
+    "git checkout -- '*.py'",
+    "git reset --hard",
+    "git switch -f main",
+    "find . -name '*.py' -delete",
+    "truncate -s 0 src/app.py",
+    "git rm -rf src",
+)
+
+
+def test_what_git_gives_back_needs_no_approval(desk):
+    desk.sh("git branch done")
+    assert holds(desk, *DESTRUCTIVE, "git clean -fd", "git branch -D done", "rm -f absent.txt") == []
+
+
+@pytest.mark.parametrize("state", ["", "git add -A", "git update-index --assume-unchanged src/app.py"])
+def test_the_same_words_need_approval_where_they_reach_the_persons_edit(desk, state):
+    desk.write("src/app.py")
+    desk.sh(state)
+    assert holds(desk, *DESTRUCTIVE, "git checkout -- README.md", "rm src/util.py") == list(DESTRUCTIVE)
+
+
+def test_tickets_and_explain_say_what_is_lost_whose_it_is_and_that_a_copy_is_kept(desk):
+    for name in ("src/app.py", "src/util.py", "README.md"):
+        desk.write(name)
+    said = "discards your uncommitted edits to 3 files (24 lines): README.md, src/app.py, src/util.py; a copy is kept"
+    assert said in desk.goppi("explain", "git reset --hard")
+    assert not desk.store.exists()
+    ticket = desk.ask("git reset --hard").ticket
+    assert said in desk.goppi("approvals", "show", ticket)
+
+
+def test_the_runs_own_work_may_go_until_the_person_has_touched_it(desk):
+    desk.agent("echo 2 >> src/app.py && mkdir inbox && echo a > inbox/a.txt")
+    desk.program("echo made > report.csv")
+    own = ("git checkout src/app.py", "rm -rf inbox", "rm report.csv", "git reset --hard", "git clean -fd")
+    assert holds(desk, *own) == []
+    desk.write("inbox/scan.pdf"), desk.write("report.csv"), desk.write("src/app.py")
+    desk.agent("echo 3 >> src/app.py")
+    assert holds(desk, *own) == list(own)
+
+
+def test_earlier_turns_and_other_runs_count_as_the_persons(desk):
+    desk.agent("echo 2 >> src/app.py && echo new > new.txt")
+    assert desk.ask("rm new.txt", run="other").holds
+    desk.prompt()
+    assert holds(desk, "git reset --hard", "git clean -f", "git checkout src/app.py", "rm new.txt") == [
+        "git reset --hard",
+        "git clean -f",
+    ]
+    assert "earlier turns' uncommitted edits to 1 file" in desk.ask("git checkout .").reason
+
+
+@pytest.mark.parametrize("by_words", [True, False])
+@pytest.mark.parametrize("target", ["sorted", "sorted/build"])
+def test_ownership_follows_a_move(desk, by_words, target):
+    desk.write("papers/a.md")
+    desk.agent(f"mkdir -p {target}")
+    desk.agent(f"mv papers/a.md {target}/" if by_words else "sort-papers", really=f"mv papers/a.md {target}/")
+    assert "a.md" in desk.ask(f"rm -rf {target}").reason
+
+
+def test_the_persons_work_counts_in_a_temporary_folder(desk, tmp_path):
+    desk.write("notes.md")
+    assert desk.agent(f"mv notes.md {tmp_path}/notes.md").decision == "allow"
+    assert holds(desk, f"rm -rf {tmp_path}", f"rm -f {tmp_path}/other") == [f"rm -rf {tmp_path}"]
+
+
+def test_a_file_that_a_program_brings_from_elsewhere_is_not_the_runs(desk):
+    os.utime(desk.write("../Documents/thesis.md"), (1, 1))
+    desk.program("mv ../Documents/thesis.md .")
+    assert desk.ask("rm thesis.md").holds
+    assert "someone else" in desk.undo(exit_code=1) and desk.read("thesis.md") == WORK
+
+
+@pytest.mark.parametrize(
+    ("name", "folder", "is_held"),
+    [
+        ("out/run/model.safetensors", "out", True),
+        ("out/.env", "out", True),
+        ("cms/.tmp/data.db", "cms/.tmp", True),
+        ("target/labels.csv", "target", True),
+        (".cache/app.sqlite", ".cache", True),
+        ("out/index.js", "out", False),
+        ("dist/app.whl", "dist", False),
+        ("node_modules/pkg/test.db", "node_modules", False),
+    ],
+)
+def test_a_folders_name_alone_does_not_decide(desk, name, folder, is_held):
+    desk.write(name)
+    assert desk.ask(f"rm -rf {folder}").holds == is_held
+
+
+def test_a_tracked_edit_in_a_build_folder_counts(scratch_home):
+    desk = Desk(scratch_home, COMMITTED | {"build/release.sh": "true\n"})
+    assert desk.ask("rm -rf build").proceeds
+    desk.write("build/release.sh")
+    assert desk.ask("rm -r build").holds
+
+
+def test_folder_names_above_the_project_mean_nothing(scratch_home):
+    desk = Desk(scratch_home, folder=".cache/build/project")
+    desk.write("notes.md"), desk.write("../other/notes.md")
+    assert len(holds(desk, "rm notes.md", f"rm {desk.root.parent}/other/notes.md")) == 2
+
+
+def test_secrets_history_and_what_lies_outside_still_need_approval(desk):
+    desk.write(".env", "A=1\n"), desk.write("../other/a.txt"), desk.write(".hg/store/data", "x")
+    (desk.root / "link").symlink_to("../other")
+    commands = (
+        "echo A=2 > .env",
+        "rm -rf .git",
+        "rm -rf .hg",
+        "rm ../other/a.txt",
+        "rm -rf link/",
+        "rm link/a.txt",
+        'rm -rf "src/$X"',
+    )
+    assert holds(desk, *commands) == list(commands)
+
+
+def test_what_an_earlier_part_of_the_call_brings_is_not_foreseen(desk):
+    desk.write("notes.md")
+    commands = ("mv notes.md src/ && rm -rf src", "git stash pop && git checkout .", "fetch-data && rm -rf data")
+    assert holds(desk, *commands) == list(commands)
+
+
+def test_commits_and_stashes_count_unless_they_are_the_runs_or_held_elsewhere(desk):
+    desk.sh("git switch -qc theirs && git commit -qm mine --allow-empty && git branch twin && git switch -q main")
+    desk.agent("git switch -qc ours && echo 1 > a.txt && git add a.txt && git commit -qm a && git switch -q main")
+    assert holds(desk, "git branch -D ours", "git branch -D twin", "git branch -D twin theirs") == [
+        "git branch -D twin theirs"
+    ]
+    desk.agent("echo 2 >> README.md && git commit -qam ours")
+    assert desk.ask("git reset --hard HEAD~1").proceeds
+    desk.write("README.md")
+    desk.agent("git commit -qam theirs")
+    assert "1 commit that no other branch or remote has" in desk.ask("git reset --hard HEAD~1").reason
+    desk.agent("echo 3 >> README.md")
+    desk.agent("git stash")
+    assert desk.ask("git stash drop").proceeds
+    desk.write("README.md", "more\n")
+    assert desk.agent("git stash -q").decision == "allow"
+    assert holds(desk, "git stash drop 0", "git stash drop 1", "git stash clear") == [
+        "git stash drop 0",
+        "git stash clear",
+    ]
+
+
+def test_a_nested_repository_counts_by_its_own_state(desk):
+    desk.add_remote()
+    desk.sh("git clone -q ../remote.git lib2 && git worktree add -q .worktrees/a")
+    commands = ("rm -rf lib2", "git worktree remove --force .worktrees/a")
+    assert all(desk.ask(command).tier == "reversible" for command in commands)
+    desk.sh("git -C lib2 commit -qm more --allow-empty && echo more >> .worktrees/a/README.md")
+    assert all(desk.ask(command).tier == "irreversible" for command in commands)
+
+
+def test_a_force_push_runs_only_with_a_lease_on_ones_own_commits_of_a_side_branch(desk):
+    desk.add_remote()
+    desk.sh("git switch -qc topic && git commit -qm one --allow-empty && git push -qu origin topic")
+    old = desk.sh("git rev-parse HEAD")
+    desk.sh("git commit -q --amend -m two --allow-empty")
+    held = (
+        "git push --force",
+        "git push --force-with-lease --force",
+        "git push --force-with-lease origin topic:main",
+        "git push --force-with-lease origin +topic",
+        "git fetch && git push --force-with-lease",
+        "ssh host git push --force-with-lease",
+    )
+    assert holds(desk, *held) == list(held)
+    desk.agent("git push --force-with-lease")
+    assert f"git push --force-with-lease origin {old}:refs/heads/topic" in desk.undo()
+    desk.sh("git commit -qm x --allow-empty --author 'O <o@example.com>' && git push -q && git reset -q HEAD~1")
+    assert desk.ask("git push --force-with-lease origin topic").holds
+
+
+def test_what_has_no_copy_is_asked_about(scratch_home):
+    desk = Desk(scratch_home, settings="snapshots: {max_file_mb: 0.001}")
+    desk.write("big.csv", WORK * 10), desk.write("small.csv")
+    assert "no copy is kept" in desk.ask("echo x > big.csv").reason
+    assert desk.ask({"path": "big.csv", "content": "x"}, tool="write_file").holds
+    assert holds(desk, "echo x > small.csv", "echo x >> big.csv", "mv big.csv moved.csv") == []
+    assert "There is no copy" in desk.program("rm big.csv").for_person
+
+
+def test_with_the_hook_disabled_the_words_decide_and_nothing_is_stored(scratch_home):
+    desk = Desk(scratch_home, settings="disable: [snapshots]")
+    assert desk.ask("git reset --hard").holds and desk.ask("echo x > a").proceeds and not desk.store.exists()
+
+
+def test_reads_take_no_snapshot(desk):
+    desk.write("notes.md")
+    desk.agent("cat notes.md")
+    desk.prompt()
+    assert not desk.store.exists()
+
+
+def test_an_agent_may_undo_its_own_call_and_cannot_touch_the_store(desk):
+    desk.agent("echo x > a.txt")
+    assert holds(desk, "goppi undo r --call c1 --yes", "goppi undo --call c1 -y", "goppi changes --diff") == []
+    more = ("goppi undo --yes", "goppi undo r --all --yes", "goppi undo q --call c1", "goppi undo r --call c1 --force")
+    assert holds(desk, *more) == list(more)
+    store = "~/.local/state/goppi/snapshots"
+    for command in (f"strings {store}/store.sqlite", f"rm -rf {store}", f"cp -r {store} x", "goppi prune --snapshots"):
+        assert desk.ask(command).decision == "block", command
+    assert desk.ask({"path": f"{desk.store}/store.sqlite"}, tool="read_file").decision == "block"

@@ -1,0 +1,131 @@
+"""Snapshots stay quick and within their limits, and survive being killed."""
+
+import os
+import signal
+import stat
+import subprocess
+import sys
+import time
+
+import pytest
+from support.desks import WORK, Desk
+
+from goppi.files import survey
+from goppi.files.vault import Vault
+
+KILLED_AT = """
+import os, sys
+from goppi.cli.main import main
+from goppi.files import vault
+holder, name = (vault.Vault, "keep") if sys.argv[1] == "keep" else (os, "replace")
+real, calls = getattr(holder, name), []
+def dying(*arguments, **options):
+    calls.append(1)
+    return os.kill(os.getpid(), 9) if len(calls) == 3 else real(*arguments, **options)
+setattr(holder, name, dying)
+del sys.argv[1]
+main()
+"""
+
+
+def killed(desk, where, *arguments, stdin=""):
+    command = [sys.executable, "-c", KILLED_AT, where, *arguments]
+    done = subprocess.run(command, cwd=desk.root, input=stdin, text=True, capture_output=True, check=False)
+    assert done.returncode == -signal.SIGKILL, done
+
+
+def test_a_huge_file_is_never_read_and_doctor_names_it(scratch_home):
+    desk = Desk(scratch_home)
+    os.truncate(desk.write("huge.bin", ""), 20 << 30)
+    desk.write("notes.md")
+    started = time.process_time()
+    assert desk.agent("mv huge.bin moved.bin").decision == "allow"
+    assert "too large to copy" in desk.ask("rm moved.bin").reason and desk.ask("cp README.md moved.bin").holds
+    assert time.process_time() - started < 5 and desk.stored_bytes() < 1e6
+    desk.undo(exit_code=None)
+    assert (desk.root / "huge.bin").stat().st_size == 20 << 30
+    assert "not covered: huge.bin (over 50 MB)" in desk.goppi("doctor", exit_code=None)
+
+
+def test_a_folder_of_too_many_files_is_left_out_and_asked_about(scratch_home):
+    desk = Desk(scratch_home)
+    (desk.root / "data").mkdir()
+    for number in range(survey.MOST_IN_FOLDER + 1):
+        os.mknod(f"{desk.root}/data/{number}")
+    desk.write("data/7"), desk.write("zebra/notes.md")
+    assert "zebra/notes.md" in desk.program("rm zebra/notes.md").for_person
+    assert desk.stored_bytes() < 1e6 and "too large to copy" in desk.ask("rm -rf data").reason
+    desk.agent("echo x > data/7")
+    desk.undo()
+    assert desk.read("data/7") == desk.read("zebra/notes.md") == WORK
+    assert "not covered: data/ (too many files)" in desk.goppi("doctor", exit_code=None)
+
+
+def test_a_full_store_keeps_the_persons_copies_and_asks(scratch_home):
+    desk, originals = Desk(scratch_home, settings="snapshots: {max_total_mb: 1}"), {}
+    for number in range(5):
+        originals[f"{number}.bin"] = desk.write(f"{number}.bin", os.urandom(300_000)).read_bytes()
+        decision, call = desk.announce(f"echo x > {number}.bin")
+        if decision.proceeds:
+            desk.write(f"{number}.bin", "x\n")
+            desk.finish(call)
+    assert "the store is full" in decision.reason
+    desk.undo("--all")
+    assert {name: (desk.root / name).read_bytes() for name in originals} == originals
+
+
+@pytest.mark.parametrize("fault", ["full disk", "damaged"])
+def test_where_the_store_cannot_work_the_words_decide(scratch_home, monkeypatch, fault):
+    desk = Desk(scratch_home)
+    desk.write("notes.md", WORK * 5000)
+    if fault == "damaged":
+        desk.store.mkdir(parents=True)
+        (desk.store / "store.sqlite").write_text(WORK * 9)
+    else:
+        monkeypatch.setattr(Vault, "sweep_if_due", lambda vault: vault._db.execute("PRAGMA max_page_count = 1"))
+    call = {"tool_name": "shell", "arguments": {"command": "rm -rf src"}}
+    assert desk.send("pre_tool_use", **call).holds
+    assert desk.send("pre_tool_use", tool_name="shell", arguments={"command": "make"}).proceeds
+    assert desk.send("pre_tool_use", tool_name="shell", arguments={"command": "cp README.md notes.md"}).holds
+    monkeypatch.undo() if fault == "full disk" else None
+    monkeypatch.setenv("HOME", str(scratch_home))
+    desk.goppi("prune", "--snapshots")
+    assert desk.ask("rm -r src").proceeds
+
+
+def test_a_snapshot_and_an_undo_that_are_killed_lose_nothing(scratch_home):
+    desk = Desk(scratch_home)
+    for number in range(6):
+        desk.write(f"notes/{number}.md", f"{WORK}{number}\n")
+    before = desk.files()
+    event = '{"event": "pre_tool_use", "run_id": "r", "tool_name": "shell", "arguments": {"command": "make"}}\n'
+    killed(desk, "keep", "decide", stdin=event)
+    desk.program("sed -i 2,7d notes/*")
+    killed(desk, "replace", "undo", "--yes")
+    assert 0 < sum(desk.read(f"notes/{number}.md").startswith(WORK) for number in range(6)) < 6
+    desk.undo()
+    assert desk.files() == before
+
+
+def test_the_store_is_private_expires_and_adds_nothing_to_the_repository(scratch_home, monkeypatch):
+    desk = Desk(scratch_home)
+    desk.write("notes.md", os.urandom(500_000))
+    desk.sh("git config filter.x.clean 'touch ../filter-ran; cat' && echo '* filter=x' > .gitattributes")
+    os.utime(desk.root / "README.md", (1, 1))
+    listing = desk.sh("find .git -type f -printf '%p %T@\\n' | sort")
+    desk.program("rm notes.md")
+    assert desk.sh("find .git -type f -printf '%p %T@\\n' | sort") == listing and desk.read("../filter-ran") is None
+    assert stat.S_IMODE(desk.store.stat().st_mode) == 0o700
+    desk.goppi("prune")
+    assert "notes.md" in desk.goppi("changes")
+    later = time.time() + 29 * 86_400
+    monkeypatch.setattr(time, "time", lambda: later)
+    desk.goppi("prune")
+    assert "No call" in desk.goppi("changes") and desk.stored_bytes() < 300_000
+
+
+def test_a_clean_pushed_tree_stores_no_content(scratch_home):
+    desk = Desk(scratch_home, {"big.txt": os.urandom(1_000_000).hex()})
+    desk.add_remote()
+    desk.program("true")
+    assert desk.stored_bytes() < 300_000
