@@ -19,7 +19,7 @@ from goppi.core.state import RunState
 from goppi.core.tiers import Effect, highest_tier
 from goppi.core.tool_verbs import is_powershell, may_be_shell
 from goppi.engine.file_effects import cwd_of, file_effects, real_path
-from goppi.engine.tool_tiers import ToolRating, ToolTiers
+from goppi.engine.tool_tiers import PORTABLE_TIERS, ToolRating, ToolTiers
 from goppi.shell.places import Surroundings
 from goppi.system.file_names import ignores_case, legible
 
@@ -103,6 +103,8 @@ class FactFinder:
             self._analyze(found, command, around)
         else:
             facts.effects = list(file_effects(event, names[-1], rating.tier, around, known))
+            if rating.tier == "reversible" and not rating.is_declared and names[0] not in PORTABLE_TIERS:
+                self._read_arguments(found, names, around)
         for path in {effect.path for effect in facts.effects if effect.path}:
             if (real := real_path(path, state.root)) != path:
                 facts.links[legible(path)] = legible(real)
@@ -121,6 +123,13 @@ class FactFinder:
         if not any(name in caller.environ for name in hooks_own if name):
             return caller.environ
         return {name: value for name, value in caller.environ.items() if name not in hooks_own}
+
+    def _read_arguments(self, found: EventFacts, names: list[str], around: Surroundings) -> None:
+        from goppi.engine.tool_arguments import ToolArguments
+
+        given = ToolArguments(max(names, key=len), found.event.arguments or {}, around, lambda: self.shell)
+        found.facts.effects += [each for each in given.effects if each not in found.facts.effects]
+        found.facts.commands = given.commands
 
     def _analyze(self, found: EventFacts, command: str | None, around: Surroundings) -> None:
         if command is None:
@@ -162,6 +171,8 @@ def _command_of(event: Event) -> str | None:
 
 def _legible_effect(effect: Effect) -> Effect:
     path, summary = effect.path and legible(effect.path), legible(effect.summary)
+    if effect.script and (script := legible(effect.script)) != effect.script:
+        effect = structs.replace(effect, script=script)
     if path == effect.path and summary == effect.summary:
         return effect
     return structs.replace(effect, path=path, summary=summary, must_exist=effect.must_exist and path == effect.path)
@@ -172,7 +183,7 @@ def classify(facts: Facts, rating: ToolRating) -> None:
     facts.risk_level = rating.risk_at(tier)
     if tier != rating.tier and facts.risk_level == "high":
         worst = dict.fromkeys(_describe(effect) for effect in facts.effects if effect.tier == tier)
-        subject = "call" if facts.effects[0].path and not facts.commands else "command"
+        subject = "command" if facts.commands or rating.tier == "read" else "call"
         facts.risk_reason = f"This {subject} {'; '.join(list(worst)[:5])}."
     elif facts.risk_level == "high":
         facts.risk_reason = rating.reason
@@ -180,7 +191,8 @@ def classify(facts: Facts, rating: ToolRating) -> None:
 
 def _describe(effect: Effect) -> str:
     names_it = not effect.path or os.path.basename(effect.path) in effect.summary
-    return effect.summary if names_it else f"{effect.summary} ({effect.path})"
+    places = ", ".join(filter(None, (None if names_it else effect.path, effect.script)))
+    return f"{effect.summary} ({places})" if places else effect.summary
 
 
 def is_waived(found: EventFacts, state: RunState) -> bool:
@@ -189,9 +201,14 @@ def is_waived(found: EventFacts, state: RunState) -> bool:
     if facts.tier != "irreversible" or not rating or not rating.waivers:
         return False
     effects = [effect for effect in facts.effects if effect.tier == "irreversible"]
-    parts = [structs.replace(facts, effects=[each], commands=_its_command(each, facts)) for each in effects] or [facts]
-    return all(any(waiver.holds(found.event, part, state) for waiver in rating.waivers) for part in parts)
+    return all(
+        any(waiver.holds(found.event, part, state) for part in parts for waiver in rating.waivers)
+        for parts in [_as_calls(each, facts) for each in effects] or [[facts]]
+    )
 
 
-def _its_command(effect: Effect, facts: Facts) -> list[list[str]]:
-    return [] if effect.command is None else [facts.commands[effect.command]]
+def _as_calls(effect: Effect, facts: Facts) -> list[Facts]:
+    """The effect with its own command, and with the one that starts its script."""
+    numbers = [number for number in (effect.command, effect.started_by) if number is not None]
+    commands = [[facts.commands[number]] for number in numbers] or [[]]
+    return [structs.replace(facts, effects=[effect], commands=each) for each in commands]
