@@ -1,6 +1,5 @@
 """Puts the gatekeeper, the API and the pages together."""
 
-import functools
 from collections.abc import Iterable
 
 from fastapi import FastAPI, Request, Response
@@ -9,11 +8,11 @@ from starlette.exceptions import HTTPException
 
 from goppi.api.harness import Harness
 from goppi.core.errors import GoppiError
-from goppi.web import api
+from goppi.web import api, openapi
 from goppi.web.access import Keys
 from goppi.web.gatekeeper import CrossSite, Gatekeeper
-from goppi.web.openapi import Failure, describe_api
-from goppi.web.pages import inbox, labels, reference, runs, session, suites
+from goppi.web.openapi import Failure
+from goppi.web.pages import inbox, labels, runs, session, suites
 from goppi.web.visits import Site, Visit, json_response, status_of
 
 
@@ -21,9 +20,8 @@ def create_app(harness: Harness, keys: Keys, hosts: Iterable[str] = ()) -> FastA
     """`hosts` are the names that it answers to, beyond loopback and the address that a request arrives at."""
     app = FastAPI(openapi_url=None, redirect_slashes=False, generate_unique_id_function=lambda route: route.name)
     app.state.site = Site(harness, keys)
-    app.state.describe = functools.cache(lambda: describe_api(app))
     app.include_router(api.router)
-    for pages in (session, inbox, suites, runs, labels, reference):
+    for pages in (session, inbox, suites, runs, labels, openapi):
         app.include_router(pages.router, include_in_schema=False)
     for kind in (HTTPException, RequestValidationError, GoppiError, OSError, Exception):
         app.add_exception_handler(kind, _refuse)

@@ -1,14 +1,18 @@
-"""The OpenAPI description. Its schemas come from the types that the routes really read and write."""
+"""The OpenAPI description and its page. Its schemas come from the types that the routes really read and write."""
 
+import functools
 from typing import Any, Literal
 
 import msgspec
-from fastapi import FastAPI
+from fastapi import APIRouter, FastAPI, Response
 from fastapi.openapi.utils import get_openapi
 from msgspec import Struct, structs
 
 from goppi import __version__
 from goppi.web.gatekeeper import MAX_BODY_BYTES
+from goppi.web.visits import Anyone, Approver, json_response
+
+router = APIRouter()
 
 Token = Literal["approver", "submit", "either"]
 
@@ -51,7 +55,18 @@ def _content(kind: type[Struct]) -> dict[str, Any]:
     return {"content": {"application/json": {"schema": {"$ref": f"#/components/schemas/{kind.__name__}"}}}}
 
 
-def describe_api(app: FastAPI) -> dict[str, Any]:
+@router.get("/openapi.json")
+def openapi(visit: Anyone) -> Response:
+    return json_response(_describe(visit.request.app))
+
+
+@router.get("/docs")
+def show_api(visit: Approver) -> Response:
+    return visit.page("api.html", api=_describe(visit.request.app), origin=str(visit.request.base_url).rstrip("/"))
+
+
+@functools.lru_cache(maxsize=1)
+def _describe(app: FastAPI) -> dict[str, Any]:
     description = get_openapi(
         title="goppi", version=__version__, summary="Decide on events, answer tickets and read runs.", routes=app.routes
     )

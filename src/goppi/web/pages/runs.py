@@ -1,4 +1,4 @@
-"""Runs: the list, one run, two side by side, and the rounds of critiques."""
+"""Runs: the list, one run, two side by side, the rounds of critiques, and the figures of `goppi stats`."""
 
 from fastapi import APIRouter, Response
 
@@ -7,6 +7,7 @@ from goppi.reports.divergence import find_divergence, side_by_side
 from goppi.runs.index import RunFilter, open_index
 from goppi.runs.periods import Period
 from goppi.runs.report import find_records, run_report
+from goppi.runs.stats import collect_stats
 from goppi.runs.summaries import RunSummary
 from goppi.web.rendering import Paged, address
 from goppi.web.resuming import resume_target
@@ -67,3 +68,10 @@ def compare_runs(visit: Approver, a: str, b: str) -> Response:
 @router.get("/critiques")
 def show_critiques(visit: Approver, page: int = 1) -> Response:
     return visit.page("critiques.html", critiques=Paged.of(kept_critiques(visit.engine), page, 10))
+
+
+@router.get("/stats")
+def show_stats(visit: Approver, skill: str = "", since: str = "") -> Response:
+    policy, chosen = visit.harness.policy, RunFilter(period=Period.between(since, None), skill_id=skill or None)
+    stats = collect_stats(visit.harness.store, policy.folder, chosen)
+    return visit.page("stats.html", stats=stats, skills=policy.skills)
