@@ -166,11 +166,8 @@ def leaves_retries_to_agent(description: str) -> bool:
 
 def subjects(text: str) -> set[str]:
     """What a text is about, as word stems, with Korean subjects also in English."""
-    found = set()
-    for word in words(text):
-        if word not in _FILLER and len(word) > 1:
-            found.add(_GLOSSARY.get(word[:3]) or _GLOSSARY.get(_stem(word)) or _stem(word))
-    return found
+    telling = (word for word in words(text) if word not in _FILLER and len(word) > 1)
+    return {_GLOSSARY.get(word[:3]) or _GLOSSARY.get(_stem(word)) or _stem(word) for word in telling}
 
 
 def only_reads(name: str) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from goppi.core.errors import ProviderError, UsageError
@@ -29,9 +29,9 @@ class Qualification(Struct, kw_only=True):
     error: str | None = None
     """Why nothing at all was measured."""
     checks: list[Check] = []
-    tool_calling: ToolCalling
+    tool_calling: ToolCalling = field(default_factory=ToolCalling)
     levels: list[Level] = []
-    resources: Resources
+    resources: Resources = field(default_factory=Resources)
 
 
 def qualify(
@@ -51,9 +51,7 @@ def qualify(
     meters = find_meters(endpoint, environ, pid, metrics_url, thresholds.max_metrics)
     from goppi.models.remote import RemoteModel
 
-    result = Qualification(
-        model=spec.name, base_url=endpoint.base_url, tool_calling=ToolCalling(), resources=Resources()
-    )
+    result = Qualification(model=spec.name, base_url=endpoint.base_url)
     # llama.cpp closes a connection after a stream, and reusing it in that instant would count as the server's error.
     load = Load(RemoteModel(replace(spec, max_tokens=plan.max_tokens), endpoint, keep_alive=False), plan.timeout)
     try:

@@ -8,9 +8,8 @@ from typing import Any
 from msgspec import structs
 
 from goppi.core.conditions import When
-from goppi.core.errors import Problem, UsageError, suggest
+from goppi.core.errors import Severity, UsageError, suggest
 from goppi.core.evaluation import BUILT_IN_EVALUATORS
-from goppi.core.expectations import EvaluatorSpec
 from goppi.core.hooks import Hook
 from goppi.core.hosts import KnownHost
 from goppi.core.policy import Policy
@@ -158,9 +157,9 @@ def _apply_switches(
         elif found:
             policy.problems.append(at.problem(f"'{hook_id}' is locked ({found[1].at}) and stays on.", "warning"))
         elif hook_id not in known:
-            severity = "warning" if scope.name == "user" or policy.errors else "error"
+            severity: Severity = "warning" if scope.name == "user" or policy.errors else "error"
             message = f"there is no hook '{hook_id}' to disable. {suggest(hook_id, known)}"
-            policy.problems.append(Problem(at.file, at.line, message, severity))  # type: ignore[arg-type]
+            policy.problems.append(at.problem(message, severity))
         elif known[hook_id] not in reachable:
             message = f"'{hook_id}' belongs to the {known[hook_id].name} scope and stays on."
             policy.problems.append(at.problem(message, "warning"))
@@ -173,18 +172,14 @@ def _merge_evaluators(policy: Policy, scopes: list[PolicyFolder], users: list[Po
     guarded: dict[str, Hook] = {}
     for scope in scopes:
         for spec in scope.evaluators:
-            _add_evaluator(policy, spec, guarded.get(spec.id))
+            if (user := guarded.get(spec.id)) and (spec.id in policy.evaluators or spec.id in BUILT_IN_EVALUATORS):
+                message = f"hook '{user.id}' ({user.at}) keeps its own '{spec.id}', so this one is not used. Rename it."
+                policy.problems.append(spec.at.problem(message, "warning"))
+            else:
+                policy.evaluators[spec.id] = spec
         for hook in scope.hooks:
             if hook.locked or scope in users:
                 guarded |= dict.fromkeys(hook.evaluators or (), hook)
-
-
-def _add_evaluator(policy: Policy, spec: EvaluatorSpec, user: Hook | None) -> None:
-    if user and (spec.id in policy.evaluators or spec.id in BUILT_IN_EVALUATORS):
-        message = f"hook '{user.id}' ({user.at}) keeps its own '{spec.id}', so this one is not used. Rename it."
-        policy.problems.append(spec.at.problem(message, "warning"))
-    else:
-        policy.evaluators[spec.id] = spec
 
 
 def _stricter(wider: ToolSpec, narrower: ToolSpec, is_users: bool) -> ToolSpec:

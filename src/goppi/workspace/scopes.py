@@ -18,11 +18,8 @@ from goppi.workspace.skills import read_skill
 
 
 class _HasId(Protocol):
-    @property
-    def id(self) -> str: ...
-
-    @property
-    def at(self) -> Location: ...
+    id: str
+    at: Location
 
 
 Named = TypeVar("Named", bound=_HasId)
