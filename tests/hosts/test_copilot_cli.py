@@ -102,6 +102,8 @@ def test_a_rule_on_a_portable_name_refuses_the_call(site, hook, name, tool):
         ("bash", {"command": "mv ~/.copilot/hooks ~/.copilot/old"}),
         ("bash", {"command": f"rm {HOOKS_FILE}"}),
         ("bash", {"command": "rm -r .github"}),
+        ("bash", {"command": "copilot config --repo disableAllHooks true"}),
+        ("bash", {"command": "/usr/local/bin/copilot config --rm trustedFolders"}),
         ("bash", {"command": "rm .github/hooks/*"}),
     ],
 )
@@ -118,6 +120,7 @@ def test_the_default_policy_holds_what_is_harmful_or_would_switch_it_off(site, t
         ("create", {"path": ".github/copilot-instructions.md", "file_text": "Be brief.\n"}),
         ("create", {"path": f"~/.copilot/session-state/{SESSION}/plan.md", "file_text": "Plan\n"}),
         ("bash", {"command": "mkdir -p .github/workflows && cp ci.yml .github/"}),
+        ("bash", {"command": "copilot config hooks --repo; copilot config theme dark"}),
         ("view", {"path": HOOKS_FILE}),
         ("str_replace_editor", {"command": "view", "path": HOOKS_FILE}),
         ("write_bash", {"shellId": "0", "input": "y{enter}"}),

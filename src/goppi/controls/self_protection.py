@@ -60,6 +60,8 @@ class SelfProtectionControl(Control):
         if "goppi" in text.lower():
             votes += [vote for words in facts.commands if (vote := _on_command(words, text, self.policy.trusted))]
             votes += [vote for words in facts.commands if (vote := _on_undo(words, event, state))]
+        if any(host.is_switched_off_by(words) for words in facts.commands for host in self.policy.hosts.values()):
+            votes.append(Vote("require_approval", "This changes the host's hook settings.", CODE))
         if votes:
             facts.answers[self.hook.id] = max(votes, key=lambda vote: STRICTNESS[vote.decision])
 

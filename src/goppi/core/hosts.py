@@ -1,6 +1,6 @@
 """What a decision needs to know about a coding agent. `goppi.hosts` describes each one in full."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 from goppi.core.messages import Model
@@ -23,3 +23,6 @@ class KnownHost(Protocol):
 
     def changes_settings(self, path: str, removes: bool, environ: Mapping[str, str], root: str) -> bool:
         """Whether writing or removing `path` could switch goppi's hooks off."""
+
+    def is_switched_off_by(self, words: Sequence[str]) -> bool:
+        """Whether this simple command could switch goppi's hooks off."""

@@ -4,7 +4,7 @@ import functools
 import importlib
 import os.path
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
@@ -39,6 +39,8 @@ class Host(Struct, frozen=True, kw_only=True):
     project_folders: tuple[str, ...]
     guarded: str
     """A pattern for the end of each path at which a change could switch the hooks off, under the usual folder names."""
+    guarded_arguments: str | None = None
+    """A pattern for the arguments with which its own program changes those settings."""
     project_variable: str | None = None
     """The variable in which it tells a hook where its session started."""
     can_judge: bool = False
@@ -81,6 +83,10 @@ class Host(Struct, frozen=True, kw_only=True):
 
     def guards(self, path: str) -> bool:
         return re.search(f"/(?:{self.guarded})$", path, re.IGNORECASE) is not None
+
+    def is_switched_off_by(self, words: Sequence[str]) -> bool:
+        pattern = self.guarded_arguments if words[0] == self.program else None
+        return bool(pattern and re.search(pattern, " ".join(words[1:])))
 
     def changes_settings(self, path: str, removes: bool, environ: Mapping[str, str], root: str) -> bool:
         return changes_settings(self, path, removes, environ, root)

@@ -3,6 +3,8 @@
 from goppi.hosts.copilot_cli.borrowed import is_borrowed_input
 from goppi.hosts.host import Host
 
+_SWITCH = r"(?:disableAllHooks|disabledHooks|hooks|trustedFolders)\b\S*"
+
 HOST = Host(
     name="copilot-cli",
     title="Copilot CLI",
@@ -17,6 +19,7 @@ HOST = Host(
         r"|\.copilot(/config\.json|/settings\.json|/\*[^/]*|/hooks(/[^/]+\.json|/\*[^/]*)?)?"
         r"|hooks/goppi\.json|github-copilot/managed-settings[^/]*"
     ),
+    guarded_arguments=rf"\bconfig (?=.*--rm).*\b{_SWITCH}|\bconfig (?:\S+ )*{_SWITCH} (?:--\w* )*[^-]",
     project_variable="COPILOT_PROJECT_DIR",
     borrows_hooks={"claude-code": is_borrowed_input},
 )
