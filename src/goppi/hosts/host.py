@@ -85,7 +85,7 @@ class Host(Struct, frozen=True, kw_only=True):
         return re.search(f"/(?:{self.guarded})$", path, re.IGNORECASE) is not None
 
     def is_switched_off_by(self, words: Sequence[str]) -> bool:
-        pattern = self.guarded_arguments if words[0] == self.program else None
+        pattern = self.guarded_arguments if self.program in words[:1] else None
         return bool(pattern and re.search(pattern, " ".join(words[1:])))
 
     def changes_settings(self, path: str, removes: bool, environ: Mapping[str, str], root: str) -> bool:
