@@ -13,7 +13,7 @@ from goppi.audit.findings import RANK, Finding, finding
 from goppi.audit.mcp_server import list_server_tools
 from goppi.audit.scanning import Scanner
 from goppi.audit.setup import AuditedSetup
-from goppi.audit.skill_rules import Rule, RuleMatcher, unbacked
+from goppi.audit.skill_rules import RuleMatcher, SkillRule, unbacked
 from goppi.audit.tool_checks import DEFAULT_MAX_PARAMETERS, design_findings
 from goppi.core.errors import GoppiError, Location, Problem, UsageError
 from goppi.core.masking import Masker
@@ -46,7 +46,7 @@ class AgentReport(Struct, kw_only=True):
 class SkillReport(Struct, kw_only=True):
     total: int
     with_hooks: int
-    rules: list[Rule]
+    rules: list[SkillRule]
 
 
 class ToolReport(Struct, kw_only=True):

@@ -8,7 +8,7 @@ from goppi.audit.setup import EDITORS, SHELLS, AuditedSetup, has_open_shell, lis
 from goppi.core.errors import nearest
 from goppi.core.patterns import name_matcher
 from goppi.core.wording import some
-from goppi.hosts.inventory import Agent, Tool
+from goppi.hosts.inventory import Agent, ToolDefinition
 from goppi.hosts.registry import HOSTS
 
 _ANY_COMMAND = {"*", *(shell + rest for shell in SHELLS for rest in ("", "(*)", "(:*)", "(*:*)"))}
@@ -85,7 +85,7 @@ def approval_findings(setup: AuditedSetup) -> Iterator[Finding]:
                 yield finding("no_permission_prompt", rule, at, f"'{rule}' lets irreversible calls run unasked.", fix)
 
 
-def _tool_approval(tool: Tool, setup: AuditedSetup) -> Iterator[Finding]:
+def _tool_approval(tool: ToolDefinition, setup: AuditedSetup) -> Iterator[Finding]:
     why = setup.why_irreversible(tool)
     if why is None or _has_own_gate(tool, setup):
         return
@@ -98,7 +98,7 @@ def _tool_approval(tool: Tool, setup: AuditedSetup) -> Iterator[Finding]:
         yield finding("ungated_tool", tool.name, tool.at, f"{tool.name} looks irreversible: {why}.", fix)
 
 
-def _has_own_gate(tool: Tool, setup: AuditedSetup) -> bool:
+def _has_own_gate(tool: ToolDefinition, setup: AuditedSetup) -> bool:
     return any(
         hook.decision.always in ("require_approval", "block") and name_matcher(hook.when.tool_name)(tool.bare_name)
         for hook in setup.hooks

@@ -11,7 +11,7 @@ from goppi.core.settings import ToolSpec
 from goppi.core.tiers import Tier, is_marked_destructive
 from goppi.core.tool_verbs import irreversible_verb
 from goppi.engine.tool_tiers import ToolTiers
-from goppi.hosts.inventory import Agent, HostHook, Inventory, Tool
+from goppi.hosts.inventory import Agent, HostHook, Inventory, ToolDefinition
 from goppi.hosts.registry import HOSTS
 from goppi.runs.stats import Stats
 
@@ -46,7 +46,7 @@ class AuditedSetup:
         names = list(dict.fromkeys([PORTABLE_NAMES.get(name, name), name, bare]))
         return self._tiers.rating(names, declared, tool.annotations if tool else None).tier
 
-    def why_irreversible(self, tool: Tool) -> str | None:
+    def why_irreversible(self, tool: ToolDefinition) -> str | None:
         """The evidence apart from any declared tier."""
         annotations: Mapping[str, Any] = tool.annotations or {}
         if is_marked_destructive(annotations):
@@ -111,7 +111,7 @@ def has_open_shell(agent: Agent) -> bool:
     return not agent.is_read_only and shell_of(agent) not in agent.denied_tools and not SHELLS.isdisjoint(given)
 
 
-def _joined(tools: list[Tool]) -> list[Tool]:
+def _joined(tools: list[ToolDefinition]) -> list[ToolDefinition]:
     """An entry of tools.yaml adds its tier and description to the function or MCP tool of that name."""
     entries = {tool.bare_name: tool for tool in tools if tool.source == "tools.yaml"}
     defined = [tool for tool in tools if tool.source != "tools.yaml"]

@@ -31,7 +31,7 @@ _WEAK = subjects("file check hook require run rule policy tool command agent ski
 )
 
 
-class Rule(Struct, kw_only=True):
+class SkillRule(Struct, kw_only=True):
     skill: str
     text: str
     file: str
@@ -62,11 +62,11 @@ class RuleMatcher:
                 if hook.mode == "enforce" and hook.kind not in ("trace", "suite", "control")
             ]
 
-    def rules_of(self, skill: SkillFile) -> list[Rule]:
+    def rules_of(self, skill: SkillFile) -> list[SkillRule]:
         backers = [each for each in self._backers if each.hook is None or each.hook.applies_to_any([skill.name])]
         backers += [_host_backer(hook) for hook in skill.hooks if _can_refuse(hook)]
         return [
-            Rule(
+            SkillRule(
                 skill=skill.name, text=text, file=skill.at.file, line=line, backed_by=self._backer(text, skill, backers)
             )
             for line, text in stated_rules(skill)
@@ -114,7 +114,7 @@ def _forbidden_commands(rule: str) -> list[str]:
     return _COMMAND.findall(prohibition) if _FORBIDS.search(prohibition) else []
 
 
-def unbacked(rules: list[Rule]) -> Iterator[Finding]:
+def unbacked(rules: list[SkillRule]) -> Iterator[Finding]:
     for rule in rules:
         if rule.backed_by is None:
             fix = f"If it must always hold, add a hook with 'applies_to: [{rule.skill}]'. Until then it is advice."

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from goppi.audit import wording
 from goppi.audit.findings import Finding, finding
 from goppi.core.wording import some
-from goppi.hosts.inventory import Tool
+from goppi.hosts.inventory import ToolDefinition
 
 DEFAULT_MAX_PARAMETERS = 5
 
 
-def design_findings(tools: Sequence[Tool], max_parameters: int) -> Iterator[Finding]:
+def design_findings(tools: Sequence[ToolDefinition], max_parameters: int) -> Iterator[Finding]:
     names = {tool.name for tool in tools}
     for tool in tools:
         yield from _name_and_parameters(tool, max_parameters)
@@ -20,7 +20,7 @@ def design_findings(tools: Sequence[Tool], max_parameters: int) -> Iterator[Find
     yield from _look_alikes(tools)
 
 
-def _name_and_parameters(tool: Tool, max_parameters: int) -> Iterator[Finding]:
+def _name_and_parameters(tool: ToolDefinition, max_parameters: int) -> Iterator[Finding]:
     if wording.is_catch_all(tool.bare_name, tool.description or ""):
         message = f"{tool.name} fits any request, so an agent calls it first and decides later."
         fix = "Split it into tools that are named for one job each, such as find_order_by_number."
@@ -31,7 +31,7 @@ def _name_and_parameters(tool: Tool, max_parameters: int) -> Iterator[Finding]:
         yield finding("too_many_parameters", tool.name, tool.at, message, fix)
 
 
-def _description(tool: Tool, description: str, names: set[str]) -> Iterator[Finding]:
+def _description(tool: ToolDefinition, description: str, names: set[str]) -> Iterator[Finding]:
     if wording.is_vague(description, tool.bare_name):
         said = f"is described only as '{description.strip()[:80]}'" if description.strip() else "has no description"
         fix = "Say what it takes, what it returns and when to pick it."
@@ -45,8 +45,8 @@ def _description(tool: Tool, description: str, names: set[str]) -> Iterator[Find
         yield finding("agent_retries", tool.name, tool.at, message, fix)
 
 
-def _look_alikes(tools: Sequence[Tool]) -> Iterator[Finding]:
-    by_meaning: dict[frozenset[str], dict[str, Tool]] = defaultdict(dict)
+def _look_alikes(tools: Sequence[ToolDefinition]) -> Iterator[Finding]:
+    by_meaning: dict[frozenset[str], dict[str, ToolDefinition]] = defaultdict(dict)
     for tool in tools:
         by_meaning[wording.name_meaning(tool.bare_name)][tool.name] = tool
     for meaning, alike in by_meaning.items():

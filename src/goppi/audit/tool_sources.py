@@ -10,7 +10,7 @@ from goppi.core.errors import ConfigError, Location, Problem
 from goppi.core.settings import ToolsFile
 from goppi.core.tiers import TIER_RANK
 from goppi.hosts.documents import Document, as_list, as_mapping
-from goppi.hosts.inventory import Inventory, Tool
+from goppi.hosts.inventory import Inventory, ToolDefinition
 from goppi.system.files import read_text
 from goppi.workspace.reader import read_specs
 
@@ -20,7 +20,9 @@ _LOOK_AHEAD_BYTES = 1 << 16
 def read_tools_yaml(path: Path, inventory: Inventory) -> None:
     for file in read_specs(path, ToolsFile, inventory.unreadable):
         for name, spec in file.tools.items():
-            tool = Tool(name=name, source="tools.yaml", at=spec.at, description=spec.description, tier=spec.tier)
+            tool = ToolDefinition(
+                name=name, source="tools.yaml", at=spec.at, description=spec.description, tier=spec.tier
+            )
             inventory.tools.append(tool)
 
 
@@ -52,13 +54,13 @@ def _decorator_spellings(module: ast.Module) -> set[str]:
     return spellings
 
 
-def _python_tool(function: ast.FunctionDef | ast.AsyncFunctionDef, decorator: ast.Call, path: Path) -> Tool:
+def _python_tool(function: ast.FunctionDef | ast.AsyncFunctionDef, decorator: ast.Call, path: Path) -> ToolDefinition:
     options: dict[str | None, Any] = {
         option.arg: option.value.value if isinstance(option.value, ast.Constant) else None
         for option in decorator.keywords
     }
     arguments = function.args.posonlyargs + function.args.args + function.args.kwonlyargs
-    return Tool(
+    return ToolDefinition(
         name=str(options.get("name") or function.name),
         source="python",
         at=Location(str(path), function.lineno),
@@ -116,7 +118,7 @@ def add_mcp_tools(listed: list[Any], where: Callable[[str], Location], inventory
             inventory.unreadable.append(where("tools").problem(f"tool number {number} has no 'name'. Add one."))
             continue
         schema = as_mapping(entry.get("inputSchema") or entry.get("input_schema") or entry.get("parameters"))
-        tool = Tool(
+        tool = ToolDefinition(
             name=name,
             source="mcp",
             at=where(name),

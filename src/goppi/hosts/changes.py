@@ -15,11 +15,11 @@ from goppi.hosts.entries import remove_own_hooks
 from goppi.system.files import replace_file
 
 
-class Link(Struct, frozen=True):
+class SymbolicLink(Struct, frozen=True):
     to: str
 
 
-Content = bytes | Link | None
+Content = bytes | SymbolicLink | None
 
 
 class Change(Struct, frozen=True):
@@ -41,7 +41,7 @@ class Change(Struct, frozen=True):
 
 
 def _lines(content: Content, brief: bool) -> list[str]:
-    if isinstance(content, Link):
+    if isinstance(content, SymbolicLink):
         return [f"a link to {content.to}"]
     text = (content or b"").decode("utf-8-sig", errors="replace")
     with contextlib.suppress(ValueError):  # In one layout, so that only what changes in the settings shows.
@@ -54,7 +54,7 @@ def _lines(content: Content, brief: bool) -> list[str]:
 
 def content_of(path: Path) -> Content:
     if path.is_symlink():
-        return Link(os.readlink(path))
+        return SymbolicLink(os.readlink(path))
     return path.read_bytes() if path.is_file() else None
 
 
@@ -82,7 +82,7 @@ def _put(path: Path, content: Content, is_private: bool, keep: set[Path]) -> Non
                 folder.rmdir()
         return
     path.parent.mkdir(parents=True, exist_ok=True)
-    if isinstance(content, Link):
+    if isinstance(content, SymbolicLink):
         path.unlink(missing_ok=True)
         path.symlink_to(content.to)
     elif path.exists():

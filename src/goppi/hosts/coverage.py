@@ -12,14 +12,14 @@ _FOR_SUITES = "It applies in `goppi run`, not in a session."
 _BEST_FIRST: list[Reach] = ["enforced", "observed", "unavailable"]
 
 
-class Coverage(Struct, frozen=True):
+class HookReach(Struct, frozen=True):
     id: str
     status: Reach
     why: str
     events: dict[str, Reach]
 
 
-def coverage(engine: Engine, setup: Setup) -> Iterator[Coverage]:
+def coverage(engine: Engine, setup: Setup) -> Iterator[HookReach]:
     events_of = {binding.hook.id: binding.events for binding in engine.bindings}
     for hook in engine.policy.hooks:
         events: dict[str, Reach] = {
@@ -28,7 +28,7 @@ def coverage(engine: Engine, setup: Setup) -> Iterator[Coverage]:
         status, why = _status(hook, events, setup)
         if hook.applies_to and status != "unavailable":
             why = f"Once {' or '.join(hook.applies_to)} is loaded. {why}".strip()
-        yield Coverage(hook.id, status, why, events)
+        yield HookReach(hook.id, status, why, events)
 
 
 def blind_spots(engine: Engine, setup: Setup) -> list[str]:

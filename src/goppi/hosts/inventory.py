@@ -61,7 +61,7 @@ class SkillFile(HostFile, kw_only=True):
     body_line: int
 
 
-class Tool(Struct, kw_only=True):
+class ToolDefinition(Struct, kw_only=True):
     name: str
     source: Literal["tools.yaml", "python", "mcp"]
     at: Location
@@ -102,7 +102,7 @@ class Remark(NamedTuple):
 class Inventory(Struct, kw_only=True):
     agents: list[Agent] = []
     skills: list[SkillFile] = []
-    tools: list[Tool] = []
+    tools: list[ToolDefinition] = []
     settings: list[HostSettings] = []
     servers: dict[str, Location] = {}
     """MCP servers that the files configure. They are never started."""

@@ -17,7 +17,7 @@ from goppi.workspace.frontmatter import split_frontmatter
 Reach = Literal["enforced", "observed", "unavailable"]
 
 
-class Finding(Struct, frozen=True):
+class DoctorNote(Struct, frozen=True):
     check: str
     status: Literal["ok", "warning", "error"]
     message: str
@@ -68,11 +68,11 @@ class Setup(ABC):
         """What the person still has to do or know after an install."""
 
     @abstractmethod
-    def obstacles(self) -> Iterator[Finding]:
+    def obstacles(self) -> Iterator[DoctorNote]:
         """What in the user's settings keeps the host from running any hook."""
 
     @abstractmethod
-    def diagnose(self) -> Iterator[Finding]:
+    def diagnose(self) -> Iterator[DoctorNote]:
         """All the reasons why the host would not run the installed hooks, a lack of trust among them."""
 
     def hidden_tools(self, hidden_before: list[str]) -> list[str]:

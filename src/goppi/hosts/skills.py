@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from goppi.core.skills import Skill
-from goppi.hosts.changes import Change, Content, Link, content_of
+from goppi.hosts.changes import Change, Content, SymbolicLink, content_of
 from goppi.hosts.setup import Setup
 from goppi.workspace.skills import frontmatter_for
 
@@ -24,7 +24,7 @@ def skill_changes(setup: Setup, installing: bool, notes: list[str]) -> Iterator[
             if place.resolve() != source.resolve():
                 notes.append(f"{place} exists already, so {setup.title} uses it in place of the skill '{skill.id}'.")
         elif (skill.description and skill.has_frontmatter) or not setup.needs_skill_frontmatter:
-            wanted[place] = Link(os.path.relpath(source, folder.resolve()))
+            wanted[place] = SymbolicLink(os.path.relpath(source, folder.resolve()))
         else:
             shown = os.path.relpath(source, target.root) if target.scope == "project" else str(source)
             wanted[place / "SKILL.md"] = _with_frontmatter(skill, shown)
@@ -35,7 +35,7 @@ def skill_changes(setup: Setup, installing: bool, notes: list[str]) -> Iterator[
 def _ours_in(folder: Path, workspace: Path) -> Iterator[tuple[Path, Content]]:
     for place in sorted(folder.iterdir()) if folder.is_dir() else ():
         content = content_of(place) or content_of(place / "SKILL.md")
-        if isinstance(content, Link) and place.is_symlink():
+        if isinstance(content, SymbolicLink) and place.is_symlink():
             if Path(os.path.normpath(folder.resolve() / content.to)).is_relative_to(workspace):
                 yield place, content
         elif isinstance(content, bytes) and place.is_dir() and _MARK.encode() in content:

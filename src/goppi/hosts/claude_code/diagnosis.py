@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from goppi.hosts.documents import json_or_empty, value_at
-from goppi.hosts.setup import Finding
+from goppi.hosts.setup import DoctorNote
 from goppi.hosts.target import Target
 from goppi.system.processes import run_process
 
@@ -64,33 +64,37 @@ def is_trusted(target: Target) -> bool:
     return any(value_at(projects, str(each), "hasTrustDialogAccepted") for each in (target.root, *target.root.parents))
 
 
-def obstacles(target: Target, installed: Path, *, asks_program: bool) -> Iterator[Finding]:
+def obstacles(target: Target, installed: Path, *, asks_program: bool) -> Iterator[DoctorNote]:
     yield from _switched_off(target)
     if cause := invalid_by_schema(installed) or (asks_program and _invalid_by_its_own_word(target, installed)):
-        yield Finding("settings", "error", f"Claude Code drops every hook in {installed}: {cause}. Fix that value.")
+        yield DoctorNote("settings", "error", f"Claude Code drops every hook in {installed}: {cause}. Fix that value.")
 
 
-def lack_of_trust(target: Target, agent_files: list[Path]) -> Iterator[Finding]:
+def lack_of_trust(target: Target, agent_files: list[Path]) -> Iterator[DoctorNote]:
     if target.scope == "project" and not is_trusted(target):
         confirm = "Start claude here and confirm that you trust the folder."
         for path in agent_files:
-            yield Finding("trust", "error", f"The folder is not trusted, so the hooks in {path} do not run. {confirm}")
-        yield Finding(
+            yield DoctorNote(
+                "trust", "error", f"The folder is not trusted, so the hooks in {path} do not run. {confirm}"
+            )
+        yield DoctorNote(
             "trust", "warning", f"The folder is not trusted yet, so only `claude -p` runs its hooks. {confirm}"
         )
 
 
-def _switched_off(target: Target) -> Iterator[Finding]:
+def _switched_off(target: Target) -> Iterator[DoctorNote]:
     local = [folder / ".claude" / "settings.local.json" for folder in (target.root, target.git_root) if folder]
     for path in (*_MANAGED, *local, target.root / ".claude" / "settings.json", target.user_folder / "settings.json"):
         value = json_or_empty(path).get("disableAllHooks")
         if value is True:
-            yield Finding("disabled", "error", f"{path} sets disableAllHooks, so no hook runs. Remove that key.")
+            yield DoctorNote("disabled", "error", f"{path} sets disableAllHooks, so no hook runs. Remove that key.")
         if isinstance(value, bool):  # The narrowest file that sets it wins.
             break
     for path in _MANAGED:
         if json_or_empty(path).get("allowManagedHooksOnly") is True:
-            yield Finding("disabled", "error", f"{path} sets allowManagedHooksOnly. Ask its owner to add these hooks.")
+            yield DoctorNote(
+                "disabled", "error", f"{path} sets allowManagedHooksOnly. Ask its owner to add these hooks."
+            )
 
 
 def invalid_by_schema(path: Path) -> str | None:

@@ -15,7 +15,7 @@ from goppi.hosts.claude_code.codec import ClaudeCodeCodec
 from goppi.hosts.claude_code.tools import BUILT_IN_TOOLS, PORTABLE_NAMES
 from goppi.hosts.documents import Edit, JsonEdit, LineEdit, json_or_empty, unusable, value_at
 from goppi.hosts.entries import HOOK_SECONDS, SCOPE_VARIABLE, is_goppi_command
-from goppi.hosts.setup import Finding, SettingsSetup
+from goppi.hosts.setup import DoctorNote, SettingsSetup
 
 _PROJECT = "${CLAUDE_PROJECT_DIR:-$PWD}"
 _AGENT_EVENTS = ["PreToolUse", "PostToolUse", "PostToolUseFailure", "PostToolBatch", "Stop"]
@@ -119,9 +119,9 @@ class ClaudeCodeSetup(SettingsSetup):
         hooks = "hooks of an agent's own" if self.target.agent else "hooks in its terminal UI"
         return [f"Start claude in {self.target.root} and confirm that you trust it. Until then it runs no {hooks}."]
 
-    def obstacles(self) -> Iterator[Finding]:
+    def obstacles(self) -> Iterator[DoctorNote]:
         return diagnosis.obstacles(self.target, self.settings_file, asks_program=False)
 
-    def diagnose(self) -> Iterator[Finding]:
+    def diagnose(self) -> Iterator[DoctorNote]:
         yield from diagnosis.obstacles(self.target, self.settings_file, asks_program=True)
         yield from diagnosis.lack_of_trust(self.target, self.agent_files())

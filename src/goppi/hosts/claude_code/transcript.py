@@ -14,7 +14,7 @@ from goppi.hosts.tools import ModelCall
 _CONTINUE_CUT_REPLY = "Output token limit hit."
 
 
-class Message(Struct):
+class _ApiMessage(Struct):
     id: str | None = None
     model: str | None = None
     usage: dict[str, Any] | None = None
@@ -26,7 +26,7 @@ class Row(Struct, rename="camel"):
 
     type: str = ""
     uuid: str | None = None
-    message: Message | None = None
+    message: _ApiMessage | None = None
     agent_id: str | None = None
     session_id: str | None = None
     request_session_id: str | None = None

@@ -14,7 +14,7 @@ from goppi.hosts.codex.config import CLOSED_ROUTES, ConfigEdit, toml_or_empty
 from goppi.hosts.codex.trust import trust_key, trusted_hash
 from goppi.hosts.documents import Edit, JsonEdit, json_or_empty, value_at
 from goppi.hosts.entries import HOOK_SECONDS, own_handlers
-from goppi.hosts.setup import Finding, SettingsSetup, Setup
+from goppi.hosts.setup import DoctorNote, SettingsSetup, Setup
 
 _LONGEST_ALLOWED = {"SessionEnd": 3, "Interrupt": 3}
 _THROUGH_THE_SHELL = "Codex does that with shell commands. Use `when.path`, which also matches those"
@@ -80,21 +80,21 @@ class CodexSetup(SettingsSetup):
         project = " trust the project," if self.target.scope == "project" else ""
         return [f"Start codex,{project} and confirm goppi's hooks under /hooks. It skips an untrusted hook in silence."]
 
-    def obstacles(self) -> Iterator[Finding]:
+    def obstacles(self) -> Iterator[DoctorNote]:
         if cause := _invalid(self.settings_file):
-            yield Finding("settings", "error", f"Codex drops every hook in {self.settings_file}: {cause}. Fix that.")
+            yield DoctorNote("settings", "error", f"Codex drops every hook in {self.settings_file}: {cause}. Fix that.")
         layers = self._config_layers()
         if _setting(layers, "features.hooks") is False or _setting(layers, "features.codex_hooks") is False:
-            yield Finding("disabled", "error", "config.toml switches the hooks feature off. Remove that key.")
+            yield DoctorNote("disabled", "error", "config.toml switches the hooks feature off. Remove that key.")
 
-    def diagnose(self) -> Iterator[Finding]:
+    def diagnose(self) -> Iterator[DoctorNote]:
         yield from self.obstacles()
         layers = self._config_layers()
         yield from self._untrusted(self.settings_file, layers[-1])
         for dotted, (closed, unseen) in CLOSED_ROUTES.items():
             if _setting(layers, dotted) != closed:
                 fix = f"{dotted} = {msgspec.json.encode(closed).decode()}"
-                yield Finding("routes", "warning", f"No hook sees {unseen}. Set {fix} in config.toml to close it.")
+                yield DoctorNote("routes", "warning", f"No hook sees {unseen}. Set {fix} in config.toml to close it.")
 
     def _config_layers(self) -> list[dict[str, Any]]:
         """The project's, then the user's."""
@@ -103,12 +103,12 @@ class CodexSetup(SettingsSetup):
             for folder in (self.target.root / ".codex", self.target.user_folder.resolve())
         ]
 
-    def _untrusted(self, path: Path, config: dict[str, Any]) -> Iterator[Finding]:
+    def _untrusted(self, path: Path, config: dict[str, Any]) -> Iterator[DoctorNote]:
         folders = (path.parents[1], self.target.git_root)
         is_trusted = any(value_at(config, "projects", str(folder), "trust_level") == "trusted" for folder in folders)
         if self.target.scope == "project" and not is_trusted:
             message = "The project is not trusted, so Codex ignores its hooks. Start codex here and trust it."
-            yield Finding("trust", "error", message)
+            yield DoctorNote("trust", "error", message)
         hooks = json_or_empty(path).get("hooks", {})
         untrusted, disabled = [], []
         for event, group, index, handler in own_handlers(hooks):
@@ -119,10 +119,10 @@ class CodexSetup(SettingsSetup):
                 untrusted.append(event)
         if untrusted:
             message = f"Codex skips these untrusted hooks: {', '.join(untrusted)}. Confirm them under /hooks in codex."
-            yield Finding("trust", "error", message)
+            yield DoctorNote("trust", "error", message)
         if disabled:
             message = f"These hooks are disabled: {', '.join(disabled)}. Switch them on under /hooks in codex."
-            yield Finding("disabled", "error", message)
+            yield DoctorNote("disabled", "error", message)
 
 
 def _setting(layers: list[dict[str, Any]], dotted: str) -> Any:

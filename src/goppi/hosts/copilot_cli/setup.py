@@ -12,7 +12,7 @@ from goppi.hosts import launcher
 from goppi.hosts.copilot_cli.codec import EVENT_VARIABLE, GATE
 from goppi.hosts.documents import Edit, JsonEdit, hooks_in, parse_json, without_comments
 from goppi.hosts.entries import HOOK_SECONDS, is_goppi_command
-from goppi.hosts.setup import Finding, InstalledHook, Setup
+from goppi.hosts.setup import DoctorNote, InstalledHook, Setup
 from goppi.system.files import read_text
 
 _MANAGED_SETTINGS = Path("/etc/github-copilot/managed-settings.json")
@@ -45,17 +45,17 @@ def is_trusted(folder: Path, user_folder: Path) -> bool:
     return any(folder.resolve().is_relative_to(os.path.realpath(each)) for each in trusted)
 
 
-def hook_obstacles(user_folder: Path, repository: Path | None) -> Iterator[Finding]:
+def hook_obstacles(user_folder: Path, repository: Path | None) -> Iterator[DoctorNote]:
     files = [user_folder / "settings.json", user_folder / "config.json", _MANAGED_SETTINGS]
     if repository:
         folders = (repository / ".github" / "copilot", repository / ".claude")
         files += [folder / name for folder in folders for name in ("settings.json", "settings.local.json")]
     for path in files:
         if settings_in(path).get("disableAllHooks") is True:
-            yield Finding("disabled", "error", f"{path} sets disableAllHooks. Remove that key.")
+            yield DoctorNote("disabled", "error", f"{path} sets disableAllHooks. Remove that key.")
     if settings_in(_MANAGED_SETTINGS).get("allowManagedHooksOnly") is True:
         message = f"{_MANAGED_SETTINGS} sets allowManagedHooksOnly. Ask its administrator to allow goppi's hooks."
-        yield Finding("disabled", "error", message)
+        yield DoctorNote("disabled", "error", message)
 
 
 class CopilotCliSetup(Setup):
@@ -114,25 +114,25 @@ class CopilotCliSetup(Setup):
     def next_steps(self) -> list[str]:
         return [finding.message for finding in self._lack_of_trust()]
 
-    def obstacles(self) -> Iterator[Finding]:
+    def obstacles(self) -> Iterator[DoctorNote]:
         yield from hook_obstacles(self.target.user_folder, self.repository)
         if settings_in(self.settings_file).get("disableAllHooks") is True:
-            yield Finding("disabled", "error", f"{self.settings_file} sets disableAllHooks. Remove that key.")
+            yield DoctorNote("disabled", "error", f"{self.settings_file} sets disableAllHooks. Remove that key.")
 
-    def diagnose(self) -> Iterator[Finding]:
+    def diagnose(self) -> Iterator[DoctorNote]:
         yield from self.obstacles()
         yield from self._lack_of_trust()
         if settings_in(self.target.user_folder / "settings.json").get("disabledHooks"):
             message = "settings.json lists hooks in disabledHooks. See under /plugins in copilot that none is goppi's."
-            yield Finding("disabled", "warning", message)
+            yield DoctorNote("disabled", "warning", message)
         limits = "After a stop every tool call is refused, but no hook can end the turn or hold a model request."
-        yield Finding("limits", "ok", limits)
+        yield DoctorNote("limits", "ok", limits)
 
-    def _lack_of_trust(self) -> Iterator[Finding]:
+    def _lack_of_trust(self) -> Iterator[DoctorNote]:
         trusts_all = self.target.environ.get("COPILOT_ALLOW_ALL") == "true"
         if self.target.scope == "project" and not (trusts_all or is_trusted(self.target.root, self.target.user_folder)):
             message = "Until then it skips the project's hooks in silence."
-            yield Finding(
+            yield DoctorNote(
                 "trust", "error", f"Start copilot in {self.repository} and trust the folder for good. {message}"
             )
 

@@ -20,7 +20,7 @@ SPAWN = "invoke_agent"
 _WINDOWS = (1 << 14, 1 << 20, 1 << 26)
 
 
-class Subagent(Struct, frozen=True):
+class SubagentChat(Struct, frozen=True):
     id: str
     types: tuple[str, ...]
     """More than one where several agents were given the same prompt at once."""
@@ -79,13 +79,13 @@ def agent_id_of(path: str) -> str:
     return os.path.basename(path).removesuffix(".jsonl")
 
 
-def running_subagents(files: list[str], parent: Row) -> Iterator[Subagent]:
+def running_subagents(files: list[str], parent: Row) -> Iterator[SubagentChat]:
     """Those that `parent`, the main agent's last message, has started."""
     tasks = [as_mapping(call.get("args")) for call in waiting_calls(parent) if call.get("name") == SPAWN]
     for path in files if tasks else ():
         rows = read_rows(path)
         if str(next(rows, {}).get("startTime")) >= str(parent.get("timestamp")):
-            yield Subagent(agent_id_of(path), types_among(tasks, rows), last_message(path))
+            yield SubagentChat(agent_id_of(path), types_among(tasks, rows), last_message(path))
 
 
 def types_among(tasks: list[dict[str, Any]], rows: Iterable[Row]) -> tuple[str, ...]:

@@ -9,7 +9,7 @@ from goppi.hosts.commented_json import CommentedJsonEdit
 from goppi.hosts.documents import Edit, value_at
 from goppi.hosts.entries import is_goppi_command, remove_own_hooks, set_handlers
 from goppi.hosts.gemini_cli import settings
-from goppi.hosts.setup import Finding, SettingsSetup, Setup
+from goppi.hosts.setup import DoctorNote, SettingsSetup, Setup
 
 _UNSEEN = (
     "No hook sees a `!command` or an `@file` that a person types, a compaction, or the tokens that Gemini CLI spends "
@@ -53,31 +53,31 @@ class GeminiCliSetup(SettingsSetup):
     def next_steps(self) -> list[str]:
         return [finding.message for finding in (*self._lack_of_trust(), *self._subfolders())]
 
-    def obstacles(self) -> Iterator[Finding]:
+    def obstacles(self) -> Iterator[DoctorNote]:
         for reason in settings.reasons_for_no_hooks(self._layers()):
-            yield Finding("disabled", "error", reason)
+            yield DoctorNote("disabled", "error", reason)
 
-    def diagnose(self) -> Iterator[Finding]:
+    def diagnose(self) -> Iterator[DoctorNote]:
         yield from (*self.obstacles(), *self._lack_of_trust(), *self._subfolders())
         for path, found in self._layers():
             if value_at(found, "tools", "sandbox"):
                 message = f"{path} runs Gemini CLI in a sandbox. If goppi cannot start in there, every call is refused."
-                yield Finding("sandbox", "warning", message)
-        yield Finding("limits", "ok", _UNSEEN)
+                yield DoctorNote("sandbox", "warning", message)
+        yield DoctorNote("limits", "ok", _UNSEEN)
 
     def _layers(self) -> settings.Layers:
         return settings.layers_for(self.target.root, self.target.environ)
 
-    def _lack_of_trust(self) -> Iterator[Finding]:
+    def _lack_of_trust(self) -> Iterator[DoctorNote]:
         if not settings.is_trusted(self.target.root, self.target.environ):
             message = f"Start gemini in {self.target.root} and trust the folder. Until then it runs no hook there."
-            yield Finding("trust", "error" if self.target.scope == "project" else "warning", message)
+            yield DoctorNote("trust", "error" if self.target.scope == "project" else "warning", message)
 
-    def _subfolders(self) -> Iterator[Finding]:
+    def _subfolders(self) -> Iterator[DoctorNote]:
         users = [str(found.get("hooks")) for path, found in self._layers() if path.parent == self.target.user_folder]
         if self.target.scope == "project" and not any(map(is_goppi_command, users)):
             message = (
                 "Gemini CLI loads a project's hooks only when it is started in the project's top folder. To cover "
                 "the others, also run: goppi install gemini-cli --scope user"
             )
-            yield Finding("subfolders", "warning", message)
+            yield DoctorNote("subfolders", "warning", message)

@@ -8,7 +8,7 @@ from pathlib import Path
 from goppi.hosts import launcher
 from goppi.hosts.documents import Edit, unusable
 from goppi.hosts.entries import is_goppi_command
-from goppi.hosts.setup import Finding, InstalledHook, Setup
+from goppi.hosts.setup import DoctorNote, InstalledHook, Setup
 from goppi.system.files import read_text
 from goppi.system.processes import run_process
 
@@ -78,26 +78,26 @@ class OpencodeSetup(Setup):
     def next_steps(self) -> list[str]:
         return ["Start opencode again: it loads plug-ins only when it starts, and none with --pure."]
 
-    def obstacles(self) -> Iterator[Finding]:
+    def obstacles(self) -> Iterator[DoctorNote]:
         for name in switches_set(self.target.environ, self.target.scope):
-            yield Finding("disabled", "error", f"{name} is set, so OpenCode leaves the plug-in out. Unset it.")
+            yield DoctorNote("disabled", "error", f"{name} is set, so OpenCode leaves the plug-in out. Unset it.")
 
-    def diagnose(self) -> Iterator[Finding]:
+    def diagnose(self) -> Iterator[DoctorNote]:
         """OpenCode says nothing of a plug-in that fails to load, and runs every call."""
         yield from self.obstacles()
         if read_text(self.settings_file) != plugin_text(self.command):
             fix = f"Run: {self.target.install_command}{' --observe' if self.target.observe else ''}"
             message = f"{self.settings_file} is not what this goppi writes, so it may let calls through. {fix}"
-            yield Finding("plug-in", "error", message)
+            yield DoctorNote("plug-in", "error", message)
         if program := shutil.which(self.target.host.program, path=self.target.environ.get("PATH", "")):
             yield self._loading(program)
 
-    def _loading(self, program: str) -> Finding:
+    def _loading(self, program: str) -> DoctorNote:
         root = self.target.root
         environ = {**self.target.environ, **_OFFLINE, "GOPPI_DOCTOR": "1", "PWD": str(root)}
         done = run_process([program, "debug", "config"], cwd=root, environ=environ, timeout=_LOADING_SECONDS)
         if f"loaded: {self.command}" in done.stderr:
-            return Finding("loading", "ok", "OpenCode loads the plug-in.")
+            return DoctorNote("loading", "ok", "OpenCode loads the plug-in.")
         # Its output is the user's whole configuration, keys included, so none of that is shown.
         fault = "started without the plug-in, so it runs every call" if done.exit_code == 0 else "did not start"
-        return Finding("loading", "error", f"OpenCode {fault}. To see why, run: opencode debug config --print-logs")
+        return DoctorNote("loading", "error", f"OpenCode {fault}. To see why, run: opencode debug config --print-logs")
