@@ -3,5 +3,5 @@
 # `model: {name: my-model, base_url: "http://127.0.0.1:8000/v1"}`. Then delete simulated_model.py.
 model: simulated:simulated_model.py:reply
 
-# To test Claude Code or Codex themselves, or your own agent, name it in place of the model:
+# To test a coding agent itself, or your own agent, name it in place of the model:
 # runtime: claude-code
