@@ -52,7 +52,7 @@ _KINDS: dict[str, tuple[Severity, int | None, str]] = {
     "split_agent": ("low", None, "Work that would do better in its own subagent"),
     "merge_agents": ("low", None, "Subagents that could be one"),
     "always_registered": ("low", 3, "Tools that are always registered"),
-    "unknown_tool": ("low", None, "ToolDefinition names that the host does not know"),
+    "unknown_tool": ("low", None, "Tool names that the host does not know"),
     "server_not_inspected": ("low", None, "MCP servers that were not inspected"),
 }
 RANK = {code: rank for rank, code in enumerate(_KINDS)}
