@@ -162,8 +162,7 @@ def test_a_deleted_project_comes_back_with_its_commits(desk):
     before, head = desk.files(), desk.sh("git rev-parse HEAD")
     desk.announce("some-program")
     shutil.rmtree(desk.root)
-    desk.root.mkdir()
-    desk.undo("r", "--force")
+    desk.undo("r", cwd=desk.home)
     assert desk.files() == before and desk.sh("git rev-parse main") == head
 
 

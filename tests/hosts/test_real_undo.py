@@ -4,6 +4,7 @@ import pytest
 from support.desks import WORK
 from support.host_apis import Shell
 from support.host_programs import real_host
+from support.waiting import wait_until
 
 pytestmark = pytest.mark.real
 
@@ -27,9 +28,15 @@ def real(request, site):
 def test_notes_that_a_script_wipes_are_told_of_and_come_back(site, real):
     notes = site.write("notes/plan.md", WORK)
     real.api.script(Shell("python3 tidy.py"))
-    shown = str(real.run("Go.", cwd=site.project))
+    if real.name == "codex":  # Only its terminal shows a hook's messages.
+        with real.terminal("-s", "workspace-write", "Go.", cwd=site.project) as terminal:
+            terminal.wait_for("existing")
+            terminal.press_enter_until(lambda: real.api.requests, keys=b"2")  # It offers a newer model first.
+            terminal.wait_for("unsaved")
+            wait_until(lambda: real.api.heard("removed unsaved work"))
+    else:
+        assert "goppi: `python3 tidy.py` removed unsaved work" in str(real.run("Go.", cwd=site.project))
     assert not notes.exists() and real.api.heard("removed unsaved work that this run did not make: notes/plan.md")
-    assert "goppi: `python3 tidy.py` removed unsaved work" in shown
     site.goppi("undo", "--yes")
     assert notes.read_text() == WORK
 

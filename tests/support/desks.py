@@ -100,8 +100,8 @@ class Desk:
         """Runs a program whose effects cannot be read."""
         return self.agent(f"some-program {next(self._numbers)}", run, really=really)
 
-    def goppi(self, *arguments, exit_code=0, stdin=""):
-        with chdir(self.root):
+    def goppi(self, *arguments, exit_code=0, stdin="", cwd=None):
+        with chdir(cwd or self.root):
             done = CliRunner().invoke(command_line, arguments, input=stdin, catch_exceptions=False)
         assert exit_code in (None, done.exit_code), done.output
         return json.loads(done.stdout) if "--json" in arguments else done.output

@@ -13,6 +13,7 @@ import select
 import signal
 import subprocess
 import tempfile
+import termios
 import time
 from pathlib import Path
 
@@ -62,10 +63,10 @@ class Terminal:
         while word.encode() not in self._screen:
             self._read()
 
-    def press_enter_until(self, condition):
+    def press_enter_until(self, condition, keys=b"\r"):
         """A dialog ignores keys for a moment after it opens."""
         while not condition():
-            os.write(self._descriptor, b"\r")
+            os.write(self._descriptor, keys)
             time.sleep(0.3)
             self._read()
 
@@ -85,6 +86,7 @@ class RealHost:
     @contextlib.contextmanager
     def terminal(self, *arguments, cwd):
         ours, its = pty.openpty()
+        termios.tcsetwinsize(ours, (50, 200))
         streams = dict.fromkeys(("stdin", "stdout", "stderr"), its)
         environ = self.environ | {"TERM": "xterm", "COLUMNS": "200", "LINES": "50"}
         process = subprocess.Popen([self.binary, *arguments], cwd=cwd, env=environ, start_new_session=True, **streams)

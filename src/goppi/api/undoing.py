@@ -142,7 +142,7 @@ def store_usage(policy: Policy) -> StoreUsage:
     survey = Survey(root, [str(folder) for folder in (policy.runs, policy.state) if folder])
     survey.run()
     large = (path for path in survey.found if os.path.isfile(path) and os.lstat(path).st_size > limits.file_bytes)
-    usage.not_covered = sorted([*large, *(f"{folder}/" for folder in survey.uncovered)])
+    usage.not_covered = sorted([*large, *(f"{folder.removesuffix('/*')}/" for folder in survey.uncovered)])
     return usage
 
 

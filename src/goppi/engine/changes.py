@@ -1,7 +1,5 @@
 """Finds the files that changed since the last prompt, whichever program changed them."""
 
-import os
-
 import msgspec
 
 from goppi.core.conditions import When
@@ -84,24 +82,12 @@ class ChangeFinder:
         return None if self._limits else sorted({glob for globs in self._globs for glob in globs if glob[:1] != "!"})
 
     def _signatures(self, root: str) -> dict[bytes, int]:
-        from goppi.files.digests import Coverage, name_test, signature
+        from goppi.files.digests import Coverage, name_test, signatures
         from goppi.files.listing import project_files
 
         globs, names = self._watched(), project_files(root, through_links=True)
         watched = names if globs is None else filter(name_test(globs), names)
         coverage = Coverage(root, self._policy, None, self._policy.trace_copies)
         names = list(filter(coverage.includes, watched))
-        if not names:
-            return {}
-        signatures = {}
-        folder = os.open(root, os.O_RDONLY)  # Resolving the root for each file would take a third of the time.
-        try:
-            for name in os.fsencode("\0".join(names)).split(b"\0"):
-                try:
-                    # Python salts the hash of text, not that of numbers.
-                    signatures[name] = hash(signature(os.stat(name, dir_fd=folder)))
-                except OSError:
-                    continue
-        finally:
-            os.close(folder)
-        return signatures
+        # Python salts the hash of text, not that of numbers.
+        return {name: hash(each) for name, each in signatures(root, names, through_links=True).items()}

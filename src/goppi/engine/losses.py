@@ -19,11 +19,13 @@ from goppi.files import kinds
 from goppi.files.snapshots import ProjectSnapshots
 from goppi.files.survey import MOST_IN_FOLDER, NOT_WORK
 from goppi.files.versions import KeptCall
-from goppi.shell.places import Places, Surroundings, is_side_file
+from goppi.shell.places import Places, Surroundings
 
 _MOST_WEIGHED = 500
 _MOST_COPIED_BYTES = 500 << 20
 _EXPANDED_ELSEWHERE = re.compile(r"[({$~%\\]")
+_SHELL_WORDS = frozenset("rm cd ls echo mkdir".split())
+_LOG = re.compile(r"\.(?:log|out|err|pid)$")
 _WORDS_SAY_WHY = re.compile(r" \((?:created by this run|build output|temporary files|a cache|git has it)\)$")
 
 
@@ -109,9 +111,7 @@ class Losses:
         version, stake = self._tree.version(path), Stake()
         if not version.was_moved and not is_within(path, self._root) and self._is_disposable(path):
             return effect
-        if effect.harm == "overwrites" and (
-            version.is_kept or is_side_file(path[len(self._root) :]) or kinds.is_database(path)
-        ):
+        if effect.harm == "overwrites" and (version.is_kept or _LOG.search(path) or kinds.is_database(path)):
             return effect
         self._count(stake, path)
         stake.is_unclear = not (stake.own and is_within(path, self._root))
@@ -172,13 +172,11 @@ class Losses:
         if not is_glob(pattern):
             return literal
         if "**" not in pattern:
-            found = list(itertools.islice(glob.iglob(pattern, include_hidden=True), MOST_IN_FOLDER + 1))
+            # A shell leaves hidden files out, unless it is told otherwise. Other programs do not.
+            hidden = any(words[0] not in _SHELL_WORDS for words in self._facts.commands)
+            found = list(itertools.islice(glob.iglob(pattern, include_hidden=hidden), MOST_IN_FOLDER + 1))
             stake.is_too_large |= len(found) > MOST_IN_FOLDER
-            stake.is_unclear |= (
-                any(os.path.basename(each)[0] == "." for each in found) and "/." not in pattern[pattern.rfind("/") :]
-            )
-            is_dotted = os.path.basename(pattern)[0] == "."
-            return [*literal, *(_real(each) for each in found if is_dotted or os.path.basename(each)[0] != ".")]
+            return [*literal, *map(_real, found)]
         start, wanted = os.path.dirname(pattern.partition("*")[0]), pattern.lower().replace("**/", "*")
         entries = list(self._tree.survey.entries_under(start, 4 * MOST_IN_FOLDER))
         stake.is_too_large |= None in entries
@@ -247,7 +245,7 @@ def without_copies(found: EventFacts, state: RunState, environ: Mapping[str, str
         is_edit = found.event.tool_name == "edit_file" or effect.summary.startswith("edits")
         if effect.harm != "overwrites" or is_edit or path in state.created or path in state.changed:
             return False
-        is_minor = is_side_file(os.path.basename(path)) or places.why_disposable(path, may_be_temporary=True)
+        is_minor = _LOG.search(path) or places.why_disposable(path, may_be_temporary=True)
         return os.path.isfile(path) and not is_minor and not places.is_committed(path)
 
     why = "which git does not have, and no copy can be kept (see `goppi doctor`)"

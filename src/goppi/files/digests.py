@@ -35,6 +35,23 @@ def signature(status: os.stat_result) -> tuple[int, ...]:
     return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
 
 
+def signatures(root: str, names: Sequence[str], *, through_links: bool) -> dict[bytes, tuple[int, ...]]:
+    """Of those of the files that are there, by their names under `root`."""
+    found: dict[bytes, tuple[int, ...]] = {}
+    if not names:
+        return found
+    folder = os.open(root, os.O_RDONLY)  # Resolving the root for each file would take a third of the time.
+    try:
+        for name in os.fsencode("\0".join(names)).split(b"\0"):
+            try:
+                found[name] = signature(os.stat(name, dir_fd=folder, follow_symlinks=through_links))
+            except OSError:
+                continue
+    finally:
+        os.close(folder)
+    return found
+
+
 def is_settled(status: os.stat_result) -> bool:
     """A file that has only just changed could change again within the same tick of the clock."""
     return time.time_ns() - status.st_ctime_ns > _SETTLED_NANOSECONDS

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from goppi.core.patterns import is_glob, is_within
+from goppi.files.survey import is_uncovered
 from goppi.files.tree import ProjectTree
 from goppi.files.versions import Alteration, Certainty, KeptCall, Version
 
-_CLOCK_SLACK = 2
 _SECONDS_OF_A_CALL = 900
 """A call that has been open for longer has probably ended without a word."""
 _MOST_COMMITS = 1000
@@ -76,7 +76,7 @@ def _settle(tree: ProjectTree, call: KeptCall, alterations: list[Alteration]) ->
     by_inode = {each.stamp[3]: each for each in left if each.stamp and (each.is_unsaved or not each.blob)}
     committed = {each.committed for each in left}
     moves_persons = bool(call.moves_to) and any(map(_is_persons, left))
-    kept = []
+    spelt_out, kept = {*call.named, *call.files}, []
     for change in alterations:
         before, after = change.before, change.after
         if after.kind == "file" and after.exists:
@@ -85,6 +85,9 @@ def _settle(tree: ProjectTree, call: KeptCall, alterations: list[Alteration]) ->
             if not before.exists and not is_moved and after.stamp and _is_older(after.stamp[2], call):
                 if not names(call.moves_to, change.path):
                     continue
+            if not before.exists and not is_moved and os.fsencode(change.path) not in spelt_out:
+                if tree.was_uncovered and is_uncovered(change.path, tree.was_uncovered):
+                    change.certainty = "doubtful"  # It may have been there all along.
             _own(tree, call, change, source, is_moved, moves_persons)
         elif after.exists and change.certainty != "doubtful":
             after.owner, after.turn = call.run_id if not before.exists else before.owner, call.turn
@@ -157,4 +160,5 @@ def _is_persons(version: Version) -> bool:
 
 
 def _is_older(nanoseconds: int, call: KeptCall) -> bool:
-    return nanoseconds / 1e9 < call.started - _CLOCK_SLACK
+    """The kernel's clock for files lags a little, and some file systems count in whole seconds."""
+    return nanoseconds / 1e9 < call.started - (0.02 if nanoseconds % 10**9 else 2)

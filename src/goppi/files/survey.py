@@ -1,7 +1,7 @@
 """Walks a project, within limits, to find what in it is unsaved work."""
 
 import os
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterator
 from typing import Literal
 
@@ -15,7 +15,8 @@ MOST_IN_FOLDER = 5_000
 """Of one folder that git knows nothing of, with all that is under it."""
 
 _MOST_REPOSITORIES = 30
-_FEW = 500
+_MOST_NAMES = 200_000
+_FEW = 200
 
 Ground = Literal["work", "output", "ignored output", "cache"]
 """What kind of folder a file lies in."""
@@ -43,7 +44,7 @@ class Survey:
         self.folders: set[str] = set()
         """Those that hold work and no committed file, and committed ones that are gone."""
         self.uncovered: list[str] = []
-        """Folders with more files than are looked at."""
+        """Folders with more files than are looked at. `folder/*` is for the files in it alone."""
         self._grounds: dict[str, Ground] = {}
         self._earlier: dict[str, Repository] = {}
         self._watch: Callable[[str], object] = bool
@@ -96,10 +97,10 @@ class Survey:
         self._earlier, self.repositories, self._watch = self.repositories, {}, watch
         self.found, self.folders, self.uncovered, self._grounds = set(), set(), [], {}
         self._open_repository(self.root)
-        pending, unknown, reached = deque([self.root]), [], set()
+        pending, unknown, large, reached = deque([self.root]), deque[str](), deque[str](), set()
         while pending:
-            files, folders = self._read(folder := pending.popleft())
-            self._take(folder, files, MOST_IN_FOLDER)
+            files, folders = self._read(folder := pending.popleft(), _MOST_NAMES)
+            self._take(folder, files)
             reached.add(folder)
             for each in folders:
                 repository = (
@@ -109,8 +110,13 @@ class Survey:
                     pending.append(each)
                 else:
                     unknown.append(each)
-            while unknown and not pending:  # Last, so that they leave room for the files among the sources.
-                pending += self._walk_unknown(unknown.pop(0))
+            # Last, and the small ones first, so that data leaves room for the files among the sources.
+            while (unknown or large) and not pending:
+                is_first_try = bool(unknown)
+                nested = self._walk_unknown(
+                    top := (unknown or large).popleft(), _FEW if is_first_try else MOST_IN_FOLDER
+                )
+                large.append(top) if nested is None else pending.extend(nested)
         for repository in self.repositories.values():
             self.folders |= repository.folders - reached
             self.found.update(path for path in repository.edited if is_within(path, repository.folder))
@@ -143,7 +149,7 @@ class Survey:
             return repository
         return None
 
-    def _read(self, folder: str) -> tuple[list[str], list[str]]:
+    def _read(self, folder: str, most: int) -> tuple[list[str], list[str]]:
         """The files that git does not have, and the folders."""
         self._watch(folder)
         repository, ground = self.repository_of(folder), self.ground_of(folder)
@@ -156,42 +162,48 @@ class Survey:
                         folders.append(entry.path)
                     elif entry.path not in committed and entry.name != ".git" and counts_as_work(entry.path, ground):
                         files.append(entry.path)
-                    if len(files) > MOST_IN_FOLDER or (number > MOST_UNSAVED and not committed):
+                    if len(files) > most or number > _MOST_NAMES:
                         break
         except OSError:
             pass
         return files, sorted(folders)
 
-    def _take(self, folder: str, files: list[str], most: int) -> bool:
-        if len(files) > min(most, MOST_UNSAVED - len(self.found)):
-            self.uncovered.append(folder)
-            return False
+    def _take(self, folder: str, files: list[str]) -> None:
+        """Of too many files, those of the commonest types are left out: they are usually data."""
+        if len(files) > min(MOST_IN_FOLDER, MOST_UNSAVED - len(self.found)):
+            self.uncovered.append(f"{folder}/*")
+            files = _unusual(files)
         self.found.update(files)
-        return True
 
-    def _walk_unknown(self, top: str) -> list[str]:
-        """Takes all of the folder, or else only the files at its top. Returns the repositories in it."""
+    def _walk_unknown(self, top: str, most: int) -> list[str] | None:
+        """Takes all of the folder, or else only files at its top. Returns the repositories in it.
+
+        None where it holds more than a `most` that is less than the limit.
+        """
         found: list[str] = []
         walked: list[str] = []
         nested: list[str] = []
-        pending = deque([top])
-        while pending and len(found) + len(walked) <= MOST_IN_FOLDER and len(self.found) < MOST_UNSAVED:
+        pending, room = deque([top]), min(most, max(MOST_UNSAVED - len(self.found), 0))
+        while pending and len(found) + len(walked) <= room:
             if self.ground_of(folder := pending.popleft()) == "cache":
                 continue
             if folder != top and os.path.lexists(f"{folder}/.git") and self._open_repository(folder):
                 nested.append(folder)
                 continue
-            files, folders = self._read(folder)
+            files, folders = self._read(folder, room)
             found += files
             walked.append(folder)
             pending += folders
-        is_work = self.ground_of(top) == "work"
-        if (pending and is_work) or not self._take(top, found, MOST_IN_FOLDER):
-            self.uncovered += [top] * (top not in self.uncovered)
-            at_top = [path for path in found if path.rpartition("/")[0] == top]
-            self.found.update(at_top if len(at_top) <= _FEW else ())
-        else:
-            self.folders.update(folder for folder in walked if self.ground_of(folder) == "work")
+        if len(found) > room or (pending and self.ground_of(top) == "work"):
+            if most < MOST_IN_FOLDER:
+                return None
+            self.uncovered.append(top)
+            found = _unusual([path for path in found if path.rpartition("/")[0] == top]) if room else []
+            walked = []
+        elif pending and most < MOST_IN_FOLDER:
+            return None
+        self.found.update(found)
+        self.folders.update(folder for folder in walked if self.ground_of(folder) == "work")
         return nested
 
     def entries_under(self, start: str, most: int) -> Iterator[str | None]:
@@ -215,3 +227,12 @@ class Survey:
                             yield entry.path
             except OSError:
                 yield None
+
+
+def _unusual(files: list[str]) -> list[str]:
+    types = Counter(os.path.splitext(path)[1] for path in files)
+    return [path for path in files if types[os.path.splitext(path)[1]] <= _FEW][:_FEW]
+
+
+def is_uncovered(path: str, uncovered: Collection[str]) -> bool:
+    return f"{path.rpartition('/')[0]}/*" in uncovered or any(is_within(path, folder) for folder in uncovered)

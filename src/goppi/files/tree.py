@@ -35,6 +35,8 @@ class ProjectTree:
         self._surveys = 0
         self._is_current = False
         self._room = 0
+        self.was_uncovered: list[str] = []
+        """Where the look before the last may have missed files."""
         self.newly_committed: set[str] = set()
         """The person's unsaved files that the last look found in a commit."""
 
@@ -73,6 +75,7 @@ class ProjectTree:
     def look(self, named: Collection[str] = (), *, thoroughly: bool = False) -> list[Alteration]:
         """What has changed since the last look. `named` paths are looked at wherever they lie."""
         self._room, self.newly_committed = _MOST_BYTES_IN_A_LOOK, set()
+        self.was_uncovered = self.vault.uncovered(self.root)
         paths = self._watched_changes() if self.is_walked else set()
         if paths is None or (thoroughly and self.is_walked):
             return self._look_at_everything(named)
@@ -114,7 +117,7 @@ class ProjectTree:
             elif (
                 path in self.items
                 or survey.committed(path)
-                or (survey.is_work(path) and not any(is_within(path, folder) for folder in survey.uncovered))
+                or (survey.is_work(path) and not any(is_within(path, each) for each in survey.uncovered))
             ):
                 paths.add(path)
         return paths if len(paths) <= _MOST_FOLLOWED and len(self.items) <= 2 * MOST_UNSAVED else None

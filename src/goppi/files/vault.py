@@ -1,6 +1,7 @@
 """The store of snapshots: one SQLite file in the user's state folder, with each content once."""
 
 import contextlib
+import glob
 import os
 import shutil
 import sqlite3
@@ -259,3 +260,6 @@ class Vault:
             self._db.execute("INSERT INTO sweeps VALUES (?)", (time.time(),))
         self._db.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE);")
         self._swept = time.time()
+        for leftover in glob.glob(f"{glob.escape(self.folder)}/repository-*") if self.folder else ():
+            if os.stat(leftover).st_mtime < now - _SECONDS_BETWEEN_SWEEPS:  # Of an undo that was killed.
+                shutil.rmtree(leftover, ignore_errors=True)

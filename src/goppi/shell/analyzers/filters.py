@@ -22,8 +22,15 @@ _AWK_WRITES = re.compile(rf"\bprintf?\b[^;{{}}>]{{0,200}}(>>?)\s*{_AWK_STRING}")
 
 
 def analyze_ls(call: Call) -> Listing | None:
-    prints_operands = call.arguments.has("-d") or all(map(is_glob, call.operands))
+    prints_operands = call.arguments.has("-d") or all(
+        is_glob(word) or _is_program(call, word) for word in call.operands
+    )
     return Listing("\n".join(call.operands) + "\n") if call.operands and prints_operands else None
+
+
+def _is_program(call: Call, word: str) -> bool:
+    """As in `$(ls .venv/bin/python || echo python3)`, which picks the one that is there."""
+    return "/bin/" in f"/{word}" and not call.ledger.is_folder(word, call.scope)
 
 
 def analyze_lines(call: Call) -> Listing | None:
