@@ -62,5 +62,7 @@ class Capabilities(Struct, frozen=True, kw_only=True):
     """goppi makes each model call itself: to the one model that is named, with its settings, paid by the token."""
     runs_in_process: bool = False
     """The agent is the user's code in this process, so it shares the working directory and the child processes."""
+    repeats_calls: bool = False
+    """After a wait it starts the turn again, and remembers no call that it has made."""
     keeps_deadline: bool = True
     """It gives up by itself when the time is over."""

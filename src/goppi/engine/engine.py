@@ -26,6 +26,7 @@ from goppi.engine.after_commit import AfterCommit
 from goppi.engine.approved_content import ApprovedContent
 from goppi.engine.bindings import Binding, bind
 from goppi.engine.commit import Committer, plain_record
+from goppi.engine.earlier_calls import earlier_answer
 from goppi.engine.facts import FactFinder
 from goppi.engine.faults import record_fault
 from goppi.engine.gather import Gatherer
@@ -119,6 +120,9 @@ class Engine:
             for _ in range(_MOST_ATTEMPTS):
                 gathered = self._gatherer.gather(event, caller, log, trial, known)
                 gathered.votes = votes
+                if event.event == "pre_tool_use" and not votes and not caller.replaying:
+                    if earlier := earlier_answer(self, event, gathered.found.facts, log.state, caller):
+                        return earlier
                 with log as state:
                     result = self._committer.commit(gathered, log, state, at or self.clock())
                 if not (result and result.records[-1].went_ahead):

@@ -27,7 +27,7 @@ _SHELL_WORDS = frozenset({"cd", "exit", "exec", "export", "set", "read", "if", "
 class CommandRuntime:
     model: str | None = None
     simulated = False
-    capabilities = Capabilities()
+    capabilities = Capabilities(repeats_calls=True)
 
     def __init__(self, command: str, policy: Policy) -> None:
         self.name = f"command:{command}"

@@ -1,5 +1,6 @@
 """Takes a runtime through the turns of one run, with the hooks on each prompt and answer."""
 
+import contextlib
 import time
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from goppi.core.policy import Policy
 from goppi.core.records import Record
 from goppi.core.stop_reasons import unfinished
 from goppi.core.storage import Store
+from goppi.engine.earlier_calls import starting_over
 from goppi.engine.handoff import brief_for
 from goppi.runtimes.runtime import Runtime
 from goppi.workspace.memory import memory_text
@@ -113,6 +115,7 @@ class Conversation:
         stored = load_checkpoint(run.engine.store, self._key) if resumes else None
         self.checkpoint = stored or Checkpoint()
         self.is_saved = stored is not None
+        self._has_waited = stored is not None and stored.is_prompted and stored.held is None
         self.deadline: float | None = None
         """While the agent is at work, the `time.monotonic()` by which it has to answer."""
 
@@ -162,7 +165,7 @@ class Conversation:
             self.save()
 
     def _wait(self, reply: TurnResult) -> TurnResult:
-        self.checkpoint.ticket = reply.ticket
+        self.checkpoint.ticket, self._has_waited = reply.ticket, self.checkpoint.held is None
         self.save()
         return reply
 
@@ -212,8 +215,10 @@ class Conversation:
             save=self._save_again if self.is_saved else None,
             deadline=deadline,
         )
+        starts_over, self._has_waited = self._has_waited and self.runtime.capabilities.repeats_calls, False
         try:
-            response = self.runtime.answer(task)
+            with starting_over(self._run.engine, self._run.run_id) if starts_over else contextlib.nullcontext():
+                response = self.runtime.answer(task)
         except TimeoutError as error:
             if deadline is None or time.monotonic() < deadline - _EARLY_SECONDS:
                 raise RuntimeError(f"something that the agent called timed out: {error}") from error
