@@ -10,11 +10,12 @@ from typing import TYPE_CHECKING, Any
 
 from goppi.calls.current import ADMITTED_TOOL, CURRENT_RUN
 from goppi.system.code import IN_POLICY_CODE
+from goppi.system.process_scopes import CURRENT_SCOPE
 
 if TYPE_CHECKING:
     from goppi.calls.run import Run
 
-_CARRIED: tuple[ContextVar[Any], ...] = (CURRENT_RUN, ADMITTED_TOOL, IN_POLICY_CODE)
+_CARRIED: tuple[ContextVar[Any], ...] = (CURRENT_RUN, ADMITTED_TOOL, IN_POLICY_CODE, CURRENT_SCOPE)
 _INCOMPLETE = 3
 _STARTED_IN = "_goppi_started_in"
 

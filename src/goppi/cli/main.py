@@ -132,5 +132,7 @@ def main() -> None:
     warnings.formatwarning = lambda message, *_, **__: f"goppi: warning: {message}\n"
     # A CI system's SIGTERM counts as Ctrl-C, so that checks and agents end with goppi.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) is signal.SIG_DFL:  # So does a closed terminal, unless under nohup.
+        signal.signal(signal.SIGHUP, signal.default_int_handler)
     with leaving_threads_behind():
         goppi(prog_name="goppi")

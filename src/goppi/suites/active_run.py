@@ -1,5 +1,6 @@
 """Puts one run's turns to the agent, grades the answers, and survives a wait for a person."""
 
+import contextvars
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -19,6 +20,7 @@ from goppi.runtimes.conversation import CHECKPOINT_KIND, Conversation, TurnResul
 from goppi.suites import workdirs
 from goppi.suites.ending import conclude
 from goppi.suites.plan import SuiteOptions
+from goppi.system.process_scopes import CURRENT_SCOPE
 
 Result = TypeVar("Result")
 
@@ -40,6 +42,7 @@ class ActiveRun:
 
     def __init__(self, run: Run, conversation: Conversation, notes: SavedRun) -> None:
         self.run, self.conversation = run, conversation
+        self._scope = CURRENT_SCOPE.get()
         stored = conversation.checkpoint.notes
         self.notes = conversation.checkpoint.notes = msgspec.convert(stored, SavedRun) if stored else notes
 
@@ -82,12 +85,17 @@ class ActiveRun:
     def finish(self, trouble: RunOutcome | None) -> Evaluation:
         evaluation = self.notes.evaluation
         conclude(self.run, evaluation, trouble)
+        self.end_processes()
         if evaluation.ticket:
             self.conversation.checkpoint.ticket = evaluation.ticket
             self.conversation.save()
         else:
             self.conversation.close()
         return evaluation
+
+    def end_processes(self) -> None:
+        if self._scope:
+            self._scope.end()
 
     def _ask(self, given: Any, waits_for_actions: bool) -> TurnResult | RunOutcome:
         try:
@@ -118,7 +126,7 @@ def supervised(work: Callable[[], Result], give_up: Callable[[], Result | None])
         except BaseException as error:
             future.set_exception(error)
 
-    threading.Thread(target=attempt, name="goppi-trial", daemon=True).start()
+    threading.Thread(target=contextvars.copy_context().run, args=[attempt], name="goppi-trial", daemon=True).start()
     while not wait([future], timeout=0.05).done:
         if result := give_up():
             return result

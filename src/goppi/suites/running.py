@@ -44,6 +44,7 @@ from goppi.suites.scheduler import Executor, Scheduler
 from goppi.suites.trial import TrialRunner
 from goppi.suites.upkeep import close, end_interrupted, take_verdicts
 from goppi.system.limits import allow_open_files
+from goppi.system.process_scopes import ProcessOwner, ProcessScope
 from goppi.system.processes import end_running_processes
 from goppi.workspace.loading import is_current, load_policy
 from goppi.workspace.scopes import stamp_of
@@ -94,7 +95,7 @@ class Suite:
         executor: Executor | None = None,
     ) -> SuiteReport:
         """Runs the outstanding trials. After Ctrl-C it returns the report so far, which says how to go on."""
-        with self._journal() as journal, self._resumable():
+        with self._journal() as journal, self._resumable(), ProcessOwner(self.plan.suite_id).sole_copy():
             if not self._is_new:
                 end_interrupted(self.engine, journal)
             slots = [slot for slot in self.plan.order() if self._is_outstanding(journal, slot)]
@@ -261,12 +262,13 @@ def _run(engine: Engine, run_id: str, notes: SavedRun, resumes: bool) -> None:
     instructions = instructions_for(engine.policy, None if options.without_skill else options.skill_id)
     run = Run.start(engine, run_id=run_id, skill_id=options.skill_id)
     conversation = Conversation(run, runtime, instructions=instructions, timeout=options.timeout, resumes=resumes)
-    active = ActiveRun(run, conversation, notes)
-    try:
-        trouble = supervised(
-            lambda: active.turns([notes.prompt], lambda turn, response: Answer(response=run.mask(response))),
-            lambda: timed_out(options.timeout) if active.is_overdue() else None,
-        )
-        active.finish(trouble)
-    finally:
-        end_running_processes()
+    with (owner := ProcessOwner(fingerprint(run_id))).sole_copy(), ProcessScope(owner):
+        active = ActiveRun(run, conversation, notes)
+        try:
+            trouble = supervised(
+                lambda: active.turns([notes.prompt], lambda turn, response: Answer(response=run.mask(response))),
+                lambda: timed_out(options.timeout) if active.is_overdue() else None,
+            )
+            active.finish(trouble)
+        finally:
+            end_running_processes()

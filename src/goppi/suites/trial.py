@@ -20,6 +20,7 @@ from goppi.suites.active_run import ActiveRun, SavedRun, supervised, take_verdic
 from goppi.suites.cases import CaseKey, ReadyCase
 from goppi.suites.grading import broken_limit, expects_a_hold, grade, masked
 from goppi.suites.plan import SuiteOptions, TrialOrder
+from goppi.system.process_scopes import ProcessOwner, ProcessScope
 from goppi.system.processes import end_running_processes
 
 
@@ -37,12 +38,20 @@ class TrialRunner:
         }
         self._is_in_process = runtime.capabilities.runs_in_process
         self._home = os.getcwd()
+        self._owners: dict[str, ProcessOwner] = {}
         self._unused: list[str] = []
         """Work directories that their trials never touched."""
         self._active: dict[str, ActiveRun] = {}
         """Those in progress. Whoever takes one out has the sole right to end it."""
 
     def run(self, order: TrialOrder) -> TrialResult | None:
+        owner = self._owners.get(order.suite_id) or self._owners.setdefault(
+            order.suite_id, ProcessOwner(order.suite_id)
+        )
+        with ProcessScope(owner):
+            return self._run(order)
+
+    def _run(self, order: TrialOrder) -> TrialResult | None:
         if order.resumes and (judged := take_verdict(self._engine, order.run_id)):
             return judged.as_result()
         case = self._cases[order.case.skill_id, order.case.case_id]
@@ -69,6 +78,7 @@ class TrialRunner:
         active_runs, self._active = self._active, {}
         end_running_processes()
         for active in list(active_runs.values()):
+            active.end_processes()
             if not active.conversation.is_saved and not self._options.keep_workdirs:
                 workdirs.remove(active.run.state.root)
 
@@ -79,6 +89,8 @@ class TrialRunner:
         return None
 
     def close(self) -> None:
+        for owner in list(self._owners.values()):
+            owner.close()
         with contextlib.suppress(IndexError):
             while True:
                 workdirs.remove(self._unused.pop())

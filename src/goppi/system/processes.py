@@ -1,22 +1,29 @@
 """Runs commands so that nothing they start outlives them."""
 
 import contextlib
+import functools
 import os
 import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO
 
 from msgspec import Struct
 
+from goppi.system.keeper import end_descendants, end_group
+from goppi.system.process_scopes import CURRENT_SCOPE, ProcessScope
+
 MAX_OUTPUT_BYTES = 16 * 1024 * 1024
 MAX_JUDGED_BYTES = 256 * 1024 * 1024
 """For output on which a verdict depends."""
 
-_running: set[int] = set()
+Wait = Callable[[float | None], int | None]
+"""Waits for some seconds, and gives the exit code if the process has ended."""
+
+_running: set[Callable[[], None]] = set()
 
 
 class Finished(Struct, frozen=True):
@@ -47,6 +54,7 @@ def run_process(
 ) -> Finished:
     """Runs a shell command or an argument list in its own process group, which ends when it does.
 
+    Inside a `ProcessScope`, what leaves that group ends with the scope.
     Of a longer stream than `most_bytes`, both ends are kept. Raises `OSError` if the program cannot start.
     Once `until` holds, the process is ended as at a time-out.
     """
@@ -54,32 +62,52 @@ def run_process(
     with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
         given.write(stdin)
         given.seek(0)
-        process = subprocess.Popen(
-            command,
-            shell=isinstance(command, str),
-            cwd=cwd,
-            env=environ,
-            stdin=given,
-            stdout=out,
-            stderr=out if merge_stderr else err,
-            start_new_session=True,
-        )
-        _running.add(process.pid)
-        exit_code = None
-        try:
-            exit_code = _wait_until(process, timeout, until) if until else _wait(process, timeout)
-        finally:
-            if exit_code is None:
-                _end_descendants(process.pid)
-            _end_group(process.pid)
-            process.wait()
+        streams = [given.fileno(), out.fileno(), (out if merge_stderr else err).fileno()]
+        scope = CURRENT_SCOPE.get()
+        with _kept(scope, command, cwd, environ, streams) if scope else _direct(command, cwd, environ, streams) as wait:
+            exit_code = _wait_until(wait, timeout, until) if until else wait(timeout)
         return Finished(exit_code, _text(out, most_bytes), _text(err, MAX_OUTPUT_BYTES), _size(out) > most_bytes)
 
 
 def end_running_processes() -> None:
     """For Ctrl-C, which the terminal does not deliver to other process groups."""
-    for group in list(_running):
-        _end_group(group)
+    for end in list(_running):
+        end()
+
+
+@contextlib.contextmanager
+def _kept(
+    scope: ProcessScope, command: str | Sequence[str], cwd: str | Path, environ: Mapping[str, str], streams: list[int]
+) -> Iterator[Wait]:
+    keeper = scope.start(command, cwd, environ, streams)
+    _running.add(keeper.hang_up)
+    try:
+        yield keeper.wait
+    finally:
+        _running.discard(keeper.hang_up)
+        scope.finish(keeper)
+
+
+@contextlib.contextmanager
+def _direct(
+    command: str | Sequence[str], cwd: str | Path, environ: Mapping[str, str], streams: list[int]
+) -> Iterator[Wait]:
+    given, out, err = streams
+    is_shell = isinstance(command, str)
+    process = subprocess.Popen(
+        command, shell=is_shell, cwd=cwd, env=environ, stdin=given, stdout=out, stderr=err, start_new_session=True
+    )
+    _running.add(end := functools.partial(end_group, process.pid))
+    try:
+        yield functools.partial(_wait, process)
+    finally:
+        if process.returncode is None:
+            # Some leave the group: `timeout`, `setsid` and a shell with job control each start one of their own.
+            process.send_signal(signal.SIGSTOP)
+            end_descendants(process.pid)
+        end()
+        _running.discard(end)
+        process.wait()
 
 
 def _wait(process: subprocess.Popen[bytes], timeout: float | None) -> int | None:
@@ -89,27 +117,11 @@ def _wait(process: subprocess.Popen[bytes], timeout: float | None) -> int | None
         return None
 
 
-def _wait_until(process: subprocess.Popen[bytes], timeout: float | None, until: Callable[[], bool]) -> int | None:
+def _wait_until(wait: Wait, timeout: float | None, until: Callable[[], bool]) -> int | None:
     deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
-    while (exit_code := _wait(process, 0.1)) is None and time.monotonic() < deadline and not until():
+    while (exit_code := wait(0.1)) is None and time.monotonic() < deadline and not until():
         pass
     return exit_code
-
-
-def _end_descendants(pid: int) -> None:
-    """Some leave the group: `timeout`, `setsid` and a shell with job control each start one of their own."""
-    import psutil
-
-    with contextlib.suppress(psutil.Error):
-        for child in psutil.Process(pid).children(recursive=True):
-            with contextlib.suppress(psutil.Error):
-                child.kill()
-
-
-def _end_group(group: int) -> None:
-    with contextlib.suppress(ProcessLookupError, PermissionError):
-        os.killpg(group, signal.SIGKILL)
-    _running.discard(group)
 
 
 def _size(stream: IO[bytes]) -> int:

@@ -13,6 +13,7 @@ from goppi.core.events import Event, EventName, StepAttempt, WorkflowEnd, Workfl
 from goppi.core.names import new_id
 from goppi.core.records import Facts, Record
 from goppi.core.spec import fingerprint
+from goppi.system.process_scopes import ProcessOwner, ProcessScope
 from goppi.system.processes import end_running_processes
 from goppi.workflows.agents import AgentSteps
 from goppi.workflows.gates import Gates
@@ -37,7 +38,7 @@ class WorkflowExecution:
         self._last = {each.step_id: each for each in run.records() if each.event in ("pre_step", "post_step")}
         self._executions: dict[str, str] = {}
 
-    def execute(self, runtime: str | None, model: str | None) -> None:
+    def execute(self, runtime: str | None, model: str | None, owner: ProcessOwner) -> None:
         steps = self._plan.steps
         checks = [name for step in steps for name in step.checks]
         start = WorkflowStart(self._plan.workflow.id, [step.id for step in steps], checks, runtime, model)
@@ -50,7 +51,8 @@ class WorkflowExecution:
             for step in unready or steps:
                 if work.status == "passed":
                     reached.append(step.id)
-                    work = self._advance(step, only_inputs=bool(unready))
+                    with ProcessScope(owner):
+                        work = self._advance(step, only_inputs=bool(unready))
         except KeyboardInterrupt:
             end_running_processes()
             work = Work("unverified", "interrupted", "The workflow was interrupted.")

@@ -11,6 +11,7 @@ from goppi.engine.engine import DEFAULT_CALLER, Engine
 from goppi.runs.result_files import store_outcome
 from goppi.runs.results import Evaluation
 from goppi.runs.status import UNFINISHED, RunOutcome
+from goppi.system.process_scopes import ProcessOwner
 from goppi.workflows.agents import AgentSteps
 from goppi.workflows.execution import Progress, WorkflowExecution
 from goppi.workflows.loading import load_plan
@@ -37,7 +38,8 @@ def run_workflow(
             raise UsageError(f"The workflow '{workflow_id}' is running already in this project. Wait for it to end.")
         if engine.store.has_run(run.run_id):  # A resume that dies must not leave the earlier result standing.
             _store_result(run, UNFINISHED)
-        WorkflowExecution(run, plan, agents, progress).execute(runtime, model)
+        with (owner := ProcessOwner(name)).sole_copy():
+            WorkflowExecution(run, plan, agents, progress).execute(runtime, model, owner)
         status = workflow_status(engine, run.run_id)
         if status is None or status.status == "running":
             raise UsageError(f"Run {run.run_id} could not be recorded. Check that the store can be written.")
