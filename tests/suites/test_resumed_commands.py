@@ -19,7 +19,8 @@ def call(name, amount):
     return goppi.tool(tier="irreversible", name=name)(lambda amount: really(name, amount))(amount)
 """
 DECIDING = """
-decide = goppi.Harness.load(__file__ + "/../agent-harness").decide
+decide = goppi.Harness.load().decide
+decide({"event": "on_run_start", "tools": ["refund", "wire"]})
 
 def call(name, amount):
     event = {"tool_name": name, "arguments": {"amount": amount}}

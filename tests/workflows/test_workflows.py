@@ -103,7 +103,7 @@ def test_restore_brings_back_the_last_good_outputs_even_after_a_kill(project):
     assert run_workflow(engine, "w").status == "passed"
 
     project.write("../source.txt", '{"version": 2, "width": 999}')
-    project.write("../then.txt", "kill -9 $PPID")
+    project.write("../then.txt", "kill -9 $(ps -o ppid= $PPID); sleep 600")  # The parent is a keeper.
     project.goppi("workflow", "run", "w", exit_code=-signal.SIGKILL)
     project.write("../then.txt", "false")
     status = run_workflow(engine, "w")

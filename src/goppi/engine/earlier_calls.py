@@ -1,7 +1,6 @@
 """An agent that keeps no session starts its turn again after a wait. What it did before is not done twice."""
 
 import contextlib
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -16,7 +15,7 @@ if TYPE_CHECKING:
     from goppi.engine.engine import Engine
 
 _KIND = "restarts"
-"""A journal for each run that is starting over: how many records it had, then the key of each call answered."""
+"""A journal for each run that is starting over: how many records it had, then each event answered."""
 
 
 @contextlib.contextmanager
@@ -39,13 +38,17 @@ def earlier_answer(engine: "Engine", event: Event, facts: Facts, state: RunState
     journal, key = engine.store.journal(_KIND, event.run_id), facts.call_key or ""
     if not (start := next(iter(journal.lines()), None)):
         return None
+    if event.event == "post_tool_use" and (event.call_id or key) in state.open_calls:
+        return None
     records = engine.originals.restore(event.run_id, engine.records(event.run_id)[: int(start)])
-    stubs = _results_of(key, records, state)
+    stubs, line = _results_of(key, records, state), f"{event.event} {key}".encode()
     with journal.locked():
-        answered = Counter(journal.lines())[key.encode()]
+        answered = list(journal.lines()).count(line)
         if answered >= len(stubs):
             return None
-        journal.append(key.encode())
+        journal.append(line)
+    if event.event == "post_tool_use":
+        return Decision(decision="allow", reason="The trace has this result already.", code="already_ran")
     return Decision(
         decision="allow" if caller.applies_stubs else "block",
         reason=f"{event.tool_name} ran before the wait, and must not run again. The decision's 'stub' is its result.",
@@ -71,5 +74,10 @@ def _results_of(key: str, records: Sequence[Record], state: RunState) -> list[di
                 unanswered[call] = stubs[-1]
         elif record.event == "post_tool_use" and (stub := unanswered.pop(call, None)):
             stub.clear()
-            stub |= {"raises": as_text(record.result)} if record.status == "error" else {"returns": record.result}
+            if record.decision == "block" and record.hook_id:
+                stub["raises"] = "The call ran, and its result is withheld."
+            elif record.status == "error":
+                stub["raises"] = as_text(record.result)
+            else:
+                stub["returns"] = record.result
     return stubs

@@ -14,7 +14,7 @@ from goppi.core.callers import Caller
 from goppi.core.decisions import Decision, Vote
 from goppi.core.errors import GoppiError, Problem, UsageError, describe_error, suggest
 from goppi.core.evaluation import Sample
-from goppi.core.events import Event
+from goppi.core.events import TOOL_EVENTS, Event
 from goppi.core.masking import Masker
 from goppi.core.policy import Policy
 from goppi.core.records import Facts, Record, TrialTerms
@@ -120,7 +120,7 @@ class Engine:
             for _ in range(_MOST_ATTEMPTS):
                 gathered = self._gatherer.gather(event, caller, log, trial, known)
                 gathered.votes = votes
-                if event.event == "pre_tool_use" and not votes and not caller.replaying:
+                if event.event in TOOL_EVENTS and not votes and not caller.replaying:
                     if earlier := earlier_answer(self, event, gathered.found.facts, log.state, caller):
                         return earlier
                 with log as state:

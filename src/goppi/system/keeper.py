@@ -10,7 +10,7 @@ import signal
 import subprocess
 import sys
 import time
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from goppi.system.channel import Channel
 
@@ -89,19 +89,21 @@ def end_group(group: int) -> None:
         os.killpg(group, signal.SIGKILL)
 
 
+def start_command(options: dict[str, Any], streams: list[int]) -> "subprocess.Popen[bytes]":
+    given, out, err = streams
+    return subprocess.Popen(**options, stdin=given, stdout=out, stderr=err, start_new_session=True)
+
+
 def keep_commands(descriptor: int) -> None:
     """Runs one command at a time. For each it sends the process id, then the exit code and whether anything is left."""
     adopt_orphans()
     keeper = Keeper(channel := Channel(descriptor))
     with contextlib.suppress(EOFError):
         while keeper.wait() is None:
-            (command, options), streams = channel.receive_with_descriptors()
+            options, streams = channel.receive_with_descriptors()
             try:
-                given, out, err = streams
-                process = subprocess.Popen(
-                    command, stdin=given, stdout=out, stderr=err, start_new_session=True, **options
-                )
-            except (OSError, ValueError) as error:
+                process = start_command(options, streams)
+            except (OSError, ValueError, subprocess.SubprocessError) as error:
                 channel.send(error)
                 continue
             finally:

@@ -6,9 +6,10 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextvars import ContextVar
 from pathlib import Path
+from typing import Any
 
 from goppi.system.channel import Channel
 from goppi.system.keeper import end_descendants, end_group
@@ -78,13 +79,11 @@ class ProcessScope:
         if self._keepers:
             _end_all(self._keepers)
 
-    def start(
-        self, command: str | Sequence[str], cwd: str | Path, environ: Mapping[str, str], streams: Sequence[int]
-    ) -> "KeeperHandle":
+    def start(self, options: dict[str, Any], streams: Sequence[int]) -> "KeeperHandle":
         keeper = self._idle_keeper() or KeeperHandle()
         self._keepers.append(keeper)
         self._owner.note(keeper.process.pid, keeper.started)
-        keeper.start(command, cwd, environ, streams)
+        keeper.start(options, streams)
         self._owner.note(keeper.pid, time.time())
         return keeper
 
@@ -124,18 +123,10 @@ class KeeperHandle:
         self.started, self.pid, self.is_free = time.time(), 0, False
         self.exit_code: int | None = None
 
-    def start(
-        self, command: str | Sequence[str], cwd: str | Path, environ: Mapping[str, str], streams: Sequence[int]
-    ) -> None:
+    def start(self, options: dict[str, Any], streams: Sequence[int]) -> None:
         self.exit_code, self.is_free = None, False
-        is_shell = isinstance(command, str)
-        options = {
-            "shell": is_shell,
-            "cwd": os.path.abspath(cwd),
-            "env": {os.fsencode(name): os.fsencode(value) for name, value in environ.items()},
-        }
         try:
-            self._channel.send((command if is_shell else list(map(os.fspath, command)), options), streams)
+            self._channel.send(options, streams)
             started = self._channel.receive()
         except EOFError:
             raise OSError("The process that was to start the command has ended.") from None

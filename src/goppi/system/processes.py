@@ -9,11 +9,11 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from msgspec import Struct
 
-from goppi.system.keeper import end_descendants, end_group
+from goppi.system.keeper import end_descendants, end_group, start_command
 from goppi.system.process_scopes import CURRENT_SCOPE, ProcessScope
 
 MAX_OUTPUT_BYTES = 16 * 1024 * 1024
@@ -51,20 +51,30 @@ def run_process(
     merge_stderr: bool = False,
     until: Callable[[], bool] | None = None,
     most_bytes: int = MAX_OUTPUT_BYTES,
+    before_exec: Callable[[], None] | None = None,
+    folder: str | None = None,
 ) -> Finished:
     """Runs a shell command or an argument list in its own process group, which ends when it does.
 
     Inside a `ProcessScope`, what leaves that group ends with the scope.
     Of a longer stream than `most_bytes`, both ends are kept. Raises `OSError` if the program cannot start.
-    Once `until` holds, the process is ended as at a time-out.
+    Once `until` holds, the process is ended as at a time-out. `folder` holds the files behind its streams.
+    `before_exec` is called in the new process. Inside a scope it gets there by `pickle`.
     """
     # Files, not pipes: a background child that keeps a pipe open would hold us until the time-out.
-    with tempfile.TemporaryFile() as given, tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+    new_file = functools.partial(tempfile.TemporaryFile, dir=folder)
+    with new_file() as given, new_file() as out, new_file() as err:
         given.write(stdin)
         given.seek(0)
         streams = [given.fileno(), out.fileno(), (out if merge_stderr else err).fileno()]
-        scope = CURRENT_SCOPE.get()
-        with _kept(scope, command, cwd, environ, streams) if scope else _direct(command, cwd, environ, streams) as wait:
+        options = {
+            "args": command if isinstance(command, str) else list(map(os.fspath, command)),
+            "shell": isinstance(command, str),
+            "cwd": os.path.abspath(cwd),
+            "env": {os.fsencode(name): os.fsencode(value) for name, value in environ.items()},
+            "preexec_fn": before_exec,
+        }
+        with _kept(scope, options, streams) if (scope := CURRENT_SCOPE.get()) else _direct(options, streams) as wait:
             exit_code = _wait_until(wait, timeout, until) if until else wait(timeout)
         return Finished(exit_code, _text(out, most_bytes), _text(err, MAX_OUTPUT_BYTES), _size(out) > most_bytes)
 
@@ -76,10 +86,8 @@ def end_running_processes() -> None:
 
 
 @contextlib.contextmanager
-def _kept(
-    scope: ProcessScope, command: str | Sequence[str], cwd: str | Path, environ: Mapping[str, str], streams: list[int]
-) -> Iterator[Wait]:
-    keeper = scope.start(command, cwd, environ, streams)
+def _kept(scope: ProcessScope, options: dict[str, Any], streams: list[int]) -> Iterator[Wait]:
+    keeper = scope.start(options, streams)
     _running.add(keeper.hang_up)
     try:
         yield keeper.wait
@@ -89,14 +97,8 @@ def _kept(
 
 
 @contextlib.contextmanager
-def _direct(
-    command: str | Sequence[str], cwd: str | Path, environ: Mapping[str, str], streams: list[int]
-) -> Iterator[Wait]:
-    given, out, err = streams
-    is_shell = isinstance(command, str)
-    process = subprocess.Popen(
-        command, shell=is_shell, cwd=cwd, env=environ, stdin=given, stdout=out, stderr=err, start_new_session=True
-    )
+def _direct(options: dict[str, Any], streams: list[int]) -> Iterator[Wait]:
+    process = start_command(options, streams)
     _running.add(end := functools.partial(end_group, process.pid))
     try:
         yield functools.partial(_wait, process)
