@@ -78,7 +78,7 @@ def measure(folder: Path, count: int, calls: int) -> dict[str, str]:
             (project.root / "src/made.py").write_text(f"by_the_call = {number}\n")
             taken["after it"] = send("PostToolUse", number, "build-it")
             taken["before a read"] = send("PreToolUse", number, "echo")
-            taken["bare Python start"] = project.run([sys.executable, "-c", "pass"])
+            taken["bare Python start"] = project.run([sys.executable, "-I", "-S", "-c", "pass"])
             taken |= {"shadow, later": project.run(shadow)} if number % 4 == 0 else {}
             for name, milliseconds in taken.items():
                 times.setdefault(name, []).append(milliseconds)
