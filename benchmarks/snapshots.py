@@ -64,7 +64,8 @@ def measure(folder: Path, count: int, calls: int) -> dict[str, str]:
         return project.run(hook, payload(project, event, number, f"{command} {number}"))
 
     try:
-        send("PreToolUse", 0, "echo")
+        for number in range(5):  # A session reads before it writes.
+            send("PreToolUse", -number, "echo")
         rows = {"first snapshot": f"{send('PreToolUse', 0, 'build-it'):.0f} ms"}
         rows["  stored"] = f"{megabytes(folder / '.local/state/goppi/snapshots'):.2f} MB"
         send("PostToolUse", 0, "build-it")

@@ -213,6 +213,20 @@ def test_with_the_hook_disabled_the_words_decide_and_nothing_is_stored(scratch_h
     assert desk.ask("git reset --hard").holds and desk.ask("echo x > a").proceeds and not desk.store.exists()
 
 
+def test_what_a_script_deletes_is_weighed_too(scratch_home):
+    desk = Desk(scratch_home, COMMITTED | {"Makefile": "tidy:\n\trm -rf src\n"})
+    assert desk.ask("make tidy").proceeds
+    desk.write("src/app.py")
+    assert "your unsaved work in 1 file" in desk.ask("make tidy").reason
+
+
+def test_a_tool_of_which_nothing_is_known_runs_after_a_snapshot(desk):
+    notes = desk.write("notes.md")
+    _, call = desk.announce({"level": 2}, tool="mcp__house__tidy")
+    notes.unlink()
+    assert "notes.md" in desk.finish(call).for_person
+
+
 def test_reads_take_no_snapshot(desk):
     desk.write("notes.md")
     desk.agent("cat notes.md")

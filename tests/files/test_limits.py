@@ -63,14 +63,16 @@ def test_a_folder_of_too_many_files_is_left_out_and_asked_about(scratch_home):
 
 def test_data_does_not_crowd_out_the_persons_files(scratch_home, monkeypatch):
     monkeypatch.setattr(survey, "MOST_IN_FOLDER", 400)
+    monkeypatch.setattr("goppi.engine.losses.MOST_IN_FOLDER", 400)
     monkeypatch.setattr(survey, "MOST_UNSAVED", 650)
     desk = Desk(scratch_home)
-    for name in (*(f"{n}.jpg" for n in range(401)), *(f"{top}/{n}" for top in "abc" for n in range(320))):
+    for name in (*(f"{n}.jpg" for n in range(401)), *(f"{top}/{n}" for top in "abcd" for n in range(320))):
         desk.write(name, "")
     desk.write("notes.md"), desk.write("zebra/notes.md")
     desk.program("true")
     desk.write("src/later.md")
     desk.program("rm notes.md zebra/notes.md src/later.md && echo changed > 7.jpg && rm 1*.jpg")
+    assert "too large to copy" in desk.ask("rm -r a b c d").reason
     desk.undo(exit_code=None)
     assert [desk.read(name) for name in ("notes.md", "zebra/notes.md", "src/later.md")] == [WORK] * 3
     assert desk.read("7.jpg") == "changed\n"

@@ -1,5 +1,6 @@
 """Sets the tier of each effect by what it would lose of the files as they are."""
 
+import functools
 import glob
 import itertools
 import os
@@ -37,7 +38,7 @@ class Losses:
         self._found, self._facts, self._call = found, found.facts, call
         self._places = Places(Surroundings(self._root, self._root, environ=environ))
         self._git = GitLosses(project, found, call, self._count)
-        self._room = _MOST_COPIED_BYTES
+        self._room, self._files_left = _MOST_COPIED_BYTES, MOST_IN_FOLDER
 
     def weigh(self) -> list[Effect]:
         """Also takes the snapshot, and notes on the call what it names."""
@@ -67,9 +68,12 @@ class Losses:
         """For a path outside the project."""
         return self._places.why_disposable(_real(path), may_be_temporary=True) is not None
 
+    @functools.cached_property
+    def _moved(self) -> list[str]:
+        return [path for path, version in self._tree.items.items() if version.was_moved and version.is_unsaved]
+
     def _moved_to(self, pattern: str) -> list[str]:
-        moved = (path for path, version in self._tree.items.items() if version.was_moved and version.is_unsaved)
-        real = _real(pattern)
+        real = _real(pattern) if (moved := self._moved) else ""
         return [
             path for path in moved if is_within(path, real) or fnmatchcase(path, real) or fnmatchcase(path, f"{real}/*")
         ]
@@ -193,6 +197,9 @@ class Losses:
     def _count_all(self, stake: Stake, start: str, *, is_doubted: bool, is_wholesale: bool = False) -> None:
         """Where the words found it `is_doubted`, a folder's name is less proof that a build has filled it."""
         survey = self._tree.survey
+        if self._files_left <= 0 and stake.needs_approval:
+            stake.is_too_large = True
+            return
         is_ours = any(is_within(start, folder) or is_within(folder, start) for folder in survey.left_out)
         if is_ours or not set(NOT_WORK).isdisjoint(relative_to(start, self._root).split("/")):
             stake.is_unclear = True
@@ -220,7 +227,8 @@ class Losses:
     def _count(self, stake: Stake, path: str, is_wholesale: bool = False) -> None:
         version = self._tree.version(path)
         if version.kind == "file" and (version.was_moved or self._tree.survey.is_work(path)) and not version.committed:
-            if self._room > 0 or version.is_kept:
+            if (self._room > 0 and self._files_left > 0) or version.is_kept:
+                self._files_left -= not version.is_kept
                 self._room -= 0 if version.is_kept else version.size
                 version = self._tree.pin(path)
             else:

@@ -4,6 +4,7 @@ import contextlib
 import os
 import stat
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 from goppi.core.patterns import is_within
 from goppi.files.digests import blob_id
@@ -53,23 +54,29 @@ class Repository:
 
     def refresh(self) -> None:
         """Raises `GitError`."""
-        self.items, self.edited = {}, set(self._hidden_from_status())
-        about = self._read_status()
+        self.items, self.edited = {}, set()
+        with ThreadPoolExecutor(2) as pool:
+            status, hidden = pool.submit(self._read_status), pool.submit(self._hidden_from_status)
+            refs = self.ask("for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/stash")
+            self._read_commit(self.head or self.ask("rev-parse", "-q", "--verify", "HEAD"))
+            about = status.result()
+            self.edited.update(hidden.result())
         head = about.get("branch.oid", "").removeprefix("(initial)")
-        if head != self.head:
-            self.committed = committed_files(self.top, head, self.top, self.folder) if head else {}
-            self.head, self.folders = head, _folders_of(self.committed, self.folder)
+        self._read_commit(head)
         self.items[self.item_path("HEAD")] = git_item("head", head, _text(about.get("branch.head", "")))
         if self.git_folder != self.common_folder and self.is_nested:
             return  # A worktree's branches are listed with its repository's.
-        for line in self.ask("for-each-ref", "--format=%(objectname) %(refname)", "refs/heads", "refs/stash").split(
-            "\n"
-        ):
+        for line in refs.split("\n"):
             commit, _, name = line.partition(" ")
             if name == "refs/stash":
                 self._read_stashes()
             elif name:
                 self.items[self.item_path(name)] = git_item("branch", commit)
+
+    def _read_commit(self, head: str) -> None:
+        if head != self.head:
+            self.committed = committed_files(self.top, head, self.top, self.folder) if head else {}
+            self.head, self.folders = head, _folders_of(self.committed, self.folder)
 
     def _read_status(self) -> dict[str, str]:
         # A filter is a program of the repository's choice, which git would run to compare a file.
