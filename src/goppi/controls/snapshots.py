@@ -14,7 +14,7 @@ from goppi.core.state import RunState
 
 
 class SnapshotsControl(Control):
-    default_events: ClassVar[Sequence[EventName]] = ("pre_tool_use", "post_tool_use", "on_user_prompt", "pre_response")
+    default_events: ClassVar[Sequence[EventName]] = ("pre_tool_use", "post_tool_use", "on_user_prompt")
 
     def __init__(self, hook: Hook, policy: Policy) -> None:
         super().__init__(hook, policy)

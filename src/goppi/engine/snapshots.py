@@ -138,7 +138,7 @@ class Snapshots:
             calls = project.running(event.run_id)
             if calls:
                 project.catch_up(is_late=True)
-            # Nobody hears an answer to the other two, so their calls stay for the next prompt.
+            # Where the hook has no vote, nobody would be told, so the calls stay for the next prompt.
             for call in calls if event.event in binding.events or event.event == "on_run_end" else ():
                 project.vault.close_call(call)
                 _tell(
