@@ -227,6 +227,16 @@ def test_a_tool_of_which_nothing_is_known_runs_after_a_snapshot(desk):
     assert "notes.md" in desk.finish(call).for_person
 
 
+@pytest.mark.parametrize("tools", ["{}"])
+def test_a_replay_judges_by_the_files_as_they_were(scratch_home, tools):
+    desk = Desk(scratch_home, COMMITTED | {"agent-harness/tools.yaml": tools})
+    desk.agent("git reset -q --hard && git clean -fdq src && rm -r src")
+    desk.write("out/.env"), desk.write("notes.md")
+    assert desk.ask("rm -r out").holds and desk.program("rm -r notes.md out").for_person
+    (run,) = desk.goppi("replay", "--json")["runs"]
+    assert (run["stricter"], run["looser"]) == (0, 0)
+
+
 def test_reads_take_no_snapshot(desk):
     desk.write("notes.md")
     desk.agent("cat notes.md")

@@ -31,7 +31,7 @@ def test_an_unchanged_policy_gives_what_was_decided(project, record):
     project.write("hooks/h.yaml", NO_PUSH)
     record.reload()
     record.shell("git push")
-    record.call("write_file", path="notes.txt", content="x")
+    record.event("pre_tool_use", tool_name="write_file", arguments={"path": "notes.txt", "content": "x"})
     (project.root / "notes.txt").write_text("x")
     assert record.shell("rm notes.txt").proceeds  # The run made it, which today's disk no longer shows.
     held = record.call("send_email", to="a@example.com")

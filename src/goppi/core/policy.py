@@ -48,6 +48,11 @@ class Policy(Struct, kw_only=True):
         return [problem for problem in self.problems if problem.severity == "error"]
 
     @property
+    def hooks_in_trials(self) -> list[Hook]:
+        """Those that a version is a hash of. Trials take no snapshots."""
+        return [hook for hook in self.hooks if hook.control != "snapshots"]
+
+    @property
     def snapshot_folder(self) -> Path:
         return (self.state or self.folder) / "snapshots"
 

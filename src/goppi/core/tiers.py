@@ -42,6 +42,8 @@ class Effect(Struct, frozen=True, omit_defaults=True):
     """The call fails unless `path` exists now: nothing earlier in the call makes it or tests for it."""
     harm: Harm | None = None
     """What happens to the content at `path`, where a look at the files can tell how much that loses."""
+    is_weighed: bool = False
+    """The tier comes from the files as they were, and not from the words alone."""
     script: str | None = None
     """Where it is written, if not in the call itself but in a file that the call starts: `Makefile:12`."""
     started_by: int | None = None

@@ -49,7 +49,11 @@ class Losses:
         self._project.catch_up(named, thoroughly=self._facts.tier == "irreversible" and self._git.is_involved)
         if len(effects) > _MOST_WEIGHED:
             return effects
-        return [each for index, effect in enumerate(effects) for each in self._weighed(effect, index)]
+        return [
+            each if each is effect else structs.replace(each, is_weighed=True)
+            for index, effect in enumerate(effects)
+            for each in self._weighed(effect, index)
+        ]
 
     def _words(self, effect: Effect) -> list[str]:
         return self._facts.commands[effect.command] if effect.command is not None else [""]

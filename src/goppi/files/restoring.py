@@ -4,6 +4,7 @@ import contextlib
 import functools
 import os
 import stat
+from collections.abc import Callable
 
 from msgspec import structs
 
@@ -79,10 +80,15 @@ def carry_out(project: ProjectSnapshots, plan: UndoPlan, call: KeptCall) -> None
         for step in plan.steps:
             if not project.tree.version(step.path).is_same(step.now):
                 step.left_because = "it has been changed since the plan was made"
-        moves = [(_move_back, step) for step in plan.steps if step.moved_to and step.wanted.exists]
+        moves: list[tuple[Callable[[Restoration], None], Restoration]] = [
+            (_move_back, step) for step in plan.steps if step.moved_to and step.wanted.exists
+        ]
         restore = functools.partial(_restore, project, contents=contents)
-        others = [(restore, step) for step in plan.steps if not step.moved_to]
-        for act, step in [*moves, *((_remove, step) for step in removals if not step.moved_to), *others]:
+        others: list[tuple[Callable[[Restoration], None], Restoration]] = [
+            (restore, step) for step in plan.steps if not step.moved_to
+        ]
+        moves += [(_remove, step) for step in removals if not step.moved_to]
+        for act, step in moves + others:
             try:
                 if not step.left_because:
                     act(step)

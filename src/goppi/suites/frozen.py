@@ -54,7 +54,7 @@ def frozen_conditions(
 def policy_version(policy: Policy) -> str:
     """Without where the model and the store are: mending an address after an outage must not forbid a resume."""
     settings = structs.replace(policy.settings, model=None, runtime=None, store=None, prices={})
-    return fingerprint([policy.hooks, policy.evaluators, policy.tool_files, settings])
+    return fingerprint([policy.hooks_in_trials, policy.evaluators, policy.tool_files, settings])
 
 
 def fixture_version(cases: list[ReadyCase]) -> str:

@@ -69,7 +69,8 @@ def load_policy(
             is_held = scope not in users and any(name in user.tools.tools for user in users)
             policy.tools[name] = _stricter(policy.tools[name], spec, is_held) if name in policy.tools else spec
     policy.problems = allowing_for_packs(policy.problems)
-    policy.version = fingerprint([policy.hooks, policy.evaluators, policy.tools, policy.tool_files, policy.settings])
+    hooks = policy.hooks_in_trials
+    policy.version = fingerprint([hooks, policy.evaluators, policy.tools, policy.tool_files, policy.settings])
     return policy
 
 
