@@ -10,6 +10,7 @@ from pydantic_ai.settings import ModelSettings
 from goppi.core.errors import UsageError
 from goppi.core.settings import ModelSpec
 from goppi.models.endpoints import Endpoint
+from goppi.models.shortcuts import ManyConnections, remember_schemas, send_as_given
 
 _TIMEOUT = httpx2.Timeout(600, connect=10)
 _ANTHROPIC_MAX_TOKENS = 16384
@@ -34,8 +35,8 @@ def open_http_client(endpoint: Endpoint, *, keep_alive: bool = True) -> httpx2.A
         trust = ssl.create_default_context(cafile=endpoint.ca_bundle) if endpoint.ca_bundle else True
     except OSError as error:
         raise UsageError(f"{endpoint.ca_bundle}: `ca_bundle` must be a file of PEM certificates ({error}).") from error
-    return httpx2.AsyncClient(
-        verify=trust,
+    return (ManyConnections if keep_alive else httpx2.AsyncClient)(
+        verify=httpx2.create_ssl_context(verify=trust),
         timeout=_TIMEOUT,
         follow_redirects=False,
         limits=httpx2.Limits(max_connections=None, max_keepalive_connections=64 if keep_alive else 0),
@@ -48,8 +49,8 @@ def open_http_client(endpoint: Endpoint, *, keep_alive: bool = True) -> httpx2.A
 async def _sign(endpoint: Endpoint, request: httpx2.Request) -> None:
     """The SDKs add account ids and headers from the environment, which are meant for the usual endpoint only."""
     if not endpoint.is_usual:
-        for name in [name for name in request.headers if not name.startswith(_PROTOCOL_HEADERS)]:
-            del request.headers[name]
+        kept = [header for header in request.headers.raw if header[0].decode().lower().startswith(_PROTOCOL_HEADERS)]
+        request.headers = httpx2.Headers(kept)
     name, scheme = ("x-api-key", "") if endpoint.api == "messages" else ("authorization", "Bearer ")
     if endpoint.key:
         request.headers[name] = scheme + endpoint.key
@@ -58,6 +59,10 @@ async def _sign(endpoint: Endpoint, request: httpx2.Request) -> None:
 
 
 def open_provider_model(endpoint: Endpoint, http: httpx2.AsyncClient) -> Model:
+    return remember_schemas(_provider_model(endpoint, http))
+
+
+def _provider_model(endpoint: Endpoint, http: httpx2.AsyncClient) -> Model:
     """Each SDK takes a second or more to import, so only the one in use is."""
     key = endpoint.key or _NO_KEY
     if endpoint.api == "messages":
@@ -66,6 +71,7 @@ def open_provider_model(endpoint: Endpoint, http: httpx2.AsyncClient) -> Model:
         from pydantic_ai.providers.anthropic import AnthropicProvider
 
         anthropic = AsyncAnthropic(api_key=key, base_url=endpoint.base_url, http_client=http, max_retries=0)
+        send_as_given(anthropic.beta.messages)
         return AnthropicModel(endpoint.model, provider=AnthropicProvider(anthropic_client=anthropic))
 
     from openai import AsyncOpenAI
@@ -75,6 +81,7 @@ def open_provider_model(endpoint: Endpoint, http: httpx2.AsyncClient) -> Model:
     from pydantic_ai.providers.openai_compatible import OpenAICompatibleProvider
 
     client = AsyncOpenAI(api_key=key, base_url=endpoint.base_url, http_client=http, max_retries=0)
+    send_as_given(client.responses if endpoint.api == "responses" else client.chat.completions)
     if endpoint.api == "responses":
         return OpenAIResponsesModel(endpoint.model, provider=OpenAIProvider(openai_client=client))
     if endpoint.is_hosted:

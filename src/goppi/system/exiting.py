@@ -10,6 +10,7 @@ import threading
 from collections.abc import Iterator
 
 _PATIENCE_SECONDS = 2
+_WRITERS = (io.BufferedWriter, io.BufferedRandom, io.TextIOWrapper)
 
 
 @contextlib.contextmanager
@@ -42,7 +43,7 @@ def leaving_threads_behind() -> Iterator[None]:
 def _flush_open_files() -> None:
     """Not an agent's pipes: a thread that is stuck writing to one holds its lock."""
     for each in gc.get_objects():
-        if issubclass(type(each), io.BufferedWriter | io.BufferedRandom | io.TextIOWrapper):
+        if issubclass(type(each), _WRITERS):
             with contextlib.suppress(OSError, ValueError):
                 if each.seekable() or each in (sys.stdout, sys.stderr):
                     each.flush()
