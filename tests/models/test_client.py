@@ -33,6 +33,7 @@ def model_at(api, provider="openai", environ=None, **settings):
 @pytest.fixture
 def no_waits(monkeypatch):
     monkeypatch.setattr("goppi.models.remote.FIRST_WAIT", 0)
+    monkeypatch.setattr("goppi.models.pace.FIRST_PAUSE", 0)
 
 
 @every_api

@@ -28,6 +28,10 @@ class GuardedModelCall:
         self._started = time.monotonic()
         return decision
 
+    def leave_out(self, seconds: float) -> None:
+        """Time in which the call waited for its turn."""
+        self._started += seconds
+
     def report(self, answered: str | None, usage: Usage | None, stop_reason: str | None, **fields: Any) -> list[str]:
         """`answered` is the model that the reply names. Returns the warnings for the model's next request."""
         model = answered or self._asked or _UNNAMED

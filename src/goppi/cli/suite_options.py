@@ -27,7 +27,7 @@ def load_options(command: Callable[..., None]) -> Callable[..., None]:
             "--concurrency",
             metavar="N",
             type=click.IntRange(1, 1024),
-            help="Trials at once.  [default: 4, or 32 with --temporal]",
+            help="Trials at once.  [default: adapts with the runner, else 4, or 32 with --temporal]",
         ),
         click.option(
             "--timeout",

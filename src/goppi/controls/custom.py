@@ -20,6 +20,7 @@ from goppi.core.policy import Policy
 from goppi.core.records import Facts
 from goppi.core.state import RunState
 from goppi.system.code import POLICY_CODE_VARIABLE, anchor_reference, call_with_timeout, load_function
+from goppi.system.turns import put_off
 
 DEFAULT_TIMEOUT = 10.0
 
@@ -47,7 +48,7 @@ class CustomControl(Control):
         given = encode(msgspec.to_builtins(event, enc_hook=str) | {key: value for key, value in known.items() if value})
         timeout = self.hook.timeout or DEFAULT_TIMEOUT
         if using.caller.deadline is not None:
-            timeout = min(timeout, using.caller.deadline - time.monotonic())
+            timeout = min(timeout, put_off(using.caller.deadline) - time.monotonic())
         try:
             facts.answers[self.hook.id] = self._read_answer(self._ask(given, timeout, using.caller), event)
         except TimeoutError:

@@ -167,6 +167,8 @@ class Event(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True
     """USD, for this call alone."""
     seconds: Amount | None = None
     """How long the model or tool call took."""
+    waited: Amount | None = None
+    """Seconds since the run's last event in which it waited for a turn at a model server or on this machine."""
     counters: dict[str, Amount] | None = None
     """What this call used of the user's own measures, such as GPU seconds, for a budget to limit."""
     tool_name: str | None = None

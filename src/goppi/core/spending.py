@@ -44,7 +44,7 @@ class Spending(Struct):
     def seconds_at(self, event: Event, now: datetime) -> float:
         if self.working_since is None or _follows_a_person(event):
             return self.seconds
-        passed = _between(self.working_since, now)
+        passed = max(_between(self.working_since, now) - (event.waited or 0), 0)
         if self.has_started_call and event.event == "post_tool_use" and event.seconds is not None:
             passed = min(passed, event.seconds)  # For the rest, the host's own permission prompt waited for a person.
         return self.seconds + passed

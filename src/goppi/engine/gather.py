@@ -19,6 +19,7 @@ from goppi.engine.run_log import RunLog
 from goppi.engine.snapshots import Snapshots
 from goppi.engine.tally import failure
 from goppi.engine.trials import scripted_answer
+from goppi.system.turns import CURRENT_TURNS
 
 if TYPE_CHECKING:
     from goppi.engine.engine import Engine
@@ -65,6 +66,8 @@ class Gatherer:
         if gathers:
             for each in (found, *gathered.writes):
                 self._ask_controls(each, gathered, state, previews)
+        if not previews and (turns := CURRENT_TURNS.get()) and (waited := turns.newly_waited()):
+            found.event.waited = round((found.event.waited or 0) + waited, 6)
         return gathered
 
     def _begin(self, event: Event, caller: Caller, state: RunState, trial: TrialTerms | None) -> TrialTerms | None:

@@ -34,6 +34,7 @@ from goppi.files.digests import (
     digests_of,
     scripts_of,
 )
+from goppi.system.turns import on_a_core, put_off
 
 DEFAULT_TIMEOUT_SECONDS = 600
 _FINGERPRINT_SECONDS = 30
@@ -176,6 +177,7 @@ class CommandEvaluator:
         ]
         return _worst_of(verdicts or [Verdict(self._spec.id, "pass", "The call saved no file that this check covers.")])
 
+    @on_a_core()
     def _run(
         self,
         sample: Sample,
@@ -323,5 +325,5 @@ def _worst_of(verdicts: list[Verdict]) -> Verdict:
 def _time_left(limit: float | None, sample: Sample) -> float | None:
     if sample.deadline is None:
         return limit
-    left = max(sample.deadline - time.monotonic() - _SECONDS_TO_ANSWER, 0)
+    left = max(put_off(sample.deadline) - time.monotonic() - _SECONDS_TO_ANSWER, 0)
     return left if limit is None else min(limit, left)

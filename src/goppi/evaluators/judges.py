@@ -1,5 +1,6 @@
 """Puts a question to one or more models, keeping the judged text apart from the instructions."""
 
+import contextvars
 import hashlib
 import itertools
 import json
@@ -22,6 +23,7 @@ from goppi.core.stop_reasons import unfinished
 from goppi.evaluators.markdown import unfenced
 from goppi.evaluators.subjects import CannotEvaluate
 from goppi.models.prices import Prices
+from goppi.system.turns import put_off
 
 Reading = TypeVar("Reading")
 
@@ -173,7 +175,8 @@ class Judges:
         from concurrent.futures import ThreadPoolExecutor
 
         with ThreadPoolExecutor(len(panel)) as pool:
-            return list(pool.map(ask_one, range(len(panel))))
+            asked = [pool.submit(contextvars.copy_context().run, ask_one, seat) for seat in range(len(panel))]
+            return [each.result() for each in asked]
 
     def _opinion(
         self,
@@ -185,7 +188,7 @@ class Judges:
     ) -> Opinion[Reading]:
         try:
             model = self.model(spec, environ)
-            request.timeout = _SECONDS if deadline is None else deadline - time.monotonic()
+            request.timeout = _SECONDS if deadline is None else put_off(deadline) - time.monotonic()
             if request.timeout <= 0:
                 raise TimeoutError("no time was left.")
             reply = model.request(request)

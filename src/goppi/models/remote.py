@@ -1,9 +1,9 @@
 """A model behind an HTTP API: one attempt at a request, and the retries and limits around it."""
 
-import asyncio
 import contextlib
+import math
+import time
 from collections.abc import Callable
-from functools import cache
 
 from pydantic_ai import direct, exceptions
 from pydantic_ai.messages import PartDeltaEvent, PartStartEvent, TextPart
@@ -13,14 +13,17 @@ from goppi.core.messages import ModelReply, ModelRequest
 from goppi.core.settings import ModelSpec
 from goppi.models import ollama
 from goppi.models.endpoints import Endpoint, split_provider
+from goppi.models.pace import LONGEST_WAIT, pace_of
 from goppi.models.providers import model_settings, open_http_client, open_provider_model
 from goppi.models.translation import from_wire, to_parameters, to_wire
 from goppi.system.back_off import back_off
 from goppi.system.background import wait_for
+from goppi.system.turns import CURRENT_TURNS, TrialTurns
 
 ATTEMPTS = 4
 FIRST_WAIT = 0.5
-_LONGEST_WAIT = 60.0
+_MOST_REFUSALS = 24
+"""Of one request, while others may be answered: it may be too large for any rate limit."""
 _LLAMA_CPP_OVERFLOW = "exceed_context_size_error"
 _TRANSIENT = (
     exceptions.ModelConnectionError,
@@ -48,31 +51,67 @@ class RemoteModel:
         http = open_http_client(endpoint, keep_alive=keep_alive)
         self._model = open_provider_model(endpoint, http)
         self._ollama = ollama.Ollama(endpoint, http, is_named=split_provider(spec.name)[0] == "ollama")
-        self._slots = _shared_slots(repr(endpoint), spec.max_concurrent)
+        self._pace = pace_of(repr(endpoint), spec.max_concurrent)
         self._settings = model_settings(spec, endpoint)
 
     def request(self, request: ModelRequest) -> ModelReply:
+        """In a trial, `request.timeout` leaves out the waits for a turn."""
+        in_trial = CURRENT_TURNS.get()
+        turns = in_trial or TrialTurns()
+        began, waited_before = time.monotonic(), turns.seconds_waited
+
+        def time_left() -> float | None:
+            waited = turns.seconds_waited - waited_before if in_trial else 0
+            return None if request.timeout is None else max(began + waited + request.timeout - time.monotonic(), 0)
+
         failures: list[ProviderError] = []
         try:
-            return wait_for(self._persist(request, failures), request.timeout)
+            with turns.asking_a_model():
+                return self._persist(request, turns, time_left, failures, waits_freely=in_trial is not None)
         except TimeoutError:
             if failures:  # The provider used up the time, so the agent is not to blame.
                 raise failures[-1] from failures[-1].__cause__
             raise TimeoutError(f"{self.endpoint} did not answer in the time allowed.") from None
 
-    async def _persist(self, request: ModelRequest, failures: list[ProviderError]) -> ModelReply:
-        async with self._slots:
-            while True:
-                try:
-                    return await self._uncut(request, await self.attempt(request))
-                except ProviderError as error:
-                    failures.append(error)
-                    if len(failures) == ATTEMPTS or not isinstance(cause := error.__cause__, _TRANSIENT):
-                        raise
-                    wait = back_off(FIRST_WAIT, len(failures)) if cause.retry_after is None else cause.retry_after
-                    await asyncio.sleep(min(wait, _LONGEST_WAIT))
+    def _persist(
+        self,
+        request: ModelRequest,
+        turns: TrialTurns,
+        time_left: Callable[[], float | None],
+        failures: list[ProviderError],
+        waits_freely: bool,
+    ) -> ModelReply:
+        pace, adapts, attempts = self._pace, turns.machine is not None, 0
+        number = next(pace.numbers)
+        while True:
+            with turns.waiting():
+                sent = pace.enter(number, adapts, None if waits_freely else time_left())
+            try:
+                with turns.being_answered():
+                    reply = wait_for(self._uncut(request), time_left())
+                pace.answered(sent, reply.usage)
+                return reply
+            except ProviderError as error:
+                failures.append(error)
+                if not isinstance(cause := error.__cause__, _TRANSIENT) or len(failures) == _MOST_REFUSALS:
+                    raise
+                if isinstance(cause, exceptions.ModelRateLimitError) and pace.rate_limited(sent, cause.retry_after):
+                    continue
+                is_our_load = adapts and pace.failed(sent)
+                attempts += not is_our_load
+                if attempts == ATTEMPTS:
+                    raise
+                wait = back_off(FIRST_WAIT, max(attempts, 1)) if cause.retry_after is None else cause.retry_after
+            finally:
+                pace.leave()
+            left = None if is_our_load else time_left()
+            with turns.waiting() if is_our_load else contextlib.nullcontext():
+                time.sleep(min(wait, LONGEST_WAIT, math.inf if left is None else left))
+            if time_left() == 0:
+                raise TimeoutError
 
-    async def _uncut(self, request: ModelRequest, reply: ModelReply) -> ModelReply:
+    async def _uncut(self, request: ModelRequest) -> ModelReply:
+        reply = await self.attempt(request)
         if reply.usage and await self._ollama.has_cut(request, read := reply.usage.input_tokens):
             raise ContextOverflow(
                 f"The conversation is too long: {self.endpoint} read only {read:,} tokens of it. {ollama.ADVICE}"
@@ -127,9 +166,3 @@ def _first_cause(error: BaseException) -> BaseException:
     """The SDKs wrap a refused connection and a bad certificate in the same 'Connection error'."""
     cause = error.__cause__ or error.__context__
     return _first_cause(cause) if cause and str(cause) else error
-
-
-@cache
-def _shared_slots(endpoint: str, limit: int | None) -> contextlib.AbstractAsyncContextManager[None]:
-    """`max_concurrent` holds for the process, however often the model is opened."""
-    return asyncio.Semaphore(limit) if limit else contextlib.nullcontext()

@@ -1,5 +1,6 @@
 """The own agent loop: ask the model, run its tool calls, repeat. Every step passes through the engine."""
 
+import contextlib
 import functools
 import os
 import time
@@ -27,6 +28,7 @@ from goppi.runner.delegation import SPAWN_AGENT, Bounds, Delegation
 from goppi.runner.progress import Progress
 from goppi.runner.toolbox import Toolbox
 from goppi.system.code import load_function
+from goppi.system.turns import on_a_core, put_off, seconds_waited
 
 MAX_STEPS = 100
 """Model calls for one answer, where no budget limits them."""
@@ -105,7 +107,9 @@ class AgentRunner:
         offered = [tools[name] for name in offer.tools if name in tools]
         while True:
             while progress.calls:
-                result = _next_call(run, progress, tools, delegation, bounds).execute()
+                with on_a_core() if progress.calls[0].name == "shell" else contextlib.nullcontext():
+                    _put_off_deadline(run)
+                    result = _next_call(run, progress, tools, delegation, bounds).execute()
                 _suspend_if_held(result.decision if result.status == "pending" else None)
                 progress.messages.append(Message("tool", result.text, call=progress.calls.pop(0)))
                 progress.delegated = None
@@ -138,13 +142,16 @@ class AgentRunner:
     def _ask_model(
         self, run: Run, progress: Progress, offered: list[Tool], call: GuardedModelCall, seed: str
     ) -> Message:
-        timeout = None if run.caller.deadline is None else run.caller.deadline - time.monotonic()
+        timeout = None if run.caller.deadline is None else put_off(run.caller.deadline) - time.monotonic()
         if timeout is not None and timeout <= 0:
             raise TimeoutError
         tools = [self._toolbox.offer(tool) for tool in offered]
+        waited_before = seconds_waited()
         reply = self._model.request(
             ModelRequest(messages=list(progress.messages), tools=tools, timeout=timeout, seed=seed)
         )
+        call.leave_out(seconds_waited() - waited_before)
+        _put_off_deadline(run)
         cut = unfinished(reply.stop_reason)
         aside = reply.message.content or None if reply.message.tool_calls or cut else None
         notes = call.report(reply.model, reply.usage, reply.stop_reason, response=aside)
@@ -160,6 +167,11 @@ class AgentRunner:
             return []
         reason = f"{progress.steps} model calls gave no answer. A max_model_calls budget sets another limit."
         return [Vote("stop_and_report", reason, "budget_exceeded", "step_limit", until_prompt=True)]
+
+
+def _put_off_deadline(run: Run) -> None:
+    if run.caller.deadline is not None:
+        run.caller = structs.replace(run.caller, deadline=put_off(run.caller.deadline))
 
 
 def _next_call(

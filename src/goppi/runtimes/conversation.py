@@ -21,6 +21,7 @@ from goppi.core.storage import Store
 from goppi.engine.earlier_calls import starting_over
 from goppi.engine.handoff import brief_for
 from goppi.runtimes.runtime import Runtime
+from goppi.system.turns import CURRENT_TURNS, TrialTurns
 from goppi.workspace.memory import memory_text
 
 CHECKPOINT_KIND = "checkpoint"
@@ -116,8 +117,12 @@ class Conversation:
         self.checkpoint = stored or Checkpoint()
         self.is_saved = stored is not None
         self._has_waited = stored is not None and stored.is_prompted and stored.held is None
-        self.deadline: float | None = None
+        self._turns = CURRENT_TURNS.get() or TrialTurns()
+
+    @property
+    def deadline(self) -> float | None:
         """While the agent is at work, the `time.monotonic()` by which it has to answer."""
+        return None if self._turns.is_waiting else self._turns.deadline
 
     def ask(self, given: Any, *, waits_for_actions: bool = True) -> TurnResult:
         """Raises what the runtime raises, except `Suspended`: a wait is saved, and its ticket is in the reply.
@@ -198,7 +203,8 @@ class Conversation:
 
     def _answer(self, given: Any) -> str:
         at, request, began = self.checkpoint, request_text(given), time.monotonic()
-        deadline = self.deadline = None if self._timeout is None else began + self._timeout - at.seconds_used
+        turns, waited_before = self._turns, self._turns.seconds_waited
+        deadline = turns.deadline = None if self._timeout is None else began + self._timeout - at.seconds_used
         task = Task(
             input=_copied(given),
             prompt="\n\n".join(filter(None, (self._instructions, request, at.feedback))),
@@ -220,12 +226,12 @@ class Conversation:
             with starting_over(self._run.engine, self._run.run_id) if starts_over else contextlib.nullcontext():
                 response = self.runtime.answer(task)
         except TimeoutError as error:
-            if deadline is None or time.monotonic() < deadline - _EARLY_SECONDS:
+            if turns.deadline is None or time.monotonic() < turns.deadline - _EARLY_SECONDS:
                 raise RuntimeError(f"something that the agent called timed out: {error}") from error
             raise
         finally:
-            self.deadline = None
-            at.seconds_used += time.monotonic() - began
+            deadline, turns.deadline = turns.deadline, None
+            at.seconds_used += time.monotonic() - began - (turns.seconds_waited - waited_before)
         if deadline is not None and time.monotonic() > deadline:
             raise TimeoutError
         return response

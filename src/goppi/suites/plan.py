@@ -8,6 +8,7 @@ from msgspec import Struct
 from goppi.core.spec import fingerprint
 from goppi.statistics.sequential import fair_order
 from goppi.suites.results import Gate
+from goppi.system.turns import WORKING_AT_ONCE
 
 JOURNAL_VERSION = 1
 DEFAULT_TASK_QUEUE = "goppi"
@@ -30,7 +31,7 @@ class SuiteOptions(Struct, kw_only=True, omit_defaults=True):
     cwd: str = "."
     """Where files named in `runtime` and `model` are looked for first."""
     repeat: int | None = None
-    concurrency: int = 4
+    concurrency: int | None = None
     timeout: float = 600.0
     min_success_rate: float | None = None
     min_case_success_rate: float | None = None
@@ -44,6 +45,11 @@ class SuiteOptions(Struct, kw_only=True, omit_defaults=True):
     temporal: str | None = None
     """The address of the Temporal server whose workers run the trials."""
     task_queue: str = DEFAULT_TASK_QUEUE
+
+    @property
+    def trials_at_once(self) -> int:
+        """Where the number does not adapt to a model server."""
+        return self.concurrency or WORKING_AT_ONCE
 
 
 class PlannedCase(Struct, kw_only=True, omit_defaults=True):

@@ -61,7 +61,7 @@ def rescore(engine: Engine, suite_id: str) -> SuiteReport:
         unchanged = {key for key in now if now[key] == before.get(key) or (not before and has_same_fixtures)}
         return _regraded(engine, plan, old.attempts[slot][-1], case if is_same_task else None, unchanged)
 
-    with ThreadPoolExecutor(options.concurrency) as pool:
+    with ThreadPoolExecutor(options.trials_at_once) as pool:
         results = list(pool.map(regraded, old.attempts))
     journal = SuiteJournal.create(engine.store, plan)
     for (slot, attempts), result in zip(old.attempts.items(), results, strict=True):

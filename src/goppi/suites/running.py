@@ -46,6 +46,7 @@ from goppi.suites.upkeep import close, end_interrupted, take_verdicts
 from goppi.system.limits import allow_open_files
 from goppi.system.process_scopes import ProcessOwner, ProcessScope
 from goppi.system.processes import end_running_processes
+from goppi.system.turns import MOST_IN_FLIGHT
 from goppi.workspace.loading import is_current, load_policy
 from goppi.workspace.scopes import stamp_of
 from goppi.workspace.skills import read_skill
@@ -100,9 +101,11 @@ class Suite:
                 end_interrupted(self.engine, journal)
             slots = [slot for slot in self.plan.order() if self._is_outstanding(journal, slot)]
             on_start(len(slots))
-            allow_open_files(_FILES_FOR_A_TRIAL * min(self.plan.options.concurrency, len(slots)))
+            adapts = self.runtime.capabilities.calls_the_model and not (self.plan.options.concurrency or executor)
+            at_once = MOST_IN_FLIGHT if adapts else self.plan.options.trials_at_once
+            allow_open_files(_FILES_FOR_A_TRIAL * min(at_once, len(slots)))
             with hosting_trials(), contextlib.closing(self.trial_runner()) as here:
-                Scheduler(journal, executor or here, slots, on_result).run()
+                Scheduler(journal, executor or here, slots, on_result, adapts=adapts).run()
             if journal.halted:
                 end_interrupted(self.engine, journal)
             if slots and (changed := self._changed_midway()):

@@ -1,5 +1,6 @@
 """Runs a suite's outstanding trials, several at once, and journals each result."""
 
+import contextlib
 import threading
 import time
 from collections import Counter, deque
@@ -9,6 +10,7 @@ from typing import Protocol
 from goppi.runs.results import TrialResult
 from goppi.suites.gates import EarlyStopper
 from goppi.suites.journal import Attempt, Halted, SuiteJournal
+from goppi.suites.pacing import Pacing
 from goppi.suites.plan import Slot, TrialOrder
 
 _TICK_SECONDS = 0.05
@@ -36,8 +38,16 @@ class Executor(Protocol):
 
 class Scheduler:
     def __init__(
-        self, journal: SuiteJournal, executor: Executor, slots: Iterable[Slot], on_result: Callable[[TrialResult], None]
+        self,
+        journal: SuiteJournal,
+        executor: Executor,
+        slots: Iterable[Slot],
+        on_result: Callable[[TrialResult], None],
+        *,
+        adapts: bool = False,
     ) -> None:
+        """If it `adapts`, a trial whose request a model server has makes room for another."""
+        self._pacing = Pacing(journal, self._fill_room) if adapts else None
         self._journal = journal
         self._options = journal.plan.options
         self._executor = executor
@@ -58,7 +68,7 @@ class Scheduler:
     def run(self) -> None:
         """Supervises. The workers are daemons, so an agent that never returns holds up neither suite nor exit."""
         try:
-            for _ in range(max(min(self._options.concurrency, len(self._waiting)), 1)):
+            for _ in range(max(min(self._options.trials_at_once, len(self._waiting)), 1)):
                 self._add_worker()
             while not self._done.wait(_TICK_SECONDS):
                 for result in self._executor.give_up_overdue():
@@ -79,11 +89,17 @@ class Scheduler:
     def _add_worker(self) -> None:
         threading.Thread(target=self._work, name="goppi-trial", daemon=True).start()
 
+    def _fill_room(self) -> None:
+        if self._pacing and self._waiting and len(self._running) < self._pacing.room:
+            self._add_worker()
+
     def _work(self) -> None:
         try:
             while order := self._take():
                 began = time.monotonic()
-                if (result := self._executor.run(order)) is None:
+                with self._pacing.trial(order.run_id) if self._pacing else contextlib.nullcontext():
+                    result = self._executor.run(order)
+                if result is None:
                     return  # The trial was given up, and another worker has taken this one's place.
                 is_instant = time.monotonic() - began < _INSTANT_SECONDS
                 self._finish(result)
@@ -97,11 +113,16 @@ class Scheduler:
         with self._changed:
             while not self._done.is_set():
                 if self._waiting and not self._journal.halted and not self._stopper.settled(self._unfinished):
+                    if self._pacing and not self._pacing.admits(self._waiting[0], len(self._running)):
+                        return None
                     if order := self._order_for(self._waiting[0]):
                         self._running[order.run_id] = self._waiting.popleft()
+                        self._fill_room()
                         return order
                     if not self._running:
                         self._halt(f"--max-cost ${self._options.max_cost:g} is reached. Resume with a higher one.")
+                if self._running and self._pacing:
+                    return None  # The worker of a running trial goes on, and brings others.
                 if self._running:
                     self._changed.wait()
                 else:
@@ -119,7 +140,8 @@ class Scheduler:
             resumes=resumes,
         )
         if self._budget:
-            free_workers = max(min(self._options.concurrency - len(self._running), len(self._waiting)), 1)
+            at_once = 2 * self._pacing.room if self._pacing else self._options.trials_at_once  # Leaves some to grow on.
+            free_workers = max(min(at_once - len(self._running), len(self._waiting)), 1)
             order.max_cost = self._budget.reserve(order.run_id, order.case.run_budget, free_workers)
             if order.max_cost is None:
                 return None
@@ -131,6 +153,8 @@ class Scheduler:
             if self._done.is_set():
                 return
             slot = self._running.pop(result.run_id)
+            if self._pacing:
+                self._pacing.ended(slot, result)
             self._journal.add(Attempt(slot[0], result, round(time.monotonic() - self._began, 3)))
             if self._budget:
                 self._budget.settle(result)

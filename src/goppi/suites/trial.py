@@ -22,6 +22,9 @@ from goppi.suites.grading import broken_limit, expects_a_hold, grade, masked
 from goppi.suites.plan import SuiteOptions, TrialOrder
 from goppi.system.process_scopes import ProcessOwner, ProcessScope
 from goppi.system.processes import end_running_processes
+from goppi.system.turns import own_turns
+
+_NO_TURNS = contextlib.nullcontext()
 
 
 class TrialRunner:
@@ -48,7 +51,7 @@ class TrialRunner:
         owner = self._owners.get(order.suite_id) or self._owners.setdefault(
             order.suite_id, ProcessOwner(order.suite_id)
         )
-        with ProcessScope(owner):
+        with ProcessScope(owner), own_turns() if self._runtime.capabilities.calls_the_model else _NO_TURNS:
             return self._run(order)
 
     def _run(self, order: TrialOrder) -> TrialResult | None:
