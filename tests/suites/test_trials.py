@@ -378,6 +378,7 @@ def test_an_async_agent_that_blocks_the_loop_fails_no_other_trial(project):
     project.write("../agent.py", source)
     cases(project, ["blocks", "beside", "later"])
     arguments = "--runtime", "python:agent.py:answer", "--repeat", 1, "--timeout", 2, "--concurrency", 2
+    arguments += "--workers", 1
     report = project.json("run", *arguments, exit_code=1)
     assert [trial["status"] for trial in trials(report)] == ["failed", "error", "passed"]
 

@@ -34,9 +34,13 @@ def following_threads() -> Iterator[None]:
     with (
         replacing(ThreadPoolExecutor, "submit", _carrying_context),
         replacing(threading.Thread, "start", _noting_run),
-        replacing(os, "_exit", _ending_only_the_agent),
+        guarding_exit(),
     ):
         yield
+
+
+def guarding_exit() -> contextlib.AbstractContextManager[None]:
+    return replacing(os, "_exit", _ending_only_the_agent)
 
 
 @contextlib.contextmanager
@@ -73,7 +77,7 @@ def _noting_run(start: Method) -> Method:
 
 
 def _ending_only_the_agent(leave: Method) -> Method:
-    """`os._exit(0)` would end the whole suite with no verdict, and with the exit code of a pass."""
+    """`os._exit(0)` would end goppi with no verdict, and with the exit code of a pass."""
     suite = os.getpid()
 
     def end(status: int) -> Any:

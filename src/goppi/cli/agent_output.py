@@ -7,6 +7,8 @@ import sys
 import threading
 from collections.abc import Iterator
 
+from goppi.calls.trial_threads import guarding_exit
+
 
 class _OwnStdout(io.TextIOWrapper):
     def write(self, text: str) -> int:
@@ -24,7 +26,8 @@ def agent_at_work() -> Iterator[None]:
         os.dup2(2, 1)
     sys.stdout = sys.stderr
     try:
-        with contextlib.chdir("."):  # An agent may move into its work directory, which is then removed.
+        # An agent may move into its work directory, which is then removed.
+        with contextlib.chdir("."), guarding_exit():
             yield
     finally:
         sys.stdout = own

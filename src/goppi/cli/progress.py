@@ -1,7 +1,5 @@
 """Runs a suite with its opening lines and a progress bar."""
 
-import contextlib
-import os
 import sys
 from collections import Counter
 from typing import TYPE_CHECKING
@@ -25,25 +23,11 @@ def run_with_progress(suite: "Suite") -> SuiteReport:
             say(f"goppi: warning: {warning}", err=True)
     _announce(suite.plan)
     if not suite.plan.options.temporal:
-        report = _run(suite, None)
-        is_cut = report.halted or any(trial.code == "timeout" for case in report.cases for trial in case.trials)
-        if is_cut and suite.runtime.capabilities.runs_in_process:
-            _end_agents_children()
-        return report
+        return _run(suite, None)
     from goppi.temporal.dispatching import TemporalExecutor
 
     with TemporalExecutor(suite.engine, suite.plan, lambda text: say(text, err=True)) as executor:
         return _run(suite, executor)
-
-
-def _end_agents_children() -> None:
-    """A Python agent has no process group of its own. What detached itself, such as a resident engine, stays."""
-    import psutil
-
-    for child in psutil.Process().children(recursive=True):
-        with contextlib.suppress(psutil.Error, OSError):
-            if os.getsid(child.pid) == os.getsid(0):
-                child.kill()
 
 
 def _run(suite: "Suite", executor: "Executor | None") -> SuiteReport:

@@ -35,7 +35,7 @@ def command(name: str, junit: Path | None, as_json: bool, **changes: Any) -> Non
         suite_id = trial.suite_id
     if suite_id:
         with agent_at_work():
-            report = run_with_progress(Suite.load(engine, suite_id, **given(changes)))
+            report = run_with_progress(Suite.load(engine, suite_id, may_fork=True, **given(changes)))
         deliver(report, as_json, junit)
     if given(changes) or junit:
         raise click.UsageError(f"{name} is one run, and every option but --json is for suites.")

@@ -49,7 +49,7 @@ def command(prompt: str | None, junit: Path | None, as_json: bool, **chosen: Any
     if prompt is not None:
         _run_once(prompt, options, [*(chosen.keys() - _FOR_ONE_RUN), *["junit"] * bool(junit)], as_json)
     with agent_at_work():
-        suite = Suite(open_harness(trust=True, strict=False, needs_project=True).engine, options)
+        suite = Suite(open_harness(trust=True, strict=False, needs_project=True).engine, options, may_fork=True)
         print_problems(dict.fromkeys(suite.warnings), err=True)
         report = run_with_progress(suite)
     deliver(report, as_json, junit)

@@ -35,6 +35,12 @@ def load_options(command: Callable[..., None]) -> Callable[..., None]:
             type=Number(0, 1e6, min_open=True),
             help="The agent's time for one trial.  [default: 600]",
         ),
+        click.option(
+            "--workers",
+            metavar="N",
+            type=click.IntRange(1, 1024),
+            help="Processes for a python: agent.  [default: one for each trial at once, up to 4 or the cores]",
+        ),
         click.option("--max-cost", metavar="USD", type=Number(0), help="Start no trial that this would not cover."),
         click.option(
             "--retry-errors",

@@ -1,17 +1,18 @@
 """`--runtime python:FILE_OR_MODULE:FUNCTION`: the user's own function is the agent."""
 
 import contextlib
+import functools
 import inspect
 import os
 import site
 import sys
 import sysconfig
 import threading
-from collections.abc import AsyncIterator, Awaitable, Collection, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from goppi.calls.failures import is_outage
 from goppi.calls.results import ToolRefused, as_plain
@@ -38,32 +39,52 @@ _HELD_UP = (
 )
 
 
+class AgentSource(Struct):
+    """What importing an agent tells of it, as plain data."""
+
+    file: str | None
+    scripts: list[Path]
+    search_path: list[Path]
+    is_async: bool
+
+
 class PythonRuntime:
     model: str | None = None
     simulated = False
     capabilities = Capabilities(runs_in_process=True)
 
-    def __init__(self, reference: str, policy: Policy) -> None:
-        self.name = f"python:{reference}"
+    def __init__(self, reference: str, policy: Policy, source: AgentSource | None = None) -> None:
+        """With the `source` that another process has found, the agent is not imported until it is to answer."""
+        self.name, self._reference = f"python:{reference}", reference
+        self._places = (Path.cwd(), policy.root, policy.folder)
         self._earlier_tools = set(ROUTED_TOOLS)
-        self._function = load_function(reference, Path.cwd(), policy.root, policy.folder)
-        is_async = inspect.iscoroutinefunction(self._function) or inspect.isasyncgenfunction(self._function)
-        self.capabilities = structs.replace(self.capabilities, keeps_deadline=is_async)
-        self._file = getattr(inspect.getmodule(self._function), "__file__", None)
-        self._folders = [str(Path.cwd()), str(policy.root), *([os.path.dirname(self._file)] if self._file else [])]
-        # The function may be one that the named file has only imported.
-        named = load_module(split_reference(reference)[0], Path.cwd(), policy.root, policy.folder).__file__
-        self._scripts = [Path(file) for file in (named, self._file) if file]
-        installed = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
-        self._search_path = [Path(each).resolve() for each in sys.path if not each.startswith(installed)]
+        self.source = source = source or self._find_source()
+        self.capabilities = structs.replace(self.capabilities, keeps_deadline=source.is_async)
+        self._folders = [str(Path.cwd()), str(policy.root), *([os.path.dirname(source.file)] if source.file else [])]
         self._loop_name = "agent"
         self._loops: dict[str, asyncio.AbstractEventLoop] = {}
 
+    @functools.cached_property
+    def _function(self) -> Callable[..., Any]:
+        return load_function(self._reference, *self._places)
+
+    def _find_source(self) -> AgentSource:
+        file = getattr(inspect.getmodule(self._function), "__file__", None)
+        # The function may be one that the named file has only imported.
+        named = load_module(split_reference(self._reference)[0], *self._places).__file__
+        installed = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
+        return AgentSource(
+            file=file,
+            scripts=[Path(each) for each in (named, file) if each],
+            search_path=[Path(each).resolve() for each in sys.path if not each.startswith(installed)],
+            is_async=inspect.iscoroutinefunction(self._function) or inspect.isasyncgenfunction(self._function),
+        )
+
     def versions(self) -> dict[str, str]:
-        return {"agent": file_hash(self._file)} if self._file else {}
+        return {"agent": file_hash(self.source.file)} if self.source.file else {}
 
     def code_files(self) -> set[Path]:
-        return with_imports(self._scripts, self._search_path)
+        return with_imports(self.source.scripts, self.source.search_path)
 
     def seen_tools(self, stubbed: Collection[str] = ()) -> list[str] | None:
         """Tools that this process had before, from outside the project, may be another agent's."""

@@ -33,6 +33,8 @@ class SuiteOptions(Struct, kw_only=True, omit_defaults=True):
     repeat: int | None = None
     concurrency: int | None = None
     timeout: float = 600.0
+    workers: int | None = None
+    """The most processes among which a Python agent's trials are shared."""
     min_success_rate: float | None = None
     min_case_success_rate: float | None = None
     max_cost: float | None = None

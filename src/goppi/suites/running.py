@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 from msgspec import structs
@@ -30,6 +30,7 @@ from goppi.engine.engine import Engine
 from goppi.runs.results import Answer, Evaluation, TrialResult
 from goppi.runtimes.conversation import Conversation, instructions_for, load_checkpoint
 from goppi.runtimes.opening import open_runtime
+from goppi.runtimes.python import AgentSource, PythonRuntime
 from goppi.runtimes.runtime import Runtime
 from goppi.suites.active_run import ActiveRun, SavedRun, is_answered, supervised, take_verdict, timed_out
 from goppi.suites.cases import CaseKey, ReadyCase, select_cases
@@ -51,6 +52,9 @@ from goppi.workspace.loading import is_current, load_policy
 from goppi.workspace.scopes import stamp_of
 from goppi.workspace.skills import read_skill
 
+if TYPE_CHECKING:
+    from goppi.suites.workers import WorkerPool
+
 __all__ = ["Executor", "Suite", "TrialRunner", "rescore", "resume_run", "run_prompt", "worker_runner"]
 
 _FILES_FOR_A_TRIAL = 16
@@ -59,12 +63,16 @@ _FILES_FOR_A_TRIAL = 16
 class Suite:
     """A suite that is ready to run. Making one checks all that can be checked before anything is spent."""
 
-    def __init__(self, engine: Engine, options: SuiteOptions, plan: SuitePlan | None = None) -> None:
+    def __init__(
+        self, engine: Engine, options: SuiteOptions, plan: SuitePlan | None = None, *, may_fork: bool = False
+    ) -> None:
+        """If this process has one thread and so `may_fork`, a Python agent runs in workers, for one call of `run`."""
         self.engine, self._is_new = engine, plan is None
         self.warnings: list[Problem] = []
         self._cases = select_cases(engine, options.skill_id, options.cases, self.warnings)
         self._stamps = {file: stamp_of(file) for file in {case.spec.at.file for case in self._cases.values()}}
-        self.runtime = runtime_for(engine, options)
+        self._workers = self._start_workers(options) if may_fork else None
+        self.runtime = self._workers.runtime if self._workers else runtime_for(engine, options)
         self.plan = plan or make_plan(engine.policy, self._cases, self.runtime, options)
         if plan:
             plan.options = options
@@ -75,7 +83,7 @@ class Suite:
         self._baseline = self._read_baseline(options.baseline) if options.baseline and not plan else None
 
     @classmethod
-    def load(cls, engine: Engine, suite_id: str, **changes: Any) -> "Suite":
+    def load(cls, engine: Engine, suite_id: str, *, may_fork: bool = False, **changes: Any) -> "Suite":
         """A suite that was started before. `changes` replace its options, such as `max_cost`."""
         plan = SuiteJournal.load(engine.store, suite_id).plan
         if plan.rescored_from:
@@ -84,7 +92,23 @@ class Suite:
         for option, text in (("--runtime", options.runtime), ("--base-url", options.base_url)):
             if MASK in (text or ""):
                 raise UsageError(f"The suite's {option} held a secret, which was not stored. Give {option} again.")
-        return cls(engine, options, plan)
+        return cls(engine, options, plan, may_fork=may_fork)
+
+    def _start_workers(self, options: SuiteOptions) -> "WorkerPool | None":
+        kind, _, reference = (options.runtime or self.engine.policy.settings.runtime or "").partition(":")
+        if kind != "python" or not reference or options.temporal:
+            if options.workers:
+                raise UsageError("--workers is for a python: agent, and not with --temporal. Use --concurrency.")
+            return None
+        from goppi.suites.workers import WorkerPool
+
+        def open_agent() -> "tuple[TrialRunner, AgentSource]":
+            runtime = runtime_for(self.engine, options)
+            assert isinstance(runtime, PythonRuntime)
+            return TrialRunner(self.engine, runtime, self._cases, options), runtime.source
+
+        allow_open_files(_FILES_FOR_A_TRIAL * options.trials_at_once)
+        return WorkerPool(self.engine, options, reference, open_agent)
 
     def trial_runner(self) -> TrialRunner:
         return TrialRunner(self.engine, self.runtime, self._cases, self.plan.options)
@@ -104,7 +128,7 @@ class Suite:
             adapts = self.runtime.capabilities.calls_the_model and not (self.plan.options.concurrency or executor)
             at_once = MOST_IN_FLIGHT if adapts else self.plan.options.trials_at_once
             allow_open_files(_FILES_FOR_A_TRIAL * min(at_once, len(slots)))
-            with hosting_trials(), contextlib.closing(self.trial_runner()) as here:
+            with hosting_trials(), contextlib.closing(self._workers or self.trial_runner()) as here:
                 Scheduler(journal, executor or here, slots, on_result, adapts=adapts).run()
             if journal.halted:
                 end_interrupted(self.engine, journal)

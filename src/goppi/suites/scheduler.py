@@ -14,9 +14,6 @@ from goppi.suites.pacing import Pacing
 from goppi.suites.plan import Slot, TrialOrder
 
 _TICK_SECONDS = 0.05
-_INSTANT_SECONDS = 0.002
-_REST_SECONDS = 0.1
-"""Trials that wait for nothing gain nothing from threads, which then only fight over the interpreter's lock."""
 _CRUMB = 1e-9
 
 
@@ -96,15 +93,11 @@ class Scheduler:
     def _work(self) -> None:
         try:
             while order := self._take():
-                began = time.monotonic()
                 with self._pacing.trial(order.run_id) if self._pacing else contextlib.nullcontext():
                     result = self._executor.run(order)
                 if result is None:
                     return  # The trial was given up, and another worker has taken this one's place.
-                is_instant = time.monotonic() - began < _INSTANT_SECONDS
                 self._finish(result)
-                if is_instant and self._running:
-                    self._done.wait(_REST_SECONDS)
         except BaseException as fault:  # Ours, such as a full disk. An agent's own faults are results.
             self._fault = self._fault or fault
             self._done.set()

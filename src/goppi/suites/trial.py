@@ -13,11 +13,12 @@ from goppi.engine.engine import Engine
 from goppi.runs.result_files import store_outcome
 from goppi.runs.results import Answer, Evaluation, TrialResult, read_evaluation
 from goppi.runs.status import CUT_OFF, RunOutcome
-from goppi.runtimes.conversation import Conversation, instructions_for
+from goppi.runtimes.conversation import CHECKPOINT_KIND, Conversation, instructions_for
 from goppi.runtimes.runtime import Runtime
 from goppi.suites import workdirs
 from goppi.suites.active_run import ActiveRun, SavedRun, supervised, take_verdict, timed_out
 from goppi.suites.cases import CaseKey, ReadyCase
+from goppi.suites.ending import conclude
 from goppi.suites.grading import broken_limit, expects_a_hold, grade, masked
 from goppi.suites.plan import SuiteOptions, TrialOrder
 from goppi.system.process_scopes import ProcessOwner, ProcessScope
@@ -41,6 +42,8 @@ class TrialRunner:
         }
         self._is_in_process = runtime.capabilities.runs_in_process
         self._home = os.getcwd()
+        self.has_timed_out = False
+        """Some agent's thread or task may still be at work."""
         self._owners: dict[str, ProcessOwner] = {}
         self._unused: list[str] = []
         """Work directories that their trials never touched."""
@@ -99,6 +102,7 @@ class TrialRunner:
                 workdirs.remove(self._unused.pop())
 
     def _end(self, active: ActiveRun, trouble: RunOutcome | None) -> TrialResult:
+        self.has_timed_out = self.has_timed_out or (trouble is not None and trouble.code == "timeout")
         evaluation, workdir = active.finish(trouble), active.run.caller.root or ""
         self._engine.forget(active.run.run_id)
         if self._is_in_process and _is_inside(workdir):
@@ -203,6 +207,22 @@ def cut_off(engine: Engine, order: TrialOrder) -> TrialResult:
         workdirs.remove(run.state.root)
         if run.state.trial.unmasked:
             engine.terms.erase(order.run_id)
+    return evaluation.as_result()
+
+
+def end_lost_trial(engine: Engine, order: TrialOrder, outcome: RunOutcome, options: SuiteOptions) -> TrialResult:
+    """For a trial whose process is gone, and which is not to run again."""
+    stored = read_evaluation(engine.store, order.run_id)
+    if stored and stored.status != "pending":
+        return stored.as_result()
+    run, evaluation = Run(engine, order.run_id, order.case.skill_id), _evaluation_for(order)
+    conclude(run, evaluation, outcome)
+    if order.resumes:
+        engine.store.documents.erase(CHECKPOINT_KIND, order.run_id)
+    if options.keep_workdirs:
+        evaluation.workdir = run.state.root
+    else:
+        workdirs.remove(run.state.root)
     return evaluation.as_result()
 
 

@@ -40,6 +40,33 @@ def leaving_threads_behind() -> Iterator[None]:
             timer.start()
 
 
+def forget_parents_exit() -> None:
+    """For a forked process: what its parent has arranged for its own exit is not for this one to do."""
+    atexit._clear()
+
+
+def leave_forked_process(waits_for_threads: bool) -> None:
+    """Does what Python does at an exit, without returning through the code of the parent."""
+    if waits_for_threads:
+        ending = threading.Thread(target=_join_threads, daemon=True)
+        ending.start()
+        ending.join(_PATIENCE_SECONDS)
+    atexit._run_exitfuncs()
+    _flush_open_files()
+    for stream in (sys.stdout, sys.stderr):
+        with contextlib.suppress(OSError, ValueError):
+            stream.flush()
+    os._exit(0)
+
+
+def _join_threads() -> None:
+    for stop_pools in reversed(threading._threading_atexits):  # type: ignore[attr-defined]
+        stop_pools()
+    for thread in threading.enumerate():
+        if not thread.daemon and thread is not threading.main_thread():
+            thread.join()
+
+
 def _flush_open_files() -> None:
     """Not an agent's pipes: a thread that is stuck writing to one holds its lock."""
     for each in gc.get_objects():

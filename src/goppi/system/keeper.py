@@ -10,6 +10,7 @@ import signal
 import subprocess
 import sys
 import time
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 from goppi.system.channel import Channel
@@ -61,15 +62,15 @@ def has_children() -> bool:
     return True
 
 
-def descendants(pid: int | None = None) -> "list[psutil.Process]":
+def descendants(pid: int | None = None, spared: Iterable[int] = ()) -> "list[psutil.Process]":
     """Those that live. A resident engine is left out: whoever happened to start it, it serves others too."""
     import psutil
 
-    found, spared = [], set()
+    found, spared = [], set(spared)
     with contextlib.suppress(psutil.Error):
         for process in psutil.Process(pid).children(recursive=True):
             with contextlib.suppress(psutil.Error):
-                if process.ppid() in spared or _RESIDENT in process.cmdline():
+                if not spared.isdisjoint((process.pid, process.ppid())) or _RESIDENT in process.cmdline():
                     spared.add(process.pid)
                 elif process.status() != psutil.STATUS_ZOMBIE:
                     found.append(process)
