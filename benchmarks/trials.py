@@ -1,10 +1,12 @@
 """Times 1,000 and 10,000 trials of an agent that does nothing, whole process, beside pydantic-evals.
 
-Both check that the answer contains a word, and both print a summary. goppi also puts every trial through its
-default hooks, gives it a fresh folder, and writes trace.jsonl, result.md and eval.json. The peer writes nothing.
+The agent is a plain function, and then an `async` one. Both tools check that the answer contains a word, and both
+print a summary. goppi also puts every trial through its default hooks, gives it a fresh folder, and writes trace.jsonl,
+result.md and eval.json. The peer writes nothing.
 """
 
 import compileall
+import itertools
 import os
 import statistics
 import subprocess
@@ -16,14 +18,14 @@ from pathlib import Path
 ROUNDS = 3
 SHAPES = [(100, 10), (1_000, 1), (1_000, 10)]
 """Cases, and repeats of each."""
+AGENTS = {"sync": "def", "async": "async def"}
 
 PEER = """
 import sys
 from pydantic_evals import Case, Dataset
 from pydantic_evals.evaluators import Contains
 
-async def answer(question):
-    return "ok"
+from agent import answer
 
 cases, repeat = map(int, sys.argv[1:])
 dataset = Dataset(
@@ -38,7 +40,7 @@ print(report.averages())
 
 
 def measure(command: list[str], folder: Path) -> tuple[float, float, float]:
-    """Wall seconds, CPU seconds and peak MB."""
+    """Wall seconds, CPU seconds of all its processes, and the peak MB of the largest."""
     environ = {**os.environ, "HOME": str(folder), "XDG_STATE_HOME": str(folder), "XDG_CONFIG_HOME": str(folder)}
     began = time.perf_counter()
     process = subprocess.Popen(command, cwd=folder, env=environ, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
@@ -49,22 +51,22 @@ def measure(command: list[str], folder: Path) -> tuple[float, float, float]:
     return seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / (1024**2 if sys.platform == "darwin" else 1024)
 
 
-def make_project(folder: Path, cases: int) -> Path:
+def make_project(folder: Path, cases: int, keyword: str) -> Path:
     (folder / "agent-harness/fixtures").mkdir(parents=True)
     listed = (
         f"- {{id: case{number}, input: question {number}, expected: {{contains: ok}}}}\n" for number in range(cases)
     )
     (folder / "agent-harness/fixtures/cases.yaml").write_text("cases:\n" + "".join(listed))
-    (folder / "agent.py").write_text('def answer(task):\n    return "ok"\n')
+    (folder / "agent.py").write_text(f'{keyword} answer(task):\n    return "ok"\n')
     return folder
 
 
 def main() -> None:
     # An installer compiles a package, but not a checkout, and Python may have been told not to either.
     compileall.compile_dir(Path(__file__).parents[1] / "src", quiet=1)
-    print(f"{'cases x repeats':<17}{'tool':<16}{'wall s':>8}{'CPU s':>8}{'peak MB':>9}{'speed':>7}")
+    print(f"{'cases x repeats':<17}{'agent':<7}{'tool':<16}{'wall s':>8}{'CPU s':>8}{'peak MB':>9}{'speed':>7}")
     with tempfile.TemporaryDirectory() as scratch:
-        for cases, repeat in SHAPES:
+        for (cases, repeat), agent in itertools.product(SHAPES, AGENTS):
             goppi = [
                 sys.executable,
                 "-m",
@@ -78,7 +80,7 @@ def main() -> None:
             commands = {"pydantic-evals": [sys.executable, "-c", PEER, str(cases), str(repeat)], "goppi": goppi}
             timings: dict[str, list[tuple[float, float, float]]] = {name: [] for name in commands}
             for number in range(ROUNDS):
-                folder = make_project(Path(scratch, f"{cases}-{repeat}-{number}"), cases)
+                folder = make_project(Path(scratch, f"{cases}-{repeat}-{agent}-{number}"), cases, AGENTS[agent])
                 for name, command in commands.items():
                     timings[name].append(measure(command, folder))
                 assert len(list(folder.glob("agent-harness/runs/*/eval.json"))) == cases * repeat
@@ -86,7 +88,8 @@ def main() -> None:
             for name, (wall, cpu, megabytes) in medians.items():
                 speed = medians["pydantic-evals"][0] / wall
                 print(
-                    f"{f'{cases:,} x {repeat}':<17}{name:<16}{wall:>8.2f}{cpu:>8.2f}{megabytes:>9.0f}{speed:>6.1f}x",
+                    f"{f'{cases:,} x {repeat}':<17}{agent:<7}{name:<16}{wall:>8.2f}{cpu:>8.2f}{megabytes:>9.0f}"
+                    f"{speed:>6.1f}x",
                     flush=True,
                 )
 

@@ -1,6 +1,5 @@
 """Keys the hashes in a trace, so that its reader cannot test guesses at what was masked."""
 
-import functools
 import hashlib
 import os
 from collections.abc import Callable
@@ -27,7 +26,7 @@ class TraceHashes:
     """The hashes of one run. With no `key`, as in a replay that stores nothing, they stay plain."""
 
     def __init__(self, key: Callable[[], bytes] | None = None) -> None:
-        self._key = key and functools.cache(key)
+        self._read_key, self._key = key, b""
         self._plain: set[str | None] = set()
 
     def __eq__(self, other: object) -> bool:
@@ -36,12 +35,14 @@ class TraceHashes:
 
     def keyed(self, digest: str) -> str:
         """A hash that the trace holds plainly stays so: it tells nothing new, and tickets and loops depend on it."""
-        if not self._key or not digest or digest[0] == _KEYED or digest in self._plain:
+        if not self._read_key or not digest or digest[0] == _KEYED or digest in self._plain:
             return digest
         return _KEYED + self.checksum(digest)[: len(digest) - 1]
 
     def checksum(self, text: str) -> str:
-        return hashlib.blake2s(text.encode(errors="replace"), key=self._key() if self._key else b"").hexdigest()
+        if self._read_key and not self._key:
+            self._key = self._read_key()
+        return hashlib.blake2s(text.encode(errors="replace"), key=self._key).hexdigest()
 
     def note(self, record: Record) -> None:
         """Takes in the plain hashes of a record that version 0.1 wrote."""

@@ -89,7 +89,8 @@ class LocalStore:
     def read_file(self, run_id: str, name: str) -> bytes | None:
         try:
             # Empty only if its writer has just made it, or died right then.
-            return Path(self.run_folder(run_id), file_name(name)).read_bytes() or None
+            with open(f"{self.run_folder(run_id)}/{file_name(name)}", "rb", buffering=0) as file:
+                return file.read() or None
         except FileNotFoundError:
             return None
 
@@ -102,7 +103,8 @@ class LocalStore:
         return sorted(unquote(name.removesuffix(".jsonl")) for name in _names_in(f"{self._private}/{kind}"))
 
     def remove_journal(self, kind: str, name: str) -> None:
-        Path(self._journal_path(kind, name)).unlink(missing_ok=True)
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(self._journal_path(kind, name))
 
     def _journal_path(self, kind: str, name: str) -> str:
         from urllib.parse import quote

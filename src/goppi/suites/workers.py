@@ -166,10 +166,13 @@ class WorkerPool:
         self._changed.wait()
 
     def _least_busy(self) -> "_Worker | None":
+        for each in self._workers:
+            if not (each.trials or each.is_spent):
+                return each
+        if len(self._workers) < self._most_workers:
+            return self._new_worker()
         usable = (each for each in self._workers if not each.is_spent and each.trials < self._most_lanes)
-        worker = min(usable, key=lambda each: each.trials, default=None)
-        has_room = len(self._workers) < self._most_workers
-        return self._new_worker() if has_room and (worker is None or worker.trials) else worker
+        return min(usable, key=lambda each: each.trials, default=None)
 
     def _new_worker(self) -> "_Worker":
         if self._is_closed:

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import gc
+import importlib
 import os
 import signal
 import sys
@@ -12,7 +13,7 @@ import traceback
 from collections.abc import Callable
 
 from goppi.system.channel import Channel
-from goppi.system.keeper import Keeper, adopt_orphans, end_descendants, end_group
+from goppi.system.keeper import Keeper, adopt_orphans, end_descendants, end_group, reap
 
 
 class Forker:
@@ -93,18 +94,20 @@ def _fork(work: Callable[[], None], closing: list[Channel]) -> int:
 def _serve_forks(requests: Channel, serve: Callable[[Channel], None]) -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler if number == signal.SIGINT else signal.SIG_DFL)
-    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # So the keepers need no reaping.
-    adopt_orphans()  # Loads what the copies need for the same.
+    importlib.import_module("ctypes")  # Once, for every keeper.
     with contextlib.suppress(EOFError):
         while True:
             served, kept = map(Channel, requests.receive_with_descriptors()[1])
             _fork(functools.partial(_keep, kept, served, serve), closing=[requests])
             served.close()
             kept.close()
+            reap()
+    with contextlib.suppress(ChildProcessError):  # So that `time goppi run` counts the copies' work.
+        while True:
+            os.wait()
 
 
 def _keep(kept: Channel, served: Channel, serve: Callable[[Channel], None]) -> None:
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     adopt_orphans()
     pid = _fork(lambda: serve(served), closing=[kept])
     served.close()
@@ -116,5 +119,6 @@ def _keep(kept: Channel, served: Channel, serve: Callable[[Channel], None]) -> N
         os.kill(pid, signal.SIGSTOP)  # It must not go on with its trial when it sees its children end.
     end_descendants()
     end_group(pid)
+    reap()
     with contextlib.suppress(EOFError):
         kept.send(-signal.SIGKILL if exit_code is None else exit_code)

@@ -36,7 +36,7 @@ class Keeper:
 
     def wait(self, child: int | None = None) -> int | None:
         """The child's exit code. None if the channel has news first. Raises `EOFError` after SIGTERM."""
-        while (code := _reap().get(child or 0)) is None:
+        while (code := reap().get(child or 0)) is None:
             if self._signals not in select.select([self._channel, self._signals], [], [])[0]:
                 return None
             if signal.SIGTERM in os.read(self._signals, 4096):
@@ -119,7 +119,7 @@ def keep_commands(descriptor: int) -> None:
                 end_group(process.pid)
             channel.send((process.returncode, has_children()))
     end_descendants()
-    _reap()
+    reap()
 
 
 def _kill(process: "psutil.Process") -> bool:
@@ -132,7 +132,7 @@ def _kill(process: "psutil.Process") -> bool:
     return False
 
 
-def _reap() -> dict[int, int]:
+def reap() -> dict[int, int]:
     codes = {}
     with contextlib.suppress(ChildProcessError):
         while (ended := os.waitpid(-1, os.WNOHANG))[0]:
