@@ -140,7 +140,9 @@ def test_a_low_limit_on_open_files_is_raised_for_many_trials(project):
     cases(project, "a")
     limits = (40, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
     options = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_NOFILE, limits)}
-    assert counts(project.json(*RUN, "--repeat", 60, "--concurrency", 60, **options)) == {"passed": 60}
+    assert counts(project.json(*RUN, "--repeat", 60, "--concurrency", 60, "--workers", "1", **options)) == {
+        "passed": 60
+    }
 
 
 @pytest.mark.parametrize("answer", ["You've hit your usage limit. Upgrade, ok?", "Credit balance is too low, ok"])
