@@ -37,7 +37,7 @@ class Keeper:
     def wait(self, child: int | None = None) -> int | None:
         """The child's exit code. None if the channel has news first. Raises `EOFError` after SIGTERM."""
         while (code := reap().get(child or 0)) is None:
-            if self._signals not in select.select([self._channel, self._signals], [], [])[0]:
+            if self._signals not in select.select([self._channel.fileno(), self._signals], [], [])[0]:
                 return None
             if signal.SIGTERM in os.read(self._signals, 4096):
                 raise EOFError

@@ -62,8 +62,11 @@ def run_process(
     `before_exec` is called in the new process. Inside a scope it gets there by `pickle`.
     """
     # Files, not pipes: a background child that keeps a pipe open would hold us until the time-out.
-    new_file = functools.partial(tempfile.TemporaryFile, dir=folder)
-    with new_file() as given, new_file() as out, new_file() as err:
+    with (
+        tempfile.TemporaryFile(dir=folder) as given,
+        tempfile.TemporaryFile(dir=folder) as out,
+        tempfile.TemporaryFile(dir=folder) as err,
+    ):
         given.write(stdin)
         given.seek(0)
         streams = [given.fileno(), out.fileno(), (out if merge_stderr else err).fileno()]
