@@ -227,7 +227,7 @@ def test_a_tool_of_which_nothing_is_known_runs_after_a_snapshot(desk):
     assert "notes.md" in desk.finish(call).for_person
 
 
-@pytest.mark.parametrize("tools", ["{}"])
+@pytest.mark.parametrize("tools", ["{}", "programs: {frob: read}"])
 def test_a_replay_judges_by_the_files_as_they_were(scratch_home, tools):
     desk = Desk(scratch_home, COMMITTED | {"agent-harness/tools.yaml": tools})
     desk.agent("git reset -q --hard && git clean -fdq src && rm -r src")

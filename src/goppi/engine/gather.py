@@ -58,7 +58,7 @@ class Gatherer:
         if known:
             facts.verdicts, facts.answers = dict(known.verdicts), dict(known.answers)
             facts.notes, facts.changed = dict(known.notes), known.changed
-        self.snapshots.gather(gathered, state, previews)
+        self.snapshots.gather(gathered, state, previews, known)
         if self.changes.is_needed and not caller.replaying and not previews:
             self.changes.gather(found.event, facts, state, facts.worktree or state.root)
         if event.event == "pre_tool_use" and facts.tier != "read":

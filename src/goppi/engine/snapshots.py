@@ -55,9 +55,14 @@ class Snapshots:
         self._policy = policy
         self._binding = next((each for each in bindings if isinstance(each.control, SnapshotsControl)), None)
 
-    def gather(self, gathered: GatheredEvent, state: RunState, previews: bool) -> None:
+    def gather(self, gathered: GatheredEvent, state: RunState, previews: bool, known: Facts | None) -> None:
         found, binding = gathered.found, self._binding
         event, facts = found.event, found.facts
+        if binding and known and known.commands:  # A replay cannot see the files as they were.
+            weighed = {effect.command for effect in known.effects if effect.is_weighed}
+            others = [effect for effect in facts.effects if effect.command not in weighed]
+            if weighed and facts.effects != known.effects:
+                _set_effects(found, others + [effect for effect in known.effects if effect.command in weighed])
         if not binding or not self._policy.state or gathered.terms or gathered.caller.replaying:
             return
         try:
