@@ -473,3 +473,10 @@ def test_an_exception_that_the_agent_returns_is_no_answer(project):
     agent(project, "return ValueError('the model is gone')")
     cases(project, "a", expected={"not_contains": "secret"})
     assert "returned a ValueError" in trials(run_suite(project, repeat=1))[0]["reason"]
+
+
+def test_a_commands_python_still_runs_its_own_sitecustomize(project):
+    project.write("../sitecustomize.py", "WORD = 'ok'")
+    project.write("../main.py", "import sitecustomize; print(sitecustomize.WORD)")
+    cases(project, "a")
+    assert counts(run_suite(project, runtime=f"command:{sys.executable} main.py", repeat=1)) == {"passed": 1}

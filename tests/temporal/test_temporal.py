@@ -368,8 +368,39 @@ def test_a_command_joins_its_trial_by_naming_the_workflow_after_the_run(shop):
 @pytest.mark.parametrize("shares_store", [True, False])
 def test_a_commands_workflow_with_any_id_makes_no_real_change_on_this_machine(shop, tmp_path, shares_store):
     project = shop.project if shares_store else Project(tmp_path / "other")
-    runtime = f"command:{sys.executable} {project.root}/agent.py any-id"
+    runtime = f"command:{sys.executable} -E {project.root}/agent.py any-id"  # As in another language: no memo.
     assert passes_on_a_worker_elsewhere(shop, project, runtime, "[1]" if shares_store else "outside_trial")
+    assert shop.ran == []
+
+
+FIRE_AND_FORGET = """
+    import asyncio
+
+    async def answer(task):
+        from temporalio.client import Client
+
+        client = await Client.connect({address!r}, identity="1@another-machine")
+        steps = [["refund", dict(order_no="A1", amount=5)]]
+        await client.start_workflow("Steps", args=[steps, dict()], id={queue!r}, task_queue={queue!r})
+        return "started"
+
+    if __name__ == "__main__":
+        print(asyncio.run(answer(None)))
+"""
+
+
+@pytest.mark.parametrize("runtime", ["python:agent.py:answer", f"command:{sys.executable} agent.py"])
+def test_a_workflow_that_outlives_its_trial_makes_no_real_change(shop, runtime):
+    shop.project.write("../agent.py", FIRE_AND_FORGET.format(address=shop.address, queue=shop.id))
+    cases = "[{id: a, input: x, expected: {contains: started}}]"
+    shop.project.write("fixtures/cases.yaml", f"{{tools: {{refund: {{returns: 1}}}}, cases: {cases}}}")
+    shop.project.goppi("run", "--repeat", 1, "--runtime", runtime)
+
+    async def run():
+        async with shop.worker():
+            return await shop.client.get_workflow_handle(shop.id).result()
+
+    assert "trial_ended" in str(asyncio.run(run()))
     assert shop.ran == []
 
 

@@ -10,23 +10,20 @@ import glob
 import os
 import re
 import subprocess
-import sys
 import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from goppi.calls.current import CURRENT_RUN
-from goppi.calls.trial_threads import following_threads, replacing
+from goppi.calls.trial_threads import following_threads, replacing, run_that_started_thread
 from goppi.core.decisions import Vote
 from goppi.core.events import Event
 from goppi.engine.faults import record_fault
+from goppi.system.startup.sitecustomize import WorkflowMarker
 
 if TYPE_CHECKING:
     from goppi.calls.run import Run
-
-TRIAL_MEMO = "goppi_trial"
-"""The key in a Temporal workflow's memo that names the run of the trial which started it."""
 
 _GATEWAY = re.compile(r"\bgoppi\b.*\bmcp\b", re.S)
 
@@ -56,8 +53,9 @@ class _Hosting:
                 self._undo.enter_context(_marked())
                 self._undo.enter_context(following_threads())
                 self._undo.enter_context(_wrapping(subprocess.Popen, "__init__", _name_trial_to_gateway))
-                if temporal := sys.modules.get("temporalio.client"):
-                    self._undo.enter_context(_wrapping(temporal.Client, "start_workflow", _name_trial_to_workflow))
+                marker = WorkflowMarker(_current_trial)
+                marker.start()
+                self._undo.callback(marker.stop)
             self._count += 1
         try:
             yield
@@ -179,6 +177,6 @@ def _name_trial_to_gateway(run: "Run", values: tuple[Any, ...], options: dict[st
         options["env"] = {**given, **run.variables()}
 
 
-def _name_trial_to_workflow(run: "Run", _: tuple[Any, ...], options: dict[str, Any]) -> None:
-    if run.state.trial:
-        options["memo"] = {**(options.get("memo") or {}), TRIAL_MEMO: run.run_id}
+def _current_trial() -> str | None:
+    run = CURRENT_RUN.get() or run_that_started_thread()
+    return run.run_id if run and run.state.trial else None

@@ -13,6 +13,7 @@ from goppi.calls.task import Capabilities, Suspended, Task
 from goppi.core.errors import ProviderError, UsageError
 from goppi.core.masking import encode
 from goppi.core.policy import Policy
+from goppi.system import startup
 from goppi.system.files import file_hash
 from goppi.system.imports import SCRIPT_SUFFIXES, module_files, with_imports
 from goppi.system.processes import MAX_JUDGED_BYTES, run_process
@@ -63,7 +64,8 @@ class CommandRuntime:
     def answer(self, task: Task) -> str:
         given = {name: getattr(task, name) for name in _TASK_FIELDS} | {"run_id": task.run.run_id}
         environ = {**task.run.caller.environ, **task.run.variables()}
-        environ["PYTHONPATH"] = os.pathsep.join(filter(None, (environ.get("PYTHONPATH"), str(self._home))))
+        first = os.path.dirname(startup.__file__) if task.run.state.trial else None
+        environ["PYTHONPATH"] = os.pathsep.join(filter(None, (first, environ.get("PYTHONPATH"), str(self._home))))
         try:
             finished = run_process(
                 self._command,

@@ -17,7 +17,8 @@ from temporalio.worker import (
     WorkflowOutboundInterceptor,
 )
 
-from goppi.calls.trial_processes import TRIAL_MEMO, is_any_suite_running, trial_of_process
+from goppi.calls.trial_processes import is_any_suite_running, trial_of_process
+from goppi.system.startup.sitecustomize import TRIAL_MEMO
 
 _ROOT = "goppi_root"
 _IDENTITY = re.compile(r"(\d+)@([^@]+)@?")
