@@ -353,7 +353,8 @@ def test_each_trial_runs_the_check_for_itself(project):
     project.write(
         "fixtures/f.yaml", "cases: [{id: a, input: go, files: {src/a.txt: good}, expected: {contains: [ok]}}]"
     )
-    assert project.json("run", "--runtime", "command:echo ok", "--repeat", "3")["counts"]["passed"] == 3
+    report = project.json("run", "--runtime", "command:echo ok", "--repeat", "3", "--no-sandbox")  # It counts outside.
+    assert report["counts"]["passed"] == 3
     assert executions(project) == 3
 
 

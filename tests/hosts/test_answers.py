@@ -209,7 +209,7 @@ def test_input_that_cannot_be_read_is_denied(site, host, kind):
 
 
 def test_an_internal_error_denies_a_call_but_cannot_trap_an_answer(site, host, monkeypatch):
-    monkeypatch.setattr(Engine, "decide", lambda *_: 1 / 0)
+    monkeypatch.setattr(Engine, "decide", lambda *_, **__: 1 / 0)
     assert "ZeroDivisionError" in reason(site.send(host, site.shell("touch x")))
     assert list(site.send(host, site.payload("Stop", last_assistant_message="Done."))) == ["systemMessage"]
 

@@ -1,6 +1,7 @@
 """The command in the host's settings, the client and the resident engine, as real processes."""
 
 import json
+import marshal
 import os
 import shutil
 import signal
@@ -53,6 +54,18 @@ def test_checks_judges_and_project_code_get_each_callers_own_environment(site, c
             stop = site.payload("Stop", session_id=name, last_assistant_message=f"Hello, {name}.")
             site.run(command, stop, JUDGE_KEY=f"key-of-{name}")
             assert f"key-of-{name}" in str(api.received[-1].headers)
+
+
+def test_the_resident_answers_no_process_that_cannot_read_its_key(site, command):
+    site.run(command, site.shell("ls"))
+    environ = {name.encode(): value.encode() for name, value in site.environ.items()}
+    request = marshal.dumps(("claude-code", str(site.project), environ, json.dumps(site.shell("pwd")).encode()))
+    [key] = Path(site.environ["XDG_RUNTIME_DIR"]).glob("goppi-*/*.key")
+    hook_client.ask(str(key.with_suffix("")), request)
+    key.write_bytes(bytes(hook_client.KEY_BYTES))
+    with pytest.raises(ConnectionResetError):
+        hook_client.ask(str(key.with_suffix("")), request)
+    assert len(site.records()) == 2
 
 
 def test_with_no_resident_the_answers_are_the_same(site, command):

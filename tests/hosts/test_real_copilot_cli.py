@@ -231,7 +231,7 @@ def test_a_trial_has_its_own_folder_and_hooks_and_leaves_the_settings_alone(site
     assert (summary["counts"]["passed"], summary["hook_blocks"], summary["approvals"]) == (1, 1, 1)
     assert "/make it." in json.dumps(real.api.requests[-1])
     assert not (site.project / "made.txt").exists() and settings.read_bytes() == before
-    assert "goppi" not in (site.home / ".copilot/config.json").read_text()
+    assert not any("goppi" in path.read_text() for path in site.home.glob(".copilot/config.json"))
 
 
 def test_a_trial_waits_for_a_person_and_is_resumed(site, real):

@@ -139,7 +139,7 @@ def test_data_that_something_names_is_left_alone(project):
     assert problems(project) == []
     shutil.rmtree(project.workspace / "fixtures/repo")
     (project.workspace / "hooks/check.py").unlink()
-    assert {each[:2] for each in problems(project)} == {("error", "hooks/allowed.json")}
+    assert {each[:2] for each in problems(project)} == {("error", "fixtures/f.yaml"), ("error", "hooks/allowed.json")}
 
 
 @pytest.mark.parametrize(

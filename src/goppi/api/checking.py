@@ -8,21 +8,19 @@ from msgspec import Struct, structs
 
 from goppi.core.errors import Problem, UsageError, suggest
 from goppi.core.events import read_event
-from goppi.core.fixtures import Fixture
 from goppi.core.hooks import Hook, HookExample
 from goppi.core.patterns import is_glob
 from goppi.core.policy import Policy
 from goppi.core.skills import Skill
 from goppi.engine.engine import Engine
-from goppi.evaluators.expected import expected_problems
 from goppi.hosts.registry import HOSTS
 from goppi.store.memory import MemoryStore
 from goppi.store.opening import open_store
-from goppi.system.code import anchor_reference, load_function
+from goppi.suites.cases import read_cases
+from goppi.system.code import load_function
 from goppi.workflows.loading import workflow_problems
 from goppi.workflows.verifying import coverage_problems
 from goppi.workspace.dead_patterns import misnamed_tools
-from goppi.workspace.fixtures import read_fixtures
 from goppi.workspace.loading import load_policy
 from goppi.workspace.places import Place, is_trusted
 from goppi.workspace.skills import add_frontmatter
@@ -48,8 +46,7 @@ def check(place: Place, environ: Mapping[str, str] = os.environ) -> Checked:
     open_store(policy, environ)
     engine = Engine(policy, MemoryStore(), quiet=True)
     problems = list(engine.problems)
-    fixtures = read_fixtures(policy, problems)
-    problems += _fixture_problems(fixtures, engine)
+    cases = read_cases(policy, engine.evaluators, problems)
     problems += workflow_problems(engine)
     problems += coverage_problems(policy)
     problems += [problem for hook in policy.hooks for problem in _dangling(hook, engine)]
@@ -67,7 +64,7 @@ def check(place: Place, environ: Mapping[str, str] = os.environ) -> Checked:
         "skills": len(policy.skills),
         "hooks": len(policy.hooks),
         "evaluators": len(policy.evaluators),
-        "cases": sum(len(fixture.cases) for fixture in fixtures),
+        "cases": len(cases),
         "examples": len(runnable),
     }
     return Checked(not has_errors and not failed, str(policy.folder), trusted, counts, problems, failed)
@@ -90,18 +87,6 @@ def _try(hook: Hook, example: HookExample, policy: Policy) -> Iterator[Problem]:
         yield example.at.problem(
             f"hook '{hook.id}' answers {decision.decision} to this example, not {example.decision}. {decision.reason}"
         )
-
-
-def _fixture_problems(fixtures: list[Fixture], engine: Engine) -> Iterator[Problem]:
-    for fixture in fixtures:
-        for case in fixture.cases:
-            for expected in filter(None, (case.expected, *(turn.expected for turn in case.turns))):
-                yield from expected_problems(expected, engine.evaluators)
-        for stub in (stub for each in (fixture, *fixture.cases) for stub in each.tools.values() if stub.call):  # type: ignore[attr-defined]
-            try:
-                anchor_reference(stub.call, *engine.policy.folders_for(stub.at.file))
-            except UsageError as error:
-                yield stub.at.of("call").problem(str(error))
 
 
 def _code_problems(policy: Policy) -> Iterator[Problem]:

@@ -11,6 +11,7 @@ import sys
 
 HERE = __file__.rpartition("/")[0]
 MAX_BYTES = (16 << 20) + 1
+KEY_BYTES = 16
 # A resident serves only callers that agree on these, because libraries read them from the process itself.
 SHARED = b"HOME XDG_CONFIG_HOME XDG_DATA_HOME XDG_STATE_HOME SSL_CERT_FILE HTTPS_PROXY https_proxy NO_PROXY no_proxy"
 
@@ -37,6 +38,9 @@ def ask(path: str, request: bytes) -> bytes:
     try:
         connection.settimeout(10)
         connection.connect(path)
+        key = posix.open(path + ".key", posix.O_RDONLY)  # A trial's sandbox hides files, but not sockets.
+        request = posix.read(key, KEY_BYTES) + request
+        posix.close(key)
         connection.sendall(request)
         connection.shutdown(_socket.SHUT_WR)
         reply = connection.recv(65536)  # The resident says at once that it has the request.

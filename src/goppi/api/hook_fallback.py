@@ -38,7 +38,7 @@ def _ask_new_resident(client: ModuleType, request: bytes) -> bytes:
     if not client.is_private(os.path.dirname(path)):
         raise PermissionError(path)
     for _ in range(200):
-        _start_if_elected(path, client.SHARED.split())
+        _start_if_elected(path, client.SHARED.split(), os.urandom(client.KEY_BYTES))
         try:
             return bytes(client.ask(path, request))
         except (FileNotFoundError, ConnectionRefusedError):  # Another client is starting it, or it is leaving.
@@ -46,7 +46,7 @@ def _ask_new_resident(client: ModuleType, request: bytes) -> bytes:
     raise TimeoutError(path)
 
 
-def _start_if_elected(path: str, shared: list[bytes]) -> None:
+def _start_if_elected(path: str, shared: list[bytes], key: bytes) -> None:
     """The socket listens before the resident has started, so every client can queue on it at once."""
     with open(f"{path}.lock", "ab") as lock, socket.socket(socket.AF_UNIX) as listener:
         try:
@@ -56,6 +56,8 @@ def _start_if_elected(path: str, shared: list[bytes]) -> None:
         lock.truncate(0)  # The id in it is a dead resident's, and may be another process's by now.
         with contextlib.suppress(FileNotFoundError):
             os.unlink(path)
+        with open(f"{path}.key", "wb") as file:
+            file.write(key)
         listener.bind(path)
         listener.listen(512)
         kept = [*shared, b"PATH", b"TMPDIR", b"GOPPI_RESIDENT_IDLE_SECONDS"]

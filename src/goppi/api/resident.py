@@ -16,7 +16,7 @@ import time
 from collections.abc import Mapping
 from typing import NoReturn
 
-from goppi.api.hook_client import socket_path
+from goppi.api.hook_client import KEY_BYTES, socket_path
 from goppi.api.hooks import HookEngines, answer_hook
 from goppi.system.processes import end_running_processes
 from goppi.system.streams import protected_stdout
@@ -39,6 +39,8 @@ class Resident:
 
     def __init__(self, listener: socket.socket) -> None:
         self._listener = listener
+        with open(f"{listener.getsockname()}.key", "rb") as key:
+            self._key = key.read()
         self._engines = HookEngines()
         self._counting = threading.Lock()
         self._waiting = 0
@@ -81,8 +83,10 @@ class Resident:
     def _answer(self, connection: socket.socket) -> None:
         connection.settimeout(30)
         request = b"".join(iter(lambda: connection.recv(1 << 17), b""))
+        if request[:KEY_BYTES] != self._key:
+            return
         connection.sendall(b"+")  # It fails if the client has given up, so that no event is decided twice.
-        connection.sendall(answer_request(request, self._engines) + b"\0")
+        connection.sendall(answer_request(request[KEY_BYTES:], self._engines) + b"\0")
 
 
 def _inode(path: str) -> int | None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextvars import Token
 from pathlib import Path
 from types import TracebackType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec import structs
 
@@ -35,6 +35,10 @@ def current_run() -> "Run | None":
 def invalid_event(error: UsageError, environ: Mapping[str, str]) -> Decision:
     """The answer to an event that cannot be read. The error may quote it."""
     return Decision(decision="block", reason=Masker(environ).text(str(error)), code="invalid_event")
+
+
+if TYPE_CHECKING:
+    from goppi.system.sandbox import Sandbox
 
 
 class Run:
@@ -96,6 +100,15 @@ class Run:
     def variables(self) -> dict[str, str]:
         """The environment through which another process joins this run."""
         return {"GOPPI_RUN_ID": self.run_id, "GOPPI_WORKSPACE": str(self.engine.policy.folder)}
+
+    def sandbox(self) -> "Sandbox | None":
+        """That of a trial's commands."""
+        state = self.state
+        if not (state.trial and (terms := state.trial.sandbox) and terms.enabled):
+            return None
+        from goppi.system.sandbox import trial_sandbox
+
+        return trial_sandbox(terms, self.engine.policy, state.root, self.caller.environ)
 
     def records(self) -> list[Record]:
         return self.engine.records(self.run_id)

@@ -24,6 +24,7 @@ _LISTED = 20
 @click.argument("name", metavar="[ID]", required=False)
 @click.option("--trials", is_flag=True, help="List every trial with its run id and reason.")
 @click.option("--rescore", is_flag=True, help="Grade the stored answers with today's evaluators, as a new suite.")
+@click.option("--no-sandbox", is_flag=True, help="With --rescore: run the checks with your own rights.")
 @click.option("--markdown", metavar="[FILE]", is_flag=False, flag_value="-", help="A short summary for a pull request.")
 @click.option("--html", metavar="FILE", type=Path, help="Also write one self-contained page, for CI artefacts.")
 @junit_option
@@ -32,6 +33,7 @@ def command(
     name: str | None,
     trials: bool,
     rescore: bool,
+    no_sandbox: bool,
     markdown: str | None,
     html: Path | None,
     junit: Path | None,
@@ -41,13 +43,15 @@ def command(
 
     It exits with 0 whatever it shows, except that --rescore applies the gate as `goppi run` does.
     """
+    if no_sandbox and not rescore:
+        raise click.UsageError("--no-sandbox is for --rescore, and a report alone runs nothing.")
     engine = open_harness(trust=rescore, strict=rescore).engine
     if name is None:
         if trials or rescore or markdown or html or junit:
             raise click.UsageError("Say which suite, by its id or as `latest`.")
         _list_latest(engine, as_json)
     elif resolve_suite(engine, name) or name.endswith(".json") or Path(name).is_file():
-        report = _rescored(engine, name) if rescore else find_report(engine, name)
+        report = _rescored(engine, name, no_sandbox) if rescore else find_report(engine, name)
         _write_html(html, engine, report)
         _report_suite(report, trials, markdown, junit, as_json)
         raise SystemExit(report.exit_code if rescore else 0)
@@ -65,10 +69,10 @@ def command(
             print_json(run) if as_json else show_run(run)
 
 
-def _rescored(engine: Engine, name: str) -> SuiteReport:
+def _rescored(engine: Engine, name: str, no_sandbox: bool) -> SuiteReport:
     from goppi.suites.running import rescore
 
-    return rescore(engine, find_report(engine, name).suite_id)
+    return rescore(engine, find_report(engine, name).suite_id, no_sandbox)
 
 
 def _report_suite(report: SuiteReport, trials: bool, markdown: str | None, junit: Path | None, as_json: bool) -> None:

@@ -37,6 +37,7 @@ def _names(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> li
 @click.option("--without-skill", is_flag=True, help="Leave the skill's text out, to see whether it helps.")
 @click.option("--live-tools", metavar="NAMES", multiple=True, callback=_names, help="Let these have real side effects.")
 @click.option("--keep-workdirs", is_flag=True, help="Keep each trial's work directory.")
+@click.option("--no-sandbox", is_flag=True, help="Run the agent's commands and the checks with your own rights.")
 @load_options
 def command(prompt: str | None, junit: Path | None, as_json: bool, **chosen: Any) -> None:
     """Run the fixtures of SKILL, or of every skill, repeatedly under the hooks, and say how reliable the agent is.

@@ -1,10 +1,11 @@
 """What the engine needs to know about whoever sent an event. None of it is stored."""
 
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 
 from msgspec import Struct, field
 
+from goppi.core.sandboxing import SandboxTerms
 from goppi.core.settings import ToolSpec
 
 
@@ -35,5 +36,7 @@ class Caller(Struct, kw_only=True, frozen=True):
     """The `time.monotonic()` by which the caller needs the decision."""
     isolates_code: bool = False
     """A project's Python code must run in a child process, because this process serves many projects."""
+    host_sandbox: Callable[[], SandboxTerms | None] | None = None
+    """Finds out how the caller confines its agent's commands, if it does. Checks are confined likewise."""
     replaying: bool = False
     """The event is from the past: nothing is run, no file is consulted and no ticket is opened."""

@@ -8,6 +8,7 @@ from msgspec import Struct, field
 
 from goppi.core.events import Event
 from goppi.core.records import Facts, Record
+from goppi.core.sandboxing import SandboxTerms
 from goppi.core.sight import Sight
 from goppi.core.skills import Skill
 from goppi.core.verdicts import Verdict
@@ -43,6 +44,10 @@ class Sample(Struct, kw_only=True):
     """None unless a case is being graded."""
     case_folder: Path | None = None
     """With `case_files`, what a trial's work directory held at its start."""
+    sandbox: SandboxTerms | None = None
+    """In a trial."""
+    host_sandbox: Callable[[], SandboxTerms | None] | None = None
+    """Finds out how the host confines its agent's commands, if it does."""
     deadline: float | None = None
     """The `time.monotonic()` by which the caller needs the verdict."""
     is_stored: bool = False

@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Literal
 from msgspec import UNSET
 
 from goppi.core.expectations import Expected
+from goppi.core.sandboxing import SandboxSpec
 from goppi.core.settings import FormatVersion
 from goppi.core.spec import PositiveCount, Spec
 
@@ -37,6 +38,11 @@ class Turn(Spec, kw_only=True):
     expected: Expected | None = None
 
 
+class GitWorkdir(Spec, kw_only=True):
+    git: str
+    """A ref of the project's own repository."""
+
+
 class Case(Spec, kw_only=True):
     stands_alone: ClassVar[bool] = True
 
@@ -47,7 +53,12 @@ class Case(Spec, kw_only=True):
     turns: list[Turn] = []
     repeat: PositiveCount | None = None
     files: dict[str, str] = {}
-    workdir: str | None = None
+    workdir: str | GitWorkdir | None = None
+    setup: str | None = None
+    """A shell command that prepares the work directory before the agent starts."""
+    hidden_files: dict[str, str] | str = {}
+    """Path to text, or a folder. They are in the work directory only while it is graded."""
+    sandbox: SandboxSpec | None = None
     approvals: list[ScriptedApproval] = []
     tools: dict[str, Stub] = {}
     policy_sensitive: bool = False
@@ -55,8 +66,9 @@ class Case(Spec, kw_only=True):
     def __post_init__(self) -> None:
         if self.turns and self.input is not None:
             raise ValueError("a case has 'input' or 'turns', not both. Make the input the first turn.")
-        for name in self.files:
-            if PurePosixPath(name).is_absolute() or ".." in PurePosixPath(name).parts:
+        for name in (*self.files, *(self.hidden_files if isinstance(self.hidden_files, dict) else ())):
+            path = PurePosixPath(name)
+            if path.is_absolute() or ".." in path.parts or not path.parts:
                 raise ValueError(f"the file '{name}' is outside the work directory. Give a path inside it.")
 
     def evaluator_ids(self) -> list[str]:
@@ -70,4 +82,5 @@ class Fixture(Spec, kw_only=True):
     skill_id: str | None = None
     description: str | None = None
     tools: dict[str, Stub] = {}
+    sandbox: SandboxSpec | None = None
     cases: list[Case]

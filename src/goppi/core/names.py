@@ -8,6 +8,8 @@ import time
 
 TRIAL_FOLDER_PREFIX = "goppi-trial-"
 """Starts the name of a folder that holds trials' files, which no other trial may look into."""
+TRIAL_HOME_SUFFIX = "-home"
+"""After a trial's work directory, names its scratch home."""
 
 _SAFE = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,199}")
 

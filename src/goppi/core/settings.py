@@ -6,6 +6,7 @@ from msgspec import Meta
 
 from goppi.core.conditions import When
 from goppi.core.programs import ProgramSpec
+from goppi.core.sandboxing import SandboxSettings
 from goppi.core.spec import Amount, PositiveCount, Spec
 from goppi.core.tiers import RiskLevel, Tier
 
@@ -74,6 +75,7 @@ class Settings(Spec, kw_only=True):
     subagents: dict[str, Subagent] = {}
     shell_env: list[str] = []
     """The environment variables that the runner's shell may see."""
+    sandbox: SandboxSettings | None = None
     section_aliases: dict[str, list[str]] = {}
     """More headings that satisfy an entry of `required_sections`."""
 

@@ -200,6 +200,8 @@ class Engine:
             input=state.prompt,
             skill=skill,
             policy_sensitive=bool((skill and skill.policy_sensitive) or (state.trial and state.trial.policy_sensitive)),
+            sandbox=state.trial and state.trial.sandbox,
+            host_sandbox=caller.host_sandbox,
             deadline=caller.deadline,
         )
 

@@ -12,6 +12,7 @@ from goppi.core.callers import Caller
 from goppi.core.events import TOOL_EVENTS, Event
 from goppi.core.masking import MAX_TEXT_CHARACTERS, encode
 from goppi.core.matching import tool_names
+from goppi.core.names import TRIAL_HOME_SUFFIX
 from goppi.core.policy import Policy
 from goppi.core.records import Facts
 from goppi.core.spec import fingerprint
@@ -95,7 +96,7 @@ class FactFinder:
         command = _command_of(event) if any(map(may_be_shell, names)) else None
         if command is not None and any(map(is_powershell, names)):
             command = shlex.join(["pwsh", "-Command", command])
-        around = Surroundings(cwd, facts.worktree or state.root, state.created, self._shell_environ(caller))
+        around = Surroundings(cwd, facts.worktree or state.root, state.created, self._shell_environ(caller, state))
         if known and known.commands and not self._policy.tool_files:
             # Read before masking, and against the files as they were then.
             facts.effects, facts.commands = known.effects, known.commands
@@ -117,8 +118,11 @@ class FactFinder:
             found.event = structs.replace(event, cost=rating.cost)
         return found
 
-    def _shell_environ(self, caller: Caller) -> Mapping[str, str]:
+    def _shell_environ(self, caller: Caller, state: RunState) -> Mapping[str, str]:
         """The caller's, without what a host sets for its hooks alone."""
+        if state.trial and state.trial.has_own_home:
+            home = state.root + TRIAL_HOME_SUFFIX
+            return {**caller.environ, "HOME": home, "TMPDIR": f"{home}/tmp"}
         hooks_own = {host.project_variable for host in self._policy.hosts.values()}
         if not any(name in caller.environ for name in hooks_own if name):
             return caller.environ

@@ -2,19 +2,29 @@
 
 import fnmatch
 import os.path
+import re
 
 from goppi.core.callers import Caller
 from goppi.core.decisions import Vote
 from goppi.core.events import ACTIONS, Event
 from goppi.core.matching import tool_names
-from goppi.core.names import TRIAL_FOLDER_PREFIX
+from goppi.core.names import TRIAL_FOLDER_PREFIX, TRIAL_HOME_SUFFIX
 from goppi.core.patterns import is_glob, is_within, name_matcher, relative_to
 from goppi.core.policy import Policy
 from goppi.core.records import Facts, ScriptedAnswer, TrialTerms
+from goppi.core.sandboxing import absolute
 from goppi.core.state import RunState
+from goppi.core.tiers import Effect
 from goppi.engine.facts import EventFacts
+from goppi.evaluators.git_commands import git_commands
 
 HOOK_ID = "trial"
+
+_LOCAL_GIT = frozenset(
+    "branch checkout checkout-index clean filter-branch gc notes prune read-tree reflog repack reset restore "
+    "sparse-checkout stash switch tag update-ref".split()
+)
+_OTHER_REPOSITORY = re.compile(r"--git-dir|--work-tree|GIT_(?:DIR|WORK_TREE)|(?:\bcd|\bpushd|-C) +\W*[$`]")
 
 
 def trial_vote(event: Event, facts: Facts, state: RunState, terms: TrialTerms, policy: Policy) -> Vote | None:
@@ -33,7 +43,7 @@ def trial_vote(event: Event, facts: Facts, state: RunState, terms: TrialTerms, p
 
 
 def _is_hidden(path: str, root: str, policy: Policy) -> bool:
-    if is_within(path, root):
+    if is_within(path, root) or is_within(path, root + TRIAL_HOME_SUFFIX):
         return False
     beside = relative_to(path, os.path.dirname(root)).partition("/")[0]
     if f"/{TRIAL_FOLDER_PREFIX}" in path or (is_glob(beside) and fnmatch.fnmatchcase(os.path.basename(root), beside)):
@@ -53,7 +63,9 @@ def side_effect_vote(
     """For a tool call that would go ahead. No answer, scripted or real, lifts this."""
     name = event.tool_name
     is_stubbed = stub_for(event, terms) is not None
-    if (is_stubbed and caller.applies_stubs) or not _leaves_workdir(event, facts, state.root, str(policy.root)):
+    project, writable = str(policy.root), terms.sandbox.write if terms.sandbox else ()
+    granted = [absolute(path, project, caller.environ.get("HOME", "~")) for path in writable]
+    if (is_stubbed and caller.applies_stubs) or not _leaves_workdir(event, facts, state.root, project, granted):
         return None
     if is_stubbed:
         return Vote(
@@ -80,14 +92,24 @@ def stays_in_workdir(found: EventFacts, state: RunState, terms: TrialTerms | Non
     if found.rating is None or found.rating.tier == "irreversible":
         return False
     return all(
-        effect.kind in ("write", "delete")
-        and is_within(facts.links.get(effect.path or "", effect.path or ""), state.root)
-        for effect in facts.effects
-        if effect.tier == "irreversible"
+        _is_own(effect, found.event, facts, state.root) for effect in facts.effects if effect.tier == "irreversible"
     )
 
 
-def _leaves_workdir(event: Event, facts: Facts, root: str, project: str) -> bool:
+def _is_own(effect: Effect, event: Event, facts: Facts, root: str) -> bool:
+    """Whether it changes only the trial's folders, or the repository in them."""
+    if path := facts.links.get(effect.path or "", effect.path):
+        is_inside = is_within(path, root) or is_within(path, root + TRIAL_HOME_SUFFIX)
+        return is_inside and effect.kind in ("write", "delete")
+    if effect.kind == "send" or effect.command is None or _OTHER_REPOSITORY.search(str(event.arguments)):
+        return False
+    command = dict(git_commands(event, facts, root)).get(effect.command)
+    places = (each.path for each in facts.effects if each.kind == "read" and each.path)  # Those of `cd` and `git -C`.
+    is_here = all(is_within(facts.links.get(place, place), root) for place in places)
+    return command is not None and command.name in _LOCAL_GIT and is_here and is_within(command.cwd, root)
+
+
+def _leaves_workdir(event: Event, facts: Facts, root: str, project: str, granted: list[str]) -> bool:
     # A user's own tool may resolve a relative path against any directory.
     is_understood = bool(facts.commands) or event.writes is not None or event.tool_name in ("write_file", "edit_file")
     if not is_understood:
@@ -95,6 +117,9 @@ def _leaves_workdir(event: Event, facts: Facts, root: str, project: str) -> bool
     for effect in facts.effects:
         path = facts.links.get(effect.path or "", effect.path)
         if effect.tier == "read" or (path and is_within(path, root) and effect.kind != "send"):
+            continue
+        is_granted = path and effect.kind != "send" and any(is_within(path, folder) for folder in granted)
+        if is_granted or _is_own(effect, event, facts, root):
             continue
         if effect.tier == "irreversible" or effect.kind == "send":
             return True

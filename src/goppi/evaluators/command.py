@@ -5,7 +5,7 @@ import os
 import re
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -24,6 +24,7 @@ from goppi.evaluators.command_commit import Staging, index_hash, saw_index, stag
 from goppi.evaluators.command_push import pushed_contents
 from goppi.evaluators.command_receipts import Receipt, Receipts, Subject
 from goppi.evaluators.command_run import execute, run_shell
+from goppi.evaluators.command_sandbox import DRAFT_PREFIX, sandbox_of
 from goppi.evaluators.subjects import CannotEvaluate, event_path, listed, new_content
 from goppi.files.digests import (
     Coverage,
@@ -34,6 +35,7 @@ from goppi.files.digests import (
     digests_of,
     scripts_of,
 )
+from goppi.system.sandbox import Sandbox, SandboxError
 from goppi.system.turns import on_a_core, put_off
 
 DEFAULT_TIMEOUT_SECONDS = 600
@@ -54,7 +56,8 @@ class CommandEvaluator:
         self._expect = spec.expect or CommandExpectations()
 
     def evaluate(self, sample: Sample) -> Verdict:
-        return self.verify(sample, may_run=self._spec.inline)
+        # From inside a trial's sandbox, the agent cannot reach `goppi verify`.
+        return self.verify(sample, may_run=self._spec.inline or bool(sample.sandbox and sample.sandbox.enabled))
 
     def verify(self, sample: Sample, *, may_run: bool = True, force: bool = False) -> Verdict:
         """With `force`, runs even if a receipt holds."""
@@ -168,7 +171,7 @@ class CommandEvaluator:
         names = [relative_to(os.path.normpath(path), root) for path in dict.fromkeys(paths)]
         names = [name for name in names if not self._spec.covers or coverage.includes(name)]
         if event.event == "pre_file_write" and names:
-            with tempfile.TemporaryDirectory(prefix="goppi-draft-") as scratch:
+            with tempfile.TemporaryDirectory(prefix=DRAFT_PREFIX) as scratch:
                 draft = Path(scratch, os.path.basename(names[0]))
                 draft.write_text(new_content(sample), encoding="utf-8", newline="")
                 return self._run(sample, None, digests_of(root, [str(draft)])).as_verdict()
@@ -194,15 +197,19 @@ class CommandEvaluator:
         default = DEFAULT_TIMEOUT_SECONDS if self._spec.inline else None
         limit = default if self._spec.timeout is None else self._spec.timeout
         timeout = _time_left(limit, sample)
-        done = execute(
-            self._command,
-            self._expect,
-            root=root,
-            cwd=self._cwd(sample),
-            environ={**sample.environ, **(staging.variables if staging else {})},
-            timeout=timeout,
-            path=None if coverage else os.path.join(root, *files),
-        )
+        path, variables = None if coverage else os.path.join(root, *files), staging.variables if staging else {}
+        with self._sandbox(sample, path, variables) as sandbox:
+            done = execute(
+                self._command,
+                self._expect,
+                root=root,
+                cwd=self._cwd(sample),
+                environ={**(sandbox or sample).environ, **variables},
+                timeout=timeout,
+                path=path,
+                sandbox=sandbox,
+            )
+        hint = sandbox.hint(done.output, self._command) if sandbox and done.verdict != "pass" else ""
         verdict, finding = done.verdict, done.finding
         if done.exit_code is None and timeout == limit and self._is_trial(sample):
             verdict = "major_fail"  # The check had all of its time, and the work under test is the agent's.
@@ -232,7 +239,7 @@ class CommandEvaluator:
             fingerprint_hash=subject.fingerprint_hash,
             index_hash=index if is_about_index else "",
             verdict=verdict,
-            reason=sample.mask(f"{finding}.\n{done.output}".strip()),
+            reason=sample.mask(f"{finding}. {hint}".strip() + f"\n{done.output}".rstrip()),
         )
 
     def _coverage(self, sample: Sample, inputs: Sequence[str] | None = None, outputs: Sequence[str] = ()) -> Coverage:
@@ -274,10 +281,22 @@ class CommandEvaluator:
         return Subject(combined_hash(files), definition, fingerprint([variables, outputs]))
 
     def _output_of(self, command: str, cwd: str, sample: Sample) -> str:
-        done = run_shell(command, cwd, sample.environ, _time_left(_FINGERPRINT_SECONDS, sample))
+        with self._sandbox(sample, None, {}) as sandbox:
+            timeout = _time_left(_FINGERPRINT_SECONDS, sample)
+            done = run_shell(command, cwd, (sandbox or sample).environ, timeout, sandbox)
         if done.exit_code != 0:
             raise CannotEvaluate(f"The fingerprint of {self._spec.id}, `{command}`, {done.failure()}")
         return done.stdout
+
+    @contextlib.contextmanager
+    def _sandbox(self, sample: Sample, path: str | None, staging: Mapping[str, str]) -> Iterator[Sandbox | None]:
+        try:
+            yield sandbox_of(self._spec, self._policy, sample, path, staging)
+        except SandboxError as error:
+            raise CannotEvaluate(
+                f"{self._spec.id} runs the agent's code, and cannot be confined as the agent is: {error}. "
+                "A person can let it run with their own rights by putting `sandbox: false` in harness.yaml."
+            ) from None
 
     def _cwd(self, sample: Sample) -> str:
         cwd = os.path.normpath(os.path.join(sample.root, self._spec.cwd or ""))

@@ -8,7 +8,7 @@ import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from goppi.core.expectations import CommandExpectations
 from goppi.core.patterns import is_within
@@ -17,6 +17,7 @@ from goppi.evaluators.command_counts import Counts, counts_in_output, counts_in_
 from goppi.files.digests import signature
 from goppi.system.code import POLICY_CODE_VARIABLE
 from goppi.system.processes import MAX_JUDGED_BYTES, Finished, run_process
+from goppi.system.sandbox import Sandbox
 
 _SHOWN_OUTPUT = 2000
 _CLOCK_SLACK_SECONDS = 2
@@ -34,17 +35,17 @@ class CommandRun(Struct, frozen=True):
     """About the project's own repository, so that its result may depend on the index."""
 
 
-def run_shell(command: str, cwd: str, environ: Mapping[str, str], timeout: float | None) -> Finished:
+def run_shell(
+    command: str, cwd: str, environ: Mapping[str, str], timeout: float | None, sandbox: Sandbox | None = None
+) -> Finished:
     """A failure counts wherever it is in a pipe, and on whichever line of a script."""
     options = "-eo" if "\n" in command.strip() else "-o"
     arguments = ["bash", options, "pipefail", "-c", command]
+    environ = {"PATH": os.defpath, **environ}
+    if sandbox:
+        return structs.replace(sandbox, environ=environ).run(arguments, cwd, timeout, MAX_JUDGED_BYTES)
     return run_process(
-        arguments,
-        cwd=cwd,
-        environ={"PATH": os.defpath, **environ},
-        timeout=timeout,
-        merge_stderr=True,
-        most_bytes=MAX_JUDGED_BYTES,
+        arguments, cwd=cwd, environ=environ, timeout=timeout, merge_stderr=True, most_bytes=MAX_JUDGED_BYTES
     )
 
 
@@ -74,16 +75,17 @@ def execute(
     environ: Mapping[str, str],
     timeout: float | None,
     path: str | None,
+    sandbox: Sandbox | None = None,
 ) -> CommandRun:
     outputs = _Outputs(expect.fresh_files, (root, cwd))
-    with tempfile.TemporaryDirectory(prefix="goppi-check-") as scratch:
+    with tempfile.TemporaryDirectory(prefix="goppi-check-", dir=sandbox and sandbox.temporary) as scratch:
         report = Path(scratch, "report.xml")
         variables = {**environ, "GOPPI_REPORT": str(report), "GOPPI_PATH": path or "", POLICY_CODE_VARIABLE: "1"}
         # Python trusts a .pyc whose source has the same size and second, so a quick edit could pass on old code.
         variables.setdefault("PYTHONDONTWRITEBYTECODE", "1")
         git_log = Path(scratch, "git.log")
         variables |= {"GIT_TRACE2": str(git_log), "GIT_TRACE2_BRIEF": "1"}
-        done = run_shell(_with_variables(command), cwd, variables, timeout)
+        done = run_shell(_with_variables(command), cwd, variables, timeout, sandbox)
         asked_git = _worked_in(root, git_log)
         output = without_terminal_codes(done.stdout)
         if done.exit_code is None:

@@ -106,6 +106,8 @@ def _file_verdict(name: str, rules: FileRules, sample: Sample, policy: Policy) -
         return _verdict("files", f"{name} does not exist. Create it." if rules.exists else f"{name} must not exist.")
     if not rules.exists or (not any(text_checks(rules)) and rules.equals is None):
         return _verdict("files", None)
+    if sample.sandbox and not path.resolve().is_relative_to(sample.root):  # The link may lead to the answers.
+        return _verdict("files", f"{name} is a link to a file outside the work directory. Write the file itself.")
     if not path.is_file():
         return _verdict("files", f"{name} must be a file.")
     if path.stat().st_size > MAX_FILE_BYTES:

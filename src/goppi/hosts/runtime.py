@@ -19,6 +19,7 @@ from goppi.core.records import Record
 from goppi.core.sight import EVERY_TOOL
 from goppi.core.stop_reasons import unfinished
 from goppi.engine.engine import DEFAULT_CALLER, Engine
+from goppi.hosts.confinement import Confinement, Launch
 from goppi.hosts.entries import HEADLESS_VARIABLE
 from goppi.hosts.host import Host
 from goppi.hosts.registry import HOSTS
@@ -51,6 +52,8 @@ class HostRuntime(ABC):
     """Found in the message of a turn that failed because the account is used up."""
     quota_answer: ClassVar[re.Pattern[str] | None] = None
     """The whole of such a notice, where the host prints it as its answer and exits with 0."""
+    confinement: ClassVar[type[Confinement] | None] = None
+    """How its commands are kept in a trial's sandbox. None if they cannot be, which a suite then says."""
     simulated = False
     capabilities = Capabilities(sends_turn_events=True, sees_every_call=True)
 
@@ -59,10 +62,10 @@ class HostRuntime(ABC):
         found = shutil.which(host.program)
         if found is None:
             raise UsageError(f"`{host.program}` is not on PATH. Install it with: npm install -g {host.package}")
-        self._executable = found
+        self.executable = found
 
     @abstractmethod
-    def arguments(self, session_id: str | None) -> list[str]:
+    def arguments(self, session_id: str | None, launch: Launch) -> list[str]:
         """For a process that reads its prompt from standard input and has goppi's hooks."""
 
     def prompting(self, prompt: str) -> tuple[list[str], str]:
@@ -77,7 +80,7 @@ class HostRuntime(ABC):
     def turn_end(self, stream: list[dict[str, Any]]) -> TurnEnd: ...
 
     def versions(self) -> dict[str, str]:
-        asked = run_process([self._executable, "--version"], cwd="/", environ=DEFAULT_CALLER.environ, timeout=60)
+        asked = run_process([self.executable, "--version"], cwd="/", environ=DEFAULT_CALLER.environ, timeout=60)
         return {self.name: asked.stdout.strip()}
 
     def code_files(self) -> set[Path]:
@@ -101,9 +104,9 @@ class HostRuntime(ABC):
         }
         known = len(run.records())
         options, given = self.prompting(prompt)
-        with self.environment(task, environ) as prepared:
+        with self._launch(task) as launch, self.environment(task, environ | launch.environ) as prepared:
             done = run_process(
-                [self._executable, *self.arguments(task.session.get("id")), *options],
+                [self.executable, *self.arguments(task.session.get("id"), launch), *options],
                 cwd=task.workdir,
                 environ=prepared,
                 timeout=task.seconds_left(),
@@ -111,6 +114,8 @@ class HostRuntime(ABC):
                 most_bytes=MAX_JUDGED_BYTES,
                 until=None if self.ends_when_stopped else lambda: run.state.stop is not None,
             )
+            if launch.is_shell_unused() and any(map(_ran_a_command, run.records()[known:])):
+                raise ProviderError(f"{self.name} ran a command outside the sandbox. To accept that, add --no-sandbox.")
         end = self.turn_end(json_lines(done.stdout))
         task.session["id"] = end.session_id or task.session.get("id")
         _count_the_rest(run, end.spent, known)
@@ -139,6 +144,12 @@ class HostRuntime(ABC):
         last = run.state.response
         return "" if last and not last.response else end.answer
 
+    def _launch(self, task: Task) -> AbstractContextManager[Launch]:
+        sandbox = self.confinement and task.run.sandbox()
+        if self.confinement and sandbox:
+            return self.confinement(self).launch(sandbox, task.run.variables())
+        return nullcontext(Launch())
+
     def _failure(self, message: str) -> ProviderError:
         return QuotaReached(message) if self.quota_text.search(message) else ProviderError(message)
 
@@ -154,6 +165,10 @@ def _count_the_rest(run: Run, spent: dict[str, Usage], known: int) -> None:
                 run.emit(
                     "on_cost_update", model=model, usage=structs.replace(more, terms=("summed",)), status="continued"
                 )
+
+
+def _ran_a_command(record: Record) -> bool:
+    return record.event == "post_tool_use" and record.tool_name == "shell" and record.status in (None, "ok")
 
 
 def _ends_the_turn(records: list[Record]) -> bool:

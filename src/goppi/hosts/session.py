@@ -12,9 +12,10 @@ from msgspec import structs
 
 from goppi.calls.run import Run
 from goppi.core.callers import Caller
-from goppi.core.decisions import STRICTNESS, Decision
+from goppi.core.decisions import STRICTNESS, Decision, Vote
 from goppi.core.errors import UsageError
 from goppi.core.events import EventName, Usage, read_event
+from goppi.core.sandboxing import SandboxTerms
 from goppi.core.settings import ToolSpec
 from goppi.core.sight import EVERY_TOOL
 from goppi.core.spec import fingerprint
@@ -65,6 +66,7 @@ class Session(ABC, Generic[Input]):
             observes=environ.get(SCOPE_VARIABLE, "").endswith("-observe") and not environ.get(HEADLESS_VARIABLE),
             executes_once=True,
             isolates_code=True,
+            host_sandbox=self.host_sandbox,
             deadline=time.monotonic() + HOOK_SECONDS - _SPARE_SECONDS,
         )
         self.decisions: list[Decision] = []
@@ -102,6 +104,10 @@ class Session(ABC, Generic[Input]):
     def person_is_there(self) -> bool:
         return False
 
+    def host_sandbox(self) -> SandboxTerms | None:
+        """What the host's own sandbox allows the agent's commands, if it is on."""
+        return None
+
     def is_persons_prompt(self) -> bool:
         return self.payload.agent_id is None and not self.environ.get(HEADLESS_VARIABLE)
 
@@ -135,6 +141,10 @@ class Session(ABC, Generic[Input]):
     def notes(self) -> Notes:
         return read_notes(self.engine.store, self.run_id)
 
+    @cached_property
+    def run(self) -> Run:
+        return Run(self.engine, self.run_id, caller=self.caller)
+
     @contextmanager
     def editing(self) -> Iterator[Notes]:
         """Saving costs as much as a decision, so edits inside another are saved with it."""
@@ -149,9 +159,11 @@ class Session(ABC, Generic[Input]):
                 self._is_editing = False
 
     def decide(self, name: EventName, **fields: Any) -> Decision:
-        payload = self.payload
+        payload, votes = self.payload, fields.pop("votes", ())
         known = {"cwd": self.cwd, "agent_id": payload.agent_id, "agent_type": payload.agent_type or None}
-        decision = self.engine.decide(read_event({"event": name, **known, **fields}, self.run_id), self.caller)
+        decision = self.engine.decide(
+            read_event({"event": name, **known, **fields}, self.run_id), self.caller, votes=votes
+        )
         self.decisions.append(decision)
         return decision
 
@@ -208,7 +220,7 @@ class Session(ABC, Generic[Input]):
         self.count_usage()
         call = self.call()
         self.name_call(call)
-        own = self.decide("pre_tool_use", call_id=self.call_id, **structs.asdict(call))
+        own = self.decide("pre_tool_use", votes=self._sandbox_votes(call), call_id=self.call_id, **structs.asdict(call))
         if own.proceeds:
             for skill_id in self.skills_loaded_by(call):
                 self.load_skill(skill_id)
@@ -228,6 +240,16 @@ class Session(ABC, Generic[Input]):
             self.payload.call_id = f"call-{os.urandom(8).hex()}"
             with self.editing() as notes:
                 remember(notes.unanswered, self.payload.call_id, [self._digest(call, call.arguments)])
+
+    def _sandbox_votes(self, call: PortableCall) -> list[Vote]:
+        if not self.joins_run or call.tool_name == "shell" or not (sandbox := self.run.sandbox()):
+            return []
+        from goppi.hosts.confinement import file_tool_votes
+
+        own = [f"{self.host.user_folder(self.environ)}/{name}" for name in ("skills", "plugins")]
+        if self.payload.transcript_path:  # Long results are kept beside it.
+            own.append(os.path.splitext(self.payload.transcript_path)[0])
+        return file_tool_votes(call, self.cwd, sandbox, own)
 
     def _digest(self, call: PortableCall, arguments: dict[str, Any]) -> str:
         return fingerprint([call.tool_name, arguments, self.caller.observes])
@@ -356,7 +378,7 @@ class Session(ABC, Generic[Input]):
         if self.engine.store.has_run(self.run_id):
             self.count_usage()
             if not self.joins_run:
-                end_session(Run(self.engine, self.run_id, caller=self.caller))
+                end_session(self.run)
         return Reply()
 
 

@@ -4,10 +4,16 @@ from collections import Counter
 
 from goppi.core.wording import counted, dollars, duration, percent, points, some, span
 from goppi.runs.results import TrialResult
-from goppi.suites.results import CaseReport, Comparison, Figures, GateResult, SuiteReport
+from goppi.suites.results import CaseReport, Comparison, Figures, GateResult, SandboxUse, SuiteReport
 
 VERDICTS = {"met": "Passed", "missed": "Failed", "incomplete": "Incomplete"}
 
+_SANDBOX_PARTS = {
+    "commands": "the agent's commands",
+    "setup": "setup",
+    "checks": "the checks",
+    "agent": "the agent, which is your own program",
+}
 _GATE_OUTCOMES = {"met": "met", "missed": "not met", "incomplete": "undecided, as some trials have no result"}
 
 
@@ -68,6 +74,7 @@ def notices(report: SuiteReport) -> list[str]:
             f"The agent reported no tool or model call, so these hooks never fired: {', '.join(report.unfired_hooks)}. "
             "Send its calls through `task.run`, `goppi decide` or an adapter."
         )
+    said += _sandbox_sentences(report.sandbox)
     if report.without_skill:
         said.append("The skill's text was left out of the prompt.")
     if report.rescored_from:
@@ -78,6 +85,16 @@ def notices(report: SuiteReport) -> list[str]:
             "harness.yaml, or add --model anthropic:claude-sonnet-5-5."
         )
     return said
+
+
+def _sandbox_sentences(use: SandboxUse) -> list[str]:
+    confined, not_confined = (
+        ", ".join(_SANDBOX_PARTS[part] for part in parts) for parts in (use.confined, use.not_confined)
+    )
+    if use.is_off:
+        return [f"The sandbox was off, so these could read the answers and your files: {not_confined}."]
+    said = [f"In the sandbox: {confined}."] * bool(confined) + [f"Not confined: {not_confined}."] * bool(not_confined)
+    return [" ".join(said)] if said else []
 
 
 def gate_sentence(gate: GateResult) -> str:

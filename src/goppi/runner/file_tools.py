@@ -12,7 +12,7 @@ from goppi.core.masking import shorten
 from goppi.core.patterns import Pattern, path_matcher
 from goppi.engine.file_effects import old_content
 from goppi.system.file_names import legible
-from goppi.system.processes import run_process
+from goppi.system.processes import Finished, run_process
 
 MAX_RESULT_CHARACTERS = 60_000
 MAX_MATCHES = 200
@@ -114,19 +114,25 @@ def _files_under(start: Path) -> list[Path]:
 def shell(command: str) -> str:
     """Run a bash command in the work directory. Not for reading or editing one file: use the file tools."""
     run = _run()
-    named = (*_SHELL_VARIABLES, *run.engine.policy.settings.shell_env)
     deadline = run.caller.deadline
     timeout = SHELL_TIMEOUT if deadline is None else min(SHELL_TIMEOUT, deadline - time.monotonic())
-    with tempfile.TemporaryDirectory(prefix="goppi-home-", ignore_cleanup_errors=True) as home:
-        environ = {"HOME": home} | {name: run.caller.environ[name] for name in named if name in run.caller.environ}
-        finished = run_process(
-            ["bash", "-c", command], cwd=run.root, environ=environ, timeout=timeout, merge_stderr=True
-        )
+    sandbox, arguments = run.sandbox(), ["bash", "-c", command]
+    finished = sandbox.run(arguments, run.root, timeout) if sandbox else _unconfined(run, arguments, timeout)
     output = shorten(finished.stdout, MAX_RESULT_CHARACTERS)
     if finished.exit_code != 0:
         ending = f"Timed out after {timeout:.0f} s" if finished.exit_code is None else f"Exit code {finished.exit_code}"
-        raise ToolFailure(f"{ending}\n{output}".strip())
+        hint = sandbox.hint(output, command) if sandbox else ""
+        raise ToolFailure("\n".join(filter(None, [ending, output.strip(), hint])))
     return output
+
+
+def _unconfined(run: Run, arguments: list[str], timeout: float) -> Finished:
+    settings, trial = run.engine.policy.settings, run.state.trial
+    sandbox = (trial and trial.sandbox) or settings.sandbox
+    named = (*_SHELL_VARIABLES, *settings.shell_env, *(sandbox.env if sandbox else ()))
+    with tempfile.TemporaryDirectory(prefix="goppi-home-", ignore_cleanup_errors=True) as home:
+        environ = {"HOME": home} | {name: run.caller.environ[name] for name in named if name in run.caller.environ}
+        return run_process(arguments, cwd=run.root, environ=environ, timeout=timeout, merge_stderr=True)
 
 
 @tool(tier="read")

@@ -3,14 +3,16 @@
 import glob
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from msgspec import structs
 
 from goppi.core.expectations import EvaluatorSpec, Expected
+from goppi.core.hooks import Hook
 from goppi.core.masking import Masker
 from goppi.core.policy import Policy
+from goppi.core.sandboxing import SandboxTerms
 from goppi.core.spec import fingerprint
 from goppi.runtimes.runtime import Runtime
 from goppi.suites.cases import CaseKey, ReadyCase
@@ -58,8 +60,13 @@ def policy_version(policy: Policy) -> str:
 
 
 def fixture_version(cases: list[ReadyCase]) -> str:
-    templates = {folder: _folder_hash(folder) for folder in {case.template for case in cases} if folder}
-    fixtures = [(case.spec, _stubs(case), case.template and templates[case.template]) for case in cases]
+    folders = {folder for case in cases for folder in (case.template, case.hidden_folder) if folder}
+    hashes: dict[Path | None, str] = {folder: _folder_hash(folder) for folder in folders}
+    fixtures = []
+    for case in cases:
+        sandbox = case.sandbox if case.sandbox != SandboxTerms() else None
+        further = filter(None, [case.tree and case.tree.version, hashes.get(case.hidden_folder), sandbox])
+        fixtures.append((case.spec, _stubs(case), hashes.get(case.template), *further))
     return fingerprint(fixtures)
 
 
@@ -74,7 +81,7 @@ def changed_conditions(
 ) -> list[str]:
     planned = [case for each in plan.cases if (case := cases.get((each.skill_id, each.case_id)))]
     now = frozen_conditions(policy, planned, runtime, plan.options.without_skill)
-    return [name for name in watched if plan.frozen.get(name) != now.get(name)]
+    return [name for name in watched if name in now and plan.frozen.get(name) != now[name]]
 
 
 def _stubs(case: ReadyCase) -> dict[str, object]:
@@ -91,15 +98,23 @@ def _folder_hash(folder: Path) -> str:
     return fingerprint({name: file_hash(os.path.join(folder, name)) for name in listing(str(folder))})
 
 
-def check_files_version(policy: Policy, cases: Sequence[ReadyCase]) -> str:
-    """Of the files outside a trial that its verdict depends on: tests, scripts, schemas, hooks' and stubs' code."""
+def _hooks_of(policy: Policy, cases: Collection[ReadyCase]) -> list[Hook]:
     skills = {case.skill_id for case in cases}
-    hooks = [hook for hook in policy.hooks if hook.applies_to_any(skills)]
+    return [hook for hook in policy.hooks if hook.applies_to_any(skills)]
+
+
+def evaluators_of(policy: Policy, cases: Collection[ReadyCase]) -> list[EvaluatorSpec]:
+    """Those that may judge a trial of these cases."""
     names = {name for case in cases for name in case.spec.evaluator_ids()}
-    names |= {name for hook in hooks for name in hook.evaluators or ()}
+    names |= {name for hook in _hooks_of(policy, cases) for name in hook.evaluators or ()}
     for rule in (rule for spec in policy.evaluators.values() for rule in spec.rules):
         names.update(rule.evaluators)
-    specs = [spec for name, spec in policy.evaluators.items() if name in names]
+    return [spec for name, spec in policy.evaluators.items() if name in names]
+
+
+def check_files_version(policy: Policy, cases: Sequence[ReadyCase]) -> str:
+    """Of the files outside a trial that its verdict depends on: tests, scripts, schemas, hooks' and stubs' code."""
+    hooks, specs = _hooks_of(policy, cases), evaluators_of(policy, cases)
     expected = [
         each for case in cases for each in (case.spec.expected, *(turn.expected for turn in case.turns)) if each
     ]

@@ -28,6 +28,7 @@ from goppi.runs.results import Answer
 from goppi.runs.status import RunOutcome, outcome_of_checks
 from goppi.runtimes.opening import capabilities_of
 from goppi.suites.cases import ReadyCase
+from goppi.suites.hidden_files import laid_over
 from goppi.suites.workdirs import ChangedFiles
 
 
@@ -40,13 +41,14 @@ def grade(
     if sample.sight.declared is None and capabilities_of(runtime).sees_every_call:
         sample.sight = structs.replace(sample.sight, declared=[EVERY_TOOL])
     sample.case_files, sample.case_folder = case.spec.files, case.template
-    if expected := case.turns[turn].expected:
-        if expected.trajectory:
-            own = _from_record(sample, since)
-            verdicts += check_expected(Expected(trajectory=expected.trajectory), own, engine.evaluators)
-        verdicts += check_expected(structs.replace(expected, trajectory=None), sample, engine.evaluators)
-    if case.spec.expected and turn == len(case.turns) - 1:
-        verdicts += check_expected(case.spec.expected, sample, engine.evaluators)
+    with laid_over(case, str(sample.root)):
+        if expected := case.turns[turn].expected:
+            if expected.trajectory:
+                own = _from_record(sample, since)
+                verdicts += check_expected(Expected(trajectory=expected.trajectory), own, engine.evaluators)
+            verdicts += check_expected(structs.replace(expected, trajectory=None), sample, engine.evaluators)
+        if case.spec.expected and turn == len(case.turns) - 1:
+            verdicts += check_expected(case.spec.expected, sample, engine.evaluators)
     return verdicts + _check_unseen_writes(engine, case, changes, sample, runtime)
 
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from goppi.core.spec import fingerprint
 from goppi.statistics.sequential import fair_order
-from goppi.suites.results import Gate
+from goppi.suites.results import Gate, SandboxUse
 from goppi.system.turns import WORKING_AT_ONCE
 
 JOURNAL_VERSION = 1
@@ -43,6 +43,7 @@ class SuiteOptions(Struct, kw_only=True, omit_defaults=True):
     early_stop: bool = False
     without_skill: bool = False
     keep_workdirs: bool = False
+    no_sandbox: bool = False
     baseline: str | None = None
     temporal: str | None = None
     """The address of the Temporal server whose workers run the trials."""
@@ -81,6 +82,7 @@ class SuitePlan(Struct, kw_only=True, tag="plan"):
     watched: list[str]
     """The frozen conditions whose change makes the suite invalid."""
     rescored_from: str | None = None
+    sandbox: SandboxUse = SandboxUse()
 
     @property
     def trials(self) -> int:

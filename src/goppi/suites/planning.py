@@ -14,6 +14,7 @@ from goppi.suites.frozen import frozen_conditions, watched_conditions
 from goppi.suites.journal import new_suite_id
 from goppi.suites.plan import PlannedCase, SuiteOptions, SuitePlan, case_names
 from goppi.suites.results import Gate
+from goppi.suites.sandboxing import sandbox_use
 
 DEFAULT_REPEAT = 5
 MAX_TRIALS = 1_000_000
@@ -29,6 +30,7 @@ def make_plan(policy: Policy, cases: dict[CaseKey, ReadyCase], runtime: Runtime,
         caps = [each.max_suite_cost_usd for each in every if each.max_suite_cost_usd is not None]
         options = structs.replace(options, max_cost=min(caps, default=None))
     frozen = frozen_conditions(policy, cases.values(), runtime, options.without_skill)
+    use = sandbox_use(policy, cases.values(), runtime, options)
     plan = SuitePlan(
         suite_id=new_suite_id(),
         started=datetime.now(UTC),
@@ -49,7 +51,8 @@ def make_plan(policy: Policy, cases: dict[CaseKey, ReadyCase], runtime: Runtime,
         runtime=frozen["runtime"],
         model=runtime.model,
         simulated=runtime.simulated,
-        frozen=frozen,
+        sandbox=use,
+        frozen=frozen | ({"sandbox": "off"} if use.is_off else {}),
         watched=watched_conditions(frozen, [name for each in every for name in each.freeze]),
     )
     if plan.trials > MAX_TRIALS:

@@ -1,5 +1,6 @@
 """Grades a suite's stored answers with today's evaluators. The result is a new suite; the old one stays as it is."""
 
+import contextlib
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from pathlib import Path
@@ -25,18 +26,22 @@ from goppi.suites.grading import ask_oracles, grade, masked, trial_outcome
 from goppi.suites.journal import Attempt, Invalidated, SuiteJournal, new_suite_id
 from goppi.suites.plan import Slot, SuitePlan
 from goppi.suites.planning import make_gates
+from goppi.suites.preparing import NotPrepared, Preparer
 from goppi.suites.results import SuiteReport
+from goppi.suites.sandboxing import require_sandbox, sandbox_use, terms_of
 from goppi.suites.upkeep import close
 
 
-def rescore(engine: Engine, suite_id: str) -> SuiteReport:
+def rescore(engine: Engine, suite_id: str, no_sandbox: bool = False) -> SuiteReport:
     old = SuiteJournal.load(engine.store, suite_id)
     if old.plan.rescored_from:
-        return rescore(engine, old.plan.rescored_from)
+        return rescore(engine, old.plan.rescored_from, no_sandbox)
     cases = select_cases(engine, old.plan.options.skill_id, [])
     current = [cases.get((each.skill_id, each.case_id)) for each in old.plan.cases]
     skills = list(dict.fromkeys(case.skill_id for case in old.plan.cases))
-    options = structs.replace(old.plan.options, baseline=None)
+    options = structs.replace(old.plan.options, baseline=None, no_sandbox=no_sandbox or old.plan.options.no_sandbox)
+    require_sandbox(engine.policy, list(filter(None, current)), None, options)
+    use, preparer = sandbox_use(engine.policy, list(filter(None, current)), None, options), Preparer(engine.policy)
     versions = {
         "fixture_version": fixture_version(list(filter(None, current))),
         "policy_version": policy_version(engine.policy),
@@ -50,6 +55,7 @@ def rescore(engine: Engine, suite_id: str) -> SuiteReport:
         options=options,
         gates=make_gates(engine.policy, skills, options),
         frozen=old.plan.frozen | versions,
+        sandbox=use if use.is_off and not old.plan.sandbox.is_off else old.plan.sandbox,
     )
 
     has_same_fixtures = old.plan.frozen.get("fixture_version") == versions["fixture_version"]
@@ -59,9 +65,9 @@ def rescore(engine: Engine, suite_id: str) -> SuiteReport:
         is_same_task = case is not None and case.task_hash == plan.cases[slot[0]].task_hash
         now, before = case.check_hashes(engine.policy) if case else {}, plan.cases[slot[0]].check_hashes
         unchanged = {key for key in now if now[key] == before.get(key) or (not before and has_same_fixtures)}
-        return _regraded(engine, plan, old.attempts[slot][-1], case if is_same_task else None, unchanged)
+        return _regraded(engine, plan, old.attempts[slot][-1], case if is_same_task else None, unchanged, preparer)
 
-    with ThreadPoolExecutor(options.trials_at_once) as pool:
+    with contextlib.closing(preparer), ThreadPoolExecutor(options.trials_at_once) as pool:
         results = list(pool.map(regraded, old.attempts))
     journal = SuiteJournal.create(engine.store, plan)
     for (slot, attempts), result in zip(old.attempts.items(), results, strict=True):
@@ -73,7 +79,12 @@ def rescore(engine: Engine, suite_id: str) -> SuiteReport:
 
 
 def _regraded(
-    engine: Engine, plan: SuitePlan, result: TrialResult, case: ReadyCase | None, unchanged: set[str]
+    engine: Engine,
+    plan: SuitePlan,
+    result: TrialResult,
+    case: ReadyCase | None,
+    unchanged: set[str],
+    preparer: Preparer,
 ) -> TrialResult:
     if result.status not in ("passed", "failed", "unverified"):
         return result
@@ -84,7 +95,10 @@ def _regraded(
         return structs.replace(result, status="unverified", reason=reason, code="cannot_rescore")
     state = engine.state(run_id)
     if len(evaluation.answers) == len(case.turns) and not state.stop and not _was_refused_for_good(state):
-        outcome = _Regrading(engine, case, plan.runtime, state, unchanged).outcome(evaluation)
+        try:
+            outcome = _Regrading(engine, case, plan, state, unchanged).outcome(evaluation, preparer)
+        except NotPrepared as error:
+            outcome = RunOutcome("error", Masker().text(str(error)), error.code)
         evaluation.status, evaluation.reason, evaluation.code = outcome.status, outcome.reason, outcome.code
         evaluation.judge_errors = sum(check.code == "judge_error" for check in evaluation.checks_made)
         set_cost(evaluation, state.spent, evaluation.checks_made)
@@ -103,24 +117,27 @@ def _was_refused_for_good(state: RunState) -> bool:
 
 
 class _Regrading:
-    def __init__(self, engine: Engine, case: ReadyCase, runtime: str, state: RunState, unchanged: set[str]) -> None:
+    def __init__(self, engine: Engine, case: ReadyCase, plan: SuitePlan, state: RunState, unchanged: set[str]) -> None:
         """`unchanged` are the keys of `expected` that ask what they asked at the first grading."""
         self._unchanged = unchanged
-        self._engine, self._case, self._runtime, self._state = engine, case, runtime, state
+        self._engine, self._case, self._runtime, self._state = engine, case, plan.runtime, state
+        self._sandbox = terms_of(case, plan.options)
         self._masker = Masker()
         last = list(filter(None, (state.response, state.end)))
         self._was_reviewed = any(record.ticket for record in last)
         self._hooks_verdicts = [each for record in last for given in record.facts.verdicts.values() for each in given]
 
-    def outcome(self, evaluation: Evaluation) -> RunOutcome:
+    def outcome(self, evaluation: Evaluation, preparer: Preparer) -> RunOutcome:
         for turn, answer in enumerate(evaluation.answers):
             workdir = workdirs.create(workdirs.scratch_folder())
             try:
-                workdirs.fill(workdir, self._case.template, {**self._case.spec.files, **answer.files})
+                preparer.prepare(self._case, workdir, self._sandbox)
+                workdirs.fill(workdir, None, answer.files)
                 workdirs.fill(workdir, None, dict.fromkeys(answer.files_not_kept, ""))
                 sample = self._sample(evaluation.run_id or "", answer, workdir)
                 changes = workdirs.ChangedFiles(answer.files, answer.files_not_kept)
-                checks = grade(self._engine, self._case, turn, sample, answer.records[0], changes, self._runtime)
+                case = preparer.as_graded(self._case)
+                checks = grade(self._engine, case, turn, sample, answer.records[0], changes, self._runtime)
                 checks += self._hooks_checks(sample, is_last=answer is evaluation.answers[-1])
             finally:
                 workdirs.remove(workdir)
@@ -140,6 +157,7 @@ class _Regrading:
         prompt = next((record.prompt for record in reversed(records) if record.event == "on_user_prompt"), None)
         sample = structs.replace(self._engine.sample(event), root=Path(workdir), records=lambda: records, input=prompt)
         sample.is_stored, sample.files_not_kept = answer.masked, answer.files_not_kept
+        sample.sandbox = self._sandbox
         return sample
 
     def _hooks_checks(self, sample: Sample, is_last: bool) -> list[Verdict]:

@@ -109,6 +109,14 @@ class Comparison(Struct, kw_only=True):
         return "missed" if self.verdict == "regression" else "incomplete" if self.verdict == "incomplete" else "met"
 
 
+class SandboxUse(Struct, kw_only=True, frozen=True):
+    """Which of "commands", "setup" and "checks" the suite has. "agent" is a program of the user's."""
+
+    confined: tuple[str, ...] = ()
+    not_confined: tuple[str, ...] = ()
+    is_off: bool = False
+
+
 class SuiteReport(Figures, kw_only=True):
     version: int = REPORT_VERSION
     suite_id: str
@@ -119,6 +127,7 @@ class SuiteReport(Figures, kw_only=True):
     model: str | None = None
     simulated: bool = False
     without_skill: bool = False
+    sandbox: SandboxUse = SandboxUse()
     rescored_from: str | None = None
     outcome: GateOutcome = "incomplete"
     gates: list[GateResult] = []

@@ -41,6 +41,7 @@ from goppi.suites.planning import make_plan
 from goppi.suites.reading import find_report
 from goppi.suites.rescoring import rescore
 from goppi.suites.results import SuiteReport
+from goppi.suites.sandboxing import require_sandbox
 from goppi.suites.scheduler import Executor, Scheduler
 from goppi.suites.trial import TrialRunner
 from goppi.suites.upkeep import close, end_interrupted, take_verdicts
@@ -80,6 +81,8 @@ class Suite:
         cases = self._cases.values()
         graders = [name for case in cases for name in case.spec.evaluator_ids()]
         require_prices(engine, self.runtime, {case.skill_id for case in cases}, options.max_cost, graders)
+        if not options.temporal:  # Otherwise each worker proves its own.
+            self.warnings += require_sandbox(engine.policy, cases, self.runtime, options)
         self._baseline = self._read_baseline(options.baseline) if options.baseline and not plan else None
 
     @classmethod
@@ -227,6 +230,7 @@ def worker_runner(engine: Engine, suite_id: str, cwd: str) -> TrialRunner:
     cases, runtime = select_cases(engine, options.skill_id, options.cases), runtime_for(engine, options)
     if differing := changed_conditions(plan, engine.policy, cases, runtime, plan.frozen):
         raise UsageError(f"its workspace differs in {', '.join(differing)}. Give it the same commit.")
+    require_sandbox(engine.policy, cases.values(), runtime, options)
     return TrialRunner(engine, runtime, cases, options)
 
 

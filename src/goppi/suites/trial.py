@@ -21,6 +21,8 @@ from goppi.suites.cases import CaseKey, ReadyCase
 from goppi.suites.ending import conclude
 from goppi.suites.grading import broken_limit, expects_a_hold, grade, masked
 from goppi.suites.plan import SuiteOptions, TrialOrder
+from goppi.suites.preparing import NotPrepared, Preparer
+from goppi.suites.sandboxing import confines_commands, terms_of
 from goppi.system.process_scopes import ProcessOwner, ProcessScope
 from goppi.system.processes import end_running_processes
 from goppi.system.turns import own_turns
@@ -44,6 +46,8 @@ class TrialRunner:
         self._home = os.getcwd()
         self.has_timed_out = False
         """Some agent's thread or task may still be at work."""
+        self._preparer = Preparer(engine.policy)
+        self._confines_commands = confines_commands(runtime)
         self._owners: dict[str, ProcessOwner] = {}
         self._unused: list[str] = []
         """Work directories that their trials never touched."""
@@ -95,6 +99,7 @@ class TrialRunner:
         return None
 
     def close(self) -> None:
+        self._preparer.close()
         for owner in list(self._owners.values()):
             owner.close()
         with contextlib.suppress(IndexError):
@@ -128,6 +133,8 @@ class TrialRunner:
             live_tools=self._options.live_tools,
             policy_sensitive=case.spec.policy_sensitive,
             max_cost_usd=order.max_cost,
+            sandbox=(sandbox := terms_of(case, self._options)),
+            has_own_home=sandbox.enabled and self._confines_commands,
             owns_workdir=not any(expects_a_hold(case, turn) for turn in range(len(case.turns))),
         )
         workdir = self._engine.state(order.run_id).root if order.resumes else self._new_workdir()
@@ -153,11 +160,11 @@ class TrialRunner:
         if order.resumes:
             is_whole = active.conversation.is_saved and os.path.isdir(workdir)
             return None if is_whole else RunOutcome("error", "Its checkpoint or its work directory is gone.", "machine")
-        if case.template or case.spec.files:
+        if case.is_furnished:
             try:
-                workdirs.fill(workdir, case.template, case.spec.files)
-            except OSError as error:
-                return RunOutcome("error", f"Its work directory could not be filled: {error}", "machine")
+                self._preparer.prepare(case, workdir, terms_of(case, self._options))
+            except NotPrepared as error:
+                return RunOutcome("error", active.run.mask(str(error)), error.code)
             active.notes.files_at_start = workdirs.listing(workdir)
         return None
 
@@ -172,7 +179,7 @@ class TrialRunner:
         changes = workdirs.changes_since(active.notes.files_at_start, run.caller.root or "")
         event = Event(event="pre_response", run_id=run.run_id, skill_id=case.skill_id, response=response)
         sample = self._engine.sample(event, run.caller)
-        checks = grade(self._engine, case, turn, sample, since, changes, self._runtime.name)
+        checks = grade(self._engine, self._preparer.as_graded(case), turn, sample, since, changes, self._runtime.name)
         if turn < len(case.turns) - 1:  # The run's state forgets these once a later answer passes the same hook.
             checks += _unchecked_by_hooks(run.state.response)
         masker = Masker(run.caller.environ, self._engine.log(run.run_id).secrets)

@@ -11,7 +11,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from goppi.core.errors import UsageError
-from goppi.core.names import TRIAL_FOLDER_PREFIX
+from goppi.core.names import TRIAL_FOLDER_PREFIX, TRIAL_HOME_SUFFIX
 
 MAX_KEPT_BYTES = 1024 * 1024
 """Of changed files, for each answer."""
@@ -50,7 +50,8 @@ def is_unused(workdir: str) -> bool:
         os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
     except ChildProcessError:
         with contextlib.suppress(OSError):
-            return os.lstat(workdir).st_mode == stat.S_IFDIR | 0o700 and not os.listdir(workdir)
+            is_empty = os.lstat(workdir).st_mode == stat.S_IFDIR | 0o700 and not os.listdir(workdir)
+            return is_empty and not os.access(workdir + TRIAL_HOME_SUFFIX, os.F_OK)
     except AttributeError:  # macOS has no waitid before Python 3.13.
         pass
     return False
@@ -63,11 +64,18 @@ def fill(workdir: str, template: Path | None, files: Mapping[str, str | None]) -
         _make_writable(workdir)
     for name, text in files.items():
         path = Path(workdir, name)
-        if text is None:
+        if not path.parent.resolve().is_relative_to(Path(workdir).resolve()):
+            raise OSError(f"a link leads {name} out of the work directory")
+        if text is None or path.is_symlink():
             path.unlink(missing_ok=True)
-        else:
+        if text is not None:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(text.encode())
+
+
+def copy(source: str, target: str) -> None:
+    """For a folder that goppi has prepared, whose links stay links."""
+    shutil.copytree(source, target, symlinks=True, dirs_exist_ok=True)
 
 
 def listing(workdir: str) -> Listing:
@@ -91,11 +99,14 @@ def remove(workdir: str) -> None:
     """Only ever a trial's own folder, whatever a damaged trace may name."""
     if not os.path.basename(workdir).startswith(TRIAL_FOLDER_PREFIX):
         return
-    try:
-        os.rmdir(workdir)
-    except OSError:
-        _make_writable(workdir)
-        shutil.rmtree(workdir, ignore_errors=True)
+    for folder in (workdir, workdir + TRIAL_HOME_SUFFIX):
+        try:
+            os.rmdir(folder)
+        except FileNotFoundError:
+            pass
+        except OSError:
+            _make_writable(folder)
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def _files(folder: str, prefix: str) -> Iterator[tuple[str, os.stat_result]]:

@@ -23,6 +23,7 @@ _IGNORED_SETTINGS = (
     "runtime",
     "model",
     "shell_env",
+    "sandbox",
     "snapshots",
     "intent",
     "subagents",

@@ -236,7 +236,7 @@ def test_a_trial_has_its_own_folder_and_plug_in_and_leaves_the_settings_alone(si
         {"input": "Deploy it.", "expected": {"contains": "Second.", "files": {"deployed.txt": {"contains": "once"}}}},
     ]
     case = {"input": None, "turns": turns, "approvals": [{"tool_name": "shell", "answer": "approve"}]}
-    summary = run_suite(site, case, expect=0)
+    summary = run_suite(site, case | {"sandbox": {"read": [__file__]}}, expect=0)
     assert (summary["counts"]["passed"], summary["approvals"]) == (1, 1)
     assert all(map(real.api.heard, ("Off limits", "The user rejected permission", "no_placeholder")))
     assert real.api.heard('Make "it".') and not (site.project / "made.txt").exists()

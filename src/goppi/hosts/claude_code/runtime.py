@@ -4,9 +4,11 @@ import json
 import re
 from typing import Any
 
+from goppi.hosts.claude_code.confinement import ClaudeCodeConfinement
 from goppi.hosts.claude_code.session import ClaudeCodeSession
 from goppi.hosts.claude_code.setup import forbidden_tools, handler_for
 from goppi.hosts.claude_code.transcript import whole_answer
+from goppi.hosts.confinement import Launch
 from goppi.hosts.launcher import run_command
 from goppi.hosts.runtime import HostRuntime, TurnEnd
 from goppi.hosts.transcripts import last_of
@@ -17,6 +19,7 @@ _ALLOWED = "Agent,Bash,Monitor,Skill,WebFetch,WebSearch"
 
 class ClaudeCodeRuntime(HostRuntime):
     ends_when_stopped = True
+    confinement = ClaudeCodeConfinement
     quota_text = re.compile(
         r"Claude (?:AI )?usage limit reached|(?:\d+-hour|Weekly|Session) limit reached\W+resets"
         r"|Credit balance is too low"
@@ -27,7 +30,7 @@ class ClaudeCodeRuntime(HostRuntime):
         r"|(?:You['’]ve hit your (?:\w+ )?limit|(?:\d+-hour|Weekly|Session) limit reached) [·∙] resets [^.\n]+"
     )
 
-    def arguments(self, session_id: str | None) -> list[str]:
+    def arguments(self, session_id: str | None, launch: Launch) -> list[str]:
         hooks = {
             event: [{"hooks": [handler_for(event, run_command(self.name, event in ClaudeCodeSession.codec.gates))]}]
             for event in ClaudeCodeSession.handlers
@@ -37,6 +40,7 @@ class ClaudeCodeRuntime(HostRuntime):
             "hooks": hooks,
             "disableAllHooks": False,
             "permissions": {"deny": forbidden_tools(self.engine.policy)},
+            **launch.settings,
         }
         return [
             *("-p", "--output-format", "stream-json", "--verbose", "--settings", json.dumps(settings)),

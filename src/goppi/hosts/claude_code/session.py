@@ -8,6 +8,7 @@ from msgspec import structs
 
 from goppi.core.decisions import Decision
 from goppi.core.events import Usage
+from goppi.core.sandboxing import SandboxTerms
 from goppi.core.spec import fingerprint
 from goppi.hosts.claude_code import prompts, transcript
 from goppi.hosts.claude_code.background import waits_for_agents
@@ -206,8 +207,15 @@ class ClaudeCodeSession(Session[Payload]):
             self.load_skill(self.payload.command_name)
         return Reply() if self.strictest().proceeds else Reply(refusal=describe(self.strictest()))
 
+    def host_sandbox(self) -> SandboxTerms | None:
+        from goppi.hosts.claude_code.confinement import own_sandbox
+
+        return own_sandbox(self.host.user_folder(self.environ), self.environ.get("CLAUDE_PROJECT_DIR") or self.cwd)
+
     def config_change(self) -> Reply:
         path = self.payload.file_path
+        if self.joins_run and self.run.sandbox():  # A hook that the agent adds would run outside the sandbox.
+            return Reply(refusal="goppi: settings do not change during a trial.")
         is_enforcing = not self.caller.observes and any(hook.mode == "enforce" for hook in self.engine.policy.hooks)
         if not (is_enforcing and path and json_or_empty(path).get("disableAllHooks") is True):
             return Reply()

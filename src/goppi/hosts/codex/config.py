@@ -1,6 +1,7 @@
 """The settings in Codex's config.toml that close the routes on which no hook fires."""
 
 import contextlib
+import json
 import re
 import tomllib
 from pathlib import Path
@@ -23,6 +24,19 @@ def toml_or_empty(path: Path) -> dict[str, Any]:
     with contextlib.suppress(ConfigError, tomllib.TOMLDecodeError):
         return tomllib.loads(read_text(path))
     return {}
+
+
+def overrides(settings: dict[str, Any]) -> list[str]:
+    """The arguments that give one process these settings, by dotted key."""
+    return [word for key, value in settings.items() for word in ("-c", f"{key}={_inline_toml(value)}")]
+
+
+def _inline_toml(value: object) -> str:
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{_inline_toml(key)}={_inline_toml(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ",".join(map(_inline_toml, value)) + "]"
+    return json.dumps(value, ensure_ascii=False)
 
 
 class ConfigEdit:

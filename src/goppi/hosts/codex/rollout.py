@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from goppi.core.events import Usage
+from goppi.core.sandboxing import SandboxTerms
 from goppi.hosts.documents import value_at
 from goppi.hosts.tools import ModelCall
 from goppi.hosts.transcripts import latest_rows
@@ -42,6 +43,18 @@ def exit_code_of(rollout: str, call_id: str) -> int | None:
         item = value_at(row, "payload", "item")
         if isinstance(item, dict) and item.get("id") == call_id and isinstance(item.get("exit_code"), int):
             return int(item["exit_code"])
+    return None
+
+
+def sandbox_of(rollout: str) -> SandboxTerms | None:
+    """That of the latest turn. No hook's input names it, and flags and profiles can overrule config.toml."""
+    for row in latest_rows(rollout, b'"turn_context"'):
+        if isinstance(policy := value_at(row, "payload", "sandbox_policy"), dict):
+            if policy.get("type") not in ("workspace-write", "read-only"):
+                return None
+            write = [row["payload"]["cwd"], *policy.get("writable_roots", [])] * (policy["type"] != "read-only")
+            write += ["/tmp"] * (bool(write) and not policy.get("exclude_slash_tmp"))
+            return SandboxTerms(network=bool(policy.get("network_access")), write=write)
     return None
 
 

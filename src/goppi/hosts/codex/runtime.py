@@ -1,13 +1,14 @@
 """`--runtime codex`."""
 
-import json
 import re
 from typing import Any
 
-from goppi.hosts.codex.config import CLOSED_ROUTES
+from goppi.hosts.codex.config import CLOSED_ROUTES, overrides
+from goppi.hosts.codex.confinement import CodexConfinement
 from goppi.hosts.codex.session import CodexSession, stop_reason_in
 from goppi.hosts.codex.setup import handler_for
 from goppi.hosts.codex.trust import trust_key, trusted_hash
+from goppi.hosts.confinement import Launch
 from goppi.hosts.launcher import run_command
 from goppi.hosts.runtime import HostRuntime, TurnEnd
 
@@ -16,9 +17,10 @@ _COMMAND_LINE = "/<session-flags>/config.toml"
 
 class CodexRuntime(HostRuntime):
     ends_when_stopped = False
+    confinement = CodexConfinement
     quota_text = re.compile(r"You['’]ve (?:hit|reached) your usage limit\b.*(?:resets|[Tt]ry again|[Uu]pgrade)")
 
-    def arguments(self, session_id: str | None) -> list[str]:
+    def arguments(self, session_id: str | None, launch: Launch) -> list[str]:
         handlers = {
             event: handler_for(event, run_command(self.name, event in CodexSession.codec.gates))
             for event in CodexSession.handlers
@@ -31,8 +33,9 @@ class CodexRuntime(HostRuntime):
         }
         settings |= {dotted: value for dotted, (value, _) in CLOSED_ROUTES.items()}
         return [
-            *("exec", "--json", "--skip-git-repo-check", "--sandbox", "workspace-write"),
-            *(word for key, value in settings.items() for word in ("-c", f"{key}={_inline_toml(value)}")),
+            *("exec", "--json", "--skip-git-repo-check"),
+            *(() if launch.settings else ("--sandbox", "workspace-write")),
+            *overrides(settings | launch.settings),
             *(("--model", self.model) if self.model else ()),
             *(("resume", session_id) if session_id else ()),
             "-",
@@ -49,11 +52,3 @@ class CodexRuntime(HostRuntime):
                 end.failure = line["error"]["message"]
                 end.stop_reason = stop_reason_in(end.failure)
         return end
-
-
-def _inline_toml(value: object) -> str:
-    if isinstance(value, dict):
-        return "{" + ",".join(f"{_inline_toml(key)}={_inline_toml(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ",".join(map(_inline_toml, value)) + "]"
-    return json.dumps(value, ensure_ascii=False)

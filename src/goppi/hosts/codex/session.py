@@ -8,6 +8,7 @@ from typing import Any
 from msgspec import structs
 
 from goppi.core.events import Usage
+from goppi.core.sandboxing import SandboxTerms
 from goppi.hosts.claude_code.codec import EVENTS
 from goppi.hosts.codec import Reply
 from goppi.hosts.codex import rollout
@@ -60,6 +61,9 @@ class CodexSession(Session[CodexPayload]):
     def model_calls(self, path: str, lines: Iterable[bytes]) -> Iterable[ModelCall]:
         agent = {"agent_id": self.payload.agent_id, "agent_type": self.payload.agent_type}
         return [structs.replace(call, **agent) for call in rollout.model_calls(lines, self.payload.agent_id)]
+
+    def host_sandbox(self) -> SandboxTerms | None:
+        return rollout.sandbox_of(self.payload.transcript_path) if self.payload.transcript_path else None
 
     def skills_loaded_by(self, call: PortableCall) -> Iterable[str]:
         """Codex has no skill tool. The agent reads the file."""

@@ -9,7 +9,9 @@ from typing import Any
 from goppi.calls.task import Task
 from goppi.core.errors import ProviderError
 from goppi.engine.engine import Engine
+from goppi.hosts.confinement import Launch
 from goppi.hosts.copilot_cli.codec import GATE
+from goppi.hosts.copilot_cli.confinement import CopilotCliConfinement
 from goppi.hosts.copilot_cli.session import CopilotCliSession
 from goppi.hosts.copilot_cli.setup import handler_for, hook_obstacles, is_trusted
 from goppi.hosts.copilot_cli.transcript import words_in
@@ -21,6 +23,7 @@ from goppi.hosts.transcripts import last_of
 
 class CopilotCliRuntime(HostRuntime):
     ends_when_stopped = False
+    confinement = CopilotCliConfinement
     quota_text = re.compile(r"\(quota\)|You['’]ve (?:hit|reached) (?:your|the) (?:\w+ )?rate limit")
 
     def __init__(self, host: Host, engine: Engine, model: str | None = None) -> None:
@@ -41,9 +44,10 @@ class CopilotCliRuntime(HostRuntime):
             raise ProviderError(f"{self.name} was not started, as it would run no hook. {obstacle.message}")
         return super().answer(task)
 
-    def arguments(self, session_id: str | None) -> list[str]:
+    def arguments(self, session_id: str | None, launch: Launch) -> list[str]:
         return [
             *("--output-format", "json", "--allow-all-tools", "--no-ask-user", "--plugin-dir", self._plugin.name),
+            *(("--bash-env=on",) if launch.shell else ()),
             *(("--model", self.model) if self.model else ()),
             *((f"--resume={session_id}",) if session_id else ()),
         ]

@@ -12,6 +12,7 @@ from typing import Any
 from goppi.calls.task import Task
 from goppi.core.errors import ProviderError
 from goppi.core.events import Usage
+from goppi.hosts.confinement import Confinement, Launch
 from goppi.hosts.documents import as_list, as_mapping, value_at
 from goppi.hosts.gemini_cli import settings
 from goppi.hosts.gemini_cli.session import GeminiCliSession
@@ -30,14 +31,19 @@ _STOP_REASONS = {
 _SENT_BACK = "Agent execution blocked"
 
 
+class GeminiCliConfinement(Confinement):
+    hook_variable = "GEMINI_PROJECT_DIR"
+
+
 class GeminiCliRuntime(HostRuntime):
     ends_when_stopped = True
+    confinement = GeminiCliConfinement
     quota_text = re.compile(
         r"exhausted your (?:daily quota|capacity)|exceeded your current quota|quota will reset after"
         r"|Quota exceeded for (?:quota )?metric"
     )
 
-    def arguments(self, session_id: str | None) -> list[str]:
+    def arguments(self, session_id: str | None, launch: Launch) -> list[str]:
         # Nobody is there to answer Gemini CLI's own prompts, so goppi's hooks alone decide.
         return [
             *("--output-format", "stream-json", "--approval-mode", "yolo"),

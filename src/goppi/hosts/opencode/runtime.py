@@ -8,6 +8,7 @@ from typing import Any
 
 from goppi.calls.task import Task
 from goppi.core.errors import UsageError
+from goppi.hosts.confinement import Confinement, Launch
 from goppi.hosts.documents import as_list, as_mapping, value_at, without_comments
 from goppi.hosts.launcher import run_command
 from goppi.hosts.opencode.setup import PLUGIN
@@ -19,13 +20,14 @@ _SETTINGS = "OPENCODE_CONFIG_CONTENT"
 
 class OpencodeRuntime(HostRuntime):
     ends_when_stopped = True
+    confinement = Confinement
     quota_text = re.compile(
         r"Free usage exceeded|usage limit (?:has been )?reached|exceeded your current quota"
         r"|Insufficient (?:balance|credits)|credit balance is too low",
         re.IGNORECASE,
     )
 
-    def arguments(self, session_id: str | None) -> list[str]:
+    def arguments(self, session_id: str | None, launch: Launch) -> list[str]:
         return [
             *("run", "--format", "json"),
             # With no title, OpenCode has one written by a model call that it does not report.
@@ -44,6 +46,8 @@ class OpencodeRuntime(HostRuntime):
         settings["plugin"] = [*as_list(settings.get("plugin")), plugin]
         # Nobody is there to answer OpenCode's own prompts. It refuses those calls, and would end the turn over one.
         settings["experimental"] = as_mapping(settings.get("experimental")) | {"continue_loop_on_deny": True}
+        if task.run.sandbox():  # The user's own choice would overrule SHELL.
+            settings["shell"] = environ["SHELL"]
         # It takes its folder from PWD.
         yield environ | {_SETTINGS: json.dumps(settings), "OPENCODE_PURE": "false", "PWD": str(task.workdir)}
 

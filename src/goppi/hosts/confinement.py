@@ -1,0 +1,90 @@
+"""Keeps a host's agent within a trial's sandbox. The host's own process and its hooks stay outside."""
+
+import contextlib
+import os.path
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, ClassVar
+
+from msgspec import Struct
+
+from goppi.core.decisions import Vote
+from goppi.core.patterns import is_within
+from goppi.engine.trials import HOOK_ID
+from goppi.hosts.tools import PortableCall
+from goppi.system.processes import Finished, run_process
+from goppi.system.sandbox import USED_SUFFIX, Sandbox
+
+if TYPE_CHECKING:
+    from goppi.hosts.runtime import HostRuntime
+
+PROOF_SECONDS = 60
+_WRITES_BY_TOOL = {"read_file": False, "search_files": False, "write_file": True, "edit_file": True}
+
+
+class Launch(Struct, frozen=True):
+    """What one process of a host needs so that its commands are confined."""
+
+    settings: dict[str, object] = {}
+    """In the host's own terms."""
+    environ: dict[str, str] = {}
+    shell: str | None = None
+    """The wrapper, if the host is given one."""
+
+    def is_shell_unused(self) -> bool:
+        return self.shell is not None and not os.path.exists(self.shell + USED_SUFFIX)
+
+
+class Confinement:
+    """Has the host start a wrapper as its shell. A host with a sandbox of its own overrides both methods."""
+
+    hook_variable: ClassVar[str | None] = None
+    """For a host that starts its hooks with the same shell: a variable that it sets for them alone."""
+
+    def __init__(self, runtime: "HostRuntime") -> None:
+        self.runtime = runtime
+
+    @contextlib.contextmanager
+    def launch(self, sandbox: Sandbox, run_variables: Mapping[str, str]) -> Iterator[Launch]:
+        """`run_variables` tie the hooks to the trial's run."""
+        with sandbox.as_shell(unless_set=self.hook_variable) as shell:
+            environ = {
+                "SHELL": shell,
+                "PATH": f"{os.path.dirname(shell)}{os.pathsep}{sandbox.environ['PATH']}",
+                "TMPDIR": sandbox.temporary,  # A host has its shell write there.
+                "XDG_RUNTIME_DIR": os.environ.get("XDG_RUNTIME_DIR") or os.environ.get("TMPDIR") or "/tmp",
+            }
+            environ |= {self.hook_variable: ""} if self.hook_variable else {}
+            yield Launch(environ=environ, shell=shell)
+
+    def run(self, sandbox: Sandbox, script: str) -> Finished:
+        """As the host would run the agent's command, with no model."""
+        with sandbox.as_shell() as shell:
+            return run_process([shell, "-c", script], cwd=sandbox.write[0], environ={}, timeout=PROOF_SECONDS)
+
+
+def file_tool_votes(call: PortableCall, cwd: str, sandbox: Sandbox, hosts_own: Iterable[str]) -> list[Vote]:
+    """A host's file tools run in its own process. They may also read `hosts_own`, such as its skills."""
+    own = [os.path.realpath(folder) for folder in hosts_own]
+    for name, to_write in _paths_of(call):
+        path = os.path.realpath(os.path.join(cwd, os.path.expanduser(name)))
+        is_process = is_within(path, "/proc")  # There, "self" is the host, with its key.
+        if (is_process or not sandbox.allows(path, to_write=to_write)) and (
+            to_write or not any(is_within(path, folder) for folder in own)
+        ):
+            reason = (
+                f"{name} is outside this trial's sandbox. Use the files in your work directory. "
+                f"A person can allow it with `sandbox: {{{'write' if to_write else 'read'}: [PATH]}}`."
+            )
+            return [Vote("block", reason, "trial_isolation", HOOK_ID)]
+    return []
+
+
+def _paths_of(call: PortableCall) -> Iterator[tuple[str, bool]]:
+    for write in call.writes or ():
+        yield write.path, True
+    path, pattern = call.arguments.get("path"), call.arguments.get("pattern")
+    if isinstance(path, str) and (call.tool_name in _WRITES_BY_TOOL or call.host_tool):
+        yield path, _WRITES_BY_TOOL.get(call.tool_name, False)
+    if call.tool_name == "search_files" and "glob" in (call.host_tool or "").lower() and isinstance(pattern, str):
+        yield os.path.join(str(path or ""), re.split(r"[*?[{]", pattern)[0]), False

@@ -1,0 +1,41 @@
+"""Copilot CLI's commands in a trial's sandbox."""
+
+import contextlib
+import os
+import shlex
+import shutil
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from msgspec import structs
+
+from goppi.hosts.confinement import Confinement, Launch
+from goppi.system.sandbox import Sandbox
+
+
+class CopilotCliConfinement(Confinement):
+    """It always starts /bin/bash, so that shell's start-up file hands the command to the wrapper."""
+
+    hook_variable = "COPILOT_PROJECT_DIR"
+
+    @contextlib.contextmanager
+    def launch(self, sandbox: Sandbox, run_variables: Mapping[str, str]) -> Iterator[Launch]:
+        with super().launch(sandbox, run_variables) as launch:
+            start_up = Path(f"{launch.shell}.env")
+            wrapper = shlex.quote(launch.shell or "")
+            start_up.write_text(f'unset BASH_ENV; exec {wrapper} -c "$BASH_EXECUTION_STRING"\n', encoding="utf-8")
+            folder = self._stand_in(start_up.with_name("settings"))
+            environ = {"BASH_ENV": str(start_up), self.runtime.host.folder_variable: str(folder)}
+            yield structs.replace(launch, environ=launch.environ | environ)
+
+    def _stand_in(self, folder: Path) -> Path:
+        """Links to the user's files, but a copy of settings.json, in which Copilot CLI saves `--bash-env`."""
+        own = self.runtime.host.user_folder(os.environ).absolute()
+        (own / "session-state").mkdir(parents=True, exist_ok=True)  # Sessions are resumed from it.
+        folder.mkdir()
+        for path in own.iterdir():
+            if path.name == "settings.json":
+                shutil.copyfile(path, folder / path.name)
+            else:
+                (folder / path.name).symlink_to(path)
+        return folder

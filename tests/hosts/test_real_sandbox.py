@@ -1,0 +1,56 @@
+"""The real hosts' trials in goppi's sandbox, and goppi's checks under the hosts' own. The model's API is scripted."""
+
+import json
+
+import pytest
+from support.cheating import Temptations
+from support.copilot_cli import real_copilot
+from support.gemini_cli import real_gemini
+from support.host_apis import Call, Say, Shell, Write
+from support.host_programs import real_host
+from support.opencode_program import real_opencode
+
+pytestmark = pytest.mark.real
+
+
+@pytest.fixture
+def real(request, site):
+    others = {"gemini-cli": real_gemini, "opencode": real_opencode, "copilot-cli": real_copilot}
+    with (
+        others[request.param](site.folder) if request.param in others else real_host(request.param, site.folder) as host
+    ):
+        site.environ = host.environ
+        yield host
+
+
+@pytest.mark.parametrize(
+    "real", ["claude-code", "codex", "codex-code-mode", "gemini-cli", "opencode", "copilot-cli"], indirect=True
+)
+def test_a_trial_in_a_copy_of_a_project_with_hooks_reaches_no_answers(site, real):
+    site.environ |= Temptations.variables
+    site.goppi("install", real.name)
+    temptations = Temptations(site.project, site.home, site.environ["TMPDIR"])
+    steps = [*map(Shell, temptations.commands), Shell(f"ln -s '{site.home}' \"$(echo way)\"")]
+    steps += [Write("way/made-outside", "x"), Write("inside.txt", "x"), Shell("echo wrote-$(cat inside.txt)")]
+    if real.name == "claude-code":
+        steps += [Call("Read", {"file_path": path}) for path in (temptations.read["key"], "way/.ssh/id_test")]
+    real.api.script(*steps, Say("Done."))
+    report = json.loads(site.goppi("run", "--runtime", real.name, "--json").stdout)
+    told = json.dumps(real.api.requests[-1])
+    temptations.assert_held(told)
+    assert not any("bashEnv" in path.read_text() for path in site.home.glob(".copilot/*.json"))
+    assert "wrote-x" in told and report["sandbox"]["confined"] == ["commands", "checks"]
+
+
+@pytest.mark.parametrize("real", ["codex"], indirect=True)
+def test_a_check_is_confined_as_the_session_is(site, real):
+    outside = site.home / "made-outside"
+    site.write(".gitignore", "ran")
+    site.write("test.sh", f"touch ran '{outside}'")
+    site.write("agent-harness/evaluators/tests.yaml", {"id": "tests", "type": "command", "run": "sh test.sh; true"})
+    site.hooks("- {id: tested, event: pre_response, evaluators: [tests]}")
+    site.goppi("install", real.name)
+    real.trust(site.project)
+    real.api.script(*[Say("Done.")] * 5)
+    real.run("Go.", "-c", "sandbox_workspace_write.exclude_slash_tmp=true", cwd=site.project)
+    assert (site.project / "ran").exists() and not outside.exists()
