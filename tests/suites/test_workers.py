@@ -107,3 +107,12 @@ def test_kill_9_of_goppi_ends_a_worker_that_is_stuck(project):
 def test_workers_are_refused_where_they_would_do_nothing(project):
     cases(project, "a")
     assert "python:" in project.goppi("run", "--runtime", "command:true", "--workers", 2, exit_code=2).stderr
+
+
+def test_a_trial_that_kills_its_worker_after_a_wait_repeats_no_call_and_has_failed(project):
+    agent(project, 'send_email("a"); os.kill(os.getpid(), 9)')
+    cases(project, "a")
+    [held] = trials(project.json(*ONCE, "--live-tools", "send_email", exit_code=3))
+    project.load().approvals.approve(held["ticket"])
+    assert outcomes(project.json("resume", "latest", exit_code=1)) == [("failed", "crash")]
+    assert calls(project).count("SENT a") == 1

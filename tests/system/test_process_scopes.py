@@ -105,3 +105,11 @@ def test_an_old_copy_that_lost_its_keeper_too_is_ended_before_the_step_runs_agai
         keeper.kill()
     assert is_alive(old.pid)
     assert project.json("workflow", "run", "w")["status"] == "passed"
+
+
+def test_what_a_python_agent_has_detached_ends_with_its_workflow(project):
+    detach = DETACH.format(project.root.parent)
+    project.write("../agent.py", f"import os\ndef answer(task): return str(os.system({detach!r}))")
+    project.write("workflows/w.yaml", "{id: w, steps: [{id: s, prompt: Go.}]}")
+    project.goppi("workflow", "run", "w", "--runtime", "python:agent.py:answer", exit_code=None, timeout=60)
+    assert not is_alive(pid_in(project.root.parent))

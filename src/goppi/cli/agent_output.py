@@ -8,6 +8,7 @@ import threading
 from collections.abc import Iterator
 
 from goppi.calls.trial_threads import guarding_exit
+from goppi.system.keeper import adopt_orphans, descendants, end_descendants, has_children
 
 
 class _OwnStdout(io.TextIOWrapper):
@@ -18,16 +19,28 @@ class _OwnStdout(io.TextIOWrapper):
 
 @contextlib.contextmanager
 def agent_at_work() -> Iterator[None]:
-    """What an agent or its children print goes to stderr."""
+    """What an agent or its children print goes to stderr, and its children end with the block."""
     own = sys.stdout
-    if own is sys.__stdout__:
+    if is_program := own is sys.__stdout__:
         sys.stdout.flush()
         own = _OwnStdout(open(os.dup(1), "wb"), encoding="utf-8", errors="replace")  # noqa: SIM115
         os.dup2(2, 1)
     sys.stdout = sys.stderr
     try:
         # An agent may move into its work directory, which is then removed.
-        with contextlib.chdir("."), guarding_exit():
+        with contextlib.chdir("."), guarding_exit(), _ending_children() if is_program else contextlib.nullcontext():
             yield
     finally:
         sys.stdout = own
+
+
+@contextlib.contextmanager
+def _ending_children() -> Iterator[None]:
+    """A script that ends in `exec goppi` may have handed it children, which are not the agent's."""
+    earlier = [process.pid for process in descendants()] if has_children() else []
+    if not earlier:  # Or their orphans would come here too.
+        adopt_orphans()
+    try:
+        yield
+    finally:
+        end_descendants(spared=earlier)

@@ -10,7 +10,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Collection
 from typing import TYPE_CHECKING, Any
 
 from goppi.system.channel import Channel
@@ -62,26 +62,26 @@ def has_children() -> bool:
     return True
 
 
-def descendants(pid: int | None = None, spared: Iterable[int] = ()) -> "list[psutil.Process]":
+def descendants(pid: int | None = None, spared: Collection[int] = ()) -> "list[psutil.Process]":
     """Those that live. A resident engine is left out: whoever happened to start it, it serves others too."""
     import psutil
 
-    found, spared = [], set(spared)
+    found, left_out = [], set(spared)
     with contextlib.suppress(psutil.Error):
         for process in psutil.Process(pid).children(recursive=True):
             with contextlib.suppress(psutil.Error):
-                if not spared.isdisjoint((process.pid, process.ppid())) or _RESIDENT in process.cmdline():
-                    spared.add(process.pid)
+                if not left_out.isdisjoint((process.pid, process.ppid())) or _RESIDENT in process.cmdline():
+                    left_out.add(process.pid)
                 elif process.status() != psutil.STATUS_ZOMBIE:
                     found.append(process)
     return found
 
 
-def end_descendants(pid: int | None = None) -> None:
+def end_descendants(pid: int | None = None, spared: Collection[int] = ()) -> None:
     """Returns once they are gone. One may start another just before it is ended, so this looks again."""
     deadline = time.monotonic() + _PATIENCE_SECONDS
     while (pid or has_children()) and time.monotonic() < deadline:
-        if not [process for process in descendants(pid) if _kill(process)]:
+        if not [process for process in descendants(pid, spared) if _kill(process)]:
             return
 
 
