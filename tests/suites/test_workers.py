@@ -116,3 +116,11 @@ def test_a_trial_that_kills_its_worker_after_a_wait_repeats_no_call_and_has_fail
     project.load().approvals.approve(held["ticket"])
     assert outcomes(project.json("resume", "latest", exit_code=1)) == [("failed", "crash")]
     assert calls(project).count("SENT a") == 1
+
+
+@pytest.mark.real
+def test_workers_share_a_postgresql_store_with_the_suite(project, database):
+    project.write("harness.yaml", f"store: {database}")
+    agent(project, 'return os.kill(os.getpid(), 9) if task.case_id == "a" else "ok"')
+    cases(project, "abcde")
+    assert counts(project.json(*ONCE, exit_code=1)) == {"passed": 4, "failed": 1}
