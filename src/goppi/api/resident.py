@@ -5,7 +5,9 @@ It holds only caches, so it may be killed at any time. hook_fallback.py starts i
 
 import contextlib
 import fcntl
+import functools
 import gc
+import importlib
 import marshal
 import os
 import signal
@@ -79,6 +81,7 @@ class Resident:
                 self._waiting += 1
                 self._busy -= 1
                 self._last_used = time.monotonic()
+            _load_snapshots()
 
     def _answer(self, connection: socket.socket) -> None:
         connection.settimeout(30)
@@ -87,6 +90,14 @@ class Resident:
             return
         connection.sendall(b"+")  # It fails if the client has given up, so that no event is decided twice.
         connection.sendall(answer_request(request[KEY_BYTES:], self._engines) + b"\0")
+
+
+@functools.cache
+def _load_snapshots() -> None:
+    """While the model thinks, so that the first call which may write need not wait for it."""
+    with contextlib.suppress(ImportError):
+        for name in ("engine.losses", "core.secrets.hiding"):
+            importlib.import_module(f"goppi.{name}")
 
 
 def _inode(path: str) -> int | None:

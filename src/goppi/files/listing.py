@@ -1,5 +1,6 @@
 """Lists the files of a project."""
 
+import functools
 import math
 import os
 import subprocess
@@ -54,9 +55,11 @@ def project_files(root: str, deadline: float = math.inf, *, through_links: bool 
     return _files(root, deadline, _listed_by_git, () if through_links else None)
 
 
-def walk_files(root: str, deadline: float = math.inf, *, through_links: bool = False) -> list[str]:
+def walk_files(
+    root: str, deadline: float = math.inf, *, through_links: bool = False, skipped: frozenset[str] = NEVER_SOURCE
+) -> list[str]:
     """The files under `root` but for well-known caches, relative to `root`."""
-    return _files(root, deadline, _walked, () if through_links else None)
+    return _files(root, deadline, functools.partial(_walked, skipped=skipped), () if through_links else None)
 
 
 _Listing = tuple[list[str], list[str]]
@@ -106,7 +109,7 @@ def _listed_by_git(root: str, deadline: float) -> _Listing:
     return names, doubtful
 
 
-def _walked(root: str, deadline: float) -> _Listing:
+def _walked(root: str, deadline: float, skipped: frozenset[str] = NEVER_SOURCE) -> _Listing:
     files: list[str] = []
     links: list[str] = []
     pending = deque([""])
@@ -115,7 +118,7 @@ def _walked(root: str, deadline: float) -> _Listing:
         try:
             with os.scandir(f"{root}/{prefix}") as entries:
                 for entry in entries:
-                    if entry.name in NEVER_SOURCE:
+                    if entry.name in skipped:
                         continue
                     if entry.is_dir(follow_symlinks=False):
                         pending.append(f"{prefix}{entry.name}/")

@@ -5,13 +5,15 @@ import os
 import shutil
 import stat
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from msgspec import Struct
 
 from goppi.core.errors import UsageError
 from goppi.core.names import TRIAL_FOLDER_PREFIX, TRIAL_HOME_SUFFIX
+from goppi.files.digests import signatures
+from goppi.files.listing import walk_files
 
 MAX_KEPT_BYTES = 1024 * 1024
 """Of changed files, for each answer."""
@@ -79,7 +81,8 @@ def copy(source: str, target: str) -> None:
 
 
 def listing(workdir: str) -> Listing:
-    return {name: (status.st_size, status.st_ctime_ns) for name, status in _files(workdir, "")}
+    found = signatures(workdir, walk_files(workdir, skipped=_NOT_THE_WORK), through_links=False)
+    return {name.decode(errors="replace"): (size, changed) for name, (size, _, changed, _) in found.items()}
 
 
 def changes_since(before: Listing, workdir: str) -> ChangedFiles:
@@ -107,19 +110,6 @@ def remove(workdir: str) -> None:
         except OSError:
             _make_writable(folder)
             shutil.rmtree(folder, ignore_errors=True)
-
-
-def _files(folder: str, prefix: str) -> Iterator[tuple[str, os.stat_result]]:
-    try:
-        with os.scandir(folder) as entries:
-            found = [(entry, entry.stat(follow_symlinks=False)) for entry in entries]
-    except OSError:  # The agent removed the folder, or made it unreadable.
-        return
-    for entry, status in found:
-        if not stat.S_ISDIR(status.st_mode):
-            yield prefix + os.fsencode(entry.name).decode(errors="replace"), status
-        elif entry.name not in _NOT_THE_WORK:
-            yield from _files(entry.path, f"{prefix}{os.fsencode(entry.name).decode(errors='replace')}/")
 
 
 def _text_of(path: str) -> str | None:
