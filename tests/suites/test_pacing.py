@@ -16,6 +16,7 @@ from goppi.engine.engine import Engine
 from goppi.evaluators import command
 from goppi.models.pace import Pace, pace_of
 from goppi.models.window import Window
+from goppi.suites import preparing
 from goppi.system.turns import TrialTurns
 
 CROWD = 12
@@ -60,8 +61,8 @@ def wide_open(monkeypatch, steady):
     monkeypatch.setattr("goppi.models.window.FIRST_SIZE", 64)
 
 
-def run_on(api, project, **options):
-    settings = {"model": {"name": "small", "base_url": api.openai_url}}
+def run_on(api, project, more=(), **options):
+    settings = {"model": {"name": "small", "base_url": api.openai_url}, **dict(more)}
     project.write("harness.yaml", json.dumps({**settings, "prices": {"small": {"input": 1000, "output": 0}}}))
     return run_suite(project, runtime=None, **options)
 
@@ -124,10 +125,20 @@ def test_commands_and_checks_run_one_for_each_core(project, wide_open, monkeypat
     monkeypatch.setattr(command, "execute", counted(command.execute))
     monkeypatch.setattr(GuardedCall, "_attempt", counted(GuardedCall._attempt))
     project.write("evaluators/works.yaml", "{id: works, type: command, run: 'true'}")
-    cases(project, ["a"], expected={"evaluators": ["works"]})
+    monkeypatch.setattr(preparing, "run_shell", counted(preparing.run_shell))
+    cases(project, ["a"], expected={"evaluators": ["works"]}, setup="true")
     with ScriptedApi(respond=all_at_once(6, Reply(calls=[("shell", {"command": "echo done"})]))) as api:
         assert counts(run_on(api, project, repeat=6)) == {"passed": 6}
-    assert seen == [1] * 12
+    assert seen == [1] * 18
+
+
+def test_a_trial_makes_room_while_its_judges_answer(project, wide_open):
+    cases(project, ["a"], expected={"evaluators": ["good"]})
+    project.write("evaluators/good.yaml", "{id: good, type: llm_judge, llm_judge: {rubric: [good], samples: 3}}")
+    verdict = json.dumps({"good": {"reason": "It is.", "score": 1}})
+    with ScriptedApi(respond=lambda _: "ok") as api, ScriptedApi(respond=all_at_once(3 * CROWD, verdict)) as judges:
+        report = run_on(api, project, {"judge": {"name": "j", "base_url": judges.openai_url}}, repeat=CROWD)
+    assert counts(report) == {"passed": CROWD}
 
 
 def test_tools_that_never_return_do_not_hold_up_the_other_trials(project):
@@ -175,7 +186,7 @@ def test_a_rate_limit_loses_no_trial(project, monkeypatch):
         assert counts(run_on(api, project, repeat=20)) == {"passed": 20}
 
 
-def test_a_server_that_fails_when_it_is_crowded_loses_no_trial(project, wide_open, monkeypatch):
+def test_a_failure_uses_up_no_attempt_of_a_request_beyond_the_first_four(project, wide_open, monkeypatch):
     monkeypatch.setattr("goppi.models.remote.ATTEMPTS", 1)
     cases(project, ["a"])
     numbers, crowd = itertools.count(), threading.Barrier(CROWD, timeout=30)
@@ -183,10 +194,10 @@ def test_a_server_that_fails_when_it_is_crowded_loses_no_trial(project, wide_ope
     def respond(_):
         if (number := next(numbers)) < CROWD:
             crowd.wait()
-        return Failure(503, headers=AT_ONCE) if number == CROWD - 1 else "ok"
+        return Failure(503, headers=AT_ONCE) if number < CROWD else "ok"
 
     with ScriptedApi(respond=respond) as api:
-        assert counts(run_on(api, project, repeat=CROWD)) == {"passed": CROWD}
+        assert counts(run_on(api, project, repeat=CROWD)) == {"error": 4, "passed": CROWD - 4}
 
 
 def test_early_stopping_leaves_few_trials_running(project, wide_open):

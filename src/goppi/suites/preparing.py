@@ -20,6 +20,7 @@ from goppi.suites import git_workdirs, workdirs
 from goppi.suites.cases import ReadyCase
 from goppi.suites.hidden_files import hidden_contents
 from goppi.system.sandbox import trial_sandbox
+from goppi.system.turns import on_a_core
 
 SETUP_SECONDS = 1800
 
@@ -91,6 +92,7 @@ class Preparer:
             self._kept[key] = folder
             return folder
 
+    @on_a_core()
     def _set_up(self, case: ReadyCase, workdir: str, terms: SandboxTerms) -> bool:
         """Returns whether all that it has done seems to lie in the trial's own folders."""
         self._fill(case, workdir)
