@@ -39,7 +39,7 @@ def look() -> str:
 
 @goppi.tool(tier="read")
 def hang() -> str:
-    threading.Event().wait(30)
+    threading.Event().wait()
 """
 
 
