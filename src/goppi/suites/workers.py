@@ -9,6 +9,7 @@ import threading
 from collections.abc import Iterator
 
 from goppi.core.errors import ProviderError, UsageError
+from goppi.core.masking import Masker
 from goppi.core.policy import Policy
 from goppi.engine.engine import Engine
 from goppi.runs.results import TrialResult
@@ -39,6 +40,7 @@ class WorkerPool:
         self._engine, self._options = engine, options
         self._most_workers = min(options.workers or _default_workers(engine.policy), options.trials_at_once)
         self._most_lanes = math.ceil(options.trials_at_once / self._most_workers)
+        Masker().text("")  # Loads its patterns once, for every worker.
         self._forker = Forker(functools.partial(serve_trials, open_agent))
         self._workers = [first := _Worker(self._forker.start())]
         self._changed = threading.Condition(threading.Lock())
