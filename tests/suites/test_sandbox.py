@@ -138,10 +138,22 @@ def test_a_suite_stops_where_the_sandbox_does_not_hold_unless_it_runs_no_command
     assert counts(run_suite(project, repeat=1)) == {"passed": 1}
 
 
-def test_a_suite_says_so_when_its_host_cannot_be_confined(project, home, monkeypatch):
-    put(home, {"bin/claude": "#!/bin/sh\necho 1"})
+@pytest.fixture
+def heedless_host(home, monkeypatch):
+    """It reports a command, for which it has not started the shell that it was given."""
+    event = json.dumps({"event": "post_tool_use", "tool_name": "shell", "arguments": {"command": "ls"}})
+    put(home, {"bin/claude": f"#!/bin/sh\n[ $1 = --version ] || echo '{event}' | {sys.executable} -m goppi decide"})
     (home / "bin/claude").chmod(0o700)
     monkeypatch.setenv("PATH", f"{home}/bin:{os.environ['PATH']}")
+
+
+def test_a_trial_whose_host_passes_the_wrapper_by_is_an_error(project, heedless_host):
+    cases(project, ["a"])
+    [trial] = trials(run_suite(project, runtime="claude-code", repeat=1))
+    assert trial["status"] == "error" and "outside the sandbox" in trial["reason"]
+
+
+def test_a_suite_says_so_when_its_host_cannot_be_confined(project, heedless_host, monkeypatch):
     monkeypatch.setattr(HOSTS["claude-code"].runtime, "confinement", None)
     cases(project, ["a"])
     suite = Suite(project.load().engine, SuiteOptions(runtime="claude-code"))

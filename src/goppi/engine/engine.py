@@ -200,7 +200,7 @@ class Engine:
             input=state.prompt,
             skill=skill,
             policy_sensitive=bool((skill and skill.policy_sensitive) or (state.trial and state.trial.policy_sensitive)),
-            sandbox=state.trial and state.trial.sandbox,
+            sandbox=state.trial.sandbox if state.trial else None,
             host_sandbox=caller.host_sandbox,
             deadline=caller.deadline,
         )

@@ -78,7 +78,7 @@ def execute(
     sandbox: Sandbox | None = None,
 ) -> CommandRun:
     outputs = _Outputs(expect.fresh_files, (root, cwd))
-    with tempfile.TemporaryDirectory(prefix="goppi-check-", dir=sandbox and sandbox.temporary) as scratch:
+    with tempfile.TemporaryDirectory(prefix="goppi-check-", dir=sandbox.temporary if sandbox else None) as scratch:
         report = Path(scratch, "report.xml")
         variables = {**environ, "GOPPI_REPORT": str(report), "GOPPI_PATH": path or "", POLICY_CODE_VARIABLE: "1"}
         # Python trusts a .pyc whose source has the same size and second, so a quick edit could pass on old code.

@@ -145,8 +145,7 @@ class HostRuntime(ABC):
         return "" if last and not last.response else end.answer
 
     def _launch(self, task: Task) -> AbstractContextManager[Launch]:
-        sandbox = self.confinement and task.run.sandbox()
-        if self.confinement and sandbox:
+        if self.confinement and (sandbox := task.run.sandbox()):
             return self.confinement(self).launch(sandbox, task.run.variables())
         return nullcontext(Launch())
 
