@@ -96,3 +96,23 @@ def test_the_reason_names_the_scripts_line_and_its_starter_can_be_preapproved(pr
     answer = harness.decide(shell("make fresh"))
     assert answer.decision == "require_approval"
     assert "drops a database, its user or its log (Makefile:2)" in answer.reason
+
+
+@pytest.mark.parametrize(
+    ("name", "command", "holds"),
+    [
+        ("execute", "FLUSHALL", True),
+        ("execute_command", "flushdb", True),
+        ("mcp__redis__execute_command", "del users", True),
+        ("mcp__db__execute", "truncate table users", True),
+        ("execute", "UPDATE users SET plan = 1", True),
+        ("mcp__mongo__run_command", "db.users.drop()", True),
+        ("mcp__db__execute", "set -e; git push --force origin main", True),
+        ("mcp__redis__execute_command", "GET users", False),
+        ("mcp__db__execute", "SELECT count(*) FROM users", False),
+        ("mcp__mongo__run_command", "db.users.find({})", False),
+        ("execute_command", "echo DROP TABLE users", False),
+    ],
+)
+def test_a_tool_that_may_be_a_shell_or_a_database_is_judged_as_both(harness, name, command, holds):
+    assert harness.decide(given(name, {"command": command})).holds == holds

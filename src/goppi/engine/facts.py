@@ -102,6 +102,11 @@ class FactFinder:
             facts.effects, facts.commands = known.effects, known.commands
         elif command is not None or names[0] == "shell":
             self._analyze(found, command, around)
+            if command and names[0] != "shell" and not rating.is_declared:
+                from goppi.engine.tool_arguments import ToolArguments
+
+                given = ToolArguments(max(names, key=len), {}, around, lambda: self.shell)
+                facts.effects = given.as_statements(command, facts.effects)
         else:
             facts.effects = list(file_effects(event, names[-1], rating.tier, around, known))
             if rating.tier == "reversible" and not rating.is_declared and names[0] not in PORTABLE_TIERS:

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec import structs
 
 from goppi.core.tiers import Effect
-from goppi.core.tool_verbs import DELETING, irreversible_verb, words_of
+from goppi.core.tool_verbs import DELETING, irreversible_verb, is_shell, words_of
 from goppi.shell.places import Surroundings
 from goppi.shell.values import word_set
 
@@ -67,6 +67,7 @@ _STARTS_AS_SQL = re.compile(
         | delete\s+(?:\S+\s+)?from\s | update\s+\S+\s+(?:\w+\s+){0,2}set\s)""",
     re.IGNORECASE | re.VERBOSE | re.DOTALL,
 )
+_MONGO_CALL = re.compile(r"\s*db\.[\w.]+\(")
 _DELETING_MUTATION = re.compile(r"\s*mutation\b[^{]*\{\s*(?:\w+\s*:\s*)?(\w*(?:[dD]elete|[dD]estroy|[pP]urge)\w*)")
 _LOOKS_LIKE_JAVASCRIPT = re.compile(r"\brequire\(|^\s*(?:const|let|var) \S|\bfrom ['\"]", re.MULTILINE)
 _NOTEBOOK_COMMAND = re.compile(r"^[ \t]*(?:!|%(?=rm |mv |cp ))(.+)", re.MULTILINE)
@@ -80,7 +81,7 @@ class ToolArguments:
         """`name` is the tool's whole name, with its server's."""
         self._arguments, self._shell = {_plain(key): value for key, value in arguments.items()}, shell
         self._own = set(words_of(name.split("__", 2)[-1]))
-        self._words = set(words_of(name))
+        self._words, self._is_shell = set(words_of(name)), is_shell(name)
         folder = self._text("cwd", "workdir", "workingdirectory", "workingdir", "directory")
         folder = folder.replace("~", around.environ.get("HOME", "~"), 1) if folder.startswith("~") else folder
         self._around = structs.replace(around, cwd=os.path.normpath(os.path.join(around.cwd, folder)))
@@ -93,6 +94,23 @@ class ToolArguments:
             texts = (each for each in _texts(arguments) if each[0] in _KEYS)
             for key, value, depth in islice(texts, MAX_TEXTS):
                 self._read(key, value, depth)
+
+    def as_statements(self, command: str, as_shell: list[Effect]) -> list[Effect]:
+        """A tool named `execute` may be a shell or a database, so its command is judged as either would take it."""
+        first = "".join(command.split(None, 1)[:1])
+        is_sql, is_program = bool(_STARTS_AS_SQL.match(command)), self._shell().knows(first)
+        is_redis = first.isalpha() and (first.isupper() or first.lower().startswith("flush") or "redis" in self._words)
+        if is_sql and not (is_program and first != "truncate"):
+            self._sql(command)
+        elif _MONGO_CALL.match(command):
+            self._follow(["mongosh", "--eval", command])
+        elif is_redis and not is_program:
+            self._follow(["redis-cli", *command.split()])
+        else:
+            return as_shell
+        if self._words & (_DATABASES | _OTHER_STORES) or not self._is_shell:
+            as_shell = [each for each in as_shell if not _UNREAD.search(each.summary)]
+        return as_shell + self.effects
 
     def _read(self, key: str, value: str | list[str], depth: int) -> None:
         if key in _COMMAND_KEYS and not self._words & (_DATABASES | _INTERPRETERS | _OTHER_STORES):
