@@ -253,3 +253,22 @@ def test_an_agent_may_undo_its_own_call_and_cannot_touch_the_store(desk):
     for command in (f"strings {store}/store.sqlite", f"rm -rf {store}", f"cp -r {store} x", "goppi prune --snapshots"):
         assert desk.ask(command).decision == "block", command
     assert desk.ask({"path": f"{desk.store}/store.sqlite"}, tool="read_file").decision == "block"
+
+
+@pytest.mark.parametrize(
+    "command", ["cp -r seed/. live", "cp -r seed/* live", "rsync -a seed/ live/", "mv seed/* live"]
+)
+def test_a_copied_folder_or_glob_counts_for_each_file_that_it_lands_on(desk, command):
+    desk.write("seed/a.md", "new"), desk.write("live/a.md"), desk.write("live/app.db")
+    assert desk.ask(command).proceeds
+    desk.write("seed/app.db", "new")
+    assert "live/app.db" in desk.ask(command).reason
+    desk.sh("rm seed/app.db && echo new > seed/scan.bin && truncate -s 20G live/scan.bin")
+    assert "no copy" in desk.ask(command).reason
+
+
+def test_the_backup_of_an_edit_is_the_runs_unless_the_work_is_only_there(desk):
+    desk.write("a.md"), desk.write("b.md")
+    desk.agent("sed -i.bak s/long/short/ a.md")
+    desk.agent("mv b.md b.md.bak && echo other > b.md")
+    assert holds(desk, "rm a.md.bak", "rm b.md.bak") == ["rm b.md.bak"]

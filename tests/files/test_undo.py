@@ -213,3 +213,57 @@ def test_diffs_are_masked(desk):
     desk.program("rm .env && echo 'retries = 3' >> config.py")
     shown = desk.goppi("changes", "--diff")
     assert "+retries = 3" in shown and token[:40] not in shown and "hunter2" not in shown
+
+
+@pytest.mark.parametrize(
+    ("tool", "call", "really"),
+    [
+        ("shell", "cp README.md notes.md", "cp README.md notes.md"),
+        ("shell", "echo new > notes.md", "echo new > notes.md"),
+        ("write_file", {"path": "notes.md", "content": "new\n"}, "echo new > notes.md"),
+    ],
+)
+def test_a_write_with_no_result_is_known_by_its_content(desk, tool, call, really):
+    desk.write("notes.md")
+    desk.announce(call, tool=tool)
+    desk.sh(really)
+    desk.undo()
+    assert desk.read("notes.md") == WORK
+    desk.announce(call, tool=tool)
+    desk.write("notes.md", "the person's newer work")
+    desk.undo("--all", exit_code=1)
+    assert desk.read("notes.md") == "the person's newer work"
+
+
+def test_what_a_program_changed_before_a_parallel_call_began_is_undone(desk):
+    desk.write("notes.md")
+    before = desk.files()
+    _, first = desk.announce("some-program")
+    desk.sh("echo new > notes.md && echo new > made.md")
+    desk.agent("echo other > other.md")
+    assert "notes.md" in desk.finish(first).for_person
+    desk.undo()
+    assert desk.files() == before
+
+
+def test_notes_among_ignored_output_come_back(desk):
+    desk.sh("echo tmp >> .git/info/exclude")
+    desk.write("tmp/todo.txt"), desk.write("out/report/findings.md"), desk.write("out/bundle.js")
+    desk.agent("rm -rf tmp")
+    desk.program("rm -rf out")
+    desk.undo()
+    assert [desk.read(name) for name in ("tmp/todo.txt", "out/report/findings.md", "out/bundle.js")] == [
+        WORK,
+        WORK,
+        None,
+    ]
+
+
+def test_the_person_is_told_when_a_program_removes_the_repository(desk):
+    assert "the repository's history. A copy is kept" in desk.program("rm -rf .git").for_person
+
+
+def test_a_new_file_with_a_deleted_ones_inode_is_no_move(desk):
+    desk.write("notes.md")
+    assert "notes.md" in desk.program("mv notes.md index.md && echo contents > index.md").for_person
+    assert desk.ask("rm index.md").proceeds

@@ -26,6 +26,7 @@ _MOST_WEIGHED = 500
 _MOST_COPIED_BYTES = 500 << 20
 _EXPANDED_ELSEWHERE = re.compile(r"[({$~%\\]")
 _SHELL_WORDS = frozenset("rm cd ls echo mkdir".split())
+_SPARING = frozenset("-n --dry-run --ignore-existing -b --backup".split())
 _LOG = re.compile(r"\.(?:log|out|err|pid)$")
 _WORDS_SAY_WHY = re.compile(r" \((?:created by this run|build output|temporary files|a cache|git has it)\)$")
 
@@ -85,6 +86,8 @@ class Losses:
     def _weighed(self, effect: Effect, index: int) -> Iterator[Effect]:
         if effect.kind in ("run", "send") and effect.tier == "irreversible" and effect.command is not None:
             yield self._judged(effect, self._git.of_references(effect), "")
+        elif self._may_overwrite_many(effect):
+            yield self._overwriting_many(effect, index)
         elif not effect.harm or not effect.path:
             yield effect
         elif effect.harm in ("overwrites", "replaces"):
@@ -124,6 +127,39 @@ class Losses:
         self._count(stake, path)
         stake.is_unclear = not (stake.own and is_within(path, self._root))
         return self._judged(effect, stake, "unsaved work in")
+
+    def _may_overwrite_many(self, effect: Effect) -> bool:
+        words, path = self._words(effect), effect.path or ""
+        is_merged = words[0] == "rsync" and effect.tier == "reversible" and _SPARING.isdisjoint(words)
+        if effect.kind != "write" or not (effect.harm == "overwrites" or is_merged) or not self._is_followed(effect):
+            return False
+        return os.path.isdir(path) or (is_glob(path) and not os.path.lexists(path))
+
+    def _overwriting_many(self, effect: Effect, index: int) -> Effect:
+        """Each file that a copied folder or a glob lands on counts as if the call had named it."""
+        assert effect.path
+        is_transfer = index > 0 and self._words(effect)[0] in ("cp", "mv", "rsync")
+        if is_transfer and (source := self._facts.effects[index - 1].path):
+            paths = list(self._landings(source, effect.path))
+        else:
+            paths = [] if is_transfer or "**" in effect.path else self._matches(effect.path, Stake())
+        stake = Stake()
+        for path in map(os.path.realpath, filter(os.path.isfile, paths)):
+            self._count(stake, path)
+        stake.persons = {
+            path: version
+            for path, version in stake.persons.items()
+            if (is_transfer and kinds.is_guarded(path)) or not (version.is_kept or _LOG.search(path))
+        }
+        return self._judged(effect, stake, "unsaved work in") if stake.needs_approval else effect
+
+    def _landings(self, source: str, target: str) -> Iterator[str]:
+        for match in [source] if os.path.lexists(source) else itertools.islice(glob.iglob(source), _MOST_WEIGHED):
+            place = os.path.join(os.path.dirname(target), os.path.basename(match)) if is_glob(target) else target
+            yield place
+            if os.path.isdir(match) and os.path.isdir(place):
+                inside = filter(None, self._tree.survey.entries_under(match, MOST_IN_FOLDER))
+                yield from (place + path[len(match) :] for path in inside)
 
     def _cleaning(self, effect: Effect) -> Iterator[Effect]:
         """`git clean` stands for the paths that it would remove, so that rules on other paths let it pass."""

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from goppi.controls.snapshots import SnapshotsControl
@@ -20,6 +20,7 @@ from goppi.core.tiers import Effect
 from goppi.engine.bindings import Binding
 from goppi.engine.commit import GatheredEvent
 from goppi.engine.facts import EventFacts, classify
+from goppi.engine.file_effects import content_after, old_content
 from goppi.files.versions import Alteration, KeptCall, SnapshotLimits
 from goppi.system.file_names import legible
 
@@ -30,6 +31,8 @@ _BEFORE = ("pre_tool_use", "pre_file_write")
 _TURN_ENDS = ("on_user_prompt", "pre_response", "on_interrupt", "on_run_end")
 _WRITE_NOTHING = ("spawn_agent", "ask_person")
 _MOST_SHOWN = 5
+_MOST_FORETOLD = 20
+_OF_GIT = {"stash": "a stash", "head": "the repository's history"}
 
 
 def snapshot_limits(policy: Policy) -> SnapshotLimits:
@@ -110,6 +113,7 @@ class Snapshots:
         call.is_opaque = call.runs_programs or bool(facts.commands)
         with self._open(gathered, state, stores=not previews) as project:
             effects = Losses(project, found, call, gathered.caller.environ).weigh()
+            call.foretold = list(_foretold(project, found, gathered.caller.environ))
             project.begin(call)
         gathered.snapshot_call = None if previews else call
         _set_effects(found, effects)
@@ -142,7 +146,7 @@ class Snapshots:
         with self._open(gathered, state) as project:
             calls = project.running(event.run_id)
             if calls:
-                project.catch_up(is_late=True)
+                project.catch_up(is_late=event.event != "pre_response")
             # Where the hook has no vote, nobody would be told, so the calls stay for the next prompt.
             for call in calls if event.event in binding.events or event.event == "on_run_end" else ():
                 project.vault.close_call(call)
@@ -169,6 +173,19 @@ def _may_write(found: EventFacts) -> bool:
     return bool(facts.effects) or not rating.is_declared
 
 
+def _foretold(project: "ProjectSnapshots", found: EventFacts, environ: Mapping[str, str]) -> Iterator[str]:
+    """By these a write is known for the call's own, even if its result never comes."""
+    from goppi.files.digests import blob_id
+
+    facts, texts = found.facts, ["", *found.contents.values()]
+    if facts.commands:
+        sources = (project.tree.version(path) for path in facts.paths("read", "delete")[:_MOST_FORETOLD])
+        yield from (each.blob for each in sources if each.blob)
+    for path in () if facts.commands else facts.paths("write")[:_MOST_FORETOLD]:
+        texts.append(content_after(found.event, path, old_content(path), project.root, environ) or "")
+    yield from {blob_id(text.encode(errors="replace")) for text in texts}
+
+
 def _id_of(event: Event | None, facts: Facts) -> str:
     return (event and event.call_id) or (facts.call_key or "")[-12:]
 
@@ -188,9 +205,7 @@ def _tell(facts: Facts, binding: Binding, call: KeptCall, lost: list[Alteration]
         return
 
     def listed(changes: list[Alteration]) -> str:
-        names = [
-            "a stash" if each.kind == "stash" else one_line(legible(relative_to(each.path, root))) for each in changes
-        ]
+        names = [_OF_GIT.get(each.kind) or one_line(legible(relative_to(each.path, root))) for each in changes]
         return ", ".join(names[:_MOST_SHOWN]) + (
             f" and {len(names) - _MOST_SHOWN} more" if len(names) > _MOST_SHOWN else ""
         )

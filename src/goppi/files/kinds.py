@@ -50,6 +50,11 @@ def is_irreplaceable(path: str) -> bool:
     return bool(_IRREPLACEABLE.search(path))
 
 
+def is_guarded(path: str) -> bool:
+    """What is not replaced unasked even with a copy: a database or local secrets."""
+    return bool(_IRREPLACEABLE.search(path) or LOCAL_SECRETS.search(path))
+
+
 def is_database(path: str) -> bool:
     return bool(_DATABASE_PART.search(path))
 

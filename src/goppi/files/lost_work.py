@@ -20,7 +20,7 @@ def lost_work(tree: ProjectTree, alterations: list[Alteration]) -> list[Alterati
         if each.kind == "file" and each.before.owner is None and tree.is_worth_telling(each.path, each.before)
         if each.before.blob not in contents and each.before.stamp[3:] not in moved
     ]
-    first, rest = [each for each in lost[:_MOST_COMPARED] if _is_mostly_gone(tree, each)], lost[_MOST_COMPARED:]
+    first, rest = [each for each in lost[:_MOST_COMPARED] if is_mostly_gone(tree, each)], lost[_MOST_COMPARED:]
     has_stored = any(each.kind in ("stash", "branch") and each.after.exists for each in alterations)
     if has_stored and (repository := tree.survey.repository_of(tree.root)):
         first = [each for each in first if not repository.ask("cat-file", "-t", each.before.blob)]
@@ -28,10 +28,11 @@ def lost_work(tree: ProjectTree, alterations: list[Alteration]) -> list[Alterati
     # A stash that goes while files change has been applied.
     is_dropping = all(each.kind == "stash" for each in alterations)
     stashes = [each for each in alterations if is_dropping and each.before.exists and not each.before.owner]
-    return first + [each for each in rest if not each.after.exists] + stashes
+    history = [each for each in alterations if each.path == f"{tree.root}/.git/HEAD" and not each.after.exists]
+    return history + first + [each for each in rest if not each.after.exists] + stashes
 
 
-def _is_mostly_gone(tree: ProjectTree, change: Alteration) -> bool:
+def is_mostly_gone(tree: ProjectTree, change: Alteration) -> bool:
     before, after = change.before, change.after
     if not after.exists:
         return not (kinds.is_database(change.path) and change.path.endswith(("-wal", "-shm", "-journal", ".wal")))

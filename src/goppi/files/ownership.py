@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from goppi.core.patterns import is_glob, is_within
+from goppi.files.lost_work import is_mostly_gone
 from goppi.files.survey import is_uncovered
 from goppi.files.tree import ProjectTree
 from goppi.files.versions import Alteration, Certainty, KeptCall, Version
@@ -37,6 +38,8 @@ def attribute(
     by_call: dict[int, list[Alteration]] = defaultdict(list)
     for each in found:
         call, each.certainty = _maker(tree, each, running, ending, is_late)
+        if call and call is not ending and each.certainty == "doubtful" and not is_late:
+            each.awaits_result = not _is_shared(call, running)
         if each.path in restored:
             call, each.certainty = restored[each.path], "named" if restored[each.path] is ending else "doubtful"
         if call:
@@ -57,16 +60,26 @@ def _maker(
         )
         if not is_of_git and (is_on_the_way or names(call.named, change.path)):
             is_stale = call is not ending and (is_late or time.time() - call.started > _SECONDS_OF_A_CALL)
-            return call, "doubtful" if is_stale else "named"
+            return call, "doubtful" if is_stale and not _is_foretold(call, change.after) else "named"
     if not is_of_git and not is_within(change.path, tree.root):
         return None, "doubtful"
     others = [call for call in candidates if call is not ending and call.is_opaque]
     if ending and ending.is_opaque:
-        is_shared = any(
-            call.run_id != ending.run_id and time.time() - call.started < _SECONDS_OF_A_CALL for call in others
-        )
-        return ending, "doubtful" if is_shared else "uncertain"
+        return ending, "doubtful" if _is_shared(ending, running) else "uncertain"
     return (others[0] if others else None if not ending or ending.is_undo else ending), "doubtful"
+
+
+def _is_shared(call: KeptCall, running: list[KeptCall]) -> bool:
+    """Whether another run's program may have been writing too."""
+    return any(
+        each.is_opaque and each.run_id != call.run_id and time.time() - each.started < _SECONDS_OF_A_CALL
+        for each in running
+    )
+
+
+def _is_foretold(call: KeptCall, after: Version) -> bool:
+    """The file holds what the call said it would write, or else nothing that could be someone's newer work."""
+    return after.exists and after.kind == "file" and (after.blob in call.foretold or bool(after.committed))
 
 
 def _settle(tree: ProjectTree, call: KeptCall, alterations: list[Alteration]) -> list[Alteration]:
@@ -74,21 +87,24 @@ def _settle(tree: ProjectTree, call: KeptCall, alterations: list[Alteration]) ->
     left = [each.before for each in alterations if each.before.exists and each.kind == "file"]
     by_blob = {each.blob: each for each in sorted(left, key=_is_persons) if each.blob and each.size}
     by_inode = {each.stamp[3]: each for each in left if each.stamp and (each.is_unsaved or not each.blob)}
+    edits = {each.before.blob: each for each in alterations if each.before.blob and each.after.kind == "file"}
     committed = {each.committed for each in left}
     moves_persons = bool(call.moves_to) and any(map(_is_persons, left))
     spelt_out, kept = {*call.named, *call.files}, []
     for change in alterations:
         before, after = change.before, change.after
         if after.kind == "file" and after.exists:
-            source = by_blob.get(after.blob) or (by_inode.get(after.stamp[3]) if after.stamp else None)
+            source = by_blob.get(after.blob) or _moved_and_edited(tree, change, by_inode)
             is_moved = source is not None or after.blob in committed
             if not before.exists and not is_moved and after.stamp and _is_older(after.stamp[2], call):
                 if not names(call.moves_to, change.path):
                     continue
             if not before.exists and not is_moved and os.fsencode(change.path) not in spelt_out:
                 if tree.was_uncovered and is_uncovered(change.path, tree.was_uncovered):
-                    change.certainty = "doubtful"  # It may have been there all along.
+                    change.certainty, change.awaits_result = "doubtful", False  # It may have been there all along.
             _own(tree, call, change, source, is_moved, moves_persons)
+            if not before.exists and change.certainty != "doubtful" and _is_backup(tree, change, edits.get(after.blob)):
+                after.owner, after.was_moved = call.run_id, False
         elif after.exists and change.certainty != "doubtful":
             after.owner, after.turn = call.run_id if not before.exists else before.owner, call.turn
         kept.append(change)
@@ -100,6 +116,19 @@ def _settle(tree: ProjectTree, call: KeptCall, alterations: list[Alteration]) ->
     return kept
 
 
+def _moved_and_edited(tree: ProjectTree, change: Alteration, by_inode: dict[int, Version]) -> Version | None:
+    """A deleted file's inode is often given to the next new one, so the content has to agree too."""
+    source = by_inode.get(change.after.stamp[3]) if change.after.stamp else None
+    if source is None or source is change.before:
+        return source
+    return None if is_mostly_gone(tree, Alteration(change.path, source, change.after)) else source
+
+
+def _is_backup(tree: ProjectTree, new: Alteration, edit: Alteration | None) -> bool:
+    """As `sed -i.bak` leaves one: the work itself is still in its place."""
+    return bool(edit and edit.after.exists and new.path.startswith(edit.path) and not is_mostly_gone(tree, edit))
+
+
 def _own(
     tree: ProjectTree, call: KeptCall, change: Alteration, source: Version | None, is_moved: bool, moves_persons: bool
 ) -> None:
@@ -108,8 +137,8 @@ def _own(
     former = tree.vault.former_owners(after.blob) if change.certainty != "named" and after.blob else []
     # An old file under a new name has come from somewhere, unless the call's words unpack or copy it.
     is_brought = not before.exists and not is_moved and bool(after.stamp) and _is_older(after.stamp[1], call)
-    if is_brought and call.runs_programs and change.certainty == "uncertain":
-        change.certainty = "doubtful"
+    if is_brought and call.runs_programs and change.certainty != "named":
+        change.certainty, change.awaits_result = "doubtful", False
     after.owner, after.turn = None, call.turn
     if (source and _is_persons(source) and source is not before) or (is_target and moves_persons and not source):
         after.was_moved = True

@@ -75,7 +75,12 @@ class ProjectSnapshots:
     def end(self, call: KeptCall, *, thoroughly: bool = False) -> list[Alteration]:
         self.catch_up(ending=call, thoroughly=thoroughly)
         self.vault.close_call(call)
-        return self.vault.alterations(call)
+        alterations = self.vault.alterations(call)
+        if waiting := [each for each in alterations if each.awaits_result]:
+            for each in waiting:
+                each.certainty, each.awaits_result = "uncertain", False
+            self.vault.replace_alterations(call, alterations)
+        return alterations
 
     def _files_of(self, pattern: str) -> Iterator[str]:
         """What a path or glob stands for, where a look at the project may not find it."""

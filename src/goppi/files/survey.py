@@ -1,5 +1,6 @@
 """Walks a project, within limits, to find what in it is unsaved work."""
 
+import contextlib
 import os
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterator
@@ -17,6 +18,8 @@ MOST_IN_FOLDER = 5_000
 _MOST_REPOSITORIES = 30
 _MOST_NAMES = 200_000
 _FEW = 200
+_MOST_SPARE = 500
+_SPARE_BYTES = 1 << 20
 
 Ground = Literal["work", "output", "ignored output", "cache"]
 """What kind of folder a file lies in."""
@@ -45,6 +48,7 @@ class Survey:
         """Those that hold work and no committed file, and committed ones that are gone."""
         self.uncovered: list[str] = []
         """Folders with more files than are looked at. `folder/*` is for the files in it alone."""
+        self._spare: set[str] = set()
         self._grounds: dict[str, Ground] = {}
         self._earlier: dict[str, Repository] = {}
         self._watch: Callable[[str], object] = bool
@@ -93,9 +97,21 @@ class Survey:
     def is_work(self, path: str) -> bool:
         return bool(self.committed(path)) or counts_as_work(path, self.ground_of(path.rpartition("/")[0]))
 
+    def take_spare(self, path: str) -> bool:
+        """Among ignored output, a few small files that a person may have written are copied, but never asked about."""
+        folder, _, name = path.rpartition("/")
+        if path in self._spare or len(self._spare) >= _MOST_SPARE or self.ground_of(folder) != "ignored output":
+            return path in self._spare
+        is_scratch = folder.endswith(("/tmp", "/.tmp")) and not (kinds.is_generated(name) or kinds.is_leftover(name))
+        with contextlib.suppress(OSError):
+            if (is_scratch or kinds.is_document(path)) and os.lstat(path).st_size <= _SPARE_BYTES:
+                self._spare.add(path)
+        return path in self._spare
+
     def run(self, watch: Callable[[str], object] = bool) -> None:
         self._earlier, self.repositories, self._watch = self.repositories, {}, watch
         self.found, self.folders, self.uncovered, self._grounds = set(), set(), [], {}
+        self._spare = set()
         self._open_repository(self.root)
         pending, unknown, large, reached = deque([self.root]), deque[str](), deque[str](), set()
         while pending:
@@ -117,6 +133,7 @@ class Survey:
                     top := (unknown or large).popleft(), _FEW if is_first_try else MOST_IN_FOLDER
                 )
                 large.append(top) if nested is None else pending.extend(nested)
+        self.found |= self._spare
         for repository in self.repositories.values():
             self.folders |= repository.folders - reached
             self.found.update(path for path in repository.edited if is_within(path, repository.folder))
@@ -162,6 +179,8 @@ class Survey:
                         folders.append(entry.path)
                     elif entry.path not in committed and entry.name != ".git" and counts_as_work(entry.path, ground):
                         files.append(entry.path)
+                    elif ground == "ignored output" and entry.path not in committed:
+                        self.take_spare(entry.path)
                     if len(files) > most or number > _MOST_NAMES:
                         break
         except OSError:

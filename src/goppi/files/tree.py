@@ -117,6 +117,7 @@ class ProjectTree:
             elif (
                 path in self.items
                 or survey.committed(path)
+                or survey.take_spare(path)
                 or (survey.is_work(path) and not any(is_within(path, each) for each in survey.uncovered))
             ):
                 paths.add(path)

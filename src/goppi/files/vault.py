@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 import msgspec
 
 from goppi.core.errors import GoppiError
-from goppi.files.versions import Alteration, KeptCall, SnapshotLimits, Version
+from goppi.files.versions import Alteration, Certainty, KeptCall, SnapshotLimits, Version
 
 _FORMAT = 1
 _LEFT_FREE = 200 << 20
@@ -42,6 +42,7 @@ _IN_USE = "SELECT blob FROM items UNION SELECT blob FROM packs UNION SELECT blob
 _encode = msgspec.msgpack.Encoder().encode
 _decode_version = msgspec.msgpack.Decoder(Version).decode
 _decode_call = msgspec.msgpack.Decoder(KeptCall).decode
+_Stored = tuple[Version, Version, Certainty, bool]
 
 
 class Vault:
@@ -200,14 +201,18 @@ class Vault:
         rows = [
             (call.number, os.fsencode(each.path), each.before.blob, each.before.owner is None, each.after.blob, packed)
             for each in alterations
-            for packed in [_encode([each.before, each.after, each.certainty])]
+            for packed in [_encode([each.before, each.after, each.certainty, each.awaits_result])]
         ]
         self._db.executemany("INSERT INTO alterations VALUES (?, ?, ?, ?, ?, ?)", rows)
+
+    def replace_alterations(self, call: KeptCall, alterations: Iterable[Alteration]) -> None:
+        self._db.execute("DELETE FROM alterations WHERE call = ?", (call.number,))
+        self.add_alterations(call, alterations)
 
     def alterations(self, call: KeptCall) -> list[Alteration]:
         query = "SELECT path, versions FROM alterations WHERE call = ? ORDER BY rowid"
         return [
-            Alteration(os.fsdecode(path), *msgspec.msgpack.decode(versions, type=tuple[Version, Version, str]))  # type: ignore[arg-type]
+            Alteration(os.fsdecode(path), *msgspec.msgpack.decode(versions, type=_Stored))
             for path, versions in self._db.execute(query, (call.number,))
         ]
 

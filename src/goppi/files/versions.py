@@ -67,6 +67,8 @@ class Alteration(Struct):
     before: Version
     after: Version
     certainty: Certainty = "doubtful"
+    awaits_result: bool = False
+    """It is doubtful only because the call may never have run, so the call's result settles that."""
 
     @property
     def kind(self) -> ItemKind:
@@ -91,6 +93,8 @@ class KeptCall(Struct, kw_only=True):
     """For an undo, exactly what it restores."""
     moves_to: list[bytes] = []
     """Those of them to which it moves existing data."""
+    foretold: list[str] = []
+    """The blobs that its words say it will write."""
     is_opaque: bool = False
     """It may change more than it names."""
     runs_programs: bool = False
