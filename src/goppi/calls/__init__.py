@@ -1,1 +1,5 @@
-"""Runs one tool call under the policy, the same way for every runtime."""
+"""Runs one tool call under the policy, the same way for every runtime.
+
+Offers: attempts, current, execution, failures, joining, model_step, offers, results, run, task, tools, trial_processes,
+trial_threads.
+"""

@@ -1,1 +1,4 @@
-"""The command line: arguments and presentation only."""
+"""The command line: arguments and presentation only.
+
+Offers: main.
+"""

@@ -1,1 +1,4 @@
-"""Learns from recorded runs: imports, replays, drafted remedies and export."""
+"""Learns from recorded runs: imports, replays, drafted remedies and export.
+
+Offers: exporting, importing, promotion, replaying.
+"""

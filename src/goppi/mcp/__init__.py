@@ -1,1 +1,4 @@
-"""A gateway between any MCP client and a server on standard input and output."""
+"""A gateway between any MCP client and a server on standard input and output.
+
+Offers: gateway.
+"""

@@ -1,1 +1,4 @@
-"""Clients for models, real and simulated, and what their tokens cost."""
+"""Clients for models, real and simulated, and what their tokens cost.
+
+Offers: client, endpoints, prices, providers, remote, simulated, translation.
+"""

@@ -1,1 +1,4 @@
-"""Measures a model server against thresholds, before anyone relies on it."""
+"""Measures a model server against thresholds, before anyone relies on it.
+
+Offers: meters, plan, qualification, tool_calling.
+"""

@@ -1,1 +1,4 @@
-"""Runs and suites, written out for people and for other programs."""
+"""Runs and suites, written out for people and for other programs.
+
+Offers: ci, divergence, sentences, trace_view.
+"""

@@ -1,1 +1,4 @@
-"""The own agent loop."""
+"""The own agent loop.
+
+Offers: agent.
+"""

@@ -1,1 +1,4 @@
-"""Any run, whoever ran it: its status, its report and result files, the index of all runs, and pruning."""
+"""Any run, whoever ran it: its status, its report and result files, the index of all runs, and pruning.
+
+Offers: checks, cores, index, periods, pruning, report, result_files, results, stats, status, summaries.
+"""

@@ -1,1 +1,4 @@
-"""Where traces, tickets and receipts are kept."""
+"""Where traces, tickets and receipts are kept.
+
+Offers: local, memory, opening.
+"""

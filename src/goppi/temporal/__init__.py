@@ -1,4 +1,7 @@
-"""The policy inside Temporal workers, and suites that run across machines."""
+"""The policy inside Temporal workers, and suites that run across machines.
+
+Offers: dispatching, trial_worker.
+"""
 
 from goppi.core.extras import needs_extra
 

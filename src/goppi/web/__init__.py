@@ -1,1 +1,4 @@
-"""The web page, the HTTP API and the HTML report."""
+"""The web page, the HTTP API and the HTML report.
+
+Offers: access, app, export, server.
+"""

@@ -1,1 +1,5 @@
-"""Finds, reads and validates the files of a workspace."""
+"""Finds, reads and validates the files of a workspace.
+
+Offers: dead_patterns, fixtures, frontmatter, hook_problems, loading, memory, places, reader, scaffold, schemas, scopes,
+skills, untrusted.
+"""
