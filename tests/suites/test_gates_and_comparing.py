@@ -87,7 +87,7 @@ def test_a_hooks_gate_covers_only_its_own_skills(project):
 
 def test_early_stop_says_what_it_saved_and_shows_no_k_metric(project):
     replay(project, {f"case{number}": [1] * 10 for number in range(20)})
-    report = project.json(*RUN, "--early-stop", "--min-success-rate", 0.7)
+    report = project.json(*RUN, "--early-stop", "--min-success-rate", 0.7, "--concurrency", 1)
     ran = len(calls(project))
     assert ran < 30
     assert (report["stopped_early"], report["success_rate"], report["pass_hat_k"]) == (True, 1, {})
