@@ -6,13 +6,13 @@ import random
 import pytest
 
 from goppi.core.events import Usage
-from goppi.models.window import FIRST_SIZE, Window
+from goppi.models.window import FIRST_SIZE, RequestWindow
 from goppi.system.turns import MOST_IN_FLIGHT
 
 
 def sizes_against(slots, reply=lambda number: (1.0, 100), requests=3000):
     """The window's size at each answer. `reply` gives a request's seconds of work and its output tokens."""
-    window, free_at, in_flight, sizes, now, sent = Window(), [0.0] * slots, [], [], 0.0, 0
+    window, free_at, in_flight, sizes, now, sent = RequestWindow(), [0.0] * slots, [], [], 0.0, 0
     while len(sizes) < requests:
         while len(in_flight) < window.size:
             seconds, tokens = reply(sent)
@@ -64,7 +64,7 @@ def test_it_backs_off_when_the_server_slows_down_and_returns_if_that_was_not_its
 
 
 def test_it_does_not_grow_unless_it_is_filled():
-    window = Window()
+    window = RequestWindow()
     for _ in range(100):
         window.answered(window.round, 1.0, None)
     assert window.size == FIRST_SIZE

@@ -15,7 +15,7 @@ from goppi.calls.execution import GuardedCall
 from goppi.engine.engine import Engine
 from goppi.evaluators import command
 from goppi.models.pace import Pace, pace_of
-from goppi.models.window import Window
+from goppi.models.window import RequestWindow
 from goppi.suites import preparing
 from goppi.system.turns import TrialTurns
 
@@ -52,8 +52,8 @@ def unknown_servers():
 @pytest.fixture
 def steady(monkeypatch):
     """Every answer seems to take as long as every other, however busy this machine is."""
-    answered = Window.answered
-    monkeypatch.setattr(Window, "answered", lambda self, sent, _, usage: answered(self, sent, 1.0, usage))
+    answered = RequestWindow.answered
+    monkeypatch.setattr(RequestWindow, "answered", lambda self, sent, _, usage: answered(self, sent, 1.0, usage))
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from functools import cache
 from msgspec import Struct
 
 from goppi.core.events import Usage
-from goppi.models.window import FIRST_SIZE, Window
+from goppi.models.window import FIRST_SIZE, RequestWindow
 from goppi.system.back_off import back_off
 
 PAUSES = 7
@@ -29,7 +29,7 @@ class Sent(Struct, frozen=True):
 
 class Pace:
     def __init__(self, most: int | None, clock: Callable[[], float] = time.monotonic) -> None:
-        self.window = Window()
+        self.window = RequestWindow()
         self.numbers = itertools.count()
         """A request keeps its number when it is tried again, and so goes first."""
         self._most, self._clock = most or math.inf, clock

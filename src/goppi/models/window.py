@@ -21,7 +21,7 @@ _READ_PER_WRITTEN = 50
 """A rough measure of a request's work, in tokens written."""
 
 
-class Window:
+class RequestWindow:
     """Judges the server in rounds: answers for half of its places, to requests sent at the present size."""
 
     def __init__(self) -> None:

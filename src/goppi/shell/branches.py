@@ -8,7 +8,7 @@ from tree_sitter import Node
 from goppi.core.patterns import is_glob
 from goppi.shell.conditions import FILE_TEST, any_of, holds, matches
 from goppi.shell.follower import Follower
-from goppi.shell.scope import ARGUMENTS, Outcome, Scope, covers, merge, widened
+from goppi.shell.scope import ARGUMENTS, ExitStates, Scope, covers, merge, widened
 from goppi.shell.statuses import note_test
 from goppi.shell.values import is_known, unknown
 from goppi.shell.ways import Way
@@ -21,7 +21,7 @@ _ROUNDS_BEFORE_UNKNOWN = 2
 _EXPRESSIONS = ("test_command", "unary_expression", "binary_expression", "parenthesized_expression")
 
 
-def test(shell: Follower, node: Node, scope: Scope) -> Outcome:
+def test(shell: Follower, node: Node, scope: Scope) -> ExitStates:
     parts = list(_terms(node))[1:-1]
     for part in parts:
         if part.type == "redirected_statement":
@@ -43,11 +43,11 @@ def test(shell: Follower, node: Node, scope: Scope) -> Outcome:
             way.settle_place()
         return words
 
-    def perform(way: Way, words: list[str]) -> Outcome:
+    def perform(way: Way, words: list[str]) -> ExitStates:
         after = way.scope.copy()
         note_test(shell.ledger, words, after)
         result = holds(words, is_double)
-        return Outcome(None if result is False else after, None if result else way.scope, after)
+        return ExitStates(None if result is False else after, None if result else way.scope, after)
 
     return shell.checked(shell.each_way(scope, expand, perform))
 
@@ -63,33 +63,33 @@ def _terms(node: Node) -> Iterator[Node]:
             yield node
 
 
-def arithmetic(shell: Follower, node: Node, scope: Scope) -> Outcome:
+def arithmetic(shell: Follower, node: Node, scope: Scope) -> ExitStates:
     """Also any other statement of which only the substitutions matter."""
     return shell.each_way(
-        scope, lambda expander, _: expander.arithmetic(node), lambda way, _: Outcome.of(way.scope, None)
+        scope, lambda expander, _: expander.arithmetic(node), lambda way, _: ExitStates.of(way.scope, None)
     )
 
 
-def choice(shell: Follower, node: Node, scope: Scope) -> Outcome:
+def choice(shell: Follower, node: Node, scope: Scope) -> ExitStates:
     shell.ledger.probing = True
-    result, rest = Outcome(None, None, scope), Outcome.of(scope, False)
+    result, rest = ExitStates(None, None, scope), ExitStates.of(scope, False)
     for clause in (node, *(child for child in node.children if child.type in ("elif_clause", "else_clause"))):
         children = [child for child in clause.children if child.type not in ("elif_clause", "else_clause")]
         then = next((at for at, child in enumerate(children) if child.type == "then"), 0)
         rest = shell.follow(partial(_condition, shell, children[:then]), rest.failed, rest.last)
         body = shell.follow(partial(shell.sequence, children[then:]), rest.ok, rest.last)
         result = result.merged(body)
-    return result.merged(Outcome(rest.failed, None, rest.last))
+    return result.merged(ExitStates(rest.failed, None, rest.last))
 
 
-def _condition(shell: Follower, nodes: list[Node], scope: Scope) -> Outcome:
+def _condition(shell: Follower, nodes: list[Node], scope: Scope) -> ExitStates:
     was_tested, shell.is_tested = shell.is_tested, True
     outcome = shell.sequence(nodes, scope)
     shell.is_tested = was_tested
     return outcome
 
 
-def case(shell: Follower, node: Node, scope: Scope) -> Outcome:
+def case(shell: Follower, node: Node, scope: Scope) -> ExitStates:
     shell.ledger.probing = True
     items = [child for child in node.named_children if child.type == "case_item"]
     subject = node.children_by_field_name("value")
@@ -112,7 +112,7 @@ def case(shell: Follower, node: Node, scope: Scope) -> Outcome:
                 starts[at] = merge(starts[at], way.scope, way.mishap)
             if result and not any(goes_on):
                 break
-    outcome, falling = Outcome(starts[-1], None, scope), None
+    outcome, falling = ExitStates(starts[-1], None, scope), None
     for item, start in zip(items, starts, strict=False):
         patterns = item.children_by_field_name("value")
         body = [child for child in item.children if child not in patterns]
@@ -123,7 +123,7 @@ def case(shell: Follower, node: Node, scope: Scope) -> Outcome:
     return outcome
 
 
-def for_loop(shell: Follower, node: Node, scope: Scope) -> Outcome:
+def for_loop(shell: Follower, node: Node, scope: Scope) -> ExitStates:
     name, body = shell.script.text(node.named_children[0]), node.named_children[-1]
     has_list = any(child.type == "in" for child in node.children)
 
@@ -132,19 +132,19 @@ def for_loop(shell: Follower, node: Node, scope: Scope) -> Outcome:
             return expander.fields(node.children_by_field_name("value"))
         return list(way.value(ARGUMENTS).items or ())
 
-    def round_with(value: str, scope: Scope) -> Outcome:
+    def round_with(value: str, scope: Scope) -> ExitStates:
         scope = scope.copy()
         scope.assign(name, value)
         since = len(shell.jumps)
         return shell.land(shell.walk(body, scope), since, "continue")
 
-    def one_of_many(value: str, scope: Scope) -> tuple[Outcome, Scope | None, bool]:
+    def one_of_many(value: str, scope: Scope) -> tuple[ExitStates, Scope | None, bool]:
         outcome = round_with(value, scope)
         following = outcome.either  # The next round sets the variable anew, so its value is no reason for one.
         return outcome, following and following.having(name, scope.values(name)), False
 
-    def perform(way: Way, values: list[str]) -> Outcome:
-        outcome = Outcome.of(way.scope)
+    def perform(way: Way, values: list[str]) -> ExitStates:
+        outcome = ExitStates.of(way.scope)
         if not values:
             shell.follow(partial(round_with, unknown(f"${name}")), None, way.scope)
         is_many = len(values) > MAX_ROUNDS or node.children[0].type == "select"
@@ -157,27 +157,27 @@ def for_loop(shell: Follower, node: Node, scope: Scope) -> Outcome:
     return _loop(shell, lambda: shell.each_way(scope, expand, perform))
 
 
-def while_loop(shell: Follower, node: Node, scope: Scope) -> Outcome:
+def while_loop(shell: Follower, node: Node, scope: Scope) -> ExitStates:
     """Also `until` and `for ((...))`."""
     shell.ledger.probing = True
     *head, body = node.named_children
 
-    def one_round(scope: Scope) -> tuple[Outcome, Scope | None, bool]:
+    def one_round(scope: Scope) -> tuple[ExitStates, Scope | None, bool]:
         since = len(shell.jumps)
         if node.type == "while_statement":
             tested = _condition(shell, head, scope)
         else:
-            tested = Outcome.of(scope, None)
+            tested = ExitStates.of(scope, None)
             for part in head:
                 tested = arithmetic(shell, part, tested.last)
         goes_on, ends = (tested.failed, tested.ok) if node.children[0].type == "until" else tested[:2]
         done = shell.land(shell.follow(partial(shell.walk, body), goes_on, tested.last), since, "continue")
-        return Outcome(ends, ends, ends or done.last), done.either, ends is None and len(shell.jumps) == since
+        return ExitStates(ends, ends, ends or done.last), done.either, ends is None and len(shell.jumps) == since
 
     return _loop(shell, lambda: _repeat(shell, one_round, scope))
 
 
-def _loop(shell: Follower, run: Callable[[], Outcome]) -> Outcome:
+def _loop(shell: Follower, run: Callable[[], ExitStates]) -> ExitStates:
     since = len(shell.jumps)
     shell.loops += 1
     outcome = run()
@@ -185,7 +185,9 @@ def _loop(shell: Follower, run: Callable[[], Outcome]) -> Outcome:
     return shell.land(outcome, since, "break")
 
 
-def _repeat(shell: Follower, one_round: Callable[[Scope], tuple[Outcome, Scope | None, bool]], scope: Scope) -> Outcome:
+def _repeat(
+    shell: Follower, one_round: Callable[[Scope], tuple[ExitStates, Scope | None, bool]], scope: Scope
+) -> ExitStates:
     """Follows rounds until none can begin in a new state.
 
     A round gives how the loop may end there, the state for the next, and whether the next is sure to come.

@@ -12,7 +12,7 @@ from goppi.shell.catalog import Catalog
 from goppi.shell.file_texts import FileText
 from goppi.shell.ledger import Ledger
 from goppi.shell.scope import UNKNOWN_FOLDER, Scope
-from goppi.shell.started.findings import Reading
+from goppi.shell.started.findings import ScriptReading
 from goppi.shell.syntax import can_parse
 from goppi.shell.values import SETUP, basename, shown
 
@@ -24,7 +24,7 @@ class Shell(Protocol):
     """Followed when the shell ends, with the values that its variables may have then. Each has its mishap, if any."""
     temp_folders: set[str]
     """Those that `mktemp` is sure to make. Their names are known only where it has run."""
-    reading: Reading
+    reading: ScriptReading
     is_in_file: bool
     fed_files: list[str]
 

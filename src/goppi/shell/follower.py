@@ -8,8 +8,8 @@ from tree_sitter import Node
 
 from goppi.shell.catalog import Catalog
 from goppi.shell.ledger import Ledger
-from goppi.shell.scope import Function, Outcome, Scope
-from goppi.shell.started.findings import Reading
+from goppi.shell.scope import ExitStates, Function, Scope
+from goppi.shell.started.findings import ScriptReading
 from goppi.shell.syntax import Script, Unreadable
 from goppi.shell.ways import Plan, Way, ways_of
 from goppi.shell.what_if import adopt, draft_of
@@ -26,7 +26,7 @@ Redirects = Sequence[Node]
 class Jump(NamedTuple):
     kind: str
     """`exit`, `return`, `break` or `continue`."""
-    outcome: Outcome
+    outcome: ExitStates
     mishap: str = ""
     levels: int = 1
 
@@ -50,7 +50,7 @@ class Follower(ABC):
         self.loops = 0
         self.is_tested = False
         """The script looks at the present command's status, so `set -e` does not."""
-        self.reading = Reading()
+        self.reading = ScriptReading()
         self.is_in_file = False
         """It follows a file that the command starts, and not the command's own words."""
         self.open_texts: tuple[str, ...] = ()
@@ -60,16 +60,16 @@ class Follower(ABC):
         self._depth = self._steps = self._steps_again = self._again = 0
 
     @abstractmethod
-    def walk(self, node: Node, scope: Scope, redirects: Redirects = ()) -> Outcome: ...
+    def walk(self, node: Node, scope: Scope, redirects: Redirects = ()) -> ExitStates: ...
 
     @abstractmethod
-    def substitute(self, code: Node | str, scope: Scope) -> Outcome: ...
+    def substitute(self, code: Node | str, scope: Scope) -> ExitStates: ...
 
     @abstractmethod
     def run_words(self, words: list[str], scope: Scope, stdin: str | None) -> str | None: ...
 
     @abstractmethod
-    def sequence(self, nodes: Sequence[Node], scope: Scope) -> Outcome: ...
+    def sequence(self, nodes: Sequence[Node], scope: Scope) -> ExitStates: ...
 
     def enter(self) -> None:
         self._depth += 1
@@ -99,15 +99,15 @@ class Follower(ABC):
         if self.is_in_file:
             self.spend(len(ways) - 1)
         if any(way.may_abort for way, _ in ways):
-            self.jumps.append(Jump("exit", Outcome.of(scope, False), "a variable that it needs is unset"))
+            self.jumps.append(Jump("exit", ExitStates.of(scope, False), "a variable that it needs is unset"))
         return ways
 
     def each_way(
-        self, scope: Scope, expand: Callable[[Expander, Way], Plan], perform: Callable[[Way, Plan], Outcome]
-    ) -> Outcome:
+        self, scope: Scope, expand: Callable[[Expander, Way], Plan], perform: Callable[[Way, Plan], ExitStates]
+    ) -> ExitStates:
         return self.perform_each(self.ways(scope, expand), perform)
 
-    def perform_each(self, ways: list[tuple[Way, Plan]], perform: Callable[[Way, Plan], Outcome]) -> Outcome:
+    def perform_each(self, ways: list[tuple[Way, Plan]], perform: Callable[[Way, Plan], ExitStates]) -> ExitStates:
         (way, plan), *others = ways
         if not others:
             return _unless_aborted(way, perform(way, plan))
@@ -157,18 +157,18 @@ class Follower(ABC):
             self.traps[traps:] = [(text, own or mishap) for text, own in self.traps[traps:]]
             self.jumps[jumps:] = [jump._replace(mishap=jump.mishap or mishap) for jump in self.jumps[jumps:]]
 
-    def follow(self, step: Callable[[Scope], Outcome], scope: Scope | None, last: Scope) -> Outcome:
+    def follow(self, step: Callable[[Scope], ExitStates], scope: Scope | None, last: Scope) -> ExitStates:
         """With no scope, the step seems out of reach. It is judged all the same, and changes nothing."""
         if scope:
             return step(scope)
         if self._again or self.is_in_file:  # A script's other subcommands and options are not run.
-            return Outcome(None, None, last)
+            return ExitStates(None, None, last)
         jumps = len(self.jumps)
         outcome = step(last)
         del self.jumps[jumps:]
-        return Outcome(None, None, outcome.either or outcome.last)
+        return ExitStates(None, None, outcome.either or outcome.last)
 
-    def land(self, outcome: Outcome, since: int, *kinds: str) -> Outcome:
+    def land(self, outcome: ExitStates, since: int, *kinds: str) -> ExitStates:
         """Joins the jumps of these kinds to the way that led here in order."""
         jumps, self.jumps[since:] = self.jumps[since:], []
         for jump in sorted(jumps, key=lambda jump: bool(jump.mishap)):
@@ -180,13 +180,13 @@ class Follower(ABC):
                 outcome = outcome.merged(jump.outcome, jump.mishap)
         return outcome
 
-    def checked(self, outcome: Outcome) -> Outcome:
+    def checked(self, outcome: ExitStates) -> ExitStates:
         """Applies `set -e`."""
         if self.is_tested or not outcome.failed or not outcome.failed.may_have("errexit"):
             return outcome
-        self.jumps.append(Jump("exit", Outcome.of(outcome.failed, False), "an earlier command fails"))
-        return Outcome(outcome.ok, None, outcome.last) if "errexit" in outcome.failed.options else outcome
+        self.jumps.append(Jump("exit", ExitStates.of(outcome.failed, False), "an earlier command fails"))
+        return ExitStates(outcome.ok, None, outcome.last) if "errexit" in outcome.failed.options else outcome
 
 
-def _unless_aborted(way: Way, outcome: Outcome) -> Outcome:
-    return Outcome(None, None, outcome.last) if way.is_aborted else outcome
+def _unless_aborted(way: Way, outcome: ExitStates) -> ExitStates:
+    return ExitStates(None, None, outcome.last) if way.is_aborted else outcome

@@ -1,6 +1,6 @@
 """What has been printed so far, where something will read it: a pipe, a substitution or a file."""
 
-from goppi.shell.scope import PRINTED, UNSET, Outcome, Scope, Value, Values, united
+from goppi.shell.scope import PRINTED, UNSET, ExitStates, Scope, Value, Values, united
 from goppi.shell.values import MAX_VALUE, SOME_TEXT
 
 NOTHING: Values = (Value(("",)),)
@@ -22,7 +22,7 @@ def with_printed(scope: Scope, outputs: Values) -> Scope:
     return scope.having(PRINTED, united(PRINTED, joined))
 
 
-def passed_on(outcome: Outcome) -> Values:
+def passed_on(outcome: ExitStates) -> Values:
     """What a reader gets. A writer that fails and prints nothing gives it nothing to work on."""
     values = (outcome.either or outcome.last).values(PRINTED)
     kept = [value for value in values if value.items != ("",) or not value.mishap] or values

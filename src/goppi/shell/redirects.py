@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from goppi.shell.follower import Follower, Redirects
 from goppi.shell.output import NOTHING, as_values, only_text, passed_on
-from goppi.shell.scope import INPUT, PRINTED, Outcome, Scope
+from goppi.shell.scope import INPUT, PRINTED, ExitStates, Scope
 from goppi.shell.syntax import HEREDOC, Script, Unreadable
 from goppi.shell.values import starts_unknown
 from goppi.shell.words import Expander, joined_words
@@ -50,7 +50,9 @@ def expand_redirects(redirects: Redirects, script: Script, expander: Expander) -
     return found, arguments
 
 
-def redirected(shell: Follower, redirects: list[Redirect], scope: Scope, step: Callable[[Scope], Outcome]) -> Outcome:
+def redirected(
+    shell: Follower, redirects: list[Redirect], scope: Scope, step: Callable[[Scope], ExitStates]
+) -> ExitStates:
     if not redirects:
         return step(scope)
     ledger, inner = shell.ledger, scope.copy()

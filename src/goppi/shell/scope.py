@@ -194,7 +194,7 @@ class Function(NamedTuple):
     is_exported: bool = False
 
 
-class Outcome(NamedTuple):
+class ExitStates(NamedTuple):
     """The states in which a statement can leave the shell. Both are None if it never goes on to the next."""
 
     ok: Scope | None
@@ -203,23 +203,23 @@ class Outcome(NamedTuple):
     """Commands that seem out of reach are judged all the same, in this state."""
 
     @classmethod
-    def of(cls, scope: Scope, succeeds: bool | None = True) -> "Outcome":
+    def of(cls, scope: Scope, succeeds: bool | None = True) -> "ExitStates":
         return cls(None if succeeds is False else scope, None if succeeds else scope, scope)
 
     @property
     def either(self) -> Scope | None:
         return merge(self.ok, self.failed, "an earlier command fails")
 
-    def merged(self, other: "Outcome", mishap: str = "") -> "Outcome":
+    def merged(self, other: "ExitStates", mishap: str = "") -> "ExitStates":
         ok = merge(self.ok, other.ok, mishap)
         is_alike = self.failed is self.ok and other.failed is other.ok
         failed = ok if is_alike else merge(self.failed, other.failed, mishap)
-        return Outcome(ok, failed, ok or failed or self.last)
+        return ExitStates(ok, failed, ok or failed or self.last)
 
-    def having(self, name: str, values: Values) -> "Outcome":
+    def having(self, name: str, values: Values) -> "ExitStates":
         ok = self.ok and self.ok.having(name, values)
         failed = ok if self.failed is self.ok else self.failed and self.failed.having(name, values)
-        return Outcome(ok, failed, ok or failed or self.last.having(name, values))
+        return ExitStates(ok, failed, ok or failed or self.last.having(name, values))
 
 
 def merge(first: Scope | None, second: Scope | None, mishap: str = "") -> Scope | None:

@@ -7,7 +7,7 @@ from tree_sitter import Node
 from goppi.shell.follower import Follower, Jump, Redirects
 from goppi.shell.output import NOTHING, as_values, with_printed
 from goppi.shell.redirects import REDIRECTS, Redirect, expand_redirects, redirected
-from goppi.shell.scope import ARGUMENTS, INPUT, MAX_VALUES, Function, Outcome, Scope, Value, Values, merge, united
+from goppi.shell.scope import ARGUMENTS, INPUT, MAX_VALUES, ExitStates, Function, Scope, Value, Values, merge, united
 from goppi.shell.syntax import Unreadable
 from goppi.shell.variables import expand_assignment, without_locals
 from goppi.shell.ways import Way
@@ -23,7 +23,7 @@ class _Plan(NamedTuple):
     """The values that assignments before the command hide while it runs."""
 
 
-def command(shell: Follower, node: Node, scope: Scope, redirects: Redirects) -> Outcome:
+def command(shell: Follower, node: Node, scope: Scope, redirects: Redirects) -> ExitStates:
     """`node` may also be a statement of redirects alone."""
     parts: list[Node] = []
     for child in node.children:
@@ -53,7 +53,7 @@ def command(shell: Follower, node: Node, scope: Scope, redirects: Redirects) -> 
             way.scope.assign(name, *items or (), exports=bool(plan.words), is_whole=is_whole or bool(plan.words))
         return plan
 
-    def perform(way: Way, plan: _Plan) -> Outcome:
+    def perform(way: Way, plan: _Plan) -> ExitStates:
         since = len(shell.exported)
         outcome = redirected(
             shell, plan.redirects, way.scope, lambda inner: _invoke(shell, plan.words, inner, way.succeeds)
@@ -68,10 +68,10 @@ def command(shell: Follower, node: Node, scope: Scope, redirects: Redirects) -> 
     has_subshell = any(child.type == "subshell" for child in node.children)
     ways = shell.ways(scope, expand)
     outcome = _call_once(shell, ways) or shell.perform_each(ways, perform)
-    return shell.checked(Outcome.of(outcome.last, None) if has_subshell else outcome)
+    return shell.checked(ExitStates.of(outcome.last, None) if has_subshell else outcome)
 
 
-def _call_once(shell: Follower, ways: list[tuple[Way, _Plan]]) -> Outcome | None:
+def _call_once(shell: Follower, ways: list[tuple[Way, _Plan]]) -> ExitStates | None:
     """If the ways differ only in a function's arguments, its body is followed once, with all of them."""
     first, plan = ways[0]
     function = first.scope.functions.get(plan.words[0]) if plan.words else None
@@ -86,9 +86,9 @@ def _call_once(shell: Follower, ways: list[tuple[Way, _Plan]]) -> Outcome | None
     return call_function(shell, function, united(ARGUMENTS, arguments), scope)
 
 
-def _invoke(shell: Follower, words: list[str], scope: Scope, status: bool | None) -> Outcome:
+def _invoke(shell: Follower, words: list[str], scope: Scope, status: bool | None) -> ExitStates:
     if not words:
-        return Outcome.of(scope, status)
+        return ExitStates.of(scope, status)
     if words[0] in _KEYWORDS:  # The grammar missed a compound command, and took its body for arguments.
         raise Unreadable("cannot be parsed as a shell command")
     if function := scope.functions.get(words[0]):
@@ -97,23 +97,23 @@ def _invoke(shell: Follower, words: list[str], scope: Scope, status: bool | None
     output = shell.run_words(words, scope, None if given.items is None else given.text)
     if words[0] == "exit" or (words[0] == "return" and shell.frames):
         code = words[1] if words[1:] and words[1].isdecimal() and len(words[1]) < 4 else None
-        shell.jumps.append(Jump(words[0], Outcome.of(scope, None if code is None else int(code) % 256 == 0)))
-        return Outcome(None, None, scope)
+        shell.jumps.append(Jump(words[0], ExitStates.of(scope, None if code is None else int(code) % 256 == 0)))
+        return ExitStates(None, None, scope)
     if words[0] in ("break", "continue") and shell.loops:
         levels = int(words[1][:3]) if words[1:] and words[1].isdecimal() else 1
-        shell.jumps.append(Jump(words[0], Outcome.of(scope), levels=min(levels, shell.loops)))
-        return Outcome(None, None, scope)
+        shell.jumps.append(Jump(words[0], ExitStates.of(scope), levels=min(levels, shell.loops)))
+        return ExitStates(None, None, scope)
     if words[0] == "return":  # It ends a file that is sourced, and fails anywhere else.
-        shell.jumps.append(Jump("return", Outcome.of(scope, None)))
+        shell.jumps.append(Jump("return", ExitStates.of(scope, None)))
     succeeds, if_failed, printed = scope.succeeds, scope.if_failed, as_values(output)
     ok = with_printed(scope, printed)
     if succeeds:
-        return Outcome(ok, None, ok)
+        return ExitStates(ok, None, ok)
     failed = with_printed(if_failed or scope, printed + NOTHING if output else printed)
-    return Outcome(None if succeeds is False else ok, failed, ok)
+    return ExitStates(None if succeeds is False else ok, failed, ok)
 
 
-def call_function(shell: Follower, function: Function, arguments: Values, scope: Scope) -> Outcome:
+def call_function(shell: Follower, function: Function, arguments: Values, scope: Scope) -> ExitStates:
     node, outer, since = function.node, (shell.script, shell.loops), len(shell.jumps)
     shell.script, shell.loops = function.script, 0
     shell.uncalled.pop(node.id, None)
@@ -125,5 +125,5 @@ def call_function(shell: Follower, function: Function, arguments: Values, scope:
     shell.script, shell.loops = outer
     if names:
         ok, failed, last = (each and without_locals(each, names, depth) for each in outcome)
-        outcome = Outcome(ok, failed, last or scope)
+        outcome = ExitStates(ok, failed, last or scope)
     return outcome.having(ARGUMENTS, scope.values(ARGUMENTS))

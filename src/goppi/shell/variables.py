@@ -6,7 +6,7 @@ from typing import NamedTuple
 from tree_sitter import Node
 
 from goppi.shell.follower import Follower
-from goppi.shell.scope import NOT_LOCAL, SHADOWED, UNSET, Outcome, Scope, Value, anything, some_items, united
+from goppi.shell.scope import NOT_LOCAL, SHADOWED, UNSET, ExitStates, Scope, Value, anything, some_items, united
 from goppi.shell.syntax import Script
 from goppi.shell.ways import Way
 from goppi.shell.words import Expander, joined_words
@@ -37,17 +37,17 @@ def expand_assignment(word: list[Node], script: Script, expander: Expander, way:
     return Assigned(name, before + items if is_array else ("".join(before[:1]) + items[0],), is_array)
 
 
-def assignment(shell: Follower, node: Node, scope: Scope) -> Outcome:
+def assignment(shell: Follower, node: Node, scope: Scope) -> ExitStates:
     def expand(expander: Expander, way: Way) -> None:
         for each in node.named_children if node.type == "variable_assignments" else [node]:
             if each.type == "variable_assignment":
                 name, items, is_whole = expand_assignment([each], shell.script, expander, way)
                 way.scope.assign(name, *items or (), is_whole=is_whole)
 
-    return shell.checked(shell.each_way(scope, expand, lambda way, _: Outcome.of(way.scope, way.succeeds)))
+    return shell.checked(shell.each_way(scope, expand, lambda way, _: ExitStates.of(way.scope, way.succeeds)))
 
 
-def declaration(shell: Follower, node: Node, scope: Scope) -> Outcome:
+def declaration(shell: Follower, node: Node, scope: Scope) -> ExitStates:
     """It succeeds even if a substitution in it fails, so neither `set -e` nor `||` guards its values."""
     keyword = node.children[0].type
 
@@ -67,7 +67,7 @@ def declaration(shell: Follower, node: Node, scope: Scope) -> Outcome:
         for assigned in given:
             _declare(shell, way.scope, keyword, flags, assigned)
 
-    return shell.each_way(scope, expand, lambda way, _: Outcome.of(way.scope))
+    return shell.each_way(scope, expand, lambda way, _: ExitStates.of(way.scope))
 
 
 def _declare(shell: Follower, scope: Scope, keyword: str, flags: str, assigned: Assigned) -> None:
@@ -116,7 +116,7 @@ def without_locals(scope: Scope, names: set[str], depth: int) -> Scope:
     return scope
 
 
-def unset(shell: Follower, node: Node, scope: Scope) -> Outcome:
+def unset(shell: Follower, node: Node, scope: Scope) -> ExitStates:
     def expand(expander: Expander, way: Way) -> None:
         words, scope = expander.fields(node.named_children), way.scope
         for name, bracket, _ in (word.partition("[") for word in words):
@@ -134,4 +134,4 @@ def unset(shell: Follower, node: Node, scope: Scope) -> Outcome:
             if "-v" not in words:
                 scope.functions = {other: body for other, body in scope.functions.items() if other != name}
 
-    return shell.each_way(scope, expand, lambda way, _: Outcome.of(way.scope))
+    return shell.each_way(scope, expand, lambda way, _: ExitStates.of(way.scope))

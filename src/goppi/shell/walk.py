@@ -14,7 +14,7 @@ from goppi.shell.follower import Follower, Redirects
 from goppi.shell.lists import Link, links_of
 from goppi.shell.output import NOTHING, as_values, only_text, passed_on, with_printed
 from goppi.shell.redirects import REDIRECTS, Redirect, expand_redirects, redirected
-from goppi.shell.scope import ARGUMENTS, INPUT, PRINTED, Function, Outcome, Scope, merge
+from goppi.shell.scope import ARGUMENTS, INPUT, PRINTED, ExitStates, Function, Scope, merge
 from goppi.shell.started.files import files_just_read
 from goppi.shell.started.findings import excuse_doubts, put_down_to, settle
 from goppi.shell.syntax import Unreadable, parse
@@ -101,7 +101,7 @@ class Walker(Follower):
         self.leave()
         return output
 
-    def substitute(self, code: Node | str, scope: Scope) -> Outcome:
+    def substitute(self, code: Node | str, scope: Scope) -> ExitStates:
         start = scope.having(PRINTED, NOTHING).having(INPUT, as_values(None))
         start.options -= {"errexit", "errexit?"}
         if isinstance(code, str):
@@ -117,11 +117,11 @@ class Walker(Follower):
             for other, mishap in others
         ]
 
-    def walk(self, node: Node, scope: Scope, redirects: Redirects = ()) -> Outcome:
+    def walk(self, node: Node, scope: Scope, redirects: Redirects = ()) -> ExitStates:
         origin, since = self.script.origin, len(self.ledger.effects)
         if origin is not None and origin.is_stored and not self.is_in_file:  # A function from a file that was sourced.
             ended = self.in_file(lambda reader: reader.walk(node, scope, redirects), origin.file)
-            return ended or Outcome.of(scope, None)
+            return ended or ExitStates.of(scope, None)
         self.enter()
         if len(scope.bindings) > _MANY_NAMES:  # Joining two states takes time for each name.
             self.spend((len(scope.bindings) - _MANY_NAMES) // 20)
@@ -139,8 +139,8 @@ class Walker(Follower):
         self.leave()
         return outcome
 
-    def sequence(self, nodes: Sequence[Node], scope: Scope) -> Outcome:
-        outcome = Outcome.of(scope)
+    def sequence(self, nodes: Sequence[Node], scope: Scope) -> ExitStates:
+        outcome = ExitStates.of(scope)
         for node, following in zip(nodes, [*nodes[1:], None], strict=False):
             if not node.is_named or node.type == "comment":
                 continue
@@ -153,7 +153,7 @@ class Walker(Follower):
             outcome = self.follow(step, start, outcome.last)
         return outcome
 
-    def _text(self, text: str, scope: Scope) -> Outcome:
+    def _text(self, text: str, scope: Scope) -> ExitStates:
         self.enter()
         self.spend(len(text) // 200)
         outer, self.script, since = self.script, parse(text, is_expanded=True), len(self.jumps)
@@ -162,7 +162,7 @@ class Walker(Follower):
         self.leave()
         return outcome if self.frames else self.land(outcome, since, "return")
 
-    def _text_or_another(self, text: str, scope: Scope) -> Outcome:
+    def _text_or_another(self, text: str, scope: Scope) -> ExitStates:
         since, others = len(self.ledger.effects), self.instead_of(text)
         outcome = self._text(text, scope)
         for other, mishap in dict.fromkeys(others):
@@ -171,7 +171,7 @@ class Walker(Follower):
             self.end_again(draft, since, mishap)
         return outcome
 
-    def _apart(self, step: Callable[[Scope], Outcome], scope: Scope) -> Outcome:
+    def _apart(self, step: Callable[[Scope], ExitStates], scope: Scope) -> ExitStates:
         """Follows a step to the end of a process of its own, and returns that process's last states."""
         outer, since = (self.traps, self.loops), len(self.jumps)
         self.traps, self.loops = [], 0
@@ -179,7 +179,7 @@ class Walker(Follower):
         self.traps, self.loops = outer
         return outcome
 
-    def _end(self, outcome: Outcome, since: int) -> Outcome:
+    def _end(self, outcome: ExitStates, since: int) -> ExitStates:
         outcome = self.land(outcome, since, "exit", "return")
         first, done = len(self.ledger.effects), set()
         while self.traps:
@@ -193,23 +193,23 @@ class Walker(Follower):
         del self.jumps[since:]
         return outcome
 
-    def _subshell(self, step: Callable[[Scope], Outcome], scope: Scope) -> Outcome:
+    def _subshell(self, step: Callable[[Scope], ExitStates], scope: Scope) -> ExitStates:
         ok, failed, last = (end and scope.after_subshell(end) for end in self._apart(step, scope))
-        return Outcome(ok, failed, last or scope) if ok or failed else Outcome.of(last or scope, None)
+        return ExitStates(ok, failed, last or scope) if ok or failed else ExitStates.of(last or scope, None)
 
-    def _in_background(self, node: Node, scope: Scope) -> Outcome:
-        return Outcome.of(self._subshell(partial(self.walk, node), scope).either or scope)
+    def _in_background(self, node: Node, scope: Scope) -> ExitStates:
+        return ExitStates.of(self._subshell(partial(self.walk, node), scope).either or scope)
 
-    def _redirecting(self, step: Callable[[Scope], Outcome], scope: Scope, redirects: Redirects) -> Outcome:
+    def _redirecting(self, step: Callable[[Scope], ExitStates], scope: Scope, redirects: Redirects) -> ExitStates:
         def expand(expander: Expander, way: Way) -> list[Redirect]:
             way.settle_place()
             return expand_redirects(redirects, self.script, expander)[0]
 
         return self.each_way(scope, expand, lambda way, opened: redirected(self, opened, way.scope, step))
 
-    def _list(self, links: list[Link], scope: Scope) -> Outcome:
+    def _list(self, links: list[Link], scope: Scope) -> ExitStates:
         probing, was_tested = self.ledger.probing, self.is_tested
-        outcome = Outcome.of(scope)
+        outcome = ExitStates.of(scope)
         for at, link in enumerate(links):
             has_fallback = any(later.is_fallback for later in links[at + 1 : at + 9])
             self.ledger.probing = probing or has_fallback or link.is_negated
@@ -218,13 +218,13 @@ class Walker(Follower):
             ok, failed, last = self.follow(partial(self._pipeline, link), start, outcome.last)
             ok, failed = (failed, ok) if link.is_negated else (ok, failed)
             if link.is_fallback:
-                outcome = Outcome(merge(outcome.ok, ok), failed, last)
+                outcome = ExitStates(merge(outcome.ok, ok), failed, last)
             else:
-                outcome = Outcome(ok, merge(failed, outcome.failed), last)
+                outcome = ExitStates(ok, merge(failed, outcome.failed), last)
         self.ledger.probing, self.is_tested = probing, was_tested
         return outcome
 
-    def _pipeline(self, link: Link, scope: Scope) -> Outcome:
+    def _pipeline(self, link: Link, scope: Scope) -> ExitStates:
         *earlier, (node, redirects) = link.stages
         if not earlier:
             return self.walk(node, scope, redirects)
@@ -238,31 +238,31 @@ class Walker(Follower):
             outcome = outcome._replace(failed=outcome.either)
         return self.checked(outcome.having(INPUT, scope.values(INPUT)))
 
-    def _group(self, node: Node, scope: Scope) -> Outcome:
+    def _group(self, node: Node, scope: Scope) -> ExitStates:
         if node.children[0].type == "((":
             return self.checked(branches.arithmetic(self, node, scope))
         if node.type == "subshell":
             return self.checked(self._subshell(partial(self.sequence, node.children), scope))
         return self.sequence(node.children, scope)
 
-    def _function(self, node: Node, scope: Scope) -> Outcome:
+    def _function(self, node: Node, scope: Scope) -> ExitStates:
         name, scope = self.script.text(node.named_children[0]), scope.copy()
         is_exported = name in scope.functions and scope.functions[name].is_exported
         self.uncalled[node.id] = function = Function(node, self.script, is_exported)
         scope.functions = scope.functions | {name: function}
-        return Outcome.of(scope)
+        return ExitStates.of(scope)
 
-    def _bare_redirect(self, node: Node, scope: Scope) -> Outcome:
+    def _bare_redirect(self, node: Node, scope: Scope) -> ExitStates:
         """As in `$(<file)`."""
 
-        def prints_input(inner: Scope) -> Outcome:
+        def prints_input(inner: Scope) -> ExitStates:
             is_read = inner.values(INPUT) is not scope.values(INPUT)
-            return Outcome.of(with_printed(inner, inner.values(INPUT)) if is_read else inner, None)
+            return ExitStates.of(with_printed(inner, inner.values(INPUT)) if is_read else inner, None)
 
         return self._redirecting(prints_input, scope, [node])
 
 
-_STEPS: dict[str, Callable[[Walker, Node, Scope], Outcome]] = {
+_STEPS: dict[str, Callable[[Walker, Node, Scope], ExitStates]] = {
     **dict.fromkeys(("compound_statement", "do_group", "subshell"), Walker._group),
     **dict.fromkeys(("variable_assignment", "variable_assignments"), variables.assignment),
     **dict.fromkeys(("while_statement", "c_style_for_statement"), branches.while_loop),

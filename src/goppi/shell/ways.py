@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypeVar
 
-from goppi.shell.scope import FOLDER, INPUT, Outcome, Scope, Value, anything, widened
+from goppi.shell.scope import FOLDER, INPUT, ExitStates, Scope, Value, anything, widened
 
 MAX_WAYS = 24
 """Past this many, the likeliest way, the worst and one in which nothing is known stand for the rest."""
@@ -27,7 +27,7 @@ class Way:
         "succeeds",
     )
 
-    def __init__(self, scope: Scope, pick: Pick, outputs: dict[object, Outcome]) -> None:
+    def __init__(self, scope: Scope, pick: Pick, outputs: dict[object, ExitStates]) -> None:
         self.scope = scope.copy()
         """Here each variable that was used has only the chosen value."""
         self.outputs = outputs
@@ -98,7 +98,7 @@ class _Choices(NamedTuple):
 
 def ways_of(scope: Scope, expand: Callable[[Way], Plan]) -> list[tuple[Way, Plan]]:
     """Expands once for each way. Those without a mishap come first, and there is always one."""
-    outputs: dict[object, Outcome] = {}
+    outputs: dict[object, ExitStates] = {}
     ways: list[tuple[Way, Plan]] = []
     choices: _Choices | None = _Choices([], [])
     while choices and len(ways) < MAX_WAYS:

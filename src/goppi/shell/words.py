@@ -10,7 +10,7 @@ from tree_sitter import Node
 from goppi.shell.braces import expand_braces
 from goppi.shell.ledger import Ledger
 from goppi.shell.parameters import PARAMETER, count_up, items_of, something, trimmed
-from goppi.shell.scope import FOLDER, PRINTED, Outcome, Scope, Value
+from goppi.shell.scope import FOLDER, PRINTED, ExitStates, Scope, Value
 from goppi.shell.syntax import Heredoc, Script, Unreadable
 from goppi.shell.values import (
     BREAK,
@@ -45,7 +45,7 @@ class Runner(Protocol):
     ledger: Ledger
     script: Script
 
-    def substitute(self, code: Node | str, scope: Scope) -> Outcome:
+    def substitute(self, code: Node | str, scope: Scope) -> ExitStates:
         """Follows the commands of a substitution."""
 
     def spend(self, steps: int) -> None: ...
@@ -276,7 +276,7 @@ class Expander:
                 return found.end()
         raise Unreadable("has a substitution that is not closed")
 
-    def _output(self, outcome: Outcome, written: str) -> str:
+    def _output(self, outcome: ExitStates, written: str) -> str:
         """Chooses what a substitution prints, and with that its status."""
         statuses: dict[str, set[bool]] = {}
         options: dict[str, Value] = {}

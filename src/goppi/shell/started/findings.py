@@ -36,7 +36,7 @@ _ROUTINE = re.compile(r"deletes (?:containers and|images|folders with)|sends a \
 _SHELLS = ("sh", "bash", "zsh")
 
 
-class Reading:
+class ScriptReading:
     """What the scripts of one command share."""
 
     def __init__(self) -> None:
@@ -98,7 +98,9 @@ def _is_routine(effect: Effect, words: list[str]) -> bool:
     return is_teardown and bool(_FOR_TESTS.search(" ".join(words[1:])))
 
 
-def settle(ledger: Ledger, reading: Reading, since: int, first_command: int, starter: int | None, place: str) -> None:
+def settle(
+    ledger: Ledger, reading: ScriptReading, since: int, first_command: int, starter: int | None, place: str
+) -> None:
     """Keeps the changes that a script makes. Of its commands, only those that delete, send or need approval stay."""
     found, inner = ledger.effects[since:], ledger.commands[first_command:]
     del ledger.effects[since:], ledger.commands[first_command:]
@@ -129,7 +131,7 @@ def settle(ledger: Ledger, reading: Reading, since: int, first_command: int, sta
     ledger.effects += kept.values()
 
 
-def _counted(effect: Effect, ledger: Ledger, reading: Reading) -> Effect | None:
+def _counted(effect: Effect, ledger: Ledger, reading: ScriptReading) -> Effect | None:
     path, root = effect.path, ledger.places.root
     if effect.tier == "read":
         return effect if effect.summary.startswith(FOLLOWS) else None
@@ -146,7 +148,7 @@ def _counted(effect: Effect, ledger: Ledger, reading: Reading) -> Effect | None:
     return effect
 
 
-def _why_no_loss(effect: Effect, path: str, ledger: Ledger, reading: Reading) -> str | None:
+def _why_no_loss(effect: Effect, path: str, ledger: Ledger, reading: ScriptReading) -> str | None:
     root = ledger.places.root
     if ledger.has_moved_data or (effect.kind != "delete" and not is_within(path, root)):
         return None
