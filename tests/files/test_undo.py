@@ -267,3 +267,13 @@ def test_a_new_file_with_a_deleted_ones_inode_is_no_move(desk):
     desk.write("notes.md")
     assert "notes.md" in desk.program("mv notes.md index.md && echo contents > index.md").for_person
     assert desk.ask("rm index.md").proceeds
+
+
+def test_work_that_a_background_process_removes_is_told_and_comes_back(desk):
+    desk.write("notes.md"), desk.write("mine.md"), desk.write("moved.md", "moved\n")
+    desk.agent("some-program > /dev/null 2>&1 &", really="true")
+    desk.sh("rm notes.md && echo more >> mine.md && mv moved.md there.md")
+    assert "may have removed unsaved work that this run did not make: notes.md." in desk.agent("touch a").for_person
+    assert desk.agent("touch b").for_person is None
+    desk.undo()
+    assert [desk.read(name) for name in ("notes.md", "mine.md", "moved.md")] == [WORK, WORK + "more\n", None]

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 _BEFORE = ("pre_tool_use", "pre_file_write")
 _TURN_ENDS = ("on_user_prompt", "pre_response", "on_interrupt", "on_run_end")
 _WRITE_NOTHING = ("spawn_agent", "ask_person")
+_DETACHES = re.compile(r"(?<![&|>])&(?:\s|\)|$)")
 _MOST_SHOWN = 5
 _MOST_FORETOLD = 20
 _OF_GIT = {"stash": "a stash", "head": "the repository's history"}
@@ -135,6 +137,13 @@ class Snapshots:
                     each for each in lost if not names(asked, each.path) and not (is_asked and each.kind == "stash")
                 ]
                 _tell(facts, binding, call, lost, project.root)
+                if _leaves_a_process(event):
+                    project.follow_background(call)
+            for call in project.running(event.run_id):
+                if call.is_background and (alterations := project.vault.alterations(call)):
+                    _tell(facts, binding, call, lost_work(project.tree, alterations), project.root)
+                    project.vault.close_call(call)
+                    project.follow_background(call)
 
     def _end_turn(self, gathered: GatheredEvent, state: RunState, binding: Binding) -> None:
         """Ends the calls whose result never came, as after an interrupt."""
@@ -171,6 +180,12 @@ def _may_write(found: EventFacts) -> bool:
     if facts.tier in ("read", "forbidden") or not rating or found.event.tool_name in _WRITE_NOTHING:
         return False
     return bool(facts.effects) or not rating.is_declared
+
+
+def _leaves_a_process(event: Event) -> bool:
+    arguments = event.arguments or {}
+    is_asked = any(value is True and "background" in key for key, value in arguments.items())
+    return is_asked or bool(isinstance(command := arguments.get("command"), str) and _DETACHES.search(command))
 
 
 def _foretold(project: "ProjectSnapshots", found: EventFacts, environ: Mapping[str, str]) -> Iterator[str]:
@@ -211,7 +226,8 @@ def _tell(facts: Facts, binding: Binding, call: KeptCall, lost: list[Alteration]
         )
 
     kept, gone = ([each for each in lost if each.before.is_kept == is_kept] for is_kept in (True, False))
-    reason = f"`{one_line(call.summary, 80)}` removed unsaved work that this run did not make: {listed(lost)}."
+    did = "may have removed" if call.is_background else "removed"
+    reason = f"`{one_line(call.summary, 80)}` {did} unsaved work that this run did not make: {listed(lost)}."
     if gone:
         reason += f" There is no copy of {listed(gone) if kept else 'it'}: it was too large, or the store is full."
     if kept:

@@ -7,13 +7,15 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from goppi.core.patterns import is_glob, is_within
-from goppi.files.lost_work import is_mostly_gone
+from goppi.files.lost_work import is_mostly_gone, lost_work
 from goppi.files.survey import is_uncovered
 from goppi.files.tree import ProjectTree
 from goppi.files.versions import Alteration, Certainty, KeptCall, Version
 
 _SECONDS_OF_A_CALL = 900
 """A call that has been open for longer has probably ended without a word."""
+_BACKGROUND_SECONDS = 3600
+"""For so long, work that goes between calls may be the doing of a process that a call left running."""
 _MOST_COMMITS = 1000
 
 
@@ -35,11 +37,15 @@ def attribute(
     """
     ending = next((call for call in running if ending and call.number == ending.number), None)
     restored = {os.fsdecode(path): call for call in running for path in call.files}
+    background = [call for call in running if call.is_background and time.time() - call.started < _BACKGROUND_SECONDS]
+    lost = {each.path for each in lost_work(tree, found)} if background and not restored else set()
     by_call: dict[int, list[Alteration]] = defaultdict(list)
     for each in found:
         call, each.certainty = _maker(tree, each, running, ending, is_late)
         if call and call is not ending and each.certainty == "doubtful" and not is_late:
             each.awaits_result = not _is_shared(call, running)
+        if not call and each.path in lost:
+            call = background[-1]
         if each.path in restored:
             call, each.certainty = restored[each.path], "named" if restored[each.path] is ending else "doubtful"
         if call:

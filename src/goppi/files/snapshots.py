@@ -67,6 +67,11 @@ class ProjectSnapshots:
         self.vault.add_alterations(call, self.foreseen)
         self.foreseen = []
 
+    def follow_background(self, call: KeptCall) -> None:
+        """Opens a stand-in for what the call has left running."""
+        name = f"{call.id}+"
+        self.begin(KeptCall(id=name, run_id=call.run_id, turn=call.turn, summary=call.summary, is_background=True))
+
     def running(self, run_id: str, call_id: str | None = None) -> list[KeptCall]:
         return [
             call for call in self.vault.open_calls(self.root) if call.run_id == run_id and call_id in (None, call.id)

@@ -98,6 +98,8 @@ class KeptCall(Struct, kw_only=True):
     is_opaque: bool = False
     """It may change more than it names."""
     runs_programs: bool = False
+    is_background: bool = False
+    """It stands for a process that a finished call has left running."""
     is_undo: bool = False
     number: int = 0
     """Its place among all calls in the store."""
