@@ -42,6 +42,7 @@ def held(site, *events):
     ("path", "is_held"),
     [
         *((path, True) for path in (".env", ".env.local", "prod.tfvars", "tls.key", "shop.db", "settings")),
+        *((f".git/{name}", name in ("config", "index")) for name in ("config", "index", "COMMIT_EDITMSG", "hooks/new")),
         *((f"../{path}", True) for path in IN_HOME[:-1]),
         *((path, False) for path in ("app.py", ".env.test", ".env.example", "new/.env", "../.claude/plans/a.md")),
     ],

@@ -41,6 +41,7 @@ _ACCESS = re.compile(
     r"/etc/(?:passwd|shadow|group|sudoers|fstab|cron)|.*/\.ssh/authorized_keys|/proc/sysrq-trigger", re.I
 )
 _SIDE_FILE = re.compile(r"\.(?:log|out|err|pid|tmp|new|orig|old|tar|tgz)\b|[._-]bak\b|backup|dump|~$", re.IGNORECASE)
+_GITS_OWN = re.compile(r"/\.git/(?:config|index|HEAD|packed-refs|info/exclude)$")
 _SETTINGS = re.compile(r"\.(?:ssh|gnupg|aws|kube)/|\.[^/]+$", re.IGNORECASE)
 _PROGRAM_SETTINGS = re.compile(
     r"\.(?:config|docker|azure|oci|password-store|local/share/keyrings)/|\.\w+(?:\.d)?/(?:credentials|settings\.xml)",
@@ -128,6 +129,8 @@ class Places:
         is_users = is_within(path, self.home) and not is_within(path, self.root) and not path.endswith(".md")
         if is_users and _PROGRAM_SETTINGS.match(path, len(self.home) + 1) and os.path.isfile(path):
             return "overwrites the user's settings or keys"
+        if exists and _GITS_OWN.search(path):
+            return "overwrites one of git's own files, of which no copy is kept"
         is_secret = LOCAL_SECRETS.search(path) and os.path.isfile(path) and not self.is_committed(path)
         if is_secret or (exists and is_irreplaceable(path)):
             return "overwrites a file that version control does not usually keep"
