@@ -83,7 +83,8 @@ def _ending_only_the_agent(leave: Method) -> Method:
     def end(status: int) -> Any:
         if os.getpid() != suite:
             return leave(status)
-        if CURRENT_RUN.get() or run_that_started_thread():
+        run = CURRENT_RUN.get() or run_that_started_thread()
+        if run and (status == 0 or run.state.trial):  # Any other run dies with its agent, and can be resumed.
             raise SystemExit(f"it called os._exit({status})")
         return leave(status or _INCOMPLETE)
 
