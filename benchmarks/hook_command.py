@@ -1,6 +1,7 @@
 """The installed hook command as a whole process, beside a bare Python start and npm's cc-safety-net.
 
 Default policy, trace written, a different shell command each time. The contenders take turns, so noise hits all alike.
+The commands may write, so each takes a snapshot. With `--reads` they only read.
 """
 
 import itertools
@@ -23,13 +24,13 @@ PEER_CALLS = 50
 COLD_STARTS = 7
 TOOLS = Path(os.environ.get("GOPPI_TOOLS") or Path(__file__).resolve().parents[1] / ".tools").resolve()
 PEER = TOOLS / "npm/node_modules/.bin/cc-safety-net"
-COMMANDS = [
-    "git status --short && git diff --stat HEAD~{n}",
+READS = ["git status --short && git diff --stat HEAD~{n}", "grep -rn 'order_{n}' . --include='*.py' | head"]
+WRITES = [
     "python -m pytest tests -k case_{n} -q 2>&1 | tail -20",
-    "grep -rn 'order_{n}' . --include='*.py' | head",
     "mkdir -p build/{n} && echo done > build/{n}/log.txt",
     "npm run build -- --target=es{n}",
 ]
+COMMANDS = READS if "--reads" in sys.argv else WRITES
 
 _numbers = itertools.count()
 
