@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 from support.databases import new_database
-from support.projects import shared
+from support.projects import recorded
 from support.real_systems import postgres_server
 
 pytestmark = pytest.mark.real
@@ -18,19 +18,20 @@ def test_every_command_works_on_a_team_store(project, record):
             record.shell("make docs", run_id, status="error", result="No rule to make target")
             for number in range(3):
                 record.call("lookup", run_id, agent="finder", result=str(number) * 9000, number=number)
+        record.call("list_orders", "a", agent="finder", result="none")
         record.call("send_email", "waiting", to="a")
 
         for status in ("imported", "unchanged"):
-            runs = project.json("import", "claude-code", shared("data/transcripts"))["runs"]
-            assert [run["status"] for run in runs] == [status] * 2
-        assert project.json("stats")["total"]["total_tokens"] == 179_986 + 132_838
+            runs = project.json("import", "claude-code", recorded("claude-code/transcript.jsonl"))["runs"]
+            assert [run["status"] for run in runs] == [status]
+        assert project.json("stats")["total"]["total_tokens"] == runs[0]["usage"]["total_tokens"] > 0
         assert project.json("replay")["decisions"]["require_approval"] == 1
         (hook,) = (draft for draft in project.json("promote")["drafts"] if draft["kind"] == "hook")
         assert sorted(hook["replay"]["caught"]) == list("abcd")
-        assert project.json("export", "-o", "spans.jsonl")["runs"] == 7
+        assert project.json("export", "-o", "spans.jsonl")["runs"] == 6
         assert "split_agent" in [finding["code"] for finding in project.json("audit")["findings"]]
         report = project.json("prune", "--keep", "0")
-        assert (len(report["removed"]), report["kept_pending"]) == (6, ["waiting"])
+        assert (len(report["removed"]), report["kept_pending"]) == (5, ["waiting"])
         assert project.json("stats")["runs"] == 1
         assert not list(project.workspace.rglob("trace.jsonl"))
         record.harness.store.close()
