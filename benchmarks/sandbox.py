@@ -34,7 +34,7 @@ def milliseconds(ways: dict[str, Callable[[], object]]) -> dict[str, list[float]
 
 def main(project: str, workdir: str) -> None:
     Path(project, "agent-harness").mkdir()
-    policy = Harness.load(Path(project, "agent-harness")).engine.policy
+    policy = Harness.load(Path(project, "agent-harness"), trust=False).engine.policy
 
     def confined(terms: SandboxTerms) -> object:
         return trial_sandbox(terms, policy, workdir, os.environ).run(COMMAND, workdir, 60)

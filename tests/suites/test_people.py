@@ -1,5 +1,7 @@
 """Runs and trials that wait for a person, and go on in another process."""
 
+import os
+
 import pytest
 from support.suites import RUN, agent, calls, cases, counts, run_suite, trials
 
@@ -182,7 +184,7 @@ def test_a_crash_after_a_resume_repeats_no_finished_call_and_asks_for_no_second_
     mailer.write("model.py", "import os\n" + MODEL.replace("    steps =", crash))
     waiting = mailer.json("run", "--prompt", "go", exit_code=3)
     mailer.load().approvals.approve(waiting["ticket"])
-    mailer.goppi("resume", waiting["run_id"], exit_code=9, env={"CRASH": "1"})
+    mailer.goppi("resume", waiting["run_id"], exit_code=9, env={**os.environ, "CRASH": "1"})
     assert mailer.json("resume", waiting["run_id"])["approvals"] == 1
     assert (calls(mailer), checkpoints(mailer)) == (["draft", "send a"], {})
 
