@@ -5,11 +5,12 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from goppi.core.patterns import is_within
+from goppi.hosts.entries import SCOPE_VARIABLE
 
 if TYPE_CHECKING:
     from goppi.hosts.host import Host
 
-_INSTALLED_COMMAND = b"GOPPI_HOOK="
+_INSTALLED_COMMAND = f"{SCOPE_VARIABLE}=".encode()
 _MOST_BYTES = 1 << 20
 
 

@@ -47,6 +47,12 @@ class Setup(ABC):
         self.events = list(target.host.session.handlers)
 
     @property
+    def folder(self) -> Path:
+        """That of this scope's settings."""
+        target = self.target
+        return target.user_folder if target.scope == "user" else target.root / target.host.project_folders[0]
+
+    @property
     @abstractmethod
     def settings_file(self) -> Path:
         """The file that holds this scope's hooks."""

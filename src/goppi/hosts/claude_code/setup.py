@@ -42,10 +42,6 @@ _RETIRED = frozenset({"LS", "MultiEdit", "NotebookRead", "Task"})
 
 class ClaudeCodeSetup(SettingsSetup):
     @property
-    def folder(self) -> Path:
-        return self.target.user_folder if self.target.scope == "user" else self.target.root / ".claude"
-
-    @property
     def settings_file(self) -> Path:
         return self.folder / "settings.json"
 

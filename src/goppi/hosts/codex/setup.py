@@ -55,7 +55,7 @@ class CodexSetup(SettingsSetup):
 
     @property
     def folder(self) -> Path:
-        return self.target.user_folder.resolve() if self.target.scope == "user" else self.target.root / ".codex"
+        return super().folder.resolve() if self.target.scope == "user" else super().folder
 
     @property
     def settings_file(self) -> Path:

@@ -23,10 +23,6 @@ class GeminiCliSetup(SettingsSetup):
     needs_skill_frontmatter = True
 
     @property
-    def folder(self) -> Path:
-        return self.target.user_folder if self.target.scope == "user" else self.target.root / ".gemini"
-
-    @property
     def settings_file(self) -> Path:
         return self.folder / "settings.json"
 

@@ -52,10 +52,6 @@ class OpencodeSetup(Setup):
     needs_skill_frontmatter = True
 
     @property
-    def folder(self) -> Path:
-        return self.target.user_folder if self.target.scope == "user" else self.target.root / ".opencode"
-
-    @property
     def settings_file(self) -> Path:
         return self.folder / self.target.host.hooks_file
 
