@@ -1,7 +1,6 @@
 """Latency, throughput and errors with a fixed number of requests in flight."""
 
 import asyncio
-import math
 import os
 import time
 from typing import TYPE_CHECKING
@@ -10,6 +9,7 @@ from msgspec import Struct
 
 from goppi.core.errors import GoppiError, ProviderError
 from goppi.core.messages import Message, ModelRequest
+from goppi.statistics.rates import percentile
 
 if TYPE_CHECKING:
     from goppi.models.remote import RemoteModel
@@ -113,5 +113,4 @@ def _summarize(concurrency: int, timings: list[_Timing], seconds: float) -> Leve
 
 
 def _percentile(values: list[float], percent: int) -> float | None:
-    """By nearest rank, so that it is a time that some request really took."""
-    return sorted(values)[math.ceil(len(values) * percent / 100) - 1] if values else None
+    return percentile(values, percent) if values else None

@@ -1,5 +1,6 @@
 """Rates over cases that were each tried several times."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -49,3 +50,8 @@ class Latency(Struct):
     mean: float
     p50: float
     p95: float
+
+
+def percentile(values: Sequence[float], percent: int) -> float:
+    """By nearest rank, so that it is one of the values. There has to be one."""
+    return sorted(values)[math.ceil(len(values) * percent / 100) - 1]

@@ -11,7 +11,7 @@ from goppi.runs.results import STATUSES, TrialResult
 from goppi.runtimes.opening import capabilities_of
 from goppi.statistics import rates
 from goppi.statistics.intervals import Interval, interval_for_new_cases, interval_for_these_cases
-from goppi.statistics.rates import Latency, Tally
+from goppi.statistics.rates import Latency, Tally, percentile
 from goppi.statistics.sequential import anytime_interval
 from goppi.suites.gates import EarlyStopper, judge_gate, overall
 from goppi.suites.journal import SuiteJournal
@@ -173,8 +173,7 @@ def _known_cost(results: Sequence[TrialResult]) -> float:
 def _latency(seconds: Sequence[float]) -> Latency | None:
     if not seconds:
         return None
-    p50, p95 = (seconds[math.ceil(share * len(seconds)) - 1] for share in (0.5, 0.95))
-    return Latency(round(sum(seconds) / len(seconds), 6), p50, p95)
+    return Latency(round(sum(seconds) / len(seconds), 6), percentile(seconds, 50), percentile(seconds, 95))
 
 
 def _by_k(chances: Sequence[float]) -> dict[int, float]:
