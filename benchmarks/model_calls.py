@@ -13,7 +13,7 @@ import tempfile
 import threading
 from pathlib import Path
 
-from trials import measure
+from trials import measure, write_cases
 
 ROUNDS = 3
 CASES, REPEAT = 60, 5
@@ -94,11 +94,7 @@ def completion(messages: list[dict[str, str]]) -> dict[str, object]:
 
 
 def make_project(folder: Path) -> Path:
-    (folder / "agent-harness/fixtures").mkdir(parents=True)
-    listed = (
-        f"- {{id: case{number}, input: question {number}, expected: {{contains: ok}}}}\n" for number in range(CASES)
-    )
-    (folder / "agent-harness/fixtures/cases.yaml").write_text("cases:\n" + "".join(listed))
+    write_cases(folder, CASES)
     (folder / "agent-harness/tools.py").write_text(f'import goppi\n\n@goppi.tool(tier="read"){TOOL}')
     return folder
 

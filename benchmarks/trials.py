@@ -51,12 +51,16 @@ def measure(command: list[str], folder: Path) -> tuple[float, float, float]:
     return seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / (1024**2 if sys.platform == "darwin" else 1024)
 
 
-def make_project(folder: Path, cases: int, keyword: str) -> Path:
+def write_cases(folder: Path, cases: int) -> None:
     (folder / "agent-harness/fixtures").mkdir(parents=True)
     listed = (
         f"- {{id: case{number}, input: question {number}, expected: {{contains: ok}}}}\n" for number in range(cases)
     )
     (folder / "agent-harness/fixtures/cases.yaml").write_text("cases:\n" + "".join(listed))
+
+
+def make_project(folder: Path, cases: int, keyword: str) -> Path:
+    write_cases(folder, cases)
     (folder / "agent.py").write_text(f'{keyword} answer(task):\n    return "ok"\n')
     return folder
 
