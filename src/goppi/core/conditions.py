@@ -34,6 +34,8 @@ class When(Spec, kw_only=True):
     agent_type: list[str] | None = None
     path: list[str] | None = None
     command: list[str] | None = None
+    pushes_to: list[str] | None = None
+    """Branch names or globs, compared with where a push really goes."""
     arguments: dict[str, ArgumentTest] | None = None
     after: "list[When] | None" = None
     changed: list[str] | None = None

@@ -13,7 +13,7 @@ from goppi.core.reliability import LoopSettings, PathSettings
 from goppi.core.settings import Mode
 from goppi.core.spec import Amount, Count, PositiveCount, Share, Spec
 
-HookKind = Literal["rule", "budget", "oracle", "trace", "suite", "loop", "paths", "custom", "control"]
+HookKind = Literal["rule", "budget", "oracle", "trace", "suite", "loop", "paths", "protect", "custom", "control"]
 LimitName = Literal[
     "max_run_cost_usd", "max_model_calls", "max_tool_calls", "max_tokens", "max_seconds", "max_model_seconds"
 ]
@@ -131,6 +131,10 @@ class Hook(Spec, kw_only=True):
     metrics: list[Metric] | None = None
     loop: LoopSettings | None = None
     paths: PathSettings | None = None
+    protect: list[str] | None = None
+    """Files that the agent may not change, written as in .gitignore."""
+    allow_new: bool | None = None
+    """The agent may add files under `protect`, and edit those that it has added."""
     call: str | None = None
     run: str | None = None
     timeout: Fraction | None = None
@@ -162,6 +166,7 @@ KIND_MARKS: dict[str, HookKind] = {
     "metrics": "suite",
     "loop": "loop",
     "paths": "paths",
+    "protect": "protect",
     "call": "custom",
     "run": "custom",
     "control": "control",

@@ -20,6 +20,7 @@ CONTROLS = {
     "trace": ("trace_copy", "TraceCopyControl"),
     "loop": ("loop", "LoopControl"),
     "paths": ("paths", "PathsControl"),
+    "protect": ("protect", "ProtectControl"),
     "custom": ("custom", "CustomControl"),
     "tiers": ("tiers", "TiersControl"),
     "self_protection": ("self_protection", "SelfProtectionControl"),

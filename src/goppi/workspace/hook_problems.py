@@ -16,13 +16,14 @@ _KEYS_OF_A_KIND: dict[str, tuple[HookKind, ...]] = {
     "per": ("budget",),
     "thresholds": ("budget",),
     "timeout": ("custom",),
+    "allow_new": ("protect",),
 }
 _OUTCOMES: dict[HookKind, tuple[str, ...]] = {
     "rule": ("max_rewrite_attempts",),
     "budget": ("on_warn", "on_block", "on_override_request"),
     "oracle": ("on_pass", "on_minor_fail", "on_major_fail", "on_not_evaluated", "max_rewrite_attempts"),
 }
-_ABOUT_A_CALL = ("tool_name", "tier", "risk_level", "path", "command", "arguments")
+_ABOUT_A_CALL = ("tool_name", "tier", "risk_level", "path", "command", "pushes_to", "arguments")
 _NOT_FOR_HOOKS = ("on_approval", "on_stop_lifted")
 
 
@@ -36,7 +37,7 @@ def hook_problems(hook: Hook) -> Iterator[Problem]:
         if getattr(hook, key) is not None and hook.kind not in owners:
             marks = " or ".join(f"'{mark}'" for mark, kind in KIND_MARKS.items() if kind in owners)
             yield hook.at.of(key).problem(f"'{key}' has no effect in a {hook.kind} hook. Remove it, or add {marks}.")
-    for key in ("applies_to", "evaluators"):
+    for key in ("applies_to", "evaluators", "protect"):
         if getattr(hook, key) == []:
             yield hook.at.of(key).problem(f"'{key}' is empty, so the hook would do nothing. Fill it in.")
     if hook.limits and not hook.limits.given():
@@ -58,7 +59,7 @@ def _decision_problems(hook: Hook) -> Iterator[Problem]:
     if hook.kind == "rule" and not (hook.decision and hook.decision.always):
         yield hook.at.of("decision").problem(
             f"hook '{hook.id}' decides nothing. Add a decision such as 'decision: block', "
-            "or one of: limits, evaluators, loop, paths, call, run, write_to, controls."
+            "or one of: limits, evaluators, loop, paths, protect, call, run, write_to, controls."
         )
     elif hook.decision and (allowed := _OUTCOMES.get(hook.kind)):
         for key, value in structs.asdict(hook.decision).items():
