@@ -8,13 +8,13 @@ def no_room():
 
 
 def test_init_leaves_no_empty_file_that_the_next_init_would_keep(project):
-    failed = project.goppi("init", preexec_fn=no_room, exit_code=2)
+    failed = project.goppi("init", "--example", preexec_fn=no_room, exit_code=2)
     assert failed.stderr == "goppi: File too large\n"
-    assert project.json("init")["kept"] == []
+    assert project.json("init", "--example")["kept"] == []
 
 
 def test_a_suite_that_could_not_start_is_not_the_latest(project):
-    project.goppi("init")
+    project.goppi("init", "--example")
     suite = project.json("run", "--repeat", 1, "--case", "korean")
     project.goppi("run", preexec_fn=no_room, exit_code=2)
     assert project.json("report", "latest")["suite_id"] == suite["suite_id"]

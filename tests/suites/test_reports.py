@@ -36,7 +36,7 @@ def test_the_example_shows_each_control_at_work_and_says_that_the_model_is_simul
 def test_the_starter_runs_at_once_and_leaves_ordinary_coding_alone(tmp_path):
     fresh = Project(tmp_path)
     fresh.workspace.rmdir()
-    fresh.goppi("init")
+    fresh.goppi("init", "--example")
     assert fresh.goppi("check").stdout.startswith("OK")
     assert fresh.json("run")["simulated"]
     with fresh.load().start_run() as run:
@@ -239,3 +239,14 @@ def test_a_trace_that_another_tool_wrote_shows_its_check_and_total(project):
 def test_markdown_leaves_pass_at_k_searchable_and_mentions_nobody():
     assert inline("pass@5") == "pass@5"
     assert inline("@team 님@팀 a@example.com").count("@\u200b") == 3
+
+
+def test_the_starters_skill_is_not_installed_into_a_host(project):
+    project.goppi("init", "--example")
+    skill = project.workspace / "skills/changelog-entry/SKILL.md"
+    marked = skill.read_text()
+    unmarked = marked.replace("example: true\n", "")
+    for text, is_installed in ((f"{marked}- More.\n", False), (unmarked, False), (f"{unmarked}- More.\n", True)):
+        skill.write_text(text)
+        project.goppi("install", "claude-code")
+        assert (project.root / ".claude/skills/changelog-entry").exists() == is_installed

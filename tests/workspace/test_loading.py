@@ -21,9 +21,9 @@ def test_the_shared_formats_load_unchanged(project):
 
 def test_init_gives_a_valid_workspace_and_overwrites_nothing(project):
     project.write("tools.yaml", "tools: {mine: read}")
-    project.goppi("init")
+    project.goppi("init", "--example")
     before = {path: path.read_bytes() for path in project.root.rglob("*") if path.is_file()}
-    assert project.json("init")["created"] == []
+    assert project.json("init", "--example")["created"] == []
     assert {path: path.read_bytes() for path in before} == before
     assert before[project.workspace / "tools.yaml"] == b"tools: {mine: read}"
     assert project.json("check")["counts"]["cases"] > 0

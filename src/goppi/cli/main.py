@@ -15,7 +15,7 @@ from goppi.system.exiting import leaving_threads_behind
 # Each is `command` in goppi.cli.NAME.
 COMMANDS = {
     "Set up": {
-        "init": "Create agent-harness/ with a working starter.",
+        "init": "Create agent-harness/ with rules that fit this repository.",
         "check": "Validate the workspace and run its hooks' examples.",
         "policy": "Show the merged policy, or compare several.",
         "explain": "Say which hook decides on a command, and why.",

@@ -7,6 +7,7 @@ from pathlib import Path
 from goppi.core.skills import Skill
 from goppi.hosts.changes import Change, Content, SymbolicLink, content_of
 from goppi.hosts.setup import Setup
+from goppi.workspace.scaffold import is_example
 from goppi.workspace.skills import frontmatter_for
 
 _MARK = "<!-- Written by `goppi install` from "
@@ -20,6 +21,8 @@ def skill_changes(setup: Setup, installing: bool, notes: list[str]) -> Iterator[
         source, place = Path(skill.at.file).parent, folder / skill.id
         if not source.is_relative_to(target.workspace if target.scope == "user" else target.root):
             continue  # The path of a pack or of the user's own workspace is right on this machine alone.
+        if is_example(skill):
+            continue
         if os.path.lexists(place) and not present.keys() & {place, place / "SKILL.md"}:
             if place.resolve() != source.resolve():
                 notes.append(f"{place} exists already, so {setup.title} uses it in place of the skill '{skill.id}'.")
