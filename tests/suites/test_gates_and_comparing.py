@@ -87,7 +87,7 @@ def test_a_hooks_gate_covers_only_its_own_skills(project):
 
 def test_early_stop_says_what_it_saved_and_shows_no_k_metric(project):
     replay(project, {f"case{number}": [1] * 10 for number in range(20)})
-    report = project.json(*RUN, "--early-stop", "--min-success-rate", 0.7, "--concurrency", 1)
+    report = project.json(*RUN, "--early-stop", "--min-success-rate", 0.7)
     ran = len(calls(project))
     assert ran < 30
     assert (report["stopped_early"], report["success_rate"], report["pass_hat_k"]) == (True, 1, {})
@@ -95,6 +95,20 @@ def test_early_stop_says_what_it_saved_and_shows_no_k_metric(project):
     assert report["interval"][0] >= 0.7
     assert "Stopped early" in project.goppi("resume", "latest").stdout
     assert len(calls(project)) == ran
+
+
+def test_early_stop_does_not_run_far_ahead_of_a_slow_trial(project):
+    body = """
+        if task.trial == 0:  # Lasts until no other trial has begun for a while.
+            size = None
+            while size != (size := (HERE / "calls.log").stat().st_size):
+                time.sleep(0.3)
+        return "no"
+    """
+    agent(project, body)
+    cases(project, "a")
+    assert run_suite(project, repeat=200, min_success_rate=0.9, early_stop=True)["stopped_early"]
+    assert len(calls(project)) <= 10
 
 
 def test_early_stop_is_not_misled_by_easy_cases_first_or_by_quick_passes(project):

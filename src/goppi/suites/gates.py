@@ -10,6 +10,7 @@ from goppi.suites.plan import Slot
 from goppi.suites.results import CaseReport, Gate, GateOutcome, GateResult
 
 _PASSED: dict[str, bool] = {"passed": True, "failed": False}
+_SHARE_AHEAD = 0.1
 
 
 def judge_gate(gate: Gate, cases: Sequence[CaseReport]) -> GateResult:
@@ -43,6 +44,7 @@ class EarlyStopper:
     def __init__(self, journal: SuiteJournal) -> None:
         self._journal = journal
         self._order = journal.plan.order() if journal.plan.options.early_stop else []
+        self._places = {slot: place for place, slot in enumerate(self._order)}
         gates = journal.plan.gates
         pooled = [gate for gate in gates if not gate.per_case]
         self._tests = {gate: SequentialTest(gate.min_success_rate, among=len(pooled)) for gate in pooled}
@@ -68,6 +70,15 @@ class EarlyStopper:
             elif outcomes == {"met"} and self._can_be_met:
                 self._settled = "met"
         return self._settled
+
+    @property
+    def most_at_once(self) -> int:
+        """Trials that are running at a stop are paid for in vain, so they are few beside those that were counted."""
+        return max(self._journal.plan.options.trials_at_once, int(self.seen * _SHARE_AHEAD))
+
+    def is_too_far_ahead(self, slot: Slot) -> bool:
+        """While one trial is slow, those after it cannot be counted, and the gate may be settled already."""
+        return bool(self._order) and self._places[slot] - self.seen >= 2 * self.most_at_once
 
     def outcome_of(self, gate: Gate) -> GateOutcome:
         return (self._tests[gate].settled if gate in self._tests else None) or "incomplete"

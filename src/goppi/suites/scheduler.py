@@ -44,7 +44,8 @@ class Scheduler:
         adapts: bool = False,
     ) -> None:
         """If it `adapts`, a trial whose request a model server has makes room for another."""
-        self._pacing = Pacing(journal, self._fill_room) if adapts else None
+        self._stopper = EarlyStopper(journal)
+        self._pacing = Pacing(journal, self._stopper, self._fill_room) if adapts else None
         self._journal = journal
         self._options = journal.plan.options
         self._executor = executor
@@ -53,7 +54,6 @@ class Scheduler:
         self._unfinished = set(self._waiting)
         self._running: dict[str | None, Slot] = {}
         self._retries = Counter(slot for slot in self._waiting if _status(journal.result(slot)) == "error")
-        self._stopper = EarlyStopper(journal)
         self._budget = (
             None if self._options.max_cost is None else SuiteBudget(self._options.max_cost, journal.paid_for())
         )
@@ -108,7 +108,8 @@ class Scheduler:
                 if self._waiting and not self._journal.halted and not self._stopper.settled(self._unfinished):
                     if self._pacing and not self._pacing.admits(self._waiting[0], len(self._running)):
                         return None
-                    if order := self._order_for(self._waiting[0]):
+                    is_held_back = self._running and self._stopper.is_too_far_ahead(self._waiting[0])
+                    if not is_held_back and (order := self._order_for(self._waiting[0])):
                         self._running[order.run_id] = self._waiting.popleft()
                         self._fill_room()
                         return order
