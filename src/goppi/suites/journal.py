@@ -90,10 +90,11 @@ class SuiteJournal:
             journal.apply(entry)
         return journal
 
-    def add(self, entry: Entry) -> None:
+    def add(self, *entries: Entry) -> None:
         with self._journal.locked():
-            self._journal.append(msgspec.json.encode(_without_secrets(entry)))
-        self.apply(entry)
+            self._journal.append(*(msgspec.json.encode(_without_secrets(entry)) for entry in entries))
+        for entry in entries:
+            self.apply(entry)
 
     def result(self, slot: Slot) -> TrialResult | None:
         attempts = self.attempts.get(slot)

@@ -4,8 +4,8 @@ import contextlib
 import threading
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Iterable
-from typing import Protocol
+from collections.abc import Callable, Iterable, Sequence
+from typing import Protocol, runtime_checkable
 
 from goppi.runs.results import TrialResult
 from goppi.suites.gates import EarlyStopper
@@ -15,6 +15,9 @@ from goppi.suites.plan import Slot, TrialOrder
 
 _TICK_SECONDS = 0.05
 _CRUMB = 1e-9
+_LARGEST_BATCH = 32
+_QUICK_SECONDS = 0.01
+"""For trials as quick as this, a message for each is much of their cost."""
 
 
 class Executor(Protocol):
@@ -30,6 +33,17 @@ class Executor(Protocol):
 
     def interrupt(self) -> None:
         """Drops the running trials with no result, so that a resume runs them again."""
+        ...
+
+
+Settle = Callable[[Sequence[TrialResult], Sequence[TrialOrder]], None]
+"""Takes the results of some trials, and the orders of others that were not begun."""
+
+
+@runtime_checkable
+class BatchExecutor(Protocol):
+    def run_batch(self, orders: Sequence[TrialOrder], settle: Settle) -> None:
+        """Runs first attempts one after another, for as long as they are quick. Each comes back through `settle`."""
         ...
 
 
@@ -49,6 +63,9 @@ class Scheduler:
         self._journal = journal
         self._options = journal.plan.options
         self._executor = executor
+        # A cost cap and an early stop need each result before the next order.
+        is_free = self._options.max_cost is None and not self._options.early_stop
+        self._batches = executor if is_free and isinstance(executor, BatchExecutor) else None
         self._on_result = on_result
         self._waiting = deque(slots)
         self._unfinished = set(self._waiting)
@@ -69,7 +86,7 @@ class Scheduler:
                 self._add_worker()
             while not self._done.wait(_TICK_SECONDS):
                 for result in self._executor.give_up_overdue():
-                    self._finish(result)
+                    self._settle([result])
                     self._add_worker()
         except KeyboardInterrupt:
             with self._changed:
@@ -92,12 +109,19 @@ class Scheduler:
 
     def _work(self) -> None:
         try:
+            size = 1
             while order := self._take():
-                with self._pacing.trial(order.run_id) if self._pacing else contextlib.nullcontext():
-                    result = self._executor.run(order)
-                if result is None:
-                    return  # The trial was given up, and another worker has taken this one's place.
-                self._finish(result)
+                began, batch = time.monotonic(), [order, *self._take_after(order, size - 1)]
+                if self._batches and len(batch) > 1:
+                    self._batches.run_batch(batch, self._settle)
+                else:
+                    with self._pacing.trial(order.run_id) if self._pacing else contextlib.nullcontext():
+                        result = self._executor.run(order)
+                    if result is None:
+                        return  # The trial was given up, and another worker has taken this one's place.
+                    self._settle([result])
+                is_quick = self._batches and time.monotonic() - began < _QUICK_SECONDS * len(batch)
+                size = min(2 * len(batch), _LARGEST_BATCH) if is_quick else 1
         except BaseException as fault:  # Ours, such as a full disk. An agent's own faults are results.
             self._fault = self._fault or fault
             self._done.set()
@@ -123,6 +147,20 @@ class Scheduler:
                     self._done.set()
             return None
 
+    def _take_after(self, first: TrialOrder, most: int) -> list[TrialOrder]:
+        """The rest of a batch. It leaves the other workers their share."""
+        orders: list[TrialOrder] = []
+        if not most:
+            return orders
+        with self._changed:
+            for _ in range(min(most, len(self._waiting) // self._options.trials_at_once)):
+                are_new = self._journal.attempts.keys().isdisjoint((self._running[first.run_id], self._waiting[0]))
+                if not (are_new and (order := self._order_for(self._waiting[0]))):
+                    break
+                self._running[order.run_id] = self._waiting.popleft()
+                orders.append(order)
+        return orders
+
     def _order_for(self, slot: Slot) -> TrialOrder | None:
         plan, attempts = self._journal.plan, self._journal.attempts.get(slot, [])
         resumes = bool(attempts) and attempts[-1].status == "pending"
@@ -142,21 +180,25 @@ class Scheduler:
             order.max_cost += attempts[-1].known_cost if resumes else 0
         return order
 
-    def _finish(self, result: TrialResult) -> None:
+    def _settle(self, results: Sequence[TrialResult], not_begun: Sequence[TrialOrder] = ()) -> None:
         with self._changed:
             if self._done.is_set():
                 return
-            slot = self._running.pop(result.run_id)
-            if self._pacing:
-                self._pacing.ended(slot, result)
-            self._journal.add(Attempt(slot[0], result, round(time.monotonic() - self._began, 3)))
-            if self._budget:
-                self._budget.settle(result)
-            if self._runs_again(slot, result):
-                self._waiting.appendleft(slot)
-            else:
-                self._unfinished.discard(slot)
-                self._on_result(result)
+            self._waiting.extendleft(self._running.pop(order.run_id) for order in reversed(not_begun))
+            ended = [(self._running.pop(result.run_id), result) for result in results]
+            if ended:
+                elapsed = round(time.monotonic() - self._began, 3)
+                self._journal.add(*(Attempt(slot[0], result, elapsed) for slot, result in ended))
+            for slot, result in ended:
+                if self._pacing:
+                    self._pacing.ended(slot, result)
+                if self._budget:
+                    self._budget.settle(result)
+                if self._runs_again(slot, result):
+                    self._waiting.appendleft(slot)
+                else:
+                    self._unfinished.discard(slot)
+                    self._on_result(result)
             self._changed.notify_all()
 
     def _runs_again(self, slot: Slot, result: TrialResult) -> bool:

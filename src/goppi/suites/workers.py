@@ -2,21 +2,23 @@
 
 import contextlib
 import functools
+import itertools
 import math
 import os
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from goppi.core.errors import ProviderError, UsageError
 from goppi.core.masking import Masker
 from goppi.core.policy import Policy
 from goppi.engine.engine import Engine
-from goppi.runs.results import TrialResult
+from goppi.runs.results import TrialResult, read_evaluation
 from goppi.runs.status import RunOutcome
 from goppi.runtimes.python import AgentSource, PythonRuntime
 from goppi.suites.active_run import timed_out
 from goppi.suites.plan import SuiteOptions, TrialOrder
+from goppi.suites.scheduler import Settle
 from goppi.suites.trial import cut_off, end_lost_trial
 from goppi.suites.worker_process import OpenAgent, WorkerGreeting, WorkerReply, serve_trials
 from goppi.system.channel import Channel
@@ -56,21 +58,34 @@ class WorkerPool:
             raise
 
     def run(self, order: TrialOrder) -> TrialResult | None:
-        trial = (order.case.name, order.trial)
-        is_suspect = trial in self._suspects
-        self._suspects.discard(trial)
+        results: list[TrialResult] = []
+        self.run_batch([order], lambda ended, _: results.extend(ended))
+        return results[0] if results else None
+
+    def run_batch(self, orders: Sequence[TrialOrder], settle: Settle) -> None:
+        is_suspect = _trial_of(orders[0]) in self._suspects
+        self._suspects.discard(_trial_of(orders[0]))
         try:
             with self._alone() if is_suspect else self._shared() as worker:
-                return self._run_in(worker, order)
+                for reply in self._run_in(worker, orders):
+                    under_way = len(reply.results)
+                    settle(reply.results, orders[under_way + reply.goes_on :])
+                    orders = orders[under_way : under_way + reply.goes_on]
         except _WorkerLost as lost:
-            if self._is_closed:
-                return None
-            self._engine.forget(order.run_id)
-            if is_suspect or lost.is_time_out:
-                return end_lost_trial(self._engine, order, self._outcome(order, lost), self._options)
-        self._suspects.add(trial)
+            if not self._is_closed:
+                # Its last results were stored and not yet sent. The trial after them was under way.
+                stored = (read_evaluation(self._engine.store, order.run_id) for order in orders[:-1])
+                results = [each.as_result() for each in itertools.takewhile(bool, stored) if each]
+                settle(results, orders[len(results) + 1 :])
+                self._after_loss(orders[len(results)], lost, is_suspect, settle)
+
+    def _after_loss(self, order: TrialOrder, lost: "_WorkerLost", is_suspect: bool, settle: Settle) -> None:
+        self._engine.forget(order.run_id)
+        if is_suspect or lost.is_time_out:
+            return settle([end_lost_trial(self._engine, order, self._outcome(order, lost), self._options)], ())
+        self._suspects.add(_trial_of(order))
         # One that has waited for a person goes on from its checkpoint. The scheduler orders any other afresh.
-        return self.run(order) if order.resumes else cut_off(self._engine, order)
+        return self.run_batch([order], settle) if order.resumes else settle([cut_off(self._engine, order)], ())
 
     def give_up_overdue(self) -> list[TrialResult]:
         return []
@@ -91,9 +106,9 @@ class WorkerPool:
         for worker in workers:
             worker.end(patience)
 
-    def _run_in(self, worker: "_Worker", order: TrialOrder) -> TrialResult:
+    def _run_in(self, worker: "_Worker", orders: Sequence[TrialOrder]) -> Iterator[WorkerReply]:
         try:
-            lane = worker.take_lane(order.suite_id)
+            lane = worker.take_lane(orders[0].suite_id)
         except UsageError as error:
             if self._is_closed:
                 raise _WorkerLost(0) from None
@@ -103,15 +118,17 @@ class WorkerPool:
             ) from error
         is_silent = False
         with contextlib.suppress(EOFError):
-            lane.send(order)
+            lane.send(orders)
             while not (is_silent := not lane.has_news(self._options.timeout + _SILENCE_SECONDS)):
                 reply: WorkerReply | Exception | None = lane.receive()
                 if isinstance(reply, Exception):
                     raise reply
                 if reply:
-                    worker.lanes.append(lane)
                     worker.is_spent = worker.is_spent or reply.is_spent
-                    return reply.result
+                    yield reply
+                    if not reply.goes_on:
+                        worker.lanes.append(lane)
+                        return
         lane.close()
         is_time_out = is_silent and worker.trials == 1 and not worker.is_spent
         raise _WorkerLost(worker.end(0 if is_silent else _SECONDS_TO_LEAVE), is_silent, is_time_out)
@@ -257,6 +274,10 @@ class _Worker:
             raise greeting
         self._greeting = greeting
         return lane
+
+
+def _trial_of(order: TrialOrder) -> tuple[str, int]:
+    return order.case.name, order.trial
 
 
 def _default_workers(policy: Policy) -> int:
