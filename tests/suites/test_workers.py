@@ -1,5 +1,6 @@
 """`goppi run` keeps a Python agent in worker processes."""
 
+import os
 import subprocess
 
 import psutil
@@ -15,6 +16,7 @@ IS_GONE = """
     alive = [pid for pid in pids if psutil.pid_exists(pid) and psutil.Process(pid).status() != "zombie"]
     return "ok" if pids and not alive else "alive"
 """
+HOLDS_THE_LOCK = '__import__("re").match("(a+)+b", "a" * 99)'
 DETACH = 'note("PID", os.popen("env -i setsid sleep 600 >/dev/null 2>&1 & echo $!").read().strip())'
 
 
@@ -22,7 +24,7 @@ def outcomes(report):
     return [(trial["status"], trial["code"]) for trial in trials(report)]
 
 
-@pytest.mark.parametrize("hang", ["time.sleep(600)", '__import__("re").match("(a+)+b", "a" * 99)'])
+@pytest.mark.parametrize("hang", ["time.sleep(600)", HOLDS_THE_LOCK])
 def test_a_time_out_ends_the_agent_and_its_processes_before_the_next_trial(project, hang):
     agent(project, f'\n    if task.case_id == "a":\n        note("PID", os.getpid()); {DETACH}; {hang}{IS_GONE}')
     cases(project, "ab")
@@ -67,6 +69,55 @@ def test_only_the_trial_that_kills_its_worker_again_has_failed(project, death):
     report = project.json(*ONCE, "--workers", 1, "--concurrency", 2, exit_code=1)
     assert outcomes(report) == [("failed", "crash"), ("passed", None), ("passed", None)]
     assert sorted(calls(project)) == ["innocent 0"] * 2 + ["kills 0"] * 2 + ["later 0"]
+
+
+QUICK = [f"quick{number}" for number in range(120)]
+
+
+@pytest.mark.parametrize(
+    ("trouble", "code", "runs"),
+    [("os.kill(os.getpid(), 9)", "crash", 2), ("time.sleep(600)", "timeout", 1), (HOLDS_THE_LOCK, "timeout", 1)],
+)
+def test_trouble_amid_quick_trials_is_one_trials_alone(project, trouble, code, runs):
+    agent(project, f'if task.case_id == "odd": {trouble}\nreturn "ok"')
+    cases(project, [*QUICK[:70], "odd", *QUICK[70:]])
+    report = project.json(*ONCE, "--concurrency", 1, "--timeout", 1, exit_code=1)
+    assert outcomes(report) == [("passed", None)] * 70 + [("failed", code)] + [("passed", None)] * 50
+    assert [call for call in calls(project) if call != "odd 0"] == [f"{name} 0" for name in QUICK]
+    assert calls(project).count("odd 0") == runs
+
+
+def test_a_slow_trial_amid_quick_ones_holds_none_of_them_up(project):
+    body = """
+        while task.case_id == "slow" and len((HERE / "calls.log").read_text().splitlines()) < 121:
+            time.sleep(0.01)
+        return "ok"
+    """
+    agent(project, body)
+    cases(project, [*QUICK[:50], "slow", *QUICK[50:]])
+    assert counts(project.json(*ONCE, "--concurrency", 2, "--timeout", 30)) == {"passed": 121}
+
+
+def test_kill_9_amid_quick_trials_repeats_none_that_had_ended(project):
+    body = """
+        if task.case_id == "kills" and not (HERE / "died").exists():
+            (HERE / "died").touch(), os.kill(int((HERE / "suite.pid").read_text()), 9), time.sleep(600)
+        return "ok"
+    """
+    agent(project, body)
+    cases(project, [*QUICK[:70], "kills", *QUICK[70:]])
+    command = ["sh", "-c", 'echo $$ > suite.pid; exec "$@"', "sh", *GOPPI, *map(str, ONCE), "--concurrency", "1"]
+    assert subprocess.run(command, cwd=project.root, check=False).returncode == -9
+    assert counts(project.json("resume", "latest")) == {"passed": 121}
+    assert sorted(calls(project)) == sorted(f"{name} 0" for name in [*QUICK, "kills", "kills"])
+
+
+def test_a_killed_worker_leaves_no_copy_of_a_setup(project):
+    (scratch := project.root.parent / "scratch").mkdir()
+    agent(project, "os.kill(os.getpid(), 9)")
+    cases(project, "a", setup="echo made > made.txt")
+    report = project.json(*ONCE, exit_code=1, env={**os.environ, "TMPDIR": str(scratch)})
+    assert outcomes(report) == [("failed", "crash")] and not list(scratch.glob("goppi-trial-*"))
 
 
 def test_a_check_that_kills_the_worker_is_not_the_agents_failure(project):

@@ -36,8 +36,8 @@ class NotPrepared(GoppiError):
 class Preparer:
     """Does the slow parts once, and keeps the results until it is closed. Safe to share among threads."""
 
-    def __init__(self, policy: Policy) -> None:
-        self._policy = policy
+    def __init__(self, policy: Policy, suite_id: str) -> None:
+        self._policy, self._label = policy, _label_of(suite_id)
         self._locks: dict[str, threading.Lock] = {}
         self._kept: dict[str, str | None] = {}
         """Folders to copy. None for a `setup` that each trial has to run itself."""
@@ -106,11 +106,21 @@ class Preparer:
         return not (terms.write or terms.env) and before != (workdirs.listing(workdir), os.listdir(workdir))
 
     def _new_folder(self) -> str:
-        return workdirs.create(workdirs.scratch_folder())
+        return workdirs.create(workdirs.scratch_folder(), label=self._label)
 
     def _files_key(self, case: ReadyCase) -> str:
         spec = case.spec
         return fingerprint([case.tree and case.tree.version, case.template, spec.files, spec.hidden_files])
+
+
+def remove_kept_folders(suite_id: str) -> None:
+    """Those of processes that were killed before they could close their `Preparer`."""
+    for folder in workdirs.labelled(workdirs.scratch_folder(), _label_of(suite_id)):
+        workdirs.remove(folder)
+
+
+def _label_of(suite_id: str) -> str:
+    return f"kept-{fingerprint(suite_id)[:12]}-"
 
 
 def _committed_answers(case: ReadyCase, folder: str) -> list[str]:

@@ -41,7 +41,7 @@ def rescore(engine: Engine, suite_id: str, no_sandbox: bool = False) -> SuiteRep
     skills = list(dict.fromkeys(case.skill_id for case in old.plan.cases))
     options = structs.replace(old.plan.options, baseline=None, no_sandbox=no_sandbox or old.plan.options.no_sandbox)
     require_sandbox(engine.policy, list(filter(None, current)), None, options)
-    use, preparer = sandbox_use(engine.policy, list(filter(None, current)), None, options), Preparer(engine.policy)
+    use = sandbox_use(engine.policy, list(filter(None, current)), None, options)
     versions = {
         "fixture_version": fixture_version(list(filter(None, current))),
         "policy_version": policy_version(engine.policy),
@@ -57,6 +57,7 @@ def rescore(engine: Engine, suite_id: str, no_sandbox: bool = False) -> SuiteRep
         frozen=old.plan.frozen | versions,
         sandbox=use if use.is_off and not old.plan.sandbox.is_off else old.plan.sandbox,
     )
+    preparer = Preparer(engine.policy, plan.suite_id)
 
     has_same_fixtures = old.plan.frozen.get("fixture_version") == versions["fixture_version"]
 

@@ -38,6 +38,7 @@ from goppi.suites.frozen import changed_conditions
 from goppi.suites.journal import Baseline, Invalidated, Resumed, SuiteJournal, suite_ids, try_lock
 from goppi.suites.plan import Slot, SuiteOptions, SuitePlan
 from goppi.suites.planning import make_plan
+from goppi.suites.preparing import remove_kept_folders
 from goppi.suites.reading import find_report
 from goppi.suites.rescoring import rescore
 from goppi.suites.results import SuiteReport
@@ -133,6 +134,8 @@ class Suite:
             allow_open_files(_FILES_FOR_A_TRIAL * min(at_once, len(slots)))
             with hosting_trials(), contextlib.closing(self._workers or self.trial_runner()) as here:
                 Scheduler(journal, executor or here, slots, on_result, adapts=adapts).run()
+            if not executor:
+                remove_kept_folders(self.plan.suite_id)
             if journal.halted:
                 end_interrupted(self.engine, journal)
             if slots and (changed := self._changed_midway()):
@@ -200,13 +203,16 @@ class Suite:
     def _changed_midway(self) -> list[str]:
         policy, options = self.engine.policy, self.plan.options
         try:
-            if all(stamp_of(file) == stamp for file, stamp in self._stamps.items()) and is_current(policy):
-                # A skill's other files have no stamps.
+            engine, cases = self.engine, self._cases
+            if is_current(policy):  # A skill's other files have no stamps.
                 skills = {name: read_skill(Path(skill.at.file)) for name, skill in policy.skills.items()}
-                changed = self._changed(structs.replace(policy, skills=skills), self._cases)
+                policy = structs.replace(policy, skills=skills)
             else:
-                engine = Engine(load_policy(policy.folder, hosts=policy.hosts, trusted=True), self.engine.store)
-                changed = self._changed(engine.policy, select_cases(engine, options.skill_id, options.cases))
+                engine = Engine(policy := load_policy(policy.folder, hosts=policy.hosts, trusted=True), engine.store)
+                raise_on_errors(engine.problems)
+            if any(stamp_of(file) != stamp for file, stamp in self._stamps.items()):
+                cases = select_cases(engine, options.skill_id, options.cases)
+            changed = self._changed(policy, cases)
         except UsageError as error:
             return [f"the workspace changed midway and no longer loads ({error})"]
         return [f"{name} changed midway" for name in changed]

@@ -46,7 +46,7 @@ class TrialRunner:
         self._home = os.getcwd()
         self.has_timed_out = False
         """Some agent's thread or task may still be at work."""
-        self._preparer = Preparer(engine.policy)
+        self._preparers: dict[str, Preparer] = {}
         self._confines_commands = confines_commands(runtime)
         self._owners: dict[str, ProcessOwner] = {}
         self._unused: list[str] = []
@@ -68,7 +68,7 @@ class TrialRunner:
         active = self._active[order.run_id] = self._begin(order, case)
         trouble = self._prepare(active, case, order) or active.turns(
             [turn.input for turn in case.turns],
-            functools.partial(self._graded, active, case),
+            functools.partial(self._graded, active, case, self._preparer(order)),
             functools.partial(expects_a_hold, case),
         )
         if trouble and trouble.status == "pending":
@@ -99,7 +99,8 @@ class TrialRunner:
         return None
 
     def close(self) -> None:
-        self._preparer.close()
+        for preparer in list(self._preparers.values()):
+            preparer.close()
         for owner in list(self._owners.values()):
             owner.close()
         with contextlib.suppress(IndexError):
@@ -116,6 +117,10 @@ class TrialRunner:
             is_idle = self._is_in_process and not trouble and not evaluation.tool_calls
             self._unused.append(workdir) if is_idle and workdirs.is_unused(workdir) else workdirs.remove(workdir)
         return evaluation.as_result()
+
+    def _preparer(self, order: TrialOrder) -> Preparer:
+        known, suite_id = self._preparers, order.suite_id
+        return known.get(suite_id) or known.setdefault(suite_id, Preparer(self._engine.policy, suite_id))
 
     def _new_workdir(self) -> str:
         try:
@@ -162,7 +167,7 @@ class TrialRunner:
             return None if is_whole else RunOutcome("error", "Its checkpoint or its work directory is gone.", "machine")
         if case.is_furnished:
             try:
-                self._preparer.prepare(case, workdir, terms_of(case, self._options))
+                self._preparer(order).prepare(case, workdir, terms_of(case, self._options))
             except NotPrepared as error:
                 return RunOutcome("error", active.run.mask(str(error)), error.code)
             active.notes.files_at_start = workdirs.listing(workdir)
@@ -174,12 +179,12 @@ class TrialRunner:
         sample = self._engine.sample(Event(event="pre_response", run_id=run.run_id), run.caller)
         return broken_limit(case, turn, sample, active.first_record_of(turn), self._engine.evaluators)
 
-    def _graded(self, active: ActiveRun, case: ReadyCase, turn: int, response: str) -> Answer:
+    def _graded(self, active: ActiveRun, case: ReadyCase, preparer: Preparer, turn: int, response: str) -> Answer:
         run, since = active.run, active.first_record_of(turn)
         changes = workdirs.changes_since(active.notes.files_at_start, run.caller.root or "")
         event = Event(event="pre_response", run_id=run.run_id, skill_id=case.skill_id, response=response)
         sample = self._engine.sample(event, run.caller)
-        checks = grade(self._engine, self._preparer.as_graded(case), turn, sample, since, changes, self._runtime.name)
+        checks = grade(self._engine, preparer.as_graded(case), turn, sample, since, changes, self._runtime.name)
         if turn < len(case.turns) - 1:  # The run's state forgets these once a later answer passes the same hook.
             checks += _unchecked_by_hooks(run.state.response)
         masker = Masker(run.caller.environ, self._engine.log(run.run_id).secrets)

@@ -39,11 +39,16 @@ def scratch_folder() -> str:
     raise UsageError("The temporary directory is inside a git repository. Set TMPDIR to a folder outside any.")
 
 
-def create(scratch: str, unused: str | None = None) -> str:
+def create(scratch: str, unused: str | None = None, label: str = "") -> str:
     """Renaming an `unused` folder is many times quicker than removing it and making another."""
-    workdir = f"{scratch}/{TRIAL_FOLDER_PREFIX}{os.urandom(8).hex()}"
+    workdir = f"{scratch}/{TRIAL_FOLDER_PREFIX}{label}{os.urandom(8).hex()}"
     os.rename(unused, workdir) if unused else os.mkdir(workdir, 0o700)
     return workdir
+
+
+def labelled(scratch: str, label: str) -> list[str]:
+    """Those that were created with this `label`, and their homes."""
+    return [str(folder) for folder in Path(scratch).glob(f"{TRIAL_FOLDER_PREFIX}{label}*")]
 
 
 def is_unused(workdir: str) -> bool:
