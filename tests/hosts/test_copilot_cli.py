@@ -1,6 +1,7 @@
 """Copilot CLI's recorded inputs, decided in this process, and its installation."""
 
 import json
+import shutil
 
 import pytest
 
@@ -48,7 +49,7 @@ def test_a_session_is_understood_from_the_shape_of_each_input(site):
         ("pre_tool_use", None, "edit_file", None),
         ("post_tool_use", None, "edit_file", "error"),
         ("pre_tool_use", None, "skill", None),
-        ("skill_loaded", None, None, None),
+        ("skill_loaded", None, None, "turn"),
         ("on_agent_start", "general-purpose", None, None),
         ("pre_tool_use", "general-purpose", "shell", None),
         ("pre_response", "general-purpose", "child done", None),
@@ -186,7 +187,7 @@ def test_doctor_names_what_keeps_the_hooks_from_running(site):
     site.write(".github/copilot/settings.json", {"disableAllHooks": True})
     assert "disableAllHooks" in site.goppi("doctor", HOST, expect=1).stdout
     command = json.loads((site.project / HOOKS_FILE).read_text())["hooks"]["preToolUse"][0]["bash"]
-    (site.project / "agent-harness/provider-adapters" / HOST / "hook.sh").unlink()
+    shutil.rmtree(site.project / "agent-harness/provider-adapters" / HOST)
     done = site.run(command, b"")
     assert (done.returncode, json.loads(done.stdout)["permissionDecision"]) == (2, "deny")
     site.write(HOOKS_FILE, "{")

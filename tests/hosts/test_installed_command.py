@@ -157,7 +157,7 @@ def test_a_broken_installation_refuses_calls_names_the_fix_and_lets_the_turn_end
         python = "/gone/python" if lost == "python" else os.path.realpath(GOPPI.with_name("python"))
         paths.write_text(f"{paths.read_text()}python={python}\n")
     refused = site.run(site.command(host), site.shell("touch x"))
-    assert (refused.returncode, refused.stdout) == (2, "")
+    assert refused.returncode == 2
     assert f"goppi install {host}" in refused.stderr
     assert site.run(site.command(host, "Stop"), site.payload("Stop")).returncode == 0
 

@@ -152,10 +152,11 @@ def test_a_call_that_two_subagents_could_have_made_gets_the_stricter_rule(site, 
     assert real.api.heard("no_date") and not (site.project / "dates").exists()
 
 
-@pytest.mark.parametrize("lost", ["hook.sh", "local/python.sh"])
+@pytest.mark.parametrize("lost", ["hook.sh", "python.sh"])
 def test_without_goppi_no_call_runs(site, real, lost):
     install(site, real)
-    (site.project / "agent-harness/provider-adapters/gemini-cli" / lost).unlink()
+    for path in list((site.project / "agent-harness/provider-adapters").rglob(lost)):
+        path.unlink()
     real.environ |= {"x": "0", "d": "/"}  # Gemini CLI pastes variables into its settings.
     converse(site, real, Shell("touch made"))
     assert not (site.project / "made").exists() and real.api.heard("goppi install gemini-cli")

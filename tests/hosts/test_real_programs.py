@@ -463,3 +463,14 @@ def test_a_subagents_message_and_report_are_not_a_persons_prompts(site, real):
     records = converse(site, real, Spawn("general-purpose"), wait, subagent=[Shell("ls"), message])
     assert real.api.heard("Go on.")
     assert [record.prompt for record in records if record.event == "on_user_prompt"] == ["Go."]
+
+
+@on("claude-code", "codex")
+def test_without_goppi_the_model_hears_one_sentence_and_optional_hooks_refuse_nothing(site, real):
+    for options in ([], ["--optional"]):
+        install(site, real, *options)
+        shutil.rmtree(site.project / "agent-harness/provider-adapters" / real.name / "local")
+        converse(site, real, Shell("touch made"))
+        assert (site.project / "made").exists() == bool(options)
+        if not options:
+            assert real.api.heard("until a person runs: pip install goppi") and not real.api.heard("GOPPI_HOOK=")

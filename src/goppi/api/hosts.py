@@ -5,15 +5,13 @@ import os
 from pathlib import Path
 from typing import Any, get_args
 
-from msgspec import structs
-
 from goppi.api.harness import Harness
 from goppi.core.errors import ConfigError, UsageError, raise_on_errors
 from goppi.core.policy import Policy
 from goppi.hosts.coverage import blind_spots
 from goppi.hosts.doctor import Diagnosis, diagnose
 from goppi.hosts.installing import Plan, plan_install, plan_uninstall
-from goppi.hosts.launcher import is_observing
+from goppi.hosts.launcher import as_installed
 from goppi.hosts.registry import HOSTS
 from goppi.hosts.setup import Setup
 from goppi.hosts.target import Scope, Target
@@ -21,11 +19,17 @@ from goppi.workspace.places import Place, locate, state_folder, user_workspace
 
 
 def plan_installing(
-    host: str, scope: Scope, workspace: str | Path | None, *, observe: bool = False, agent: str | None = None
+    host: str,
+    scope: Scope,
+    workspace: str | Path | None,
+    *,
+    observe: bool = False,
+    optional: bool = False,
+    agent: str | None = None,
 ) -> Plan:
     harness = _harness(locate(workspace), scope)
     raise_on_errors(harness.engine.problems)
-    plan = plan_install(_setup(host, scope, harness.policy, observe=observe, agent=agent))
+    plan = plan_install(_setup(host, scope, harness.policy, observe=observe, optional=optional, agent=agent))
     plan.notes += [*(finding.message for finding in plan.setup.obstacles()), *blind_spots(harness.engine, plan.setup)]
     return plan
 
@@ -44,7 +48,7 @@ def diagnose_hosts(place: Place, host: str | None = None, scope: Scope | None = 
     setups = [_setup(name, each, policies[each]) for name in HOSTS for each in scopes if host in (None, name)]
     chosen = list(filter(_is_installed, setups)) or [setup for setup in setups if setup.target.scope == scopes[0]]
     for setup in chosen:
-        setup.target = structs.replace(setup.target, observe=is_observing(setup.target))
+        setup.target = as_installed(setup.target)
     engine = Harness(place, os.environ, trusted=None).engine
     return [diagnose(setup, engine) for setup in chosen]
 

@@ -30,12 +30,20 @@ _COLOURS = {"+": "green", "-": "red"}
 @click.argument("host", type=HOST_NAME, required=False)
 @scope_option
 @click.option("--observe", is_flag=True, help="Record what the hooks would decide, and let it all go on.")
+@click.option("--optional", is_flag=True, help="Give a teammate without goppi a notice in place of refusals.")
 @click.option("--agent", metavar="NAME", help="Put the hooks in this agent's frontmatter alone, where HOST allows.")
 @click.option("--yes", is_flag=True, help="With no HOST: install into every one that is found, without asking.")
 @dry_run_option
 @json_option
 def command(
-    host: str | None, scope: "Scope", observe: bool, agent: str | None, yes: bool, dry_run: bool, as_json: bool
+    host: str | None,
+    scope: "Scope",
+    observe: bool,
+    optional: bool,
+    agent: str | None,
+    yes: bool,
+    dry_run: bool,
+    as_json: bool,
 ) -> None:
     """Add goppi's hooks to HOST's settings, keeping everything else in them.
 
@@ -45,10 +53,12 @@ def command(
 
     if not host and (agent or as_json):
         raise click.UsageError("--agent and --json are for one host. Name it.")
+    if agent and optional:
+        raise click.UsageError("--optional is for the whole installation. Leave --agent out.")
     for name in [host] if host else _chosen_hosts(asks=not (yes or dry_run)):
         if scope == "project" and not dry_run:
             trust_project(named_workspace())
-        plan = plan_installing(name, scope, named_workspace(), observe=observe, agent=agent)
+        plan = plan_installing(name, scope, named_workspace(), observe=observe, optional=optional, agent=agent)
         carry_out(plan, dry_run, as_json, "Already installed.", f"Installed. `goppi doctor {name}` tests it.")
 
 

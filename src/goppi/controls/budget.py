@@ -8,7 +8,7 @@ from goppi.controls.control import Control
 from goppi.core.decisions import Vote
 from goppi.core.events import ACTIONS, Event
 from goppi.core.hooks import BudgetThresholds, DecisionMap, Hook
-from goppi.core.matching import Condition, applies_to_skill
+from goppi.core.matching import Condition, applies_in_turn
 from goppi.core.policy import Policy
 from goppi.core.records import Facts, Record
 from goppi.core.spending import Spending
@@ -69,7 +69,7 @@ class BudgetControl(Control):
             allowed = limit + state.allowance.get(name, 0)
             used = used_with(name, event, account.spent, now)
             if is_over(name, event, used, allowed * self._thresholds.block_at):
-                return self._refusal(name, limit, allowed)
+                return self._refusal(name, limit, allowed, self._is_per_turn(state))
             if used > 0 and used + _ROUNDING >= allowed * self._thresholds.warn_at:
                 warning = warning or f"{_figure(used)} of {_figure(allowed)} {_unit(name)} are used ({name})."
         if warning is None or account.warned:
@@ -80,7 +80,7 @@ class BudgetControl(Control):
 
     def uses(self, state: RunState, last: Record) -> list[BudgetUse]:
         """How much of each limit the run had used by its `last` record."""
-        if not applies_to_skill(self.hook.applies_to, last, state):
+        if not applies_in_turn(self.hook.applies_to, last, state):
             return []
         spent, nothing = state.of(self).spent, Event(event="on_run_start", run_id=last.run_id)
         return [
@@ -107,9 +107,12 @@ class BudgetControl(Control):
             "(input_tokens, output_tokens) and no 'cost'. Have it report them, or set max_model_calls instead."
         )
 
-    def _refusal(self, name: str, limit: float, allowed: float) -> Vote:
+    def _is_per_turn(self, state: RunState) -> bool:
+        skills = self.hook.applies_to
+        return self.hook.per == "turn" or (skills is not None and state.turn_skills.are_for_a_turn(skills))
+
+    def _refusal(self, name: str, limit: float, allowed: float, per_turn: bool) -> Vote:
         decision = self._decisions.on_block or self._decisions.always or "stop_and_report"
-        per_turn = self.hook.per == "turn"
         reason = f"The {'turn' if per_turn else 'run'}'s budget of {_figure(allowed)} {_unit(name)} is spent ({name})."
         may_ask = decision == "stop_and_report" and self._decisions.on_override_request != "block"
         return Vote(
@@ -124,9 +127,9 @@ class BudgetControl(Control):
         return _Account()
 
     def fold(self, memory: _Account, record: Record, state: RunState) -> _Account:
-        if record.event == "on_user_prompt" and self.hook.per == "turn":
+        if record.event == "on_user_prompt" and self._is_per_turn(state):
             memory = _Account()
-        if not applies_to_skill(self.hook.applies_to, record, state):
+        if not applies_in_turn(self.hook.applies_to, record, state):
             return memory
         if self._condition is None or self._condition.holds(record, record.facts, state):
             memory.spent.add(record)

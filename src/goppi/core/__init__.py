@@ -3,5 +3,5 @@
 Offers: callers, command_patterns, conditions, decisions, echoes, error_text, errors, evaluation, events, expectations,
 extras, fixtures, gaps, hooks, hosts, masking, matching, messages, names, patterns, policy, programs, records,
 reliability, sandboxing, secrets, settings, sight, skills, spec, spending, state, stop_reasons, storage, text, tickets,
-tiers, tool_verbs, trace_hashes, verdicts, wording.
+tiers, tool_verbs, trace_hashes, turn_skills, verdicts, wording.
 """

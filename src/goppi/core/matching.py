@@ -38,6 +38,11 @@ def applies_to_skill(skills: Sequence[str] | None, event: Event, state: RunState
     return skills is None or event.skill_id in skills or any(skill in skills for skill in state.skills)
 
 
+def applies_in_turn(skills: Sequence[str] | None, event: Event, state: RunState) -> bool:
+    """As `applies_to_skill`, without the skills whose turn has ended."""
+    return skills is None or event.skill_id in skills or any(skill in skills for skill in state.turn_skills.current)
+
+
 def values_at(arguments: Any, field: str) -> list[Any]:
     """The values of a dotted field. A list on the way, or at the end, gives each of its items."""
     found, _ = found_at(arguments, field)

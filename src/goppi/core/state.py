@@ -12,6 +12,7 @@ from goppi.core.events import ACTIONS, Event
 from goppi.core.records import Facts, Record, TrialTerms
 from goppi.core.spending import Spending
 from goppi.core.trace_hashes import TraceHashes
+from goppi.core.turn_skills import TurnSkills
 
 Memory = TypeVar("Memory")
 
@@ -67,6 +68,7 @@ class RunState:
         self.end: Record | None = None
         self.trial: TrialTerms | None = None
         self.skills: list[str] = []
+        self.turn_skills = TurnSkills()
         self.prompt: str | None = None
         self.response: Record | None = None
         """The last answer of the main agent since the last prompt."""
@@ -115,6 +117,7 @@ class RunState:
         self.spent.add(record)
         if record.skill_id and record.skill_id not in self.skills:
             self.skills.append(record.skill_id)
+        self.turn_skills.apply(record)
         if record.tool_name:
             self.called_tools.update(filter(None, (record.tool_name, record.host_tool)))
         if record.code == "internal_error" and record.hook_id is None:

@@ -7,7 +7,7 @@ from goppi.controls.broken_policy import BrokenPolicyControl
 from goppi.controls.control import Control
 from goppi.core.errors import Problem
 from goppi.core.events import Event
-from goppi.core.matching import Condition, applies_to_skill
+from goppi.core.matching import Condition, applies_in_turn, applies_to_skill
 from goppi.core.policy import Policy
 from goppi.core.records import Facts
 from goppi.core.state import RunState, Tracker
@@ -45,8 +45,10 @@ class Binding:
         self.trackers: list[Tracker[Any]] = [*control.trackers, *(condition.trackers if condition else ())]
 
     def applies(self, event: Event, facts: Facts, state: RunState) -> bool:
-        if self.hook.applies_to is not None and not applies_to_skill(self.hook.applies_to, event, state):
-            return False
+        if (skills := self.hook.applies_to) is not None:
+            ends_with_turn = self.kind == "budget" or event.event in ("pre_response", "on_run_end")
+            if not (applies_in_turn if ends_with_turn else applies_to_skill)(skills, event, state):
+                return False
         if event.agent_id and event.event == "pre_response" and not self._names_agents:
             return False  # A subagent reports to the agent. It is not the one who says that the work is done.
         return self.test is None or self.test(event, facts, state)

@@ -22,6 +22,7 @@ from goppi.core.sight import Sight
 from goppi.core.state import RunState
 from goppi.core.storage import Store
 from goppi.core.trace_hashes import key_of
+from goppi.core.turn_skills import FOR_TURN
 from goppi.engine.after_commit import AfterCommit
 from goppi.engine.approved_content import ApprovedContent
 from goppi.engine.bindings import Binding, bind
@@ -116,7 +117,8 @@ class Engine:
                 raise UsageError(f"Only a person can cause {event.event}, with `goppi approvals` or `goppi lift`.")
             log = self.log(event.run_id)
             if event.event != "on_run_start" and "on_run_start" in self.index.events and not log.current().start:
-                self.decide(Event(event="on_run_start", run_id=event.run_id, skill_id=event.skill_id), caller, at=at)
+                skill_id = None if event.status == FOR_TURN else event.skill_id
+                self.decide(Event(event="on_run_start", run_id=event.run_id, skill_id=skill_id), caller, at=at)
             for _ in range(_MOST_ATTEMPTS):
                 gathered = self._gatherer.gather(event, caller, log, trial, known)
                 gathered.votes = votes
@@ -180,7 +182,8 @@ class Engine:
     def sample(self, event: Event, caller: Caller = DEFAULT_CALLER, facts: Facts | None = None) -> Sample:
         log = self.log(event.run_id)
         state = log.state if log.state.start else log.current()
-        skill = self.policy.skills.get(event.skill_id or (state.skills[-1] if state.skills else ""))
+        skills = state.turn_skills.current if event.event in ("pre_response", "on_run_end") else state.skills
+        skill = self.policy.skills.get(event.skill_id or (skills[-1] if skills else ""))
         read: list[Record] = []
 
         def records() -> list[Record]:

@@ -68,6 +68,8 @@ Decoded = TypeVar("Decoded")
 class Codec(ABC, Generic[Input]):
     gates: ClassVar[tuple[str, ...]]
     """The events that announce a tool call, the usual one first. When goppi fails on one, the call must not run."""
+    event_variable: ClassVar[str | None] = None
+    """The variable in which the installed command names the event, for a host whose input does not."""
 
     @abstractmethod
     def decode(self, given: bytes, environ: Mapping[str, str]) -> Input:

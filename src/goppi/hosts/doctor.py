@@ -57,7 +57,7 @@ def diagnose(setup: Setup, engine: Engine) -> Diagnosis:
 
 def _completeness(setup: Setup, hooks: list[InstalledHook], command: str) -> Iterator[DoctorNote]:
     target = setup.target
-    fix = f"Run: {target.install_command}{' --observe' if target.observe else ''}"
+    fix = f"Run: {target.reinstall_command}"
     if not shutil.which(target.host.program, path=target.environ.get("PATH", "")):
         yield DoctorNote(
             "program", "warning", f"`{target.host.program}` is not on PATH, so {setup.title} itself was not asked."

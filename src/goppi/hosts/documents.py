@@ -9,8 +9,13 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from goppi.core.errors import ConfigError, Location, Problem
+from goppi.hosts.entries import is_goppi_command
 from goppi.system.files import read_text
 
+_HANDLER = r'\{\n(?:[ \t]+"\w+": [^\n\[{][^\n]*\n)+[ \t]+\}'
+_SOLE_HANDLER = re.compile(
+    rf'(?<=": )\[\n[ \t]+(?:{_HANDLER}|\{{\n[ \t]+"hooks": \[\n[ \t]+{_HANDLER}\s+\]\s+\}})\s+\]'
+)
 _STRING = r'("(?:[^"\\\n]|\\.)*")'
 _COMMENT = re.compile(rf"{_STRING}|//[^\n]*|/\*[\s\S]*?(?:\*/|\Z)")
 _LAST_COMMA = re.compile(rf"{_STRING}|,(?=\s*[\]}}])")
@@ -121,7 +126,13 @@ class JsonEdit:
         if settings == parse_json(text, self.path):
             return text
         indent = re.search(r'^([ \t]+)"', text, re.MULTILINE)
-        return json.dumps(settings, indent=indent[1] if indent else 2, ensure_ascii=False) + "\n" if settings else ""
+        shown = json.dumps(settings, indent=indent[1] if indent else 2, ensure_ascii=False)
+        return _SOLE_HANDLER.sub(_folded, shown) + "\n" if settings else ""
+
+
+def _folded(event: re.Match[str]) -> str:
+    """An event whose only hook is goppi's takes one line, so that the user's own settings are not buried."""
+    return json.dumps(json.loads(event[0]), ensure_ascii=False) if is_goppi_command(event[0]) else event[0]
 
 
 class LineEdit:

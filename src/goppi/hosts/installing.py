@@ -1,5 +1,6 @@
 """Works out what `goppi install` and `goppi uninstall` change."""
 
+import contextlib
 import hashlib
 import json
 from pathlib import Path
@@ -14,7 +15,8 @@ from goppi.hosts.documents import Edit, json_or_empty
 from goppi.hosts.entries import is_goppi_command
 from goppi.hosts.setup import Setup
 from goppi.hosts.skills import skill_changes
-from goppi.system.files import read_text
+from goppi.system.files import read_text, replace_file
+from goppi.workspace.places import state_folder
 
 
 class Original(Struct):
@@ -33,6 +35,7 @@ class Plan(Struct):
     setup: Setup
     changes: list[Change]
     notes: list[str]
+    needs_finder: bool = False
 
     def is_users(self, change: Change) -> bool:
         """Whether the file is one of the user's, not one that goppi generates."""
@@ -45,6 +48,10 @@ class Plan(Struct):
     def apply(self) -> None:
         target = self.setup.target
         keep = {target.root, target.home.resolve(), *([target.workspace] if target.scope == "project" else [])}
+        if self.needs_finder:
+            with contextlib.suppress(OSError):  # Without it, the command asks git where the project is.
+                (folder := state_folder(target.environ)).mkdir(0o700, parents=True, exist_ok=True)
+                replace_file(folder / launcher.FINDER_NAME, launcher.FINDER.encode())
         apply(self.changes, keep)
 
 
@@ -53,10 +60,12 @@ def plan_install(setup: Setup) -> Plan:
     originals, hidden_before = _originals(setup), _hidden_before(setup)
     edits = [setup.agent_edit()] if target.agent else setup.edits(hidden_before)
     edited = [_added(edit, originals) for edit in edits]
+    script = launcher.script(target).encode()
     changes = [
-        _own(setup, ".gitignore", b"local/\n"),
+        _own(setup, "local/.gitignore", b"*\n"),  # Inside, so that it holds on a branch from before goppi too.
         _own(setup, ".gitattributes", b"hook.sh text eol=lf\n"),  # A shell cannot read it with CRLF.
-        _own(setup, "hook.sh", launcher.script(target).encode()),
+        _own(setup, "hook.sh", script),
+        _own(setup, "local/hook.sh", script if target.scope == "project" else None),
         _own(setup, "local/python.sh", launcher.local_paths().encode()),
         _own(setup, "local/originals.json", msgspec.json.encode(originals)),
     ]
@@ -66,7 +75,7 @@ def plan_install(setup: Setup) -> Plan:
         changes.append(_own(setup, "hidden-tools.json", listed.encode() if hidden else None))
         changes += skill_changes(setup, True, notes)
     # The settings come last: a running host reads them at once, and would refuse calls until the script is there.
-    return _plan(setup, changes + edited, notes)
+    return structs.replace(_plan(setup, changes + edited, notes), needs_finder=target.scope == "project")
 
 
 def plan_uninstall(setup: Setup) -> Plan:
@@ -81,7 +90,8 @@ def plan_uninstall(setup: Setup) -> Plan:
     changes = [_removed(edit, originals) for edit in edits]
     if not is_last:
         return _plan(setup, [*changes, _own(setup, "local/originals.json", msgspec.json.encode(originals))], [])
-    own = ("hook.sh", "hidden-tools.json", "local/python.sh", "local/originals.json", ".gitignore", ".gitattributes")
+    local = ("local/hook.sh", "local/python.sh", "local/originals.json", "local/.gitignore")
+    own = ("hook.sh", "hidden-tools.json", *local, ".gitignore", ".gitattributes")
     return _plan(setup, [*changes, *skill_changes(setup, False, []), *(_own(setup, name, None) for name in own)], [])
 
 

@@ -1,7 +1,7 @@
 """The installed command, and the shell script that it runs.
 
 Both may be committed, so neither holds a path of this machine. Those are in local/python.sh, which git ignores.
-They use only what is built into the shell, since any other program would cost as much as the decision.
+On the usual way they use only what is built into the shell, since another program costs as much as the decision.
 """
 
 import os.path
@@ -9,6 +9,9 @@ import shlex
 import sys
 from pathlib import Path
 
+from msgspec import structs
+
+from goppi.hosts import absence
 from goppi.hosts.entries import SCOPE_VARIABLE, WORKSPACE_VARIABLE
 from goppi.hosts.target import Target
 
@@ -18,7 +21,7 @@ _SCRIPT = """\
 # Written by `goppi install`, format 1. The host's hook command reads it, with the folder above the workspace in $d
 # and the exit code for a failure in $x: 2 refuses a tool call, where any other code would let it run.
 {observe}export {scope_variable} {workspace_variable}="$d"/{workspace}
-paths={workspace}/provider-adapters/{host}/local/python.sh python= client=
+paths={workspace}/provider-adapters/{host}/local/python.sh python= client= found=
 if [ -f "$d/$paths" ]; then
   . "$d/$paths"
 else
@@ -38,46 +41,58 @@ else
   done
 fi
 if [ -x "$python" ] && [ -f "$client" ]; then
-  "$python" -I -S "$client" {host} && exit 0
+  found=1; "$python" -I -S "$client" {host} && exit 0
 elif [ -x "$d/.venv/bin/goppi" ]; then
-  "$d/.venv/bin/goppi" hook {host} && exit 0
+  found=1; "$d/.venv/bin/goppi" hook {host} && exit 0
 elif command -v goppi >/dev/null; then
-  goppi hook {host} && exit 0
+  found=1; goppi hook {host} && exit 0
 fi
-fix='goppi cannot start, so tool calls are refused. A person has to install goppi again and run: {install}'
-echo "$fix" >&2
-[ "$x" = 2 ] || echo "{{\\"systemMessage\\": \\"$fix\\"}}"
-exit "$x"
-"""
+{ending}"""
 
 # Not in the command: a host may stop trusting a changed one, just when the user has asked for enforcement.
 _OBSERVE = f"case ${SCOPE_VARIABLE} in project | user) {SCOPE_VARIABLE}=${SCOPE_VARIABLE}-observe ;; esac\n"
+_OPTIONAL = "# Installed with --optional.\n"
 
-# From a linked worktree, once; a submodule is climbed out of like any folder. The link may be relative.
-_TO_REPOSITORY = (
-    '[ -z "$g" ] && [ -f "$d/.git" ] && read -r _ g <"$d/.git" && '
-    'case $g in /*) ;; *) g=$d/$g ;; esac && if [ -f "$g/commondir" ]; then d=$g; else g=; fi'
-)
+FINDER_NAME = "find.sh"
+FINDER = """\
+# Written by `goppi install`, format 1. Looks for a hook's script $s from the folder $d up to its repository, and then
+# in the main worktree. A submodule is climbed out of like any folder.
+o=$d g=
+while [ "$d" != "${d%/*}" ]; do
+  [ -f "$d/$s" ] && . "$d/$s"
+  # Git ignores this copy, so it is there on a branch from before goppi.
+  [ -f "$d/${s%/*}/local/hook.sh" ] && . "$d/${s%/*}/local/hook.sh"
+  [ -d "$d/.git" ] && break
+  if [ -z "$g" ] && [ -f "$d/.git" ] && read -r _ g <"$d/.git"; then
+    case $g in /*) ;; *) g=$d/$g ;; esac
+    if [ -f "$g/commondir" ]; then d=$g; else g=; fi
+  fi
+  d=${d%/*}
+done
+d=$o
+"""
+"""It is in the user's state folder, the one place that a command can name before it has found the project."""
 
 
-def is_observing(target: Target) -> bool:
-    """Whether the hooks in the settings were installed with `--observe`."""
+def as_installed(target: Target) -> Target:
+    """With the options that the hooks in the settings were installed with."""
     path = target.generated / "hook.sh"
-    return path.is_file() and _OBSERVE.encode() in path.read_bytes()
+    text = path.read_bytes() if path.is_file() else b""
+    return structs.replace(target, observe=_OBSERVE.encode() in text, optional=_OPTIONAL.encode() in text)
 
 
 def script(target: Target) -> str:
-    project, top = target.workspace.parent, target.git_root if target.scope == "project" else None
-    depth = project.relative_to(top).parts if top else ()
+    depth = target.subfolder if target.scope == "project" else ()
+    shared = as_installed(target) if target.agent else target
     return _SCRIPT.format(
-        observe=_OBSERVE if (is_observing(target) if target.agent else target.observe) else "",
+        observe=_OBSERVE * shared.observe + _OPTIONAL * shared.optional,
         scope_variable=SCOPE_VARIABLE,
         workspace_variable=WORKSPACE_VARIABLE,
         workspace=shlex.quote(target.workspace.name),
         host=target.host.name,
         up="../" * len(depth),
         down="".join(f"{shlex.quote(part)}/" for part in depth),
-        install=target.install_command,
+        ending=absence.ending(shared),
     )
 
 
@@ -85,21 +100,27 @@ def local_paths() -> str:
     return f"python={shlex.quote(sys.executable)}\nclient={shlex.quote(str(CLIENT))}\n"
 
 
-def command(target: Target, is_gate: bool, *, start: str = "$PWD", optional_unless: str = "") -> str:
-    """A project's command looks for the script from `start` up to the repository, and then in its main worktree.
+def command(
+    target: Target, is_gate: bool, *, start: str = "$PWD", optional_unless: str = "", any_package: bool = False
+) -> str:
+    """A project's command looks for the script in `start`, then with the finder, then where git says the project is.
 
-    Not finding it is a failure. With `optional_unless`, a shell test, it is one only where that test succeeds.
+    For a gate, not finding it is a failure. With `optional_unless`, a shell test, it is one only where that succeeds.
+    With `any_package`, the command is the same for every workspace of a repository.
     """
     relative = shlex.quote(f"{target.workspace.name}/provider-adapters/{target.host.name}/hook.sh")
-    settings = f"{SCOPE_VARIABLE}={target.label} x={2 if is_gate else 0} s={relative}"
-    run = '[ -f "$d/$s" ] && . "$d/$s"'
+    steps = [f"{SCOPE_VARIABLE}={target.label} x={2 if is_gate else 0} s={relative}"]
     if target.scope == "user":
-        find = f"d={_from_home(target)}; {run}"
+        steps += [f"d={_from_home(target)}", '[ ! -f "$d/$s" ] || . "$d/$s"']
     else:
-        climb = f'[ -d "$d/.git" ] && break; {_TO_REPOSITORY}; d=${{d%/*}}'
-        find = f'd={start} g=; while [ "$d" != "${{d%/*}}" ]; do {run}; {climb}; done'
-    excuse = f"{optional_unless} || exit 0; " if optional_unless else ""
-    return f'{settings}; {find}; {excuse}echo "goppi: $s is missing. Run: {target.install_command}" >&2; exit $x'
+        below = "" if any_package else "".join(f"/{shlex.quote(part)}" for part in target.subfolder)
+        steps += [f"d={start}", '_r() { [ ! -f "$1" ] || . "$1"; }', '_r "$d/$s"']
+        steps += [f'_r "${{XDG_STATE_HOME:-$HOME/.local/state}}/goppi/{FINDER_NAME}"']
+        steps += [f'd=$(git -C "$d" rev-parse --show-toplevel 2>/dev/null){below}', '_r "$d/$s"']
+    if is_gate:
+        steps += [f"{optional_unless} || exit 0"] if optional_unless else []
+        steps += [f'echo "goppi: $s is missing. Run: {target.install_command}" >&2', "exit 2"]
+    return "; ".join(steps)
 
 
 def _from_home(target: Target) -> str:

@@ -61,6 +61,8 @@ class Notes(Struct, kw_only=True):
     """Why the last answer was sent back, for a host that submits those words as a prompt."""
     stop_reason: str | None = None
     """That of an unfinished reply, for a host that tells it in another event than the answer."""
+    branch_notice: str = ""
+    """What the person was last told about a branch that lacks the policy."""
     is_paused: bool = False
     """The main agent has stopped to wait for a subagent, and has not answered since."""
     schedule: Schedule = msgspec.field(default_factory=Schedule)

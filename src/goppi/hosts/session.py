@@ -19,12 +19,14 @@ from goppi.core.sandboxing import SandboxTerms
 from goppi.core.settings import ToolSpec
 from goppi.core.sight import EVERY_TOOL
 from goppi.core.spec import fingerprint
+from goppi.core.turn_skills import FOR_TURN
 from goppi.engine.engine import Engine
 from goppi.engine.handoff import brief_for
 from goppi.hosts.codec import Codec, Input, Reply
 from goppi.hosts.ending import end_session
 from goppi.hosts.entries import HEADLESS_VARIABLE, HOOK_SECONDS, SCOPE_VARIABLE
 from goppi.hosts.host import Host
+from goppi.hosts.left_behind import branch_notice, may_have_switched
 from goppi.hosts.notes import Notes, editing_notes, read_notes, remember
 from goppi.hosts.tools import ModelCall, PortableCall
 from goppi.workspace.untrusted import ignores_parts
@@ -127,7 +129,21 @@ class Session(ABC, Generic[Input]):
         for news in (decision.for_person for decision in self.decisions):
             if news and news not in reply.for_person:
                 reply.for_person = f"{reply.for_person}\ngoppi: {news}".strip()
+        if notice := self._branch_notice():
+            reply.for_person = f"{reply.for_person}\n{notice}".strip()
+            if self.handlers[self.event] != "stop":  # There, words for the agent would make it go on.
+                reply.for_agent = f"{reply.for_agent}\n{notice} Tell the person.".strip()
         return reply
+
+    def _branch_notice(self) -> str:
+        step, policy = self.handlers[self.event], self.engine.policy
+        if self.joins_run or not may_have_switched(step, self.payload.tool_input, policy):
+            return ""
+        if (notice := branch_notice(policy)) == self.notes.branch_notice:
+            return notice if step == "session_start" else ""
+        with self.editing() as notes:
+            notes.branch_notice = notice
+        return notice
 
     def is_echo(self) -> bool:
         """Hooks in two scopes each get every event. The engine knows a repeat by its id, but these events have none."""
@@ -204,7 +220,8 @@ class Session(ABC, Generic[Input]):
     def load_skill(self, skill_id: str) -> None:
         skill = self.engine.policy.skills.get(skill_id)
         call_id = self.payload.call_id and f"{self.payload.call_id}:{skill_id}"
-        self.decide("skill_loaded", skill_id=skill_id, skill_version=skill and skill.version, call_id=call_id)
+        version = skill and skill.version
+        self.decide("skill_loaded", skill_id=skill_id, skill_version=version, call_id=call_id, status=FOR_TURN)
 
     def tool_input(self) -> dict[str, Any]:
         if not self.payload.tool_name or self.payload.tool_input is None:

@@ -19,6 +19,8 @@ class Target(Struct, kw_only=True, frozen=True):
     """The project's, or for the user scope the user's own."""
     environ: Mapping[str, str]
     observe: bool = False
+    optional: bool = False
+    """Where goppi is not installed, the person gets a notice and calls go on."""
     agent: str | None = None
     """The agent whose frontmatter gets the hooks, in place of the settings."""
 
@@ -44,6 +46,11 @@ class Target(Struct, kw_only=True, frozen=True):
         return next((folder for folder in (project, *project.parents) if (folder / ".git").exists()), None)
 
     @property
+    def subfolder(self) -> tuple[str, ...]:
+        """The way from the top of the repository to the project."""
+        return self.workspace.parent.relative_to(top).parts if (top := self.git_root) else ()
+
+    @property
     def generated(self) -> Path:
         return self.workspace / "provider-adapters" / self.host.name
 
@@ -55,3 +62,8 @@ class Target(Struct, kw_only=True, frozen=True):
     @property
     def install_command(self) -> str:
         return f"goppi install {self.host.name}" + (" --scope user" if self.scope == "user" else "")
+
+    @property
+    def reinstall_command(self) -> str:
+        """With the options that keep the shared files as they are."""
+        return self.install_command + " --observe" * self.observe + " --optional" * self.optional

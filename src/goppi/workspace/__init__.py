@@ -1,5 +1,5 @@
 """Finds, reads and validates the files of a workspace.
 
-Offers: dead_patterns, fixtures, frontmatter, hook_problems, loading, memory, places, reader, scaffold, schemas, scopes,
-skills, untrusted.
+Offers: branches, dead_patterns, fixtures, frontmatter, hook_problems, loading, memory, places, reader, scaffold,
+schemas, scopes, skills, untrusted.
 """

@@ -69,6 +69,18 @@ def _place(folder: Path, start: Path, environ: Mapping[str, str]) -> Place:
     return Place(folder.resolve(), root, shared.resolve() / "runs")
 
 
+def git_folder(top: Path) -> Path | None:
+    """The one that all worktrees share. None if `top` has no .git, or one that cannot be read."""
+    link = top / ".git"
+    if link.is_dir():
+        return link
+    with contextlib.suppress(OSError, UnicodeError):
+        own = (top / link.read_text().removeprefix("gitdir:").strip()).resolve()
+        is_submodule = (own / "objects").is_dir() and own.is_relative_to(_top_of(top.parent) or top)
+        return own if is_submodule else _repository_of(top)
+    return None
+
+
 def _main_worktree(top: Path) -> Path | None:
     repository = _repository_of(top)
     return repository.parent if repository and repository.name == ".git" else None

@@ -184,7 +184,7 @@ def test_calls_are_refused_when_goppi_is_gone_crashes_or_stalls(site, real):
         if faults:
             script.write_text(f"read -r line; case $line in *tool.execute.before*) {faults.pop()} ;; esac; exit 0\n")
         else:
-            script.unlink()
+            shutil.rmtree(script.parent)
         return Shell("touch made")
 
     real.api.script(*[next_fault] * 4)

@@ -11,6 +11,7 @@ from msgspec import structs
 
 from goppi.core.events import Event, EventName, Usage
 from goppi.core.spec import fingerprint
+from goppi.core.turn_skills import FOR_TURN
 from goppi.hosts.claude_code.prompts import is_generated_prompt
 from goppi.hosts.claude_code.tools import portable_call
 from goppi.hosts.claude_code.totals import unlisted_usage
@@ -161,7 +162,7 @@ class ClaudeCodeReader(TranscriptReader):
         event = self._calls[call_id] = self._event("pre_tool_use", call_id=call_id, **structs.asdict(call))
         yield at, event
         if call.tool_name == "Skill" and (skill := optional_text(call.arguments.get("skill"))):
-            yield at, self._event("skill_loaded", skill_id=skill.removeprefix("/"))
+            yield at, self._event("skill_loaded", status=FOR_TURN, skill_id=skill.removeprefix("/"))
 
     def _user(self, row: Row, blocks: list[Row], at: datetime) -> Iterator[Timed]:
         results = [block for block in blocks if block.get("type") == "tool_result"]
@@ -181,7 +182,7 @@ class ClaudeCodeReader(TranscriptReader):
             yield from self._end_turn()
             yield at, self._event("on_user_prompt", prompt=prompt or None)
         if prompt.startswith("<command-message>") and (skill := _TYPED_SKILL.search(prompt)):
-            yield at, self._event("skill_loaded", skill_id=skill[1])
+            yield at, self._event("skill_loaded", status=FOR_TURN, skill_id=skill[1])
 
 
 def _is_a_persons(row: Row, prompt: str) -> bool:

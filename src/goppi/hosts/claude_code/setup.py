@@ -16,6 +16,7 @@ from goppi.hosts.claude_code.tools import BUILT_IN_TOOLS, PORTABLE_NAMES
 from goppi.hosts.documents import Edit, JsonEdit, LineEdit, json_or_empty, unusable, value_at
 from goppi.hosts.entries import HOOK_SECONDS, SCOPE_VARIABLE, is_goppi_command
 from goppi.hosts.setup import DoctorNote, SettingsSetup
+from goppi.workspace.places import git_folder
 
 _PROJECT = "${CLAUDE_PROJECT_DIR:-$PWD}"
 _AGENT_EVENTS = ["PreToolUse", "PostToolUse", "PostToolUseFailure", "PostToolBatch", "Stop"]
@@ -54,7 +55,9 @@ class ClaudeCodeSetup(SettingsSetup):
         has_hooks = f'grep -qs {SCOPE_VARIABLE}= "$CLAUDE_PROJECT_DIR/.claude/settings.json"'
         asked_for = f'[ -z "$CLAUDE_PROJECT_DIR" ] || {has_hooks}'
         optional_unless = asked_for if self.target.scope == "project" and not self.target.agent else ""
-        command = launcher.command(self.target, event in self.gates, start=_PROJECT, optional_unless=optional_unless)
+        command = launcher.command(
+            self.target, event in self.gates, start=_PROJECT, optional_unless=optional_unless, any_package=True
+        )
         return handler_for(event, command)
 
     def edits(self, hidden_before: list[str]) -> list[Edit]:
@@ -70,8 +73,8 @@ class ClaudeCodeSetup(SettingsSetup):
             # Started in a subdirectory, Claude Code reads only this file. It runs an identical command once.
             local = top / ".claude" / "settings.local.json"
             edits.append(JsonEdit(local, functools.partial(self.change_hooks, path=local)))
-            if (top / ".git").is_dir():
-                edits.append(LineEdit(top / ".git" / "info" / "exclude", "/.claude/settings.local.json"))
+            if repository := git_folder(top):
+                edits.append(LineEdit(repository / "info" / "exclude", "/.claude/settings.local.json"))
         return edits
 
     def hidden_tools(self, hidden_before: list[str]) -> list[str]:

@@ -50,6 +50,7 @@ class CopilotPayload(HookInput, kw_only=True):
 
 class CopilotCodec(Codec[CopilotPayload]):
     gates = (GATE,)
+    event_variable = EVENT_VARIABLE
 
     def decode(self, given: bytes, environ: Mapping[str, str]) -> CopilotPayload:
         raw = read_input(given, dict[str, Any])

@@ -10,6 +10,7 @@ from msgspec import structs
 
 from goppi.core.events import Event, EventName
 from goppi.core.spec import fingerprint
+from goppi.core.turn_skills import FOR_TURN
 from goppi.hosts.copilot_cli import tools, transcript
 from goppi.hosts.documents import value_at
 from goppi.hosts.tools import PortableCall
@@ -66,7 +67,7 @@ class CopilotCliReader(TranscriptReader):
             case "subagent.started":
                 self._agent_types[self._agent or ""] = transcript.agent_type_in(data)
             case "skill.invoked":
-                yield at, self._event("skill_loaded", skill_id=str(data["name"]))
+                yield at, self._event("skill_loaded", status=FOR_TURN, skill_id=str(data["name"]))
             case "session.compaction_complete":
                 yield at, self._event("on_compact")
             case "session.shutdown":

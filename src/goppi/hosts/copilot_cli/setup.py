@@ -68,14 +68,10 @@ class CopilotCliSetup(Setup):
         return self.target.git_root or self.target.root
 
     @property
-    def _subfolder(self) -> tuple[str, ...]:
-        return self.target.workspace.parent.relative_to(self.target.git_root).parts if self.target.git_root else ()
-
-    @property
     def settings_file(self) -> Path:
         if self.target.scope == "user":
             return self.target.user_folder / self.target.host.hooks_file
-        return self.repository / ".github" / "hooks" / f"{'-'.join(('goppi', *self._subfolder))}.json"
+        return self.repository / ".github" / "hooks" / f"{'-'.join(('goppi', *self.target.subfolder))}.json"
 
     @property
     def skills_folder(self) -> Path:
@@ -106,8 +102,8 @@ class CopilotCliSetup(Setup):
 
     def _handler(self, event: str) -> dict[str, Any]:
         start = "${COPILOT_PROJECT_DIR:-$PWD}"
-        if self.target.scope == "project" and self._subfolder:
-            below = shlex.quote(f"/{'/'.join(self._subfolder)}")
+        if self.target.scope == "project" and self.target.subfolder:
+            below = shlex.quote(f"/{'/'.join(self.target.subfolder)}")
             start = f"${{COPILOT_PROJECT_DIR:-$PWD}}; d=${{d%{below}}}{below}"
         return handler_for(event, launcher.command(self.target, event in self.gates, start=start))
 

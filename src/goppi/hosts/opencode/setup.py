@@ -82,7 +82,7 @@ class OpencodeSetup(Setup):
         """OpenCode says nothing of a plug-in that fails to load, and runs every call."""
         yield from self.obstacles()
         if read_text(self.settings_file) != plugin_text(self.command):
-            fix = f"Run: {self.target.install_command}{' --observe' if self.target.observe else ''}"
+            fix = f"Run: {self.target.reinstall_command}"
             message = f"{self.settings_file} is not what this goppi writes, so it may let calls through. {fix}"
             yield DoctorNote("plug-in", "error", message)
         if program := shutil.which(self.target.host.program, path=self.target.environ.get("PATH", "")):
