@@ -58,11 +58,52 @@ def test_the_same_failure_draws_a_warning_then_a_stop_that_a_prompt_lifts(sessio
     assert session.shell("make test", "link error", "error").decision == "allow"
 
 
-def test_an_a_b_a_b_cycle_is_stopped_at_its_fourth_round(session):
-    for _ in range(4):
-        session.shell("git status", "clean")
+def test_an_a_b_a_b_cycle_of_failures_is_stopped_at_its_third_round(session):
+    for _ in range(3):
+        session.shell("make", "no compiler", "error")
         session.shell("git log -1", "abc")
-    assert session.decisions.index("stop_and_report") == 6
+    assert session.decisions.index("stop_and_report") == 4
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        ("shell", {"command": "pytest tests/test_a.py"}, "1 passed in 0.1s"),
+        ("shell", {"command": "gh pr view 12"}, "title: Fix it"),
+        ("shell", {"command": "grep -q ready server.txt"}, "Exit code 1", "error"),
+        ("get_order", {"id": 1}, "shipped"),
+    ],
+)
+def test_a_repeated_success_draws_a_warning_at_most(session, call):
+    for _ in range(30):
+        session.call(*call)
+    assert session.decisions[:8] == ["allow", "allow", "allow", "warn"] * 2
+    assert set(session.decisions) == {"allow", "warn"}
+
+
+def test_a_test_that_fails_now_and_then_is_no_loop(session):
+    for number in range(12):
+        session.shell("pytest", *(("1 failed", "error") if number % 2 else ("1 passed",)))
+    assert not session.is_stopped
+
+
+def test_varied_calls_with_one_result_draw_a_warning_on_request(project):
+    session = Session(project.hooks("{id: strict, loop: {same_successes: 3}}"))
+    for number in range(4):
+        session.call("web_search", {"query": f"topic {number}"}, f"Results for topic {number}: the same page")
+    assert session.decisions == ["allow", "allow", "warn", "allow"]
+
+
+def test_a_subagents_loop_stops_that_subagent_alone(session):
+    helper = {"agent_id": "a1", "agent_type": "helper"}
+    for _ in range(4):
+        session.call("lookup", {"id": 1}, "down", "error", **helper)
+    assert session.decisions == ["allow", "warn", "stop_and_report", "stop_and_report"]
+    assert session.send("pre_tool_use", tool_name="get_user", **helper).decision == "stop_and_report"
+    assert session.call("get_user", {}, "Kim", agent_id="a2").decision == "allow"
+    assert session.shell("ls", "a").decision == "allow"
+    state = session.harness.engine.state(session.run_id)
+    assert (state.stop, state.blocks) == (None, 1)
 
 
 @pytest.mark.parametrize(
@@ -71,14 +112,13 @@ def test_an_a_b_a_b_cycle_is_stopped_at_its_fourth_round(session):
         ("shell", "command", "make --flag{}", "make: unrecognized option '--flag{}'", "error", 5),
         ("shell", "command", "ls /opt/tool{}", "ls: cannot access '/opt/tool{}': No such file or directory", None, 5),
         ("get_order", "order_no", "A{}", "주문 A{}을 찾을 수 없습니다", "not_found", 5),
-        ("web_search", "query", "topic {}", "No results for 'topic {0}' at 10:00:0{0}", "ok", 8),
-        ("search_docs", "query", "topic {}", {"hits": ["the same page"]}, "ok", 8),
-        ("web_search", "query", "topic {}", "Results for topic {}: the same page", "ok", 8),
-        ("shell", "command", "python plot.py --style {}", "wrote the same plot", "ok", 8),
+        ("web_search", "query", "topic {}", "Error: the key has expired", "ok", 5),
+        ("shell", "command", "grep x /opt/a{}", "Exit code 2\ngrep: /opt/a{}: No such file or directory", "error", 5),
+        ("shell", "command", "./build --mode m{}", "Exit code 1", "error", 5),
         ("shell", "command", "gh run view --lgo{}", "unknown flag: --lgo{}", "error", 5),
     ],
 )
-def test_varied_calls_with_one_result_are_stopped(session, tool, key, given, result, status, limit):
+def test_varied_calls_with_one_failure_are_stopped(session, tool, key, given, result, status, limit):
     for number in range(limit):
         session.call(
             tool, {key: given.format(number)}, result.format(number) if isinstance(result, str) else result, status
@@ -118,6 +158,14 @@ def test_edit_test_edit_is_no_loop_but_making_the_same_edit_again_is(project):
     [
         lambda n: [("read_file", {"path": f"/elsewhere/{n}/__init__.py"}, "", "ok")],
         lambda n: [("get_order", {"id": f"A{n}"}, f"A{n} is shipped", "ok")],
+        lambda n: [("attach_file", {"email_id": "1", "filename": f"f{n}.txt"}, True, "ok")],
+        lambda n: [("check_stock", {"sku": f"S{n}"}, {"in_stock": True}, "ok")],
+        lambda n: [("web_search", {"query": f"topic {n}"}, f"No results for 'topic {n}'", "ok")],
+        lambda n: [("search_docs", {"query": f"topic {n}"}, f"Could not find topic {n}", "not_found")],
+        lambda n: [("shell", {"command": f"grep -rn name{n} ."}, "Exit code 1", "error")],
+        lambda n: [("shell", {"command": f"echo Looking; git grep -c name{n}"}, "Looking\n0", "error")],
+        lambda n: [("shell", {"command": f"which tool{n}"}, f"Exit code 1\ntool{n} not found", "error")],
+        lambda n: [("shell", {"command": f"test -f /opt/{n} && echo yes"}, "", "error")],
         lambda n: [("create_label", {"name": f"n{n}"}, "ok", "ok")],
         lambda n: [("mcp__tracker__addLabel", {"issue": n}, "ok", "ok")],
         lambda n: [("mcp__mail__archive-thread", {"id": n}, "ok", "ok")],
@@ -203,13 +251,6 @@ def test_a_failure_leaves_the_window_even_when_prompts_clear_the_calls_after_it(
         for number in range(5):
             session.shell(f"echo {turn} {number}", f"line {turn} {number}")
     assert set(session.decisions) == {"allow"}
-
-
-def test_empty_searches_are_a_loop_while_no_search_finds_anything(session):
-    for number in range(5):
-        session.call("read_file", {"path": f"/elsewhere/{number}.py"}, f"text {number}")
-        session.shell(f"rg missing{number}", "Exit code 1", "error")
-    assert session.decisions[1::2] == ["allow"] * 3 + ["warn", "stop_and_report"]
 
 
 def test_subagents_and_old_calls_are_counted_apart(session):
@@ -356,9 +397,8 @@ def test_a_replay_leaves_codex_alone_while_it_explores_and_stops_it_when_it_does
         return project.write(f"../{name}.jsonl", "\n".join(lines))
 
     misses = [(f"rg -n name{number} src", 1, "") for number in range(12)]
-    reads = [(f"sed -n 1,200p src/f{number}.py", 0, f"def f{number}(): pass") for number in range(12)]
-    exploring = itertools.chain.from_iterable(zip(misses, reads, strict=True))
-    project.goppi("import", "codex", rollout("exploring", exploring), rollout("stuck", misses))
+    failures = [(f"make t{number}", 2, f"No rule to make target 't{number}'.") for number in range(12)]
+    project.goppi("import", "codex", rollout("exploring", misses), rollout("stuck", failures))
     stops = {run["run_id"]: run["stopped_by"] for run in project.json("replay", exit_code=None)["runs"]}
     assert stops == {"exploring": None, "stuck": "stuck_loop"}
 

@@ -123,7 +123,9 @@ def test_repeating_an_edit_that_claude_code_finds_invalid_is_a_loop(site):
     edit = {"file_path": str(site.write("a.txt", "a")), "old_string": "x", "new_string": "y"}
     call = {"tool_name": "Edit", "tool_input": edit, "tool_response": "<tool_use_error>Not found.</tool_use_error>"}
     batches = [site.payload("PostToolBatch", tool_calls=[call | {"tool_use_id": f"e{number}"}]) for number in range(5)]
-    assert [site.send("claude-code", batch) for batch in batches][-1]["continue"] is False
+    last = [site.send("claude-code", batch) for batch in batches][-1]
+    assert "Every further tool call is refused" in last["hookSpecificOutput"]["additionalContext"]
+    assert "continue" not in last and site.permission(site.send("claude-code", site.shell("ls"))) == "deny"
 
 
 @pytest.mark.parametrize("is_active", [False, True])

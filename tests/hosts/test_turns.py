@@ -126,3 +126,15 @@ def test_a_subagent_waits_for_its_own_children_alone(site):
             site, "SubagentStop", agent_id=name, agent_type="a", background_tasks=tasks, transcript_path=str(transcript)
         )
     assert [record.agent_id for record in site.records("on_agent_stop")] == ["child"]
+
+
+def test_a_stopped_agent_that_never_reports_has_its_turn_ended(site):
+    for _ in range(3):
+        site.send("claude-code", call := site.shell("make"))
+        site.send("claude-code", call | {"hook_event_name": "PostToolUseFailure", "error": "no linker"})
+    goes_on = []
+    for _ in range(7):
+        batch = site.send("claude-code", site.payload("PostToolBatch", tool_calls=[call]))
+        goes_on.append(batch.get("continue", True))
+        assert site.permission(site.send("claude-code", call := site.shell("ls"))) == "deny"
+    assert goes_on == [True] * 6 + [False]

@@ -1,4 +1,4 @@
-"""Stops an agent that repeats itself without learning anything new."""
+"""Stops an agent that keeps failing the same way, and warns one that repeats a success."""
 
 from datetime import datetime
 
@@ -52,33 +52,42 @@ class LoopControl(Control):
         if window is None or not window.calls:
             return None
         if event.event == "post_tool_use":
-            return self._judge(window.finishing(event.tool_name, self._outcome(event, facts)), window)
-        if any(vote.code == "path_not_found" and vote.decision == "block" for vote in facts.answers.values()):
-            return self._judge(window.refusing(event.tool_name, _wrong_guess(event)), window)
-        return None
-
-    def _judge(self, call: PastCall, window: Window) -> Vote | None:
-        outcome, settings, tool = call.outcome, self._settings, call.tool_name
-        is_new = all(each.outcome.result != outcome.result for each in window.calls)
-        if is_new or outcome.kind in ("ignored", "wait", "edit"):
+            call = window.finishing(event.tool_name, self._outcome(event, facts))
+        elif any(vote.code == "path_not_found" and vote.decision == "block" for vote in facts.answers.values()):
+            call = window.refusing(event.tool_name, _wrong_guess(event))
+        else:
             return None
-        failed = outcome.kind == "failure"
-        count = window.identical(call)
-        left = (settings.identical_failures if failed else settings.identical_successes) - count
-        finding = (
-            f"The same {tool} call has {'failed the same way' if failed else 'given the same result'} {count} times"
+        is_new = all(each.outcome.result != call.outcome.result for each in window.calls)
+        if is_new or call.outcome.kind in ("ignored", "wait", "edit"):
+            return None
+        return (
+            self._on_failure(call, window, event) if call.outcome.kind == "failure" else self._on_success(call, window)
         )
-        if outcome.kind not in ("reading", "write") and outcome.result:
-            varied = window.varied(call)
-            if (varied_left := (settings.same_failures if failed else settings.same_successes) - varied) < left:
-                left, count = varied_left, varied
-                finding = f"{varied} {tool} calls have given the same {'failure' if failed else 'result'}"
+
+    def _on_failure(self, call: PastCall, window: Window, event: Event) -> Vote | None:
+        count, varied = window.identical(call), window.varied(call)
+        left = self._settings.identical_failures - count
+        finding = f"The same {call.tool_name} call has failed the same way {count} times"
+        if (varied_left := self._settings.same_failures - varied) < left:
+            left, count, finding = varied_left, varied, f"{varied} {call.tool_name} calls have given the same failure"
         if left <= 0:
-            return stop_vote(f"{finding}, with no new evidence.")
+            return stop_vote(f"{finding}, with no new evidence.", event)
         if left > 1 or count == 1:
             return None
         advice = "Change your approach, or say what blocks you: once more and the run stops."
         return Vote("warn", f"{finding}. {advice}", "stuck_loop")
+
+    def _on_success(self, call: PastCall, window: Window) -> Vote | None:
+        """It may be a check for flakiness, polling or a batch, so only the agent can tell whether it is stuck."""
+        most_varied = self._settings.same_successes
+        is_comparable = call.outcome.kind not in ("reading", "write") and call.outcome.result
+        if (count := window.identical(call)) % self._settings.identical_successes == 0:
+            finding = f"The same {call.tool_name} call has given the same result {count} times"
+        elif most_varied and is_comparable and (count := window.varied(call)) % most_varied == 0:
+            finding = f"{count} {call.tool_name} calls have given the same result"
+        else:
+            return None
+        return Vote("warn", f"{finding}. If you mean to repeat it, go on. If not, change your approach.", "stuck_loop")
 
     def _outcome(self, event: Event, facts: Facts) -> CallOutcome:
         if isinstance(noted := facts.notes.get(self.hook.id), list):
@@ -97,6 +106,8 @@ class LoopControl(Control):
         if name == "on_stop_lifted" or (name == "on_user_prompt" and state.stop):
             return {}
         if name in ("on_user_prompt", "on_compact"):
+            for agent_id in state.subagent_stops:
+                memory.pop(agent_id, None)
             for window in memory.values():
                 window.start_turn()
         elif name == "on_agent_stop" and record.agent_id:
@@ -128,6 +139,8 @@ class LoopControl(Control):
         window.finish(call)
         if outcome.kind == "wait" and window.calls:
             window.calls.pop()  # Looking, waiting and looking again is polling.
+        if outcome.call and outcome.kind != "failure":
+            window.forget_failures_of(outcome.call)
         if window.is_progress(outcome):
             window.note_progress(outcome)
             for each in memory.values():

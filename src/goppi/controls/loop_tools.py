@@ -12,9 +12,10 @@ from goppi.core.reliability import ToolLoopSettings
 from goppi.core.state import RunState
 
 
-def stop_vote(finding: str) -> Vote:
-    advice = "The run is stopped. Tell the person what you tried, what blocks you and what you need."
-    return Vote("stop_and_report", f"{finding} {advice}", "stuck_loop", until_prompt=True)
+def stop_vote(finding: str, event: Event) -> Vote:
+    advice = "Every further tool call is refused. Report what you tried, what blocks you and what you need."
+    is_subagent = event.agent_id is not None
+    return Vote("stop_and_report", f"{finding} {advice}", "stuck_loop", until_prompt=True, agent_only=is_subagent)
 
 
 class _Use(Struct):
@@ -44,9 +45,9 @@ class ToolRules:
         query, found = self._digests(event, facts)
         if event.event == "post_tool_use":
             if rules.fruitless and use.fruitless + 1 >= rules.fruitless and (not found or found in use.results):
-                return stop_vote(f"{use.fruitless + 1} {event.tool_name} calls in a row have found nothing new.")
+                return stop_vote(f"{use.fruitless + 1} {event.tool_name} calls in a row have found nothing new.", event)
         elif rules.consecutive and (count := _count_with(event, use)) >= rules.consecutive:
-            return stop_vote(f"This would be call {count} in a row to {event.tool_name}.")
+            return stop_vote(f"This would be call {count} in a row to {event.tool_name}.", event)
         elif rules.never_repeat and query in use.queries:
             reason = f"This run has made the same {event.tool_name} call already. Use its result, or ask differently."
             return Vote("block", reason, "stuck_loop")

@@ -58,6 +58,11 @@ class Window:
         self._writes.clear()
         self._calls_in_reply, self._running, self._has_result = _MOST_CALLS_IN_A_REPLY, 0, True
 
+    def forget_failures_of(self, call: str) -> None:
+        """A call that fails only now and then, as a flaky test does, tells something each time."""
+        for each in [each for each in self.calls if each.outcome.call == call and each.outcome.kind == "failure"]:
+            self.calls.remove(each)
+
     def start_reply(self) -> None:
         if not self._running or self._has_result:
             self._batch += 1

@@ -70,6 +70,14 @@ _READS_AS_FAILURE = re.compile(
 )
 _SHELL_FAILURES = ("no such file or directory", "command not found", "permission denied")
 _ONLY_EXIT_CODE = re.compile(r"\s*((error: )?exit (code|status):? \d+)?\s*")
+_OTHER_EXIT_CODE = re.compile(r"\s*(error: )?exit (code|status):? (?!1\b)\d")
+_ASKING_COMMAND = re.compile(
+    r"([efz]?grep|rg|ag|ack|which|type|command -v|test|\[\[?|cmp|diff|lsof|pip3? show"
+    r"|git( -C \S+| --no-pager)* (grep|check-ignore|config|merge-base|diff))( |$)"
+)
+_COMPLAINT = re.compile(r"no such file|permission denied|command not found|unrecognized|invalid|usage:|error|fatal")
+_SEARCHING_TOOL = re.compile(r"search|grep|glob")
+_NO_HITS = re.compile(r"could ?n[o']t find|\b(no|0) (results?|match|hits)|nothing (was )?found|결과가? 없")
 _FOUND_NOTHING = re.compile(r"\b(no|not|none|nothing|0|zero|empty|null)\b|\[\]|없|못|0건")
 
 _REMARKS = frozenset({"description", "timeout", "timeout_ms", "justification", "yield_time_ms", "max_output_tokens"})
@@ -101,6 +109,10 @@ def outcome_of(event: Event, facts: Facts) -> CallOutcome:
     if failed or _reads_as_failure(name, start):
         if _DECLINED.search(start):
             return _IGNORED
+        if _answers_no(start, facts):
+            return CallOutcome("success", call, _digest(name), is_blank=True)
+        if _is_empty_search(name, start, event, facts):
+            return CallOutcome("failure", call, call)  # Only the same query fails in the same way.
         is_blank = _ONLY_EXIT_CODE.fullmatch(start) is not None
         return CallOutcome("failure", call, _digest(name + steady_failure(text, event, facts)), is_blank)
     if nature == "edit" or (name in ("write_file", "write") and "content" not in (event.arguments or {})):
@@ -169,6 +181,21 @@ def _polling(event: Event, facts: Facts) -> CallOutcome | None:
     if event.status == "error" and _MISUSE.search(result_text(event)[:_SHORT].lower()):
         return None
     return CallOutcome("wait") if all(words[:1] in (["sleep"], ["echo"]) for words in facts.commands) else _IGNORED
+
+
+def _answers_no(start: str, facts: Facts) -> bool:
+    """Programs such as grep and test exit with 1 to say "no", which is an answer."""
+    if not facts.commands or _OTHER_EXIT_CODE.match(start):
+        return False
+    asks = [_ASKING_COMMAND.match(" ".join(words[:8])) is not None for words in facts.commands]
+    if _ONLY_EXIT_CODE.fullmatch(start):
+        return any(asks)
+    return asks[-1] and facts.tier == "read" and not _COMPLAINT.search(start)
+
+
+def _is_empty_search(name: str, start: str, event: Event, facts: Facts) -> bool:
+    is_search = _SEARCHING_TOOL.search(name) is not None and not facts.paths()
+    return is_search and (event.status == "not_found" or _NO_HITS.search(start) is not None)
 
 
 def _changes_something(event: Event, facts: Facts) -> bool:

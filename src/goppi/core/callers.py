@@ -26,6 +26,8 @@ class Caller(Struct, kw_only=True, frozen=True):
     """Those that this call's tool cannot do without, so that an approver's edit keeps them."""
     asks_person: bool = False
     """The host prompts a person itself, so `require_approval` is recorded without a ticket."""
+    lets_report: bool = False
+    """After a stop that a prompt would lift, the agent may still call its model, to say what went wrong."""
     observes: bool = False
     """Every hook that is not locked only observes."""
     executes_once: bool = False

@@ -38,6 +38,8 @@ class Vote(Struct, omit_defaults=True):
     """A required check could not say whether the work is right."""
     until_prompt: bool = False
     """A stop that the person's next prompt lifts."""
+    agent_only: bool = False
+    """A stop of the subagent that made the call. The rest of the run goes on."""
     override: dict[str, float] | None = None
     """With a budget stop: the extra amounts that a person is asked to grant."""
 

@@ -150,6 +150,14 @@ class Record(Event, kw_only=True, omit_defaults=True, forbid_unknown_fields=Fals
         return [vote for vote in self.votes if vote.unverified and not vote.observed]
 
     @property
+    def stop_votes(self) -> list[Vote]:
+        return [vote for vote in self.votes if vote.decision == "stop_and_report" and not vote.observed]
+
+    @property
+    def stops_until_prompt(self) -> bool:
+        return all(vote.until_prompt for vote in self.stop_votes)
+
+    @property
     def is_new_call(self) -> bool:
         """Whether this record adds one to the tool calls that the run has made."""
         return self.event == "pre_tool_use" and self.went_ahead and not self.facts.repeat

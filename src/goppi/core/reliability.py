@@ -34,14 +34,15 @@ class LoopSettings(Spec, kw_only=True):
     identical_failures: Repeats = 3
     identical_successes: Repeats = 4
     same_failures: Repeats = 5
-    same_successes: Repeats = 8
+    same_successes: Repeats | None = None
+    """Off by default: a batch gives one answer to many questions."""
     ignore: list[str] = []
     """More tools whose calls never count, such as one that polls."""
     tools: dict[str, ToolLoopSettings] = {}
 
     def __post_init__(self) -> None:
         for name in ("identical_failures", "identical_successes", "same_failures", "same_successes"):
-            if name in self.at.key_lines and getattr(self, name) > self.window:
+            if name in self.at.key_lines and (getattr(self, name) or 0) > self.window:
                 raise ValueError(f"'{name}' can never be reached within a window of {self.window}. Raise 'window'.")
 
 

@@ -17,6 +17,8 @@ from goppi.core.turn_skills import TurnSkills
 Memory = TypeVar("Memory")
 
 _REMEMBERED_CALLS = 4096
+_MODEL_CALLS_TO_REPORT = 6
+"""A stopped agent may try a few more tools before it sees that each is refused."""
 
 
 class Tracker(Protocol[Memory]):
@@ -77,6 +79,10 @@ class RunState:
         self.stop_reason: str | None = None
         """Of the main agent's last reply since the last prompt."""
         self.stop: Record | None = None
+        self.subagent_stops: dict[str | None, Record] = {}
+        """By agent, the stops that end one subagent and leave the run going."""
+        self._reporting: dict[str | None, int] = {}
+        """By agent, the model calls that it has used up since it was stopped."""
         self.spent = Spending()
         self.allowance: dict[str, float] = {}
         self.blocks = 0
@@ -108,6 +114,20 @@ class RunState:
     def open_tickets(self) -> list[TicketState]:
         return [ticket for ticket in self.tickets.values() if ticket.status == "pending" and not ticket.is_replaced]
 
+    def stop_of(self, agent_id: str | None) -> Record | None:
+        return self.stop or self.subagent_stops.get(agent_id)
+
+    def may_report(self, agent_id: str | None) -> bool:
+        """Whether this agent is stopped, and still owes its account of why."""
+        stop = self.stop_of(agent_id)
+        return bool(stop and stop.stops_until_prompt) and self._reporting.get(agent_id, 0) < _MODEL_CALLS_TO_REPORT
+
+    def stop_refusing(self, event: Event, lets_report: bool) -> Record | None:
+        """The stop under which this event may not happen, whatever the hooks say."""
+        stop = self.stop_of(event.agent_id) if event.event in ACTIONS else None
+        is_report = stop and lets_report and event.event == "pre_model_call" and self.may_report(event.agent_id)
+        return None if is_report else stop
+
     def apply(self, record: Record) -> None:
         if self.start is None:
             self.start, self.trial, self.root = record, record.trial, record.root or self.root
@@ -129,10 +149,9 @@ class RunState:
 
     def _apply_decision(self, record: Record) -> None:
         is_blocked = record.decision in ("block", "rewrite") and not record.is_stubbed
-        if is_blocked or (record.decision == "stop_and_report" and not self.stop):
-            self.blocks += 1
+        self.blocks += is_blocked
         if record.decision == "stop_and_report" and not self.stop:
-            self.stop = record
+            self._apply_stop(record)
         for vote in record.votes:
             if vote.observed:
                 continue
@@ -148,6 +167,17 @@ class RunState:
         if key := delivery_key(record, record.facts):
             counted = record.went_ahead or record.facts.repeat or record.event not in ACTIONS
             _remember(self.deliveries, key, LastDecision(record.decision, record.ticket, counted))
+
+    def _apply_stop(self, record: Record) -> None:
+        votes = record.stop_votes
+        is_stopped_already = record.agent_id in self.subagent_stops
+        if not all(vote.agent_only for vote in votes) or not (votes or is_stopped_already):
+            self.stop = record
+        elif is_stopped_already:
+            return
+        else:
+            self.subagent_stops[record.agent_id] = record
+        self.blocks += 1
 
     def _apply_ticket(self, record: Record, ticket_id: str) -> None:
         if ticket_id not in self.tickets:
@@ -169,6 +199,12 @@ class RunState:
 
     def _pre_model_call(self, record: Record) -> None:
         self.announced_model = record.model
+        if self.stop_of(record.agent_id) and not record.facts.repeat:
+            self._reporting[record.agent_id] = self._reporting.get(record.agent_id, 0) + 1
+
+    def _on_agent_stop(self, record: Record) -> None:
+        if self.subagent_stops.pop(record.agent_id, None):
+            self._reporting.pop(record.agent_id, None)
 
     def _on_run_end(self, record: Record) -> None:
         self.end = record
@@ -180,8 +216,9 @@ class RunState:
             self.changed.clear()
         # A refusal answers one request. After the person has spoken again, the agent may ask again.
         self.ticket_for = {key: ticket for key, ticket in self.ticket_for.items() if ticket.status != "rejected"}
-        if self.stop and all(vote.until_prompt for vote in self.stop.votes if _stops(vote.decision, vote.observed)):
+        if self.stop and self.stop.stops_until_prompt:
             self.stop = None
+        self.subagent_stops, self._reporting = {}, {}
 
     def _pre_tool_use(self, record: Record) -> None:
         self.has_called_since_answer |= record.agent_id is None
@@ -216,6 +253,8 @@ class RunState:
             self.stop_reason = record.stop_reason
 
     def _pre_response(self, record: Record) -> None:
+        if self.stop_of(record.agent_id) and record.went_ahead:
+            self._reporting[record.agent_id] = _MODEL_CALLS_TO_REPORT
         if record.agent_id is None:
             self.has_called_since_answer = False
             self.response, self.stop_reason = record, record.stop_reason or self.stop_reason
@@ -231,7 +270,7 @@ class RunState:
             self.ticket_for[ticket.call_key] = ticket
 
     def _on_stop_lifted(self, record: Record) -> None:
-        self.stop = None
+        self.stop, self.subagent_stops, self._reporting = None, {}, {}
         for limit, amount in (record.granted or {}).items():
             self.allowance[limit] = self.allowance.get(limit, 0) + amount
 
@@ -243,10 +282,6 @@ def _remember(recent: dict[Any, Any], key: object, value: object) -> None:
             del recent[old]
 
 
-def _stops(decision: DecisionName, observed: bool) -> bool:
-    return decision == "stop_and_report" and not observed
-
-
 _BY_EVENT = {
     "on_run_start": RunState._on_run_start,
     "on_run_end": RunState._on_run_end,
@@ -256,6 +291,7 @@ _BY_EVENT = {
     "post_tool_use": RunState._post_tool_use,
     "on_cost_update": RunState._on_cost_update,
     "pre_response": RunState._pre_response,
+    "on_agent_stop": RunState._on_agent_stop,
     "on_approval": RunState._on_approval,
     "on_stop_lifted": RunState._on_stop_lifted,
 }

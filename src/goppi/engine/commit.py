@@ -95,9 +95,8 @@ class Committer:
         self, gathered: GatheredEvent, state: RunState, now: datetime
     ) -> tuple[list[Record], list[Vote], Ruling]:
         event, facts = gathered.found.event, gathered.found.facts
-        if state.stop and event.event in ACTIONS:
-            stop = state.stop
-            reason = f"The run is stopped. {stop.reason}"
+        if stop := state.stop_refusing(event, gathered.caller.lets_report):
+            reason = f"{'The run' if state.stop else 'This subagent'} is stopped. {stop.reason}"
             return [], [], Ruling(Vote("stop_and_report", reason, stop.code, stop.hook_id or ""), stop.ticket)
         ticket = state.ticket_for.get(facts.call_key or "")
         changes = self._content.changes(gathered.found, gathered.caller, state, now)

@@ -7,7 +7,7 @@ from msgspec import structs
 
 from goppi.controls.control import Gathering
 from goppi.core.callers import Caller
-from goppi.core.events import ACTIONS, TOOL_EVENTS, Event
+from goppi.core.events import TOOL_EVENTS, Event
 from goppi.core.masking import Masker
 from goppi.core.records import Facts, TrialTerms
 from goppi.core.state import RunState
@@ -52,7 +52,7 @@ class Gatherer:
         if edit is not None:
             found = engine.finder.find(structs.replace(event, arguments=edit, writes=None, invalid=None), caller, state)
         gathered, facts = GatheredEvent(found, caller, Masker(caller.environ, log.secrets), terms, edit), found.facts
-        if state.stop and event.event in ACTIONS and not previews:
+        if state.stop_refusing(event, caller.lets_report) and not previews:
             gathered.is_stopped = True
             return gathered
         if known:

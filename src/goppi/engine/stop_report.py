@@ -108,8 +108,7 @@ def _how_to_go_on(cause: Record, ticket: str | None, state: RunState) -> str:
     if state.start and state.start.workflow:
         return f"Then run {f'`goppi lift {cause.run_id}` and ' * bool(state.stop)}`goppi resume {cause.run_id}`."
     if state.stop:
-        by_prompt = all(vote.until_prompt for vote in cause.votes if vote.decision == "stop_and_report")
-        return f"Then {'send a new prompt, or ' * by_prompt}run `goppi lift {cause.run_id}`."
+        return f"Then {'send a new prompt, or ' * cause.stops_until_prompt}run `goppi lift {cause.run_id}`."
     return ""
 
 

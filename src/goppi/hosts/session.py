@@ -64,6 +64,7 @@ class Session(ABC, Generic[Input]):
             tools=self.tools,
             seen_tools=(EVERY_TOOL,),
             asks_person=not self.joins_run and self.event == self.codec.gates[0] and self.person_is_there(),
+            lets_report=not self.joins_run and self.handlers.get(self.event) != "user_prompt",
             # A run that goppi has started is enforced, and an observer's record would say that a refused call ran.
             observes=environ.get(SCOPE_VARIABLE, "").endswith("-observe") and not environ.get(HEADLESS_VARIABLE),
             executes_once=True,
@@ -282,8 +283,14 @@ class Session(ABC, Generic[Input]):
         reason = describe(decision)
         if decision.decision == "require_approval" and decision.ticket is None and self.caller.asks_person:
             return Reply(refusal=reason, waits="ask")
-        halt = reason if decision.decision == "stop_and_report" else ""
-        return Reply(refusal=reason, halt=halt, for_person=reason if decision.holds else "")
+        return Reply(refusal=reason, halt=self.halt_for(decision), for_person=reason if decision.holds else "")
+
+    def halt_for(self, decision: Decision) -> str:
+        """A stop ends the turn at once, unless the agent has yet to write its report."""
+        if decision.decision != "stop_and_report":
+            return ""
+        may_report = self.caller.lets_report and self.engine.state(self.run_id).may_report(self.payload.agent_id)
+        return "" if may_report else describe(decision)
 
     def outcome(self) -> tuple[str, Any]:
         """The finished call's status and result."""
@@ -312,8 +319,7 @@ class Session(ABC, Generic[Input]):
     def after_call(self, decision: Decision) -> Reply:
         if decision.proceeds:
             return Reply(for_agent=self.remarks())
-        reason = describe(decision)
-        return Reply(refusal=reason, halt=reason if decision.decision == "stop_and_report" else "")
+        return Reply(refusal=describe(decision), halt=self.halt_for(decision))
 
     def user_prompt(self) -> Reply:
         self.count_usage()
@@ -330,11 +336,12 @@ class Session(ABC, Generic[Input]):
         return Reply(for_agent=self.remarks(), for_person=self.still_stopped())
 
     def still_stopped(self) -> str:
-        """For a person whose prompt has not lifted the run's stop."""
+        """For the person, while the run's stop is in force."""
         stop = self.engine.state(self.run_id).stop
         if stop is None:
             return ""
-        way_on = "" if stop.ticket else f" To go on, run: goppi lift {self.run_id}"
+        by_prompt = "send a new prompt, or " if stop.stops_until_prompt else ""
+        way_on = "" if stop.ticket else f" To go on, {by_prompt}run: goppi lift {self.run_id}"
         return f"goppi [{stop.hook_id}]: The run is stopped. {stop.reason}{way_on}"
 
     def stop(self) -> Reply:
@@ -353,7 +360,7 @@ class Session(ABC, Generic[Input]):
         if decision.decision == "rewrite" or (is_told and is_first_try):
             return Reply(refusal=describe(decision))
         if decision.proceeds:
-            return Reply(for_person=self.remarks())
+            return Reply(for_person=f"{self.still_stopped()}\n{self.remarks()}".strip())
         # The answer is on the screen already. All that is left is to end the turn and say that it was not accepted.
         return Reply(halt=describe(decision), for_person=describe(decision))
 

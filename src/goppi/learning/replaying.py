@@ -191,6 +191,8 @@ class _Replayer:
         if isinstance(event.result, str) and event.status != "error":  # A failure's echo of its call does not count.
             event.result = event.result.replace(MASK, f"{MASK}{record.facts.result_hash}")
         standing = [vote for vote in record.votes if vote.hook_id in self._runtime_voters]
+        if event.event == "pre_model_call" and record.went_ahead:
+            caller = structs.replace(caller, lets_report=True)
         self._engine.run.latest = None
         decision = self._engine.decide(event, caller, votes=standing, at=record.timestamp, known=record.facts)
         if decision.code == "internal_error":

@@ -116,8 +116,9 @@ class Delegation:
         bounds = Bounds(run, name, self._subagents[name], delegated.used_before)
         while True:
             summary = self._loop(run, delegated.progress, self._tools, bounds=bounds)
+            was_stopped = run.state.stop_of(delegated.agent_id)
             decision = run.emit("on_agent_stop", response=summary)
-            if bounds.is_spent or run.state.stop:
+            if bounds.is_spent or was_stopped or run.state.stop:
                 raise ToolFailure(f"{name} stopped before it had a summary. {summary}")
             if decision.decision != "rewrite":
                 _require(decision)

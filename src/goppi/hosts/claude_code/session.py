@@ -179,9 +179,10 @@ class ClaudeCodeSession(Session[Payload]):
                 call = structs.asdict(portable_call(str(each.get("tool_name")), given))
                 self.decide("post_tool_use", call_id=each.get("tool_use_id"), status="error", result=response, **call)
         after = self.payload.tool_calls[0].get("tool_use_id") if self.payload.tool_calls else None
-        self.decide("pre_model_call", model=self.payload.model_name, call_id=after)
+        request = self.decide("pre_model_call", model=self.payload.model_name, call_id=after)
         decision = self.strictest()
-        if decision.proceeds:
+        is_for_report = request.proceeds and decision.decision == "stop_and_report"
+        if decision.proceeds or is_for_report:
             return Reply(for_agent=self.remarks())
         return Reply(halt=describe(decision), for_person=describe(decision))
 
