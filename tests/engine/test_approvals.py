@@ -1,7 +1,5 @@
-import http.server
 import json
 import shutil
-import threading
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -151,28 +149,3 @@ def test_a_secret_is_never_shown_survives_an_edit_and_is_erased_afterwards(proje
 def test_an_agents_escape_codes_reach_the_terminal_as_text(project):
     ticket = project.load().decide(call("send_email", body="\x1b[2Jfine\rrm")).ticket
     assert "\\x1b[2Jfine\\rrm" in project.goppi("approvals", "show", ticket).stdout
-
-
-def test_a_new_ticket_notifies_a_command_and_a_webhook_once(project):
-    posts = []
-
-    class Webhook(http.server.BaseHTTPRequestHandler):
-        def do_POST(self):
-            posts.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(204)
-            self.end_headers()
-
-    with http.server.HTTPServer(("127.0.0.1", 0), Webhook) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        harness = project.hooks(f"""
-            id: a
-            event: pre_tool_use
-            when: {{tier: irreversible}}
-            decision: require_approval
-            notify: [{{run: exit 1}}, {{run: cat >> told.json}}, {{url: "http://127.0.0.1:{server.server_port}/"}}]
-        """)
-        ticket = harness.decide(EMAIL).ticket
-        harness.decide(EMAIL)
-        server.shutdown()
-    assert json.loads((project.root / "told.json").read_text())["id"] == ticket
-    assert [post["id"] for post in posts] == [ticket]

@@ -7,6 +7,7 @@ from support.made_up_secrets import example_from, leaked
 from support.projects import call, shell
 from support.scripted_api import Raw, ScriptedApi
 from support.suites import agent, cases, counts, run_suite, trials
+from support.waiting import wait_until
 
 SECRET = "madeUp-" + "Pass-99-horse"
 
@@ -127,6 +128,7 @@ def test_no_secret_leaves_in_an_export_a_notification_or_a_request_to_the_judge(
         held = {"event": "pre_tool_use", "when": {"tool_name": "send_email"}, "decision": "require_approval"}
         project.hooks(json.dumps({"id": "h", **held, "notify": notify}))
         assert counts(run_suite(project, repeat=1)) == {"pending": 1, "passed": 1}
+        wait_until(lambda: inbox.received and (project.root / "told").exists() and (project.root / "told").read_text())
     project.goppi("export", "--since", "1d", "--content", "--output", "spans.jsonl")
     sent = [str(api.received[0].body) for api in (inbox, judge)]
     for text in (*sent, *((project.root / name).read_text() for name in ("told", "spans.jsonl"))):

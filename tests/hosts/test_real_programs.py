@@ -250,7 +250,9 @@ def test_a_trial_with_no_hook_event_is_an_error(site, real):
 
 
 @on("claude-code")
-def test_in_the_terminal_ui_approval_is_claude_codes_own_prompt(site, real):
+@pytest.mark.parametrize(("keys", "answer"), [(b"\r", "approve"), (b"\x1b", "reject")])
+def test_in_the_terminal_ui_approval_is_claude_codes_own_prompt(site, real, keys, answer):
+    site.write("agent-harness/harness.yaml", "notify: {run: cat > told.json}")
     install(site, real)
     state = real.home / ".claude.json"
     onboarded = {"hasCompletedOnboarding": True, "customApiKeyResponses": {"approved": ["dummy"]}}
@@ -267,7 +269,11 @@ def test_in_the_terminal_ui_approval_is_claude_codes_own_prompt(site, real):
         terminal.wait_for("sign_off")
         terminal.wait_for("Yes")
         assert not (site.project / "deployed.txt").exists()
-        terminal.press_enter_until((site.project / "deployed.txt").exists)
+        terminal.press_enter_until(site.harness().approvals.audit_log, keys)
+        told = site.project / "told.json"
+        assert "deployed.txt" in wait_until(lambda: told.exists() and told.read_text())
+    assert (site.project / "deployed.txt").exists() == (answer == "approve")
+    assert [(each.answer, each.hook_id) for each in site.harness().approvals.audit_log()] == [(answer, "sign_off")]
     harness = site.harness()
     [run] = harness.store.runs()
     assert [(each.decision, each.ticket) for each in site.records("pre_tool_use", run.run_id)] == [

@@ -117,6 +117,7 @@ def test_the_description_fits_every_real_answer(example):
             asking = call("ask_person", path, question="?") if path.endswith("answer") else PUSH | {"run_id": path}
             names = {"ticket_id": server.decide(asking)["ticket"], "suite_id": "latest", "run_id": quote(path, safe="")}
             bodies = {"decide": PUSH, "edit": {"arguments": {"command": "ls"}}, "answer": {"text": "네"}}
+            bodies["preapprove"] = {"tool_name": "shell", "when": {"command": "make"}}
             who = server.agent if {"submit": []} in operation["security"] else server.approver
             body = bodies.get(path.rpartition("/")[2], {}) if method == "post" else None
             answer = who.request(method, path.format(**names), json=body).raise_for_status()
@@ -156,3 +157,14 @@ def test_it_serves_a_postgres_store_that_commands_share(example):
             server.approver.post(f"/api/tickets/{held['ticket']}/approve")
         assert example.decide(PUSH)[0]["decision"] == "allow"
     assert not list(example.workspace.glob("runs/*/trace.jsonl"))
+
+
+def test_only_an_approver_preapproves_for_a_session(server):
+    mail, entry = call("send_email", to="a"), {"tool_name": "send_email", "when": {"arguments": {"to": "a"}}}
+    server.approver.post(f"/api/tickets/{server.decide(PUSH)['ticket']}/approve", json={"for_session": True})
+    assert [server.decide(PUSH)["decision"] for _ in range(2)] == ["allow"] * 2
+    assert server.agent.post("/api/runs/r/preapprove", json=entry).status_code in (401, 403)
+    assert server.decide(mail)["decision"] == "require_approval"
+    assert server.approver.post("/api/runs/none/preapprove", json=entry).status_code == 404
+    assert server.approver.post("/api/runs/r/preapprove", json=entry).json() == entry
+    assert server.decide(mail)["decision"] == "allow"

@@ -1,5 +1,5 @@
 import textwrap
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import click
 
@@ -31,14 +31,21 @@ def command() -> None:
 @json_option
 def list_(everything: bool, run_id: str | None, as_json: bool) -> None:
     """List the tickets that wait."""
-    tickets = _approvals().list(pending_only=not everything, run_id=run_id)
+    approvals = _approvals()
+    tickets = approvals.list(pending_only=not everything, run_id=run_id)
+    listed, recently = {ticket.id for ticket in tickets}, datetime.now(UTC) - timedelta(days=1)
+    failures = [
+        each for each in approvals.failed_notices(run_id) if everything or each.ticket in listed or each.at > recently
+    ]
     if as_json:
-        print_json({"tickets": tickets})
-    elif not tickets:
+        print_json({"tickets": tickets} | ({"failed_notices": failures} if failures else {}))
+        return
+    if not tickets:
         say("Nothing waits for a person.")
     else:
         rows = [[each.id, each.kind, _standing(each), each.run_id, one_line(each.summary, 70)] for each in tickets]
         print_table(["ticket", "kind", "status", "run", "action"], rows)
+    _section("Failed notices", "\n".join(map(str, failures)))
 
 
 @command.command()
@@ -59,6 +66,7 @@ def show(ticket_id: str, as_json: bool) -> None:
     _section("Reason", ticket.reason)
     for title, arguments in (("Arguments", ticket.arguments), ("Edited arguments", ticket.edited_arguments)):
         _section(title, "\n".join(f"{name}: {as_text(value)}" for name, value in (arguments or {}).items()))
+    _section("Failed notices", "\n".join(map(str, ticket.failed_notices)))
     _section("Answer", ticket.response)
     _section("Change", ticket.diff)
     for evidence in ticket.evidence:
@@ -72,17 +80,68 @@ def show(ticket_id: str, as_json: bool) -> None:
             "reject": f'reject {ticket.id} --reason "WHY"',
             "edit_and_resume": f"edit {ticket.id} --arguments JSON",
         }
-        _section("Options", "\n".join(f"goppi approvals {verbs[option]}" for option in ticket.options))
+        options = [verbs[option] for option in ticket.options]
+        if ticket.preapprove and "approve" in ticket.options:
+            options.append(f"approve {ticket.id} --for-session")
+        _section("Options", "\n".join(f"goppi approvals {option}" for option in options))
 
 
 @command.command()
 @ticket_argument
+@click.option("--for-session", is_flag=True, help="Also stop asking about such calls in this run.")
 @by_option
 @reason_option
 @json_option
-def approve(ticket_id: str, by: str | None, reason: str | None, as_json: bool) -> None:
+def approve(ticket_id: str, for_session: bool, by: str | None, reason: str | None, as_json: bool) -> None:
     """Let exactly this call run, once."""
-    _report(open_for_answering().approvals.approve(ticket_id, by=by, reason=reason), as_json)
+    ticket = open_for_answering().approvals.approve(ticket_id, by=by, reason=reason, for_session=for_session)
+    _report(ticket, as_json)
+    if for_session and not as_json:
+        _section(f"Preapproved for the rest of run {one_line(ticket.run_id)}", ticket.preapprove)
+
+
+@command.command()
+@click.argument("run_id", metavar="RUN")
+@click.option("--command", "commands", multiple=True, metavar="WORDS", help="Shell commands that start like this.")
+@click.option("--tool", metavar="NAME", help="The tool. With --command, the shell.")
+@click.option("--when", metavar="JSON", help="A condition, as under `preapproved` in tools.yaml.")
+@by_option
+@reason_option
+@json_option
+def preapprove(
+    run_id: str,
+    commands: tuple[str, ...],
+    tool: str | None,
+    when: str | None,
+    by: str | None,
+    reason: str | None,
+    as_json: bool,
+) -> None:
+    """Stop asking about some calls for the rest of one session. What a hook blocks or holds stays so."""
+    if (commands and when) or not (commands or tool):
+        raise click.UsageError("Give --command WORDS, or --tool NAME with an optional --when JSON.")
+    condition = json_object(when) if when else {"command": list(commands)} if commands else {"tool_name": tool}
+    waiver = open_for_answering().approvals.preapprove(run_id, tool or "shell", condition, by=by, reason=reason)
+    if as_json:
+        print_json({"run_id": run_id, "preapproved": waiver})
+    else:
+        say(one_line(f"Preapproved for the rest of run {run_id}: {waiver}", 1000))
+
+
+@command.command("test-notify")
+def send_test_notice() -> None:
+    """Send a test notice to every address of `notify`, and say which fail."""
+    from goppi.engine.notice_sending import send_test
+
+    engine = open_harness().engine
+    if not engine.notifications:
+        raise click.UsageError("No `notify` is in force. Add one to harness.yaml; `goppi check` says if it is ignored.")
+    failures = send_test(engine.notifications, engine.policy)
+    for failure in failures:
+        say(one_line(f"{failure.written_at}: {failure.error}", 400))
+    if failures:
+        raise SystemExit(1)
+    say("Every notice was delivered.")
 
 
 @command.command()
@@ -128,7 +187,7 @@ def log(as_json: bool) -> None:
         [
             f"{each.timestamp:%Y-%m-%d %H:%M:%S}",
             each.by,
-            each.answer or "lift",
+            each.answer or ("preapprove" if each.preapproved else "lift"),
             each.ticket,
             each.tool_name,
             _arguments_answered(each),
@@ -141,6 +200,8 @@ def log(as_json: bool) -> None:
 
 def _arguments_answered(record: Record) -> str:
     """For an edit, only what it changed."""
+    if record.preapproved:
+        return f"for run {record.run_id}: {record.preapproved}"
     before, after = record.arguments or {}, record.edited_arguments
     if after is None:
         return one_line(", ".join(f"{name}={as_text(value)}" for name, value in before.items()), 70)

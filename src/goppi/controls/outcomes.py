@@ -105,16 +105,8 @@ def outcome_of(event: Event, facts: Facts) -> CallOutcome:
             return _IGNORED
         return CallOutcome("reading", call, (facts.result_hash or _digest(as_text(event.result)))[:12])
     text = result_text(event)
-    start = text[:_SHORT].lower()
-    if failed or _reads_as_failure(name, start):
-        if _DECLINED.search(start):
-            return _IGNORED
-        if _answers_no(start, facts):
-            return CallOutcome("success", call, _digest(name), is_blank=True)
-        if _is_empty_search(name, start, event, facts):
-            return CallOutcome("failure", call, call)  # Only the same query fails in the same way.
-        is_blank = _ONLY_EXIT_CODE.fullmatch(start) is not None
-        return CallOutcome("failure", call, _digest(name + steady_failure(text, event, facts)), is_blank)
+    if failed or _reads_as_failure(name, text[:_SHORT].lower()):
+        return _failure(name, call, text, event, facts)
     if nature == "edit" or (name in ("write_file", "write") and "content" not in (event.arguments or {})):
         return CallOutcome("edit")
     if nature == "write" or _changes_something(event, facts):
@@ -122,6 +114,18 @@ def outcome_of(event: Event, facts: Facts) -> CallOutcome:
     if event.result is None or _reads_as_unfinished(text):
         return _IGNORED
     return _success(name, call, without_times(text), event, facts)
+
+
+def _failure(name: str, call: str, text: str, event: Event, facts: Facts) -> CallOutcome:
+    start = text[:_SHORT].lower()
+    if _DECLINED.search(start):
+        return _IGNORED
+    if _answers_no(start, facts):
+        return CallOutcome("success", call, _digest(name), is_blank=True)
+    if _is_empty_search(name, start, event, facts):
+        return CallOutcome("failure", call, call)  # Only the same query fails in the same way.
+    is_blank = _ONLY_EXIT_CODE.fullmatch(start) is not None
+    return CallOutcome("failure", call, _digest(name + steady_failure(text, event, facts)), is_blank)
 
 
 def _success(name: str, call: str, text: str, event: Event, facts: Facts) -> CallOutcome:

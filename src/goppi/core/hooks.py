@@ -9,6 +9,7 @@ from msgspec import Meta
 from goppi.core.conditions import When
 from goppi.core.decisions import DecisionName
 from goppi.core.events import EventName
+from goppi.core.notices import Notification
 from goppi.core.reliability import LoopSettings, PathSettings
 from goppi.core.settings import Mode
 from goppi.core.spec import Amount, Count, PositiveCount, Share, Spec
@@ -80,17 +81,6 @@ class ResumeTemplate(Spec, kw_only=True):
     checkpoint: str | None = None
     expires_at: str | None = None
     """`{approval_expiry}` (a day from now), a duration such as `30m`, or a date and time."""
-
-
-class Notification(Spec, kw_only=True):
-    run: str | None = None
-    url: str | None = None
-
-    def __post_init__(self) -> None:
-        if (self.run is None) == (self.url is None):
-            raise ValueError("a notification needs either 'run' (a command) or 'url' (a webhook).")
-        if self.url and not self.url.startswith(("http://", "https://")):
-            raise ValueError("a webhook's 'url' starts with http:// or https://.")
 
 
 class SuiteControls(Spec, kw_only=True):

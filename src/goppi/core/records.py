@@ -67,6 +67,16 @@ class ScriptedAnswer(Struct, omit_defaults=True):
     arguments: dict[str, Any] | None = None
 
 
+class SessionWaiver(Struct):
+    """A `preapproved` entry for one run."""
+
+    tool_name: str
+    when: dict[str, Any]
+
+    def __str__(self) -> str:
+        return f"{self.tool_name} when {msgspec.json.encode(self.when).decode()}"
+
+
 class TrialTerms(Struct, kw_only=True, omit_defaults=True):
     """What makes a run a trial. It is in the trace so that every process which joins the run obeys it."""
 
@@ -113,6 +123,8 @@ class Record(Event, kw_only=True, omit_defaults=True, forbid_unknown_fields=Fals
     granted: dict[str, float] | None = None
     """Extra amounts by budget limit, for this run alone."""
     total_cost: float | None = None
+    preapproved: SessionWaiver | None = None
+    """What the approver lets run without asking from now on."""
 
     def __post_init__(self) -> None:
         if self.detail:
@@ -136,8 +148,11 @@ class Record(Event, kw_only=True, omit_defaults=True, forbid_unknown_fields=Fals
     @property
     def went_ahead(self) -> bool:
         """Whether the action may have happened. With no ticket, the host itself asked the person."""
-        is_asked = self.decision == "require_approval" and self.ticket is None
-        return self.decision in PROCEEDING or is_asked or self.is_stubbed
+        return self.decision in PROCEEDING or self.is_asked_in_host or self.is_stubbed
+
+    @property
+    def is_asked_in_host(self) -> bool:
+        return self.decision == "require_approval" and self.ticket is None
 
     @property
     def is_stubbed(self) -> bool:

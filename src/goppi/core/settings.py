@@ -5,6 +5,7 @@ from typing import Annotated, ClassVar, Literal
 from msgspec import Meta
 
 from goppi.core.conditions import When
+from goppi.core.notices import Notification
 from goppi.core.programs import ProgramSpec
 from goppi.core.sandboxing import SandboxSettings
 from goppi.core.spec import Amount, PositiveCount, Spec
@@ -57,6 +58,11 @@ class SnapshotSettings(Spec, kw_only=True):
     keep_days: Amount = 14
 
 
+class RunSettings(Spec, kw_only=True):
+    keep_days: Annotated[float, Meta(ge=1, le=36_500)]
+    """Runs that have been idle for longer are pruned, once a day."""
+
+
 class Settings(Spec, kw_only=True):
     version: FormatVersion = 1
     extends: list[str] = []
@@ -68,6 +74,9 @@ class Settings(Spec, kw_only=True):
     prices: dict[str, Price] = {}
     store: str | None = None
     snapshots: SnapshotSettings | None = None
+    runs: RunSettings | None = None
+    notify: list[Notification] = []
+    """Who is told of every hold."""
     tools: list[str] = []
     """Python files or modules whose `@goppi.tool` functions the runner offers, beside the workspace's tools/."""
     intent: str | None = None

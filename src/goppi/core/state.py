@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from goppi.core.decisions import HOLDING, DecisionName
 from goppi.core.events import ACTIONS, Event
-from goppi.core.records import Facts, Record, TrialTerms
+from goppi.core.records import Facts, Record, SessionWaiver, TrialTerms
 from goppi.core.spending import Spending
 from goppi.core.trace_hashes import TraceHashes
 from goppi.core.turn_skills import TurnSkills
@@ -62,6 +62,11 @@ def delivery_key(event: Event, facts: Facts) -> tuple[str | None, ...] | None:
     return (event.event, event.call_id, event.agent_id, facts.call_key, facts.result_hash)
 
 
+def call_name(record: Record) -> str:
+    """What pairs a call with its result."""
+    return record.call_id or record.facts.call_key or ""
+
+
 class RunState:
     def __init__(self, root: str, trackers: Sequence[Tracker[Any]] = (), hashes: TraceHashes | None = None) -> None:
         self.root = root
@@ -89,6 +94,9 @@ class RunState:
         self.tickets: dict[str, TicketState] = {}
         self.ticket_for: dict[str, TicketState] = {}
         """The latest ticket of each call, by `call_key`."""
+        self.asked_in_host: dict[str, Record] = {}
+        """The calls that the host has put to the person, and whose answer is not recorded yet."""
+        self.preapproved: list[SessionWaiver] = []
         self.rewrites: dict[tuple[str, str | None], int] = {}
         """Attempts sent back since the last prompt, by hook and subagent."""
         self.unverified: dict[str, str] = {}
@@ -196,6 +204,8 @@ class RunState:
             self.declared_tools = {*(self.declared_tools or ()), *record.tools}
         if not record.only_names_tools:
             self.end = None
+        if record.agent_id is None:
+            self.asked_in_host.clear()  # The session was cut off, so nobody can tell what was answered.
 
     def _pre_model_call(self, record: Record) -> None:
         self.announced_model = record.model
@@ -224,7 +234,9 @@ class RunState:
         self.has_called_since_answer |= record.agent_id is None
         if not record.went_ahead:
             return
-        _remember(self.open_calls, record.call_id or record.facts.call_key or "", record.facts)
+        _remember(self.open_calls, call_name(record), record.facts)
+        if record.is_asked_in_host and not record.facts.repeat:
+            _remember(self.asked_in_host, call_name(record), record)
         for effect in record.facts.effects:
             if effect.path is None or effect.kind not in ("write", "delete"):
                 continue
@@ -241,7 +253,7 @@ class RunState:
             self.created.discard(path)
 
     def _post_tool_use(self, record: Record) -> None:
-        self.open_calls.pop(record.call_id or record.facts.call_key or "", None)
+        self.open_calls.pop(call_name(record), None)
         ticket = self.ticket_for.get(record.facts.call_key or "")
         if ticket and ticket.status == "claimed":
             ticket.status = "finished"
@@ -260,6 +272,9 @@ class RunState:
             self.response, self.stop_reason = record, record.stop_reason or self.stop_reason
 
     def _on_approval(self, record: Record) -> None:
+        self.asked_in_host.pop(record.call_id or "", None)
+        if record.preapproved:
+            self.preapproved.append(record.preapproved)
         ticket = self.tickets.get(record.ticket or "")
         if ticket is None:
             return

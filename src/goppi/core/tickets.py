@@ -26,6 +26,22 @@ class Evidence(Struct):
     missing: bool = False
 
 
+class FailedNotice(Struct):
+    """A notice of a hold that did not get through. It never holds the address."""
+
+    run_id: str
+    ticket: str
+    """Empty for a hold at the host's own prompt."""
+    written_at: str
+    """The file and line of its `notify` entry."""
+    error: str
+    at: datetime
+
+    def __str__(self) -> str:
+        hold = f"ticket {self.ticket}" if self.ticket else f"a prompt in run {self.run_id}"
+        return f"The notice of {hold} failed ({self.written_at}): {self.error}"
+
+
 class Ticket(Struct, kw_only=True):
     """The packet, with its secrets masked."""
 
@@ -58,6 +74,7 @@ class Ticket(Struct, kw_only=True):
     answered_at: datetime | None = None
     note: str | None = None
     edited_arguments: dict[str, Any] | None = None
+    failed_notices: list[FailedNotice] = []
 
     @property
     def summary(self) -> str:

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING
 from goppi.controls.trace_copy import TraceCopyControl
 from goppi.core.decisions import HOLDING, WORK_LOST, Decision
 from goppi.core.records import Record
-from goppi.engine.bindings import Binding
 from goppi.engine.commit import CommitResult, GatheredEvent
-from goppi.engine.notifications import notify, warn
+from goppi.engine.host_prompts import answers_shown_by
+from goppi.engine.notifications import warn
+from goppi.engine.notifier import Notifier
 from goppi.engine.trials import scripted_answer, stub_for
 
 if TYPE_CHECKING:
@@ -16,10 +17,10 @@ if TYPE_CHECKING:
 
 
 class AfterCommit:
-    def __init__(self, engine: "Engine", bindings: Sequence[Binding]) -> None:
+    def __init__(self, engine: "Engine", quiet: bool) -> None:
         self._engine = engine
-        self._copiers = [binding for binding in bindings if binding.hook.writes_copies]
-        self._notifications = {binding.hook.id: binding.hook.notify for binding in bindings if binding.hook.notify}
+        self._copiers = [binding for binding in engine.bindings if binding.hook.writes_copies and not quiet]
+        self._notifier = Notifier(engine.policy, engine.store) if engine.notifications and not quiet else None
 
     def settle(self, gathered: GatheredEvent, result: CommitResult) -> Decision | None:
         """The decision for the caller. None if a script has answered the ticket, so the event is decided again."""
@@ -32,7 +33,12 @@ class AfterCommit:
 
                 Approvals(self._engine).follow_script(record.ticket, event, script, gathered.caller)
                 return None
-        if result.packet or result.ruling.claims or (terms and terms.unmasked and event.event == "on_run_end"):
+        if result.is_stored and not gathered.caller.replaying:
+            try:
+                self._tend_holds(gathered, result)
+            except Exception as error:  # The decision is stored, so it has to be the one that the caller hears.
+                warn(f"A hold in run {record.run_id} could not be announced, or its answer recorded: {error}")
+        if result.ruling.claims or (terms and terms.unmasked and event.event == "on_run_end"):
             try:
                 self._tend_tickets(gathered, result)
             except Exception as error:  # The decision is stored, so it has to be the one that the caller hears.
@@ -77,13 +83,19 @@ class AfterCommit:
             except Exception as error:  # The decision is stored, so it has to be the one that the caller hears.
                 warn(f"The result.md of run {record.run_id} could not be written: {error}")
 
+    def _tend_holds(self, gathered: GatheredEvent, result: CommitResult) -> None:
+        record = result.records[-1]
+        state = self._engine.log(record.run_id).state
+        if self._notifier and (result.packet or (record.is_asked_in_host and not record.facts.repeat)):
+            self._notifier.announce(gathered, result, state.root)
+        if state.asked_in_host and answers_shown_by(record, state):
+            from goppi.engine.approvals import Approvals
+
+            Approvals(self._engine).note_host_answers(record, gathered.masker)
+
     def _tend_tickets(self, gathered: GatheredEvent, result: CommitResult) -> None:
         engine, record = self._engine, result.records[-1]
-        if result.packet:
-            asking = [vote.hook_id for vote in record.votes if vote.decision == record.decision and not vote.observed]
-            notifications = [each for hook_id in asking for each in self._notifications.get(hook_id, ())]
-            notify(notifications, result.packet, engine.policy, gathered.caller)
-        elif result.ruling.claims and record.ticket:
+        if result.ruling.claims and record.ticket:
             answered = engine.log(record.run_id).state.tickets[record.ticket].answered
             if answered and not answered.scripted and (stored := engine.tickets.get(record.ticket)):
                 engine.tickets.close(stored, "approved")

@@ -16,13 +16,15 @@ from goppi.core.events import Event
 from goppi.core.hooks import LimitName
 from goppi.core.masking import MASK, Masker, encode
 from goppi.core.matching import as_number
-from goppi.core.records import Facts, Record, ScriptedAnswer, TicketAnswer
+from goppi.core.records import Facts, Record, ScriptedAnswer, SessionWaiver, TicketAnswer
 from goppi.core.spec import fingerprint
 from goppi.core.state import RunState, TicketState
-from goppi.core.tickets import StoredTicket, Ticket, TicketStatus
+from goppi.core.tickets import FailedNotice, StoredTicket, Ticket, TicketStatus
 from goppi.engine.audit_log import STORE_FAILURES, AuditLog
 from goppi.engine.commit import plain_record
-from goppi.engine.notifications import warn
+from goppi.engine.host_prompts import answer_record, answers_shown_by
+from goppi.engine.notifications import failed_notices, warn
+from goppi.engine.session_waivers import checked, suggested_by
 
 if TYPE_CHECKING:
     from goppi.engine.engine import Engine
@@ -32,6 +34,7 @@ _ORPHAN_AGE = timedelta(minutes=10)
 
 Tickets = list[Ticket]
 Records = list[Record]
+FailedNotices = list[FailedNotice]
 
 
 class Approvals:
@@ -47,18 +50,42 @@ class Approvals:
         stored = [each for each in self._engine.tickets.all() if run_id in (None, each.ticket.run_id)]
         tickets = [ticket for each in stored if (ticket := self._current_if_readable(each))]
         tickets.sort(key=lambda ticket: ticket.created_at)
-        return [ticket for ticket in tickets if ticket.status == "pending" or not pending_only]
+        return [self._with_notices(ticket) for ticket in tickets if ticket.status == "pending" or not pending_only]
 
     def get(self, ticket_id: str) -> Ticket:
-        return self._load(ticket_id).ticket
+        return self._with_notices(self._load(ticket_id).ticket)
 
-    def approve(self, ticket_id: str, *, by: str | None = None, reason: str | None = None) -> Ticket:
-        """For a question, `reason` is the answer."""
+    def failed_notices(self, run_id: str | None = None) -> FailedNotices:
+        """Oldest first."""
+        return failed_notices(self._engine.store, run_id)
+
+    def approve(
+        self, ticket_id: str, *, by: str | None = None, reason: str | None = None, for_session: bool = False
+    ) -> Ticket:
+        """For a question, `reason` is the answer. `for_session` adds the ticket's `preapprove` entry to its run."""
         stored = self._open(ticket_id, "approve")
         if stored.ticket.kind == "question" and not reason:
             raise UsageError(f'Ticket {ticket_id} is a question. Run: goppi approvals answer {ticket_id} "YOUR ANSWER"')
         granted = self._amounts(stored.ticket.arguments) if stored.ticket.kind == "override" else None
-        return self._answer(stored, "approve", by, reason, granted=granted)
+        waiver = suggested_by(stored.ticket) if for_session else None
+        return self._answer(stored, "approve", by, reason, granted=granted, preapproved=waiver)
+
+    def preapprove(
+        self, run_id: str, tool_name: str, when: Mapping[str, Any], *, by: str | None = None, reason: str | None = None
+    ) -> SessionWaiver:
+        """Adds a `preapproved` entry for this run alone. Like one in tools.yaml, it waives only the tier's approval."""
+        if not self._engine.store.has_run(run_id):
+            raise UsageError(f"There is no run '{run_id}'. `goppi report` lists the latest.")
+        masker = Masker(found=self._engine.log(run_id).secrets)
+        waiver = checked(SessionWaiver(tool_name, masker.data(dict(when))))
+        event = Event(event="on_approval", run_id=run_id, tool_name=tool_name, reason=reason)
+        with self._answering(run_id, masker) as (_, records):
+            records.append(plain_record(event, self._engine.clock(), by=by or login(), preapproved=waiver))
+        return waiver
+
+    def note_host_answers(self, shown_by: Record, masker: Masker) -> None:
+        with self._answering(shown_by.run_id, masker) as (state, records):
+            records += [answer_record(*each, shown_by, login()) for each in answers_shown_by(shown_by, state)]
 
     def answer(self, ticket_id: str, text: str, *, by: str | None = None) -> Ticket:
         if self.get(ticket_id).kind != "question":
@@ -135,6 +162,10 @@ class Approvals:
                 )
                 log.append([record], Masker(caller.environ, log.secrets))
 
+    def _with_notices(self, ticket: Ticket) -> Ticket:
+        failures = [each for each in self.failed_notices(ticket.run_id) if each.ticket == ticket.id]
+        return structs.replace(ticket, failed_notices=failures)
+
     def _load(self, ticket_id: str) -> StoredTicket:
         stored = self._engine.tickets.get(ticket_id)
         if stored is None or self._current(stored) is None:
@@ -185,7 +216,8 @@ class Approvals:
         log = self._engine.log(run_id)
         with self._audit.standing_if_recorded(records), log as state:
             yield state, records
-            self._audit.record(log, records, masker)
+            if records:
+                self._audit.record(log, records, masker)
 
     def _amounts(self, given: Mapping[str, Any]) -> dict[str, float]:
         budgets = [hook.limits for hook in self._engine.policy.hooks if hook.limits]

@@ -90,7 +90,7 @@ class AuditLog:
 
 def _not_among(known: Iterable[Record], records: Sequence[Record]) -> list[Record]:
     def identity(record: Record) -> tuple[object, ...]:
-        return record.run_id, record.timestamp, record.event, record.ticket
+        return record.run_id, record.timestamp, record.event, record.ticket, record.call_id
 
     identities = set(map(identity, known))
     return [record for record in records if identity(record) not in identities]

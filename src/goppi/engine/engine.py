@@ -32,6 +32,7 @@ from goppi.engine.facts import FactFinder
 from goppi.engine.faults import record_fault
 from goppi.engine.gather import Gatherer
 from goppi.engine.hook_index import HookIndex
+from goppi.engine.notifications import every_notification, notification_problems
 from goppi.engine.originals import OriginalRecords
 from goppi.engine.packets import template_problems
 from goppi.engine.run_log import RunLog
@@ -68,6 +69,7 @@ class Engine:
         self.evaluators = Evaluators(policy, store)
         self.finder = FactFinder(policy)
         self.problems = list(policy.problems)
+        self.notifications = every_notification(policy)
         self._find_problems()
         self.bindings = bind(policy, self.problems)
         self.index = HookIndex([binding for binding in self.bindings if binding.kind != "trace"])
@@ -77,7 +79,7 @@ class Engine:
         self.originals = OriginalRecords(policy, store, self.clock)
         self._gatherer: Gatherer = Gatherer(self)
         self._committer = Committer(policy, self.index, self.tickets, self.content)
-        self._after_commit = AfterCommit(self, [] if quiet else self.bindings)
+        self._after_commit = AfterCommit(self, quiet)
         self._trackers = [tracker for binding in self.bindings for tracker in binding.trackers]
         self._trackers += self.finder.tiers.trackers
         is_remote = policy.settings.store not in (None, "local")
@@ -225,7 +227,8 @@ class Engine:
                     message = f"there is no evaluator '{name}'. {suggest(name, known)} Or define it in evaluators/."
                     self.problems.append(hook.at.of("evaluators").problem(message))
         self.problems += self.evaluators.problems()
+        self.problems += notification_problems(self.notifications)
 
 
 def _calls_out(binding: Binding) -> bool:
-    return binding.kind in ("oracle", "custom") or bool(binding.hook.notify)
+    return binding.kind in ("oracle", "custom")

@@ -20,6 +20,7 @@ from goppi.core.state import RunState
 from goppi.core.tiers import Effect, highest_tier
 from goppi.core.tool_verbs import is_powershell, may_be_shell
 from goppi.engine.file_effects import cwd_of, file_effects, real_path
+from goppi.engine.session_waivers import waivers_in
 from goppi.engine.tool_tiers import PORTABLE_TIERS, ToolRating, ToolTiers
 from goppi.shell.places import Surroundings
 from goppi.system.file_names import ignores_case, legible
@@ -207,11 +208,13 @@ def _describe(effect: Effect) -> str:
 def is_waived(found: EventFacts, state: RunState) -> bool:
     """Whether `preapproved` covers the call. It must cover each irreversible effect on its own."""
     facts, rating = found.facts, found.rating
-    if facts.tier != "irreversible" or not rating or not rating.waivers:
+    if facts.tier != "irreversible" or not rating:
+        return False
+    if not (waivers := [*rating.waivers, *waivers_in(state, tool_names(found.event))]):
         return False
     effects = [effect for effect in facts.effects if effect.tier == "irreversible"]
     return all(
-        any(waiver.holds(found.event, part, state) for part in parts for waiver in rating.waivers)
+        any(waiver.holds(found.event, part, state) for part in parts for waiver in waivers)
         for parts in [_as_calls(each, facts) for each in effects] or [[facts]]
     )
 

@@ -1,5 +1,6 @@
 """The part of a decision that holds no lock: find the facts, and let each control do its I/O."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -51,7 +52,8 @@ class Gatherer:
         edit = None if previews else self._edit_for(found, state, caller, terms)
         if edit is not None:
             found = engine.finder.find(structs.replace(event, arguments=edit, writes=None, invalid=None), caller, state)
-        gathered, facts = GatheredEvent(found, caller, Masker(caller.environ, log.secrets), terms, edit), found.facts
+        masker = Masker(self._with_addresses(caller.environ), log.secrets)
+        gathered, facts = GatheredEvent(found, caller, masker, terms, edit), found.facts
         if state.stop_refusing(event, caller.lets_report) and not previews:
             gathered.is_stopped = True
             return gathered
@@ -69,6 +71,12 @@ class Gatherer:
         if not previews and (turns := CURRENT_TURNS.get()) and (waited := turns.newly_waited()):
             found.event.waited = round((found.event.waited or 0) + waited, 6)
         return gathered
+
+    def _with_addresses(self, environ: Mapping[str, str]) -> Mapping[str, str]:
+        """An agent may print an address of `notify`, under whatever name it is kept."""
+        addresses = [secret for each in self._engine.notifications for secret in each.secrets(environ)]
+        named = {f"NOTIFY_{number}_SECRET": address for number, address in enumerate(addresses)}
+        return {**environ, **named} if named else environ
 
     def _begin(self, event: Event, caller: Caller, state: RunState, trial: TrialTerms | None) -> TrialTerms | None:
         """A run's first event fixes its root and its terms."""

@@ -180,7 +180,9 @@ class History:
         who, why = one_line(record.by or "A person", 60), f": {one_line(record.reason)}" if record.reason else ""
         if record.event == "on_stop_lifted":
             return f"{who} lifted the stop{why}"
-        asked = self.asked.get(record.ticket or "")
+        if record.preapproved and not record.ticket:
+            return f"{who} preapproved {one_line(str(record.preapproved))}{why}"
+        asked = self.asked.get(record.ticket or "") if record.ticket else record
         verb = "rejected" if record.answer == "reject" else "approved"
         if asked and asked.tool_name == ASK_TOOL and record.answer != "reject":
             verb = "answered"

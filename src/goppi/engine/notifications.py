@@ -1,48 +1,98 @@
-"""Tells a command or a webhook about a new ticket. A failure is a warning: the ticket is in the queue regardless."""
+"""Tells people of a hold. Another process does the sending, so a slow service never delays a decision."""
 
-import time
-from collections.abc import Iterable
+import importlib.util
+import os.path
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
 
-from goppi.core.callers import Caller
-from goppi.core.hooks import Notification
+import msgspec
+from msgspec import Struct
+
+from goppi.core.errors import Problem, describe_error
 from goppi.core.masking import encode
+from goppi.core.notices import Notification, needs_apprise
 from goppi.core.policy import Policy
-from goppi.core.tickets import Ticket
+from goppi.core.storage import Store
+from goppi.core.tickets import FailedNotice, Ticket
 
-TIMEOUT = 5.0
+FAILURES_KIND = "failed-notices"
+"""A journal for each run that has any."""
 
 
-def notify(notifications: Iterable[Notification], ticket: Ticket, policy: Policy, caller: Caller) -> None:
-    for notification in notifications:
-        timeout = TIMEOUT if caller.deadline is None else max(min(TIMEOUT, caller.deadline - time.monotonic()), 0.1)
-        try:
-            _send(notification, ticket, policy, caller, timeout)
-        except Exception as error:
-            warn(f"{notification.at}: the notification of ticket {ticket.id} failed: {error}")
+class Recipient(Struct):
+    run: str | None
+    url: str | None
+    written_at: str
+
+
+class Notice(Struct):
+    """All that the sending process needs."""
+
+    ticket: Ticket
+    recipients: list[Recipient]
+    root: str
+    runs: str
+    store: str | None
+    environ: dict[str, str]
+
+
+def notice_for(
+    notifications: Sequence[Notification], ticket: Ticket, policy: Policy, environ: Mapping[str, str]
+) -> Notice:
+    places = {(each.run, each.url): f"{os.path.basename(each.at.file)}:{each.at.line}" for each in notifications}
+    recipients = [Recipient(run, url, place) for (run, url), place in places.items()]
+    runs = str(policy.runs or policy.folder / "runs")
+    # An environment may hold bytes that JSON cannot.
+    portable = {name: value for name, value in environ.items() if not _has_surrogates(name + value)}
+    return Notice(ticket, recipients, str(policy.root), runs, policy.settings.store, portable)
+
+
+def _has_surrogates(text: str) -> bool:
+    return not text.isascii() and any("\ud800" <= character <= "\udfff" for character in text)
+
+
+def send_later(notice: Notice, store: Store, now: datetime) -> None:
+    from goppi.system.detached import start_module
+
+    try:
+        start_module("goppi.engine.notice_sending", stdin=encode(notice))
+    except OSError as error:
+        ticket = notice.ticket
+        for recipient in notice.recipients:
+            record_failure(
+                store, FailedNotice(ticket.run_id, ticket.id, recipient.written_at, describe_error(error), now)
+            )
+
+
+def record_failure(store: Store, failure: FailedNotice) -> None:
+    journal = store.journal(FAILURES_KIND, failure.run_id)
+    with journal.locked():
+        journal.append(encode(failure))
+
+
+def failed_notices(store: Store, run_id: str | None = None) -> list[FailedNotice]:
+    """Of one run or of all, oldest first."""
+    failures = []
+    for name in [run_id] if run_id else store.journal_names(FAILURES_KIND):
+        for line in store.journal(FAILURES_KIND, name).lines():
+            try:
+                failures.append(msgspec.json.decode(line, type=FailedNotice))
+            except (msgspec.DecodeError, UnicodeError):
+                warn(f"The record of a failed notice in run {name} is damaged, and is left out.")
+    return sorted(failures, key=lambda failure: failure.at)
+
+
+def every_notification(policy: Policy) -> list[Notification]:
+    return [*policy.settings.notify, *(each for hook in policy.hooks for each in hook.notify)]
+
+
+def notification_problems(notifications: Sequence[Notification]) -> Iterator[Problem]:
+    for each in notifications:
+        if needs_apprise(each.url or "") and not importlib.util.find_spec("apprise"):
+            yield each.at.problem("this address needs Apprise. Install it with: pip install 'goppi[notify]'", "warning")
 
 
 def warn(message: str) -> None:
     import logging
 
     logging.getLogger("goppi").warning(message)
-
-
-def _send(notification: Notification, ticket: Ticket, policy: Policy, caller: Caller, timeout: float) -> None:
-    if notification.run:
-        from goppi.system.processes import run_process
-
-        environ = {**caller.environ, "GOPPI_TICKET": ticket.id}
-        finished = run_process(
-            notification.run, cwd=policy.root, environ=environ, timeout=timeout, stdin=encode(ticket)
-        )
-        if finished.exit_code != 0:
-            raise OSError(f"the command {finished.failure()}")
-    elif notification.url:
-        import urllib.request
-
-        import msgspec
-
-        # Chat webhooks show `text`. It holds nothing that the agent wrote, which they would read as markup.
-        body = {"text": f"goppi: ticket {ticket.id} waits for a person.", **msgspec.to_builtins(ticket)}
-        request = urllib.request.Request(notification.url, encode(body), {"Content-Type": "application/json"})
-        urllib.request.urlopen(request, timeout=timeout).close()

@@ -22,6 +22,7 @@ from goppi.core.spec import fingerprint
 from goppi.core.turn_skills import FOR_TURN
 from goppi.engine.engine import Engine
 from goppi.engine.handoff import brief_for
+from goppi.engine.notifications import failed_notices
 from goppi.hosts.codec import Codec, Input, Reply
 from goppi.hosts.ending import end_session
 from goppi.hosts.entries import HEADLESS_VARIABLE, HOOK_SECONDS, SCOPE_VARIABLE
@@ -127,7 +128,8 @@ class Session(ABC, Generic[Input]):
     def handle(self) -> Reply:
         handler: Callable[[], Reply] = getattr(self, self.handlers[self.event])
         reply = handler()
-        for news in (decision.for_person for decision in self.decisions):
+        failures = self._new_failed_notices() if self.handlers[self.event] in ("stop", "user_prompt") else []
+        for news in (*(decision.for_person for decision in self.decisions), *failures):
             if news and news not in reply.for_person:
                 reply.for_person = f"{reply.for_person}\ngoppi: {news}".strip()
         if notice := self._branch_notice():
@@ -145,6 +147,14 @@ class Session(ABC, Generic[Input]):
         with self.editing() as notes:
             notes.branch_notice = notice
         return notice
+
+    def _new_failed_notices(self) -> list[str]:
+        failures = failed_notices(self.engine.store, self.run_id) if self.engine.notifications else []
+        if not failures or self.payload.agent_id or len(failures) == (told := self.notes.told_failures):
+            return []
+        with self.editing() as notes:
+            notes.told_failures = len(failures)
+        return list(map(str, failures[told:]))
 
     def is_echo(self) -> bool:
         """Hooks in two scopes each get every event. The engine knows a repeat by its id, but these events have none."""

@@ -80,7 +80,8 @@ def _text(record: Record, root: str, full: bool) -> str:
         ]
     elif record.event in ("on_approval", "on_stop_lifted"):
         edit = record.edited_arguments is not None and f"with {as_text(record.edited_arguments)}"
-        parts = [record.ticket, record.answer, f"by {record.by}", edit, record.reason and f"({record.reason})"]
+        waiver = record.preapproved and f"preapproves {record.preapproved}"
+        parts = [record.ticket, record.answer, f"by {record.by}", edit, waiver, record.reason and f"({record.reason})"]
     elif record.event == "on_run_start":
         parts = [
             record.trial and f"case {record.trial.case_id}, trial {record.trial.trial}",

@@ -55,7 +55,7 @@ def frozen_conditions(
 
 def policy_version(policy: Policy) -> str:
     """Without where the model and the store are: mending an address after an outage must not forbid a resume."""
-    settings = structs.replace(policy.settings, model=None, runtime=None, store=None, prices={})
+    settings = structs.replace(policy.settings, model=None, runtime=None, store=None, prices={}, notify=[], runs=None)
     return fingerprint([policy.hooks_in_trials, policy.evaluators, policy.tool_files, settings])
 
 

@@ -10,7 +10,7 @@ from goppi.core.decisions import Decision
 from goppi.core.errors import UsageError
 from goppi.core.events import Event, decode_event
 from goppi.core.masking import Masker
-from goppi.core.records import Record
+from goppi.core.records import Record, SessionWaiver
 from goppi.core.tickets import Ticket, TicketStatus
 from goppi.runs.index import RunFilter, RunPage, list_runs
 from goppi.runs.periods import Period
@@ -33,6 +33,20 @@ class TicketReply(Struct, kw_only=True, forbid_unknown_fields=True):
 
     reason: str | None = None
     resume: bool = False
+
+
+class ApprovalReply(TicketReply, kw_only=True):
+    """`for_session` also adds the ticket's `preapprove` entry to its run."""
+
+    for_session: bool = False
+
+
+class Preapproval(Struct, kw_only=True, forbid_unknown_fields=True):
+    """`when` is a condition, as under `preapproved` in tools.yaml."""
+
+    tool_name: str
+    when: dict[str, Any]
+    reason: str | None = None
 
 
 class EditReply(TicketReply, kw_only=True):
@@ -116,11 +130,12 @@ def get_ticket_status(visit: Anyone, ticket_id: str) -> Response:
     return json_response(TicketStanding(ticket_id, visit.find_ticket(ticket_id).status))
 
 
-@router.post("/tickets/{ticket_id}/approve", **operation(Ticket, takes=TicketReply))
+@router.post("/tickets/{ticket_id}/approve", **operation(Ticket, takes=ApprovalReply))
 def approve_ticket(visit: Approver, ticket_id: str) -> Response:
     """Let exactly this call run, once."""
-    reply = _reply(visit, ticket_id, TicketReply)
-    return _answered(visit, visit.harness.approvals.approve(ticket_id, by=visit.name, reason=reply.reason), reply)
+    reply, approvals = _reply(visit, ticket_id, ApprovalReply), visit.harness.approvals
+    ticket = approvals.approve(ticket_id, by=visit.name, reason=reply.reason, for_session=reply.for_session)
+    return _answered(visit, ticket, reply)
 
 
 @router.post("/tickets/{ticket_id}/reject", **operation(Ticket, takes=TicketReply))
@@ -146,6 +161,15 @@ def answer_ticket(visit: Approver, ticket_id: str) -> Response:
     """Answer the agent's question."""
     reply = _reply(visit, ticket_id, TextReply)
     return _answered(visit, visit.harness.approvals.answer(ticket_id, reply.text, by=visit.name), reply)
+
+
+@router.post("/runs/{run_id:path}/preapprove", **operation(SessionWaiver, takes=Preapproval))
+def preapprove(visit: Approver, run_id: str) -> Response:
+    """Stop asking about some calls for the rest of one run. What a hook blocks or holds stays so."""
+    with or_not_found():
+        find_records(visit.engine, run_id)
+    given, approvals = _body(visit, Preapproval), visit.harness.approvals
+    return json_response(approvals.preapprove(run_id, given.tool_name, given.when, by=visit.name, reason=given.reason))
 
 
 @router.get("/runs", **operation(RunPage))
@@ -194,6 +218,10 @@ def get_stats(visit: Approver, skill_id: str | None = None, since: Moment = None
 
 def _reply(visit: Visit, ticket_id: str, kind: type[Body]) -> Body:
     visit.find_ticket(ticket_id)
+    return _body(visit, kind)
+
+
+def _body(visit: Visit, kind: type[Body]) -> Body:
     return decode_json(visit.body.removeprefix(b"\xef\xbb\xbf") or b"{}", kind, "The body")
 
 

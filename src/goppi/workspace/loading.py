@@ -111,6 +111,7 @@ def _merge_settings(layers: list[Settings]) -> Settings:
             if value and key not in ("at", "extends", "disable", "mode"):
                 merged[key] = merged.get(key, {}) | value if isinstance(value, dict) else value
     merged["at"] = next((each.at for each in reversed(layers) if each.store), layers[-1].at)
+    merged["notify"] = [each for settings in layers for each in settings.notify]
     own = layers[-1]
     return Settings(**merged, extends=own.extends, disable=own.disable, mode=own.mode)
 

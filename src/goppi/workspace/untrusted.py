@@ -25,6 +25,8 @@ _IGNORED_SETTINGS = (
     "shell_env",
     "sandbox",
     "snapshots",
+    "runs",
+    "notify",
     "intent",
     "subagents",
 )
