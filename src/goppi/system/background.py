@@ -26,23 +26,32 @@ def wait_for(value: Awaitable[Result] | Result, timeout: float | None = None, *,
     if not inspect.isawaitable(value):
         return value
     import asyncio
-
-    async def outcome() -> tuple[Result | None, SystemExit | None]:
-        try:
-            return await value, None
-        except SystemExit as error:  # It would end the loop, and with it every other caller's wait.
-            return None, error
+    import queue
+    from concurrent.futures import CancelledError
 
     running = _loop_named(loop)
     if threading.current_thread().name == f"{loop}-loop":
         return wait_for(value, timeout, loop=f"{loop}-nested")
-    future = asyncio.run_coroutine_threadsafe(outcome(), running)
+    # `run_coroutine_threadsafe` takes a further turn of the loop and two chained futures, on every call.
+    outcomes: queue.SimpleQueue[tuple[Result | None, BaseException | None]] = queue.SimpleQueue()
+    tasks: list[asyncio.Task[None]] = []
+
+    async def run() -> None:
+        try:
+            outcomes.put((await value, None))
+        except asyncio.CancelledError:
+            outcomes.put((None, CancelledError()))  # The caller was not cancelled, so this is an ordinary error.
+        except BaseException as error:  # Even `SystemExit`, which would end the loop, and every other caller's wait.
+            outcomes.put((None, error))
+
+    running.call_soon_threadsafe(lambda: tasks.append(running.create_task(run())))
     try:
-        result, exited = future.result(timeout)
-    finally:
-        future.cancel()
-    if exited:
-        raise exited
+        result, failure = outcomes.get(timeout=timeout and max(timeout, 0))
+    except BaseException as error:
+        running.call_soon_threadsafe(lambda: tasks[0].cancel())
+        raise TimeoutError if isinstance(error, queue.Empty) else error from None
+    if failure is not None:
+        raise failure
     return result  # type: ignore[return-value]
 
 
