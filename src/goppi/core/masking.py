@@ -47,7 +47,8 @@ class Masker:
     def record(self, record: Record) -> tuple[Record, bytes]:
         """The record as it is stored, and its line."""
         line = encode(record)
-        is_suspect = self._suspects(line)
+        # The names of token counts look like a table's heading of secrets.
+        is_suspect = self._suspects(line.replace(encode(record.usage), b"{}") if record.usage else line)
         if len(line) <= MAX_TEXT_CHARACTERS and not is_suspect:
             return record, line
         fields = msgspec.json.decode(line)

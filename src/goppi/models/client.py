@@ -1,6 +1,9 @@
 """Turns a model's name and settings into something that answers requests."""
 
-from collections.abc import Mapping
+import contextlib
+import gc
+import sys
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -43,6 +46,22 @@ def open_model(spec: ModelSpec, environ: Mapping[str, str], *folders: Path) -> M
     if spec.name.startswith(SIMULATED):
         return SimulatedModel(spec.name, load_function(spec.name.removeprefix(SIMULATED), *folders or [Path.cwd()]))
     endpoint = resolve_endpoint(spec, environ, *folders)
-    from goppi.models.remote import RemoteModel  # Seconds of imports, so only once the settings are known to be good.
+    with _sparing_the_collector() if "goppi.models.remote" not in sys.modules else contextlib.nullcontext():
+        from goppi.models.remote import RemoteModel  # Slow to import, so only once the settings are known to be good.
 
-    return RemoteModel(spec, endpoint)
+        return RemoteModel(spec, endpoint)
+
+
+@contextlib.contextmanager
+def _sparing_the_collector() -> Iterator[None]:
+    """The clients' imports make many objects that last. Looking them over takes a sixth of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if not gc.get_freeze_count():  # Together these move every object to the oldest generation, unseen.
+            gc.freeze()
+            gc.unfreeze()
+        if was_enabled:
+            gc.enable()

@@ -5,6 +5,7 @@ import functools
 from typing import Any
 
 import httpx2
+import msgspec
 from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.tools import ToolDefinition
 
@@ -15,13 +16,13 @@ _PLAIN_FIELDS = ("messages", "input", "tools")
 def remember_schemas(model: Model) -> Model:
     """Pydantic AI copies and rewrites every tool's schema for each request."""
     customize = model.customize_request_parameters
-    known: dict[str, list[ToolDefinition]] = {}
+    known: dict[bytes, list[ToolDefinition]] = {}
 
     def remembering(parameters: ModelRequestParameters) -> ModelRequestParameters:
         if parameters.output_mode != "text":
             return customize(parameters)
         tools = parameters.function_tools
-        key = repr([(tool.name, tool.description, tool.parameters_json_schema) for tool in tools])
+        key = msgspec.json.encode([(tool.name, tool.description, tool.parameters_json_schema) for tool in tools])
         if key not in known:
             if len(known) == _REMEMBERED:
                 known.clear()

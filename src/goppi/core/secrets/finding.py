@@ -12,6 +12,7 @@ from goppi.core.secrets import hints
 
 Span = tuple[int, int]
 
+_SHORT = 64
 _DEEPEST = 6
 """Strings within strings, as in JSON that holds a command that holds JSON."""
 
@@ -55,7 +56,15 @@ def may_hold_secret(encoded: bytes) -> bool:
 
 def find_secrets(string: str, is_shell: bool = False) -> list[Span]:
     """In order. In a shell command a value ends with its word, and in any other text with its line."""
+    if len(string) <= _SHORT and _has_no_hint(string):
+        return []
     return merged(_find(string, is_shell, 0))
+
+
+@functools.lru_cache(maxsize=1024)
+def _has_no_hint(string: str) -> bool:
+    """Most texts of a record are names and keys that every record has."""
+    return not may_hold_secret(string.encode(errors="replace"))
 
 
 def _find(string: str, is_shell: bool, depth: int) -> Iterator[Span]:
