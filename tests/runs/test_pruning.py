@@ -1,4 +1,13 @@
+import time
 from datetime import UTC, datetime, timedelta
+
+import msgspec
+from support.projects import shell
+from support.waiting import wait_until
+
+from goppi.api.pruning import prune_runs
+from goppi.calibration.queue import queue_sample
+from goppi.hosts.opencode.codec import SessionInfo
 
 
 def stored(record):
@@ -54,3 +63,31 @@ def test_unmasked_data_does_not_outlive_its_run(project, record):
     project.goppi("prune")
     assert sorted(store.documents.all("checkpoint")) == ["waits", "waits-first-step"]
     assert record.harness.engine.tickets.get(orphan) is None
+
+
+def test_the_setting_prunes_when_a_run_starts_and_takes_what_hosts_kept(project, record):
+    record.shell("ls", "recent")
+    record.now = datetime.now(UTC) - timedelta(days=10)
+    record.shell("ls", "old")
+    store = record.harness.store
+    for parent in ("old", "recent"):
+        journal = store.journal("opencode-subagents", f"child-of-{parent}")
+        with journal.locked():
+            journal.append(msgspec.json.encode(SessionInfo(f"child-of-{parent}", parent, "helper")))
+    project.write("harness.yaml", "runs: {keep_days: 7}")
+    project.load().decide(shell("ls", "today"))
+    wait_until(lambda: store.journal_names("opencode-subagents") == ["child-of-recent"])
+    assert stored(record) == ["recent", "today"]
+
+
+def test_what_a_baseline_or_a_label_needs_stays(project):
+    project.write("fixtures/f.yaml", "cases: [{id: a, input: hi, repeat: 1, expected: {contains: hi}}]")
+    project.write("evaluators/e.yaml", "{id: tone, rules: [{contains: hi}]}")
+    run = ("run", "--runtime", "command:echo hi")
+    baseline, labelled = (project.json(*run)["suite_id"] for _ in range(2))
+    engine = project.load().engine
+    assert queue_sample(engine, "tone", 1, labelled)
+    latest = project.json(*run, "--baseline", baseline, exit_code=None)["suite_id"]
+    assert prune_runs(engine, time.time() + 1, spares_latest=True).removed == []
+    report = project.json("prune", "--keep", "0")
+    assert (report["removed_suites"], len(report["kept_needed"])) == ([latest], 2)

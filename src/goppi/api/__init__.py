@@ -1,4 +1,4 @@
 """What programs import: `Harness`, and the resident engine.
 
-Offers: checking, direct_calls, explaining, harness, hook_client, hooks, hosts, mcp, resident, undoing.
+Offers: checking, direct_calls, explaining, harness, hook_client, hooks, hosts, mcp, pruning, resident, undoing.
 """

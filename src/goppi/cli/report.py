@@ -1,5 +1,4 @@
-import heapq
-from datetime import UTC, datetime
+from datetime import UTC
 from pathlib import Path
 
 import click
@@ -8,13 +7,16 @@ from goppi.cli.common import json_option, open_harness, print_json, print_table,
 from goppi.cli.report_view import show_run, show_suite, write_junit
 from goppi.cli.suite_options import junit_option
 from goppi.core.text import one_line
-from goppi.core.wording import dollars, percent
+from goppi.core.wording import counted, dollars, percent
 from goppi.engine.engine import Engine
+from goppi.engine.notifications import failed_notices
 from goppi.reports.ci import suite_markdown
 from goppi.reports.sentences import VERDICTS
-from goppi.runs.report import find_records, first_prompt, run_report
+from goppi.runs.periods import Period
+from goppi.runs.report import find_records, run_report
 from goppi.runs.result_files import result_markdown
-from goppi.suites.reading import find_report, list_suites, resolve_suite, suite_ids
+from goppi.runs.sessions import SessionPage, list_sessions
+from goppi.suites.reading import find_report, list_suites, resolve_suite
 from goppi.suites.results import SuiteReport
 
 _LISTED = 20
@@ -22,6 +24,7 @@ _LISTED = 20
 
 @click.command()
 @click.argument("name", metavar="[ID]", required=False)
+@click.option("--since", metavar="WHEN", help="List every session since an age (12h, 7d) or a date.")
 @click.option("--trials", is_flag=True, help="List every trial with its run id and reason.")
 @click.option("--rescore", is_flag=True, help="Grade the stored answers with today's evaluators, as a new suite.")
 @click.option("--no-sandbox", is_flag=True, help="With --rescore: run the checks with your own rights.")
@@ -31,6 +34,7 @@ _LISTED = 20
 @json_option
 def command(
     name: str | None,
+    since: str | None,
     trials: bool,
     rescore: bool,
     no_sandbox: bool,
@@ -39,17 +43,19 @@ def command(
     junit: Path | None,
     as_json: bool,
 ) -> None:
-    """Show a suite or a run. ID may be `latest` or a file saved from --json; without it, list the latest.
+    """Show a suite or a run. ID may be `latest` or a file saved from --json; without it, list sessions and suites.
 
     It exits with 0 whatever it shows, except that --rescore applies the gate as `goppi run` does.
     """
     if no_sandbox and not rescore:
         raise click.UsageError("--no-sandbox is for --rescore, and a report alone runs nothing.")
+    if since and name:
+        raise click.UsageError("--since chooses from the list, so it takes no ID.")
     engine = open_harness(trust=rescore, strict=rescore).engine
     if name is None:
         if trials or rescore or markdown or html or junit:
             raise click.UsageError("Say which suite, by its id or as `latest`.")
-        _list_latest(engine, as_json)
+        _list_latest(engine, since, as_json)
     elif resolve_suite(engine, name) or name.endswith(".json") or Path(name).is_file():
         report = _rescored(engine, name, no_sandbox) if rescore else find_report(engine, name)
         _write_html(html, engine, report)
@@ -104,13 +110,13 @@ def _write_html(path: Path | None, engine: Engine, subject: SuiteReport | str) -
         write_html(path, engine, subject)
 
 
-def _list_latest(engine: Engine, as_json: bool) -> None:
-    suites = list_suites(engine, _LISTED)
-    in_suites = tuple(suite_ids(engine.store))
-    others = (run for run in engine.store.runs() if not run.run_id.startswith(in_suites))
-    runs = heapq.nlargest(_LISTED, others, key=lambda run: run.modified)
+def _list_latest(engine: Engine, since: str | None, as_json: bool) -> None:
+    period, limit = Period.between(since, None), None if since else _LISTED
+    suites = [each for each in list_suites(engine, limit) if period.holds(each.started.timestamp())]
+    page = list_sessions(engine.store, engine.policy.folder, period, limit)
     if as_json:
-        print_json({"suites": suites, "runs": [run.run_id for run in runs]})
+        runs = [each.run_id for each in page.sessions]
+        print_json({"suites": suites, "runs": runs, "sessions": page.sessions, "total_sessions": page.total})
         return
     if suites:
         rows = [
@@ -125,17 +131,39 @@ def _list_latest(engine: Engine, as_json: bool) -> None:
             for each in suites
         ]
         print_table(("Suite", "Skills", "Trials", "Rate", "Cost", "Gate"), rows)
-    if runs:
+    if page.sessions:
         if suites:
             say()
-        listed = [
-            (
-                run.run_id,
-                f"{datetime.fromtimestamp(run.modified, UTC):%Y-%m-%d %H:%M}",
-                one_line(first_prompt(engine, run.run_id), 60),
-            )
-            for run in runs
-        ]
-        print_table(("Run", "Last active (UTC)", "Prompt"), listed)
-    if not suites and not runs:
-        say("Nothing has run in this workspace yet. Start with `goppi run`.")
+        _show_sessions(page)
+        if failures := [each for each in failed_notices(engine.store) if period.holds(each.at.timestamp())]:
+            say(f"{counted(len(failures), 'notice')} of a hold failed. See `goppi approvals list --all`.")
+    elif not suites:
+        say(
+            "Nothing has run in that time."
+            if since
+            else "Nothing has run in this workspace yet. Start with `goppi run`."
+        )
+
+
+def _show_sessions(page: SessionPage) -> None:
+    rows = [
+        (
+            each.run_id,
+            f"{each.updated.astimezone(UTC):%Y-%m-%d %H:%M}",
+            each.host or "-",
+            one_line(each.branch or "-", 40),
+            dollars(each.cost),
+            each.files_changed,
+            each.holds,
+            each.outcome,
+            one_line(each.prompt or "", 50),
+        )
+        for each in page.sessions
+    ]
+    print_table(("Run", "Last active (UTC)", "Host", "Branch", "Cost", "Files", "Holds", "Outcome", "Prompt"), rows)
+    costs = [each.cost for each in page.sessions if each.cost is not None]
+    unknown = f" and {len(rows) - len(costs)} of unknown cost" if 0 < len(costs) < len(rows) else ""
+    holds = counted(sum(each.holds for each in page.sessions), "hold")
+    say(f"\n{counted(len(rows), 'session')}, {holds}. Cost: {dollars(sum(costs) if costs else None)}{unknown}.")
+    if page.total > len(rows):
+        say(f"{page.total - len(rows):,} older ones are left out. List more with --since 7d.")

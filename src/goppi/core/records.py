@@ -42,6 +42,8 @@ class Facts(Struct, kw_only=True, omit_defaults=True):
     result_hash: str | None = None
     addresses: list[str] = []
     """Hashes of the web addresses in a result that is too long for the trace to keep whole."""
+    altered: list[str] | None = None
+    """With a result: the files that changed while the call ran, if a snapshot saw them. The first 1,000."""
     verdicts: dict[str, list[Verdict]] = {}
     """By hook id."""
     answers: dict[str, Vote] = {}
@@ -163,6 +165,13 @@ class Record(Event, kw_only=True, omit_defaults=True, forbid_unknown_fields=Fals
     def unverified_votes(self) -> list[Vote]:
         """Those in force whose required check had no result."""
         return [vote for vote in self.votes if vote.unverified and not vote.observed]
+
+    @property
+    def host(self) -> str | None:
+        """The coding agent, on the start, the prompts and the answers of its session."""
+        detail = self.detail if self.detail and not self.workflow else {}
+        name = detail.get("runtime") or detail.get("imported_from")
+        return name if isinstance(name, str) else None
 
     @property
     def stop_votes(self) -> list[Vote]:

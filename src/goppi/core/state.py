@@ -17,6 +17,8 @@ from goppi.core.turn_skills import TurnSkills
 Memory = TypeVar("Memory")
 
 _REMEMBERED_CALLS = 4096
+_TURNS_A_CALL_WAITS = 3
+"""A person may ask about a held call before answering it."""
 _MODEL_CALLS_TO_REPORT = 6
 """A stopped agent may try a few more tools before it sees that each is refused."""
 
@@ -40,7 +42,17 @@ class TicketState(Struct):
     answered: Record | None = None
     claimed: Record | None = None
     is_replaced: bool = False
-    """Its call has a newer ticket."""
+    """Its call has a newer ticket or has run without one, or the agent has moved on to other work."""
+    later_prompts: int = 0
+    """Those that a person has given in a host since the agent last asked."""
+    saw_other_work: bool = False
+    """The agent has changed something after such a prompt."""
+
+    @property
+    def holds_a_call(self) -> bool:
+        """A review, a question and a request for budget are worth answering whatever the agent does next."""
+        asked = self.asked
+        return bool(self.call_key and asked and asked.event == "pre_tool_use" and asked.tool_name != "ask_person")
 
     def is_expired(self, now: datetime) -> bool:
         is_over = self.is_replaced or (self.expires_at is not None and now >= self.expires_at)
@@ -170,6 +182,8 @@ class RunState:
                 self.unverified[vote.hook_id] = vote.reason
             elif self.unverified:
                 self.unverified.pop(vote.hook_id, None)
+        if self.tickets and not record.facts.repeat:
+            self._close_passed_tickets(record)
         if record.ticket and record.event != "on_approval":
             self._apply_ticket(record, record.ticket)
         if key := delivery_key(record, record.facts):
@@ -186,6 +200,21 @@ class RunState:
         else:
             self.subagent_stops[record.agent_id] = record
         self.blocks += 1
+
+    def _close_passed_tickets(self, record: Record) -> None:
+        """Only a host's prompts count. A program may talk on while a call waits, and send it again later."""
+        if record.event not in ("pre_tool_use", "on_user_prompt", "pre_response"):
+            return
+        for ticket in (each for each in self.open_tickets() if each.holds_a_call):
+            if record.ticket == ticket.id:
+                ticket.later_prompts, ticket.saw_other_work = 0, False
+            elif record.is_new_call:
+                ticket.is_replaced = record.facts.call_key == ticket.call_key
+                ticket.saw_other_work |= ticket.later_prompts > 0 and record.tier != "read"
+            elif record.begins_turn and record.host:
+                ticket.later_prompts += 1
+            elif record.event == "pre_response" and record.agent_id is None:
+                ticket.is_replaced = ticket.saw_other_work or ticket.later_prompts >= _TURNS_A_CALL_WAITS
 
     def _apply_ticket(self, record: Record, ticket_id: str) -> None:
         if ticket_id not in self.tickets:

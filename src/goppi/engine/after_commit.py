@@ -11,6 +11,7 @@ from goppi.engine.host_prompts import answers_shown_by
 from goppi.engine.notifications import warn
 from goppi.engine.notifier import Notifier
 from goppi.engine.trials import scripted_answer, stub_for
+from goppi.engine.upkeep import prune_if_due
 
 if TYPE_CHECKING:
     from goppi.engine.engine import Engine
@@ -20,6 +21,7 @@ class AfterCommit:
     def __init__(self, engine: "Engine", quiet: bool) -> None:
         self._engine = engine
         self._copiers = [binding for binding in engine.bindings if binding.hook.writes_copies and not quiet]
+        self._prunes = engine.policy.settings.runs is not None and not quiet
         self._notifier = Notifier(engine.policy, engine.store) if engine.notifications and not quiet else None
 
     def settle(self, gathered: GatheredEvent, result: CommitResult) -> Decision | None:
@@ -49,6 +51,8 @@ class AfterCommit:
             warn(f"Unmasked records that are no longer needed could not be erased: {error}")
         if result.is_stored and not terms and not gathered.is_stopped:  # A trial's result is its suite's to write.
             self._renew_result(record)
+        if self._prunes and result.records[0].root and not terms and not gathered.caller.replaying:
+            self._prune(gathered)
         uses_stub = terms and event.event == "pre_tool_use" and record.went_ahead
         return Decision(
             decision=record.decision,
@@ -82,6 +86,13 @@ class AfterCommit:
                 self._engine.write_result(self._engine, record.run_id)
             except Exception as error:  # The decision is stored, so it has to be the one that the caller hears.
                 warn(f"The result.md of run {record.run_id} could not be written: {error}")
+
+    def _prune(self, gathered: GatheredEvent) -> None:
+        engine = self._engine
+        try:
+            prune_if_due(engine.policy, engine.store, engine.clock(), gathered.caller.environ)
+        except Exception as error:  # The decision is stored, so it has to be the one that the caller hears.
+            warn(f"Old runs could not be pruned: {error}")
 
     def _tend_holds(self, gathered: GatheredEvent, result: CommitResult) -> None:
         record = result.records[-1]

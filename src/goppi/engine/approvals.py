@@ -272,7 +272,9 @@ def _update(ticket: Ticket, state: RunState, now: datetime) -> Ticket:
 
 def _refuse_unless_pending(ticket: Ticket) -> None:
     if ticket.status == "expired":
-        raise Refused(f"Ticket {ticket.id} has expired. The agent gets a new one when it asks again.")
+        raise Refused(
+            f"Ticket {ticket.id} has expired, or was moved past. The agent gets a new one when it asks again."
+        )
     if ticket.status != "pending":
         answer = "rejected" if ticket.status == "rejected" else "approved"
         raise Refused(f"Ticket {ticket.id} was already {answer} by {ticket.by}.")

@@ -33,6 +33,7 @@ _TURN_ENDS = ("on_user_prompt", "pre_response", "on_interrupt", "on_run_end")
 _WRITE_NOTHING = ("spawn_agent", "ask_person")
 _DETACHES = re.compile(r"(?<![&|>])&(?:\s|\)|$)")
 _MOST_SHOWN = 5
+_MOST_ALTERED = 1000
 _MOST_FORETOLD = 20
 _OF_GIT = {"stash": "a stash", "head": "the repository's history"}
 
@@ -131,7 +132,10 @@ class Snapshots:
                 event.run_id, _id_of(None, facts)
             )
             for call in calls:
-                lost = lost_work(project.tree, project.end(call))
+                seen = project.end(call)
+                own = [each.path for each in seen if each.kind == "file" and each.certainty != "doubtful"]
+                facts.altered = [legible(relative_to(path, project.root)) for path in own[:_MOST_ALTERED]]
+                lost = lost_work(project.tree, seen)
                 is_asked = facts.tier == "irreversible"
                 lost = [
                     each for each in lost if not names(asked, each.path) and not (is_asked and each.kind == "stash")

@@ -19,10 +19,12 @@ from goppi.core.sandboxing import SandboxTerms
 from goppi.core.settings import ToolSpec
 from goppi.core.sight import EVERY_TOOL
 from goppi.core.spec import fingerprint
+from goppi.core.storage import Store
 from goppi.core.turn_skills import FOR_TURN
 from goppi.engine.engine import Engine
 from goppi.engine.handoff import brief_for
 from goppi.engine.notifications import failed_notices
+from goppi.files.branch import current_branch
 from goppi.hosts.codec import Codec, Input, Reply
 from goppi.hosts.ending import end_session
 from goppi.hosts.entries import HEADLESS_VARIABLE, HOOK_SECONDS, SCOPE_VARIABLE
@@ -34,6 +36,8 @@ from goppi.workspace.untrusted import ignores_parts
 
 _ALLOW = Decision(decision="allow", reason="")
 _SPARE_SECONDS = 30
+_PLACED = ("on_run_start", "on_user_prompt", "pre_response")
+"""The events whose records name the host and the branch."""
 
 
 class Session(ABC, Generic[Input]):
@@ -93,6 +97,11 @@ class Session(ABC, Generic[Input]):
     def start_folders(cls, payload: Input, cwd: str, environ: Mapping[str, str]) -> list[str]:
         """Where the session may have started, the likeliest first. The payload's `cwd` follows the agent."""
         return [payload.cwd or cwd, cwd]
+
+    @classmethod
+    def forget_removed_runs(cls, store: Store) -> None:
+        """Removes what this host keeps, outside their own folders, about runs that are gone."""
+        return
 
     def transcripts(self) -> Iterable[str]:
         """The files that `model_calls` reads, for a host that reports usage nowhere else."""
@@ -187,7 +196,14 @@ class Session(ABC, Generic[Input]):
 
     def decide(self, name: EventName, **fields: Any) -> Decision:
         payload, votes = self.payload, fields.pop("votes", ())
-        known = {"cwd": self.cwd, "agent_id": payload.agent_id, "agent_type": payload.agent_type or None}
+        known: dict[str, Any] = {
+            "cwd": self.cwd,
+            "agent_id": payload.agent_id,
+            "agent_type": payload.agent_type or None,
+        }
+        if name in _PLACED:
+            branch = current_branch(self.cwd)
+            known["detail"] = {"runtime": self.host.name, "branch": branch, **(fields.pop("detail", None) or {})}
         decision = self.engine.decide(
             read_event({"event": name, **known, **fields}, self.run_id), self.caller, votes=votes
         )
@@ -399,7 +415,7 @@ class Session(ABC, Generic[Input]):
     def session_start(self) -> Reply:
         source = self.payload.source
         if source != "compact" and not self.joins_run:
-            self.decide("on_run_start", detail={"runtime": self.host.name, "source": source})
+            self.decide("on_run_start", detail={"source": source})
         engine = self.engine
         # A person who clears a session wants it forgotten, and a run that goppi has just started has no past.
         is_fresh = source == "clear" or (source in ("startup", None) and self.joins_run)

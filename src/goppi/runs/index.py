@@ -20,7 +20,7 @@ from goppi.runs.periods import ALWAYS, Period
 from goppi.runs.summaries import Activity, RunSummary, summarize
 from goppi.store.local import LocalStore
 
-INDEX_VERSION = 5
+INDEX_VERSION = 6
 """Raise it with any change to a summary or a tally."""
 
 _SCHEMA = """
@@ -42,6 +42,7 @@ CREATE TEMP TABLE stale AS SELECT * FROM stored WHERE NOT EXISTS (
 _CHOSEN = """
 updated >= :since AND started < :until AND (:status IS NULL OR status = :status)
 AND (:skill_id IS NULL OR skill_id = :skill_id) AND (:suite_id IS NULL OR suite_id = :suite_id)
+AND (:with_trials OR suite_id IS NULL)
 """
 
 _encode = msgspec.msgpack.Encoder().encode
@@ -54,6 +55,7 @@ class RunFilter(Struct, frozen=True, kw_only=True):
     status: str | None = None
     skill_id: str | None = None
     suite_id: str | None = None
+    with_trials: bool = True
 
     def values(self) -> dict[str, object]:
         return {**asdict(self), "since": self.period.since, "until": self.period.until}

@@ -1,6 +1,7 @@
 """Removes old runs and what belongs to them alone, and never a run that waits for a person."""
 
 import re
+from collections.abc import Container
 
 from msgspec import Struct
 
@@ -8,6 +9,7 @@ from goppi.core.records import decode_record
 from goppi.core.state import RunState
 from goppi.engine.audit_log import AuditLog
 from goppi.engine.engine import Engine
+from goppi.engine.notifications import FAILURES_KIND
 from goppi.runs.index import RunFilter, open_index
 from goppi.runtimes.conversation import CHECKPOINT_KIND
 
@@ -20,11 +22,13 @@ class Pruning(Struct, kw_only=True):
     """Those whose trials are all gone."""
     kept_pending: list[str] = []
     """Old enough, but a person or a resume can still take them further."""
+    kept_needed: list[str] = []
+    """A baseline, a label or a running suite refers to them."""
     kept_unreadable: list[str] = []
     dry_run: bool
 
 
-def prune(engine: Engine, before: float, *, keep: int = 0, dry_run: bool = False) -> Pruning:
+def prune(engine: Engine, before: float, *, keep: int, dry_run: bool, needed: Container[str]) -> Pruning:
     """Removes the runs whose last record is older than `before`, in seconds since the epoch, but the newest `keep`."""
     store, report = engine.store, Pruning(dry_run=dry_run)
     with open_index(store, engine.policy.folder) as index:
@@ -34,6 +38,8 @@ def prune(engine: Engine, before: float, *, keep: int = 0, dry_run: bool = False
     for run_id in old:
         if run_id in unreadable:
             report.kept_unreadable.append(run_id)
+        elif run_id in needed:
+            report.kept_needed.append(run_id)
         else:
             (report.removed if _remove_unless_waiting(engine, run_id, dry_run) else report.kept_pending).append(run_id)
     # What follows goes by the runs that are left, so it also takes in those that were deleted by hand.
@@ -50,7 +56,8 @@ def _remove_unless_waiting(engine: Engine, run_id: str, dry_run: bool) -> bool:
         now, tickets = engine.clock(), state.tickets.values()
         if any(ticket.status in ("pending", "approved") and not ticket.is_expired(now) for ticket in tickets):
             return False
-        if state.end and state.end.status == "pending":
+        is_hosts = state.start and state.start.host and not state.trial  # goppi has nothing of it to resume.
+        if state.end and state.end.status == "pending" and not is_hosts:
             return False
         if not dry_run:
             if state.trial and state.trial.unmasked:
@@ -69,6 +76,9 @@ def _erase_orphans(engine: Engine, before: float) -> None:
     before = min(before, engine.clock().timestamp() - 60)
     old = [stored.ticket for stored in engine.tickets.all() if stored.ticket.created_at.timestamp() < before]
     engine.tickets.erase(*(ticket.id for ticket in old if not store.has_run(ticket.run_id)))
+    for run_id in store.journal_names(FAILURES_KIND):
+        if not store.has_run(run_id):
+            store.remove_journal(FAILURES_KIND, run_id)
     checkpoints = store.documents.all(CHECKPOINT_KIND)
     store.documents.erase(CHECKPOINT_KIND, *(key for key in checkpoints if not any(map(store.has_run, _owners(key)))))
 

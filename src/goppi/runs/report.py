@@ -1,14 +1,12 @@
 """Any run's report, whoever ran it: its outcome, its checks, and what each control did."""
 
-import contextlib
-import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec import Struct, structs
 
-from goppi.core.errors import GoppiError, UsageError, nearest
-from goppi.core.records import Record, decode_record
+from goppi.core.errors import UsageError, nearest
+from goppi.core.records import Record
 from goppi.core.spending import Spending
 from goppi.core.state import RunState
 from goppi.core.verdicts import Verdict
@@ -49,15 +47,6 @@ def find_records(engine: Engine, run_id: str) -> list[Record]:
         hint = f"Did you mean '{match}'?" if match else "`goppi report` lists the latest."
         raise UsageError(f"There is no suite or run '{run_id}'. {hint}")
     return records
-
-
-def first_prompt(engine: Engine, run_id: str) -> str:
-    """For a list of runs, so only the trace's start is read, and a damaged one is just left blank."""
-    with contextlib.suppress(GoppiError):
-        for line in itertools.islice(engine.store.trace(run_id).lines(), 20):
-            if prompt := decode_record(line).prompt:
-                return prompt
-    return ""
 
 
 def stream_records(engine: Engine, run_id: str) -> Iterator[Record]:

@@ -13,6 +13,7 @@ from goppi.core.error_text import is_transient
 from goppi.core.errors import GoppiError
 from goppi.core.events import Usage
 from goppi.core.matching import as_text
+from goppi.core.patterns import is_within, relative_to
 from goppi.core.records import Record, decode_record
 from goppi.core.state import RunState
 from goppi.core.storage import Store
@@ -49,6 +50,11 @@ class RunSummary(Struct, kw_only=True):
     blocks: int = 0
     approvals: int = 0
     stopped_by: str | None = None
+    host: str | None = None
+    branch: str | None = None
+    files_changed: int = 0
+    waits_until: datetime | None = None
+    """When the last of its open tickets expires."""
     error: str | None = None
 
 
@@ -122,12 +128,17 @@ def records_of(store: Store, run_id: str) -> Iterable[Record]:
 def summarize(store: Store, run_id: str, period: Period = ALWAYS) -> tuple[RunSummary, Activity]:
     """Only the records within the period are counted."""
     state, counting = RunState(""), _Counting()
-    prompt, record, skill = None, None, ""
+    prompt, record, skill, host, branch = None, None, "", None, None
+    changed: set[str] = set()
     try:
         for record in records_of(store, run_id):
-            if bears_on_status(record) or state.start is None:
+            if bears_on_status(record) or state.start is None or state.tickets:
                 state.apply(record)
                 prompt = prompt or record.prompt
+            if record.detail and record.host and record.agent_id is None:
+                host, branch = record.host, record.detail.get("branch") or branch
+            if record.event == "post_tool_use" and record.tier != "read":
+                changed.update(_changed_by(record, state.root))
             skill = record.skill_id or skill
             if period is ALWAYS or period.holds(record.timestamp.timestamp()):
                 counting.add(record, skill)
@@ -151,10 +162,24 @@ def summarize(store: Store, run_id: str, period: Period = ALWAYS) -> tuple[RunSu
         blocks=state.blocks,
         approvals=counting.approvals,
         stopped_by=(state.stop.code or state.stop.hook_id) if state.stop else None,
+        host=host,
+        branch=branch and as_text(branch),
+        files_changed=len(changed),
+        waits_until=max(filter(None, (ticket.expires_at for ticket in state.open_tickets())), default=None),
     )
     if state.trial:
         summary.suite_id, summary.case_id, summary.trial = state.trial.suite_id, state.trial.case_id, state.trial.trial
     return summary, activity
+
+
+def _changed_by(result: Record, root: str) -> list[str]:
+    """What a snapshot saw, or else the project's files that the call names."""
+    facts = result.facts
+    if facts.altered is not None or result.status not in (None, "ok"):
+        return facts.altered or []
+    root = facts.worktree or root
+    named = (effect.path for effect in facts.effects if effect.path and effect.kind in ("write", "delete"))
+    return [relative_to(path, root) for path in named if is_within(path, root) and "*" not in path]
 
 
 class _Counting:

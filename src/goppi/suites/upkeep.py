@@ -1,5 +1,6 @@
 """Changes a stored suite without running a trial: trials that were cut off, people's verdicts, and removal."""
 
+import contextlib
 from collections.abc import Iterator
 
 from msgspec import structs
@@ -13,7 +14,16 @@ from goppi.suites.reading import interrupted_trials, report_of
 from goppi.suites.results import SuiteReport
 from goppi.suites.trial import cut_off
 
-__all__ = ["close", "cut_off", "end_interrupted", "lost_runs", "remove_emptied_suites", "take_verdicts", "try_lock"]
+__all__ = [
+    "close",
+    "cut_off",
+    "end_interrupted",
+    "lost_runs",
+    "needed_trials",
+    "remove_emptied_suites",
+    "take_verdicts",
+    "try_lock",
+]
 
 
 def close(engine: Engine, journal: SuiteJournal) -> SuiteReport:
@@ -56,6 +66,25 @@ def take_verdicts(engine: Engine, suite_id: str, only_run: str | None = None) ->
                 journal.add(Attempt(case, evaluation.as_result(), journal.elapsed))
                 has_changed = True
         return close(engine, journal) if has_changed else None
+
+
+def needed_trials(store: Store, spares_latest: bool) -> set[str]:
+    """Those of running suites and of baselines, and on request those of each skill's last finished suite."""
+    trials: set[str] = set()
+    baselines: set[str] = set()
+    skills: set[str | None] = set()
+    for suite_id in suite_ids(store):  # Newest first, so a suite comes before its baseline.
+        with contextlib.suppress(GoppiError), try_lock(store, suite_id) as is_idle:
+            journal = SuiteJournal.load(store, suite_id)
+            own_skills = {case.skill_id for case in journal.plan.cases}
+            is_latest = spares_latest and journal.is_closed and not own_skills <= skills
+            if is_latest or suite_id in baselines or not is_idle:
+                trials.update(result.run_id for result in journal.paid_for() if result.run_id)
+            if journal.is_closed:
+                skills |= own_skills
+            if journal.baseline:
+                baselines.add(journal.baseline.suite_id)
+    return trials
 
 
 def remove_emptied_suites(store: Store, removed: set[str], dry_run: bool) -> Iterator[str]:

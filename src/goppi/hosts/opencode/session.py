@@ -1,5 +1,6 @@
 """OpenCode's hooks and events, as the plug-in forwards them."""
 
+import contextlib
 from collections.abc import Iterable, Mapping
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -95,6 +96,13 @@ class OpencodeSession(Session[OpencodePayload]):
             return Reply(for_agent=self.remarks())
         return Reply(refusal=describe(self.strictest()))
 
+    @classmethod
+    def forget_removed_runs(cls, store: Store) -> None:
+        for name in store.journal_names(_SUBAGENTS):
+            with contextlib.suppress(msgspec.DecodeError):
+                if (known := _written_down(store, name)) and not store.has_run(known.parent or name):
+                    store.remove_journal(_SUBAGENTS, name)
+
     def refusal(self, decision: Decision) -> Reply:
         """OpenCode also takes an `oldString` that is only like the file's text. What such an edit leaves is unknown."""
         reply, given = super().refusal(decision), self.tool_input()
@@ -187,12 +195,16 @@ class OpencodeSession(Session[OpencodePayload]):
         return Reply() if is_over else super().session_end()
 
 
+def _written_down(store: Store, session_id: str) -> SessionInfo | None:
+    lines = store.journal(_SUBAGENTS, session_id).lines()
+    return next((msgspec.json.decode(line, type=SessionInfo) for line in lines), None)
+
+
 def _as_subagent(store: Store, session_id: str, info: SessionInfo | None) -> SessionInfo | None:
     """With the topmost session as its parent. Few of OpenCode's events name a parent, so it is written down."""
     if not session_id or (info and not info.parent):
         return None
-    journal = store.journal(_SUBAGENTS, session_id)
-    known = next((msgspec.json.decode(line, type=SessionInfo) for line in journal.lines()), None)
+    journal, known = store.journal(_SUBAGENTS, session_id), _written_down(store, session_id)
     if known or not (info and info.parent):
         return known and SessionInfo(known.id, known.parent, (info and info.agent) or known.agent)
     above = _as_subagent(store, info.parent, None)

@@ -1,0 +1,62 @@
+"""The runs outside suites, such as a coding agent's sessions, each as one row."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+
+from msgspec import Struct
+
+from goppi.core.storage import Store
+from goppi.runs.index import RunFilter, open_index
+from goppi.runs.periods import ALWAYS, Period
+from goppi.runs.summaries import RunSummary
+
+
+class SessionRow(Struct, kw_only=True):
+    run_id: str
+    host: str | None
+    branch: str | None
+    """The last one that it was on."""
+    started: datetime
+    updated: datetime
+    prompt: str | None
+    cost: float | None
+    """USD. None if anything had no price."""
+    files_changed: int
+    holds: int
+    """How often a person was asked, by a ticket or at the host's own prompt."""
+    blocks: int
+    outcome: str
+    """The run's status, or `unanswered` once the tickets that it waited for have expired."""
+
+
+class SessionPage(Struct):
+    total: int
+    """How many were active in the period, on all pages."""
+    sessions: list[SessionRow]
+
+
+def list_sessions(
+    store: Store, workspace: Path, period: Period = ALWAYS, limit: int | None = None, offset: int = 0
+) -> SessionPage:
+    """The most recently active first, each with the figures of its whole life. `workspace` is `policy.folder`."""
+    chosen, now = RunFilter(period=period, with_trials=False), datetime.now(UTC)
+    with open_index(store, workspace) as index:
+        summaries = index.summaries(chosen, -1 if limit is None else limit, offset)
+        return SessionPage(sum(index.statuses(chosen).values()), [_row(each, now) for each in summaries])
+
+
+def _row(run: RunSummary, now: datetime) -> SessionRow:
+    is_unanswered = run.status == "pending" and run.waits_until is not None and run.waits_until <= now
+    return SessionRow(
+        run_id=run.run_id,
+        host=run.host,
+        branch=run.branch,
+        started=run.started,
+        updated=run.updated,
+        prompt=run.prompt,
+        cost=run.cost,
+        files_changed=run.files_changed,
+        holds=run.approvals,
+        blocks=run.blocks,
+        outcome="unanswered" if is_unanswered else run.status,
+    )
