@@ -82,7 +82,7 @@ def test_the_setting_prunes_when_a_run_starts_and_takes_what_hosts_kept(project,
 
 def test_what_a_baseline_or_a_label_needs_stays(project):
     project.write("fixtures/f.yaml", "cases: [{id: a, input: hi, repeat: 1, expected: {contains: hi}}]")
-    project.write("evaluators/e.yaml", "{id: tone, rules: [{contains: hi}]}")
+    project.write("evaluators/e.yaml", "{id: tone, type: rule, rules: [{contains: hi}]}")
     run = ("run", "--runtime", "command:echo hi")
     baseline, labelled = (project.json(*run)["suite_id"] for _ in range(2))
     engine = project.load().engine

@@ -1,6 +1,5 @@
 """Prunes runs together with what suites and hosts keep about them, and spares what is still referred to."""
 
-
 from goppi.calibration.queue import queued_answers
 from goppi.engine.engine import Engine
 from goppi.hosts.registry import HOSTS

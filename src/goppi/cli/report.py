@@ -112,7 +112,7 @@ def _write_html(path: Path | None, engine: Engine, subject: SuiteReport | str) -
 
 def _list_latest(engine: Engine, since: str | None, as_json: bool) -> None:
     period, limit = Period.between(since, None), None if since else _LISTED
-    suites = [each for each in list_suites(engine, limit) if period.holds(each.started.timestamp())]
+    suites = [each for each in list_suites(engine, limit) if not each.started or period.holds(each.started.timestamp())]
     page = list_sessions(engine.store, engine.policy.folder, period, limit)
     if as_json:
         runs = [each.run_id for each in page.sessions]

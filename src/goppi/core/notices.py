@@ -41,7 +41,7 @@ class Notification(Spec, kw_only=True):
     def secrets(self, environ: Mapping[str, str]) -> list[str]:
         """Whoever has an address can post to it."""
         named = [environ.get(braced or bare, "").strip() for braced, bare in _VARIABLE.findall(self.url or "")]
-        return list(filter(None, named or [self.url]))
+        return list(filter(None, named or [self.url or ""]))
 
 
 def needs_apprise(address: str) -> bool:

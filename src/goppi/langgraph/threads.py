@@ -63,6 +63,6 @@ def _pass_on(resume: Any, ticket_id: str, approvals: Approvals) -> None:
     elif answer in ("approve", "edit") and isinstance(edit, Mapping):
         approvals.edit(ticket_id, edit, **signed)
     elif answer == "approve" and edit is None:
-        approvals.approve(ticket_id, **signed)
+        approvals.approve(ticket_id, by=signed.get("by"), reason=signed.get("reason"))
     else:
         raise UsageError("'answer' must be approve, reject, or edit with an object as 'arguments'.")
