@@ -35,3 +35,15 @@ def test_a_trial_leaves_its_place_for_a_model_unless_it_holds_a_core():
         with on_a_core(), on_a_core(), trial.asking_a_model():
             assert machine.working.holders == machine.cores.holders == {trial}
     assert machine.working.holders == machine.cores.holders == set()
+
+
+def test_brief_work_that_gets_stuck_stops_nobody_else():
+    machine, done = SharedMachine(lambda: None), threading.Event()
+
+    def work():
+        with machine.undisturbed():
+            done.set()
+
+    with machine.undisturbed():
+        threading.Thread(target=work, daemon=True).start()
+        assert done.wait(30)

@@ -25,6 +25,7 @@ from goppi.core.records import Record, TrialTerms
 from goppi.core.state import RunState
 from goppi.engine.engine import DEFAULT_CALLER, Engine
 from goppi.engine.faults import record_fault
+from goppi.system.turns import one_at_a_time
 
 
 def current_run() -> "Run | None":
@@ -170,7 +171,8 @@ class Run:
     ) -> Decision:
         """`decide` for fields that are plain data of the right types already."""
         given = Event(event=event, run_id=self.run_id, **{"skill_id": self.skill_id, **self._agent, **fields})
-        return self.engine.decide(given, caller or self.caller, votes=votes)
+        with contextlib.nullcontext() if self.engine.may_wait else one_at_a_time():
+            return self.engine.decide(given, caller or self.caller, votes=votes)
 
     def call(self, function: Callable[..., Any] | Tool, /, *values: Any, **arguments: Any) -> ToolResult:
         """Runs the function if the policy allows it. Its exceptions become the result's status."""

@@ -7,7 +7,6 @@ from goppi.calls.run import Run
 from goppi.calls.tools import Tool, declared_tool
 from goppi.core.messages import ToolOffer
 from goppi.core.policy import Policy
-from goppi.core.settings import ToolSpec
 from goppi.runner.file_tools import BUILT_IN_TOOLS
 from goppi.system.code import load_module
 from goppi.system.files import file_hash
@@ -39,10 +38,8 @@ class Toolbox:
         return {name: _stub_only(name) for name in stubbed} | self._tools
 
     def offer(self, tool: Tool) -> ToolOffer:
-        return ToolOffer(tool.name, self._declared(tool.name).description or tool.description, tool.schema)
-
-    def _declared(self, name: str) -> ToolSpec:
-        return self._policy.tools.get(name) or ToolSpec()
+        declared = self._policy.tools.get(tool.name)
+        return ToolOffer(tool.name, (declared and declared.description) or tool.description, tool.schema)
 
 
 def _stub_only(name: str) -> Tool:

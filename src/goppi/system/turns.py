@@ -9,6 +9,7 @@ from contextvars import ContextVar
 
 WORKING_AT_ONCE = 4
 MOST_IN_FLIGHT = 256
+_LONGEST_COURTESY = 0.02
 
 CURRENT_TURNS: ContextVar["TrialTurns | None"] = ContextVar("goppi_turns", default=None)
 
@@ -50,6 +51,16 @@ class SharedMachine:
         self.cores = _Places(len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
         self.being_answered: set[TrialTurns] = set()
         self.on_room = on_room
+        self._brief_work = threading.RLock()
+
+    @contextlib.contextmanager
+    def undisturbed(self) -> Iterator[None]:
+        is_held = self._brief_work.acquire(timeout=_LONGEST_COURTESY)
+        try:
+            yield
+        finally:
+            if is_held:
+                self._brief_work.release()
 
     @property
     def room(self) -> int:
@@ -141,6 +152,15 @@ class TrialTurns:
             yield
         finally:
             self.machine.being_answered.discard(self)
+
+
+def one_at_a_time() -> contextlib.AbstractContextManager[None]:
+    """Around brief work with many system calls. It only saves time, so nobody waits long for it.
+
+    Python hands its own lock to another thread at each such call, which can cost more than the work.
+    """
+    trial = CURRENT_TURNS.get()
+    return trial.machine.undisturbed() if trial and trial.machine else contextlib.nullcontext()
 
 
 def own_turns() -> contextlib.AbstractContextManager[None]:
