@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct, structs
 
+from goppi.core.callers import Caller
 from goppi.core.errors import Problem, UsageError, suggest
 from goppi.core.events import read_event
 from goppi.core.hooks import Hook, HookExample
@@ -79,7 +80,7 @@ def _try(hook: Hook, example: HookExample, policy: Policy) -> Iterator[Problem]:
         "skill_id": next(iter(hook.applies_to or ()), None),
     }
     try:
-        decision = engine.decide(read_event(given | example.event, "example"))
+        decision = engine.decide(read_event(given | example.event, "example"), Caller(is_example=True))
     except UsageError as error:
         yield example.at.problem(str(error))
         return

@@ -20,6 +20,7 @@ _DEFAULT_REASONS: dict[DecisionName, str] = {
     "block": "Hook '{}' blocks this. Do the task without it, or say what blocks you.",
     "stop_and_report": "Hook '{}' stops this run. Report what was done and what remains.",
 }
+_UNTOLD_PUSH = "goppi cannot tell which branches this would reach. Name the branch, as in `git push origin my-branch`."
 
 
 def default_reason(hook: Hook, decision: DecisionName) -> str:
@@ -32,6 +33,9 @@ class RuleControl(Control):
         assert hook.decision and hook.decision.always
         self._decision = hook.decision.always
         self._reason = default_reason(hook, self._decision)
+        self._is_on_pushes = bool(hook.when and any(when.pushes_to for when in hook.when.walk()))
 
     def vote(self, event: Event, facts: Facts, state: RunState, now: datetime) -> Vote:
+        if self._is_on_pushes and any("*" in branch for branch in facts.pushes_to):
+            return Vote(self._decision, f"{self._reason} {_UNTOLD_PUSH}")
         return Vote(self._decision, self._reason)

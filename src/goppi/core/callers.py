@@ -40,5 +40,7 @@ class Caller(Struct, kw_only=True, frozen=True):
     """A project's Python code must run in a child process, because this process serves many projects."""
     host_sandbox: Callable[[], SandboxTerms | None] | None = None
     """Finds out how the caller confines its agent's commands, if it does. Checks are confined likewise."""
+    is_example: bool = False
+    """The event is a hook's example, whose answer must not depend on the branch or the files of this checkout."""
     replaying: bool = False
     """The event is from the past: nothing is run, no file is consulted and no ticket is opened."""

@@ -1,6 +1,7 @@
 """The patterns under `when.command`: the words that a simple command starts with."""
 
 import os.path
+import re
 import shlex
 from collections.abc import Mapping, Sequence
 
@@ -17,11 +18,13 @@ _SAME_OPTION: dict[str, dict[str, str]] = {
     "git": _FORCE | {"--delete": "-d"},
 }
 _TAKE_ONLY_FILES = frozenset({"rm", "rmdir", "unlink", "shred"})
+_WITH_VERSION = re.compile(r"pip3\.\d+")
 _USUAL_SPELLING = {"pip3": ["pip"], "python3": ["python"], "docker-compose": ["docker", "compose"]}
 
 
 def usually_spelt(words: Sequence[str]) -> Sequence[str]:
-    return [*_USUAL_SPELLING[words[0]], *words[1:]] if words and words[0] in _USUAL_SPELLING else words
+    program = words[0].partition(".")[0] if words and _WITH_VERSION.fullmatch(words[0]) else "".join(words[:1])
+    return [*_USUAL_SPELLING[program], *words[1:]] if program in _USUAL_SPELLING else words
 
 
 class CommandPattern:

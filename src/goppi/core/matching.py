@@ -1,6 +1,7 @@
 """Turns a `when` into a test of an event."""
 
 import math
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -181,9 +182,31 @@ def _call_tests(when: When, tightens: bool) -> Iterator[Test]:
     if when.command:
         tests = [each.matches if tightens else each.covers for each in map(CommandPattern, when.command)]
         yield lambda event, facts, state: any(test(words) for words in facts.commands for test in tests)
+    if branches := when.pushes_to:
+        is_branch = name_matcher(branches)
+        if tightens:
+            yield lambda event, facts, state: any(is_branch(to) or _may_be(to, branches) for to in facts.pushes_to)
+        else:
+            yield (
+                lambda event, facts, state: {"*" not in to and bool(is_branch(to)) for to in facts.pushes_to} == {True}
+            )
     if when.path:
         is_path = by_case(reach_matcher if tightens else path_matcher, when.path)
         yield lambda event, facts, state: _any_matches(is_path, _paths_of(facts, tightens), facts, state)
+
+
+def _may_be(partly_known: str, globs: Sequence[str]) -> bool:
+    """Whether a name with `*` for its unknown parts could turn out to match. `fix/*` cannot be `main`."""
+    if "*" not in partly_known:
+        return False
+    start, *_, end = partly_known.split("*")
+    for glob in globs:
+        first, last = (parts := re.split(r"[*?]|\[.*?\]", glob))[0], parts[-1]
+        is_open = len(parts) > 1
+        starts_alike = first.startswith(start) or (is_open and start.startswith(first))
+        if starts_alike and (last.endswith(end) or (is_open and end.endswith(last))):
+            return True
+    return False
 
 
 def _paths_of(facts: Facts, tightens: bool) -> list[str]:

@@ -29,6 +29,8 @@ class Facts(Struct, kw_only=True, omit_defaults=True):
     effects: list[Effect] = []
     commands: list[list[str]] = []
     """A shell call's simple commands, with wrappers both kept and unwrapped."""
+    pushes_to: list[str] = []
+    """The branches that the call pushes to. A `*` stands for a part that cannot be told."""
     links: dict[str, str] = {}
     """Where an effect's path really leads, for those that go through a symbolic link."""
     ignores_case: bool = False

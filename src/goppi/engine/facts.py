@@ -2,6 +2,7 @@
 
 import functools
 import os.path
+import re
 import shlex
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
@@ -19,10 +20,12 @@ from goppi.core.spec import fingerprint
 from goppi.core.state import RunState
 from goppi.core.tiers import Effect, highest_tier
 from goppi.core.tool_verbs import is_powershell, may_be_shell
-from goppi.engine.file_effects import cwd_of, file_effects, real_path
+from goppi.engine.file_effects import absolute, cwd_of, file_effects, real_path
+from goppi.engine.script_commands import ScriptCommands
 from goppi.engine.session_waivers import waivers_in
 from goppi.engine.tool_tiers import PORTABLE_TIERS, ToolRating, ToolTiers
 from goppi.shell.places import Surroundings
+from goppi.shell.steps import Push, ShellStep, recorded_step
 from goppi.system.file_names import ignores_case, legible
 
 if TYPE_CHECKING:
@@ -38,12 +41,15 @@ class EventFacts(Struct):
     rating: ToolRating | None = None
     contents: dict[str, str] = {}
     """The new text of those files that a shell command writes from a literal."""
+    steps: list[ShellStep] = []
+    pushes: list[Push] = []
 
 
 class FactFinder:
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
         self.tiers = ToolTiers(policy)
+        self._script_commands = ScriptCommands(policy.hooks)
 
     @functools.cached_property
     def shell(self) -> "ShellAnalyzer":
@@ -101,6 +107,7 @@ class FactFinder:
         if known and known.commands and not self._policy.tool_files:
             # Read before masking, and against the files as they were then.
             facts.effects, facts.commands = known.effects, known.commands
+            found.steps = [recorded_step(words) for words in known.commands if words]
         elif command is not None or names[0] == "shell":
             self._analyze(found, command, around)
             if command and names[0] != "shell" and not rating.is_declared:
@@ -112,6 +119,8 @@ class FactFinder:
             facts.effects = list(file_effects(event, names[-1], rating.tier, around, known))
             if rating.tier == "reversible" and not rating.is_declared and names[0] not in PORTABLE_TIERS:
                 self._read_arguments(found, names, around)
+        self._script_commands.add_to(facts, found.steps)
+        facts.pushes_to = known.pushes_to if known and known.pushes_to else _pushes_to(found, names, around, caller)
         for path in {effect.path for effect in facts.effects if effect.path}:
             if (real := real_path(path, state.root)) != path:
                 facts.links[legible(path)] = legible(real)
@@ -139,7 +148,7 @@ class FactFinder:
 
         given = ToolArguments(max(names, key=len), found.event.arguments or {}, around, lambda: self.shell)
         found.facts.effects += [each for each in given.effects if each not in found.facts.effects]
-        found.facts.commands = given.commands
+        found.facts.commands, found.steps = given.commands, given.steps
 
     def _analyze(self, found: EventFacts, command: str | None, around: Surroundings) -> None:
         if command is None:
@@ -149,12 +158,35 @@ class FactFinder:
             around = structs.replace(around, cwd=os.path.normpath(os.path.join(around.cwd, workdir)))
         analysis = self.shell.analyze(command, around)
         found.facts.effects, found.facts.commands = analysis.effects, analysis.commands
+        found.steps = analysis.steps
         found.contents = {legible(path): legible(text) for path, text in analysis.contents.items()}
 
 
+_PUSHING_PROGRAMS = frozenset({"git", "hub", "jj", "gh", "glab", "curl"})
+_MAY_WRITE_BRANCH = re.compile("push|file|branch|ref|commit|contents", re.IGNORECASE)
 _KEYED = frozenset(
     {"pre_response", "pre_model_call", "pre_step", "post_step", "on_agent_start", "on_run_end", "before_suite"}
 )
+
+
+def _pushes_to(found: EventFacts, names: list[str], around: Surroundings, caller: Caller) -> list[str]:
+    if found.steps and _PUSHING_PROGRAMS.isdisjoint(step.program for step in found.steps):
+        return []
+    if not found.steps and (names[0] in PORTABLE_TIERS or not _MAY_WRITE_BRANCH.search(names[-1])):
+        return []
+    from goppi.shell.checkouts import Checkouts
+    from goppi.shell.forge_writes import branches_written_by_tool
+    from goppi.shell.pushes import pushes_of
+
+    looks = not (caller.replaying or caller.is_example)
+    found.pushes = pushes_of(found.steps, around.environ, looks=looks)
+    checkouts = Checkouts(around.environ, looks)
+    by_tool = branches_written_by_tool(
+        names[-1],
+        found.event.arguments or {},
+        lambda folder: checkouts.at(absolute(folder, around.cwd, around.environ)),
+    )
+    return sorted(map(legible, by_tool.union(push.branch for push in found.pushes if push.branch)))
 
 
 def _addresses_in_long(result: object) -> list[str]:

@@ -16,6 +16,7 @@ from msgspec import structs
 from goppi.core.tiers import Effect
 from goppi.core.tool_verbs import DELETING, irreversible_verb, is_shell, words_of
 from goppi.shell.places import Surroundings
+from goppi.shell.steps import ShellStep
 from goppi.shell.values import word_set
 
 if TYPE_CHECKING:
@@ -88,6 +89,7 @@ class ToolArguments:
         self.effects: list[Effect] = []
         self.commands: list[list[str]] = []
         """Those that would run on this machine."""
+        self.steps: list[ShellStep] = []
         self._runs = bool(self._own & _RUNS)
         stores = self._own & _STORES and not (self._own & {"query", "sql", "cypher"} and self._own & {"write", "edit"})
         if self._runs or not (stores or self._own & _ONLY_LOOKS):
@@ -220,6 +222,7 @@ class ToolArguments:
     def _follow(self, command: str | list[str], is_command: bool = False) -> None:
         """A command keeps its words, for hooks' patterns. Text that cannot be read may be no shell's at all."""
         analysis = self._shell().analyze(command, self._around)
+        self.steps += analysis.steps
         effects = [
             effect for effect in analysis.effects if effect.command is not None or not _UNREAD.search(effect.summary)
         ]

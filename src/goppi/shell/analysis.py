@@ -10,6 +10,7 @@ from goppi.shell.catalog import Catalog
 from goppi.shell.ledger import Ledger
 from goppi.shell.places import Surroundings
 from goppi.shell.scope import Scope
+from goppi.shell.steps import ShellStep
 from goppi.shell.syntax import Unreadable, parse
 from goppi.shell.values import MARKS, Listing, is_known
 from goppi.shell.walk import Walker
@@ -23,6 +24,7 @@ class Analysis(Struct, frozen=True):
     """Each simple command, as written and unwrapped: the program's basename, then all but its global options."""
     contents: dict[str, str] = {}
     """The whole new text of each written file for which the command spells it out."""
+    steps: list[ShellStep] = []
 
     @property
     def tier(self) -> Tier:
@@ -61,4 +63,4 @@ class ShellAnalyzer:
             for path, text in ledger.texts.items()
             if is_known(text) and type(text) is not Listing and all(mishap for _, mishap in walker.instead_of(text))
         }
-        return Analysis(ledger.effects, ledger.commands, contents)
+        return Analysis(ledger.effects, ledger.commands, contents, ledger.steps)

@@ -2,6 +2,7 @@
 
 import functools
 import importlib
+import os.path
 import re
 from collections.abc import Callable
 
@@ -9,11 +10,12 @@ from goppi.shell.arguments import Arguments
 from goppi.shell.call import Call, Shell
 from goppi.shell.catalog import Action, Program
 from goppi.shell.guesses import judge_by_verb
-from goppi.shell.scope import Scope
+from goppi.shell.scope import UNKNOWN_FOLDER, Scope
 from goppi.shell.started.runners import follow_runner
 from goppi.shell.started.scripts import follow_program
 from goppi.shell.statuses import foresee
-from goppi.shell.values import SETUP, basename, is_known, shown, word_set
+from goppi.shell.steps import ShellStep
+from goppi.shell.values import SETUP, basename, is_known, shown, starts_unknown, word_set
 
 _MODULES = {
     "builtins": "cat echo env eval shell source trap which xargs",
@@ -55,10 +57,24 @@ def dispatch(shell: Shell, words: list[str], scope: Scope, stdin: str | None) ->
     start = arguments.places[0] if program and program.global_options and arguments.places else 0
     ledger.begin_command([name, *words[1 + start :]])
     call, effects = Call(shell, name, arguments, scope, stdin), len(ledger.effects)
+    ledger.steps.append(_step(call, start))
     output = _judge(call, words[0], action, skipped)
     if len(ledger.effects) == effects:
         call.does("read", f"runs {shown(name)[:80]}")
     return foresee(call, output)
+
+
+def _step(call: Call, start: int) -> ShellStep:
+    scope, words, variables = call.scope, list(call.arguments.words), {}
+    cwd = scope.cwd
+    if call.name == "git":
+        variables = {name: each[0].text for name, each in scope.bindings.items() if name.startswith("GIT_")}
+        for folder in Arguments(words[:start], ("-C", "-c")).values("-C"):
+            cwd = os.path.normpath(os.path.join(UNKNOWN_FOLDER if starts_unknown(folder) else cwd, folder))
+    is_captured = call.ledger.substitutions > 0
+    return ShellStep(
+        call.name, words, start, cwd, scope.remote, call.shell.is_in_file, is_captured, call.stdin, variables
+    )
 
 
 def _program_name(word: str) -> str:

@@ -17,6 +17,7 @@ from goppi.shell.places import (
     lineage,
 )
 from goppi.shell.scope import Scope
+from goppi.shell.steps import ShellStep
 from goppi.shell.syntax import Unreadable
 from goppi.shell.values import as_glob, basename, is_known, shown, starts_unknown
 
@@ -38,6 +39,9 @@ class Ledger:
         self.places = Places(surroundings)
         self.effects: list[Effect] = []
         self.commands: list[list[str]] = []
+        self.steps: list[ShellStep] = []
+        self.substitutions = 0
+        """How many `$(...)` lie around the present command."""
         self.command: int | None = None
         """The index of the command to which effects are now put down."""
         self.texts: dict[str, str] = {}

@@ -104,9 +104,13 @@ class Walker(Follower):
     def substitute(self, code: Node | str, scope: Scope) -> ExitStates:
         start = scope.having(PRINTED, NOTHING).having(INPUT, as_values(None))
         start.options -= {"errexit", "errexit?"}
-        if isinstance(code, str):
-            return self._apart(partial(self._text, code), start)
-        return self._apart(partial(self.sequence, code.children), start)
+        step = partial(self._text, code) if isinstance(code, str) else partial(self.sequence, code.children)
+        ledger = self.ledger
+        ledger.substitutions += 1
+        try:
+            return self._apart(step, start)
+        finally:
+            ledger.substitutions -= 1
 
     def instead_of(self, text: str) -> list[tuple[str, str]]:
         """Each other text that a written file may hold in place of this one, with the mishap that leads to it."""

@@ -49,6 +49,8 @@ def adopt(ledger: Ledger, draft: Ledger, since: int, mishap: str) -> None:
             effect = structs.replace(effect, started_by=place_of(effect.started_by))
         summary = f"{effect.summary} if {mishap}" if mishap and " if " not in effect.summary else effect.summary
         ledger.effects.append(structs.replace(effect, summary=summary, command=place, origin=None, must_exist=False))
+    if not mishap:
+        ledger.steps += draft.steps[len(ledger.steps) :]
     # A later command with the same mishap may remove what this one has made.
     ledger.containers |= draft.containers
     ledger.images |= draft.images

@@ -21,6 +21,10 @@ _FOREIGN_SYNTAX = {
     "agent_type": (re.compile(r"\||^\^|(^|[_-])\.[*+]"), "Write a list of whole names or globs."),
     "path": (_NOT_A_PATH, _PATHS),
     "changed": (_NOT_A_PATH, _PATHS),
+    "pushes_to": (
+        re.compile(r"[|^$:\\ ,{]|(^|/)\.[*+]|^(refs|origin|upstream)/"),
+        "Write a list of branch names or globs with no remote, such as [main, 'release/*'].",
+    ),
     "command": (_NOT_A_COMMAND, _WORDS),
 }
 _ANYTHING = re.compile(r"(^|\s)(-+[\w-]*)?\.\*|^\w+ \w+\.\*")

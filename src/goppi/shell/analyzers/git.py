@@ -8,9 +8,10 @@ from pathlib import Path
 from goppi.core.patterns import is_glob, is_within
 from goppi.core.tiers import Tier
 from goppi.shell.call import Call
+from goppi.shell.git_settings import setting_made, settings_given, stored_settings
 from goppi.shell.ledger import MAX_LOOK_BACK
 from goppi.shell.places import lineage
-from goppi.shell.values import basename, is_known, shown
+from goppi.shell.values import basename, is_known, shown, word_set
 from goppi.shell.verbs import name_destroys
 
 _FILE_NAME = re.compile(r"\.[A-Za-z]{1,4}$|\.(?:swift|scala|proto|gradle|svelte)$|/$|^\.|^:/")
@@ -18,18 +19,22 @@ _BRANCH_NAME = re.compile(
     r"^(?:origin|upstream|feat|feature|fix|bugfix|hotfix|chore|release|dependabot|renovate)/|\.x$|^v\d+\.\d"
 )
 _MAKES_BRANCH = re.compile(r"(?:(?:checkout|switch|worktree add)(?: .*)? -[bc] |branch (?!-)|fetch .* \S+:)(\S+)")
+_BUILT_IN = word_set(
+    """fetch pull merge rebase switch stash cherry-pick reset revert worktree submodule bisect gc notes config branch
+    tag symbolic-ref update-index sparse-checkout"""
+)
+"""The usual ones that have no rule. No alias can take their place, so the settings need not be read."""
 _MAKES_TAG = re.compile(r"tag (?:-a )?(?!-)(\S+)")
 
 
 def analyze_git(call: Call) -> str | None:
-    """Subcommands with no rule, among them an alias that the same command defines."""
+    """Subcommands with no rule, among them aliases."""
     words = call.operands
-    for setting in call.arguments.values("-c"):
-        name, _, value = setting.partition("=")
-        if words and name == f"alias.{words[0]}":
-            given, place = call.arguments.words, call.arguments.places[0]
-            command = value[1:] if value.startswith("!") else f"git {shlex.join(given[:place])} {value}"
-            return call.run_text(f"{command} {shlex.join(given[place + 1 :])}")
+    if words and (alias := _alias(call, words[0])):
+        given, place = call.arguments.words, call.arguments.places[0]
+        settings = [word for setting in call.arguments.values("-c") for word in ("-c", setting)]
+        command = alias[1:] if alias.startswith("!") else f"git {shlex.join(settings)} {alias}"
+        return call.run_text(f"{command} {shlex.join(given[place + 1 :])}")
     has_hidden_alias = call.arguments.has("--config-env") or any(
         "alias." in "".join(values) for name, values in call.scope.variables.items() if name.startswith("GIT_CONFIG_")
     )
@@ -40,6 +45,19 @@ def analyze_git(call: Call) -> str | None:
     else:
         call.does("reversible" if words else "read", " ".join(["runs git", *words[:1]]))
     return None
+
+
+def _alias(call: Call, name: str) -> str | None:
+    if name in _BUILT_IN or not is_known(name):
+        return None
+    key, steps = f"alias.{name.lower()}", call.ledger.steps
+    if given := dict(settings_given(steps[-1])).get(key):
+        return given
+    for made in map(setting_made, reversed(steps[-MAX_LOOK_BACK:])):
+        if made and made[0] == key:
+            return "".join(made[1])
+    folder = call.ledger.local(".", call.scope)
+    return "".join(stored_settings(folder, call.scope.environ or {}).get(key, [])[-1:]) if folder else None
 
 
 def analyze_git_init(call: Call) -> None:
