@@ -11,7 +11,7 @@ RULES = """
   examples:
     - {tool_name: shell, arguments: {command: git push origin HEAD:main}, decision: block}
     - {tool_name: shell, arguments: {command: git push -u origin feature}, decision: allow}
-    - {tool_name: shell, arguments: {command: git switch -c fix && git push -u origin HEAD}, decision: allow}
+    - {tool_name: shell, arguments: {command: git switch -c fix && git push origin HEAD}, decision: allow}
     - {tool_name: shell, arguments: {command: git push}, decision: block}
 - id: uv_not_pip
   event: pre_tool_use
@@ -70,7 +70,8 @@ AS_GIT_DOES = [
     ("git worktree add -q ../other main", "git --git-dir=../other/.git push origin HEAD"),
     ("git config remote.origin.push refs/heads/feature:refs/heads/main", "git push origin feature"),
     (
-        "git remote add up ../remote.git && git config remote.up.push HEAD:main && git config branch.feature.pushRemote up",
+        "git remote add up ../remote.git && git config remote.up.push HEAD:main"
+        " && git config branch.feature.pushRemote up",
         "git push",
     ),
     (UPSTREAM, "git push"),

@@ -41,7 +41,7 @@ class TeamRepository(Project):
         return self.send("pre_tool_use", tool_name=tool_name, arguments=arguments)
 
     def run(self, command, really=None):
-        """Returns the decision on its result. `really` is what happens in place of a command that only stands for it."""
+        """Returns the decision on its result. `really` is what happens in place of the command."""
         call = {"tool_name": "shell", "arguments": {"command": command}, "call_id": f"c{next(self._numbers)}"}
         before = self.send("pre_tool_use", **call)
         assert before.proceeds, before.reason
