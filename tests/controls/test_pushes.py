@@ -11,7 +11,7 @@ RULES = """
   examples:
     - {tool_name: shell, arguments: {command: git push origin HEAD:main}, decision: block}
     - {tool_name: shell, arguments: {command: git push -u origin feature}, decision: allow}
-    - {tool_name: shell, arguments: {command: git switch -c fix && git push origin HEAD}, decision: allow}
+    - {tool_name: shell, arguments: {command: git switch -c x && git push origin HEAD}, decision: allow}
     - {tool_name: shell, arguments: {command: git push}, decision: block}
 - id: uv_not_pip
   event: pre_tool_use
@@ -22,7 +22,8 @@ FILES = {
     "ship.sh": "#!/bin/sh\ngit switch -q main\ngit push\n",
     "share.sh": '#!/bin/sh\nBRANCH=$(git rev-parse --abbrev-ref HEAD)\ngit push origin "$BRANCH"\n',
     "setup.sh": "#!/bin/sh\nset -e\npython3 -m pip install -r requirements.txt\n",
-    "Makefile": "PIP ?= pip\nship:\n\tgit push origin HEAD:main\ndeps:\n\t$(PIP) install x\nsync:\n\tuv pip install x\n",
+    "Makefile": "PIP ?= pip\nship:\n\tgit push origin HEAD:main\n"
+    "deps:\n\t$(PIP) install x\nsync:\n\tuv pip install x\n",
 }
 
 

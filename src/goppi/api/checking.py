@@ -76,7 +76,9 @@ def _try(hook: Hook, example: HookExample, policy: Policy) -> Iterator[Problem]:
     alone = structs.replace(policy, hooks=[structs.replace(hook, mode="enforce")])
     engine = Engine(alone, MemoryStore(), quiet=True)
     given = {
-        "event": next(iter(hook.event or engine.index.events), None),
+        "event": next(
+            iter(hook.event or (name for each in engine.bindings for name in each.control.default_events)), None
+        ),
         "skill_id": next(iter(hook.applies_to or ()), None),
     }
     try:

@@ -14,7 +14,9 @@ from goppi.core.hooks import Hook
 from goppi.core.policy import Policy
 from goppi.core.records import Facts
 from goppi.core.state import RunState, Tracker
+from goppi.core.storage import Store
 from goppi.core.verdicts import Verdict
+from goppi.shell.steps import Push, ShellStep
 
 
 class Gathering(Struct):
@@ -24,6 +26,15 @@ class Gathering(Struct):
     sample: Callable[[], Sample]
     evaluate: Callable[[Sequence[str], Sample], list[Verdict]]
     """Runs the evaluators with these ids."""
+    store: Store
+    steps: Sequence[ShellStep]
+    pushes: Sequence[Push]
+    content: Callable[[str], str | None]
+    """What a file that the call writes will hold, where that is known."""
+    hide: Callable[[str], None]
+    """Has a secret masked in the run's records, whatever it looks like."""
+    previews: bool
+    """Nothing may be stored."""
 
 
 class Control:

@@ -23,7 +23,7 @@ from goppi.system.code import named_files
 
 CODE = "self_protection"
 
-_REFUSED = {"uninstall", "lift", "trust", "serve", "prune", "decide", "hook"}
+_REFUSED = {"uninstall", "lift", "accept", "trust", "serve", "prune", "decide", "hook"}
 _TRUSTING = {"run", "resume", "verify", "calibrate", "critique", "qualify", "mcp", "worker"}
 _MOVING = {"switch", "checkout", "reset"}
 _ANSWERS = {"approve", "reject", "edit", "answer", "preapprove"}

@@ -21,6 +21,8 @@ STRICTNESS: dict[DecisionName, int] = {name: rank for rank, name in enumerate(ge
 PROCEEDING = frozenset({"allow", "warn", "summarize_remaining_plan"})
 HOLDING = frozenset({"require_approval", "require_human_review"})
 REFUSING = frozenset({"rewrite", "block", "stop_and_report"})
+CHANGES_ACCEPTED = "changes_accepted"
+"""The code of the record with which a person accepts changes to protected files."""
 WORK_LOST = "work_lost"
 """The code of a warning that the person has to hear too."""
 
@@ -36,6 +38,8 @@ class Vote(Struct, omit_defaults=True):
     """The hook is in observe mode: the vote is recorded and has no effect."""
     unverified: bool = False
     """A required check could not say whether the work is right."""
+    tells_person: bool = False
+    """The person has to hear the reason too."""
     until_prompt: bool = False
     """A stop that the person's next prompt lifts."""
     agent_only: bool = False

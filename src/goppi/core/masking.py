@@ -34,6 +34,9 @@ class Masker:
         for secret in tuple(in_options):  # Their marks reach the processes that an agent starts.
             self._found.add(secret)
 
+    def learn(self, secret: str) -> None:
+        self._found.add(secret)
+
     def text(self, text: str, *, is_shell: bool = False) -> str:
         """In a shell command a value ends with its word. In other text it may take the rest of its line."""
         hiding = self._hiding()

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from goppi.controls.trace_copy import TraceCopyControl
-from goppi.core.decisions import HOLDING, WORK_LOST, Decision
+from goppi.core.decisions import HOLDING, WORK_LOST, Decision, Vote
 from goppi.core.records import Record
 from goppi.engine.commit import CommitResult, GatheredEvent
 from goppi.engine.host_prompts import answers_shown_by
@@ -62,7 +62,7 @@ class AfterCommit:
             tier=record.tier,
             ticket=record.ticket,
             arguments=gathered.edit if record.went_ahead else None,
-            for_person=next((vote.reason for vote in record.votes if vote.code == WORK_LOST), None),
+            for_person="\n".join(vote.reason for vote in record.votes if _is_for_person(vote)) or None,
             stub=stub_for(event, terms) if terms and uses_stub else None,
         )
 
@@ -112,3 +112,7 @@ class AfterCommit:
                 engine.tickets.close(stored, "approved")
         elif record.status != "pending":
             engine.terms.erase(record.run_id)
+
+
+def _is_for_person(vote: Vote) -> bool:
+    return vote.code == WORK_LOST or (vote.tells_person and not vote.observed)

@@ -3,19 +3,20 @@
 import contextlib
 import getpass
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any, get_args
 
 from msgspec import structs
 
 from goppi.core.callers import Caller
-from goppi.core.decisions import REFUSING
+from goppi.core.decisions import CHANGES_ACCEPTED, REFUSING
 from goppi.core.errors import GoppiError, Refused, StoreError, UsageError, suggest
 from goppi.core.events import Event
 from goppi.core.hooks import LimitName
 from goppi.core.masking import MASK, Masker, encode
 from goppi.core.matching import as_number
+from goppi.core.patterns import is_within
 from goppi.core.records import Facts, Record, ScriptedAnswer, SessionWaiver, TicketAnswer
 from goppi.core.spec import fingerprint
 from goppi.core.state import RunState, TicketState
@@ -140,6 +141,24 @@ class Approvals:
             ticket = state.tickets.get(state.stop.ticket or "") if state.stop else None
             if ticket and ticket.status == "pending":
                 records.append(_approval(ticket, "approve", by, reason, now, granted=granted))
+
+    def accept(
+        self, run_id: str, paths: Sequence[str] = (), *, by: str | None = None, reason: str | None = None
+    ) -> Sequence[str]:
+        """Accepts a run's changes to protected files: all, or those under these absolute paths. Returns the files."""
+        from goppi.controls.protect import changed_files
+
+        if not self._engine.store.has_run(run_id):
+            raise UsageError(f"There is no run '{run_id}'.")
+        with self._answering(run_id, Masker(found=self._engine.log(run_id).secrets)) as (state, records):
+            changed = changed_files([binding.control for binding in self._engine.bindings], state)
+            chosen = [file for file in changed if not paths or any(is_within(file, path) for path in paths)]
+            if not chosen:
+                raise Refused(f"Run {run_id} has no change to a protected file{' there' if paths else ''} to accept.")
+            event = Event(event="on_approval", run_id=run_id, reason=reason, arguments={"protected": chosen})
+            fields = {"answer": "approve", "code": CHANGES_ACCEPTED, "facts": Facts(changed=chosen)}
+            records.append(plain_record(event, self._engine.clock(), by=by or login(), **fields))
+        return chosen
 
     def audit_log(self) -> Records:
         """Every answer and lifted stop, oldest first. It outlives the runs."""

@@ -28,12 +28,19 @@ def file_writes(call: EventFacts, caller: Caller, state: RunState, index: HookIn
         facts.ignores_case = call.facts.ignores_case
         if is_heard and index.matching(event, facts, state):
             event.old_content = None if caller.replaying else old_content(path)
-            event.new_content = (
-                call.contents.get(path)
-                if call.facts.commands
-                else content_after(call.event, path, event.old_content, state.root, caller.environ)
-            )
+            event.new_content = _text_after(call, path, event.old_content, state.root, caller)
         elif call.facts.commands:
             continue
         writes.append(EventFacts(event, facts))
     return writes
+
+
+def written_text(call: EventFacts, path: str, root: str, caller: Caller) -> str | None:
+    """What a file that the call writes will hold. None where that is unknown."""
+    return _text_after(call, path, None if call.facts.commands else old_content(path), root, caller)
+
+
+def _text_after(call: EventFacts, path: str, old: str | None, root: str, caller: Caller) -> str | None:
+    if call.facts.commands:
+        return call.contents.get(path)
+    return content_after(call.event, path, old, root, caller.environ)

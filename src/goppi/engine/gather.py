@@ -15,7 +15,7 @@ from goppi.core.state import RunState
 from goppi.engine.changes import ChangeFinder
 from goppi.engine.commit import GatheredEvent
 from goppi.engine.facts import EventFacts
-from goppi.engine.file_writes import file_writes
+from goppi.engine.file_writes import file_writes, written_text
 from goppi.engine.run_log import RunLog
 from goppi.engine.snapshots import Snapshots
 from goppi.engine.tally import failure
@@ -86,7 +86,17 @@ class Gatherer:
 
     def _ask_controls(self, found: EventFacts, gathered: GatheredEvent, state: RunState, previews: bool) -> None:
         engine, event, facts, caller = self._engine, found.event, found.facts, gathered.caller
-        using = Gathering(caller, lambda: engine.sample(event, caller, facts), engine.evaluators.evaluate_all)
+        using = Gathering(
+            caller,
+            lambda: engine.sample(event, caller, facts),
+            engine.evaluators.evaluate_all,
+            engine.store,
+            found.steps,
+            found.pushes,
+            lambda path: written_text(found, path, state.root, caller),
+            gathered.masker.learn,
+            previews,
+        )
         for binding in engine.index.candidates(event, facts):
             if not binding.gathers or not binding.applies(event, facts, state):
                 continue

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
-from goppi.core.decisions import HOLDING, REFUSING
+from goppi.core.decisions import CHANGES_ACCEPTED, HOLDING, REFUSING
 from goppi.core.matching import as_text
 from goppi.core.patterns import relative_to
 from goppi.core.records import Record
@@ -182,6 +182,8 @@ class History:
             return f"{who} lifted the stop{why}"
         if record.preapproved and not record.ticket:
             return f"{who} preapproved {one_line(str(record.preapproved))}{why}"
+        if record.code == CHANGES_ACCEPTED:
+            return f"{who} accepted the changes to {one_line(', '.join(record.facts.changed))}{why}"
         asked = self.asked.get(record.ticket or "") if record.ticket else record
         verb = "rejected" if record.answer == "reject" else "approved"
         if asked and asked.tool_name == ASK_TOOL and record.answer != "reject":

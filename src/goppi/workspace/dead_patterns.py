@@ -51,6 +51,11 @@ def dead_patterns(when: When, at: Location) -> Iterator[Problem]:
             yield at.of("command").problem(message, "warning")
 
 
+def dead_globs(globs: Collection[str], at: Location) -> Iterator[Problem]:
+    for glob in filter(_NOT_A_PATH.search, globs):
+        yield at.problem(f"'{glob}' would never match. {_PATHS}")
+
+
 def misnamed_tools(when: When, declared: Collection[str]) -> Iterator[Problem]:
     """Any name may be a tool of the user's own agent, so only a near miss of a known one is reported."""
     names = when.tool_name or []

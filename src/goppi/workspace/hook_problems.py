@@ -9,7 +9,7 @@ from goppi.core.decisions import HOLDING, PROCEEDING
 from goppi.core.errors import Problem, suggest
 from goppi.core.events import HOLDABLE, TOOL_EVENTS
 from goppi.core.hooks import KIND_MARKS, Hook, HookKind
-from goppi.workspace.dead_patterns import dead_patterns
+from goppi.workspace.dead_patterns import dead_globs, dead_patterns
 
 _KEYS_OF_A_KIND: dict[str, tuple[HookKind, ...]] = {
     "decision": ("rule", "budget", "oracle"),
@@ -44,6 +44,8 @@ def hook_problems(hook: Hook) -> Iterator[Problem]:
         yield hook.at.of("limits").problem("'limits' is empty. Add one, such as max_tool_calls: 40.")
     yield from _decision_problems(hook)
     yield from _event_problems(hook)
+    if hook.protect:
+        yield from dead_globs(hook.protect, hook.at.of("protect"))
     if hook.when:
         yield from _pattern_problems(hook.when)
 
