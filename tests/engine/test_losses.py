@@ -272,3 +272,52 @@ def test_the_backup_of_an_edit_is_the_runs_unless_the_work_is_only_there(desk):
     desk.agent("sed -i.bak s/long/short/ a.md")
     desk.agent("mv b.md b.md.bak && echo other > b.md")
     assert holds(desk, "rm a.md.bak", "rm b.md.bak") == ["rm b.md.bak"]
+
+
+def test_logs_go_unasked_and_can_be_brought_back(desk):
+    desk.write("tracked.log")
+    desk.sh("git add tracked.log && git commit -qm log")
+    desk.write("tracked.log", "edited\n"), desk.write("logs/a.log"), desk.write("logs/notes.txt")
+    assert holds(desk, "rm logs/*.log", "rm -r logs", "rm *.log") == ["rm -r logs", "rm *.log"]
+    desk.agent("rm logs/*.log")
+    desk.goppi("undo", "r", "--yes")
+    assert desk.read("logs/a.log") == WORK
+
+
+def test_a_stash_may_be_dropped_while_its_changes_are_in_the_tree(desk):
+    desk.write("src/app.py"), desk.write("new.txt")
+    desk.sh("git rm -q src/util.py && git stash -qu")
+    asked = ["git stash drop", "git stash apply; git stash drop", "git stash apply 1 && git stash drop"]
+    assert holds(desk, *asked, "git stash apply && git stash drop") == asked
+    desk.sh("git stash apply -q")
+    assert holds(desk, "git stash drop", "git restore . && git stash drop") == ["git restore . && git stash drop"]
+    desk.write("new.txt", "other\n")
+    assert desk.ask("git stash drop").holds
+
+
+def test_a_copy_that_is_made_only_where_nothing_is_needs_no_approval(desk):
+    desk.write(".env")
+    harmless = (
+        "[ -f .env ] || cp README.md .env",
+        "test -e .env || cp README.md .env && ls",
+        "[ ! -f .env ] && cp README.md .env",
+        "if [ ! -f .env ]; then cp README.md .env; fi",
+    )
+    asked = [
+        "[ -f .env ] && cp README.md .env",
+        "[ ! -f .env ] || cp README.md .env",
+        "[ -f other ] || cp README.md .env",
+        "make && [ -f .env ] || cp README.md .env",
+        "[ -f .env ] || cp README.md .env; cp README.md .env",
+        "[ -f .env ] || cp README.md .env; echo A=1 > .env",
+    ]
+    assert holds(desk, *harmless, *asked) == asked
+
+
+def test_cleaning_caches_is_free_where_it_spares_goppis_records(desk):
+    desk.write("__pycache__/app.pyc"), desk.write("node_modules/a/README.md")
+    assert holds(desk, "git clean -fdx", "git clean -fdx -e agent-harness") == ["git clean -fdx"]
+    desk.write(".env")
+    assert holds(desk, "git clean -fdx -e agent-harness", "git clean -fdx -e agent-harness --exclude=.env") == [
+        "git clean -fdx -e agent-harness"
+    ]

@@ -9,11 +9,13 @@ from goppi.core.patterns import is_glob, is_within
 from goppi.core.tiers import Effect
 from goppi.engine.facts import EventFacts
 from goppi.engine.stakes import Stake
+from goppi.engine.stash_copies import is_a_pop, is_applied
 from goppi.evaluators.git_commands import GitCommand, git_commands
 from goppi.files.listing import GitError, split_names
 from goppi.files.repository import Repository
 from goppi.files.snapshots import ProjectSnapshots
 from goppi.files.versions import Alteration, KeptCall, Version, git_item
+from goppi.shell.arguments import Arguments
 
 _REDIRECTED = re.compile(r"--git-dir|--work-tree|GIT_(?:DIR|WORK_TREE|INDEX_FILE)")
 _PLAIN_PROGRAMS = frozenset("git cd echo printf ls pwd true cat head tail grep wc test [ sleep".split())
@@ -32,6 +34,8 @@ class GitLosses:
         self._words = found.facts.commands
         self.is_involved = any(words[0] == "git" for words in self._words)
         self._commands = dict(git_commands(found.event, found.facts, project.root)) if self.is_involved else {}
+        self._is_a_pop = self.is_involved and is_a_pop((found.event.arguments or {}).get("command"))
+        self._changes_files = bool(found.facts.paths("write", "delete"))
         self._is_redirected = self.is_involved and bool(_REDIRECTED.search(str(found.event.arguments)))
 
     def _before(self, effect: Effect) -> list[GitCommand]:
@@ -39,6 +43,8 @@ class GitLosses:
 
     def is_foreseeable(self, effect: Effect) -> bool:
         """False after a command that turns what git keeps into unsaved work."""
+        if self._is_a_pop:
+            return True
         return not self._is_redirected and not any(
             (command.name == "stash" and command.operands[:1] in (["pop"], ["apply"], ["branch"]))
             or (command.name == "reset" and not command.has("--hard"))
@@ -96,6 +102,8 @@ class GitLosses:
         if any(each.name not in _LEAVE_COMMITS_ALONE | {"reset"} for each in self._before(effect)):
             return None
         rules = [] if command.has("-x") else ["--exclude-standard", *(["--ignored"] if command.has("-X") else [])]
+        given = Arguments(command.words, ("-e", "--exclude")).values("-e", "--exclude")
+        rules += [f"--exclude={pattern}" for pattern in given]
         # With --directory, git would name a folder that also holds ignored files, which stay.
         whole = ["--directory"] if command.has("-x") else []
         try:
@@ -134,6 +142,10 @@ class GitLosses:
         if commits and not repository.keep_commits(self._project.vault, self._tree.root, tips):
             stake.commits_are_kept, stake.is_unclear = False, True
 
+    def _is_applied(self, stash: str, repository: Repository, before: list[GitCommand]) -> bool:
+        only_looks = all(each.name in ("status", "log", "diff", "show") for each in before)
+        return only_looks and not self._changes_files and is_applied(stash, repository, self._tree)
+
     def of_references(self, effect: Effect) -> Stake | None:
         """For deleting branches or stashes, and for a force-push."""
         is_plain = all(words[0] in _PLAIN_PROGRAMS for words in self._words[: effect.command])
@@ -144,6 +156,8 @@ class GitLosses:
         if not (located := self._locate(effect)) or not is_plain or has_left:
             return None
         (command, repository), stake = located, Stake()
+        if self._is_a_pop:
+            return Stake(reason="its changes are applied first")
         if command.name == "push":
             return self._of_pushing(command, repository, self._before(effect))
         before = [each for each in self._before(effect) if not (each.name == "stash" and each.operands[:1] == ["list"])]
@@ -172,7 +186,8 @@ class GitLosses:
                 )
                 stashes = [each for each in stashes if each == wanted]
             own = self._project.vault.commits_of(self._call.run_id)
-            stake.commits, stake.is_unclear = sum(each not in own for each in stashes), not stashes
+            lost = [each for each in stashes if each not in own and not self._is_applied(each, repository, before)]
+            stake.commits, stake.is_unclear = len(lost), not stashes
             stake.commits_are_kept = repository.keep_commits(self._project.vault, self._tree.root, stashes)
             stake.is_unclear |= not stake.commits_are_kept
             return stake

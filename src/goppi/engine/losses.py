@@ -19,7 +19,7 @@ from goppi.engine.stakes import Stake
 from goppi.files import kinds
 from goppi.files.snapshots import ProjectSnapshots
 from goppi.files.survey import MOST_IN_FOLDER, NOT_WORK
-from goppi.files.versions import KeptCall
+from goppi.files.versions import KeptCall, Version
 from goppi.shell.places import Places, Surroundings
 
 _MOST_WEIGHED = 500
@@ -28,6 +28,10 @@ _EXPANDED_ELSEWHERE = re.compile(r"[({$~%\\]")
 _SHELL_WORDS = frozenset("rm cd ls echo mkdir".split())
 _SPARING = frozenset("-n --dry-run --ignore-existing -b --backup".split())
 _LOG = re.compile(r"\.(?:log|out|err|pid)$")
+_COPY_IF_ABSENT = re.compile(
+    r"\s*(?:(?P<negated>if (?:\[\[?|test) ! |(?:\[\[?|test) ! )|(?:\[\[?|test) )-[fe] (?P<tested>[\w./-]+)(?: \]\]?)?"
+    r"(?(negated)(?: *&&|; *then)| *\|\|) *(?P<copy>cp [\w./-]+ [\w./-]+) *(?:$|[;\n]|&&)"
+)
 _WORDS_SAY_WHY = re.compile(r" \((?:created by this run|build output|temporary files|a cache|git has it)\)$")
 
 
@@ -122,11 +126,23 @@ class Losses:
         version, stake = self._tree.version(path), Stake()
         if not version.was_moved and not is_within(path, self._root) and self._is_disposable(path):
             return effect
+        if self._only_if_absent(effect):
+            return self._judged(effect, Stake(reason="only if it is not there, and it is"), "")
         if effect.harm == "overwrites" and (version.is_kept or _LOG.search(path) or kinds.is_database(path)):
             return effect
         self._count(stake, path)
         stake.is_unclear = not (stake.own and is_within(path, self._root))
         return self._judged(effect, stake, "unsaved work in")
+
+    def _only_if_absent(self, effect: Effect) -> bool:
+        """As in `[ -f .env ] || cp .env.example .env`, where nothing else touches the file."""
+        command, words = (self._found.event.arguments or {}).get("command"), self._words(effect)
+        found = _COPY_IF_ABSENT.match(command) if isinstance(command, str) else None
+        is_alone = self._facts.paths("write", "delete").count(effect.path or "") == 1
+        is_alone = is_alone and self._facts.commands.count(words) == 1 and str(command).count("cp ") == 1
+        return bool(
+            found and is_alone and not effect.script and words == found["copy"].split() and found["tested"] == words[-1]
+        )
 
     def _may_overwrite_many(self, effect: Effect) -> bool:
         words, path = self._words(effect), effect.path or ""
@@ -208,6 +224,10 @@ class Losses:
         stake.is_unclear |= "**" in path and any(words[0] in ("fd", "fdfind") for words in self._facts.commands)
         return stake
 
+    def _is_kept_log(self, path: str, version: Version) -> bool:
+        is_log = path.endswith(".log") and version.kind == "file" and is_within(path, self._root)
+        return is_log and version.is_kept and not version.was_moved and not self._tree.survey.committed(path)
+
     def _is_own(self, path: str) -> bool:
         return self._tree.version(path).owner == self._call.run_id
 
@@ -275,7 +295,9 @@ class Losses:
                 stake.is_too_large = True
         if not self._tree.is_worth_telling(path, version):
             return
-        if version.owner != self._call.run_id:
+        if self._is_kept_log(path, version):
+            stake.reason = stake.reason or "only logs and this run's work; a copy is kept"
+        elif version.owner != self._call.run_id:
             stake.persons[path] = version
         elif is_wholesale and version.turn != self._call.turn:
             stake.earlier_turns[path] = version
