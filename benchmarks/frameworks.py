@@ -1,4 +1,4 @@
-"""What goppi adds to a tool call in LangGraph and through the MCP gateway, and a suite's throughput on workers.
+"""What goppi adds to a tool call in LangGraph, two SDKs and the MCP gateway, and a suite's throughput on workers.
 
 Each call has new arguments and is decided and traced twice, before and after, under the default controls.
 Rows are measured in turns, and medians are shown. The last table needs `make real-systems`.
@@ -14,22 +14,28 @@ import subprocess
 import sys
 import tempfile
 import time
+from itertools import islice
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
+import agents
+import pydantic_ai
 from langchain.agents import create_agent
 from langchain.agents.middleware import AgentMiddleware
+from pydantic_ai.models.function import FunctionModel
 from support import mcp_servers, real_systems
 from support.chat_models import ScriptedChat, asks
 from support.projects import GOPPI, Project
 from support.workers import worker
 
+import goppi
 from goppi.langgraph import HarnessMiddleware
 
 TRIAL_SECONDS, TRIALS_EACH, SLOTS = 2, 24, 4
 SLOW_AGENT = f"import time\ndef answer(task):\n    time.sleep({TRIAL_SECONDS})\n    return 'ok'"
 numbers = itertools.count()
+clock = time.process_time if "--cpu" in sys.argv else time.perf_counter  # For the SDKs' rows, on a busy machine.
 
 
 class Stopwatch(AgentMiddleware):
@@ -76,13 +82,13 @@ def show(label, bare, guarded):
 def langgraph(project, style):
     extras = [], [HarnessMiddleware(project.load())], [Empty()]
     models, watches, whole = zip(*((ScriptedChat(steps=[]), Stopwatch(), []) for _ in extras), strict=True)
-    agents = [
+    graphs = [
         create_agent(m, [find_order], middleware=[w, *e]) for m, w, e in zip(models, watches, extras, strict=True)
     ]
     with asyncio.Runner() as loop:
         for _ in range(40):
-            for model, agent, seconds in zip(models, agents, whole, strict=True):
-                calls = [(f"c{n}", "find_order", {"order_no": f"A{n}"}) for n in itertools.islice(numbers, 10)]
+            for model, agent, seconds in zip(models, graphs, whole, strict=True):
+                calls = [(f"c{n}", "find_order", {"order_no": f"A{n}"}) for n in islice(numbers, 10)]
                 model.steps, model.requests = [*map(asks, calls), "done"], []
                 started = time.perf_counter()
                 given = {"messages": ["Go."]}
@@ -91,6 +97,67 @@ def langgraph(project, style):
     show(f"LangGraph, {style}: a tool call", watches[0].seconds, watches[1].seconds)
     show("  the same with an empty middleware", watches[0].seconds, watches[2].seconds)
     show("  a whole step, with its model call", *whole[:2])
+
+
+def openai_agents_turn(harness):
+    """A function that runs an agent through a reply with so many calls. It is guarded if `harness` is given."""
+    replies = []
+
+    class Scripted(agents.Model):
+        async def get_response(self, *_, **__):
+            return agents.ModelResponse(replies.pop(0), agents.Usage(), None)
+
+        stream_response = None
+
+    agent = agents.Agent(name="bench", model=Scripted(), tools=[agents.function_tool(find_order)])
+    agent = goppi.openai_agents.guard(agent, harness) if harness else agent
+    content = [{"type": "output_text", "text": "done", "annotations": []}]
+    done = {"type": "message", "id": "m", "role": "assistant", "status": "completed", "content": content}
+
+    async def turn(count):
+        call = {"type": "function_call", "name": "find_order"}
+        calls = [call | {"call_id": f"c{n}", "arguments": f'{{"order_no": "A{n}"}}'} for n in islice(numbers, count)]
+        replies[:] = [calls, [done]]
+        result = await agents.Runner.run(agent, "Go.")
+        return [item.output for item in result.new_items if item.type == "tool_call_output_item"]
+
+    return turn
+
+
+def pydantic_ai_turn(harness):
+    replies = []
+
+    async def scripted(*_):
+        return pydantic_ai.ModelResponse(replies.pop(0))
+
+    agent = pydantic_ai.Agent(FunctionModel(scripted), name="bench", tools=[find_order])
+    agent = goppi.pydantic_ai.guard(agent, harness) if harness else agent
+
+    async def turn(count):
+        calls = [pydantic_ai.ToolCallPart("find_order", {"order_no": f"A{n}"}) for n in islice(numbers, count)]
+        replies[:] = [calls, [pydantic_ai.TextPart("done")]]
+        return [part.content for part in (await agent.run("Go.")).all_messages()[2].parts]
+
+    return turn
+
+
+def sdk(project, label, make_turn):
+    """Neither SDK has one place around all that is done for a call, so it is what each further call adds to a turn."""
+    turns, few, many = (make_turn(None), make_turn(project.load())), 1, 11
+    each_call, whole = ([], []), ([], [])
+    with asyncio.Runner() as loop:
+        for _ in range(60):
+            for turn, calls, wholes in zip(turns, each_call, whole, strict=True):
+                seconds = []
+                for count in (few, many):
+                    started = clock()
+                    results = loop.run(turn(count))
+                    seconds.append(clock() - started)
+                    assert [result.endswith("shipped") for result in results] == [True] * count, results
+                calls.append((seconds[1] - seconds[0]) / (many - few))
+                wholes.append(seconds[0])
+    show(f"{label}: a tool call", *each_call)
+    show("  a whole run: a call, two model calls", *whole)
 
 
 def round_trip(process, text):
@@ -140,6 +207,9 @@ def main():
         print(f"{'Wall time in ms':<44}{'without':>10}{'with':>10}{'added':>10}")
         langgraph(project, "sync")
         langgraph(project, "async")
+        agents.set_tracing_disabled(True)
+        sdk(project, "OpenAI Agents SDK", openai_agents_turn)
+        sdk(project, "Pydantic AI", pydantic_ai_turn)
         gateway(project)
         if "--calls-only" not in sys.argv and real_systems.find("temporal") and real_systems.find("postgres"):
             throughput(Project(scratch / "team"), scratch)

@@ -6,7 +6,7 @@ TYPE_CHECKING = False  # Importing `typing` would slow every hook call and `gopp
 if TYPE_CHECKING:
     from goppi.api.direct_calls import tool
     from goppi.api.harness import Harness
-    from goppi.calls.results import ToolRefused, ToolResult
+    from goppi.calls.results import ToolRefused, ToolResult, TurnRefused
     from goppi.calls.run import Run, current_run
     from goppi.calls.task import Task
     from goppi.calls.tools import NotFound, TransientError
@@ -30,6 +30,7 @@ __all__ = [
     "ToolRefused",
     "ToolResult",
     "TransientError",
+    "TurnRefused",
     "UsageError",
     "current_run",
     "tool",
@@ -38,7 +39,7 @@ __all__ = [
 _HOMES = {
     "api.direct_calls": ("tool",),
     "api.harness": ("Harness",),
-    "calls.results": ("ToolRefused", "ToolResult"),
+    "calls.results": ("ToolRefused", "ToolResult", "TurnRefused"),
     "calls.run": ("Run", "current_run"),
     "calls.task": ("Task",),
     "calls.tools": ("NotFound", "TransientError"),
@@ -49,7 +50,7 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> object:
-    if name in ("langgraph", "temporal", "testing"):
+    if name in ("langgraph", "openai_agents", "pydantic_ai", "temporal", "testing"):
         return importlib.import_module(f"goppi.{name}")
     for module, names in _HOMES.items():
         if name in names:

@@ -14,3 +14,6 @@ ADMITTED_TOOL: ContextVar["Tool | None"] = ContextVar("goppi_admitted_tool", def
 
 ANNOUNCED_CALL: ContextVar[tuple[str, str | None] | None] = ContextVar("goppi_announced_call", default=None)
 """The run and the tool of a call that the program has put to `decide` itself, and may now make."""
+
+RUNNING_CALL: ContextVar[str | None] = ContextVar("goppi_running_call", default=None)
+"""The id of the framework's tool call in which this code runs. An agent that is started there is a subagent."""

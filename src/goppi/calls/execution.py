@@ -80,9 +80,10 @@ class GuardedCall:
         return self.succeeded(value)
 
     async def aexecute(self) -> ToolResult:
+        return await aside(self._run.engine, self.admit) or await self.aexecute_admitted()
+
+    async def aexecute_admitted(self) -> ToolResult:
         engine = self._run.engine
-        if refusal := await aside(engine, self.admit):
-            return refusal
         try:
             with self._admitted():
                 value = await self._with_retries_async()

@@ -67,6 +67,16 @@ class ToolRefused(Refused):
         self.result = result
 
 
+class TurnRefused(Refused):
+    """The policy ended the turn of a guarded agent: it refused the prompt, a model call or the answer."""
+
+    def __init__(self, decision: Decision, answer: str | None = None) -> None:
+        super().__init__(decision.reason)
+        self.decision = decision
+        self.answer = answer
+        """One that waits for review. It may be shown once the decision's ticket is approved."""
+
+
 def as_plain(value: Any) -> Any:
     """Any Python value as JSON data."""
     if type(value) is str and value.isascii():

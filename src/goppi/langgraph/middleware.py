@@ -15,6 +15,7 @@ from langgraph.types import Command
 
 from goppi.api.harness import Harness
 from goppi.calls import offers
+from goppi.calls.current import RUNNING_CALL
 from goppi.calls.execution import aside
 from goppi.calls.joining import begin_turn, end_turn, reopen, run_of
 from goppi.calls.model_step import emit_and_wait
@@ -24,7 +25,7 @@ from goppi.core.names import new_id
 from goppi.langgraph.model_step import GraphModelStep, GraphTurn, Steps, answer_text, notice
 from goppi.langgraph.other_model_calls import count_other_model_calls, reported_by_caller
 from goppi.langgraph.threads import graph_step, thread_id, wait_for_person
-from goppi.langgraph.tool_calls import GraphCall, GraphTools, running_call
+from goppi.langgraph.tool_calls import GraphCall, GraphTools
 
 _Request = ModelRequest[Any]
 _Response = ModelResponse[Any]
@@ -55,7 +56,7 @@ class HarnessMiddleware(AgentMiddleware[HarnessState, Any, Any]):
     def before_agent(self, state: HarnessState, runtime: Any) -> dict[str, Any]:
         last = state["messages"][-1] if state["messages"] else None
         prompt = str(last.text) if isinstance(last, HumanMessage) else None
-        name, call_id = get_config().get("metadata", {}).get("lc_agent_name") or "subagent", running_call.get()
+        name, call_id = get_config().get("metadata", {}).get("lc_agent_name") or "subagent", RUNNING_CALL.get()
         subagent = [name, call_id] if call_id else None
         return {"goppi": begin_turn(self._harness, thread_id() or new_id(), self._skill_id, prompt, subagent)}
 

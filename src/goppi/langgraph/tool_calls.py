@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
-from contextvars import ContextVar
 from typing import Any, TypeVar
 
 from langchain_core.messages import AIMessage, ToolMessage
@@ -14,13 +13,14 @@ from langgraph.types import Command
 from pydantic import BaseModel, ValidationError
 
 from goppi.calls.attempts import attempts_at, votes_on_retry
+from goppi.calls.current import RUNNING_CALL
 from goppi.calls.execution import GuardedCall, aside
-from goppi.calls.failures import is_transient
 from goppi.calls.model_step import votes_on_calls
 from goppi.calls.offers import Offer
 from goppi.calls.results import ToolResult
 from goppi.calls.run import Run
-from goppi.calls.tools import BoundTool, InvalidArguments, Tool, ToolFailure, declared_tool
+from goppi.calls.sdk_call import tool_fault
+from goppi.calls.tools import BoundTool, Tool, ToolFailure, declared_tool
 from goppi.core.names import new_id
 from goppi.core.records import Record
 from goppi.core.spec import fingerprint
@@ -28,9 +28,6 @@ from goppi.langgraph.replies import stop_reason_of
 from goppi.langgraph.threads import wait_for_person
 
 _Message = TypeVar("_Message")
-
-running_call: ContextVar[str | None] = ContextVar("goppi_langgraph_call", default=None)
-"""The id of the tool call in which this code runs. An agent that is invoked there is a subagent."""
 
 
 class GraphTool(Tool):
@@ -96,11 +93,11 @@ class GraphCall:
 
     def run(self, handler: Callable[[ToolCallRequest], Any]) -> Any:
         def function(**arguments: Any) -> Any:
-            token = running_call.set(self._call_id)
+            token = RUNNING_CALL.set(self._call_id)
             try:
                 return self._value(handler(self._with(arguments)))
             finally:
-                running_call.reset(token)
+                RUNNING_CALL.reset(token)
 
         while True:
             result = self._call(function).execute()
@@ -109,11 +106,11 @@ class GraphCall:
 
     async def arun(self, handler: Callable[[ToolCallRequest], Awaitable[Any]]) -> Any:
         async def function(**arguments: Any) -> Any:
-            token = running_call.set(self._call_id)
+            token = RUNNING_CALL.set(self._call_id)
             try:
                 return self._value(await handler(self._with(arguments)))
             finally:
-                running_call.reset(token)
+                RUNNING_CALL.reset(token)
 
         while True:
             result = await (await aside(self._run.engine, self._call, function)).aexecute()
@@ -169,9 +166,7 @@ class GraphCall:
         return next(filter(None, map(self._message_in, output)), None) if isinstance(output, list) else None
 
     def _reply(self, result: ToolResult) -> Any:
-        error = result.error if result.status == "error" else None
-        is_for_agent = isinstance(error, ToolFailure | InvalidArguments) or result.decision.code == "outcome_unknown"
-        if error and not is_for_agent and not is_transient(error):
+        if error := tool_fault(result):
             raise error  # A fault in the tool ends the graph, as it does without goppi.
         if self._output is None or result.is_withheld or result.status == "not_found":
             return ToolMessage(

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec import Struct, structs
 
 from goppi.calls.failures import is_outage
-from goppi.calls.results import ToolRefused, as_plain
+from goppi.calls.results import ToolRefused, TurnRefused, as_plain
 from goppi.calls.task import Capabilities, Suspended, Task
 from goppi.calls.tools import ROUTED_TOOLS
 from goppi.calls.trial_processes import hosting_trials
@@ -66,12 +66,16 @@ class PythonRuntime:
 
     @functools.cached_property
     def _function(self) -> Callable[..., Any]:
-        return load_function(self._reference, *self._places)
+        source, name = split_reference(self._reference)
+        guarded = getattr(getattr(load_module(source, *self._places), name, None), "answer_task", None)
+        return guarded or load_function(self._reference, *self._places)
 
     def _find_source(self) -> AgentSource:
         file = getattr(inspect.getmodule(self._function), "__file__", None)
         # The function may be one that the named file has only imported.
         named = load_module(split_reference(self._reference)[0], *self._places).__file__
+        if getattr(self._function, "__name__", None) == "answer_task":  # A guarded agent's is goppi's own code.
+            file = named
         installed = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
         return AgentSource(
             file=file,
@@ -103,6 +107,12 @@ class PythonRuntime:
                 answer = _whole(answer) if isinstance(answer, AsyncIterator) else answer
                 answer = self._awaited(answer, task.seconds_left()) if inspect.isawaitable(answer) else answer
                 answer = "".join(answer) if isinstance(answer, Iterator) else answer
+        except TurnRefused as refused:
+            if refused.answer is None and refused.decision.holds and refused.decision.ticket:
+                raise Suspended(refused.decision.ticket) from None
+            if refused.answer is None and not run.state.stop:
+                raise
+            answer = refused.answer or refused.decision.reason
         except Exception as error:
             if isinstance(error, ToolRefused) and error.result.status == "pending" and error.result.ticket:
                 raise Suspended(error.result.ticket) from None

@@ -1,0 +1,1 @@
+runtime: python:agent.py:agent

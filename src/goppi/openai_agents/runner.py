@@ -1,0 +1,171 @@
+"""Begins and ends a guarded agent's turn around `Runner.run`, `run_sync` and `run_streamed`."""
+
+import asyncio
+import contextlib
+import dataclasses
+from collections.abc import Iterator
+from contextvars import ContextVar
+from typing import Any, TypeVar
+
+from agents import Agent, RunConfig, Runner, RunResult, RunResultStreaming, RunState
+from agents.run import AgentRunner, get_default_agent_runner, set_default_agent_runner
+
+from goppi.api.harness import Harness
+from goppi.calls.current import RUNNING_CALL
+from goppi.calls.results import as_plain
+from goppi.calls.sdk_turn import warn_of_unseen
+from goppi.calls.task import Suspended, Task
+from goppi.core.errors import UsageError
+from goppi.openai_agents.agents import adopt, reachable
+from goppi.openai_agents.model import GuardedProvider, guarded_model
+from goppi.openai_agents.tools import is_hosted
+from goppi.openai_agents.turn import CURRENT_TURN, Guard, RunnerTurn
+
+AgentT = TypeVar("AgentT", bound=Agent[Any])
+
+_tickets_of_task: ContextVar[list[str] | None] = ContextVar("goppi_openai_agents_task", default=None)
+
+
+def guard(agent: AgentT, harness: Harness, *, skill_id: str | None = None) -> AgentT:
+    """Puts this agent under the policy and returns it. The agents that it reaches are guarded while it runs."""
+    if not isinstance(agent, Agent):
+        raise UsageError(f"goppi.openai_agents.guard takes an agents.Agent, not a {type(agent).__name__}.")
+    if not isinstance(runner := get_default_agent_runner(), GuardingRunner):
+        set_default_agent_runner(GuardingRunner(runner))
+    warn_of_unseen(tool.name for each in reachable(agent) for tool in each.tools if is_hosted(tool))
+    adopt(agent, goppi_guard=Guard(harness, skill_id), answer_task=answer_task)
+    return agent
+
+
+async def answer_task(agent: Agent[Any], task: Task) -> Any:
+    """One turn for `--runtime python:FILE:AGENT`. Only tickets approve calls here, the tools' own included."""
+    history = task.session.get("items")
+    given: Any
+    if paused := task.session.pop("paused", None):
+        given = await RunState.from_json(agent, paused)
+    else:
+        said = {"role": "user", "content": (task.feedback or task.request) if history else task.prompt}
+        given = [*(history or ()), said]
+    token = _tickets_of_task.set(tickets := list[str]())
+    try:
+        result = await Runner.run(agent, given)
+    finally:
+        _tickets_of_task.reset(token)
+    if result.interruptions:
+        if not tickets:
+            raise UsageError(f"Only your own code can approve {result.interruptions[0].name}. Name a function.")
+        task.session["paused"] = result.to_state().to_json()
+        raise Suspended(tickets[0])
+    task.session["items"] = as_plain(result.to_input_list())
+    return as_plain(result.final_output)
+
+
+class GuardingRunner(AgentRunner):
+    """The SDK tells an agent of neither a run's options nor its failure. Other agents' runs pass straight through."""
+
+    def __init__(self, inner: AgentRunner) -> None:
+        self._inner = inner
+
+    async def run(self, starting_agent: Agent[Any], input: Any, **options: Any) -> RunResult:
+        if not (turn := _new_turn(starting_agent)):
+            return await self._inner.run(starting_agent, input, **options)
+        await turn.aside(turn.open, input, _conversation(options))
+        own_provider = _guard_models(options)
+        try:
+            with _failing(turn), _current(turn):
+                turn.raise_if_refused()
+                result = await self._inner.run(starting_agent, input, **options)
+            await _close(turn, result)
+        finally:
+            if own_provider:
+                await own_provider.aclose()
+        return result
+
+    def run_sync(self, starting_agent: Agent[Any], input: Any, **options: Any) -> RunResult:
+        run_sync = super().run_sync if _guard_of(starting_agent) else self._inner.run_sync
+        return run_sync(starting_agent, input, **options)
+
+    def run_streamed(self, starting_agent: Agent[Any], input: Any, **options: Any) -> RunResultStreaming:
+        if not (turn := _new_turn(starting_agent)):
+            return self._inner.run_streamed(starting_agent, input, **options)
+        turn.open(input, _conversation(options))
+        own_provider = _guard_models(options)
+        with _failing(turn), _current(turn):
+            turn.raise_if_refused()
+            result = self._inner.run_streamed(starting_agent, input, **options)
+
+        loop: Any = result.run_loop_task
+
+        async def to_the_end() -> None:
+            try:
+                with _failing(turn):
+                    await loop
+                await _close(turn, result)
+            finally:
+                if own_provider:
+                    await own_provider.aclose()
+
+        result.run_loop_task = asyncio.create_task(to_the_end())
+        result.run_loop_task.add_done_callback(lambda _: loop.cancel())  # It may be cancelled before it begins.
+        return result
+
+
+def _guard_of(agent: Agent[Any]) -> Guard | None:
+    """An agent that is run inside a guarded run, as a tool or by one, is under that run's policy."""
+    outer = CURRENT_TURN.get()
+    return getattr(agent, "goppi_guard", None) or (outer.guard if outer and RUNNING_CALL.get() else None)
+
+
+def _new_turn(agent: Agent[Any]) -> RunnerTurn | None:
+    if not (guard := _guard_of(agent)):
+        return None
+    tickets = _tickets_of_task.get()
+    turn = RunnerTurn(guard, adopt(agent), trusts_approvals=tickets is None)
+    turn.tickets = [] if tickets is None else tickets
+    return turn
+
+
+def _conversation(options: dict[str, Any]) -> str | None:
+    named = getattr(options.get("session"), "session_id", None) or options.get("conversation_id")
+    return None if named is None else str(named)
+
+
+def _guard_models(options: dict[str, Any]) -> GuardedProvider | None:
+    """Returns the provider if the caller gave none, so that it is ours to close."""
+    given = options.get("run_config") or {}
+    config = RunConfig(**given) if isinstance(given, dict) else given
+    provider = GuardedProvider(config.model_provider)
+    options["run_config"] = dataclasses.replace(config, model=guarded_model(config.model), model_provider=provider)
+    return provider if isinstance(given, dict) and "model_provider" not in given else None
+
+
+@contextlib.contextmanager
+def _current(turn: RunnerTurn) -> Iterator[None]:
+    token, call_token = CURRENT_TURN.set(turn), RUNNING_CALL.set(None)
+    try:
+        yield
+    finally:
+        RUNNING_CALL.reset(call_token)
+        CURRENT_TURN.reset(token)
+
+
+@contextlib.contextmanager
+def _failing(turn: RunnerTurn) -> Iterator[None]:
+    try:
+        yield
+    except BaseException as error:
+        turn.fail(error)
+        raise
+
+
+async def _close(turn: RunnerTurn, result: RunResult | RunResultStreaming) -> None:
+    if result.interruptions:
+        turn.mark(result.raw_responses[-1])
+        if (outer := CURRENT_TURN.get()) and (call_id := RUNNING_CALL.get()):
+            outer.paused_subagents.add(call_id)
+        return
+    with _failing(turn):
+        if result.final_output is None:
+            turn.fail(UsageError("The run ended without an answer."))
+        else:
+            await turn.aside(turn.finish, result.final_output)

@@ -1,0 +1,81 @@
+"""The guarded agent: every way to run it goes through `iter`, which adds the policy as a capability."""
+
+import contextlib
+from collections.abc import AsyncIterator, Sequence
+from typing import Any, NoReturn, TypeVar, cast, get_args
+
+from pydantic_ai import DeferredToolRequests, DeferredToolResults, ModelMessagesTypeAdapter
+from pydantic_ai.agent import AbstractAgent, AgentRun, WrapperAgent
+
+from goppi.api.harness import Harness
+from goppi.calls.results import as_plain
+from goppi.calls.task import Suspended, Task
+from goppi.core.errors import UsageError
+from goppi.pydantic_ai.capability import PolicyCapability
+
+AgentT = TypeVar("AgentT", bound=AbstractAgent[Any, Any])
+
+
+def guard(agent: AgentT, harness: Harness, *, skill_id: str | None = None) -> AgentT:
+    """Returns the agent under the policy. The one that is passed in stays unguarded. One conversation is one run."""
+    if not isinstance(agent, AbstractAgent):
+        raise UsageError(f"goppi.pydantic_ai.guard takes a Pydantic AI agent, not a {type(agent).__name__}.")
+    inner = agent.wrapped if isinstance(agent, GuardedPydanticAgent) else agent
+    return cast(AgentT, GuardedPydanticAgent(inner, harness, skill_id))
+
+
+class GuardedPydanticAgent(WrapperAgent[Any, Any]):
+    def __init__(self, wrapped: AbstractAgent[Any, Any], harness: Harness, skill_id: str | None) -> None:
+        super().__init__(wrapped)
+        self._harness, self._skill_id = harness, skill_id
+
+    def __getattr__(self, name: str) -> Any:
+        """So that `@agent.tool` and the other decorators work on the guarded agent too."""
+        if name.startswith("_") or name == "wrapped":
+            raise AttributeError(name)
+        return getattr(self.wrapped, name)
+
+    @contextlib.asynccontextmanager
+    async def iter(self, *values: Any, **options: Any) -> AsyncIterator[AgentRun[Any, Any]]:
+        capabilities = list(options.pop("capabilities", None) or ())
+        if not any(isinstance(each, PolicyCapability) for each in capabilities):
+            capabilities.append(self._capability(options))
+        async with self.wrapped.iter(*values, capabilities=capabilities, **options) as run:
+            yield run
+
+    def _open_realtime_session(self, *_: Any, **__: Any) -> NoReturn:
+        raise UsageError("goppi cannot guard a realtime session. Use run, run_sync, run_stream or iter.")
+
+    def _capability(self, options: dict[str, Any], trusts_approvals: bool = True) -> PolicyCapability:
+        return PolicyCapability(
+            self._harness,
+            self._skill_id,
+            can_pause=_has_requests(options.get("output_type") or self.output_type),
+            resumes=options.get("deferred_tool_results") is not None,
+            trusts_approvals=trusts_approvals,
+        )
+
+    async def answer_task(self, task: Task) -> Any:
+        """One turn for `--runtime python:FILE:AGENT`. Only tickets approve calls here, the tools' own included."""
+        history = ModelMessagesTypeAdapter.validate_python(task.session.get("messages", []))
+        waiting = task.session.pop("waiting", None)
+        prompt = None if waiting else (task.feedback or task.request) if history else task.prompt
+        while True:
+            results = DeferredToolResults(approvals=dict.fromkeys(waiting, True)) if waiting else None
+            options: dict[str, Any] = {"message_history": history, "deferred_tool_results": results}
+            result = await self.run(prompt, capabilities=[self._capability(options, False)], **options)
+            history, output = result.all_messages(), result.output
+            task.session["messages"] = ModelMessagesTypeAdapter.dump_python(history, mode="json")
+            if not isinstance(output, DeferredToolRequests):
+                return as_plain(output)
+            if output.calls:
+                raise UsageError(f"{output.calls[0].tool_name} runs outside the agent. Name a function that runs it.")
+            prompt, waiting = None, [call.tool_call_id for call in output.approvals]
+            if ticket := next(filter(None, (output.metadata.get(each, {}).get("ticket") for each in waiting)), None):
+                task.session["waiting"] = waiting
+                raise Suspended(ticket)
+
+
+def _has_requests(output_type: Any) -> bool:
+    parts = output_type if isinstance(output_type, Sequence) else get_args(output_type)
+    return output_type is DeferredToolRequests or (not isinstance(parts, str) and any(map(_has_requests, parts)))
