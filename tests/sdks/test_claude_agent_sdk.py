@@ -15,7 +15,9 @@ PAGE = Path(__file__).parents[2] / "docs" / "sdks.md"
 
 @pytest.mark.real
 def test_the_sdk_gets_the_policy_from_the_projects_hooks(project, tmp_path):
-    harness = project.hooks("{id: keep, event: pre_tool_use, when: {path: forbidden}, decision: block, reason: Not it.}")
+    harness = project.hooks(
+        "{id: keep, event: pre_tool_use, when: {path: forbidden}, decision: block, reason: Not it.}"
+    )
     subprocess.run(["git", "init", "-q", project.root], check=True)
     [program] = re.findall(r"```python\n(import asyncio.*?)```", PAGE.read_text(), re.DOTALL)
     with real_host("claude-code", tmp_path) as host:
