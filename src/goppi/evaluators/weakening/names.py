@@ -1,0 +1,29 @@
+"""Which files and commands have to do with tests, by their names alone."""
+
+import re
+
+_TESTS = {
+    "python": r"(?:^|/)(?:test_[^/]*|[^/]*_test|tests?|conftest)\.py$|(?:^|/)(?:tests?|testing)/.*\.py$",
+    "javascript": r"(?:[./-](?:test|spec)|^(?:test|spec)|(?:^|/)(?:__tests__|tests?)/.*)\.[cm]?[jt]sx?$",
+    "go": r"_test\.go$",
+    "rust": r"\.rs$",
+}
+_LANGUAGES = {language: re.compile(pattern) for language, pattern in _TESTS.items()}
+_SETTINGS = (
+    r"(?:^|/)(?:\.?pytest\.(?:ini|toml)|pyproject\.toml|setup\.cfg|tox\.ini|package\.json|Cargo\.toml"
+    r"|(?:jest|vitest|vite)\.(?:\w+\.)?(?:config|workspace)\.\w+|(?:GNUm|M|m)akefile|\.?[jJ]ustfile)$|\.(?:sh|bash|mk)$"
+)
+RUNNERS = {
+    "python": r"pytest|py\.test|unittest",
+    "javascript": r"jest|vitest|mocha|react-scripts test|node --test|bun test",
+    "go": r"go test|gotestsum",
+    "rust": r"cargo (?:\+\S+ )?(?:test|nextest run)",
+}
+
+bears_on_tests = re.compile("|".join([*_TESTS.values(), _SETTINGS])).search
+may_run_tests = re.compile(r"test|jest|mocha|\{report\}|\b(?:make|just|tox|nox|npm|pnpm|yarn|bun)\b|\.(?:ba)?sh\b").search
+
+
+def language_of(name: str) -> str | None:
+    """None for a file that holds no tests."""
+    return next((language for language, pattern in _LANGUAGES.items() if pattern.search(name)), None)
