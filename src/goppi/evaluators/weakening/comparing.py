@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple
 
-from goppi.core.text import one_line
 from goppi.core.wording import counted
 from goppi.evaluators.weakening.bodies import Routine
 
@@ -15,7 +14,6 @@ Routines = Mapping[Place, Routine]
 
 _SAME_TEST = 0.6
 """The share of its names and literals that a renamed test must keep."""
-_SHOWN = 80
 _IDLE_WORDS = frozenset(
     "pass print try except catch e Exception AssertionError contextlib suppress console log Log Logf println _".split()
 )
@@ -94,7 +92,7 @@ def _changes(file: str, old: Routine, new: Routine, fresh_checks: set[str]) -> I
     lost_rows = [said for row, said in old.rows.items() if row not in new.rows]
     lost_values = old.literals - new.words
     if skips := [said for skip, said in new.skips.items() if skip not in old.skips and said not in old.skips.values()]:
-        yield Weakening("skipped", file, new.name, f"skipped ({one_line(skips[0], _SHOWN)})")
+        yield Weakening("skipped", file, new.name, f"skipped ({skips[0]})")
     elif new.is_idle or (lost and not new.checks and not new.words - old.words - new.literals - _IDLE_WORDS):
         yield Weakening("emptied", file, new.name, "no assertion that can fail is left")
     elif lost_rows and len(new.rows) < len(old.rows) and (lost_values or new.rows.keys() < old.rows.keys()):
@@ -116,7 +114,7 @@ def _is_value(literal: str) -> bool:
 
 
 def _code(source: str) -> str:
-    return f"`{one_line(source, _SHOWN)}`"
+    return f"`{source}`"
 
 
 def _in_helpers(before: Routines, after: Routines) -> Iterator[Weakening]:
@@ -132,4 +130,4 @@ def _in_helpers(before: Routines, after: Routines) -> Iterator[Weakening]:
         if not (place in before or ("automatic" in helper.labels and (is_shared or has_old_tests))):
             continue
         if skips := [said for skip, said in helper.skips.items() if (_short(helper.name), skip) not in known]:
-            yield Weakening("deselected", place[0], helper.name, f"now leaves tests out ({one_line(skips[0], _SHOWN)})")
+            yield Weakening("deselected", place[0], helper.name, f"now leaves tests out ({skips[0]})")
