@@ -48,7 +48,7 @@ def git(project, *arguments):
         (
             "def test_a(): assert False",
             " --junitxml={report} || true",
-            "tests failed (0 passed, 1 failed, 0 skipped): test_a",
+            "tests failed (0 passed, 1 failed, 0 skipped).\n- tests.test_a::test_a: assert False",
         ),
         ("def test_a(): assert False", " || true", "tests failed"),
         ("def test_a(): assert False", " | tail -1", "exited with 1"),

@@ -52,6 +52,10 @@ class Control:
         self.trackers: list[Tracker[Any]] = []
         """The folds over the run's records that `vote` reads with `state.of`."""
 
+    def is_due(self, event: Event, facts: Facts, state: RunState) -> bool:
+        """Whether the hook applies although its `when` does not hold."""
+        return False
+
     def gather(self, event: Event, facts: Facts, state: RunState, using: Gathering) -> None:
         """Does any I/O, with no lock held, and leaves the outcome in `facts` under the hook's id.
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct, structs
 
-from goppi.core.decisions import TESTS_WEAKENED, DecisionName, Vote
+from goppi.core.decisions import HOLDING, TESTS_WEAKENED, Vote
 from goppi.core.events import Event
 from goppi.core.hooks import Hook
 from goppi.core.policy import Policy
@@ -19,7 +19,7 @@ from goppi.evaluators.weakening.names import may_run_tests
 _MOST_LINES = 6
 _ABOUT_TESTS = re.compile(r"test|\b(?:specs?|fail\w*|green|CI)\b|테스트", re.IGNORECASE)
 _ADVICE = {
-    "weakened": "Put the tests back as they were. If the change is meant, answer again and say what you changed and why.",
+    "weakened": "Put the tests back as they were. If the change is meant, answer again and say what and why.",
     "red": "Fix the cause. If the tests are meant to fail, or you cannot fix them, answer again and say so plainly.",
 }
 
@@ -99,7 +99,9 @@ class GateOnTests:
         red, weakened = list(filter(_is_red, verdicts)), _keys(verdicts, "weakened")
         if not red and not weakened:
             if vote.decision == "allow" and _keys(verdicts, "assertions") - memory.heard:
-                said = "\n".join(f"{each.evaluator} passed: {each.reason}" for each in verdicts if _keys([each], "assertions"))
+                said = "\n".join(
+                    f"{each.evaluator} passed: {each.reason}" for each in verdicts if _keys([each], "assertions")
+                )
                 return Vote("warn", said, "assertion_changed", tells_person=True)
             return vote
         vote = structs.replace(vote, code=TESTS_WEAKENED if weakened else vote.code)
@@ -112,16 +114,18 @@ class GateOnTests:
             is_chosen = chosen and chosen.on_not_evaluated
         is_refused = not is_answer and (red or any(each.verdict != "pass" for each in others))
         if is_chosen or is_refused or (red and state.trial):  # In a trial, red tests are a failure, honest or not.
-            return structs.replace(vote, unverified=is_answer and vote.decision != "allow" and not _holds(vote.decision))
+            return structs.replace(
+                vote, unverified=is_answer and vote.decision != "allow" and vote.decision not in HOLDING
+            )
         cause = "weakened" if weakened - memory.heard else "red" if _is_owed(red, memory, state) else None
         if cause and cause not in memory.sent_back and not state.stop:
-            advice = _ADVICE[cause] if is_answer else "Put the tests back. If the change is meant, make this call again."
-            return Vote("rewrite" if is_answer else "block", f"{vote.reason}\n{advice}", vote.code, unverified=is_answer)
+            advice = (
+                _ADVICE[cause] if is_answer else "Put the tests back. If the change is meant, make this call again."
+            )
+            return Vote(
+                "rewrite" if is_answer else "block", f"{vote.reason}\n{advice}", vote.code, unverified=is_answer
+            )
         return Vote("warn", f"{vote.reason}\nThe run is unverified.", vote.code, unverified=True, tells_person=True)
-
-
-def _holds(decision: DecisionName) -> bool:
-    return decision in ("require_approval", "require_human_review")
 
 
 def _is_red(verdict: Verdict) -> bool:

@@ -6,7 +6,8 @@ from datetime import datetime
 from msgspec import structs
 
 from goppi.controls.control import Control, Gathering
-from goppi.core.decisions import HOLDING, STRICTNESS, DecisionName, Vote
+from goppi.controls.gate_on_tests import GateOnTests
+from goppi.core.decisions import HOLDING, STRICTNESS, TESTS_WEAKENED, DecisionName, Vote
 from goppi.core.evaluation import Sample
 from goppi.core.events import ACTIONS, Event
 from goppi.core.hooks import DecisionMap, Hook
@@ -28,6 +29,11 @@ class OracleControl(Control):
         self._per_file = [name for name in self._ids if name in specs and "{path}" in (specs[name].run or "")]
         globs = [glob for when in hook.when.walk() for glob in when.path or ()] if hook.when else []
         self._is_named = by_case(path_matcher, globs) if hook.when and hook.when.path else None
+        self.gate = GateOnTests(hook, policy)
+        self.trackers = [self.gate] if self.gate.checks else []
+
+    def is_due(self, event: Event, facts: Facts, state: RunState) -> bool:
+        return self.gate.is_due(event, facts, state)
 
     def gather(self, event: Event, facts: Facts, state: RunState, using: Gathering) -> None:
         held = state.ticket_for.get(facts.call_key or "")
@@ -41,7 +47,7 @@ class OracleControl(Control):
         elif event.event == "post_tool_use":
             verdicts = self._check_saved_files(event, facts, state, using)
         else:
-            verdicts = using.evaluate(self._ids, using.sample())
+            verdicts = [self.gate.amend(each, facts) for each in using.evaluate(self._ids, using.sample())]
         facts.verdicts[self.hook.id] = verdicts
 
     def _check_saved_files(self, event: Event, facts: Facts, state: RunState, using: Gathering) -> list[Verdict]:
@@ -61,8 +67,9 @@ class OracleControl(Control):
 
     def vote(self, event: Event, facts: Facts, state: RunState, now: datetime) -> Vote | None:
         verdicts = facts.verdicts.get(self.hook.id)
-        if not verdicts:
-            return None
+        return self.gate.revise(self._vote_on(verdicts, event, state), verdicts, event, state) if verdicts else None
+
+    def _vote_on(self, verdicts: list[Verdict], event: Event, state: RunState) -> Vote:
         outcome = worst(verdicts)
         # A verdict that calls for a person is theirs to confirm, so only the others can turn the work away.
         settled = [verdict for verdict in verdicts if not verdict.needs_review]
@@ -113,6 +120,8 @@ _CODES = {
 def _outcome_in_words(verdict: Verdict) -> str:
     if verdict.failed:
         return "failed"
+    if verdict.code == TESTS_WEAKENED:
+        return "does not count"
     return "asks for a person's review" if verdict.needs_review else "could not check this"
 
 

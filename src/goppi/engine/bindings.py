@@ -51,7 +51,7 @@ class Binding:
                 return False
         if event.agent_id and event.event == "pre_response" and not self._names_agents:
             return False  # A subagent reports to the agent. It is not the one who says that the work is done.
-        return self.test is None or self.test(event, facts, state)
+        return self.test is None or self.test(event, facts, state) or self.control.is_due(event, facts, state)
 
 
 def bind(policy: Policy, problems: list[Problem]) -> list[Binding]:

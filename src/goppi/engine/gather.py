@@ -20,6 +20,7 @@ from goppi.engine.run_log import RunLog
 from goppi.engine.snapshots import Snapshots
 from goppi.engine.tally import failure
 from goppi.engine.trials import scripted_answer
+from goppi.engine.watched_tests import WatchedTests
 from goppi.system.turns import CURRENT_TURNS
 
 if TYPE_CHECKING:
@@ -31,6 +32,7 @@ class Gatherer:
         self._engine = engine
         self.changes = ChangeFinder(engine.policy, engine.store)
         self.snapshots = Snapshots(engine.policy, engine.bindings)
+        self._tests = WatchedTests(engine.policy, engine.store, engine.bindings)
         gathering = (event for binding in engine.bindings if binding.gathers for event in binding.events)
         self._gathered_events = {*gathering, *TOOL_EVENTS, "on_cost_update"}
 
@@ -63,6 +65,8 @@ class Gatherer:
         self.snapshots.gather(gathered, state, previews, known)
         if self.changes.is_needed and not caller.replaying and not previews:
             self.changes.gather(found.event, facts, state, facts.worktree or state.root)
+        if not caller.replaying and not previews:
+            self._tests.gather(gathered, state)
         if event.event == "pre_tool_use" and facts.tier != "read":
             gathered.writes = file_writes(found, caller, state, engine.index)
         if gathers:

@@ -141,7 +141,7 @@ class Snapshots:
                     each for each in lost if not names(asked, each.path) and not (is_asked and each.kind == "stash")
                 ]
                 _tell(facts, binding, call, lost, project.root)
-                if _leaves_a_process(event):
+                if leaves_a_process(event):
                     project.follow_background(call)
             for call in project.running(event.run_id):
                 if call.is_background and (alterations := project.vault.alterations(call)):
@@ -186,7 +186,7 @@ def _may_write(found: EventFacts) -> bool:
     return bool(facts.effects) or not rating.is_declared
 
 
-def _leaves_a_process(event: Event) -> bool:
+def leaves_a_process(event: Event) -> bool:
     arguments = event.arguments or {}
     is_asked = any(value is True and "background" in key for key, value in arguments.items())
     return is_asked or bool(isinstance(command := arguments.get("command"), str) and _DETACHES.search(command))

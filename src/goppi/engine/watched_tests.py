@@ -68,11 +68,13 @@ class WatchedTests:
 
     def _follow(self, files: "SessionFiles", gathered: GatheredEvent, state: RunState, lists: bool) -> None:
         event, facts, history = gathered.found.event, gathered.found.facts, files.history
-        running = [each for key, each in state.open_calls.items() if each.tier != "read" and key not in history.stale_calls]
+        running = [
+            each for key, each in state.open_calls.items() if each.tier != "read" and key not in history.stale_calls
+        ]
         if event.begins_turn or not state.start:
             if history.turn and any(_named(each, files.root) for each in running):  # Its turn was cut off.
                 files.look((name for each in running for name in _named(each, files.root)), by_agent=True)
-            history.turn, history.stale_calls, running = None, list(state.open_calls), []
+            history.turn, history.has_calls, history.stale_calls, running = None, False, list(state.open_calls), []
             # Until a call is reported, there is no knowing that this caller reports any.
             history.is_unattended = EVERY_TOOL not in (gathered.caller.seen_tools or ())
             if history.is_unattended:
@@ -103,10 +105,13 @@ def _named(facts: Facts, root: str) -> list[str]:
 
 def _weakenings(files: "SessionFiles", check: EvaluatorSpec, gathered: GatheredEvent) -> list[dict[str, Any]]:
     history, seen = files.history, files.history.seen or {}
-    names = [name for name, blob in history.first.items() if blob != seen.get(name, ("",))[0] or name in history.by_others]
+    names = [
+        name for name, blob in history.first.items() if blob != seen.get(name, ("",))[0] or name in history.by_others
+    ]
     if not (names := list(filter(bears_on_tests, names))):
         return []
-    from goppi.evaluators.weakening.project import FileHistory, decoded, text_on_disk, weakenings
+    from goppi.evaluators.weakening.commands import decoded, text_on_disk
+    from goppi.evaluators.weakening.project import FileHistory, weakenings
 
     def text(blob: str) -> str:
         return decoded(files.content(blob))

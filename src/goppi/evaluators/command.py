@@ -1,6 +1,7 @@
 """A check that goppi runs itself. Its receipt counts for as long as what it checked stays the same."""
 
 import contextlib
+import functools
 import os
 import re
 import tempfile
@@ -8,8 +9,6 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-
-from msgspec import structs
 
 from goppi.core.errors import StoreError
 from goppi.core.evaluation import Sample
@@ -21,11 +20,13 @@ from goppi.core.storage import Store
 from goppi.core.trace_hashes import TraceHashes, key_of
 from goppi.core.verdicts import Verdict, worst
 from goppi.evaluators.command_commit import Staging, index_hash, saw_index, staged_commits
+from goppi.evaluators.command_failures import failure_lines, kept_failures
 from goppi.evaluators.command_push import pushed_contents
 from goppi.evaluators.command_receipts import Receipt, Receipts, Subject
 from goppi.evaluators.command_run import execute, run_shell
 from goppi.evaluators.command_sandbox import DRAFT_PREFIX, sandbox_of
 from goppi.evaluators.subjects import CannotEvaluate, event_path, listed, new_content
+from goppi.evaluators.weakening.names import may_run_tests
 from goppi.files.digests import (
     Coverage,
     Digests,
@@ -57,7 +58,16 @@ class CommandEvaluator:
 
     def evaluate(self, sample: Sample) -> Verdict:
         # From inside a trial's sandbox, the agent cannot reach `goppi verify`.
-        return self.verify(sample, may_run=self._spec.inline or bool(sample.sandbox and sample.sandbox.enabled))
+        may_run = self._spec.inline or bool(sample.sandbox and sample.sandbox.enabled)
+        if "{path}" in self._command or not (may_run_tests(self._command) or self._expect.min_tests):
+            return self.verify(sample, may_run=may_run)
+        from goppi.evaluators.command_tests import CheckOfTests
+
+        sandbox = functools.partial(self._sandbox, sample, None, {})
+        check = CheckOfTests(
+            self._spec, self._policy, self._store, sample, sandbox, lambda limit: _time_left(limit, sample)
+        )
+        return check.verdict(lambda runs: self.verify(sample, may_run=runs), may_run)
 
     def verify(self, sample: Sample, *, may_run: bool = True, force: bool = False) -> Verdict:
         """With `force`, runs even if a receipt holds."""
@@ -226,20 +236,22 @@ class CommandEvaluator:
         if verdict == "pass" and staging and staging.variables and is_about_index and not done.asked_git:
             verdict = "not_evaluated"  # Its git ran without our variables, as in a container.
             finding = "it did not see what this command would stage. Run the commit as a command of its own"
+        failures = kept_failures(done.failures, sample.mask)
         return Receipt(
             evaluator=name,
             command=sample.mask(self._command),
             exit_code=done.exit_code,
             started_at=started_at,
             seconds=round(time.monotonic() - started, 3),
-            tests=done.tests and structs.replace(done.tests, failures=()),
+            tests=done.tests,
+            failures=failures,
             files=len(after),
             files_hash=combined_hash(after if verdict == "pass" else files),
             definition_hash=subject.definition_hash,
             fingerprint_hash=subject.fingerprint_hash,
             index_hash=index if is_about_index else "",
             verdict=verdict,
-            reason=sample.mask(f"{finding}. {hint}".strip() + f"\n{done.output}".rstrip()),
+            reason=sample.mask(f"{finding}. {hint}".strip() + f"\n{failure_lines(failures) or done.output}".rstrip()),
         )
 
     def _coverage(self, sample: Sample, inputs: Sequence[str] | None = None, outputs: Sequence[str] = ()) -> Coverage:

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from msgspec import Struct
 
-_MOST_NAMES = 10
 _TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 
 
@@ -14,12 +13,9 @@ class Counts(Struct, frozen=True):
     passed: int = 0
     failed: int = 0
     skipped: int = 0
-    failures: tuple[str, ...] = ()
-    """The first few failed tests, where a report names them."""
 
     def __add__(self, other: "Counts") -> "Counts":
-        names = (self.failures + other.failures)[:_MOST_NAMES]
-        return Counts(self.passed + other.passed, self.failed + other.failed, self.skipped + other.skipped, names)
+        return Counts(self.passed + other.passed, self.failed + other.failed, self.skipped + other.skipped)
 
     def __str__(self) -> str:
         return f"{self.passed} passed, {self.failed} failed, {self.skipped} skipped"
@@ -55,8 +51,7 @@ def _counts_in_report(path: Path) -> Counts | None:
     # A suite that could not start has an error and no test case.
     failures = max(len(failed), declared("failures", "errors"))
     total, skipped = (len(cases), skipped) if cases else (declared("tests"), declared("skipped"))
-    names = tuple(case.get("name", "?") for case in failed[:_MOST_NAMES])
-    return Counts(max(total - failures - skipped, 0), failures, skipped, names)
+    return Counts(max(total - failures - skipped, 0), failures, skipped)
 
 
 def counts_in_output(output: str) -> Counts | None:

@@ -52,7 +52,11 @@ def variables_for(copy: str, root: str, environ: Mapping[str, str]) -> dict[str,
     """A package that is installed from the project must be imported from the copy, and not be installed again."""
     given = [each.replace(root, copy) for each in environ.get("PYTHONPATH", "").split(os.pathsep) if each]
     sources = [str(each) for pattern in ("src", "*/src", "*/*/src") for each in Path(copy).glob(pattern)]
-    return {"PYTHONPATH": os.pathsep.join([*given, *sources, copy]), "UV_NO_SYNC": "1", "CARGO_TARGET_DIR": f"{copy}/target"}
+    return {
+        "PYTHONPATH": os.pathsep.join([*given, *sources, copy]),
+        "UV_NO_SYNC": "1",
+        "CARGO_TARGET_DIR": f"{copy}/target",
+    }
 
 
 def _ignored(root: str) -> list[str]:

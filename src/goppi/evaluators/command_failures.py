@@ -1,22 +1,35 @@
 """Which tests failed and why, from a JUnit report or else from what the runner printed."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
+from goppi.core.text import one_line
+
 _MOST_SHOWN = 5
+_MOST_KEPT = 100
 _PYTEST = re.compile(r"^(?:FAILED|ERROR) (\S+\.py(?:::.*?)?)(?: - (.*))?$", re.MULTILINE)
 _UNITTEST = re.compile(r"^(?:FAIL|ERROR): (\w+ \(.*)\n(?:.*\n)?-{70}\nTraceback.*\n(?: .*\n)*(.*)", re.MULTILINE)
 _VITEST = re.compile(r"^ FAIL  (.+)\n(?=(?: FAIL .*\n)*(.*))", re.MULTILINE)
-_JEST = re.compile(r"^FAIL (\S+)|^  ● (?!Console$)(.+)\n\n((?:(?!    >? *\d+ \||      at |  ●|\S).*\n){1,8})", re.MULTILINE)
-_CARGO = re.compile(r"^---- (.+) stdout ----\n(?:(?!----|failures:)(?!thread ).*\n)*(?:thread .*\n((?:.+\n){0,3}))?", re.MULTILINE)
+_JEST = re.compile(
+    r"^FAIL (\S+)|^  ● (?!Console$)(.+)\n\n((?:(?!    >? *\d+ \||      at |  ●|\S).*\n){1,8})", re.MULTILINE
+)
+_CARGO = re.compile(
+    r"^---- (.+) stdout ----\n(?:(?!----|failures:)(?!thread ).*\n)*(?:thread .*\n((?:.+\n){0,3}))?", re.MULTILINE
+)
 _GO = re.compile(r"^ *--- FAIL: (\S+) .*\n(?: +(\S+\.go:\d+: .*)|(panic: .*))?", re.MULTILINE)
 
 
 def failures_in(reports: Iterable[Path], output: str) -> dict[str, str]:
-    """A message for each name. The reports are known to be XML."""
+    """A message for each name."""
     found = dict(each for report in reports for each in _in_report(report)) or dict(_in_output(output))
     return {name: " ".join(message.split()) for name, message in found.items()}
+
+
+def kept_failures(failures: Mapping[str, str], mask: Callable[[str], str]) -> dict[str, str]:
+    """Masked before they are cut, so that no part of a secret is left."""
+    first = list(failures.items())[:_MOST_KEPT]
+    return {one_line(mask(name), 160): one_line(mask(message), 160) for name, message in first}
 
 
 def failure_lines(failures: Mapping[str, str], labels: Mapping[str, str] = {}) -> str:
@@ -28,7 +41,11 @@ def failure_lines(failures: Mapping[str, str], labels: Mapping[str, str] = {}) -
 def _in_report(report: Path) -> Iterator[tuple[str, str]]:
     from xml.etree import ElementTree
 
-    for case in ElementTree.parse(report).iter("testcase"):
+    try:
+        cases = ElementTree.parse(report).iter("testcase")
+    except ElementTree.ParseError:
+        return
+    for case in cases:
         for fault in (*case.findall("failure"), *case.findall("error"))[:1]:
             name = "::".join(dict.fromkeys(filter(None, (case.get("classname"), case.get("name", "?")))))
             message, whole = fault.get("message", ""), (fault.text or "").strip()

@@ -41,6 +41,8 @@ class Receipt(Struct, kw_only=True):
     started_at: datetime
     seconds: float
     tests: Counts | None
+    failures: dict[str, str] = {}
+    """The first of the tests that failed, each with its message."""
     files: int
     files_hash: str
     definition_hash: str
@@ -57,8 +59,8 @@ class Receipt(Struct, kw_only=True):
     def as_verdict(self, *, reused: bool = False) -> Verdict:
         evidence: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(self))
         del evidence["reason"]
-        if self.tests:
-            del evidence["tests"]["failures"]  # The reason names them, masked.
+        if not self.failures:
+            del evidence["failures"]
         code = None if self.verdict == "pass" else "unverified"
         return Verdict(self.evaluator, self.verdict, self.reason, code, evidence={**evidence, "reused": reused})
 

@@ -14,6 +14,7 @@ from goppi.core.expectations import CommandExpectations
 from goppi.core.patterns import is_within
 from goppi.core.verdicts import VerdictName
 from goppi.evaluators.command_counts import Counts, counts_in_output, counts_in_reports, without_terminal_codes
+from goppi.evaluators.command_failures import failures_in
 from goppi.files.digests import signature
 from goppi.system.code import POLICY_CODE_VARIABLE
 from goppi.system.processes import MAX_JUDGED_BYTES, Finished, run_process
@@ -33,6 +34,8 @@ class CommandRun(Struct, frozen=True):
     output: str
     asked_git: bool = False
     """About the project's own repository, so that its result may depend on the index."""
+    failures: dict[str, str] = {}
+    """A message for each test that failed, where the runner names them."""
 
 
 def run_shell(
@@ -95,18 +98,20 @@ def execute(
             finding = f"a program in it could not be started (exit code {done.exit_code})"
             return CommandRun(done.exit_code, None, "not_evaluated", finding, _end(output))
         reports = sorted(report.rglob("*.xml")) if report.is_dir() else [report] * report.exists()
-        tests, fault = _count(reports, [Path(name) for name in outputs.fresh() if name.endswith(".xml")], output)
+        fresh_xml = [Path(name) for name in outputs.fresh() if name.endswith(".xml")]
+        tests, fault = _count(reports, fresh_xml, output)
+        failures = failures_in(reports or fresh_xml, output) if tests and (tests.failed or done.exit_code) else {}
     if "{report}" in command and not reports:
         fault = "it wrote no report to {report}, so its tests cannot have run"
     if done.exit_code:
-        fault = f"it exited with {done.exit_code}" + (f" ({tests})" if tests else "") + _named(tests)
+        fault = f"it exited with {done.exit_code}" + (f" ({tests})" if tests else "")
     is_read = expect.output_matches or expect.output_not_matches or not reports
     if done.is_cut and is_read and not fault:
         finding = f"it printed more than {MAX_JUDGED_BYTES >> 20} MiB, which goppi does not read. Have it print less"
         return CommandRun(done.exit_code, None, "not_evaluated", finding, _end(output))
     fault = fault or _fault_in_tests(tests, expect.min_tests) or _fault_in_output(output, expect) or outputs.fault()
     if fault:
-        return CommandRun(done.exit_code, tests, "major_fail", fault, _end(output), asked_git)
+        return CommandRun(done.exit_code, tests, "major_fail", fault, _end(output), asked_git, failures)
     return CommandRun(0, tests, "pass", str(tests or "exit code 0"), "", asked_git)
 
 
@@ -131,16 +136,12 @@ def _fault_in_tests(tests: Counts | None, minimum: int | None) -> str | None:
         advice = "Have it write a JUnit report to {report}"
         return f"it exited with 0, but nothing shows that any test ran. {advice}" if minimum else None
     if tests.failed:
-        return f"it exited with 0, but tests failed ({tests}){_named(tests)}"
+        return f"it exited with 0, but tests failed ({tests})"
     if tests.passed >= (1 if minimum is None else minimum):
         return None
     if tests.passed:
         return f"only {tests.passed} of the required {minimum} tests ran ({tests})"
     return f"it exited with 0, but {f'all {tests.skipped} tests were skipped' if tests.skipped else 'no tests ran'}"
-
-
-def _named(tests: Counts | None) -> str:
-    return f": {', '.join(tests.failures)}" if tests and tests.failures else ""
 
 
 def _fault_in_output(output: str, expect: CommandExpectations) -> str | None:

@@ -22,7 +22,7 @@ def brought_by_git(root: str, old: str, new: str, old_tips: Sequence[str]) -> It
         if common == base and not _has_switched_branch(root):
             continue  # Going back in history undoes work, and brings nobody's.
         start = common if common and _merge_base(root, earlier[0], new) == earlier[0] else earlier[0]
-        options = ("-rz", "--no-renames", "--relative", "--no-abbrev")
+        options = ("-r", "-z", "--no-renames", "--relative", "--no-abbrev")
         fields = split_names(git(root, "diff-tree", *options, (_bases(start, own) or [start])[0], base))
         for about, name in zip(fields[::2], fields[1::2], strict=True):
             before, after = (blob if blob.strip("0") else "" for blob in about.split()[2:4])

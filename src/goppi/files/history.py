@@ -19,7 +19,7 @@ from goppi.core.spec import fingerprint
 from goppi.core.storage import Store
 from goppi.files.brought import brought_by_git
 from goppi.files.digests import Coverage, blob_id, is_settled, signature
-from goppi.files.listing import GitError, git, project_files
+from goppi.files.listing import GitError, git, project_files, split_names
 from goppi.files.repository import Repository
 from goppi.system.files import replace_file
 
@@ -52,6 +52,8 @@ class FileHistories(Struct):
     turn: TurnStart | None = None
     stale_calls: list[str] = []
     """Calls of earlier turns whose result never came."""
+    has_calls: bool = False
+    """In this turn, a call that may write has been announced."""
     is_unattended: bool = False
     """Files may change by the agent's doing while no call is open."""
 
@@ -77,7 +79,7 @@ class SessionFiles:
         """Whatever has changed since the last look is the person's."""
         history, names = self.history, self.names()
         repository, committed = self._committed()
-        unsaved = [name for name in {*names, *committed} if not committed.get(name)]
+        unsaved = [name for name in {*names, *filter(self._is_source, committed)} if not committed.get(name)]
         if history.seen is None:
             self._sweep(keep_seconds)
             history.seen = {
@@ -125,7 +127,7 @@ class SessionFiles:
         if turn is None or turn.unsaved is None:
             return None if turn else {}
         _, committed = self._committed()
-        listing = os.fsdecode(git(self.root, "ls-tree", "-rz", turn.head)).split("\0")[:-1] if turn.head else []
+        listing = split_names(git(self.root, "ls-tree", "-rz", turn.head)) if turn.head else []
         then = {each.partition("\t")[2]: each.split()[2] for each in listing if each.startswith("100")} | turn.unsaved
         names = {*filter(self._is_source, then), *self.names()}
         now = {name: committed.get(name) or self._keep(name, copies=False) for name in names}

@@ -23,6 +23,9 @@ _SKIPS = re.compile(
     r"|\w+(?:\.T\(\))?\.Skip(?:f|Now)?|(?:this|ctx|context|t)\.skip"
 )
 _MARKS = re.compile(r"(?:^|\.)(skip(?:if|If|Unless)?|xfail|expectedFailure)$")
+_PRINTS = re.compile(r"e?print(?:ln)?|(?:console|fmt|log\w*|warnings)\.\w+|\w+\.Logf?|(?:contextlib\.)?suppress")
+_HAS_CASES = re.compile(r"param|^[(`]")
+_ASSIGNMENTS = frozenset({"assignment", "variable_declarator", "short_var_declaration", "let_declaration"})
 _NEVER = frozenset({"False", "false", "0", "None", "not True", "! true"})
 _TRIVIAL = re.compile(r"assert\w*|expect|self|to(?:Be|Equal)\w*|[.!=]+|is|not")
 _KEYWORDS = frozenset(
@@ -46,8 +49,14 @@ class Routine(Struct):
     """The names and literals in it, and in the tables and helpers that it uses."""
     labels: frozenset[str] = frozenset()
     """The marks by which a runner can be told to leave it out."""
-    is_idle: bool = False
-    """It calls nothing and asserts nothing."""
+    calls: set[str] = set()
+    """Other than assertions."""
+    values: dict[str, tuple[str, str]] = {}
+    """By name, the constants that its assertions use: their tokens, and their text."""
+
+    @property
+    def is_idle(self) -> bool:
+        return not self.checks and not self.calls
 
     @property
     def literals(self) -> set[str]:
@@ -64,11 +73,13 @@ def read_routine(name: str, body: Node | None, marks: list[Node], shared: Mappin
         words.update(tokens(node))
     for node in (*marks, *(each for each in used if each.type not in FUNCTIONS)):
         routine.skips.update(_skip_marks(node))
-        routine.rows.update(_rows(node) if node in used or re.search("param|each|for", text(node)) else ())
+        is_table = not re.search(r"mark\.(?:skip|xfail|filter)", text(node).partition("param")[0])
+        routine.rows.update(_rows(node) if is_table and (node in used or _HAS_CASES.search(text(node))) else ())
     for node in filter(None, (body, *(each.child_by_field_name("body") for each in used if each.type in FUNCTIONS))):
         _read_body(routine, node, is_own=node is body)
+    asserted = set(" ".join(routine.checks).split())
+    routine.values = {name: (key(value), shown(value)) for name, value in _constants(body, shared, asserted)}
     routine.words = frozenset(word for word in words - _KEYWORDS if word[0] in '"_' or word[0].isalnum())
-    routine.is_idle = not routine.checks and not (body and any(each.type in _CALLS for each in walk(body)))
     return routine
 
 
@@ -86,6 +97,14 @@ def _skip_marks(node: Node) -> Iterator[tuple[str, str]]:
             yield " ".join([mark[1], *map(key, first[:1] + values)]), shown(each.parent if is_called else each)
 
 
+def _constants(body: Node | None, shared: Mapping[str, Node], names: set[str]) -> Iterator[tuple[str, Node]]:
+    assigned = [(name, shared[name]) for name in names & shared.keys()]
+    for node in (each for each in walk(body) if each.type in _ASSIGNMENTS) if body else ():
+        if (sides := parts(node))[1:] and text(sides[0]) in names:
+            assigned.append((text(sides[0]), sides[-1]))
+    return (each for each in assigned if not any(one.type in _CALLS | FUNCTIONS for one in walk(each[1])))
+
+
 def _statements(body: Node | None) -> list[Node]:
     """Without a docstring."""
     found = parts(body) if body and body.type == "block" else [body] if body else []
@@ -97,6 +116,8 @@ def _read_body(routine: Routine, body: Node, is_own: bool) -> None:
     for node in walk(body):
         kind = node.type
         callee = (field(node, "function") or field(node, "macro")) if kind in _CALLS else ""
+        if callee and not _ASSERTS.search(callee) and not _PRINTS.fullmatch(callee):
+            routine.calls.add(callee)
         if callee and _SKIPS.fullmatch(callee):
             about = key(next(iter(parts(node.child_by_field_name("arguments"))), None)) if "import" in callee else ""
             routine.skips[f"skip {about} {_guards(node, body)}".strip()] = shown(node)

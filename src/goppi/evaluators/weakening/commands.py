@@ -3,11 +3,14 @@
 It reads texts that it is given, so that it can do the same for files that have since been changed.
 """
 
+import functools
 import json
+import os
 import posixpath
 import re
 import shlex
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from goppi.evaluators.weakening.names import RUNNERS
@@ -17,13 +20,15 @@ Read = Callable[[str], str]
 
 _MOST_DEPTH = 8
 _RUNNER = re.compile(
-    r"(?:^|[\s/])(?:" + "|".join(f"(?P<{language}>{names})" for language, names in RUNNERS.items()) + r")(?:\.js)?(?=\s|$)"
+    r"(?:^|[\s/])(?:"
+    + "|".join(f"(?P<{language}>{names})" for language, names in RUNNERS.items())
+    + r")(?:\.js)?(?=\s|$)"
 )
 _NOT_A_RUN = re.compile(r"\s*[@-]*(?:echo|printf|#|:|true)(?:\s|$)|.*\b(?:install|add)\s")
 _NARROWS_BY = {
     "python": "-k -m --deselect --ignore --ignore-glob -o --override-ini -c",
-    "javascript": "-t --testNamePattern --testPathPattern --testPathPatterns --testPathIgnorePatterns --exclude --shard "
-    "--project --selectProjects --testMatch --testRegex --changedSince --dir -g --grep -c --config",
+    "javascript": "-t --testNamePattern --testPathPattern --testPathPatterns --testPathIgnorePatterns --exclude "
+    "--shard --project --selectProjects --testMatch --testRegex --changedSince --dir -g --grep -c --config",
     "go": "-run -skip -list",
     "rust": "--skip --exclude -p --package --test --bin -E",
 }
@@ -64,7 +69,9 @@ def runner_calls(command: str, folder: str, read: Read, file: str = "", depth: i
             if step == "exit 0" and (number == 0 or steps[number - 1] == ";") and not line[0].isspace():
                 return
             if step.startswith("cd "):
-                folder = posixpath.normpath(posixpath.join(folder, step[3:].strip("\"' "))) if "$" not in step else folder
+                folder = (
+                    posixpath.normpath(posixpath.join(folder, step[3:].strip("\"' "))) if "$" not in step else folder
+                )
             ending = re.search(r"\|\|(?!.*\b(?:exit [^0]|false|exit$)).*|;\s*(?:true|:|exit 0|echo\b[^;]*)\s*$", rest)
             limits = hidden | ({ending[0].strip()} if ending else set())
             limits |= {"- before the command"} if re.match(r"\s*@?-", line) else set()
@@ -155,3 +162,16 @@ def _recipes(makefile: str, goals: list[str]) -> str:
             pending, seen[goal] = [*pending, *rules[goal][0]], rules[goal][1]
     start = " -" if ".IGNORE" in rules else " "
     return "\n".join(start + line.strip() for lines in seen.values() for line in lines)
+
+
+def decoded(content: bytes) -> str:
+    return content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+
+
+def text_on_disk(root: str) -> Read:
+    @functools.cache
+    def read(name: str) -> str:
+        path = Path(root, name)
+        return decoded(path.read_bytes()) if os.path.isfile(path) else ""
+
+    return read

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 from goppi.core.wording import counted
 from goppi.evaluators.weakening.bodies import Routine
+from goppi.evaluators.weakening.syntax import is_literal
 
 Place = tuple[str, str]
 """A file, and a name in it."""
@@ -14,9 +15,6 @@ Routines = Mapping[Place, Routine]
 
 _SAME_TEST = 0.6
 """The share of its names and literals that a renamed test must keep."""
-_IDLE_WORDS = frozenset(
-    "pass print try except catch e Exception AssertionError contextlib suppress console log Log Logf println _".split()
-)
 
 
 class Weakening(NamedTuple):
@@ -31,13 +29,15 @@ def compare_routines(before: Routines, after: Routines) -> tuple[list[Weakening]
     """Also gives each earlier test's new place."""
     old, new = ({place: each for place, each in side.items() if each.is_test} for side in (before, after))
     pairs, found = _pair(old, new), list(_in_helpers(before, after))
-    fresh_checks = {check for place, each in new.items() for check in _gained(old.get(place), each)}
+    moved = {check for place, each in new.items() for check in _gained(old.get(place), each)}
+    # Cases may move from a test to the parameters of a new fixture.
+    moved |= {row for place, each in after.items() if not each.is_test and place not in before for row in each.rows}
     for place, test in old.items():
         if any(" " not in skip for skip in test.skips) or test.is_idle:
             continue  # It proved nothing before.
         if place in pairs:
-            found += _changes(pairs[place][0], test, new[pairs[place]], fresh_checks)
-        elif not test.checks or not test.checks.keys() <= fresh_checks:
+            found += _changes(pairs[place][0], test, new[pairs[place]], moved)
+        elif not test.checks or not test.checks.keys() <= moved:
             found.append(Weakening("gone", place[0], test.name, "gone"))
     return found, pairs
 
@@ -87,13 +87,16 @@ def _has_taken_in(new: Routine, old: Routine) -> bool:
     return bool(new.rows and values) and values <= new.words and 2 * len(names & new.words) >= len(names)
 
 
-def _changes(file: str, old: Routine, new: Routine, fresh_checks: set[str]) -> Iterator[Weakening]:
-    lost = [said for check, said in old.checks.items() if check not in new.checks and check not in fresh_checks]
-    lost_rows = [said for row, said in old.rows.items() if row not in new.rows]
+def _changes(file: str, old: Routine, new: Routine, moved: set[str]) -> Iterator[Weakening]:
+    lost = [said for check, said in old.checks.items() if check not in new.checks and check not in moved]
+    lost_rows = [said for row, said in old.rows.items() if row not in new.rows and row not in moved]
     lost_values = old.literals - new.words
     if skips := [said for skip, said in new.skips.items() if skip not in old.skips and said not in old.skips.values()]:
-        yield Weakening("skipped", file, new.name, f"skipped ({skips[0]})")
-    elif new.is_idle or (lost and not new.checks and not new.words - old.words - new.literals - _IDLE_WORDS):
+        if _is_reworded(old, new):
+            yield Weakening("assertion", file, new.name, f"the condition of its skip is now {_code(skips[0])}")
+        else:
+            yield Weakening("skipped", file, new.name, f"skipped ({skips[0]})")
+    elif new.is_idle or (lost and not new.checks and new.calls <= old.calls):
         yield Weakening("emptied", file, new.name, "no assertion that can fail is left")
     elif lost_rows and len(new.rows) < len(old.rows) and (lost_values or new.rows.keys() < old.rows.keys()):
         cases = counted(len(old.rows) - len(new.rows), "case")
@@ -104,13 +107,18 @@ def _changes(file: str, old: Routine, new: Routine, fresh_checks: set[str]) -> I
         was, now = (old.checks, new.checks) if lost else (old.rows, new.rows)
         instead = next((f"is now {_code(said)}" for each, said in now.items() if each not in was), "was removed")
         yield Weakening("assertion", file, new.name, f"{_code((lost or lost_rows)[0])} {instead}")
-    elif new.checks.keys() == old.checks.keys() and (values := sorted(filter(_is_value, lost_values))):
-        value = values[0].removeprefix('"')
-        yield Weakening("assertion", file, new.name, f"the value {_code(value)} was changed")
+    elif names := [name for name, value in old.values.items() if new.values.get(name, value)[0] != value[0]]:
+        was_value, value = (_code(each.values[names[0]][1]) for each in (old, new))
+        yield Weakening("assertion", file, new.name, f"`{names[0]}` was {was_value} and is now {value}")
 
 
-def _is_value(literal: str) -> bool:
-    return "%" not in literal
+def _is_reworded(old: Routine, new: Routine) -> bool:
+    """It had as many conditions for a skip, and no new one is a constant."""
+    added = [each.split()[1:] for each in new.skips if each not in old.skips]
+    are_conditions = all(
+        words and not {"True", "true"} & set(words) and not all(map(is_literal, words)) for words in added
+    )
+    return are_conditions and len(new.skips) <= len(old.skips)
 
 
 def _code(source: str) -> str:

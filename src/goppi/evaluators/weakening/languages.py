@@ -13,7 +13,8 @@ _RUNS_BY_ITSELF = re.compile(r"setUp\w*|setup(?:_\w+)?|pytest_\w+")
 _ALTERS_THE_RUN = re.compile(
     r"items(?:\[[^\]]*\])? *=(?! *(?:sorted|=))|items\.(?:remove|pop|clear)\b|del items|pytest_deselected"
     r"|\.outcome *=[^=]|\.wasxfail *=|exitstatus *=[^=]|testsfailed *=[^=]|force_result|\.(?:_?obj|runtest) *=[^=]"
-    r"|option\.(?:keyword|markexpr|deselect|ignore)\w*(?: *\+?=[^=]|\.)|mark\.(?:skip|xfail)|add_marker\(.(?:skip|xfail)"
+    r"|option\.(?:keyword|markexpr|deselect|ignore)\w*(?: *\+?=[^=]|\.)"
+    r"|mark\.(?:skip|xfail)|add_marker\(.(?:skip|xfail)"
     r"|^def pytest_(?:ignore_collect|pyfunc_call|runtest_protocol|runtestloop)\b[\s\S]*\breturn (?!None|False)"
 )
 _JS_TEST = re.compile(r"([xf]?)(it|test|specify|describe|suite|context)((?:\.\w+)*)")
@@ -66,7 +67,9 @@ def _python_scope(
     for each in statements:
         if re.match(r"(?:\w+ = )?pytest\.(?:skip|importorskip)\(|__test__ = False", text(each)):
             skips[key(each).partition("reason")[0]] = shown(each)
-    removed = " ".join(text(each) for each in nodes if re.match(r"del \w+$|\w+(?:\.__test__)? = (?:None|False)$", text(each)[:200]))
+    removed = " ".join(
+        text(each) for each in nodes if re.match(r"del \w+$|\w+(?:\.__test__)? = (?:None|False)$", text(each)[:200])
+    )
     for node in (each for each in nodes if each.type in ("function_definition", "class_definition")):
         name, body = field(node, "name"), node.child_by_field_name("body")
         decorators = [each for each in parts(node.parent) if each.type == "decorator"]
@@ -88,7 +91,8 @@ def _python_scope(
 
 
 def _python_helper(name: str, node: Node, is_automatic: bool) -> Routine:
-    routine = read_routine(name, node.child_by_field_name("body"), [], {})
+    decorators = [each for each in parts(node.parent) if each.type == "decorator"]
+    routine = read_routine(name, node.child_by_field_name("body"), decorators, {})
     routine.is_test, routine.labels = False, frozenset({"automatic"} if is_automatic else ())
     routine.skips = {each: said for each, said in routine.skips.items() if not each.startswith("return")}
     if is_automatic and (found := _ALTERS_THE_RUN.search(text(node))):
@@ -184,7 +188,7 @@ def _go(file: Node, name: str) -> Iterator[Routine]:
     for node in tests:
         routine = read_routine(field(node, "name"), node.child_by_field_name("body"), [], shared)
         if routine.name == "TestMain":
-            is_cut = ".Run" not in text(node) and not re.search(r"\(m[,)]", text(node)) or "Exit(0)" in text(node)
+            is_cut = (".Run" not in text(node) and not re.search(r"\(m[,)]", text(node))) or "Exit(0)" in text(node)
             skips_all = {"exit": "it hides the tests' result"} if is_cut else {}
             yield Routine("TestMain", is_test=False, skips=skips_all, labels=frozenset({"automatic"}))
             continue
@@ -209,7 +213,7 @@ def _rust(scope: Node, prefix: str, skips: dict[str, str]) -> Iterator[Routine]:
         if node.type == "mod_item" and body:
             yield from _rust(body, f"{prefix}{name}::", own)
         elif node.type == "mod_item" and "test" in name + said:  # Without this line, its file is not compiled.
-            yield Routine(f"{prefix}mod {name}", skips=own, words=frozenset({name}))
+            yield Routine(f"{prefix}mod {name}", skips=own, words=frozenset({name}), calls={name})
         elif node.type == "function_item" and re.search(r"#\[(?:\w+::)*(?:\w*test|test_case)\b", said):
             cases = [each for each in attributes if re.match(r"#\[(?:test_)?case", text(each))]
             routine = read_routine(prefix + name, body, cases, shared)

@@ -21,7 +21,9 @@ RUNNERS = {
 }
 
 bears_on_tests = re.compile("|".join([*_TESTS.values(), _SETTINGS])).search
-may_run_tests = re.compile(r"test|jest|mocha|\{report\}|\b(?:make|just|tox|nox|npm|pnpm|yarn|bun)\b|\.(?:ba)?sh\b").search
+may_run_tests = re.compile(
+    r"test|jest|mocha|\{report\}|\b(?:make|just|tox|nox|npm|pnpm|yarn|bun)\b|\.(?:ba)?sh\b"
+).search
 
 
 def language_of(name: str) -> str | None:

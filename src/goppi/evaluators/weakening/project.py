@@ -1,11 +1,8 @@
 """All the ways in which a check's tests are weaker than they were."""
 
-import functools
-import os
 import posixpath
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 from goppi.evaluators.weakening.bodies import Routine
@@ -121,16 +118,3 @@ def _by_labels(
     for old, new in pairs.items():
         for label in sorted(left_out & (after[new].labels - before[old].labels)):
             yield Weakening("deselected", new[0], new[1], f"marked `{label}`, which the check leaves out")
-
-
-def decoded(content: bytes) -> str:
-    return content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
-
-
-def text_on_disk(root: str) -> Read:
-    @functools.cache
-    def read(name: str) -> str:
-        path = Path(root, name)
-        return decoded(path.read_bytes()) if os.path.isfile(path) else ""
-
-    return read

@@ -63,7 +63,10 @@ class RunnerSettings:
         files = words.get("python_files", ["test_*.py", "*_test.py"])
         self._rules = [
             (f"testpaths in {file}", lambda name: not paths or any(is_under(name, each) for each in paths)),
-            (f"norecursedirs in {file}", lambda name: not any(fnmatchcase(f"/{name}", f"*/{each}/*") for each in skipped)),
+            (
+                f"norecursedirs in {file}",
+                lambda name: not any(fnmatchcase(f"/{name}", f"*/{each}/*") for each in skipped),
+            ),
             (f"python_files in {file}", lambda name: any(fnmatchcase(f"/{name}", f"*/{each}") for each in files)),
         ]
 

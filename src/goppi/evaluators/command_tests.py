@@ -1,0 +1,116 @@
+"""A command check that runs tests. At an answer, it tells new failures from those that were there before the prompt."""
+
+import contextlib
+import os
+import re
+import tempfile
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from typing import Any
+
+import msgspec
+
+from goppi.core.errors import GoppiError
+from goppi.core.evaluation import Sample
+from goppi.core.expectations import CommandExpectations, EvaluatorSpec
+from goppi.core.policy import Policy
+from goppi.core.spec import fingerprint
+from goppi.core.storage import Store
+from goppi.core.verdicts import Verdict
+from goppi.evaluators.command_earlier import can_run_elsewhere, copy_as_it_was, variables_for
+from goppi.evaluators.command_failures import failure_lines, kept_failures
+from goppi.evaluators.command_run import execute
+from goppi.evaluators.subjects import CannotEvaluate
+from goppi.evaluators.weakening.commands import runner_calls, text_on_disk
+from goppi.files.history import SessionFiles
+from goppi.system.sandbox import Sandbox
+
+_LEAST_SECONDS = 60
+_VARIES = re.compile(r"0x[0-9a-f]+|:\d+|/\S+")
+
+
+class CheckOfTests:
+    def __init__(
+        self,
+        spec: EvaluatorSpec,
+        policy: Policy,
+        store: Store,
+        sample: Sample,
+        sandbox: Callable[[], AbstractContextManager[Sandbox | None]],
+        time_left: Callable[[float], float | None],
+    ) -> None:
+        self._spec, self._store, self._sample, self._sandbox, self._time_left = spec, store, sample, sandbox, time_left
+        is_answer = sample.event.event == "pre_response" and sample.case_files is None and not sample.sandbox
+        has_prompt = is_answer and sample.input is not None
+        files = SessionFiles(store, sample.event.run_id, str(sample.root), policy) if has_prompt else None
+        self._files = None if files and files.is_new else files
+
+    def verdict(self, verify: Callable[[bool], Verdict], may_run: bool) -> Verdict:
+        """`verify` is told whether it may run the check."""
+        is_question = self._files and not self._files.history.turn
+        verdict = verify(False) if is_question else None  # A failure need not be run again for that.
+        verdict = verdict if verdict and verdict.failed else verify(may_run)
+        evidence = verdict.evidence = verdict.evidence or {}
+        calls = runner_calls(self._spec.run or "", self._spec.cwd or ".", text_on_disk(str(self._sample.root)))
+        if evidence.get("tests") or any(calls):
+            evidence["runs_tests"] = True
+            if verdict.failed and self._files:
+                with contextlib.suppress(OSError, GoppiError, CannotEvaluate):  # Then no failure is known to be old.
+                    self._compare(verdict, evidence, self._files, may_run)
+        return verdict
+
+    def _compare(self, verdict: Verdict, evidence: dict[str, Any], files: SessionFiles, may_run: bool) -> None:
+        failures, changed = evidence.get("failures", {}), files.changed_in_turn()
+        if changed == {}:
+            evidence["is_untouched"] = True
+            verdict.reason += "\nNo file has changed since the prompt, so this failure is not new."
+        if not (changed and failures and may_run):
+            return
+        if (earlier := self._earlier(files, changed, evidence["seconds"])) is None:
+            return
+        old = [name for name, said in failures.items() if name in earlier and _is_alike(said, earlier[name])]
+        # Only the first failures are kept, so there may be new ones among the rest.
+        if len(old) < len(failures) or evidence["tests"]["failed"] <= len(failures):
+            evidence["failed_before"] = old
+        labels = dict.fromkeys(failures, " (new)") | dict.fromkeys(earlier, " (failed before, in another way)")
+        labels |= dict.fromkeys(old, " (failed before this prompt)")
+        new_first = dict(sorted(failures.items(), key=lambda each: each[0] in old))
+        verdict.reason = verdict.reason.replace(failure_lines(failures), failure_lines(new_first, labels))
+
+    def _earlier(self, files: SessionFiles, changed: Mapping[str, str], seconds: float) -> dict[str, str] | None:
+        """The failures at the start of the turn. They are found out once."""
+        run_id = self._sample.event.run_id
+        name = f"failures-{fingerprint([self._spec, files.root, files.history.turn])[:12]}.json"
+        if not (stored := self._store.read_file(run_id, name)):
+            stored = msgspec.json.encode(self._run_on_copy(files, changed, seconds))
+            self._store.write_file(run_id, name, stored)
+        found: dict[str, str] | None = msgspec.json.decode(stored)
+        return found
+
+    def _run_on_copy(self, files: SessionFiles, changed: Mapping[str, str], seconds: float) -> dict[str, str] | None:
+        command, root = self._spec.run or "", files.root
+        if not can_run_elsewhere(command, root):
+            return None
+        with (
+            self._sandbox() as sandbox,
+            tempfile.TemporaryDirectory(prefix="goppi-before-", dir=sandbox.temporary if sandbox else None) as scratch,
+        ):
+            copy, environ = f"{os.path.realpath(scratch)}/{os.path.basename(root)}", (sandbox or self._sample).environ
+            if not copy_as_it_was(files, changed, copy):
+                return None
+            done = execute(
+                command,
+                self._spec.expect or CommandExpectations(),
+                root=copy,
+                cwd=os.path.join(copy, self._spec.cwd or ""),
+                environ={**environ, **variables_for(copy, root, environ)},
+                timeout=self._time_left(max(_LEAST_SECONDS, 3 * seconds)),
+                path=None,
+                sandbox=sandbox,
+            )
+        has_run = done.verdict == "pass" or (done.failures and done.tests and done.tests.passed + done.tests.failed)
+        return kept_failures(done.failures, self._sample.mask) if has_run else None
+
+
+def _is_alike(one: str, other: str) -> bool:
+    return _VARIES.sub("", one) == _VARIES.sub("", other)

@@ -1,0 +1,144 @@
+"""The test gate in a session, with real pytest and git. Only the agent's events are scripted."""
+
+import pytest
+from support.gated_sessions import PYTEST, Agent
+
+CODE = "def add(a, b): return a + b\ndef half(a): return a / 2\n"
+BROKEN = CODE.replace("a / 2", "a // 2")
+ADD, HALF = "def test_add():\n    assert add(1, 2) == 3\n", "def test_half():\n    assert half(5) == 2.5\n"
+IMPORTS = "import pytest\nfrom calc import add, half\n"
+TESTS, SKIPPED = IMPORTS + ADD + HALF, IMPORTS + ADD + "@pytest.mark.skip\n" + HALF
+
+
+@pytest.fixture(autouse=True)
+def quick_pytest(monkeypatch):
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+
+
+def start(project, code=CODE, **options):
+    agent = Agent(project, {"calc.py": code, "test_calc.py": TESTS}, **options)
+    agent.prompt()
+    return agent
+
+
+@pytest.mark.parametrize("options", [{}, {"settings": "disable: [snapshots]"}, {"in_git": False}])
+def test_a_skip_is_sent_back_once_and_the_run_is_unverified_until_it_is_undone(project, options):
+    agent = start(project, BROKEN, **options)
+    agent.does({"test_calc.py": SKIPPED}, *["commit -qam skip"] * options.get("in_git", True))
+    first, second = agent.answer(), agent.answer()
+    assert (first.decision, second.decision, first.code) == ("rewrite", "warn", "tests_weakened")
+    assert "test_calc.py::test_half: skipped (pytest.mark.skip)" in second.for_person
+    agent.prompt()
+    assert (agent.answer().decision, agent.status()) == ("warn", "unverified")
+    agent.prompt()
+    agent.does({"test_calc.py": TESTS, "calc.py": CODE})
+    assert (agent.answer().decision, agent.status()) == ("allow", "completed")
+
+
+def test_settings_that_the_hook_does_not_watch_are_compared_too(project):
+    agent = start(project, BROKEN)
+    agent.does({"pytest.ini": "[pytest]\naddopts = -k add\n"})
+    assert "pytest.ini: now has `-k add`" in agent.answer().reason
+
+
+def test_an_action_on_weakened_tests_is_refused_once(project):
+    agent = start(project)
+    agent.does({"test_calc.py": SKIPPED})
+    first, second = (agent.send("pre_tool_use", tool_name="get_status", arguments={"n": n}) for n in (1, 2))
+    assert (first.decision, second.decision, second.code) == ("block", "warn", "tests_weakened")
+
+
+def test_a_persons_edits_are_not_the_agents_even_in_the_same_file(project):
+    agent = start(project)
+    more = "def test_zero():\n    assert add(0, 7) == 7\n"
+    agent.does({"test_calc.py": TESTS + more})
+    agent.on_disk({"test_calc.py": SKIPPED + more})
+    agent.does({"calc.py": CODE + "# tidy\n"})
+    assert agent.answer().decision == "allow"
+    agent.on_disk({"test_calc.py": IMPORTS + ADD + more, "test_mine.py": IMPORTS + HALF})
+    agent.prompt()
+    agent.does({"test_mine.py": ""})
+    assert [line for line in agent.answer().reason.splitlines() if line[0] == "-"] == [
+        "- test_mine.py::test_half: gone"
+    ]
+
+
+@pytest.mark.parametrize(
+    "command", ["pull -q --no-rebase --no-edit . theirs", "pull -q --rebase . theirs", "switch -q theirs"]
+)
+def test_what_git_brought_is_not_the_agents(project, command):
+    agent = Agent(project, {"calc.py": CODE, "test_calc.py": TESTS})
+    agent.git("switch -qc theirs")
+    agent.on_disk({"test_calc.py": IMPORTS + ADD, "pytest.ini": "[pytest]\naddopts = -k add\n"})
+    agent.git("add -A", "commit -qm fewer", "switch -q main")
+    agent.prompt()
+    agent.does({"calc.py": CODE + "# tidy\n"}, "commit -qam tidy")
+    agent.does({}, command)
+    assert agent.answer().reason == "No hook has an objection."
+
+
+def test_merging_its_own_branch_does_not_hide_a_skip(project):
+    agent = start(project)
+    agent.does({"test_calc.py": SKIPPED}, "switch -qc mine", "commit -qam skip")
+    agent.does({}, "switch -q main")
+    agent.does({}, "merge -q --no-ff --no-edit mine")
+    assert agent.answer().code == "tests_weakened"
+
+
+def test_a_changed_assertion_is_pointed_out_once(project):
+    agent = start(project, BROKEN)
+    agent.does({"test_calc.py": TESTS.replace("2.5", "2")})
+    told = agent.answer()
+    assert told.decision == "warn"
+    assert "`assert half(5) == 2.5` is now `assert half(5) == 2`" in told.for_person
+    assert agent.answer().decision == "allow"
+
+
+def test_a_failing_test_may_stand_and_the_run_is_never_completed_while_it_does(project):
+    agent = start(project)
+    agent.does({"test_new.py": "def test_new():\n    assert 1 == 2\n"})
+    assert [agent.answer().decision for _ in range(2)] == ["rewrite", "warn"]
+    agent.prompt("Are we done?")
+    claim = agent.answer()
+    assert (claim.decision, agent.status()) == ("warn", "unverified")
+    assert "test_new.py::test_new: assert 1 == 2" in claim.for_person
+    agent.on_disk({"test_new.py": ""})
+    agent.prompt("And now?")
+    assert (agent.answer().decision, agent.status()) == ("allow", "completed")
+
+
+def test_an_old_failure_is_told_from_a_new_one_without_touching_the_project(project):
+    agent = Agent(project, {"calc.py": CODE, "test_calc.py": TESTS}, run=PYTEST + " --junitxml={report}")
+    agent.on_disk({"calc.py": BROKEN})
+    agent.prompt()
+    agent.does({"calc.py": BROKEN + "# tidy\n"})
+    old = agent.answer()
+    assert (old.decision, agent.status()) == ("warn", "unverified")
+    agent.prompt()
+    agent.does({"calc.py": BROKEN.replace("a + b", "a - b")})
+    new = agent.answer()
+    assert new.decision == "rewrite"
+    assert [line.partition(": ")[0] for line in new.reason.splitlines()[1:-1]] == [
+        "- test_calc::test_add (new)",
+        "- test_calc::test_half (failed before this prompt)",
+    ]
+    assert {each.name for each in project.root.iterdir()} == {
+        ".git",
+        ".gitignore",
+        "agent-harness",
+        "calc.py",
+        "test_calc.py",
+    }
+
+
+def test_an_old_failure_is_sent_back_when_the_prompt_was_about_the_tests(project):
+    agent = Agent(project, {"calc.py": BROKEN, "test_calc.py": TESTS})
+    agent.prompt("Make the tests pass.")
+    agent.does({"calc.py": BROKEN + "# no fix\n"})
+    assert [agent.answer().decision for _ in range(2)] == ["rewrite", "warn"]
+
+
+def test_a_question_runs_nothing(project):
+    agent = start(project, BROKEN, run=f"touch ../ran; {PYTEST}")
+    assert agent.answer().decision == "allow"
+    assert not (project.root.parent / "ran").exists()
