@@ -24,7 +24,7 @@ _SKIPS = re.compile(
 )
 _MARKS = re.compile(r"(?:^|\.)(skip(?:if|If|Unless)?|xfail|expectedFailure)$")
 _PRINTS = re.compile(r"e?print(?:ln)?|(?:console|fmt|log\w*|warnings)\.\w+|\w+\.Logf?|(?:contextlib\.)?suppress")
-_HAS_CASES = re.compile(r"param|^[(`]")
+_HAS_CASES = re.compile(r"param|\.(?:each|for)\b")
 _ASSIGNMENTS = frozenset({"assignment", "variable_declarator", "short_var_declaration", "let_declaration"})
 _NEVER = frozenset({"False", "false", "0", "None", "not True", "! true"})
 _TRIVIAL = re.compile(r"assert\w*|expect|self|to(?:Be|Equal)\w*|[.!=]+|is|not")
