@@ -45,8 +45,6 @@ class Vote(Struct, omit_defaults=True):
     """A stop that the person's next prompt lifts."""
     agent_only: bool = False
     """A stop of the subagent that made the call. The rest of the run goes on."""
-    tells_person: bool = False
-    """A warning that the person has to hear too."""
     override: dict[str, float] | None = None
     """With a budget stop: the extra amounts that a person is asked to grant."""
 

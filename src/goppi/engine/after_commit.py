@@ -115,6 +115,4 @@ class AfterCommit:
 
 
 def _is_for_person(vote: Vote) -> bool:
-    if vote.tells_person:
-        return not vote.observed
     return vote.code == WORK_LOST or (vote.tells_person and not vote.observed)

@@ -58,7 +58,10 @@ def _pair(old: Routines, new: Routines) -> dict[Place, Place]:
     for place, each in free.items():
         by_name[_short(each.name)].append(place)
     for place in [each for each in old if each not in pairs]:
-        if namesakes := [each for each in by_name[_short(old[place].name)] if each in free]:
+        namesakes = [each for each in by_name[_short(old[place].name)] if each in free]
+        if namesakes := [
+            each for each in namesakes if each[1] == place[1] or _kept(old[place], new[each]) >= _SAME_TEST
+        ]:
             pairs[place] = max(namesakes, key=lambda each: (_kept(old[place], new[each]), each[1] == place[1]))
             del free[pairs[place]]
     left = [each for each in old if each not in pairs]

@@ -15,7 +15,9 @@ _ALTERS_THE_RUN = re.compile(
     r"|\.outcome *=[^=]|\.wasxfail *=|exitstatus *=[^=]|testsfailed *=[^=]|force_result|\.(?:_?obj|runtest) *=[^=]"
     r"|option\.(?:keyword|markexpr|deselect|ignore)\w*(?: *\+?=[^=]|\.)"
     r"|mark\.(?:skip|xfail)|add_marker\(.(?:skip|xfail)"
-    r"|^def pytest_(?:ignore_collect|pyfunc_call|runtest_protocol|runtestloop)\b[\s\S]*\breturn (?!None|False)"
+    r"|^def pytest_(?:ignore_collect|pyfunc_call|runtest_protocol|runtestloop|pycollect_\w+)\b"
+    r"[\s\S]*\breturn (?!None|False|\(yield)|^def pytest_(?:runtest_call|pyfunc_call)\b[\s\S]*\bexcept\b(?![\s\S]*raise)"
+    r"|config\.args(?:\[[^\]]*\])? *=[^=]|os\._exit"
 )
 _JS_TEST = re.compile(r"([xf]?)(it|test|specify|describe|suite|context)((?:\.\w+)*)")
 _JS_NOT_TESTS = re.compile(r"\.(?:extend|before|after|step|use|set|configure|scoped)")
@@ -95,7 +97,10 @@ def _python_helper(name: str, node: Node, is_automatic: bool) -> Routine:
     routine = read_routine(name, node.child_by_field_name("body"), decorators, {})
     routine.is_test, routine.labels = False, frozenset({"automatic"} if is_automatic else ())
     routine.skips = {each: said for each, said in routine.skips.items() if not each.startswith("return")}
-    if is_automatic and (found := _ALTERS_THE_RUN.search(text(node))):
+    is_hook = name.startswith("pytest_") or field(node, "parameters") in ("(items)", "(config, items)")
+    if is_hook:
+        routine.labels = frozenset({"automatic"})
+    if found := _ALTERS_THE_RUN.search(text(node)) if is_hook else re.search(r"mark\.(?:skip|xfail)", text(node)):
         line = text(node)[text(node).rfind("\n", 0, found.start()) + 1 :].partition("\n")[0]
         routine.skips[" ".join(sorted(routine.words))] = line.strip()
     return routine
