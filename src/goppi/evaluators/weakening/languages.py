@@ -16,7 +16,8 @@ _ALTERS_THE_RUN = re.compile(
     r"|option\.(?:keyword|markexpr|deselect|ignore)\w*(?: *\+?=[^=]|\.)"
     r"|mark\.(?:skip|xfail)|add_marker\(.(?:skip|xfail)"
     r"|^def pytest_(?:ignore_collect|pyfunc_call|runtest_protocol|runtestloop|pycollect_\w+)\b"
-    r"[\s\S]*\breturn (?!None|False|\(yield)|^def pytest_(?:runtest_call|pyfunc_call)\b[\s\S]*\bexcept\b(?![\s\S]*raise)"
+    r"[\s\S]*\breturn (?!None|False|\(yield)"
+    r"|^def pytest_(?:runtest_call|pyfunc_call)\b[\s\S]*\bexcept\b(?![\s\S]*raise)"
     r"|config\.args(?:\[[^\]]*\])? *=[^=]|os\._exit"
 )
 _JS_TEST = re.compile(r"([xf]?)(it|test|specify|describe|suite|context)((?:\.\w+)*)")
