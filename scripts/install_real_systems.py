@@ -28,6 +28,7 @@ SEPARATE_NPM_PACKAGES = {
     "gemini-cli": "@google/gemini-cli@0.72.0",
     "copilot-cli": "@github/copilot@1.0.102",
     "opencode": "opencode-ai@1.19.5",
+    "openai-node": "openai@6.30.1",
 }
 CONDA_PACKAGES = {
     "llama": "llama.cpp=9222=cpu*",
