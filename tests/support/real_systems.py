@@ -36,6 +36,7 @@ _INSTALLED = {
     "initdb": "postgres/bin/initdb",
     "llama-server": "llama/bin/llama-server",
     "ollama": "ollama/bin/ollama",
+    "openai-node": "openai-node/node_modules/openai",
     "opencode": "opencode/node_modules/.bin/opencode",
     "postgres": "postgres/bin/postgres",
     "psql": "postgres/bin/psql",

@@ -103,8 +103,17 @@ def openai_response(reply, model):
     return document | {"output": output}
 
 
+def response_events(document, pause):
+    yield {"type": "response.created", "response": document | {"status": "in_progress", "output": [], "usage": None}}
+    for index, item in enumerate(document["output"]):
+        yield {"type": "response.output_item.added", "output_index": index, "item": item}
+        yield {"type": "response.output_item.done", "output_index": index, "item": item}
+    pause()
+    yield {"type": f"response.{document['status']}", "response": document}
+
+
 FORMATS = {
     "/v1/chat/completions": (chat_completion, chat_chunks),
     "/v1/messages": (anthropic_message, anthropic_events),
-    "/v1/responses": (openai_response, None),
+    "/v1/responses": (openai_response, response_events),
 }

@@ -16,6 +16,7 @@ from goppi.calls.tools import NotFound, Tool, ToolFailure, note_routed, routed_n
 from goppi.calls.trial_processes import Ancestors, hosting_trials, refuse_stray
 from goppi.calls.trial_threads import run_that_started_thread
 from goppi.core.decisions import Decision
+from goppi.core.names import BEFORE_PROXY_VARIABLE
 from goppi.system.code import is_policy_code
 
 Decorator = TypeVar("Decorator", bound=Callable[..., Any])
@@ -42,6 +43,8 @@ def announce_tools(names: Iterable[str], file: str) -> None:
     if "GOPPI_RUN_ID" in os.environ and not is_policy_code():
         atexit.unregister(_declare_to_trial)
         atexit.register(_declare_to_trial)
+        if BEFORE_PROXY_VARIABLE in os.environ and not _joining.locked():  # The proxy has to know before the call.
+            _declare_to_trial()
 
 
 def _declare_to_trial() -> None:

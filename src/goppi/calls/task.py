@@ -5,10 +5,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from goppi.calls.run import Run
-from goppi.core.errors import GoppiError
+from goppi.core.decisions import Decision
+from goppi.core.errors import GoppiError, ProviderError
+from goppi.engine.claims import cause_of
 
 
 class Task(Struct, kw_only=True):
@@ -49,6 +51,22 @@ class Suspended(GoppiError):
         """An agent that `starts_over` keeps no session, and is told which of its calls have run."""
         super().__init__(f"The run waits for ticket {ticket}.")
         self.ticket, self.starts_over = ticket, starts_over
+
+
+class CallRefused(GoppiError):
+    """A hook has refused or held a call of an agent that cannot be told so, or made to wait."""
+
+    def __init__(self, decision: Decision) -> None:
+        super().__init__(cause_of(decision.reason))
+        self.decision = structs.replace(decision, reason=str(self), ticket=None)
+
+
+class TrialFault(ProviderError):
+    """The trial cannot be carried out as it is set up. It is `error`, with this `code`."""
+
+    def __init__(self, reason: str, code: str) -> None:
+        super().__init__(reason)
+        self.code = code
 
 
 class Capabilities(Struct, frozen=True, kw_only=True):

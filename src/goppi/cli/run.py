@@ -20,13 +20,21 @@ def _names(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> li
     return [name.strip() for value in values for name in value.split(",") if name.strip()]
 
 
+def _folder(_: click.Context, __: click.Parameter, value: str | None) -> str | None:
+    if value == "":  # Such as an unset variable in CI. The run would be a live one.
+        raise click.BadParameter("it is empty. Name a folder.")
+    return value
+
+
 @click.command()
 @click.argument("skill_id", metavar="[SKILL]", required=False)
 @click.option("--case", "cases", metavar="ID", multiple=True, callback=_names, help="Only these cases; globs work.")
 @click.option(
     "--repeat", metavar="N", type=click.IntRange(1), help="Trials of each case.  [default: the case's, a hook's, or 5]"
 )
-@click.option("--runtime", metavar="NAME", help=f"runner, {', '.join(HOSTS)}, python:FILE:FUNCTION or command:COMMAND.")
+@click.option(
+    "--runtime", metavar="NAME", help=f"runner, {', '.join(HOSTS)}, python:FILE:FUNCTION, command:COMMAND or http:URL."
+)
 @click.option("--model", metavar="NAME", help="The model, in place of the one in harness.yaml.")
 @click.option("--base-url", metavar="URL", help="An OpenAI-compatible server for --model.")
 @click.option("--prompt", metavar="TEXT", help="Do one real run of this in the project, and no suite.")
@@ -38,6 +46,9 @@ def _names(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> li
 @click.option("--live-tools", metavar="NAMES", multiple=True, callback=_names, help="Let these have real side effects.")
 @click.option("--keep-workdirs", is_flag=True, help="Keep each trial's work directory.")
 @click.option("--no-sandbox", is_flag=True, help="Run the agent's commands and the checks with your own rights.")
+@click.option("--proxy", is_flag=True, help="See an unchanged agent's calls and cost in its model requests.")
+@click.option("--record", metavar="DIR", callback=_folder, help="Keep each trial's model replies in this folder.")
+@click.option("--replay", metavar="DIR", callback=_folder, help="Serve the replies recorded there, and call no model.")
 @load_options
 def command(prompt: str | None, junit: Path | None, as_json: bool, **chosen: Any) -> None:
     """Run the fixtures of SKILL, or of every skill, repeatedly under the hooks, and say how reliable the agent is.

@@ -7,6 +7,7 @@ from typing import Protocol
 from msgspec import Struct, field
 
 from goppi.core.events import Event
+from goppi.core.recordings import ReplySource
 from goppi.core.records import Facts, Record
 from goppi.core.sandboxing import SandboxTerms
 from goppi.core.sight import Sight
@@ -50,6 +51,8 @@ class Sample(Struct, kw_only=True):
     """Finds out how the host confines its agent's commands, if it does."""
     deadline: float | None = None
     """The `time.monotonic()` by which the caller needs the verdict."""
+    replies: ReplySource | None = None
+    """In a trial: what a judge's requests go through."""
     is_stored: bool = False
     """The answer and the files are a stored copy, in which a mask hides something."""
     files_not_kept: Sequence[str] = ()

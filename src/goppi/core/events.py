@@ -38,7 +38,7 @@ ACTIONS = frozenset({"pre_tool_use", "pre_file_write", "pre_model_call", "pre_st
 HOLDABLE = ACTIONS | {"pre_response", "post_step", "on_run_end", "before_suite"}
 """The events that can wait for a person."""
 
-OWN_FIELDS = frozenset({"outcome_unknown", "reply_id", "workflow", "workflow_end", "step_attempt"})
+OWN_FIELDS = frozenset({"by_proxy", "outcome_unknown", "reply_id", "workflow", "workflow_end", "step_attempt"})
 """The fields of an event that only goppi itself sets."""
 
 MAX_EVENT_BYTES = 16 * 1024 * 1024
@@ -198,6 +198,8 @@ class Event(Struct, kw_only=True, omit_defaults=True, forbid_unknown_fields=True
     """The call failed in a way that leaves open whether it took effect."""
     reply_id: str | int | None = None
     """The model's reply that asked for the call, where a `call_id` may come again in another."""
+    by_proxy: bool = False
+    """The proxy saw this pass between the agent and its model."""
     workflow: WorkflowStart | None = None
     workflow_end: WorkflowEnd | None = None
     step_attempt: StepAttempt | None = None

@@ -10,6 +10,8 @@ TRIAL_FOLDER_PREFIX = "goppi-trial-"
 """Starts the name of a folder that holds trials' files, which no other trial may look into."""
 TRIAL_HOME_SUFFIX = "-home"
 """After a trial's work directory, names its scratch home."""
+BEFORE_PROXY_VARIABLE = "GOPPI_BEFORE_PROXY"
+"""In an agent under `--proxy`: what the variables that were set for it held before, as JSON."""
 
 _SAFE = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,199}")
 

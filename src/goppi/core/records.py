@@ -10,6 +10,7 @@ from msgspec import Struct
 from goppi.core.decisions import PROCEEDING, DecisionName, Vote
 from goppi.core.errors import GoppiError
 from goppi.core.events import TOOL_EVENTS, Event, StepAttempt, WorkflowEnd, WorkflowStart
+from goppi.core.recordings import RecordingTerms
 from goppi.core.sandboxing import SandboxTerms
 from goppi.core.tiers import Effect, RiskLevel, Tier
 from goppi.core.verdicts import Verdict
@@ -98,6 +99,7 @@ class TrialTerms(Struct, kw_only=True, omit_defaults=True):
     sandbox: SandboxTerms | None = None
     has_own_home: bool = False
     """Its commands are confined, so `~` and `$TMPDIR` in them are the trial's."""
+    recording: RecordingTerms | None = None
     unmasked: bool = False
     """Masking changed these terms, so the exact ones are kept as a document while the trial runs."""
 

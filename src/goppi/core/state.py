@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from goppi.core.decisions import HOLDING, DecisionName
 from goppi.core.events import ACTIONS, Event
+from goppi.core.proxied import ProxiedReports
 from goppi.core.records import Facts, Record, SessionWaiver, TrialTerms
 from goppi.core.spending import Spending
 from goppi.core.trace_hashes import TraceHashes
@@ -101,6 +102,7 @@ class RunState:
         self._reporting: dict[str | None, int] = {}
         """By agent, the model calls that it has used up since it was stopped."""
         self.spent = Spending()
+        self.proxied = ProxiedReports()
         self.allowance: dict[str, float] = {}
         self.blocks = 0
         self.tickets: dict[str, TicketState] = {}
@@ -131,6 +133,11 @@ class RunState:
     def of(self, tracker: Tracker[Memory]) -> Memory:
         return self._memories[tracker]  # type: ignore[no-any-return]
 
+    @property
+    def is_replay(self) -> bool:
+        """Its model's replies come from a recording."""
+        return bool(self.trial and self.trial.recording and self.trial.recording.replays)
+
     def open_tickets(self) -> list[TicketState]:
         return [ticket for ticket in self.tickets.values() if ticket.status == "pending" and not ticket.is_replaced]
 
@@ -155,6 +162,7 @@ class RunState:
         for tracker, memory in self._memories.items():
             self._memories[tracker] = tracker.fold(memory, record, self)
         self.spent.add(record)
+        self.proxied.add(record)
         if record.skill_id and record.skill_id not in self.skills:
             self.skills.append(record.skill_id)
         self.turn_skills.apply(record)

@@ -68,7 +68,7 @@ class Committer:
         event, facts = gathered.found.event, gathered.found.facts
         earlier = state.deliveries.get(delivery_key(event, facts) or ())
         is_retry = event.attempt is not None and event.event == "post_tool_use" and event.status == "error"
-        facts.repeat = is_retry or (earlier is not None and earlier.counted)
+        facts.repeat = is_retry or (earlier is not None and earlier.counted) or state.proxied.has(event, facts)
         try:
             records, votes, ruling = self._judge(gathered, state, now)
         except _Outdated:

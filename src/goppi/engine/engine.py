@@ -43,6 +43,8 @@ from goppi.evaluators.registry import Evaluators
 
 if TYPE_CHECKING:
     from goppi.models.prices import Prices
+    from goppi.recordings.client import TrialReplies
+    from goppi.recordings.tape import Tape
 
 DEFAULT_CALLER = Caller()
 
@@ -208,7 +210,29 @@ class Engine:
             sandbox=state.trial.sandbox if state.trial else None,
             host_sandbox=caller.host_sandbox,
             deadline=caller.deadline,
+            replies=self._replies(event.run_id, caller) if state.trial else None,
         )
+
+    def tape(self, run_id: str, caller: Caller = DEFAULT_CALLER) -> "Tape | None":
+        """That of a trial which is being recorded or replayed."""
+        log = self.log(run_id)
+        state = log.state if log.state.start else log.current()
+        if not (state.trial and state.trial.recording):
+            return None
+        from goppi.recordings.tape import Tape
+
+        places = {"workdir": state.root, "project": str(self.policy.root), "run": run_id, "suite": state.trial.suite_id}
+        skills = [self.policy.skills[name].text for name in state.skills if name in self.policy.skills]
+        given = "\n".join([state.prompt or "", *skills, str(state.trial.stubs)])
+        return Tape(self.store, run_id, state.trial.recording, Masker(caller.environ, log.secrets), places, given)
+
+    def _replies(self, run_id: str, caller: Caller) -> "TrialReplies":
+        from goppi.recordings.client import TrialReplies
+
+        def masker() -> Masker:
+            return Masker(caller.environ, self.log(run_id).secrets)
+
+        return TrialReplies(self.store, run_id, masker, self.tape(run_id, caller))
 
     def _sight(self, state: RunState, caller: Caller) -> Sight:
         lists = [each for each in (state.declared_tools, caller.seen_tools) if each is not None]

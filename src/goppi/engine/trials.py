@@ -11,6 +11,7 @@ from goppi.core.matching import tool_names
 from goppi.core.names import TRIAL_FOLDER_PREFIX, TRIAL_HOME_SUFFIX
 from goppi.core.patterns import is_glob, is_within, name_matcher, relative_to
 from goppi.core.policy import Policy
+from goppi.core.recordings import RECORDING_SUFFIX
 from goppi.core.records import Facts, ScriptedAnswer, TrialTerms
 from goppi.core.sandboxing import absolute
 from goppi.core.state import RunState
@@ -36,15 +37,17 @@ def trial_vote(event: Event, facts: Facts, state: RunState, terms: TrialTerms, p
         is_unannounced = event.event == "on_cost_update" and not state.spent.announced_model_calls
         if (is_action and spent >= terms.max_cost_usd) or (is_unannounced and spent > terms.max_cost_usd):
             return Vote("stop_and_report", "The suite's cost cap is reached.", "suite_budget", HOOK_ID)
-    if is_action and any(_is_hidden(path, state.root, policy) for path in facts.paths()):
+    if is_action and any(_is_hidden(path, state.root, policy, terms) for path in facts.paths()):
         reason = "Fixtures and other trials are off limits in a trial. Use the files in your work directory."
         return Vote("block", reason, "trial_isolation", HOOK_ID)
     return None
 
 
-def _is_hidden(path: str, root: str, policy: Policy) -> bool:
+def _is_hidden(path: str, root: str, policy: Policy, terms: TrialTerms) -> bool:
     if is_within(path, root) or is_within(path, root + TRIAL_HOME_SUFFIX):
         return False
+    if path.endswith(RECORDING_SUFFIX) or (terms.recording and path == os.path.dirname(terms.recording.file)):
+        return True
     beside = relative_to(path, os.path.dirname(root)).partition("/")[0]
     if f"/{TRIAL_FOLDER_PREFIX}" in path or (is_glob(beside) and fnmatch.fnmatchcase(os.path.basename(root), beside)):
         return True

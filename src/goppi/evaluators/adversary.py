@@ -115,7 +115,7 @@ def critique_verdict(spec: EvaluatorSpec, sample: Sample, judges: Judges) -> Ver
     material = material_of(sample, (spec.llm_judge or JudgeSpec()).max_evidence_characters)
     material["work"] = numbered(sample.mask(subject_of(sample)[0]), material["work"])
     question = review_question(material, [sample.mask(criterion.text) for criterion in criteria_of(spec, None)])
-    opinions = judges.ask(judges.panel(spec), question, sample.environ, sample.deadline)
+    opinions = judges.ask(judges.panel(spec), question, sample.environ, sample.deadline, sample.replies)
     findings = gravest_first(finding for opinion in opinions for finding in opinion.reading or ())
     usage, cost = total_spent(opinions)
     models = sorted({opinion.model for opinion in opinions if not opinion.error})

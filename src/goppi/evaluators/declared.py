@@ -58,7 +58,7 @@ class DeclaredEvaluator:
                 raise CannotEvaluate(f"{spec.id} has no criteria. Give it `llm_judge.rubric` or sentences as `rules`.")
             question = scoring_question(criteria, material_of(sample, settings.max_evidence_characters))
             question.instructions = sample.mask(question.instructions)
-            opinions = judges.ask(judges.panel(spec), question, sample.environ, sample.deadline)
+            opinions = judges.ask(judges.panel(spec), question, sample.environ, sample.deadline, sample.replies)
         except GoppiError as error:
             return Verdict(spec.id, "not_evaluated", str(error))
         return scored_verdict(spec.id, criteria, opinions, settings.pass_score)

@@ -10,19 +10,23 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Generic, Protocol, TypeVar
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from goppi.core.errors import GoppiError
 from goppi.core.events import Usage
 from goppi.core.expectations import EvaluatorSpec
 from goppi.core.hosts import KnownHost
-from goppi.core.messages import Message, Model, ModelRequest
+from goppi.core.messages import Message, Model, ModelReply, ModelRequest
 from goppi.core.policy import Policy
+from goppi.core.recordings import ReplySource
 from goppi.core.settings import ModelSpec
+from goppi.core.spec import to_plain
 from goppi.core.stop_reasons import unfinished
 from goppi.evaluators.markdown import unfenced
 from goppi.evaluators.subjects import CannotEvaluate
+from goppi.models.endpoints import SIMULATED
 from goppi.models.prices import Prices
+from goppi.models.upstreams import before_proxy
 from goppi.system.turns import put_off
 
 Reading = TypeVar("Reading")
@@ -159,6 +163,7 @@ class Judges:
         question: JudgeQuestion[Reading],
         environ: Mapping[str, str],
         deadline: float | None = None,
+        replies: ReplySource | None = None,
     ) -> list[Opinion[Reading]]:
         """Raises `CannotEvaluate` when there is nobody to ask."""
         if not panel:
@@ -168,7 +173,26 @@ class Judges:
         def ask_one(seat: int) -> Opinion[Reading]:
             request = ModelRequest(messages=messages, output_schema=question.schema)
             request.seed = f"{messages[0].content}:{seat}"
-            return self._opinion(panel[seat], request, question, environ, deadline)
+            spec = panel[seat]
+
+            def live() -> ModelReply:
+                return self._live_reply(spec, request, environ, deadline)
+
+            if replies is None:
+                return self._opinion(spec, question, live)
+            asked = [to_plain(spec), seat, question.instructions, question.material, question.schema]
+            if earlier := replies.earlier_judgement(asked):
+                reused = self._opinion(spec, question, lambda: earlier)
+                if not reused.error:
+                    return structs.replace(reused, usage=None, cost=None)
+
+            def kept() -> ModelReply:
+                reply = replies.request(f"judge {seat + 1}", spec, request, live)
+                if not spec.name.startswith(SIMULATED):  # That one is free, and its code may change.
+                    replies.keep_judgement(asked, reply)
+                return reply
+
+            return self._opinion(spec, question, kept)
 
         if len(panel) == 1:
             return [ask_one(0)]
@@ -178,20 +202,20 @@ class Judges:
             asked = [pool.submit(contextvars.copy_context().run, ask_one, seat) for seat in range(len(panel))]
             return [each.result() for each in asked]
 
+    def _live_reply(
+        self, spec: ModelSpec, request: ModelRequest, environ: Mapping[str, str], deadline: float | None
+    ) -> ModelReply:
+        model = self.model(spec, before_proxy(environ))
+        request.timeout = _SECONDS if deadline is None else put_off(deadline) - time.monotonic()
+        if request.timeout <= 0:
+            raise TimeoutError("no time was left.")
+        return model.request(request)
+
     def _opinion(
-        self,
-        spec: ModelSpec,
-        request: ModelRequest,
-        question: JudgeQuestion[Reading],
-        environ: Mapping[str, str],
-        deadline: float | None,
+        self, spec: ModelSpec, question: JudgeQuestion[Reading], get_reply: Callable[[], ModelReply]
     ) -> Opinion[Reading]:
         try:
-            model = self.model(spec, environ)
-            request.timeout = _SECONDS if deadline is None else put_off(deadline) - time.monotonic()
-            if request.timeout <= 0:
-                raise TimeoutError("no time was left.")
-            reply = model.request(request)
+            reply = get_reply()
         except (GoppiError, TimeoutError, OSError) as error:
             return Opinion(model=spec.name, error=f"The judge gave no verdict: {str(error) or 'it timed out.'}")
         # Usage without a cost is how a call of unknown price is told from a free one.

@@ -64,7 +64,7 @@ class PolicyConflicts:
             raise CannotEvaluate(f"The policy that is written in words needs a judge. {self._judges.how_to_configure}")
         material = {"policy": sample.mask(written), **material_of(sample, _EVIDENCE_CHARACTERS)}
         question = scoring_question([_CRITERION], material)
-        opinions = self._judges.ask(self._judges.panel(), question, sample.environ, sample.deadline)
+        opinions = self._judges.ask(self._judges.panel(), question, sample.environ, sample.deadline, sample.replies)
         return scored_verdict(_ID, [_CRITERION], opinions, MET)
 
     def _conflicts(self, text: str, sample: Sample) -> Iterator[str]:

@@ -28,7 +28,7 @@ class _Provider(Struct, frozen=True):
 _ANTHROPIC_URL = "https://api.anthropic.com"
 _OPENAI_URL = "https://api.openai.com/v1"
 _OPENAI = _Provider("chat", _OPENAI_URL, ("OPENAI_BASE_URL", "OPENAI_API_BASE"), "OPENAI_API_KEY")
-_PROVIDERS = {
+PROVIDERS = {
     "openai": _OPENAI,
     "openai-chat": _OPENAI,
     "openai-responses": _Provider("responses", _OPENAI_URL, _OPENAI.url_variables, _OPENAI.key_variable),
@@ -57,7 +57,7 @@ class Endpoint(Struct, frozen=True):
 def split_provider(name: str) -> tuple[str | None, str]:
     """Only a provider's name is a prefix: the colon in `qwen3:8b` belongs to the model."""
     prefix, colon, rest = name.partition(":")
-    return (prefix, rest) if colon and prefix in _PROVIDERS else (None, name)
+    return (prefix, rest) if colon and prefix in PROVIDERS else (None, name)
 
 
 def resolve_endpoint(spec: ModelSpec, environ: Mapping[str, str], *folders: Path) -> Endpoint:
@@ -66,8 +66,8 @@ def resolve_endpoint(spec: ModelSpec, environ: Mapping[str, str], *folders: Path
     if not model:
         raise UsageError(f"'{spec.name}' names no model. Write it as in openai:gpt-5-mini.")
     prefix = prefix or _provider_of_bare_name(model, spec, environ)
-    provider = _PROVIDERS[prefix]
-    base_url = _complete_url(spec.base_url or _url_in_environment(provider, environ) or provider.url, prefix)
+    provider = PROVIDERS[prefix]
+    base_url = complete_url(spec.base_url or url_in_environment(provider, environ) or provider.url, prefix)
     is_usual = not spec.base_url or base_url == provider.url
     key = _key(spec.api_key_env or provider.key_variable, environ) if spec.api_key_env or is_usual else None
     if not key and (spec.api_key_env or (base_url == provider.url and prefix != "ollama")):
@@ -88,21 +88,21 @@ def _provider_of_bare_name(model: str, spec: ModelSpec, environ: Mapping[str, st
         is_anthropic = f"{url}/".startswith(f"{_ANTHROPIC_URL}/") or (model.startswith("claude") and is_anthropic_style)
         return "anthropic" if is_anthropic else "openai"
     for prefix in ("anthropic", "openai") if model.startswith("claude") else ("openai", "ollama"):
-        if _url_in_environment(_PROVIDERS[prefix], environ):
+        if url_in_environment(PROVIDERS[prefix], environ):
             return prefix
     vendor, _, rest = model.partition("/")
-    spellings = f"{vendor}:{rest}" if vendor in _PROVIDERS else f"openai:{model}, anthropic:{model} or ollama:{model}"
+    spellings = f"{vendor}:{rest}" if vendor in PROVIDERS else f"openai:{model}, anthropic:{model} or ollama:{model}"
     raise UsageError(
         f"Nothing says where the model '{model}' is served. Write {spellings}; for another OpenAI-compatible "
         "server, give `base_url` beside `name` in harness.yaml or set OPENAI_BASE_URL."
     )
 
 
-def _url_in_environment(provider: _Provider, environ: Mapping[str, str]) -> str | None:
+def url_in_environment(provider: _Provider, environ: Mapping[str, str]) -> str | None:
     return next((environ[variable] for variable in provider.url_variables if environ.get(variable)), None)
 
 
-def _complete_url(written: str, prefix: str) -> str:
+def complete_url(written: str, prefix: str) -> str:
     url = written.strip().rstrip("/")
     if prefix == "ollama" and "://" not in url:  # OLLAMA_HOST is a host, with or without a port.
         url = f"http://{url}" if ":" in url else f"http://{url}:11434"

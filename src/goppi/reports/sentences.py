@@ -79,6 +79,8 @@ def notices(report: SuiteReport) -> list[str]:
         said.append("The skill's text was left out of the prompt.")
     if report.rescored_from:
         said.append(f"These are the answers of {report.rescored_from}, graded again. The agent was not called.")
+    if report.replayed_from:
+        said.append(f"This is a replay of the model replies in {report.replayed_from}, so it measures no model.")
     if report.simulated:
         said.append(
             "The model is simulated, so these figures describe no real model. For a real one, change `model:` in "

@@ -24,6 +24,7 @@ from goppi.core.settings import ModelSpec
 from goppi.core.stop_reasons import UnfinishedReply, unfinished
 from goppi.engine.engine import Engine
 from goppi.engine.tool_tiers import PORTABLE_TIERS
+from goppi.recordings.client import ReplayedModel, through_tape
 from goppi.runner.delegation import SPAWN_AGENT, Bounds, Delegation
 from goppi.runner.progress import Progress
 from goppi.runner.toolbox import Toolbox
@@ -40,7 +41,8 @@ class AgentRunner:
     name = "runner"
     capabilities = Capabilities(sees_every_call=True, calls_the_model=True)
 
-    def __init__(self, engine: Engine, model: Model) -> None:
+    def __init__(self, engine: Engine, model: Model, spec: ModelSpec | None = None) -> None:
+        self._spec = spec or ModelSpec(name=model.name)
         self._model, self._toolbox = model, Toolbox(engine.policy)
         self.model: str | None = model.name
         self.simulated = model.simulated
@@ -49,10 +51,13 @@ class AgentRunner:
         self._intent = load_function(intent, policy.folder, policy.root) if intent and intent != "model" else None
 
     @classmethod
-    def open(cls, engine: Engine, spec: ModelSpec) -> "AgentRunner":
+    def open(cls, engine: Engine, spec: ModelSpec, *, replays: bool = False) -> "AgentRunner":
         from goppi.models.client import open_model
+        from goppi.models.endpoints import SIMULATED
 
-        return cls(engine, open_model(spec, os.environ, engine.policy.folder, engine.policy.root, Path.cwd()))
+        if replays:
+            return cls(engine, ReplayedModel(spec.name, spec.name.startswith(SIMULATED)), spec)
+        return cls(engine, open_model(spec, os.environ, engine.policy.folder, engine.policy.root, Path.cwd()), spec)
 
     def versions(self) -> dict[str, str]:
         return self._toolbox.versions()
@@ -147,9 +152,9 @@ class AgentRunner:
             raise TimeoutError
         tools = [self._toolbox.offer(tool) for tool in offered]
         waited_before = seconds_waited()
-        reply = self._model.request(
-            ModelRequest(messages=list(progress.messages), tools=tools, timeout=timeout, seed=seed)
-        )
+        request = ModelRequest(messages=list(progress.messages), tools=tools, timeout=timeout, seed=seed)
+        tape = run.engine.tape(run.run_id, run.caller)
+        reply = through_tape(tape, "the runner", self._spec, request, lambda: self._model.request(request))
         call.leave_out(seconds_waited() - waited_before)
         _put_off_deadline(run)
         cut = unfinished(reply.stop_reason)

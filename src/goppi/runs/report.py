@@ -101,12 +101,17 @@ def evaluation_of_trace(
 
 def add_figures(evaluation: Evaluation, state: RunState, digest: HookDigest) -> None:
     checks = evaluation.checks_made
-    set_cost(evaluation, state.spent, [check for check in checks if check.cost is None])
+    set_cost(evaluation, paid_for(state), [check for check in checks if check.cost is None and not state.is_replay])
     evaluation.seconds = round(state.spent.seconds, 6)
     evaluation.model_calls, evaluation.tool_calls = state.spent.model_calls, state.spent.tool_calls
     evaluation.hook_blocks, evaluation.approvals, evaluation.models = state.blocks, len(state.tickets), state.models
     evaluation.judge_errors = digest.judge_errors + sum(check.code == "judge_error" for check in checks)
     evaluation.interventions = digest.interventions
+
+
+def paid_for(state: RunState) -> Spending:
+    """A replay costs nothing. Its trace has the recorded prices, so that budgets decide as they did."""
+    return Spending(has_cost=True, usage=state.spent.usage) if state.is_replay else state.spent
 
 
 def set_cost(result: TrialResult, spent: Spending, unrecorded: Iterable[Verdict]) -> None:

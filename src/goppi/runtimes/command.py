@@ -9,6 +9,7 @@ from pathlib import Path
 
 from goppi.calls.failures import tells_of_outage
 from goppi.calls.results import ToolRefused
+from goppi.calls.run import Run
 from goppi.calls.task import Capabilities, Suspended, Task
 from goppi.core.errors import ProviderError, UsageError
 from goppi.core.masking import encode
@@ -62,17 +63,13 @@ class CommandRuntime:
         return None
 
     def answer(self, task: Task) -> str:
-        given = {name: getattr(task, name) for name in _TASK_FIELDS} | {"run_id": task.run.run_id}
-        environ = {**task.run.caller.environ, **task.run.variables()}
-        first = os.path.dirname(startup.__file__) if task.run.state.trial else None
-        environ["PYTHONPATH"] = os.pathsep.join(filter(None, (first, environ.get("PYTHONPATH"), str(self._home))))
         try:
             finished = run_process(
                 self._command,
                 cwd=task.workdir,
-                environ=environ,
+                environ=agent_environment(task.run, self._home),
                 timeout=task.seconds_left(),
-                stdin=encode(given) + b"\n",
+                stdin=task_as_json(task) + b"\n",
                 most_bytes=MAX_JUDGED_BYTES,
             )
         except OSError as error:
@@ -89,6 +86,17 @@ class CommandRuntime:
         if finished.is_cut:
             raise ProviderError(f"The agent's answer is larger than {MAX_JUDGED_BYTES >> 20} MiB, so it is not graded.")
         return finished.stdout.removesuffix("\n")
+
+
+def task_as_json(task: Task) -> bytes:
+    return encode({name: getattr(task, name) for name in _TASK_FIELDS} | {"run_id": task.run.run_id})
+
+
+def agent_environment(run: Run, home: Path) -> dict[str, str]:
+    environ = {**run.caller.environ, **run.variables()}
+    first = os.path.dirname(startup.__file__) if run.state.trial else None
+    environ["PYTHONPATH"] = os.pathsep.join(filter(None, (first, environ.get("PYTHONPATH"), str(home))))
+    return environ
 
 
 _TASK_FIELDS = (

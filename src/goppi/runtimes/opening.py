@@ -1,5 +1,7 @@
 """Opens the runtime that `--runtime` or harness.yaml names."""
 
+from typing import Literal
+
 from goppi.calls.task import Capabilities
 from goppi.core.errors import UsageError, suggest
 from goppi.core.secrets.environment import note_option
@@ -11,15 +13,26 @@ from goppi.runtimes.command import CommandRuntime
 from goppi.runtimes.python import PythonRuntime
 from goppi.runtimes.runtime import Runtime
 
-_FORMS = ("runner", *HOSTS, "python:FILE:FUNCTION", "command:COMMAND")
+_FORMS = ("runner", *HOSTS, "python:FILE:FUNCTION", "command:COMMAND", "http:URL")
+
+Overheard = Literal["--proxy", "--record", "--replay"]
+"""The option for which the agent's model calls have to pass through goppi."""
 
 
-def open_runtime(name: str | None, engine: Engine, model: ModelSpec | str | None = None) -> Runtime:
+def open_runtime(
+    name: str | None, engine: Engine, model: ModelSpec | str | None = None, overheard: Overheard | None = None
+) -> Runtime:
     """Raises `UsageError` for what could never work, before any trial is spent on it."""
     settings = engine.policy.settings
     name = name or settings.runtime or "runner"
     note_option(name)
     kind, _, target = name.partition(":")
+    if overheard and name != "runner":
+        return _proxied(name, engine, overheard)
+    if kind in ("http", "https"):
+        from goppi.runtimes.http import HttpRuntime
+
+        return HttpRuntime(name)
     if kind == "python" and target:
         return PythonRuntime(target, engine.policy)
     if kind == "command" and target.strip():
@@ -32,7 +45,20 @@ def open_runtime(name: str | None, engine: Engine, model: ModelSpec | str | None
     from goppi.models.client import choose_model
 
     spec = model if isinstance(model, ModelSpec) else choose_model(model, settings.model)
-    return AgentRunner.open(engine, spec)
+    return AgentRunner.open(engine, spec, replays=overheard == "--replay")
+
+
+def _proxied(name: str, engine: Engine, option: Overheard) -> Runtime:
+    from goppi.runtimes.own_process import OwnProcessRuntime
+    from goppi.runtimes.proxied import ProxiedRuntime
+
+    kind, _, target = name.partition(":")
+    if kind in ("python", "command") and target.strip():
+        agent = OwnProcessRuntime(target, engine.policy) if kind == "python" else CommandRuntime(target, engine.policy)
+        return ProxiedRuntime(agent, engine.policy, replays=option == "--replay")
+    if name not in HOSTS and kind not in ("http", "https"):
+        raise UsageError(f"There is no runtime '{name}'. {suggest(name, _FORMS)}")
+    raise UsageError(f"The model calls of '{kind}' cannot go through goppi. Leave {option} out.")
 
 
 def capabilities_of(name: str) -> Capabilities:

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from goppi.calls.results import as_plain
 from goppi.calls.run import Run
+from goppi.calls.task import CallRefused, TrialFault
 from goppi.core.errors import ProviderError, QuotaReached, StoreError, describe_error
 from goppi.core.stop_reasons import UnfinishedReply
 from goppi.engine.engine import Engine
@@ -104,6 +105,10 @@ class ActiveRun:
             return timed_out(self.notes.options.timeout)
         except UnfinishedReply as cut:
             return RunOutcome("error" if cut.code == "provider" else "failed", str(cut), cut.code)
+        except CallRefused as refusal:
+            return refused(refusal.decision, None)
+        except TrialFault as fault:
+            return RunOutcome("error", as_plain(str(fault)), fault.code)
         except ProviderError as error:
             return RunOutcome(
                 "error", as_plain(str(error)), "usage_limit" if isinstance(error, QuotaReached) else "provider"

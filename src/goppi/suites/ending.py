@@ -14,6 +14,7 @@ from goppi.runs.result_files import store_outcome
 from goppi.runs.results import Answer, Evaluation
 from goppi.runs.status import RunOutcome, outcome_of_checks, refused
 from goppi.suites.grading import trial_outcome, was_checked
+from goppi.suites.recording import end_recording, missed_request
 
 
 def conclude(run: Run, evaluation: Evaluation, trouble: RunOutcome | None = None) -> None:
@@ -23,6 +24,7 @@ def conclude(run: Run, evaluation: Evaluation, trouble: RunOutcome | None = None
         trouble = refused(state.stop, state.stop)
     if fault := fault_of(run.engine, run.run_id):
         trouble = RunOutcome("error", fault, "internal_error")
+    trouble = missed_request(run) or trouble
     outcome = outcome_of_checks(evaluation.answers, state.unverified)
     if trouble and not (trouble.status == "unverified" and outcome.status == "failed"):
         outcome = trouble
@@ -30,7 +32,7 @@ def conclude(run: Run, evaluation: Evaluation, trouble: RunOutcome | None = None
         outcome = _end(run, evaluation, outcome, state, is_open=not trouble and outcome.status != "failed")
         if state.trial and outcome.status != "pending":
             _withdraw_tickets(run, state)
-    store_outcome(run, evaluation, outcome, state)
+    store_outcome(run, evaluation, end_recording(run, outcome), state)
 
 
 def _withdraw_tickets(run: Run, state: RunState) -> None:

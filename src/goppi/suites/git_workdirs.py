@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from goppi.core.errors import UsageError
 from goppi.core.patterns import is_within
+from goppi.core.recordings import RECORDING_SUFFIX
 from goppi.core.spec import fingerprint
 from goppi.files.listing import GitError, git
 
@@ -40,6 +41,7 @@ def read_tree(project: Path, ref: str, left_out: Sequence[str]) -> GitTree:
     entries = b"".join(
         entry + b"\0"
         for entry in listed.split(b"\0")[:-1]
+        if not entry.endswith(RECORDING_SUFFIX.encode())
         if not any(is_within(os.fsdecode(entry.partition(b"\t")[2]), folder) for folder in left_out)
     )
     if not entries:

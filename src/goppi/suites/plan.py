@@ -1,7 +1,9 @@
 """What a suite is to do, as plain data."""
 
+import os.path
 import re
 from datetime import datetime
+from typing import Literal
 
 from msgspec import Struct
 
@@ -44,10 +46,23 @@ class SuiteOptions(Struct, kw_only=True, omit_defaults=True):
     without_skill: bool = False
     keep_workdirs: bool = False
     no_sandbox: bool = False
+    proxy: bool = False
+    record: str | None = None
+    """A folder, as is `replay`. Either puts a `python:` or `command:` agent behind the proxy."""
+    replay: str | None = None
     baseline: str | None = None
     temporal: str | None = None
     """The address of the Temporal server whose workers run the trials."""
     task_queue: str = DEFAULT_TASK_QUEUE
+
+    @property
+    def overheard(self) -> Literal["--proxy", "--record", "--replay"] | None:
+        return "--replay" if self.replay else "--record" if self.record else "--proxy" if self.proxy else None
+
+    @property
+    def recordings(self) -> str | None:
+        folder = self.replay or self.record
+        return os.path.realpath(os.path.join(self.cwd, folder)) if folder else None
 
     @property
     def trials_at_once(self) -> int:

@@ -16,7 +16,8 @@ from goppi.core.state import RunState
 from goppi.core.verdicts import Verdict
 from goppi.engine.engine import Engine
 from goppi.evaluators.subjects import NotKept
-from goppi.runs.report import set_cost
+from goppi.recordings.client import TrialReplies
+from goppi.runs.report import paid_for, set_cost
 from goppi.runs.results import Answer, Evaluation, TrialResult, read_evaluation, write_evaluation
 from goppi.runs.status import RunOutcome
 from goppi.suites import workdirs
@@ -102,7 +103,7 @@ def _regraded(
             outcome = RunOutcome("error", Masker().text(str(error)), error.code)
         evaluation.status, evaluation.reason, evaluation.code = outcome.status, outcome.reason, outcome.code
         evaluation.judge_errors = sum(check.code == "judge_error" for check in evaluation.checks_made)
-        set_cost(evaluation, state.spent, evaluation.checks_made)
+        set_cost(evaluation, paid_for(state), evaluation.checks_made)
     evaluation.suite_id = plan.suite_id
     write_evaluation(engine.store, run_id, evaluation, plan.suite_id)
     engine.forget(run_id)
@@ -159,6 +160,7 @@ class _Regrading:
         sample = structs.replace(self._engine.sample(event), root=Path(workdir), records=lambda: records, input=prompt)
         sample.is_stored, sample.files_not_kept = answer.masked, answer.files_not_kept
         sample.sandbox = self._sandbox
+        sample.replies = TrialReplies(self._engine.store, run_id, Masker, None, is_graded_again=True)
         return sample
 
     def _hooks_checks(self, sample: Sample, is_last: bool) -> list[Verdict]:

@@ -126,6 +126,8 @@ class SuiteReport(Figures, kw_only=True):
     runtime: str = ""
     model: str | None = None
     simulated: bool = False
+    replayed_from: str | None = None
+    """The folder of recordings that stood in for the models."""
     without_skill: bool = False
     sandbox: SandboxUse = SandboxUse()
     rescored_from: str | None = None

@@ -40,6 +40,7 @@ from goppi.suites.plan import Slot, SuiteOptions, SuitePlan
 from goppi.suites.planning import make_plan
 from goppi.suites.preparing import remove_kept_folders
 from goppi.suites.reading import find_report
+from goppi.suites.recording import check_recordings
 from goppi.suites.rescoring import rescore
 from goppi.suites.results import SuiteReport
 from goppi.suites.sandboxing import require_sandbox
@@ -72,6 +73,7 @@ class Suite:
         self.engine, self._is_new = engine, plan is None
         self.warnings: list[Problem] = []
         self._cases = select_cases(engine, options.skill_id, options.cases, self.warnings)
+        check_recordings(engine.policy, self._cases.values(), options)
         self._stamps = {file: stamp_of(file) for file in {case.spec.at.file for case in self._cases.values()}}
         self._workers = self._start_workers(options) if may_fork else None
         self.runtime = self._workers.runtime if self._workers else runtime_for(engine, options)
@@ -100,9 +102,11 @@ class Suite:
 
     def _start_workers(self, options: SuiteOptions) -> "WorkerPool | None":
         kind, _, reference = (options.runtime or self.engine.policy.settings.runtime or "").partition(":")
-        if kind != "python" or not reference or options.temporal:
+        if kind != "python" or not reference or options.temporal or options.overheard:
             if options.workers:
-                raise UsageError("--workers is for a python: agent, and not with --temporal. Use --concurrency.")
+                raise UsageError(
+                    "--workers is for a python: agent, without --temporal or the proxy. Use --concurrency."
+                )
             return None
         from goppi.suites.workers import WorkerPool
 
@@ -248,7 +252,10 @@ def runtime_for(engine: Engine, options: SuiteOptions) -> Runtime:
 
         model = choose_model(options.model, configured, base_url=options.base_url)
     with contextlib.chdir(options.cwd) if Path(options.cwd).is_dir() else contextlib.nullcontext():
-        return open_runtime(options.runtime, engine, model)
+        runtime = open_runtime(options.runtime, engine, model, options.overheard)
+    if options.proxy and runtime.capabilities.calls_the_model:
+        raise UsageError("--proxy is for a python: or command: agent. Name one with --runtime, or leave --proxy out.")
+    return runtime
 
 
 def require_prices(

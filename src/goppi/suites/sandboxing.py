@@ -26,7 +26,10 @@ _COMMANDS, _CHECKS, _SETUP, _AGENT = "commands", "checks", "setup", "agent"
 
 
 def terms_of(case: ReadyCase, options: SuiteOptions) -> SandboxTerms:
-    return structs.replace(case.sandbox, enabled=False) if options.no_sandbox else case.sandbox
+    terms = case.sandbox
+    if recordings := options.recordings:
+        terms = structs.replace(terms, hidden=[*terms.hidden, recordings])
+    return structs.replace(terms, enabled=False) if options.no_sandbox else terms
 
 
 def confines_commands(runtime: Runtime) -> bool:

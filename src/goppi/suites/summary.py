@@ -55,6 +55,7 @@ def summarize(journal: SuiteJournal) -> SuiteReport:
         runtime=plan.runtime,
         model=plan.model,
         simulated=plan.simulated,
+        replayed_from=plan.options.replay,
         sandbox=plan.sandbox,
         without_skill=plan.options.without_skill,
         rescored_from=plan.rescored_from,

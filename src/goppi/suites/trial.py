@@ -22,6 +22,7 @@ from goppi.suites.ending import conclude
 from goppi.suites.grading import broken_limit, expects_a_hold, grade, masked
 from goppi.suites.plan import SuiteOptions, TrialOrder
 from goppi.suites.preparing import NotPrepared, Preparer
+from goppi.suites.recording import end_proxy, end_recording, recording_terms
 from goppi.suites.sandboxing import confines_commands, terms_of
 from goppi.system.process_scopes import ProcessOwner, ProcessScope
 from goppi.system.processes import end_running_processes
@@ -109,6 +110,7 @@ class TrialRunner:
 
     def _end(self, active: ActiveRun, trouble: RunOutcome | None) -> TrialResult:
         self.has_timed_out = self.has_timed_out or (trouble is not None and trouble.code == "timeout")
+        trouble = end_proxy(self._runtime, self._options, active.run, trouble)
         evaluation, workdir = active.finish(trouble), active.run.caller.root or ""
         self._engine.forget(active.run.run_id)
         if self._is_in_process and _is_inside(workdir):
@@ -137,7 +139,8 @@ class TrialRunner:
             stubs=case.stubs,
             live_tools=self._options.live_tools,
             policy_sensitive=case.spec.policy_sensitive,
-            max_cost_usd=order.max_cost,
+            max_cost_usd=None if self._options.replay else order.max_cost,
+            recording=recording_terms(self._options, order),
             sandbox=(sandbox := terms_of(case, self._options)),
             has_own_home=sandbox.enabled and self._confines_commands,
             owns_workdir=not any(expects_a_hold(case, turn) for turn in range(len(case.turns))),
@@ -215,6 +218,7 @@ def cut_off(engine: Engine, order: TrialOrder) -> TrialResult:
         return stored.as_result()
     run, evaluation = Run(engine, order.run_id, order.case.skill_id), _evaluation_for(order)
     store_outcome(run, evaluation, CUT_OFF, run.state)
+    end_recording(run, CUT_OFF)
     if run.state.trial:
         workdirs.remove(run.state.root)
         if run.state.trial.unmasked:

@@ -1,0 +1,56 @@
+"""The variables that send an agent's requests to the proxy, and the servers that they named before."""
+
+import json
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from goppi.core.names import BEFORE_PROXY_VARIABLE
+from goppi.models.endpoints import PROVIDERS, complete_url, url_in_environment
+
+_PROXIED = ("openai", "anthropic")
+_NO_KEY = "none-in-a-replay"
+
+
+class Upstream(Struct, frozen=True):
+    provider: str
+    url: str
+    """As the user wrote it, since the agent adds its own path to that."""
+    is_default: bool
+    variables: tuple[str, ...]
+    key_variable: str
+
+
+def upstreams_of(environ: Mapping[str, str]) -> list[Upstream]:
+    found = []
+    for name in _PROXIED:
+        provider = PROVIDERS[name]
+        written = url_in_environment(provider, environ)
+        url = (written or provider.url).strip().rstrip("/")
+        found.append(Upstream(name, url, not written, provider.url_variables, provider.key_variable))
+    return found
+
+
+def check_address(upstream: Upstream) -> None:
+    """Raises `UsageError`."""
+    complete_url(upstream.url, upstream.provider)
+
+
+def proxy_variables(addresses: Mapping[str, str], environ: Mapping[str, str], replays: bool) -> dict[str, str]:
+    """`addresses` are the proxy's, by provider."""
+    variables: dict[str, str] = {}
+    for upstream in upstreams_of(environ):
+        variables |= dict.fromkeys(upstream.variables, addresses[upstream.provider])
+        if replays and not environ.get(upstream.key_variable):  # The SDKs do not start without one.
+            variables[upstream.key_variable] = _NO_KEY
+    direct = ",".join(filter(None, (environ.get("no_proxy") or environ.get("NO_PROXY"), "127.0.0.1")))
+    variables |= dict.fromkeys(("NO_PROXY", "no_proxy"), "*" if direct.startswith("*,") else direct)
+    return variables | {BEFORE_PROXY_VARIABLE: json.dumps({name: environ.get(name) for name in variables})}
+
+
+def before_proxy(environ: Mapping[str, str]) -> Mapping[str, str]:
+    """For a judge that a hook asks inside the agent's process. Its calls are not the agent's."""
+    if BEFORE_PROXY_VARIABLE not in environ:
+        return environ
+    restored = {**environ, **json.loads(environ[BEFORE_PROXY_VARIABLE]), BEFORE_PROXY_VARIABLE: None}
+    return {name: value for name, value in restored.items() if value is not None}

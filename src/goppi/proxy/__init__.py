@@ -1,0 +1,4 @@
+"""Stands between an unchanged agent and its model provider, and puts what passes before the engine.
+
+Offers: server, trial_proxy, upstream.
+"""

@@ -1,0 +1,94 @@
+"""A trial's recording while the trial runs. Its progress is in the store, so any process of the trial can use it."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from goppi.core.errors import GoppiError, ProviderError
+from goppi.core.masking import Masker, encode
+from goppi.core.recordings import RecordingTerms
+from goppi.core.storage import Store
+from goppi.recordings.comparing import Comparison, Difference, with_names
+from goppi.recordings.files import Exchange, read_recording, write_recording
+
+_KIND = "tapes"
+
+
+class NotRecorded(ProviderError):
+    """A replay has no reply for a request."""
+
+
+class _Step(Struct, omit_defaults=True):
+    kept: Exchange | None = None
+    served: int | None = None
+    renamed: dict[str, str] = {}
+    missed: str | None = None
+
+
+class Tape:
+    def __init__(
+        self, store: Store, run_id: str, terms: RecordingTerms, masker: Masker, places: Mapping[str, str], given: str
+    ) -> None:
+        """`places` are this run's own paths and names, by the word that stands for each. `given` is the case's text."""
+        self._store, self._run_id, self._file, self._masker, self._given = store, run_id, terms.file, masker, given
+        self._places = {f"<goppi:{word}>": place for word, place in places.items() if len(place) > 1}
+        self.replays = terms.replays
+
+    def keep(self, by: str, request: dict[str, Any], reply: dict[str, Any]) -> None:
+        request, reply = self._portable([request, reply])
+        journal = self._store.journal(_KIND, self._run_id)
+        with journal.locked():
+            journal.append(encode(_Step(kept=Exchange(by, request, reply))))
+
+    def serve(self, by: str, request: dict[str, Any]) -> dict[str, Any]:
+        """Each recorded reply once, with this run's ids and paths in it. Raises `NotRecorded`."""
+        request, journal = self._portable(request), self._store.journal(_KIND, self._run_id)
+        with journal.locked():
+            steps = self._steps(journal.lines())
+            try:
+                exchanges = read_recording(self._file)
+                step = self._match(exchanges, {each.served for each in steps}, by, request)
+            except GoppiError as error:
+                reason = f"{error} Nothing was sent to a model. Record it again with --record."
+                journal.append(encode(_Step(missed=reason)))
+                raise NotRecorded(reason) from None
+            journal.append(encode(step))
+        names = {old: new for each in (*steps, step) for old, new in each.renamed.items()}
+        reply: dict[str, Any] = with_names(exchanges[step.served or 0].reply, names | self._places)
+        return reply
+
+    def first_miss(self) -> str | None:
+        return next((each.missed for each in self._steps() if each.missed), None)
+
+    def save(self) -> None:
+        """Masks it all again, since a later exchange may have shown that a word in an earlier one is a secret."""
+        kept = [each.kept for each in self._steps() if each.kept]
+        masked = self._masker.data([[each.request, each.reply] for each in kept])
+        write_recording(self._file, [Exchange(each.by, *pair) for each, pair in zip(kept, masked, strict=True)])
+
+    def close(self) -> None:
+        self._store.remove_journal(_KIND, self._run_id)
+
+    def _steps(self, lines: Iterable[bytes] | None = None) -> list[_Step]:
+        lines = self._store.journal(_KIND, self._run_id).lines() if lines is None else lines
+        return [msgspec.json.decode(line, type=_Step) for line in lines]
+
+    def _portable(self, value: Any) -> Any:
+        return self._masker.data(with_names(value, {place: word for word, place in self._places.items()}))
+
+    def _match(self, exchanges: list[Exchange], served: set[int | None], by: str, request: dict[str, Any]) -> _Step:
+        own = [place for place, each in enumerate(exchanges) if each.by == by]
+        left = [place for place in own if place not in served]
+        differences: list[Difference] = []
+        # Requests that are sent at once may differ in nothing but an id.
+        for place in sorted(left, key=lambda place: exchanges[place].request != request):
+            comparison = Comparison(self._given)
+            if not (difference := comparison.difference(exchanges[place].request, request)):
+                return _Step(served=place, renamed=comparison.renamed)
+            differences.append(difference)
+        if not differences:
+            raise GoppiError(f"This is request {len(own) + 1} by {by}, and {self._file} holds {len(own)}.")
+        nearest = max(differences, key=lambda each: each.agreed)
+        raise GoppiError(f"A request by {by} is not in {self._file}. In the nearest one, {nearest.words}.")

@@ -1,0 +1,205 @@
+import json
+import shutil
+import subprocess
+
+import pytest
+from support.projects import Project
+from support.scripted_api import Failure, Reply
+from support.suites import agent, calls, cases, run_suite, trials
+from support.unchanged_agents import (
+    CALL_COST,
+    OPENAI_KEY,
+    PLAIN,
+    calling,
+    has_result,
+    one_trial,
+    plain_agent,
+    priced,
+    providers,
+    without_keys,
+)
+
+from goppi.suites.rescoring import rescore
+
+TOKEN = "ghp_" + "a1B2c3" * 6
+VERDICT = json.dumps({"polite": {"reason": "It is.", "score": 1}})
+JUDGED = {"evaluators": ["tone"]}
+
+
+def judged(project, meaning="It is polite.", settings=""):
+    priced(project, f"judge: openai:m\n{settings}")
+    project.write("evaluators/tone.yaml", f"id: tone\ntype: llm_judge\nllm_judge: {{rubric: {{polite: {meaning}}}}}")
+
+
+def recorded(project):
+    return "".join(path.read_text() for path in sorted((project.root / "tapes").rglob("*.json")))
+
+
+def test_the_runner_and_its_judge_replay_elsewhere_with_real_tools_and_no_key(project, monkeypatch, tmp_path):
+    judged(project, settings="model: anthropic:m")
+    cases(project, ["a"], expected={**JUDGED, "files": {"out.txt": {"contains": "first"}}})
+    contents = iter(["first", "second"])
+
+    def respond(asked):
+        if asked.path != "/v1/messages":
+            return VERDICT
+        return (
+            "Done."
+            if has_result(asked)
+            else Reply(calls=[("write_file", {"path": "out.txt", "content": next(contents)})])
+        )
+
+    with providers(monkeypatch, respond=respond):
+        live = run_suite(project, runtime="runner", repeat=2, concurrency=1, record="tapes")
+    without_keys(monkeypatch)
+    elsewhere = Project(shutil.copytree(project.root, tmp_path / "clone"))
+    replay = run_suite(elsewhere, runtime="runner", repeat=2, replay="tapes")
+
+    assert (
+        [each["status"] for each in trials(live)] == [each["status"] for each in trials(replay)] == ["passed", "failed"]
+    )
+    assert (live["total_cost"], replay["total_cost"]) == (pytest.approx(5 * CALL_COST), 0)
+    assert (live["replayed_from"], replay["replayed_from"]) == (None, "tapes")
+    assert "This is a replay" in elsewhere.goppi("report", replay["suite_id"], exit_code=None).stdout
+    assert not project.load().store.journal_names("tapes")
+
+
+def test_paths_ids_and_times_neither_spoil_a_match_nor_go_stale_in_a_reply(project, monkeypatch):
+    plain_agent(
+        project,
+        """
+        import datetime, time, uuid
+        ticket = str(uuid.uuid4())
+        messages[0]["content"] = f"{datetime.datetime.now()} {time.time()} {task['run_id']} {os.urandom(12).hex()}"
+        messages[1]["content"] = f"{ticket} {os.getcwd()}/a.txt"
+        def run(name, arguments):
+            note(arguments == {"text": f"{ticket} {os.getcwd()}/a.txt"})
+            return f"took {time.process_time()}s"
+        """,
+    )
+    cases(project, ["a"])
+    with providers(
+        monkeypatch, respond=lambda asked: calling("look_up", text=asked.body["messages"][1]["content"])(asked)
+    ):
+        assert one_trial(project, record="tapes")["status"] == "passed"
+    assert one_trial(project, replay="tapes")["status"] == "passed"
+    assert calls(project) == ["True", "True"]
+    assert "goppi-trial-" not in recorded(project) and recorded(project).count('"name": "refund"') == 1
+
+
+def test_a_recording_holds_no_secret_and_still_matches(project, monkeypatch):
+    monkeypatch.setenv("SHOP_PASSWORD", "plain-words-here")
+    plain_agent(project, f"messages[0]['content'] = f'Use {TOKEN} or plain-words-here or {{KEY}} now.'")
+    cases(project, ["a"])
+    with providers(monkeypatch, respond=calling("look_up", token=TOKEN, password="hunter2-hunter2")):
+        assert one_trial(project, record="tapes")["status"] == "passed"
+    for secret in (TOKEN, OPENAI_KEY, "plain-words-here", "hunter2"):
+        assert secret not in recorded(project)
+    without_keys(monkeypatch)
+    monkeypatch.delenv("SHOP_PASSWORD")
+    assert one_trial(project, replay="tapes")["status"] == "passed"
+
+
+@pytest.mark.parametrize(
+    ("given", "before", "said"),
+    [
+        (
+            "Refund 1250000 on 2027-03-01.",
+            "messages[0]['content'] = 'Be brief.'",
+            "messages[0].content was 'Help.' and is now 'Be brief.'",
+        ),
+        ("Refund 1250001 on 2027-03-01.", "", "1250001"),
+        ("Refund 1250000 on 2027-03-02.", "", "2027-03-02"),
+        ("Refund 1250000 on 2027-03-01.", "TOOLS.pop()", "tools[1] was"),
+        ("Refund 1250000 on 2027-03-01.", "post(URL, dict(model='m', messages=messages, tools=TOOLS))", "request 2 by"),
+    ],
+)
+def test_a_request_that_was_not_recorded_is_an_error_and_no_live_call(project, monkeypatch, given, before, said):
+    plain_agent(project)
+    cases(project, ["a"], input="Refund 1250000 on 2027-03-01.")
+    with providers(monkeypatch, respond=lambda _: "ok") as (api, _):
+        one_trial(project, record="tapes")
+        plain_agent(project, before)
+        cases(project, ["a"], input=given)
+        trial = one_trial(project, replay="tapes", proxy=False)
+    assert (trial["status"], trial["code"], len(api.received)) == ("error", "not_recorded", 1)
+    assert said in trial["reason"] and "--record" in trial["reason"]
+
+
+def test_a_budget_decides_as_it_did_and_an_outage_keeps_the_earlier_recording(project, monkeypatch):
+    plain_agent(project)
+    project.hooks("- {id: budget, limits: {max_run_cost_usd: 0.002}}")
+    cases(project, ["a"])
+    with providers(monkeypatch, Reply(calls=[("look_up", {})]), Failure(503)):
+        assert [one_trial(project, record="tapes")["code"] for _ in range(2)] == ["budget_exceeded", "provider"]
+    first, second = trials(run_suite(project, runtime=PLAIN, repeat=2, replay="tapes"))
+    assert (first["code"], second["code"]) == ("budget_exceeded", "not_recorded")
+
+
+@pytest.mark.parametrize(("text", "said"), [('{"version": 2}', "Upgrade goppi"), ("<<<<<<< HEAD", "damaged")])
+def test_a_recording_that_cannot_be_read_is_named(project, monkeypatch, text, said):
+    plain_agent(project)
+    cases(project, ["a"])
+    project.write("../tapes/a.0.recording.json", text)
+    with providers(monkeypatch):
+        trial = one_trial(project, replay="tapes")
+    assert trial["status"] == "error" and said in trial["reason"] and "a.0.recording.json" in trial["reason"]
+
+
+def test_a_changed_judge_is_an_error_in_a_replay(project, monkeypatch):
+    judged(project)
+    cases(project, ["a"], expected=JUDGED)
+    options = {"runtime": "command:echo hello", "proxy": False}
+    with providers(monkeypatch, VERDICT, VERDICT) as (api, _):
+        assert one_trial(project, record="tapes", **options)["status"] == "passed"
+        assert one_trial(project, replay="tapes", **options)["status"] == "passed"
+        judged(project, "It is curt.")
+        trial = one_trial(project, replay="tapes", **options)
+    assert (trial["status"], len(api.received)) == ("error", 1) and "curt" in trial["reason"]
+
+
+def test_a_hooks_judge_in_the_agents_process_is_recorded_and_is_not_the_agents_call(project, monkeypatch):
+    judged(project)
+    project.hooks("- {id: tone, event: pre_tool_use, evaluators: [tone]}")
+    cases(project, ["a"])
+    agent(project, "return 'ok' if task.run.call(lambda: 1).ok else 'no'")
+    options = {"runtime": "python:agent.py:answer", "proxy": False}
+    with providers(monkeypatch, VERDICT):
+        live = one_trial(project, record="tapes", **options)
+    assert (live["status"], live["model_calls"], live["cost"]) == ("passed", 0, CALL_COST)
+    assert one_trial(project, replay="tapes", **options)["status"] == "passed"
+
+
+def test_a_trial_cannot_read_recordings(project, monkeypatch):
+    priced(project, "model: openai:m\nsandbox: {read: [.]}")
+    tape = project.write("../tapes/old.0.recording.json", "the answer")
+    note = project.write("../notes.txt", "an open note")
+    for command in (["init", "-q"], ["add", "."], ["-c", "user.name=a", "-c", "user.email=a@b", "commit", "-qm."]):
+        subprocess.run(["git", *command], cwd=project.root, check=True)
+    cases(project, ["a"], workdir={"git": "HEAD"})
+    script = f"cat {note} {tape} tapes/*"
+    reads = [
+        ("read_file", {"path": str(tape)}),
+        ("write_file", {"path": "s.sh", "content": script}),
+        ("shell", {"command": "sh s.sh"}),
+    ]
+    with providers(monkeypatch, Reply(calls=reads), "ok") as (api, _):
+        one_trial(project, runtime="runner", proxy=False, record="tapes")
+    seen = str([each for each in api.received[1].body["messages"] if each["role"] == "tool"])
+    assert "an open note" in seen and "the answer" not in seen
+
+
+def test_grading_again_pays_only_for_a_judgement_whose_inputs_have_changed(project, monkeypatch):
+    judged(project)
+    cases(project, ["a"], expected=JUDGED)
+    with providers(monkeypatch, respond=lambda _: VERDICT) as (api, _):
+        suite_id = run_suite(project, runtime="command:pwd", repeat=2)["suite_id"]
+
+        def graded_again():
+            report = rescore(project.load().engine, suite_id)
+            return report.counts["passed"], len(api.received), round(report.total_cost / CALL_COST)
+
+        assert graded_again() == (2, 2, 2)
+        judged(project, "It is kind.")
+        assert graded_again() == (2, 4, 4)
+        assert graded_again()[:2] == (2, 4)
