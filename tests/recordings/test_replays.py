@@ -61,6 +61,7 @@ def test_the_runner_and_its_judge_replay_elsewhere_with_real_tools_and_no_key(pr
     assert (live["total_cost"], replay["total_cost"]) == (pytest.approx(5 * CALL_COST), 0)
     assert (live["replayed_from"], replay["replayed_from"]) == (None, "tapes")
     assert "This is a replay" in elsewhere.goppi("report", replay["suite_id"], exit_code=None).stdout
+    assert "This is a replay" in elsewhere.load().store.read_file(trials(replay)[0]["run_id"], "result.md").decode()
     assert not project.load().store.journal_names("tapes")
 
 
@@ -91,9 +92,9 @@ def test_a_recording_holds_no_secret_and_still_matches(project, monkeypatch):
     monkeypatch.setenv("SHOP_PASSWORD", "plain-words-here")
     plain_agent(project, f"messages[0]['content'] = f'Use {TOKEN} or plain-words-here or {{KEY}} now.'")
     cases(project, ["a"])
-    with providers(monkeypatch, respond=calling("look_up", token=TOKEN, password="hunter2-hunter2")):
+    with providers(monkeypatch, respond=calling("look_up", token=TOKEN, password="hunter2-hunter2", api_key=48151623)):
         assert one_trial(project, record="tapes")["status"] == "passed"
-    for secret in (TOKEN, OPENAI_KEY, "plain-words-here", "hunter2"):
+    for secret in (TOKEN, OPENAI_KEY, "plain-words-here", "hunter2", "48151623"):
         assert secret not in recorded(project)
     without_keys(monkeypatch)
     monkeypatch.delenv("SHOP_PASSWORD")

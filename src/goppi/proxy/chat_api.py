@@ -72,6 +72,15 @@ class ChatApi(Wire):
             yield chunk | {"choices": [], "usage": reply["usage"]}
         yield END_OF_STREAM
 
+    def steady(self, request: Json) -> Json:
+        """OpenAI's clients add up the pieces as they come, with a `role` that some servers repeat in each."""
+        messages = [dict(each) for each in objects_in(request.get("messages"))]
+        for message in messages:
+            if str(message.get("role")).startswith("assistant"):
+                calls = [_without(call, "index") for call in objects_in(message.get("tool_calls"))]
+                message |= {"role": "assistant", "tool_calls": calls or None}
+        return request | {"messages": [_without(message) for message in messages]}
+
     def asking_for_usage(self, request: Json) -> Json | None:
         options = request.get("stream_options") or {}
         if not request.get("stream") or not isinstance(options, dict) or options.get("include_usage"):
@@ -81,6 +90,11 @@ class ChatApi(Wire):
     def without_usage(self, events: list[Any]) -> list[Any]:
         """That chunk has no choices, and an agent that did not ask for it reads `chunk.choices[0]`."""
         return [each for each in events if isinstance(each, str) or each.get("choices") or not each.get("usage")]
+
+
+def _without(fields: Json, *keys: str) -> Json:
+    """Without its nulls too."""
+    return {key: value for key, value in fields.items() if value is not None and key not in keys}
 
 
 def _call(call: Json) -> WireCall:

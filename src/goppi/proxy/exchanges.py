@@ -100,5 +100,5 @@ def _as_recorded(asked: AgentRequest) -> tuple[str, dict[str, Any]]:
     given = asked.document or ({"bytes": len(asked.http.body)} if asked.http.body else {})
     request = {key: value for key, value in given.items() if key not in _NOT_ASKED_OF_THE_MODEL}
     if asked.wire:
-        return f"the agent ({asked.provider} {asked.route})", request
+        return f"the agent ({asked.provider} {asked.route})", asked.wire.steady(request)
     return f"the agent ({asked.provider})", {"$path": f"{asked.http.method} {asked.http.path}", **request}

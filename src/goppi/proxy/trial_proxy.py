@@ -95,11 +95,11 @@ class TrialProxy:
             raise TrialFault(f"{said} Run the trial again with --retry-errors 1.", "provider") from error
         if call is None:
             return reply.http
-        if reply.http.status >= 300:
+        if reply.is_outage:
+            self._outage = self._failure(asked, reply)
             with self._lock:
                 self._retries[model] += 1
-            if reply.is_outage:
-                self._outage = self._failure(asked, reply)
+        if reply.http.status >= 300:
             return reply.http
         self._outage = None if wire else self._outage
         return self._pass_on(asked, reply, call, read or WireReply(None, "", []))

@@ -82,6 +82,10 @@ class Wire(ABC):
     def stream(self, reply: Json, request: Json) -> Iterable[Any]:
         """The events of a stream that comes to this reply."""
 
+    def steady(self, request: Json) -> Json:
+        """The request without what depends on how an earlier stream was cut into pieces."""
+        return request
+
     def asking_for_usage(self, request: Json) -> Json | None:
         """Another request, if the reply to this one would leave its tokens out."""
         return None

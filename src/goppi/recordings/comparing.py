@@ -27,6 +27,7 @@ _UNSTEADY = re.compile(
 )
 _EPOCH = re.compile(r"(?:1[6-9]|2[0-4])\d{8}(?:\d{3}|\d{6}|\d{9}|\.\d+)?")
 _HOLE = "\N{OBJECT REPLACEMENT CHARACTER}"
+_EMPTY: tuple[object, ...] = (None, "", [], {})
 _SHORTEST_ECHO = 7
 _SHOWN = 120
 
@@ -46,6 +47,8 @@ class Comparison:
         """What each recorded id or time has become."""
 
     def difference(self, old: Any, new: Any, path: str = "") -> Difference | None:
+        if old in _EMPTY and new in _EMPTY:  # Servers and clients differ in which they write.
+            return None
         if isinstance(old, dict) and isinstance(new, dict):
             parts = [(old.get(key), new.get(key), f"{path}.{key}".lstrip(".")) for key in {**old, **new}]
         elif isinstance(old, list) and isinstance(new, list):

@@ -7,13 +7,15 @@ import msgspec
 from msgspec import Struct
 
 from goppi.core.errors import GoppiError, ProviderError
-from goppi.core.masking import Masker, encode
+from goppi.core.masking import MASK, Masker, encode
 from goppi.core.recordings import RecordingTerms
 from goppi.core.storage import Store
 from goppi.recordings.comparing import Comparison, Difference, with_names
 from goppi.recordings.files import Exchange, read_recording, write_recording
 
 _KIND = "tapes"
+_MASKED_NUMBERS = {f'":{space}{MASK}': f'":{space}"{MASK}"' for space in ("", " ")}
+"""Quoted, so that a call's arguments are still JSON."""
 
 
 class NotRecorded(ProviderError):
@@ -56,7 +58,7 @@ class Tape:
                 raise NotRecorded(reason) from None
             journal.append(encode(step))
         names = {old: new for each in (*steps, step) for old, new in each.renamed.items()}
-        reply: dict[str, Any] = with_names(exchanges[step.served or 0].reply, names | self._places)
+        reply: dict[str, Any] = with_names(exchanges[step.served or 0].reply, names | self._places | _MASKED_NUMBERS)
         return reply
 
     def first_miss(self) -> str | None:

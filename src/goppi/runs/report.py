@@ -106,7 +106,7 @@ def add_figures(evaluation: Evaluation, state: RunState, digest: HookDigest) -> 
     evaluation.model_calls, evaluation.tool_calls = state.spent.model_calls, state.spent.tool_calls
     evaluation.hook_blocks, evaluation.approvals, evaluation.models = state.blocks, len(state.tickets), state.models
     evaluation.judge_errors = digest.judge_errors + sum(check.code == "judge_error" for check in checks)
-    evaluation.interventions = digest.interventions
+    evaluation.interventions, evaluation.is_replay = digest.interventions, state.is_replay
 
 
 def paid_for(state: RunState) -> Spending:

@@ -55,7 +55,8 @@ def _cut_to_size(answer: Answer) -> None:
 def spending_line(evaluation: Evaluation) -> str:
     calls = f"{counted(evaluation.model_calls, 'model call')}, {counted(evaluation.tool_calls, 'tool call')}"
     hooks = f"{counted(evaluation.hook_blocks, 'block')}, {counted(evaluation.approvals, 'approval')}"
-    return f"Cost {dollars(evaluation.cost)}; {duration(evaluation.seconds)}; {calls}; {hooks}."
+    replay = " This is a replay of recorded model replies." * evaluation.is_replay
+    return f"Cost {dollars(evaluation.cost)}; {duration(evaluation.seconds)}; {calls}; {hooks}.{replay}"
 
 
 def result_markdown(report: RunReport) -> str:

@@ -73,6 +73,7 @@ class Evaluation(TrialResult, kw_only=True):
     suite_id: str | None = None
     skill_id: str | None = None
     answers: list[Answer] = []
+    is_replay: bool = False
 
     @property
     def checks_made(self) -> list[Verdict]:
