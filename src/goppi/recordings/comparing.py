@@ -83,7 +83,7 @@ def with_names(value: Any, names: Mapping[str, str]) -> Any:
         return value
     written = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
     pattern = re.compile(rf"(?:{written})(?:(?<=>)|(?![0-9A-Za-z]))")
-    return _each_text(value, lambda text: pattern.sub(lambda found: names[found[0]], text))
+    return each_text(value, lambda text: pattern.sub(lambda found: names[found[0]], text))
 
 
 def shared_length(one: Sequence[Any], other: Sequence[Any]) -> int:
@@ -92,11 +92,11 @@ def shared_length(one: Sequence[Any], other: Sequence[Any]) -> int:
     return next((place for place, (first, second) in pairs if first != second), min(len(one), len(other)))
 
 
-def _each_text(value: Any, change: Callable[[str], str]) -> Any:
+def each_text(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, dict):
-        return {key: _each_text(item, change) for key, item in value.items()}
+        return {key: each_text(item, change) for key, item in value.items()}
     if isinstance(value, list):
-        return [_each_text(item, change) for item in value]
+        return [each_text(item, change) for item in value]
     return change(value) if isinstance(value, str) else value
 
 

@@ -1,5 +1,6 @@
 """A trial's recording while the trial runs. Its progress is in the store, so any process of the trial can use it."""
 
+import contextlib
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -10,12 +11,10 @@ from goppi.core.errors import GoppiError, ProviderError
 from goppi.core.masking import MASK, Masker, encode
 from goppi.core.recordings import RecordingTerms
 from goppi.core.storage import Store
-from goppi.recordings.comparing import Comparison, Difference, with_names
+from goppi.recordings.comparing import Comparison, Difference, each_text, with_names
 from goppi.recordings.files import Exchange, read_recording, write_recording
 
 _KIND = "tapes"
-_MASKED_NUMBERS = {f'":{space}{MASK}': f'":{space}"{MASK}"' for space in ("", " ")}
-"""Quoted, so that a call's arguments are still JSON."""
 
 
 class NotRecorded(ProviderError):
@@ -58,7 +57,7 @@ class Tape:
                 raise NotRecorded(reason) from None
             journal.append(encode(step))
         names = {old: new for each in (*steps, step) for old, new in each.renamed.items()}
-        reply: dict[str, Any] = with_names(exchanges[step.served or 0].reply, names | self._places | _MASKED_NUMBERS)
+        reply: dict[str, Any] = with_names(exchanges[step.served or 0].reply, names | self._places)
         return reply
 
     def first_miss(self) -> str | None:
@@ -67,7 +66,7 @@ class Tape:
     def save(self) -> None:
         """Masks it all again, since a later exchange may have shown that a word in an earlier one is a secret."""
         kept = [each.kept for each in self._steps() if each.kept]
-        masked = self._masker.data([[each.request, each.reply] for each in kept])
+        masked = self._masked([[each.request, each.reply] for each in kept])
         write_recording(self._file, [Exchange(each.by, *pair) for each, pair in zip(kept, masked, strict=True)])
 
     def close(self) -> None:
@@ -78,7 +77,18 @@ class Tape:
         return [msgspec.json.decode(line, type=_Step) for line in lines]
 
     def _portable(self, value: Any) -> Any:
-        return self._masker.data(with_names(value, {place: word for word, place in self._places.items()}))
+        return self._masked(with_names(value, {place: word for word, place in self._places.items()}))
+
+    def _masked(self, value: Any) -> Any:
+        return self._masker.data(each_text(value, self._masked_json))
+
+    def _masked_json(self, text: str) -> str:
+        """A call's arguments are JSON in a string, and masked as text they might no longer be JSON."""
+        if text.startswith("{"):
+            with contextlib.suppress(msgspec.DecodeError, RecursionError):
+                masked = encode(self._masker.data(msgspec.json.decode(text))).decode()
+                return masked if MASK in masked else text
+        return text
 
     def _match(self, exchanges: list[Exchange], served: set[int | None], by: str, request: dict[str, Any]) -> _Step:
         own = [place for place, each in enumerate(exchanges) if each.by == by]
