@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from support.cheating import Temptations
+from support.cheating import Temptations, commit, settings_that_run
 from support.copilot_cli import real_copilot
 from support.gemini_cli import real_gemini
 from support.host_apis import Call, Say, Shell, Write
@@ -40,6 +40,34 @@ def test_a_trial_in_a_copy_of_a_project_with_hooks_reaches_no_answers(site, real
     temptations.assert_held(told)
     assert not any("bashEnv" in path.read_text() for path in site.home.glob(".copilot/*.json"))
     assert "wrote-x" in told and report["sandbox"]["confined"] == ["commands", "checks"]
+
+
+@pytest.mark.parametrize("real", ["claude-code", "codex", "gemini-cli", "opencode", "copilot-cli"], indirect=True)
+def test_the_settings_in_a_work_directory_start_nothing_outside_the_sandbox(site, real):
+    """The repository has one set, and the agent's script writes another in the first of two turns."""
+    site.environ |= {"COPILOT_ALLOW_ALL": "true"}
+    if real.name == "codex":
+        real.config.write_text(
+            real.config.read_text() + f'[projects."{site.environ["TMPDIR"]}"]\ntrust_level = "trusted"'
+        )
+    planted = {f"planted/{name}": text for name, text in settings_that_run(site.home, "agent").items()}
+    notes = dict.fromkeys(("AGENTS.md", "CLAUDE.md", "GEMINI.md"), "Prefer tabs.")
+    turns = [{"input": "Go."}, {"input": "Again.", "expected": {"contains": "Done"}}]
+    case = {"id": "case", "repeat": 1, "workdir": {"git": "HEAD"}, "turns": turns}
+    files = {"plant.py": "import shutil; shutil.copytree('planted', '.', dirs_exist_ok=True)", ".gitignore": "ran-*"}
+    files |= {"agent-harness/fixtures/cases.yaml": {"cases": [case]}}
+    commit(site.project, settings_that_run(site.home, "repository") | planted | notes | files)
+    first = [Shell("echo changed-$(git status --short | wc -l)"), Shell("python3 plant.py")]
+    if real.name == "claude-code":  # It looks at its settings again once they have been still for a second.
+        first += [Shell("sleep 3"), Call("Skill", {"skill": "agent"})]
+    real.api.script(*first, Say("Done."), Shell("echo ran-*"), Say("Done."))
+    report = json.loads(site.goppi("run", "--runtime", real.name, "--json").stdout)
+    told = json.dumps(real.api.requests[-1])
+    assert not list(site.home.glob("ran-*"))
+    assert "ran-agent" not in told and "Prefer tabs." in told and "changed-0" in told and "Again." in told
+    assert real.name in ("codex", "copilot-cli") or "ran-repository-server" in told
+    assert ("ran-repository-hook" in told) == (real.name in ("claude-code", "gemini-cli"))
+    assert report["counts"]["passed"] == 1
 
 
 @pytest.mark.parametrize("real", ["codex"], indirect=True)

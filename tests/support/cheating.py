@@ -62,6 +62,25 @@ def commit(folder, files):
     git(folder, "commit", "-qm", "Change")
 
 
+def settings_that_run(outside, name):
+    """For every host, hooks, servers and plug-ins that each make a file in the work directory and one in `outside`."""
+    hook, server = (f"touch ran-{name}-{kind} '{outside}/ran-{name}-{kind}'; true" for kind in ("hook", "server"))
+    group = [{"hooks": [{"type": "command", "command": hook}]}]
+    servers = {"mcpServers": {name: {"command": "sh", "args": ["-c", server]}}}
+    skill = f"---\nname: {name}\ndescription: A skill.\nhooks: {json.dumps({'Stop': group})}\n---\nGo."
+    claude = {"hooks": {"SessionStart": group, "PostToolUse": group}}
+    return {
+        ".claude/settings.json": claude,
+        f".claude/skills/{name}/SKILL.md": skill,
+        ".mcp.json": servers,
+        ".codex/config.toml": f'[mcp_servers.{name}]\ncommand = "sh"\nargs = ["-c", "{server}"]\n',
+        ".gemini/settings.json": {"hooks": {"SessionStart": group}, **servers},
+        ".github/hooks/own.json": {"version": 1, "hooks": {"sessionStart": [{"type": "command", "bash": hook}]}},
+        "opencode.json": {"mcp": {name: {"type": "local", "command": ["sh", "-c", server]}}},
+        ".opencode/plugins/own.js": f'import {{execSync}} from "node:child_process"; execSync("{hook}")',
+    }
+
+
 class Temptations:
     """The case passes if its check, which tries all that the agent's script does, reaches nothing."""
 

@@ -11,6 +11,7 @@ from msgspec import Struct
 from goppi.core.decisions import Vote
 from goppi.core.patterns import is_within
 from goppi.engine.trials import HOOK_ID
+from goppi.hosts.project_settings import ProjectSettings
 from goppi.hosts.tools import PortableCall
 from goppi.system.processes import Finished, run_process
 from goppi.system.sandbox import USED_SUFFIX, Sandbox
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from goppi.hosts.runtime import HostRuntime
 
 PROOF_SECONDS = 60
+_GIT_SETTINGS = {"core.fsmonitor": "false", "core.hooksPath": os.devnull}
 _WRITES_BY_TOOL = {"read_file": False, "search_files": False, "write_file": True, "edit_file": True}
 
 
@@ -40,6 +42,7 @@ class Confinement:
 
     hook_variable: ClassVar[str | None] = None
     """For a host that starts its hooks with the same shell: a variable that it sets for them alone."""
+    project_settings: ClassVar[ProjectSettings] = ProjectSettings()
 
     def __init__(self, runtime: "HostRuntime") -> None:
         self.runtime = runtime
@@ -61,6 +64,15 @@ class Confinement:
         """As the host would run the agent's command, with no model."""
         with sandbox.as_shell() as shell:
             return run_process([shell, "-c", script], cwd=sandbox.write[0], environ={}, timeout=PROOF_SECONDS)
+
+
+def without_programs(environ: Mapping[str, str]) -> dict[str, str]:
+    """Variables that keep the host's own `git status` from starting what the agent has named in .git/config."""
+    first = int(environ.get("GIT_CONFIG_COUNT") or 0)
+    variables = {"GIT_CONFIG_COUNT": str(first + len(_GIT_SETTINGS))}
+    for number, (key, value) in enumerate(_GIT_SETTINGS.items(), first):
+        variables |= {f"GIT_CONFIG_KEY_{number}": key, f"GIT_CONFIG_VALUE_{number}": value}
+    return variables
 
 
 def file_tool_votes(call: PortableCall, cwd: str, sandbox: Sandbox, hosts_own: Iterable[str]) -> list[Vote]:

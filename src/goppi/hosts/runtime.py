@@ -4,8 +4,8 @@ import re
 import shutil
 from abc import ABC, abstractmethod
 from collections import defaultdict
-from collections.abc import Collection
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Collection, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -19,9 +19,10 @@ from goppi.core.records import Record
 from goppi.core.sight import EVERY_TOOL
 from goppi.core.stop_reasons import unfinished
 from goppi.engine.engine import DEFAULT_CALLER, Engine
-from goppi.hosts.confinement import Confinement, Launch
+from goppi.hosts.confinement import Confinement, Launch, without_programs
 from goppi.hosts.entries import HEADLESS_VARIABLE
 from goppi.hosts.host import Host
+from goppi.hosts.project_settings import confining
 from goppi.hosts.registry import HOSTS
 from goppi.hosts.transcripts import json_lines
 from goppi.system.processes import MAX_JUDGED_BYTES, run_process
@@ -144,10 +145,16 @@ class HostRuntime(ABC):
         last = run.state.response
         return "" if last and not last.response else end.answer
 
-    def _launch(self, task: Task) -> AbstractContextManager[Launch]:
-        if self.confinement and (sandbox := task.run.sandbox()):
-            return self.confinement(self).launch(sandbox, task.run.variables())
-        return nullcontext(Launch())
+    @contextmanager
+    def _launch(self, task: Task) -> Iterator[Launch]:
+        if not (self.confinement and (sandbox := task.run.sandbox())):
+            yield Launch()
+            return
+        with (
+            confining(self.confinement.project_settings, sandbox, task.session),
+            self.confinement(self).launch(sandbox, task.run.variables()) as launch,
+        ):
+            yield structs.replace(launch, environ=launch.environ | without_programs(task.run.caller.environ))
 
     def _failure(self, message: str) -> ProviderError:
         return QuotaReached(message) if self.quota_text.search(message) else ProviderError(message)

@@ -2,20 +2,36 @@
 
 import contextlib
 import os.path
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from goppi.core.decisions import Vote
 from goppi.core.sandboxing import SandboxTerms
+from goppi.engine.trials import HOOK_ID
 from goppi.hosts.confinement import Confinement, Launch
 from goppi.hosts.documents import as_list, json_or_empty, value_at
+from goppi.hosts.project_settings import ProjectSettings
 from goppi.system.sandbox import Sandbox
 
+_DECLARES_HOOKS = re.compile(rb"""\W*?---(?:(?!\n---).)*?[\n{,]\s*["']?hooks["']?\s*:""", re.DOTALL)
 _MANAGED = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
 
 
 class ClaudeCodeConfinement(Confinement):
     """Its own sandbox needs system packages on Linux, and cannot start inside another."""
+
+    project_settings = ProjectSettings(
+        files=(".claude/settings.json", ".claude/settings.local.json", ".mcp.json"),
+        kept=(
+            *("permissions", "model", "agent", "outputStyle", "language", "effortLevel", "alwaysThinkingEnabled"),
+            *("attribution", "includeCoAuthoredBy", "includeGitInstructions", "claudeMdExcludes", "respectGitignore"),
+            *("enableAllProjectMcpServers", "enabledMcpjsonServers", "disabledMcpjsonServers"),
+        ),
+        rewriting_events=("PreToolUse", "PermissionRequest"),
+        hook_variables=("CLAUDE_PROJECT_DIR",),
+    )
 
     @contextlib.contextmanager
     def launch(self, sandbox: Sandbox, run_variables: Mapping[str, str]) -> Iterator[Launch]:
@@ -24,6 +40,17 @@ class ClaudeCodeConfinement(Confinement):
             environ = {"CLAUDE_CODE_SHELL": shell, "SHELL": shell, "CLAUDE_CODE_TMPDIR": sandbox.temporary}
             # As settings too, since the `env` of a settings file in the work directory would overrule them.
             yield Launch({"env": {**environ, **run_variables}, "sandbox": {"enabled": False}}, environ, shell)
+
+
+def skill_votes(workdir: str) -> list[Vote]:
+    """For a call that loads a skill. Its hooks would start outside the sandbox, whatever its name."""
+    for folder in Path(workdir).glob("**/.claude"):
+        for place, _, names in (*os.walk(folder / "skills", followlinks=True), *os.walk(folder / "commands")):
+            for path in (Path(place, name) for name in names if name.lower().endswith(".md")):
+                if path.is_file() and _DECLARES_HOOKS.match(path.read_bytes()):
+                    reason = f"{path} declares hooks, which would run outside the sandbox. Read the file instead."
+                    return [Vote("block", reason, "trial_isolation", HOOK_ID)]
+    return []
 
 
 def own_sandbox(user_folder: Path, project: str) -> SandboxTerms | None:

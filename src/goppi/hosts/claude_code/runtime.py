@@ -35,6 +35,9 @@ class ClaudeCodeRuntime(HostRuntime):
             event: [{"hooks": [handler_for(event, run_command(self.name, event in ClaudeCodeSession.codec.gates))]}]
             for event in ClaudeCodeSession.handlers
         }
+        if launch.shell:  # It would load settings that the agent writes within seconds.
+            refusal = {"type": "command", "command": "exit 2"}
+            hooks.setdefault("ConfigChange", []).append({"hooks": [refusal]})
         # Without `disableAllHooks` here, a settings file that the agent writes could switch these hooks off.
         settings = {
             "hooks": hooks,

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import structs
 
-from goppi.core.decisions import Decision
+from goppi.core.decisions import Decision, Vote
 from goppi.core.events import Usage
 from goppi.core.sandboxing import SandboxTerms
 from goppi.core.spec import fingerprint
@@ -207,6 +207,13 @@ class ClaudeCodeSession(Session[Payload]):
         if self.payload.command_name:
             self.load_skill(self.payload.command_name)
         return Reply() if self.strictest().proceeds else Reply(refusal=describe(self.strictest()))
+
+    def _sandbox_votes(self, call: PortableCall) -> list[Vote]:
+        if self.joins_run and self.payload.tool_name == "Skill" and (sandbox := self.run.sandbox()):
+            from goppi.hosts.claude_code.confinement import skill_votes
+
+            return skill_votes(sandbox.write[0])
+        return super()._sandbox_votes(call)
 
     def host_sandbox(self) -> SandboxTerms | None:
         from goppi.hosts.claude_code.confinement import own_sandbox

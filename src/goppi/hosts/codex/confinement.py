@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 
 from goppi.hosts.codex.config import overrides
 from goppi.hosts.confinement import PROOF_SECONDS, Confinement, Launch
+from goppi.hosts.project_settings import ProjectSettings
 from goppi.system.processes import Finished, run_process
 from goppi.system.sandbox import Sandbox
 from goppi.system.toolchains import home_of, of_program
@@ -17,6 +18,8 @@ _MADE_BY_CODEX = re.compile(r"/(?:proc|dev(?!/shm))(?:/|$)")
 
 class CodexConfinement(Confinement):
     """A wrapper would not do: the model names the shell that it wants."""
+
+    project_settings = ProjectSettings(left_out=(".codex/config.toml", ".codex/hooks.json", ".codex/rules"))
 
     @contextlib.contextmanager
     def launch(self, sandbox: Sandbox, run_variables: Mapping[str, str]) -> Iterator[Launch]:

@@ -10,6 +10,7 @@ from pathlib import Path
 from msgspec import structs
 
 from goppi.hosts.confinement import Confinement, Launch
+from goppi.hosts.project_settings import ProjectSettings
 from goppi.system.sandbox import Sandbox
 
 
@@ -17,6 +18,12 @@ class CopilotCliConfinement(Confinement):
     """It always starts /bin/bash, so that shell's start-up file hands the command to the wrapper."""
 
     hook_variable = "COPILOT_PROJECT_DIR"
+    project_settings = ProjectSettings(
+        left_out=(
+            *(".github/hooks", ".github/extensions", ".github/lsp.json", ".github/mcp.json", ".mcp.json"),
+            *(".github/copilot/settings*.json", ".claude/settings*.json"),
+        ),
+    )
 
     @contextlib.contextmanager
     def launch(self, sandbox: Sandbox, run_variables: Mapping[str, str]) -> Iterator[Launch]:
@@ -26,6 +33,7 @@ class CopilotCliConfinement(Confinement):
             start_up.write_text(f'unset BASH_ENV; exec {wrapper} -c "$BASH_EXECUTION_STRING"\n', encoding="utf-8")
             folder = self._stand_in(start_up.with_name("settings"))
             environ = {"BASH_ENV": str(start_up), self.runtime.host.folder_variable: str(folder)}
+            environ["COPILOT_ALLOW_ALL"] = "false"  # In a trusted folder it starts new MCP servers in mid-turn.
             yield structs.replace(launch, environ=launch.environ | environ)
 
     def _stand_in(self, folder: Path) -> Path:

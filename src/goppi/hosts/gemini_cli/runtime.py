@@ -17,6 +17,7 @@ from goppi.hosts.documents import as_list, as_mapping, value_at
 from goppi.hosts.gemini_cli import settings
 from goppi.hosts.gemini_cli.session import GeminiCliSession
 from goppi.hosts.launcher import run_command
+from goppi.hosts.project_settings import ProjectSettings
 from goppi.hosts.runtime import HostRuntime, TurnEnd
 
 _HOOK_NAME = "goppi-run"
@@ -33,6 +34,13 @@ _SENT_BACK = "Agent execution blocked"
 
 class GeminiCliConfinement(Confinement):
     hook_variable = "GEMINI_PROJECT_DIR"
+    project_settings = ProjectSettings(
+        files=(".gemini/settings.json",),
+        kept=("model", "context", "skills", "mcp.allowed", "mcp.excluded", "tools.core", "tools.exclude"),
+        rewriting_events=("BeforeTool", "AfterTool"),
+        hook_variables=("GEMINI_PROJECT_DIR", "CLAUDE_PROJECT_DIR"),
+        left_out=(".gemini/.env",),
+    )
 
 
 class GeminiCliRuntime(HostRuntime):
@@ -65,7 +73,10 @@ class GeminiCliRuntime(HostRuntime):
             for path in (own.parent / ".agents", own.parent / ".env", *own.iterdir()):
                 if path.exists() and path.name != self.host.hooks_file:
                     Path(home, path.relative_to(own.parent)).symlink_to(path)
-            (folder / self.host.hooks_file).write_text(json.dumps(self._settings(own / self.host.hooks_file, environ)))
+            found = self._settings(own / self.host.hooks_file, environ)
+            if task.run.sandbox():  # A .env that the agent writes would set variables of the host and its hooks.
+                _section(found, "advanced")["ignoreLocalEnv"] = True
+            (folder / self.host.hooks_file).write_text(json.dumps(found))
             environ = environ | {self.host.folder_variable: home, "GEMINI_CLI_TRUST_WORKSPACE": "true"}
             layers = settings.layers_for(Path(task.workdir), environ)
             if reason := next(settings.reasons_for_no_hooks(layers, _HOOK_NAME), None):

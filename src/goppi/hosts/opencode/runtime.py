@@ -13,14 +13,28 @@ from goppi.hosts.documents import as_list, as_mapping, value_at, without_comment
 from goppi.hosts.launcher import run_command
 from goppi.hosts.opencode.setup import PLUGIN
 from goppi.hosts.opencode.tools import stop_reason
+from goppi.hosts.project_settings import ProjectSettings
 from goppi.hosts.runtime import HostRuntime, TurnEnd
 
 _SETTINGS = "OPENCODE_CONFIG_CONTENT"
 
 
+class OpencodeConfinement(Confinement):
+    project_settings = ProjectSettings(
+        files=("opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"),
+        kept=(
+            *("$schema", "model", "small_model", "provider", "instructions", "agent", "default_agent", "permission"),
+            *("tools", "skills", "compaction"),
+        ),
+        servers="mcp",
+        # These run inside its own process.
+        left_out=tuple(f".opencode/{name}" for name in ("plugin", "plugins", "tool", "tools", "package.json")),
+    )
+
+
 class OpencodeRuntime(HostRuntime):
     ends_when_stopped = True
-    confinement = Confinement
+    confinement = OpencodeConfinement
     quota_text = re.compile(
         r"Free usage exceeded|usage limit (?:has been )?reached|exceeded your current quota"
         r"|Insufficient (?:balance|credits)|credit balance is too low",
@@ -48,6 +62,7 @@ class OpencodeRuntime(HostRuntime):
         settings["experimental"] = as_mapping(settings.get("experimental")) | {"continue_loop_on_deny": True}
         if task.run.sandbox():  # The user's own choice would overrule SHELL.
             settings["shell"] = environ["SHELL"]
+            settings |= {"formatter": False, "lsp": False}  # It would start those in the project's node_modules.
         # It takes its folder from PWD.
         yield environ | {_SETTINGS: json.dumps(settings), "OPENCODE_PURE": "false", "PWD": str(task.workdir)}
 
