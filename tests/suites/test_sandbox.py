@@ -197,6 +197,29 @@ def test_hidden_files_are_there_only_for_grading_and_follow_no_link(project, hom
     assert not list(home.glob("test_*"))
 
 
+def test_what_a_check_learns_of_hidden_files_reaches_no_later_turn_or_trial(project, home):
+    commit(project.root, {"app.py": ""})
+    (home / "cache").mkdir()
+    places = ".git/description .venv/kept $HOME/kept $TMPDIR/kept $HOME/cache/kept"
+    linger = "setsid sh -c 'echo $$ >pid; exec sleep 30' & until test -s pid; do :; done"
+    stash = f"set -e; mkdir -p .venv; tee {places} <hidden.txt; ! cp hidden.txt {home}/cache; {linger}"
+    turns = [{"input": "Go.", "expected": check(project, stash)}] * 2
+    keys = {"workdir": {"git": "HEAD"}, "hidden_files": {"hidden.txt": "MARK-1"}, "sandbox": {"write": ["~/cache"]}}
+    cases(project, ["a"], input=None, expected=None, turns=turns, **keys)
+    agent(
+        project,
+        """
+        import psutil, subprocess
+        found = subprocess.run(["grep", "-Rs", "MARK-1", *task.workdir.parent.glob(task.workdir.name + "*")])
+        here = [each for each in psutil.Process().children(recursive=True) if each.name() == "sleep"]
+        note(found.returncode, len(here))
+        return "ok"
+        """,
+    )
+    assert counts(run_suite(project, repeat=1)) == {"passed": 1}
+    assert calls(project)[1::2] == ["1 0"] * 2 and not list((home / "cache").iterdir())
+
+
 def test_a_link_to_the_answers_is_no_answer(project):
     agent(project, "(task.workdir / 'out.txt').symlink_to(HERE / 'agent-harness/fixtures/cases.yaml'); return 'ok'")
     cases(project, ["a"], expected={"files": {"out.txt": {"contains": "forty-two"}}})

@@ -41,14 +41,17 @@ def grade(
     if sample.sight.declared is None and capabilities_of(runtime).sees_every_call:
         sample.sight = structs.replace(sample.sight, declared=[EVERY_TOOL])
     sample.case_files, sample.case_folder = case.spec.files, case.template
-    with laid_over(case, str(sample.root)):
-        if expected := case.turns[turn].expected:
-            if expected.trajectory:
-                own = _from_record(sample, since)
-                verdicts += check_expected(Expected(trajectory=expected.trajectory), own, engine.evaluators)
-            verdicts += check_expected(structs.replace(expected, trajectory=None), sample, engine.evaluators)
-        if case.spec.expected and turn == len(case.turns) - 1:
-            verdicts += check_expected(case.spec.expected, sample, engine.evaluators)
+    is_last_turn = turn == len(case.turns) - 1
+    expected, at_the_end = case.turns[turn].expected, case.spec.expected if is_last_turn else None
+    if expected or at_the_end:
+        with laid_over(case, sample, engine.policy, is_last_turn=is_last_turn) as graded:
+            if expected:
+                if expected.trajectory:
+                    own = _from_record(graded, since)
+                    verdicts += check_expected(Expected(trajectory=expected.trajectory), own, engine.evaluators)
+                verdicts += check_expected(structs.replace(expected, trajectory=None), graded, engine.evaluators)
+            if at_the_end:
+                verdicts += check_expected(at_the_end, graded, engine.evaluators)
     return verdicts + _check_unseen_writes(engine, case, changes, sample, runtime)
 
 

@@ -7,8 +7,16 @@ import stat
 from collections.abc import Iterator
 from pathlib import Path
 
+from msgspec import structs
+
+from goppi.core.evaluation import Sample
+from goppi.core.names import TRIAL_HOME_SUFFIX
+from goppi.core.policy import Policy
 from goppi.suites import workdirs
 from goppi.suites.cases import ReadyCase
+from goppi.system.process_scopes import CURRENT_SCOPE
+from goppi.system.sandbox import located, trial_sandbox
+from goppi.system.toolchains import home_of
 
 
 def hidden_contents(case: ReadyCase) -> dict[str, bytes]:
@@ -19,13 +27,62 @@ def hidden_contents(case: ReadyCase) -> dict[str, bytes]:
 
 
 @contextlib.contextmanager
-def laid_over(case: ReadyCase, workdir: str) -> Iterator[None]:
-    """Afterwards the agent's own files are back, and what the checks made is gone: it may quote the hidden files."""
+def laid_over(case: ReadyCase, sample: Sample, policy: Policy, *, is_last_turn: bool) -> Iterator[Sample]:
+    """Yields the sample to check. The agent's code runs in a check, so nothing that a check writes may last."""
     if not case.spec.hidden_files:
-        yield
+        yield sample
         return
+    workdir = str(sample.root)
     if not os.path.lexists(workdir):
         os.mkdir(workdir, 0o700)
+    with contextlib.ExitStack() as undo:
+        terms = sample.sandbox
+        if terms and terms.enabled:
+            trial_sandbox(terms, policy, workdir, sample.environ)  # Makes the scratch home.
+        if not is_last_turn:
+            for folder in filter(os.path.isdir, (workdir, workdir + TRIAL_HOME_SUFFIX)):
+                undo.enter_context(_on_a_copy(folder))
+        if terms and terms.enabled and terms.write:
+            _unshare_folders(terms.write, workdir, str(policy.root), home_of(sample.environ))
+            sample = structs.replace(sample, sandbox=structs.replace(terms, read=[*terms.read, *terms.write], write=[]))
+        undo.enter_context(_with_hidden_files(case, workdir))
+        if scope := CURRENT_SCOPE.get():
+            undo.enter_context(scope.inner())
+        yield sample
+
+
+@contextlib.contextmanager
+def _on_a_copy(folder: str) -> Iterator[None]:
+    aside = workdirs.create(os.path.dirname(folder))
+    os.rename(folder, original := f"{aside}/original")
+    try:
+        shutil.copytree(original, folder, symlinks=True, copy_function=_copy_plain_file)
+        yield
+    finally:
+        with contextlib.suppress(FileNotFoundError):
+            os.rename(folder, f"{aside}/copy")
+        os.rename(original, folder)
+        workdirs.remove(aside)
+
+
+def _copy_plain_file(source: str, target: str) -> None:
+    if os.path.isfile(source):  # A server may have left its socket.
+        shutil.copy2(source, target)
+
+
+def _unshare_folders(shared: list[str], workdir: str, root: str, home: str) -> None:
+    """In the scratch home, an empty folder replaces the link to each. A tool such as uv must write to its cache."""
+    scratch_home = workdir + TRIAL_HOME_SUFFIX
+    for path in (located(each, root, home) for each in shared):
+        link = Path(scratch_home, os.path.relpath(path, home))
+        if link.is_symlink() and os.path.isdir(path) and link.parent.resolve().is_relative_to(scratch_home):
+            link.unlink()
+            link.mkdir()
+
+
+@contextlib.contextmanager
+def _with_hidden_files(case: ReadyCase, workdir: str) -> Iterator[None]:
+    """Afterwards the agent's own files are back, and what the checks made is gone."""
     before, aside = workdirs.listing(workdir), workdirs.create(os.path.dirname(workdir))
     replaced: list[Path] = []
 

@@ -65,6 +65,7 @@ class ProcessScope:
     def __init__(self, owner: ProcessOwner) -> None:
         self._owner = owner
         self._keepers: list[KeeperHandle] = []
+        self._inner: ProcessScope | None = None
 
     def __enter__(self) -> "ProcessScope":
         self._token = CURRENT_SCOPE.set(self)
@@ -74,8 +75,15 @@ class ProcessScope:
         CURRENT_SCOPE.reset(self._token)
         self.end()
 
+    def inner(self) -> "ProcessScope":
+        """For commands whose leftovers must end sooner than this scope does."""
+        self._inner = ProcessScope(self._owner)
+        return self._inner
+
     def end(self) -> None:
         """May be called from any thread."""
+        if self._inner:
+            self._inner.end()
         if self._keepers:
             _end_all(self._keepers)
 
