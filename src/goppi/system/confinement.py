@@ -5,7 +5,7 @@ So it imports nothing of goppi's, and little else.
 """
 
 import marshal
-import os
+import posix  # Each command waits for these imports, and `os`, `importlib` and `ctypes` would take most of its time.
 import sys
 
 TYPE_CHECKING = False
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 _NEW_USERS, _NEW_NETWORK = 0x10000000, 0x40000000
 _SET_INTERFACE_FLAGS, _UP = 0x8914, 1
+_KIND_BITS, _FOLDER = 0o170000, 0o040000
 _CAPABILITY_VERSION = 0x20080522
 _HARMLESS_CAPABILITIES = sum(1 << bit for bit in (0, 1, 3, 4, 6, 7, 10))
 """Those over the owners and modes of files, its own user id, and low ports. `tar` and `npm` use them as root."""
@@ -35,7 +36,8 @@ def library_file() -> str:
 
 def _library(file: str) -> "Any":
     if file not in _loaded:
-        from importlib.machinery import ExtensionFileLoader, ModuleSpec
+        from _frozen_importlib import ModuleSpec
+        from _frozen_importlib_external import ExtensionFileLoader
 
         loader = ExtensionFileLoader("nono_py._nono_py", file)
         try:
@@ -58,8 +60,8 @@ class Entrance:
         self._nono = _library(library)
         if not self._nono.is_supported():
             raise OSError(self._nono.support_info().details.rstrip("."))
-        self._is_linux_root = sys.platform == "linux" and os.geteuid() == 0
-        self._libc = _c_library() if self._is_linux_root or network == "private" else None
+        self._is_linux_root = sys.platform == "linux" and posix.geteuid() == 0
+        self._libc = _CLibrary(network) if self._is_linux_root or network == "private" else None
 
     def __reduce__(self) -> "tuple[Any, ...]":
         return Entrance, self._rules
@@ -68,8 +70,10 @@ class Entrance:
         _, read, write, network = self._rules
         allowed, modes = self._nono.CapabilitySet(), self._nono.AccessMode
         for paths, mode in ((read, modes.READ), (write, modes.READ_WRITE)):
-            for path in filter(os.path.exists, paths):
-                (allowed.allow_path if os.path.isdir(path) else allowed.allow_file)(path, mode)
+            for path in paths:
+                if posix.access(path, posix.F_OK):
+                    is_folder = posix.stat(path).st_mode & _KIND_BITS == _FOLDER
+                    (allowed.allow_path if is_folder else allowed.allow_file)(path, mode)
         if network == "closed":
             allowed.block_network()
         elif network == "private":
@@ -79,15 +83,21 @@ class Entrance:
             _drop_capabilities(self._libc)
 
 
-def _c_library() -> "Any":
-    """With all that a forked child will need of it loaded, since another thread may have held the import lock."""
-    import _socket  # noqa: F401
-    import ctypes
-    import fcntl  # noqa: F401
+class _CLibrary:
+    """With all that a forked child will need loaded, since another thread may have held the import lock."""
 
-    libc = ctypes.CDLL(None)
-    libc.unshare, libc.capget, libc.capset  # noqa: B018
-    return libc
+    def __init__(self, network: str) -> None:
+        import _ctypes
+
+        if network == "private":
+            import _socket  # noqa: F401
+            import fcntl  # noqa: F401
+        self._ctypes: Any = _ctypes
+        handle = self._ctypes.dlopen(None)
+        self._addresses = {name: self._ctypes.dlsym(handle, name) for name in ("unshare", "capset")}
+
+    def call(self, name: str, *values: int | bytes) -> int:
+        return int(self._ctypes.call_function(self._addresses[name], values))
 
 
 def _leave_network(libc: "Any") -> None:
@@ -95,9 +105,9 @@ def _leave_network(libc: "Any") -> None:
     import _socket
     import fcntl
 
-    user, group = os.geteuid(), os.getegid()
-    if libc.unshare(_NEW_NETWORK):
-        if libc.unshare(_NEW_USERS | _NEW_NETWORK):
+    user, group = posix.geteuid(), posix.getegid()
+    if libc.call("unshare", _NEW_NETWORK):
+        if libc.call("unshare", _NEW_USERS | _NEW_NETWORK):
             raise OSError("user namespaces are not allowed")
         for name, text in (("setgroups", "deny"), ("uid_map", f"{user} {user} 1"), ("gid_map", f"{group} {group} 1")):
             with open(f"/proc/self/{name}", "wb") as file:
@@ -110,12 +120,10 @@ def _leave_network(libc: "Any") -> None:
 
 def _drop_capabilities(libc: "Any") -> None:
     """With all of root's, a confined process still reads the environment of any other under /proc."""
-    import ctypes
-
-    header, sets = (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION, 0), (ctypes.c_uint32 * 6)()
-    libc.capget(header, sets)
-    kept = sets[1] & _HARMLESS_CAPABILITIES
-    if libc.capset(header, (ctypes.c_uint32 * 6)(kept, kept)):
+    with open("/proc/self/status", "rb") as status:
+        kept = int(status.read().partition(b"CapPrm:")[2].split()[0], 16) & _HARMLESS_CAPABILITIES
+    header, sets = _CAPABILITY_VERSION.to_bytes(4, sys.byteorder) + bytes(4), kept.to_bytes(4, sys.byteorder) * 2
+    if libc.call("capset", header, sets + bytes(16)):
         raise OSError("root's capabilities cannot be dropped")
 
 
@@ -128,7 +136,7 @@ def main(order: str, *arguments: str) -> None:
     for ignored_by_python in (_signal.SIGPIPE, _signal.SIGXFSZ):
         _signal.signal(ignored_by_python, _signal.SIG_DFL)
     # A login shell's profile would put another PATH in place of the one whose programs are allowed.
-    os.execve(shell, [shell, *(word for word in arguments if word not in ("-l", "--login"))], environ)
+    posix.execve(shell, [shell, *(word for word in arguments if word not in ("-l", "--login"))], environ)
 
 
 if __name__ == "__main__":

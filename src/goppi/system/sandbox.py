@@ -4,6 +4,7 @@ import contextlib
 import functools
 import marshal
 import os
+import py_compile
 import re
 import shlex
 import shutil
@@ -89,7 +90,8 @@ class Sandbox(Struct, frozen=True, kw_only=True):
             order, wrapper = Path(folder, "order"), Path(folder, "bash")
             bash = shutil.which("bash", path=self.environ.get("PATH")) or "/bin/bash"
             order.write_bytes(marshal.dumps((self._rules(), bash, dict(self.environ))))
-            start = shlex.join([sys.executable, "-I", "-S", confinement.__file__, str(order)])
+            py_compile.compile(confinement.__file__, program := f"{folder}/confinement.pyc", doraise=True)
+            start = shlex.join([sys.executable, "-I", "-S", program, str(order)])
             lines = [f'[ -z "${unless_set}" ] || exec {shlex.quote(bash)} "$@"'] if unless_set else []
             lines += [f": >{shlex.quote(f'{wrapper}{USED_SUFFIX}')}", f'exec {start} "$@"']
             wrapper.write_text("\n".join(["#!/bin/sh", *lines, ""]), encoding="utf-8")
