@@ -146,7 +146,7 @@ def sdk(project, label, make_turn):
     turns, few, many = (make_turn(None), make_turn(project.load())), 1, 11
     each_call, whole = ([], []), ([], [])
     with asyncio.Runner() as loop:
-        for _ in range(60):
+        for _ in range(40):
             for turn, calls, wholes in zip(turns, each_call, whole, strict=True):
                 seconds = []
                 for count in (few, many):
@@ -156,7 +156,7 @@ def sdk(project, label, make_turn):
                     assert [result.endswith("shipped") for result in results] == [True] * count, results
                 calls.append((seconds[1] - seconds[0]) / (many - few))
                 wholes.append(seconds[0])
-    show(f"{label}: a tool call", *each_call)
+    show(label, *each_call)
     show("  a whole run: a call, two model calls", *whole)
 
 
@@ -208,8 +208,11 @@ def main():
         langgraph(project, "sync")
         langgraph(project, "async")
         agents.set_tracing_disabled(True)
-        sdk(project, "OpenAI Agents SDK", openai_agents_turn)
-        sdk(project, "Pydantic AI", pydantic_ai_turn)
+        reading = Project(scratch / "reading")
+        reading.write("tools.yaml", "tools: {find_order: read}")
+        for name, make_turn in (("OpenAI Agents SDK", openai_agents_turn), ("Pydantic AI", pydantic_ai_turn)):
+            sdk(reading, f"{name}: a call that reads", make_turn)
+            sdk(project, f"{name}: a call that may write", make_turn)
         gateway(project)
         if "--calls-only" not in sys.argv and real_systems.find("temporal") and real_systems.find("postgres"):
             throughput(Project(scratch / "team"), scratch)

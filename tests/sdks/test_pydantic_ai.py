@@ -1,14 +1,19 @@
 """What only Pydantic AI has: toolsets, options of one run, output functions and inline approvals."""
 
 import asyncio
+import sys
+from pathlib import Path
 
 import pydantic_ai
 import pytest
+from fastmcp.client.transports import StdioTransport
 from pydantic import BaseModel
 from pydantic_ai import ApprovalRequired, DeferredToolResults, FunctionToolset, RunContext, ToolApproved
 from pydantic_ai.capabilities import HandleDeferredToolCalls, NativeTool
+from pydantic_ai.mcp import MCPToolset
 from pydantic_ai.models.function import FunctionModel
 from pydantic_ai.native_tools import WebSearchTool
+from support import mcp_servers
 from support.scripted_api import Reply, ScriptedApi
 from support.sdk_agents import Paused, PydanticAI
 
@@ -27,6 +32,17 @@ def test_tools_that_are_added_later_are_guarded(added, shop, project):
     with agent.override(**{"toolsets": toolsets, "capabilities": []} if added == "by override" else {}):
         assert isinstance(sdk.run(agent, "Pay.", toolsets=toolsets if added == "for the run" else None), Paused)
     assert not shop.refunds
+
+
+def test_the_tools_of_an_mcp_server_are_guarded(shop, project):
+    harness = project.hooks("{id: x, event: pre_tool_use, when: {path: secret.txt}, decision: block, reason: No.}")
+    writes = [("write_file", {"path": name, "content": "x"}) for name in ("secret.txt", "notes.txt")]
+    arguments = [mcp_servers.__file__, "workbench", str(project.root)]
+    server = StdioTransport(sys.executable, arguments, {"PYTHONPATH": str(Path(__file__).parents[1])}, keep_alive=False)
+    api = shop.script(Reply(calls=writes), "Done.")
+    agent = sdk.agent(api.openai_url, toolsets=[MCPToolset(server, init_timeout=60)])
+    assert sdk.run(guard(agent, harness), "Write.") == "Done."
+    assert [path.name for path in project.root.glob("*.txt")] == ["notes.txt"]
 
 
 def test_an_agent_that_cannot_pause_hears_of_the_ticket_and_repeats_the_call_later(shop, project):
