@@ -172,6 +172,44 @@ def test_the_shell_and_patch_tools_are_guarded_on_the_responses_api(project):
     assert sorted(done) == ["notes.txt", "touch notes.txt"]
 
 
+def test_an_agent_that_a_guardrail_runs_is_paid_for_and_gives_no_answer(shop, project):
+    url = shop.script("Polite.", "Hello.").openai_url
+
+    @agents.input_guardrail(run_in_parallel=False)
+    async def manners(*_):
+        return agents.GuardrailFunctionOutput(await sdk.arun(sdk.agent(url, name="judge"), "Polite?"), False)
+
+    assert sdk.run(guard(sdk.agent(url, input_guardrails=[manners]), project.load()), "Hi.") == "Hello."
+    assert [each.agent_type for each in shop.records("on_cost_update")] == ["judge", None]
+    assert [each.response for each in shop.records("pre_response")] == ["Hello."]
+
+
+@pytest.mark.parametrize("is_streamed", [False, True])
+def test_with_the_sdks_default_model_a_session_is_one_run_without_its_drafts(is_streamed, shop, project, monkeypatch):
+    project.write("evaluators/e.yaml", "{id: done, type: rule, rules: [{not_contains: PLACEHOLDER}]}")
+    harness = project.hooks("{id: a, event: pre_response, evaluators: [done]}")
+    agent = guard(agents.Agent(name="main", tools=[agents.function_tool(shop.find_order)]), harness)
+    session = agents.SQLiteSession("ticket-7")
+
+    async def talk():
+        for prompt in ("Look.", "Thanks."):
+            if is_streamed:
+                result = agents.Runner.run_streamed(agent, prompt, session=session)
+                assert "PLACEHOLDER" not in str([getattr(event, "data", "") async for event in result.stream_events()])
+            else:
+                result = await agents.Runner.run(agent, prompt, session=session)
+        return result.final_output, await session.get_items()
+
+    with ScriptedApi(FIND, "PLACEHOLDER", "It shipped.", "Welcome.") as api:
+        monkeypatch.setenv("OPENAI_BASE_URL", api.openai_url)
+        monkeypatch.setenv("OPENAI_API_KEY", "dummy")
+        answer, items = asyncio.run(talk())
+    assert answer == "Welcome." and "It shipped." in str(items) and "PLACEHOLDER" not in str(items)
+    assert [(each.run_id, each.usage.input_tokens) for each in shop.records("on_cost_update")] == [
+        ("ticket-7", 100)
+    ] * 4
+
+
 def test_it_says_at_start_which_tools_it_cannot_hold(project):
     inner = agents.Agent(name="researcher", tools=[agents.WebSearchTool()])
     with pytest.warns(UserWarning, match="cannot hold or see calls of web_search"):

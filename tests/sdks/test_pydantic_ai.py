@@ -138,6 +138,17 @@ def test_run_stream_gives_only_the_accepted_text(is_checked, shop, project):
     assert [each.status for each in shop.records("on_run_end")] == ["completed"]
 
 
+def test_run_stream_pauses_too(shop, project):
+    agent = guard(sdk.agent(shop.script(REFUND).openai_url, [shop.refund]), project.load())
+
+    async def read():
+        async with agent.run_stream("Pay.") as result:
+            return await result.get_output()
+
+    assert [call.tool_name for call in asyncio.run(read()).approvals] == ["refund"]
+    assert not shop.refunds and not shop.records("on_run_end")
+
+
 def test_it_says_which_tools_it_cannot_hold(project):
     model = FunctionModel(lambda *_: pydantic_ai.ModelResponse([pydantic_ai.TextPart("Hello.")]))
     agent = guard(pydantic_ai.Agent(model, capabilities=[NativeTool(WebSearchTool())]), project.load())

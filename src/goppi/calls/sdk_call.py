@@ -53,7 +53,7 @@ class SdkCall:
             return _already_ran(result)
         if is_approved and (ticket := _open_ticket(self._run, earlier)):
             self._approve(ticket)
-        votes = [*offers.choose(self._run, [self._tool]).votes_on(self._tool.name), *[_OWN_APPROVAL] * asks]
+        votes = offers.choose(self._run, [self._tool]).votes_on(self._tool.name) if self._run.skill_id else []
         self._call = GuardedCall(
             self._run,
             BoundTool(self._tool, self._function),
@@ -61,7 +61,7 @@ class SdkCall:
             call_id=self._id,
             retries=self._retries,
             passes=self._pauses,
-            votes=votes,
+            votes=[*votes, _OWN_APPROVAL] if asks else votes,
             writes=self._writes,
             attempt=paused + 1 if paused else None,
         )

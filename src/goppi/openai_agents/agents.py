@@ -22,7 +22,7 @@ class _Adopted(Agent[Any]):
 
     async def get_all_tools(self: Any, run_context: RunContextWrapper[Any]) -> list[SdkTool]:
         tools = await super().get_all_tools(run_context)
-        gates = vars(self).get("_goppi_gates", {})
+        gates = {key: gate for key, gate in vars(self).get("_goppi_gates", {}).items() if gate.is_current()}
         gates = vars(self)["_goppi_gates"] = {id(tool): gates.get(id(tool)) or ToolGate(self, tool) for tool in tools}
         for inner in _agents_as_tools(tools):
             adopt(inner)

@@ -16,6 +16,7 @@ from goppi.calls.results import as_plain
 from goppi.calls.sdk_turn import warn_of_unseen
 from goppi.calls.task import Suspended, Task
 from goppi.core.errors import UsageError
+from goppi.core.names import new_id
 from goppi.openai_agents.agents import adopt, reachable
 from goppi.openai_agents.model import GuardedProvider, guarded_model
 from goppi.openai_agents.tools import is_hosted
@@ -111,9 +112,9 @@ class GuardingRunner(AgentRunner):
 
 
 def _guard_of(agent: Agent[Any]) -> Guard | None:
-    """An agent that is run inside a guarded run, as a tool or by one, is under that run's policy."""
+    """An agent that is run inside a guarded run, as a tool or otherwise, is under that run's policy."""
     outer = CURRENT_TURN.get()
-    return getattr(agent, "goppi_guard", None) or (outer.guard if outer and RUNNING_CALL.get() else None)
+    return getattr(agent, "goppi_guard", None) or (outer.guard if outer else None)
 
 
 def _new_turn(agent: Agent[Any]) -> RunnerTurn | None:
@@ -141,9 +142,11 @@ def _guard_models(options: dict[str, Any]) -> GuardedProvider | None:
 
 @contextlib.contextmanager
 def _current(turn: RunnerTurn) -> Iterator[None]:
-    token, call_token = CURRENT_TURN.set(turn), RUNNING_CALL.set(None)
+    """An agent that is run in here, even by a guardrail and not by a tool, is a subagent, and its cost counts."""
+    token, call_token = CURRENT_TURN.set(turn), RUNNING_CALL.set(new_id())
     try:
-        yield
+        with turn.run.active():
+            yield
     finally:
         RUNNING_CALL.reset(call_token)
         CURRENT_TURN.reset(token)

@@ -66,6 +66,7 @@ def as_object(text: str) -> str:
 class ToolGate:
     def __init__(self, agent: Any, original: Any) -> None:
         self._agent, self.original = agent, original
+        self._copied = list(vars(original).values())
         self._delegates = bool(getattr(original, "_is_agent_tool", False))
         self.tool = delegating_tool(original.name) if self._delegates else _described(original)
         self.guarded: Any = copy.copy(original)
@@ -84,6 +85,10 @@ class ToolGate:
             self._guard_custom()
         else:
             raise UsageError(f"goppi cannot guard a {type(original).__name__}. Give the agent a function tool for it.")
+
+    def is_current(self) -> bool:
+        """False once the user has set an attribute of the original, such as its guardrails."""
+        return list(map(id, vars(self.original).values())) == list(map(id, self._copied))
 
     def _guard_function(self) -> None:
         # The SDK turns an exception into text for the model, in which nobody could tell a failure.

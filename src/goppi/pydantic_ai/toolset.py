@@ -14,7 +14,6 @@ from goppi.calls.results import ToolResult, as_plain
 from goppi.calls.sdk_call import SdkCall, tool_fault
 from goppi.calls.sdk_turn import GuardedTurn
 from goppi.calls.tools import Tool, declared_tool
-from goppi.core.spec import fingerprint
 
 
 class PydanticTool(Tool):
@@ -76,7 +75,7 @@ class GuardedToolset(WrapperToolset[Any]):
 def unique_call_id(call_id: str, messages: Sequence[ModelMessage]) -> str:
     """Some servers number the calls of each reply from 0."""
     reply = next((each for each in reversed(messages) if isinstance(each, ModelResponse)), None)
-    return f"{call_id}-{fingerprint(reply.timestamp.timestamp())[:8]}" if reply else call_id
+    return f"{call_id}-{reply.timestamp.timestamp():.6f}" if reply else call_id
 
 
 def _reply(result: ToolResult, returned: list[Any]) -> Any:
