@@ -145,13 +145,15 @@ def test_a_stopped_agent_that_never_reports_has_its_turn_ended(site):
 def test_answers_at_the_hosts_prompt_are_logged_and_a_failed_notice_is_told_once(site):
     site.write("agent-harness/harness.yaml", "notify: {run: exit 7}")
     approvals = site.harness().approvals
-    calls = [site.shell(f"git push --force origin {branch}") for branch in "ab"]
+    calls = [site.shell(f"git push --force origin {branch}") for branch in "abc"]
     for call in calls:
         assert site.permission(site.send("claude-code", call, CLAUDE_CODE_ENTRYPOINT="cli")) == "ask"
     site.send("claude-code", calls[0] | {"hook_event_name": "PostToolUse", "tool_response": "pushed"})
-    wait_until(lambda: len(approvals.failed_notices()) == 2)
+    cancelled = calls[1] | {"tool_response": "<tool_use_error>Cancelled: parallel tool call</tool_use_error>"}
+    site.send("claude-code", site.payload("PostToolBatch", tool_calls=[cancelled]))
+    wait_until(lambda: len(approvals.failed_notices()) == 3)
     stop = site.payload("Stop", last_assistant_message="One is pushed.")
     assert "exited with 7" in site.send("claude-code", stop)["systemMessage"]
     assert site.send("claude-code", stop) == {}
     answers = [(each.answer, each.arguments["command"][-1]) for each in approvals.audit_log()]
-    assert answers == [("approve", "a"), ("reject", "b")]
+    assert answers == [("approve", "a"), ("reject", "b"), ("reject", "c")]

@@ -182,14 +182,14 @@ def test_half_an_emoji_and_absurd_nesting(project):
 
 
 def test_calls_that_differ_only_in_a_secret_are_no_loop(project):
-    def stop_after(name, tokens):
+    def warnings(name, tokens):
         calls = (
             call(n, f"curl -H 'x-api-key: {SECRET}{token}' localhost", result="ok") for n, token in enumerate(tokens)
         )
         (run,) = imported(project, project.write(f"../{name}.jsonl", "".join(calls).replace('"s1"', f'"{name}"')))
-        return project.json("replay", run["run_id"])["runs"][0]["stopped_by"]
+        return project.json("replay", run["run_id"])["runs"][0]["decisions"].get("warn", 0)
 
-    assert (stop_after("same", "aaaa"), stop_after("each", "abcd")) == ("stuck_loop", None)
+    assert (warnings("same", "aaaa"), warnings("each", "abcd")) == (1, 0)
 
 
 def test_a_subagents_file_that_cannot_be_read_is_listed(project, monkeypatch):

@@ -129,6 +129,12 @@ def test_a_subagent_stops_at_its_share_and_the_parent_goes_on(project, limit, la
     assert any(record.get("code") == "subagent_budget" for record in project.trace())
 
 
+def test_a_subagent_that_is_stuck_ends_and_the_parent_goes_on(project):
+    runner = Runner(project, subagent(tools=["shell"]), SPAWN, *[call("shell", command="ls /no/such")] * 3, "Done.")
+    assert runner.answer() == "Done."
+    assert "failed the same way 3 times" in runner.heard(4)
+
+
 def test_a_subagent_waits_for_approval_and_goes_on_where_it_was(project):
     settings = subagent(tools=["payments"], max_tier="irreversible")
     runner = Runner(project, settings, SPAWN, call("refund", amount=7), "Paid.", "Done.")

@@ -177,7 +177,10 @@ class ClaudeCodeSession(Session[Payload]):
             if isinstance(response, str) and response.startswith("<tool_use_error>") and isinstance(given, dict):
                 # A call that Claude Code finds invalid gets no other event, and an agent can be stuck repeating it.
                 call = structs.asdict(portable_call(str(each.get("tool_name")), given))
-                self.decide("post_tool_use", call_id=each.get("tool_use_id"), status="error", result=response, **call)
+                call_id = each.get("tool_use_id")
+                was_asked = call_id in self.engine.state(self.run_id).asked_in_host  # It never ran, so it is no yes.
+                status = "cancelled" if was_asked else "error"
+                self.decide("post_tool_use", call_id=call_id, status=status, result=response, **call)
         after = self.payload.tool_calls[0].get("tool_use_id") if self.payload.tool_calls else None
         request = self.decide("pre_model_call", model=self.payload.model_name, call_id=after)
         decision = self.strictest()
