@@ -15,9 +15,8 @@ import tempfile
 import time
 from pathlib import Path
 
-ROUNDS = 3
-SHAPES = [(100, 10), (1_000, 1), (1_000, 10)]
-"""Cases, and repeats of each."""
+SHAPES = [(100, 10, 3), (1_000, 1, 3), (1_000, 10, 1)]
+"""Cases, repeats of each, and how often that is timed."""
 AGENTS = {"sync": "def", "async": "async def"}
 
 PEER = """
@@ -70,7 +69,7 @@ def main() -> None:
     compileall.compile_dir(Path(__file__).parents[1] / "src", quiet=1)
     print(f"{'cases x repeats':<17}{'agent':<7}{'tool':<16}{'wall s':>8}{'CPU s':>8}{'peak MB':>9}{'speed':>7}")
     with tempfile.TemporaryDirectory() as scratch:
-        for (cases, repeat), agent in itertools.product(SHAPES, AGENTS):
+        for (cases, repeat, rounds), agent in itertools.product(SHAPES, AGENTS):
             goppi = [
                 sys.executable,
                 "-m",
@@ -83,7 +82,7 @@ def main() -> None:
             ]
             commands = {"pydantic-evals": [sys.executable, "-c", PEER, str(cases), str(repeat)], "goppi": goppi}
             timings: dict[str, list[tuple[float, float, float]]] = {name: [] for name in commands}
-            for number in range(ROUNDS):
+            for number in range(rounds):
                 folder = make_project(Path(scratch, f"{cases}-{repeat}-{agent}-{number}"), cases, AGENTS[agent])
                 for name, command in commands.items():
                     timings[name].append(measure(command, folder))
