@@ -92,6 +92,9 @@ class Engine:
         """A log that somebody still reads stays the run's only one, however many runs are opened after it."""
         self._cached: dict[str, RunLog] = {}
         self._opening = threading.Lock()
+        self._hash_key = b""
+        self.keeps_hash_key = False
+        """For a process that ends with its suite. Any other may outlive the key, and reads it for each run."""
 
     @property
     def prices(self) -> "Prices":
@@ -170,7 +173,9 @@ class Engine:
             return log
 
     def hash_key(self) -> bytes:
-        return key_of(self.store)
+        if not (self.keeps_hash_key and self._hash_key):
+            self._hash_key = key_of(self.store)
+        return self._hash_key
 
     def forget(self, run_id: str) -> None:
         """Frees the memory that a run takes. Nothing is lost."""

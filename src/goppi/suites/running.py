@@ -113,6 +113,7 @@ class Suite:
         def open_agent() -> "tuple[TrialRunner, AgentSource]":
             runtime = runtime_for(self.engine, options)
             assert isinstance(runtime, PythonRuntime)
+            self.engine.keeps_hash_key = True
             return TrialRunner(self.engine, runtime, self._cases, options), runtime.source
 
         allow_open_files(_FILES_FOR_A_TRIAL * options.trials_at_once)
