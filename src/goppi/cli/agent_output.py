@@ -8,6 +8,7 @@ import threading
 from collections.abc import Iterator
 
 from goppi.calls.trial_threads import guarding_exit
+from goppi.runtimes.agent_process import agents_in_processes
 from goppi.system.keeper import adopt_orphans, descendants, end_descendants, has_children
 
 
@@ -18,8 +19,11 @@ class _OwnStdout(io.TextIOWrapper):
 
 
 @contextlib.contextmanager
-def agent_at_work() -> Iterator[None]:
-    """What an agent or its children print goes to stderr, and its children end with the block."""
+def agent_at_work(*, is_one_run: bool = False) -> Iterator[None]:
+    """What an agent or its children print goes to stderr, and its children end with the block.
+
+    A Python agent that `is_one_run` or a workflow's gets a process of its own. A suite has its workers.
+    """
     own = sys.stdout
     if is_program := own is sys.__stdout__:
         sys.stdout.flush()
@@ -28,7 +32,12 @@ def agent_at_work() -> Iterator[None]:
     sys.stdout = sys.stderr
     try:
         # An agent may move into its work directory, which is then removed.
-        with contextlib.chdir("."), guarding_exit(), _ending_children() if is_program else contextlib.nullcontext():
+        with (
+            contextlib.chdir("."),
+            guarding_exit(),
+            _ending_children() if is_program else contextlib.nullcontext(),
+            agents_in_processes() if is_program and is_one_run else contextlib.nullcontext(),
+        ):
             yield
     finally:
         sys.stdout = own

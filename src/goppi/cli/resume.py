@@ -39,6 +39,6 @@ def command(name: str, junit: Path | None, as_json: bool, **changes: Any) -> Non
         deliver(report, as_json, junit)
     if given(changes) or junit:
         raise click.UsageError(f"{name} is one run, and every option but --json is for suites.")
-    with agent_at_work():
+    with agent_at_work(is_one_run=True):
         resume_run(engine, name)
     deliver_run(run_report(engine, name), as_json)

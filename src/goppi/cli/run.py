@@ -77,7 +77,7 @@ def _run_once(prompt: str, options: SuiteOptions, for_suites: list[str], as_json
         raise click.UsageError(f"--{name} is for suites, and --prompt is one run. Leave one of them out.")
     if not prompt.strip():
         raise click.UsageError("--prompt is empty. Say what the agent is to do.")
-    with agent_at_work():
+    with agent_at_work(is_one_run=True):
         engine = open_harness(trust=True).engine
         run_id = run_prompt(engine, prompt, options)
     deliver_run(run_report(engine, run_id), as_json)

@@ -79,7 +79,7 @@ def _progress(step_id: str, attempt: int) -> None:
 
 
 def _execute(work: Callable[[], "WorkflowStatus"], as_json: bool) -> None:
-    with agent_at_work():
+    with agent_at_work(is_one_run=True):
         status = work()
     _show(status, as_json)
     raise SystemExit(status.exit_code)

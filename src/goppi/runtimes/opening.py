@@ -9,6 +9,7 @@ from goppi.core.settings import ModelSpec
 from goppi.engine.engine import Engine
 from goppi.hosts.registry import HOSTS
 from goppi.runner.agent import AgentRunner
+from goppi.runtimes.agent_process import open_python_runtime
 from goppi.runtimes.command import CommandRuntime
 from goppi.runtimes.python import PythonRuntime
 from goppi.runtimes.runtime import Runtime
@@ -34,7 +35,7 @@ def open_runtime(
 
         return HttpRuntime(name)
     if kind == "python" and target:
-        return PythonRuntime(target, engine.policy)
+        return open_python_runtime(target, engine)
     if kind == "command" and target.strip():
         return CommandRuntime(target, engine.policy)
     if name in HOSTS:
