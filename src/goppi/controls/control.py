@@ -33,6 +33,7 @@ class Gathering(Struct):
     """What a file that the call writes will hold, where that is known."""
     hide: Callable[[str], None]
     """Has a secret masked in the run's records, whatever it looks like."""
+    is_trial: bool
     previews: bool
     """Nothing may be stored."""
 

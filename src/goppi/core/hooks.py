@@ -128,7 +128,7 @@ class Hook(Spec, kw_only=True):
     call: str | None = None
     run: str | None = None
     timeout: Fraction | None = None
-    control: Literal["tiers", "self_protection", "snapshots", "arguments"] | None = None
+    control: Literal["tiers", "self_protection", "snapshots", "secrets", "arguments"] | None = None
     """A default control that takes no settings."""
 
     def marked_kinds(self) -> list[HookKind]:

@@ -49,8 +49,8 @@ class Policy(Struct, kw_only=True):
 
     @property
     def hooks_in_trials(self) -> list[Hook]:
-        """Those that a version is a hash of. Trials take no snapshots."""
-        return [hook for hook in self.hooks if hook.control != "snapshots"]
+        """Those that a version is a hash of. Trials take no snapshots, and no call of theirs is held for a secret."""
+        return [hook for hook in self.hooks if hook.control not in ("snapshots", "secrets")]
 
     @property
     def snapshot_folder(self) -> Path:

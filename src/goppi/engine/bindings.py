@@ -25,6 +25,7 @@ CONTROLS = {
     "tiers": ("tiers", "TiersControl"),
     "self_protection": ("self_protection", "SelfProtectionControl"),
     "snapshots": ("snapshots", "SnapshotsControl"),
+    "secrets": ("secrets", "SecretsControl"),
     "arguments": ("arguments", "ArgumentsControl"),
 }
 

@@ -99,6 +99,7 @@ class Gatherer:
             found.pushes,
             lambda path: written_text(found, path, state.root, caller),
             gathered.masker.learn,
+            gathered.terms is not None,
             previews,
         )
         for binding in engine.index.candidates(event, facts):

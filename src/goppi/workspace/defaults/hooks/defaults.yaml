@@ -12,6 +12,10 @@
   description: Unsaved work is copied before a call that may write, so that `goppi undo` can bring it back.
   control: snapshots
 
+- id: secrets
+  description: A commit, a push or a message that would carry a secret needs approval, as does reading a file of them.
+  control: secrets
+
 - id: stuck_loop
   description: Repetition with no new evidence draws a warning, and then stops the run.
   loop: {}
