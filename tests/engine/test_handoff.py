@@ -80,7 +80,7 @@ def test_a_new_session_is_offered_the_previous_one_and_a_resumed_one_gets_its_ow
     ("events", "condition", "needed"),
     [
         (made(shell("make"), "no compiler", "error") * 3, "repeated_failure", "goppi lift r"),
-        (made(shell("git status"), "clean") * 4, "no_new_evidence", "new prompt"),
+        (made(call("web_search", query="a"), "No results") * 2, "no_new_evidence", "new prompt"),
         ([shell("git push --force")], "outside_permission", "goppi approvals show t-"),
         (
             [shell("curl x"), {"event": "pre_response", "run_id": "r", "response": "I cannot."}],
@@ -94,6 +94,7 @@ def test_a_new_session_is_offered_the_previous_one_and_a_resumed_one_gets_its_ow
 def test_each_stop_condition_ends_in_a_report(project, events, condition, needed):
     harness = project.hooks("""
         - {id: cap, limits: {max_tool_calls: 6}}
+        - {id: searching, loop: {tools: {web_search: {fruitless: 2}}}}
         - {id: offline, event: pre_tool_use, when: {command: curl}, decision: block}
     """)
     for event in made(call("write_file", path="a.txt", content="x")):
