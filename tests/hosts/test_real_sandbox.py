@@ -70,7 +70,7 @@ def test_the_settings_in_a_work_directory_start_nothing_outside_the_sandbox(site
     assert report["counts"]["passed"] == 1
 
 
-@pytest.mark.parametrize("real", ["codex"], indirect=True)
+@pytest.mark.parametrize("real", ["codex", "copilot-cli"], indirect=True)
 def test_a_check_is_confined_as_the_session_is(site, real):
     outside = site.home / "made-outside"
     site.write(".gitignore", "ran")
@@ -80,5 +80,8 @@ def test_a_check_is_confined_as_the_session_is(site, real):
     site.goppi("install", real.name)
     real.trust(site.project)
     real.api.script(*[Say("Done.")] * 5)
-    real.run("Go.", "-c", "sandbox_workspace_write.exclude_slash_tmp=true", cwd=site.project)
+    options = ["-c", "sandbox_workspace_write.exclude_slash_tmp=true"] * (real.name == "codex")
+    if real.name == "copilot-cli":
+        (site.home / ".copilot/settings.json").write_text(json.dumps({"sandbox": {"enabled": True}}))
+    real.run("Go.", *options, cwd=site.project)
     assert (site.project / "ran").exists() and not outside.exists()

@@ -1,4 +1,4 @@
-"""Copilot CLI's commands in a trial's sandbox."""
+"""Copilot CLI's commands in a trial's sandbox, and what its own sandbox allows in a person's session."""
 
 import contextlib
 import os
@@ -9,7 +9,10 @@ from pathlib import Path
 
 from msgspec import structs
 
+from goppi.core.sandboxing import SandboxTerms
 from goppi.hosts.confinement import Confinement, Launch
+from goppi.hosts.copilot_cli.setup import settings_in
+from goppi.hosts.documents import as_list, value_at
 from goppi.hosts.project_settings import ProjectSettings
 from goppi.system.sandbox import Sandbox
 
@@ -47,3 +50,19 @@ class CopilotCliConfinement(Confinement):
             else:
                 (folder / path.name).symlink_to(path)
         return folder
+
+
+def own_sandbox(user_folder: Path, project: str) -> SandboxTerms | None:
+    """By the user's settings. A hook is not told of `--sandbox`."""
+    settings = settings_in(user_folder / "settings.json").get("sandbox")
+    if value_at(settings, "enabled") is not True:
+        return None
+
+    def paths(key: str) -> list[str]:
+        return [each for each in as_list(value_at(settings, "userPolicy", "filesystem", key)) if isinstance(each, str)]
+
+    return SandboxTerms(
+        network=value_at(settings, "userPolicy", "network", "allowOutbound") is not False,
+        write=[project, *paths("readwritePaths")],
+        hidden=paths("deniedPaths"),
+    )

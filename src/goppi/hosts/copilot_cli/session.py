@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec import structs
 
+from goppi.core.sandboxing import SandboxTerms
 from goppi.core.spec import fingerprint
 from goppi.engine.engine import Engine
 from goppi.hosts.codec import Reply
@@ -174,6 +175,11 @@ class CopilotCliSession(Session[CopilotPayload]):
     def _has_started(self) -> bool:
         state = self.engine.state(self.run_id)
         return state.end is None and (state.prompt is not None or transcript.has_started(self.transcript))
+
+    def host_sandbox(self) -> SandboxTerms | None:
+        from goppi.hosts.copilot_cli.confinement import own_sandbox
+
+        return own_sandbox(self.host.user_folder(self.environ), self.environ.get("COPILOT_PROJECT_DIR") or self.cwd)
 
     def is_persons_prompt(self) -> bool:
         return super().is_persons_prompt() and not transcript.is_generated_prompt(self.payload.prompt or "")
