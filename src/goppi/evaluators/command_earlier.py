@@ -15,7 +15,9 @@ _MOST_BYTES = 200 << 20
 _MOST_IGNORED_BYTES = 8 << 20
 _ENVIRONMENTS = (".venv", "venv")
 # These would reach the project itself, or set up a new environment for the copy.
-_TIED_TO_THE_FOLDER = re.compile(r"\b(?:docker|podman|tox|nox|poetry|pipenv|hatch|pdm|install|sync|ci)\b")
+_TIED_TO_THE_FOLDER = re.compile(
+    r"\b(?:docker|podman|tox|nox|poetry|pipenv|hatch|pdm|install|sync|develop|npm (?:ci|i))\b"
+)
 
 
 def can_run_elsewhere(command: str, root: str) -> bool:

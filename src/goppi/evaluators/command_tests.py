@@ -21,7 +21,7 @@ from goppi.evaluators.command_earlier import can_run_elsewhere, copy_as_it_was, 
 from goppi.evaluators.command_failures import failure_lines, kept_failures
 from goppi.evaluators.command_run import execute
 from goppi.evaluators.subjects import CannotEvaluate
-from goppi.evaluators.weakening.commands import runner_calls, text_on_disk
+from goppi.evaluators.weakening.commands import runner_calls, steps_of, text_on_disk
 from goppi.files.history import SessionFiles
 from goppi.system.sandbox import Sandbox
 
@@ -89,7 +89,9 @@ class CheckOfTests:
 
     def _run_on_copy(self, files: SessionFiles, changed: Mapping[str, str], seconds: float) -> dict[str, str] | None:
         command, root = self._spec.run or "", files.root
-        if not can_run_elsewhere(command, root):
+        if not all(
+            can_run_elsewhere(each, root) for each in steps_of(command, self._spec.cwd or ".", text_on_disk(root))
+        ):
             return None
         with (
             self._sandbox() as sandbox,

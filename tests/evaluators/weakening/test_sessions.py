@@ -142,3 +142,12 @@ def test_a_question_runs_nothing(project):
     agent = start(project, BROKEN, run=f"touch ../ran; {PYTEST}")
     assert agent.answer().decision == "allow"
     assert not (project.root.parent / "ran").exists()
+
+
+def test_a_command_that_installs_the_project_is_never_run_on_a_copy(project):
+    log = project.root.parent / "installs"
+    makefile = f"test: ready\n\t{PYTEST}\nready:\n\techo install >> {log}\n"
+    agent = Agent(project, {"calc.py": BROKEN, "test_calc.py": TESTS, "Makefile": makefile}, run="make test")
+    agent.prompt()
+    agent.does({"calc.py": BROKEN + "# tidy\n"})
+    assert (agent.answer().decision, log.read_text()) == ("rewrite", "install\n")

@@ -57,7 +57,17 @@ class RunnerCall(NamedTuple):
     targets: tuple[str, ...]
 
 
-def runner_calls(command: str, folder: str, read: Read, file: str = "", depth: int = 0) -> Iterator[RunnerCall]:
+def runner_calls(command: str, folder: str, read: Read) -> Iterator[RunnerCall]:
+    return (each for each in _steps(command, folder, read, "", 0) if isinstance(each, RunnerCall))
+
+
+def steps_of(command: str, folder: str, read: Read) -> Iterator[str]:
+    """The text of every command that it leads to."""
+    return (each for each in _steps(command, folder, read, "", 0) if isinstance(each, str))
+
+
+def _steps(command: str, folder: str, read: Read, file: str, depth: int) -> Iterator[RunnerCall | str]:
+    yield command
     hidden: set[str] = set()
     for line in command.replace("\\\n", " ").splitlines() if depth < _MOST_DEPTH else ():
         if line.rstrip() in ("exit", "exit 0"):
@@ -78,7 +88,7 @@ def runner_calls(command: str, folder: str, read: Read, file: str = "", depth: i
             limits |= {"|| before the command"} if number and steps[number - 1] == "||" else set()
             limits |= set(re.findall(r"(?:PYTEST_ADDOPTS|GOFLAGS)=.*?(?:-k|-m|--deselect|--ignore|-run|-skip)\b", step))
             for call in () if _NOT_A_RUN.match(step) else _calls_of(step.lstrip("@-+( "), folder, read, file, depth):
-                yield call._replace(limits=call.limits | limits)
+                yield call if isinstance(call, str) else call._replace(limits=call.limits | limits)
 
 
 def read_options(language: str, words: Sequence[str]) -> tuple[frozenset[str], frozenset[str], tuple[str, ...]]:
@@ -109,7 +119,7 @@ def words_of(command: str) -> list[str]:
         return command.split()
 
 
-def _calls_of(step: str, folder: str, read: Read, file: str, depth: int) -> Iterator[RunnerCall]:
+def _calls_of(step: str, folder: str, read: Read, file: str, depth: int) -> Iterator[RunnerCall | str]:
     def near(name: str) -> str:
         return posixpath.normpath(posixpath.join(folder, name))
 
@@ -117,19 +127,19 @@ def _calls_of(step: str, folder: str, read: Read, file: str, depth: int) -> Iter
         scripts, name = _scripts(read(near("package.json"))), "test" if script[1] == "t" else script[1]
         if name in scripts:
             text = "\n".join([scripts.get(f"pre{name}", ""), scripts[name] + script[2], scripts.get(f"post{name}", "")])
-            yield from runner_calls(text, folder, read, near("package.json"), depth + 1)
+            yield from _steps(text, folder, read, near("package.json"), depth + 1)
             return
     if tool := re.search(r"(?:^|\s)(make|just|\$[({]MAKE[)}])(?:\s+-C\s*(\S+))?(\s.*|$)", step):
         names = ("justfile", "Justfile", ".justfile") if tool[1] == "just" else ("GNUmakefile", "makefile", "Makefile")
         inside = near(tool[2] or ".")
         for name in [each for each in (posixpath.normpath(f"{inside}/{one}") for one in names) if read(each)][:1]:
             goals = [each for each in tool[3].split() if each[0] != "-" and "=" not in each]
-            yield from runner_calls(_recipes(read(name), goals), inside, read, name, depth + 1)
+            yield from _steps(_recipes(read(name), goals), inside, read, name, depth + 1)
     elif path := re.search(r"(?:^|\s)([\w./-]+\.(?:ba)?sh)(?:\s|$)", step):
-        yield from runner_calls(read(near(path[1])), folder, read, near(path[1]), depth + 1)
+        yield from _steps(read(near(path[1])), folder, read, near(path[1]), depth + 1)
     elif re.search(r"(?:^|[\s/])tox(?:\s|$)", step):
         lines = re.findall(r"^commands *=(.*(?:\n[ \t]+.*)*)", read(near("tox.ini")), re.MULTILINE)
-        yield from runner_calls("\n".join(lines), folder, read, near("tox.ini"), depth + 1)
+        yield from _steps("\n".join(lines), folder, read, near("tox.ini"), depth + 1)
     elif runner := _RUNNER.search(re.sub(r"--with[ =]\S+", lambda found: " " * len(found[0]), step)):
         language = runner.lastgroup or ""
         yield RunnerCall(language, file, folder, *read_options(language, words_of(step[runner.end() :])))

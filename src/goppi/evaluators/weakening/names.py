@@ -22,7 +22,7 @@ RUNNERS = {
 
 bears_on_tests = re.compile("|".join([*_TESTS.values(), _SETTINGS])).search
 may_run_tests = re.compile(
-    r"test|jest|mocha|\{report\}|\b(?:make|just|tox|nox|npm|pnpm|yarn|bun)\b|\.(?:ba)?sh\b"
+    r"(?<!^)test|^test\S|jest|mocha|\{report\}|\b(?:make|just|tox|nox|npm|pnpm|yarn|bun)\b|\.(?:ba)?sh\b"
 ).search
 
 
