@@ -50,7 +50,7 @@ def _in_report(report: Path) -> Iterator[tuple[str, str]]:
             name = "::".join(dict.fromkeys(filter(None, (case.get("classname"), case.get("name", "?")))))
             message, whole = fault.get("message", ""), (fault.text or "").strip()
             if message == "collection failure":
-                message = whole.rpartition("\n")[2].removeprefix("E ")
+                message = "\n".join(re.findall(r"^E +(\w+(?:\.\w+)*: .*)", whole, re.MULTILINE)[-1:]) or message
             yield name, " ".join((message or whole).splitlines()[:2])
 
 

@@ -9,7 +9,7 @@ def end_session(run: Run) -> None:
     if state.stop or state.open_tickets():
         run.end()
     elif state.response and not state.has_called_since_answer:
-        run.end(None if state.response.went_ahead else "unverified")
+        run.end(None if state.response.went_ahead else "unverified", "\n".join(state.unverified.values()) or None)
     elif state.prompt is None and state.response is None:
         run.end()
     elif failure := _provider_failure(run):

@@ -151,3 +151,8 @@ def test_a_command_that_installs_the_project_is_never_run_on_a_copy(project):
     agent.prompt()
     agent.does({"calc.py": BROKEN + "# tidy\n"})
     assert (agent.answer().decision, log.read_text()) == ("rewrite", "install\n")
+
+
+def test_a_file_that_cannot_be_collected_is_shown_with_its_error(project):
+    agent = Agent(project, {"test_calc.py": TESTS}, run=PYTEST + " --junitxml={report}")
+    assert "- test_calc: ModuleNotFoundError: No module named 'calc'" in agent.answer().reason
