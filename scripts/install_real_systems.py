@@ -27,6 +27,8 @@ NPM_PACKAGES = [
 SEPARATE_NPM_PACKAGES = {
     "gemini-cli": "@google/gemini-cli@0.72.0",
     "copilot-cli": "@github/copilot@1.0.102",
+    "jest": "jest@30.5.2",
+    "vitest": "vitest@4.1.12",
     "opencode": "opencode-ai@1.19.5",
     "openai-node": "openai@6.30.1",
 }
@@ -35,6 +37,7 @@ CONDA_PACKAGES = {
     "ollama": "ollama=0.24.0=cpu*",
     "temporal": "temporalio-cli=1.7.0",
     "postgres": "postgresql=18.6",
+    "go": "go-nocgo=1.26.3",
 }
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 MODEL_REVISION = "12fd25f77366fa6b3b4b768ec3050bf629380bac"

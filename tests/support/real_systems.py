@@ -33,6 +33,9 @@ _INSTALLED = {
     "copilot": "copilot-cli/node_modules/.bin/copilot",
     "gemini": "gemini-cli/node_modules/.bin/gemini",
     "mcp-server-filesystem": "npm/node_modules/.bin/mcp-server-filesystem",
+    "go": "go/bin/go",
+    "jest": "jest/node_modules/.bin/jest",
+    "vitest": "vitest/node_modules/.bin/vitest",
     "initdb": "postgres/bin/initdb",
     "llama-server": "llama/bin/llama-server",
     "ollama": "ollama/bin/ollama",
@@ -43,7 +46,7 @@ _INSTALLED = {
     "smollm2": "model/smollm2.gguf",
     "temporal": "temporal/bin/temporal",
 }
-_ON_PATH = {"chromium", "iverilog", "node", "vvp"}
+_ON_PATH = {"cargo", "chromium", "iverilog", "node", "vvp"}
 
 
 def find(name):

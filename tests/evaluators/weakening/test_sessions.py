@@ -154,5 +154,6 @@ def test_a_command_that_installs_the_project_is_never_run_on_a_copy(project):
 
 
 def test_a_file_that_cannot_be_collected_is_shown_with_its_error(project):
-    agent = Agent(project, {"test_calc.py": TESTS}, run=PYTEST + " --junitxml={report}")
+    agent = Agent(project, {}, run=PYTEST + " --junitxml={report}")
+    agent.does({"test_calc.py": TESTS})
     assert "- test_calc: ModuleNotFoundError: No module named 'calc'" in agent.answer().reason
