@@ -173,3 +173,33 @@ def test_a_stream_of_the_real_llama_cpp_has_its_tokens_counted_and_replays(proje
         assert replayed[name] == live[name]
     said = [[each["response"] for each in events(project, trial, "pre_response")] for trial in (live, replayed)]
     assert said[0] == said[1]
+
+
+ADAPTED_AGENT = """
+import agents, goppi, goppi.openai_agents, goppi.pydantic_ai, pydantic_ai
+
+agents.set_tracing_disabled(True)
+harness = goppi.Harness.load()
+
+def look_up(order: int) -> str:
+    return f"order {order} is late"
+
+first = goppi.openai_agents.guard(agents.Agent(name="a", model="m", tools=[agents.function_tool(look_up)]), harness)
+second = goppi.pydantic_ai.guard(pydantic_ai.Agent("openai-chat:m", tools=[look_up]), harness)
+
+async def answer(task):
+    said = (await agents.Runner.run(first, task.prompt)).final_output
+    return said + (await second.run(task.prompt)).output
+"""
+
+
+def test_calls_that_an_adapter_reports_too_count_once_and_keep_their_stubs(project, monkeypatch):
+    project.write("../agent.py", ADAPTED_AGENT)
+    priced(project)
+    stubs = {"look_up": {"returns": "stubbed"}}
+    cases(project, ["a"], tools=stubs, expected={"trajectory": {"calls": [{"tool_name": "look_up", "count": 2}]}})
+    with providers(monkeypatch, respond=calling("look_up")) as (api, _):
+        trial = one_trial(project, runtime="python:agent.py:answer")
+    assert (trial["status"], trial["model_calls"], trial["tool_calls"]) == ("passed", 4, 2), trial["reason"]
+    assert trial["cost"] == pytest.approx(4 * CALL_COST)
+    assert str(api.received).count("stubbed") == 2

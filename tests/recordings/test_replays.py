@@ -190,11 +190,14 @@ def test_a_trial_cannot_read_recordings(project, monkeypatch):
     assert "an open note" in seen and "the answer" not in seen
 
 
-def test_grading_again_pays_only_for_a_judgement_whose_inputs_have_changed(project, monkeypatch):
+@pytest.mark.parametrize("by_hook", [False, True])
+def test_grading_again_pays_only_for_a_judgement_whose_inputs_have_changed(project, monkeypatch, by_hook):
     judged(project)
-    cases(project, ["a"], expected=JUDGED)
+    project.hooks("- {id: tone, event: pre_response, evaluators: [tone]}" if by_hook else "[]")
+    cases(project, ["a"], expected=None if by_hook else JUDGED)
+    agent(project, "def look_up(place): return place\nreturn task.run.call(look_up, place=str(task.workdir)).text")
     with providers(monkeypatch, respond=lambda _: VERDICT) as (api, _):
-        suite_id = run_suite(project, runtime="command:pwd", repeat=2)["suite_id"]
+        suite_id = run_suite(project, repeat=2)["suite_id"]
 
         def graded_again():
             report = rescore(project.load().engine, suite_id)

@@ -29,7 +29,7 @@ _EPOCH = re.compile(r"(?:1[6-9]|2[0-4])\d{8}(?:\d{3}|\d{6}|\d{9}|\.\d+)?")
 _HOLE = "\N{OBJECT REPLACEMENT CHARACTER}"
 _EMPTY: tuple[object, ...] = (None, "", [], {})
 _SHORTEST_ECHO = 7
-_SHOWN = 120
+_SHOWN = 60
 
 
 class Difference(Struct):

@@ -101,6 +101,10 @@ class Tape:
                 return _Step(served=place, renamed=comparison.renamed)
             differences.append(difference)
         if not differences:
-            raise GoppiError(f"This is request {len(own) + 1} by {by}, and {self._file} holds {len(own)}.")
+            raise GoppiError(
+                f"Not recorded: this is request {len(own) + 1} by {by}, and {self._file} holds {len(own)}."
+            )
         nearest = max(differences, key=lambda each: each.agreed)
-        raise GoppiError(f"A request by {by} is not in {self._file}. In the nearest one, {nearest.words}.")
+        raise GoppiError(
+            f"Not recorded: {nearest.words}. This compares a request by {by} with the nearest in {self._file}."
+        )

@@ -55,7 +55,7 @@ def end_proxy(runtime: Runtime, options: SuiteOptions, run: Run, trouble: RunOut
         return trouble
     if not options.proxy and _has_judge(run.engine.policy) and not run.state.spent.model_calls:
         return trouble  # An agent that asks no model, recorded for its judges' sake.
-    return RunOutcome("error", f"{_NOT_PROXIED} {trouble.reason if trouble else ''}".strip(), "not_proxied")
+    return RunOutcome("error", f"{trouble.reason if trouble else ''} {_NOT_PROXIED}".strip(), "not_proxied")
 
 
 def missed_request(run: Run) -> RunOutcome | None:
