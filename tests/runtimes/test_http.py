@@ -40,7 +40,7 @@ def test_an_outage_is_an_error_and_a_crash_is_a_failure(project, step, status):
 
 
 def test_a_slow_service_times_out(project):
-    assert served(project, Reply(delay=1), timeout=0.2)[0]["code"] == "timeout"
+    assert served(project, Reply(model="m", delay=1), timeout=0.2)[0]["code"] == "timeout"
 
 
 def test_a_header_that_the_service_echoes_is_not_stored(project, monkeypatch):
