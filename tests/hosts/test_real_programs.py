@@ -474,7 +474,7 @@ def test_a_subagents_message_and_report_are_not_a_persons_prompts(site, real):
 @on("claude-code", "codex")
 def test_without_goppi_the_model_hears_one_sentence_and_optional_hooks_refuse_nothing(site, real):
     for options in ([], ["--optional"]):
-        install(site, real, *options)
+        site.goppi("install", real.name, *options) if options else install(site, real)
         shutil.rmtree(site.project / "agent-harness/provider-adapters" / real.name / "local")
         converse(site, real, Shell("touch made"))
         assert (site.project / "made").exists() == bool(options)

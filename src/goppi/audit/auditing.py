@@ -10,12 +10,14 @@ from goppi.audit import adoption, permission_checks, subagents, tool_sources
 from goppi.audit.adoption import Adoption, AgentCoverage
 from goppi.audit.checklist import Point, checklist, setup_findings
 from goppi.audit.findings import RANK, Finding, finding
+from goppi.audit.instructions import instruction_files
 from goppi.audit.mcp_server import list_server_tools
 from goppi.audit.scanning import Scanner
+from goppi.audit.sessions import SessionReport, audit_sessions, is_transcript
 from goppi.audit.setup import AuditedSetup
-from goppi.audit.skill_rules import RuleMatcher, SkillRule, unbacked
+from goppi.audit.skill_rules import RuleMatcher, SkillRule, unbacked, unbacked_instructions
 from goppi.audit.tool_checks import DEFAULT_MAX_PARAMETERS, design_findings
-from goppi.core.errors import GoppiError, Location, Problem, UsageError
+from goppi.core.errors import ConfigError, GoppiError, Location, Problem, UsageError
 from goppi.core.masking import Masker
 from goppi.core.policy import Policy
 from goppi.core.tiers import Tier
@@ -49,6 +51,11 @@ class SkillReport(Struct, kw_only=True):
     rules: list[SkillRule]
 
 
+class InstructionReport(Struct, kw_only=True):
+    files: list[str]
+    rules: list[SkillRule]
+
+
 class ToolReport(Struct, kw_only=True):
     total: int
     tiers: dict[str, Tier]
@@ -59,6 +66,8 @@ class Audit(Struct, kw_only=True):
     workspace: str | None
     agents: AgentReport
     skills: SkillReport
+    instructions: InstructionReport
+    sessions: SessionReport
     tools: ToolReport
     adoption: dict[str, Adoption]
     checklist: list[Point]
@@ -80,20 +89,25 @@ def run_audit(
     if not path.exists():
         raise UsageError(f"There is nothing at {path}. Name a project, a home directory, a folder or a file.")
     path, scanner = path.resolve(), Scanner(environ)
-    inventory = scanner.take_inventory(path, tool_lists)
+    inventory = scanner.inventory if is_transcript(path) else scanner.take_inventory(path, tool_lists)
     _add_server_tools(servers, environ, inventory)
     setup = _with_workspace(scanner, path, workspace, environ)
 
     matcher = RuleMatcher(setup.policy, [hook for each in inventory.settings for hook in each.hooks])
     rules = [rule for skill in inventory.skills for rule in matcher.rules_of(skill)]
+    instructions = _instructions(path, inventory, matcher)
+    sessions, calls = SessionReport(), list[Finding]()
+    if not (inventory.agents or inventory.skills or inventory.tools or instructions.files or path == scanner.home):
+        sessions, calls = audit_sessions(path, setup.applied_policy, environ, inventory.unreadable)
     agents = sorted((adoption.coverage_of(agent, setup) for agent in inventory.agents), key=lambda each: -each.risk)
     risk = {agent.file: agent.risk for agent in agents}
     findings = [*(finding(*each) for each in inventory.remarks), *_findings(setup, max_parameters), *unbacked(rules)]
+    findings += [*unbacked_instructions(instructions.rules), *calls]
     findings.sort(key=lambda each: (RANK[each.code], -risk.get(each.file, 0)))
     mask = Masker(environ).text
     for each in findings:
         each.message, each.subject = mask(each.message), mask(each.subject)
-    for rule in rules:
+    for rule in (*rules, *instructions.rules):
         rule.text = mask(rule.text)
     return Audit(
         path=str(path),
@@ -109,12 +123,28 @@ def run_audit(
         skills=SkillReport(
             total=len(inventory.skills), with_hooks=sum(bool(skill.hooks) for skill in inventory.skills), rules=rules
         ),
+        instructions=instructions,
+        sessions=sessions,
         tools=ToolReport(total=len(setup.tools), tiers={tool.name: setup.tier_of(tool.name) for tool in setup.tools}),
         adoption=adoption.adoption_of(agents, setup),
         checklist=checklist(setup, findings),
         findings=findings,
         unreadable=inventory.unreadable,
     )
+
+
+def _instructions(path: Path, inventory: Inventory, matcher: RuleMatcher) -> InstructionReport:
+    """A link to a file that is listed already is left out."""
+    report, files = InstructionReport(files=[], rules=[]), dict[Path, Path]()
+    for file in sorted({*inventory.instructions, *instruction_files(path)}, key=lambda each: (each.is_symlink(), each)):
+        files.setdefault(file.resolve(), file)
+    for file in files.values():
+        try:
+            report.rules += matcher.rules_in(file)
+            report.files.append(str(file))
+        except ConfigError as error:
+            inventory.unreadable += error.problems
+    return report
 
 
 def _add_server_tools(commands: Sequence[str], environ: Mapping[str, str], inventory: Inventory) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from goppi.audit import tool_sources
+from goppi.audit.instructions import is_instruction_file
 from goppi.core.errors import ConfigError, Location, Problem, UsageError
 from goppi.hosts.auditor import note_invalid_yaml
 from goppi.hosts.inventory import Inventory, SkillFile
@@ -31,6 +32,7 @@ class Scanner:
         self.inventory = Inventory()
         auditors = (host.auditor(host, environ) for host in HOSTS.values())
         self._auditors = sorted(auditors, key=lambda auditor: auditor.takes_strays)
+        self.home = self._auditors[0].home
 
     def take_inventory(self, path: Path, tool_lists: Sequence[Path]) -> Inventory:
         inventory = self.inventory
@@ -51,7 +53,7 @@ class Scanner:
     def scan(self, path: Path) -> None:
         if path.is_file():
             self._read_named_file(path)
-        elif path == self._auditors[0].home:
+        elif path == self.home:
             # The projects under a home directory are audited one at a time, not as part of it.
             for folder in sorted({".agents", *(host.folder for host in HOSTS.values())}):
                 if (path / folder).is_dir():
@@ -94,6 +96,8 @@ class Scanner:
         with self._noting_unreadable():
             if path.name.lower() == "skill.md":
                 self._read_skill(path)
+            elif is_instruction_file(path) and not in_skill and path.parent.name != "agents":
+                self.inventory.instructions.append(path)
             elif not any(auditor.read(path, self.inventory, in_skill) for auditor in self._auditors):
                 is_declaration = path.name in ("tools.yaml", "tools.yml")
                 if not (reader := tool_sources.read_tools_yaml if is_declaration else readers.get(path.suffix.lower())):

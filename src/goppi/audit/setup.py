@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Mapping
+from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Any
 
 from goppi.audit import wording
@@ -24,6 +25,22 @@ SHELLS = frozenset(name for name, portable in PORTABLE_NAMES.items() if portable
 EDITORS = frozenset(name for name, portable in PORTABLE_NAMES.items() if portable in ("write_file", "edit_file"))
 HOST_TOOLS = frozenset([*PORTABLE_NAMES, *BUILT_IN_TOOLS])
 
+# A rule such as `git *` names nothing harmful itself, so it is tried on these.
+_IRREVERSIBLE_COMMANDS = (
+    *("git push --force origin main", "git push origin main --force", "git reset --hard HEAD", "git clean -fdx ."),
+    *(
+        "gh repo delete x",
+        "gh api -X DELETE x",
+        "npm publish .",
+        "pnpm publish .",
+        "yarn publish .",
+        "cargo publish -p x",
+    ),
+    *("uv publish x", "docker system prune -af", "docker volume rm x", "docker compose down -v", "kubectl delete ns x"),
+    *("helm uninstall x", "terraform destroy -auto-approve", "aws s3 rm s3://x", "gcloud projects delete x"),
+    *("az group delete -n x", "psql -c 'DROP TABLE x'", "bash -c 'rm -r x'", "sh -c 'rm -r x'", "sudo rm -r x"),
+)
+
 
 class AuditedSetup:
     def __init__(self, inventory: Inventory, policy: Policy, has_workspace: bool, stats: Stats | None) -> None:
@@ -31,6 +48,7 @@ class AuditedSetup:
         self.agents = [agent for agent in inventory.agents if not agent.is_bare]
         """Those about whose tools and descriptions there is something to say."""
         self.policy = policy if has_workspace else None
+        self.applied_policy = policy
         self.hooks: list[Hook] = policy.hooks
         """Those that goppi applies wherever it is installed: with no workspace, the defaults and the user's own."""
         self._tiers = ToolTiers(policy)
@@ -65,6 +83,8 @@ class AuditedSetup:
             return self.tier_of(tool) == "irreversible"
         from goppi.shell.analysis import Surroundings
 
+        if any(fnmatchcase(command, pattern.replace(":*", " *")) for command in _IRREVERSIBLE_COMMANDS):
+            return True
         command = pattern.replace(":*", " *").replace("*", "/srv/data")
         effects = self._shell.analyze(command, Surroundings("/project", "/project", set(), {})).effects
         return "*" in pattern and any(effect.tier == "irreversible" and effect.kind != "run" for effect in effects)

@@ -3,10 +3,12 @@
 import functools
 import re
 from collections.abc import Iterator
+from pathlib import Path
 
 from msgspec import Struct
 
 from goppi.audit.findings import Finding, finding
+from goppi.audit.instructions import read_statements
 from goppi.audit.stated_rules import stated_rules
 from goppi.audit.wording import KEY_SUBJECTS, subjects
 from goppi.core.callers import Caller
@@ -59,7 +61,7 @@ class RuleMatcher:
             self._backers += [
                 _policy_backer(hook, policy)
                 for hook in policy.hooks
-                if hook.mode == "enforce" and hook.kind not in ("trace", "suite", "control")
+                if hook.mode == "enforce" and (hook.kind not in ("trace", "suite", "control") or hook.id == "secrets")
             ]
 
     def rules_of(self, skill: SkillFile) -> list[SkillRule]:
@@ -70,6 +72,23 @@ class RuleMatcher:
                 skill=skill.name, text=text, file=skill.at.file, line=line, backed_by=self._backer(text, skill, backers)
             )
             for line, text in stated_rules(skill)
+        ]
+
+    def rules_in(self, path: Path) -> list[SkillRule]:
+        """Those of an instruction file, which hold with no skill. Raises `ConfigError` if it cannot be read."""
+        whole = SkillFile(name=path.name, at=Location(str(path)), body="", body_line=1)
+        backers = [each for each in self._backers if each.hook is None or each.hook.applies_to is None]
+        said = {each.hook.reason: each.name for each in backers if each.hook}
+        return [
+            SkillRule(
+                skill=path.name,
+                text=each.as_rule,
+                file=each.file,
+                line=each.line,
+                backed_by=said.get(each.as_rule) or self._backer(each.as_rule, whole, backers),
+            )
+            for each in read_statements(path)
+            if each.is_rule
         ]
 
     def _backer(self, rule: str, skill: SkillFile, backers: list[_Backer]) -> str | None:
@@ -120,6 +139,14 @@ def unbacked(rules: list[SkillRule]) -> Iterator[Finding]:
             fix = f"If it must always hold, add a hook with 'applies_to: [{rule.skill}]'. Until then it is advice."
             at = Location(rule.file, rule.line)
             yield finding("unbacked_rule", rule.skill, at, f"{rule.skill} says: {rule.text}", fix)
+
+
+def unbacked_instructions(rules: list[SkillRule]) -> Iterator[Finding]:
+    fix = "`goppi init` drafts hooks for the rules that it understands. Until then it is advice."
+    for rule in rules:
+        if rule.backed_by is None:
+            at = Location(rule.file, rule.line)
+            yield finding("unbacked_instruction", rule.skill, at, f"{rule.skill} says: {rule.text}", fix)
 
 
 def _best_backer(rule: str, backers: list[_Backer]) -> str | None:

@@ -1,3 +1,4 @@
+import shlex
 import textwrap
 from collections import defaultdict
 from itertools import groupby
@@ -11,7 +12,7 @@ from goppi.audit.findings import Finding
 from goppi.audit.tool_checks import DEFAULT_MAX_PARAMETERS
 from goppi.cli.common import FAILED, json_option, named_workspace, print_json, say
 from goppi.core.text import one_line
-from goppi.core.wording import counted
+from goppi.core.wording import counted, some
 
 _WIDTH = 118
 _GROUPS_SHOWN = 3
@@ -34,7 +35,7 @@ _COLOURS = {"high": "red", "medium": "yellow", "not_met": "red", "met": "green"}
 @click.option("--fail-on", type=click.Choice(_SEVERITIES), help="Exit with 1 on a finding this severe, for CI.")
 @json_option
 def command(path: Path, shows_all: bool, fail_on: str | None, as_json: bool, **options: Any) -> None:
-    """Review the agents, skills, tools and hooks in a project, a home directory, a folder or a file.
+    """Review the agents, skills, rules, tools and hooks in a project, a home directory or a folder, or transcripts.
 
     It needs no workspace and no key, and never runs a command that it finds.
     """
@@ -51,13 +52,21 @@ def command(path: Path, shows_all: bool, fail_on: str | None, as_json: bool, **o
 def _print_audit(audit: Audit, shows_all: bool) -> None:
     totals = {"agent": audit.agents.total, "skill": audit.skills.total, "tool": audit.tools.total}
     say(f"{audit.path}: {', '.join(counted(number, noun) for noun, number in totals.items())}", bold=True)
-    if not any(totals.values()) and not audit.findings:
-        say("Nothing to audit here. Name a project, your home directory (goppi audit ~) or a folder of definitions.")
+    if files := audit.instructions.files:
+        rules = audit.instructions.rules
+        backed = sum(rule.backed_by is not None for rule in rules)
+        names = some(list(dict.fromkeys(Path(file).name for file in files)))
+        say(f"{counted(len(rules), 'rule')} in {one_line(names, 80)}, of which a hook backs {backed}.")
+    if audit.sessions.total:
+        _print_sessions(audit)
+    elif not any(totals.values()) and not audit.findings and not files:
+        say("Nothing to audit here. Name a project, your home (~), or a folder of definitions or transcripts.")
         return
     if audit.agents.total:
         _print_adoption(audit)
-    say("\nTool checklist", bold=True)
-    for point in audit.checklist:
+    if not audit.sessions.total:
+        say("\nTool checklist", bold=True)
+    for point in () if audit.sessions.total else audit.checklist:
         detail = point.reason
         if point.file:
             detail = f"{counted(point.findings, 'finding')}, first at {Path(point.file).name}:{point.line}"
@@ -68,6 +77,17 @@ def _print_audit(audit: Audit, shows_all: bool) -> None:
         groups[finding.code].append(finding)
     say(f"\n{counted(len(audit.findings), 'finding')}", bold=True)
     (_print_every_finding if shows_all else _print_worst_findings)(list(groups.values()), audit.path)
+
+
+def _print_sessions(audit: Audit) -> None:
+    sessions = audit.sessions
+    stopped = sum(effect.blocked + effect.held for effect in sessions.hooks.values())
+    say(f"{counted(sessions.total, 'session')} in transcripts, with {counted(sessions.tool_calls, 'tool call')}.")
+    say(f"The policy would have held or blocked {stopped}.")
+    if sessions.files_left_out:
+        say(f"{counted(sessions.files_left_out, 'older file')} left out.")
+    for host in sessions.hosts:
+        say(f"To keep them as runs for `goppi stats` and `goppi replay`: goppi import {host} {shlex.quote(audit.path)}")
 
 
 def _print_adoption(audit: Audit) -> None:

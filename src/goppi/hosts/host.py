@@ -37,6 +37,8 @@ class Host(Struct, frozen=True, kw_only=True):
     hooks_file: str
     """The file in that folder that holds the hooks."""
     project_folders: tuple[str, ...]
+    instruction_files: tuple[str, ...] = ("AGENTS.md",)
+    """Globs for the files of a project whose text it gives the agent in every session."""
     guarded: str
     """A pattern for the end of each path at which a change could switch the hooks off, under the usual folder names."""
     guarded_arguments: str | None = None

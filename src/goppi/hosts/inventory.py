@@ -102,6 +102,8 @@ class Remark(NamedTuple):
 class Inventory(Struct, kw_only=True):
     agents: list[Agent] = []
     skills: list[SkillFile] = []
+    instructions: list[Path] = []
+    """Files such as AGENTS.md."""
     tools: list[ToolDefinition] = []
     settings: list[HostSettings] = []
     servers: dict[str, Location] = {}

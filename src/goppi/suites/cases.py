@@ -104,6 +104,11 @@ def select_cases(
     if not cases:
         whose, key = (f" for '{skill_id}'", f"'skill_id: {skill_id}' and ") if skill_id else ("", "")
         message = f"there are no cases{whose}. Add a YAML file here with {key}a list of 'cases'."
+        if not skill_id:
+            message += (
+                " `goppi init --example` writes some to try."
+                " Your hooks need none: `goppi install` enforces them, and `goppi verify` runs your checks."
+            )
         raise ConfigError([Problem(str(policy.folder / "fixtures"), 0, message)])
     for pattern in patterns:
         if not any(_is_named(case_id, [pattern]) for _, case_id in cases):

@@ -12,6 +12,8 @@ from goppi.system.files import create_file, read_text
 from goppi.workspace import places
 from goppi.workspace.frontmatter import split_frontmatter
 
+DRAFTED_HOOKS, DRAFTED_CHECKS = "hooks/team.yaml", "evaluators/team.yaml"
+
 _STARTER = Path(__file__).with_name("starter")
 _EXAMPLE_SKILL = "changelog-entry"
 _POLICY_FOLDERS = ("hooks", "evaluators", "fixtures", "skills")
@@ -40,7 +42,9 @@ def scaffold(folder: Path, files: Mapping[str, bytes]) -> Scaffold:
     """Never overwrites. `files` belong together, so a workspace with policy of its own gets none of them."""
     result, is_new = Scaffold(str(folder)), not any(path.is_file() for path in folder.rglob("*"))
     wanted = {folder / name: content for name, content in files.items()}
-    if any(path not in wanted for part in _POLICY_FOLDERS for path in (folder / part).rglob("*.*")):
+    ours = {folder / name for name in (*example_files(), DRAFTED_HOOKS, DRAFTED_CHECKS)}
+    has_own = any(path not in ours for part in _POLICY_FOLDERS for path in (folder / part).rglob("*.*"))
+    if has_own or any(name in files and os.path.lexists(folder / name) for name in (DRAFTED_HOOKS, DRAFTED_CHECKS)):
         wanted = {path: content for path, content in wanted.items() if path.parent.name == "memory"}
         result.kept.append(str(folder))
     folder.mkdir(parents=True, exist_ok=True)

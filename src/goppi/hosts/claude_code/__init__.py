@@ -11,6 +11,7 @@ HOST = Host(
     folder_variable="CLAUDE_CONFIG_DIR",
     hooks_file="settings.json",
     project_folders=(".claude",),
+    instruction_files=("CLAUDE.md", ".claude/CLAUDE.md", ".claude/rules/**/*.md"),
     guarded=r"\.claude(/settings[^/]*\.json|/\*[^/]*|/?\.json|/\.claude\.json)?|claude-code/managed-settings[^/]*",
     project_variable="CLAUDE_PROJECT_DIR",
     can_judge=True,

@@ -14,6 +14,7 @@ HOST = Host(
     folder_variable="COPILOT_HOME",
     hooks_file="hooks/goppi.json",
     project_folders=(".github/hooks", ".github/copilot", ".github/skills"),
+    instruction_files=("AGENTS.md", ".github/copilot-instructions.md"),
     guarded=(
         r"\.github(/\*|/hooks(/[^/]+\.json|/\*[^/]*)?|/copilot(/settings[^/]*\.json|/\*[^/]*)?)?"
         r"|\.copilot(/config\.json|/settings\.json|/\*[^/]*|/hooks(/[^/]+\.json|/\*[^/]*)?)?"

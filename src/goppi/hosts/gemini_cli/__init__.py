@@ -23,6 +23,7 @@ HOST = GeminiCliHost(
     hooks_file="settings.json",
     project_folders=(".gemini",),
     # An extension's hook can change a call after goppi has checked it.
+    instruction_files=("GEMINI.md",),
     guarded=r"\.gemini(/settings\.json|/trustedFolders\.json|/extensions/[^/]+/hooks/hooks\.json|/\*[^/]*)?"
     r"|(etc/gemini-cli|Application Support/GeminiCli)/[^/]+",
 )
