@@ -8,7 +8,7 @@ from msgspec import UNSET
 from goppi.core.expectations import Expected
 from goppi.core.sandboxing import SandboxSpec
 from goppi.core.settings import FormatVersion
-from goppi.core.spec import PositiveCount, Spec
+from goppi.core.spec import PositiveCount, Spec, Unread
 
 
 class Stub(Spec, kw_only=True):
@@ -62,6 +62,9 @@ class Case(Spec, kw_only=True):
     approvals: list[ScriptedApproval] = []
     tools: dict[str, Stub] = {}
     policy_sensitive: bool = False
+    tags: list[str] = []
+    row: dict[str, Any] = {}
+    """Data for scorers, which the agent is not given. A dataset's case has its row here."""
 
     def __post_init__(self) -> None:
         if self.turns and self.input is not None:
@@ -78,9 +81,21 @@ class Case(Spec, kw_only=True):
 
 
 class Fixture(Spec, kw_only=True):
+    known_by: ClassVar[tuple[str, ...]] = ("cases", "cases_from")
+
     version: FormatVersion = 1
     skill_id: str | None = None
     description: str | None = None
     tools: dict[str, Stub] = {}
     sandbox: SandboxSpec | None = None
-    cases: list[Case]
+    cases: list[Case] = []
+    cases_from: str | None = None
+    """A dataset. Each of its rows fills `template`."""
+    sheet: str | None = None
+    template: Unread | None = None
+
+    def __post_init__(self) -> None:
+        if self.cases_from is not None and self.template is None:
+            raise ValueError("'cases_from' needs a 'template': a case with columns in it, as in input: '{{ question }}'.")
+        if self.cases_from is None and (self.template or self.sheet):
+            raise ValueError("no dataset is named here. Add 'cases_from' with its path.")

@@ -29,7 +29,17 @@ class Spec(Struct, kw_only=True, omit_defaults=True):
     stands_alone: ClassVar[bool] = False
     """In a list, a mistake in one leaves the others to the later checks, so that all errors are reported at once."""
 
+    known_by: ClassVar[tuple[str, ...]] = ()
+    """Where no key is required, one of these tells a JSON file of this kind from data."""
+
     at: Location = NOWHERE
+
+
+class Unread:
+    """A mapping that is kept as YAML, to be read when more is known."""
+
+    def __init__(self, node: Any) -> None:
+        self.node = node
 
 
 def _plain(value: object) -> object:

@@ -22,7 +22,7 @@ _MAY_NAME_FILES = (*YAML, ".json", ".py", ".sh", ".js", ".mjs", ".cjs", ".ts", "
 _FOLDERS = ("", "fixtures", "hooks", "evaluators", "workflows")
 _OF_OTHER_TOOLS = re.compile(r"(package(-lock)?|[tj]sconfig|pyrightconfig|deno)\.json")
 _COMMENT = re.compile(r"(?:^|\s)# .*")
-_CASES = re.compile(r"""(?:^|[{,])\s*["']?cases["']?\s*:""", re.MULTILINE)
+_CASES = re.compile(r"""(?:^|[{,])\s*["']?cases(?:_from)?["']?\s*:""", re.MULTILINE)
 
 
 class DataFiles:
@@ -41,6 +41,8 @@ class DataFiles:
         fields = structs.fields(self._spec)
         if not keys >= {field.encode_name for field in fields if field.required}:
             return False
+        if self._spec.known_by and keys.isdisjoint(self._spec.known_by):
+            return False
         return keys <= {field.encode_name for field in fields} or not self._is_named(path)
 
     def problem_with(self, path: Path) -> Problem | None:
@@ -58,8 +60,8 @@ class DataFiles:
         return self._unused(path)
 
     def _unused(self, path: Path) -> Problem:
-        kind = self._folder.name
-        fix = "Write its rows under 'cases' in a YAML or JSON file" if kind == "fixtures" else "Write it as YAML"
+        kind, name = self._folder.name, path.relative_to(self._folder)
+        fix = f"Write 'cases_from: {name}' in a fixture" if kind == "fixtures" else "Write it as YAML"
         return Problem(str(path), 0, f"nothing reads or names this file. {fix}, or move it out of {kind}/.")
 
     def _problem_with_folder(self, folder: Path) -> Problem | None:

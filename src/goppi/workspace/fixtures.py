@@ -1,8 +1,12 @@
 """Reads a workspace's fixtures. They are no part of the policy: a slip in one must not block an agent at work."""
 
-from goppi.core.errors import Problem, suggest
-from goppi.core.fixtures import Fixture
+from collections.abc import Iterator
+from pathlib import Path
+
+from goppi.core.errors import Problem, UsageError, suggest
+from goppi.core.fixtures import Case, Fixture
 from goppi.core.policy import Policy
+from goppi.system.code import find_file
 from goppi.workspace.scopes import Reading
 
 
@@ -14,9 +18,25 @@ def read_fixtures(policy: Policy, problems: list[Problem]) -> list[Fixture]:
         reading.unique([case for fixture in fixtures if fixture.skill_id == skill_id for case in fixture.cases])
     problems += reading.problems
     for fixture in fixtures:
-        if not fixture.cases:
-            problems.append(fixture.at.of("cases").problem("this fixture has no cases. Add one under 'cases'."))
+        if not fixture.cases and not fixture.cases_from:
+            problems.append(fixture.at.of("cases").problem("this fixture has no cases. Add 'cases' or 'cases_from'."))
         if fixture.skill_id and fixture.skill_id not in policy.skills:
             message = f"there is no skill '{fixture.skill_id}'. {suggest(fixture.skill_id, policy.skills)}"
             problems.append(fixture.at.of("skill_id").problem(message, "warning"))
     return fixtures
+
+
+def dataset_of(fixture: Fixture, policy: Policy, problems: list[Problem]) -> Path | None:
+    try:
+        return find_file(fixture.cases_from, *policy.folders_for(fixture.at.file)) if fixture.cases_from else None
+    except UsageError as error:
+        problems.append(fixture.at.of("cases_from").problem(str(error)))
+        return None
+
+
+def rows_as_cases(fixture: Fixture, policy: Policy, problems: list[Problem]) -> Iterator[Case]:
+    """Those of its dataset, if it has one. A row is read only when its case is asked for."""
+    if path := dataset_of(fixture, policy, problems):
+        from goppi.workspace.datasets import dataset_cases
+
+        yield from dataset_cases(fixture, path, problems)

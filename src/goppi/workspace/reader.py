@@ -11,13 +11,13 @@ from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from goppi.core.errors import ConfigError, Location, Problem, nearest, suggest
 from goppi.core.hooks import HookExample
-from goppi.core.spec import Spec
+from goppi.core.spec import Spec, Unread
 from goppi.system.files import read_text
 from goppi.workspace.yaml_nodes import is_null, is_plain, line_of, parse_documents, scalar_value
 
 Item = TypeVar("Item", bound=Spec)
 
-_INVALID: Any = object()
+INVALID: Any = object()
 """Stands for a value whose problem has been reported."""
 
 _SHAPES: dict[type[Node], str] = {MappingNode: "a mapping", SequenceNode: "a list"}
@@ -34,22 +34,22 @@ def read_specs(path: Path, spec: type[Item], problems: list[Problem]) -> list[It
 
 
 def parse_specs(text: str, file: str, spec: type[Item], problems: list[Problem]) -> list[Item]:
-    reader = _Reader(file, problems)
+    reader = SpecReader(file, problems)
     documents = parse_documents(text, file, problems)
     nodes = [item for node in documents for item in (node.value if isinstance(node, SequenceNode) else [node])]
-    return [item for node in nodes if (item := reader.read(node, _describe(spec), "")) is not _INVALID]
+    return [item for node in nodes if (item := reader.read(node, describe(spec), "")) is not INVALID]
 
 
 def parse_data(text: str, file: str) -> list[Any]:
     """Each document of a YAML text as plain data. Raises `ConfigError`."""
     problems: list[Problem] = []
-    documents = [_Reader(file, problems).plain(node) for node in parse_documents(text, file)]
+    documents = [SpecReader(file, problems).plain(node) for node in parse_documents(text, file)]
     if problems:
         raise ConfigError(problems)
     return documents
 
 
-_describe = functools.cache(inspect.type_info)
+describe = functools.cache(inspect.type_info)
 _FIELDS: dict[type, dict[str, inspect.Field]] = {}
 
 
@@ -75,7 +75,18 @@ def _is_value(node: Node, fields: dict[str, inspect.Field]) -> bool:
     return bool(node.value) or not is_null(node)
 
 
-class _Reader:
+def option_for(node: Node, wanted: inspect.Type) -> inspect.Type:
+    """The member of a union that a node of this shape is read as."""
+    if not isinstance(wanted, inspect.UnionType):
+        return wanted
+    options = [option for option in wanted.types if not isinstance(option, inspect.NoneType)]
+    shapes: tuple[type, ...] = (inspect.StrType, inspect.ListType)
+    if not isinstance(node, ScalarNode):
+        shapes = (inspect.DictType, inspect.StructType) if isinstance(node, MappingNode) else (inspect.ListType,)
+    return next((option for option in options if isinstance(option, shapes)), options[0])
+
+
+class SpecReader:
     def __init__(self, file: str, problems: list[Problem]) -> None:
         self._file = file
         self._problems = problems
@@ -87,19 +98,19 @@ class _Reader:
         if isinstance(node, ScalarNode):
             return scalar_value(node)
         if isinstance(node, MappingNode):
-            return {name: self.plain(value) for name, (_, value) in self._entries(node).items()}
+            return {name: self.plain(value) for name, (_, value) in self.entries(node).items()}
         return [self.plain(item) for item in node.value]
 
     def _report(self, node: Node, message: str) -> Any:
         self._problems.append(Problem(self._file, line_of(node), message))
-        return _INVALID
+        return INVALID
 
     def _mismatch(self, node: Node, key: str, expected: str) -> Any:
         found = _SHAPES.get(type(node)) or ("nothing" if is_null(node) else f"'{node.value[:60]}'")
         fix = " Put it in quotes." if expected == "text" and isinstance(node, MappingNode) else ""
         return self._report(node, f"{f'{key!r}' if key else 'an item'} must be {expected}, not {found}.{fix}")
 
-    def _entries(self, node: MappingNode) -> dict[str, tuple[Node, Node]]:
+    def entries(self, node: MappingNode) -> dict[str, tuple[Node, Node]]:
         merged: dict[str, tuple[Node, Node]] = {}
         entries: dict[str, tuple[Node, Node]] = {}
         for key, value in node.value:
@@ -108,7 +119,7 @@ class _Reader:
             elif key.value == "<<" and is_plain(key):
                 for source in reversed(value.value) if isinstance(value, SequenceNode) else [value]:
                     if isinstance(source, MappingNode):
-                        merged.update(self._entries(source))
+                        merged.update(self.entries(source))
                     else:
                         self._mismatch(source, "<<", "a mapping")
             elif key.value in entries:
@@ -123,7 +134,7 @@ class _Reader:
         if shorthand and wanted.cls.takes_any_value and _is_value(node, fields):  # type: ignore[attr-defined]
             entries = {shorthand: (node, node)}
         elif isinstance(node, MappingNode):
-            entries = self._entries(node)
+            entries = self.entries(node)
             if wanted.cls is HookExample:
                 entries = _with_event_nested(node, entries)
         elif is_null(node) and key:
@@ -133,14 +144,17 @@ class _Reader:
         else:
             return self._mismatch(node, key, f"a mapping with keys such as {', '.join(list(fields)[:4])}")
         values = self._field_values(node, entries, fields, key)
-        if values is _INVALID:
-            return _INVALID
+        if values is INVALID:
+            return INVALID
         written = {name: line_of(name_node) for name, (name_node, _) in entries.items() if name_node is not node}
+        return self.build(wanted.cls, Location(self._file, line_of(node), written), values, node)
+
+    def build(self, spec: type, at: Location, values: dict[str, Any], node: Node) -> Any:
         try:
-            return wanted.cls(at=Location(self._file, line_of(node), written), **values)
+            return spec(at=at, **values)
         except ConfigError as error:
             self._problems += error.problems
-            return _INVALID
+            return INVALID
         except ValueError as error:
             return self._report(node, str(error))
 
@@ -159,33 +173,29 @@ class _Reader:
         for name, field in fields.items():
             if field.required and name not in entries and name not in misspelt:
                 values[name] = self._report(node, f"'{name}' is missing here. Add it.")
-        return _INVALID if any(value is _INVALID for value in values.values()) else values
+        return INVALID if any(value is INVALID for value in values.values()) else values
 
     def _union(self, node: Node, wanted: inspect.UnionType, key: str) -> Any:
         # A key with no value is a slip, so it is read as what it should have been and not as absent.
-        options = [option for option in wanted.types if not isinstance(option, inspect.NoneType)]
-        shapes: tuple[type, ...] = (inspect.StrType, inspect.ListType)
-        if not isinstance(node, ScalarNode):
-            shapes = (inspect.DictType, inspect.StructType) if isinstance(node, MappingNode) else (inspect.ListType,)
-        elif is_null(node) and node.value and wanted.includes_none:
+        if is_null(node) and node.value and wanted.includes_none:
             return None
-        return self.read(node, next((option for option in options if isinstance(option, shapes)), options[0]), key)
+        return self.read(node, option_for(node, wanted), key)
 
     def _list(self, node: Node, wanted: inspect.ListType, key: str) -> Any:
         nodes = node.value if isinstance(node, SequenceNode) else [] if is_null(node) else [node]
         items = [self.read(item, wanted.item_type, key) for item in nodes]
         if getattr(getattr(wanted.item_type, "cls", None), "stands_alone", False):
-            items = [item for item in items if item is not _INVALID] or items
-        return _INVALID if any(item is _INVALID for item in items) else items
+            items = [item for item in items if item is not INVALID] or items
+        return INVALID if any(item is INVALID for item in items) else items
 
     def _dict(self, node: Node, wanted: inspect.DictType, key: str) -> Any:
         if not isinstance(node, MappingNode):
             return {} if is_null(node) else self._mismatch(node, key, "a mapping")
         pairs = [
             (self.read(name_node, wanted.key_type, key), self.read(value, wanted.value_type, name))
-            for name, (name_node, value) in self._entries(node).items()
+            for name, (name_node, value) in self.entries(node).items()
         ]
-        return _INVALID if any(part is _INVALID for pair in pairs for part in pair) else dict(pairs)
+        return INVALID if any(part is INVALID for pair in pairs for part in pair) else dict(pairs)
 
     def _text(self, node: Node, wanted: object, key: str) -> Any:
         if isinstance(node, ScalarNode) and (node.value or not is_plain(node)):
@@ -222,23 +232,25 @@ class _Reader:
         return node.value
 
     def _custom(self, node: Node, wanted: inspect.CustomType, key: str) -> Any:
+        if wanted.cls is Unread:
+            return Unread(node) if isinstance(node, MappingNode) else self._mismatch(node, key, "a mapping")
         text = self._text(node, wanted, key)
         try:
-            return text if text is _INVALID else wanted.cls(text)
+            return text if text is INVALID else wanted.cls(text)
         except ValueError as error:
             return self._report(node, str(error))
 
 
 _READERS: dict[type, Callable[..., Any]] = {
-    inspect.AnyType: _Reader.plain,
-    inspect.StructType: _Reader._struct,
-    inspect.UnionType: _Reader._union,
-    inspect.ListType: _Reader._list,
-    inspect.DictType: _Reader._dict,
-    inspect.StrType: _Reader._text,
-    inspect.BoolType: _Reader._switch,
-    inspect.IntType: _Reader._number,
-    inspect.FloatType: _Reader._number,
-    inspect.LiteralType: _Reader._choice,
-    inspect.CustomType: _Reader._custom,
+    inspect.AnyType: SpecReader.plain,
+    inspect.StructType: SpecReader._struct,
+    inspect.UnionType: SpecReader._union,
+    inspect.ListType: SpecReader._list,
+    inspect.DictType: SpecReader._dict,
+    inspect.StrType: SpecReader._text,
+    inspect.BoolType: SpecReader._switch,
+    inspect.IntType: SpecReader._number,
+    inspect.FloatType: SpecReader._number,
+    inspect.LiteralType: SpecReader._choice,
+    inspect.CustomType: SpecReader._custom,
 }

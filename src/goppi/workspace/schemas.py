@@ -4,6 +4,8 @@ from typing import Any
 
 from msgspec import inspect
 
+from goppi.core.spec import Unread
+
 _LEAVES: dict[type, dict[str, Any]] = {
     inspect.AnyType: {},
     inspect.NoneType: {"type": "null"},
@@ -41,7 +43,7 @@ def _schema(wanted: inspect.Type, definitions: dict[str, Any]) -> dict[str, Any]
         bounds = {"minimum": wanted.ge, "exclusiveMinimum": wanted.gt, "maximum": wanted.le}
         kind = "integer" if isinstance(wanted, inspect.IntType) else "number"
         return {"type": kind} | {key: bound for key, bound in bounds.items() if bound is not None}
-    return _LEAVES[type(wanted)]
+    return {"type": "object"} if getattr(wanted, "cls", None) is Unread else _LEAVES[type(wanted)]
 
 
 def _struct(wanted: inspect.StructType, definitions: dict[str, Any]) -> dict[str, Any]:

@@ -1,0 +1,226 @@
+"""Makes a case of each row of a dataset. The template is read once, into functions that fill it."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from msgspec import inspect
+from yaml import MappingNode, Node, ScalarNode, SequenceNode
+
+from goppi.core.errors import ConfigError, Location, Problem
+from goppi.core.fixtures import Case, Fixture
+from goppi.core.patterns import composed
+from goppi.core.spec import fingerprint
+from goppi.workspace.cells import BadRow, Numbers, cell_text, is_empty
+from goppi.workspace.placeholders import Columns, Fill, in_pattern, in_shell, placeholders_in
+from goppi.workspace.reader import INVALID, SpecReader, describe, option_for
+from goppi.workspace.tables import Row, Table, open_table
+
+MAX_ROWS = 1_000_000
+
+_MOST_PROBLEMS = 20
+_NEEDED = frozenset({"id", "expected", "hidden_files", "workdir"})
+"""Under these keys, an empty cell would leave nothing to check or to tell the case by."""
+_GIVEN = ("input", "turns", "user", "files", "workdir", "setup")
+"""What the agent is given. The first that a template fills is the task itself."""
+
+
+def dataset_cases(fixture: Fixture, path: Path, problems: list[Problem]) -> Iterator[Case]:
+    """One for each valid row, as it is asked for. What is wrong with the rest adds to `problems`."""
+    assert fixture.template
+    node, at = fixture.template.node, fixture.at.of("template")
+    try:
+        if not (placeholders := _placeholders(node)):
+            raise ConfigError([at.problem("this template uses no column. Write one in quotes, as in '{{ question }}'.")])
+
+        def lacking(names: Any) -> list[str]:
+            columns = Columns(names)
+            return [name for each in placeholders for name in columns.used_by(each) if not columns.named(name)]
+
+        with open_table(path, lacking, fixture.sheet) as table:
+            yield from _cases(_CaseMaker(node, at.file, table), table, path, problems)
+    except ConfigError as error:
+        problems += error.problems
+    except ValueError as error:
+        problems.append(at.problem(str(error)))
+
+
+def _cases(maker: "_CaseMaker", table: Table, path: Path, problems: list[Problem]) -> Iterator[Case]:
+    first_rows: dict[str, int] = {}
+    faults = 0
+    for number, row in table.rows:
+        try:
+            case = maker.case_of(row)
+            if (first := first_rows.setdefault(case.id, number)) != number:
+                raise BadRow(maker.repeats(case, f"line {first}" if table.has_lines else f"row {first}"))
+        except BadRow as error:
+            message = str(error) if table.has_lines else f"row {number}: {error}"
+            problems.append(Problem(str(path), number * table.has_lines, message))
+            if (faults := faults + 1) == _MOST_PROBLEMS:
+                message = f"the rows after these {faults} were not read. Mend these first."
+                raise ConfigError([Problem(str(path), number * table.has_lines, message)]) from None
+            continue
+        if len(first_rows) > MAX_ROWS:
+            raise ConfigError([Problem(str(path), 0, f"this dataset has more than {MAX_ROWS:,} rows. Split it.")])
+        yield case
+    if not first_rows and not faults:
+        problems.append(Problem(str(path), 0, "this dataset has a header and no rows. Add some."))
+
+
+def _placeholders(node: Node) -> list[str]:
+    if isinstance(node, ScalarNode):
+        return placeholders_in(node.value)
+    parts = [part for pair in node.value for part in pair] if isinstance(node, MappingNode) else node.value
+    return list(dict.fromkeys(placeholder for part in parts for placeholder in _placeholders(part)))
+
+
+class _CaseMaker:
+    def __init__(self, node: MappingNode, file: str, table: Table) -> None:
+        problems: list[Problem] = []
+        reader = _TemplateReader(file, problems, table)
+        entries = {name: value for name, (_, value) in reader.entries(node).items()}
+        self._has_id = "id" in entries
+        if not self._has_id:
+            stand_in = (_scalar("id", node), _scalar("-", node))
+            node = MappingNode(node.tag, [*node.value, stand_in], node.start_mark)
+        self._fill: Fill = reader.read(node, describe(Case), "template")
+        if self._fill is INVALID or problems:
+            raise ConfigError(problems)
+        self._given = [key for key in _GIVEN if key in entries and _placeholders(entries[key])]
+        task = [each for key in self._given[:1] for each in _placeholders(entries[key])]
+        self._task_columns = [column for each in task if (column := reader.columns.named(each))]
+        if len(self._task_columns) < len(task):
+            self._task_columns = []
+
+    def case_of(self, row: Row) -> Case:
+        for column in self._task_columns:
+            if not is_empty(row.get(column)):
+                break
+        else:
+            if self._task_columns:
+                raise BadRow(f"the column '{self._task_columns[0]}' is empty. Fill it in, or remove the row.")
+        case: Case = self._fill(row)
+        case.row = case.row or row
+        if case.tags:
+            case.tags = [tag for tag in case.tags if tag]
+        if not self._has_id:
+            case.id = f"case-{fingerprint([self._task(case, key) for key in self._given])[:12]}"
+        return case
+
+    def repeats(self, case: Case, first: str) -> str:
+        if self._has_id:
+            return f"the id '{case.id}' is repeated, first on {first}. Give each row its own."
+        return f"this row has the same input as {first}, and so the same id. Remove one, or give the template an 'id'."
+
+    @staticmethod
+    def _task(case: Case, key: str) -> Any:
+        given = [turn.input for turn in case.turns] if key == "turns" else getattr(case, key)
+        return composed(given) if isinstance(given, str) else given
+
+
+class _TemplateReader(SpecReader):
+    """Where a part of the template has a placeholder, gives a function of the row in place of a value."""
+
+    def __init__(self, file: str, problems: list[Problem], table: Table) -> None:
+        super().__init__(file, problems)
+        self.columns, self._table = Columns(table.columns), table
+        self._keys: list[str] = []
+
+    def read(self, node: Node, wanted: inspect.Type, key: str) -> Any:
+        self._keys.append(key)
+        try:
+            if isinstance(node, ScalarNode) and placeholders_in(node.value):
+                return self._scalar(node, wanted, key)
+            return _gathered(super().read(node, wanted, key))
+        finally:
+            self._keys.pop()
+
+    def plain(self, node: Node, *_: object) -> Any:
+        if isinstance(node, ScalarNode) and placeholders_in(node.value):
+            return self.columns.text(node.value, needed=not _NEEDED.isdisjoint(self._keys))
+        return _gathered(super().plain(node))
+
+    def build(self, spec: type, at: Location, values: dict[str, Any], node: Node) -> Any:
+        fills = [(name, value) for name, value in values.items() if callable(value)]
+        if not fills:
+            return super().build(spec, at, values, node)
+        values = {**values, "at": at}
+
+        def fill(row: Row) -> Any:
+            filled = values.copy()
+            for name, value in fills:
+                filled[name] = value(row)
+            try:
+                return spec(**filled)
+            except ConfigError as error:
+                raise BadRow(error.problems[0].message) from None
+            except ValueError as error:
+                raise BadRow(str(error)) from None
+
+        return fill
+
+    def _scalar(self, node: ScalarNode, wanted: inspect.Type, key: str) -> Fill:
+        chosen = option_for(node, wanted)
+        item = chosen.item_type if isinstance(chosen, inspect.ListType) else chosen
+        is_pattern = isinstance(item, inspect.CustomType)
+        escape = in_shell if self._keys[1:] == ["setup"] else in_pattern if is_pattern else None
+        cell = self.columns.text(node.value, needed=not _NEEDED.isdisjoint(self._keys), escape=escape)
+        if isinstance(chosen, inspect.AnyType):
+            return cell
+        reader = _CellReader(Numbers(self._table.has_decimal_commas))
+        is_text, is_list = isinstance(item, inspect.StrType), item is not chosen
+
+        def fill(row: Row) -> Any:
+            value = cell(row)
+            if is_text and (isinstance(value, str) or isinstance(wanted, inspect.StrType)):
+                return [value] if is_list else cell_text(value)
+            return reader.typed(_node_of(value, node), wanted, key)
+
+        return fill
+
+
+class _CellReader(SpecReader):
+    """Reads a cell as the type that its key needs, with the messages that the same value in YAML would get."""
+
+    def __init__(self, numbers: Numbers) -> None:
+        self._faults: list[Problem] = []
+        super().__init__("", self._faults)
+        self._numbers = numbers
+
+    def typed(self, node: Node, wanted: inspect.Type, key: str) -> Any:
+        value = self.read(node, wanted, key)
+        if self._faults:
+            message, self._faults[:] = self._faults[0].message, []
+            raise BadRow(message)
+        return value
+
+    def read(self, node: Node, wanted: inspect.Type, key: str) -> Any:
+        if isinstance(wanted, inspect.IntType | inspect.FloatType) and node.tag and isinstance(node, ScalarNode):
+            node = _scalar(self._numbers.plain(node.value), node)
+        return super().read(node, wanted, key)
+
+
+def _gathered(value: Any) -> Any:
+    """A list or mapping with a function of the row in it becomes such a function."""
+    if isinstance(value, list) and any(map(callable, value)):
+        return lambda row: [item(row) if callable(item) else item for item in value]
+    if isinstance(value, dict) and any(callable(part) for pair in value.items() for part in pair):
+        return lambda row: {
+            key(row) if callable(key) else key: item(row) if callable(item) else item for key, item in value.items()
+        }
+    return value
+
+
+def _scalar(text: str, beside: Node) -> ScalarNode:
+    return ScalarNode("tag:yaml.org,2002:str!", text, beside.start_mark)
+
+
+def _node_of(value: Any, beside: Node) -> Node:
+    if isinstance(value, list):
+        return SequenceNode("", [_node_of(item, beside) for item in value], beside.start_mark)
+    if isinstance(value, dict):
+        pairs = [(_scalar(key, beside), _node_of(item, beside)) for key, item in value.items()]
+        return MappingNode("", pairs, beside.start_mark)
+    if isinstance(value, str):
+        return _scalar(value, beside)
+    return ScalarNode("", cell_text(value) or "null", beside.start_mark)
