@@ -1,6 +1,7 @@
 """Runs an evaluator over labelled examples."""
 
 import functools
+import itertools
 import os
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -18,7 +19,7 @@ from goppi.evaluators.judges import total_spent
 from goppi.statistics.agreement import Confusion, kappa, kappa_interval
 from goppi.statistics.correction import why_not_correctable
 from goppi.statistics.intervals import wilson
-from goppi.workspace.fixtures import read_fixtures
+from goppi.workspace.fixtures import read_fixtures, rows_as_cases
 
 _NOT_MEASURABLE = {
     "human": "only asks a person, so it has no verdicts to measure",
@@ -101,7 +102,7 @@ def _only_skill_of(policy: Policy, evaluator_id: str) -> str | None:
     skills = {
         fixture.skill_id
         for fixture in read_fixtures(policy, [])
-        for case in fixture.cases
+        for case in (*fixture.cases, *itertools.islice(rows_as_cases(fixture, policy, []), 1))
         if evaluator_id in case.evaluator_ids()
     }
     return skills.pop() if len(skills) == 1 else None

@@ -16,6 +16,10 @@ from goppi.suites.running import Suite
 _FOR_ONE_RUN = frozenset({"skill_id", "runtime", "model", "base_url", "timeout", "without_skill"})
 
 
+def _listed(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> list[str]:
+    return list(values)
+
+
 def _names(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> list[str]:
     return [name.strip() for value in values for name in value.split(",") if name.strip()]
 
@@ -29,6 +33,9 @@ def _folder(_: click.Context, __: click.Parameter, value: str | None) -> str | N
 @click.command()
 @click.argument("skill_id", metavar="[SKILL]", required=False)
 @click.option("--case", "cases", metavar="ID", multiple=True, callback=_names, help="Only these cases; globs work.")
+@click.option("--tag", "tags", metavar="TAG", multiple=True, callback=_listed, help="Only cases with such a tag.")
+@click.option("--limit", metavar="N", type=click.IntRange(1), help="Only the first N cases.")
+@click.option("--failed", metavar="SUITE", help="Only cases that did not always pass in this suite, or `latest`.")
 @click.option(
     "--repeat", metavar="N", type=click.IntRange(1), help="Trials of each case.  [default: the case's, a hook's, or 5]"
 )
@@ -73,7 +80,7 @@ def _run_once(prompt: str, options: SuiteOptions, for_suites: list[str], as_json
     from goppi.suites.running import run_prompt
 
     if for_suites:
-        name = min(for_suites).replace("_", "-").replace("cases", "case")
+        name = min(for_suites).replace("_", "-").replace("cases", "case").replace("tags", "tag")
         raise click.UsageError(f"--{name} is for suites, and --prompt is one run. Leave one of them out.")
     if not prompt.strip():
         raise click.UsageError("--prompt is empty. Say what the agent is to do.")

@@ -96,6 +96,6 @@ class Fixture(Spec, kw_only=True):
 
     def __post_init__(self) -> None:
         if self.cases_from is not None and self.template is None:
-            raise ValueError("'cases_from' needs a 'template': a case with columns in it, as in input: '{{ question }}'.")
+            raise ValueError("'cases_from' needs a 'template': a case with columns, as in input: '{{ question }}'.")
         if self.cases_from is None and (self.template or self.sheet):
             raise ValueError("no dataset is named here. Add 'cases_from' with its path.")

@@ -51,6 +51,9 @@ def _is_hidden(path: str, root: str, policy: Policy, terms: TrialTerms) -> bool:
     beside = relative_to(path, os.path.dirname(root)).partition("/")[0]
     if f"/{TRIAL_FOLDER_PREFIX}" in path or (is_glob(beside) and fnmatch.fnmatchcase(os.path.basename(root), beside)):
         return True
+    answers = terms.sandbox.hidden if terms.sandbox else ()
+    if any(is_within(path, os.path.normpath(policy.root / each)) for each in answers):
+        return True
     folder = str(policy.folder)
     is_open = is_within(path, f"{folder}/skills") or is_within(path, f"{folder}/memory")
     return (is_within(path, folder) and not is_open) or path == str(policy.root) or is_within(path, str(policy.runs))

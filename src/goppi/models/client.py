@@ -1,9 +1,8 @@
 """Turns a model's name and settings into something that answers requests."""
 
 import contextlib
-import gc
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -15,6 +14,7 @@ from goppi.core.settings import ModelSpec
 from goppi.models.endpoints import SIMULATED, resolve_endpoint, split_provider
 from goppi.models.simulated import SimulatedModel
 from goppi.system.code import load_function
+from goppi.system.collector import sparing_the_collector
 
 
 def choose_model(
@@ -46,22 +46,7 @@ def open_model(spec: ModelSpec, environ: Mapping[str, str], *folders: Path) -> M
     if spec.name.startswith(SIMULATED):
         return SimulatedModel(spec.name, load_function(spec.name.removeprefix(SIMULATED), *folders or [Path.cwd()]))
     endpoint = resolve_endpoint(spec, environ, *folders)
-    with _sparing_the_collector() if "goppi.models.remote" not in sys.modules else contextlib.nullcontext():
+    with sparing_the_collector() if "goppi.models.remote" not in sys.modules else contextlib.nullcontext():
         from goppi.models.remote import RemoteModel  # Slow to import, so only once the settings are known to be good.
 
         return RemoteModel(spec, endpoint)
-
-
-@contextlib.contextmanager
-def _sparing_the_collector() -> Iterator[None]:
-    """The clients' imports make many objects that last. Looking them over takes a sixth of the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if not gc.get_freeze_count():  # Together these move every object to the oldest generation, unseen.
-            gc.freeze()
-            gc.unfreeze()
-        if was_enabled:
-            gc.enable()

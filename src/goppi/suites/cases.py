@@ -1,7 +1,7 @@
 """The workspace's cases, checked and selected."""
 
 import os.path
-from fnmatch import fnmatchcase
+from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec import Struct
@@ -15,12 +15,11 @@ from goppi.core.spec import fingerprint
 from goppi.engine.engine import Engine
 from goppi.evaluators.expected import definitions_of, expected_problems
 from goppi.evaluators.registry import Evaluators
+from goppi.suites.choosing import CaseChoice, CaseKey, Chooser
 from goppi.suites.git_workdirs import GitTree, read_tree
 from goppi.system.code import anchor_reference, find_file
-from goppi.workspace.fixtures import read_fixtures
-
-CaseKey = tuple[str | None, str]
-"""A skill's id and a case's."""
+from goppi.system.collector import sparing_the_collector
+from goppi.workspace.fixtures import dataset_of, read_fixtures, rows_as_cases, rows_with_hidden_folders
 
 
 class ReadyCase(Struct, kw_only=True):
@@ -28,6 +27,8 @@ class ReadyCase(Struct, kw_only=True):
 
     spec: Case
     skill_id: str | None
+    dataset: Path | None
+    """Of its fixture."""
     turns: list[Turn]
     template: Path | None
     stubs: dict[str, dict[str, object]]
@@ -60,48 +61,36 @@ class ReadyCase(Struct, kw_only=True):
         return {key: fingerprint(definitions)[:12] for key, definitions in asked.items()}
 
 
-def read_cases(policy: Policy, evaluators: Evaluators, problems: list[Problem]) -> dict[CaseKey, ReadyCase]:
-    """Every valid case. What is wrong with the fixtures adds to `problems`."""
-    cases = {}
+def read_cases(
+    policy: Policy, evaluators: Evaluators, problems: list[Problem], chooser: Chooser | None = None
+) -> dict[CaseKey, ReadyCase]:
+    """Every valid case that is chosen. What is wrong with the fixtures, and with the rows read, adds to `problems`."""
+    cases: dict[CaseKey, ReadyCase] = {}
+    chooser = chooser or Chooser(CaseChoice())
     fixtures = read_fixtures(policy, problems)
-    answers = _answer_folders(fixtures, policy)
-    trees: dict[str, GitTree] = {}
-    everywhere = SandboxTerms(hidden=answers).widened(policy.settings.sandbox)
-    for fixture in fixtures:
-        shared = everywhere.widened(fixture.sandbox)
-        for case in fixture.cases:
-            for expected in filter(None, [case.expected, *(turn.expected for turn in case.turns)]):
-                problems += expected_problems(expected, evaluators)
-            stubs = fixture.tools | case.tools
-            cases[fixture.skill_id, case.id] = ReadyCase(
-                spec=case,
-                skill_id=fixture.skill_id,
-                turns=case.turns or [Turn(input=case.input)],
-                template=_template(case, policy, problems),
-                tree=_tree(case, policy, answers, trees, problems),
-                hidden_folder=_folder(case, "hidden_files", policy, problems),
-                sandbox=shared.widened(case.sandbox) if case.sandbox else shared,
-                stubs={name: _plain_stub(stub, policy, problems) for name, stub in stubs.items()},
-                approvals=[
-                    ScriptedAnswer(each.tool_name, "reject" if each.answer == "reject" else "approve", each.arguments)
-                    for each in case.approvals
-                ],
-            )
+    readier = _Readier(policy, evaluators, fixtures, problems)
+    with sparing_the_collector():
+        for fixture in fixtures:
+            for case in fixture.cases:
+                ready = readier.ready(fixture, case)
+                if chooser.takes(fixture.skill_id, case):
+                    _add(cases, ready, problems)
+            rows = rows_as_cases(fixture, policy, problems)
+            while chooser.wants_more_of(fixture.skill_id) and (row := next(rows, None)):
+                if chooser.takes(fixture.skill_id, row):
+                    _add(cases, readier.ready(fixture, row), problems)
     return cases
 
 
-def select_cases(
-    engine: Engine, skill_id: str | None, patterns: list[str], warnings: list[Problem] | None = None
-) -> dict[CaseKey, ReadyCase]:
+def select_cases(engine: Engine, choice: CaseChoice, warnings: list[Problem] | None = None) -> dict[CaseKey, ReadyCase]:
     """Raises `ConfigError` with every error of the workspace at once. Adds the fixtures' `warnings`."""
-    policy, problems = engine.policy, [] if warnings is None else warnings
-    cases = read_cases(policy, engine.evaluators, problems)
+    policy, problems, skill_id = engine.policy, [] if warnings is None else warnings, choice.skill_id
+    cases = read_cases(policy, engine.evaluators, problems, chooser := Chooser(choice))
     raise_on_errors(dict.fromkeys([*engine.problems, *problems]))
-    skills = {*policy.skills, *(skill for skill, _ in cases if skill)}
-    if skill_id and skill_id not in skills:
-        raise UsageError(f"There is no skill '{skill_id}'. {suggest(skill_id, skills)}")
-    cases = {key: case for key, case in cases.items() if skill_id in (None, case.skill_id)}
-    if not cases:
+    if not chooser.was_offered_any:
+        skills = {*policy.skills, *(each.skill_id for each in read_fixtures(policy, []) if each.skill_id)}
+        if skill_id and skill_id not in skills:
+            raise UsageError(f"There is no skill '{skill_id}'. {suggest(skill_id, skills)}")
         whose, key = (f" for '{skill_id}'", f"'skill_id: {skill_id}' and ") if skill_id else ("", "")
         message = f"there are no cases{whose}. Add a YAML file here with {key}a list of 'cases'."
         if not skill_id:
@@ -110,23 +99,81 @@ def select_cases(
                 " Your hooks need none: `goppi install` enforces them, and `goppi verify` runs your checks."
             )
         raise ConfigError([Problem(str(policy.folder / "fixtures"), 0, message)])
-    for pattern in patterns:
-        if not any(_is_named(case_id, [pattern]) for _, case_id in cases):
-            raise UsageError(f"No case matches '{pattern}'. {suggest(pattern, {case_id for _, case_id in cases})}")
-    return {key: case for key, case in cases.items() if not patterns or _is_named(key[1], patterns)}
+    chooser.refuse_idle_options()
+    return cases
 
 
-def _is_named(case_id: str, patterns: list[str]) -> bool:
-    return any(case_id == pattern or fnmatchcase(case_id, pattern) for pattern in patterns)
+def _add(cases: dict[CaseKey, ReadyCase], case: ReadyCase, problems: list[Problem]) -> None:
+    if (first := cases.setdefault((case.skill_id, case.spec.id), case)) is not case and (case.dataset or first.dataset):
+        message = f"the id '{case.spec.id}' is also that of a case from {first.dataset or first.spec.at}."
+        problems.append(case.spec.at.of("id").problem(f"{message} Give the template an 'id' with a prefix."))
 
 
-def _template(case: Case, policy: Policy, problems: list[Problem]) -> Path | None:
-    folder = _folder(case, "workdir", policy, problems)
-    hidden = folder and _folder(case, "hidden_files", policy, [])
-    if folder and hidden and hidden.is_relative_to(folder):
-        message = f"'{case.hidden_files}' is inside the 'workdir', where the agent would see it. Move it out."
-        problems.append(case.at.of("hidden_files").problem(message))
-    return folder
+class _Readier:
+    """Finds what cases name. What a fixture's cases share is found once, since a dataset may have a million."""
+
+    def __init__(
+        self, policy: Policy, evaluators: Evaluators, fixtures: list[Fixture], problems: list[Problem]
+    ) -> None:
+        self._policy, self._evaluators, self._problems = policy, evaluators, problems
+        self._datasets = {id(each): path for each in fixtures if (path := dataset_of(each, policy, problems))}
+        self._answers = _answers(fixtures, self._datasets.values(), policy)
+        self._trees: dict[str, GitTree] = {}
+        self._folders: dict[tuple[str, str, str], Path | None] = {}
+        everywhere = SandboxTerms(hidden=self._answers).widened(policy.settings.sandbox)
+        self._sandboxes = {id(each): everywhere.widened(each.sandbox) for each in fixtures}
+        self._stubs = {id(each): self._plain(each.tools) for each in fixtures}
+
+    def ready(self, fixture: Fixture, case: Case) -> ReadyCase:
+        for expected in (case.expected, *(turn.expected for turn in case.turns)) if case.turns else (case.expected,):
+            if expected:
+                self._problems += expected_problems(expected, self._evaluators)
+        shared, stubs = self._sandboxes[id(fixture)], self._stubs[id(fixture)]
+        template, hidden = self._folder(case, "workdir"), self._folder(case, "hidden_files")
+        if template and hidden and hidden.is_relative_to(template):
+            message = f"'{case.hidden_files}' is inside the 'workdir', where the agent would see it. Move it out."
+            self._problems.append(case.at.of("hidden_files").problem(message))
+        return ReadyCase(
+            spec=case,
+            skill_id=fixture.skill_id,
+            dataset=self._datasets.get(id(fixture)),
+            turns=case.turns or [Turn(input=case.input)],
+            template=template,
+            tree=self._tree(case) if case.workdir else None,
+            hidden_folder=hidden,
+            sandbox=shared.widened(case.sandbox) if case.sandbox else shared,
+            stubs=stubs | self._plain(case.tools) if case.tools else stubs,
+            approvals=[
+                ScriptedAnswer(each.tool_name, "reject" if each.answer == "reject" else "approve", each.arguments)
+                for each in case.approvals
+            ],
+        )
+
+    def _plain(self, stubs: dict[str, Stub]) -> dict[str, dict[str, object]]:
+        return {name: _plain_stub(stub, self._policy, self._problems) for name, stub in stubs.items()}
+
+    def _folder(self, case: Case, key: str) -> Path | None:
+        if not isinstance(name := getattr(case, key), str):
+            return None
+        if (known := (case.at.file, key, name)) not in self._folders:
+            folder = self._folders[known] = _folder(case, key, self._policy, self._problems)
+            for dataset in self._datasets.values() if folder and key == "workdir" else ():
+                if folder and dataset.is_relative_to(folder):
+                    message = f"'{name}' holds the dataset {dataset.name}, which an agent must not read. Move one."
+                    self._problems.append(case.at.of(key).problem(message))
+        return self._folders[known]
+
+    def _tree(self, case: Case) -> GitTree | None:
+        if not isinstance(case.workdir, GitWorkdir):
+            return None
+        policy, ref = self._policy, case.workdir.git
+        try:
+            if ref not in self._trees:
+                own = [os.path.relpath(folder, policy.root) for folder in (policy.folder, policy.runs) if folder]
+                self._trees[ref] = read_tree(policy.root, ref, [*own, *self._answers])
+        except UsageError as error:
+            self._problems.append(case.at.of("workdir").problem(str(error)))
+        return self._trees.get(ref)
 
 
 def _folder(case: Case, key: str, policy: Policy, problems: list[Problem]) -> Path | None:
@@ -147,27 +194,13 @@ def _folder(case: Case, key: str, policy: Policy, problems: list[Problem]) -> Pa
     return folder
 
 
-def _answer_folders(fixtures: list[Fixture], policy: Policy) -> list[str]:
-    """Those outside the workspace, from the project root. One case's are hidden from every other case too."""
-    folders = {_folder(case, "hidden_files", policy, []) for fixture in fixtures for case in fixture.cases}
-    folders.add((policy.folder / "fixtures").resolve())
-    outside = [folder for folder in folders if folder and not folder.is_relative_to(policy.folder.resolve())]
-    return sorted(os.path.relpath(folder, policy.root.resolve()) for folder in outside)
-
-
-def _tree(
-    case: Case, policy: Policy, answers: list[str], trees: dict[str, GitTree], problems: list[Problem]
-) -> GitTree | None:
-    if not isinstance(case.workdir, GitWorkdir):
-        return None
-    ref = case.workdir.git
-    try:
-        if ref not in trees:
-            own = [os.path.relpath(folder, policy.root) for folder in (policy.folder, policy.runs) if folder]
-            trees[ref] = read_tree(policy.root, ref, [*own, *answers])
-    except UsageError as error:
-        problems.append(case.at.of("workdir").problem(str(error)))
-    return trees.get(ref)
+def _answers(fixtures: list[Fixture], datasets: Iterable[Path], policy: Policy) -> list[str]:
+    """The folders and files outside the workspace, from the project root. One case's are hidden from all others too."""
+    cases = [case for fixture in fixtures for case in (*fixture.cases, *rows_with_hidden_folders(fixture, policy))]
+    paths = {*datasets, (policy.folder / "fixtures").resolve()}
+    paths.update(filter(None, (_folder(case, "hidden_files", policy, []) for case in cases)))
+    outside = [path for path in paths if not path.is_relative_to(policy.folder.resolve())]
+    return sorted(os.path.relpath(path, policy.root.resolve()) for path in outside)
 
 
 def _plain_stub(stub: Stub, policy: Policy, problems: list[Problem]) -> dict[str, object]:

@@ -15,7 +15,8 @@ from goppi.core.policy import Policy
 from goppi.core.sandboxing import SandboxTerms
 from goppi.core.spec import fingerprint
 from goppi.runtimes.runtime import Runtime
-from goppi.suites.cases import CaseKey, ReadyCase
+from goppi.suites.cases import ReadyCase
+from goppi.suites.choosing import CaseKey
 from goppi.suites.plan import SuitePlan
 from goppi.suites.workdirs import listing
 from goppi.system.code import named_files

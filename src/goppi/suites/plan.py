@@ -27,6 +27,10 @@ class SuiteOptions(Struct, kw_only=True, omit_defaults=True):
     skill_id: str | None = None
     cases: list[str] = []
     """Ids or globs. None given means all."""
+    tags: list[str] = []
+    limit: int | None = None
+    failed: str | None = None
+    """An earlier suite: only the cases with a trial that did not pass there."""
     runtime: str | None = None
     model: str | None = None
     base_url: str | None = None

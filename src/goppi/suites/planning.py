@@ -9,7 +9,8 @@ from goppi.core.errors import UsageError
 from goppi.core.hooks import BudgetThresholds, DecisionMap, Hook, SuiteControls
 from goppi.core.policy import Policy
 from goppi.runtimes.runtime import Runtime
-from goppi.suites.cases import CaseKey, ReadyCase
+from goppi.suites.cases import ReadyCase
+from goppi.suites.choosing import CaseKey
 from goppi.suites.frozen import frozen_conditions, watched_conditions
 from goppi.suites.journal import new_suite_id
 from goppi.suites.plan import PlannedCase, SuiteOptions, SuitePlan, case_names

@@ -22,6 +22,7 @@ from goppi.runs.results import Answer, Evaluation, TrialResult, read_evaluation,
 from goppi.runs.status import RunOutcome
 from goppi.suites import workdirs
 from goppi.suites.cases import ReadyCase, select_cases
+from goppi.suites.choosing import CaseChoice
 from goppi.suites.frozen import check_files_version, fixture_version, policy_version
 from goppi.suites.grading import ask_oracles, grade, masked, trial_outcome
 from goppi.suites.journal import Attempt, Invalidated, SuiteJournal, new_suite_id
@@ -37,7 +38,7 @@ def rescore(engine: Engine, suite_id: str, no_sandbox: bool = False) -> SuiteRep
     old = SuiteJournal.load(engine.store, suite_id)
     if old.plan.rescored_from:
         return rescore(engine, old.plan.rescored_from, no_sandbox)
-    cases = select_cases(engine, old.plan.options.skill_id, [])
+    cases = select_cases(engine, CaseChoice.of_plan(old.plan))
     current = [cases.get((each.skill_id, each.case_id)) for each in old.plan.cases]
     skills = list(dict.fromkeys(case.skill_id for case in old.plan.cases))
     options = structs.replace(old.plan.options, baseline=None, no_sandbox=no_sandbox or old.plan.options.no_sandbox)

@@ -33,7 +33,8 @@ from goppi.runtimes.opening import open_runtime
 from goppi.runtimes.python import AgentSource, PythonRuntime
 from goppi.runtimes.runtime import Runtime
 from goppi.suites.active_run import ActiveRun, SavedRun, is_answered, supervised, take_verdict, timed_out
-from goppi.suites.cases import CaseKey, ReadyCase, select_cases
+from goppi.suites.cases import ReadyCase, select_cases
+from goppi.suites.choosing import CaseChoice, CaseKey
 from goppi.suites.frozen import changed_conditions
 from goppi.suites.journal import Baseline, Invalidated, Resumed, SuiteJournal, suite_ids, try_lock
 from goppi.suites.plan import Slot, SuiteOptions, SuitePlan
@@ -72,9 +73,10 @@ class Suite:
         """If this process has one thread and so `may_fork`, a Python agent runs in workers, for one call of `run`."""
         self.engine, self._is_new = engine, plan is None
         self.warnings: list[Problem] = []
-        self._cases = select_cases(engine, options.skill_id, options.cases, self.warnings)
+        self._cases = _chosen_cases(engine, options, plan, self.warnings)
         check_recordings(engine.policy, self._cases.values(), options)
-        self._stamps = {file: stamp_of(file) for file in {case.spec.at.file for case in self._cases.values()}}
+        files = {str(file) for case in self._cases.values() for file in (case.spec.at.file, case.dataset) if file}
+        self._stamps = {file: stamp_of(file) for file in files}
         self._workers = self._start_workers(options) if may_fork else None
         self.runtime = self._workers.runtime if self._workers else runtime_for(engine, options)
         self.plan = plan or make_plan(engine.policy, self._cases, self.runtime, options)
@@ -206,7 +208,7 @@ class Suite:
             )
 
     def _changed_midway(self) -> list[str]:
-        policy, options = self.engine.policy, self.plan.options
+        policy = self.engine.policy
         try:
             engine, cases = self.engine, self._cases
             if is_current(policy):  # A skill's other files have no stamps.
@@ -216,7 +218,7 @@ class Suite:
                 engine = Engine(policy := load_policy(policy.folder, hosts=policy.hosts, trusted=True), engine.store)
                 raise_on_errors(engine.problems)
             if any(stamp_of(file) != stamp for file, stamp in self._stamps.items()):
-                cases = select_cases(engine, options.skill_id, options.cases)
+                cases = select_cases(engine, CaseChoice.of_plan(self.plan))
             changed = self._changed(policy, cases)
         except UsageError as error:
             return [f"the workspace changed midway and no longer loads ({error})"]
@@ -232,13 +234,33 @@ class Suite:
         return structs.replace(report, baseline=None, cases=[structs.replace(case, trials=[]) for case in report.cases])
 
 
+def _chosen_cases(
+    engine: Engine, options: SuiteOptions, plan: SuitePlan | None, warnings: list[Problem]
+) -> dict[CaseKey, ReadyCase]:
+    if plan:
+        return select_cases(engine, CaseChoice.of_plan(plan), warnings)
+    choice = CaseChoice(skill_id=options.skill_id, patterns=options.cases, tags=options.tags, limit=options.limit)
+    if options.failed:
+        earlier = find_report(engine, options.failed)
+        choice.among = frozenset(
+            (case.skill_id, case.case_id)
+            for case in earlier.cases
+            if case.counts["passed"] + case.counts["not_run"] < case.planned
+        )
+        if not choice.among:
+            raise UsageError(f"No case of suite {earlier.suite_id} failed, so there is none to run again.")
+    if cases := select_cases(engine, choice, warnings):
+        return cases
+    raise UsageError("No case fits all of --case, --tag and --failed as they are given. Leave one out.")
+
+
 def worker_runner(engine: Engine, suite_id: str, cwd: str) -> TrialRunner:
     """For a process that runs trials of a suite that another began. Raises `UsageError` if it is not fit to."""
     if suite_id not in suite_ids(engine.store):
         raise UsageError("its store does not have the suite. Give both the same `store: postgresql://...`.")
     plan = SuiteJournal.load(engine.store, suite_id).plan
     options = structs.replace(plan.options, cwd=cwd)
-    cases, runtime = select_cases(engine, options.skill_id, options.cases), runtime_for(engine, options)
+    cases, runtime = select_cases(engine, CaseChoice.of_plan(plan)), runtime_for(engine, options)
     if differing := changed_conditions(plan, engine.policy, cases, runtime, plan.frozen):
         raise UsageError(f"its workspace differs in {', '.join(differing)}. Give it the same commit.")
     require_sandbox(engine.policy, cases.values(), runtime, options)

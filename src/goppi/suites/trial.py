@@ -17,7 +17,8 @@ from goppi.runtimes.conversation import CHECKPOINT_KIND, Conversation, instructi
 from goppi.runtimes.runtime import Runtime
 from goppi.suites import workdirs
 from goppi.suites.active_run import ActiveRun, SavedRun, supervised, take_verdict, timed_out
-from goppi.suites.cases import CaseKey, ReadyCase
+from goppi.suites.cases import ReadyCase
+from goppi.suites.choosing import CaseKey
 from goppi.suites.ending import conclude
 from goppi.suites.grading import broken_limit, expects_a_hold, grade, masked
 from goppi.suites.plan import SuiteOptions, TrialOrder

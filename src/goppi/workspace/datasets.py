@@ -31,7 +31,9 @@ def dataset_cases(fixture: Fixture, path: Path, problems: list[Problem]) -> Iter
     node, at = fixture.template.node, fixture.at.of("template")
     try:
         if not (placeholders := _placeholders(node)):
-            raise ConfigError([at.problem("this template uses no column. Write one in quotes, as in '{{ question }}'.")])
+            raise ConfigError(
+                [at.problem("this template uses no column. Write one in quotes, as in '{{ question }}'.")]
+            )
 
         def lacking(names: Any) -> list[str]:
             columns = Columns(names)

@@ -1,6 +1,6 @@
 """Reads a workspace's fixtures. They are no part of the policy: a slip in one must not block an agent at work."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from goppi.core.errors import Problem, UsageError, suggest
@@ -40,3 +40,11 @@ def rows_as_cases(fixture: Fixture, policy: Policy, problems: list[Problem]) -> 
         from goppi.workspace.datasets import dataset_cases
 
         yield from dataset_cases(fixture, path, problems)
+
+
+def rows_with_hidden_folders(fixture: Fixture, policy: Policy) -> Iterable[Case]:
+    """All rows are read only if `hidden_files` names a folder, which may be another in each."""
+    entries = fixture.template.node.value if fixture.template else ()
+    if any(key.value == "hidden_files" and isinstance(value.value, str) for key, value in entries):
+        return {str(each.hidden_files): each for each in rows_as_cases(fixture, policy, [])}.values()
+    return ()

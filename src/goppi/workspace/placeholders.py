@@ -62,7 +62,9 @@ class Columns:
             try:
                 value = evaluate(row) if evaluate else row[column or ""]
             except KeyError:
-                raise BadRow(f"'{column}' is missing. Add it, or write {{{{ {placeholder} | default('') }}}}.") from None
+                raise BadRow(
+                    f"'{column}' is missing. Add it, or write {{{{ {placeholder} | default('') }}}}."
+                ) from None
             if needed and is_empty(value):
                 raise BadRow(f"{what} is empty, and the template needs it. Fill it in, or remove the row.")
             return value
@@ -102,7 +104,9 @@ class Columns:
                 cells = {name: row[column] for name, column in columns.items() if column in row}
                 return _plain(evaluate({"row": row} | cells))
             except Exception as error:
-                raise BadRow(f"'{source[:60]}' fails ({describe_error(error)}). Mend the row or the template.") from None
+                raise BadRow(
+                    f"'{source[:60]}' fails ({describe_error(error)}). Mend the row or the template."
+                ) from None
 
         return fill
 
@@ -144,7 +148,9 @@ def _variables(source: str) -> list[str]:
 
     is_statement = _STATEMENT.search(source)
     try:
-        return sorted(meta.find_undeclared_variables(_jinja(None).parse(source if is_statement else f"{{{{{source}}}}}")))
+        return sorted(
+            meta.find_undeclared_variables(_jinja(None).parse(source if is_statement else f"{{{{{source}}}}}"))
+        )
     except TemplateSyntaxError as error:
         if is_statement or "|" in source:
             raise ValueError(f"this is not valid Jinja: {error.message}") from None

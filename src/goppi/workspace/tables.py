@@ -164,7 +164,10 @@ def _workbook(path: Path, lacking: Lacking, sheet: str | None) -> Table:
                 for each in book.sheets_metadata
                 if each.visible == SheetVisibleEnum.Visible and each.typ == SheetTypeEnum.WorkSheet
             ]
-            sheets = {name: book.get_sheet_by_name(name) for name in ([sheet] if sheet else shown)}
+            merges = path.suffix.lower() != ".ods"
+            sheets = {
+                name: book.get_sheet_by_name(name, load_merged_cells=merges) for name in ([sheet] if sheet else shown)
+            }
     except (CalamineError, zipfile.BadZipFile) as error:
         raise _error(path, 0, f"this is no workbook that can be read ({error}). Save it again as XLSX.") from None
     headers = {name: header for name, each in sheets.items() if (header := _nearest_header(_cells(each), lacking))}
