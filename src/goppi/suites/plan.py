@@ -48,6 +48,8 @@ class SuiteOptions(Struct, kw_only=True, omit_defaults=True):
     retry_errors: int = 0
     early_stop: bool = False
     without_skill: bool = False
+    skill_path: str | None = None
+    """A folder with another version of the skill under test, from `cwd`. The cases stay the same."""
     keep_workdirs: bool = False
     no_sandbox: bool = False
     proxy: bool = False
