@@ -25,11 +25,14 @@ def plan_installing(
     *,
     observe: bool = False,
     optional: bool = False,
+    locks: bool = False,
     agent: str | None = None,
 ) -> Plan:
     harness = _harness(locate(workspace), scope)
     raise_on_errors(harness.engine.problems)
-    plan = plan_install(_setup(host, scope, harness.policy, observe=observe, optional=optional, agent=agent))
+    plan = plan_install(
+        _setup(host, scope, harness.policy, observe=observe, optional=optional, locks=locks, agent=agent)
+    )
     plan.notes += [*(finding.message for finding in plan.setup.obstacles()), *blind_spots(harness.engine, plan.setup)]
     return plan
 

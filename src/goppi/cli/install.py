@@ -31,6 +31,12 @@ _COLOURS = {"+": "green", "-": "red"}
 @scope_option
 @click.option("--observe", is_flag=True, help="Record what the hooks would decide, and let it all go on.")
 @click.option("--optional", is_flag=True, help="Give a teammate without goppi a notice in place of refusals.")
+@click.option(
+    "--lock-protected",
+    "locks",
+    is_flag=True,
+    help="Also write `protect` hooks into HOST's own deny rules and sandbox. That stops a pull and `allow_new` too.",
+)
 @click.option("--agent", metavar="NAME", help="Put the hooks in this agent's frontmatter alone, where HOST allows.")
 @click.option("--yes", is_flag=True, help="With no HOST: install into every one that is found, without asking.")
 @dry_run_option
@@ -40,6 +46,7 @@ def command(
     scope: "Scope",
     observe: bool,
     optional: bool,
+    locks: bool,
     agent: str | None,
     yes: bool,
     dry_run: bool,
@@ -53,12 +60,18 @@ def command(
 
     if not host and (agent or as_json):
         raise click.UsageError("--agent and --json are for one host. Name it.")
+    if locks and (observe or agent or scope == "user"):
+        raise click.UsageError(
+            "--lock-protected enforces for a whole project. Leave out --observe, --agent and --scope."
+        )
     if agent and optional:
         raise click.UsageError("--optional is for the whole installation. Leave --agent out.")
     for name in [host] if host else _chosen_hosts(asks=not (yes or dry_run)):
         if scope == "project" and not dry_run:
             trust_project(named_workspace())
-        plan = plan_installing(name, scope, named_workspace(), observe=observe, optional=optional, agent=agent)
+        plan = plan_installing(
+            name, scope, named_workspace(), observe=observe, optional=optional, locks=locks, agent=agent
+        )
         carry_out(plan, dry_run, as_json, "Already installed.", f"Installed. `goppi doctor {name}` tests it.")
 
 

@@ -8,10 +8,11 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct, structs
 
+from goppi.core.errors import UsageError
 from goppi.core.masking import Masker
-from goppi.hosts import launcher
+from goppi.hosts import launcher, locks
 from goppi.hosts.changes import Change, apply, content_of
-from goppi.hosts.documents import Edit, json_or_empty
+from goppi.hosts.documents import Document, Edit, json_or_empty
 from goppi.hosts.entries import is_goppi_command
 from goppi.hosts.setup import Setup
 from goppi.hosts.skills import skill_changes
@@ -59,6 +60,8 @@ def plan_install(setup: Setup) -> Plan:
     target, notes = setup.target, setup.next_steps()
     originals, hidden_before = _originals(setup), _hidden_before(setup)
     edits = [setup.agent_edit()] if target.agent else setup.edits(hidden_before)
+    entries = _lock_entries(setup, notes) if target.locks else []
+    edits = _with_locks(setup, edits, entries)
     edited = [_added(edit, originals) for edit in edits]
     script = launcher.script(target).encode()
     changes = [
@@ -73,6 +76,7 @@ def plan_install(setup: Setup) -> Plan:
         hidden = setup.hidden_tools(hidden_before)
         listed = json.dumps({"v": 1, "tools": hidden}, ensure_ascii=False) + "\n"
         changes.append(_own(setup, "hidden-tools.json", listed.encode() if hidden else None))
+        changes.append(_own(setup, locks.RECORD_NAME, locks.record(entries)))
         changes += skill_changes(setup, True, notes)
     # The settings come last: a running host reads them at once, and would refuse calls until the script is there.
     return structs.replace(_plan(setup, changes + edited, notes), needs_finder=target.scope == "project")
@@ -87,12 +91,34 @@ def plan_uninstall(setup: Setup) -> Plan:
     else:
         agents = [type(setup)(structs.replace(target, agent=str(path))) for path in setup.agent_files()]
         edits, is_last = [*setup.edits(_hidden_before(setup)), *(agent.agent_edit() for agent in agents)], True
-    changes = [_removed(edit, originals) for edit in edits]
+    changes = [_removed(edit, originals) for edit in _with_locks(setup, edits, [])]
     if not is_last:
         return _plan(setup, [*changes, _own(setup, "local/originals.json", msgspec.json.encode(originals))], [])
     local = ("local/hook.sh", "local/python.sh", "local/originals.json", "local/.gitignore")
-    own = ("hook.sh", "hidden-tools.json", *local, ".gitignore", ".gitattributes")
+    own = ("hook.sh", "hidden-tools.json", locks.RECORD_NAME, *local, ".gitignore", ".gitattributes")
     return _plan(setup, [*changes, *skill_changes(setup, False, []), *(_own(setup, name, None) for name in own)], [])
+
+
+def _lock_entries(setup: Setup, notes: list[str]) -> list[locks.SettingEntry]:
+    """Those that are ours. What the user has set on their own stays theirs."""
+    policy = setup.target.policy
+    if not (lockable := locks.lockable(policy)):
+        raise UsageError("No enforcing `protect` hook can be locked. Add one, or leave --lock-protected out.")
+    if setup.lock_file is None:
+        notes.append(f"{setup.title} has no setting that keeps a command from writing a file. The hooks alone apply.")
+        return []
+    if left := [hook.id for hook in policy.hooks if hook.protect and hook not in lockable]:
+        notes.append(f"Not locked, since a host's rules have no `!`, observing or `applies_to`: {', '.join(left)}.")
+    notes.append(locks.COST)
+    settings = Document(setup.lock_file).data if content_of(setup.lock_file) else {}
+    before = locks.recorded(setup.target.generated)
+    return [entry for entry in setup.lock_entries() if entry in before or not entry.is_in(settings)]
+
+
+def _with_locks(setup: Setup, edits: list[Edit], entries: list[locks.SettingEntry]) -> list[Edit]:
+    before = locks.recorded(setup.target.generated)
+    file = setup.lock_file if before or entries else None
+    return [locks.WithLocks(edit, before, entries) if edit.path == file else edit for edit in edits]
 
 
 def _plan(setup: Setup, changes: list[Change], notes: list[str]) -> Plan:

@@ -78,6 +78,7 @@ def as_installed(target: Target) -> Target:
     """With the options that the hooks in the settings were installed with."""
     path = target.generated / "hook.sh"
     text = path.read_bytes() if path.is_file() else b""
+    target = structs.replace(target, locks=(target.generated / "locks.json").exists())
     return structs.replace(target, observe=_OBSERVE.encode() in text, optional=_OPTIONAL.encode() in text)
 
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from msgspec import Struct
 
@@ -13,6 +13,9 @@ from goppi.hosts.entries import own_handlers, remove_own_hooks, set_handlers
 from goppi.hosts.target import Target
 from goppi.system.files import read_text
 from goppi.workspace.frontmatter import split_frontmatter
+
+if TYPE_CHECKING:
+    from goppi.hosts.locks import SettingEntry
 
 Reach = Literal["enforced", "observed", "unavailable"]
 
@@ -82,6 +85,14 @@ class Setup(ABC):
         """All the reasons why the host would not run the installed hooks, a lack of trust among them."""
 
     def hidden_tools(self, hidden_before: list[str]) -> list[str]:
+        return []
+
+    @property
+    def lock_file(self) -> Path | None:
+        """The settings that can keep the agent's commands from writing a file. None if the host has no such thing."""
+        return None
+
+    def lock_entries(self) -> list["SettingEntry"]:
         return []
 
     def agent_edit(self) -> Edit:

@@ -21,6 +21,8 @@ class Target(Struct, kw_only=True, frozen=True):
     observe: bool = False
     optional: bool = False
     """Where goppi is not installed, the person gets a notice and calls go on."""
+    locks: bool = False
+    """What `protect` hooks name also goes into the host's own deny rules and sandbox."""
     agent: str | None = None
     """The agent whose frontmatter gets the hooks, in place of the settings."""
 
@@ -66,4 +68,5 @@ class Target(Struct, kw_only=True, frozen=True):
     @property
     def reinstall_command(self) -> str:
         """With the options that keep the shared files as they are."""
-        return self.install_command + " --observe" * self.observe + " --optional" * self.optional
+        options = " --observe" * self.observe + " --optional" * self.optional + " --lock-protected" * self.locks
+        return self.install_command + options

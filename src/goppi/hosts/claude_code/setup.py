@@ -12,9 +12,11 @@ from goppi.hosts import launcher
 from goppi.hosts.claude_code import diagnosis
 from goppi.hosts.claude_code.agent_files import FrontmatterEdit, agent_definitions
 from goppi.hosts.claude_code.codec import ClaudeCodeCodec
+from goppi.hosts.claude_code.locks import lock_entries
 from goppi.hosts.claude_code.tools import BUILT_IN_TOOLS, PORTABLE_NAMES
 from goppi.hosts.documents import Edit, JsonEdit, LineEdit, json_or_empty, unusable, value_at
 from goppi.hosts.entries import HOOK_SECONDS, SCOPE_VARIABLE, is_goppi_command
+from goppi.hosts.locks import SettingEntry
 from goppi.hosts.setup import DoctorNote, SettingsSetup
 from goppi.workspace.places import git_folder
 
@@ -97,6 +99,13 @@ class ClaudeCodeSetup(SettingsSetup):
             del permissions["deny"]
         if not permissions:
             del settings["permissions"]
+
+    @property
+    def lock_file(self) -> Path:
+        return self.settings_file
+
+    def lock_entries(self) -> list[SettingEntry]:
+        return lock_entries(self.target.policy)
 
     def agent_edit(self) -> Edit:
         wanted, folder = self.target.agent or "", self.folder / "agents"

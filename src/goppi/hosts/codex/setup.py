@@ -11,9 +11,11 @@ from msgspec import Struct
 from goppi.hosts import launcher
 from goppi.hosts.codex.codec import CodexCodec
 from goppi.hosts.codex.config import CLOSED_ROUTES, ConfigEdit, toml_or_empty
+from goppi.hosts.codex.locks import lock_entries
 from goppi.hosts.codex.trust import trust_key, trusted_hash
 from goppi.hosts.documents import Edit, JsonEdit, json_or_empty, value_at
 from goppi.hosts.entries import HOOK_SECONDS, own_handlers
+from goppi.hosts.locks import SettingEntry
 from goppi.hosts.setup import DoctorNote, SettingsSetup, Setup
 
 _LONGEST_ALLOWED = {"SessionEnd": 3, "Interrupt": 3}
@@ -75,6 +77,13 @@ class CodexSetup(SettingsSetup):
         path = self.folder / "hooks.json"
         hooks = JsonEdit(path, functools.partial(self.change_hooks, path=path))
         return [ConfigEdit(self.folder / "config.toml", not self.target.observe), hooks]
+
+    @property
+    def lock_file(self) -> Path:
+        return self.folder / "config.toml"
+
+    def lock_entries(self) -> list[SettingEntry]:
+        return lock_entries(self.target.policy, self._config_layers())
 
     def next_steps(self) -> list[str]:
         project = " trust the project," if self.target.scope == "project" else ""
