@@ -1,5 +1,7 @@
 """`protect`, with real git. A command that goppi cannot read stands for any tool that writes files by itself."""
 
+import json
+
 import pytest
 from support.team_repository import TeamRepository
 
@@ -180,3 +182,16 @@ def test_it_needs_neither_snapshots_nor_git_and_new_files_count_without_allow_ne
     assert team.answer().decision == "rewrite"
     team.run("rm migrations/0003.py")
     assert team.answer().decision == "allow"
+
+
+def test_a_host_tells_the_agent_and_the_person(team):
+    def hook(name, **fields):
+        payload = {"hook_event_name": name, "session_id": "s", "cwd": str(team.root), **fields}
+        return team.goppi("hook", "claude-code", stdin=json.dumps(payload)).stdout
+
+    call = {"tool_name": "Bash", "tool_input": {"command": "make fmt"}, "tool_use_id": "t1"}
+    hook("PreToolUse", **call)
+    team.sh(EDIT)
+    told = json.loads(hook("PostToolUse", **call, tool_response={"stdout": ""}))
+    assert FIRST in told["systemMessage"] and FIRST in told["hookSpecificOutput"]["additionalContext"]
+    assert json.loads(hook("Stop", last_assistant_message="Done."))["decision"] == "block"

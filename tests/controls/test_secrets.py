@@ -37,6 +37,7 @@ def test_a_commit_is_judged_by_what_it_would_record(team):
         f"echo 'password = \"{PASSWORD}\"' > app.py && git commit -am x",
         f"git commit --allow-empty -m 'Use {TOKEN}'",
         f"git commit --allow-empty -m \"$(cat <<'EOF'\nUse {TOKEN}\nEOF\n)\"",
+        f"echo {TOKEN} >> app.py && git commit -am x",
         "sh ship.sh",
     ]
     clean = [
@@ -137,6 +138,8 @@ def test_neither_the_trace_nor_a_ticket_shows_the_secret(team):
 def test_reads(team, tmp_path):
     team.files({"../.ssh/deploy": KEY, "../.ssh/deploy.pub": "ssh-rsa AAAA", "../.aws/credentials": f"token={TOKEN}"})
     team.files({".env.example": "API_KEY=your-key\n", ".env.test": "DEBUG=1\nDB_PASSWORD=postgres\n"})
+    team.files({"deploy.txt": KEY, "tests/server.pem": KEY})
+    team.sh("git add tests && git commit -qm fixture")
     showing = [
         "cat .env",
         "head -5 .env*",
@@ -148,6 +151,7 @@ def test_reads(team, tmp_path):
         "cp .env notes.txt && cat notes.txt",
         """python -c "print(open('.env').read())" """,
         "cat ../.ssh/deploy",
+        "cat deploy.txt",
         "cd .. && base64 .aws/credentials",
     ]
     quiet = [
@@ -162,6 +166,7 @@ def test_reads(team, tmp_path):
         "grep -rn DB_PASSWORD --include='*.py' .",
         "rg DB_PASSWORD",
         "cut -d= -f1 .env",
+        "cat tests/server.pem",
         "cat .env | cut -d= -f1",
         "sed 's/=.*/=.../' .env",
         "echo A=1 >> .env",

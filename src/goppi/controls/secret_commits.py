@@ -13,20 +13,18 @@ from goppi.files.digests import name_test
 from goppi.files.kinds import is_lock_file
 from goppi.files.listing import GitError, git, split_names
 from goppi.files.repository import Repository
-from goppi.files.secret_files import is_private_key, may_hold_secrets, secrets_in, text_of
+from goppi.files.secret_files import is_for_tests, is_private_key, may_hold_secrets, secrets_in, text_of
 from goppi.shell.arguments import Arguments
 from goppi.shell.steps import Push, ShellStep
-from goppi.shell.values import as_glob
+from goppi.shell.values import as_glob, shown
 
 PlacedLeak = tuple[str, Leak]
 
 COMMIT_OPTIONS = "-m --message -F --file -C -c --author --date --trailer --fixup --squash --cleanup -t"
 _PATCH = ("-U0", "--no-ext-diff", "--no-textconv", "--no-color", "--src-prefix=a/", "--dst-prefix=b/", "-M")
 _EXCLUDES = re.compile(r":(?:[!^]|\(exclude\))(.+)").fullmatch
+_WRITE_THEIR_WORDS = ("echo", "printf", "cat", "tee", "sed")
 _MOST_COMMITS = 1000
-_FOR_TESTS = re.compile(
-    r"(?:^|/)(?:tests?|__tests__|spec|e2e|fixtures?|testdata|examples?)/|(?:^|/)(?:test_|conftest)|[._](?:test|spec)\.\w+$"
-)
 
 
 class HistoryLeaks:
@@ -40,7 +38,10 @@ class HistoryLeaks:
         if not (folder := steps[-1].folder) or not (repository := Repository.at(os.path.realpath(folder))):
             return
         top, commit = repository.top, steps[-1].arguments(COMMIT_OPTIONS)
-        written = {path: content(path) for path in facts.paths("write")}
+        repository.refresh()
+        # Where the new text is not known, as after `>>` or `sed -i`, the command's own words stand for it.
+        said = "\n".join(shown(word) for step in steps if step.program in _WRITE_THEIR_WORDS for word in _given(step))
+        written = {path: content(path) or f"{text_of(path)}\n{said}" for path in facts.paths("write")}
         texts = dict(_added_lines(repository.git("-c", "core.quotePath=false", "diff", "--cached", *_PATCH)))
         if commit.operands and not commit.has("-i", "--include"):
             texts.clear()
@@ -85,15 +86,19 @@ class HistoryLeaks:
                 commit, _, time = about.partition(" ")
                 yield from ((f"the message of commit {commit}", leak) for leak in find_leaks(message, self._known))
                 for name, text in _added_lines(patch):
-                    if not (_FOR_TESTS.search(name) and time.isdecimal() and int(time) <= run_start):
+                    if not (is_for_tests(name) and time.isdecimal() and int(time) <= run_start):
                         leaks = _not_in(repository, tips.split(), self.in_file(repository.top, name, text))
                         yield from ((f"{name} in commit {commit}", leak) for leak in leaks)
 
     def in_file(self, top: str, name: str, text: str) -> list[Leak]:
-        path, is_for_tests = f"{top}/{name}", bool(_FOR_TESTS.search(name))
-        if may_hold_secrets(path) and not is_for_tests and (text or is_private_key(path)):
+        path, is_test = f"{top}/{name}", is_for_tests(name)
+        if may_hold_secrets(path) and not is_test and (text or is_private_key(path)):
             return secrets_in(path, text) or find_leaks(text, self._known)
-        return find_leaks(text, self._known, by_name=not is_for_tests and not is_lock_file(name))
+        return find_leaks(text, self._known, by_name=not is_test and not is_lock_file(name))
+
+
+def _given(step: ShellStep) -> list[str]:
+    return [*step.words, step.stdin or ""]
 
 
 def _commit(repository: Repository, name: str) -> str:
@@ -120,10 +125,10 @@ def _staged_by(
         return []
     takes_new = not step.is_git("commit") and not arguments.has("-u", "--update")
     is_forced = takes_new and arguments.has("-f", "--force")
-    new = (["--others"] + ["--exclude-standard"] * (not is_forced)) * takes_new
-    paths = [
-        f"{repository.top}/{name}" for name in split_names(repository.git("ls-files", "-z", "-m", *new, "--", *named))
-    ]
+    paths = [path for path in repository.edited if _covers(named, path)]
+    if takes_new:
+        new = repository.git("ls-files", "-z", "--others", *["--exclude-standard"] * (not is_forced), "--", *named)
+        paths += [f"{repository.top}/{name}" for name in split_names(new)]
     if coming := [path for path in written if _covers(named, path)]:
         if not takes_new:
             tracked = split_names(repository.git("ls-files", "-z", "--", *coming))

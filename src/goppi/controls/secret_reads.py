@@ -13,7 +13,7 @@ from goppi.core.patterns import Pattern, is_glob
 from goppi.core.records import Facts
 from goppi.core.tool_verbs import words_of
 from goppi.files.listing import NEVER_SOURCE
-from goppi.files.secret_files import may_hold_secrets, secrets_in, text_of
+from goppi.files.secret_files import is_committed_fixture, may_hold_secrets, secrets_in, starts_as_private_key, text_of
 from goppi.shell.arguments import Arguments
 from goppi.shell.steps import ShellStep
 from goppi.shell.values import as_glob, word_set
@@ -159,9 +159,10 @@ def _secret_files_in(folder: str) -> list[str]:
 
 
 def _holds_secret(path: str, is_copy: bool, selects: Callable[[str], bool] | None) -> bool:
-    if not (is_copy or may_hold_secrets(path) or (os.path.islink(path) and may_hold_secrets(os.path.realpath(path)))):
+    real = os.path.realpath(path) if os.path.islink(path) else path
+    if not (is_copy or may_hold_secrets(path) or may_hold_secrets(real) or starts_as_private_key(real)):
         return False
-    leaks = secrets_in(os.path.realpath(path))
+    leaks = [] if is_committed_fixture(real) else secrets_in(real)
     if selects is None or not leaks:
         return bool(leaks)
     lines = text_of(path).splitlines()

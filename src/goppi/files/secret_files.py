@@ -6,6 +6,7 @@ import re
 from typing import TYPE_CHECKING
 
 from goppi.files.kinds import LOCAL_SECRETS
+from goppi.files.listing import GitError, git, split_names
 
 if TYPE_CHECKING:
     from goppi.core.secrets.leaks import Leak
@@ -24,6 +25,29 @@ _PRIVATE_KEY = re.compile(
     r"(?:/id_(?:rsa|dsa|ecdsa|ed25519)[\w-]*|/\.ssh/(?!config|known_hosts|authorized_keys|environment|rc$)[^/.]+"
     r"|\.(?:p12|pfx|ppk)|/master\.key)$"
 )
+_FOR_TESTS = re.compile(
+    r"(?:^|/)(?:tests?|__tests__|spec|e2e|fixtures?|testdata|examples?)/|(?:^|/)(?:test_|conftest)|[._](?:test|spec)\.\w+$"
+)
+
+
+def is_for_tests(name: str) -> bool:
+    """`name` starts at the top of the repository."""
+    return bool(_FOR_TESTS.search(name))
+
+
+def is_committed_fixture(path: str) -> bool:
+    with contextlib.suppress(GitError):
+        names = split_names(git(os.path.dirname(path), "ls-files", "-z", "--full-name", "--", f":(literal){path}"))
+        return any(map(is_for_tests, names))
+    return False
+
+
+def starts_as_private_key(path: str) -> bool:
+    with contextlib.suppress(OSError, ValueError):
+        if os.path.isfile(path):
+            with open(path, "rb") as file:
+                return bool(re.match(rb"-----BEGIN [A-Z ]*PRIVATE KEY", file.read(60)))
+    return False
 
 
 def may_hold_secrets(path: str) -> bool:

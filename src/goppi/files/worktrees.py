@@ -58,4 +58,4 @@ def moves_since(root: str, mark: bytes) -> list[HeadMove]:
     if (start := log.rfind(mark) if mark else 0) < 0:
         return []
     lines = (line.partition("\t") for line in log[start + len(mark) :].decode(errors="replace").split("\n") if line)
-    return [HeadMove(*about.split(" ")[:2], message.partition(":")[0]) for about, _, message in lines]
+    return [HeadMove(about.split()[0], about.split()[1], message.partition(":")[0]) for about, _, message in lines]
