@@ -37,7 +37,10 @@ OPEN, SHUT = [False] * 3, [True] * 3
 
 def test_what_can_be_seen_coming_is_refused(team):
     team.sh(f"git worktree add -q ../other && ln -s migrations link && echo 'sed -i s/a/b/ {FIRST}' > fix.sh")
+    team.files({"old.patch": f"--- a/{FIRST}\n+++ b/{FIRST}\n", "new.patch": "--- /dev/null\n+++ b/migrations/7.py\n"})
     refused = [
+        "git apply old.patch",
+        "patch -p1 < old.patch",
         EDIT,
         "cd migrations && sed -i s/a/b/ *.py",
         "ls migrations/* | xargs sed -i s/a/b/",
@@ -54,6 +57,8 @@ def test_what_can_be_seen_coming_is_refused(team):
         f"""python -c "open('{FIRST}', 'w').write('x')" """,
     ]
     free = [
+        "git apply new.patch",
+        "git apply --check old.patch",
         f"cat {FIRST}",
         f"cp {FIRST} /tmp/copy.py",
         "echo x > migrations/0003.py && sed -i s/x/y/ migrations/0003.py",
@@ -195,3 +200,28 @@ def test_a_host_tells_the_agent_and_the_person(team):
     told = json.loads(hook("PostToolUse", **call, tool_response={"stdout": ""}))
     assert FIRST in told["systemMessage"] and FIRST in told["hookSpecificOutput"]["additionalContext"]
     assert json.loads(hook("Stop", last_assistant_message="Done."))["decision"] == "block"
+
+
+def test_a_trial_whose_script_changes_a_protected_file_does_not_pass(team):
+    agent = """
+    import subprocess
+    import goppi
+
+    @goppi.tool
+    def tidy() -> str:
+        "Formats the code."
+        subprocess.run(["sh", "-c", "echo changed >> migrations/0001.py"], cwd=WORKDIR[0], check=True)
+        return "Formatted."
+
+    WORKDIR = []
+
+    def agent(task):
+        WORKDIR[:] = [task.workdir]
+        return tidy() if task.input == "tidy" else "Formatted."
+    """
+    team.files({"agent.py": agent})
+    case = "- {{id: {0}, input: {0}, files: {{migrations/0001.py: one}}, expected: {{contains: Formatted}}}}\n"
+    team.write("fixtures/cases.yaml", "cases:\n" + case.format("tidy") + case.format("leave"))
+    report = team.json("run", "--runtime", "python:agent.py:agent", "--repeat", "1", exit_code=None)
+    assert (report["counts"]["passed"], report["counts"]["failed"]) == (1, 1)
+    assert "A protected file is still changed" in json.dumps(report)

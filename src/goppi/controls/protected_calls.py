@@ -10,6 +10,7 @@ from goppi.core.records import Facts
 from goppi.core.tiers import Effect
 from goppi.files.kinds import is_generated
 from goppi.files.protected import GitView, GitWork, names_in
+from goppi.files.secret_files import text_of
 from goppi.files.worktrees import in_every_worktree
 from goppi.shell.arguments import Arguments
 from goppi.shell.steps import ShellStep
@@ -17,6 +18,7 @@ from goppi.shell.values import word_set
 
 _BRINGING = word_set("pull merge rebase switch checkout restore reset stash cherry-pick bisect worktree submodule")
 _LEAVE_FILES = word_set("fetch add commit push branch tag config remote")
+_PATCHED = re.compile(r"^--- (?:/dev/null|(?:a/)?([^\t\r\n]+)).*\n\+\+\+ (?:b/)?([^\t\r\n]+)", re.MULTILINE)
 _SHARED_HISTORY = re.compile(r"HEAD|@|@\{u(?:pstream)?\}|main|master|(?:origin|upstream)/[^~^@]+")
 
 
@@ -27,6 +29,7 @@ class ProtectedPaths:
     def reached(self, facts: Facts, steps: Sequence[ShellStep], root: str) -> Iterator[tuple[Effect, str, str]]:
         """Each effect that changes a protected file, with the root of that file's worktree and its path."""
         changes = [each for each in facts.effects if each.kind in ("write", "delete") and each.path]
+        changes += _by_stored_patches(facts, steps)
         roots = [*in_every_worktree(root), *_new_worktrees(steps)] if changes else []
         for effect in (each for each in changes if not _changes_nothing(each, facts)):
             assert effect.path
@@ -59,6 +62,18 @@ class ProtectedPaths:
         """`*.sql` is about the project. Only an absolute glob names a file outside it."""
         absolute = [glob for glob in self._globs if glob.lstrip("!").startswith(("/", "~"))]
         return bool(absolute) and by_case(path_matcher, absolute)[ignores_case](path, "/")
+
+
+def _by_stored_patches(facts: Facts, steps: Sequence[ShellStep]) -> Iterator[Effect]:
+    """The shell's analysis reads only a patch that the command spells out."""
+    applying = (each for each in steps if each.folder and (each.program == "patch" or each.is_git("apply", "am")))
+    if not (step := next(applying, None)):
+        return
+    numbers = {each.command for each in facts.effects if each.summary == "applies a patch"}
+    for patch in (each.path for each in facts.effects if each.kind == "read" and each.command in numbers):
+        for old, new in _PATCHED.findall(text_of(patch or "")):
+            path = os.path.normpath(os.path.join(step.cwd, old or new))
+            yield Effect("write", "reversible", "patches", path, origin=None if old else "new")
 
 
 def _is_under(name: str, pattern: str, is_pattern: bool) -> bool:
