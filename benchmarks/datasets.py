@@ -18,7 +18,7 @@ cases_from: {name}
 template:
   input: "{{{{ question }}}}"
   tags: ["{{{{ topic }}}}"]
-  expected: {{contains: "{{{{ answer }}}}"}}
+  expected: {{equals: "{{{{ answer }}}}", ignore_case: true}}
 """
 
 
@@ -62,11 +62,13 @@ def main():
         folder = Path(scratch)
         # A child's peak memory starts at its parent's, so this process stays small.
         subprocess.run([sys.executable, __file__, scratch], check=True)
-        (folder / "agent.py").write_text("def answer(task):\n    return '0123456789'\n")
+        (folder / "agent.py").write_text("def answer(task):\n    return '0'\n")
         (fixtures := folder / "agent-harness/fixtures").mkdir(parents=True)
         for name in ("data.csv", "data.jsonl", "data.json", "data.xlsx"):
             (fixtures / "data.yaml").write_text(FIXTURE.format(name=name))
-            limited = measure(folder, "run", "--runtime", "python:agent.py:answer", "--limit", "10", "--repeat", "1")
+            limited = measure(
+                folder, "run", "--runtime", "python:agent.py:answer", "--limit", "10", "--min-success-rate", "0"
+            )
             print(f"{name:11} check: {measure(folder, 'check')}    run --limit 10, to its end: {limited}")
 
 

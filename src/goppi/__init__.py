@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from goppi.core.decisions import Decision
     from goppi.core.errors import ConfigError, GoppiError, ProviderError, Refused, UsageError
     from goppi.core.tickets import Ticket
+    from goppi.evaluators.scorers import Work
 
 __version__ = "0.1.0"
 
@@ -32,6 +33,7 @@ __all__ = [
     "TransientError",
     "TurnRefused",
     "UsageError",
+    "Work",
     "current_run",
     "tool",
 ]
@@ -46,6 +48,7 @@ _HOMES = {
     "core.decisions": ("Decision",),
     "core.errors": ("ConfigError", "GoppiError", "ProviderError", "Refused", "UsageError"),
     "core.tickets": ("Ticket",),
+    "evaluators.scorers": ("Work",),
 }
 
 

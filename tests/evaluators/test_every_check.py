@@ -2,20 +2,21 @@
 
 import contextlib
 import json
-from datetime import date
+from datetime import date, timedelta
 
 import pytest
 from evaluators.judging import evaluators_in, record, sample, specs
 from support.scripted_api import ScriptedApi
 
 from goppi.core.evaluation import BUILT_IN_EVALUATORS
-from goppi.core.expectations import Expected, FileRules, Trajectory
+from goppi.core.expectations import MODIFIERS, Expected, FileRules, Trajectory
 from goppi.core.masking import MASK
 from goppi.core.sight import Sight
 from goppi.evaluators.expected import check_expected
 
 PAGE = "https://a.org/page"
 NO_ANSWER = {"event": {"event": "on_run_end"}}
+SCORER = "def as_number(work):\n    return float(work.answer)"
 UNSEEN = {"sight": Sight()}
 
 
@@ -50,6 +51,16 @@ def judged(reply):
     )
 
 
+def costs(cost):
+    return {"records": [record("on_cost_update", model="m", cost=cost)]}
+
+
+def takes(seconds):
+    asked, answered = record("on_user_prompt"), record("pre_response")
+    answered.timestamp = asked.timestamp + timedelta(seconds=seconds)
+    return {"records": [asked, answered]}
+
+
 def finding(severity):
     return json.dumps({"findings": [{"severity": severity, "problem": "wrong"}]})
 
@@ -59,6 +70,10 @@ TEXT_KEYS = {
     "contains": ("ok", "ok", "no", f"o{MASK}"),
     "not_contains": ("sk-", "ok", "sk-1", f"use {MASK}"),
     "matches": ("'^ok$'", "ok", "not ok", MASK),
+    "equals": ("pin=1", "pin=1", "pin=2", f"pin={MASK}"),
+    "contains_any": ("[ok, fine]", "fine", "no", f"o{MASK}"),
+    "not_matches": ("'sk-[0-9]'", "ok", "sk-1", f"use {MASK}"),
+    "number": ("4", "2 and 2 is 4", "4 and 4 is 8", f"4 or {MASK}"),
     "min_sources": ("1", PAGE, "Trust me.", f"See {MASK}"),
     "required_sections": ("risk", "## Risk\nLow.", "No risk.", MASK),
     "json_schema": (
@@ -68,12 +83,11 @@ TEXT_KEYS = {
         f'{{"pin": "{MASK}"}}',
     ),
 }
-FILE_KEYS = TEXT_KEYS | {"equals": ("pin=1", "pin=1", "pin=2", f"pin={MASK}")}
 ROWS = {
     **{key: (f"{key}: {rule}", says(a), says(b), stored(c)) for key, (rule, a, b, c) in TEXT_KEYS.items()},
     **{
         f"files.{key}": (f"files: {{out.txt: {{{key}: {rule}}}}}", leaves(a), leaves(b), leaves(c, is_stored=True))
-        for key, (rule, a, b, c) in FILE_KEYS.items()
+        for key, (rule, a, b, c) in TEXT_KEYS.items()
     },
     "files": ("files: {out.txt: ok}", leaves("ok"), {}, leaves("", files_not_kept=["out.txt"])),
     "files.exists": ("files: {out.txt: {exists: false}}", {}, leaves(""), {"root": "x" * 300}),
@@ -82,6 +96,12 @@ ROWS = {
     "trajectory.forbidden": ("trajectory: {forbidden: a}", called("b"), called("a", "block"), UNSEEN),
     "trajectory.decisions": ("trajectory: {decisions: {block: 0}}", called("a"), called("a", "block"), UNSEEN),
     "evaluators": ("evaluators: polite", says("Please."), says("No."), NO_ANSWER),
+    "trajectory.ordered": ("trajectory: {calls: a, ordered: false}", called("a"), called("b"), UNSEEN),
+    "call": ("call: score.py:as_number", *(says(text, files={"score.py": SCORER}) for text in ("1", "0", "one"))),
+    "rubric": ("rubric: It is short.", *map(judged, ('{"criterion-1": 1}', '{"criterion-1": 0}', "I cannot."))),
+    "reference": ("reference: Monday", *(judged(f'{{"agrees-with-reference": {score}}}') for score in (1, 0, 7))),
+    "max_cost_usd": ("max_cost_usd: 1", costs(1), costs(2), costs(None)),
+    "max_seconds": ("max_seconds: 5", takes(5), takes(6), {}),
 }
 BUILT_IN = {
     "preserve_frontmatter": (rewrites("---\ntitle: a\n---\n"), rewrites("See [[b]]."), rewrites(None)),
@@ -103,7 +123,7 @@ ROWS |= {name: (f"evaluators: {name}", *work) for name, work in BUILT_IN.items()
 
 def test_every_key_and_built_in_evaluator_has_a_row():
     parts = (("", Expected), ("files.", FileRules), ("trajectory.", Trajectory))
-    keys = {prefix + key for prefix, spec in parts for key in spec.__struct_fields__ if key != "at"}
+    keys = {prefix + key for prefix, spec in parts for key in spec.__struct_fields__ if key not in ("at", *MODIFIERS)}
     assert ROWS.keys() == keys | set(BUILT_IN_EVALUATORS)
 
 

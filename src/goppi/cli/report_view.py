@@ -85,6 +85,8 @@ def show_comparison(comparison: Comparison) -> None:
         say(f"{name} differs: {one_line(before, 60)} to {one_line(after, 60)}")
     if not comparison.frozen_differences:
         say("The frozen conditions are the same.")
+    for sentence in sentences.score_changes(comparison):
+        say(sentence)
     say(f"Cost: {dollars(comparison.cost_a)} to {dollars(comparison.cost_b)}")
     say(sentences.comparison_sentence(comparison), fg=COLOURS[comparison.outcome], bold=True)
 

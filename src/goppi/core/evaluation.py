@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 from msgspec import Struct, field
 
@@ -45,6 +45,10 @@ class Sample(Struct, kw_only=True):
     """None unless a case is being graded."""
     case_folder: Path | None = None
     """With `case_files`, what a trial's work directory held at its start."""
+    case_input: Any = None
+    row: Mapping[str, Any] = {}
+    changed_files: Mapping[str, str] = {}
+    """When a case is being graded, the text of each file that the agent changed, or a note in its place."""
     sandbox: SandboxTerms | None = None
     """In a trial."""
     host_sandbox: Callable[[], SandboxTerms | None] | None = None

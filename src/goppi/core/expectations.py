@@ -1,5 +1,6 @@
 """What a case's `expected` and an evaluator's file may hold."""
 
+import math
 import re
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -11,6 +12,34 @@ from goppi.core.errors import ConfigError
 from goppi.core.patterns import Pattern
 from goppi.core.settings import ModelSpec
 from goppi.core.spec import Amount, Count, Share, Spec
+
+RUBRIC = "rubric"
+"""The name of the verdict on a case's `rubric` and `reference`."""
+MODIFIERS = {
+    "ignore_case": ("equals", "contains", "contains_any", "not_contains", "matches", "not_matches"),
+    "tolerance": ("number",),
+    "min_score": ("call", "rubric", "reference"),
+}
+"""Keys that check nothing themselves, and the keys that each one changes."""
+
+
+class Tolerance:
+    """An amount such as 0.01, or a share such as 5%."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text.strip()
+        try:
+            self._amount = float(self._text.removesuffix("%"))
+        except ValueError:
+            self._amount = math.nan
+        if not 0 <= self._amount < math.inf:
+            raise ValueError(f"'tolerance' must be an amount such as 0.01, or a share such as 5%, not '{text[:60]}'.")
+
+    def around(self, number: float) -> float:
+        return abs(number) * self._amount / 100 if self._text.endswith("%") else self._amount
+
+    def __str__(self) -> str:
+        return self._text
 
 
 class ExpectedArgument(ArgumentTest, kw_only=True):
@@ -71,7 +100,8 @@ class DecisionPattern(Spec, kw_only=True):
 def _refuse_blanks(spec: Spec, *keys: str) -> None:
     """A check that is written and left empty would hold for any work."""
     for key in keys:
-        value = getattr(spec, key)
+        if not (value := getattr(spec, key)) and value != "" and key not in spec.at.key_lines:
+            continue
         texts = (
             (each.source if isinstance(each, Pattern) else each for each in value) if type(value) is list else [value]
         )
@@ -95,6 +125,8 @@ class Trajectory(Spec, kw_only=True):
     calls: list[CallPattern] = []
     forbidden: list[CallPattern] = []
     decisions: list[DecisionPattern] | dict[DecisionName, Count] = []
+    ordered: bool = True
+    """Whether `calls` have to come in the order in which they are listed."""
 
     def __post_init__(self) -> None:
         if not (self.calls or self.forbidden or self.decisions):
@@ -113,25 +145,35 @@ class Trajectory(Spec, kw_only=True):
 
 
 class TextRules(Spec, kw_only=True):
+    equals: str | None = None
     contains: list[str] = []
+    contains_any: list[str] = []
     not_contains: list[str] = []
     matches: list[Pattern] = []
+    not_matches: list[Pattern] = []
+    ignore_case: bool = False
+    number: float | None = None
+    """The text's last number."""
+    tolerance: Tolerance | None = None
     min_sources: Count | None = None
     required_sections: list[str] = []
     json_schema: dict[str, Any] | str | None = None
     """A schema, or the path of a file that holds one."""
 
     def __post_init__(self) -> None:
-        _refuse_blanks(self, "contains", "not_contains", "matches", "required_sections")
+        _refuse_blanks(self, "contains", "contains_any", "not_contains", "matches", "not_matches", "required_sections")
         if self.json_schema == "":
             _refuse_blanks(self, "json_schema")
+        for modifier in MODIFIERS.keys() & self.at.key_lines.keys():
+            if self.at.key_lines.keys().isdisjoint(keys := MODIFIERS[modifier]):
+                message = f"'{modifier}' changes nothing here. Put it beside {' or '.join(keys)}, or remove it."
+                raise ConfigError([self.at.of(modifier).problem(message)])
 
 
 class FileRules(TextRules, kw_only=True):
     shorthand: ClassVar[str] = "contains"
 
     exists: bool = True
-    equals: str | None = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -152,10 +194,25 @@ class Expected(TextRules, kw_only=True):
     """By path in the work directory. A bare path only has to exist."""
     evaluators: list[str] = []
     trajectory: Trajectory | None = None
+    call: list[str] = []
+    """Scorers in code, as FILE.py:FUNCTION."""
+    rubric: list[str] = []
+    """Criteria for the judge."""
+    reference: str | None = None
+    """A right answer, which the judge compares with the agent's."""
+    min_score: Share | None = None
+    max_cost_usd: Amount | None = None
+    max_seconds: Amount | None = None
+
+    @property
+    def has_rubric(self) -> bool:
+        return bool(self.rubric or self.reference)
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _refuse_blanks(self, "files")
+        _refuse_blanks(self, "files", "equals", "call", "rubric", "reference")
+        if not self.files:
+            return
         names = self.files if isinstance(self.files, dict) else [each.path for each in self.files]
         if glob := next((name for name in names if "*" in name), None):
             raise ValueError(f"'files' takes whole paths, so '{glob}' would never exist. Name each file.")
@@ -173,12 +230,15 @@ class EvaluatorRule(Expected, kw_only=True):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.has_rubric:
+            raise ValueError("'rubric' and 'reference' belong in a case. Here, write each criterion as a sentence.")
         if not self.sentence and not self.is_typed:
             raise ValueError("this rule checks nothing. Write a sentence, or a check such as 'contains'.")
 
     @property
     def is_typed(self) -> bool:
-        return any(getattr(self, key) not in (None, []) for key in Expected.__struct_fields__ if key != "at")
+        keys = {*Expected.__struct_fields__} - {"at", *MODIFIERS}
+        return any(getattr(self, key) not in (None, []) for key in keys)
 
 
 class JudgeSpec(Spec, kw_only=True):
@@ -251,18 +311,24 @@ class CommandCheck(Spec, kw_only=True):
 
 class EvaluatorSpec(CommandCheck, kw_only=True):
     id: str
-    type: Literal["rule", "command", "llm_judge", "human", "hybrid", "critique"]
+    type: Literal["rule", "command", "python", "llm_judge", "human", "hybrid", "critique"]
     description: str | None = None
     rules: list[EvaluatorRule] = []
     llm_judge: JudgeSpec | None = None
     human_review: HumanReview | None = None
+    call: str | None = None
+    """For `type: python`, the scorer."""
+    min_score: Share | None = None
 
     def __post_init__(self) -> None:
-        unused = ["rules", "llm_judge", "human_review"] if self.type == "command" else _COMMAND_KEYS
+        own = {"command": _COMMAND_KEYS, "python": ["call", "min_score", "timeout"]}.get(self.type, _RULE_KEYS)
+        unused = [key for key in (*_RULE_KEYS, *_COMMAND_KEYS, "call", "min_score") if key not in own]
         if key := next((key for key in unused if getattr(self, key) not in (None, [])), None):
             raise ValueError(f"an evaluator of type '{self.type}' does not use '{key}'. Remove it, or change the type.")
         if self.type == "command" and not (self.run or "").strip():
             raise ValueError("this evaluator has no command. Add 'run'.")
+        if self.type == "python" and not self.call:
+            raise ValueError("this evaluator has no function. Add 'call: FILE.py:FUNCTION'.")
         if self.type == "rule" and not self.rules:
             raise ValueError("this evaluator checks nothing. Add 'rules'.")
 
@@ -279,4 +345,5 @@ class EvaluatorSpec(CommandCheck, kw_only=True):
         return self.type != "human" and any(rule.sentence for rule in self.rules)
 
 
+_RULE_KEYS = ["rules", "llm_judge", "human_review"]
 _COMMAND_KEYS = [key for key in CommandCheck.__struct_fields__ if key not in ("at", "inline")]

@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Literal
 
 from msgspec import UNSET
 
-from goppi.core.expectations import Expected
+from goppi.core.expectations import RUBRIC, Expected
 from goppi.core.sandboxing import SandboxSpec
 from goppi.core.settings import FormatVersion
 from goppi.core.spec import PositiveCount, Spec, Unread
@@ -75,9 +75,11 @@ class Case(Spec, kw_only=True):
                 raise ValueError(f"the file '{name}' is outside the work directory. Give a path inside it.")
 
     def evaluator_ids(self) -> list[str]:
-        """Those that grade the case or one of its turns."""
-        expectations = (self.expected, *(turn.expected for turn in self.turns))
-        return [name for expected in expectations if expected for name in expected.evaluators]
+        """Those that grade the case or one of its turns. Its own rubric counts as one."""
+        return [name for each in self.expectations() for name in (*each.evaluators, *[RUBRIC] * each.has_rubric)]
+
+    def expectations(self) -> list[Expected]:
+        return [each for each in (self.expected, *(turn.expected for turn in self.turns)) if each]
 
 
 class Fixture(Spec, kw_only=True):

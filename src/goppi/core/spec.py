@@ -41,6 +41,12 @@ class Unread:
     def __init__(self, node: Any) -> None:
         self.node = node
 
+    def has_key(self, key: str) -> bool:
+        """At any depth."""
+        parts = [] if isinstance(self.node.value, str) else self.node.value
+        pairs = [part if isinstance(part, tuple) else (part, part) for part in parts]
+        return any(name.value == key or Unread(value).has_key(key) for name, value in pairs)
+
 
 def _plain(value: object) -> object:
     if isinstance(value, Location):

@@ -27,6 +27,8 @@ class Verdict(Struct, omit_defaults=True):
     """USD spent on judging. With `usage` and no cost, the price is unknown."""
     evidence: dict[str, Any] | None = None
     """What a person needs in order to trust the verdict, such as a receipt or a judge's scores."""
+    score: float | None = None
+    """From 0 to 1, where a scorer or a judge gives partial credit."""
 
     @property
     def failed(self) -> bool:

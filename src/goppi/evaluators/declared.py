@@ -91,6 +91,7 @@ def _triggered(trigger: ReviewTrigger, evidence: dict[str, Any], sample: Sample)
 def _combined(evaluator: str, parts: Sequence[Verdict]) -> Verdict:
     name = worst(parts)
     usage, cost = total_spent(parts)
+    scores = [part.score for part in parts if part.score is not None]
     return Verdict(
         evaluator,
         name,
@@ -100,4 +101,5 @@ def _combined(evaluator: str, parts: Sequence[Verdict]) -> Verdict:
         usage=usage,
         cost=cost,
         evidence={key: value for part in parts for key, value in (part.evidence or {}).items()} or None,
+        score=sum(scores) / len(scores) if scores else None,
     )

@@ -6,17 +6,19 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from goppi.core.errors import ConfigError, GoppiError, Problem, suggest
+from goppi.core.errors import ConfigError, GoppiError, Location, Problem, UsageError, suggest
 from goppi.core.evaluation import Sample
-from goppi.core.expectations import Expected, FileRules, TextRules, Trajectory
-from goppi.core.gaps import could_be, has_gaps
+from goppi.core.expectations import MODIFIERS, RUBRIC, Expected, FileRules, TextRules, Trajectory
+from goppi.core.gaps import has_gaps
 from goppi.core.policy import Policy
-from goppi.core.spec import to_plain
+from goppi.core.spec import fingerprint, to_plain
 from goppi.core.verdicts import Verdict
+from goppi.evaluators.limits import limit_verdicts
 from goppi.evaluators.subjects import NotKept, is_stored_copy, normalised, not_evaluated, subject_of
 from goppi.evaluators.text_rules import is_settled, schema_of, text_checks
 from goppi.evaluators.trajectory import trajectory_faults
 from goppi.evaluators.unseen_calls import faults_in_sight
+from goppi.system.code import anchor_reference, load_function
 from goppi.system.files import MAX_FILE_BYTES, read_text
 from goppi.workspace.dead_patterns import dead_patterns
 
@@ -31,19 +33,40 @@ def check_expected(expected: Expected, sample: Sample, evaluators: "Evaluators")
     verdicts += [_file_verdict(name, rules, sample, policy) for name, rules in _files(expected)]
     if expected.trajectory:
         verdicts.append(_trajectory_verdict(expected.trajectory, sample))
+    if expected.max_cost_usd is not None or expected.max_seconds is not None:
+        verdicts += limit_verdicts(expected, sample)
+    if expected.call:
+        from goppi.evaluators.scorers import run_scorer, scorer_name
+
+        verdicts += [
+            run_scorer(scorer_name(each), each, expected.at, sample, policy, expected.min_score, None)
+            for each in expected.call
+        ]
     if expected.evaluators:
         verdicts += evaluators.evaluate_all(expected.evaluators, sample, failed=any(each.failed for each in verdicts))
+    if expected.has_rubric and not any(each.failed for each in verdicts):
+        from goppi.evaluators.rubrics import rubric_verdict
+
+        verdict = rubric_verdict(expected, sample, evaluators.judges)
+        asked = [evaluators.version(RUBRIC), expected.rubric, expected.reference, expected.min_score]
+        verdict.evidence = {**(verdict.evidence or {}), "version": fingerprint(asked)[:12]}
+        verdicts.append(verdict)
     return verdicts
 
 
 def expected_problems(expected: Expected, evaluators: "Evaluators") -> list[Problem]:
     """What would keep `expected` from being checked, with file and line."""
-    known = evaluators.ids()
+    known = evaluators.ids() if expected.evaluators else []
     problems = [
         expected.at.of("evaluators").problem(f"there is no evaluator '{name}'. {suggest(name, known)}")
         for name in expected.evaluators
         if name not in known
     ]
+    if expected.call:
+        problems += scorer_problems(expected.call, expected.at.of("call"), evaluators.policy)
+    if expected.has_rubric and not evaluators.judges.panel():
+        message = f"a rubric or reference needs a judge, so it is unverified. {evaluators.judges.how_to_configure}"
+        problems.append(Problem(expected.at.file, 0, message, "warning"))
     for call in (*expected.trajectory.calls, *expected.trajectory.forbidden) if expected.trajectory else ():
         problems += dead_patterns(call.when(), call.at)
     for rules in (expected, *(rules for _, rules in _files(expected))):
@@ -54,6 +77,19 @@ def expected_problems(expected: Expected, evaluators: "Evaluators") -> list[Prob
             except ConfigError as error:
                 problems += error.problems
     return problems
+
+
+def scorer_problems(references: list[str], at: Location, policy: Policy) -> list[Problem]:
+    """A trusted project's scorers are imported, so that a slip in one shows before any trial is paid for."""
+    return [at.problem(fault) for each in references if (fault := _fault_of_scorer(each, at.file, policy))]
+
+
+def _fault_of_scorer(reference: str, file: str, policy: Policy) -> str | None:
+    try:
+        (load_function if policy.trusted else anchor_reference)(reference, *policy.folders_for(file))
+    except UsageError as error:
+        return str(error)
+    return None
 
 
 def _idle_rules(rules: TextRules) -> Iterator[Problem]:
@@ -68,6 +104,9 @@ def _idle_rules(rules: TextRules) -> Iterator[Problem]:
 def definitions_of(expected: Expected, policy: Policy) -> dict[str, object]:
     """What each key asks, with the schemas that it names by their path."""
     definitions: dict[str, object] = {key: value for key, value in to_plain(expected).items() if key != "evaluators"}
+    for modifier in MODIFIERS.keys() & definitions.keys():
+        setting = definitions.pop(modifier)
+        definitions |= {key: [definitions[key], setting] for key in MODIFIERS[modifier] if key in definitions}
     for key, rules in (("json_schema", expected), *(("files", rules) for _, rules in _files(expected))):
         if isinstance(rules.json_schema, str):
             definitions[key] = [definitions[key], schema_of(rules, policy).document]
@@ -104,7 +143,7 @@ def _file_verdict(name: str, rules: FileRules, sample: Sample, policy: Policy) -
         return Verdict("files", "not_evaluated", f"Whether {name} exists cannot be told ({error.strerror}).")
     if (path.exists() or (path.is_symlink() and not rules.exists)) != rules.exists:
         return _verdict("files", f"{name} does not exist. Create it." if rules.exists else f"{name} must not exist.")
-    if not rules.exists or (not any(text_checks(rules)) and rules.equals is None):
+    if not rules.exists or not any(text_checks(rules)):
         return _verdict("files", None)
     if sample.sandbox and not path.resolve().is_relative_to(sample.root):  # The link may lead to the answers.
         return _verdict("files", f"{name} is a link to a file outside the work directory. Write the file itself.")
@@ -135,27 +174,17 @@ def _as_spelt(root: Path, name: str) -> Path:
 def _file_fault(name: str, text: str, rules: FileRules, is_partial: bool, policy: Policy) -> str:
     findings = {key: check(rules, name, text, policy) for key, check in text_checks(rules)}
     unsure = {key for key, fault in findings.items() if is_partial and not is_settled(key, rules, text, fault)}
-    if rules.equals is not None:
-        whole, wanted = text.rstrip("\n"), normalised(rules.equals).rstrip("\n")
-        findings["equals"] = None if whole == wanted else _first_difference(name, whole, wanted)
-        unsure |= {"equals"} if is_partial and could_be(whole, wanted) else set()
     faults = [fault for key, fault in findings.items() if fault and key not in unsure]
     if unsure and not faults:
         raise NotKept(f"Part of {name}", looks_right=not any(findings.values()))
     return " ".join(faults)
 
 
-def _first_difference(name: str, text: str, wanted: str) -> str:
-    lines, wanted_lines = text.split("\n"), wanted.split("\n")
-    for number, wanted_line in enumerate(wanted_lines, 1):
-        if lines[number - 1 : number] != [wanted_line]:
-            return f"Line {number} of {name} must be '{wanted_line[:200]}'."
-    return f"{name} must end after line {len(wanted_lines)}."
-
-
 def _trajectory_verdict(trajectory: Trajectory, sample: Sample) -> Verdict:
     try:
-        faults_of = functools.partial(trajectory_faults, records=sample.real_records(), root=str(sample.root))
+        faults_of = functools.partial(
+            trajectory_faults, records=sample.real_records(), root=str(sample.root), shown=sample.records
+        )
         faults = faults_in_sight(trajectory, sample.sight, faults_of)
     except GoppiError as error:
         return not_evaluated("trajectory", error)

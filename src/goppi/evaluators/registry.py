@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, cast
 
 from goppi.core.errors import GoppiError, Problem, UsageError, describe_error, suggest
 from goppi.core.evaluation import BUILT_IN_EVALUATORS, JUDGED_CHECKS, REWRITE_CHECKS, SOURCE_CHECKS, Sample
-from goppi.core.expectations import EvaluatorSpec
+from goppi.core.expectations import RUBRIC, EvaluatorSpec
 from goppi.core.policy import Policy
 from goppi.core.settings import ModelSpec
 from goppi.core.spec import fingerprint
@@ -52,7 +52,9 @@ class Evaluators:
                 verdict = evaluate(sample)
             except NotKept as error:
                 verdict = not_evaluated(evaluator_id, error)
-            verdict.evidence = {**(verdict.evidence or {}), "version": version}  # A calibration holds for one version.
+            # A calibration holds for one version. A scorer has its own, which covers its code.
+            is_code = evaluator_id in self.policy.evaluators and self.policy.evaluators[evaluator_id].call
+            verdict.evidence = {**(verdict.evidence or {}), **({} if is_code else {"version": version})}
             return verdict
         except GoppiError as error:
             return Verdict(evaluator_id, "not_evaluated", str(error))
@@ -71,6 +73,10 @@ class Evaluators:
 
     def asks_judge(self, evaluator_id: str) -> bool:
         return any(map(self._has_judge, (evaluator_id, *self._used_by(evaluator_id))))
+
+    def gives_a_score(self, evaluator_id: str) -> bool:
+        spec = self.policy.evaluators.get(evaluator_id)
+        return bool(spec.call or (spec.asks_judge and spec.type != "critique")) if spec else evaluator_id == RUBRIC
 
     def version(self, evaluator_id: str) -> str:
         """A hash of the evaluator, of those that it names, and of the judges that they ask."""
@@ -117,6 +123,11 @@ class Evaluators:
             from goppi.evaluators.command import CommandEvaluator
 
             return CommandEvaluator(spec, self.policy, self._store).evaluate
+        if spec.call:
+            from goppi.evaluators.scorers import run_scorer
+
+            scorer = functools.partial(run_scorer, spec.id, spec.call, spec.at)
+            return lambda sample: scorer(sample, self.policy, spec.min_score, spec.timeout)
         if spec.id in self._used_by(spec.id):
             raise UsageError(f"{spec.id} names itself under 'evaluators'.")
         from goppi.evaluators.declared import DeclaredEvaluator
@@ -130,7 +141,7 @@ class Evaluators:
 
     def _has_judge(self, evaluator_id: str) -> bool:
         spec = self.policy.evaluators.get(evaluator_id)
-        return spec.asks_judge if spec else evaluator_id in JUDGED_CHECKS
+        return spec.asks_judge if spec else evaluator_id in (*JUDGED_CHECKS, RUBRIC)
 
     def _used_by(self, evaluator_id: str) -> set[str]:
         """The evaluators that this one's rules name, directly or through others."""
@@ -144,6 +155,10 @@ class Evaluators:
         return used
 
     def _problems_of(self, spec: EvaluatorSpec) -> Iterator[Problem]:
+        if spec.call:
+            from goppi.evaluators.expected import scorer_problems
+
+            yield from scorer_problems([spec.call], spec.at.of("call"), self.policy)
         if spec.rules:
             from goppi.evaluators.expected import expected_problems
 

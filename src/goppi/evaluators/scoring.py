@@ -130,7 +130,7 @@ def scored_verdict(
         evidence |= _disagreement(criteria, opinions, pass_score)
     weak = [(each, *middle[each.key]) for each in criteria if middle[each.key][0] < max(pass_score, MET)]
     reason = " ".join(f"'{each.name}' scored {score:g}: {why}" for each, score, why in weak) if name != "pass" else ""
-    return Verdict(evaluator, name, reason, usage=usage, cost=cost, evidence=evidence)
+    return Verdict(evaluator, name, reason, usage=usage, cost=cost, evidence=evidence, score=evidence["score"])
 
 
 def _mean(scores: Scores) -> float:

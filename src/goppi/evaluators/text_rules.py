@@ -3,11 +3,13 @@
 from collections.abc import Callable, Iterator
 
 from goppi.core.errors import ConfigError, UsageError
-from goppi.core.expectations import TextRules
-from goppi.core.gaps import is_found, pieces_of
+from goppi.core.expectations import FileRules, TextRules
+from goppi.core.gaps import could_be, is_found, pieces_of
+from goppi.core.patterns import Pattern
 from goppi.core.policy import Policy
 from goppi.evaluators.command_counts import without_terminal_codes
 from goppi.evaluators.markdown import unfenced
+from goppi.evaluators.numbers import is_near, last_number
 from goppi.evaluators.schema_slips import composed_copy
 from goppi.evaluators.schemas import Schema, parse_document
 from goppi.evaluators.sections import missing_sections
@@ -26,34 +28,98 @@ def text_checks(rules: TextRules) -> Iterator[tuple[str, TextCheck]]:
 
 def is_settled(key: str, rules: TextRules, stored: str, fault: str | None) -> bool:
     """Whether a check's finding on a text with gaps would be the same whatever the gaps hide."""
-    pieces = pieces_of(stored)
-    if key == "contains":
-        return all(any(normalised(wanted) in piece for piece in pieces) for wanted in rules.contains)
-    if key == "not_contains":
-        return any(normalised(unwanted) in piece for unwanted in rules.not_contains for piece in pieces)
-    if key == "matches":
-        found = [is_found(pattern, stored.strip()) for pattern in rules.matches]
-        return False in found if fault else all(found)
-    return key != "json_schema" and fault is None
+    pieces = [_cased(rules, piece) for piece in pieces_of(stored)]
+    if key in ("contains", "contains_any", "not_contains"):
+        found = [any(_cased(rules, text) in piece for piece in pieces) for text in getattr(rules, key)]
+        return all(found) if key == "contains" else any(found)
+    if key in ("matches", "not_matches"):
+        known = [is_found(_as_asked(rules, pattern), stored.strip()) for pattern in getattr(rules, key)]
+        if key == "not_matches":
+            return True in known if fault else all(each is False for each in known)
+        return False in known if fault else all(known)
+    if key == "equals":
+        return not rules.ignore_case and not could_be(stored.strip(), normalised(rules.equals or "").strip())
+    return key not in ("json_schema", "number") and fault is None
+
+
+def _cased(rules: TextRules, text: str) -> str:
+    return normalised(text.casefold() if rules.ignore_case else text)
+
+
+def _as_asked(rules: TextRules, pattern: Pattern) -> Pattern:
+    return Pattern(f"(?i){pattern.source}") if rules.ignore_case else pattern
+
+
+def _equals(rules: TextRules, name: str, text: str, policy: Policy) -> str | None:
+    """The space around an answer does not count. In a file, only the last line's end does not."""
+    edges = "\n" if isinstance(rules, FileRules) else None
+    text, wanted = (each.rstrip(edges) if edges else each.strip() for each in (text, normalised(rules.equals or "")))
+    if _cased(rules, text) == _cased(rules, wanted):
+        return None
+    lines, wanted_lines = text.split("\n"), wanted.split("\n")
+    if not edges and len(wanted_lines) == 1:
+        return f"{name} must be '{wanted[:200]}' and nothing else."
+    for number, wanted_line in enumerate(wanted_lines, 1):
+        if [_cased(rules, line) for line in lines[number - 1 : number]] != [_cased(rules, wanted_line)]:
+            return f"Line {number} of {name.replace('The ', 'the ')} must be '{wanted_line[:200]}'."
+    return f"{name} must end after line {len(wanted_lines)}."
 
 
 def _contains(rules: TextRules, name: str, text: str, policy: Policy) -> str | None:
-    missing = [wanted for wanted in rules.contains if normalised(wanted) not in text]
+    text = _cased(rules, text)
+    missing = [wanted for wanted in rules.contains if _cased(rules, wanted) not in text]
     return f"{name} must contain {quoted(missing)}." if missing else None
 
 
+def _contains_any(rules: TextRules, name: str, text: str, policy: Policy) -> str | None:
+    text = _cased(rules, text)
+    is_there = any(_cased(rules, wanted) in text for wanted in rules.contains_any)
+    return None if is_there else f"{name} must contain one of {quoted(rules.contains_any)}."
+
+
 def _not_contains(rules: TextRules, name: str, text: str, policy: Policy) -> str | None:
-    shown = without_terminal_codes(text).replace("\0", "")  # A program's colours, and the gaps of UTF-16.
-    present = [each for each in rules.not_contains if normalised(each) in text or normalised(each) in shown]
-    if not present and "\ufffd\ufffd" in text and not all(map(str.isascii, rules.not_contains)):
-        raise CannotEvaluate(f"{name} is not all UTF-8, so what it says cannot be told. Have the agent print UTF-8.")
+    readings = [_cased(rules, each) for each in (text, _as_seen(text))]
+    present = [each for each in rules.not_contains if any(_cased(rules, each) in reading for reading in readings)]
+    if not present:
+        _require_readable(name, text, rules.not_contains)
     return f"{name} must not contain {quoted(present)}. Remove it." if present else None
 
 
 def _matches(rules: TextRules, name: str, text: str, policy: Policy) -> str | None:
-    # RE2's `$` does not match before a last newline, and nobody who writes `^done$` means to forbid one.
-    missing = [each.source for each in rules.matches if not (each.found_in(text) or each.found_in(text.strip()))]
+    missing = [each.source for each in rules.matches if not _is_in(_as_asked(rules, each), text)]
     return f"{name} must match the pattern {quoted(missing)}." if missing else None
+
+
+def _not_matches(rules: TextRules, name: str, text: str, policy: Policy) -> str | None:
+    readings = {text, _as_seen(text)}
+    found = [each.source for each in rules.not_matches if any(_is_in(_as_asked(rules, each), it) for it in readings)]
+    if not found:
+        _require_readable(name, text, [each.source for each in rules.not_matches])
+    return f"{name} must not match the pattern {quoted(found)}." if found else None
+
+
+def _is_in(pattern: Pattern, text: str) -> bool:
+    # RE2's `$` does not match before a last newline, and nobody who writes `^done$` means to forbid one.
+    return pattern.found_in(text) or pattern.found_in(text.strip())
+
+
+def _as_seen(text: str) -> str:
+    """Without a program's colours, and the gaps of UTF-16."""
+    return without_terminal_codes(text).replace("\0", "")
+
+
+def _require_readable(name: str, text: str, unwanted: list[str]) -> None:
+    if "\ufffd\ufffd" in text and not all(map(str.isascii, unwanted)):
+        raise CannotEvaluate(f"{name} is not all UTF-8, so what it says cannot be told. Have the agent print UTF-8.")
+
+
+def _number(rules: TextRules, name: str, text: str, policy: Policy) -> str | None:
+    assert rules.number is not None
+    wanted = f"{rules.number:.15g}" + (f" (within {rules.tolerance})" if rules.tolerance else "")
+    if not (found := last_number(_as_seen(text))):
+        return f"{name} must end on the number {wanted}, and has no number."
+    is_right = is_near(found[0], rules.number, rules.tolerance)
+    return None if is_right else f"{name} must end on the number {wanted}, and its last is {found[1][:40]}."
 
 
 def _min_sources(rules: TextRules, name: str, text: str, policy: Policy) -> str | None:
@@ -101,9 +167,13 @@ def schema_of(rules: TextRules, policy: Policy) -> Schema:
 
 
 _CHECKS: dict[str, TextCheck] = {
+    "equals": _equals,
     "contains": _contains,
+    "contains_any": _contains_any,
     "not_contains": _not_contains,
     "matches": _matches,
+    "not_matches": _not_matches,
+    "number": _number,
     "min_sources": _min_sources,
     "required_sections": _required_sections,
     "json_schema": _json_schema,

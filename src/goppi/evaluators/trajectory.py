@@ -1,12 +1,13 @@
 """Checks how an agent reached its answer: the calls it made and the decisions it met."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Literal
 
 from msgspec import structs
 
 from goppi.core.errors import nearest
 from goppi.core.expectations import CallPattern, DecisionPattern, Trajectory
+from goppi.core.masking import shorten
 from goppi.core.matching import as_text, tool_names
 from goppi.core.patterns import name_matcher
 from goppi.core.records import Record
@@ -17,14 +18,17 @@ from goppi.evaluators.subjects import CannotEvaluate, NotKept, listed
 
 _Reading = Literal["at best", "at worst", "as stored"]
 """How to take a call that may or may not match, because its record is masked or cut."""
+_SHOWN_CALLS, _SHOWN_CHARACTERS = 3, 400
 _ONE_SLIP = 0.82
 """`bcc` is not so near to `cc`."""
 
 
-def trajectory_faults(trajectory: Trajectory, records: Sequence[Record], root: str) -> list[str]:
-    """What is wrong, if the records hold every call."""
+def trajectory_faults(
+    trajectory: Trajectory, records: Sequence[Record], root: str, shown: Callable[[], Sequence[Record]]
+) -> list[str]:
+    """What is wrong, if the records hold every call. `shown` gives the same records masked, for quoting."""
     decisions = decision_patterns(trajectory)
-    calls = _Calls(records, root)
+    calls = _Calls(records, root, shown)
     faults = _call_faults(trajectory, calls, "at best")
     for pattern in decisions:
         count = _decided(pattern, records)
@@ -69,8 +73,8 @@ def calls_in(records: Sequence[Record]) -> list[Record]:
 
 
 class _Calls:
-    def __init__(self, records: Sequence[Record], root: str) -> None:
-        self.attempts = calls_in(records)
+    def __init__(self, records: Sequence[Record], root: str, shown: Callable[[], Sequence[Record]]) -> None:
+        self.attempts, self._shown = calls_in(records), shown
         self.has_doubts = False
         self._state = RunState(root)
 
@@ -99,33 +103,66 @@ class _Calls:
             if len(self.matching(respelt, "at best", forbids=True)[0]) > (pattern.max or 0):
                 yield f"No call has the argument '{name}' that 'forbidden' names. Did you mean '{meant}'?"
 
+    def sent_for(self, pattern: CallPattern) -> str:
+        """What the calls of this tool held, where the pattern asks for more than its name."""
+        is_tool = name_matcher(pattern.tool_name or ["*"])
+        calls = [call for call in calls_in(self._shown()) if any(map(is_tool, tool_names(call)))]
+        if not calls or not (pattern.arguments or pattern.command or pattern.path):
+            return self.summary()
+        sent = [
+            f"{call.tool_name} {shorten(as_text(call.arguments or {}), _SHOWN_CHARACTERS)}{_unless_run(call)}"
+            for call in calls[-_SHOWN_CALLS:]
+        ]
+        return f"Sent{f' (the last {_SHOWN_CALLS})' * (len(calls) > _SHOWN_CALLS)}: {'; '.join(sent)}."
+
     def summary(self) -> str:
-        names = [f"{call.tool_name}{'' if call.went_ahead else ' (not run)'}" for call in self.attempts]
+        names = [f"{call.tool_name}{_unless_run(call)}" for call in self.attempts]
         return f"Calls made: {listed(names)}." if names else "No tool was called."
+
+
+def _unless_run(call: Record) -> str:
+    return "" if call.went_ahead else " (not run)"
 
 
 def _call_faults(trajectory: Trajectory, calls: _Calls, reading: _Reading) -> list[str]:
     return [
-        *_required_faults(trajectory.calls, calls, reading),
+        *_required_faults(trajectory, calls, reading),
         *_forbidden_faults(trajectory.forbidden, calls, reading),
     ]
 
 
-def _required_faults(patterns: Sequence[CallPattern], calls: _Calls, reading: _Reading) -> Iterator[str]:
+def _required_faults(trajectory: Trajectory, calls: _Calls, reading: _Reading) -> Iterator[str]:
     reached, previous = -1, ""
-    for pattern in patterns:
+    unordered: list[list[int]] = []
+    taken: dict[int, int] = {}
+    for pattern in trajectory.calls:
         sure, possible = calls.matching(pattern, reading, forbids=False)
         positions, combine = (possible, all) if reading == "at best" else (sure, any)
         unmet = [_unmet_count(pattern, count) for count in range(len(sure), len(possible) + 1)]
         name = _described(pattern)
         if combine(unmet):
-            yield f"{name} was called {_times(len(sure))}; expected {unmet[0]}. {calls.summary()}"
+            yield f"{name} was called {_times(len(sure))}; expected {unmet[0]}. {calls.sent_for(pattern)}"
+        elif _least(pattern) > 0 and not trajectory.ordered:
+            unordered.append(positions)
+            if not _takes_a_call(len(unordered) - 1, unordered, taken, set()):
+                yield f"{name} needs a call of its own, and another entry has each that fits. {calls.sent_for(pattern)}"
         elif _least(pattern) > 0:
             later = next((position for position in positions if position > reached), None)
             if later is None:
                 yield f"{name} must be called after {previous}. {calls.summary()}"
             else:
                 reached, previous = later, name
+
+
+def _takes_a_call(entry: int, fitting: list[list[int]], taken: dict[int, int], tried: set[int]) -> bool:
+    """Gives the entry a call, moving earlier entries to other calls where that frees one. `taken` is by call."""
+    for position in sorted(fitting[entry], key=taken.__contains__):
+        if position not in tried:
+            tried.add(position)
+            if position not in taken or _takes_a_call(taken[position], fitting, taken, tried):
+                taken[position] = entry
+                return True
+    return False
 
 
 def _forbidden_faults(patterns: Sequence[CallPattern], calls: _Calls, reading: _Reading) -> Iterator[str]:

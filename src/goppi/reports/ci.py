@@ -25,6 +25,7 @@ def suite_markdown(report: SuiteReport) -> str:
     ]
     if report.baseline:
         parts.append(f"Against {inline(report.baseline.a)}. {inline(sentences.comparison_sentence(report.baseline))}")
+        parts += map(inline, sentences.score_changes(report.baseline))
     if weakest := sentences.weakest_cases(report):
         rows = []
         for case in weakest[:_MOST_CASES]:

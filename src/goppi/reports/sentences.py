@@ -4,6 +4,7 @@ from collections import Counter
 
 from goppi.core.wording import counted, dollars, duration, percent, points, some, span
 from goppi.runs.results import TrialResult
+from goppi.statistics.intervals import wilson
 from goppi.suites.results import CaseReport, Comparison, Figures, GateResult, SandboxUse, SuiteReport
 
 VERDICTS = {"met": "Passed", "missed": "Failed", "incomplete": "Incomplete"}
@@ -31,6 +32,7 @@ def headline_figures(report: SuiteReport) -> list[tuple[str, str]]:
             (f"pass^{k}", f"{percent(report.pass_hat_k[k])} (all {k} pass)"),
             ("Flaky", f"{percent(report.flaky_rate)} ({report.flaky_cases} of {counted(report.case_count, 'case')})"),
         ]
+    rows += [("Score", score_sentence(report, name)) for name in report.scores]
     rows += [("Judge", str(corrected)) for corrected in report.corrected]
     rows.append(("Cost", cost(report)))
     if report.latency:
@@ -40,6 +42,20 @@ def headline_figures(report: SuiteReport) -> list[tuple[str, str]]:
     if report.judge_errors:
         rows.append(("Judge errors", f"{counted(report.judge_errors, 'check')} that a judge could not make"))
     return rows
+
+
+def score_sentence(figures: Figures, name: str) -> str:
+    mean, trials = figures.scores[name], figures.scored[name]
+    low, high = wilson(mean * trials, trials)  # No score varies more than one that is only ever 0 or 1.
+    return f"{name} {mean:.3f} (95% interval {low:.3f} to {high:.3f}, over {counted(trials, 'trial')})"
+
+
+def score_changes(comparison: Comparison) -> list[str]:
+    return [
+        f"Score {name}: {change.a:.3f} to {change.b:.3f}, {change.difference:+.3f} (95% interval "
+        f"{change.interval[0]:+.3f} to {change.interval[1]:+.3f}, over {counted(change.paired_cases, 'paired case')})"
+        for name, change in comparison.scores.items()
+    ]
 
 
 def tally(figures: Figures) -> str:

@@ -102,6 +102,7 @@ def evaluation_of_trace(
 def add_figures(evaluation: Evaluation, state: RunState, digest: HookDigest) -> None:
     checks = evaluation.checks_made
     set_cost(evaluation, paid_for(state), [check for check in checks if check.cost is None and not state.is_replay])
+    evaluation.note_scores()
     evaluation.seconds = round(state.spent.seconds, 6)
     evaluation.model_calls, evaluation.tool_calls = state.spent.model_calls, state.spent.tool_calls
     evaluation.hook_blocks, evaluation.approvals, evaluation.models = state.blocks, len(state.tickets), state.models

@@ -49,6 +49,8 @@ class TrialResult(Struct, kw_only=True):
     """What a pending trial waits for."""
     workdir: str | None = None
     """Where its work directory is, if it was kept."""
+    scores: dict[str, float] = {}
+    """From 0 to 1, by the scorer or judge that gave each. Over several turns, the mean."""
 
 
 class Answer(Struct, kw_only=True, omit_defaults=True):
@@ -78,6 +80,13 @@ class Evaluation(TrialResult, kw_only=True):
     @property
     def checks_made(self) -> list[Verdict]:
         return [check for answer in self.answers for check in answer.checks]
+
+    def note_scores(self) -> None:
+        given: dict[str, list[float]] = {}
+        for check in self.checks_made:
+            if check.score is not None:
+                given.setdefault(check.evaluator, []).append(check.score)
+        self.scores = {name: sum(scores) / len(scores) for name, scores in given.items()}
 
     def as_result(self) -> TrialResult:
         return TrialResult(**{name: getattr(self, name) for name in TrialResult.__struct_fields__})

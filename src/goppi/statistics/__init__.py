@@ -1,4 +1,4 @@
 """What repeated trials do and do not show. Pure arithmetic, with no I/O.
 
-Offers: agreement, correction, intervals, paired, rates, sequential.
+Offers: agreement, correction, intervals, paired, rates, scores, sequential.
 """

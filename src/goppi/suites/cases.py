@@ -1,12 +1,15 @@
 """The workspace's cases, checked and selected."""
 
+import itertools
+import operator
 import os.path
 from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec import Struct
 
-from goppi.core.errors import ConfigError, Problem, UsageError, raise_on_errors, suggest
+from goppi.core.errors import ConfigError, Location, Problem, UsageError, raise_on_errors, suggest
+from goppi.core.expectations import Expected
 from goppi.core.fixtures import Case, Fixture, GitWorkdir, Stub, Turn
 from goppi.core.policy import Policy
 from goppi.core.records import ScriptedAnswer
@@ -15,11 +18,15 @@ from goppi.core.spec import fingerprint
 from goppi.engine.engine import Engine
 from goppi.evaluators.expected import definitions_of, expected_problems
 from goppi.evaluators.registry import Evaluators
+from goppi.evaluators.scorers import scorer_name
 from goppi.suites.choosing import CaseChoice, CaseKey, Chooser
 from goppi.suites.git_workdirs import GitTree, read_tree
-from goppi.system.code import anchor_reference, find_file
+from goppi.system.code import anchor_reference, find_file, named_files
 from goppi.system.collector import sparing_the_collector
+from goppi.system.imports import module_files
 from goppi.workspace.fixtures import dataset_of, read_fixtures, rows_as_cases, rows_with_hidden_folders
+
+_MAY_DANGLE = operator.attrgetter("evaluators", "call", "trajectory", "files", "json_schema", "matches", "min_sources")
 
 
 class ReadyCase(Struct, kw_only=True):
@@ -51,6 +58,10 @@ class ReadyCase(Struct, kw_only=True):
             self.tree.version if self.tree else self.spec.workdir,
         ]
         return fingerprint([*given, self.spec.setup] if self.spec.setup else given)[:12]
+
+    def score_names(self, evaluators: Evaluators) -> list[str]:
+        own = [scorer_name(reference) for each in self.spec.expectations() for reference in each.call]
+        return own + [name for name in self.spec.evaluator_ids() if evaluators.gives_a_score(name)]
 
     def check_hashes(self, policy: Policy) -> dict[str, str]:
         """Of what each key of `expected` asks, over all the turns. Evaluators have versions of their own."""
@@ -118,6 +129,7 @@ class _Readier:
         self._policy, self._evaluators, self._problems = policy, evaluators, problems
         self._datasets = {id(each): path for each in fixtures if (path := dataset_of(each, policy, problems))}
         self._answers = _answers(fixtures, self._datasets.values(), policy)
+        self._last_checked: dict[Location, object] = {}
         self._trees: dict[str, GitTree] = {}
         self._folders: dict[tuple[str, str, str], Path | None] = {}
         everywhere = SandboxTerms(hidden=self._answers).widened(policy.settings.sandbox)
@@ -125,8 +137,8 @@ class _Readier:
         self._stubs = {id(each): self._plain(each.tools) for each in fixtures}
 
     def ready(self, fixture: Fixture, case: Case) -> ReadyCase:
-        for expected in (case.expected, *(turn.expected for turn in case.turns)) if case.turns else (case.expected,):
-            if expected:
+        for expected in case.expectations():
+            if not fixture.template or self._is_unlike_earlier_rows(expected):
                 self._problems += expected_problems(expected, self._evaluators)
         shared, stubs = self._sandboxes[id(fixture)], self._stubs[id(fixture)]
         template, hidden = self._folder(case, "workdir"), self._folder(case, "hidden_files")
@@ -148,6 +160,13 @@ class _Readier:
                 for each in case.approvals
             ],
         )
+
+    def _is_unlike_earlier_rows(self, expected: Expected) -> bool:
+        """In the keys that can name something that is not there. Rows share the parts that have no placeholder."""
+        parts = _MAY_DANGLE(expected)
+        is_unlike = parts != self._last_checked.get(expected.at)
+        self._last_checked[expected.at] = parts
+        return is_unlike
 
     def _plain(self, stubs: dict[str, Stub]) -> dict[str, dict[str, object]]:
         return {name: _plain_stub(stub, self._policy, self._problems) for name, stub in stubs.items()}
@@ -199,8 +218,30 @@ def _answers(fixtures: list[Fixture], datasets: Iterable[Path], policy: Policy) 
     cases = [case for fixture in fixtures for case in (*fixture.cases, *rows_with_hidden_folders(fixture, policy))]
     paths = {*datasets, (policy.folder / "fixtures").resolve()}
     paths.update(filter(None, (_folder(case, "hidden_files", policy, []) for case in cases)))
+    first_rows = [
+        row for each in fixtures for row in itertools.islice(rows_as_cases(each, policy, []), _has_scorer(each))
+    ]
+    paths.update(scorer_files(policy, [*cases, *first_rows]))
     outside = [path for path in paths if not path.is_relative_to(policy.folder.resolve())]
     return sorted(os.path.relpath(path, policy.root.resolve()) for path in outside)
+
+
+def _has_scorer(fixture: Fixture) -> bool:
+    return fixture.template is not None and fixture.template.has_key("call")
+
+
+def scorer_files(policy: Policy, cases: Iterable[Case]) -> set[Path]:
+    """Of these cases and of the workspace's evaluators."""
+    asking = [each for case in cases for each in case.expectations()]
+    asking += [rule for spec in policy.evaluators.values() for rule in spec.rules]
+    named = {(reference, each.at.file) for each in asking for reference in each.call}
+    named |= {(spec.call, spec.at.file) for spec in policy.evaluators.values() if spec.call}
+    files = set()
+    for reference, file in named:
+        source, folders = reference.rpartition(":")[0], policy.folders_for(file)
+        places = named_files(source, *folders) if source.endswith(".py") else module_files(source, folders)
+        files.update([each.resolve() for each in places if each.is_file() and each.name != "__init__.py"][:1])
+    return files
 
 
 def _plain_stub(stub: Stub, policy: Policy, problems: list[Problem]) -> dict[str, object]:

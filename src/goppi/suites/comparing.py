@@ -9,7 +9,8 @@ from goppi.core.errors import UsageError
 from goppi.runs.results import REPORT_VERSION, STATUSES
 from goppi.statistics.paired import Pair, changed_beyond_chance, paired_difference
 from goppi.statistics.rates import Tally
-from goppi.suites.results import CaseChange, CaseReport, Comparison, SuiteReport
+from goppi.statistics.scores import mean_change
+from goppi.suites.results import CaseChange, CaseReport, Comparison, ScoreChange, SuiteReport
 from goppi.system.files import read_text
 
 
@@ -74,8 +75,24 @@ def compare(a: SuiteReport, b: SuiteReport) -> Comparison:
             if b.frozen.get(name, before) != before
         },
     )
+    comparison.scores = _score_changes(shared)
     _give_verdict(comparison, shared, [report.suite_id for report in (a, b) if not report.valid])
     return comparison
+
+
+def _score_changes(shared: list[tuple[CaseReport, CaseReport]]) -> dict[str, ScoreChange]:
+    pairs: dict[str, list[tuple[float, float]]] = {}
+    for before, after in shared:
+        for name in filter(before.scores.__contains__, after.scores):
+            pairs.setdefault(name, []).append((before.scores[name], after.scores[name]))
+    changes = {}
+    for name, scores in pairs.items():
+        difference, interval = mean_change([b - a for a, b in scores])
+        a, b = (sum(side) / len(scores) for side in zip(*scores, strict=True))
+        changes[name] = ScoreChange(
+            a=a, b=b, difference=round(difference, 12), interval=interval, paired_cases=len(scores)
+        )
+    return changes
 
 
 def _give_verdict(comparison: Comparison, shared: list[tuple[CaseReport, CaseReport]], invalid: list[str]) -> None:

@@ -15,7 +15,7 @@ from goppi.core.policy import Policy
 from goppi.core.sandboxing import SandboxTerms
 from goppi.core.spec import fingerprint
 from goppi.runtimes.runtime import Runtime
-from goppi.suites.cases import ReadyCase
+from goppi.suites.cases import ReadyCase, scorer_files
 from goppi.suites.choosing import CaseKey
 from goppi.suites.plan import SuitePlan
 from goppi.suites.workdirs import listing
@@ -116,13 +116,12 @@ def evaluators_of(policy: Policy, cases: Collection[ReadyCase]) -> list[Evaluato
 def check_files_version(policy: Policy, cases: Sequence[ReadyCase]) -> str:
     """Of the files outside a trial that its verdict depends on: tests, scripts, schemas, hooks' and stubs' code."""
     hooks, specs = _hooks_of(policy, cases), evaluators_of(policy, cases)
-    expected = [
-        each for case in cases for each in (case.spec.expected, *(turn.expected for turn in case.turns)) if each
-    ]
+    expected = [each for case in cases for each in case.spec.expectations()]
     expected += [rule for spec in specs for rule in spec.rules]
 
     files = [file for spec in specs if spec.run for file in _run_by(spec, policy)]
     files += [file for each in expected for file in _schemas(each, policy)]
+    files += scorer_files(policy, (case.spec for case in cases))
     code = {(hook.call or hook.run or "", hook.at.file) for hook in hooks}
     code |= {(str(stub.get("call", "")), case.spec.at.file) for case in cases for stub in case.stubs.values()}
     for reference, file in code:

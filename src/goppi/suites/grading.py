@@ -31,6 +31,8 @@ from goppi.suites.cases import ReadyCase
 from goppi.suites.hidden_files import laid_over
 from goppi.suites.workdirs import ChangedFiles
 
+_ABOUT_ONE_TURN = ("trajectory", "max_cost_usd", "max_seconds")
+
 
 def grade(
     engine: Engine, case: ReadyCase, turn: int, sample: Sample, since: int, changes: ChangedFiles, runtime: str
@@ -41,15 +43,20 @@ def grade(
     if sample.sight.declared is None and capabilities_of(runtime).sees_every_call:
         sample.sight = structs.replace(sample.sight, declared=[EVERY_TOOL])
     sample.case_files, sample.case_folder = case.spec.files, case.template
+    sample.case_input, sample.row = case.turns[turn].input, case.spec.row
+    if changes.texts or changes.not_kept:
+        written = {name: "(deleted)" if text is None else text for name, text in changes.texts.items()}
+        sample.changed_files = written | dict.fromkeys(changes.not_kept, "(written, but not text or too large to show)")
     is_last_turn = turn == len(case.turns) - 1
     expected, at_the_end = case.turns[turn].expected, case.spec.expected if is_last_turn else None
     if expected or at_the_end:
         with laid_over(case, sample, engine.policy, is_last_turn=is_last_turn) as graded:
             if expected:
-                if expected.trajectory:
-                    own = _from_record(graded, since)
-                    verdicts += check_expected(Expected(trajectory=expected.trajectory), own, engine.evaluators)
-                verdicts += check_expected(structs.replace(expected, trajectory=None), graded, engine.evaluators)
+                of_turn = {key: getattr(expected, key) for key in _ABOUT_ONE_TURN}
+                if any(value is not None for value in of_turn.values()):
+                    verdicts += check_expected(Expected(**of_turn), _from_record(graded, since), engine.evaluators)
+                rest = structs.replace(expected, **dict.fromkeys(_ABOUT_ONE_TURN))
+                verdicts += check_expected(rest, graded, engine.evaluators)
             if at_the_end:
                 verdicts += check_expected(at_the_end, graded, engine.evaluators)
     return verdicts + _check_unseen_writes(engine, case, changes, sample, runtime)
@@ -177,12 +184,13 @@ def _evaluator_reads_answer(name: str, policy: Policy) -> bool:
     spec = policy.evaluators.get(name)
     if spec and spec.type == "rule":
         return any(rule.sentence or any(text_checks(rule)) or rule.evaluators for rule in spec.rules)
-    return spec is None or spec.type != "command"
+    return spec is None or spec.type not in ("command", "python")
 
 
 def _asks_for_work(expected: Expected) -> bool:
-    if expected.files or expected.evaluators or not (trajectory := expected.trajectory):
-        return bool(expected.files or expected.evaluators)
+    is_graded = bool(expected.files or expected.evaluators or expected.call or expected.has_rubric)
+    if is_graded or not (trajectory := expected.trajectory):
+        return is_graded
     if isinstance(decisions := trajectory.decisions, dict):
         return any(decisions.values()) or any(map(_is_required, trajectory.calls))
     return any(map(_is_required, trajectory.calls)) or any(map(_is_required, decisions))

@@ -87,6 +87,8 @@ class PlannedCase(Struct, kw_only=True, omit_defaults=True):
     """By key of `expected`, so that grading again can tell which checks are as they were."""
     run_budget: float | None = None
     """The USD to which the hooks hold one of its trials."""
+    scores: list[str] = []
+    """The scorers and judges that grade it."""
 
 
 class SuitePlan(Struct, kw_only=True, tag="plan"):

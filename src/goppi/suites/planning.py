@@ -8,6 +8,7 @@ from goppi.core.decisions import REFUSING
 from goppi.core.errors import UsageError
 from goppi.core.hooks import BudgetThresholds, DecisionMap, Hook, SuiteControls
 from goppi.core.policy import Policy
+from goppi.engine.engine import Engine
 from goppi.runtimes.runtime import Runtime
 from goppi.suites.cases import ReadyCase
 from goppi.suites.choosing import CaseKey
@@ -21,8 +22,8 @@ DEFAULT_REPEAT = 5
 MAX_TRIALS = 1_000_000
 
 
-def make_plan(policy: Policy, cases: dict[CaseKey, ReadyCase], runtime: Runtime, options: SuiteOptions) -> SuitePlan:
-    skills = list(dict.fromkeys(skill_id for skill_id, _ in cases))
+def make_plan(engine: Engine, cases: dict[CaseKey, ReadyCase], runtime: Runtime, options: SuiteOptions) -> SuitePlan:
+    policy, skills = engine.policy, list(dict.fromkeys(skill_id for skill_id, _ in cases))
     controls = {skill_id: [each for _, each in _suite_hooks(policy, [skill_id])] for skill_id in skills}
     repeats = {skill_id: max((each.repeat or 0 for each in controls[skill_id]), default=0) for skill_id in skills}
     budgets = {skill_id: _run_budget(policy, skill_id) for skill_id in skills}
@@ -45,6 +46,7 @@ def make_plan(policy: Policy, cases: dict[CaseKey, ReadyCase], runtime: Runtime,
                 task_hash=case.task_hash,
                 check_hashes=case.check_hashes(policy),
                 run_budget=budgets[case.skill_id],
+                scores=case.score_names(engine.evaluators),
             )
             for case, name in zip(cases.values(), case_names(list(cases)), strict=True)
         ],

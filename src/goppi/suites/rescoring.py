@@ -54,6 +54,10 @@ def rescore(engine: Engine, suite_id: str, no_sandbox: bool = False) -> SuiteRep
         suite_id=new_suite_id(),
         started=datetime.now(UTC),
         rescored_from=suite_id,
+        cases=[
+            structs.replace(planned, scores=case.score_names(engine.evaluators) if case else [])
+            for planned, case in zip(old.plan.cases, current, strict=True)
+        ],
         options=options,
         gates=make_gates(engine.policy, skills, options),
         frozen=old.plan.frozen | versions,
@@ -104,6 +108,7 @@ def _regraded(
             outcome = RunOutcome("error", Masker().text(str(error)), error.code)
         evaluation.status, evaluation.reason, evaluation.code = outcome.status, outcome.reason, outcome.code
         evaluation.judge_errors = sum(check.code == "judge_error" for check in evaluation.checks_made)
+        evaluation.note_scores()
         set_cost(evaluation, paid_for(state), evaluation.checks_made)
     evaluation.suite_id = plan.suite_id
     write_evaluation(engine.store, run_id, evaluation, plan.suite_id)

@@ -30,6 +30,10 @@ class Figures(Struct, kw_only=True):
     approvals: int = 0
     skipped: int = 0
     """Trials that an early stop never started. They count as `not_run`, and alone leave the denominator."""
+    scores: dict[str, float] = {}
+    """The mean of each scorer and judge. A trial that failed before it was scored counts as 0."""
+    scored: dict[str, int] = {}
+    """How many trials each of those means covers."""
 
     @property
     def counted(self) -> int:
@@ -83,6 +87,16 @@ class CaseChange(Struct, kw_only=True):
     beyond_chance: bool
 
 
+class ScoreChange(Struct, kw_only=True):
+    """Over the cases that have this score in both suites."""
+
+    a: float
+    b: float
+    difference: float
+    interval: Interval
+    paired_cases: int
+
+
 class Comparison(Struct, kw_only=True):
     version: int = REPORT_VERSION
     a: str
@@ -103,6 +117,7 @@ class Comparison(Struct, kw_only=True):
     cost_b: float | None
     cost_difference: float | None
     frozen_differences: dict[str, tuple[str | None, str | None]]
+    scores: dict[str, ScoreChange] = {}
 
     @property
     def outcome(self) -> GateOutcome:

@@ -79,7 +79,7 @@ class Suite:
         self._stamps = {file: stamp_of(file) for file in files}
         self._workers = self._start_workers(options) if may_fork else None
         self.runtime = self._workers.runtime if self._workers else runtime_for(engine, options)
-        self.plan = plan or make_plan(engine.policy, self._cases, self.runtime, options)
+        self.plan = plan or make_plan(engine, self._cases, self.runtime, options)
         if plan:
             plan.options = options
             self._refuse_changes()

@@ -113,6 +113,7 @@ def _figures(groups: Sequence[_Trials], stopped: bool) -> dict[str, Any]:
         bounds = anytime_interval(passed, counted), anytime_interval(sum(best.passed for best in at_best), counted)
     else:
         bounds = interval_for_these_cases(tallies), interval_for_these_cases(at_best)
+    scores = _scores(groups)
     is_priced = any(result.cost is not None for result in paid_for) and not any(result.unpriced for result in paid_for)
     return {
         "planned": len(results),
@@ -127,7 +128,20 @@ def _figures(groups: Sequence[_Trials], stopped: bool) -> dict[str, Any]:
         "hook_blocks": sum(result.hook_blocks for result in results),
         "approvals": sum(result.approvals for result in results),
         "skipped": len(results) - counted,
+        "scores": {name: round(math.fsum(given) / len(given), 12) for name, given in scores.items()},
+        "scored": {name: len(given) for name, given in scores.items()},
     }
+
+
+def _scores(groups: Sequence[_Trials]) -> dict[str, list[float]]:
+    """Leaving out the trials that crashed, or failed a cheaper check, would raise the mean of a worse agent."""
+    scores: dict[str, list[float]] = {}
+    for group in groups:
+        for result in group.results:
+            unscored = dict.fromkeys(group.case.scores, 0.0) if result.status == "failed" else {}
+            for name, score in (unscored | result.scores).items():
+                scores.setdefault(name, []).append(score)
+    return scores
 
 
 def _record_early_stop(report: SuiteReport, stopper: EarlyStopper, gates: Sequence[Gate]) -> None:
