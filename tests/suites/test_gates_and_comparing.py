@@ -160,7 +160,7 @@ def test_compare_names_what_differs_and_the_cases_that_it_left_out(project):
     cases(project, "bc")
     run_suite(project, repeat=1)
     comparison = project.json("compare", first, "latest")
-    assert (comparison["only_in_a"], comparison["only_in_b"], comparison["cost_difference"]) == (["a"], ["c"], 4)
+    assert (comparison["only_in_a"], comparison["only_in_b"], comparison["cost_difference"]) == (["a"], ["c"], 2)
     assert comparison["frozen_differences"].keys() == {"model_version", "fixture_version", "tool_versions"}
     assert "model_version differs: old to newer" in project.goppi("compare", first, "latest").stdout
 

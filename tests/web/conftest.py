@@ -2,6 +2,9 @@ import shutil
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import expect, sync_playwright
+from support.browsing import Approver, served_here
+from support.real_systems import program
 from support.serving import serving
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "agent-harness"
@@ -30,6 +33,33 @@ def reply(request, chance):
 def server(project):
     with serving(project) as running:
         yield running
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """Not for the whole session: Playwright keeps an event loop running, which other tests cannot have."""
+    expect.set_options(timeout=30_000)
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program("chromium")) as launched:
+        yield launched
+
+
+@pytest.fixture
+def page(browser):
+    """A script's error, or anything that the content security policy refuses, fails the test."""
+    errors = []
+    with browser.new_context() as context:
+        page = context.new_page()
+        page.on("pageerror", lambda error: errors.append(str(error)))
+        page.on("console", lambda message: "Content Security Policy" in message.text and errors.append(message.text))
+        yield page
+    assert errors == []
+
+
+@pytest.fixture
+def approver(project, page):
+    """Signed in as 검토자. The server takes in later edits of the workspace, but not a change of its store."""
+    with served_here(project) as (url, tokens):
+        yield Approver(page, url, tokens)
 
 
 @pytest.fixture

@@ -3,26 +3,11 @@
 import json
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from support.projects import call, shell
-from support.real_systems import program
 from support.serving import serving
 
 pytestmark = pytest.mark.real
-
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture
-def page():
-    """A script's error, or anything that the policy refuses, fails the test."""
-    chromium, errors = program("chromium"), []
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=chromium) as browser:
-        page = browser.new_page()
-        page.on("pageerror", lambda error: errors.append(str(error)))
-        page.on("console", lambda message: "Content Security Policy" in message.text and errors.append(message.text))
-        yield page
-    assert errors == []
 
 
 def test_a_suspended_run_is_edited_approved_and_resumed(project, suspended, server, page):

@@ -102,7 +102,7 @@ def test_suites_show_the_figures_of_the_commands(example):
     assert f"Success rate {after['success_rate'] * 100:g}%" in suite.text
     assert f"pass^5 {after['pass_hat_k']['5'] * 100:g}%" in suite.text
     assert len([link for link in set(suite.links()) if link.startswith("/runs/")]) == after["planned"]
-    assert "changed: skill_version" in pages["/suites"].text and "without the skill" in pages["/suites"].text
+    assert "without the skill" in pages["/suites"].text and "latest" not in pages["/suites"].text
     chosen = {each["name"]: each["value"] for _, each in pages["/suites"].elements if "checked" in each}
     assert chosen == {"a": before["suite_id"], "b": after["suite_id"]}
     assert f"{comparison['difference'] * 100:+.1f} points" in compared

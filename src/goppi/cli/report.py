@@ -11,7 +11,7 @@ from goppi.core.wording import counted, dollars, percent
 from goppi.engine.engine import Engine
 from goppi.engine.notifications import failed_notices
 from goppi.reports.ci import suite_markdown
-from goppi.reports.sentences import VERDICTS
+from goppi.reports.sentences import progress
 from goppi.runs.periods import Period
 from goppi.runs.report import find_records, run_report
 from goppi.runs.result_files import result_markdown
@@ -124,13 +124,13 @@ def _list_latest(engine: Engine, since: str | None, as_json: bool) -> None:
                 each.suite_id,
                 ", ".join(each.skills),
                 each.planned,
-                percent(each.success_rate) if each.measured else "not measured",
+                _rate(each),
                 dollars(each.total_cost),
-                VERDICTS[each.outcome],
+                each.status.capitalize(),
             )
             for each in suites
         ]
-        print_table(("Suite", "Skills", "Trials", "Rate", "Cost", "Gate"), rows)
+        print_table(("Suite", "Skills", "Trials", "Rate", "Cost", "Status"), rows)
     if page.sessions:
         if suites:
             say()
@@ -143,6 +143,12 @@ def _list_latest(engine: Engine, since: str | None, as_json: bool) -> None:
             if since
             else "Nothing has run in this workspace yet. Start with `goppi run`."
         )
+
+
+def _rate(report: SuiteReport) -> str:
+    if not report.is_finished:
+        return progress(report)
+    return percent(report.success_rate) if report.measured else "not measured"
 
 
 def _show_sessions(page: SessionPage) -> None:

@@ -1,5 +1,6 @@
 """Suites, runs and comparisons on a terminal."""
 
+import re
 from pathlib import Path
 
 from goppi.cli.common import print_json, print_table, say
@@ -15,6 +16,7 @@ COLOURS = {"met": "green", "missed": "red", "incomplete": "yellow"}
 
 _MOST_ROWS = 20
 _MOST_MARKS = 20
+_MOST_PROBLEMS = 6
 _MARKS = {"passed": ".", "failed": "F", "unverified": "?", "pending": "P", "error": "E", "not_run": "-"}
 
 
@@ -35,7 +37,12 @@ def show_suite(report: SuiteReport, *, every_case: bool = False) -> None:
     _show_cases(report, every_case)
     if len(report.skills) > 1:
         rows = [
-            (name, f"{each.counts['passed']}/{each.counted}", percent(each.success_rate), dollars(each.total_cost))
+            (
+                name,
+                f"{each.counts['passed']}/{each.ended}",
+                percent(each.success_rate) if report.is_finished else "",
+                dollars(each.total_cost),
+            )
             for name, each in report.skills.items()
         ]
         say()
@@ -56,9 +63,9 @@ def show_suite(report: SuiteReport, *, every_case: bool = False) -> None:
     say()
     for notice in sentences.notices(report):
         say(notice, fg="yellow")
-    say(f"{sentences.VERDICTS[report.outcome]}: suite {report.suite_id}", fg=COLOURS[report.outcome], bold=True)
-    if step := _next_step(report):
-        say(step)
+    say(f"{report.status.capitalize()}: suite {report.suite_id}", fg=COLOURS[report.outcome], bold=True)
+    if step := sentences.next_step(report):
+        say(re.sub("`(goppi resume .*)`", r"\1", step))
 
 
 def show_comparison(comparison: Comparison) -> None:
@@ -87,7 +94,7 @@ def show_comparison(comparison: Comparison) -> None:
         say("The frozen conditions are the same.")
     for sentence in sentences.score_changes(comparison):
         say(sentence)
-    say(f"Cost: {dollars(comparison.cost_a)} to {dollars(comparison.cost_b)}")
+    say(f"Cost: {sentences.paired_cost(comparison)}")
     say(sentences.comparison_sentence(comparison), fg=COLOURS[comparison.outcome], bold=True)
 
 
@@ -104,7 +111,7 @@ def _show_cases(report: SuiteReport, every_case: bool) -> None:
             (
                 f"{case.skill_id}/{case.case_id}" if len(report.skills) > 1 and case.skill_id else case.case_id,
                 _marks(case),
-                f"{case.counts['passed']}/{case.counted}",
+                f"{case.counts['passed']}/{case.ended}",
                 dollars(case.total_cost) if case.total_cost is not None else "",
                 case.hook_blocks or "",
                 case.approvals or "",
@@ -126,18 +133,11 @@ def _show_problems(report: SuiteReport) -> None:
     problems = sentences.common_problems(report.cases)
     if problems:
         say("\nWhy trials did not pass", bold=True)
-    for count, trial in problems[:6]:
+    for count, trial in problems[:_MOST_PROBLEMS]:
         say(f"{count:>4} {trial.status.replace('_', ' ')}. The first: {one_line(trial.reason, 200)}")
         say(f"     goppi trace {trial.run_id}", dim=True)
-
-
-def _next_step(report: SuiteReport) -> str | None:
-    resume = f"goppi resume {report.rescored_from or report.suite_id}"
-    if report.counts["not_run"] > report.skipped:
-        return f"Run the missing trials with: {resume}"
-    if report.counts["pending"]:
-        return f"Answer the tickets in `goppi approvals list`, then: {resume}"
-    return f"Run the trials that met an error again with: {resume} --retry-errors 1" if report.counts["error"] else None
+    if rest := problems[_MOST_PROBLEMS:]:
+        say(f"And {counted(len(rest), 'more kind')}. `goppi report {report.suite_id} --trials` lists every trial.")
 
 
 def deliver_run(report: RunReport, as_json: bool) -> None:

@@ -1,5 +1,6 @@
 """Limits on what a run may spend: money, calls, tokens, time and the user's own counters."""
 
+from collections.abc import Iterable
 from datetime import datetime
 
 from msgspec import Struct, field
@@ -78,22 +79,6 @@ class BudgetControl(Control):
         advice = "Summarise your remaining plan" if decision == "summarize_remaining_plan" else "Wrap up soon"
         return Vote(decision, f"{warning} {advice}, and do what matters most first.", "budget_warning")
 
-    def uses(self, state: RunState, last: Record) -> list[BudgetUse]:
-        """How much of each limit the run had used by its `last` record."""
-        if not applies_in_turn(self.hook.applies_to, last, state):
-            return []
-        spent, nothing = state.of(self).spent, Event(event="on_run_start", run_id=last.run_id)
-        return [
-            BudgetUse(
-                self.hook.id,
-                name,
-                _unit(name),
-                None if _unit(name) == "USD" and spent.unpriced else used_with(name, nothing, spent, last.timestamp),
-                limit + state.allowance.get(name, 0),
-            )
-            for name, limit in self._limits.items()
-        ]
-
     def _why_unmeasured(self, report: Event) -> str | None:
         """For a report with no cost. Counting it as nothing would switch the limit off."""
         limiter = f"Hook '{self.hook.id}'"
@@ -145,6 +130,18 @@ class BudgetControl(Control):
         if not memory.warned and record.votes and record.went_ahead:
             memory.warned = any(vote.hook_id == self.hook.id and vote.decision != "allow" for vote in record.votes)
         return memory
+
+
+def budget_uses(controls: Iterable[Control], state: RunState, last: Record) -> list[BudgetUse]:
+    """How much the run had used by its `last` record, of the limits that it had then."""
+    accounts = {each.hook.id: state.of(each).spent for each in controls if isinstance(each, BudgetControl)}
+    nothing, uses = Event(event="on_run_start", run_id=last.run_id), []
+    for hook_id, limits in state.limits.items():
+        spent = accounts.get(hook_id, state.spent)
+        for name, limit in limits.items():
+            used = None if _unit(name) == "USD" and spent.unpriced else used_with(name, nothing, spent, last.timestamp)
+            uses.append(BudgetUse(hook_id, name, _unit(name), used, limit + state.allowance.get(name, 0)))
+    return uses
 
 
 def _unit(limit: str) -> str:

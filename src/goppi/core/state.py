@@ -103,6 +103,7 @@ class RunState:
         """By agent, the model calls that it has used up since it was stopped."""
         self.spent = Spending()
         self.proxied = ProxiedReports()
+        self.limits: dict[str, dict[str, float]] = {}
         self.allowance: dict[str, float] = {}
         self.blocks = 0
         self.tickets: dict[str, TicketState] = {}
@@ -163,6 +164,8 @@ class RunState:
             self._memories[tracker] = tracker.fold(memory, record, self)
         self.spent.add(record)
         self.proxied.add(record)
+        if record.limits is not None:
+            self.limits = record.limits
         if record.skill_id and record.skill_id not in self.skills:
             self.skills.append(record.skill_id)
         self.turn_skills.apply(record)

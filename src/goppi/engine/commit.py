@@ -11,6 +11,7 @@ from goppi.core.callers import Caller
 from goppi.core.decisions import HOLDING, PROCEEDING, Vote
 from goppi.core.events import ACTIONS, Event
 from goppi.core.masking import Masker
+from goppi.core.matching import applies_in_turn
 from goppi.core.patterns import is_within
 from goppi.core.policy import Policy
 from goppi.core.records import TRACE_VERSION, Record, TrialTerms
@@ -62,6 +63,7 @@ class Committer:
     def __init__(self, policy: Policy, index: HookIndex, tickets: TicketBox, content: ApprovedContent) -> None:
         self._policy, self._index, self._tickets, self._content = policy, index, tickets, content
         self._hooks = {hook.id: hook for hook in policy.hooks}
+        self._budgets = [(hook, hook.limits.given()) for hook in policy.hooks if hook.limits]
 
     def commit(self, gathered: GatheredEvent, log: RunLog, state: RunState, now: datetime) -> CommitResult | None:
         """None if the event has to be gathered again."""
@@ -84,6 +86,9 @@ class Committer:
             return CommitResult([gathered.masker.record(record)[0]], ruling, is_stored=False)
         if state.start is None:
             records[0].root, records[0].trial = state.root, gathered.terms
+        limits = {hook.id: given for hook, given in self._budgets if applies_in_turn(hook.applies_to, event, state)}
+        if limits != state.limits:
+            record.limits = limits
         packet = self._open_ticket(gathered, record, state) if ruling.opens else None
         return CommitResult(log.append(records, gathered.masker), ruling, packet)
 

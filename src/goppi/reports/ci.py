@@ -17,7 +17,7 @@ _TAGS = {"failed": "failure", "unverified": "error", "pending": "error", "error"
 def suite_markdown(report: SuiteReport) -> str:
     agent = " on ".join(inline(name) for name in (report.runtime, report.model) if name)
     parts = [
-        f"## goppi: {sentences.VERDICTS[report.outcome].lower()}",
+        f"## goppi: {report.status}",
         f"Suite {inline(report.suite_id)}: {counted(report.case_count, 'case')}, {agent}.",
         *(f"> {inline(notice, 600)}" for notice in sentences.notices(report)),
         table(("Measure", "Result"), sentences.headline_figures(report)),

@@ -7,8 +7,6 @@ from goppi.runs.results import TrialResult
 from goppi.statistics.intervals import wilson
 from goppi.suites.results import CaseReport, Comparison, Figures, GateResult, SandboxUse, SuiteReport
 
-VERDICTS = {"met": "Passed", "missed": "Failed", "incomplete": "Incomplete"}
-
 _SANDBOX_PARTS = {
     "commands": "the agent's commands",
     "setup": "setup",
@@ -20,13 +18,15 @@ _GATE_OUTCOMES = {"met": "met", "missed": "not met", "incomplete": "undecided, a
 
 def headline_figures(report: SuiteReport) -> list[tuple[str, str]]:
     rows = [("Trials", tally(report))]
-    if report.measured:
+    if report.measured and not report.is_finished:
+        rows.append(("Success rate", f"not known yet: {passed_so_far(report)}"))
+    elif report.measured:
         rate = f"{percent(report.success_rate)} ({report.counts['passed']:,} of {report.counted:,})"
         intervals = f"{span(report.interval)} for these cases, {span(report.interval_new_cases)} for cases like them"
         rows += [("Success rate", rate), ("95% interval", intervals)]
     else:
         rows.append(("Success rate", "not measured: no trial gave an answer"))
-    if report.measured and (k := len(report.pass_hat_k)) > 1:
+    if report.measured and report.is_finished and (k := len(report.pass_hat_k)) > 1:
         rows += [
             (f"pass@{k}", f"{percent(report.pass_at_k[k])} (at least one of {k} trials of a case passes)"),
             (f"pass^{k}", f"{percent(report.pass_hat_k[k])} (all {k} pass)"),
@@ -62,6 +62,35 @@ def tally(figures: Figures) -> str:
     return ", ".join(f"{count:,} {status.replace('_', ' ')}" for status, count in figures.counts.items() if count)
 
 
+def passed_so_far(figures: Figures) -> str:
+    return f"{figures.counts['passed']:,} of {figures.ended:,} passed so far"
+
+
+def progress(report: SuiteReport) -> str:
+    return f"{report.ended:,} of {counted(report.counted, 'trial')} ended"
+
+
+def next_step(report: SuiteReport) -> str | None:
+    resume = f"`goppi resume {report.rescored_from or report.suite_id}`"
+    if report.is_running:
+        return f"It is still running: {progress(report)}."
+    if report.missing:
+        return f"Run the missing trials with: {resume}"
+    if report.counts["pending"]:
+        return f"Answer the tickets in `goppi approvals list`, then: {resume}"
+    return (
+        f"Run the trials that met an error again with: {resume[:-1]} --retry-errors 1`"
+        if report.counts["error"]
+        else None
+    )
+
+
+def paired_cost(comparison: Comparison) -> str:
+    each = f"; a trial {dollars(comparison.cost_per_trial_a)} to {dollars(comparison.cost_per_trial_b)}"
+    is_known = comparison.cost_per_trial_a is not None or comparison.cost_per_trial_b is not None
+    return f"{dollars(comparison.cost_a)} to {dollars(comparison.cost_b)} on the paired cases{each * is_known}"
+
+
 def cost(report: SuiteReport) -> str:
     at_least = f" (at least {dollars(report.known_cost)})" if report.total_cost is None and report.known_cost else ""
     limit = f"; the cap is {dollars(report.max_cost)}" if report.max_cost is not None else ""
@@ -76,6 +105,8 @@ def notices(report: SuiteReport) -> list[str]:
     ]
     if report.halted:
         said.append(f"Halted: {report.halted}")
+    if report.outcome == "missed" and not report.is_finished:
+        said.append("The suite fails whatever the remaining trials come to.")
     if stop := report.early_stop:
         money = f" and about {dollars(stop.cost_saved)}" if stop.cost_saved else ""
         said.append(

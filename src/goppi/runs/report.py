@@ -54,12 +54,19 @@ def stream_records(engine: Engine, run_id: str) -> Iterator[Record]:
         yield from log.records()
 
 
-def run_report(engine: Engine, run_id: str, records: Sequence[Record] | None = None) -> RunReport:
+def run_report(
+    engine: Engine, run_id: str, records: Sequence[Record] | None = None, regraded: Evaluation | None = None
+) -> RunReport:
     """Give the `records` if you have them, so that a long trace need not be read again."""
     records = records or find_records(engine, run_id)
     state, digest = engine.state(run_id), HookDigest(records)
-    evaluation = read_evaluation(engine.store, run_id) or evaluation_of_trace(run_id, state, digest)
+    evaluation = regraded or read_evaluation(engine.store, run_id) or evaluation_of_trace(run_id, state, digest)
     report = explained(engine, evaluation, state, digest, records)
+    if regraded:  # The hooks on its answer were asked again, and the trace has only what they said at first.
+        again = {check.evaluator for check in regraded.checks_made}
+        report.checks = [
+            each for each in report.checks if each.required_by.startswith("expected") or each.evaluator not in again
+        ]
     report.controls = _control_uses(engine, records, digest)
     report.never_applied = [use.hook_id for use in report.controls if not use.applied]
     report.never_fired = [use.hook_id for use in report.controls if not use.fired]

@@ -50,6 +50,8 @@ def compare(a: SuiteReport, b: SuiteReport) -> Comparison:
         for (_, case), (before, after) in zip(shared, pairs, strict=True)
         if before.rate != after.rate
     ]
+    cost_a, per_trial_a = _cost(a, [before for before, _ in shared])
+    cost_b, per_trial_b = _cost(b, [after for _, after in shared])
     comparison = Comparison(
         a=a.suite_id,
         b=b.suite_id,
@@ -63,11 +65,11 @@ def compare(a: SuiteReport, b: SuiteReport) -> Comparison:
         changed_cases=sorted(changes, key=lambda change: change.difference),
         only_in_a=[name for name in cases_a if name not in cases_b],
         only_in_b=[name for name in cases_b if name not in cases_a],
-        cost_a=a.total_cost,
-        cost_b=b.total_cost,
-        cost_difference=None
-        if a.total_cost is None or b.total_cost is None
-        else round(b.total_cost - a.total_cost, 10),
+        cost_a=cost_a,
+        cost_b=cost_b,
+        cost_difference=None if cost_a is None or cost_b is None else round(cost_b - cost_a, 10),
+        cost_per_trial_a=per_trial_a,
+        cost_per_trial_b=per_trial_b,
         frozen_differences={
             # An older report lacks the newer conditions, which is no sign that they changed.
             name: (before, b.frozen[name])
@@ -93,6 +95,14 @@ def _score_changes(shared: list[tuple[CaseReport, CaseReport]]) -> dict[str, Sco
             a=a, b=b, difference=round(difference, 12), interval=interval, paired_cases=len(scores)
         )
     return changes
+
+
+def _cost(report: SuiteReport, cases: list[CaseReport]) -> tuple[float | None, float | None]:
+    """Of these cases, and of one of their trials. Where the whole cost is known, a case with none spent nothing."""
+    if report.total_cost is None and any(case.total_cost is None for case in cases):
+        return None, None
+    total, ran = sum(case.total_cost or 0 for case in cases), sum(case.counted - case.missing for case in cases)
+    return round(total, 10), round(total / ran, 10) if ran else None
 
 
 def _give_verdict(comparison: Comparison, shared: list[tuple[CaseReport, CaseReport]], invalid: list[str]) -> None:

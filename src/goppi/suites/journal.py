@@ -1,8 +1,8 @@
 """A suite's append-only journal. Its report, and what a resume has left to do, are a fold over it."""
 
+import contextlib
 import os
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
 from datetime import UTC, datetime
 
 import msgspec
@@ -16,6 +16,9 @@ from goppi.suites.plan import JOURNAL_VERSION, Slot, SuiteOptions, SuitePlan
 from goppi.suites.results import SuiteReport
 
 KIND = "suites"
+
+_LOOKING = "looking-at-suites"
+"""To see whether a suite runs, a reader takes its lock for a moment. Nobody may mistake that reader for the suite."""
 
 
 class Attempt(Struct, tag="attempt"):
@@ -141,13 +144,29 @@ def decode_entry(line: bytes) -> Entry:
     return entry
 
 
-def try_lock(store: Store, suite_id: str) -> AbstractContextManager[bool]:
+class _PlannedOptions(Struct):
+    options: SuiteOptions
+
+
+def options_in(first_line: bytes) -> SuiteOptions:
+    """Without the work of reading every case."""
+    try:
+        return msgspec.json.decode(first_line, type=_PlannedOptions).options
+    except msgspec.DecodeError:
+        return SuiteOptions()
+
+
+@contextlib.contextmanager
+def try_lock(store: Store, suite_id: str) -> Iterator[bool]:
     """The sole right to work on a suite. False, at once, while another process has it."""
-    return store.exclusive(f"suite-{suite_id}", wait=False)
+    with contextlib.ExitStack() as held:
+        with store.exclusive(_LOOKING):
+            is_ours = held.enter_context(store.exclusive(f"suite-{suite_id}", wait=False))
+        yield is_ours
 
 
 def is_running(store: Store, suite_id: str) -> bool:
-    with try_lock(store, suite_id) as is_idle:
+    with store.exclusive(_LOOKING), store.exclusive(f"suite-{suite_id}", wait=False) as is_idle:
         return not is_idle
 
 

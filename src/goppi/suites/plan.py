@@ -66,6 +66,12 @@ class SuiteOptions(Struct, kw_only=True, omit_defaults=True):
         return "--replay" if self.replay else "--record" if self.record else "--proxy" if self.proxy else None
 
     @property
+    def chosen(self) -> str | None:
+        """Those that leave some of a skill's cases out, as they are typed."""
+        given = {"case": sorted(self.cases), "tag": sorted(self.tags), "limit": [self.limit], "failed": [self.failed]}
+        return " ".join(f"--{name} {value}" for name, values in given.items() for value in values if value) or None
+
+    @property
     def recordings(self) -> str | None:
         folder = self.replay or self.record
         return os.path.realpath(os.path.join(self.cwd, folder)) if folder else None

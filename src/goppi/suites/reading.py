@@ -3,6 +3,7 @@
 import contextlib
 from collections import deque
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 
 from msgspec import structs
@@ -19,7 +20,7 @@ from goppi.runtimes.opening import capabilities_of
 from goppi.suites.comparing import compare, read_report
 from goppi.suites.correction import corrected_rates
 from goppi.suites.gates import overall
-from goppi.suites.journal import KIND, Attempt, Closed, SuiteJournal, decode_entry, is_running, suite_ids
+from goppi.suites.journal import KIND, Attempt, Closed, SuiteJournal, decode_entry, is_running, options_in, suite_ids
 from goppi.suites.plan import TrialOrder
 from goppi.suites.results import SuiteReport
 from goppi.suites.summary import summarize
@@ -31,6 +32,7 @@ __all__ = [
     "latest_evaluations",
     "list_suites",
     "load_report",
+    "regraded_trial",
     "resolve_suite",
     "suite_ids",
 ]
@@ -45,9 +47,11 @@ def list_suites(engine: Engine, limit: int | None = None) -> list[SuiteReport]:
     reports = []
     for suite_id in suite_ids(engine.store)[:limit]:
         try:
-            for line in deque(engine.store.journal(KIND, suite_id).lines(), maxlen=1):
-                last = decode_entry(line)
-                reports.append(last.summary if isinstance(last, Closed) else load_report(engine, suite_id))
+            lines = engine.store.journal(KIND, suite_id).lines()
+            if first := next(lines, None):
+                last = decode_entry(deque(chain([first], lines), maxlen=1)[0])
+                report = last.summary if isinstance(last, Closed) else load_report(engine, suite_id)
+                reports.append(structs.replace(report, chosen=report.chosen or options_in(first).chosen))
         except StoreError:
             raise
         except GoppiError as error:
@@ -66,7 +70,10 @@ def resolve_suite(engine: Engine, name: str) -> str | None:
 def load_report(engine: Engine, suite_id: str) -> SuiteReport:
     """With the cost of the trials that a crash cut off."""
     journal = SuiteJournal.load(engine.store, suite_id)
-    if not journal.is_closed and not is_running(engine.store, suite_id):
+    if not journal.is_closed and is_running(engine.store, suite_id):
+        return structs.replace(report_of(engine, journal), is_running=True)
+    # It may have ended since it was read.
+    if not journal.is_closed and not (journal := SuiteJournal.load(engine.store, suite_id)).is_closed:
         for case, order in list(interrupted_trials(engine, journal)):
             evaluation = read_evaluation(engine.store, run_id := order.run_id) or evaluation_of_trace(
                 run_id, engine.state(run_id), HookDigest(stream_records(engine, run_id)), CUT_OFF
@@ -80,6 +87,15 @@ def latest_evaluations(engine: Engine, suite_id: str) -> list[Evaluation]:
     journal = SuiteJournal.load(engine.store, suite_id)
     results = [attempts[-1] for attempts in journal.attempts.values()]
     return evaluations_of(engine.store, results, journal.plan.rescored_from and suite_id)
+
+
+def regraded_trial(engine: Engine, suite_id: str, run_id: str) -> Evaluation | None:
+    """As a suite that graded it again has it. None for any other suite, where the run's own result stands."""
+    journal = SuiteJournal.load(engine.store, suite_id)
+    result = next((each for each in journal.paid_for() if each.run_id == run_id), None)
+    if result is None or not journal.plan.rescored_from:
+        return None
+    return read_evaluation(engine.store, run_id, suite_id) or Evaluation(**structs.asdict(result), suite_id=suite_id)
 
 
 def find_report(engine: Engine, reference: str) -> SuiteReport:

@@ -11,6 +11,7 @@ from goppi.statistics.intervals import Interval
 from goppi.statistics.rates import Latency
 
 GateOutcome = Literal["met", "missed", "incomplete"]
+SuiteStatus = Literal["running", "unfinished", "waiting", "passed", "failed", "incomplete"]
 EXIT_CODES: dict[GateOutcome, int] = {"met": 0, "missed": 1, "incomplete": 3}
 
 
@@ -42,6 +43,16 @@ class Figures(Struct, kw_only=True):
     @property
     def incomplete(self) -> int:
         return self.counted - self.counts["passed"] - self.counts["failed"]
+
+    @property
+    def missing(self) -> int:
+        """Trials that have yet to run."""
+        return self.counts["not_run"] - self.skipped
+
+    @property
+    def ended(self) -> int:
+        """Trials that have run and wait for nobody."""
+        return self.counted - self.missing - self.counts["pending"]
 
 
 class CaseReport(Figures, kw_only=True):
@@ -114,10 +125,14 @@ class Comparison(Struct, kw_only=True):
     only_in_a: list[str]
     only_in_b: list[str]
     cost_a: float | None
+    """Of the paired cases, as the rates are."""
     cost_b: float | None
     cost_difference: float | None
     frozen_differences: dict[str, tuple[str | None, str | None]]
     scores: dict[str, ScoreChange] = {}
+    cost_per_trial_a: float | None = None
+    """Two suites may repeat their cases a different number of times."""
+    cost_per_trial_b: float | None = None
 
     @property
     def outcome(self) -> GateOutcome:
@@ -146,6 +161,9 @@ class SuiteReport(Figures, kw_only=True):
     without_skill: bool = False
     sandbox: SandboxUse = SandboxUse()
     rescored_from: str | None = None
+    chosen: str | None = None
+    """The options that chose some of the cases, such as `--tag smoke`."""
+    is_running: bool = False
     outcome: GateOutcome = "incomplete"
     gates: list[GateResult] = []
     valid: bool = True
@@ -180,3 +198,15 @@ class SuiteReport(Figures, kw_only=True):
     @property
     def exit_code(self) -> int:
         return EXIT_CODES[self.outcome]
+
+    @property
+    def is_finished(self) -> bool:
+        """Until then its rates count each outstanding trial as not passed, so they are only a lower bound."""
+        return not self.is_running and self.ended == self.counted
+
+    @property
+    def status(self) -> SuiteStatus:
+        """What every list, page and report calls it."""
+        if not self.is_finished:
+            return "running" if self.is_running else "unfinished" if self.missing else "waiting"
+        return "passed" if self.outcome == "met" else "failed" if self.outcome == "missed" else "incomplete"

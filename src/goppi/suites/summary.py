@@ -59,6 +59,7 @@ def summarize(journal: SuiteJournal) -> SuiteReport:
         sandbox=plan.sandbox,
         without_skill=plan.options.without_skill,
         rescored_from=plan.rescored_from,
+        chosen=plan.options.chosen,
         gates=[judge_gate(gate, cases) for gate in plan.gates],
         invalid_because=journal.invalid_because + changes,
         measured=any(result.status not in ("error", "not_run") and result.code not in _NO_ANSWER for result in results),

@@ -33,12 +33,17 @@ def curve(rates: Mapping[int, float]) -> dict[int, Mark]:
     }
 
 
+def _series_of(report: SuiteReport) -> str:
+    """Names the work that it measures. Rates on different work are no trend."""
+    skills = ", ".join(sorted(report.skills)) or "Cases with no skill"
+    return " · ".join(filter(None, (skills, report.chosen, "without the skill" * report.without_skill)))
+
+
 def trends(newest_first: Sequence[SuiteReport]) -> dict[str, list[TrendMark]]:
-    """One for each set of skills, because rates on different work are no trend."""
     groups: dict[str, list[SuiteReport]] = {}
     for report in newest_first:
-        if report.measured and report.success_rate is not None:
-            groups.setdefault(", ".join(sorted(report.skills)), []).insert(0, report)
+        if report.is_finished and report.measured and report.success_rate is not None:
+            groups.setdefault(_series_of(report), []).insert(0, report)
     return {name: _trend(reports) for name, reports in groups.items() if len(reports) > 1}
 
 

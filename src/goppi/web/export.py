@@ -9,6 +9,7 @@ from markupsafe import Markup
 
 from goppi.engine.engine import Engine
 from goppi.reports.sentences import common_problems, weakest_cases
+from goppi.suites.reading import resolve_suite
 from goppi.suites.results import SuiteReport
 from goppi.web.rendering import asset, render
 from goppi.web.views import run_view, suite_view
@@ -29,7 +30,11 @@ def _suite_html(engine: Engine, report: SuiteReport) -> str:
     examples = [trial for _, trial in common_problems(report.cases)]
     examples += [trial for case in weakest_cases(report) for _, trial in common_problems([case])[:1]]
     stored = dict.fromkeys(each.run_id for each in examples if each.run_id and engine.store.has_run(each.run_id))
-    trials = [run_view(engine, run_id, size=MOST_MOMENTS_OF_A_TRIAL) for run_id in list(stored)[:MOST_TRIALS]]
+    graded_in = report.suite_id if report.rescored_from and resolve_suite(engine, report.suite_id) else ""
+    trials = [
+        run_view(engine, run_id, size=MOST_MOMENTS_OF_A_TRIAL, suite_id=graded_in)
+        for run_id in list(stored)[:MOST_TRIALS]
+    ]
     anchors = {view["run"].run_id: f"#trial-{number}" for number, view in enumerate(trials, 1)}
     return render("suite.html", exported=_exported(anchors), trials=trials, **suite_view(report))
 

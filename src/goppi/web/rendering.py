@@ -30,10 +30,10 @@ _INVISIBLE = re.compile(
 _TONES = {
     "good": "passed completed pass met allow approve approved finished ok improvement clean CLEAN".split(),
     "bad": [*"failed fail major_fail missed reject rejected stopped regression CRITICAL HIGH high".split(), *REFUSING],
-    "wait": ["pending", "running", "open", *HOLDING],
+    "wait": ["pending", "waiting", "lifted", "running", "open", *HOLDING],
     "warn": "unverified error unreadable incomplete minor_fail not_evaluated warn summarize_remaining_plan".split(),
 }
-_TONES["warn"] += "outcome_unknown MEDIUM medium FINDINGS ERROR".split()
+_TONES["warn"] += "unfinished unanswered outcome_unknown MEDIUM medium FINDINGS ERROR".split()
 _TONE_OF = {word: tone for tone, words in _TONES.items() for word in words}
 
 

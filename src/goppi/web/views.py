@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from goppi.controls.budget import BudgetControl
+from goppi.controls.budget import budget_uses
 from goppi.core.records import Record
 from goppi.critique.history import critique_fixed_by
 from goppi.engine.engine import Engine
@@ -14,6 +14,7 @@ from goppi.reports.trace_view import Line, timeline
 from goppi.runs.report import find_records, run_report
 from goppi.runs.results import TrialResult, read_evaluation
 from goppi.runs.status import status_label
+from goppi.suites.reading import regraded_trial
 from goppi.suites.results import CaseReport, SuiteReport
 from goppi.web.rendering import Paged
 from goppi.workflows.status import workflow_status
@@ -29,36 +30,45 @@ def moments_of(records: Sequence[Record]) -> list[Moment]:
 
 
 def run_view(
-    engine: Engine, run_id: str, page: int = 1, size: int | None = None, decisions_only: bool = False
+    engine: Engine,
+    run_id: str,
+    page: int = 1,
+    size: int | None = None,
+    decisions_only: bool = False,
+    suite_id: str = "",
 ) -> dict[str, Any]:
+    """A trial that was graded more than once is shown as `suite_id` graded it."""
     records, state = find_records(engine, run_id), engine.state(run_id)
     moments = moments_of(records)
     decided = [each for each in moments if each.line.remarks or each.record.by]
-    budgets = [binding.control for binding in engine.bindings if isinstance(binding.control, BudgetControl)]
+    regraded = regraded_trial(engine, suite_id, run_id) if suite_id else None
     return {
-        "run": run_report(engine, run_id, records),
-        "status": status_label(state, read_evaluation(engine.store, run_id)),
+        "run": run_report(engine, run_id, records, regraded),
+        "is_regraded": regraded is not None,
+        "status": status_label(state, regraded or read_evaluation(engine.store, run_id)),
         "state": state,
         "record_count": len(records),
         "moments": Paged.of(decided if decisions_only else moments, page, size),
         "moment_counts": (len(moments), len(decided)),
-        "budgets": [use for budget in budgets for use in budget.uses(state, records[-1])],
+        "budgets": budget_uses((binding.control for binding in engine.bindings), state, records[-1]),
         "workflow": workflow_status(engine, run_id),
         "critique": critique_fixed_by(engine, run_id),
     }
 
 
 def suite_view(report: SuiteReport, page: int = 1, most_trials: int | None = None) -> dict[str, Any]:
-    weakest_first = sorted(report.cases, key=lambda case: 2 if case.success_rate is None else case.success_rate)
+    weakest_first = sorted(report.cases, key=lambda case: case.counts["passed"] / case.ended if case.ended else 2)
     widest = max((case.planned for case in report.cases), default=1)
     cases = Paged.of(weakest_first, page, most_trials and max(most_trials // max(widest, 10), 1))
     return {"suite": report, "cases": cases, "most_trials": most_trials, "contrast": contrast}
 
 
 def comparable_pair(newest_first: Sequence[SuiteReport]) -> tuple[str, str] | None:
-    """The ids of the latest suite that has an earlier one of the same skills, after that of the earlier one."""
-    pairs = itertools.combinations(newest_first, 2)
-    return next(((a.suite_id, b.suite_id) for b, a in pairs if a.skills.keys() == b.skills.keys()), None)
+    """The ids of the latest finished suite that has an earlier one of the same work, after that of the earlier one."""
+    pairs = itertools.combinations((each for each in newest_first if each.is_finished), 2)
+    return next(
+        ((a.suite_id, b.suite_id) for b, a in pairs if (a.skills.keys(), a.chosen) == (b.skills.keys(), b.chosen)), None
+    )
 
 
 def contrast(case: CaseReport) -> tuple[TrialResult, TrialResult] | None:

@@ -94,10 +94,13 @@ class Visit:
 
     def resume_if_suspended(self, run_id: str) -> None:
         if target := resume_target(self.engine, run_id):
-            if self.engine.policy.trusted:
-                self.site.resumer.start(target)
-            else:  # `goppi resume` would trust the project, where nobody reads that it did.
-                self.site.resumer.refuse(target, UNTRUSTED)
+            self.resume(target)
+
+    def resume(self, target: str) -> None:
+        if self.engine.policy.trusted:
+            self.site.resumer.start(target)
+        else:  # `goppi resume` would trust the project, where nobody reads that it did.
+            self.site.resumer.refuse(target, UNTRUSTED)
 
     def page(self, template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
         shared: dict[str, Any] = {"query": dict(self.request.query_params)}

@@ -9,6 +9,7 @@ from goppi.runs.periods import Period
 from goppi.runs.report import find_records, run_report
 from goppi.runs.stats import collect_stats
 from goppi.runs.summaries import RunSummary
+from goppi.suites.reading import regraded_trial
 from goppi.web.rendering import Paged, address
 from goppi.web.resuming import resume_target
 from goppi.web.views import run_view
@@ -35,9 +36,9 @@ def show_runs(
 
 
 @router.get("/runs/{run_id:path}")
-def show_run(visit: Approver, run_id: str, page: int = 1, only: str = "") -> Response:
+def show_run(visit: Approver, run_id: str, page: int = 1, only: str = "", suite: str = "") -> Response:
     with or_not_found():
-        view = run_view(visit.engine, run_id, page, _MOMENTS_ON_A_PAGE, decisions_only=only == "decisions")
+        view = run_view(visit.engine, run_id, page, _MOMENTS_ON_A_PAGE, only == "decisions", suite)
     return visit.page("run.html", view=view, target=resume_target(visit.engine, run_id), resumer=visit.site.resumer)
 
 
@@ -55,13 +56,14 @@ def lift(visit: Approver) -> Response:
 
 
 @router.get("/compare/runs")
-def compare_runs(visit: Approver, a: str, b: str) -> Response:
+def compare_runs(visit: Approver, a: str, b: str, suite: str = "") -> Response:
     with or_not_found():
         divergence = find_divergence(find_records(visit.engine, a), find_records(visit.engine, b))
+        regraded = {run_id: regraded_trial(visit.engine, suite, run_id) for run_id in (a, b) if suite}
     skipped = max(divergence.shared_steps - _STEPS_BEFORE_PARTING, 0)
     end = divergence.shared_steps + _STEPS_AFTER_PARTING
     rows = side_by_side(divergence, skipped, end)
-    runs = [run_report(visit.engine, run_id) for run_id in (a, b)]
+    runs = [run_report(visit.engine, run_id, regraded=regraded.get(run_id)) for run_id in (a, b)]
     return visit.page("compare_runs.html", divergence=divergence, runs=runs, rows=rows, skipped=skipped, end=end)
 
 

@@ -3,9 +3,9 @@
 from fastapi import APIRouter, Response
 
 from goppi.suites.reading import compare, list_suites, suite_ids
-from goppi.web.rendering import Paged
+from goppi.web.rendering import Paged, address
 from goppi.web.views import comparable_pair, suite_view
-from goppi.web.visits import Approver
+from goppi.web.visits import Approver, see
 
 router = APIRouter()
 
@@ -23,7 +23,16 @@ def show_suites(visit: Approver, page: int = 1) -> Response:
 
 @router.get("/suites/{suite_id}")
 def show_suite(visit: Approver, suite_id: str, page: int = 1) -> Response:
-    return visit.page("suite.html", **suite_view(visit.find_suite(suite_id), page, _TRIALS_ON_A_PAGE))
+    view = suite_view(visit.find_suite(suite_id), page, _TRIALS_ON_A_PAGE)
+    return visit.page("suite.html", resumer=visit.site.resumer, **view)
+
+
+@router.post("/suites/{suite_id}/resume")
+def resume_suite(visit: Approver, suite_id: str) -> Response:
+    report = visit.find_suite(suite_id)
+    if not report.is_running:
+        visit.resume(report.suite_id)
+    return see(address("suites", report.suite_id))
 
 
 @router.get("/compare/suites")

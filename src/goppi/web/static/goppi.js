@@ -83,11 +83,6 @@ function markDifferences() {
   for (const part of ["detail", "result"]) markPair(all(`.parts [data-compared=${part}]`));
 }
 
-function revealSection() {
-  const section = document.querySelector(".side [aria-current]");
-  section?.parentNode.scrollTo({ left: section.offsetLeft - innerWidth / 2 });
-}
-
 // By position and not by letter, so that the keys also work while a Korean input method is on.
 document.addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey || event.target.closest("input, textarea, select")) return;
@@ -114,4 +109,4 @@ document.addEventListener("input", (event) => {
 showTimes();
 markDifferences();
 setInterval(showTimes, 1000);
-if (document.getElementById("waiting-count")) poll(true).then(revealSection);
+if (document.getElementById("waiting-count")) poll(true);
