@@ -62,6 +62,7 @@ SAVED = {
         CLEAN.replace("question,answer", " Question , ANSWER").replace(",007", ", 007 "),
     ),
     "decomposed korean": ("data.csv", unicodedata.normalize("NFD", CLEAN)),
+    "no-break space": ("data.csv", CLEAN.replace("One, two", "One,\u00a0two")),
     "header again": ("data.csv", CLEAN.replace("maths\n", "maths\nquestion,answer,topic\n")),
     "json lines": ("data.jsonl", "\n\n".join(map(json.dumps, ROWS))),
     "json": ("data.json", json.dumps(ROWS)),
@@ -187,7 +188,7 @@ NUMBERED = '{input: "{{ q }}", expected: {trajectory: {calls: {arguments: {amoun
 @pytest.mark.parametrize(
     ("content", "numbers"),
     [
-        ('q,n\na,"1,234"\nb,"1,234,567.5"\nc,−2.5e3\nd,1.250', [1234, 1234567.5, -2500, 1.25]),
+        ('q,n\na,"1,234"\nb,"1,234,567.5"\nc,−2.5e3\nd,1.250\ne,$５', [1234, 1234567.5, -2500, 1.25, 5]),
         ("q;n\na;3,5\nb;1.234,5\nc;1 234\nd;0,125\ne;2.5", [3.5, 1234.5, 1234, 0.125, 2.5]),
     ],
 )

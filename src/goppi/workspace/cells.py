@@ -2,12 +2,13 @@
 
 import datetime
 import re
+import unicodedata
 from decimal import Decimal
 from typing import Any
 
 import msgspec
 
-_SPACED_GROUPS = re.compile(r"(?<=\d)[ '’\u00a0\u202f](?=\d{3}(?!\d))")
+_DECORATION = re.compile(r"[$€£¥₩]|(?<=\d)[ '’](?=\d{3}(?!\d))")
 _IN_DOUBT = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
 _COMMA_GROUPS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{2,3})*,\d{3}(\.\d*)?")
 _DECIMAL_COMMA = re.compile(r"[-+]?(\d+,\d+([eE][-+]?\d+)?|[1-9]\d{0,2}(\.\d{3})+,\d+|[1-9]\d{0,2}(\.\d{3}){2,})")
@@ -48,16 +49,18 @@ class Numbers:
 
     def plain(self, cell: str) -> str:
         """The cell in the form that `float` reads, if it is a number."""
-        text = _SPACED_GROUPS.sub("", cell.strip()).replace("\u2212", "-")
+        if cell.isdecimal() and cell.isascii():
+            return cell
+        text = _DECORATION.sub("", unicodedata.normalize("NFKC", cell)).strip().replace("\u2212", "-")
         if doubt := _IN_DOUBT.fullmatch(text):
-            self._in_doubt, text = cell, text if doubt[1] == "." else text.replace(",", "")
+            self._in_doubt, text = text, text if doubt[1] == "." else text.replace(",", "")
         elif _DECIMAL_COMMA.fullmatch(text):
             self._has_decimal_commas, text = True, text.replace(".", "").replace(",", ".")
         elif _COMMA_GROUPS.fullmatch(text):
             text = text.replace(",", "")
         if self._in_doubt and self._has_decimal_commas:
             cell, self._in_doubt = self._in_doubt, None
-            whole, part = re.split("[.,]", cell.strip())
+            whole, part = re.split("[.,]", cell)
             raise BadRow(
                 f"'{cell}' may be {whole}{part} or {whole}.{part}, since this file may have decimal commas. "
                 f"Write it as {whole}{part} or as {whole}.{part}0, or save the file as XLSX."

@@ -79,8 +79,8 @@ def _first_line_not_utf8(path: Path) -> int:
 
 
 def _tidy(cell: str) -> str:
-    """Indentation counts in a cell of several lines, which may be code."""
-    cell = cell if cell.isascii() else composed(cell)
+    """Indentation counts in a cell of several lines, which may be code. A pasted no-break space is a space."""
+    cell = cell if cell.isascii() else composed(cell).replace("\u00a0", " ")
     return cell if "\n" in cell.rstrip() else cell.strip()
 
 
@@ -218,7 +218,8 @@ def _decoded(path: Path, text: str, line: int) -> Any:
         return msgspec.json.decode(text)
     except (msgspec.DecodeError, RecursionError) as error:
         cause, _, place = str(error).removeprefix("JSON is malformed: ").partition(" (byte ")
-        fix = "Write one whole object on each line." if line else "With one object on each line, name the file .jsonl."
+        fix = "Write one whole object on each line." if line else "Write a list of objects."
+        fix += " With one object on each line, name the file .jsonl." * (not line and "trailing char" in cause)
         line = line or (text.encode().count(b"\n", 0, int(place.rstrip(")"))) + 1 if place else 0)
         raise _error(path, line, f"invalid JSON: {cause}. {fix}") from None
 

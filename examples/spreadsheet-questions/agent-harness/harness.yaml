@@ -1,0 +1,1 @@
+model: simulated:simulation.py:reply
