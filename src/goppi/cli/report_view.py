@@ -107,6 +107,7 @@ def _show_cases(report: SuiteReport, every_case: bool) -> None:
     if len(cases) > _MOST_ROWS and not every_case:
         cases = sentences.weakest_cases(report)[:_MOST_ROWS]
     if cases:
+        has_rows = any(case.about for case in cases)
         rows = (
             (
                 f"{case.skill_id}/{case.case_id}" if len(report.skills) > 1 and case.skill_id else case.case_id,
@@ -115,10 +116,11 @@ def _show_cases(report: SuiteReport, every_case: bool) -> None:
                 dollars(case.total_cost) if case.total_cost is not None else "",
                 case.hook_blocks or "",
                 case.approvals or "",
+                *[case.about] * has_rows,
             )
             for case in cases
         )
-        print_table(("Case", "Trials", "Passed", "Cost", "Blocks", "Approvals"), rows)
+        print_table(("Case", "Trials", "Passed", "Cost", "Blocks", "Approvals", *["About"] * has_rows), rows)
     if hidden := len(report.cases) - len(cases):
         are_clean = len(cases) == len(sentences.weakest_cases(report))
         say(f"{counted(hidden, 'more case' if cases else 'case')}{' passed every trial' * are_clean}.")

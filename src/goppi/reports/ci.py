@@ -30,7 +30,7 @@ def suite_markdown(report: SuiteReport) -> str:
         rows = []
         for case in weakest[:_MOST_CASES]:
             problem = next((trial.reason for _, trial in sentences.common_problems([case])), "not run")
-            rows.append((case.case_id, f"{case.counts['passed']} of {case.counted}", problem))
+            rows.append((f"{case.case_id} {case.about}".strip(), f"{case.counts['passed']} of {case.counted}", problem))
         parts.append(table(("Case", "Passed", "Commonest problem"), rows))
     if len(weakest) > _MOST_CASES:
         parts.append(f"And {counted(len(weakest) - _MOST_CASES, 'more case')} with a trial that did not pass.")

@@ -7,7 +7,9 @@ from msgspec import structs
 from goppi.core.decisions import REFUSING
 from goppi.core.errors import UsageError
 from goppi.core.hooks import BudgetThresholds, DecisionMap, Hook, SuiteControls
+from goppi.core.masking import Masker
 from goppi.core.policy import Policy
+from goppi.core.text import one_line
 from goppi.engine.engine import Engine
 from goppi.runtimes.runtime import Runtime
 from goppi.suites.cases import ReadyCase
@@ -21,6 +23,8 @@ from goppi.suites.sandboxing import sandbox_use
 DEFAULT_REPEAT = 5
 MAX_TRIALS = 1_000_000
 
+_ABOUT_CHARACTERS = 60
+
 
 def make_plan(engine: Engine, cases: dict[CaseKey, ReadyCase], runtime: Runtime, options: SuiteOptions) -> SuitePlan:
     policy, skills = engine.policy, list(dict.fromkeys(skill_id for skill_id, _ in cases))
@@ -33,6 +37,7 @@ def make_plan(engine: Engine, cases: dict[CaseKey, ReadyCase], runtime: Runtime,
         options = structs.replace(options, max_cost=min(caps, default=None))
     frozen = frozen_conditions(policy, cases.values(), runtime, options.without_skill)
     use = sandbox_use(policy, cases.values(), runtime, options)
+    masker = Masker()
     plan = SuitePlan(
         suite_id=new_suite_id(),
         started=datetime.now(UTC),
@@ -43,6 +48,7 @@ def make_plan(engine: Engine, cases: dict[CaseKey, ReadyCase], runtime: Runtime,
                 skill_id=case.skill_id,
                 repeat=options.repeat or case.spec.repeat or repeats[case.skill_id] or DEFAULT_REPEAT,
                 name=name,
+                about=one_line(masker.text(case.spec.description or ""), _ABOUT_CHARACTERS) if case.dataset else "",
                 task_hash=case.task_hash,
                 check_hashes=case.check_hashes(policy),
                 run_budget=budgets[case.skill_id],

@@ -58,6 +58,8 @@ class Figures(Struct, kw_only=True):
 class CaseReport(Figures, kw_only=True):
     case_id: str
     skill_id: str | None = None
+    about: str = ""
+    """For a dataset's row, the start of its description or input."""
     flaky: bool = False
     trials: list[TrialResult] = []
 

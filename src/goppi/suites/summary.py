@@ -99,6 +99,7 @@ def _case_report(group: _Trials, stopped: bool) -> CaseReport:
         **_figures([group], stopped),
         case_id=group.case.case_id,
         skill_id=group.case.skill_id,
+        about=group.case.about,
         flaky=group.counts["passed"] > 0 and group.counts["failed"] > 0,
         trials=group.results,
     )

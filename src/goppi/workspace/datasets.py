@@ -107,6 +107,9 @@ class _CaseMaker:
             case.tags = [tag for tag in case.tags if tag]
         if not self._has_id:
             case.id = f"case-{fingerprint([self._task(case, key) for key in self._given])[:12]}"
+            if case.description is None:  # A hash tells a reader nothing.
+                cells = (cell_text(row.get(column)) for column in self._task_columns)
+                case.description = " · ".join(cells) or cell_text(case.input)
         return case
 
     def repeats(self, case: Case, first: str) -> str:
