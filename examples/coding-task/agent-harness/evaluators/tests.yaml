@@ -1,0 +1,3 @@
+id: tests
+type: command
+run: python3 -m unittest

@@ -1,0 +1,1 @@
+model: simulated:model.py:reply

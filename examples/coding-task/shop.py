@@ -1,0 +1,2 @@
+def total(prices):
+    return prices[0] + sum(prices[1:])
