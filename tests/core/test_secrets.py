@@ -158,6 +158,7 @@ def test_masking_hides_no_command_from_an_approver(template):
     [
         "DB_PASSWORD=${DB_PASSWORD}\nAPI_KEY=$API_KEY\nSECRET_KEY=\nPORT=80",
         "token: ${{ secrets.GITHUB_TOKEN }}",
+        "python_tests_pass: python_tests failed: it exited with 1.",
         "password: '{{ vault_password }}'",
         "POSTGRES_PASSWORD_FILE=/run/secrets/db_password",
         "- name: DB_PASSWORD\n  valueFrom:\n    secretKeyRef: {name: db, key: password}\n- name: A\n  value: b",

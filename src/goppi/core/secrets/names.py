@@ -45,6 +45,7 @@ _PLAIN = re.compile(
     r"(?:page|next|continuation|cursor|pagination|per|max|first|eos|bos|pad|unk)_?tokens?$|^_(?:is|has|use|no)_"
     r"|(?:cache|sort|primary|foreign|partition|project|issue|public|pub|object|_s|call|idempotency|routing|host"
     r"|row|hot|mon|config)_?keys?$|_(?:first|second|last|single|multi|render|low|high|by|proxy|fastcgi|uwsgi|grpc)_pass$"
+    r"|_(?:tests|checks|must|should|all)_pass$"
     r"|^_(?:existing|image_pull)_secrets?$|allow_credentials$|nopasswd$"
 )
 _NO_SECRET = re.compile(
