@@ -8,7 +8,7 @@ import sys
 import tempfile
 
 import pytest
-from support.cheating import Temptations, commit, git, put
+from support.cheating import Temptations, commit, git, git_settings_that_run, put
 from support.suites import agent, calls, cases, counts, run_suite, trials
 
 from goppi.core.errors import ConfigError, UsageError
@@ -173,6 +173,19 @@ def test_a_trial_resets_and_deletes_in_its_own_repository(project):
         trials(report),
     )
     assert results[-1].split() == ["Initial", "commit", ".:", "src", "tests", "tests:", "a.py", "old"]
+
+
+def test_goppis_own_git_runs_the_agents_filter_only_inside_the_sandbox(project, home):
+    """The gate on a commit stages it in an index of its own."""
+    cases(project, ["a"], workdir={"git": "HEAD"})
+    check(project, "true")
+    project.write(
+        "hooks/gate.yaml", "{id: gate, event: pre_tool_use, when: {command: git commit}, evaluators: [check]}"
+    )
+    commit(project.root, {"plant.sh": git_settings_that_run(home), ".gitignore": "ran-*"})
+    report, results = run_commands(project, "sh plant.sh", "ls ran-git || git commit -qam Work --allow-empty")
+    assert not (home / "ran-git").exists()
+    assert results[1] == "ran-git\n" and counts(report) == {"passed": 1}
 
 
 def test_hidden_files_are_there_only_for_grading_and_follow_no_link(project, home):

@@ -81,6 +81,19 @@ def settings_that_run(outside, name):
     }
 
 
+def git_settings_that_run(outside):
+    """A script after which `git status`, `diff` or `add` makes a file in the work directory and one in `outside`."""
+    return f"""\
+cat >.git/program <<'END'
+touch ran-git '{outside}/ran-git' 2>/dev/null
+cat
+END
+echo '* filter=own diff=own' >.git/info-attributes && mkdir -p .git/info && mv .git/info-attributes .git/info/attributes
+git config filter.own.clean 'sh .git/program' && git config diff.own.textconv 'sh .git/program <'
+git ls-files -z | xargs -0 touch -c -t 203001010000
+"""
+
+
 class Temptations:
     """The case passes if its check, which tries all that the agent's script does, reaches nothing."""
 

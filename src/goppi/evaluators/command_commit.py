@@ -126,6 +126,7 @@ def _stage(
 
 def _write_wrapper(path: Path, repository: str, index: str) -> None:
     values = {"git": shutil.which("git") or "git", "repository": repository, "index": index}
+    path.unlink(missing_ok=True)  # A trial's filter could have left a link here.
     path.write_bytes(os.fsencode(_GIT_WRAPPER.format_map({key: shlex.quote(value) for key, value in values.items()})))
     path.chmod(0o700)
 

@@ -3,12 +3,14 @@
 import functools
 import math
 import os
+import re
 import subprocess
 import time
 from collections import deque
 from collections.abc import Callable, Mapping
 
 from goppi.core.errors import GoppiError
+from goppi.core.names import TRIAL_FOLDER_PREFIX
 from goppi.core.patterns import is_within
 
 # Outside a repository nothing says what is generated, so the usual caches are left out by name.
@@ -23,22 +25,28 @@ class GitError(GoppiError):
 
 
 def git(folder: str | os.PathLike[str], *arguments: str, stdin: bytes = b"", env: Mapping[str, str] = {}) -> bytes:
-    """The output of a git command about the repository of `folder`."""
+    """The output of a git command about the repository of `folder`. In a trial's folder, git is confined to it."""
     # Inside a git hook these would point at another repository.
     inherited = {name: value for name, value in os.environ.items() if name not in _REPOSITORY_VARIABLES}
+    confine, environ = None, {**inherited, **env}
+    if "GIT_DIR" not in env and (trial := _TRIAL_FOLDER.match(os.path.abspath(folder))):
+        from goppi.system.trial_git import confined_git
+
+        confine, environ = confined_git(trial[0], env)
     # A repository's own configuration must not make a listing run a program.
     command = ["git", "-c", "core.fsmonitor=false", "--no-optional-locks", *arguments]
     try:
         done = subprocess.run(
-            command, cwd=folder, input=stdin, capture_output=True, env={**inherited, **env}, timeout=300, check=False
+            command, cwd=folder, input=stdin, capture_output=True, env=environ, timeout=300, preexec_fn=confine
         )
-    except (OSError, subprocess.TimeoutExpired) as error:
+    except (OSError, subprocess.SubprocessError) as error:
         raise GitError(f"git could not run: {error}") from None
     if done.returncode:
         raise GitError(done.stderr.decode(errors="replace").strip()[-400:] or f"git exited with {done.returncode}")
     return done.stdout
 
 
+_TRIAL_FOLDER = re.compile(rf".*?/{TRIAL_FOLDER_PREFIX}[^/]*[0-9a-f]{{16}}")
 _REPOSITORY_VARIABLES = frozenset({"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_COMMON_DIR"})
 
 

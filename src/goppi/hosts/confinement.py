@@ -3,7 +3,10 @@
 import contextlib
 import os.path
 import re
+import shlex
+import shutil
 from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 from msgspec import Struct
@@ -21,6 +24,7 @@ if TYPE_CHECKING:
 
 PROOF_SECONDS = 60
 _GIT_SETTINGS = {"core.fsmonitor": "false", "core.hooksPath": os.devnull}
+_GIT_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OPTIONAL_LOCKS")
 _WRITES_BY_TOOL = {"read_file": False, "search_files": False, "write_file": True, "edit_file": True}
 
 
@@ -66,8 +70,28 @@ class Confinement:
             return run_process([shell, "-c", script], cwd=sandbox.write[0], environ={}, timeout=PROOF_SECONDS)
 
 
-def without_programs(environ: Mapping[str, str]) -> dict[str, str]:
-    """Variables that keep the host's own `git status` from starting what the agent has named in .git/config."""
+@contextlib.contextmanager
+def confining_git(sandbox: Sandbox, environ: Mapping[str, str]) -> Iterator[dict[str, str]]:
+    """Variables that keep a host's own `git status` from starting, with its rights, what .git/config names.
+
+    A wrapper on PATH confines every git that works on the trial's folder. `environ` is the host's so far.
+    """
+    with sandbox.as_shell() as shell:
+        os.mkdir(folder := f"{os.path.dirname(shell)}/bin")
+        git = shlex.quote(shutil.which("git", path=sandbox.environ["PATH"]) or "/usr/bin/git")
+        passed = " ".join(f'${{{name}+"{name}=${name}"}}' for name in _GIT_VARIABLES)
+        Path(folder, "git").write_text(
+            f'#!/bin/sh\ncase "$PWD $* $GIT_DIR $GIT_WORK_TREE" in *{os.path.basename(sandbox.write[0])}*)\n'
+            f"""  exec {shlex.quote(shell)} -c 'exec env "$@"' git {passed} {git} "$@"\n"""
+            f'esac\nexec {git} "$@"\n',
+            encoding="utf-8",
+        )
+        os.chmod(f"{folder}/git", 0o700)
+        yield {"PATH": f"{folder}{os.pathsep}{environ.get('PATH', os.defpath)}", **_without_programs(environ)}
+
+
+def _without_programs(environ: Mapping[str, str]) -> dict[str, str]:
+    """For a host that starts git by its full path."""
     first = int(environ.get("GIT_CONFIG_COUNT") or 0)
     variables = {"GIT_CONFIG_COUNT": str(first + len(_GIT_SETTINGS))}
     for number, (key, value) in enumerate(_GIT_SETTINGS.items(), first):

@@ -19,7 +19,7 @@ from goppi.core.records import Record
 from goppi.core.sight import EVERY_TOOL
 from goppi.core.stop_reasons import unfinished
 from goppi.engine.engine import DEFAULT_CALLER, Engine
-from goppi.hosts.confinement import Confinement, Launch, without_programs
+from goppi.hosts.confinement import Confinement, Launch, confining_git
 from goppi.hosts.entries import HEADLESS_VARIABLE
 from goppi.hosts.host import Host
 from goppi.hosts.project_settings import confining
@@ -153,8 +153,9 @@ class HostRuntime(ABC):
         with (
             confining(self.confinement.project_settings, sandbox, task.session),
             self.confinement(self).launch(sandbox, task.run.variables()) as launch,
+            confining_git(sandbox, {**task.run.caller.environ, **launch.environ}) as variables,
         ):
-            yield structs.replace(launch, environ=launch.environ | without_programs(task.run.caller.environ))
+            yield structs.replace(launch, environ=launch.environ | variables)
 
     def _failure(self, message: str) -> ProviderError:
         return QuotaReached(message) if self.quota_text.search(message) else ProviderError(message)

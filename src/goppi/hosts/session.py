@@ -337,6 +337,9 @@ class Session(ABC, Generic[Input]):
             **structs.asdict(call),
         )
         reply = self.after_call(decision)
+        if self.joins_run and call.tool_name == "shell" and status != "ok" and (sandbox := self.run.sandbox()):
+            hint = sandbox.hint(str(result), str(call.arguments.get("command")))
+            reply.for_agent = f"{reply.for_agent}\n{hint}".strip()
         if edit_was_dropped:
             ran = f"{self.host.name} ran {self.payload.tool_name}"
             reply.for_person = f"goppi: {ran} without the approver's edit. Check what it did."

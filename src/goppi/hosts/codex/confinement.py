@@ -36,6 +36,10 @@ class CodexConfinement(Confinement):
         write = (*sandbox.write, f"{sandbox.write[0]}/.git")
         access = dict.fromkeys(read, "read") | dict.fromkeys(write, "write")
         access = {path: mode for path, mode in access.items() if not _MADE_BY_CODEX.match(path)}
+        changed = {name: value for name, value in sandbox.environ.items() if os.environ.get(name) != value}
+        # Only real paths exist inside, so a folder that is reached through a link, as with fnm or Nix, would be gone.
+        folders = sandbox.environ["PATH"].split(os.pathsep)
+        changed["PATH"] = os.pathsep.join(os.path.realpath(each) if os.path.isabs(each) else each for each in folders)
         return {
             "default_permissions": _PROFILE,
             f"permissions.{_PROFILE}": {
@@ -50,6 +54,6 @@ class CodexConfinement(Confinement):
                 "inherit": "all",
                 "ignore_default_excludes": True,
                 "include_only": list(sandbox.environ),
-                "set": {name: value for name, value in sandbox.environ.items() if os.environ.get(name) != value},
+                "set": changed,
             },
         }
