@@ -4,15 +4,18 @@ import asyncio
 import contextlib
 import json
 import os
+import shutil
+import socket
 import sys
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import pytest
 from support.projects import Project
-from support.real_systems import free_port, temporal_server
+from support.real_systems import free_port, node_path, program, temporal_server
 from support.real_values import TEXT, assert_graded_on_real_values, cases_about
 from support.shop_workflows import Steps
 from support.suites import trials
@@ -24,6 +27,8 @@ from temporalio.worker import Replayer, Worker
 
 import goppi
 from goppi.calls.trial_processes import hosting_trials, is_any_suite_running
+from goppi.suites.journal import try_lock
+from goppi.suites.stub_periods import stub_period
 from goppi.temporal import HarnessInterceptor
 from goppi.temporal.trials import Starters
 
@@ -402,6 +407,60 @@ def test_a_workflow_that_outlives_its_trial_makes_no_real_change(shop, runtime):
 
     assert "trial_ended" in str(asyncio.run(run()))
     assert shop.ran == []
+
+
+NODE_AGENT = """
+    const [temporal, address, id, verb, identity, named] = process.argv.slice(2)
+    const steps = JSON.stringify([["refund", {order_no: "A1", amount: 5}]])
+    const words = ["workflow", verb, "--address", address, "--type", "Steps", "-w", id, "-t", id, "-i", steps]
+    words.push("-i", '{"as_child": true}', "--identity", identity.replace("PID", process.pid))
+    if (named) words.push("--memo", `goppi_trial="${process.env.GOPPI_RUN_ID}"`)
+    require("child_process").execFileSync(temporal, words)
+    console.log("started")
+"""
+
+
+def run_node_agent(shop, *arguments, exit_code=0):
+    """It starts its workflow through Temporal's own command line."""
+    shop.project.write("../agent.js", NODE_AGENT)
+    cases = "[{id: a, input: x, expected: {contains: started}}]"
+    shop.project.write("fixtures/cases.yaml", f"{{tools: {{refund: {{returns: 1}}}}, cases: {cases}}}")
+    words = [shutil.which("node", path=node_path()), "agent.js", program("temporal"), shop.address, shop.id, *arguments]
+    runtime = f"command:{' '.join(map(str, words))}"
+    return trials(shop.project.json("run", "--repeat", 1, "--runtime", runtime, exit_code=exit_code))[0]
+
+
+def test_a_workflow_that_another_language_fires_and_leaves_waits_for_a_person(shop):
+    run_node_agent(shop, "start", f"PID@{socket.gethostname()}")
+
+    async def run():
+        async with shop.worker():
+            ticket = await shop.ticket()
+            assert shop.ran == [] and "stubbed refund" in ticket.reason
+            shop.approve(ticket)
+            await shop.client.get_workflow_handle(shop.id).result()
+
+    asyncio.run(run())
+    assert shop.ran == [5]
+
+
+@pytest.mark.parametrize(("named", "exit_code", "status"), [([], 3, "error"), (["named"], 0, "passed")])
+def test_a_workflow_from_another_machine_gets_the_stub_if_it_names_its_trial(shop, named, exit_code, status):
+    async def run():
+        async with shop.worker():
+            return await asyncio.to_thread(run_node_agent, shop, "execute", "1@far", *named, exit_code=exit_code)
+
+    trial = asyncio.run(run())
+    assert trial["status"] == status and shop.ran == []
+    assert named or "goppi_trial" in trial["reason"]
+
+
+@pytest.mark.parametrize(("runtime", "outcome"), [("command:agent", "5"), ("http://agent", "ApprovalPending")])
+def test_real_work_from_this_machine_goes_on_beside_a_suite_unless_its_agent_is_a_server(shop, runtime, outcome):
+    store = shop.project.load().store
+    with try_lock(store, "suite"), stub_period(store, "suite", runtime, [SimpleNamespace(stubs={"refund": {}})]):
+        found, refunded = shop.run(["find_order", "A1"], refund(5), wait=False)
+    assert found == shop.id and outcome in str(refunded)
 
 
 def test_a_trial_can_tell_that_an_activity_of_the_worker_was_not_called(shop):

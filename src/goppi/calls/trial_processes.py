@@ -119,13 +119,19 @@ def is_any_suite_running() -> bool:
 
 
 def trial_of_process(pid: int, alive_at: float) -> str | None:
-    """The run of the trial whose agent this process belongs to, unless it is newer than the time `alive_at`."""
+    """The run of the trial whose agent this process belongs to, if any.
+
+    Raises `ProcessLookupError` if it is gone, or newer than the time `alive_at`.
+    """
     import psutil
 
     with contextlib.suppress(psutil.Error):
         if psutil.Process(pid).create_time() <= alive_at + 2:  # Both clocks are read to the second.
-            return Ancestors(pid).trial_variables().get("GOPPI_RUN_ID")
-    return None
+            ancestors = Ancestors(pid)
+            trial = ancestors.trial_variables().get("GOPPI_RUN_ID")
+            if trial or not ancestors.host_trials():  # Under a suite, one that has just exited has no variables.
+                return trial
+    raise ProcessLookupError(pid)
 
 
 def _mark(pid: int | str) -> str:

@@ -71,6 +71,7 @@ class CommandRuntime:
                 timeout=task.seconds_left(),
                 stdin=task_as_json(task) + b"\n",
                 most_bytes=MAX_JUDGED_BYTES,
+                until=lambda: bool(task.run.state.trial and task.run.state.fault),  # It can no longer be graded.
             )
         except OSError as error:
             raise ProviderError(f"The agent's command could not start: {error}") from error

@@ -46,6 +46,7 @@ from goppi.suites.rescoring import rescore
 from goppi.suites.results import SuiteReport
 from goppi.suites.sandboxing import require_sandbox
 from goppi.suites.scheduler import Executor, Scheduler
+from goppi.suites.stub_periods import stub_period
 from goppi.suites.trial import TrialRunner
 from goppi.suites.upkeep import close, end_interrupted, take_verdicts
 from goppi.system.limits import allow_open_files
@@ -139,7 +140,8 @@ class Suite:
             adapts = self.runtime.capabilities.calls_the_model and not (self.plan.options.concurrency or executor)
             at_once = MOST_IN_FLIGHT if adapts else self.plan.options.trials_at_once
             allow_open_files(_FILES_FOR_A_TRIAL * min(at_once, len(slots)))
-            with hosting_trials(), contextlib.closing(self._workers or self.trial_runner()) as here:
+            stubbing = stub_period(self.engine.store, self.plan.suite_id, self.runtime.name, self._cases.values())
+            with hosting_trials(), stubbing, contextlib.closing(self._workers or self.trial_runner()) as here:
                 Scheduler(journal, executor or here, slots, on_result, adapts=adapts).run()
             if not executor:
                 remove_kept_folders(self.plan.suite_id)

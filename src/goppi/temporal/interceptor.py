@@ -12,13 +12,15 @@ from goppi.calls.attempts import attempts_at, has_surely_failed, under_same_appr
 from goppi.calls.execution import GuardedCall
 from goppi.calls.results import ToolResult, as_plain
 from goppi.calls.run import Run
+from goppi.core.decisions import Vote
 from goppi.core.errors import UsageError, describe_error
 from goppi.core.records import Record
 from goppi.core.spec import fingerprint
 from goppi.engine.approvals import Approvals
+from goppi.suites.stub_periods import periods_stubbing
 from goppi.temporal import pydantic_agents
 from goppi.temporal.arguments import ActivityCall
-from goppi.temporal.trials import Starters, TrialOutbound, origins_in, trial_of_workflow
+from goppi.temporal.trials import Starters, TrialOutbound, WorkflowStart, origins_in, trial_of_workflow, votes_on_origin
 from goppi.temporal.waiting import BLOCKED, EXPIRED, PENDING, WaitingOutbound, awaited_ticket, failure, refusal
 
 
@@ -128,6 +130,7 @@ class _GuardedActivity(worker.ActivityInboundInterceptor):
         edit = await asyncio.to_thread(_earlier_edit, run, attempts) if attempts else None
         if attempts and has_surely_failed(attempts):
             run = under_same_approval(run)
+        votes = votes_on_retry(run, attempts) + await self._votes_on_origin(run, asked.tool.name, root)
         call = GuardedCall(
             run,
             asked.tool,
@@ -135,11 +138,21 @@ class _GuardedActivity(worker.ActivityInboundInterceptor):
             call_id=call_id,
             retries=False,
             passes=(exceptions.CancelledError,),
-            votes=votes_on_retry(run, attempts),
+            votes=votes,
             attempt=max(info.attempt, 2) if attempts else None,
             **asked.fields,
         )
         return asked.outcome(await call.aexecute())
+
+    async def _votes_on_origin(self, run: Run, tool: str, root: str | None) -> list[Vote]:
+        periods = await asyncio.to_thread(lambda: [] if run.state.trial else periods_stubbing(run.engine.store, tool))
+        if not periods:
+            return []
+        info = activity.info()
+        start = WorkflowStart(info.scheduled_time.timestamp())
+        if info.workflow_id and (client := self._of_worker("_client")):
+            start = await self._starters.start_of(client, root or info.workflow_id, str(info.workflow_run_id))
+        return await asyncio.to_thread(votes_on_origin, run, tool, start, periods)
 
     def _of_worker(self, name: str) -> Any:
         """The SDK shows an interceptor neither its worker's activities nor, for a sync activity, its client."""
