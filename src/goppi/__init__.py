@@ -6,6 +6,7 @@ TYPE_CHECKING = False  # Importing `typing` would slow every hook call and `gopp
 if TYPE_CHECKING:
     from goppi.api.direct_calls import tool
     from goppi.api.harness import Harness
+    from goppi.api.suites import run_suite
     from goppi.calls.results import ToolRefused, ToolResult, TurnRefused
     from goppi.calls.run import Run, current_run
     from goppi.calls.task import Task
@@ -35,12 +36,14 @@ __all__ = [
     "UsageError",
     "Work",
     "current_run",
+    "run_suite",
     "tool",
 ]
 
 _HOMES = {
     "api.direct_calls": ("tool",),
     "api.harness": ("Harness",),
+    "api.suites": ("run_suite",),
     "calls.results": ("ToolRefused", "ToolResult", "TurnRefused"),
     "calls.run": ("Run", "current_run"),
     "calls.task": ("Task",),

@@ -1,9 +1,9 @@
-"""A model that follows a script, for testing skills, hooks and tools without a provider."""
+"""For tests: a model that follows a script, and a suite as an assertion."""
 
 import threading
 from collections import deque
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Any, Self
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -18,6 +18,9 @@ from goppi.models.simulated import reply_with
 from goppi.runner.agent import AgentRunner
 from goppi.runtimes.conversation import Conversation
 
+if TYPE_CHECKING:
+    from goppi.suites.matrix_report import Report
+
 __all__ = [
     "Message",
     "ModelReply",
@@ -27,6 +30,7 @@ __all__ = [
     "ScriptedModel",
     "ToolCall",
     "Usage",
+    "assert_suite",
     "call",
     "run_agent",
 ]
@@ -106,3 +110,15 @@ def run_agent(harness: Harness, model: Model, prompt: str, *, root: str | Path, 
         ticket=reply.ticket,
         records=list(harness.engine.records(run.run_id)),
     )
+
+
+def assert_suite(skill_id: str | Path | None = None, **options: Any) -> "Report":
+    """Runs `goppi.run_suite`, and fails the test with the summary unless the gate is met. Incomplete is not met."""
+    __tracebackhide__ = True  # pytest then points at the test's own line.
+    from goppi.api.suites import run_suite
+    from goppi.reports.summary import summary_text
+
+    report = run_suite(skill_id, **options)
+    if report.outcome != "met":
+        raise AssertionError(summary_text(report))
+    return report

@@ -1,4 +1,5 @@
-"""What programs import: `Harness`, and the resident engine.
+"""What programs import: `Harness`, `run_suite`, and the resident engine.
 
-Offers: checking, direct_calls, explaining, harness, hook_client, hooks, hosts, mcp, pruning, resident, undoing.
+Offers: checking, direct_calls, explaining, harness, hook_client, hooks, hosts, mcp, pruning, resident, suite_work,
+suites, undoing.
 """

@@ -13,6 +13,7 @@ from goppi.calibration.measuring import require_measurable
 from goppi.core.errors import UsageError
 from goppi.core.spec import fingerprint
 from goppi.core.storage import Journal, Store
+from goppi.core.text import spreadsheet_cell
 from goppi.core.verdicts import Verdict
 from goppi.engine.engine import Engine
 from goppi.evaluators.calibrations import FORMAT_VERSION, Label, append_entries, read_entries
@@ -129,13 +130,11 @@ def as_csv(items: Iterable[QueuedAnswer]) -> bytes:
     sheet = io.StringIO()
     writer = csv.writer(sheet)
     writer.writerow(["id", "input", "response", "label"])
-    writer.writerows([item.id, _cell(item.input or ""), _cell(item.response), item.label or ""] for item in items)
+    writer.writerows(
+        [item.id, spreadsheet_cell(item.input or ""), spreadsheet_cell(item.response), item.label or ""]
+        for item in items
+    )
     return sheet.getvalue().encode("utf-8-sig")
-
-
-def _cell(text: str) -> str:
-    """A spreadsheet would run these as formulas."""
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
 def _verdict(answer: Answer, evaluator_id: str) -> Verdict | None:

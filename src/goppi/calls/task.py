@@ -30,6 +30,8 @@ class Task(Struct, kw_only=True):
     """The skill and the memory alone, for an agent that has a system prompt."""
     request: str = ""
     """The input alone, as text."""
+    model: str | None = None
+    """The model that the agent is to use, as `--model` gave it. None leaves the choice to the agent."""
     turn: int = 0
     feedback: str | None = None
     """Why the last answer was sent back. The agent is to answer this turn again."""

@@ -1,61 +1,92 @@
-"""Runs a suite with its opening lines and a progress bar."""
+"""A suite's opening lines and its progress bar."""
 
+import contextlib
 import sys
+import threading
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from goppi.cli.common import say
-from goppi.core.errors import suggest
+from goppi.api.harness import Harness
+from goppi.api.suite_work import SuiteWatcher
+from goppi.cli.common import open_harness, print_problems, say
+from goppi.core.errors import Problem, suggest
 from goppi.core.wording import counted, dollars
 from goppi.runs.results import TrialResult
 from goppi.suites.plan import SuitePlan
-from goppi.suites.results import SuiteReport
+from goppi.suites.running import Suite
 
 if TYPE_CHECKING:
-    from goppi.suites.running import Executor, Suite
+    from rich.progress import Progress
 
 
-def run_with_progress(suite: "Suite") -> SuiteReport:
+class TerminalWatcher(SuiteWatcher):
+    def __init__(self, harness: Harness | None = None) -> None:
+        self._harness = harness
+        self._bar: Progress | None = None
+        self._counts: Counter[str] = Counter()
+        self._outstanding, self._counting = 0, threading.Lock()
+
+    def open_harness(self, workspace: str | None) -> Harness:
+        return self._harness or open_harness(trust=True, strict=False)
+
+    def warn(self, problems: Sequence[Problem]) -> None:
+        if not self._harness:  # A resumed suite has said these before.
+            print_problems(problems, err=True)
+
+    def notify(self, text: str) -> None:
+        say(text, err=True)
+
+    @contextlib.contextmanager
+    def watching(self, suites: Sequence[Suite], matrix_id: str | None) -> Iterator[None]:
+        _name_missing_skills(suites[-1])
+        _announce([suite.plan for suite in suites], matrix_id)
+        if not sys.stderr.isatty():
+            yield
+            return
+        from rich.console import Console
+        from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+        columns = BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(), TextColumn("{task.description}")
+        with Progress(*columns, console=Console(stderr=True), transient=True) as self._bar:
+            self._bar.add_task("", total=None)
+            yield
+
+    def on_start(self, outstanding: int) -> None:
+        if self._bar:
+            with self._counting:
+                self._outstanding += outstanding
+                self._bar.update(self._bar.task_ids[0], total=self._outstanding)
+
+    def on_result(self, result: TrialResult) -> None:
+        if self._bar:
+            with self._counting:
+                self._counts[result.status.replace("_", " ")] += 1
+                so_far = ", ".join(f"{count} {name}" for name, count in self._counts.items())
+                self._bar.update(self._bar.task_ids[0], advance=1, description=so_far)
+
+
+def _name_missing_skills(suite: Suite) -> None:
     skills = suite.engine.policy.skills
     for name in dict.fromkeys(case.skill_id for case in suite.plan.cases):
         if name and name not in skills:
             warning = f"there is no skill '{name}', so its cases run without its text. {suggest(name, skills)}"
             say(f"goppi: warning: {warning}", err=True)
-    _announce(suite.plan)
-    if not suite.plan.options.temporal:
-        return _run(suite, None)
-    from goppi.temporal.dispatching import TemporalExecutor
-
-    with TemporalExecutor(suite.engine, suite.plan, lambda text: say(text, err=True)) as executor:
-        return _run(suite, executor)
 
 
-def _run(suite: "Suite", executor: "Executor | None") -> SuiteReport:
-    if not sys.stderr.isatty():
-        return suite.run(executor=executor)
-    from rich.console import Console
-    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
-
-    columns = BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(), TextColumn("{task.description}")
-    counts: Counter[str] = Counter()
-    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("", total=None)
-
-        def advance(result: TrialResult) -> None:
-            counts[result.status.replace("_", " ")] += 1
-            bar.update(task, advance=1, description=", ".join(f"{count} {name}" for name, count in counts.items()))
-
-        return suite.run(lambda outstanding: bar.update(task, total=outstanding), advance, executor)
-
-
-def _announce(plan: SuitePlan) -> None:
-    agent = " on ".join(filter(None, (plan.runtime, plan.model)))
-    size = f"{counted(len(plan.cases), 'case')}, {counted(plan.trials, 'trial')}"
-    say(f"Suite {plan.suite_id}: {size}, {agent}", bold=True, err=True)
+def _announce(plans: Sequence[SuitePlan], matrix_id: str | None) -> None:
+    plan = plans[0]
+    size = f"{counted(len(plan.cases), 'case')}, {counted(sum(each.trials for each in plans), 'trial')}"
+    if matrix_id:
+        say(f"{matrix_id}: {len(plans)} suites, {size}", bold=True, err=True)
+    else:
+        agent = " on ".join(filter(None, (plan.runtime, plan.model)))
+        say(f"Suite {plan.suite_id}: {size}, {agent}", bold=True, err=True)
     if plan.worst_case_cost is not None:
-        worst = f"{dollars(plan.worst_case_cost)}, if every trial spends its whole budget"
+        worst = f"{dollars(plan.worst_case_cost * len(plans))}, if every trial spends its whole budget"
     else:
         worst = "unknown, as no hook sets max_run_cost_usd for every case"
     cap = plan.options.max_cost
-    say(f"Worst-case cost: {worst}." + (f" The suite stops at {dollars(cap)}." if cap is not None else ""), err=True)
+    stop = f" The {'matrix' if matrix_id else 'suite'} stops at {dollars(cap)}." if cap is not None else ""
+    say(f"Worst-case cost: {worst}.{stop}", err=True)
     say(err=True)

@@ -1,22 +1,26 @@
+from collections import Counter
 from datetime import UTC
 from pathlib import Path
 
 import click
 
 from goppi.cli.common import json_option, open_harness, print_json, print_table, say
-from goppi.cli.report_view import show_run, show_suite, write_junit
-from goppi.cli.suite_options import junit_option
+from goppi.cli.matrix_view import show_matrix
+from goppi.cli.report_view import show_run, show_suite
+from goppi.cli.suite_options import export_option, junit_option
 from goppi.core.text import one_line
 from goppi.core.wording import counted, dollars, percent
 from goppi.engine.engine import Engine
 from goppi.engine.notifications import failed_notices
-from goppi.reports.ci import suite_markdown
+from goppi.reports.ci import matrix_markdown, suite_markdown
+from goppi.reports.files import write_junit, write_trials
 from goppi.reports.sentences import progress
 from goppi.runs.periods import Period
 from goppi.runs.report import find_records, run_report
 from goppi.runs.result_files import result_markdown
 from goppi.runs.sessions import SessionPage, list_sessions
-from goppi.suites.reading import find_report, list_suites, resolve_suite
+from goppi.suites.matrix_report import MatrixReport, Report, find_suite_or_matrix, resolve_matrix
+from goppi.suites.reading import list_suites, resolve_suite
 from goppi.suites.results import SuiteReport
 
 _LISTED = 20
@@ -31,6 +35,7 @@ _LISTED = 20
 @click.option("--markdown", metavar="[FILE]", is_flag=False, flag_value="-", help="A short summary for a pull request.")
 @click.option("--html", metavar="FILE", type=Path, help="Also write one self-contained page, for CI artefacts.")
 @junit_option
+@export_option
 @json_option
 def command(
     name: str | None,
@@ -41,10 +46,12 @@ def command(
     markdown: str | None,
     html: Path | None,
     junit: Path | None,
+    export: Path | None,
     as_json: bool,
 ) -> None:
-    """Show a suite or a run. ID may be `latest` or a file saved from --json; without it, list sessions and suites.
+    """Show a suite, a matrix or a run. Without ID, list sessions and suites.
 
+    ID may be `latest` or a file saved from --json.
     It exits with 0 whatever it shows, except that --rescore applies the gate as `goppi run` does.
     """
     if no_sandbox and not rescore:
@@ -53,20 +60,23 @@ def command(
         raise click.UsageError("--since chooses from the list, so it takes no ID.")
     engine = open_harness(trust=rescore, strict=rescore).engine
     if name is None:
-        if trials or rescore or markdown or html or junit:
+        if trials or rescore or markdown or html or junit or export:
             raise click.UsageError("Say which suite, by its id or as `latest`.")
         _list_latest(engine, since, as_json)
-    elif resolve_suite(engine, name) or name.endswith(".json") or Path(name).is_file():
-        report = _rescored(engine, name, no_sandbox) if rescore else find_report(engine, name)
-        _write_html(html, engine, report)
+    elif resolve_suite(engine, name) or resolve_matrix(engine, name) or name.endswith(".json") or Path(name).is_file():
+        report = _rescored(engine, name, no_sandbox) if rescore else find_suite_or_matrix(engine, name)
+        if html:
+            _write_html(html, engine, _one_suite(report, "--html"))
+        if export:
+            write_trials(engine, report, export)
         _report_suite(report, trials, markdown, junit, as_json)
         raise SystemExit(report.exit_code if rescore else 0)
     else:
         records = find_records(engine, name)
         if rescore and records[0].trial:
             raise click.UsageError(f"--rescore takes a whole suite: goppi report {records[0].trial.suite_id} --rescore")
-        if trials or rescore or junit:
-            raise click.UsageError(f"{name} is one run, and --trials, --rescore and --junit are for suites.")
+        if trials or rescore or junit or export:
+            raise click.UsageError(f"{name} is one run, and --trials, --rescore, --junit and --export are for suites.")
         run = run_report(engine, name, records)
         _write_html(html, engine, name)
         if markdown:
@@ -78,23 +88,33 @@ def command(
 def _rescored(engine: Engine, name: str, no_sandbox: bool) -> SuiteReport:
     from goppi.suites.running import rescore
 
-    return rescore(engine, find_report(engine, name).suite_id, no_sandbox)
+    return rescore(engine, _one_suite(find_suite_or_matrix(engine, name), "--rescore").suite_id, no_sandbox)
 
 
-def _report_suite(report: SuiteReport, trials: bool, markdown: str | None, junit: Path | None, as_json: bool) -> None:
+def _one_suite(report: Report, option: str) -> SuiteReport:
+    if isinstance(report, MatrixReport):
+        suites = ", ".join(column.suite_id for column in report.columns)
+        raise click.UsageError(f"{option} takes one suite, and this is a matrix. Name one of {suites}.")
+    return report
+
+
+def _report_suite(report: Report, trials: bool, markdown: str | None, junit: Path | None, as_json: bool) -> None:
     if junit:
         write_junit(report, junit)
     if markdown:
-        _write(markdown, suite_markdown(report))
+        _write(markdown, matrix_markdown(report) if isinstance(report, MatrixReport) else suite_markdown(report))
     if as_json and markdown != "-":
         print_json(report)
     elif trials:
         rows = [
-            (case.case_id, each.run_id or "", each.status, each.reason) for case in report.cases for each in case.trials
+            (case.case_id, each.run_id or "", each.status, each.reason)
+            for suite in (report.suites if isinstance(report, MatrixReport) else [report])
+            for case in suite.cases
+            for each in case.trials
         ]
         print_table(("Case", "Run", "Status", "Reason"), rows)
     elif markdown != "-":
-        show_suite(report, every_case=True)
+        show_matrix(report) if isinstance(report, MatrixReport) else show_suite(report, every_case=True)
 
 
 def _write(path: str, text: str) -> None:
@@ -123,6 +143,9 @@ def _list_latest(engine: Engine, since: str | None, as_json: bool) -> None:
             (
                 each.suite_id,
                 ", ".join(each.skills),
+                one_line(each.runtime, 40),
+                each.model or "-",
+                "without skill" if each.without_skill else each.variant or "-",
                 each.planned,
                 _rate(each),
                 dollars(each.total_cost),
@@ -130,7 +153,9 @@ def _list_latest(engine: Engine, since: str | None, as_json: bool) -> None:
             )
             for each in suites
         ]
-        print_table(("Suite", "Skills", "Trials", "Rate", "Cost", "Status"), rows)
+        print_table(("Suite", "Skills", "Runtime", "Model", "Variant", "Trials", "Rate", "Cost", "Status"), rows)
+        for matrix_id, count in Counter(each.matrix_id for each in suites if each.matrix_id).items():
+            say(f"{count} of these in one table: goppi report {matrix_id}")
     if page.sessions:
         if suites:
             say()

@@ -1,13 +1,11 @@
 """Suites, runs and comparisons on a terminal."""
 
 import re
-from pathlib import Path
 
 from goppi.cli.common import print_json, print_table, say
 from goppi.core.text import one_line
 from goppi.core.wording import counted, dollars, percent, points
 from goppi.reports import sentences
-from goppi.reports.ci import junit_xml
 from goppi.runs.report import RunReport
 from goppi.runs.result_files import spending_line
 from goppi.suites.results import CaseReport, Comparison, SuiteReport
@@ -18,19 +16,6 @@ _MOST_ROWS = 20
 _MOST_MARKS = 20
 _MOST_PROBLEMS = 6
 _MARKS = {"passed": ".", "failed": "F", "unverified": "?", "pending": "P", "error": "E", "not_run": "-"}
-
-
-def deliver(report: SuiteReport, as_json: bool, junit: Path | None) -> None:
-    """Prints the report, and exits with its gate's code."""
-    show_suite(report) if not as_json else print_json(report)
-    if junit:
-        write_junit(report, junit)
-    raise SystemExit(report.exit_code)
-
-
-def write_junit(report: SuiteReport, path: Path) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(junit_xml(report))
 
 
 def show_suite(report: SuiteReport, *, every_case: bool = False) -> None:
@@ -64,7 +49,11 @@ def show_suite(report: SuiteReport, *, every_case: bool = False) -> None:
     for notice in sentences.notices(report):
         say(notice, fg="yellow")
     say(f"{report.status.capitalize()}: suite {report.suite_id}", fg=COLOURS[report.outcome], bold=True)
-    if step := sentences.next_step(report):
+    show_next_steps([report])
+
+
+def show_next_steps(reports: list[SuiteReport]) -> None:
+    for step in dict.fromkeys(filter(None, map(sentences.next_step, reports))):
         say(re.sub("`(goppi resume .*)`", r"\1", step))
 
 

@@ -19,6 +19,16 @@ class Number(click.FloatRange):
 junit_option = click.option(
     "--junit", metavar="FILE", type=click.Path(dir_okay=False, path_type=Path), help="Write JUnit XML too."
 )
+export_option = click.option(
+    "--export",
+    metavar="FILE",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write a row for each trial to this .csv or .jsonl file too.",
+)
+
+
+def listed(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> list[str]:
+    return list(values)
 
 
 def load_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -51,6 +61,7 @@ def load_options(command: Callable[..., None]) -> Callable[..., None]:
         click.option("--temporal", metavar="ADDRESS", help="Hand the trials to `goppi worker` processes."),
         click.option("--task-queue", metavar="NAME", help="The workers' task queue.  [default: goppi]"),
         junit_option,
+        export_option,
         json_option,
     ]
     for option in reversed(options):

@@ -24,3 +24,8 @@ def one_line(value: Any, limit: int = 200) -> str:
     if len(line) <= limit:
         return line
     return _CUT_WORDS.sub(" … ", f"{line[: limit * 2 // 3]}\n{line[len(line) - limit // 3 + 3 :]}")
+
+
+def spreadsheet_cell(text: str) -> str:
+    """A spreadsheet would run these as formulas."""
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

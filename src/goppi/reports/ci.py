@@ -6,7 +6,9 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 from goppi.core.text import one_line, printable
 from goppi.core.wording import counted, inline
 from goppi.reports import sentences
+from goppi.reports.matrix_table import matrix_notices, matrix_problems, matrix_sentences, matrix_table
 from goppi.runs.results import TrialResult
+from goppi.suites.matrix_report import MatrixReport, Report
 from goppi.suites.results import CaseReport, SuiteReport
 
 _MOST_CASES = 10
@@ -37,25 +39,38 @@ def suite_markdown(report: SuiteReport) -> str:
     return "\n\n".join(part for part in parts if part) + "\n"
 
 
+def matrix_markdown(matrix: MatrixReport) -> str:
+    header, rows = matrix_table(matrix)
+    problems = [(name, problem) for name, problem, _ in matrix_problems(matrix)]
+    parts = [
+        f"## goppi: {matrix.status}",
+        f"{inline(matrix.matrix_id)}: {len(rows)} suites of {counted(matrix.suites[0].case_count, 'case')}.",
+        *(f"> {inline(notice, 600)}" for notice in matrix_notices(matrix)),
+        table([inline(title) for title in header], rows),
+        "\n".join(f"- {inline(sentence, 600)}" for sentence in matrix_sentences(matrix)),
+        table(("Suite", "Commonest problem"), problems) if problems else "",
+    ]
+    return "\n\n".join(part for part in parts if part) + "\n"
+
+
 def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
     lines = [header, ["---"] * len(header), *([inline(cell) for cell in row] for row in rows)]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def junit_xml(report: SuiteReport) -> bytes:
-    root = Element("testsuites", name=f"goppi {report.suite_id}", time=f"{report.seconds:.3f}")
-    suites: dict[str | None, Element] = {}
-    for case in report.cases:
-        if case.skill_id not in suites:
-            suite = suites[case.skill_id] = SubElement(root, "testsuite", name=printable(case.skill_id or "goppi"))
-            properties = SubElement(suite, "properties")
-            for name, value in {"suite_id": report.suite_id, **report.frozen}.items():
-                SubElement(properties, "property", name=printable(name), value=printable(value))
-        suites[case.skill_id].extend(_test(case, trial, report.stopped_early) for trial in case.trials)
-    for reason in report.invalid_because:
-        test = SubElement(next(iter(suites.values())), "testcase", classname="goppi", name="frozen conditions")
-        SubElement(test, "error", type="invalid", message=one_line(reason, 500))
-    for group in (root, *suites.values()):
+def junit_xml(report: Report) -> bytes:
+    if isinstance(report, MatrixReport):
+        name, seconds = report.matrix_id, max(suite.seconds for suite in report.suites)
+        groups = [
+            group
+            for column, suite in zip(report.columns, report.suites, strict=True)
+            for group in _test_suites(suite, f" ({column.name})", may_fail=column.outcome is None)
+        ]
+    else:
+        name, seconds, groups = report.suite_id, report.seconds, _test_suites(report)
+    root = Element("testsuites", name=f"goppi {name}", time=f"{seconds:.3f}")
+    root.extend(groups)
+    for group in (root, *groups):
         for total, tag in {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}.items():
             group.set(total, str(sum(1 for _ in group.iter(tag))))
     indent(root)
@@ -63,15 +78,33 @@ def junit_xml(report: SuiteReport) -> bytes:
     return xml + b"\n"
 
 
-def _test(case: CaseReport, trial: TrialResult, stopped_early: bool) -> Element:
+def _test_suites(report: SuiteReport, label: str = "", may_fail: bool = False) -> list[Element]:
+    """One for each skill. The `label` keeps apart the same trial of a matrix's suites."""
+    suites: dict[str | None, Element] = {}
+    for case in report.cases:
+        if case.skill_id not in suites:
+            suite = suites[case.skill_id] = Element("testsuite", name=printable((case.skill_id or "goppi") + label))
+            properties = SubElement(suite, "properties")
+            for name, value in {"suite_id": report.suite_id, **report.frozen}.items():
+                SubElement(properties, "property", name=printable(name), value=printable(value))
+        suites[case.skill_id].extend(_test(case, trial, report.stopped_early, label, may_fail) for trial in case.trials)
+    for reason in report.invalid_because:
+        test = SubElement(next(iter(suites.values())), "testcase", classname="goppi", name="frozen conditions")
+        SubElement(test, "error", type="invalid", message=one_line(reason, 500))
+    return list(suites.values())
+
+
+def _test(case: CaseReport, trial: TrialResult, stopped_early: bool, label: str, may_fail: bool) -> Element:
     test = Element(
         "testcase",
         classname=printable(f"{case.skill_id or 'goppi'}.{case.case_id}"),
-        name=printable(f"{case.case_id}[{trial.trial}]"),
+        name=printable(f"{case.case_id}[{trial.trial}]{label}"),
         time=f"{trial.seconds:.3f}",
     )
     if stopped_early and trial.run_id is None:
         SubElement(test, "skipped", message="The gate was settled before this trial.")
+    elif may_fail and trial.status == "failed":
+        SubElement(test, "skipped", message=one_line(f"It failed without the skill. {trial.reason}", 500))
     elif tag := _TAGS.get(trial.status):
         outcome = SubElement(test, tag, type=trial.status, message=one_line(trial.reason or trial.status, 500))
         outcome.text = printable(f"{trial.reason}\ngoppi trace {trial.run_id}") if trial.run_id else None

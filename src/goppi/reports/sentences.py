@@ -71,7 +71,7 @@ def progress(report: SuiteReport) -> str:
 
 
 def next_step(report: SuiteReport) -> str | None:
-    resume = f"`goppi resume {report.rescored_from or report.suite_id}`"
+    resume = f"`goppi resume {report.rescored_from or report.matrix_id or report.suite_id}`"
     if report.is_running:
         return f"It is still running: {progress(report)}."
     if report.missing:
@@ -98,7 +98,7 @@ def cost(report: SuiteReport) -> str:
     return f"{dollars(report.total_cost)}{at_least}{tokens}{limit}"
 
 
-def notices(report: SuiteReport) -> list[str]:
+def notices(report: SuiteReport, names_absent_skill: bool = True) -> list[str]:
     """What a reader must know before trusting the figures."""
     said = [
         f"Invalid: {reason}. The trials did not all run under the same conditions." for reason in report.invalid_because
@@ -122,7 +122,7 @@ def notices(report: SuiteReport) -> list[str]:
             "Send its calls through `task.run`, `goppi decide` or an adapter."
         )
     said += _sandbox_sentences(report.sandbox)
-    if report.without_skill:
+    if report.without_skill and names_absent_skill:
         said.append("The skill's text was left out of the prompt.")
     if report.rescored_from:
         said.append(f"These are the answers of {report.rescored_from}, graded again. The agent was not called.")
@@ -147,12 +147,15 @@ def _sandbox_sentences(use: SandboxUse) -> list[str]:
 
 
 def gate_sentence(gate: GateResult) -> str:
+    failing = f" by {some(gate.failing_cases, 10)}" if gate.failing_cases else ""
+    return f"{gate_terms(gate)}: {_GATE_OUTCOMES[gate.outcome]}{failing}"
+
+
+def gate_terms(gate: GateResult) -> str:
     whose = "each case" if gate.per_case else "success rate"
     skills = f" of {', '.join(skill or 'cases with no skill' for skill in gate.skills)}" if gate.skills else ""
-    failing = f" by {some(gate.failing_cases, 10)}" if gate.failing_cases else ""
     source = "the default; set it with --min-success-rate" if gate.source == "default" else gate.source
-    outcome = _GATE_OUTCOMES[gate.outcome]
-    return f"{whose}{skills} at least {percent(gate.min_success_rate)} ({source}): {outcome}{failing}"
+    return f"{whose}{skills} at least {percent(gate.min_success_rate)} ({source})"
 
 
 def comparison_sentence(comparison: Comparison) -> str:

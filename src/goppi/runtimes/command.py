@@ -109,6 +109,7 @@ _TASK_FIELDS = (
     "workdir",
     "instructions",
     "request",
+    "model",
     "turn",
     "feedback",
 )

@@ -215,6 +215,7 @@ class Conversation:
             run=self._run,
             instructions=self._instructions,
             request=request,
+            model=self.runtime.model,
             turn=at.turn,
             feedback=at.feedback,
             session=at.session,

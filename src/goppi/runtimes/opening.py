@@ -27,19 +27,11 @@ def open_runtime(
     settings = engine.policy.settings
     name = name or settings.runtime or "runner"
     note_option(name)
-    kind, _, target = name.partition(":")
-    if overheard and name != "runner":
-        return _proxied(name, engine, overheard)
-    if kind in ("http", "https"):
-        from goppi.runtimes.http import HttpRuntime
-
-        return HttpRuntime(name)
-    if kind == "python" and target:
-        return open_python_runtime(target, engine)
-    if kind == "command" and target.strip():
-        return CommandRuntime(target, engine.policy)
+    asked = model.name if isinstance(model, ModelSpec) else model
+    if agent := _proxied(name, engine, overheard) if overheard and name != "runner" else _users_agent(name, engine):
+        agent.model = asked
+        return agent
     if name in HOSTS:
-        asked = model.name if isinstance(model, ModelSpec) else model
         return HOSTS[name].runtime(HOSTS[name], engine, asked)
     if name != "runner":
         raise UsageError(f"There is no runtime '{name}'. {suggest(name, _FORMS)}")
@@ -47,6 +39,17 @@ def open_runtime(
 
     spec = model if isinstance(model, ModelSpec) else choose_model(model, settings.model)
     return AgentRunner.open(engine, spec, replays=overheard == "--replay")
+
+
+def _users_agent(name: str, engine: Engine) -> Runtime | None:
+    kind, _, target = name.partition(":")
+    if kind in ("http", "https"):
+        from goppi.runtimes.http import HttpRuntime
+
+        return HttpRuntime(name)
+    if kind == "python" and target:
+        return open_python_runtime(target, engine)
+    return CommandRuntime(target, engine.policy) if kind == "command" and target.strip() else None
 
 
 def _proxied(name: str, engine: Engine, option: Overheard) -> Runtime:

@@ -23,6 +23,7 @@ from goppi.core.errors import ProviderError, describe_error
 from goppi.core.matching import as_text
 from goppi.core.patterns import is_within
 from goppi.core.policy import Policy
+from goppi.runtimes.given_functions import given_function
 from goppi.runtimes.replay import ReplayingRun
 from goppi.system.background import wait_for
 from goppi.system.code import load_function, load_module, split_reference
@@ -57,6 +58,7 @@ class PythonRuntime:
         """With the `source` that another process has found, the agent is not imported until it is to answer."""
         self.name, self._reference = f"python:{reference}", reference
         self._places = (Path.cwd(), policy.root, policy.folder)
+        self._given = given_function(reference)
         self._earlier_tools = set(ROUTED_TOOLS)
         self.source = source = source or self._find_source()
         self.capabilities = structs.replace(self.capabilities, keeps_deadline=source.is_async)
@@ -66,6 +68,8 @@ class PythonRuntime:
 
     @functools.cached_property
     def _function(self) -> Callable[..., Any]:
+        if self._given:
+            return self._given
         source, name = split_reference(self._reference)
         guarded = getattr(getattr(load_module(source, *self._places), name, None), "answer_task", None)
         return guarded or load_function(self._reference, *self._places)
@@ -73,9 +77,9 @@ class PythonRuntime:
     def _find_source(self) -> AgentSource:
         file = getattr(inspect.getmodule(self._function), "__file__", None)
         # The function may be one that the named file has only imported.
-        named = load_module(split_reference(self._reference)[0], *self._places).__file__
+        named = file if self._given else load_module(split_reference(self._reference)[0], *self._places).__file__
         if getattr(self._function, "__name__", None) == "answer_task":  # A guarded agent's is goppi's own code.
-            file = named
+            file = named = None if self._given else named
         installed = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
         return AgentSource(
             file=file,

@@ -61,13 +61,22 @@ def beta_quantile(probability: float, a: float, b: float) -> float:
     return (low + high) / 2
 
 
-def t_95(degrees_of_freedom: int) -> float:
-    """Student's t quantile of a two-sided 95% interval."""
+def z_95(comparisons: int = 1) -> float:
+    """The normal quantile of two-sided intervals that all hold together 95% of the time, by Bonferroni's bound."""
+    if comparisons == 1:
+        return Z_95
+    from statistics import NormalDist
+
+    return -NormalDist().inv_cdf(0.025 / comparisons)
+
+
+def t_95(degrees_of_freedom: int, comparisons: int = 1) -> float:
+    """Student's t quantile of a two-sided 95% interval, or of several as for `z_95`."""
     if degrees_of_freedom >= _MANY_DEGREES:  # The series below gets slow, and Fisher's expansion is good to 1e-9.
-        z, n = Z_95, degrees_of_freedom
+        z, n = z_95(comparisons), degrees_of_freedom
         terms = (z**3 + z) / 4, (5 * z**5 + 16 * z**3 + 3 * z) / 96, (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384
         return z + sum(term / n**power for power, term in enumerate(terms, 1))
-    x = beta_quantile(0.05, degrees_of_freedom / 2, 0.5)
+    x = beta_quantile(0.05 / comparisons, degrees_of_freedom / 2, 0.5)
     return math.sqrt(degrees_of_freedom * (1 - x) / x)
 
 

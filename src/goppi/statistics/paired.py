@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from goppi.statistics.intervals import Z_95, Interval, t_95
+from goppi.statistics.intervals import Interval, t_95, z_95
 from goppi.statistics.rates import Tally
 
 Pair = tuple[Tally, Tally]
@@ -12,16 +12,16 @@ Pair = tuple[Tally, Tally]
 _CASE_ALPHA = 0.01
 
 
-def paired_difference(pairs: Sequence[Pair]) -> tuple[float, Interval]:
-    """The mean over cases of after minus before, with its 95% t interval."""
+def paired_difference(pairs: Sequence[Pair], comparisons: int = 1) -> tuple[float, Interval]:
+    """The mean over cases of after minus before, with its 95% t interval, as one of so many `comparisons`."""
     cases = len(pairs)
     differences = [after.rate - before.rate for before, after in pairs]
     mean = math.fsum(differences) / cases
     # A few cases can move by the same amount by luck, and the t interval would then have no width at all.
-    margin = Z_95 * math.sqrt(sum(_trial_noise(side) for side in zip(*pairs, strict=True)))
+    margin = z_95(comparisons) * math.sqrt(sum(_trial_noise(side) for side in zip(*pairs, strict=True)))
     if cases > 1:
         variance = math.fsum((difference - mean) ** 2 for difference in differences) / (cases - 1)
-        margin = max(margin, t_95(cases - 1) * math.sqrt(variance / cases))
+        margin = max(margin, t_95(cases - 1, comparisons) * math.sqrt(variance / cases))
     return mean, (max(mean - margin, -1.0), min(mean + margin, 1.0))
 
 

@@ -8,7 +8,6 @@ import msgspec
 from goppi.core.errors import UsageError
 from goppi.runs.results import REPORT_VERSION, STATUSES
 from goppi.statistics.paired import Pair, changed_beyond_chance, paired_difference
-from goppi.statistics.rates import Tally
 from goppi.statistics.scores import mean_change
 from goppi.suites.results import CaseChange, CaseReport, Comparison, ScoreChange, SuiteReport
 from goppi.system.files import read_text
@@ -36,7 +35,7 @@ def compare(a: SuiteReport, b: SuiteReport) -> Comparison:
     shared = [(cases_a[name], case) for name, case in cases_b.items() if name in cases_a]
     if not shared:
         raise UsageError(f"{a.suite_id} and {b.suite_id} have no case in common, so they cannot be compared.")
-    pairs = [(_tally(before), _tally(after)) for before, after in shared]
+    pairs = [(before.tally(), after.tally()) for before, after in shared]
     difference, interval = paired_difference(pairs)
     changes = [
         CaseChange(
@@ -107,8 +106,8 @@ def _cost(report: SuiteReport, cases: list[CaseReport]) -> tuple[float | None, f
 
 def _give_verdict(comparison: Comparison, shared: list[tuple[CaseReport, CaseReport]], invalid: list[str]) -> None:
     """A trial with no result, as after an outage, can neither make a regression nor hide one."""
-    best_for_b = [(_tally(before), _tally(after, at_best=True)) for before, after in shared]
-    worst_for_b = [(_tally(before, at_best=True), _tally(after)) for before, after in shared]
+    best_for_b = [(before.tally(), after.tally(at_best=True)) for before, after in shared]
+    worst_for_b = [(before.tally(at_best=True), after.tally()) for before, after in shared]
     if invalid:
         comparison.verdict, comparison.reason = "incomplete", f"{invalid[0]} is invalid: its conditions changed midway"
     elif reason := _worse(best_for_b):
@@ -127,10 +126,6 @@ def _worse(pairs: list[Pair]) -> str | None:
     if fell and difference < -1e-12:
         return f"the mean fell, and {len(fell)} of the cases fell by more than chance explains"
     return None
-
-
-def _tally(case: CaseReport, at_best: bool = False) -> Tally:
-    return Tally(case.counts["passed"] + at_best * case.incomplete, case.counted)
 
 
 def _by_name(report: SuiteReport, other: SuiteReport) -> dict[str, CaseReport]:

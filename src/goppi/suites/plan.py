@@ -16,6 +16,8 @@ JOURNAL_VERSION = 1
 DEFAULT_TASK_QUEUE = "goppi"
 TEMPORAL_CONCURRENCY = 32
 """By default. Each worker has a limit of its own."""
+INTERRUPTED = "it was interrupted."
+"""Why a suite halted, after Ctrl-C."""
 
 Slot = tuple[int, int]
 """One trial of a plan: the index of its case, and its number from 0."""
@@ -50,6 +52,11 @@ class SuiteOptions(Struct, kw_only=True, omit_defaults=True):
     without_skill: bool = False
     skill_path: str | None = None
     """A folder with another version of the skill under test, from `cwd`. The cases stay the same."""
+    variant: str | None = None
+    """The name of that version."""
+    matrix_id: str | None = None
+    column: str | None = None
+    """Its name in that matrix."""
     keep_workdirs: bool = False
     no_sandbox: bool = False
     proxy: bool = False

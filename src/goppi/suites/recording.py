@@ -27,7 +27,7 @@ def check_recordings(policy: Policy, cases: Collection["ReadyCase"], options: Su
     """Raises `UsageError` before anything is spent."""
     if options.record and options.replay:
         raise UsageError("--record calls the model, and --replay does not. Leave one of them out.")
-    if not (folder := options.recordings):
+    if not (folder := _folder_of(options)):
         return
     if options.replay and not next(Path(folder).rglob(f"*{RECORDING_SUFFIX}"), None):
         raise UsageError(f"{folder} holds no recordings. Make them with --record {options.replay}.")
@@ -42,7 +42,7 @@ def check_recordings(policy: Policy, cases: Collection["ReadyCase"], options: Su
 
 
 def recording_terms(options: SuiteOptions, order: TrialOrder) -> RecordingTerms | None:
-    if not (folder := options.recordings):
+    if not (folder := _folder_of(options)):
         return None
     skill, name = order.case.skill_id, f"{file_name(order.case.case_id)}.{order.trial}{RECORDING_SUFFIX}"
     return RecordingTerms(os.path.join(folder, file_name(skill) if skill else "", name), bool(options.replay))
@@ -78,6 +78,12 @@ def end_recording(run: Run, outcome: RunOutcome) -> RunOutcome:
     if outcome.status != "pending":
         tape.close()
     return outcome
+
+
+def _folder_of(options: SuiteOptions) -> str | None:
+    """Each suite of a matrix has its own."""
+    folder = options.recordings
+    return os.path.join(folder, file_name(options.column)) if folder and options.column else folder
 
 
 def _has_judge(policy: Policy) -> bool:

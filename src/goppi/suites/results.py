@@ -8,7 +8,7 @@ from msgspec import Struct
 from goppi.runs.results import REPORT_VERSION, Status, TrialResult
 from goppi.statistics.correction import CorrectedRate
 from goppi.statistics.intervals import Interval
-from goppi.statistics.rates import Latency
+from goppi.statistics.rates import Latency, Tally
 
 GateOutcome = Literal["met", "missed", "incomplete"]
 SuiteStatus = Literal["running", "unfinished", "waiting", "passed", "failed", "incomplete"]
@@ -53,6 +53,10 @@ class Figures(Struct, kw_only=True):
     def ended(self) -> int:
         """Trials that have run and wait for nobody."""
         return self.counted - self.missing - self.counts["pending"]
+
+    def tally(self, at_best: bool = False) -> Tally:
+        """`at_best`, the trials with no result have passed."""
+        return Tally(self.counts["passed"] + at_best * self.incomplete, self.counted)
 
 
 class CaseReport(Figures, kw_only=True):
@@ -161,6 +165,8 @@ class SuiteReport(Figures, kw_only=True):
     replayed_from: str | None = None
     """The folder of recordings that stood in for the models."""
     without_skill: bool = False
+    variant: str | None = None
+    matrix_id: str | None = None
     sandbox: SandboxUse = SandboxUse()
     rescored_from: str | None = None
     chosen: str | None = None

@@ -45,7 +45,7 @@ from goppi.suites.recording import check_recordings
 from goppi.suites.rescoring import rescore
 from goppi.suites.results import SuiteReport
 from goppi.suites.sandboxing import require_sandbox
-from goppi.suites.scheduler import Executor, Scheduler
+from goppi.suites.scheduler import Executor, Scheduler, TrialGate
 from goppi.suites.stub_periods import stub_period
 from goppi.suites.trial import TrialRunner
 from goppi.suites.upkeep import close, end_interrupted, take_verdicts
@@ -79,7 +79,15 @@ class Suite:
         files = {str(file) for case in self._cases.values() for file in (case.spec.at.file, case.dataset) if file}
         self._stamps = {file: stamp_of(file) for file in files}
         self._workers = self._start_workers(options) if may_fork else None
-        self.runtime = self._workers.runtime if self._workers else runtime_for(engine, options)
+        try:
+            self._prepare(options, plan)
+        except BaseException:
+            self.close()
+            raise
+
+    def _prepare(self, options: SuiteOptions, plan: SuitePlan | None) -> None:
+        engine = self.engine
+        self.runtime: Runtime = self._workers.runtime if self._workers else runtime_for(engine, options)
         self.plan = plan or make_plan(engine, self._cases, self.runtime, options)
         if plan:
             plan.options = options
@@ -98,6 +106,8 @@ class Suite:
         if plan.rescored_from:
             raise UsageError(f"{suite_id} holds the answers of {plan.rescored_from}, graded again. Resume that one.")
         options = structs.replace(plan.options, **{"retry_errors": 0, **changes})
+        if plan.model is None:  # 0.1.0 passed no model on to a user's agent.
+            options.model = None
         for option, text in (("--runtime", options.runtime), ("--base-url", options.base_url)):
             if MASK in (text or ""):
                 raise UsageError(f"The suite's {option} held a secret, which was not stored. Give {option} again.")
@@ -122,6 +132,12 @@ class Suite:
         allow_open_files(_FILES_FOR_A_TRIAL * options.trials_at_once)
         return WorkerPool(self.engine, options, reference, open_agent)
 
+    def close(self) -> None:
+        """Ends the workers of a suite that is not going to run."""
+        if workers := self._workers:
+            self._workers = None
+            workers.close()
+
     def trial_runner(self) -> TrialRunner:
         return TrialRunner(self.engine, self.runtime, self._cases, self.plan.options)
 
@@ -130,6 +146,7 @@ class Suite:
         on_start: Callable[[int], None] = lambda outstanding: None,
         on_result: Callable[[TrialResult], None] = lambda result: None,
         executor: Executor | None = None,
+        gate: TrialGate | None = None,
     ) -> SuiteReport:
         """Runs the outstanding trials. After Ctrl-C it returns the report so far, which says how to go on."""
         with self._journal() as journal, self._resumable(), ProcessOwner(self.plan.suite_id).sole_copy():
@@ -142,7 +159,8 @@ class Suite:
             allow_open_files(_FILES_FOR_A_TRIAL * min(at_once, len(slots)))
             stubbing = stub_period(self.engine.store, self.plan.suite_id, self.runtime.name, self._cases.values())
             with hosting_trials(), stubbing, contextlib.closing(self._workers or self.trial_runner()) as here:
-                Scheduler(journal, executor or here, slots, on_result, adapts=adapts).run()
+                self._workers = None
+                Scheduler(journal, executor or here, slots, on_result, adapts=adapts, gate=gate).run()
             if not executor:
                 remove_kept_folders(self.plan.suite_id)
             if journal.halted:
@@ -173,16 +191,25 @@ class Suite:
             if not is_ours:
                 raise UsageError(f"Suite {suite_id} is running in another process. Wait for it, or end that one.")
             if self._is_new:
-                self._announce()
-                journal = SuiteJournal.create(store, self.plan)
-                if self._baseline:
-                    journal.add(Baseline(self._baseline))
+                self.announce()
+                journal = self._create_journal()
             else:
                 journal = SuiteJournal.load(store, suite_id)
                 journal.add(Resumed(self.plan.options))
             yield journal
 
-    def _announce(self) -> None:
+    def store(self) -> None:
+        """Records the suite ahead of `run`, once it has been announced, so that it can be resumed."""
+        self._create_journal()
+        self._is_new = False
+
+    def _create_journal(self) -> SuiteJournal:
+        journal = SuiteJournal.create(self.engine.store, self.plan)
+        if self._baseline:
+            journal.add(Baseline(self._baseline))
+        return journal
+
+    def announce(self) -> None:
         """Lets the hooks on `before_suite`, such as a check that the tests pass, refuse the suite."""
         if "before_suite" not in self.engine.index.events:
             return
@@ -278,6 +305,8 @@ def runtime_for(engine: Engine, options: SuiteOptions) -> Runtime:
         model = choose_model(options.model, configured, base_url=options.base_url)
     with contextlib.chdir(options.cwd) if Path(options.cwd).is_dir() else contextlib.nullcontext():
         runtime = open_runtime(options.runtime, engine, model, options.overheard)
+    if options.base_url and not runtime.capabilities.calls_the_model and runtime.name.count(":"):
+        runtime.model = options.model  # As it was written, and not the one of harness.yaml.
     if options.proxy and runtime.capabilities.calls_the_model:
         raise UsageError("--proxy is for a python: or command: agent. Name one with --runtime, or leave --proxy out.")
     return runtime

@@ -11,7 +11,7 @@ from goppi.runs.results import TrialResult
 from goppi.suites.gates import EarlyStopper
 from goppi.suites.journal import Attempt, Halted, SuiteJournal
 from goppi.suites.pacing import Pacing
-from goppi.suites.plan import Slot, TrialOrder
+from goppi.suites.plan import INTERRUPTED, Slot, TrialOrder
 
 _TICK_SECONDS = 0.05
 _CRUMB = 1e-9
@@ -47,6 +47,23 @@ class BatchExecutor(Protocol):
         ...
 
 
+class TrialGate(Protocol):
+    """A suite's share in something larger, which says when each trial may begin."""
+
+    @property
+    def halted(self) -> str | None: ...
+
+    def join(self, trials: int, adapts: bool) -> None: ...
+
+    def admit(self, order: TrialOrder) -> bool:
+        """Waits for the trial's turn, and sets what it may spend. False if that turn will not come."""
+        ...
+
+    def settle(self, result: TrialResult, runs_again: bool) -> None: ...
+
+    def leave(self) -> None: ...
+
+
 class Scheduler:
     def __init__(
         self,
@@ -56,6 +73,7 @@ class Scheduler:
         on_result: Callable[[TrialResult], None],
         *,
         adapts: bool = False,
+        gate: TrialGate | None = None,
     ) -> None:
         """If it `adapts`, a trial whose request a model server has makes room for another."""
         self._stopper = EarlyStopper(journal)
@@ -64,9 +82,9 @@ class Scheduler:
         self._options = journal.plan.options
         self._executor = executor
         # A cost cap and an early stop need each result before the next order.
-        is_free = self._options.max_cost is None and not self._options.early_stop
+        is_free = self._options.max_cost is None and not self._options.early_stop and not gate
         self._batches = executor if is_free and isinstance(executor, BatchExecutor) else None
-        self._on_result = on_result
+        self._on_result, self._gate = on_result, gate
         self._waiting = deque(slots)
         self._unfinished = set(self._waiting)
         self._running: dict[str | None, Slot] = {}
@@ -82,19 +100,27 @@ class Scheduler:
     def run(self) -> None:
         """Supervises. The workers are daemons, so an agent that never returns holds up neither suite nor exit."""
         try:
+            if self._gate:
+                self._gate.join(len(self._waiting), bool(self._pacing))
             for _ in range(max(min(self._options.trials_at_once, len(self._waiting)), 1)):
                 self._add_worker()
             while not self._done.wait(_TICK_SECONDS):
+                if self._gate and self._gate.halted and self._unfinished:
+                    with self._changed:
+                        self._halt(self._gate.halted)
+                    break
                 for result in self._executor.give_up_overdue():
                     self._settle([result])
                     self._add_worker()
         except KeyboardInterrupt:
             with self._changed:
-                self._halt("it was interrupted.")
+                self._halt(INTERRUPTED)
         finally:
             with self._changed:
                 self._done.set()
                 self._changed.notify_all()
+            if self._gate:
+                self._gate.leave()
             if self._running:
                 self._executor.interrupt()
         if self._fault:
@@ -111,6 +137,8 @@ class Scheduler:
         try:
             size = 1
             while order := self._take():
+                if self._gate and not self._gate.admit(order):
+                    return
                 began, batch = time.monotonic(), [order, *self._take_after(order, size - 1)]
                 if self._batches and len(batch) > 1:
                     self._batches.run_batch(batch, self._settle)
@@ -138,7 +166,7 @@ class Scheduler:
                         self._fill_room()
                         return order
                     if not self._running:
-                        self._halt(f"--max-cost ${self._options.max_cost:g} is reached. Resume with a higher one.")
+                        self._halt(cap_reached(self._options.max_cost or 0))
                 if self._running and self._pacing:
                     return None  # The worker of a running trial goes on, and brings others.
                 if self._running:
@@ -194,7 +222,10 @@ class Scheduler:
                     self._pacing.ended(slot, result)
                 if self._budget:
                     self._budget.settle(result)
-                if self._runs_again(slot, result):
+                runs_again = self._runs_again(slot, result)
+                if self._gate:
+                    self._gate.settle(result, runs_again)
+                if runs_again:
                     self._waiting.appendleft(slot)
                 else:
                     self._unfinished.discard(slot)
@@ -218,6 +249,10 @@ class Scheduler:
     def _halt(self, reason: str) -> None:
         if not self._journal.halted:
             self._journal.add(Halted(reason))
+
+
+def cap_reached(max_cost: float) -> str:
+    return f"--max-cost ${max_cost:g} is reached. Resume with a higher one."
 
 
 def _status(result: TrialResult | None) -> str | None:
@@ -254,6 +289,9 @@ class SuiteBudget:
             return None
         self._reserved[run_id] = amount
         return amount
+
+    def paid(self, run_id: str) -> float:
+        return self._paid.get(run_id, 0)
 
     def settle(self, result: TrialResult) -> None:
         self._reserved.pop(result.run_id or "", None)

@@ -58,6 +58,8 @@ def summarize(journal: SuiteJournal) -> SuiteReport:
         replayed_from=plan.options.replay,
         sandbox=plan.sandbox,
         without_skill=plan.options.without_skill,
+        variant=plan.options.variant,
+        matrix_id=None if plan.rescored_from else plan.options.matrix_id,
         rescored_from=plan.rescored_from,
         chosen=plan.options.chosen,
         gates=[judge_gate(gate, cases) for gate in plan.gates],

@@ -88,7 +88,8 @@ class TrialRunner:
 
     def interrupt(self) -> None:
         active_runs, self._active = self._active, {}
-        end_running_processes()
+        if not self._options.matrix_id:  # Another suite would take the end of its own processes for a crash.
+            end_running_processes()
         for active in list(active_runs.values()):
             active.end_processes()
             if not active.conversation.is_saved and not self._options.keep_workdirs:

@@ -52,6 +52,7 @@ class WorkerPool:
         self._is_reserved = self._is_closed = False
         try:
             self.runtime = PythonRuntime(reference, engine.policy, first.greet())
+            self.runtime.model = options.model
         except BaseException:
             self.interrupt()
             self.close()

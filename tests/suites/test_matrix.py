@@ -1,0 +1,172 @@
+import csv
+import json
+import os
+import signal
+import subprocess
+from xml.etree import ElementTree
+
+import pytest
+from support.projects import GOPPI
+from support.suites import RUN, agent, calls, cases, counts
+from support.waiting import wait_until
+
+import goppi
+
+
+@pytest.fixture(autouse=True)
+def in_project(project, monkeypatch):
+    monkeypatch.chdir(project.root)
+
+
+def paying(cost, asked):
+    def answer(task):
+        asked.append((task.model, task.case_id, task.trial))
+        if task.run.decide({"event": "pre_model_call", "model": task.model}).proceeds:
+            task.run.decide({"event": "on_cost_update", "model": task.model, "cost": cost[task.model]})
+        return "ok"
+
+    return answer
+
+
+def test_each_model_is_a_suite_and_is_compared_with_the_first(project):
+    cases(project, range(8))
+    agent(project, 'spend(task, 0.01, task.model)\nreturn "ok" if task.model == "big" or task.case_id == "0" else "no"')
+    models = ("--model", "small", "--model", "big", "--model", "tiny")
+    files = ("--junit", "out/j.xml", "--export", "out/t.csv")
+    matrix = project.json(*RUN, *models, "--repeat", 2, *files, exit_code=1)
+
+    assert [(each["model"], counts(each)) for each in matrix["suites"]] == [
+        ("small", {"passed": 2, "failed": 14}),
+        ("big", {"passed": 16}),
+        ("tiny", {"passed": 2, "failed": 14}),
+    ]
+    small, big, tiny = matrix["columns"]
+    assert (small["difference"], small["pass_hat_k"], big["total_cost"]) == (None, 0.125, 0.16)
+    assert (big["difference"]["difference"], big["difference"]["verdict"]) == (0.875, "better")
+    assert big["difference"]["interval"][0] == pytest.approx(0.875 - 2.8412 * 0.125, abs=1e-4)  # t at 1.25%, 7 degrees.
+    assert (tiny["difference"]["difference"], tiny["difference"]["verdict"]) == (0, "no_clear_difference")
+    assert project.json("report", "latest") == matrix
+    assert project.json("report", big["suite_id"]) == matrix["suites"][1]
+
+    shown = project.goppi("report", matrix["matrix_id"], "--markdown", "m.md").stdout
+    assert "+87.5 (+52.0 to +100.0) better" in shown
+    assert "corrected for 2 comparisons" in shown
+    assert "| big | 16/16 | 100% |" in (project.root / "m.md").read_text()
+    tests = list(ElementTree.parse(project.root / "out/j.xml").iter("testcase"))
+    assert len({each.get("name") for each in tests}) == 48
+    with open(project.root / "out/t.csv", encoding="utf-8-sig", newline="") as sheet:
+        assert [row["model"] for row in csv.DictReader(sheet)] == ["small"] * 16 + ["big"] * 16 + ["tiny"] * 16
+    listing = project.goppi("report").stdout
+    assert "tiny" in listing
+    assert matrix["matrix_id"] in listing
+
+
+def test_one_cap_stops_the_suites_abreast_and_they_resume_as_a_whole(project):
+    cases(project, range(6))
+    answer = paying({"dear": 1.0, "cheap": 0.25}, asked := [])
+    cut = goppi.run_suite(runtime=answer, model=["dear", "cheap"], repeat=2, max_cost=5)
+    assert (cut.exit_code, cut.status, cut.total_cost) == (3, "unfinished", 5)
+    assert [suite.counts["passed"] for suite in cut.suites] == [4, 4]
+    assert cut.columns[1].difference.verdict == "incomplete"
+    assert "--max-cost $5" in cut.halted
+
+    assert goppi.run_suite(resume=cut.suites[1].suite_id, runtime=answer).total_cost == 5
+    whole = goppi.run_suite(resume=cut.matrix_id, runtime=answer, max_cost=20)
+    assert (whole.exit_code, whole.total_cost, whole.matrix_id) == (0, 15, cut.matrix_id)
+    assert len(asked) == len(set(asked)) == 24
+
+
+def test_ctrl_c_leaves_no_suite_empty_and_blames_no_agent(project):
+    cases(project, range(10))
+    script = 'echo >> "$0.log"; [ "$(wc -l < "$0.log")" -gt 12 ] && [ ! -e "$0.go" ] && sleep 600; echo ok'
+    project.write("../agent.sh", script)
+    options = ("--runtime", "command:sh ./agent.sh", "--model", "a", "--model", "b", "--repeat", "1", "--json")
+    log = project.root / "agent.sh.log"
+    with subprocess.Popen([*GOPPI, "run", *options, "--concurrency", "2"], stdout=subprocess.PIPE) as running:
+        wait_until(lambda: log.exists() and len(log.read_text()) >= 14)
+        os.kill(running.pid, signal.SIGINT)
+        cut = json.loads(running.communicate()[0])
+    assert running.returncode == 3
+    assert [counts(suite).keys() for suite in cut["suites"]] == [{"passed", "not_run"}] * 2
+    assert len(log.read_text()) == 14, "--concurrency holds for the matrix as a whole"
+    project.write("../agent.sh.go", "")
+    assert [counts(suite) for suite in project.json("resume", "latest")["suites"]] == [{"passed": 10}] * 2
+
+
+def test_nothing_is_spent_when_a_later_suite_could_not_run(project):
+    cases(project, "a")
+    agent(project, 'return "ok"')
+    assert "no-such-program" in project.goppi(*RUN, "--runtime", "command:no-such-program", exit_code=2).stderr
+    assert calls(project) == []
+    assert project.json("report")["suites"] == []
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        ({"model": ["a", "a"]}, "'a' is given twice"),
+        ({"model": ["a", "b"], "early_stop": True}, "would bias"),
+        ({"lift": True}, "have no skill"),
+        ({"lift": True, "without_skill": True}, "Leave --without-skill out"),
+        ({"variant": ["drafts/short"]}, "needs a name and a folder"),
+        ({"variant": ["a=x", "a=y"]}, "Two variants"),
+        ({"model": list(map(str, range(65)))}, "at most 64"),
+    ],
+)
+def test_a_matrix_that_makes_no_sense_is_refused(project, options, said):
+    cases(project, "a")
+    with pytest.raises(goppi.UsageError, match=said):
+        goppi.run_suite(runtime=lambda task: pytest.fail("It ran."), **options)
+
+
+def test_lift_holds_each_runtime_against_its_own_run_without_the_skill(project):
+    project.write("skills/polite/SKILL.md", "Always say ok.")
+    cases(project, range(6), skill_id="polite")
+
+    def reads(task):
+        return task.instructions
+
+    def knows(task):
+        return "ok"
+
+    matrix = goppi.run_suite(runtime=[reads, knows], lift=True, repeat=2, junit="j.xml")
+    assert [(each.without_skill, each.passed) for each in matrix.columns] == [(True, 0), *[(w, 12) for w in (0, 1, 0)]]
+    helped, unhelped = (each.difference for each in matrix.columns[1::2])
+    assert (helped.difference, helped.verdict, helped.against) == (1, "better", matrix.columns[0].name)
+    assert (unhelped.difference, unhelped.against) == (0, matrix.columns[2].name)
+    assert (matrix.comparisons, matrix.exit_code) == (2, 0), "Failing without the skill fails no gate."
+    assert ElementTree.parse("j.xml").getroot().get("failures") == "0"
+
+
+def test_an_outage_is_not_a_difference_and_an_ignored_model_is_named(project):
+    cases(project, range(8))
+
+    def answer(task):
+        task.run.decide({"event": "on_cost_update", "model": "always-this", "cost": 0})
+        if task.model == "down" and task.case_id != "0":
+            raise goppi.ProviderError("503")
+        return "ok"
+
+    matrix = goppi.run_suite(runtime=answer, model=["up", "down"], repeat=2)
+    difference = matrix.columns[1].difference
+    assert (difference.difference, difference.verdict, matrix.exit_code) == (0, "incomplete", 3)
+    assert "used always-this each time" in project.goppi("report", "latest").stdout
+
+
+def test_each_suite_has_its_own_recordings(project):
+    cases(project, "a", expected={"not_contains": "zzz"})
+    project.write("harness.yaml", "model: {provider: simulated, name: one}")
+    project.write("../m.py", 'def one(request): return "first"\ndef two(request): return "second"')
+    models = ["simulated:m.py:one", "simulated:m.py:two"]
+    goppi.run_suite(model=models, repeat=1, record="tapes")
+    assert len(list((project.root / "tapes").iterdir())) == 2
+    project.write("../m.py", "one = two = lambda request: 1 / 0")
+    goppi.run_suite(model=models[::-1], repeat=1, replay="tapes", export="t.jsonl")
+    rows = map(json.loads, (project.root / "t.jsonl").read_text().splitlines())
+    assert [row["answer"] for row in rows] == ["second", "first"]
+
+
+def test_a_command_is_told_the_model(project):
+    cases(project, "a", expected={"contains": '"model":"vendor:big"'})
+    report = project.json("run", "--runtime", "command:cat", "--model", "vendor:big", "--repeat", 1)
+    assert report["model"] == "vendor:big"
