@@ -28,6 +28,12 @@ def paying(cost, asked):
     return answer
 
 
+def polite_skill(project):
+    project.write("skills/polite/SKILL.md", "Always say ok.")
+    listed = [{"id": f"c{n}", "input": "Hello", "expected": {"contains": "ok"}} for n in range(6)]
+    project.write("fixtures/f.yaml", json.dumps({"skill_id": "polite", "cases": listed}))
+
+
 def test_each_model_is_a_suite_and_is_compared_with_the_first(project):
     cases(project, range(8))
     agent(project, 'spend(task, 0.01, task.model)\nreturn "ok" if task.model == "big" or task.case_id == "0" else "no"')
@@ -78,17 +84,17 @@ def test_one_cap_stops_the_suites_abreast_and_they_resume_as_a_whole(project):
 
 def test_ctrl_c_leaves_no_suite_empty_and_blames_no_agent(project):
     cases(project, range(10))
-    script = 'echo >> "$0.log"; [ "$(wc -l < "$0.log")" -gt 12 ] && [ ! -e "$0.go" ] && sleep 600; echo ok'
+    script = """grep -q '"case_id":"[5-9]"' && [ ! -e "$0.go" ] && echo >> "$0.log" && sleep 90; echo ok"""
     project.write("../agent.sh", script)
     options = ("--runtime", "command:sh ./agent.sh", "--model", "a", "--model", "b", "--repeat", "1", "--json")
     log = project.root / "agent.sh.log"
     with subprocess.Popen([*GOPPI, "run", *options, "--concurrency", "2"], stdout=subprocess.PIPE) as running:
-        wait_until(lambda: log.exists() and len(log.read_text()) >= 14)
+        wait_until(lambda: log.exists() and len(log.read_text()) >= 2)
         os.kill(running.pid, signal.SIGINT)
         cut = json.loads(running.communicate()[0])
     assert running.returncode == 3
     assert [counts(suite).keys() for suite in cut["suites"]] == [{"passed", "not_run"}] * 2
-    assert len(log.read_text()) == 14, "--concurrency holds for the matrix as a whole"
+    assert len(log.read_text()) == 2, "--concurrency holds for the matrix as a whole"
     project.write("../agent.sh.go", "")
     assert [counts(suite) for suite in project.json("resume", "latest")["suites"]] == [{"passed": 10}] * 2
 
@@ -120,8 +126,7 @@ def test_a_matrix_that_makes_no_sense_is_refused(project, options, said):
 
 
 def test_lift_holds_each_runtime_against_its_own_run_without_the_skill(project):
-    project.write("skills/polite/SKILL.md", "Always say ok.")
-    cases(project, range(6), skill_id="polite")
+    polite_skill(project)
 
     def reads(task):
         return task.instructions
@@ -155,7 +160,6 @@ def test_an_outage_is_not_a_difference_and_an_ignored_model_is_named(project):
 
 def test_each_suite_has_its_own_recordings(project):
     cases(project, "a", expected={"not_contains": "zzz"})
-    project.write("harness.yaml", "model: {provider: simulated, name: one}")
     project.write("../m.py", 'def one(request): return "first"\ndef two(request): return "second"')
     models = ["simulated:m.py:one", "simulated:m.py:two"]
     goppi.run_suite(model=models, repeat=1, record="tapes")
