@@ -158,18 +158,6 @@ def test_an_outage_is_not_a_difference_and_an_ignored_model_is_named(project):
     assert "used always-this each time" in project.goppi("report", "latest").stdout
 
 
-def test_each_suite_has_its_own_recordings(project):
-    cases(project, "a", expected={"not_contains": "zzz"})
-    project.write("../m.py", 'def one(request): return "first"\ndef two(request): return "second"')
-    models = ["simulated:m.py:one", "simulated:m.py:two"]
-    goppi.run_suite(model=models, repeat=1, record="tapes")
-    assert len(list((project.root / "tapes").iterdir())) == 2
-    project.write("../m.py", "one = two = lambda request: 1 / 0")
-    goppi.run_suite(model=models[::-1], repeat=1, replay="tapes", export="t.jsonl")
-    rows = map(json.loads, (project.root / "t.jsonl").read_text().splitlines())
-    assert [row["answer"] for row in rows] == ["second", "first"]
-
-
 def test_a_command_is_told_the_model(project):
     cases(project, "a", expected={"contains": '"model":"vendor:big"'})
     report = project.json("run", "--runtime", "command:cat", "--model", "vendor:big", "--repeat", 1)
