@@ -1,6 +1,7 @@
 """What `goppi changes`, `undo`, `doctor` and `prune` do with the snapshots."""
 
 import contextlib
+import hashlib
 import math
 import os
 import sqlite3
@@ -16,7 +17,7 @@ from goppi.files.restoring import begin_undo, carry_out
 from goppi.files.snapshots import ProjectSnapshots
 from goppi.files.undo_plan import UndoPlan, plan_undo
 from goppi.files.vault import Vault
-from goppi.files.versions import KeptCall
+from goppi.files.versions import KeptCall, Version
 
 
 class StoreUsage(Struct):
@@ -58,9 +59,6 @@ def calls_of(policy: Policy, run_id: str | None, call_id: str | None = None) -> 
     """Those of a run that changed something. By default, of the run that last did so in this project."""
     with _vault(policy) as vault:
         calls = vault.calls()
-        is_open = {
-            call.number for root in {call.root for call in calls} for call in vault.open_calls(os.fsdecode(root))
-        }
     here = [call for call in calls if os.fsdecode(call.root) == str(policy.root) or _is_around(call)]
     if run_id:
         # Another project may use the same id.
@@ -68,17 +66,43 @@ def calls_of(policy: Policy, run_id: str | None, call_id: str | None = None) -> 
         here = exact or [call for call in here if call.run_id.startswith(run_id)]
         if len({call.run_id for call in here}) > 1:
             raise UsageError(f"More than one run starts with '{run_id}'. Give more of its id.")
-    for call in {call.root: call for call in here if call.number in is_open}.values():
-        with snapshots_of(policy, call) as project:
-            project.catch_up(thoroughly=True, is_late=True)
-    with _vault(policy) as vault:
-        here = [call for call in here if call.number not in is_open or vault.alterations(call)]
+    here = with_changes(policy, here)
     latest = next((call for call in reversed(here) if call_id in (None, call.id)), None)
     if latest:
         return [call for call in here if call.run_id == latest.run_id]
     if call_id:
         raise UsageError(f"No call '{call_id}' has changed anything. `goppi changes` lists those that have.")
     return []
+
+
+def with_changes(policy: Policy, calls: list[KeptCall]) -> list[KeptCall]:
+    """Looks at what those with no result have done so far, and leaves them out if that is nothing."""
+    with _vault(policy) as vault:
+        running = _running(vault, calls)
+    for call in {call.root: call for call in calls if call.number in running}.values():
+        with snapshots_of(policy, call) as project:
+            project.catch_up(thoroughly=True, is_late=True)
+    with _vault(policy) as vault:
+        return [call for call in calls if call.number not in running or vault.alterations(call)]
+
+
+def _running(vault: Vault, calls: list[KeptCall]) -> set[int]:
+    return {each.number for root in {call.root for call in calls} for each in vault.open_calls(os.fsdecode(root))}
+
+
+def noted_calls(policy: Policy, run_id: str) -> dict[int, tuple[KeptCall, bool]]:
+    """By number, each call that has changed something or still may, and whether its result is yet to come.
+
+    Unlike `calls_of`, it does not look at the project, which would put a running call's changes in doubt.
+    """
+    with _vault(policy) as vault:
+        calls = vault.calls(run_id) if run_id else []
+        running = _running(vault, calls)
+        return {
+            call.number: (call, call.number in running)
+            for call in calls
+            if not call.is_background or vault.alterations(call)
+        }
 
 
 def _is_around(call: KeptCall) -> bool:
@@ -116,9 +140,19 @@ def _matcher(globs: Sequence[str], root: str) -> Callable[[str], bool]:
     return lambda path: any(is_within(path, each) for each in named) or ("/.git/" not in path and matches(path, root))
 
 
-def undo(policy: Policy, chosen: UndoPlan) -> KeptCall:
+def plan_digest(plans: Sequence[UndoPlan]) -> str:
+    """Two plans with one digest replace the same contents by the same contents."""
+
+    def content(version: Version) -> object:
+        return version.kind, version.mode, version.label, version.blob or version.stamp
+
+    steps = [(each.path, content(each.now), content(each.wanted), each.moved_to) for one in plans for each in one.steps]
+    return hashlib.sha256(ascii(steps).encode()).hexdigest()
+
+
+def undo(policy: Policy, chosen: UndoPlan, by: str | None = None) -> KeptCall:
     with snapshots_of(policy, chosen.calls[-1]) as project:
-        call = begin_undo(project, chosen)
+        call = begin_undo(project, chosen, by)
     with snapshots_of(policy, call) as project:
         carry_out(project, chosen, call)
     return call

@@ -1,59 +1,27 @@
 import contextlib
-import difflib
-import os
 from datetime import datetime
 
 import click
 
+from goppi.api.call_changes import ChangedItem, changed_item, masked_diff, masker_of
 from goppi.api.undoing import calls_of, snapshots_of
 from goppi.cli.common import json_option, open_harness, print_json, say
 from goppi.core.masking import Masker
-from goppi.core.patterns import relative_to
+from goppi.core.policy import Policy
 from goppi.core.text import one_line
-from goppi.files import kinds
 from goppi.files.restoring import Contents
-from goppi.files.undo_plan import split_item
-from goppi.files.versions import Alteration, ItemKind, KeptCall
-
-_MOST_SHOWN_BYTES = 1 << 20
+from goppi.files.versions import KeptCall
 
 
-def item_name(path: str, kind: ItemKind, root: bytes) -> str:
-    name = relative_to(path, os.fsdecode(root))
-    if kind == "folder":
-        name += "/"
-    elif kind != "file":
-        part = split_item(path)[1].removeprefix("refs/").partition("/")[2]
-        name = {"head": "HEAD", "stash": f"stash {part[:8]}", "remote": f"remote branch {part}"}.get(
-            kind, f"{kind} {part}"
-        )
-    return one_line(os.fsencode(name).decode(errors="backslashreplace"), 1000)
-
-
-def _diff(change: Alteration, name: str, contents: Contents) -> str:
-    if kinds.LOCAL_SECRETS.search(change.path) or change.path.endswith("/.env"):
-        return "(a file of secrets, so it is not shown)"
-    if max(change.before.size, change.after.size) > _MOST_SHOWN_BYTES:
-        return "(too large to show)"
-    old, new = contents.of(change.path, change.before), contents.of(change.path, change.after)
-    if old is None or new is None or b"\0" in old + new:
-        return "(no copy)" if old is None or new is None else "(not text)"
-    # Masked whole, since a key is known by its first line, which a diff may leave out.
-    masker = Masker()
-    before, after = (masker.text(content.decode(errors="replace")).splitlines() for content in (old, new))
-    return masker.text("\n".join(difflib.unified_diff(before, after, name, name, lineterm="")))
-
-
-def _described(call: KeptCall, change: Alteration, contents: Contents | None) -> dict[str, object]:
-    name = item_name(change.path, change.kind, call.root)
-    return {
-        "path": name,
-        "kind": change.kind,
-        "action": "replaced" if change.kind == "remote" else change.action,
-        "owner": ("run" if change.before.owner else "person") if change.before.is_unsaved else None,
-        "uncertain": change.certainty != "named" and change.kind == "file",
-        "copy_kept": change.before.is_kept or not change.before.is_unsaved,
-    } | ({"diff": _diff(change, name, contents)} if contents and change.kind == "file" else {})
+def _changes_of(policy: Policy, call: KeptCall, masker: Masker | None) -> list[ChangedItem]:
+    """With a `masker`, each file has its diff."""
+    with snapshots_of(policy, call) as project, contextlib.ExitStack() as stack:
+        contents, items = Contents(project, stack), []
+        for change in project.vault.alterations(call):
+            items.append(item := changed_item(call, change))
+            if masker and change.kind == "file":
+                item.diff = masked_diff(change, item.path, contents, masker)
+        return items
 
 
 @click.command()
@@ -62,12 +30,10 @@ def _described(call: KeptCall, change: Alteration, contents: Contents | None) ->
 @json_option
 def command(run: str | None, with_diff: bool, as_json: bool) -> None:
     """List what each call of RUN changed. By default, of the run that last changed something here."""
-    policy = open_harness(strict=False).policy
-    calls, listed = calls_of(policy, run), []
-    for call in calls:
-        with snapshots_of(policy, call) as project, contextlib.ExitStack() as stack:
-            contents = Contents(project, stack) if with_diff else None
-            listed.append([_described(call, each, contents) for each in project.vault.alterations(call)])
+    engine = open_harness(strict=False).engine
+    calls = calls_of(engine.policy, run)
+    masker = masker_of(engine, calls[0].run_id) if calls and with_diff else None
+    listed = [_changes_of(engine.policy, call, masker) for call in calls]
     if as_json:
         rows = [
             {"id": call.id, "turn": call.turn, "summary": call.summary, "changes": each}
@@ -83,10 +49,6 @@ def command(run: str | None, with_diff: bool, as_json: bool) -> None:
             bold=True,
         )
         for change in changes:
-            marks = ["held your unsaved work"] * (change["owner"] == "person") + ["uncertain"] * bool(
-                change["uncertain"]
-            )
-            marks += ["no copy"] * (not change["copy_kept"])
-            say(f"  {change['action']:9}{change['path']}" + (f"  ({', '.join(marks)})" if marks else ""))
-            if change.get("diff"):
-                say(change["diff"])
+            say(f"  {change.action:9}{change.path}" + (f"  ({', '.join(change.marks)})" if change.marks else ""))
+            if change.diff:
+                say(change.diff)

@@ -192,9 +192,8 @@ def _show_sessions(page: SessionPage) -> None:
         for each in page.sessions
     ]
     print_table(("Run", "Last active (UTC)", "Host", "Branch", "Cost", "Files", "Holds", "Outcome", "Prompt"), rows)
-    costs = [each.cost for each in page.sessions if each.cost is not None]
-    unknown = f" and {len(rows) - len(costs)} of unknown cost" if 0 < len(costs) < len(rows) else ""
-    holds = counted(sum(each.holds for each in page.sessions), "hold")
-    say(f"\n{counted(len(rows), 'session')}, {holds}. Cost: {dollars(sum(costs) if costs else None)}{unknown}.")
+    unknown = f" and {page.unpriced} of unknown cost" if 0 < page.unpriced < len(rows) else ""
+    totals = f"{counted(len(rows), 'session')}, {counted(page.holds, 'hold')}"
+    say(f"\n{totals}. Cost: {dollars(page.known_cost)}{unknown}.")
     if page.total > len(rows):
         say(f"{page.total - len(rows):,} older ones are left out. List more with --since 7d.")

@@ -4,7 +4,7 @@ import sys
 import click
 
 from goppi.api import undoing
-from goppi.cli.changes import item_name
+from goppi.api.call_changes import calls_taken_back, planned_step
 from goppi.cli.common import FAILED, json_option, open_harness, print_json, say
 from goppi.core.errors import UsageError
 from goppi.core.text import one_line
@@ -12,43 +12,25 @@ from goppi.files.undo_plan import Restoration, UndoPlan
 from goppi.files.versions import KeptCall
 
 
-def _name(step: Restoration, plan: UndoPlan) -> str:
-    return item_name(step.path, step.kind, plan.calls[0].root)
-
-
 def _show(plan: UndoPlan) -> None:
-    calls = [call for call in plan.calls if not call.is_undo] or plan.calls
+    calls = calls_taken_back(plan)
     what = f"`{calls[0].summary}`" if len(calls) == 1 else f"{len(calls)} calls"
     say(f"Taking back {what} of run {one_line(calls[0].run_id)}:", bold=True)
-    for step in plan.steps:
-        marks = ["uncertain: the call did not name it"] * (step.is_uncertain and step.kind == "file") + [
-            step.note
-        ] * bool(step.note)
-        say(
-            f"  {'restore' if step.wanted.exists else 'remove':9}{_name(step, plan)}"
-            + (f"  ({'; '.join(marks)})" if marks else "")
-        )
-    _show_left(plan.left, plan)
+    _show_steps(plan.steps + plan.left, plan)
 
 
-def _show_left(steps: list[Restoration], plan: UndoPlan) -> None:
-    for step in steps:
-        say(f"  {'leave':9}{_name(step, plan)}  ({one_line(step.left_because)})", fg="yellow")
+def _show_steps(steps: list[Restoration], plan: UndoPlan) -> None:
+    for step in (planned_step(each, plan) for each in steps):
+        remark = f"  ({one_line(step.remark)})" if step.remark else ""
+        say(f"  {step.action:9}{step.path}{remark}", fg="yellow" if step.action == "leave" else None)
 
 
 def _report(plans: list[UndoPlan], undos: list[KeptCall], *, as_json: bool, force: bool) -> None:
     commands = [command for plan in plans for command in plan.commands]
-    left = [{"path": _name(step, plan), "why": step.left_because} for plan in plans for step in plan.left]
+    left = [{"path": planned_step(step, plan).path, "why": step.left_because} for plan in plans for step in plan.left]
     if as_json:
-        steps = [
-            {
-                "path": _name(step, plan),
-                "action": "restore" if step.wanted.exists else "remove",
-                "uncertain": step.is_uncertain,
-            }
-            for plan in plans
-            for step in plan.steps
-        ]
+        planned = (planned_step(step, plan) for plan in plans for step in plan.steps)
+        steps = [{"path": each.path, "action": each.action, "uncertain": each.uncertain} for each in planned]
         print_json({"steps": steps, "left": left, "commands": commands, "undos": [call.id for call in undos]})
     else:
         for call in undos:
@@ -102,7 +84,7 @@ def command(
     for plan in (plan for plan in plans if plan.steps and goes_on):
         known = len(plan.left)
         undos.append(undoing.undo(policy, plan))
-        _show_left([] if as_json else plan.left[known:], plan)
+        _show_steps([] if as_json else plan.left[known:], plan)
     _report(plans, undos, as_json=as_json, force=force)
     if any(plan.left for plan in plans) and not dry_run:
         raise SystemExit(FAILED)

@@ -61,10 +61,14 @@ class ProtectControl(Control):
         return facts.answers.get(self.hook.id)
 
 
-def changed_files(controls: Sequence[Control], state: RunState) -> list[str]:
-    """The protected files that the run has changed, and that were not restored when they were last looked at."""
+def standing_changes(controls: Sequence[Control], state: RunState) -> list[ProtectedChange]:
+    """Those that the run has made to protected files, and that were not restored when they were last looked at."""
     memories = (state.of(control.tracker) for control in controls if isinstance(control, ProtectControl))
-    return sorted({path for memory in memories for path in memory.open})
+    return [change for memory in memories for change in memory.open.values()]
+
+
+def changed_files(controls: Sequence[Control], state: RunState) -> list[str]:
+    return sorted({change.path for change in standing_changes(controls, state)})
 
 
 class _Look:

@@ -34,6 +34,20 @@ class SessionPage(Struct):
     """How many were active in the period, on all pages."""
     sessions: list[SessionRow]
 
+    @property
+    def holds(self) -> int:
+        return sum(each.holds for each in self.sessions)
+
+    @property
+    def unpriced(self) -> int:
+        return sum(each.cost is None for each in self.sessions)
+
+    @property
+    def known_cost(self) -> float | None:
+        """USD, of those on this page that have one."""
+        costs = [each.cost for each in self.sessions if each.cost is not None]
+        return sum(costs) if costs else None
+
 
 def list_sessions(
     store: Store, workspace: Path, period: Period = ALWAYS, limit: int | None = None, offset: int = 0

@@ -16,6 +16,7 @@ from goppi.runs.results import TrialResult, read_evaluation
 from goppi.runs.status import status_label
 from goppi.suites.reading import regraded_trial
 from goppi.suites.results import CaseReport, SuiteReport
+from goppi.web.concerns import concerns_of
 from goppi.web.rendering import Paged
 from goppi.workflows.status import workflow_status
 
@@ -42,8 +43,10 @@ def run_view(
     moments = moments_of(records)
     decided = [each for each in moments if each.line.remarks or each.record.by]
     regraded = regraded_trial(engine, suite_id, run_id) if suite_id else None
+    run = run_report(engine, run_id, records, regraded)
     return {
-        "run": run_report(engine, run_id, records, regraded),
+        "run": run,
+        "concerns": concerns_of(engine, run),
         "is_regraded": regraded is not None,
         "status": status_label(state, regraded or read_evaluation(engine.store, run_id)),
         "state": state,

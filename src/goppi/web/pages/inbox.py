@@ -65,11 +65,13 @@ def _answer(visit: Visit, ticket: Ticket) -> None:
     elif answer != "approve":
         raise UsageError("Choose to approve or to reject.")
     elif (edited := _edited(ticket.arguments or {}, form)) is not None:
+        if form.get("for_session"):
+            raise UsageError("An edited call is approved once. Untick the box for the session, or take the edit back.")
         approvals.edit(ticket.id, edited, by=visit.name, reason=reason)
     elif ticket.kind == "question" and reason is None and ticket.status == "pending":
         raise UsageError("Write your answer first.")
     else:
-        approvals.approve(ticket.id, by=visit.name, reason=reason)
+        approvals.approve(ticket.id, by=visit.name, reason=reason, for_session=bool(form.get("for_session")))
 
 
 def _fields(arguments: Mapping[str, Any]) -> list[tuple[str, str, bool]]:
