@@ -8,9 +8,12 @@ from xml.etree import ElementTree
 import pytest
 from support.projects import GOPPI
 from support.suites import RUN, agent, calls, cases, counts
+from support.unchanged_agents import providers, without_keys
 from support.waiting import wait_until
 
 import goppi
+from goppi.suites.columns import matrix_ids
+from goppi.suites.upkeep import needed_trials, remove_emptied_suites
 
 
 @pytest.fixture(autouse=True)
@@ -156,6 +159,32 @@ def test_an_outage_is_not_a_difference_and_an_ignored_model_is_named(project):
     difference = matrix.columns[1].difference
     assert (difference.difference, difference.verdict, matrix.exit_code) == (0, "incomplete", 3)
     assert "used always-this each time" in project.goppi("report", "latest").stdout
+
+
+def test_each_suite_has_its_own_recordings(project, monkeypatch):
+    cases(project, "a")
+    models, replies = ["openai:a", "openai:b"], iter(["ok 1", "ok 2"])
+    with providers(monkeypatch, respond=lambda asked: next(replies)):
+        goppi.run_suite(model=models, repeat=1, record="tapes", export="live.jsonl")
+    without_keys(monkeypatch)
+    goppi.run_suite(model=models[::-1], repeat=1, replay="tapes", export="replay.jsonl")
+    live, replay = (
+        {row["model"]: row["answer"] for row in map(json.loads, (project.root / name).read_text().splitlines())}
+        for name in ("live.jsonl", "replay.jsonl")
+    )
+    assert sorted(live.values()) == ["ok 1", "ok 2"]
+    assert replay == live
+
+
+def test_pruning_spares_the_last_matrix_whole(project):
+    polite_skill(project)
+    older, newer = (goppi.run_suite(runtime=lambda task: "ok", model=["a", "b"], repeat=1) for _ in range(2))
+    store = project.load().store
+    needed = needed_trials(store, spares_latest=True)
+    assert needed == {case.trials[0].run_id for suite in newer.suites for case in suite.cases}
+    gone = {case.trials[0].run_id for suite in older.suites for case in suite.cases}
+    assert len(list(remove_emptied_suites(store, gone, dry_run=False))) == 2
+    assert matrix_ids(store) == [newer.matrix_id]
 
 
 def test_a_command_is_told_the_model(project):

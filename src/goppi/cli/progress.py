@@ -75,7 +75,7 @@ def _name_missing_skills(suite: Suite) -> None:
 
 
 def _announce(plans: Sequence[SuitePlan], matrix_id: str | None) -> None:
-    plan = plans[0]
+    plan = plans[-1]
     size = f"{counted(len(plan.cases), 'case')}, {counted(sum(each.trials for each in plans), 'trial')}"
     if matrix_id:
         say(f"{matrix_id}: {len(plans)} suites, {size}", bold=True, err=True)
@@ -83,7 +83,7 @@ def _announce(plans: Sequence[SuitePlan], matrix_id: str | None) -> None:
         agent = " on ".join(filter(None, (plan.runtime, plan.model)))
         say(f"Suite {plan.suite_id}: {size}, {agent}", bold=True, err=True)
     if plan.worst_case_cost is not None:
-        worst = f"{dollars(plan.worst_case_cost * len(plans))}, if every trial spends its whole budget"
+        worst = f"{dollars(sum(each.worst_case_cost or 0 for each in plans))}, if every trial spends its whole budget"
     else:
         worst = "unknown, as no hook sets max_run_cost_usd for every case"
     cap = plan.options.max_cost

@@ -89,6 +89,11 @@ def store_matrix_plan(store: Store, plan: MatrixPlan) -> None:
         journal.append(msgspec.json.encode(plan))
 
 
+def remove_matrix_plan(store: Store, matrix_id: str) -> None:
+    """Its suites are then ordinary ones."""
+    store.remove_journal(KIND, matrix_id)
+
+
 def load_matrix_plan(store: Store, matrix_id: str) -> MatrixPlan:
     for line in store.journal(KIND, matrix_id).lines():
         try:

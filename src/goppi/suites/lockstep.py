@@ -21,9 +21,9 @@ class Lockstep:
         self._running: dict[str | None, Lane] = {}
         self._changed = threading.Condition()
 
-    def lane(self) -> "Lane":
+    def lane(self, planned: int) -> "Lane":
         """No trial begins until each lane has joined or left."""
-        self._left[lane := Lane(self)] = math.inf
+        self._left[lane := Lane(self, planned)] = math.inf
         return lane
 
     def halt(self, reason: str) -> None:
@@ -50,8 +50,9 @@ class Lockstep:
 
     def _is_due(self, lane: "Lane") -> bool:
         has_room = lane.adapts or sum(not each.adapts for each in self._running.values()) < self._at_once
-        most_left = max(left for each, left in self._left.items() if not each.has_left)
-        return has_room and max(self._left[lane], 0) + self._lead >= most_left
+        # By shares, since a run without the skill leaves out the cases that only ask whether it fires.
+        most_left = max(left / each.planned for each, left in self._left.items() if not each.has_left)
+        return has_room and (max(self._left[lane], 0) + self._lead) / lane.planned >= most_left
 
     def _pays_for(self, order: TrialOrder) -> bool:
         if not self._budget:
@@ -75,8 +76,8 @@ class Lockstep:
 class Lane:
     """One suite's place in a `Lockstep`. It is its scheduler's `TrialGate`."""
 
-    def __init__(self, lockstep: Lockstep) -> None:
-        self._lockstep = lockstep
+    def __init__(self, lockstep: Lockstep, planned: int) -> None:
+        self._lockstep, self.planned = lockstep, planned
         self.queue: deque[str] = deque()
         self.adapts = self.has_left = False
 

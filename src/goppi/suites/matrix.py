@@ -105,7 +105,7 @@ class Matrix:
                 lane.leave()
                 ended.append(suite)
 
-        lanes = [lockstep.lane() for _ in self.suites]
+        lanes = [lockstep.lane(suite.plan.trials) for suite in self.suites]
         threads = [
             threading.Thread(target=run, args=each, name="goppi-suite", daemon=True)
             for each in zip(self.suites, executors, lanes, strict=True)

@@ -9,6 +9,7 @@ from goppi.core.errors import GoppiError
 from goppi.core.storage import Store
 from goppi.engine.engine import Engine
 from goppi.suites.active_run import is_answered, take_verdict
+from goppi.suites.columns import remove_matrix_plan
 from goppi.suites.journal import KIND, Attempt, Closed, SuiteJournal, suite_ids, try_lock
 from goppi.suites.reading import interrupted_trials, report_of
 from goppi.suites.results import SuiteReport
@@ -69,16 +70,19 @@ def take_verdicts(engine: Engine, suite_id: str, only_run: str | None = None) ->
 
 
 def needed_trials(store: Store, spares_latest: bool) -> set[str]:
-    """Those of running suites and of baselines, and on request those of each skill's last finished suite."""
+    """Those of running suites and of baselines, and on request those of each skill's last suite or matrix."""
     trials: set[str] = set()
     baselines: set[str] = set()
     skills: set[str | None] = set()
+    matrices: set[str | None] = set()
     for suite_id in suite_ids(store):  # Newest first, so a suite comes before its baseline.
         with contextlib.suppress(GoppiError), try_lock(store, suite_id) as is_idle:
             journal = SuiteJournal.load(store, suite_id)
             own_skills = {case.skill_id for case in journal.plan.cases}
             is_latest = spares_latest and journal.is_closed and not own_skills <= skills
-            if is_latest or suite_id in baselines or not is_idle:
+            matrix_id = journal.plan.options.matrix_id
+            if is_latest or suite_id in baselines or not is_idle or (matrix_id and matrix_id in matrices):
+                matrices.add(matrix_id)
                 trials.update(result.run_id for result in journal.paid_for() if result.run_id)
             if journal.is_closed:
                 skills |= own_skills
@@ -92,10 +96,13 @@ def remove_emptied_suites(store: Store, removed: set[str], dry_run: bool) -> Ite
     for suite_id in suite_ids(store):
         with try_lock(store, suite_id) as is_idle:
             try:
-                trials = {result.run_id for result in SuiteJournal.load(store, suite_id).paid_for() if result.run_id}
+                journal = SuiteJournal.load(store, suite_id)
             except GoppiError:
                 continue
+            trials = {result.run_id for result in journal.paid_for() if result.run_id}
             if is_idle and trials and not any(map(store.has_run, trials - removed)):
                 if not dry_run:
+                    if journal.plan.options.matrix_id and not journal.plan.rescored_from:
+                        remove_matrix_plan(store, journal.plan.options.matrix_id)
                     store.remove_journal(KIND, suite_id)
                 yield suite_id
