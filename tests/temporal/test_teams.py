@@ -8,6 +8,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
+import psutil
 import pytest
 from support.projects import GOPPI, call
 from support.real_systems import free_port
@@ -34,6 +35,17 @@ AGENT = """
                 pathlib.Path(f"hanging-{task.run.id}").touch()
                 time.sleep(600)
         return "right" if (task.trial + len(task.case_id)) % 3 else "wrong"
+"""
+UNRULY_AGENT = """
+    import os, pathlib, time
+
+    def answer(task):
+        if task.input == "exit":
+            os._exit(0)
+        if task.input == "hang":
+            pathlib.Path(__file__).with_name("hung").write_text(str(os.getpid()))
+            time.sleep(600)
+        return "right"
 """
 CASES = "cases: [" + ", ".join(f"{{id: {name}, input: x, expected: {{contains: right}}}}" for name in ("a", "bb")) + "]"
 SAME = [
@@ -124,6 +136,18 @@ class TestWorkers:
             assert leaving.wait(20) == 0
             with team.worker("steady"):
                 assert report.result()["counts"]["passed"] == 2
+
+    def test_an_agent_that_hangs_or_exits_fails_its_own_trial_and_the_worker_goes_on(self, team, tmp_path):
+        team.project.write("../agent.py", UNRULY_AGENT)
+        cases = [{"id": name, "input": name, "expected": {"contains": "right"}} for name in ("exit", "hang", "work")]
+        team.project.write("fixtures/cases.yaml", json.dumps({"cases": cases}))
+        with team.worker("steady") as steady:
+            report = team.run("--repeat", 1, "--timeout", 3)
+            hung = int((tmp_path / "steady/project/hung").read_text())
+            assert hung != steady.pid and steady.poll() is None
+            wait_until(lambda: not psutil.pid_exists(hung))
+        codes = {case["case_id"]: case["trials"][0]["code"] for case in report["cases"]}
+        assert codes == {"exit": "crash", "hang": "timeout", "work": None} and report["counts"]["passed"] == 1
 
     def test_a_worker_with_another_workspace_refuses_and_one_with_the_same_does_the_work(self, team):
         def edit(root):

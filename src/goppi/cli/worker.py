@@ -1,3 +1,5 @@
+import contextlib
+
 import click
 
 from goppi.cli.common import open_harness, say
@@ -21,5 +23,5 @@ def command(address: str, task_queue: str, concurrency: int) -> None:
     from goppi.temporal.trial_worker import TrialWorker
 
     worker = TrialWorker(open_harness(trust=True, needs_project=True), concurrency, lambda text: say(text, err=True))
-    with hosting_trials():
+    with contextlib.closing(worker), hosting_trials():
         asyncio.run(worker.serve(address, task_queue))

@@ -77,6 +77,10 @@ class TrialRunner:
             trouble = self._broken_limit(active, case) or trouble
         return self._end(active, trouble) if self._active.pop(order.run_id, None) else None
 
+    @property
+    def runtime(self) -> Runtime:
+        return self._runtime
+
     def run_alone(self, order: TrialOrder) -> TrialResult:
         """`run` for a caller with no scheduler: it returns at the time-out even if the agent never does."""
         with contextlib.closing(self):

@@ -22,7 +22,7 @@ from goppi.suites.scheduler import Settle
 from goppi.suites.trial import cut_off, end_lost_trial
 from goppi.suites.worker_process import OpenAgent, WorkerGreeting, WorkerReply, serve_trials
 from goppi.system.channel import Channel
-from goppi.system.forking import ForkedProcess, Forker
+from goppi.system.forking import ForkedProcess, Forker, ForkerShare
 from goppi.system.process_scopes import ProcessOwner
 
 _TURN_EVENTS = ("on_user_prompt", "pre_response", "pre_tool_use", "on_approval")
@@ -37,13 +37,13 @@ _SECONDS_TO_FINISH = 60
 class WorkerPool:
     """The scheduler's `Executor`. The suite's own process never imports the agent."""
 
-    def __init__(self, engine: Engine, options: SuiteOptions, reference: str, open_agent: OpenAgent) -> None:
-        """Starts the first worker, and raises what `open_agent` raises there."""
+    def __init__(self, engine: Engine, options: SuiteOptions, reference: str, agent: OpenAgent | ForkerShare) -> None:
+        """Starts the first worker, and raises what opening the agent raises there. A share's copies serve trials."""
         self._engine, self._options = engine, options
         self._most_workers = min(options.workers or _default_workers(engine.policy), options.trials_at_once)
         self._most_lanes = math.ceil(options.trials_at_once / self._most_workers)
         Masker().text("")  # Loads its patterns once, for every worker.
-        self._forker = Forker(functools.partial(serve_trials, open_agent))
+        self._forker = agent if isinstance(agent, ForkerShare) else Forker(functools.partial(serve_trials, agent))
         self._workers = [first := _Worker(self._forker.start())]
         self._changed = threading.Condition(threading.Lock())
         self._suspects: set[tuple[str, int]] = set()

@@ -42,6 +42,24 @@ class Forker:
         self._channel.close()
 
 
+class ForkerShare:
+    """For one of several users of a `Forker`, which outlasts them. Each copy first receives `greeting`."""
+
+    _starting = threading.Lock()
+
+    def __init__(self, forker: Forker, greeting: object) -> None:
+        self._forker, self._greeting = forker, greeting
+
+    def start(self) -> "ForkedProcess":
+        with self._starting:
+            process = self._forker.start()
+        process.channel.send(self._greeting)
+        return process
+
+    def close(self) -> None:
+        """The forker is its owner's to close."""
+
+
 class ForkedProcess:
     def __init__(self, channel: Channel, keeper: Channel) -> None:
         self.channel, self._keeper = channel, keeper

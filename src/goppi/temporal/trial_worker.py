@@ -3,7 +3,6 @@
 import asyncio
 import signal
 import socket
-import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
@@ -18,17 +17,18 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 from temporalio.worker import Worker
 
 from goppi.api.harness import Harness
-from goppi.core.errors import ProviderError, UsageError
+from goppi.core.errors import ProviderError
 from goppi.core.masking import Masker
+from goppi.engine.engine import Engine
 from goppi.runs.results import TrialResult
+from goppi.suites.guest_suites import GuestSuites, SuiteRefused
 from goppi.suites.plan import TrialOrder
-from goppi.suites.running import TrialRunner, worker_runner
 from goppi.temporal.suite_workflow import FAULT, REFUSED, RUN_TRIAL
 
 ASSIGNMENT_VERSION = 1
 
 _BEAT_SECONDS = 1
-_KEPT_SUITES = 16
+_TIDY_SECONDS = 10
 
 
 class Assignment(Struct, kw_only=True):
@@ -44,10 +44,10 @@ class Assignment(Struct, kw_only=True):
 
 class TrialWorker:
     def __init__(self, harness: Harness, concurrency: int, notify: Callable[[str], None]) -> None:
+        """It forks, so make it before any thread starts."""
         self._harness, self._concurrency, self._notify = harness, concurrency, notify
         self._threads = ThreadPoolExecutor(concurrency, "goppi-worker")
-        self._runners: dict[str, TrialRunner] = {}
-        self._preparing = threading.Lock()
+        self._suites = GuestSuites(self._current_engine, concurrency)
         self._last_refusal = ""
 
     async def serve(self, address: str, task_queue: str) -> None:
@@ -63,9 +63,10 @@ class TrialWorker:
             max_heartbeat_throttle_interval=timedelta(seconds=_BEAT_SECONDS),
         ):
             self._notify(f"Ready for trials from {address}, task queue {task_queue}, {self._concurrency} at a time.")
-            await stopping.wait()
-            for runner in list(self._runners.values()):
-                runner.interrupt()
+            stopped = asyncio.create_task(stopping.wait())
+            while not (await asyncio.wait([stopped], timeout=_TIDY_SECONDS))[0]:
+                await asyncio.to_thread(self._suites.close_idle)
+            self._suites.interrupt()
 
     @activity.defn(name=RUN_TRIAL)
     async def _run_trial(self, given: dict[str, Any]) -> Any:
@@ -74,7 +75,7 @@ class TrialWorker:
             activity.heartbeat()
         try:
             result = trial.result()
-        except _Refusal as refusal:
+        except SuiteRefused as refusal:
             message = self._message(f"refuses the suite: {refusal}")
             if message != self._last_refusal:
                 self._notify(message)
@@ -89,32 +90,24 @@ class TrialWorker:
         return msgspec.to_builtins(result)
 
     def _run(self, given: dict[str, Any]) -> TrialResult:
+        if given.get("version") != ASSIGNMENT_VERSION:
+            raise SuiteRefused("it runs another version of goppi.")
         try:
-            if given.get("version") != ASSIGNMENT_VERSION:
-                raise UsageError("it runs another version of goppi.")
             assignment = msgspec.convert(given, Assignment)
-            runner = self._runner_for(assignment)
-        except Exception as error:
-            raise _Refusal(error) from error
-        return runner.run_alone(assignment.order)
+        except msgspec.ValidationError as error:
+            raise SuiteRefused(error) from error
+        folder = str(self._harness.policy.root / assignment.folder)
+        return self._suites.run(assignment.order, assignment.session, folder)
 
-    def _runner_for(self, assignment: Assignment) -> TrialRunner:
-        with self._preparing:
-            self._harness = self._harness.refreshed()
-            key = f"{assignment.session}/{self._harness.policy.version}"
-            if key not in self._runners:
-                folder = str(self._harness.policy.root / assignment.folder)
-                self._runners[key] = worker_runner(self._harness.engine, assignment.order.suite_id, folder)
-                if len(self._runners) > _KEPT_SUITES:
-                    del self._runners[next(iter(self._runners))]
-            return self._runners[key]
+    def _current_engine(self) -> Engine:
+        self._harness = self._harness.refreshed()
+        return self._harness.engine
+
+    def close(self) -> None:
+        self._suites.close()
 
     def _message(self, what: str) -> str:
         return Masker().text(f"The worker on {socket.gethostname()} in {self._harness.policy.root} {what}")[:2000]
-
-
-class _Refusal(Exception):
-    """This worker cannot run the suite, though another may."""
 
 
 async def connect(address: str) -> Client:
