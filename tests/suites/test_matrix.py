@@ -176,6 +176,17 @@ def test_each_suite_has_its_own_recordings(project, monkeypatch):
     assert replay == live
 
 
+def test_the_runner_keeps_its_models_abreast_under_a_cap(project, monkeypatch):
+    cases(project, range(20))
+    price = "{input: 10000, output: 10000}"
+    project.write("harness.yaml", f"prices: {{'openai:a': {price}, 'openai:b': {price}, m: {price}}}")
+    with providers(monkeypatch, respond=lambda asked: "ok"):
+        one = goppi.run_suite(model="openai:a", repeat=1, limit=1).total_cost
+        cut = goppi.run_suite(model=["openai:a", "openai:b"], repeat=1, max_cost=21 * one)
+    assert sorted(column.passed for column in cut.columns) == [10, 11]
+    assert cut.total_cost == pytest.approx(21 * one)
+
+
 def test_pruning_spares_the_last_matrix_whole(project):
     polite_skill(project)
     older, newer = (goppi.run_suite(runtime=lambda task: "ok", model=["a", "b"], repeat=1) for _ in range(2))

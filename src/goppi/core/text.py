@@ -27,5 +27,5 @@ def one_line(value: Any, limit: int = 200) -> str:
 
 
 def spreadsheet_cell(text: str) -> str:
-    """A spreadsheet would run these as formulas."""
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
+    """A spreadsheet would run these as formulas, in East Asian settings the wide signs too."""
+    return f"'{text}" if text.lstrip().startswith(tuple("=+-@\uff1d\uff0b\uff0d\uff20")) else text

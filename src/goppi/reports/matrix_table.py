@@ -69,7 +69,7 @@ def _ignored_models(matrix: MatrixReport) -> list[str]:
         (suite.runtime, suite.model, suite.frozen.get("model_version")) for suite in matrix.suites if suite.measured
     }
     return [
-        f"{runtime} was given {count} models, and used {version} each time. It has to use `task.model`."
+        f"{runtime} was given {count} models, and used {version} each time. Does it ignore `task.model`?"
         for (runtime, version), count in Counter((runtime, version) for runtime, _, version in used).items()
         if count > 1
     ]
