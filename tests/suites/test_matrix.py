@@ -187,6 +187,13 @@ def test_the_runner_keeps_its_models_abreast_under_a_cap(project, monkeypatch):
     assert cut.total_cost == pytest.approx(21 * one)
 
 
+def test_the_failed_cases_of_a_matrix_are_those_of_any_suite(project):
+    cases(project, "abc")
+    goppi.run_suite(runtime=lambda task: "ok" * (task.model != task.case_id), model=["a", "b"], repeat=1)
+    again = goppi.run_suite(runtime=lambda task: "ok", failed="latest", repeat=1)
+    assert [case.case_id for case in again.cases] == ["a", "b"]
+
+
 def test_pruning_spares_the_last_matrix_whole(project):
     polite_skill(project)
     older, newer = (goppi.run_suite(runtime=lambda task: "ok", model=["a", "b"], repeat=1) for _ in range(2))

@@ -43,10 +43,9 @@ def matrix_sentences(matrix: MatrixReport) -> list[str]:
     corrected = f", corrected for {counted(matrix.comparisons, 'comparison')}" if matrix.comparisons > 1 else ""
     at_least = f" (at least {dollars(matrix.known_cost)})" if matrix.total_cost is None and matrix.known_cost else ""
     cap = f"; the cap is {dollars(matrix.max_cost)}" if matrix.max_cost is not None else ""
-    gated = [suite for column, suite in zip(matrix.columns, matrix.suites, strict=True) if column.outcome]
     return [
         f"Each difference is from {other}, in points, paired by case, with its 95% interval{corrected}.",
-        *dict.fromkeys(f"Gate: {sentences.gate_terms(gate)}." for suite in gated for gate in suite.gates),
+        *dict.fromkeys(f"Gate: {sentences.gate_terms(gate)}." for suite in matrix.gated_suites for gate in suite.gates),
         f"Cost: {dollars(matrix.total_cost)}{at_least}{cap}.",
     ]
 

@@ -85,6 +85,10 @@ class MatrixReport(Struct, kw_only=True):
         return next((status for status in under_way if status in statuses), by_outcome[self.outcome])
 
     @property
+    def gated_suites(self) -> list[SuiteReport]:
+        return [suite for column, suite in zip(self.columns, self.suites, strict=True) if column.outcome]
+
+    @property
     def halted(self) -> str | None:
         return next((suite.halted for suite in self.suites if suite.halted), None)
 

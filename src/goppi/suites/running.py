@@ -37,6 +37,7 @@ from goppi.suites.cases import ReadyCase, select_cases
 from goppi.suites.choosing import CaseChoice, CaseKey
 from goppi.suites.frozen import changed_conditions
 from goppi.suites.journal import Baseline, Invalidated, Resumed, SuiteJournal, suite_ids, try_lock
+from goppi.suites.matrix_report import MatrixReport, find_suite_or_matrix
 from goppi.suites.plan import Slot, SuiteOptions, SuitePlan
 from goppi.suites.planning import make_plan
 from goppi.suites.preparing import remove_kept_folders
@@ -270,14 +271,16 @@ def _chosen_cases(
         return select_cases(engine, CaseChoice.of_plan(plan), warnings)
     choice = CaseChoice(skill_id=options.skill_id, patterns=options.cases, tags=options.tags, limit=options.limit)
     if options.failed:
-        earlier = find_report(engine, options.failed)
+        earlier = find_suite_or_matrix(engine, options.failed)
+        gated = earlier.gated_suites if isinstance(earlier, MatrixReport) else [earlier]
         choice.among = frozenset(
             (case.skill_id, case.case_id)
-            for case in earlier.cases
+            for suite in gated
+            for case in suite.cases
             if case.counts["passed"] + case.counts["not_run"] < case.planned
         )
         if not choice.among:
-            raise UsageError(f"No case of suite {earlier.suite_id} failed, so there is none to run again.")
+            raise UsageError(f"No case of suite {options.failed} failed, so there is none to run again.")
     if cases := select_cases(engine, choice, warnings):
         return cases
     raise UsageError("No case fits all of --case, --tag and --failed as they are given. Leave one out.")
