@@ -24,6 +24,7 @@ from goppi.workflows.verifying import coverage_problems
 from goppi.workspace.dead_patterns import misnamed_tools
 from goppi.workspace.loading import load_policy
 from goppi.workspace.places import Place, is_trusted
+from goppi.workspace.skill_folders import skill_names
 from goppi.workspace.skills import add_frontmatter
 from goppi.workspace.untrusted import allowing_for_packs
 
@@ -102,7 +103,7 @@ def _code_problems(policy: Policy) -> Iterator[Problem]:
 
 
 def _dangling(hook: Hook, engine: Engine) -> Iterator[Problem]:
-    skills = engine.policy.skills
+    skills = skill_names(engine.policy) if hook.applies_to else set()
     for name in hook.applies_to or ():
         if name not in skills:
             message = f"there is no skill '{name}' here, so '{hook.id}' waits for a run that names it."

@@ -76,7 +76,7 @@ def carry_out(request: SuiteRequest, watcher: SuiteWatcher, may_fork: bool) -> R
 
 def _open(request: SuiteRequest, watcher: SuiteWatcher) -> Engine:
     harness = watcher.open_harness(request.workspace)
-    if not harness.place.is_project and not request.resume:
+    if not harness.place.is_project and not request.resume and not request.options.get("skill_id"):
         raise NoWorkspace
     return harness.engine
 

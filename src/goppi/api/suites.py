@@ -24,7 +24,7 @@ Agent = str | Callable[..., Any]
 Folder = str | os.PathLike[str]
 
 _FIELDS = {field.name: field.type for field in msgspec.structs.fields(SuiteOptions)}
-_SET_BY_GOPPI = {"cwd", "matrix_id", "column"}
+_SET_BY_GOPPI = {"cwd", "matrix_id", "column", "skill_folder"}
 _SPELLINGS = {"case": "cases", "tag": "tags", "skill": "skill_id"}
 _RATE, _COUNT = Annotated[float, Meta(ge=0, le=1)], Annotated[int, Meta(ge=1)]
 _NAMED = Annotated[str, Meta(min_length=1)]

@@ -64,6 +64,8 @@ def choose(run: Run, tools: Iterable[Tool], request: str = "", intent: Intent | 
     """The skill's tools, and of those the groups that the intent step picks. A tool with no group needs no pick."""
     skill = run.engine.policy.skills.get(run.skill_id or "")
     wanted = skill.tools if skill else None
+    if wanted is not None and (trial := run.state.trial) and trial.skills and trial.skills.delivery == "offered":
+        wanted = [*wanted, "read_file"]  # With which the skill is loaded.
     usable = select(run, tools, wanted)
     groups: dict[str, dict[str, str]] = {}
     for tool in usable if intent else ():

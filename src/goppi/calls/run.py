@@ -79,7 +79,8 @@ class Run:
         run.opening = engine.decide(
             Event(event="on_run_start", run_id=run.run_id, skill_id=skill_id, tools=tools), run.caller, trial=trial
         )
-        if skill := engine.policy.skills.get(skill_id or ""):
+        is_given = not (trial and trial.skills) or trial.skills.delivery == "prompt"
+        if is_given and (skill := engine.policy.skills.get(skill_id or "")):
             loading = run.emit("skill_loaded", skill_version=skill.version)
             if run.opening.proceeds and not loading.proceeds:
                 run.opening = loading
@@ -109,6 +110,8 @@ class Run:
             return None
         from goppi.system.sandbox import trial_sandbox
 
+        if state.trial.skills:
+            terms = structs.replace(terms, hidden=[*terms.hidden, *state.trial.skills.hidden])
         return trial_sandbox(terms, self.engine.policy, state.root, self.caller.environ)
 
     def records(self) -> list[Record]:

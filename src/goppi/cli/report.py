@@ -32,6 +32,7 @@ _LISTED = 20
 @click.option("--trials", is_flag=True, help="List every trial with its run id and reason.")
 @click.option("--rescore", is_flag=True, help="Grade the stored answers with today's evaluators, as a new suite.")
 @click.option("--no-sandbox", is_flag=True, help="With --rescore: run the checks with your own rights.")
+@click.option("--judge", metavar="MODEL", help="With --rescore: the judge to ask.")
 @click.option("--markdown", metavar="[FILE]", is_flag=False, flag_value="-", help="A short summary for a pull request.")
 @click.option("--html", metavar="FILE", type=Path, help="Also write one self-contained page, for CI artefacts.")
 @junit_option
@@ -43,6 +44,7 @@ def command(
     trials: bool,
     rescore: bool,
     no_sandbox: bool,
+    judge: str | None,
     markdown: str | None,
     html: Path | None,
     junit: Path | None,
@@ -54,8 +56,10 @@ def command(
     ID may be `latest` or a file saved from --json.
     It exits with 0 whatever it shows, except that --rescore applies the gate as `goppi run` does.
     """
-    if no_sandbox and not rescore:
-        raise click.UsageError("--no-sandbox is for --rescore, and a report alone runs nothing.")
+    if (no_sandbox or judge) and not rescore:
+        raise click.UsageError(
+            f"{'--judge' if judge else '--no-sandbox'} is for --rescore, and a report alone runs nothing."
+        )
     if since and name:
         raise click.UsageError("--since chooses from the list, so it takes no ID.")
     engine = open_harness(trust=rescore, strict=rescore).engine
@@ -64,7 +68,7 @@ def command(
             raise click.UsageError("Say which suite, by its id or as `latest`.")
         _list_latest(engine, since, as_json)
     elif resolve_suite(engine, name) or resolve_matrix(engine, name) or name.endswith(".json") or Path(name).is_file():
-        report = _rescored(engine, name, no_sandbox) if rescore else find_suite_or_matrix(engine, name)
+        report = _rescored(engine, name, no_sandbox, judge) if rescore else find_suite_or_matrix(engine, name)
         if html:
             _write_html(html, engine, _one_suite(report, "--html"))
         if export:
@@ -85,10 +89,10 @@ def command(
             print_json(run) if as_json else show_run(run)
 
 
-def _rescored(engine: Engine, name: str, no_sandbox: bool) -> SuiteReport:
+def _rescored(engine: Engine, name: str, no_sandbox: bool, judge: str | None) -> SuiteReport:
     from goppi.suites.running import rescore
 
-    return rescore(engine, _one_suite(find_suite_or_matrix(engine, name), "--rescore").suite_id, no_sandbox)
+    return rescore(engine, _one_suite(find_suite_or_matrix(engine, name), "--rescore").suite_id, no_sandbox, judge)
 
 
 def _one_suite(report: Report, option: str) -> SuiteReport:

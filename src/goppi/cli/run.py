@@ -57,12 +57,13 @@ def _folder(_: click.Context, __: click.Parameter, value: str | None) -> str | N
 )
 @click.option("--lift", is_flag=True, help="Run with and without the skill, and give the difference.")
 @click.option("--base-url", metavar="URL", help="An OpenAI-compatible server for --model.")
+@click.option("--judge", metavar="MODEL", help="The judge, in place of the one in harness.yaml.")
 @click.option("--prompt", metavar="TEXT", help="Do one real run of this in the project, and no suite.")
 @click.option("--min-success-rate", metavar="RATE", type=Number(0, 1), help="The gate.  [default: a hook's, or 1]")
 @click.option("--min-case-success-rate", metavar="RATE", type=Number(0, 1), help="A gate for each case by itself.")
 @click.option("--early-stop", is_flag=True, help="Stop once an anytime-valid test has settled the gate.")
 @click.option("--baseline", metavar="FILE", help="Fail on a regression from this saved report or suite.")
-@click.option("--without-skill", is_flag=True, help="Leave the skill's text out, to see whether it helps.")
+@click.option("--without-skill", is_flag=True, help="Take the skill away, to see whether it helps.")
 @click.option("--live-tools", metavar="NAMES", multiple=True, callback=_names, help="Let these have real side effects.")
 @click.option("--keep-workdirs", is_flag=True, help="Keep each trial's work directory.")
 @click.option("--no-sandbox", is_flag=True, help="Run the agent's commands and the checks with your own rights.")
@@ -72,6 +73,8 @@ def _folder(_: click.Context, __: click.Parameter, value: str | None) -> str | N
 @load_options
 def command(prompt: str | None, as_json: bool, **chosen: Any) -> None:
     """Run the fixtures of SKILL, or of every skill, repeatedly under the hooks, and say how reliable the agent is.
+
+    SKILL is a name, or the path of a skill's own folder. That runs its evals/evals.json, and needs no workspace.
 
     Exits with 0 if the gate is met, 1 if it is missed, and 3 if trials with no result could decide it.
     Several runtimes, models or variants, or --lift, make a matrix: a suite for each, one cost cap and one table.

@@ -11,7 +11,7 @@ from goppi.core.recordings import ReplySource
 from goppi.core.records import Facts, Record
 from goppi.core.sandboxing import SandboxTerms
 from goppi.core.sight import Sight
-from goppi.core.skills import Skill
+from goppi.core.skills import Skill, SkillTerms
 from goppi.core.verdicts import Verdict
 
 REWRITE_CHECKS = ("preserve_frontmatter", "preserve_wikilinks", "rewrite_summary_exists")
@@ -40,6 +40,7 @@ class Sample(Struct, kw_only=True):
     input: str | None = None
     """What the agent was asked."""
     skill: Skill | None = None
+    skill_terms: SkillTerms | None = None
     policy_sensitive: bool = False
     case_files: Mapping[str, str] | None = None
     """None unless a case is being graded."""

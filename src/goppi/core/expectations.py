@@ -189,11 +189,16 @@ class ListedFile(FileRules, kw_only=True):
     path: str
 
 
+_TRUTH = {"true": True, "yes": True, "false": False, "no": False}
+
+
 class Expected(TextRules, kw_only=True):
     files: dict[str, FileRules] | list[ListedFile] = []
     """By path in the work directory. A bare path only has to exist."""
     evaluators: list[str] = []
     trajectory: Trajectory | None = None
+    skill_used: bool | str | None = None
+    """Whether the agent must load the fixture's skill, or the name of the one that it must load."""
     call: list[str] = []
     """Scorers in code, as FILE.py:FUNCTION."""
     rubric: list[str] = []
@@ -210,7 +215,9 @@ class Expected(TextRules, kw_only=True):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _refuse_blanks(self, "files", "equals", "call", "rubric", "reference")
+        _refuse_blanks(self, "files", "equals", "call", "rubric", "reference", "skill_used")
+        if isinstance(self.skill_used, str):  # Where text is allowed, the reader keeps every value as text.
+            self.skill_used = _TRUTH.get(self.skill_used.lower(), self.skill_used)
         if not self.files:
             return
         names = self.files if isinstance(self.files, dict) else [each.path for each in self.files]
@@ -232,6 +239,8 @@ class EvaluatorRule(Expected, kw_only=True):
         super().__post_init__()
         if self.has_rubric:
             raise ValueError("'rubric' and 'reference' belong in a case. Here, write each criterion as a sentence.")
+        if self.skill_used is not None:
+            raise ValueError("'skill_used' belongs in a case's 'expected'.")
         if not self.sentence and not self.is_typed:
             raise ValueError("this rule checks nothing. Write a sentence, or a check such as 'contains'.")
 

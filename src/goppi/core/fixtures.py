@@ -82,6 +82,22 @@ class Case(Spec, kw_only=True):
         return [each for each in (self.expected, *(turn.expected for turn in self.turns)) if each]
 
 
+class InputFile(Spec, kw_only=True):
+    """`at` is where it lies."""
+
+    version: str
+
+
+class PublishedCase(Case, kw_only=True):
+    """One from a skill's own evals/ folder."""
+
+    inputs: dict[str, InputFile] = {}
+    """Files to copy, by their path in the work directory."""
+    missing_inputs: list[str] = []
+    unchecked: list[str] = []
+    """Criteria that neither code nor a judge can check."""
+
+
 class Fixture(Spec, kw_only=True):
     known_by: ClassVar[tuple[str, ...]] = ("cases", "cases_from")
 

@@ -1,6 +1,7 @@
 """What a decision needs to know about a coding agent. `goppi.hosts` describes each one in full."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Protocol
 
 from goppi.core.messages import Model
@@ -15,6 +16,12 @@ class KnownHost(Protocol):
     @property
     def project_variable(self) -> str | None:
         """It sets this one for its hooks, and not for the agent's commands."""
+
+    @property
+    def skill_folders(self) -> tuple[str, ...]:
+        """Where in a project it finds skills."""
+
+    def user_skill_folders(self, environ: Mapping[str, str]) -> list[Path]: ...
 
     @property
     def can_judge(self) -> bool: ...

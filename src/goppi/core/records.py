@@ -12,6 +12,7 @@ from goppi.core.errors import GoppiError
 from goppi.core.events import TOOL_EVENTS, Event, StepAttempt, WorkflowEnd, WorkflowStart
 from goppi.core.recordings import RecordingTerms
 from goppi.core.sandboxing import SandboxTerms
+from goppi.core.skills import SkillTerms
 from goppi.core.tiers import Effect, RiskLevel, Tier
 from goppi.core.verdicts import Verdict
 
@@ -100,6 +101,7 @@ class TrialTerms(Struct, kw_only=True, omit_defaults=True):
     has_own_home: bool = False
     """Its commands are confined, so `~` and `$TMPDIR` in them are the trial's."""
     recording: RecordingTerms | None = None
+    skills: SkillTerms | None = None
     unmasked: bool = False
     """Masking changed these terms, so the exact ones are kept as a document while the trial runs."""
 

@@ -211,6 +211,7 @@ class Engine:
             sight=self._sight(state, caller),
             input=state.prompt,
             skill=skill,
+            skill_terms=state.trial.skills if state.trial else None,
             policy_sensitive=bool((skill and skill.policy_sensitive) or (state.trial and state.trial.policy_sensitive)),
             sandbox=state.trial.sandbox if state.trial else None,
             host_sandbox=caller.host_sandbox,

@@ -37,6 +37,8 @@ def trial_vote(event: Event, facts: Facts, state: RunState, terms: TrialTerms, p
         is_unannounced = event.event == "on_cost_update" and not state.spent.announced_model_calls
         if (is_action and spent >= terms.max_cost_usd) or (is_unannounced and spent > terms.max_cost_usd):
             return Vote("stop_and_report", "The suite's cost cap is reached.", "suite_budget", HOOK_ID)
+    if event.event == "skill_loaded" and terms.skills and str(event.skill_id).rpartition(":")[2] in terms.skills.absent:
+        return Vote("block", "There is no such skill in this trial.", "trial_isolation", HOOK_ID)
     if is_action and any(_is_hidden(path, state.root, policy, terms) for path in facts.paths()):
         reason = "Fixtures and other trials are off limits in a trial. Use the files in your work directory."
         return Vote("block", reason, "trial_isolation", HOOK_ID)
@@ -51,7 +53,7 @@ def _is_hidden(path: str, root: str, policy: Policy, terms: TrialTerms) -> bool:
     beside = relative_to(path, os.path.dirname(root)).partition("/")[0]
     if f"/{TRIAL_FOLDER_PREFIX}" in path or (is_glob(beside) and fnmatch.fnmatchcase(os.path.basename(root), beside)):
         return True
-    answers = terms.sandbox.hidden if terms.sandbox else ()
+    answers = [*(terms.sandbox.hidden if terms.sandbox else ()), *(terms.skills.hidden if terms.skills else ())]
     if any(is_within(path, os.path.normpath(policy.root / each)) for each in answers):
         return True
     folder = str(policy.folder)

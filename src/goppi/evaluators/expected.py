@@ -14,6 +14,7 @@ from goppi.core.policy import Policy
 from goppi.core.spec import fingerprint, to_plain
 from goppi.core.verdicts import Verdict
 from goppi.evaluators.limits import limit_verdicts
+from goppi.evaluators.skill_use import skill_verdicts
 from goppi.evaluators.subjects import NotKept, is_stored_copy, normalised, not_evaluated, subject_of
 from goppi.evaluators.text_rules import is_settled, schema_of, text_checks
 from goppi.evaluators.trajectory import trajectory_faults
@@ -31,6 +32,8 @@ def check_expected(expected: Expected, sample: Sample, evaluators: "Evaluators")
     policy = evaluators.policy
     verdicts = _text_verdicts(expected, sample, policy)
     verdicts += [_file_verdict(name, rules, sample, policy) for name, rules in _files(expected)]
+    if expected.skill_used is not None:
+        verdicts += skill_verdicts(expected.skill_used, sample)
     if expected.trajectory:
         verdicts.append(_trajectory_verdict(expected.trajectory, sample))
     if expected.max_cost_usd is not None or expected.max_seconds is not None:

@@ -137,7 +137,7 @@ class Judges:
     @property
     def how_to_configure(self) -> str:
         hosts = " and ".join(f"`{name}`" for name, host in self._policy.hosts.items() if host.can_judge)
-        return f"No judge is configured. Add `judge: MODEL` to harness.yaml; {hosts} need no key."
+        return f"No judge is configured. Add `judge: MODEL` to harness.yaml, or --judge MODEL; {hosts} need no key."
 
     def panel(self, spec: EvaluatorSpec | None = None) -> list[ModelSpec]:
         """The models that judge for an evaluator, once for each sample."""

@@ -17,7 +17,7 @@ from goppi.engine.trials import HOOK_ID
 from goppi.hosts.project_settings import ProjectSettings
 from goppi.hosts.tools import PortableCall
 from goppi.system.processes import Finished, run_process
-from goppi.system.sandbox import USED_SUFFIX, Sandbox
+from goppi.system.sandbox import USED_SUFFIX, Sandbox, opened
 
 if TYPE_CHECKING:
     from goppi.hosts.runtime import HostRuntime
@@ -36,6 +36,8 @@ class Launch(Struct, frozen=True):
     environ: dict[str, str] = {}
     shell: str | None = None
     """The wrapper, if the host is given one."""
+    skills_off: dict[str, list[str]] = {}
+    """The user's own copies of the skill under test: each SKILL.md, with its names."""
 
     def is_shell_unused(self) -> bool:
         return self.shell is not None and not os.path.exists(self.shell + USED_SUFFIX)
@@ -101,7 +103,7 @@ def _without_programs(environ: Mapping[str, str]) -> dict[str, str]:
 
 def file_tool_votes(call: PortableCall, cwd: str, sandbox: Sandbox, hosts_own: Iterable[str]) -> list[Vote]:
     """A host's file tools run in its own process. They may also read `hosts_own`, such as its skills."""
-    own = [os.path.realpath(folder) for folder in hosts_own]
+    own = opened(hosts_own, sandbox.closed)
     for name, to_write in _paths_of(call):
         path = os.path.realpath(os.path.join(cwd, os.path.expanduser(name)))
         is_process = is_within(path, "/proc")  # There, "self" is the host, with its key.

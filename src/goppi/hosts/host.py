@@ -37,6 +37,12 @@ class Host(Struct, frozen=True, kw_only=True):
     hooks_file: str
     """The file in that folder that holds the hooks."""
     project_folders: tuple[str, ...]
+    skill_folders: tuple[str, ...]
+    """Where in a project it finds skills. A trial's skill is installed in the first."""
+    home_skill_folders: tuple[str, ...] = ()
+    """Where it finds the user's, from the home folder, besides `skills` in its own folder."""
+    prefers_users_skills: bool = False
+    """Of two skills with one name it may take the user's, and not the project's."""
     instruction_files: tuple[str, ...] = ("AGENTS.md",)
     """Globs for the files of a project whose text it gives the agent in every session."""
     guarded: str
@@ -76,6 +82,10 @@ class Host(Struct, frozen=True, kw_only=True):
     def user_folder(self, environ: Mapping[str, str]) -> Path:
         home = environ.get("HOME") or os.path.expanduser("~")
         return Path(environ.get(self.folder_variable) or os.path.join(home, self.folder))
+
+    def user_skill_folders(self, environ: Mapping[str, str]) -> list[Path]:
+        home = environ.get("HOME") or os.path.expanduser("~")
+        return [self.user_folder(environ) / "skills", *(Path(home, name) for name in self.home_skill_folders)]
 
     def is_present(self, environ: Mapping[str, str]) -> bool:
         """An editor's extension keeps its settings in the same folder, and puts no program on PATH."""

@@ -148,17 +148,23 @@ class HostRuntime(ABC):
     @contextmanager
     def _launch(self, task: Task) -> Iterator[Launch]:
         if not (self.confinement and (sandbox := task.run.sandbox())):
-            yield Launch()
+            yield Launch(skills_off=users_copies(task))
             return
         with (
             confining(self.confinement.project_settings, sandbox, task.session),
             self.confinement(self).launch(sandbox, task.run.variables()) as launch,
             confining_git(sandbox, {**task.run.caller.environ, **launch.environ}) as variables,
         ):
-            yield structs.replace(launch, environ=launch.environ | variables)
+            yield structs.replace(launch, environ=launch.environ | variables, skills_off=users_copies(task))
 
     def _failure(self, message: str) -> ProviderError:
         return QuotaReached(message) if self.quota_text.search(message) else ProviderError(message)
+
+
+def users_copies(task: Task) -> dict[str, list[str]]:
+    """Those of the skill under test, which the host must not offer."""
+    trial = task.run.state.trial
+    return trial.skills.users_copies if trial and trial.skills else {}
 
 
 def _count_the_rest(run: Run, spent: dict[str, Usage], known: int) -> None:

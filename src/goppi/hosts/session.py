@@ -244,6 +244,12 @@ class Session(ABC, Generic[Input]):
         self.decide("on_cost_update", model=call.model, **fields)
         remember(notes.counted, call.id, call.usage)
 
+    def knows_skill(self, name: str) -> bool:
+        trial = self.run.state.trial if self.joins_run else None
+        if trial and trial.skills and name in trial.skills.ids:
+            return name not in trial.skills.absent
+        return name in self.engine.policy.skills
+
     def load_skill(self, skill_id: str) -> None:
         skill = self.engine.policy.skills.get(skill_id)
         call_id = self.payload.call_id and f"{self.payload.call_id}:{skill_id}"

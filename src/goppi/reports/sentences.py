@@ -33,6 +33,7 @@ def headline_figures(report: SuiteReport) -> list[tuple[str, str]]:
             ("Flaky", f"{percent(report.flaky_rate)} ({report.flaky_cases} of {counted(report.case_count, 'case')})"),
         ]
     rows += [("Score", score_sentence(report, name)) for name in report.scores]
+    rows += _firing_rows(report)
     rows += [("Judge", str(corrected)) for corrected in report.corrected]
     rows.append(("Cost", cost(report)))
     if report.latency:
@@ -55,6 +56,21 @@ def score_changes(comparison: Comparison) -> list[str]:
         f"Score {name}: {change.a:.3f} to {change.b:.3f}, {change.difference:+.3f} (95% interval "
         f"{change.interval[0]:+.3f} to {change.interval[1]:+.3f}, over {counted(change.paired_cases, 'paired case')})"
         for name, change in comparison.scores.items()
+    ]
+
+
+def _firing_rows(report: SuiteReport) -> list[tuple[str, str]]:
+    if not report.firing:
+        return []
+    sides = {"should": report.firing.should_fire, "should not": report.firing.should_not_fire}
+    return [
+        (
+            "Firing rate",
+            f"{percent(each.rate)} ({each.fired:,} of {each.trials:,}) on prompts that {side} fire the skill; "
+            f"95% interval {span(each.interval)}",
+        )
+        for side, each in sides.items()
+        if each
     ]
 
 
@@ -123,7 +139,9 @@ def notices(report: SuiteReport, names_absent_skill: bool = True) -> list[str]:
         )
     said += _sandbox_sentences(report.sandbox)
     if report.without_skill and names_absent_skill:
-        said.append("The skill's text was left out of the prompt.")
+        said.append("The agent did not have the skill.")
+    elif report.skills and report.measured and not (report.firing or report.without_skill):
+        said.append("The skill's text was put in the prompt, so this does not show whether a model would load it.")
     if report.rescored_from:
         said.append(f"These are the answers of {report.rescored_from}, graded again. The agent was not called.")
     if report.replayed_from:

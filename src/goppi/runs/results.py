@@ -45,6 +45,8 @@ class TrialResult(Struct, kw_only=True):
     interventions: dict[str, dict[str, int]] = {}
     """How often each hook made each decision other than `allow`."""
     models: list[str] = []
+    skill_fired: bool | None = None
+    """Whether the agent loaded the skill. None where it had no such choice."""
     ticket: str | None = None
     """What a pending trial waits for."""
     workdir: str | None = None

@@ -10,11 +10,12 @@ from msgspec import Struct
 
 from goppi.core.errors import ConfigError, Location, Problem, UsageError, raise_on_errors, suggest
 from goppi.core.expectations import Expected
-from goppi.core.fixtures import Case, Fixture, GitWorkdir, Stub, Turn
+from goppi.core.fixtures import Case, Fixture, GitWorkdir, InputFile, PublishedCase, Stub, Turn
 from goppi.core.policy import Policy
 from goppi.core.records import ScriptedAnswer
 from goppi.core.sandboxing import SandboxTerms
-from goppi.core.spec import fingerprint
+from goppi.core.skills import Skill
+from goppi.core.spec import fingerprint, to_plain
 from goppi.engine.engine import Engine
 from goppi.evaluators.expected import definitions_of, expected_problems
 from goppi.evaluators.registry import Evaluators
@@ -25,6 +26,8 @@ from goppi.system.code import anchor_reference, find_file, named_files
 from goppi.system.collector import sparing_the_collector
 from goppi.system.imports import module_files
 from goppi.workspace.fixtures import dataset_of, read_fixtures, rows_as_cases, rows_with_hidden_folders
+from goppi.workspace.skill_evals import eval_files, read_evals
+from goppi.workspace.skill_folders import find_skill, project_skill_files, skill_names
 
 _MAY_DANGLE = operator.attrgetter("evaluators", "call", "trajectory", "files", "json_schema", "matches", "min_sources")
 
@@ -43,11 +46,35 @@ class ReadyCase(Struct, kw_only=True):
     tree: GitTree | None
     hidden_folder: Path | None
     sandbox: SandboxTerms
+    skill_used: tuple[bool | str, ...] = ()
+    """What the case and its turns expect."""
+    other_skills: tuple[Skill, ...] = ()
+    """Those that the agent is offered besides the fixture's own."""
+
+    @property
+    def asks_for_firing(self) -> bool:
+        return bool(self.skill_used)
+
+    @property
+    def should_fire(self) -> bool:
+        if self.skill_id is None:
+            return any(self.skill_used or [True])
+        return any(each in (True, self.skill_id) for each in self.skill_used or [True])
+
+    @property
+    def checks_only_firing(self) -> bool:
+        if not self.asks_for_firing or (isinstance(self.spec, PublishedCase) and self.spec.unchecked):
+            return False
+        return all(to_plain(each).keys() == {"skill_used"} for each in self.spec.expectations())
 
     @property
     def is_furnished(self) -> bool:
         """Whether its work directory starts with anything in it."""
-        return bool(self.template or self.tree or self.spec.files or self.spec.setup)
+        return bool(self.template or self.tree or self.spec.files or self.spec.setup or self.inputs)
+
+    @property
+    def inputs(self) -> dict[str, InputFile]:
+        return self.spec.inputs if isinstance(self.spec, PublishedCase) else {}
 
     @property
     def task_hash(self) -> str:
@@ -56,6 +83,7 @@ class ReadyCase(Struct, kw_only=True):
             [turn.input for turn in self.turns],
             self.spec.files,
             self.tree.version if self.tree else self.spec.workdir,
+            *filter(None, [self.inputs]),
         ]
         return fingerprint([*given, self.spec.setup] if self.spec.setup else given)[:12]
 
@@ -78,7 +106,11 @@ def read_cases(
     """Every valid case that is chosen. What is wrong with the fixtures, and with the rows read, adds to `problems`."""
     cases: dict[CaseKey, ReadyCase] = {}
     chooser = chooser or Chooser(CaseChoice())
-    fixtures = read_fixtures(policy, problems)
+    skill_id, folder = chooser.choice.skill_id, chooser.choice.skill_folder
+    if skill_id and folder and eval_files(Path(folder)):
+        fixtures = [read_evals(Path(folder), skill_id, problems)]
+    else:
+        fixtures = read_fixtures(policy, problems)
     readier = _Readier(policy, evaluators, fixtures, problems)
     with sparing_the_collector():
         for fixture in fixtures:
@@ -99,7 +131,7 @@ def select_cases(engine: Engine, choice: CaseChoice, warnings: list[Problem] | N
     cases = read_cases(policy, engine.evaluators, problems, chooser := Chooser(choice))
     raise_on_errors(dict.fromkeys([*engine.problems, *problems]))
     if not chooser.was_offered_any:
-        skills = {*policy.skills, *(each.skill_id for each in read_fixtures(policy, []) if each.skill_id)}
+        skills = {*skill_names(policy), *(each.skill_id for each in read_fixtures(policy, []) if each.skill_id)}
         if skill_id and skill_id not in skills:
             raise UsageError(f"There is no skill '{skill_id}'. {suggest(skill_id, skills)}")
         whose, key = (f" for '{skill_id}'", f"'skill_id: {skill_id}' and ") if skill_id else ("", "")
@@ -130,6 +162,7 @@ class _Readier:
         self._datasets = {id(each): path for each in fixtures if (path := dataset_of(each, policy, problems))}
         self._answers = _answers(fixtures, self._datasets.values(), policy)
         self._last_checked: dict[Location, object] = {}
+        self._skills: dict[str, Skill | None] = {}
         self._trees: dict[str, GitTree] = {}
         self._folders: dict[tuple[str, str, str], Path | None] = {}
         everywhere = SandboxTerms(hidden=self._answers).widened(policy.settings.sandbox)
@@ -137,7 +170,10 @@ class _Readier:
         self._stubs = {id(each): self._plain(each.tools) for each in fixtures}
 
     def ready(self, fixture: Fixture, case: Case) -> ReadyCase:
+        skill_used: tuple[bool | str, ...] = ()
         for expected in case.expectations():
+            if expected.skill_used is not None:
+                skill_used += (expected.skill_used,)
             if not fixture.template or self._is_unlike_earlier_rows(expected):
                 self._problems += expected_problems(expected, self._evaluators)
         shared, stubs = self._sandboxes[id(fixture)], self._stubs[id(fixture)]
@@ -153,6 +189,8 @@ class _Readier:
             template=template,
             tree=self._tree(case) if case.workdir else None,
             hidden_folder=hidden,
+            skill_used=skill_used,
+            other_skills=self._other_skills(fixture, case, skill_used) if skill_used else (),
             sandbox=shared.widened(case.sandbox) if case.sandbox else shared,
             stubs=stubs | self._plain(case.tools) if case.tools else stubs,
             approvals=[
@@ -167,6 +205,18 @@ class _Readier:
         is_unlike = parts != self._last_checked.get(expected.at)
         self._last_checked[expected.at] = parts
         return is_unlike
+
+    def _other_skills(self, fixture: Fixture, case: Case, skill_used: tuple[bool | str, ...]) -> tuple[Skill, ...]:
+        """Those that it names. A fixture that has no skill of its own tests the choice among all the project's."""
+        policy, names = self._policy, {each for each in skill_used if isinstance(each, str)} - {fixture.skill_id}
+        if fixture.skill_id is None:
+            names |= {*policy.skills, *(file.parent.name for file in project_skill_files(policy))}
+        for name in names - self._skills.keys():
+            self._skills[name] = find_skill(policy, name)
+            if not self._skills[name] and not any(name in Path(path).parts for path in case.files) and not case.workdir:
+                message = f"there is no skill '{name}' for 'skill_used'. {suggest(name, skill_names(policy))}"
+                self._problems.append(case.at.of("expected").problem(message))
+        return tuple(filter(None, (self._skills[name] for name in sorted(names))))
 
     def _plain(self, stubs: dict[str, Stub]) -> dict[str, dict[str, object]]:
         return {name: _plain_stub(stub, self._policy, self._problems) for name, stub in stubs.items()}

@@ -15,6 +15,8 @@ CaseKey = tuple[str | None, str]
 
 class CaseChoice(Struct, kw_only=True):
     skill_id: str | None = None
+    skill_folder: str | None = None
+    """One whose own evals are the cases, if it has any."""
     patterns: list[str] = []
     """Ids or globs."""
     tags: list[str] = []
@@ -27,14 +29,14 @@ class CaseChoice(Struct, kw_only=True):
     def of_plan(cls, plan: SuitePlan) -> "CaseChoice":
         """The very cases that it began with, whatever rows have been added since."""
         planned = frozenset((case.skill_id, case.case_id) for case in plan.cases)
-        return cls(skill_id=plan.options.skill_id, among=planned)
+        return cls(skill_id=plan.options.skill_id, skill_folder=plan.options.skill_folder, among=planned)
 
 
 class Chooser:
     """Takes cases one by one, and remembers what it was offered, to say why an option chose nothing."""
 
     def __init__(self, choice: CaseChoice) -> None:
-        self._choice = choice
+        self.choice = choice
         self._tags = {composed(tag) for tag in choice.tags}
         self._left = min(choice.limit or float("inf"), float("inf") if choice.among is None else len(choice.among))
         self._ids_seen: list[str] = []
@@ -45,10 +47,10 @@ class Chooser:
         return bool(self._ids_seen)
 
     def wants_more_of(self, skill_id: str | None) -> bool:
-        return self._left > 0 and self._choice.skill_id in (None, skill_id)
+        return self._left > 0 and self.choice.skill_id in (None, skill_id)
 
     def takes(self, skill_id: str | None, case: Case) -> bool:
-        choice = self._choice
+        choice = self.choice
         if choice.skill_id not in (None, skill_id):
             return False
         self._ids_seen.append(case.id)
@@ -65,7 +67,7 @@ class Chooser:
 
     def refuse_idle_options(self) -> None:
         """Unless the limit was reached first, in which case some rows were never read."""
-        for pattern in self._choice.patterns if self._left else ():
+        for pattern in self.choice.patterns if self._left else ():
             if not any(_is_named(case_id, pattern) for case_id in self._ids_seen):
                 raise UsageError(f"No case matches '{pattern}'. {suggest(pattern, set(self._ids_seen))}")
         for tag in sorted(self._tags - self._tags_seen) if self._left else ():

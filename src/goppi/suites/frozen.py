@@ -18,6 +18,7 @@ from goppi.runtimes.runtime import Runtime
 from goppi.suites.cases import ReadyCase, scorer_files
 from goppi.suites.choosing import CaseKey
 from goppi.suites.plan import SuitePlan
+from goppi.suites.skill_delivery import tested_versions
 from goppi.suites.workdirs import listing
 from goppi.system.code import named_files
 from goppi.system.files import file_hash
@@ -35,14 +36,14 @@ def frozen_conditions(
 ) -> dict[str, str]:
     """`model_version` is the name asked for. A report replaces it with the ids that the provider returned."""
     cases = list(cases)
-    skills = {case.skill_id: policy.skills[case.skill_id].version for case in cases if case.skill_id in policy.skills}
+    skills = tested_versions(policy, cases)
     model = policy.settings.model if runtime.capabilities.calls_the_model else None
     versions = runtime.versions()
     return {
         "runtime": Masker().text(runtime.name, is_shell=True),
         "model_version": runtime.model or "unknown",
         "model_settings": fingerprint([model.temperature, model.max_tokens] if model else [None, None]),
-        "skill_version": fingerprint(sorted(skills.values())) if skills and not without_skill else "none",
+        "skill_version": fingerprint(skills) if skills and not without_skill else "none",
         "fixture_version": fixture_version(cases),
         "tool_versions": fingerprint([versions, policy.tools]),
         "agent_code": content_version(

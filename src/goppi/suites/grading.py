@@ -9,6 +9,7 @@ from goppi.core.decisions import HOLDING, PROCEEDING
 from goppi.core.evaluation import Sample
 from goppi.core.events import Event
 from goppi.core.expectations import CallPattern, DecisionPattern, Expected
+from goppi.core.fixtures import PublishedCase
 from goppi.core.masking import Masker, encode
 from goppi.core.policy import Policy
 from goppi.core.records import Facts
@@ -59,6 +60,8 @@ def grade(
                 verdicts += check_expected(rest, graded, engine.evaluators)
             if at_the_end:
                 verdicts += check_expected(at_the_end, graded, engine.evaluators)
+    if is_last_turn and isinstance(case.spec, PublishedCase):
+        verdicts += [Verdict("evals", "not_evaluated", f"goppi cannot check: {each}") for each in case.spec.unchecked]
     return verdicts + _check_unseen_writes(engine, case, changes, sample, runtime)
 
 

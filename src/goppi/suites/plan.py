@@ -50,6 +50,10 @@ class SuiteOptions(Struct, kw_only=True, omit_defaults=True):
     retry_errors: int = 0
     early_stop: bool = False
     without_skill: bool = False
+    skill_folder: str | None = None
+    """Where the skill was given by its path, or is tested with its own evals. It is filled in from `skill_id`."""
+    judge: str | None = None
+    """A model, in place of the one in harness.yaml."""
     skill_path: str | None = None
     """A folder with another version of the skill under test, from `cwd`. The cases stay the same."""
     variant: str | None = None
@@ -100,6 +104,8 @@ class PlannedCase(Struct, kw_only=True, omit_defaults=True):
     task_hash: str = ""
     check_hashes: dict[str, str] = {}
     """By key of `expected`, so that grading again can tell which checks are as they were."""
+    should_fire: bool = True
+    """Whether the agent ought to load the skill, where it can choose."""
     run_budget: float | None = None
     """The USD to which the hooks hold one of its trials."""
     scores: list[str] = []

@@ -51,6 +51,7 @@ def make_plan(engine: Engine, cases: dict[CaseKey, ReadyCase], runtime: Runtime,
                 about=one_line(masker.text(case.spec.description or ""), _ABOUT_CHARACTERS) if case.dataset else "",
                 task_hash=case.task_hash,
                 check_hashes=case.check_hashes(policy),
+                should_fire=case.should_fire,
                 run_budget=budgets[case.skill_id],
                 scores=case.score_names(engine.evaluators),
             )

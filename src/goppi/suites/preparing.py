@@ -3,12 +3,15 @@
 import contextlib
 import mmap
 import os
+import shutil
 import threading
+from collections.abc import Callable
 from pathlib import Path
 
 from msgspec import structs
 
 from goppi.core.errors import GoppiError
+from goppi.core.fixtures import PublishedCase
 from goppi.core.names import TRIAL_HOME_SUFFIX
 from goppi.core.policy import Policy
 from goppi.core.sandboxing import SandboxTerms
@@ -19,6 +22,7 @@ from goppi.hosts.copies import remove_installed_hooks
 from goppi.suites import git_workdirs, workdirs
 from goppi.suites.cases import ReadyCase
 from goppi.suites.hidden_files import hidden_contents
+from goppi.suites.skill_copies import SkillCopies
 from goppi.system.sandbox import trial_sandbox
 from goppi.system.turns import on_a_core
 
@@ -36,13 +40,18 @@ class NotPrepared(GoppiError):
 class Preparer:
     """Does the slow parts once, and keeps the results until it is closed. Safe to share among threads."""
 
-    def __init__(self, policy: Policy, suite_id: str) -> None:
+    def __init__(
+        self, policy: Policy, suite_id: str, skills_of: Callable[[ReadyCase], SkillCopies | None] = lambda case: None
+    ) -> None:
+        self._skills_of = skills_of
         self._policy, self._label = policy, _label_of(suite_id)
         self._locks: dict[str, threading.Lock] = {}
         self._kept: dict[str, str | None] = {}
         """Folders to copy. None for a `setup` that each trial has to run itself."""
 
     def prepare(self, case: ReadyCase, workdir: str, terms: SandboxTerms) -> None:
+        if isinstance(case.spec, PublishedCase) and (missing := case.spec.missing_inputs):
+            raise NotPrepared(f"Its input is not in the skill's folder: {', '.join(missing)}.", "setup")
         try:
             if not case.spec.setup:
                 return self._fill(case, workdir)
@@ -72,7 +81,16 @@ class Preparer:
         workdirs.fill(workdir, case.template, {})
         if case.template:
             remove_installed_hooks(self._policy, Path(workdir))
+        self._put_skills(case, workdir)
+        for name, file in case.inputs.items():
+            Path(workdir, name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file.at.file, Path(workdir, name))
+            os.chmod(Path(workdir, name), os.stat(file.at.file).st_mode & 0o777 | 0o600)
         workdirs.fill(workdir, None, case.spec.files)
+
+    def _put_skills(self, case: ReadyCase, workdir: str) -> None:
+        if skills := self._skills_of(case):
+            skills.put_into(workdir)
 
     def _repository(self, case: ReadyCase) -> str:
         assert case.tree
@@ -84,6 +102,7 @@ class Preparer:
             try:
                 git_workdirs.check_out(case.tree, folder)
                 remove_installed_hooks(self._policy, Path(folder))
+                self._put_skills(case, folder)
                 workdirs.fill(folder, None, dict.fromkeys(_committed_answers(case, folder)) | case.spec.files)
                 git_workdirs.commit_all(folder)  # After `files`, or `git diff` would show what they changed.
             except BaseException:
@@ -109,8 +128,9 @@ class Preparer:
         return workdirs.create(workdirs.scratch_folder(), label=self._label)
 
     def _files_key(self, case: ReadyCase) -> str:
-        spec = case.spec
-        return fingerprint([case.tree and case.tree.version, case.template, spec.files, spec.hidden_files])
+        spec, skills = case.spec, self._skills_of(case)
+        given = [case.tree and case.tree.version, case.template, spec.files, spec.hidden_files]
+        return fingerprint([*given, skills and skills.key])
 
 
 def remove_kept_folders(suite_id: str) -> None:

@@ -31,13 +31,16 @@ from goppi.suites.planning import make_gates
 from goppi.suites.preparing import NotPrepared, Preparer
 from goppi.suites.results import SuiteReport
 from goppi.suites.sandboxing import require_sandbox, sandbox_use, terms_of
+from goppi.suites.tested_skills import engine_for
 from goppi.suites.upkeep import close
 
 
-def rescore(engine: Engine, suite_id: str, no_sandbox: bool = False) -> SuiteReport:
+def rescore(engine: Engine, suite_id: str, no_sandbox: bool = False, judge: str | None = None) -> SuiteReport:
     old = SuiteJournal.load(engine.store, suite_id)
     if old.plan.rescored_from:
-        return rescore(engine, old.plan.rescored_from, no_sandbox)
+        return rescore(engine, old.plan.rescored_from, no_sandbox, judge)
+    old.plan.options.judge = judge or old.plan.options.judge
+    engine = engine_for(engine, old.plan.options)
     cases = select_cases(engine, CaseChoice.of_plan(old.plan))
     current = [cases.get((each.skill_id, each.case_id)) for each in old.plan.cases]
     skills = list(dict.fromkeys(case.skill_id for case in old.plan.cases))

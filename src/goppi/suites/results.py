@@ -59,12 +59,30 @@ class Figures(Struct, kw_only=True):
         return Tally(self.counts["passed"] + at_best * self.incomplete, self.counted)
 
 
+class FiringRate(Struct, kw_only=True):
+    fired: int
+    trials: int
+    """Those in which the agent could choose, and which met no error."""
+    rate: float
+    interval: Interval
+    interval_new_cases: Interval
+
+
+class Firing(Struct, kw_only=True):
+    """How often the agent loaded the skill. A side with no trial is None."""
+
+    should_fire: FiringRate | None
+    should_not_fire: FiringRate | None
+
+
 class CaseReport(Figures, kw_only=True):
     case_id: str
     skill_id: str | None = None
     about: str = ""
     """For a dataset's row, the start of its description or input."""
     flaky: bool = False
+    should_fire: bool = True
+    firing: FiringRate | None = None
     trials: list[TrialResult] = []
 
 
@@ -167,6 +185,7 @@ class SuiteReport(Figures, kw_only=True):
     without_skill: bool = False
     variant: str | None = None
     matrix_id: str | None = None
+    firing: Firing | None = None
     sandbox: SandboxUse = SandboxUse()
     rescored_from: str | None = None
     chosen: str | None = None

@@ -48,6 +48,7 @@ from goppi.suites.results import SuiteReport
 from goppi.suites.sandboxing import require_sandbox
 from goppi.suites.scheduler import Executor, Scheduler, TrialGate
 from goppi.suites.stub_periods import stub_period
+from goppi.suites.tested_skills import engine_for, policy_for, settled
 from goppi.suites.trial import TrialRunner
 from goppi.suites.upkeep import close, end_interrupted, take_verdicts
 from goppi.system.limits import allow_open_files
@@ -56,6 +57,7 @@ from goppi.system.processes import end_running_processes
 from goppi.system.turns import MOST_IN_FLIGHT
 from goppi.workspace.loading import is_current, load_policy
 from goppi.workspace.scopes import stamp_of
+from goppi.workspace.skill_folders import skill_names
 from goppi.workspace.skills import read_skill
 
 if TYPE_CHECKING:
@@ -73,8 +75,10 @@ class Suite:
         self, engine: Engine, options: SuiteOptions, plan: SuitePlan | None = None, *, may_fork: bool = False
     ) -> None:
         """If this process has one thread and so `may_fork`, a Python agent runs in workers, for one call of `run`."""
-        self.engine, self._is_new = engine, plan is None
         self.warnings: list[Problem] = []
+        options = options if plan else settled(engine.policy, options, self.warnings)
+        self.engine = engine = engine_for(engine, options)
+        self._is_new = plan is None
         self._cases = _chosen_cases(engine, options, plan, self.warnings)
         check_recordings(engine.policy, self._cases.values(), options)
         files = {str(file) for case in self._cases.values() for file in (case.spec.at.file, case.dataset) if file}
@@ -245,7 +249,8 @@ class Suite:
                 skills = {name: read_skill(Path(skill.at.file)) for name, skill in policy.skills.items()}
                 policy = structs.replace(policy, skills=skills)
             else:
-                engine = Engine(policy := load_policy(policy.folder, hosts=policy.hosts, trusted=True), engine.store)
+                policy = policy_for(load_policy(policy.folder, hosts=policy.hosts, trusted=True), self.plan.options)
+                engine = Engine(policy, engine.store)
                 raise_on_errors(engine.problems)
             if any(stamp_of(file) != stamp for file, stamp in self._stamps.items()):
                 cases = select_cases(engine, CaseChoice.of_plan(self.plan))
@@ -270,6 +275,7 @@ def _chosen_cases(
     if plan:
         return select_cases(engine, CaseChoice.of_plan(plan), warnings)
     choice = CaseChoice(skill_id=options.skill_id, patterns=options.cases, tags=options.tags, limit=options.limit)
+    choice.skill_folder = options.skill_folder
     if options.failed:
         earlier = find_suite_or_matrix(engine, options.failed)
         gated = earlier.gated_suites if isinstance(earlier, MatrixReport) else [earlier]
@@ -282,6 +288,8 @@ def _chosen_cases(
         if not choice.among:
             raise UsageError(f"No case of suite {options.failed} failed, so there is none to run again.")
     if cases := select_cases(engine, choice, warnings):
+        if options.without_skill:  # Whether it fires says nothing then, and would pass for a difference that it makes.
+            return {key: case for key, case in cases.items() if not case.checks_only_firing} or cases
         return cases
     raise UsageError("No case fits all of --case, --tag and --failed as they are given. Leave one out.")
 
@@ -292,6 +300,7 @@ def worker_runner(engine: Engine, suite_id: str, cwd: str) -> TrialRunner:
         raise UsageError("its store does not have the suite. Give both the same `store: postgresql://...`.")
     plan = SuiteJournal.load(engine.store, suite_id).plan
     options = structs.replace(plan.options, cwd=cwd)
+    engine = engine_for(engine, options)
     cases, runtime = select_cases(engine, CaseChoice.of_plan(plan)), runtime_for(engine, options)
     if differing := changed_conditions(plan, engine.policy, cases, runtime, plan.frozen):
         raise UsageError(f"its workspace differs in {', '.join(differing)}. Give it the same commit.")
@@ -335,8 +344,9 @@ def require_prices(
 def run_prompt(engine: Engine, prompt: str, options: SuiteOptions) -> str:
     """One run in the project itself, and its id. It is real work, so nothing is stubbed or repeated."""
     raise_on_errors(engine.problems)
-    if options.skill_id and options.skill_id not in engine.policy.skills:
-        raise UsageError(f"There is no skill '{options.skill_id}'. {suggest(options.skill_id, engine.policy.skills)}")
+    options = settled(engine.policy, options, [])
+    if options.skill_id and not options.skill_folder and options.skill_id not in (names := skill_names(engine.policy)):
+        raise UsageError(f"There is no skill '{options.skill_id}'. {suggest(options.skill_id, names)}")
     evaluation = Evaluation(
         run_id=(run_id := new_id()), case_id="", trial=0, status="not_run", skill_id=options.skill_id
     )
@@ -358,6 +368,7 @@ def resume_run(engine: Engine, run_id: str) -> None:
 
 def _run(engine: Engine, run_id: str, notes: SavedRun, resumes: bool) -> None:
     options = notes.options
+    engine = engine_for(engine, options) if options.skill_id else engine
     runtime = runtime_for(engine, options)
     require_prices(engine, runtime, {options.skill_id}, None)
     instructions = instructions_for(engine.policy, None if options.without_skill else options.skill_id)

@@ -15,7 +15,7 @@ from goppi.statistics.rates import Latency, Tally, percentile
 from goppi.statistics.sequential import anytime_interval
 from goppi.suites.gates import EarlyStopper, judge_gate, overall
 from goppi.suites.journal import SuiteJournal
-from goppi.suites.results import CaseReport, EarlyStop, Figures, Gate, GateResult, SuiteReport
+from goppi.suites.results import CaseReport, EarlyStop, Figures, Firing, FiringRate, Gate, GateResult, SuiteReport
 
 _NO_ANSWER = frozenset({"crash", "timeout"})
 
@@ -32,6 +32,8 @@ class _Trials:
             for trial, tried in enumerate(attempts)
         ]
         self.counts = Counter(result.status for result in self.results)
+        ran = (result for result in self.results if result.status not in ("error", "not_run"))
+        self.fired = [result.skill_fired for result in ran if result.skill_fired is not None]
         self.skipped = attempts.count(None) if settled else 0
         self.tally = Tally(self.counts["passed"], case.repeat - self.skipped)
         self.at_best = Tally(self.tally.trials - self.counts["failed"], self.tally.trials)
@@ -60,6 +62,7 @@ def summarize(journal: SuiteJournal) -> SuiteReport:
         without_skill=plan.options.without_skill,
         variant=plan.options.variant,
         matrix_id=None if plan.rescored_from else plan.options.matrix_id,
+        firing=_firing(groups),
         rescored_from=plan.rescored_from,
         chosen=plan.options.chosen,
         gates=[judge_gate(gate, cases) for gate in plan.gates],
@@ -103,6 +106,8 @@ def _case_report(group: _Trials, stopped: bool) -> CaseReport:
         skill_id=group.case.skill_id,
         about=group.case.about,
         flaky=group.counts["passed"] > 0 and group.counts["failed"] > 0,
+        should_fire=group.case.should_fire,
+        firing=_firing_rate([group]),
         trials=group.results,
     )
 
@@ -146,6 +151,20 @@ def _scores(groups: Sequence[_Trials]) -> dict[str, list[float]]:
             for name, score in (unscored | result.scores).items():
                 scores.setdefault(name, []).append(score)
     return scores
+
+
+def _firing(groups: Sequence[_Trials]) -> Firing | None:
+    should, should_not = (_firing_rate([each for each in groups if each.case.should_fire == side]) for side in (1, 0))
+    return Firing(should_fire=should, should_not_fire=should_not) if should or should_not else None
+
+
+def _firing_rate(groups: Sequence[_Trials]) -> FiringRate | None:
+    if not (tallies := [Tally(sum(group.fired), len(group.fired)) for group in groups if group.fired]):
+        return None
+    fired, trials = sum(tally.passed for tally in tallies), sum(tally.trials for tally in tallies)
+    interval = interval_for_these_cases(tallies)
+    wider = _hull(interval, interval_for_new_cases(tallies))
+    return FiringRate(fired=fired, trials=trials, rate=fired / trials, interval=interval, interval_new_cases=wider)
 
 
 def _record_early_stop(report: SuiteReport, stopper: EarlyStopper, gates: Sequence[Gate]) -> None:

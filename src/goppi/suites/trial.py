@@ -6,14 +6,16 @@ import os
 
 from goppi.calls.run import Run
 from goppi.core.events import Event
+from goppi.core.fixtures import PublishedCase
 from goppi.core.masking import Masker
 from goppi.core.records import Record, TrialTerms
 from goppi.core.verdicts import Verdict
 from goppi.engine.engine import Engine
+from goppi.evaluators.skill_use import has_loaded
 from goppi.runs.result_files import store_outcome
 from goppi.runs.results import Answer, Evaluation, TrialResult, read_evaluation
 from goppi.runs.status import CUT_OFF, RunOutcome
-from goppi.runtimes.conversation import CHECKPOINT_KIND, Conversation, instructions_for
+from goppi.runtimes.conversation import CHECKPOINT_KIND, Conversation
 from goppi.runtimes.runtime import Runtime
 from goppi.suites import workdirs
 from goppi.suites.active_run import ActiveRun, SavedRun, supervised, take_verdict, timed_out
@@ -25,6 +27,7 @@ from goppi.suites.plan import SuiteOptions, TrialOrder
 from goppi.suites.preparing import NotPrepared, Preparer
 from goppi.suites.recording import end_proxy, end_recording, recording_terms
 from goppi.suites.sandboxing import confines_commands, terms_of
+from goppi.suites.skill_delivery import SkillSupplier
 from goppi.system.process_scopes import ProcessOwner, ProcessScope
 from goppi.system.processes import end_running_processes
 from goppi.system.turns import own_turns
@@ -40,10 +43,7 @@ class TrialRunner:
     ) -> None:
         self._engine, self._runtime, self._cases, self._options = engine, runtime, cases, options
         self._scratch = workdirs.scratch_folder()
-        self._instructions = {
-            skill_id: instructions_for(engine.policy, None if options.without_skill else skill_id)
-            for skill_id in {skill_id for skill_id, _ in cases}
-        }
+        self._skills = SkillSupplier(engine.policy, runtime, options.without_skill)
         self._is_in_process = runtime.capabilities.runs_in_process
         self._home = os.getcwd()
         self.has_timed_out = False
@@ -117,6 +117,8 @@ class TrialRunner:
     def _end(self, active: ActiveRun, trouble: RunOutcome | None) -> TrialResult:
         self.has_timed_out = self.has_timed_out or (trouble is not None and trouble.code == "timeout")
         trouble = end_proxy(self._runtime, self._options, active.run, trouble)
+        if (trial := active.run.state.trial) and trial.skills and trial.skills.delivery == "offered":
+            active.notes.evaluation.skill_fired = has_loaded(active.run.skill_id, active.run.records(), trial.skills)
         evaluation, workdir = active.finish(trouble), active.run.caller.root or ""
         self._engine.forget(active.run.run_id)
         if self._is_in_process and _is_inside(workdir):
@@ -128,7 +130,9 @@ class TrialRunner:
 
     def _preparer(self, order: TrialOrder) -> Preparer:
         known, suite_id = self._preparers, order.suite_id
-        return known.get(suite_id) or known.setdefault(suite_id, Preparer(self._engine.policy, suite_id))
+        return known.get(suite_id) or known.setdefault(
+            suite_id, Preparer(self._engine.policy, suite_id, lambda case: self._skills.for_case(case).copies)
+        )
 
     def _new_workdir(self) -> str:
         try:
@@ -137,6 +141,7 @@ class TrialRunner:
             return workdirs.create(self._scratch)
 
     def _begin(self, order: TrialOrder, case: ReadyCase) -> ActiveRun:
+        supply = self._skills.for_case(case)
         terms = TrialTerms(
             suite_id=order.suite_id,
             case_id=case.spec.id,
@@ -146,6 +151,7 @@ class TrialRunner:
             live_tools=self._options.live_tools,
             policy_sensitive=case.spec.policy_sensitive,
             max_cost_usd=None if self._options.replay else order.max_cost,
+            skills=supply.terms,
             recording=recording_terms(self._options, order),
             sandbox=(sandbox := terms_of(case, self._options)),
             has_own_home=sandbox.enabled and self._confines_commands,
@@ -159,7 +165,7 @@ class TrialRunner:
         conversation = Conversation(
             run,
             self._runtime,
-            instructions=self._instructions[case.skill_id],
+            instructions=supply.instructions,
             case_id=case.spec.id,
             trial=order.trial,
             timeout=self._options.timeout,
@@ -174,7 +180,7 @@ class TrialRunner:
         if order.resumes:
             is_whole = active.conversation.is_saved and os.path.isdir(workdir)
             return None if is_whole else RunOutcome("error", "Its checkpoint or its work directory is gone.", "machine")
-        if case.is_furnished:
+        if case.is_furnished or self._skills.for_case(case).copies or isinstance(case.spec, PublishedCase):
             try:
                 self._preparer(order).prepare(case, workdir, terms_of(case, self._options))
             except NotPrepared as error:

@@ -8,6 +8,7 @@ from goppi.core.fixtures import Case, Fixture
 from goppi.core.policy import Policy
 from goppi.system.code import find_file
 from goppi.workspace.scopes import Reading
+from goppi.workspace.skill_folders import skill_names
 
 
 def read_fixtures(policy: Policy, problems: list[Problem]) -> list[Fixture]:
@@ -20,8 +21,8 @@ def read_fixtures(policy: Policy, problems: list[Problem]) -> list[Fixture]:
     for fixture in fixtures:
         if not fixture.cases and not fixture.cases_from:
             problems.append(fixture.at.of("cases").problem("this fixture has no cases. Add 'cases' or 'cases_from'."))
-        if fixture.skill_id and fixture.skill_id not in policy.skills:
-            message = f"there is no skill '{fixture.skill_id}'. {suggest(fixture.skill_id, policy.skills)}"
+        if fixture.skill_id and fixture.skill_id not in policy.skills and fixture.skill_id not in skill_names(policy):
+            message = f"there is no skill '{fixture.skill_id}'. {suggest(fixture.skill_id, skill_names(policy))}"
             problems.append(fixture.at.of("skill_id").problem(message, "warning"))
     return fixtures
 

@@ -43,7 +43,7 @@ def locate(
     start = Path(start or os.getcwd()).resolve()
     if named := named or environ.get("GOPPI_WORKSPACE"):
         folder = start / Path(named).expanduser()
-        if not folder.is_dir():
+        if not folder.is_dir() and folder != user_workspace(environ):
             raise UsageError(f"There is no workspace at {folder}. Check the path, or run `goppi init`.")
         folder = folder / WORKSPACE_NAME if (folder / WORKSPACE_NAME).is_dir() else folder
         return _place(Path(os.path.abspath(folder)), start, environ)

@@ -45,6 +45,7 @@ def read_skill(path: Path) -> Skill:
         text=front.body.strip(),
         version=_hash_of(path.parent),
         at=Location(str(path), 1, lines),
+        name=front.text("name"),
         description=front.text("description"),
         has_frontmatter=front.present,
         sections=sections,
@@ -53,12 +54,16 @@ def read_skill(path: Path) -> Skill:
     )
 
 
-def frontmatter_for(skill: Skill) -> str:
-    """What the hosts need to find a skill. Without a description of its own, its first line of prose is one."""
+def description_of(skill: Skill) -> str:
+    """Without one of its own, its first line of prose."""
     prose = (line for line in skill.text.splitlines() if line[:1].isalnum() and not _ITEM.match(line))
     description = skill.description or next(prose, f"The procedure and criteria for the task {skill.id}.")
-    description = " ".join(description.split())[:_MAX_DESCRIPTION]
-    name, description = (json.dumps(text, ensure_ascii=False) for text in (skill.id, description))
+    return " ".join(description.split())[:_MAX_DESCRIPTION]
+
+
+def frontmatter_for(skill: Skill) -> str:
+    """What the hosts need to find a skill."""
+    name, description = (json.dumps(text, ensure_ascii=False) for text in (skill.id, description_of(skill)))
     return f"---\nname: {name}\ndescription: {description}\n---\n"
 
 

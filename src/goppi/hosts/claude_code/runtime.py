@@ -45,6 +45,8 @@ class ClaudeCodeRuntime(HostRuntime):
             "permissions": {"deny": forbidden_tools(self.engine.policy)},
             **launch.settings,
         }
+        if launch.skills_off:
+            settings["skillOverrides"] = {name: "off" for names in launch.skills_off.values() for name in names}
         return [
             *("-p", "--output-format", "stream-json", "--verbose", "--settings", json.dumps(settings)),
             *(("--model", self.model) if self.model else ()),

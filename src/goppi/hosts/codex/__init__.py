@@ -11,6 +11,8 @@ HOST = Host(
     folder_variable="CODEX_HOME",
     hooks_file="hooks.json",
     project_folders=(".codex",),
+    skill_folders=(".agents/skills", ".codex/skills"),
+    home_skill_folders=(".agents/skills",),
     guarded=r"\.codex(/config\.toml|/hooks\.json|/\*[^/]*)?|etc/codex/[^/]+",
     can_judge=True,
 )

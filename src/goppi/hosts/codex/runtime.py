@@ -32,6 +32,8 @@ class CodexRuntime(HostRuntime):
             for event, each in handlers.items()
         }
         settings |= {dotted: value for dotted, (value, _) in CLOSED_ROUTES.items()}
+        if launch.skills_off:
+            settings["skills.config"] = [{"path": file, "enabled": False} for file in launch.skills_off]
         return [
             *("exec", "--json", "--skip-git-repo-check"),
             *(() if launch.settings else ("--sandbox", "workspace-write")),

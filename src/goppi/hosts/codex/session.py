@@ -71,7 +71,7 @@ class CodexSession(Session[CodexPayload]):
         return self._known_skills(_SKILL_FILE, command) if isinstance(command, str) else []
 
     def _known_skills(self, pattern: re.Pattern[str], text: str) -> list[str]:
-        return [name for name in dict.fromkeys(pattern.findall(text)) if name in self.engine.policy.skills]
+        return [name for name in dict.fromkeys(pattern.findall(text)) if self.knows_skill(name)]
 
     def outcome(self) -> tuple[str, Any]:
         response, path = self.payload.result, self.payload.transcript_path

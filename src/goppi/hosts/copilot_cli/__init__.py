@@ -14,6 +14,8 @@ HOST = Host(
     folder_variable="COPILOT_HOME",
     hooks_file="hooks/goppi.json",
     project_folders=(".github/hooks", ".github/copilot", ".github/skills"),
+    skill_folders=(".github/skills", ".agents/skills", ".claude/skills"),
+    home_skill_folders=(".agents/skills",),
     instruction_files=("AGENTS.md", ".github/copilot-instructions.md"),
     guarded=(
         r"\.github(/\*|/hooks(/[^/]+\.json|/\*[^/]*)?|/copilot(/settings[^/]*\.json|/\*[^/]*)?)?"

@@ -1,8 +1,10 @@
 """`--runtime copilot-cli`."""
 
+import contextlib
 import json
 import re
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +15,9 @@ from goppi.hosts.confinement import Launch
 from goppi.hosts.copilot_cli.codec import GATE
 from goppi.hosts.copilot_cli.confinement import CopilotCliConfinement
 from goppi.hosts.copilot_cli.session import CopilotCliSession
-from goppi.hosts.copilot_cli.setup import handler_for, hook_obstacles, is_trusted
+from goppi.hosts.copilot_cli.setup import handler_for, hook_obstacles, is_trusted, settings_in
 from goppi.hosts.copilot_cli.transcript import words_in
+from goppi.hosts.documents import as_list
 from goppi.hosts.host import Host
 from goppi.hosts.launcher import run_command
 from goppi.hosts.runtime import HostRuntime, TurnEnd
@@ -43,6 +46,17 @@ class CopilotCliRuntime(HostRuntime):
         if obstacle := next(hook_obstacles(user_folder, workdir if is_read else None), None):
             raise ProviderError(f"{self.name} was not started, as it would run no hook. {obstacle.message}")
         return super().answer(task)
+
+    @contextlib.contextmanager
+    def environment(self, task: Task, environ: dict[str, str]) -> Iterator[dict[str, str]]:
+        """Only in the sandbox are its settings a copy. Otherwise it lists the user's skill, and a hook refuses that."""
+        trial = task.run.state.trial
+        if trial and trial.skills and trial.skills.absent and task.run.sandbox():
+            path = self.host.user_folder(environ) / "settings.json"
+            settings = settings_in(path)
+            settings["disabledSkills"] = [*as_list(settings.get("disabledSkills")), *trial.skills.absent]
+            path.write_text(json.dumps(settings), encoding="utf-8")
+        yield environ
 
     def arguments(self, session_id: str | None, launch: Launch) -> list[str]:
         return [

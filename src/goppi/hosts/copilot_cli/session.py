@@ -164,7 +164,7 @@ class CopilotCliSession(Session[CopilotPayload]):
 
     def skills_named_in(self, prompt: str) -> Iterable[str]:
         named = (word[1:] for word in prompt.split() if word.startswith("/"))
-        return [name for name in dict.fromkeys(named) if name in self.engine.policy.skills]
+        return [name for name in dict.fromkeys(named) if self.knows_skill(name)]
 
     def user_prompt(self) -> Reply:
         """The hook for a session's start may still be at work, and would take this prompt for an earlier one."""

@@ -22,6 +22,8 @@ HOST = GeminiCliHost(
     folder_variable="GEMINI_CLI_HOME",
     hooks_file="settings.json",
     project_folders=(".gemini",),
+    skill_folders=(".gemini/skills", ".agents/skills"),
+    home_skill_folders=(".agents/skills",),
     # An extension's hook can change a call after goppi has checked it.
     instruction_files=("GEMINI.md",),
     guarded=r"\.gemini(/settings\.json|/trustedFolders\.json|/extensions/[^/]+/hooks/hooks\.json|/\*[^/]*)?"

@@ -76,6 +76,9 @@ class GeminiCliRuntime(HostRuntime):
             found = self._settings(own / self.host.hooks_file, environ)
             if task.run.sandbox():  # A .env that the agent writes would set variables of the host and its hooks.
                 _section(found, "advanced")["ignoreLocalEnv"] = True
+            if (trial := task.run.state.trial) and trial.skills and trial.skills.absent:
+                skills = _section(found, "skills")
+                skills["disabled"] = [*as_list(skills.get("disabled")), *trial.skills.absent]
             (folder / self.host.hooks_file).write_text(json.dumps(found))
             environ = environ | {self.host.folder_variable: home, "GEMINI_CLI_TRUST_WORKSPACE": "true"}
             layers = settings.layers_for(Path(task.workdir), environ)

@@ -37,5 +37,8 @@ HOST = OpencodeHost(
     folder_variable="OPENCODE_CONFIG_DIR",
     hooks_file="plugins/goppi.js",
     project_folders=(".opencode",),
+    skill_folders=(".opencode/skills", ".agents/skills", ".claude/skills"),
+    home_skill_folders=(".agents/skills", ".claude/skills", ".opencode/skills"),
+    prefers_users_skills=True,
     guarded=rf"(\.opencode|\.config/opencode|etc/opencode)(/({_CODE}))?|opencode\.jsonc?|plugins/goppi\.js",
 )

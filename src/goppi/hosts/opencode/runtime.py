@@ -14,7 +14,7 @@ from goppi.hosts.launcher import run_command
 from goppi.hosts.opencode.setup import PLUGIN
 from goppi.hosts.opencode.tools import stop_reason
 from goppi.hosts.project_settings import ProjectSettings
-from goppi.hosts.runtime import HostRuntime, TurnEnd
+from goppi.hosts.runtime import HostRuntime, TurnEnd, users_copies
 
 _SETTINGS = "OPENCODE_CONFIG_CONTENT"
 
@@ -60,6 +60,9 @@ class OpencodeRuntime(HostRuntime):
         settings["plugin"] = [*as_list(settings.get("plugin")), plugin]
         # Nobody is there to answer OpenCode's own prompts. It refuses those calls, and would end the turn over one.
         settings["experimental"] = as_mapping(settings.get("experimental")) | {"continue_loop_on_deny": True}
+        if off := {name: "deny" for names in users_copies(task).values() for name in names}:
+            permission = settings["permission"] = _as_rules(settings.get("permission"))
+            permission["skill"] = _as_rules(permission.get("skill")) | off
         if task.run.sandbox():  # The user's own choice would overrule SHELL.
             settings["shell"] = environ["SHELL"]
             settings |= {"formatter": False, "lsp": False}  # It would start those in the project's node_modules.
@@ -79,3 +82,7 @@ class OpencodeRuntime(HostRuntime):
             elif line.get("type") == "error":
                 end.failure = str(value_at(line, "error", "data", "message") or line.get("error"))
         return end
+
+
+def _as_rules(given: Any) -> dict[str, Any]:
+    return {"*": given} if isinstance(given, str) else as_mapping(given)

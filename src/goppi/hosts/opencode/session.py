@@ -87,7 +87,7 @@ class OpencodeSession(Session[OpencodePayload]):
 
     def command(self) -> Reply:
         """Every skill is also a slash command."""
-        if (name := str(self.payload.input.get("command"))) in self.engine.policy.skills:
+        if self.knows_skill(name := str(self.payload.input.get("command"))):
             self.load_skill(name)
         return self._go_on_or_refuse()
 

@@ -1,0 +1,134 @@
+"""The shapes in which authors write evals/evals.json. The samples are our own."""
+
+import json
+
+import pytest
+
+from goppi.core.spec import to_plain
+from goppi.workspace.skill_evals import read_evals
+
+
+def read(folder, document, **others):
+    for name, content in {"evals/evals.json": document, **others}.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content if isinstance(content, bytes) else json.dumps(content).encode())
+    problems = []
+    return read_evals(folder, "notes", problems).cases, problems
+
+
+def checks(case):
+    return (to_plain(case.expected) if case.expected else {}) | (
+        {"unchecked": case.unchecked} if case.unchecked else {}
+    )
+
+
+ONE = {"id": 7, "prompt": "Go.", "expectations": ["It goes"]}
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        [ONE],
+        ONE,
+        {"skill_name": "notes", "evals": [ONE]},
+        {"test_cases": [ONE]},
+        {"suites": [{"name": "a", "cases": [ONE]}]},
+        {"evals": {"7": {"query": "Go.", "expectedBehavior": "It goes"}}},
+        {"evals": [{"eval_id": "7", "input": "Go.", "assertions": [{"text": "It goes", "type": "semantic"}]}]},
+        {"evals": [{"id": 7, "prompt": "Go.", "expected_output": "It goes", "files": [], "assertions": []}]},
+        b"\xef\xbb\xbf" + json.dumps([ONE], indent=2).replace("\n", "\r\n").encode(),
+    ],
+)
+def test_every_top_level_gives_the_same_case(tmp_path, document):
+    [case], problems = read(tmp_path, document)
+    assert (case.id, case.input, checks(case), problems) == ("7", "Go.", {"rubric": ["It goes"]}, [])
+
+
+@pytest.mark.parametrize(
+    ("assertion", "wanted"),
+    [
+        ({"type": "contains", "value": "a", "name": "has-a"}, {"contains": ["a"]}),
+        ({"type": "output-not-contains", "values": ["a", 2]}, {"not_contains": ["a", "2"]}),
+        ({"type": "contains", "value": "a.b", "case_sensitive": False}, {"matches": ["(?i)a\\.b"]}),
+        ({"type": "contains_any", "values": ["a", "b+"]}, {"matches": ["a|b\\+"]}),
+        ({"type": "regex", "pattern": "a+", "flags": "im"}, {"matches": ["(?im)a+"]}),
+        ({"check": "not_regex", "value": "a+"}, {"not_matches": ["a+"]}),
+        ({"type": "file_exists", "path": "a.md"}, {"files": [{"path": "a.md"}]}),
+        ({"type": "file_exists", "path": "a.md", "expected": False}, {"files": [{"path": "a.md", "exists": False}]}),
+        ({"type": "file_contains", "file": "a.md", "text": "x"}, {"files": [{"path": "a.md", "contains": ["x"]}]}),
+        ({"type": "skill_not_used"}, {"skill_used": False}),
+        ({"type": "llm_judge", "name": "n", "criterion": "It is short"}, {"rubric": ["It is short"]}),
+        ({"name": "short", "description": "It is short"}, {"rubric": ["It is short"]}),
+        ({"type": "string_match", "text": "Mentions a dry run"}, {"rubric": ["string_match: Mentions a dry run"]}),
+        ({"type": "max_words", "value": 50}, {"rubric": ['max_words: {"value":50}']}),
+        ({"type": "file_exists", "path": "*.md"}, {"rubric": ['file_exists: {"path":"*.md"}']}),
+        ({"type": "script", "text": "It builds", "command": "make"}, {"unchecked": ["script: It builds"]}),
+        ({"type": "regex", "pattern": "(?!a)"}, {"unchecked": ['{"type":"regex","pattern":"(?!a)"}']}),
+    ],
+)
+def test_an_assertion_is_checked_in_code_judged_or_named(tmp_path, assertion, wanted):
+    [case], _ = read(tmp_path, [{"prompt": "Go.", "expected_output": "Only a summary.", "assertions": [assertion]}])
+    assert checks(case) == wanted
+
+
+def test_an_authors_own_demands_reach_the_judge_and_other_keys_are_named_once(tmp_path):
+    entry = {"prompt": "Go.", "must_not_have": ["jargon"], "must_contain": ["a"], "difficulty": "hard"}
+    cases, [problem] = read(tmp_path, {"evals": [entry, entry], "scoring": {"weights": 1}})
+    assert [checks(case) for case in cases] == [{"contains": ["a"], "rubric": ["must not have: jargon"]}] * 2
+    assert problem.message == "goppi ignores these keys: 'scoring', 'difficulty'."
+
+
+@pytest.mark.parametrize(
+    "triggers",
+    [
+        [{"query": "Yes.", "should_trigger": True}, {"query": "No.", "should_trigger": False}],
+        {"queries": [{"prompt": "Yes.", "shouldTrigger": "true"}, {"prompt": "No.", "should_not_trigger": True}]},
+        {"should_trigger": ["Yes."], "should_not_trigger": ["No."]},
+        {"trigger_tests": {"positive": [{"query": "Yes."}], "negative": ["No."]}},
+    ],
+)
+def test_a_trigger_set_says_what_should_fire(tmp_path, triggers):
+    cases, problems = read(tmp_path, [ONE], **{"evals/trigger-evals.json": triggers})
+    found = [(case.id, case.input, checks(case), case.tags) for case in cases[1:]]
+    assert not problems and found == [
+        ("trigger-1", "Yes.", {"skill_used": True}, ["trigger"]),
+        ("trigger-2", "No.", {"skill_used": False}, ["trigger"]),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("prompt", "written", "places", "notice"),
+    [
+        ("Read evals/files/a.csv.", "evals/files/a.csv", ["evals/files/a.csv"], ""),
+        ("Read a.csv.", "files/a.csv", ["a.csv"], ""),
+        ("Read it.", "a.csv", ["a.csv"], "\n\nInput files: a.csv"),
+        ("Read old/evals/files/a.csv.", "old/evals/files/a.csv", ["old/evals/files/a.csv"], ""),
+        ("Tidy the project.", "evals\\files", ["a.csv"], ""),
+        ("Look around.", "evals", ["files/a.csv"], ""),
+    ],
+)
+def test_an_input_lies_where_the_prompt_expects_it(tmp_path, prompt, written, places, notice):
+    [case], problems = read(tmp_path, [{"prompt": prompt, "files": [written]}], **{"evals/files/a.csv": b"a"})
+    assert (list(case.inputs), case.input, problems) == (places, prompt + notice, [])
+
+
+def test_no_file_from_outside_the_skill_is_an_input(tmp_path):
+    (tmp_path / "key").write_text("private")
+    (tmp_path / "skill").mkdir()
+    (tmp_path / "skill/link").symlink_to("../key")
+    written = ["../key", str(tmp_path / "key"), "link", ".env"]
+    [case], [problem] = read(tmp_path / "skill", [{"prompt": "Go.", "files": written}], **{".env": b"KEY=1"})
+    assert (case.inputs, case.missing_inputs, problem.severity) == ({}, written, "warning")
+
+
+@pytest.mark.parametrize(
+    ("document", "line", "words"),
+    [
+        (b'{"evals": [\n{"prompt": "Go."},\n]}', (2, 3), "not JSON"),
+        ({"evals": []}, (0,), "no eval here"),
+        (b'[{"prompt": "Go."},\n{"id": "second", "promt": "Go."}]', (2,), "second has no 'prompt'"),
+    ],
+)
+def test_a_broken_file_is_an_error_with_its_line(tmp_path, document, line, words):
+    _, [problem] = read(tmp_path, document)
+    assert problem.severity == "error" and problem.line in line and words in problem.message
