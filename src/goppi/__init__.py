@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from goppi.api.direct_calls import tool
     from goppi.api.harness import Harness
     from goppi.api.suites import run_suite
+    from goppi.api.task_states import task_state
     from goppi.calls.results import ToolRefused, ToolResult, TurnRefused
     from goppi.calls.run import Run, current_run
     from goppi.calls.task import Task
@@ -37,12 +38,14 @@ __all__ = [
     "Work",
     "current_run",
     "run_suite",
+    "task_state",
     "tool",
 ]
 
 _HOMES = {
     "api.direct_calls": ("tool",),
     "api.harness": ("Harness",),
+    "api.task_states": ("task_state",),
     "api.suites": ("run_suite",),
     "calls.results": ("ToolRefused", "ToolResult", "TurnRefused"),
     "calls.run": ("Run", "current_run"),

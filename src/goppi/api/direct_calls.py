@@ -49,7 +49,7 @@ def announce_tools(names: Iterable[str], file: str) -> None:
 
 def _declare_to_trial() -> None:
     """A `command:` agent has declared all of its tools by the time that it exits, and is graded after that."""
-    if run := _trial_of_process():
+    if run := trial_of_process():
         run.declare_tools(routed_names())
 
 
@@ -134,7 +134,7 @@ def _trial_for(declared: Tool) -> Run | None:
     admitted = ADMITTED_TOOL.get()
     if (admitted and (admitted.name == declared.name or admitted.spec is declared.spec)) or is_policy_code():
         return None
-    run = _trial_in_context() or _trial_of_process()
+    run = trial_in_context() or trial_of_process()
     if run and ANNOUNCED_CALL.get() == (run.run_id, declared.name):
         ANNOUNCED_CALL.set(None)
         return None
@@ -145,7 +145,7 @@ def _trial_for(declared: Tool) -> Run | None:
     return run
 
 
-def _trial_in_context() -> Run | None:
+def trial_in_context() -> Run | None:
     if hosting_trials.is_forked:  # A pool's process keeps the context of whichever trial made it.
         return None
     if run := CURRENT_RUN.get():
@@ -155,7 +155,7 @@ def _trial_in_context() -> Run | None:
     return starter if starter and starter.state.trial and not is_left_over else None
 
 
-def _trial_of_process() -> Run | None:
+def trial_of_process() -> Run | None:
     if not (run_id := os.environ.get("GOPPI_RUN_ID")):
         return None
     with _joining:

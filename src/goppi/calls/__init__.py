@@ -1,5 +1,5 @@
 """Runs one tool call under the policy, the same way for every runtime.
 
 Offers: attempts, current, execution, failures, joining, model_step, offers, results, run, sdk_call, sdk_turn, task,
-tools, trial_processes, trial_threads.
+task_state, tools, trial_processes, trial_threads.
 """

@@ -12,10 +12,11 @@ from msgspec import structs
 from goppi.calls.current import ADMITTED_TOOL
 from goppi.calls.failures import is_missing_target, is_transient, leaves_outcome_unknown, never_started
 from goppi.calls.results import Status, ToolResult, as_plain
+from goppi.calls.task_state import as_stub, save_state
 from goppi.calls.tools import InvalidArguments, Tool, ToolFailure
 from goppi.calls.trial_processes import stray_votes
 from goppi.core.decisions import STRICTNESS, Decision, Vote
-from goppi.core.errors import describe_error
+from goppi.core.errors import UsageError, describe_error
 from goppi.engine.engine import Engine
 from goppi.system.back_off import back_off
 from goppi.system.background import wait_for
@@ -147,7 +148,7 @@ class GuardedCall:
         if "call" in stub:
             policy = self._run.engine.policy
             function = load_function(stub["call"], policy.folder / "fixtures", policy.folder, policy.root)
-            return Tool.of(function).function  # A stub that is a tool itself makes no second call.
+            return as_stub(Tool.of(function).function)  # A stub that is a tool itself makes no second call.
 
         def stubbed(**_: Any) -> Any:
             if "raises" in stub:
@@ -213,6 +214,8 @@ class GuardedCall:
         self, status: Status, value: Any = None, message: str = "", error: BaseException | None = None
     ) -> ToolResult:
         before = self.decision
+        with contextlib.suppress(UsageError):  # The call has run. The end of the turn reports what is not JSON.
+            save_state(self._run.run_id)
         detail = {"retries": self._failures, "stubbed": before.stub is not None}
         self._fields["detail"] = {key: item for key, item in detail.items() if item} or None
         after = self._run.emit(

@@ -67,6 +67,9 @@ def choose(run: Run, tools: Iterable[Tool], request: str = "", intent: Intent | 
     if wanted is not None and (trial := run.state.trial) and trial.skills and trial.skills.delivery == "offered":
         wanted = [*wanted, "read_file"]  # With which the skill is loaded.
     usable = select(run, tools, wanted)
+    if (trial := run.state.trial) and trial.offer is not None:
+        is_offered = name_matcher(trial.offer)
+        usable = [tool for tool in usable if is_offered(tool.name)]
     groups: dict[str, dict[str, str]] = {}
     for tool in usable if intent else ():
         for group in groups_of(run, tool):

@@ -8,6 +8,7 @@ from typing import Any
 from msgspec import Struct, structs
 
 from goppi.calls.run import Run
+from goppi.calls.task_state import SharedState
 from goppi.core.decisions import Decision
 from goppi.core.errors import GoppiError, ProviderError
 from goppi.engine.claims import cause_of
@@ -41,6 +42,14 @@ class Task(Struct, kw_only=True):
     """In a resumed run: brings its checkpoint up to date with `session`, so that a crash undoes no finished call."""
     deadline: float | None = None
     """The `time.monotonic()` by which the turn must end."""
+
+    @property
+    def state(self) -> dict[str, Any]:
+        """JSON data that is fresh for each trial, and that its stubs and scorers share. Change it in place."""
+        if not self.run.state.trial:
+            own: dict[str, Any] = self.session.setdefault("state", {})
+            return own
+        return SharedState.of(self.run.engine.store, self.run.run_id).current()
 
     def seconds_left(self) -> float | None:
         return None if self.deadline is None else self.deadline - time.monotonic()

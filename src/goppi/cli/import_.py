@@ -13,23 +13,30 @@ from goppi.cli.common import (
     print_table,
     say,
 )
-from goppi.cli.hook import HOST_NAME
 from goppi.core.wording import counted, dollars
+from goppi.hosts.registry import HOSTS
 from goppi.learning.importing import ImportReport, import_transcripts
 
 _RUNS_SHOWN = 20
 
 
 @click.command()
-@click.argument("host", type=HOST_NAME)
+@click.argument("source", type=click.Choice([*HOSTS, "promptfoo"]))
 @click.argument("files", nargs=-1, required=True, type=Path)
 @json_option
-def command(host: str, files: tuple[Path, ...], as_json: bool) -> None:
+def command(source: str, files: tuple[Path, ...], as_json: bool) -> None:
     """Turn a host's transcripts into runs, with secrets masked. A session is imported once.
 
-    FILES may be folders, such as the one in which HOST keeps a project's sessions.
+    FILES may be folders, such as the one in which the host keeps a project's sessions.
+
+    `goppi import promptfoo CONFIG` writes fixtures instead, and lists what it could not carry over.
     """
-    report = import_transcripts(open_harness().engine, host, files)
+    if source == "promptfoo":
+        from goppi.cli.import_promptfoo import import_config
+
+        import_config(files, as_json)
+        return
+    report = import_transcripts(open_harness().engine, source, files)
     if as_json:
         print_json(report)
     elif report.runs:

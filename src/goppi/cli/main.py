@@ -56,7 +56,7 @@ COMMANDS = {
     },
     "Learn": {
         "audit": "Review existing agents, skills and tools.",
-        "import": "Turn a host's transcripts into runs.",
+        "import": "Turn a host's transcripts into runs, or a promptfoo config into fixtures.",
         "replay": "Put recorded runs through a policy.",
         "stats": "Show calls, failures and cost by tool, agent and hook.",
         "promote": "Draft remedies for repeated trouble.",

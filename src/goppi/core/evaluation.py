@@ -7,6 +7,7 @@ from typing import Any, Protocol
 from msgspec import Struct, field
 
 from goppi.core.events import Event
+from goppi.core.messages import Message
 from goppi.core.recordings import ReplySource
 from goppi.core.records import Facts, Record
 from goppi.core.sandboxing import SandboxTerms
@@ -48,6 +49,10 @@ class Sample(Struct, kw_only=True):
     """With `case_files`, what a trial's work directory held at its start."""
     case_input: Any = None
     row: Mapping[str, Any] = {}
+    task_state: Callable[[], dict[str, Any]] = dict
+    """Makes a copy of the trial's `task.state` as it is at this answer."""
+    conversation: Sequence[Message] = ()
+    """With a simulated user, all that both sides said. Only a case's last grading has it."""
     changed_files: Mapping[str, str] = {}
     """When a case is being graded, the text of each file that the agent changed, or a note in its place."""
     sandbox: SandboxTerms | None = None

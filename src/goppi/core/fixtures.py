@@ -7,7 +7,7 @@ from msgspec import UNSET
 
 from goppi.core.expectations import RUBRIC, Expected
 from goppi.core.sandboxing import SandboxSpec
-from goppi.core.settings import FormatVersion
+from goppi.core.settings import FormatVersion, ModelSpec
 from goppi.core.spec import PositiveCount, Spec, Unread
 
 
@@ -15,6 +15,9 @@ class Stub(Spec, kw_only=True):
     returns: Any = UNSET
     raises: str | None = None
     call: str | None = None
+    description: str | None = None
+    schema: dict[str, Any] | None = None
+    """A JSON Schema of its arguments. With the description, it defines a tool that exists nowhere else."""
 
     def __post_init__(self) -> None:
         if [self.returns is not UNSET, self.raises is not None, self.call is not None].count(True) != 1:
@@ -38,6 +41,19 @@ class Turn(Spec, kw_only=True):
     expected: Expected | None = None
 
 
+class UserSpec(Spec, kw_only=True):
+    shorthand: ClassVar[str] = "instruction"
+
+    instruction: str
+    """Who the person is and what they want. The agent is not given it."""
+    model: ModelSpec | None = None
+    max_turns: PositiveCount = 20
+
+    def __post_init__(self) -> None:
+        if not self.instruction.strip():
+            raise ValueError("the user's 'instruction' is empty. Say who they are and what they want.")
+
+
 class GitWorkdir(Spec, kw_only=True):
     git: str
     """A ref of the project's own repository."""
@@ -51,6 +67,14 @@ class Case(Spec, kw_only=True):
     input: Any = None
     expected: Expected | None = None
     turns: list[Turn] = []
+    user: UserSpec | None = None
+    """A model that plays the other side, after any `input` or `turns`."""
+    state: dict[str, Any] | str | None = None
+    """What `task.state` starts as, or a JSON file that holds it."""
+    offer: list[str] | None = None
+    """Names or globs of the only tools that the agent has."""
+    unchecked: list[str] = []
+    """Criteria that have no check yet. They keep a trial from passing."""
     repeat: PositiveCount | None = None
     files: dict[str, str] = {}
     workdir: str | GitWorkdir | None = None
@@ -94,8 +118,6 @@ class PublishedCase(Case, kw_only=True):
     inputs: dict[str, InputFile] = {}
     """Files to copy, by their path in the work directory."""
     missing_inputs: list[str] = []
-    unchecked: list[str] = []
-    """Criteria that neither code nor a judge can check."""
 
 
 class Fixture(Spec, kw_only=True):
@@ -105,6 +127,8 @@ class Fixture(Spec, kw_only=True):
     skill_id: str | None = None
     description: str | None = None
     tools: dict[str, Stub] = {}
+    offer: list[str] | None = None
+    state: dict[str, Any] | str | None = None
     sandbox: SandboxSpec | None = None
     cases: list[Case] = []
     cases_from: str | None = None

@@ -91,6 +91,8 @@ class TrialTerms(Struct, kw_only=True, omit_defaults=True):
     trial: int
     approvals: list[ScriptedAnswer] = []
     stubs: dict[str, dict[str, Any]] = {}
+    offer: list[str] | None = None
+    """Names or globs of the only tools that it may call."""
     live_tools: list[str] = []
     policy_sensitive: bool = False
     max_cost_usd: float | None = None

@@ -71,6 +71,8 @@ class Settings(Spec, kw_only=True):
     runtime: str | None = None
     model: ModelSpec | None = None
     judge: ModelSpec | None = None
+    user_model: ModelSpec | None = None
+    """Plays the `user` of a case."""
     prices: dict[str, Price] = {}
     store: str | None = None
     snapshots: SnapshotSettings | None = None

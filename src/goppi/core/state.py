@@ -299,7 +299,7 @@ class RunState:
             ticket.status = "finished"
 
     def _on_cost_update(self, record: Record) -> None:
-        if record.model and record.model not in self.models:
+        if record.model and record.model not in self.models and "user" not in (record.detail or ()):
             self.models.append(record.model)
         if record.agent_id is None and not record.facts.repeat and (record.stop_reason or record.reports_model_call):
             self.stop_reason = record.stop_reason

@@ -39,6 +39,10 @@ def trial_vote(event: Event, facts: Facts, state: RunState, terms: TrialTerms, p
             return Vote("stop_and_report", "The suite's cost cap is reached.", "suite_budget", HOOK_ID)
     if event.event == "skill_loaded" and terms.skills and str(event.skill_id).rpartition(":")[2] in terms.skills.absent:
         return Vote("block", "There is no such skill in this trial.", "trial_isolation", HOOK_ID)
+    if terms.offer is not None and event.event == "pre_tool_use":
+        if not any(map(name_matcher(terms.offer), tool_names(event))):
+            tools = f"Use {', '.join(terms.offer)}." if terms.offer else "Answer without tools."
+            return Vote("block", f"{event.tool_name} is not among your tools. {tools}", "not_offered", HOOK_ID)
     if is_action and any(_is_hidden(path, state.root, policy, terms) for path in facts.paths()):
         reason = "Fixtures and other trials are off limits in a trial. Use the files in your work directory."
         return Vote("block", reason, "trial_isolation", HOOK_ID)

@@ -26,6 +26,9 @@ from goppi.workspace.dead_patterns import dead_patterns
 if TYPE_CHECKING:
     from goppi.evaluators.registry import Evaluators
 
+_OF_EVERY_ANSWER = ("contains", "contains_any", "not_contains", "matches", "not_matches")
+"""Nobody knows beforehand in which answer to a simulated user a thing is said."""
+
 
 def check_expected(expected: Expected, sample: Sample, evaluators: "Evaluators") -> list[Verdict]:
     """One verdict for each key, file and evaluator. An empty `expected` gives none."""
@@ -125,6 +128,9 @@ def _text_verdicts(rules: TextRules, sample: Sample, policy: Policy) -> list[Ver
     for key, check in text_checks(rules):
         try:
             name, given = subject_of(sample)
+            if sample.conversation and key in _OF_EVERY_ANSWER:
+                name = "What the agent said"
+                given = "\n\n".join(each.content for each in sample.conversation if each.role == "assistant")
             fault = check(rules, name, text := normalised(given), policy)
             if is_stored_copy(sample) and has_gaps(text) and not is_settled(key, rules, text, fault):
                 raise NotKept(f"Part of {name.replace('The ', 'the ')}", looks_right=not fault)

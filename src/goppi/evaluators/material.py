@@ -22,7 +22,11 @@ def material_of(sample: Sample, evidence_characters: int) -> dict[str, str]:
         if text and room:
             material[block] = shorten(sample.mask(text), room)  # In this order, or half a secret could remain.
 
-    show("request", sample.input, _REQUEST_CHARACTERS)
+    if sample.conversation:
+        work = "\n\n".join(as_text({each.role: each.content}) for each in sample.conversation)
+        show("work-is", "The assistant's part of this conversation, one message in each JSON object.", 500)
+    else:
+        show("request", sample.input, _REQUEST_CHARACTERS)
     if evidence_characters:
         show("sources-json", "\n".join(map(read_text, source_files(sample))), evidence_characters // 3)
     show("tool-calls", _tool_calls(sample, evidence_characters), evidence_characters * 2)

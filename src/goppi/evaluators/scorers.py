@@ -53,6 +53,23 @@ class Work:
         return self._sample.root
 
     @functools.cached_property
+    def state(self) -> dict[str, Any]:
+        """A copy of `task.state` as the agent left it."""
+        state = self._sample.task_state()
+        self._saw_gaps |= self._sample.is_stored and has_gaps(state)
+        return state
+
+    @property
+    def conversation(self) -> list[dict[str, str]]:
+        """Each message as `role` and `content`."""
+        if not (messages := self._sample.conversation):
+            raise CannotEvaluate(
+                "The scorer reads `conversation`, which only the 'expected' of a case with a 'user' has."
+            )
+        self._saw_gaps |= self._sample.is_stored and any(has_gaps(each.content) for each in messages)
+        return [{"role": each.role, "content": each.content} for each in messages]
+
+    @functools.cached_property
     def calls(self) -> list[CallMade]:
         """In order. For an agent that reports no calls this raises, since an empty list would be a false claim."""
         sight, records = self._sample.sight, self._sample.real_records()

@@ -35,7 +35,14 @@ class HostModel(ABC):
         instructions = [message.content for message in request.messages if message.role == "system"]
         if request.output_schema:
             instructions.append(f"Answer with JSON alone, in this schema: {json.dumps(request.output_schema)}")
-        prompt = "\n\n".join(message.content for message in request.messages if message.role != "system")
+        said = [message for message in request.messages if message.role != "system"]
+        prompt = "\n\n".join(message.content for message in said)
+        if any(message.role == "assistant" for message in said):  # A host takes one prompt, with no roles.
+            lines = (
+                json.dumps({"you" if each.role == "assistant" else "they": each.content}, ensure_ascii=False)
+                for each in said
+            )
+            prompt = "\n".join(["The conversation so far:", *lines, "Write your next message, as plain text."])
         deadline = None if request.timeout is None else time.monotonic() + request.timeout
         if not self._slots.acquire(timeout=request.timeout):
             raise TimeoutError(f"{self.name} was busy with other requests for all the time allowed.")

@@ -3,14 +3,22 @@
 from pathlib import Path
 from typing import Any
 
+from msgspec import structs
+
 from goppi.calls.run import Run
+from goppi.calls.task import TrialFault
 from goppi.calls.tools import Tool, declared_tool
+from goppi.core.errors import suggest
 from goppi.core.messages import ToolOffer
+from goppi.core.patterns import is_glob
 from goppi.core.policy import Policy
+from goppi.core.settings import ToolSpec
 from goppi.runner.file_tools import BUILT_IN_TOOLS
-from goppi.system.code import load_module
+from goppi.system.code import load_function, load_module
 from goppi.system.files import file_hash
 from goppi.system.imports import with_imports
+
+_ANY_ARGUMENTS = {"type": "object", "properties": {}, "additionalProperties": True}
 
 
 class Toolbox:
@@ -34,16 +42,33 @@ class Toolbox:
 
     def tools_of(self, run: Run) -> dict[str, Tool]:
         """Every tool that exists for this run, offered or not."""
-        stubbed = run.state.trial.stubs if run.state.trial else {}
-        return {name: _stub_only(name) for name in stubbed} | self._tools
+        if not (trial := run.engine.terms.of(run.run_id, run.state.trial)):
+            return dict(self._tools)
+        stubbed = {name: self._stubbed(name, stub) for name, stub in trial.stubs.items()}
+        tools = stubbed | self._tools | stubbed
+        for name in trial.offer or ():
+            if name not in (*tools, "spawn_agent") and not is_glob(name):
+                raise TrialFault(f"The case offers '{name}', which is no tool. {suggest(name, tools)}", "setup")
+        return tools
+
+    def _stubbed(self, name: str, stub: dict[str, Any]) -> Tool:
+        """What the stub does not say comes from the real tool, or else from the stub's function."""
+        known = self._tools.get(name)
+        if known and not stub.keys() & {"description", "schema"}:
+            return known
+        if not known and "call" in stub:
+            known = Tool.of(
+                load_function(stub["call"], self._policy.folder / "fixtures", self._policy.folder, self._policy.root)
+            )
+        spec = known.spec if known else ToolSpec()
+        spec = structs.replace(spec, description=stub.get("description") or spec.description)
+        schema = stub.get("schema", None if known else _ANY_ARGUMENTS)
+        return Tool(known.function if known else _stub_only, name, spec, schema=schema)
 
     def offer(self, tool: Tool) -> ToolOffer:
         declared = self._policy.tools.get(tool.name)
         return ToolOffer(tool.name, (declared and declared.description) or tool.description, tool.schema)
 
 
-def _stub_only(name: str) -> Tool:
-    def unreachable(**arguments: Any) -> None:
-        raise NotImplementedError(f"{name} exists only as a stub.")
-
-    return Tool(unreachable, name, schema={"type": "object", "properties": {}, "additionalProperties": True})
+def _stub_only(**arguments: Any) -> None:
+    raise NotImplementedError("This tool exists only as a stub.")

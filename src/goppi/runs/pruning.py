@@ -5,6 +5,7 @@ from collections.abc import Container
 
 from msgspec import Struct
 
+from goppi.calls.task_state import STATE_KIND
 from goppi.core.records import decode_record
 from goppi.core.state import RunState
 from goppi.engine.audit_log import AuditLog
@@ -76,9 +77,10 @@ def _erase_orphans(engine: Engine, before: float) -> None:
     before = min(before, engine.clock().timestamp() - 60)
     old = [stored.ticket for stored in engine.tickets.all() if stored.ticket.created_at.timestamp() < before]
     engine.tickets.erase(*(ticket.id for ticket in old if not store.has_run(ticket.run_id)))
-    for run_id in store.journal_names(FAILURES_KIND):
-        if not store.has_run(run_id):
-            store.remove_journal(FAILURES_KIND, run_id)
+    for kind in (FAILURES_KIND, STATE_KIND):
+        for run_id in store.journal_names(kind):
+            if not store.has_run(run_id):
+                store.remove_journal(kind, run_id)
     checkpoints = store.documents.all(CHECKPOINT_KIND)
     store.documents.erase(CHECKPOINT_KIND, *(key for key in checkpoints if not any(map(store.has_run, _owners(key)))))
 

@@ -6,6 +6,7 @@ from typing import Literal, get_args
 import msgspec
 from msgspec import Struct
 
+from goppi.core.data_changes import DataChange
 from goppi.core.masking import encode
 from goppi.core.storage import Store
 from goppi.core.verdicts import Verdict
@@ -68,6 +69,12 @@ class Answer(Struct, kw_only=True, omit_defaults=True):
     """Changed files that are not text, or too large."""
     masked: bool = False
     """A secret was masked in the response or the files, so they are not quite what was graded."""
+    state_changes: list[DataChange] = []
+    """All that had been done to `task.state` by then."""
+    asked: str | None = None
+    """With a simulated user, the message that this answers."""
+    ending: Literal["user", "limit"] | None = None
+    """What ended such a conversation after this answer."""
 
 
 class Evaluation(TrialResult, kw_only=True):

@@ -17,6 +17,7 @@ from msgspec import Struct, structs
 from goppi.calls.failures import is_outage
 from goppi.calls.results import ToolRefused, TurnRefused, as_plain
 from goppi.calls.task import Capabilities, Suspended, Task
+from goppi.calls.task_state import save_state
 from goppi.calls.tools import ROUTED_TOOLS
 from goppi.calls.trial_processes import hosting_trials
 from goppi.core.errors import ProviderError, describe_error
@@ -136,6 +137,7 @@ class PythonRuntime:
                 yield
         finally:
             hosting_trials.agents_at_work.discard(run)
+            save_state(run.run_id)
         if names := [*(self.seen_tools() or ()), *run.tools_called]:
             run.declare_tools(names)
 

@@ -1,6 +1,7 @@
 """Puts one run's turns to the agent, grades the answers, and survives a wait for a person."""
 
 import contextvars
+import itertools
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -12,6 +13,7 @@ from msgspec import Struct
 from goppi.calls.results import as_plain
 from goppi.calls.run import Run
 from goppi.calls.task import CallRefused, TrialFault
+from goppi.calls.task_state import save_state
 from goppi.core.errors import ProviderError, QuotaReached, StoreError, describe_error
 from goppi.core.stop_reasons import UnfinishedReply
 from goppi.engine.engine import Engine
@@ -34,6 +36,9 @@ class SavedRun(Struct, kw_only=True):
     prompt: str | None = None
     """Of a run outside a suite."""
     files_at_start: workdirs.Listing = {}
+    user_said: list[str] = []
+    user_heard: list[str] = []
+    """A simulated user's messages, and the agent's answers."""
     needs_agent: bool = True
     """False once every answer is given and graded, so that only a person's verdict is missing."""
 
@@ -53,11 +58,11 @@ class ActiveRun:
         keep: Callable[[int, str], Answer],
         expects_a_hold: Callable[[int], bool] = lambda turn: False,
     ) -> RunOutcome | None:
-        """What kept the agent from finishing, if anything did. `keep` grades and masks an answer."""
+        """What kept the agent from finishing, if anything did. `keep` grades an answer, and may add inputs."""
         at, answers = self.conversation.checkpoint, self.notes.evaluation.answers
         if self.run.opening and not self.run.opening.proceeds:
             return refused(self.run.opening, self.run.state.start)
-        for turn in range(at.turn, len(inputs)):
+        for turn in itertools.takewhile(lambda turn: turn < len(inputs), itertools.count(at.turn)):
             was_graded = at.held is not None
             reply = self._ask(inputs[turn], not expects_a_hold(turn))
             if isinstance(reply, RunOutcome):
@@ -100,7 +105,9 @@ class ActiveRun:
 
     def _ask(self, given: Any, waits_for_actions: bool) -> TurnResult | RunOutcome:
         try:
-            return self.conversation.ask(given, waits_for_actions=waits_for_actions)
+            reply = self.conversation.ask(given, waits_for_actions=waits_for_actions)
+            save_state(self.run.run_id)
+            return reply
         except TimeoutError:
             return timed_out(self.notes.options.timeout)
         except UnfinishedReply as cut:

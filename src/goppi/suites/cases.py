@@ -1,5 +1,6 @@
 """The workspace's cases, checked and selected."""
 
+import contextlib
 import itertools
 import operator
 import os.path
@@ -11,6 +12,7 @@ from msgspec import Struct
 from goppi.core.errors import ConfigError, Location, Problem, UsageError, raise_on_errors, suggest
 from goppi.core.expectations import Expected
 from goppi.core.fixtures import Case, Fixture, GitWorkdir, InputFile, PublishedCase, Stub, Turn
+from goppi.core.messages import Message
 from goppi.core.policy import Policy
 from goppi.core.records import ScriptedAnswer
 from goppi.core.sandboxing import SandboxTerms
@@ -19,9 +21,12 @@ from goppi.core.spec import fingerprint, to_plain
 from goppi.engine.engine import Engine
 from goppi.evaluators.expected import definitions_of, expected_problems
 from goppi.evaluators.registry import Evaluators
+from goppi.evaluators.schemas import Schema
 from goppi.evaluators.scorers import scorer_name
 from goppi.suites.choosing import CaseChoice, CaseKey, Chooser
 from goppi.suites.git_workdirs import GitTree, read_tree
+from goppi.suites.simulated_user import NO_MODEL, model_of_user
+from goppi.suites.start_states import StartState, StartStates, state_file
 from goppi.system.code import anchor_reference, find_file, named_files
 from goppi.system.collector import sparing_the_collector
 from goppi.system.imports import module_files
@@ -42,6 +47,10 @@ class ReadyCase(Struct, kw_only=True):
     turns: list[Turn]
     template: Path | None
     stubs: dict[str, dict[str, object]]
+    offer: list[str] | None = None
+    start_state: StartState | None = None
+    conversation: list[Message] = []
+    """In one trial's copy, once its simulated user is done."""
     approvals: list[ScriptedAnswer]
     tree: GitTree | None
     hidden_folder: Path | None
@@ -63,7 +72,7 @@ class ReadyCase(Struct, kw_only=True):
 
     @property
     def checks_only_firing(self) -> bool:
-        if not self.asks_for_firing or (isinstance(self.spec, PublishedCase) and self.spec.unchecked):
+        if not self.asks_for_firing or self.spec.unchecked:
             return False
         return all(to_plain(each).keys() == {"skill_used"} for each in self.spec.expectations())
 
@@ -85,6 +94,8 @@ class ReadyCase(Struct, kw_only=True):
             self.tree.version if self.tree else self.spec.workdir,
             *filter(None, [self.inputs]),
         ]
+        if self.spec.user or self.start_state:
+            given.append([self.spec.user and self.spec.user.instruction, self.start_state and self.start_state.version])
         return fingerprint([*given, self.spec.setup] if self.spec.setup else given)[:12]
 
     def score_names(self, evaluators: Evaluators) -> list[str]:
@@ -168,6 +179,8 @@ class _Readier:
         everywhere = SandboxTerms(hidden=self._answers).widened(policy.settings.sandbox)
         self._sandboxes = {id(each): everywhere.widened(each.sandbox) for each in fixtures}
         self._stubs = {id(each): self._plain(each.tools) for each in fixtures}
+        self._start_states = StartStates(policy, problems)
+        self._states = {id(each): self._start_states.of(each) for each in fixtures}
 
     def ready(self, fixture: Fixture, case: Case) -> ReadyCase:
         skill_used: tuple[bool | str, ...] = ()
@@ -181,6 +194,12 @@ class _Readier:
         if template and hidden and hidden.is_relative_to(template):
             message = f"'{case.hidden_files}' is inside the 'workdir', where the agent would see it. Move it out."
             self._problems.append(case.at.of("hidden_files").problem(message))
+        start = self._states[id(fixture)] if case.state is None else self._start_states.of(case)
+        if start and start.file and template and start.file.is_relative_to(template):
+            message = f"{start.file.name} is inside the 'workdir', where the agent would see it. Move it out."
+            self._problems.append(case.at.of("workdir").problem(message))
+        if case.user and not model_of_user(case.user, self._policy):
+            self._problems.append(case.at.of("user").problem(NO_MODEL))
         return ReadyCase(
             spec=case,
             skill_id=fixture.skill_id,
@@ -193,6 +212,8 @@ class _Readier:
             other_skills=self._other_skills(fixture, case, skill_used) if skill_used else (),
             sandbox=shared.widened(case.sandbox) if case.sandbox else shared,
             stubs=stubs | self._plain(case.tools) if case.tools else stubs,
+            offer=fixture.offer if case.offer is None else case.offer,
+            start_state=start,
             approvals=[
                 ScriptedAnswer(each.tool_name, "reject" if each.answer == "reject" else "approve", each.arguments)
                 for each in case.approvals
@@ -219,7 +240,10 @@ class _Readier:
         return tuple(filter(None, (self._skills[name] for name in sorted(names))))
 
     def _plain(self, stubs: dict[str, Stub]) -> dict[str, dict[str, object]]:
-        return {name: _plain_stub(stub, self._policy, self._problems) for name, stub in stubs.items()}
+        return {
+            name: _plain_stub(stub, self._policy, self._problems) | _definition(stub, self._problems)
+            for name, stub in stubs.items()
+        }
 
     def _folder(self, case: Case, key: str) -> Path | None:
         if not isinstance(name := getattr(case, key), str):
@@ -272,6 +296,10 @@ def _answers(fixtures: list[Fixture], datasets: Iterable[Path], policy: Policy) 
         row for each in fixtures for row in itertools.islice(rows_as_cases(each, policy, []), _has_scorer(each))
     ]
     paths.update(scorer_files(policy, [*cases, *first_rows]))
+    owners: list[Fixture | Case] = [*fixtures, *cases]
+    for owner in owners:
+        with contextlib.suppress(UsageError):
+            paths.update(filter(None, [state_file(owner, policy)]))
     outside = [path for path in paths if not path.is_relative_to(policy.folder.resolve())]
     return sorted(os.path.relpath(path, policy.root.resolve()) for path in outside)
 
@@ -292,6 +320,16 @@ def scorer_files(policy: Policy, cases: Iterable[Case]) -> set[Path]:
         places = named_files(source, *folders) if source.endswith(".py") else module_files(source, folders)
         files.update([each.resolve() for each in places if each.is_file() and each.name != "__init__.py"][:1])
     return files
+
+
+def _definition(stub: Stub, problems: list[Problem]) -> dict[str, object]:
+    schema = stub.schema and {"type": "object", **stub.schema}
+    if schema:
+        try:
+            Schema(schema, stub.at.of("schema"), is_check=True)
+        except ConfigError as error:
+            problems += error.problems
+    return {key: value for key, value in (("description", stub.description), ("schema", schema)) if value}
 
 
 def _plain_stub(stub: Stub, policy: Policy, problems: list[Problem]) -> dict[str, object]:

@@ -3,6 +3,7 @@
 import contextlib
 
 from goppi.calls.run import Run
+from goppi.calls.task_state import end_state
 from goppi.core.decisions import Vote
 from goppi.core.errors import GoppiError
 from goppi.core.gaps import has_gaps
@@ -32,6 +33,7 @@ def conclude(run: Run, evaluation: Evaluation, trouble: RunOutcome | None = None
         outcome = _end(run, evaluation, outcome, state, is_open=not trouble and outcome.status != "failed")
         if state.trial and outcome.status != "pending":
             _withdraw_tickets(run, state)
+    end_state(run.engine.store, run.run_id, may_resume=outcome.status == "pending")
     store_outcome(run, evaluation, end_recording(run, outcome), state)
 
 

@@ -14,10 +14,12 @@ from goppi.core.masking import Masker
 from goppi.core.policy import Policy
 from goppi.core.sandboxing import SandboxTerms
 from goppi.core.spec import fingerprint
+from goppi.models.endpoints import SIMULATED
 from goppi.runtimes.runtime import Runtime
 from goppi.suites.cases import ReadyCase, scorer_files
 from goppi.suites.choosing import CaseKey
 from goppi.suites.plan import SuitePlan
+from goppi.suites.simulated_user import user_models, version_of
 from goppi.suites.skill_delivery import tested_versions
 from goppi.suites.workdirs import listing
 from goppi.system.code import named_files
@@ -39,6 +41,7 @@ def frozen_conditions(
     skills = tested_versions(policy, cases)
     model = policy.settings.model if runtime.capabilities.calls_the_model else None
     versions = runtime.versions()
+    users = user_models((case.spec.user for case in cases), policy)
     return {
         "runtime": Masker().text(runtime.name, is_shell=True),
         "model_version": runtime.model or "unknown",
@@ -52,6 +55,7 @@ def frozen_conditions(
         "policy_version": policy_version(policy),
         "check_files": check_files_version(policy, cases),
         "memory_version": fingerprint(memory_text(policy.folder)),
+        **({"user_model": ", ".join(sorted(map(version_of, users)))} if users else {}),
     }
 
 
@@ -68,13 +72,16 @@ def fixture_version(cases: list[ReadyCase]) -> str:
     for case in cases:
         sandbox = case.sandbox if case.sandbox != SandboxTerms() else None
         further = filter(None, [case.tree and case.tree.version, hashes.get(case.hidden_folder), sandbox])
-        fixtures.append((case.spec, _stubs(case), hashes.get(case.template), *further))
+        start = case.start_state and case.start_state.version
+        given = [[case.offer, start]] if start or case.offer is not None else []
+        fixtures.append((case.spec, _stubs(case), hashes.get(case.template), *further, *given))
     return fingerprint(fixtures)
 
 
 def watched_conditions(frozen: dict[str, str], named: Sequence[str]) -> list[str]:
     """Those that a hook's `freeze` names, with the files behind them. With none named, all."""
     behind = [_ALSO_FROZEN[name] for name in named if name in _ALSO_FROZEN]
+    behind += ["user_model"] * bool(named and "user_model" in frozen)
     return list(dict.fromkeys([*named, *behind])) or list(frozen)
 
 
@@ -92,7 +99,8 @@ def _stubs(case: ReadyCase) -> dict[str, object]:
     for name, stub in case.stubs.items():
         source, _, function = str(stub.get("call", "")).rpartition(":")
         if source.endswith(".py"):
-            stubs[name] = [file_hash(source), function]
+            definition = {key: value for key, value in stub.items() if key != "call"}
+            stubs[name] = [file_hash(source), function, *filter(None, [definition])]
     return stubs
 
 
@@ -125,6 +133,8 @@ def check_files_version(policy: Policy, cases: Sequence[ReadyCase]) -> str:
     files += scorer_files(policy, (case.spec for case in cases))
     code = {(hook.call or hook.run or "", hook.at.file) for hook in hooks}
     code |= {(str(stub.get("call", "")), case.spec.at.file) for case in cases for stub in case.stubs.values()}
+    users = user_models((case.spec.user for case in cases), policy)
+    code |= {(each.name.removeprefix(SIMULATED), each.at.file) for each in users if each.name.startswith(SIMULATED)}
     for reference, file in code:
         folders = policy.folders_for(file)
         files += [each for each in named_files(reference, *folders) if each.suffix in SCRIPT_SUFFIXES]

@@ -59,9 +59,11 @@ def grade(
                 rest = structs.replace(expected, **dict.fromkeys(_ABOUT_ONE_TURN))
                 verdicts += check_expected(rest, graded, engine.evaluators)
             if at_the_end:
-                verdicts += check_expected(at_the_end, graded, engine.evaluators)
-    if is_last_turn and isinstance(case.spec, PublishedCase):
-        verdicts += [Verdict("evals", "not_evaluated", f"goppi cannot check: {each}") for each in case.spec.unchecked]
+                whole = structs.replace(graded, conversation=case.conversation) if case.conversation else graded
+                verdicts += check_expected(at_the_end, whole, engine.evaluators)
+    if is_last_turn:
+        source = "evals" if isinstance(case.spec, PublishedCase) else "unchecked"
+        verdicts += [Verdict(source, "not_evaluated", f"goppi cannot check: {each}") for each in case.spec.unchecked]
     return verdicts + _check_unseen_writes(engine, case, changes, sample, runtime)
 
 

@@ -48,13 +48,15 @@ def recording_terms(options: SuiteOptions, order: TrialOrder) -> RecordingTerms 
     return RecordingTerms(os.path.join(folder, file_name(skill) if skill else "", name), bool(options.replay))
 
 
-def end_proxy(runtime: Runtime, options: SuiteOptions, run: Run, trouble: RunOutcome | None) -> RunOutcome | None:
+def end_proxy(
+    runtime: Runtime, options: SuiteOptions, run: Run, trouble: RunOutcome | None, has_user: bool
+) -> RunOutcome | None:
     """Closes the trial's address, and returns what keeps the trial from passing."""
     end_trial = getattr(runtime, "end_trial", None)
     if not (end_trial and end_trial(run.run_id)) or (trouble and trouble.status in ("error", "pending")):
         return trouble
-    if not options.proxy and _has_judge(run.engine.policy) and not run.state.spent.model_calls:
-        return trouble  # An agent that asks no model, recorded for its judges' sake.
+    if not options.proxy and (_has_judge(run.engine.policy) or has_user) and not run.state.spent.model_calls:
+        return trouble  # An agent that asks no model, recorded for the sake of its judges or its user.
     return RunOutcome("error", f"{trouble.reason if trouble else ''} {_NOT_PROXIED}".strip(), "not_proxied")
 
 

@@ -1,6 +1,7 @@
 """Grades a suite's stored answers with today's evaluators. The result is a new suite; the old one stays as it is."""
 
 import contextlib
+import functools
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from pathlib import Path
@@ -23,6 +24,7 @@ from goppi.runs.status import RunOutcome
 from goppi.suites import workdirs
 from goppi.suites.cases import ReadyCase, select_cases
 from goppi.suites.choosing import CaseChoice
+from goppi.suites.dialogue import as_played, ending_checks
 from goppi.suites.frozen import check_files_version, fixture_version, policy_version
 from goppi.suites.grading import ask_oracles, grade, masked, trial_outcome
 from goppi.suites.journal import Attempt, Invalidated, SuiteJournal, new_suite_id
@@ -31,6 +33,7 @@ from goppi.suites.planning import make_gates
 from goppi.suites.preparing import NotPrepared, Preparer
 from goppi.suites.results import SuiteReport
 from goppi.suites.sandboxing import require_sandbox, sandbox_use, terms_of
+from goppi.suites.start_states import state_after
 from goppi.suites.tested_skills import engine_for
 from goppi.suites.upkeep import close
 
@@ -104,6 +107,7 @@ def _regraded(
         reason = "Its run was removed." if case else "Its case was removed, or asks something else now."
         return structs.replace(result, status="unverified", reason=reason, code="cannot_rescore")
     state = engine.state(run_id)
+    case = as_played(case, evaluation.answers)
     if len(evaluation.answers) == len(case.turns) and not state.stop and not _was_refused_for_good(state):
         try:
             outcome = _Regrading(engine, case, plan, state, unchanged).outcome(evaluation, preparer)
@@ -150,6 +154,7 @@ class _Regrading:
                 case = preparer.as_graded(self._case)
                 checks = grade(self._engine, case, turn, sample, answer.records[0], changes, self._runtime)
                 checks += self._hooks_checks(sample, is_last=answer is evaluation.answers[-1])
+                checks += ending_checks(answer, turn)
             finally:
                 workdirs.remove(workdir)
             known = [self._as_far_as_known(check, checks[:index], answer) for index, check in enumerate(checks)]
@@ -169,6 +174,7 @@ class _Regrading:
         sample = structs.replace(self._engine.sample(event), root=Path(workdir), records=lambda: records, input=prompt)
         sample.is_stored, sample.files_not_kept = answer.masked, answer.files_not_kept
         sample.sandbox = self._sandbox
+        sample.task_state = functools.partial(state_after, self._case.start_state, answer.state_changes)
         sample.replies = TrialReplies(self._engine.store, run_id, Masker, None, is_graded_again=True)
         return sample
 

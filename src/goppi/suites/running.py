@@ -47,6 +47,7 @@ from goppi.suites.rescoring import rescore
 from goppi.suites.results import SuiteReport
 from goppi.suites.sandboxing import require_sandbox
 from goppi.suites.scheduler import Executor, Scheduler, TrialGate
+from goppi.suites.simulated_user import require_user_models
 from goppi.suites.stub_periods import stub_period
 from goppi.suites.tested_skills import engine_for, policy_for, settled
 from goppi.suites.trial import TrialRunner
@@ -100,6 +101,8 @@ class Suite:
         cases = self._cases.values()
         graders = [name for case in cases for name in case.spec.evaluator_ids()]
         require_prices(engine, self.runtime, {case.skill_id for case in cases}, options.max_cost, graders)
+        users = (case.spec.user for case in cases)
+        require_user_models(engine, users, is_capped=options.max_cost is not None, replays=bool(options.replay))
         if not options.temporal:  # Otherwise each worker proves its own.
             self.warnings += require_sandbox(engine.policy, cases, self.runtime, options)
         self._baseline = self._read_baseline(options.baseline) if options.baseline and not plan else None

@@ -5,6 +5,7 @@ import functools
 import os
 
 from goppi.calls.run import Run
+from goppi.calls.task_state import begin_state, end_state, stored_changes
 from goppi.core.events import Event
 from goppi.core.fixtures import PublishedCase
 from goppi.core.masking import Masker
@@ -21,6 +22,7 @@ from goppi.suites import workdirs
 from goppi.suites.active_run import ActiveRun, SavedRun, supervised, take_verdict, timed_out
 from goppi.suites.cases import ReadyCase
 from goppi.suites.choosing import CaseKey
+from goppi.suites.dialogue import Dialogue
 from goppi.suites.ending import conclude
 from goppi.suites.grading import broken_limit, expects_a_hold, grade, masked
 from goppi.suites.plan import SuiteOptions, TrialOrder
@@ -28,6 +30,7 @@ from goppi.suites.preparing import NotPrepared, Preparer
 from goppi.suites.recording import end_proxy, end_recording, recording_terms
 from goppi.suites.sandboxing import confines_commands, terms_of
 from goppi.suites.skill_delivery import SkillSupplier
+from goppi.suites.start_states import masked_changes, state_after
 from goppi.system.process_scopes import ProcessOwner, ProcessScope
 from goppi.system.processes import end_running_processes
 from goppi.system.turns import own_turns
@@ -68,8 +71,12 @@ class TrialRunner:
             return judged.as_result()
         case = self._cases[order.case.skill_id, order.case.case_id]
         active = self._active[order.run_id] = self._begin(order, case)
-        trouble = self._prepare(active, case, order) or active.turns(
-            [turn.input for turn in case.turns],
+        inputs = [turn.input for turn in case.turns]
+        play = functools.partial(active.turns, inputs)
+        if case.spec.user:
+            dialogue = Dialogue(active, case, inputs)
+            case, play = dialogue.case, functools.partial(dialogue.play)
+        trouble = self._prepare(active, case, order) or play(
             functools.partial(self._graded, active, case, self._preparer(order)),
             functools.partial(expects_a_hold, case),
         )
@@ -116,7 +123,8 @@ class TrialRunner:
 
     def _end(self, active: ActiveRun, trouble: RunOutcome | None) -> TrialResult:
         self.has_timed_out = self.has_timed_out or (trouble is not None and trouble.code == "timeout")
-        trouble = end_proxy(self._runtime, self._options, active.run, trouble)
+        has_user = bool(active.notes.user_said or active.notes.user_heard)
+        trouble = end_proxy(self._runtime, self._options, active.run, trouble, has_user)
         if (trial := active.run.state.trial) and trial.skills and trial.skills.delivery == "offered":
             active.notes.evaluation.skill_fired = has_loaded(active.run.skill_id, active.run.records(), trial.skills)
         evaluation, workdir = active.finish(trouble), active.run.caller.root or ""
@@ -148,6 +156,7 @@ class TrialRunner:
             trial=order.trial,
             approvals=case.approvals,
             stubs=case.stubs,
+            offer=case.offer,
             live_tools=self._options.live_tools,
             policy_sensitive=case.spec.policy_sensitive,
             max_cost_usd=None if self._options.replay else order.max_cost,
@@ -180,6 +189,8 @@ class TrialRunner:
         if order.resumes:
             is_whole = active.conversation.is_saved and os.path.isdir(workdir)
             return None if is_whole else RunOutcome("error", "Its checkpoint or its work directory is gone.", "machine")
+        if case.start_state:
+            begin_state(self._engine.store, order.run_id, case.start_state.json)
         if case.is_furnished or self._skills.for_case(case).copies or isinstance(case.spec, PublishedCase):
             try:
                 self._preparer(order).prepare(case, workdir, terms_of(case, self._options))
@@ -199,6 +210,8 @@ class TrialRunner:
         changes = workdirs.changes_since(active.notes.files_at_start, run.caller.root or "")
         event = Event(event="pre_response", run_id=run.run_id, skill_id=case.skill_id, response=response)
         sample = self._engine.sample(event, run.caller)
+        state_changes = stored_changes(self._engine.store, run.run_id)
+        sample.task_state = functools.partial(state_after, case.start_state, state_changes)
         checks = grade(self._engine, preparer.as_graded(case), turn, sample, since, changes, self._runtime.name)
         if turn < len(case.turns) - 1:  # The run's state forgets these once a later answer passes the same hook.
             checks += _unchecked_by_hooks(run.state.response)
@@ -210,8 +223,13 @@ class TrialRunner:
             records=(since, len(sample.records()) if len(case.turns) > 1 else None),
             files=files,
             files_not_kept=[masker.text(name) for name in changes.not_kept],
+            state_changes=masked_changes(state_changes, masker),
         )
-        answer.masked = (answer.response, answer.files) != (response, changes.texts)
+        answer.masked = (answer.response, answer.files, answer.state_changes) != (
+            response,
+            changes.texts,
+            state_changes,
+        )
         for check in checks:
             if check.cost is not None:  # "continued" keeps a judge's call out of the agent's count of calls.
                 run.emit(
@@ -231,6 +249,7 @@ def cut_off(engine: Engine, order: TrialOrder) -> TrialResult:
     run, evaluation = Run(engine, order.run_id, order.case.skill_id), _evaluation_for(order)
     store_outcome(run, evaluation, CUT_OFF, run.state)
     end_recording(run, CUT_OFF)
+    end_state(engine.store, order.run_id)
     if run.state.trial:
         workdirs.remove(run.state.root)
         if run.state.trial.unmasked:

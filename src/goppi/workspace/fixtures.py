@@ -44,8 +44,11 @@ def rows_as_cases(fixture: Fixture, policy: Policy, problems: list[Problem]) -> 
 
 
 def rows_with_hidden_folders(fixture: Fixture, policy: Policy) -> Iterable[Case]:
-    """All rows are read only if `hidden_files` names a folder, which may be another in each."""
+    """All rows are read only if `hidden_files` names a folder or `state` a file, which may be another in each."""
     entries = fixture.template.node.value if fixture.template else ()
-    if any(key.value == "hidden_files" and isinstance(value.value, str) for key, value in entries):
-        return {str(each.hidden_files): each for each in rows_as_cases(fixture, policy, [])}.values()
+    if any(key.value in ("hidden_files", "state") and isinstance(value.value, str) for key, value in entries):
+        return {
+            (str(each.hidden_files), isinstance(each.state, str) and each.state): each
+            for each in rows_as_cases(fixture, policy, [])
+        }.values()
     return ()

@@ -18,6 +18,7 @@ _IGNORED_SETTINGS = (
     "mode",
     "store",
     "judge",
+    "user_model",
     "prices",
     "tools",
     "runtime",

@@ -1,0 +1,2 @@
+model: simulated:simulation.py:agent
+user_model: simulated:simulation.py:customer

@@ -1,0 +1,4 @@
+"""Turns a promptfoo configuration into fixtures. None of its code is run.
+
+Offers: importing.
+"""
