@@ -32,10 +32,17 @@ class GuardedModelCall:
         """Time in which the call waited for its turn."""
         self._started += seconds
 
-    def report(self, answered: str | None, usage: Usage | None, stop_reason: str | None, **fields: Any) -> list[str]:
+    def report(
+        self,
+        answered: str | None,
+        usage: Usage | None,
+        stop_reason: str | None,
+        billed: float | None = None,
+        **fields: Any,
+    ) -> list[str]:
         """`answered` is the model that the reply names. Returns the warnings for the model's next request."""
         model = answered or self._asked or _UNNAMED
-        cost = self._run.engine.prices.cost_of_call(self._asked or model, model, usage) if usage else None
+        cost = self._run.engine.prices.cost_of_call(self._asked or model, model, usage, billed) if usage else None
         fields |= {"stop_reason": stop_reason, "seconds": round(time.monotonic() - self._started, 6)}
         return warnings_in(self._run.emit("on_cost_update", model=model, usage=usage, cost=cost, **fields))
 

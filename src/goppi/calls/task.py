@@ -9,8 +9,10 @@ from msgspec import Struct, structs
 
 from goppi.calls.run import Run
 from goppi.calls.task_state import SharedState
+from goppi.core.chats import as_chat_completions
 from goppi.core.decisions import Decision
 from goppi.core.errors import GoppiError, ProviderError
+from goppi.core.messages import Message
 from goppi.engine.claims import cause_of
 
 
@@ -33,6 +35,8 @@ class Task(Struct, kw_only=True):
     """The input alone, as text."""
     model: str | None = None
     """The model that the agent is to use, as `--model` gave it. None leaves the choice to the agent."""
+    chat: list[Message] = []
+    """The input, if it is a list of messages or holds files. An agent reads `messages` and `files`."""
     turn: int = 0
     feedback: str | None = None
     """Why the last answer was sent back. The agent is to answer this turn again."""
@@ -50,6 +54,23 @@ class Task(Struct, kw_only=True):
             own: dict[str, Any] = self.session.setdefault("state", {})
             return own
         return SharedState.of(self.run.engine.store, self.run.run_id).current()
+
+    @property
+    def messages(self) -> list[dict[str, Any]]:
+        """This turn's input in OpenAI's chat form, with images and files as data URLs."""
+        return list(map(as_chat_completions, self.chat or [Message("user", self.request)]))
+
+    @property
+    def files(self) -> list[Path]:
+        """This turn's images and files, in the work directory."""
+        return [self.workdir / part.name for each in self.chat for part in each.parts if not isinstance(part, str)]
+
+    def new_messages(self, has_history: bool) -> list[Message]:
+        """What an agent that keeps its conversation is told now, with the instructions if it is the beginning."""
+        if self.chat and not (has_history and self.feedback):
+            before = [Message("system", self.instructions)] if self.instructions and not has_history else []
+            return [*before, *self.chat, *([Message("user", self.feedback)] if self.feedback else ())]
+        return [Message("user", (self.feedback or self.request) if has_history else self.prompt)]
 
     def seconds_left(self) -> float | None:
         return None if self.deadline is None else self.deadline - time.monotonic()

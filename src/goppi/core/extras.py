@@ -15,5 +15,9 @@ def needs_extra(extra: str, feature: str) -> Iterator[None]:
     """Wraps the imports of an extra's libraries."""
     try:
         yield
-    except ModuleNotFoundError as error:
-        raise MissingExtra(f"{feature} needs '{error.name}'. Install it with: pip install 'goppi[{extra}]'") from error
+    except ImportError as error:
+        missing = error if isinstance(error, ModuleNotFoundError) else error.__cause__  # A library may wrap it.
+        if not isinstance(missing, ModuleNotFoundError):
+            raise
+        advice = f"Install it with: pip install 'goppi[{extra}]'"
+        raise MissingExtra(f"{feature} needs '{missing.name}'. {advice}") from error

@@ -14,6 +14,21 @@ class ToolCall(Struct, omit_defaults=True):
     id: str = ""
 
 
+class Attachment(Struct, frozen=True):
+    """A file in a message. Its content stays on disk, so traces and checkpoints stay small."""
+
+    name: str
+    """The path of its copy in the work directory."""
+    media_type: str
+    digest: str
+    source: str = ""
+    """The original, which an agent's tools do not change."""
+
+    @property
+    def is_image(self) -> bool:
+        return self.media_type.startswith("image/")
+
+
 class Message(Struct, omit_defaults=True):
     role: Literal["system", "user", "assistant", "tool"]
     content: str = ""
@@ -22,6 +37,10 @@ class Message(Struct, omit_defaults=True):
     """On a `tool` message: the call that it answers."""
     provider_data: Any = None
     """JSON that the provider wants back with this message, such as signed reasoning."""
+    is_error: bool = False
+    """On a `tool` message: the call failed, or did not run."""
+    parts: list[str | Attachment] = []
+    """On a `user` message with files: its texts and files in order. `content` then only names the files."""
 
 
 class ToolOffer(Struct):
@@ -48,6 +67,8 @@ class ModelReply(Struct, kw_only=True):
     usage: Usage | None = None
     """None when the provider reported none."""
     stop_reason: str | None = None
+    billed: float | None = None
+    """USD, where the provider says what it has charged."""
 
 
 class Model(Protocol):

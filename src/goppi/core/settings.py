@@ -1,10 +1,11 @@
 """What harness.yaml and tools.yaml may hold."""
 
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from msgspec import Meta
 
 from goppi.core.conditions import When
+from goppi.core.model_settings import checked_settings
 from goppi.core.notices import Notification
 from goppi.core.programs import ProgramSpec
 from goppi.core.sandboxing import SandboxSettings
@@ -25,6 +26,23 @@ class ModelSpec(Spec, kw_only=True):
     max_concurrent: PositiveCount | None = None
     max_tokens: PositiveCount | None = None
     temperature: Amount | None = None
+    region: str | None = None
+    rpm: Annotated[float, Meta(gt=0)] | None = None
+    """The most requests in a minute."""
+    settings: dict[str, Any] = {}
+    """Passed to the provider."""
+
+    def __post_init__(self) -> None:
+        self.settings = checked_settings(self.settings)
+        for key in self.settings.keys() & {"max_tokens", "temperature"}:
+            if getattr(self, key) is not None:
+                raise ValueError(f"'{key}' is given both beside 'settings' and in it. Keep one.")
+            setattr(self, key, self.settings.pop(key))
+
+    def keys_beyond(self, *usable: str) -> list[str]:
+        """Those that are set, apart from `name` and the `usable` ones."""
+        others = (key for key in self.__struct_fields__ if key not in ("at", "name", *usable))
+        return [key for key in others if getattr(self, key) not in (None, {})]
 
 
 class Price(Spec, kw_only=True):

@@ -221,7 +221,7 @@ class Judges:
         # Usage without a cost is how a call of unknown price is told from a free one.
         opinion: Opinion[Reading] = Opinion(model=reply.model, usage=reply.usage or Usage())
         if reply.usage:
-            opinion.cost = self._prices.cost_of_call(spec.name, reply.model, reply.usage)
+            opinion.cost = self._prices.cost_of_call(spec.name, reply.model, reply.usage, reply.billed)
         if cut := unfinished(reply.stop_reason):  # A verdict in it may be only a draft.
             opinion.error = f"The judge gave no verdict: {cut}"
         else:

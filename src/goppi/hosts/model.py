@@ -12,7 +12,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from goppi.core.errors import ProviderError
+from goppi.core.errors import ProviderError, UsageError
 from goppi.core.messages import ModelReply, ModelRequest
 from goppi.core.settings import ModelSpec
 from goppi.hosts.host import Host
@@ -25,6 +25,11 @@ class HostModel(ABC):
     simulated = False
 
     def __init__(self, host: Host, spec: ModelSpec, environ: Mapping[str, str]) -> None:
+        if unusable := spec.keys_beyond("max_concurrent"):
+            raise UsageError(
+                f"'{spec.name}' calls its model itself, so it cannot take `{unusable[0]}`. "
+                "Remove that, or name a provider's model."
+            )
         self._host, self.name = host, spec.name
         self._model = spec.name.partition(":")[2] or None
         # Without ours, so that it cannot join the run that it judges.

@@ -25,8 +25,9 @@ def choose_model(
     if spec is None:
         raise UsageError("No model is set. Give --model NAME, or set 'model' in harness.yaml.")
     note_option(base_url or "")
-    if base_url and base_url != spec.base_url:  # The configured key and limit are for the configured server.
-        spec = replace(spec, base_url=base_url, api_key_env=None, max_concurrent=None)
+    if base_url and base_url != spec.base_url:  # The configured key, headers and limits are for the configured server.
+        settings = {key: value for key, value in spec.settings.items() if key != "headers"}
+        spec = replace(spec, base_url=base_url, api_key_env=None, max_concurrent=None, rpm=None, settings=settings)
     return replace(spec, api_key_env=api_key_env or spec.api_key_env)
 
 

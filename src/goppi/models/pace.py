@@ -28,7 +28,7 @@ class Sent(Struct, frozen=True):
 
 
 class Pace:
-    def __init__(self, most: int | None, clock: Callable[[], float] = time.monotonic) -> None:
+    def __init__(self, most: int | None, clock: Callable[[], float] = time.monotonic, rpm: float | None = None) -> None:
         self.window = RequestWindow()
         self.numbers = itertools.count()
         """A request keeps its number when it is tried again, and so goes first."""
@@ -36,7 +36,9 @@ class Pace:
         self._lock = threading.Lock()
         self._queue: list[tuple[int, threading.Condition]] = []
         self._in_flight = self._pauses = self._pauses_in_a_row = 0
-        self._paused_until = -math.inf
+        self._paused_until = self._next_start = -math.inf
+        self._gap = 60 / rpm if rpm else 0.0
+        """Starts are spread evenly, since providers count over seconds too."""
 
     def enter(self, number: int, adapts: bool, timeout: float | None = None) -> Sent:
         """Waits for a turn, which `leave` ends. Unless it `adapts`, the window binds only once a 429 has come."""
@@ -49,10 +51,18 @@ class Pace:
                         raise TimeoutError
                     place[1].wait(min(pause, left, LONGEST_WAIT))
                 self._in_flight += 1
+                self._next_start = self._clock() + self._gap
                 return Sent(self._clock(), self.window.round, self._pauses, self._in_flight)
             finally:
                 self._queue.remove(place)
                 self._call_next()
+
+    def reserve_start(self) -> float:
+        """For a request that joins no queue: the seconds that it has to wait."""
+        with self._lock:
+            start = max(self._next_start, now := self._clock())
+            self._next_start = start + self._gap
+            return start - now
 
     def leave(self) -> None:
         with self._lock:
@@ -94,7 +104,7 @@ class Pace:
         if (adapts or self._pauses) and self._in_flight >= self.window.size:
             self.window.was_full = True
             return math.inf
-        return self._paused_until - self._clock()
+        return max(self._paused_until, self._next_start) - self._clock()
 
     def _call_next(self) -> None:
         if self._queue:
@@ -102,6 +112,6 @@ class Pace:
 
 
 @cache
-def pace_of(endpoint: str, most: int | None) -> Pace:
+def pace_of(endpoint: str, most: int | None, rpm: float | None = None) -> Pace:
     """One for the process, however often the model is opened."""
-    return Pace(most)
+    return Pace(most, rpm=rpm)

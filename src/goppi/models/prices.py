@@ -18,6 +18,15 @@ if TYPE_CHECKING:
 _SNAPSHOT = re.compile(r"[-@](20\d{6}|20\d\d-\d\d-\d\d|latest)$")
 _CONTEXT_SIZE = re.compile(r"\[\d+[km]\]$")  # A host may write `[1m]` after a model's name.
 _BEDROCK = re.compile(r"(?:[a-z-]+\.)?(anthropic\..+?)(?:-v\d+(?::\d+)?)?")
+_ANY_ON_BEDROCK = re.compile(r"(?:[a-z-]+\.(?=[a-z]+\.))?(.+?)(?:-v\d+(?::\d+)?)?")
+_RESELLERS = {
+    "azure": "azure",
+    "azure-responses": "azure",
+    "bedrock": "aws",
+    "openrouter": "openrouter",
+    "vertex": "google",
+}
+"""Each has prices of its own for other makers' models, under this name in the table."""
 
 
 class Prices:
@@ -34,8 +43,15 @@ class Prices:
     def is_users(self, model: str | None) -> bool:
         return self._override((model or "").lower()) is not None
 
-    def cost_of_call(self, asked: str, answered: str, usage: Usage) -> float | None:
+    def cost_of_call(self, asked: str, answered: str, usage: Usage, billed: float | None = None) -> float | None:
         """A local server answers with a file name as its model, while the user priced the name that they asked for."""
+        provider = split_provider(asked)[0]
+        if provider in _RESELLERS:
+            if self.is_users(asked):
+                return self.cost(asked, usage)
+            answered = f"{provider}:{answered}"
+        if billed is not None and not self.is_users(answered):
+            return billed
         return self.cost(answered if self.knows(answered) else asked, usage)
 
     def cost(self, model: str | None, usage: Usage) -> float | None:
@@ -103,11 +119,14 @@ def _listed(written: str) -> "ModelInfo | None":
 
     table = get_snapshot()
     vendor, _, rest = name.partition("/")
-    if rest and vendor in ("anthropic", "google", "openai"):
+    seller = _RESELLERS.get(prefix or "")
+    if seller == "aws":
+        name = name.rpartition("/")[2]  # An ARN ends in the model's id.
+    elif rest and vendor in ("anthropic", "google", "openai", "models") and seller != "openrouter":
         name = rest
-    bedrock = _BEDROCK.fullmatch(name)
+    bedrock = (_ANY_ON_BEDROCK if seller == "aws" else _BEDROCK).fullmatch(name)
     try:
-        _, entry = table.find_provider_model(name, None, "aws" if bedrock else None, None)
+        _, entry = table.find_provider_model(name, None, "aws" if bedrock else seller, None)
     except LookupError:
         return None
     spellings = {name, *(bedrock.groups() if bedrock else ())}

@@ -1,20 +1,25 @@
 """A model behind an HTTP API: one attempt at a request, and the retries and limits around it."""
 
+import asyncio
 import contextlib
 import math
 import time
 from collections.abc import Callable
+from typing import Any
 
 from pydantic_ai import direct, exceptions
 from pydantic_ai.messages import PartDeltaEvent, PartStartEvent, TextPart
 
 from goppi.core.errors import GoppiError, ProviderError
 from goppi.core.messages import ModelReply, ModelRequest
+from goppi.core.secrets.environment import in_options
 from goppi.core.settings import ModelSpec
 from goppi.models import ollama
 from goppi.models.endpoints import Endpoint, split_provider
 from goppi.models.pace import LONGEST_WAIT, pace_of
-from goppi.models.providers import model_settings, open_http_client, open_provider_model
+from goppi.models.providers import open_http_client, open_provider_model
+from goppi.models.rehearsal import refuse_dropped_settings
+from goppi.models.settings import for_one_question, merged, translate
 from goppi.models.translation import from_wire, to_parameters, to_wire
 from goppi.system.back_off import back_off
 from goppi.system.background import wait_for
@@ -34,6 +39,7 @@ _TRANSIENT = (
 )
 _ADVICE = {
     401: "Check the key. A `base_url` of your own gets one only from the variable that `api_key_env` names.",
+    403: "Check the credentials, and that their account may use this model in this region.",
     404: "Check the model's name and `base_url`, which for most OpenAI-compatible servers ends in /v1.",
 }
 
@@ -49,10 +55,23 @@ class RemoteModel:
         self.name = spec.name
         self.endpoint = endpoint
         http = open_http_client(endpoint, keep_alive=keep_alive)
-        self._model = open_provider_model(endpoint, http)
+        self._model = open_provider_model(spec, endpoint, http)
         self._ollama = ollama.Ollama(endpoint, http, is_named=split_provider(spec.name)[0] == "ollama")
-        self._pace = pace_of(repr(endpoint), spec.max_concurrent)
-        self._settings = model_settings(spec, endpoint)
+        self._pace = pace_of(repr(endpoint), spec.max_concurrent, spec.rpm)
+        profile = self._model.profile
+        translated = translate(spec, endpoint, profile)
+        refuse_dropped_settings(spec, endpoint, translated)
+        self._settings: Any = merged(translated)
+        self._settings_for_data: Any = for_one_question(translated)
+        # Claude's own structured output is strict only, and missing from its older models. A tool works with all.
+        self._answers_by_tool = endpoint.api in ("messages", "converse") or (
+            endpoint.provider not in ("openai", "ollama")
+            and (endpoint.is_claude or not profile.get("supports_json_schema_output"))
+        )
+
+    async def keep_to_rate(self) -> None:
+        """For a caller of `attempt`: waits until `rpm` allows another request."""
+        await asyncio.sleep(self._pace.reserve_start())
 
     def request(self, request: ModelRequest) -> ModelReply:
         """In a trial, `request.timeout` leaves out the waits for a turn."""
@@ -120,15 +139,17 @@ class RemoteModel:
 
     async def attempt(self, request: ModelRequest, on_output: Callable[[], None] | None = None) -> ModelReply:
         """One request, with no retry, limit or time-out. With `on_output` it is streamed, and each piece reported."""
-        messages, parameters = to_wire(request.messages), to_parameters(request, self.endpoint.api)
+        messages = to_wire(request.messages, self.endpoint.api)
+        parameters = to_parameters(request, by_tool=self._answers_by_tool)
+        settings = self._settings if request.output_schema is None else self._settings_for_data
         try:
             if on_output is None:
                 response = await direct.model_request(
-                    self._model, messages, model_settings=self._settings, model_request_parameters=parameters
+                    self._model, messages, model_settings=settings, model_request_parameters=parameters
                 )
             else:
                 async with direct.model_request_stream(
-                    self._model, messages, model_settings=self._settings, model_request_parameters=parameters
+                    self._model, messages, model_settings=settings, model_request_parameters=parameters
                 ) as stream:
                     async for event in stream:
                         if _is_output(event):
@@ -138,19 +159,25 @@ class RemoteModel:
             if isinstance(error, exceptions.ModelContextWindowExceededError) or _LLAMA_CPP_OVERFLOW in str(error):
                 raise ContextOverflow(f"The conversation is too long: {self._describe(error)}") from error
             raise ProviderError(self._describe(error)) from error
-        return from_wire(response, request, self.endpoint.model)
+        reply = from_wire(response, request, self.endpoint.model)
+        if reply.stop_reason is None and (on_output or self.endpoint.api in ("gemini", "converse")):
+            raise ProviderError(f"{self.endpoint} broke off its reply before the end. Try again.")
+        return reply
 
     def _describe(self, error: Exception) -> str:
         advice = ""
         if isinstance(error, exceptions.ModelHTTPError):
             body = error.body.get("error", error.body) if isinstance(error.body, dict) else error.body
-            detail = body.get("message", body) if isinstance(body, dict) else body
+            body = body.get("Error", body) if isinstance(body, dict) else body
+            detail = body.get("message", body.get("Message", body)) if isinstance(body, dict) else body
             what, advice = f"answered HTTP {error.status_code}", _ADVICE.get(error.status_code, "")
         elif isinstance(error, exceptions.ModelConnectionError):
             what, detail = "could not be reached", _first_cause(error)
         else:
             what, detail = "gave no usable answer", error
-        text = str(detail or "").replace(self.endpoint.key, "***") if self.endpoint.key else str(detail or "")
+        text = str(detail or "")
+        for secret in filter(None, (self.endpoint.key, *in_options)):
+            text = text.replace(secret, "***")
         line = " ".join("".join(char if char.isprintable() else " " for char in text[:400]).split()).rstrip(".")
         return f"{self.endpoint} {what}{': ' if line else ''}{line}. {advice}".rstrip()
 

@@ -1,5 +1,6 @@
 """Between goppi's plain messages and Pydantic AI's."""
 
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -8,32 +9,46 @@ from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.output import OutputObjectDefinition
 from pydantic_ai.tools import ToolDefinition
 
+from goppi.core.chats import content_of
 from goppi.core.events import Usage
-from goppi.core.messages import Message, ModelReply, ModelRequest, ToolCall
+from goppi.core.messages import Attachment, Message, ModelReply, ModelRequest, ToolCall
+from goppi.core.stop_reasons import unfinished
 from goppi.models.endpoints import Api
 from goppi.models.simulated import new_call_id
 
 _ANSWER = "structured_answer"
+_UNEXPLAINED = ("OTHER", "IMAGE_OTHER", "FINISH_REASON_UNSPECIFIED")
+"""Gemini stopped short, and does not say why."""
 
 
-def to_wire(messages: list[Message]) -> list[wire.ModelMessage]:
+def to_wire(messages: list[Message], api: Api) -> list[wire.ModelMessage]:
     conversation: list[wire.ModelMessage] = []
     for message in messages:
         if message.role == "assistant":
             conversation.append(_response(message))
         elif conversation and isinstance(last := conversation[-1], wire.ModelRequest):
-            last.parts = [*last.parts, _request_part(message)]  # Results of parallel calls must travel together.
+            last.parts = [*last.parts, _request_part(message, api)]  # Results of parallel calls must travel together.
         else:
-            conversation.append(wire.ModelRequest([_request_part(message)]))
+            conversation.append(wire.ModelRequest([_request_part(message, api)]))
     return conversation
 
 
-def _request_part(message: Message) -> wire.ModelRequestPart:
+def _request_part(message: Message, api: Api) -> wire.ModelRequestPart:
     if message.role == "system":
         return wire.SystemPromptPart(message.content)
     if message.call:
-        return wire.ToolReturnPart(message.call.name, message.content, message.call.id)
-    return wire.UserPromptPart(message.content)
+        # OpenAI's APIs have no such mark, and Pydantic AI would wrap the text in JSON.
+        is_marked = message.is_error and api not in ("chat", "responses")
+        return wire.ToolReturnPart(
+            message.call.name, message.content, message.call.id, outcome="failed" if is_marked else "success"
+        )
+    return wire.UserPromptPart([_content(content_of(part)) for part in message.parts] or message.content)
+
+
+def _content(part: str | Attachment) -> wire.UserContent:
+    if isinstance(part, str):
+        return part
+    return wire.BinaryContent(Path(part.source).read_bytes(), media_type=part.media_type)
 
 
 def _response(message: Message) -> wire.ModelMessage:
@@ -43,7 +58,7 @@ def _response(message: Message) -> wire.ModelMessage:
     return wire.ModelResponse([wire.TextPart(message.content), *calls] if message.content else calls)
 
 
-def to_parameters(request: ModelRequest, api: Api) -> ModelRequestParameters:
+def to_parameters(request: ModelRequest, *, by_tool: bool) -> ModelRequestParameters:
     # Strict mode would rewrite users' schemas, and refuses many of them.
     tools = [
         ToolDefinition(
@@ -54,10 +69,9 @@ def to_parameters(request: ModelRequest, api: Api) -> ModelRequestParameters:
     schema = request.output_schema
     if schema is None:
         return ModelRequestParameters(function_tools=tools)
-    if api != "messages":
+    if not by_tool:
         output = OutputObjectDefinition(schema, name=_ANSWER, strict=False)
         return ModelRequestParameters(function_tools=tools, output_mode="native", output_object=output)
-    # Anthropic's own structured output is strict only, and missing from its older models. A tool works with all.
     answer = ToolDefinition(
         name=_ANSWER, description="Give your answer.", parameters_json_schema=schema, strict=False, kind="output"
     )
@@ -81,21 +95,43 @@ def from_wire(response: wire.ModelResponse, request: ModelRequest, asked_for: st
         calls.append(ToolCall(part.tool_name, _arguments(part.args), part.tool_call_id))
     details = response.provider_details or {}
     message = Message("assistant", text or details.get("refusal") or "", calls)
-    if request.output_schema is None and any(isinstance(part, wire.ThinkingPart) for part in response.parts):
+    if request.output_schema is None and any(map(_is_wanted_back, response.parts)):
         message.provider_data = wire.ModelMessagesTypeAdapter.dump_python([response], mode="json")[0]
     model = response.model_name or asked_for
-    return ModelReply(message=message, model=model, usage=usage_of(response), stop_reason=stop_reason_of(response))
+    usage, stop_reason = usage_of(response), stop_reason_of(response)
+    billed = response.usage.cost if response.provider_name == "openrouter" else None
+    return ModelReply(
+        message=message,
+        model=model,
+        usage=usage,
+        stop_reason=stop_reason,
+        billed=None if billed is None else float(billed),
+    )
+
+
+def _is_wanted_back(part: wire.ModelResponsePart) -> bool:
+    """Gemini signs the call or the text that follows its thinking, and sends no thinking unless asked."""
+    return isinstance(part, wire.ThinkingPart) or "thought_signature" in (part.provider_details or {})
 
 
 def usage_of(response: wire.ModelResponse) -> Usage | None:
     tokens = response.usage
-    usage = Usage(tokens.input_tokens, tokens.output_tokens, tokens.cache_read_tokens, tokens.cache_write_tokens)
+    cached = (tokens.cache_read_tokens, tokens.cache_write_tokens, tokens.cache_write_1h_tokens)
+    usage = Usage(tokens.input_tokens, tokens.output_tokens, *cached)
     return usage if usage.total_tokens else None
 
 
 def stop_reason_of(response: wire.ModelResponse) -> str | None:
     details = response.provider_details or {}
-    return "refusal" if details.get("refusal") else details.get("finish_reason") or response.finish_reason
+    if details.get("refusal"):
+        return "refusal"
+    own: str | None = details.get("finish_reason")
+    if own and not unfinished(own):  # Providers have more words for a broken reply than goppi knows.
+        if unfinished(response.finish_reason):
+            return response.finish_reason
+        if own in _UNEXPLAINED:
+            return "error"
+    return own or response.finish_reason
 
 
 def _arguments(written: str | dict[str, Any] | None) -> dict[str, Any] | str:

@@ -15,7 +15,9 @@ from goppi.calls.current import RUNNING_CALL
 from goppi.calls.results import as_plain
 from goppi.calls.sdk_turn import warn_of_unseen
 from goppi.calls.task import Suspended, Task
+from goppi.core.chats import content_of, data_url
 from goppi.core.errors import UsageError
+from goppi.core.messages import Attachment, Message
 from goppi.core.names import new_id
 from goppi.openai_agents.agents import adopt, reachable
 from goppi.openai_agents.model import GuardedProvider, guarded_model
@@ -45,8 +47,7 @@ async def answer_task(agent: Agent[Any], task: Task) -> Any:
     if paused := task.session.pop("paused", None):
         given = await RunState.from_json(agent, paused)
     else:
-        said = {"role": "user", "content": (task.feedback or task.request) if history else task.prompt}
-        given = [*(history or ()), said]
+        given = [*(history or ()), *map(_input_item, task.new_messages(bool(history)))]
     token = _tickets_of_task.set(tickets := list[str]())
     try:
         result = await Runner.run(agent, given)
@@ -59,6 +60,21 @@ async def answer_task(agent: Agent[Any], task: Task) -> Any:
         raise Suspended(tickets[0])
     task.session["items"] = as_plain(result.to_input_list())
     return as_plain(result.final_output)
+
+
+def _input_item(message: Message) -> dict[str, Any]:
+    return {
+        "role": message.role,
+        "content": [_input_part(content_of(part)) for part in message.parts] or message.content,
+    }
+
+
+def _input_part(part: str | Attachment) -> dict[str, Any]:
+    if isinstance(part, str):
+        return {"type": "input_text", "text": part}
+    if part.is_image:
+        return {"type": "input_image", "image_url": data_url(part), "detail": "auto"}
+    return {"type": "input_file", "filename": part.name.rpartition("/")[2], "file_data": data_url(part)}
 
 
 class GuardingRunner(AgentRunner):

@@ -4,13 +4,14 @@ import contextlib
 from collections.abc import AsyncIterator, Sequence
 from typing import Any, NoReturn, TypeVar, cast, get_args
 
-from pydantic_ai import DeferredToolRequests, DeferredToolResults, ModelMessagesTypeAdapter
+from pydantic_ai import DeferredToolRequests, DeferredToolResults, ModelMessagesTypeAdapter, ModelRequest
 from pydantic_ai.agent import AbstractAgent, AgentRun, WrapperAgent
 
 from goppi.api.harness import Harness
 from goppi.calls.results import as_plain
 from goppi.calls.task import Suspended, Task
 from goppi.core.errors import UsageError
+from goppi.models.translation import to_wire
 from goppi.pydantic_ai.capability import PolicyCapability
 
 AgentT = TypeVar("AgentT", bound=AbstractAgent[Any, Any])
@@ -59,7 +60,14 @@ class GuardedPydanticAgent(WrapperAgent[Any, Any]):
         """One turn for `--runtime python:FILE:AGENT`. Only tickets approve calls here, the tools' own included."""
         history = ModelMessagesTypeAdapter.validate_python(task.session.get("messages", []))
         waiting = task.session.pop("waiting", None)
-        prompt = None if waiting else (task.feedback or task.request) if history else task.prompt
+        prompt = None
+        if not waiting:
+            *earlier, last = task.new_messages(bool(history))
+            prompt = cast(Any, to_wire([last], "chat")[0].parts[0]).content
+            if earlier and not history:  # Given a history, the agent leaves its own system prompt out.
+                own = await self.system_prompt_parts(prompt=prompt)
+                history += [ModelRequest(own)] if own else []
+            history += to_wire(earlier, "chat")
         while True:
             results = DeferredToolResults(approvals=dict.fromkeys(waiting, True)) if waiting else None
             options: dict[str, Any] = {"message_history": history, "deferred_tool_results": results}

@@ -74,6 +74,7 @@ class Load:
     async def _time_one(self) -> _Timing:
         # A start of its own keeps the server from answering out of its prompt cache.
         request = ModelRequest(messages=[Message("user", f"Request {os.urandom(4).hex()}. {_PROMPT}")])
+        await self._model.keep_to_rate()
         timing, started = _Timing(), time.perf_counter()
 
         def on_output() -> None:

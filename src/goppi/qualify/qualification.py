@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct, field
-from msgspec.structs import replace
 
 from goppi.core.errors import ProviderError, UsageError
 from goppi.core.settings import ModelSpec
 from goppi.models.endpoints import SIMULATED, resolve_endpoint
+from goppi.models.settings import with_cap
 from goppi.qualify.checks import Check, check_all
 from goppi.qualify.load import Level, Load
 from goppi.qualify.meters import Resources, find_meters, watching
@@ -53,7 +53,7 @@ def qualify(
 
     result = Qualification(model=spec.name, base_url=endpoint.base_url)
     # llama.cpp closes a connection after a stream, and reusing it in that instant would count as the server's error.
-    load = Load(RemoteModel(replace(spec, max_tokens=plan.max_tokens), endpoint, keep_alive=False), plan.timeout)
+    load = Load(RemoteModel(with_cap(spec, plan.max_tokens), endpoint, keep_alive=False), plan.timeout)
     try:
         on_stage("Warming up")
         wait_for(load.warm_up())
@@ -61,7 +61,7 @@ def qualify(
         result.error = str(error)
     else:
         on_stage(f"Tool calling: {len(plan.cases) * plan.repeat} requests")
-        caller = RemoteModel(replace(spec, max_tokens=spec.max_tokens or _TOOL_CASE_TOKENS), endpoint)
+        caller = RemoteModel(spec if spec.max_tokens else with_cap(spec, _TOOL_CASE_TOKENS), endpoint)
         result.tool_calling = probe.measure(caller)
         with watching(meters) as result.resources:
             for concurrency in sorted({min(level, spec.max_concurrent or level) for level in plan.concurrency}):

@@ -16,7 +16,7 @@ from goppi.core.spec import fingerprint, to_plain
 from goppi.core.storage import Store
 from goppi.recordings.tape import Tape
 
-_ABOUT_THE_SERVER = frozenset({"base_url", "api_key_env", "ca_bundle", "max_concurrent", "rpm"})
+_ABOUT_THE_SERVER = frozenset({"base_url", "api_key_env", "ca_bundle", "max_concurrent", "rpm", "region"})
 _WORKDIR = re.compile(rf"{TRIAL_FOLDER_PREFIX}[0-9a-f]+")
 
 
@@ -86,7 +86,13 @@ def _plain_request(spec: ModelSpec, request: ModelRequest) -> dict[str, Any]:
         fields.pop(name, None)
     for message in fields.get("messages", ()):
         message.pop("provider_data", None)
-    return {"model": {key: value for key, value in to_plain(spec).items() if key not in _ABOUT_THE_SERVER}, **fields}
+        for part in (each for each in message.get("parts", ()) if isinstance(each, dict)):
+            # Spelt out, or a changed file's hash would pass for an id that differs in every run.
+            part |= {"source": None, "digest": "-".join(part["digest"][:16])}
+    model = {key: value for key, value in to_plain(spec).items() if key not in _ABOUT_THE_SERVER}
+    if settings := {key: value for key, value in model.pop("settings", {}).items() if key != "headers"}:
+        model["settings"] = settings
+    return {"model": model, **fields}
 
 
 def _plain_reply(reply: ModelReply) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 import os
 import time
 from collections.abc import Callable, Collection
@@ -72,8 +73,7 @@ class AgentRunner:
     def answer(self, task: Task) -> str:
         progress = msgspec.convert(task.session.get("runner", {}), Progress)
         if not progress.is_answering:
-            progress.messages = progress.messages or [Message("system", task.instructions or _DEFAULT_INSTRUCTIONS)]
-            progress.messages.append(Message("user", task.feedback or task.request or task.prompt))
+            progress.messages += _new_messages(task, bool(progress.messages))
             progress.is_answering, progress.steps, progress.offer = True, 0, None
         run = Run(
             task.run.engine,
@@ -116,7 +116,8 @@ class AgentRunner:
                     _put_off_deadline(run)
                     result = _next_call(run, progress, tools, delegation, bounds).execute()
                 _suspend_if_held(result.decision if result.status == "pending" else None)
-                progress.messages.append(Message("tool", result.text, call=progress.calls.pop(0)))
+                is_error = result.status != "ok"
+                progress.messages.append(Message("tool", result.text, call=progress.calls.pop(0), is_error=is_error))
                 progress.delegated = None
                 save()
             votes = self._step_limit(progress) + (bounds.votes("pre_model_call") if bounds else [])
@@ -159,7 +160,7 @@ class AgentRunner:
         _put_off_deadline(run)
         cut = unfinished(reply.stop_reason)
         aside = reply.message.content or None if reply.message.tool_calls or cut else None
-        notes = call.report(reply.model, reply.usage, reply.stop_reason, response=aside)
+        notes = call.report(reply.model, reply.usage, reply.stop_reason, reply.billed, response=aside)
         if cut:
             raise ProviderError(str(cut)) if cut.code == "provider" else cut
         progress.messages.append(reply.message)
@@ -172,6 +173,19 @@ class AgentRunner:
             return []
         reason = f"{progress.steps} model calls gave no answer. A max_model_calls budget sets another limit."
         return [Vote("stop_and_report", reason, "budget_exceeded", "step_limit", until_prompt=True)]
+
+
+def _new_messages(task: Task, has_history: bool) -> list[Message]:
+    if task.chat:
+        said = task.new_messages(has_history)
+    else:
+        said = [Message("system", task.instructions)] if task.instructions and not has_history else []
+        said.append(Message("user", task.feedback or task.request or task.prompt))
+    if has_history:
+        return said
+    # Many local models take only one system message.
+    leading = [each.content for each in itertools.takewhile(lambda each: each.role == "system", said)]
+    return [Message("system", "\n\n".join(leading) or _DEFAULT_INSTRUCTIONS), *said[len(leading) :]]
 
 
 def _put_off_deadline(run: Run) -> None:

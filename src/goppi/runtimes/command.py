@@ -109,6 +109,8 @@ _TASK_FIELDS = (
     "workdir",
     "instructions",
     "request",
+    "messages",
+    "files",
     "model",
     "turn",
     "feedback",

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from goppi.calls.run import Run
 from goppi.calls.task import Suspended, Task
+from goppi.core.chats import Chat, as_written
 from goppi.core.decisions import Decision
 from goppi.core.errors import StoreError
 from goppi.core.masking import encode, shorten
@@ -69,6 +70,8 @@ def instructions_for(policy: Policy, skill_id: str | None) -> str:
 
 def request_text(given: Any) -> str:
     """A mapping becomes lines of `key: value`, so that its text reaches the agent with no quoting."""
+    if isinstance(given, Chat):
+        return given.text
     if isinstance(given, dict):
         return "\n".join(f"{key}: {as_text(value)}" for key, value in given.items())
     return "" if given is None else as_text(given)
@@ -206,7 +209,8 @@ class Conversation:
         turns, waited_before = self._turns, self._turns.seconds_waited
         deadline = turns.deadline = None if self._timeout is None else began + self._timeout - at.seconds_used
         task = Task(
-            input=_copied(given),
+            input=_copied(as_written(given)),
+            chat=given.messages if isinstance(given, Chat) else [],
             prompt="\n\n".join(filter(None, (self._instructions, request, at.feedback))),
             case_id=self._case_id,
             trial=self._trial,

@@ -9,10 +9,11 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from goppi.core.chats import Chat, as_written
 from goppi.core.errors import ConfigError, Location, Problem, UsageError, raise_on_errors, suggest
 from goppi.core.expectations import Expected
 from goppi.core.fixtures import Case, Fixture, GitWorkdir, InputFile, PublishedCase, Stub, Turn
-from goppi.core.messages import Message
+from goppi.core.messages import Attachment, Message
 from goppi.core.policy import Policy
 from goppi.core.records import ScriptedAnswer
 from goppi.core.sandboxing import SandboxTerms
@@ -23,6 +24,7 @@ from goppi.evaluators.expected import definitions_of, expected_problems
 from goppi.evaluators.registry import Evaluators
 from goppi.evaluators.schemas import Schema
 from goppi.evaluators.scorers import scorer_name
+from goppi.suites.chat_inputs import ChatReader
 from goppi.suites.choosing import CaseChoice, CaseKey, Chooser
 from goppi.suites.git_workdirs import GitTree, read_tree
 from goppi.suites.simulated_user import NO_MODEL, model_of_user
@@ -79,20 +81,24 @@ class ReadyCase(Struct, kw_only=True):
     @property
     def is_furnished(self) -> bool:
         """Whether its work directory starts with anything in it."""
-        return bool(self.template or self.tree or self.spec.files or self.spec.setup or self.inputs)
+        return bool(self.template or self.tree or self.spec.files or self.spec.setup or self.inputs or self.attachments)
 
     @property
     def inputs(self) -> dict[str, InputFile]:
         return self.spec.inputs if isinstance(self.spec, PublishedCase) else {}
 
     @property
+    def attachments(self) -> list[Attachment]:
+        return [each for turn in self.turns if isinstance(turn.input, Chat) for each in turn.input.attachments]
+
+    @property
     def task_hash(self) -> str:
         """Of what the agent is given, apart from what is expected of it."""
         given = [
-            [turn.input for turn in self.turns],
+            [as_written(turn.input) for turn in self.turns],
             self.spec.files,
             self.tree.version if self.tree else self.spec.workdir,
-            *filter(None, [self.inputs]),
+            *filter(None, [self.inputs, [each.digest for each in self.attachments]]),
         ]
         if self.spec.user or self.start_state:
             given.append([self.spec.user and self.spec.user.instruction, self.start_state and self.start_state.version])
@@ -174,6 +180,7 @@ class _Readier:
         self._answers = _answers(fixtures, self._datasets.values(), policy)
         self._last_checked: dict[Location, object] = {}
         self._skills: dict[str, Skill | None] = {}
+        self._chats = ChatReader(policy, problems)
         self._trees: dict[str, GitTree] = {}
         self._folders: dict[tuple[str, str, str], Path | None] = {}
         everywhere = SandboxTerms(hidden=self._answers).widened(policy.settings.sandbox)
@@ -204,7 +211,7 @@ class _Readier:
             spec=case,
             skill_id=fixture.skill_id,
             dataset=self._datasets.get(id(fixture)),
-            turns=case.turns or [Turn(input=case.input)],
+            turns=self._chats.turns_of(case, self._datasets.get(id(fixture))),
             template=template,
             tree=self._tree(case) if case.workdir else None,
             hidden_folder=hidden,

@@ -1,5 +1,6 @@
 """The conditions that a suite's trials share, as content hashes."""
 
+import functools
 import glob
 import os
 import re
@@ -13,6 +14,7 @@ from goppi.core.hooks import Hook
 from goppi.core.masking import Masker
 from goppi.core.policy import Policy
 from goppi.core.sandboxing import SandboxTerms
+from goppi.core.settings import ModelSpec
 from goppi.core.spec import fingerprint
 from goppi.models.endpoints import SIMULATED
 from goppi.runtimes.runtime import Runtime
@@ -45,7 +47,7 @@ def frozen_conditions(
     return {
         "runtime": Masker().text(runtime.name, is_shell=True),
         "model_version": runtime.model or "unknown",
-        "model_settings": fingerprint([model.temperature, model.max_tokens] if model else [None, None]),
+        "model_settings": fingerprint(_settings_of(model)),
         "skill_version": fingerprint(skills) if skills and not without_skill else "none",
         "fixture_version": fixture_version(cases),
         "tool_versions": fingerprint([versions, policy.tools]),
@@ -59,6 +61,13 @@ def frozen_conditions(
     }
 
 
+def _settings_of(model: ModelSpec | None) -> list[object]:
+    """Headers count as they are written, so a key that one takes from a variable may change."""
+    if model is None:
+        return [None, None]
+    return [model.temperature, model.max_tokens, *filter(None, [model.settings])]
+
+
 def policy_version(policy: Policy) -> str:
     """Without where the model and the store are: mending an address after an outage must not forbid a resume."""
     settings = structs.replace(policy.settings, model=None, runtime=None, store=None, prices={}, notify=[], runs=None)
@@ -68,13 +77,14 @@ def policy_version(policy: Policy) -> str:
 def fixture_version(cases: list[ReadyCase]) -> str:
     folders = {folder for case in cases for folder in (case.template, case.hidden_folder) if folder}
     hashes: dict[Path | None, str] = {folder: _folder_hash(folder) for folder in folders}
-    fixtures = []
+    fixtures, hash_of = [], functools.cache(file_hash)
     for case in cases:
         sandbox = case.sandbox if case.sandbox != SandboxTerms() else None
         further = filter(None, [case.tree and case.tree.version, hashes.get(case.hidden_folder), sandbox])
         start = case.start_state and case.start_state.version
         given = [[case.offer, start]] if start or case.offer is not None else []
-        fixtures.append((case.spec, _stubs(case), hashes.get(case.template), *further, *given))
+        attached = [hash_of(each.source) for each in case.attachments]
+        fixtures.append((case.spec, _stubs(case), hashes.get(case.template), *further, *given, *attached))
     return fingerprint(fixtures)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import msgspec
 from msgspec import structs
 
+from goppi.core.chats import as_written
 from goppi.core.decisions import HOLDING, PROCEEDING
 from goppi.core.evaluation import Sample
 from goppi.core.events import Event
@@ -44,7 +45,7 @@ def grade(
     if sample.sight.declared is None and capabilities_of(runtime).sees_every_call:
         sample.sight = structs.replace(sample.sight, declared=[EVERY_TOOL])
     sample.case_files, sample.case_folder = case.spec.files, case.template
-    sample.case_input, sample.row = case.turns[turn].input, case.spec.row
+    sample.case_input, sample.row = as_written(case.turns[turn].input), case.spec.row
     if changes.texts or changes.not_kept:
         written = {name: "(deleted)" if text is None else text for name, text in changes.texts.items()}
         sample.changed_files = written | dict.fromkeys(changes.not_kept, "(written, but not text or too large to show)")

@@ -55,7 +55,7 @@ class Preparer:
         try:
             if not case.spec.setup:
                 return self._fill(case, workdir)
-            key = fingerprint([self._files_key(case), case.spec.setup, terms])
+            key = fingerprint([self._files_key(case), case.spec.setup, terms, case.attachments])
             with self._locks.setdefault(key, threading.Lock()):
                 if key not in self._kept:
                     is_copyable = self._set_up(case, workdir, terms) and not _mentions_itself(workdir)
@@ -77,6 +77,7 @@ class Preparer:
     def _fill(self, case: ReadyCase, workdir: str) -> None:
         if case.tree:
             workdirs.copy(self._repository(case), workdir)
+            _attach(case, workdir)
             return
         workdirs.fill(workdir, case.template, {})
         if case.template:
@@ -86,6 +87,7 @@ class Preparer:
             Path(workdir, name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file.at.file, Path(workdir, name))
             os.chmod(Path(workdir, name), os.stat(file.at.file).st_mode & 0o777 | 0o600)
+        _attach(case, workdir)
         workdirs.fill(workdir, None, case.spec.files)
 
     def _put_skills(self, case: ReadyCase, workdir: str) -> None:
@@ -131,6 +133,12 @@ class Preparer:
         spec, skills = case.spec, self._skills_of(case)
         given = [case.tree and case.tree.version, case.template, spec.files, spec.hidden_files]
         return fingerprint([*given, skills and skills.key])
+
+
+def _attach(case: ReadyCase, workdir: str) -> None:
+    for each in case.attachments:
+        workdirs.fill(workdir, None, {each.name: ""})  # Refuses a link that leads out of the work directory.
+        shutil.copyfile(each.source, Path(workdir, each.name))
 
 
 def remove_kept_folders(suite_id: str) -> None:

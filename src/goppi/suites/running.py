@@ -51,6 +51,7 @@ from goppi.suites.simulated_user import require_user_models
 from goppi.suites.stub_periods import stub_period
 from goppi.suites.tested_skills import engine_for, policy_for, settled
 from goppi.suites.trial import TrialRunner
+from goppi.suites.unusable_options import refuse_unusable, unused_model_keys
 from goppi.suites.upkeep import close, end_interrupted, take_verdicts
 from goppi.system.limits import allow_open_files
 from goppi.system.process_scopes import ProcessOwner, ProcessScope
@@ -76,7 +77,8 @@ class Suite:
         self, engine: Engine, options: SuiteOptions, plan: SuitePlan | None = None, *, may_fork: bool = False
     ) -> None:
         """If this process has one thread and so `may_fork`, a Python agent runs in workers, for one call of `run`."""
-        self.warnings: list[Problem] = []
+        self.warnings: list[Problem] = unused_model_keys(engine.policy, options)
+        refuse_unusable(engine.policy, options)
         options = options if plan else settled(engine.policy, options, self.warnings)
         self.engine = engine = engine_for(engine, options)
         self._is_new = plan is None
@@ -320,8 +322,6 @@ def runtime_for(engine: Engine, options: SuiteOptions) -> Runtime:
         model = choose_model(options.model, configured, base_url=options.base_url)
     with contextlib.chdir(options.cwd) if Path(options.cwd).is_dir() else contextlib.nullcontext():
         runtime = open_runtime(options.runtime, engine, model, options.overheard)
-    if options.base_url and not runtime.capabilities.calls_the_model and runtime.name.count(":"):
-        runtime.model = options.model  # As it was written, and not the one of harness.yaml.
     if options.proxy and runtime.capabilities.calls_the_model:
         raise UsageError("--proxy is for a python: or command: agent. Name one with --runtime, or leave --proxy out.")
     return runtime
@@ -371,6 +371,7 @@ def resume_run(engine: Engine, run_id: str) -> None:
 
 def _run(engine: Engine, run_id: str, notes: SavedRun, resumes: bool) -> None:
     options = notes.options
+    refuse_unusable(engine.policy, options)
     engine = engine_for(engine, options) if options.skill_id else engine
     runtime = runtime_for(engine, options)
     require_prices(engine, runtime, {options.skill_id}, None)

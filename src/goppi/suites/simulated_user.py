@@ -93,7 +93,7 @@ def _paid_reply(run: Run, spec: ModelSpec, request: ModelRequest, user: UserSpec
     # A replay lets ids in a request differ, and one that has changed in the instruction makes another task.
     speaker = f"the user with instruction {fingerprint(user.instruction)[:6]}"
     reply = through_tape(engine.tape(run.run_id, run.caller), speaker, spec, request, live)
-    cost = engine.prices.cost_of_call(spec.name, reply.model, reply.usage) if reply.usage else None
+    cost = engine.prices.cost_of_call(spec.name, reply.model, reply.usage, reply.billed) if reply.usage else None
     run.emit(
         "on_cost_update",
         model=reply.model,
