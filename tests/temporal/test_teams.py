@@ -128,6 +128,12 @@ class TestWorkers:
         assert 0.18 <= spent <= 0.2 + 1e-9
         assert sum(capped["counts"].values()) == 100
 
+    def test_a_matrix_on_a_worker_stops_abreast_at_its_one_cap(self, team):
+        with team.worker("steady"):
+            matrix = team.run("--model", "a", "--model", "b", "--repeat", 5, "--max-cost", 0.04)
+        assert [(each["model"], each["ended"]) for each in matrix["columns"]] == [("a", 2), ("b", 2)]
+        assert matrix["known_cost"] == pytest.approx(0.04)
+
     def test_a_worker_that_is_told_to_stop_exits_and_its_trial_goes_to_another(self, team):
         with team.hanging_worker("leaving") as leaving, ThreadPoolExecutor(1) as thread:
             report = thread.submit(team.run, "--repeat", 1)
