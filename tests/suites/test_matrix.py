@@ -1,6 +1,7 @@
 import csv
 import json
 import os
+import re
 import signal
 import subprocess
 from xml.etree import ElementTree
@@ -144,6 +145,34 @@ def test_lift_holds_each_runtime_against_its_own_run_without_the_skill(project):
     assert (unhelped.difference, unhelped.against) == (0, matrix.columns[2].name)
     assert (matrix.comparisons, matrix.exit_code) == (2, 0), "Failing without the skill fails no gate."
     assert ElementTree.parse("j.xml").getroot().get("failures") == "0"
+
+
+def test_each_variant_is_the_skill_in_its_own_suite(project):
+    polite_skill(project)
+    project.write("../drafts/rude/SKILL.md", "Say no.")
+    variants = {"now": "agent-harness/skills/polite", "rude": project.root / "drafts/rude"}
+    matrix = goppi.run_suite(runtime=lambda task: task.instructions, variant=variants, lift=True, repeat=2)
+    assert [(suite.variant, suite.success_rate) for suite in matrix.suites] == [(None, 0), ("now", 1), ("rude", 0)]
+    assert [column.difference.against for column in matrix.columns[1:]] == ["without skill"] * 2
+    with pytest.raises(goppi.UsageError, match="drafts/lost"):
+        goppi.run_suite(runtime=lambda task: pytest.fail("It ran."), variant=variants | {"lost": "drafts/lost"})
+
+
+def test_the_table_has_the_firing_rate_and_the_scores(project):
+    project.write("skills/polite/SKILL.md", "---\nname: polite\ndescription: Greets.\n---\nAlways say ok.")
+    project.write("score.py", "def half(trial): return 0.5")
+    listed = [
+        {"id": "fires", "input": "Hi", "expected": {"skill_used": True}},
+        {"id": "quiet", "input": "2+2", "expected": {"skill_used": False}},
+        {"id": "scored", "input": "Hi", "expected": {"call": "score.py:half"}},
+    ]
+    project.write("fixtures/f.yaml", json.dumps({"skill_id": "polite", "cases": listed}))
+    project.write("../m.py", 'def reply(*_): return "ok"')
+    shown = project.goppi("run", "--lift", "--model", "simulated:m.py:reply", "--repeat", 1, exit_code=1).stdout
+    header, without, with_skill = (re.split(r"\s\s+", line) for line in shown.splitlines()[:3])
+    assert header[4:7] == ["Fired", "Fired wrongly", "Score half"]
+    assert with_skill[4:7] == ["0% (0/1)", "0% (0/1)", "0.50"]
+    assert (without[1], with_skill[1]) == ("0/1", "1/3")
 
 
 def test_an_outage_is_not_a_difference_and_an_ignored_model_is_named(project):

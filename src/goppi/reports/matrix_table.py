@@ -5,7 +5,9 @@ from collections import Counter
 from goppi.core.wording import counted, dollars, percent, points, span
 from goppi.reports import sentences
 from goppi.suites.matrix_report import MatrixColumn, MatrixReport
+from goppi.suites.results import FiringRate
 
+_FIRING_CASES = "Cases that only ask whether the skill fires count in its rate, and not in the lift."
 _GATES = {"met": "met", "missed": "not met", "incomplete": "undecided", None: ""}
 _VERDICTS = {"better": "better", "worse": "worse", "no_clear_difference": "could be chance", "incomplete": "incomplete"}
 
@@ -27,6 +29,8 @@ def _cells(matrix: MatrixReport, column: MatrixColumn) -> dict[str, str]:
         "Rate": "not measured" if column.success_rate is None else percent(column.success_rate) + so_far,
         "95% interval": span(column.interval),
         f"pass^{matrix.k}": percent(column.pass_hat_k) if matrix.k > 1 else "",
+        "Fired": _fired(column.firing and column.firing.should_fire),
+        "Fired wrongly": _fired(column.firing and column.firing.should_not_fire),
         **{f"Score {name}": f"{column.scores[name]:.2f}" if name in column.scores else "-" for name in scores},
         "Cost": dollars(column.total_cost),
         "Gate": _GATES[column.outcome],
@@ -38,6 +42,10 @@ def _cells(matrix: MatrixReport, column: MatrixColumn) -> dict[str, str]:
     }
 
 
+def _fired(firing: FiringRate | None) -> str:
+    return f"{percent(firing.rate)} ({firing.fired}/{firing.trials})" if firing else ""
+
+
 def matrix_sentences(matrix: MatrixReport) -> list[str]:
     other = "the same agent without the skill" if matrix.lift else f"the first suite ({matrix.columns[0].name})"
     corrected = f", corrected for {counted(matrix.comparisons, 'comparison')}" if matrix.comparisons > 1 else ""
@@ -45,6 +53,7 @@ def matrix_sentences(matrix: MatrixReport) -> list[str]:
     cap = f"; the cap is {dollars(matrix.max_cost)}" if matrix.max_cost is not None else ""
     return [
         f"Each difference is from {other}, in points, paired by case, with its 95% interval{corrected}.",
+        *[_FIRING_CASES] * (len({suite.case_count for suite in matrix.suites}) > 1),
         *dict.fromkeys(f"Gate: {sentences.gate_terms(gate)}." for suite in matrix.gated_suites for gate in suite.gates),
         f"Cost: {dollars(matrix.total_cost)}{at_least}{cap}.",
     ]

@@ -37,6 +37,7 @@ class TrialRow(Struct, kw_only=True):
     seconds: float
     tokens: int
     tool_calls: int
+    skill_fired: bool | None
     run_id: str | None
     scores: dict[str, float]
 
@@ -74,6 +75,7 @@ def _rows_of(engine: Engine, suite: SuiteReport, masker: Masker) -> Iterator[Tri
                 seconds=trial.seconds,
                 tokens=trial.tokens,
                 tool_calls=trial.tool_calls,
+                skill_fired=trial.skill_fired,
                 run_id=trial.run_id,
                 scores=trial.scores,
             )

@@ -17,7 +17,7 @@ from goppi.suites.comparing import read_report
 from goppi.suites.gates import overall
 from goppi.suites.journal import SuiteJournal
 from goppi.suites.reading import LATEST, find_report, load_report, resolve_suite
-from goppi.suites.results import EXIT_CODES, CaseReport, GateOutcome, SuiteReport, SuiteStatus
+from goppi.suites.results import EXIT_CODES, CaseReport, Firing, GateOutcome, SuiteReport, SuiteStatus
 from goppi.system.files import read_text
 
 
@@ -51,6 +51,7 @@ class MatrixColumn(Struct, kw_only=True):
     pass_hat_k: float | None
     """None until every trial has ended."""
     scores: dict[str, float]
+    firing: Firing | None
     total_cost: float | None
     difference: ColumnDifference | None
     """None for a column that others are compared with, and for one with no result to pair."""
@@ -136,6 +137,7 @@ def _summarize(plan: MatrixPlan, suites: list[SuiteReport]) -> MatrixReport:
             planned=suite.planned,
             ended=suite.ended,
             scores=suite.scores,
+            firing=suite.firing,
             passed=suite.counts["passed"],
             incomplete=suite.incomplete,
             success_rate=suite.counts["passed"] / suite.ended if suite.measured and suite.ended else None,
