@@ -8,7 +8,7 @@ from typing import Any
 from msgspec import Struct
 
 from goppi.api.harness import Harness
-from goppi.core.errors import NoWorkspace, Problem, UsageError
+from goppi.core.errors import NoWorkspace, Problem, UsageError, suggest
 from goppi.engine.engine import Engine
 from goppi.reports.files import write_junit, write_trials
 from goppi.runs.results import TrialResult
@@ -61,6 +61,7 @@ def carry_out(request: SuiteRequest, watcher: SuiteWatcher, may_fork: bool) -> R
     suites, matrix_id = (work.suites, work.plan.matrix_id) if isinstance(work, Matrix) else ([work], None)
     with contextlib.closing(work), contextlib.ExitStack() as stack:
         watcher.warn(list(dict.fromkeys(problem for suite in suites for problem in suite.warnings)))
+        _name_missing_skills(suites[-1], watcher)
         stack.enter_context(watcher.watching(suites, matrix_id))
         executors = [stack.enter_context(_executor(suite, watcher)) for suite in suites]
         if isinstance(work, Matrix):
@@ -98,6 +99,14 @@ def _resumed(engine: Engine, request: SuiteRequest, may_fork: bool) -> Suite | M
         raise UsageError(f"{name} is one suite, and has one runtime.")
     changes = request.options | ({"runtime": runtimes[0]} if runtimes else {})
     return Suite.load(engine, resolve_suite(engine, name) or name, may_fork=may_fork, **changes)
+
+
+def _name_missing_skills(suite: Suite, watcher: SuiteWatcher) -> None:
+    skills = suite.engine.policy.skills
+    for name in dict.fromkeys(case.skill_id for case in suite.plan.cases):
+        if name and name not in skills:
+            warning = f"there is no skill '{name}', so its cases run without its text. {suggest(name, skills)}"
+            watcher.notify(f"goppi: warning: {warning}")
 
 
 def _executor(suite: Suite, watcher: SuiteWatcher) -> contextlib.AbstractContextManager[Executor | None]:

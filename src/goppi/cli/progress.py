@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from goppi.api.harness import Harness
 from goppi.api.suite_work import SuiteWatcher
 from goppi.cli.common import open_harness, print_problems, say
-from goppi.core.errors import Problem, suggest
+from goppi.core.errors import Problem
 from goppi.core.wording import counted, dollars
 from goppi.runs.results import TrialResult
 from goppi.suites.plan import SuitePlan
@@ -39,7 +39,6 @@ class TerminalWatcher(SuiteWatcher):
 
     @contextlib.contextmanager
     def watching(self, suites: Sequence[Suite], matrix_id: str | None) -> Iterator[None]:
-        _name_missing_skills(suites[-1])
         _announce([suite.plan for suite in suites], matrix_id)
         if not sys.stderr.isatty():
             yield
@@ -64,14 +63,6 @@ class TerminalWatcher(SuiteWatcher):
                 self._counts[result.status.replace("_", " ")] += 1
                 so_far = ", ".join(f"{count} {name}" for name, count in self._counts.items())
                 self._bar.update(self._bar.task_ids[0], advance=1, description=so_far)
-
-
-def _name_missing_skills(suite: Suite) -> None:
-    skills = suite.engine.policy.skills
-    for name in dict.fromkeys(case.skill_id for case in suite.plan.cases):
-        if name and name not in skills:
-            warning = f"there is no skill '{name}', so its cases run without its text. {suggest(name, skills)}"
-            say(f"goppi: warning: {warning}", err=True)
 
 
 def _announce(plans: Sequence[SuitePlan], matrix_id: str | None) -> None:
