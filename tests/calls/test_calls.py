@@ -60,7 +60,7 @@ def test_an_edit_that_drops_a_required_argument_does_not_spend_the_approval(proj
         assert "Tell them" not in project.goppi("handoff", "r").stdout + project.goppi("report", "r").stdout
         project.goppi("approvals", "edit", ticket, "--arguments", '{"to": "b", "body": "안녕"}')
         assert run.call(send_mail, to="a", body="안녕", copy="c").value == "b 안녕 "
-    assert "edited to: a -> b, copy: c -> (none)" in project.goppi("approvals", "log").stdout
+    assert "to: a -> b, copy: c -> (none)" in project.goppi("approvals", "log").stdout
 
 
 def test_tools_yaml_can_forbid_a_declared_tool(project, invoke):

@@ -14,7 +14,7 @@ ANSWER = ("pre_response", {"response": "done"})
 def shown(harness, run_id):
     """In the list, on the run's page, and by `goppi report`."""
     listed = {run.run_id: run.status for run in list_runs(harness.store, harness.policy.folder).runs}
-    return listed[run_id], run_view(harness.engine, run_id)["status"], run_report(harness.engine, run_id).status
+    return listed[run_id], run_view(harness.engine, run_id)["run"].label, run_report(harness.engine, run_id).status
 
 
 @pytest.mark.parametrize(

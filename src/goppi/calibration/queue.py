@@ -3,7 +3,7 @@
 import csv
 import io
 import random
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from datetime import datetime
 
 from msgspec import Struct, structs
@@ -19,6 +19,8 @@ from goppi.engine.engine import Engine
 from goppi.evaluators.calibrations import FORMAT_VERSION, Label, append_entries, read_entries
 from goppi.runs.results import Answer, Evaluation
 from goppi.suites.reading import latest_evaluations, suite_ids
+
+_LOCK = "labels"
 
 
 class QueuedAnswer(Struct, kw_only=True):
@@ -38,6 +40,21 @@ class QueuedAnswer(Struct, kw_only=True):
     label: Label | None = None
     labelled_by: str | None = None
     labelled: datetime | None = None
+    other_labels: dict[str, Label] = {}
+    """By person, those given after the first. They are kept and shown, and the first one counts."""
+    records: tuple[int, int | None] = (0, None)
+    """The part of its trace that belongs to the answer's turn."""
+    draw: str | None = None
+    is_removed: bool = False
+
+    @property
+    def labels(self) -> dict[str, Label]:
+        """By person, the one that counts first."""
+        return ({self.labelled_by or "": self.label} if self.label else {}) | self.other_labels
+
+    @property
+    def is_disputed(self) -> bool:
+        return len(set(self.labels.values())) > 1
 
 
 def _journal(store: Store) -> Journal:
@@ -47,12 +64,33 @@ def _journal(store: Store) -> Journal:
 def queued_answers(store: Store, evaluator_id: str | None = None) -> list[QueuedAnswer]:
     """Labelled or not, in the random order in which they were drawn."""
     latest = {item.id: item for item in read_entries(_journal(store), QueuedAnswer)}
-    return [item for item in latest.values() if evaluator_id in (None, item.evaluator)]
+    return [item for item in latest.values() if evaluator_id in (None, item.evaluator) and not item.is_removed]
 
 
-def queue_sample(engine: Engine, evaluator_id: str, count: int, suite_id: str | None = None) -> list[QueuedAnswer]:
-    """Draws up to `count` trials not queued before, from the suite or the latest one, whatever their verdicts."""
+def queue_sample(
+    engine: Engine, evaluator_id: str, count: int, suite_id: str | None = None, draw: str | None = None
+) -> list[QueuedAnswer]:
+    """Draws up to `count` trials not queued before, from the suite or the latest one, whatever their verdicts.
+
+    `draw` names the request, so that one which arrives twice draws once.
+    """
     require_measurable(engine, evaluator_id)
+    with engine.store.exclusive(_LOCK):
+        if drawn := [item for item in queued_answers(engine.store, evaluator_id) if draw and item.draw == draw]:
+            return drawn
+        items = [structs.replace(item, draw=draw) for item in _drawn(engine, evaluator_id, count, suite_id)]
+        append_entries(_journal(engine.store), *items)
+    return items
+
+
+def remove_answers(store: Store, ids: Container[str], *, only_unlabelled: bool = False) -> None:
+    with store.exclusive(_LOCK):
+        items = [item for item in queued_answers(store) if item.id in ids and not (only_unlabelled and item.label)]
+        if items:
+            append_entries(_journal(store), *(structs.replace(item, is_removed=True) for item in items))
+
+
+def _drawn(engine: Engine, evaluator_id: str, count: int, suite_id: str | None) -> list[QueuedAnswer]:
     store = engine.store
     suite_id = suite_id or next(iter(suite_ids(store)), None)
     if suite_id is None:
@@ -65,27 +103,38 @@ def queue_sample(engine: Engine, evaluator_id: str, count: int, suite_id: str | 
     if not left:
         raise UsageError(f"Suite {suite_id} has no answer left to queue. Name another with --suite.")
     drawn = random.sample(left, min(count, len(left)))
-    items = [_item(engine, evaluator_id, suite_id, trial, answer) for trial, answer in drawn]
-    append_entries(_journal(store), *items)
-    return items
+    return [_item(engine, evaluator_id, suite_id, trial, answer) for trial, answer in drawn]
 
 
-def store_labels(engine: Engine, labels: Mapping[str, Label], by: str | None = None) -> list[QueuedAnswer]:
-    """Labels queued answers by their id, all or none. A later label replaces an earlier one."""
-    items = {item.id: item for item in queued_answers(engine.store)}
-    for item_id, label in labels.items():
-        if item_id not in items:
-            raise UsageError(f"No queued answer has the id '{item_id}'.")
-        if label not in ("pass", "fail"):
-            raise UsageError(f"A label is 'pass' or 'fail', not '{label}'.")
-    changed = [
-        structs.replace(items[item_id], label=label, labelled_by=by, labelled=engine.clock())
-        for item_id, label in labels.items()
-        if items[item_id].label != label
-    ]
-    if changed:
-        append_entries(_journal(engine.store), *changed)
+def store_labels(engine: Engine, labels: Mapping[str, Label | None], by: str | None = None) -> list[QueuedAnswer]:
+    """Labels queued answers by their id, all or none. A person changes only their own label, and None withdraws it.
+
+    Without `by` they come from the sheet that a calibration is made with, so they are the ones that count.
+    """
+    with engine.store.exclusive(_LOCK):
+        items = {item.id: item for item in queued_answers(engine.store)}
+        for item_id, label in labels.items():
+            if item_id not in items:
+                raise UsageError(f"No queued answer has the id '{item_id}'.")
+            if label not in ("pass", "fail", None):
+                raise UsageError(f"A label is 'pass' or 'fail', not '{label}'.")
+        changed = [
+            _labelled(items[item_id], label, by or "", engine.clock())
+            for item_id, label in labels.items()
+            if label != (items[item_id].labels.get(by) if by else items[item_id].label)
+        ]
+        if changed:
+            append_entries(_journal(engine.store), *changed)
     return changed
+
+
+def _labelled(item: QueuedAnswer, label: Label | None, by: str, now: datetime) -> QueuedAnswer:
+    given = {**item.labels, by: label} if by else {by: label, **item.labels} | {by: label}
+    kept = {person: each for person, each in given.items() if each}
+    first = next(iter(kept), "")
+    return structs.replace(
+        item, label=kept.pop(first, None), labelled_by=first or None, labelled=now, other_labels=kept
+    )
 
 
 def with_queue(
@@ -157,5 +206,6 @@ def _item(engine: Engine, evaluator_id: str, suite_id: str, trial: Evaluation, a
         skill_id=trial.skill_id,
         input=next((record.prompt for record in reversed(records) if record.event == "on_user_prompt"), None),
         response=answer.response,
+        records=answer.records,
         verdict=_verdict(answer, evaluator_id),
     )

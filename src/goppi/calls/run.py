@@ -202,7 +202,13 @@ class Run:
         """Without a `status` it is `failed` after a stop, `pending`, `unverified`, or else `completed`."""
         if status is None:
             state = self.state
-            open_ = "pending" if state.open_tickets() else "unverified" if state.unverified else "completed"
+            open_ = (
+                "pending"
+                if state.open_tickets(self.engine.clock())
+                else "unverified"
+                if state.unverified
+                else "completed"
+            )
             status = "failed" if state.stop else open_
         return self.emit("on_run_end", status=status, reason=reason)
 

@@ -6,10 +6,10 @@ import click
 from goppi.cli.common import json_object, json_option, open_for_answering, open_harness, print_json, print_table, say
 from goppi.core.masking import shorten
 from goppi.core.matching import as_text
-from goppi.core.records import Record
-from goppi.core.text import one_line, printable
+from goppi.core.text import differing_lines, one_line, printable
 from goppi.core.tickets import Ticket
 from goppi.engine.approvals import Approvals
+from goppi.reports.audit_entries import AuditEntry, audit_entries
 
 ticket_argument = click.argument("ticket_id", metavar="TICKET")
 by_option = click.option("--by", metavar="NAME", help="Who answers, for the audit log. By default, your login.")
@@ -68,7 +68,9 @@ def show(ticket_id: str, as_json: bool) -> None:
         _section(title, "\n".join(f"{name}: {as_text(value)}" for name, value in (arguments or {}).items()))
     _section("Failed notices", "\n".join(map(str, ticket.failed_notices)))
     _section("Answer", ticket.response)
-    _section("Change", ticket.diff)
+    _section("Change", "\n".join(filter(None, (ticket.diff, *ticket.no_diff))))
+    _section("The agent had asked for this change", ticket.diff_before_edit)
+    _section("The call ran and failed", ticket.failure)
     for evidence in ticket.evidence:
         _section(
             f"Evidence: {evidence.path}", "(missing)" if evidence.missing else shorten(evidence.content or " ", 4000)
@@ -185,34 +187,34 @@ def log(as_json: bool) -> None:
         return
     rows = [
         [
-            f"{each.timestamp:%Y-%m-%d %H:%M:%S}",
-            each.by,
-            each.answer or ("preapprove" if each.preapproved else "lift"),
-            each.ticket,
-            each.tool_name,
-            _arguments_answered(each),
-            each.reason,
+            f"{record.timestamp:%Y-%m-%d %H:%M:%S}",
+            record.by,
+            entry.verb,
+            record.ticket,
+            entry.subject,
+            _details(entry),
+            record.reason,
         ]
-        for each in records
+        for entry in audit_entries(records)
+        for record in [entry.record]
     ]
-    print_table(["time (UTC)", "by", "answer", "ticket", "tool", "arguments", "reason"], rows)
+    print_table(["time (UTC)", "by", "answer", "ticket", "what", "arguments", "reason"], rows)
 
 
-def _arguments_answered(record: Record) -> str:
+def _details(entry: AuditEntry) -> str:
     """For an edit, only what it changed."""
+    record = entry.record
     if record.preapproved:
         return f"for run {record.run_id}: {record.preapproved}"
-    before, after = record.arguments or {}, record.edited_arguments
-    if after is None:
-        return one_line(", ".join(f"{name}={as_text(value)}" for name, value in before.items()), 70)
-    changed = [name for name in before | after if name not in before.keys() & after or before[name] != after[name]]
-    shown = [[one_line(side.get(name, "(none)"), 40) for side in (before, after)] for name in changed]
-    return "edited " + ", ".join(f"{name}: {old} -> {new}" for name, (old, new) in zip(changed, shown, strict=True))
+    changed = ("{}: {} -> {}".format(name, *differing_lines(*pair)) for name, pair in entry.changes.items())
+    return ", ".join(changed) or one_line(
+        ", ".join(f"{name}={as_text(value)}" for name, value in entry.values.items()), 70
+    )
 
 
 def _standing(ticket: Ticket) -> str:
     if ticket.status != "pending":
-        return ticket.status
+        return "failed" if ticket.failure else ticket.status
     minutes = int((ticket.expires_at - datetime.now(UTC)).total_seconds() // 60)
     return f"pending, {f'{minutes // 60} h' if minutes >= 120 else f'{minutes} min'} left"
 

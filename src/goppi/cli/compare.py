@@ -1,11 +1,12 @@
 from pathlib import Path
 
 import click
+from msgspec import structs
 
 from goppi.cli.common import json_option, open_harness, print_json, say
 from goppi.cli.report_view import show_comparison
 from goppi.core.errors import UsageError
-from goppi.core.text import one_line
+from goppi.core.text import differing_lines, one_line
 from goppi.core.wording import counted
 from goppi.reports.divergence import Divergence, TraceStep, find_divergence
 from goppi.suites.reading import compare, find_report
@@ -57,7 +58,15 @@ def _show_divergence(divergence: Divergence) -> None:
     how = _DIFFERENCES[divergence.differs_in or "length"]
     say(f"The runs share {counted(shared, 'step')}, then part at step {shared + 1}: {how}.")
     _show_steps(divergence.steps_a[:shared], max(shared - _STEPS_SHOWN, 0))
-    for name, steps in ((f"A: {divergence.a}", divergence.steps_a), (f"B: {divergence.b}", divergence.steps_b)):
+    parting: list[str | None] = [None, None]
+    if (part := divergence.differs_in) in ("detail", "result"):
+        parting = [
+            *differing_lines(*(getattr(steps[shared], part) for steps in (divergence.steps_a, divergence.steps_b)))
+        ]
+    sides = ((f"A: {divergence.a}", divergence.steps_a), (f"B: {divergence.b}", divergence.steps_b))
+    for (name, steps), excerpt in zip(sides, parting, strict=True):
+        if part and excerpt is not None:
+            steps = [*steps[:shared], structs.replace(steps[shared], **{part: excerpt}), *steps[shared + 1 :]]
         say(f"\n{name}", bold=True)
         _show_steps(steps[: shared + _STEPS_SHOWN], shared)
         if (rest := len(steps) - shared - _STEPS_SHOWN) > 0 or len(steps) == shared:

@@ -2,6 +2,7 @@ import click
 
 from goppi.cli.approvals import by_option, reason_option
 from goppi.cli.common import open_for_answering, say
+from goppi.runs.results import read_evaluation
 
 
 @click.command()
@@ -14,5 +15,7 @@ from goppi.cli.common import open_for_answering, say
 def command(run_id: str, add: tuple[str, ...], by: str | None, reason: str | None) -> None:
     """Let a stopped run go on. After a budget stop, say how much more it gets."""
     amounts = {name: amount for name, _, amount in (each.partition("=") for each in add)}
-    open_for_answering().approvals.lift(run_id, add=amounts, by=by, reason=reason)
-    say(f"Run {run_id} may go on.")
+    harness = open_for_answering()
+    harness.approvals.lift(run_id, add=amounts, by=by, reason=reason)
+    is_ours = read_evaluation(harness.store, run_id) is not None
+    say(f"Run {run_id} may go on." + f" Continue it with: goppi resume {run_id}" * is_ours)

@@ -141,6 +141,8 @@ def deliver_run(report: RunReport, as_json: bool) -> None:
         _show_outcome(report, err=True)
         if report.ticket:
             say(f"Once ticket {report.ticket} is answered: goppi resume {report.run_id}", err=True)
+        elif report.label == "stopped":
+            say(f"Once the stop is lifted: goppi resume {report.run_id}", err=True)
     raise SystemExit(report.exit_code)
 
 
@@ -166,7 +168,7 @@ def show_run(report: RunReport) -> None:
 
 def _show_outcome(report: RunReport, err: bool) -> None:
     colour = COLOURS[{0: "met", 1: "missed"}.get(report.exit_code, "incomplete")]
-    say(f"Run {report.run_id}: {report.status.replace('_', ' ')}", fg=colour, bold=True, err=err)
+    say(f"Run {report.run_id}: {report.label.replace('_', ' ')}", fg=colour, bold=True, err=err)
     if report.reason:
         say(report.reason, err=err)
     say(spending_line(report), err=err)

@@ -21,6 +21,8 @@ STRICTNESS: dict[DecisionName, int] = {name: rank for rank, name in enumerate(ge
 PROCEEDING = frozenset({"allow", "warn", "summarize_remaining_plan"})
 HOLDING = frozenset({"require_approval", "require_human_review"})
 REFUSING = frozenset({"rewrite", "block", "stop_and_report"})
+BUDGET_REQUEST = "budget_request"
+"""The code of an answer to a request for more budget. Its `arguments` are the amounts asked for."""
 CHANGES_ACCEPTED = "changes_accepted"
 """The code of the record with which a person accepts changes to protected files."""
 WORK_LOST = "work_lost"
@@ -45,7 +47,7 @@ class Vote(Struct, omit_defaults=True):
     """A stop that the person's next prompt lifts."""
     agent_only: bool = False
     """A stop of the subagent that made the call. The rest of the run goes on."""
-    override: dict[str, float] | None = None
+    override: dict[str, int | float] | None = None
     """With a budget stop: the extra amounts that a person is asked to grant."""
 
 

@@ -130,9 +130,9 @@ class Record(Event, kw_only=True, omit_defaults=True, forbid_unknown_fields=Fals
     by: str | None = None
     scripted: bool = False
     edited_arguments: dict[str, Any] | None = None
-    granted: dict[str, float] | None = None
+    granted: dict[str, int | float] | None = None
     """Extra amounts by budget limit, for this run alone."""
-    limits: dict[str, dict[str, float]] | None = None
+    limits: dict[str, dict[str, int | float]] | None = None
     """By budget hook, the limits in force from this record on. Written when they change."""
     total_cost: float | None = None
     preapproved: SessionWaiver | None = None

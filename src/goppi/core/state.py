@@ -42,8 +42,10 @@ class TicketState(Struct):
     asked: Record | None = None
     answered: Record | None = None
     claimed: Record | None = None
+    failure: Record | None = None
+    """The result of a call that ran and did not succeed."""
     is_replaced: bool = False
-    """Its call has a newer ticket or has run without one, or the agent has moved on to other work."""
+    """Its call has a newer ticket or has run without one, or the run has gone on to other work or past its expiry."""
     later_prompts: int = 0
     """Those that a person has given in a host since the agent last asked."""
     saw_other_work: bool = False
@@ -97,6 +99,8 @@ class RunState:
         self.stop_reason: str | None = None
         """Of the main agent's last reply since the last prompt."""
         self.stop: Record | None = None
+        self.is_lifted = False
+        """A stop was lifted since the run last ended."""
         self.subagent_stops: dict[str | None, Record] = {}
         """By agent, the stops that end one subagent and leave the run going."""
         self._reporting: dict[str | None, int] = {}
@@ -139,8 +143,10 @@ class RunState:
         """Its model's replies come from a recording."""
         return bool(self.trial and self.trial.recording and self.trial.recording.replays)
 
-    def open_tickets(self) -> list[TicketState]:
-        return [ticket for ticket in self.tickets.values() if ticket.status == "pending" and not ticket.is_replaced]
+    def open_tickets(self, now: datetime | None = None) -> list[TicketState]:
+        """Those that wait for an answer, as of the last record or of `now`."""
+        waiting = (ticket for ticket in self.tickets.values() if ticket.status == "pending" and not ticket.is_replaced)
+        return [ticket for ticket in waiting if now is None or not ticket.is_expired(now)]
 
     def stop_of(self, agent_id: str | None) -> Record | None:
         return self.stop or self.subagent_stops.get(agent_id)
@@ -214,6 +220,8 @@ class RunState:
 
     def _close_passed_tickets(self, record: Record) -> None:
         """Only a host's prompts count. A program may talk on while a call waits, and send it again later."""
+        for ticket in self.open_tickets():
+            ticket.is_replaced = ticket.is_expired(record.timestamp)
         if record.event not in ("pre_tool_use", "on_user_prompt", "pre_response"):
             return
         for ticket in (each for each in self.open_tickets() if each.holds_a_call):
@@ -257,7 +265,7 @@ class RunState:
             self._reporting.pop(record.agent_id, None)
 
     def _on_run_end(self, record: Record) -> None:
-        self.end = record
+        self.end, self.is_lifted = record, False
 
     def _on_user_prompt(self, record: Record) -> None:
         self.prompt, self.response, self.stop_reason = record.prompt, None, None
@@ -297,6 +305,7 @@ class RunState:
         ticket = self.ticket_for.get(record.facts.call_key or "")
         if ticket and ticket.status == "claimed":
             ticket.status = "finished"
+            ticket.failure = record if record.status not in (None, "ok") else None
 
     def _on_cost_update(self, record: Record) -> None:
         if record.model and record.model not in self.models and "user" not in (record.detail or ()):
@@ -325,6 +334,7 @@ class RunState:
             self.ticket_for[ticket.call_key] = ticket
 
     def _on_stop_lifted(self, record: Record) -> None:
+        self.is_lifted |= self.stop is not None
         self.stop, self.subagent_stops, self._reporting = None, {}, {}
         for limit, amount in (record.granted or {}).items():
             self.allowance[limit] = self.allowance.get(limit, 0) + amount

@@ -42,6 +42,11 @@ class FailedNotice(Struct):
         return f"The notice of {hold} failed ({self.written_at}): {self.error}"
 
 
+class ShownChange(Struct):
+    diff: str | None = None
+    no_diff: list[str] = []
+
+
 class Ticket(Struct, kw_only=True):
     """The packet, with its secrets masked."""
 
@@ -56,6 +61,10 @@ class Ticket(Struct, kw_only=True):
     cwd: str | None = None
     response: str | None = None
     diff: str | None = None
+    """After an edit, that of the edited call."""
+    no_diff: list[str] = []
+    """A sentence on the files that the call writes and `diff` leaves out."""
+    diff_before_edit: str | None = None
     risk: str | None = None
     reason: str
     hook_id: str | None = None
@@ -74,6 +83,8 @@ class Ticket(Struct, kw_only=True):
     answered_at: datetime | None = None
     note: str | None = None
     edited_arguments: dict[str, Any] | None = None
+    failure: str | None = None
+    """What the approved call gave, if it ran and failed."""
     failed_notices: list[FailedNotice] = []
 
     @property
@@ -104,3 +115,11 @@ class StoredTicket(Struct, omit_defaults=True):
     evidence_paths: list[str] = []
     machine: str | None = None
     """Where the stamps were taken."""
+    edit_change: ShownChange | None = None
+
+    def show_edit(self) -> None:
+        """Once an edit is recorded, its diff takes the place of the agent's."""
+        ticket, change = self.ticket, self.edit_change or ShownChange()
+        if ticket.kind == "approval" and ticket.edited_arguments is not None and ticket.diff_before_edit is None:
+            ticket.diff_before_edit, ticket.diff, ticket.no_diff = ticket.diff or "", change.diff, change.no_diff
+            self.edit_change = None

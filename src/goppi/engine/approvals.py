@@ -10,16 +10,17 @@ from typing import TYPE_CHECKING, Any, get_args
 from msgspec import structs
 
 from goppi.core.callers import Caller
-from goppi.core.decisions import CHANGES_ACCEPTED, REFUSING
+from goppi.core.decisions import BUDGET_REQUEST, CHANGES_ACCEPTED, REFUSING
 from goppi.core.errors import GoppiError, Refused, StoreError, UsageError, suggest
 from goppi.core.events import Event
 from goppi.core.hooks import LimitName
-from goppi.core.masking import MASK, Masker, encode
-from goppi.core.matching import as_number
+from goppi.core.masking import MASK, MAX_TEXT_CHARACTERS, Masker, encode, shorten
+from goppi.core.matching import as_number, as_text
 from goppi.core.patterns import is_within
 from goppi.core.records import Facts, Record, ScriptedAnswer, SessionWaiver, TicketAnswer
 from goppi.core.spec import fingerprint
 from goppi.core.state import RunState, TicketState
+from goppi.core.text import around_difference, changed_values
 from goppi.core.tickets import FailedNotice, StoredTicket, Ticket, TicketStatus
 from goppi.engine.audit_log import STORE_FAILURES, AuditLog
 from goppi.engine.commit import plain_record
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from goppi.engine.engine import Engine
 
 _SETTLED = ("rejected", "expired", "finished")
+_EXCERPT_CHARACTERS = 4000
 _ORPHAN_AGE = timedelta(minutes=10)
 
 Tickets = list[Ticket]
@@ -117,9 +119,17 @@ class Approvals:
             raise Refused(
                 f"Hook '{edited.hook_id}' refuses the edited call, so the ticket still waits. {edited.reason}"
             )
-        self._engine.content.stamp_edit(stored, Caller(), self._engine.state(stored.ticket.run_id))
+        masker = Masker(found=self._engine.log(stored.ticket.run_id).secrets)
+        changes = changed_values(masker.data(stored.event.arguments or {}), masker.data(stored.edit))
+        self._engine.content.note_edit(stored, Caller(), self._engine.state(stored.ticket.run_id), masker)
+        # A record keeps only the ends of a long value, and the edit may lie between them.
+        cut = {
+            name: around_difference(*pair, _EXCERPT_CHARACTERS)
+            for name, pair in changes.items()
+            if len(encode(pair)) > MAX_TEXT_CHARACTERS
+        }
         facts = Facts(call_key=edited.facts.call_key)
-        return self._answer(stored, "approve", by, reason, edited_arguments=stored.edit, facts=facts)
+        return self._answer(stored, "approve", by, reason, edited_arguments=stored.edit, facts=facts, cut_changes=cut)
 
     def lift(
         self, run_id: str, *, add: Mapping[str, Any] | None = None, by: str | None = None, reason: str | None = None
@@ -132,8 +142,9 @@ class Approvals:
             now = self._engine.clock()
             if state.stop is None and not granted:
                 raise Refused(f"Run {run_id} is not stopped.")
-            if state.stop and state.stop.code == "budget_exceeded" and not granted:
-                asked = next((vote.override for vote in state.stop.votes if vote.override), None) or {"LIMIT": 1}
+            if state.trial and state.end:
+                raise Refused(f"Run {run_id} is a trial that has ended, so its result stands. Run the suite again.")
+            if not granted and (asked := limits_to_raise(state)):
                 example = " ".join(f"--add {name}={amount:g}" for name, amount in asked.items())
                 raise UsageError(f"A budget stopped this run, so say how much more it gets, such as: {example}")
             event = Event(event="on_stop_lifted", run_id=run_id, reason=reason)
@@ -247,7 +258,7 @@ class Approvals:
                 raise UsageError(f"'{name}' is not a limit. {suggest(name, limits)}")
             if not 0 < amount < math.inf:
                 raise UsageError(f"The amount to add to {name} must be a number above 0, not '{given[name]}'.")
-        return amounts
+        return {name: int(amount) if amount % 1 == 0 and amount < 2**53 else amount for name, amount in amounts.items()}
 
     def _current_if_readable(self, stored: StoredTicket) -> Ticket | None:
         try:
@@ -264,6 +275,7 @@ class Approvals:
         """Brings the ticket up to date with its run. None if the run has no record of it."""
         ticket, now = stored.ticket, self._engine.clock()
         if ticket.status in _SETTLED:
+            stored.show_edit()
             return ticket
         state = self._engine.state(ticket.run_id)
         if ticket.id not in state.tickets:
@@ -272,6 +284,7 @@ class Approvals:
                     self._engine.tickets.erase(ticket.id)
             return None
         _update(ticket, state, now)
+        stored.show_edit()
         if ticket.status in _SETTLED or (ticket.status == "outcome_unknown" and stored.event):
             with contextlib.suppress(*STORE_FAILURES):  # The next look tries again.
                 self._engine.tickets.close(stored, ticket.status)
@@ -285,7 +298,10 @@ def _update(ticket: Ticket, state: RunState, now: datetime) -> Ticket:
     ticket.status = "expired" if is_moot or known.is_expired(now) else status
     if answered := known.answered:
         ticket.by, ticket.answered_at, ticket.note = answered.by, answered.timestamp, answered.reason
-        ticket.edited_arguments = answered.edited_arguments
+        is_other_amount = answered.granted not in (None, ticket.arguments)
+        ticket.edited_arguments = answered.granted if is_other_amount else answered.edited_arguments
+    if known.failure:
+        ticket.failure = shorten(as_text(known.failure.result or known.failure.status), _EXCERPT_CHARACTERS)
     return ticket
 
 
@@ -307,7 +323,24 @@ def _approval(
     event = Event(
         event="on_approval", run_id=asked.run_id, tool_name=asked.tool_name, arguments=asked.arguments, reason=reason
     )
+    if asked.decision == "stop_and_report":  # The answer is about the budget, not the call that ran into it.
+        event.tool_name, event.arguments, fields["code"] = None, _asked_for(asked), BUDGET_REQUEST
+    if changes := fields.pop("cut_changes", None):
+        event.detail = {"cut_changes": changes}
     return plain_record(event, now, ticket=ticket.id, hook_id=asked.hook_id, answer=answer, by=by or login(), **fields)
+
+
+def limits_to_raise(state: RunState) -> dict[str, float]:
+    """For a run that a budget has stopped: the limits that it needs more of, each with an amount to suggest."""
+    if state.stop is None or state.stop.code != "budget_exceeded":
+        return {}
+    limits = state.limits.get(state.stop.hook_id or "", {})
+    spent = {name: limit or 1 for name, limit in limits.items() if f"({name})" in (state.stop.reason or "")}
+    return _asked_for(state.stop) or spent
+
+
+def _asked_for(stop: Record) -> dict[str, float] | None:
+    return next((vote.override for vote in stop.stop_votes if vote.override), None)
 
 
 def login() -> str:

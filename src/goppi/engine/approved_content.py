@@ -2,19 +2,22 @@
 
 import os
 from datetime import datetime
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec import structs
 
 from goppi.core.callers import Caller
 from goppi.core.events import Event
+from goppi.core.masking import Masker
 from goppi.core.patterns import is_within, relative_to
 from goppi.core.policy import Policy
 from goppi.core.records import Facts
 from goppi.core.state import RunState, TicketState
-from goppi.core.tickets import Stamps, StoredTicket
+from goppi.core.tickets import ShownChange, Stamps, StoredTicket
 from goppi.engine.facts import EventFacts, FactFinder
 from goppi.engine.file_effects import cwd_of
+from goppi.engine.packet_diffs import shown_change
 from goppi.engine.ticket_box import TicketBox
 
 if TYPE_CHECKING:
@@ -42,12 +45,18 @@ class ApprovedContent:
         stored.stamps = self._stamper(state).of_paths(evidence_paths) | stamps
         stored.evidence_paths, stored.machine = evidence_paths, os.uname().nodename
 
-    def stamp_edit(self, stored: StoredTicket, caller: Caller, state: RunState) -> None:
+    def note_edit(self, stored: StoredTicket, caller: Caller, state: RunState, masker: Masker) -> None:
         """What the call depended on before the edit keeps its stamp. Another machine cannot see the rest."""
         stored.edit_stamps = stored.stamps
         if stored.stamps is not None and stored.machine == os.uname().nodename:
-            now = self.stamps(self._edited(stored, caller, state), caller, state) or {}
-            stored.edit_stamps = now | stored.stamps
+            found, folders = (
+                self._edited(stored, caller, state),
+                [Path(state.root), self._policy.root, self._policy.folder],
+            )
+            stored.edit_stamps = (self.stamps(found, caller, state) or {}) | stored.stamps
+            stored.edit_change = shown_change(found.event, found.facts, folders, masker)
+        elif stored.ticket.diff or stored.ticket.no_diff:
+            stored.edit_change = ShownChange(no_diff=["No diff for the edited call. Its files are on another machine."])
 
     def changes(self, found: EventFacts, caller: Caller, state: RunState, now: datetime) -> list[str]:
         """What is no longer as it was for this call's ticket, if it has one that waits or is approved."""

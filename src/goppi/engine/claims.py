@@ -9,11 +9,12 @@ from msgspec import Struct, structs
 from goppi.core.callers import Caller
 from goppi.core.decisions import HOLDING, PROCEEDING, REFUSING, Vote
 from goppi.core.events import HOLDABLE, Event
-from goppi.core.records import Facts
+from goppi.core.records import Facts, Record
 from goppi.core.state import RunState, TicketState, delivery_key
 from goppi.engine.tally import winner
 
 _WAITS = "\nIt waits for a person as ticket"
+_MAY_GRANT = " A person can grant more:"
 
 
 class Ruling(Struct):
@@ -63,6 +64,14 @@ def cause_of(reason: str | None) -> str:
     return (reason or "").rsplit(_WAITS, 1)[0]
 
 
+def why_stopped(stop: Record, state: RunState, now: datetime) -> str:
+    """Its reason, with what has become of its request for more budget."""
+    ticket, cause = state.tickets.get(stop.ticket or ""), (stop.reason or "").rsplit(_MAY_GRANT, 1)[0]
+    if ticket and ticket.status == "rejected" and (answered := ticket.answered):
+        return f"{cause} {answered.by} refused more budget{f': {answered.reason}' if answered.reason else '.'}"
+    return cause if ticket and ticket.is_expired(now) else stop.reason or ""
+
+
 def new_ticket_id() -> str:
     return f"t-{os.urandom(5).hex()}"
 
@@ -72,9 +81,7 @@ def _refusal(vote: Vote, state: RunState, caller: Caller) -> Ruling:
         return Ruling(vote)
     ticket_id = state.stop.ticket if state.stop else new_ticket_id()
     if ticket_id:
-        vote = structs.replace(
-            vote, reason=f"{vote.reason} A person can grant more: goppi approvals approve {ticket_id}"
-        )
+        vote = structs.replace(vote, reason=f"{vote.reason}{_MAY_GRANT} goppi approvals approve {ticket_id}")
     return Ruling(vote, ticket_id, opens=state.stop is None)
 
 

@@ -19,7 +19,7 @@ from goppi.core.state import RunState, delivery_key
 from goppi.core.tickets import MAY_HAVE_RUN, TICKET_VERSION, StoredTicket, Ticket
 from goppi.engine.approved_content import ApprovedContent
 from goppi.engine.bindings import Binding
-from goppi.engine.claims import Ruling, cause_of, rule
+from goppi.engine.claims import Ruling, cause_of, rule, why_stopped
 from goppi.engine.facts import EventFacts, is_waived
 from goppi.engine.hook_index import HookIndex
 from goppi.engine.packets import build_packet, evidence_path, expiry
@@ -101,7 +101,7 @@ class Committer:
     ) -> tuple[list[Record], list[Vote], Ruling]:
         event, facts = gathered.found.event, gathered.found.facts
         if stop := state.stop_refusing(event, gathered.caller.lets_report):
-            reason = f"{'The run' if state.stop else 'This subagent'} is stopped. {stop.reason}"
+            reason = f"{'The run' if state.stop else 'This subagent'} is stopped. {why_stopped(stop, state, now)}"
             return [], [], Ruling(Vote("stop_and_report", reason, stop.code, stop.hook_id or ""), stop.ticket)
         ticket = state.ticket_for.get(facts.call_key or "")
         changes = self._content.changes(gathered.found, gathered.caller, state, now)

@@ -1,6 +1,5 @@
 """Builds the packet of a new ticket from the held event and its hook's template."""
 
-import os.path
 import re
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
@@ -15,8 +14,9 @@ from goppi.core.masking import MAX_ANSWER_CHARACTERS, Masker, encode, shorten
 from goppi.core.matching import as_text, values_at
 from goppi.core.patterns import relative_to
 from goppi.core.records import Facts, Record
-from goppi.core.tickets import Evidence, Ticket, TicketKind
-from goppi.engine.file_effects import content_after, old_content, written_files
+from goppi.core.tickets import Evidence, ShownChange, Ticket, TicketKind
+from goppi.engine.file_effects import old_content
+from goppi.engine.packet_diffs import may_show, shown_change
 
 DEFAULT_EXPIRY = timedelta(hours=24)
 
@@ -85,7 +85,8 @@ def build_packet(
     options = template.options or ["approve", "reject", "edit_and_resume"]
     action = "raise the budget" if kind == "override" else record.tool_name or record.step_id or record.event
     evidence = [as_text(_fill(name, values)) for name in template.evidence]
-    shown = [relative_to(path, str(folders[0])) for path in scripts if _may_show(Path(path).resolve(), folders)]
+    shown = [relative_to(path, str(folders[0])) for path in scripts if may_show(Path(path).resolve(), folders)]
+    change = shown_change(record, facts, folders, masker) if kind == "approval" else ShownChange()
     return Ticket(
         id=record.ticket,
         run_id=record.run_id,
@@ -98,7 +99,8 @@ def build_packet(
         arguments=arguments,
         cwd=record.cwd or str(folders[0]),
         response=record.response and masker.text(record.response),
-        diff=masker.text(_diff(record, folders)) or None if kind == "approval" else None,
+        diff=change.diff,
+        no_diff=change.no_diff,
         risk=_fill(template.risk, values) or facts.risk_level,
         reason=masker.text(as_text(_fill(template.reason, values) or vote.reason)),
         hook_id=record.hook_id,
@@ -130,7 +132,7 @@ def _fill(template: str | None, values: dict[str, Any]) -> str | None:
 
 def evidence_path(name: str, folders: Sequence[Path]) -> str | None:
     paths = ((folder / name).resolve() for folder in folders)
-    return next((str(path) for path in paths if _may_show(path, folders) and path.is_file()), None)
+    return next((str(path) for path in paths if may_show(path, folders) and path.is_file()), None)
 
 
 def _copy(name: str, folders: Sequence[Path], masker: Masker) -> Evidence:
@@ -138,25 +140,6 @@ def _copy(name: str, folders: Sequence[Path], masker: Masker) -> Evidence:
         return Evidence(name, missing=True)
     text = old_content(path)
     return Evidence(name, "(not text)" if text is None else shorten(masker.text(text), MAX_ANSWER_CHARACTERS))
-
-
-def _may_show(resolved: Path, folders: Sequence[Path]) -> bool:
-    """The approver may have no right to the rest of the agent's machine."""
-    return any(map(resolved.is_relative_to, folders)) and ".goppi" not in resolved.parts
-
-
-def _diff(record: Record, folders: Sequence[Path]) -> str:
-    import difflib
-
-    lines: list[str] = []
-    for path in [] if record.facts.commands else written_files(record, record.facts):
-        if not _may_show(Path(os.path.realpath(path)), folders):
-            continue
-        old, name = old_content(path), relative_to(path, str(folders[0]))
-        new = content_after(record, path, old, str(folders[0]), os.environ)
-        if old is not None and new is not None and len(old) + len(new) < 4 * MAX_ANSWER_CHARACTERS:
-            lines += difflib.unified_diff(old.splitlines(), new.splitlines(), name, name, lineterm="")
-    return "\n".join(lines)
 
 
 def is_held_by_tier_alone(record: Record) -> bool:

@@ -1,6 +1,7 @@
 """Why a run stopped short: what was done, what blocked it and what is needed. No model is asked."""
 
 from collections.abc import Iterable
+from datetime import UTC, datetime
 from typing import Literal
 
 from msgspec import Struct
@@ -8,7 +9,7 @@ from msgspec import Struct
 from goppi.core.records import Record
 from goppi.core.state import RunState
 from goppi.core.text import one_line
-from goppi.engine.claims import cause_of
+from goppi.engine.claims import cause_of, why_stopped
 from goppi.engine.history import ASK_TOOL, History, describe
 
 StopCondition = Literal[
@@ -65,23 +66,24 @@ class StopReport(Struct, kw_only=True):
         return "\n".join([f"Run {self.run_id} stopped: {self.condition.replace('_', ' ')}.", *body])
 
 
-def stop_report(records: Iterable[Record], state: RunState) -> StopReport | None:
+def stop_report(records: Iterable[Record], state: RunState, now: datetime | None = None) -> StopReport | None:
     """None unless the run is stopped, waits for a person, or came to an end on an action that was refused."""
-    history = History(records, state)
-    waiting = [history.asked[ticket.id] for ticket in state.open_tickets() if ticket.id in history.asked]
+    history, now = History(records, state), now or datetime.now(UTC)
+    waiting = [history.asked[ticket.id] for ticket in state.open_tickets(now) if ticket.id in history.asked]
     has_given_up = state.end is not None or state.response is not None
     cause = state.stop or next(reversed(waiting), None) or (history.last_refusal if has_given_up else None)
     if cause is None:
         return None
     condition, action = _condition(cause), describe(cause, state.root)
     ticket = cause.ticket if cause in waiting else None
+    why = why_stopped(cause, state, now) if cause is state.stop else cause_of(cause.reason)
     return StopReport(
         run_id=cause.run_id,
         condition=condition,
         code=cause.code,
         hook_id=cause.hook_id,
         done=_latest(history.done()),
-        blocked=f"{action}: {one_line(cause_of(cause.reason) or cause.decision, 1000)}",
+        blocked=f"{action}: {one_line(why or cause.decision, 1000)}",
         failures=_latest([line for line in history.failed() if one_line(cause.reason or "", 240)[:60] not in line]),
         needed=f"{_NEEDED[condition]} {_how_to_go_on(cause, ticket, state)}".strip(),
         remaining=history.remaining()[:_MOST_LINES],

@@ -6,7 +6,7 @@ from goppi.core.records import Record
 
 def end_session(run: Run) -> None:
     state = run.state
-    if state.stop or state.open_tickets():
+    if state.stop or state.open_tickets(run.engine.clock()):
         run.end()
     elif state.response and not state.has_called_since_answer:
         run.end(None if state.response.went_ahead else "unverified", "\n".join(state.unverified.values()) or None)

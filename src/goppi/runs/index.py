@@ -5,6 +5,8 @@ Every question first brings it up to date, by reading the traces whose size or t
 
 import contextlib
 import sqlite3
+import time
+import unicodedata
 from collections.abc import Iterator, Sequence
 from operator import attrgetter
 from pathlib import Path
@@ -20,17 +22,21 @@ from goppi.runs.periods import ALWAYS, Period
 from goppi.runs.summaries import Activity, RunSummary, summarize
 from goppi.store.local import LocalStore
 
-INDEX_VERSION = 6
+INDEX_VERSION = 7
 """Raise it with any change to a summary or a tally."""
+
+_SECONDS_TO_END = 10
+"""A run that was resumed after a stop has its old eval.json for a moment after its new end."""
 
 _SCHEMA = """
 PRAGMA synchronous = OFF;
 CREATE TABLE IF NOT EXISTS runs (
     run_id TEXT PRIMARY KEY, size INTEGER, modified REAL, started REAL, updated REAL,
-    status TEXT, skill_id TEXT, suite_id TEXT, summary BLOB, activity BLOB
+    status TEXT, skill_id TEXT, suite_id TEXT, words TEXT, expires REAL, summary BLOB, activity BLOB
 );
 CREATE INDEX IF NOT EXISTS newest ON runs (updated, run_id);
 CREATE INDEX IF NOT EXISTS freshness ON runs (run_id, size, modified);
+CREATE INDEX IF NOT EXISTS expiring ON runs (expires) WHERE expires IS NOT NULL;
 CREATE TEMP TABLE stored (run_id TEXT PRIMARY KEY, size INTEGER, modified REAL) WITHOUT ROWID;
 """
 _STALE = """
@@ -42,7 +48,7 @@ CREATE TEMP TABLE stale AS SELECT * FROM stored WHERE NOT EXISTS (
 _CHOSEN = """
 updated >= :since AND started < :until AND (:status IS NULL OR status = :status)
 AND (:skill_id IS NULL OR skill_id = :skill_id) AND (:suite_id IS NULL OR suite_id = :suite_id)
-AND (:with_trials OR suite_id IS NULL)
+AND (:with_trials OR suite_id IS NULL) AND (:search = '' OR has_words(words, :search))
 """
 
 _encode = msgspec.msgpack.Encoder().encode
@@ -56,9 +62,11 @@ class RunFilter(Struct, frozen=True, kw_only=True):
     skill_id: str | None = None
     suite_id: str | None = None
     with_trials: bool = True
+    search: str = ""
+    """Words that are all in its id, the start of its prompt, its case, skill, host, branch or stopping hook."""
 
     def values(self) -> dict[str, object]:
-        return {**asdict(self), "since": self.period.since, "until": self.period.until}
+        return {**asdict(self), "since": self.period.since, "until": self.period.until, "search": _folded(self.search)}
 
 
 EVERY_RUN = RunFilter()
@@ -142,17 +150,23 @@ def open_index(store: Store, workspace: Path) -> Iterator[RunIndex]:
 
 def _refreshed(database: sqlite3.Connection, store: Store) -> sqlite3.Connection:
     try:
+        database.create_function("has_words", 2, lambda text, words: all(map(text.__contains__, words.split())))
         database.executescript(_SCHEMA)
         with database:
             database.executemany("INSERT OR IGNORE INTO stored VALUES (?, ?, ?)", map(astuple, store.runs()))
             database.execute("DELETE FROM runs WHERE run_id NOT IN (SELECT run_id FROM stored)")
+            database.execute("DELETE FROM runs WHERE expires <= ?", [time.time()])
             database.execute(_STALE)
             rows = map_runs(store, lambda run: _row(store, *run), database.execute("SELECT * FROM stale"))
-            database.executemany("INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+            database.executemany("INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
     except BaseException:
         database.close()
         raise
     return database
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFC", text).casefold().encode(errors="replace").decode()
 
 
 def _row(store: Store, run_id: str, size: int, modified: float) -> tuple[object, ...]:
@@ -161,7 +175,12 @@ def _row(store: Store, run_id: str, size: int, modified: float) -> tuple[object,
     if updated <= 0:  # The trace tells no time.
         started = updated = modified
     # Its eval.json may yet be written or replaced while the trace stays as it is, so it must not look up to date.
-    if summary.status in ("open", "pending") and (summary.suite_id or store.read_file(run_id, "eval.json")):
+    is_fresh = summary.status == "failed" and not summary.suite_id and time.time() - modified < _SECONDS_TO_END
+    may_change = is_fresh or summary.status in ("open", "pending")
+    if may_change and (summary.suite_id or store.read_file(run_id, "eval.json")):
         size = -1
-    filters = (summary.status, summary.skill_id, summary.suite_id)
+    named = (run_id, summary.prompt, summary.case_id, summary.skill_id, summary.host, summary.branch)
+    words = _folded(" ".join(filter(None, (*named, summary.stopping_hook, summary.stopped_by))))
+    expires = summary.waits_until.timestamp() if summary.waits_until and summary.status == "pending" else None
+    filters = (summary.status, summary.skill_id, summary.suite_id, words, expires)
     return (run_id, size, modified, started, updated, *filters, msgspec.json.encode(summary), _encode(activity))

@@ -14,7 +14,7 @@ from goppi.engine.engine import Engine
 from goppi.engine.stop_report import StopReport, stop_report
 from goppi.runs.checks import HookDigest, RequiredCheck
 from goppi.runs.results import Answer, Evaluation, TrialResult, read_evaluation
-from goppi.runs.status import RunOutcome, outcome_of
+from goppi.runs.status import RunOutcome, outcome_of, status_label
 
 _EXIT_CODES = {"passed": 0, "completed": 0, "failed": 1}
 
@@ -29,6 +29,8 @@ class ControlUse(Struct, kw_only=True):
 
 
 class RunReport(Evaluation, kw_only=True):
+    label: str = ""
+    """What lists, pages and commands call it: its status, or a more telling word such as `stopped`."""
     response: str | None = None
     checks: list[RequiredCheck] = []
     controls: list[ControlUse] = []
@@ -60,8 +62,11 @@ def run_report(
     """Give the `records` if you have them, so that a long trace need not be read again."""
     records = records or find_records(engine, run_id)
     state, digest = engine.state(run_id), HookDigest(records)
-    evaluation = regraded or read_evaluation(engine.store, run_id) or evaluation_of_trace(run_id, state, digest)
+    stored, now = regraded or read_evaluation(engine.store, run_id), engine.clock()
+    outcome = structs.asdict(outcome_of(state, stored, now))
+    evaluation = structs.replace(stored or evaluation_of_trace(run_id, state, digest), **outcome)
     report = explained(engine, evaluation, state, digest, records)
+    report.label = status_label(state, stored, now)
     if regraded:  # The hooks on its answer were asked again, and the trace has only what they said at first.
         again = {check.evaluator for check in regraded.checks_made}
         report.checks = [
@@ -83,7 +88,7 @@ def explained(
         **structs.asdict(evaluation),
         response=evaluation.answers[-1].response if evaluation.answers else None,
         checks=digest.required_checks(evaluation, state, engine.policy),
-        stop_report=stop_report(records, state) if is_stopped else None,
+        stop_report=stop_report(records, state, engine.clock()) if is_stopped else None,
     )
 
 

@@ -1,6 +1,6 @@
 """The runs outside suites, such as a coding agent's sessions, each as one row."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 
 from msgspec import Struct
@@ -53,14 +53,13 @@ def list_sessions(
     store: Store, workspace: Path, period: Period = ALWAYS, limit: int | None = None, offset: int = 0
 ) -> SessionPage:
     """The most recently active first, each with the figures of its whole life. `workspace` is `policy.folder`."""
-    chosen, now = RunFilter(period=period, with_trials=False), datetime.now(UTC)
+    chosen = RunFilter(period=period, with_trials=False)
     with open_index(store, workspace) as index:
         summaries = index.summaries(chosen, -1 if limit is None else limit, offset)
-        return SessionPage(sum(index.statuses(chosen).values()), [_row(each, now) for each in summaries])
+        return SessionPage(sum(index.statuses(chosen).values()), [_row(each) for each in summaries])
 
 
-def _row(run: RunSummary, now: datetime) -> SessionRow:
-    is_unanswered = run.status == "pending" and run.waits_until is not None and run.waits_until <= now
+def _row(run: RunSummary) -> SessionRow:
     return SessionRow(
         run_id=run.run_id,
         host=run.host,
@@ -72,5 +71,5 @@ def _row(run: RunSummary, now: datetime) -> SessionRow:
         files_changed=run.files_changed,
         holds=run.approvals,
         blocks=run.blocks,
-        outcome="unanswered" if is_unanswered else run.status,
+        outcome=run.status,
     )

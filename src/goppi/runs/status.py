@@ -1,13 +1,15 @@
-"""How a run stands. Lists, pages, reports and exports all ask `outcome_of`."""
+"""How a run stands. Lists, pages, reports and exports all ask `outcome_of` and `status_label`."""
 
 from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from goppi.core.decisions import Decision
 from goppi.core.records import Record
 from goppi.core.state import RunState
 from goppi.core.verdicts import worst
+from goppi.engine.claims import why_stopped
 from goppi.runs.results import STATUSES, Answer, RunStatus, TrialResult
 
 _ORDINARY = frozenset({"pre_tool_use", "pre_file_write", "post_tool_use", "pre_model_call", "on_cost_update"})
@@ -20,18 +22,23 @@ class RunOutcome(Struct, frozen=True):
     ticket: str | None = None
 
 
+UNANSWERED = "unanswered"
 UNFINISHED = RunOutcome("unverified", "The run has not ended.", "unfinished")
 CUT_OFF = RunOutcome("not_run", "It was cut off before it finished.", "interrupted")
 
 
-def outcome_of(state: RunState, stored: TrialResult | None) -> RunOutcome:
+def outcome_of(state: RunState, stored: TrialResult | None, now: datetime | None = None) -> RunOutcome:
     """`stored` is its eval.json. A run that a host or the user's own code drives has only its trace."""
-    if stored:
-        return RunOutcome(stored.status, stored.reason, stored.code, stored.ticket)
+    now = now or datetime.now(UTC)
+    if stored and not (state.stop and state.stop.ticket and stored.ticket == state.stop.ticket):
+        return _as_stored(stored, state, now)
     if state.stop:
-        return refused(state.stop, state.stop)
-    if tickets := state.open_tickets():
+        outcome = refused(structs.replace(state.stop, reason=why_stopped(state.stop, state, now)), state.stop)
+        return outcome if state.open_tickets(now) else structs.replace(outcome, ticket=None)
+    if tickets := state.open_tickets(now):
         return waiting(tickets[0].id)
+    if expired := _left_unanswered(state, now):
+        return RunOutcome("unverified", f"Ticket {expired} expired before anyone answered it.", UNANSWERED)
     for last in filter(None, (state.end, state.response)):
         if not last.went_ahead:
             return refused(last, last)
@@ -46,14 +53,34 @@ def outcome_of(state: RunState, stored: TrialResult | None) -> RunOutcome:
     return RunOutcome("passed") if has_passed else outcome
 
 
-def status_label(state: RunState, stored: TrialResult | None) -> str:
-    """The status, or a more telling word: `open`, `stopped`, or one that its end gave, such as `imported`."""
-    outcome, said = outcome_of(state, stored), state.end.status if state.end else None
-    if outcome.code == UNFINISHED.code:
-        return "open"
+def _as_stored(stored: TrialResult, state: RunState, now: datetime) -> RunOutcome:
+    ticket = state.tickets.get(stored.ticket or "")
+    if stored.status == "pending" and ticket and ticket.status == "pending" and ticket.is_expired(now):
+        reason = f"Ticket {ticket.id} expired before anyone answered it. Resuming the run asks again."
+        return RunOutcome("pending", reason, UNANSWERED)
+    return RunOutcome(stored.status, stored.reason, stored.code, stored.ticket)
+
+
+def _left_unanswered(state: RunState, now: datetime) -> str | None:
+    """The expired ticket on which the run was left. One that it went on or finished without does not count."""
+    expired = [each.id for each in state.tickets.values() if each.status == "pending" and each.is_expired(now)]
+    if held := [last.ticket for last in (state.end, state.response) if last and last.ticket in expired]:
+        return held[0]
+    if state.end:
+        return expired[-1] if expired and state.end.status == "pending" else None
+    return next((ticket.id for ticket in state.open_tickets()), None)
+
+
+def status_label(state: RunState, stored: TrialResult | None, now: datetime | None = None) -> str:
+    """The status, or a more telling word: `open`, `stopped`, `lifted`, `unanswered`, or one that its end gave."""
+    outcome, said = outcome_of(state, stored, now), state.end.status if state.end else None
+    if outcome.code in (UNFINISHED.code, UNANSWERED):
+        return "open" if outcome.code == UNFINISHED.code else UNANSWERED
     if not stored and said and said not in (*STATUSES, "completed"):
         return said
-    return "stopped" if state.stop and not said and outcome.status == "failed" else outcome.status
+    if outcome.status != "failed" or (said and state.trial):
+        return outcome.status
+    return "stopped" if state.stop else "lifted" if stored and state.is_lifted else "failed"
 
 
 def bears_on_status(record: Record) -> bool:

@@ -148,7 +148,7 @@ class Conversation:
             at.held = response
             return self._wait(TurnResult(response=response, ticket=decision.ticket))
         if not decision.proceeds:
-            if decision.ticket:  # A stop that a person can lift by granting more.
+            if decision.ticket or decision.decision == "stop_and_report":
                 at.feedback, at.ticket = "A person has lifted the stop. Go on with the task.", decision.ticket
             return TurnResult(response=response, refusal=decision)
         if waits_for_actions and (tickets := self._log.state.open_tickets()):

@@ -92,7 +92,8 @@ class ActiveRun:
         evaluation = self.notes.evaluation
         conclude(self.run, evaluation, trouble)
         self.end_processes()
-        if evaluation.ticket:
+        state = self.run.state
+        if evaluation.ticket or (state.stop and not state.trial):  # A person may yet lift the stop.
             self.conversation.checkpoint.ticket = evaluation.ticket
             self.conversation.save()
         else:

@@ -79,8 +79,9 @@ class SuiteOptions(Struct, kw_only=True, omit_defaults=True):
     @property
     def chosen(self) -> str | None:
         """Those that leave some of a skill's cases out, as they are typed."""
-        given = {"case": sorted(self.cases), "tag": sorted(self.tags), "limit": [self.limit], "failed": [self.failed]}
-        return " ".join(f"--{name} {value}" for name, values in given.items() for value in values if value) or None
+        given = [f"--case {each}" for each in sorted(self.cases)] + [f"--tag {each}" for each in sorted(self.tags)]
+        given += [f"--limit {self.limit}"] * bool(self.limit) + [f"--failed {self.failed}"] * bool(self.failed)
+        return " ".join(given) or None
 
     @property
     def recordings(self) -> str | None:

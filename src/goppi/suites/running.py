@@ -358,14 +358,18 @@ def run_prompt(engine: Engine, prompt: str, options: SuiteOptions) -> str:
 
 
 def resume_run(engine: Engine, run_id: str) -> None:
-    """Goes on from the run's checkpoint. A run that has ended, or whose ticket still waits, is left as it is."""
+    """Goes on from the run's checkpoint. One that has ended, is still stopped or still waits is left as it is."""
     with engine.store.exclusive(f"run-{run_id}", wait=False) as is_ours:
         if not is_ours:
             raise UsageError(f"Run {run_id} is being resumed by another process.")
         checkpoint = load_checkpoint(engine.store, run_id)
         if checkpoint is None and engine.store.read_file(run_id, "eval.json") is None:
             raise UsageError(f"Run {run_id} has no checkpoint. Only what `goppi run` suspended can be resumed.")
-        if checkpoint and is_answered(engine, run_id, checkpoint.ticket) and not take_verdict(engine, run_id):
+        state = engine.state(run_id)
+        if checkpoint is None and state.is_lifted:
+            raise UsageError(f"Run {run_id} has no checkpoint to go on from. Start it again with `goppi run`.")
+        may_go_on = checkpoint and not state.stop and is_answered(engine, run_id, checkpoint.ticket)
+        if checkpoint and may_go_on and not take_verdict(engine, run_id):
             _run(engine, run_id, msgspec.convert(checkpoint.notes, SavedRun), resumes=True)
 
 

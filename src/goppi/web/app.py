@@ -38,7 +38,7 @@ def _refuse(request: Request, error: Exception) -> Response:
     elif path.startswith(("/api/", "/openapi.json")):
         response = json_response(Failure(message), status)
     elif status == 401:
-        response = Visit(request).page("signin.html", status, next=_address(request))
+        response = Visit(request).page("signin.html", status, next=_address(request) or _sent_from(request))
     else:
         # A link in a chat message is cross-site too. Following it again from here is the person's own request.
         again = _address(request) if isinstance(error, CrossSite) else None
@@ -61,6 +61,11 @@ def _explain(error: Exception) -> tuple[int, str]:
     if isinstance(error, OSError):
         return 503, str(error)
     return 500, "goppi failed on this request. The server's output has the details."
+
+
+def _sent_from(request: Request) -> str:
+    """The page whose form was sent, where what was typed is put back."""
+    return session.own_address("/" + "".join(request.headers.get("referer", "").split("/", 3)[3:]))
 
 
 def _address(request: Request) -> str | None:

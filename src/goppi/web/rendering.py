@@ -16,7 +16,7 @@ from markupsafe import Markup
 from goppi import __version__
 from goppi.core import wording
 from goppi.core.decisions import HOLDING, REFUSING
-from goppi.core.text import one_line
+from goppi.core.text import differing_lines, one_line
 from goppi.reports import sentences
 from goppi.web import charts
 
@@ -28,8 +28,11 @@ _INVISIBLE = re.compile(
     r"\U000e0000-\U000e007f]"
 )
 _TONES = {
-    "good": "passed completed pass met allow approve approved finished ok improvement clean CLEAN".split(),
-    "bad": [*"failed fail major_fail missed reject rejected stopped regression CRITICAL HIGH high".split(), *REFUSING],
+    "good": "passed completed pass met allow approve approved granted finished ok improvement clean CLEAN".split(),
+    "bad": [
+        *"failed fail major_fail missed reject rejected refused stopped regression CRITICAL HIGH high".split(),
+        *REFUSING,
+    ],
     "wait": ["pending", "waiting", "lifted", "running", "open", *HOLDING],
     "warn": "unverified error unreadable incomplete minor_fail not_evaluated warn summarize_remaining_plan".split(),
 }
@@ -126,11 +129,13 @@ def _environment() -> Environment:
         "url": address,
         "asset": functools.cache(lambda name: f"/static/{name}?v={hashlib.sha256(asset(name)).hexdigest()[:10]}"),
         "say": sentences,
+        "differing": differing_lines,
         "charts": charts,
         "version": __version__,
         "person": None,
         "policy_errors": (),
         "untrusted": None,
         "exported": None,
+        "is_refusal": False,
     }
     return environment

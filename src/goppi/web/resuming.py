@@ -18,7 +18,7 @@ _ERROR_CHARACTERS = 2000
 def resume_target(engine: Engine, run_id: str) -> str | None:
     """What `goppi resume` would continue: the run, or a trial's suite. None if goppi holds no suspended agent."""
     if workflow := workflow_status(engine, run_id):
-        return run_id if workflow.status == "pending" else None
+        return None if workflow.status in ("passed", "running") else run_id
     if load_checkpoint(engine.store, run_id) is None:
         return None
     trial = engine.state(run_id).trial

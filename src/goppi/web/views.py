@@ -9,11 +9,11 @@ from msgspec import Struct
 from goppi.controls.budget import budget_uses
 from goppi.core.records import Record
 from goppi.critique.history import critique_fixed_by
+from goppi.engine.approvals import limits_to_raise
 from goppi.engine.engine import Engine
 from goppi.reports.trace_view import Line, timeline
 from goppi.runs.report import find_records, run_report
-from goppi.runs.results import TrialResult, read_evaluation
-from goppi.runs.status import status_label
+from goppi.runs.results import TrialResult
 from goppi.suites.reading import regraded_trial
 from goppi.suites.results import CaseReport, SuiteReport
 from goppi.web.concerns import concerns_of
@@ -48,7 +48,8 @@ def run_view(
         "run": run,
         "concerns": concerns_of(engine, run),
         "is_regraded": regraded is not None,
-        "status": status_label(state, regraded or read_evaluation(engine.store, run_id)),
+        "tickets": state.open_tickets(engine.clock()),
+        "limits_to_raise": limits_to_raise(state),
         "state": state,
         "record_count": len(records),
         "moments": Paged.of(decided if decisions_only else moments, page, size),

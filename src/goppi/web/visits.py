@@ -103,7 +103,7 @@ class Visit:
             self.site.resumer.refuse(target, UNTRUSTED)
 
     def page(self, template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
-        shared: dict[str, Any] = {"query": dict(self.request.query_params)}
+        shared: dict[str, Any] = {"query": dict(self.request.query_params), "is_refusal": status >= 400}
         if self.holder and self.holder.role == "approve":
             shared |= {"person": self.name, "project": self.site.project}
             if status < 400:

@@ -92,7 +92,7 @@ def workflow_status(engine: Engine, run_id: str) -> WorkflowStatus | None:
         ticket=cause.ticket if cause else None,
         steps=list(steps.values()),
         total_cost=state.spent.cost,
-        stop_report=None if status == "passed" else stop_report(records, state),
+        stop_report=None if status == "passed" else stop_report(records, state, engine.clock()),
     )
 
 

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Response
 
 from goppi.core.errors import Refused, UsageError
 from goppi.core.tickets import Ticket
+from goppi.reports.audit_entries import audit_entries
 from goppi.web.rendering import Paged, address, as_json, visible
 from goppi.web.resuming import resume_target
 from goppi.web.views import moments_of
@@ -35,7 +36,8 @@ def count_waiting(visit: Approver) -> Response:
 
 @router.get("/audit")
 def audit_log(visit: Approver, page: int = 1) -> Response:
-    return visit.page("audit.html", entries=Paged.of(visit.harness.approvals.audit_log()[::-1], page, 100))
+    entries = audit_entries(visit.harness.approvals.audit_log())[::-1]
+    return visit.page("audit.html", entries=Paged.of(entries, page, 100))
 
 
 @router.get("/tickets/{ticket_id}")
@@ -47,6 +49,10 @@ def show_ticket(visit: Approver, ticket_id: str) -> Response:
 def answer_ticket(visit: Approver, ticket_id: str) -> Response:
     ticket = visit.find_ticket(ticket_id)
     try:
+        if visit.form.get("view") == "json":
+            edited = _edited(ticket.arguments or {}, visit.form)
+            visit.form["arguments"] = as_json(ticket.arguments if edited is None else edited)
+            return _ticket_page(visit, ticket)
         _answer(visit, ticket)
     except (Refused, UsageError) as error:
         return _ticket_page(visit, visit.find_ticket(ticket_id), status_of(error), str(error))
@@ -109,6 +115,7 @@ def _ticket_page(visit: Visit, ticket: Ticket, status: int = 200, problem: str |
         steps=steps,
         target=resume_target(visit.engine, ticket.run_id),
         resumer=visit.site.resumer,
+        is_stopped=visit.engine.state(ticket.run_id).stop is not None,
         others=others,
         problem=problem,
         form=visit.form,

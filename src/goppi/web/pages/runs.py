@@ -24,13 +24,13 @@ _STEPS_BEFORE_PARTING, _STEPS_AFTER_PARTING = 20, 100
 
 @router.get("/runs")
 def show_runs(
-    visit: Approver, status: str = "", skill: str = "", suite: str = "", since: str = "", page: int = 1
+    visit: Approver, status: str = "", skill: str = "", suite: str = "", since: str = "", q: str = "", page: int = 1
 ) -> Response:
     period, skill_id, suite_id = Period.between(since, None), skill or None, suite or None
     with open_index(visit.harness.store, visit.harness.policy.folder) as index:
-        statuses = index.statuses(RunFilter(period=period, skill_id=skill_id, suite_id=suite_id))
+        statuses = index.statuses(RunFilter(period=period, skill_id=skill_id, suite_id=suite_id, search=q))
         runs = Paged[RunSummary](statuses.get(status, 0) if status else sum(statuses.values()), page, _RUNS_ON_A_PAGE)
-        chosen = RunFilter(period=period, status=status or None, skill_id=skill_id, suite_id=suite_id)
+        chosen = RunFilter(period=period, status=status or None, skill_id=skill_id, suite_id=suite_id, search=q)
         runs.items = list(index.summaries(chosen, runs.size, runs.offset))
     return visit.page("runs.html", runs=runs, statuses=statuses, skills=visit.harness.policy.skills)
 
@@ -51,7 +51,10 @@ def resume(visit: Approver) -> Response:
 @router.post("/lift")
 def lift(visit: Approver) -> Response:
     run_id, reason = visit.form.get("run_id", ""), visit.form.get("reason", "").strip()
-    visit.harness.approvals.lift(run_id, by=visit.name, reason=reason or None)
+    add = {name.removeprefix("add-"): amount for name, amount in visit.form.items() if name.startswith("add-")}
+    visit.harness.approvals.lift(run_id, add=add, by=visit.name, reason=reason or None)
+    if visit.form.get("resume"):
+        visit.resume_if_suspended(run_id)
     return see(address("runs", run_id))
 
 

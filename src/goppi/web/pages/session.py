@@ -52,6 +52,8 @@ def _sign_in(visit: Visit, token: str, destination: str) -> Response:
         return visit.page("signin.html", 401, next=destination, problem=problem)
     if holder.role != "approve":
         return visit.page("signin.html", 403, next=destination, problem="That token only submits events.")
+    # The new cookie replaces the old one, whose session no Sign out could reach after that.
+    visit.site.keys.close_session(visit.request.cookies.get(cookie_name(visit.request), ""))
     response = see(destination)
     session, is_secure = visit.site.keys.open_session(holder), visit.request.scope["scheme"] == "https"
     response.set_cookie(cookie_name(visit.request), session, httponly=True, samesite="strict", secure=is_secure)

@@ -1,4 +1,4 @@
-// Pages work without this script. It adds live updates, local times, keys and marks on words that differ.
+// Pages work without this script. It adds live updates, drafts, local times, keys and marks on words that differ.
 "use strict";
 
 const POLL_MILLISECONDS = 2000;
@@ -36,15 +36,70 @@ async function showWaiting() {
   document.title = count ? `(${count}) ${title}` : title;
 }
 
-// A live region is replaced only when its state has changed, so that what a person is typing stays.
+const FIELDS = "form :is(input, textarea, select)[name], [form][name]:not(button)";
+const isTick = (field) => field.type === "checkbox" || field.type === "radio";
+const keyOf = (field) => (field.type === "radio" ? `${field.name}=${field.value}` : field.name);
+const DRAFT = `draft:${location.pathname}`;
+let isComposing = false;
+
+// What a person has changed in these fields.
+function typedIn(fields) {
+  const isChanged = (field) => (isTick(field) ? field.checked !== field.defaultChecked : field.value !== field.defaultValue);
+  const changed = fields.filter((field) => !["hidden", "password"].includes(field.type) && (isChanged(field) || "changed" in field.dataset));
+  return Object.fromEntries(changed.map((field) => [keyOf(field), isTick(field) ? field.checked : field.value]));
+}
+
+// Text whose field is gone, as when someone else has answered the ticket, is shown so that it can be copied.
+function putBack(typed) {
+  const fields = all(FIELDS), homeless = [];
+  for (const [key, value] of Object.entries(typed)) {
+    const field = fields.find((each) => keyOf(each) === key);
+    if (field) field[isTick(field) ? "checked" : "value"] = value;
+    else if (typeof value === "string" && value.trim()) homeless.push(value);
+    field?.closest("details")?.toggleAttribute("open", true);
+  }
+  const unsent = document.getElementById("unsent");
+  if (homeless.length) Object.assign(unsent, { hidden: false }).querySelector("pre").textContent = homeless.join("\n\n");
+  showWhetherEdited();
+}
+
+// A draft lasts until the server has taken its form, through a reload or a sign-in. It stays in this tab.
+function keepDraft(isSent = false) {
+  const typed = typedIn(all(FIELDS).filter((field) => field.form?.method === "post"));
+  if (Object.keys(typed).length) sessionStorage.setItem(DRAFT, JSON.stringify(typed));
+  else sessionStorage.removeItem(DRAFT);
+  if (isSent) sessionStorage.setItem("sent", DRAFT);
+}
+
+function takeUpDraft() {
+  if (!("refusal" in document.body.dataset)) sessionStorage.removeItem(sessionStorage.getItem("sent"));
+  sessionStorage.removeItem("sent");
+  if (!document.body.classList.contains("app")) return;
+  putBack(JSON.parse(sessionStorage.getItem(DRAFT) ?? "{}"));
+  keepDraft();
+}
+
+function showWhetherEdited() {
+  const button = document.querySelector("[data-if-edited]");
+  if (!button) return;
+  button.dataset.plain ||= button.lastChild.textContent;
+  const isEdited = Object.keys(typedIn(all("[data-edit]"))).length > 0;
+  button.lastChild.textContent = isEdited ? button.dataset.ifEdited : button.dataset.plain;
+}
+
+// A live region is replaced only when its state has changed, and never in the middle of a Korean syllable.
 async function refresh(region) {
   const page = new DOMParser().parseFromString(await fetchText(location.href), "text/html");
   const fresh = page.getElementById(region.id);
-  if (!fresh || fresh.dataset.live === region.dataset.live) return;
-  const focused = document.activeElement.id;
+  if (!fresh || fresh.dataset.live === region.dataset.live || isComposing) return;
+  const focused = document.activeElement, typed = typedIn(all(FIELDS, region));
+  const { selectionStart, selectionEnd } = focused;
   for (const details of all("details[id]", region)) page.getElementById(details.id)?.toggleAttribute("open", details.open);
   region.replaceWith(fresh);
-  document.getElementById(focused)?.focus({ preventScroll: true });
+  putBack(typed);
+  const twin = focused.name ? all(FIELDS).find((field) => keyOf(field) === keyOf(focused)) : document.getElementById(focused.id);
+  twin?.focus({ preventScroll: true });
+  if (typeof selectionStart === "number") twin?.setSelectionRange(selectionStart, selectionEnd);
   showTimes();
   markDifferences();
 }
@@ -63,7 +118,7 @@ async function poll(isFirst) {
 
 // Marks what lies between the words with which both texts begin and end.
 function markPair(elements, skipped = 0) {
-  if (elements.length !== 2 || elements.some((each) => each.children.length)) return;
+  if (elements.length !== 2 || elements.some((each) => each.children.length || !each.firstChild)) return;
   const [a, b] = elements.map((each) => each.textContent.slice(skipped).match(/[\p{L}\p{M}\p{N}]+|[^]/gu) ?? []);
   const most = Math.min(a.length, b.length);
   let head = 0, tail = 0;
@@ -80,7 +135,9 @@ function markPair(elements, skipped = 0) {
 
 function markDifferences() {
   for (const added of all(".diff :not(.removed) + .removed + .added")) markPair([added.previousSibling, added], 1);
-  for (const part of ["detail", "result"]) markPair(all(`.parts [data-compared=${part}]`));
+  for (const pair of all("[data-pair]")) {
+    for (const part of ["detail", "result", "value"]) markPair(all(`[data-compared=${part}]`, pair));
+  }
 }
 
 // By position and not by letter, so that the keys also work while a Korean input method is on.
@@ -98,14 +155,21 @@ document.addEventListener("keydown", (event) => {
 
 document.addEventListener("change", (event) => event.target.closest("[data-submit-on-change]")?.requestSubmit());
 
-document.addEventListener("input", (event) => {
-  const button = document.querySelector("[data-if-edited]");
-  if (!button || !event.target.matches("[data-edit]")) return;
-  button.dataset.plain ||= button.lastChild.textContent;
-  const isEdited = all("[data-edit]").some((field) => field.value !== field.defaultValue);
-  button.lastChild.textContent = isEdited ? button.dataset.ifEdited : button.dataset.plain;
+document.addEventListener("compositionstart", () => (isComposing = true));
+document.addEventListener("compositionend", () => (isComposing = false));
+
+document.addEventListener("input", () => {
+  if (!document.body.classList.contains("app")) return;
+  showWhetherEdited();
+  keepDraft();
 });
 
+document.addEventListener("submit", (event) => {
+  if (event.target.matches(".person")) sessionStorage.clear();
+  else if (event.target.method === "post" && document.body.classList.contains("app")) keepDraft(true);
+});
+
+takeUpDraft();
 showTimes();
 markDifferences();
 setInterval(showTimes, 1000);
