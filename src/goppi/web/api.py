@@ -180,11 +180,14 @@ def get_runs(
     suite_id: str | None = None,
     since: Moment = None,
     until: Moment = None,
+    search: str = "",
     limit: Limit = 50,
     offset: Offset = 0,
 ) -> Response:
     """List runs, the most recently active first."""
-    chosen = RunFilter(period=Period.between(since, until), status=status, skill_id=skill_id, suite_id=suite_id)
+    chosen = RunFilter(
+        period=Period.between(since, until), status=status, skill_id=skill_id, suite_id=suite_id, search=search
+    )
     return json_response(list_runs(visit.harness.store, visit.harness.policy.folder, chosen, limit, offset))
 
 
