@@ -195,7 +195,7 @@ def test_a_form_changes_only_what_the_person_changed(project, server):
     submit({"argument-2": "5"})
     assert server.decide(held)["arguments"] == held["arguments"] | {"count": 5}
     audit = Page(server.page("/audit")).text
-    assert re.search(r'검토자 edited t .* count was 1 now 5', audit) and secret not in audit
+    assert re.search(r"검토자 edited t .* count was 1 now 5", audit) and secret not in audit
 
 
 def test_a_ticket_that_someone_else_has_decided_says_so(project, server):

@@ -108,7 +108,7 @@ def test_long_answers_are_cut_around_their_difference(project, approver):
     page = approver.open("/suites/latest")
     approver.follow("Pass vs fail")
     expect(page.locator(".parts [data-compared]")).to_contain_text(["7일 ok", "30일"])
-    expect(page.locator(".parts mark").first).to_contain_text("7일")
+    expect(page.locator(".parts mark")).to_have_text(["7일 ok", "30일"])
     page.get_by_text("Show all").first.click()
     assert page.locator(".parts pre").first.inner_text().count("환불 규정") == 200
     said = project.goppi("compare", a, b).stdout

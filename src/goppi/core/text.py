@@ -41,11 +41,15 @@ def shared_start(a: Sequence[str], b: Sequence[str]) -> int:
 def around_difference(a: Any, b: Any, limit: int) -> tuple[str, str]:
     """Two values as text of about `limit` characters, cut so that the place where they first differ stays."""
     left, right = (a, b) if isinstance(a, str) and isinstance(b, str) else (encode(a).decode(), encode(b).decode())
-    is_short = max(len(left), len(right)) <= limit
-    start = 0 if is_short else max(shared_start(left, right) - limit // 3, 0)
+    if max(len(left), len(right)) <= limit:
+        return left, right
+    head = shared_start(left, right)
+    tail = shared_start(left[head:][::-1], right[head:][::-1])
+    start, dropped = max(head - limit // 4, 0), max(tail - limit // 4, 0)
 
     def cut(text: str) -> str:
-        return "…" * (start > 0) + text[start : start + limit] + "…" * (len(text) > start + limit)
+        end = min(len(text) - dropped, start + limit)
+        return "…" * (start > 0) + text[start:end] + "…" * (end < len(text))
 
     return cut(left), cut(right)
 

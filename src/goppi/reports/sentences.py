@@ -34,7 +34,7 @@ def headline_figures(report: SuiteReport) -> list[tuple[str, str]]:
         ]
     rows += [("Score", score_sentence(report, name)) for name in report.scores]
     rows += _firing_rows(report)
-    rows += [("Judge", str(corrected)) for corrected in report.corrected]
+    rows += [("Judge", str(corrected)) for corrected in report.corrected if report.is_finished]
     rows.append(("Cost", cost(report)))
     if report.latency:
         each = f"p50 {duration(report.latency.p50)}, p95 {duration(report.latency.p95)}"
@@ -86,10 +86,17 @@ def progress(report: SuiteReport) -> str:
     return f"{report.ended:,} of {counted(report.counted, 'trial')} ended"
 
 
+def is_at_cost_cap(report: SuiteReport) -> bool:
+    """A resume would then run nothing without a higher one."""
+    return "--max-cost" in (report.halted or "")
+
+
 def next_step(report: SuiteReport) -> str | None:
     resume = f"`goppi resume {report.rescored_from or report.matrix_id or report.suite_id}`"
     if report.is_running:
         return f"It is still running: {progress(report)}."
+    if report.missing and is_at_cost_cap(report):
+        return f"Run the missing trials with: {resume[:-1]} --max-cost USD`"
     if report.missing:
         return f"Run the missing trials with: {resume}"
     if report.counts["pending"]:
