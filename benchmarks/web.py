@@ -175,6 +175,14 @@ def time_suites(workspace):
             measure("POST /api/decide", lambda: agent.post("/api/decide", json=event).raise_for_status(), count=300)
 
 
+def copy_suite(workspace, suite_id, copy_id, most_lines=None):
+    store = goppi.Harness.load(workspace).store
+    lines = list(store.journal("suites", suite_id).lines())[:most_lines]
+    journal = store.journal("suites", copy_id)
+    with journal.locked():
+        journal.append(*(line.replace(suite_id.encode(), copy_id.encode()) for line in lines))
+
+
 def fill_dataset(workspace):
     (workspace / "fixtures").mkdir(parents=True)
     (workspace / "fixtures" / "rows.yaml").write_text(DATASET_FIXTURE)
@@ -183,13 +191,9 @@ def fill_dataset(workspace):
     (workspace.parent / "rows.csv").write_text(f"question,answer\n{rows}", encoding="utf-8")
     run = [*GOPPI, "run", "--runtime", "python:agent.py:answer", "--repeat", "1", "--json"]
     suite_id = json.loads(subprocess.run(run, cwd=workspace.parent, capture_output=True).stdout)["suite_id"]
+    copy_suite(workspace, suite_id, copy_id := f"2001{suite_id[4:]}")
+    copy_suite(workspace, suite_id, cut_id := f"2002{suite_id[4:]}", most_lines=RUNS - 100)
     store = goppi.Harness.load(workspace).store
-    lines = list(store.journal("suites", suite_id).lines())
-    copy_id, cut_id = f"2001{suite_id[4:]}", f"2002{suite_id[4:]}"
-    for name, kept in ((copy_id, lines), (cut_id, lines[:-100])):
-        journal = store.journal("suites", name)
-        with journal.locked():
-            journal.append(*(line.replace(suite_id.encode(), name.encode()) for line in kept))
     columns = [
         PlannedColumn(name="first", against=None, suite_id=suite_id),
         PlannedColumn(name="second", against=0, suite_id=copy_id),
@@ -209,14 +213,21 @@ def time_dataset(workspace):
         "suites": "/suites",
         "its runs": f"/runs?suite={suite_id}",
     }
-    with timed(workspace, pages):
-        pass
+    with timed(workspace, pages) as (_, person):
+        copy_suite(workspace, suite_id, new_id := f"2003{suite_id[4:]}")
+        measure(
+            "one that is new since the start",
+            lambda: person.get(f"/suites/{new_id}").raise_for_status(),
+            PAGE_TARGET_MS,
+        )
 
 
 def fill_sessions(workspace):
     root = workspace.parent
     workspace.mkdir(parents=True)
-    source = "".join(f"def step_{number}(value):  # 단계 {number}\n    return value + {number}\n" for number in range(250))
+    source = "".join(
+        f"def step_{number}(value):  # 단계 {number}\n    return value + {number}\n" for number in range(250)
+    )
     for number in range(EDITS):
         (root / f"module_{number}.py").write_text(source, encoding="utf-8")
     commit = "git init -q && git add -A && git -c user.name=a -c user.email=a@example.com commit -qm start"

@@ -40,8 +40,8 @@ def test_every_route_needs_a_token_and_the_submit_token_opens_only_its_own(serve
     described = server.approver.get("/openapi.json").json()["paths"]
     routes = [(method, re.sub(r"\{\w+\}", ticket, path)) for path, each in described.items() for method in each]
     pages = "/ /audit /waiting /suites /runs /runs/r /labels /labels/x /critiques /stats /docs /compare/runs?a=r&b=r"
-    pages += " /sessions /changes/r /undo/r"
-    routes += [("post", "/undo/r"), ("post", "/accept")]
+    pages += " /sessions /changes/r /undo/r /matrices/m"
+    routes += [("post", "/undo/r"), ("post", "/accept"), ("post", "/matrices/m/resume")]
     routes += [("get", path) for path in [*pages.split(), f"/tickets/{ticket}"]]
     routes += [("post", path) for path in ("/resume", "/lift", "/labels", "/labels/x", f"/tickets/{ticket}")]
     with client(server.url, "wrong") as guesser:

@@ -74,7 +74,9 @@ def command(
         tokens = {name: made(Holder(name, "approve"), token), **tokens}
     new_submit_token = made(Holder("agents", "submit"), submit_token)
     app = create_app(harness, keys, [listener.host, *hosts])
-    warm_up(harness, on_delay=lambda: say("goppi: reading the stored runs. The first time takes longest.", err=True))
+    warm_up(
+        app.state.site, on_delay=lambda: say("goppi: reading the stored runs. The first time takes longest.", err=True)
+    )
     if as_json:
         own = {"url": listener.url, "port": listener.port, "sign_in": _link(listener.url, tokens[name])}
         click.echo(encode({**own, "token": tokens[name], "submit_token": new_submit_token, "approvers": tokens}))

@@ -9,7 +9,7 @@ from goppi.suites.results import FiringRate
 
 _FIRING_CASES = "Cases that only ask whether the skill fires count in its rate, and not in the lift."
 _GATES = {"met": "met", "missed": "not met", "incomplete": "undecided", None: ""}
-_VERDICTS = {"better": "better", "worse": "worse", "no_clear_difference": "could be chance", "incomplete": "incomplete"}
+VERDICTS = {"better": "better", "worse": "worse", "no_clear_difference": "could be chance", "incomplete": "incomplete"}
 
 
 def matrix_table(matrix: MatrixReport) -> tuple[list[str], list[list[str]]]:
@@ -35,7 +35,7 @@ def _cells(matrix: MatrixReport, column: MatrixColumn) -> dict[str, str]:
         "Cost": dollars(column.total_cost),
         "Gate": _GATES[column.outcome],
         "Lift" if matrix.lift else "Difference": "{} ({} to {}) {}".format(
-            *map(points, (change.difference, *change.interval)), _VERDICTS[change.verdict]
+            *map(points, (change.difference, *change.interval)), VERDICTS[change.verdict]
         )
         if change
         else "",

@@ -4,7 +4,7 @@ from collections import Counter
 
 from goppi.core.wording import counted, dollars, duration, percent, points, some, span
 from goppi.runs.results import TrialResult
-from goppi.statistics.intervals import wilson
+from goppi.statistics.intervals import Interval, wilson
 from goppi.suites.results import CaseReport, Comparison, Figures, GateResult, SandboxUse, SuiteReport
 
 _SANDBOX_PARTS = {
@@ -45,9 +45,13 @@ def headline_figures(report: SuiteReport) -> list[tuple[str, str]]:
     return rows
 
 
+def score_interval(figures: Figures, name: str) -> Interval:
+    trials = figures.scored[name]
+    return wilson(figures.scores[name] * trials, trials)  # No score varies more than one that is only ever 0 or 1.
+
+
 def score_sentence(figures: Figures, name: str) -> str:
-    mean, trials = figures.scores[name], figures.scored[name]
-    low, high = wilson(mean * trials, trials)  # No score varies more than one that is only ever 0 or 1.
+    mean, trials, (low, high) = figures.scores[name], figures.scored[name], score_interval(figures, name)
     return f"{name} {mean:.3f} (95% interval {low:.3f} to {high:.3f}, over {counted(trials, 'trial')})"
 
 

@@ -16,7 +16,7 @@ from goppi.suites.columns import MatrixPlan, load_matrix_plan, matrix_ids
 from goppi.suites.comparing import read_report
 from goppi.suites.gates import overall
 from goppi.suites.journal import SuiteJournal
-from goppi.suites.reading import LATEST, find_report, load_report, resolve_suite
+from goppi.suites.reading import LATEST, ReportLoader, find_report, load_report, resolve_suite
 from goppi.suites.results import EXIT_CODES, CaseReport, Firing, GateOutcome, SuiteReport, SuiteStatus
 from goppi.system.files import read_text
 
@@ -97,9 +97,9 @@ class MatrixReport(Struct, kw_only=True):
 Report = SuiteReport | MatrixReport
 
 
-def load_matrix(engine: Engine, matrix_id: str) -> MatrixReport:
+def load_matrix(engine: Engine, matrix_id: str, load: ReportLoader = load_report) -> MatrixReport:
     plan = load_matrix_plan(engine.store, matrix_id)
-    return _summarize(plan, [load_report(engine, column.suite_id) for column in plan.columns])
+    return _summarize(plan, [load(engine, column.suite_id) for column in plan.columns])
 
 
 def resolve_matrix(engine: Engine, name: str, *, or_its_suite: bool = False) -> str | None:

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain
 from pathlib import Path
 
@@ -27,6 +27,7 @@ from goppi.suites.summary import summarize
 
 __all__ = [
     "LATEST",
+    "ReportLoader",
     "compare",
     "find_report",
     "latest_evaluations",
@@ -39,10 +40,13 @@ __all__ = [
 
 LATEST = "latest"
 
+ReportLoader = Callable[[Engine, str], SuiteReport]
+"""`load_report`, or something that keeps what it gave."""
+
 _CALL_EVENTS = TOOL_EVENTS | {"pre_model_call", "on_cost_update"}
 
 
-def list_suites(engine: Engine, limit: int | None = None) -> list[SuiteReport]:
+def list_suites(engine: Engine, limit: int | None = None, load: ReportLoader | None = None) -> list[SuiteReport]:
     """Newest first, each without its cases. One that cannot be read is left out, with a warning."""
     reports = []
     for suite_id in suite_ids(engine.store)[:limit]:
@@ -50,7 +54,7 @@ def list_suites(engine: Engine, limit: int | None = None) -> list[SuiteReport]:
             lines = engine.store.journal(KIND, suite_id).lines()
             if first := next(lines, None):
                 last = decode_entry(deque(chain([first], lines), maxlen=1)[0])
-                report = last.summary if isinstance(last, Closed) else load_report(engine, suite_id)
+                report = last.summary if isinstance(last, Closed) else (load or load_report)(engine, suite_id)
                 reports.append(structs.replace(report, chosen=report.chosen or options_in(first).chosen))
         except StoreError:
             raise

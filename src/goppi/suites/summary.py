@@ -1,5 +1,6 @@
 """Works out a suite's report from its journal."""
 
+import functools
 import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -31,12 +32,13 @@ class _Trials:
             tried[-1] if tried else TrialResult(run_id=None, case_id=case.case_id, trial=trial, status="not_run")
             for trial, tried in enumerate(attempts)
         ]
-        self.counts = Counter(result.status for result in self.results)
+        statuses = [result.status for result in self.results]
+        self.passed, self.failed = statuses.count("passed"), statuses.count("failed")
         ran = (result for result in self.results if result.status not in ("error", "not_run"))
         self.fired = [result.skill_fired for result in ran if result.skill_fired is not None]
         self.skipped = attempts.count(None) if settled else 0
-        self.tally = Tally(self.counts["passed"], case.repeat - self.skipped)
-        self.at_best = Tally(self.tally.trials - self.counts["failed"], self.tally.trials)
+        self.tally = Tally(self.passed, case.repeat - self.skipped)
+        self.at_best = Tally(self.tally.trials - self.failed, self.tally.trials)
 
 
 def summarize(journal: SuiteJournal) -> SuiteReport:
@@ -105,7 +107,7 @@ def _case_report(group: _Trials, stopped: bool) -> CaseReport:
         case_id=group.case.case_id,
         skill_id=group.case.skill_id,
         about=group.case.about,
-        flaky=group.counts["passed"] > 0 and group.counts["failed"] > 0,
+        flaky=group.passed > 0 and group.failed > 0,
         should_fire=group.case.should_fire,
         firing=_firing_rate([group]),
         trials=group.results,
@@ -113,32 +115,44 @@ def _case_report(group: _Trials, stopped: bool) -> CaseReport:
 
 
 def _figures(groups: Sequence[_Trials], stopped: bool) -> dict[str, Any]:
-    """The fields of `Figures`. An interval reaches from every incomplete trial failing to every one passing."""
-    tallies, at_best = [group.tally for group in groups], [group.at_best for group in groups]
+    """The fields of `Figures`."""
     results = [result for group in groups for result in group.results]
     paid_for = [result for group in groups for result in group.paid_for]
+    counts, blocks, approvals = dict.fromkeys(STATUSES, 0), 0, 0
+    for result in results:
+        counts[result.status] += 1
+        blocks, approvals = blocks + result.hook_blocks, approvals + result.approvals
+    scores = _scores(groups)
+    is_priced = any(result.cost is not None for result in paid_for) and not any(result.unpriced for result in paid_for)
+    return {
+        **_rates(tuple((group.tally, group.at_best) for group in groups), stopped),
+        "planned": len(results),
+        "counts": counts,
+        "total_cost": _known_cost(paid_for) if is_priced else None,
+        "latency": _latency(sorted(result.seconds for result in results if result.status not in ("not_run", "error"))),
+        "hook_blocks": blocks,
+        "approvals": approvals,
+        "skipped": sum(group.skipped for group in groups),
+        "scores": {name: round(math.fsum(given) / len(given), 12) for name, given in scores.items()},
+        "scored": {name: len(given) for name, given in scores.items()},
+    }
+
+
+@functools.lru_cache(maxsize=64)  # The cases of a dataset come to few different tallies.
+def _rates(cases: tuple[tuple[Tally, Tally], ...], stopped: bool) -> dict[str, Any]:
+    """Each case as it is and at best. An interval reaches from every incomplete trial failing to every one passing."""
+    tallies, at_best = [tally for tally, _ in cases], [best for _, best in cases]
     passed, counted = sum(tally.passed for tally in tallies), sum(tally.trials for tally in tallies)
     if stopped:
         bounds = anytime_interval(passed, counted), anytime_interval(sum(best.passed for best in at_best), counted)
     else:
         bounds = interval_for_these_cases(tallies), interval_for_these_cases(at_best)
-    scores = _scores(groups)
-    is_priced = any(result.cost is not None for result in paid_for) and not any(result.unpriced for result in paid_for)
     return {
-        "planned": len(results),
-        "counts": {status: sum(group.counts[status] for group in groups) for status in STATUSES},
         "success_rate": passed / counted if counted else None,
         "interval": _hull(*bounds),
         # Both estimators need the number of trials to have been fixed beforehand.
         "pass_at_k": {} if stopped else _by_k(rates.pass_at_k(tallies)),
         "pass_hat_k": {} if stopped else _by_k(rates.pass_hat_k(tallies)),
-        "total_cost": _known_cost(paid_for) if is_priced else None,
-        "latency": _latency(sorted(result.seconds for result in results if result.status not in ("not_run", "error"))),
-        "hook_blocks": sum(result.hook_blocks for result in results),
-        "approvals": sum(result.approvals for result in results),
-        "skipped": len(results) - counted,
-        "scores": {name: round(math.fsum(given) / len(given), 12) for name, given in scores.items()},
-        "scored": {name: len(given) for name, given in scores.items()},
     }
 
 

@@ -16,7 +16,6 @@ from goppi.runs.index import RunFilter, RunPage, list_runs
 from goppi.runs.periods import Period
 from goppi.runs.report import RunReport, find_records, run_report
 from goppi.runs.stats import Stats, collect_stats
-from goppi.suites.reading import list_suites
 from goppi.suites.results import SuiteReport
 from goppi.web.openapi import operation
 from goppi.web.visits import Anyone, Approver, Body, Submitter, Visit, decode_json, json_response, or_not_found
@@ -203,7 +202,7 @@ def get_run(visit: Approver, run_id: str, limit: Limit = 10_000, offset: Offset 
 @router.get("/suites", **operation(SuiteList))
 def get_suites(visit: Approver, limit: Limit = 50) -> Response:
     """List suites without their cases, newest first."""
-    return json_response(SuiteList(list_suites(visit.engine, limit)))
+    return json_response(SuiteList(visit.latest_suites(limit)))
 
 
 @router.get("/suites/{suite_id}", **operation(SuiteReport))

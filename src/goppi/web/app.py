@@ -12,7 +12,7 @@ from goppi.web import api, openapi
 from goppi.web.access import Keys
 from goppi.web.gatekeeper import CrossSite, Gatekeeper
 from goppi.web.openapi import Failure
-from goppi.web.pages import agent_sessions, changes, inbox, labels, runs, session, suites
+from goppi.web.pages import agent_sessions, changes, inbox, labels, matrices, runs, session, suites
 from goppi.web.visits import Site, Visit, json_response, status_of
 
 
@@ -21,7 +21,7 @@ def create_app(harness: Harness, keys: Keys, hosts: Iterable[str] = ()) -> FastA
     app = FastAPI(openapi_url=None, redirect_slashes=False, generate_unique_id_function=lambda route: route.name)
     app.state.site = Site(harness, keys)
     app.include_router(api.router)
-    for pages in (session, inbox, agent_sessions, changes, suites, runs, labels, openapi):
+    for pages in (session, inbox, agent_sessions, changes, suites, matrices, runs, labels, openapi):
         app.include_router(pages.router, include_in_schema=False)
     for kind in (HTTPException, RequestValidationError, GoppiError, OSError, Exception):
         app.add_exception_handler(kind, _refuse)

@@ -36,7 +36,10 @@ def curve(rates: Mapping[int, float]) -> dict[int, Mark]:
 def _series_of(report: SuiteReport) -> str:
     """Names the work that it measures. Rates on different work are no trend."""
     skills = ", ".join(sorted(report.skills)) or "Cases with no skill"
-    return " · ".join(filter(None, (skills, report.chosen, "without the skill" * report.without_skill)))
+    # The suites of a matrix ran side by side, so they are no steps in time.
+    column = (report.runtime, report.model) if report.matrix_id else ()
+    parts = (skills, *column, report.variant, report.chosen, "without the skill" * report.without_skill)
+    return " · ".join(filter(None, parts))
 
 
 def trends(newest_first: Sequence[SuiteReport]) -> dict[str, list[TrendMark]]:

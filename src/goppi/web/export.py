@@ -12,7 +12,7 @@ from goppi.reports.sentences import common_problems, weakest_cases
 from goppi.suites.reading import resolve_suite
 from goppi.suites.results import SuiteReport
 from goppi.web.rendering import asset, render
-from goppi.web.views import run_view, suite_view
+from goppi.web.views import lift_of, run_view, suite_view
 
 MOST_TRIALS = 30
 MOST_MOMENTS_OF_A_TRIAL = 200
@@ -36,7 +36,8 @@ def _suite_html(engine: Engine, report: SuiteReport) -> str:
         for run_id in list(stored)[:MOST_TRIALS]
     ]
     anchors = {view["run"].run_id: f"#trial-{number}" for number, view in enumerate(trials, 1)}
-    return render("suite.html", exported=_exported(anchors), trials=trials, **suite_view(report))
+    lift = lift_of(engine, report)
+    return render("suite.html", exported=_exported(anchors), trials=trials, lift=lift, **suite_view(report))
 
 
 def _run_html(engine: Engine, run_id: str) -> str:

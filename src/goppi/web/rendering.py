@@ -17,7 +17,7 @@ from goppi import __version__
 from goppi.core import wording
 from goppi.core.decisions import HOLDING, REFUSING
 from goppi.core.text import differing_lines, one_line
-from goppi.reports import sentences
+from goppi.reports import matrix_table, sentences
 from goppi.web import charts
 
 Item = TypeVar("Item")
@@ -122,6 +122,8 @@ def _environment() -> Environment:
         "short_hash": lambda text: re.sub(r"\b([0-9a-f]{12})[0-9a-f]{20,}\b", r"\1", text),
         "with_code": _with_code,
         "number": "{:,}".format,
+        "score": "{:.3f}".format,
+        "score_change": "{:+.3f}".format,
         "words": lambda name: str(name).replace("_", " "),
         "tone": lambda word: _TONE_OF.get(word, "idle"),
     }
@@ -131,6 +133,7 @@ def _environment() -> Environment:
         "say": sentences,
         "differing": differing_lines,
         "charts": charts,
+        "verdicts": matrix_table.VERDICTS,
         "version": __version__,
         "person": None,
         "policy_errors": (),

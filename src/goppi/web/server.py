@@ -10,15 +10,17 @@ from collections.abc import Callable
 import uvicorn
 from fastapi import FastAPI
 
-from goppi.api.harness import Harness
 from goppi.core.errors import GoppiError, UsageError
 from goppi.runs.index import list_runs
+from goppi.suites.reading import suite_ids
 from goppi.system.processes import end_running_processes
 from goppi.web.rendering import compile_templates
+from goppi.web.visits import Site
 
 _GRACE_SECONDS = 30
 _UNNOTICED_SECONDS = 1.5
 _LONGEST_WARM_UP_SECONDS = 6
+_WARM_SUITES = 5
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
@@ -59,12 +61,12 @@ class _Server(uvicorn.Server):
         await super().shutdown(sockets)
 
 
-def warm_up(harness: Harness, on_delay: Callable[[], None]) -> None:
+def warm_up(site: Site, on_delay: Callable[[], None]) -> None:
     """Does what the first pages would otherwise wait for. The index of a huge store is finished in the background."""
     # Reading a long trace makes many objects and no cycles. Collecting among them took a third of its page's time.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     compile_templates()
-    reading = threading.Thread(target=_read_store, args=[harness], daemon=True)
+    reading = threading.Thread(target=_read_store, args=[site], daemon=True)
     reading.start()
     reading.join(_UNNOTICED_SECONDS)
     if reading.is_alive():
@@ -72,7 +74,10 @@ def warm_up(harness: Harness, on_delay: Callable[[], None]) -> None:
         reading.join(_LONGEST_WARM_UP_SECONDS)
 
 
-def _read_store(harness: Harness) -> None:
+def _read_store(site: Site) -> None:
     with contextlib.suppress(GoppiError, OSError):  # The page that needs these will say what is wrong.
+        harness = site.harness()
         harness.approvals.list()
         list_runs(harness.store, harness.policy.folder, limit=1)
+        for suite_id in suite_ids(harness.store)[:_WARM_SUITES]:
+            site.reports.load(harness.engine, suite_id)

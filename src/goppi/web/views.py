@@ -14,7 +14,9 @@ from goppi.engine.engine import Engine
 from goppi.reports.trace_view import Line, timeline
 from goppi.runs.report import find_records, run_report
 from goppi.runs.results import TrialResult
-from goppi.suites.reading import regraded_trial
+from goppi.suites.columns import load_matrix_plan, matrix_ids
+from goppi.suites.matrix_report import ColumnDifference, load_matrix
+from goppi.suites.reading import ReportLoader, load_report, regraded_trial
 from goppi.suites.results import CaseReport, SuiteReport
 from goppi.web.concerns import concerns_of
 from goppi.web.rendering import Paged
@@ -65,6 +67,15 @@ def suite_view(report: SuiteReport, page: int = 1, most_trials: int | None = Non
     widest = max((case.planned for case in report.cases), default=1)
     cases = Paged.of(weakest_first, page, most_trials and max(most_trials // max(widest, 10), 1))
     return {"suite": report, "cases": cases, "most_trials": most_trials, "contrast": contrast}
+
+
+def lift_of(engine: Engine, report: SuiteReport, load: ReportLoader = load_report) -> ColumnDifference | None:
+    """What the skill adds, if this suite is part of a run with `--lift`."""
+    store, matrix_id = engine.store, report.matrix_id
+    if not matrix_id or matrix_id not in matrix_ids(store) or not load_matrix_plan(store, matrix_id).lift:
+        return None
+    columns = load_matrix(engine, matrix_id, load).columns
+    return next((each.difference for each in columns if each.suite_id == report.suite_id), None)
 
 
 def comparable_pair(newest_first: Sequence[SuiteReport]) -> tuple[str, str] | None:

@@ -18,9 +18,11 @@ from goppi.core.masking import encode
 from goppi.core.tickets import Ticket
 from goppi.engine.engine import Engine
 from goppi.engine.notifications import warn
-from goppi.suites.reading import load_report, resolve_suite
+from goppi.suites.matrix_report import MatrixReport, load_matrix
+from goppi.suites.reading import list_suites, resolve_suite
 from goppi.suites.results import SuiteReport
 from goppi.web.access import Holder, Keys
+from goppi.web.kept_reports import KeptReports
 from goppi.web.rendering import render
 from goppi.web.resuming import Resumer, resume_target
 from goppi.workspace.places import trust_to_run
@@ -35,6 +37,7 @@ class Site:
     def __init__(self, harness: Harness, keys: Keys) -> None:
         self.keys, self.project = keys, harness.policy.root.name
         self.resumer = Resumer(harness.policy.folder if harness.place.is_project else None)
+        self.reports = KeptReports()
         self._harness = harness
         self._refreshing = threading.Lock()
 
@@ -90,7 +93,14 @@ class Visit:
     def find_suite(self, name: str) -> SuiteReport:
         """Only in the store. The commands also take a file's path, which a request must not."""
         with or_not_found():
-            return load_report(self.engine, resolve_suite(self.engine, name) or name)
+            return self.site.reports.load(self.engine, resolve_suite(self.engine, name) or name)
+
+    def find_matrix(self, matrix_id: str) -> MatrixReport:
+        with or_not_found():
+            return load_matrix(self.engine, matrix_id, self.site.reports.load)
+
+    def latest_suites(self, limit: int) -> list[SuiteReport]:
+        return list_suites(self.engine, limit, self.site.reports.load)
 
     def resume_if_suspended(self, run_id: str) -> None:
         if target := resume_target(self.engine, run_id):

@@ -2,9 +2,9 @@
 
 from fastapi import APIRouter, Response
 
-from goppi.suites.reading import compare, list_suites, suite_ids
+from goppi.suites.reading import compare, suite_ids
 from goppi.web.rendering import Paged, address
-from goppi.web.views import comparable_pair, suite_view
+from goppi.web.views import comparable_pair, lift_of, suite_view
 from goppi.web.visits import Approver, see
 
 router = APIRouter()
@@ -17,13 +17,16 @@ _CHANGES_ON_A_PAGE = 100
 @router.get("/suites")
 def show_suites(visit: Approver, page: int = 1) -> Response:
     ids = Paged.of(suite_ids(visit.harness.store), page, _SUITES_ON_A_PAGE)
-    suites = list_suites(visit.engine, ids.offset + ids.size)[ids.offset :]
+    suites = visit.latest_suites(ids.offset + ids.size)[ids.offset :]
     return visit.page("suites.html", ids=ids, suites=suites, pair=comparable_pair(suites) or (None, None))
 
 
 @router.get("/suites/{suite_id}")
 def show_suite(visit: Approver, suite_id: str, page: int = 1) -> Response:
-    view = suite_view(visit.find_suite(suite_id), page, _TRIALS_ON_A_PAGE)
+    report = visit.find_suite(suite_id)
+    view = suite_view(report, page, _TRIALS_ON_A_PAGE) | {
+        "lift": lift_of(visit.engine, report, visit.site.reports.load)
+    }
     return visit.page("suite.html", resumer=visit.site.resumer, **view)
 
 
@@ -40,4 +43,5 @@ def compare_suites(visit: Approver, a: str, b: str, page: int = 1) -> Response:
     before, after = visit.find_suite(a), visit.find_suite(b)
     comparison = compare(before, after)
     changed = Paged.of(comparison.changed_cases, page, _CHANGES_ON_A_PAGE)
-    return visit.page("compare_suites.html", a=before, b=after, comparison=comparison, changed=changed)
+    about = {case.case_id: case.about for case in after.cases}
+    return visit.page("compare_suites.html", a=before, b=after, comparison=comparison, changed=changed, about=about)
