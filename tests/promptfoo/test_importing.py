@@ -93,7 +93,7 @@ def test_each_assertion_gives_the_same_verdict_or_is_listed_and_keeps_its_case_f
 
 
 def test_prompts_variables_files_and_scenarios_make_the_cases(project):
-    project.write("../p.txt", "To {{to}}: {{text}}\n---\n{% if formal %}Please. {% endif %}{{text}}\n")
+    project.write("../p.txt", "To {{to}}: {{text}}\n---\n{% if formal %}Please. {% endif %}{{text}}{{extra}}\n")
     project.write(
         "../chat.json", '[{"role": "system", "content": "To {{to}}"}, {"role": "user", "content": "{{text}}"}]'
     )
@@ -110,6 +110,7 @@ def test_prompts_variables_files_and_scenarios_make_the_cases(project):
           - {id: 'openai:chat:gpt-5', config: {temperature: 0, apiKey: SECRET}}
           - anthropic:messages:c
           - file://a.js
+          - groq:g
         defaultTest:
           vars: {to: German}
           options: {provider: 'openai:j'}
@@ -133,13 +134,24 @@ def test_prompts_variables_files_and_scenarios_make_the_cases(project):
     assert cases[4]["expected"] == {"rubric": ["In Dutch"], "reference": "dag"}
     assert written(project, "promptfoo-p-2")[0]["input"] == "hi"
     assert written(project, "promptfoo-chat")[2]["input"][1] == {"role": "user", "content": 'a "quote"'}
-    assert report["commands"] == ["goppi run --tag promptfoo --model openai:gpt-5 --model anthropic:c"]
+    assert report["commands"] == [
+        "goppi run --tag promptfoo --model openai:gpt-5 --model anthropic:c",
+        "goppi run --tag promptfoo --model openai:g --base-url https://api.groq.com/openai/v1",
+    ]
+    assert "'extra' is not set" in str(report["notes"])
     settings = (project.workspace / "harness.yaml").read_text()
     assert yaml.safe_load(settings) == {
         "model": {"name": "openai:gpt-5", "temperature": 0},
         "judge": {"name": "openai:j"},
     }
     assert ["make.py" in str(report), "a.js" in str(report), "SECRET" in f"{report}{settings}"] == [True, True, False]
+
+
+def test_a_low_threshold_lowers_no_other_rubric(project):
+    low, high = check("llm-rubric", "a", threshold=0.3), check("llm-rubric", "b", threshold=0.9)
+    groups = [[low], [low, check("llm-rubric", "b")], [low, high]]
+    imported(project, {"prompts": "x", "tests": [{"assert": each, "threshold": 0.2} for each in groups]})
+    assert [case["expected"].get("min_score") for case in written(project)] == [0.3, None, 0.9]
 
 
 def test_the_command_makes_a_workspace_that_checks_and_overwrites_nothing(tmp_path):

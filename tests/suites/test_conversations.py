@@ -96,6 +96,16 @@ def test_a_thing_said_in_an_earlier_answer_counts(shop):
     assert one(shop)["code"] == "not_contains"
 
 
+def test_a_rubric_is_judged_on_the_whole_conversation(shop):
+    shop.write(
+        "judge.py", "def judge(request, _): return {'criterion-1': int('Which' in request.messages[-1].content)}"
+    )
+    shop.write("harness.yaml", "{model: 'simulated:models.py:reply', judge: 'simulated:judge.py:judge'}")
+    user = USER | {"model": "simulated:models.py:customer"}
+    cases(shop, ["a"], **TASK | {"user": user, "expected": {"rubric": "Asks for the order."}})
+    assert one(shop)["status"] == "passed"
+
+
 def test_the_limit_of_turns_is_a_failure_even_when_graded_again(shop):
     agent(shop, "return 'ok'")
     cases(shop, ["a"], user=USER | {"max_turns": 3})
@@ -205,7 +215,7 @@ def test_what_is_not_json_is_named_and_a_secret_is_not_stored(shop):
     assert (secret["status"], with_set["status"]) == ("passed", "failed")
     assert "task.state['seen'] is {1}" in with_set["reason"]
     assert b"hunter2-Xk9v" not in shop.stored_bytes()
-    assert rescored(shop, report) != ["failed"]
+    assert rescored(shop, report) == ["unverified"]
 
 
 def test_a_stub_defines_a_tool_and_the_case_chooses_which_are_offered(shop):

@@ -17,6 +17,7 @@ from goppi.calls.tools import InvalidArguments, Tool, ToolFailure
 from goppi.calls.trial_processes import stray_votes
 from goppi.core.decisions import STRICTNESS, Decision, Vote
 from goppi.core.errors import UsageError, describe_error
+from goppi.core.policy import Policy
 from goppi.engine.engine import Engine
 from goppi.system.back_off import back_off
 from goppi.system.background import wait_for
@@ -143,19 +144,7 @@ class GuardedCall:
 
     def _function(self) -> Callable[..., Any]:
         stub = self.decision.stub
-        if stub is None:
-            return self._tool.by_keywords
-        if "call" in stub:
-            policy = self._run.engine.policy
-            function = load_function(stub["call"], policy.folder / "fixtures", policy.folder, policy.root)
-            return as_stub(Tool.of(function).function)  # A stub that is a tool itself makes no second call.
-
-        def stubbed(**_: Any) -> Any:
-            if "raises" in stub:
-                raise ToolFailure(stub["raises"])
-            return as_plain(stub.get("returns"))
-
-        return stubbed
+        return self._tool.by_keywords if stub is None else stub_function(stub, self._run.engine.policy)
 
     def _attempt(self) -> Any:
         return wait_for(self._function()(**self.arguments), loop="user")
@@ -242,6 +231,19 @@ class GuardedCall:
             ticket=before.ticket,
             error=error,
         )
+
+
+def stub_function(stub: Mapping[str, Any], policy: Policy) -> Callable[..., Any]:
+    if "call" in stub:
+        function = load_function(stub["call"], policy.folder / "fixtures", policy.folder, policy.root)
+        return as_stub(Tool.of(function).function)  # A stub that is a tool itself makes no second call.
+
+    def stubbed(**_: Any) -> Any:
+        if "raises" in stub:
+            raise ToolFailure(stub["raises"])
+        return as_plain(stub.get("returns"))
+
+    return stubbed
 
 
 async def aside(engine: Engine, decide: Callable[..., Result], *arguments: Any) -> Result:

@@ -32,3 +32,7 @@ def file_name(name: str) -> str:
         return name
     readable = re.sub(r"[^A-Za-z0-9_]+", "-", name[:200]).strip("-")[:60]
     return f"{readable or 'id'}~{hashlib.sha256(name.encode(errors='replace')).hexdigest()[:16]}"
+
+
+STUB_SERVER = "goppi_stubs"
+"""The MCP server through which a host is offered a trial's stubs."""

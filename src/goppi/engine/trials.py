@@ -8,7 +8,7 @@ from goppi.core.callers import Caller
 from goppi.core.decisions import Vote
 from goppi.core.events import ACTIONS, Event
 from goppi.core.matching import tool_names
-from goppi.core.names import TRIAL_FOLDER_PREFIX, TRIAL_HOME_SUFFIX
+from goppi.core.names import STUB_SERVER, TRIAL_FOLDER_PREFIX, TRIAL_HOME_SUFFIX
 from goppi.core.patterns import is_glob, is_within, name_matcher, relative_to
 from goppi.core.policy import Policy
 from goppi.core.recordings import RECORDING_SUFFIX
@@ -17,6 +17,7 @@ from goppi.core.sandboxing import absolute
 from goppi.core.state import RunState
 from goppi.core.tiers import Effect
 from goppi.engine.facts import EventFacts
+from goppi.engine.tool_tiers import PORTABLE_TIERS
 from goppi.evaluators.git_commands import git_commands
 
 HOOK_ID = "trial"
@@ -69,6 +70,17 @@ def stub_for(event: Event, terms: TrialTerms) -> dict[str, object] | None:
     return next((terms.stubs[name] for name in tool_names(event) if name in terms.stubs), None)
 
 
+def defining_stubs(terms: TrialTerms) -> list[str]:
+    """The names of those that an agent is to be offered although it has no such tool."""
+    return [
+        name
+        for name, stub in terms.stubs.items()
+        if name not in PORTABLE_TIERS
+        and (name in (terms.offer or ()) or not stub.keys().isdisjoint({"description", "schema"}))
+        and (terms.offer is None or name_matcher(terms.offer)(name))
+    ]
+
+
 def side_effect_vote(
     event: Event, facts: Facts, state: RunState, terms: TrialTerms, policy: Policy, caller: Caller
 ) -> Vote | None:
@@ -77,7 +89,8 @@ def side_effect_vote(
     is_stubbed = stub_for(event, terms) is not None
     project, writable = str(policy.root), terms.sandbox.write if terms.sandbox else ()
     granted = [absolute(path, project, caller.environ.get("HOME", "~")) for path in writable]
-    if (is_stubbed and caller.applies_stubs) or not _leaves_workdir(event, facts, state.root, project, granted):
+    is_served = caller.applies_stubs or any(each.startswith(f"mcp__{STUB_SERVER}__") for each in tool_names(event))
+    if (is_stubbed and is_served) or not _leaves_workdir(event, facts, state.root, project, granted):
         return None
     if is_stubbed:
         return Vote(

@@ -38,6 +38,8 @@ class Launch(Struct, frozen=True):
     """The wrapper, if the host is given one."""
     skills_off: dict[str, list[str]] = {}
     """The user's own copies of the skill under test: each SKILL.md, with its names."""
+    stub_server: list[str] = []
+    """The command of the MCP server that offers the trial's stubs, if any defines a tool."""
 
     def is_shell_unused(self) -> bool:
         return self.shell is not None and not os.path.exists(self.shell + USED_SUFFIX)

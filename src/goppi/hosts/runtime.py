@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import sys
 from abc import ABC, abstractmethod
 from collections import defaultdict
 from collections.abc import Collection, Iterator
@@ -19,6 +20,7 @@ from goppi.core.records import Record
 from goppi.core.sight import EVERY_TOOL
 from goppi.core.stop_reasons import unfinished
 from goppi.engine.engine import DEFAULT_CALLER, Engine
+from goppi.engine.trials import defining_stubs
 from goppi.hosts.confinement import Confinement, Launch, confining_git
 from goppi.hosts.entries import HEADLESS_VARIABLE
 from goppi.hosts.host import Host
@@ -107,7 +109,7 @@ class HostRuntime(ABC):
         options, given = self.prompting(prompt)
         with self._launch(task) as launch, self.environment(task, environ | launch.environ) as prepared:
             done = run_process(
-                [self.executable, *self.arguments(task.session.get("id"), launch), *options],
+                [self.executable, *self.arguments(task.session.get("id"), _with_stubs(launch, run)), *options],
                 cwd=task.workdir,
                 environ=prepared,
                 timeout=task.seconds_left(),
@@ -159,6 +161,13 @@ class HostRuntime(ABC):
 
     def _failure(self, message: str) -> ProviderError:
         return QuotaReached(message) if self.quota_text.search(message) else ProviderError(message)
+
+
+def _with_stubs(launch: Launch, run: Run) -> Launch:
+    if not ((trial := run.state.trial) and defining_stubs(trial)):
+        return launch
+    command = [sys.executable, "-P", "-m", "goppi.api.stub_server", str(run.engine.policy.folder), run.run_id]
+    return structs.replace(launch, stub_server=command)
 
 
 def users_copies(task: Task) -> dict[str, list[str]]:

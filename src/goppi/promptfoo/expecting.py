@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from goppi.core.expectations import JudgeSpec
 from goppi.core.masking import shorten
 from goppi.core.patterns import Pattern
 from goppi.promptfoo.assertions import KeyCheck, TextCheck, check_of, number_in
@@ -10,6 +11,7 @@ from goppi.promptfoo.files import NotCarried, as_list, as_mapping, loaded
 from goppi.promptfoo.scenarios import SourceTest
 from goppi.promptfoo.templates import as_javascript_text
 
+_PASS_SCORE = JudgeSpec().pass_score
 _SCORERS = "goppi.promptfoo.scorers"
 _CODE_FENCE = r"(?m)^\s*(```|~~~)"
 """`json_schema` takes JSON out of a code block, and `is-json` does not."""
@@ -27,7 +29,10 @@ class ExpectedOfTest:
         self.unchecked: list[str] = []
         self.changed: list[str] = []
         """What is asked otherwise than before."""
+        self._least_score = 0.0
         self._add_group(test.data, "the test")
+        if self._least_score not in (0, _PASS_SCORE):
+            self.expected["min_score"] = self._least_score
         self._add_texts()
         if "min_score" in self.expected and len(self.expected.get("rubric", ())) + ("reference" in self.expected) > 1:
             self.changed.append("Its rubrics share one 'min_score', which the mean of their scores has to reach.")
@@ -102,8 +107,7 @@ class ExpectedOfTest:
                 expected[key] = value[0]
             else:
                 self._extend("rubric", [f"It agrees with this: {each}" if key != "rubric" else each for each in value])
-            if least := max(check.min_score or 0, min(threshold or 0, 1), expected.get("min_score", 0)):
-                expected["min_score"] = least
+            self._least_score = max(self._least_score, check.min_score or _PASS_SCORE, min(threshold or 0, 1))
         else:
             expected[key] = min(value, expected.get(key, value))
 

@@ -19,13 +19,15 @@ from goppi.promptfoo.files import DATA_SUFFIXES, NotCarried, as_list, read_data
 from goppi.promptfoo.prompts import PromptSource, input_of, read_prompts
 from goppi.promptfoo.providers import model_of, read_providers
 from goppi.promptfoo.scenarios import MAX_CASES, SourceTest, read_tests, variable_sets
-from goppi.system.files import create_file
+from goppi.promptfoo.templates import UnsetVariable
+from goppi.system.files import MAX_FILE_BYTES, create_file
 from goppi.workspace.reader import parse_specs, read_specs
 from goppi.workspace.scaffold import scaffold
 
 _NOT_RUN = {
     "extensions": "They are code, which may set up or change tests.",
     "redteam": "goppi generates no attacks. Import the redteam.yaml that promptfoo generates.",
+    "assert": "promptfoo ignores it there too. It belongs under 'defaultTest'.",
     "derivedMetrics": "They change no verdict.",
 }
 _CHANGES_THE_TEST = ("transformVars", "assertScoringFunction", "providerOutput")
@@ -130,7 +132,7 @@ class _Importer:
         data, checks = test.data, ExpectedOfTest(test, variables)
         unchecked = [f"{key}: it is not applied." for key in _CHANGES_THE_TEST if key in data or key in data["options"]]
         try:
-            given = input_of(prompt, variables, data["options"], self._path.parent)
+            given = self._input(test, prompt, variables)
         except NotCarried as error:
             given = variables or "(no prompt)"
             if self._config.get("prompts"):
@@ -164,6 +166,16 @@ class _Importer:
             "unchecked": list(dict.fromkeys(unchecked)),
         }
         return {key: value for key, value in case.items() if value}
+
+    def _input(self, test: SourceTest, prompt: PromptSource, variables: dict[str, Any]) -> Any:
+        try:
+            return input_of(prompt, variables, test.data["options"], self._path.parent)
+        except UnsetVariable as unset:
+            if unset.name in variables or not self._config.get("prompts"):
+                raise
+            given = self._input(test, prompt, variables | {unset.name: ""})
+            self._note(test.where, f"The prompt's '{unset.name}' is not set, so it is empty, as in promptfoo.")
+            return given
 
     def _settings(self, tests: list[SourceTest]) -> dict[str, Any]:
         """For a workspace that has no harness.yaml. Also works out the commands."""
@@ -212,6 +224,8 @@ class _Importer:
         for path, text in texts.items():
             if os.path.lexists(path):
                 raise UsageError(f"{path} exists, and an import overwrites nothing. Rename or remove it first.")
+            if len(text.encode(errors="replace")) > MAX_FILE_BYTES:
+                raise UsageError(f"{path} would be over {MAX_FILE_BYTES >> 20} MiB. Use a dataset with 'cases_from'.")
             if path.parent.name == "fixtures":
                 parse_specs(text, str(path), Fixture, problems)
         raise_on_errors(problems)

@@ -12,6 +12,13 @@ _PREFIXES = {
     "openai:responses": "openai-responses",
     "azure:responses": "azure-responses",
 }
+_LIKE_OPENAI = {
+    "groq": ("https://api.groq.com/openai/v1", "GROQ_API_KEY"),
+    "mistral": ("https://api.mistral.ai/v1", "MISTRAL_API_KEY"),
+    "deepseek": ("https://api.deepseek.com/v1", "DEEPSEEK_API_KEY"),
+    "togetherai": ("https://api.together.xyz/v1", "TOGETHER_API_KEY"),
+    "xai": ("https://api.x.ai/v1", "XAI_API_KEY"),
+}
 _MODES = ("chat", "messages", "completion", "responses", "converse")
 _NOT_CHAT = ("embedding", "embeddings", "image", "assistant", "realtime", "agents", "moderation", "kb", "live")
 _SETTINGS = {
@@ -58,6 +65,8 @@ def model_of(provider: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
     if is_code(name) or is_reference(name):
         raise NotCarried("It is code. Call it from a function of `task`, and give --runtime python:FILE.py:FUNCTION.")
     model = rest if mode in _MODES else model
+    if server := _LIKE_OPENAI.get(prefix):
+        prefix, config = "openai", {"apiBaseUrl": server[0], "apiKeyEnvar": server[1], **config}
     prefix = _PREFIXES.get(f"{prefix}:{mode}") or (prefix if prefix in PROVIDERS else _PREFIXES.get(prefix, ""))
     model = model or str(config.get("model", ""))
     if prefix not in PROVIDERS or not model or mode in _NOT_CHAT or "-sdk" in mode or "{{" in model:

@@ -30,11 +30,17 @@ class _Nunjucks(ImmutableSandboxedEnvironment):
         return super().getattr(obj, attribute)
 
 
+class UnsetVariable(NotCarried):
+    def __init__(self, name: str) -> None:
+        super().__init__(f"it uses '{name}', which the test does not set.")
+        self.name = name
+
+
 class _Unset(jinja2.ChainableUndefined):
     """May be tested with `if` or given a `default`. To print one is a slip, or a value known only at run time."""
 
     def __str__(self) -> str:
-        raise NotCarried(f"it uses '{self._undefined_name}', which the test does not set.")
+        raise UnsetVariable(str(self._undefined_name))
 
 
 def _printed(value: Any) -> str:

@@ -44,14 +44,14 @@ class Toolbox:
         """Every tool that exists for this run, offered or not."""
         if not (trial := run.engine.terms.of(run.run_id, run.state.trial)):
             return dict(self._tools)
-        stubbed = {name: self._stubbed(name, stub) for name, stub in trial.stubs.items()}
+        stubbed = {name: self.stubbed(name, stub) for name, stub in trial.stubs.items()}
         tools = stubbed | self._tools | stubbed
         for name in trial.offer or ():
             if name not in (*tools, "spawn_agent") and not is_glob(name):
                 raise TrialFault(f"The case offers '{name}', which is no tool. {suggest(name, tools)}", "setup")
         return tools
 
-    def _stubbed(self, name: str, stub: dict[str, Any]) -> Tool:
+    def stubbed(self, name: str, stub: dict[str, Any]) -> Tool:
         """What the stub does not say comes from the real tool, or else from the stub's function."""
         known = self._tools.get(name)
         if known and not stub.keys() & {"description", "schema"}:

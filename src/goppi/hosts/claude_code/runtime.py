@@ -4,6 +4,7 @@ import json
 import re
 from typing import Any
 
+from goppi.core.names import STUB_SERVER
 from goppi.hosts.claude_code.confinement import ClaudeCodeConfinement
 from goppi.hosts.claude_code.session import ClaudeCodeSession
 from goppi.hosts.claude_code.setup import forbidden_tools, handler_for
@@ -47,11 +48,14 @@ class ClaudeCodeRuntime(HostRuntime):
         }
         if launch.skills_off:
             settings["skillOverrides"] = {name: "off" for names in launch.skills_off.values() for name in names}
+        stubs = launch.stub_server
+        servers = {STUB_SERVER: {"command": stubs[0], "args": stubs[1:], "alwaysLoad": True}} if stubs else None
         return [
+            *(("--mcp-config", json.dumps({"mcpServers": servers})) if servers else ()),
             *("-p", "--output-format", "stream-json", "--verbose", "--settings", json.dumps(settings)),
             *(("--model", self.model) if self.model else ()),
             *(("--resume", session_id) if session_id else ()),
-            *("--permission-mode", "acceptEdits", "--allowedTools", _ALLOWED),
+            *("--permission-mode", "acceptEdits", "--allowedTools", _ALLOWED + f",mcp__{STUB_SERVER}" * bool(stubs)),
         ]
 
     def prompting(self, prompt: str) -> tuple[list[str], str]:

@@ -1,8 +1,10 @@
 """`--runtime codex`."""
 
+import os
 import re
 from typing import Any
 
+from goppi.core.names import STUB_SERVER
 from goppi.hosts.codex.config import CLOSED_ROUTES, overrides
 from goppi.hosts.codex.confinement import CodexConfinement
 from goppi.hosts.codex.session import CodexSession, stop_reason_in
@@ -32,6 +34,14 @@ class CodexRuntime(HostRuntime):
             for event, each in handlers.items()
         }
         settings |= {dotted: value for dotted, (value, _) in CLOSED_ROUTES.items()}
+        if stubs := launch.stub_server:  # goppi's hooks decide on these calls, and nobody could answer Codex.
+            server = {
+                "command": stubs[0],
+                "args": stubs[1:],
+                "required": True,
+                "default_tools_approval_mode": "approve",
+            }
+            settings[f"mcp_servers.{STUB_SERVER}"] = server | {"env_vars": sorted(os.environ)}
         if launch.skills_off:
             settings["skills.config"] = [{"path": file, "enabled": False} for file in launch.skills_off]
         return [
