@@ -1,4 +1,4 @@
 """The own agent loop.
 
-Offers: agent.
+Offers: agent, toolbox.
 """
