@@ -38,7 +38,10 @@ CONDA_PACKAGES = {
     "temporal": "temporalio-cli=1.7.0",
     "postgres": "postgresql=18.6",
     "go": "go-nocgo=1.26.3",
+    "rust": "rust=1.96.0",
 }
+SAMPLE_PACKAGE = "sqlparse==0.5.3"
+SAMPLE_UV = "uv==0.14.0"
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 MODEL_REVISION = "12fd25f77366fa6b3b4b768ec3050bf629380bac"
 # Debian keeps one version of a package for each release, so these cannot be pinned.
@@ -92,6 +95,21 @@ def install_model(folder: Path) -> None:
     run(sys.executable, SCRIPTS / "convert_to_gguf.py", MODEL, MODEL_REVISION, folder / "smollm2.gguf")
 
 
+def install_rust(install: Callable[[], None]) -> None:
+    """It is over a gigabyte, so a cargo that is on PATH is used instead."""
+    if not shutil.which("cargo"):
+        install()
+
+
+def install_sample_package(folder: Path) -> None:
+    """The source of a public package for agents to work on, with a pip and a uv for them to run."""
+    run(sys.executable, "-m", "venv", folder)
+    pip = (folder / "bin/python", "-m", "pip", "--disable-pip-version-check")
+    run(*pip, "install", SAMPLE_UV)
+    run(*pip, "download", "--no-deps", "--no-binary", SAMPLE_PACKAGE.split("==")[0], "--dest", folder, SAMPLE_PACKAGE)
+    next(folder.glob("*.tar.gz")).rename(folder / "source.tar.gz")
+
+
 def install_debian() -> None:
     missing = [package for package in DEBIAN_PACKAGES if not shutil.which(package)]
     if not missing:
@@ -110,8 +128,10 @@ PARTS: dict[str, Callable[[], None]] = {
     },
     **{part: partial(install_once, part, pin, partial(install_conda, pin)) for part, pin in CONDA_PACKAGES.items()},
     "model": partial(install_once, "model", f"{MODEL}@{MODEL_REVISION}", install_model),
+    "sample-package": partial(install_once, "sample-package", f"{SAMPLE_PACKAGE} {SAMPLE_UV}", install_sample_package),
     "debian": install_debian,
 }
+PARTS["rust"] = partial(install_rust, PARTS["rust"])
 
 
 def install_in_turn(parts: list[str]) -> bool:

@@ -28,6 +28,7 @@ NOBODY = 65534
 # Never taken from PATH: a developer's own Claude Code or Codex has another version and holds their account.
 _INSTALLED = {
     "cc-safety-net": "npm/node_modules/.bin/cc-safety-net",
+    "cargo": "rust/bin/cargo",
     "claude": "npm/node_modules/.bin/claude",
     "codex": "npm/node_modules/.bin/codex",
     "copilot": "copilot-cli/node_modules/.bin/copilot",
@@ -43,6 +44,7 @@ _INSTALLED = {
     "opencode": "opencode/node_modules/.bin/opencode",
     "postgres": "postgres/bin/postgres",
     "psql": "postgres/bin/psql",
+    "sample-package": "sample-package/source.tar.gz",
     "smollm2": "model/smollm2.gguf",
     "temporal": "temporal/bin/temporal",
 }
@@ -51,11 +53,10 @@ _ON_PATH = {"cargo", "chromium", "iverilog", "node", "vvp"}
 
 def find(name):
     """The program's path, or None when it is not installed."""
-    if name in _ON_PATH:
-        found = shutil.which(name)
-        return Path(found) if found else None
-    path = TOOLS / _INSTALLED[name]
-    return path if path.exists() else None
+    if name in _INSTALLED and (path := TOOLS / _INSTALLED[name]).exists():
+        return path
+    found = shutil.which(name) if name in _ON_PATH else None
+    return Path(found) if found else None
 
 
 def program(name):
