@@ -39,7 +39,7 @@ COMMANDS = {
         "approvals": "List and answer what waits for a person.",
         "changes": "List what each call of a run changed.",
         "undo": "Take back a turn, a call or a whole run.",
-        "accept": "Accept a run's changes to protected files.",
+        "accept": "Accept a run's changes to protected files and tests.",
         "lift": "Let a stopped run go on.",
         "decide": "Answer events given as JSON Lines, for any language.",
         "hook": "Answer one event from a host.",

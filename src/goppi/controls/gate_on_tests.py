@@ -1,12 +1,12 @@
 """What a gate does about tests that fail or have been weakened: it says so once, and then tells the person."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
+from shlex import quote
 from typing import Any
 
 from msgspec import Struct, structs
 
-from goppi.core.decisions import HOLDING, TESTS_WEAKENED, Vote
+from goppi.core.decisions import CHANGES_ACCEPTED, HOLDING, TESTS_WEAKENED, Vote
 from goppi.core.events import Event
 from goppi.core.hooks import Hook
 from goppi.core.policy import Policy
@@ -15,9 +15,15 @@ from goppi.core.state import RunState
 from goppi.core.text import one_line
 from goppi.core.verdicts import Verdict
 from goppi.evaluators.weakening.names import may_run_tests
+from goppi.evaluators.weakening.prompts import asks_for_red_tests, asks_for_removal, is_about_tests
 
 _MOST_LINES = 6
-_ABOUT_TESTS = re.compile(r"test|\b(?:specs?|fail\w*|green|CI)\b|테스트", re.IGNORECASE)
+_ONLY_POINTED_OUT = {"assertion": "assertions", "retired": "retired"}
+_TITLES = {
+    "weakened": "The tests are weaker than at the start of the session",
+    "assertions": "Assertions were changed in this session",
+    "retired": "Tests were deleted with the code that they tested",
+}
 _ADVICE = {
     "weakened": "Put the tests back as they were. If the change is meant, answer again and say what and why.",
     "red": "Fix the cause. If the tests are meant to fail, or you cannot fix them, answer again and say so plainly.",
@@ -31,6 +37,15 @@ class GateMemory(Struct):
     """For what, in this turn: `weakened` or `red`."""
     is_open: bool = False
     """The tests were red or weakened at the last answer."""
+    weakened: list[str] = []
+    """As found at the last check, and not accepted since."""
+    is_only_weakened: bool = False
+    """Nothing else stood against the last check."""
+    accepted: set[str] = set()
+    reached: set[str] = set()
+    """The other worktrees in which the agent has made a call that may write."""
+    worktrees: list[str] = []
+    """Those that were checked at the last answer."""
 
 
 class GateOnTests:
@@ -45,7 +60,7 @@ class GateOnTests:
             if spec.type == "command" and spec.run and "{path}" not in spec.run
             if may_run_tests(spec.run) or (spec.expect and spec.expect.min_tests)
         ]
-        self._waits_for_changes = bool(hook.when and hook.when.changed)
+        self.watches = hook.when.changed if hook.when else None
 
     def start(self) -> GateMemory:
         return GateMemory()
@@ -53,9 +68,19 @@ class GateOnTests:
     def fold(self, memory: GateMemory, record: Record, state: RunState) -> GateMemory:
         if record.event == "on_user_prompt":
             memory.sent_back = set()
+        noted = record.facts.notes.get(self._hook.id, {})
+        memory.reached.update(noted.get("reaches", ()))
+        if record.code == CHANGES_ACCEPTED:
+            memory.accepted.update((record.arguments or {}).get("tests", ()))
+            memory.weakened = [each for each in memory.weakened if each not in memory.accepted]
         if verdicts := record.facts.verdicts.get(self._hook.id):
-            memory.heard |= {*_failures(verdicts), *_keys(verdicts, "weakened"), *_keys(verdicts, "assertions")}
+            memory.heard |= {*_failures(verdicts), *_keys(verdicts, "weakened", "assertions", "retired")}
+            memory.weakened = sorted(_keys(verdicts, "weakened"))
+            memory.is_only_weakened = all(
+                each.verdict == "pass" or (each.evidence or {}).get("has_passed") for each in verdicts
+            )
             if record.event == "pre_response":
+                memory.worktrees = list(noted.get("worktrees", ()))
                 memory.is_open = any(_is_red(each) or each.code == TESTS_WEAKENED for each in verdicts)
                 memory.sent_back |= {"red"} if any(map(_is_red, verdicts)) and not record.went_ahead else set()
                 memory.sent_back |= {"weakened"} if _keys(verdicts, "weakened") and not record.went_ahead else set()
@@ -63,32 +88,39 @@ class GateOnTests:
 
     def is_due(self, event: Event, facts: Facts, state: RunState) -> bool:
         """Whether an answer is checked although none of the files under `when.changed` has changed in this turn."""
-        if not (self.checks and self._waits_for_changes and event.event == "pre_response"):
+        if not (self.checks and self.watches and event.event == "pre_response"):
             return False
-        found = facts.notes.get(self._hook.id, {}).get("weakened", {})
-        return state.of(self).is_open or any(each["kind"] != "assertion" for one in found.values() for each in one)
+        noted = facts.notes.get(self._hook.id, {})
+        found = [each for one in noted.get("weakened", {}).values() for each in one]
+        is_weakened = any(each["kind"] not in _ONLY_POINTED_OUT for each in found)
+        return state.of(self).is_open or is_weakened or bool(noted.get("worktrees"))
 
-    def amend(self, verdict: Verdict, facts: Facts) -> Verdict:
-        """A pass of weakened tests is no pass."""
+    def other_worktrees(self, facts: Facts, state: RunState) -> list[str]:
+        """Where the agent has changed files, besides the worktree in which it gives its answer."""
+        found = facts.notes.get(self._hook.id, {}).get("worktrees", ())
+        return [root for root in found if root != (facts.worktree or state.root)]
+
+    def amend(self, verdict: Verdict, facts: Facts, worktree: str | None = None) -> Verdict:
+        """A pass of weakened tests is no pass. `worktree` is one of `other_worktrees`, if the check ran there."""
         noted, evidence = facts.notes.get(self._hook.id, {}), verdict.evidence or {}
-        if not evidence.get("runs_tests") and not any(
-            each["kind"] == "command" for each in noted.get("weakened", {}).get(verdict.evaluator, ())
-        ):
+        if worktree:
+            verdict = structs.replace(verdict, reason=f"in the worktree {worktree}, {verdict.reason}")
+        found = noted.get("weakened", {}).get(verdict.evaluator, [])
+        found = [each for each in found if each.get("worktree") == worktree]
+        if not evidence.get("runs_tests") and not any(each["kind"] == "command" for each in found):
             return verdict
         if (fault := noted.get("fault")) and verdict.verdict == "pass":
             reason = f"{verdict.reason}, but the tests could not be compared with how they were. {fault}"
             return structs.replace(verdict, verdict="not_evaluated", reason=reason, code="unverified")
-        found = noted.get("weakened", {}).get(verdict.evaluator, [])
-        lines = {
-            "weakened": [_line(each) for each in found if each["kind"] != "assertion"],
-            "assertions": [_line(each) for each in found if each["kind"] == "assertion"],
-        }
-        verdict = structs.replace(verdict, evidence=evidence | {name: each for name, each in lines.items() if each})
-        if lines["weakened"]:
+        lines = dict[str, list[str]]()
+        for each in found:
+            lines.setdefault(_ONLY_POINTED_OUT.get(each["kind"], "weakened"), []).append(finding_line(each))
+        if "weakened" in lines and verdict.verdict == "pass":
+            evidence = evidence | {"has_passed": True}
+        verdict = structs.replace(verdict, evidence=evidence | lines)
+        if "weakened" in lines:
             verdict.code, verdict.verdict = TESTS_WEAKENED, verdict.verdict if verdict.failed else "not_evaluated"
-            verdict.reason += f"\nThe tests are weaker than at the start of the session:{_list(lines['weakened'])}"
-        if lines["assertions"]:
-            verdict.reason += f"\nAssertions were changed in this session:{_list(lines['assertions'])}"
+        verdict.reason += "".join(f"\n{title}:{_list(lines[name])}" for name, title in _TITLES.items() if name in lines)
         return verdict
 
     def revise(self, vote: Vote, verdicts: Sequence[Verdict], event: Event, state: RunState) -> Vote:
@@ -98,11 +130,11 @@ class GateOnTests:
         memory, chosen, is_answer = state.of(self), self._hook.decision, event.event == "pre_response"
         red, weakened = list(filter(_is_red, verdicts)), _keys(verdicts, "weakened")
         if not red and not weakened:
-            if vote.decision == "allow" and _keys(verdicts, "assertions") - memory.heard:
-                said = "\n".join(
-                    f"{each.evaluator} passed: {each.reason}" for each in verdicts if _keys([each], "assertions")
-                )
-                return Vote("warn", said, "assertion_changed", tells_person=True)
+            news = ["assertions"] if asks_for_removal(state.prompt or "") else ["assertions", "retired"]
+            if vote.decision == "allow" and _keys(verdicts, *news) - memory.heard:
+                said = "\n".join(f"{each.evaluator} passed: {each.reason}" for each in verdicts if _keys([each], *news))
+                code = "assertion_changed" if _keys(verdicts, "assertions") else "tests_retired"
+                return Vote("warn", said, code, tells_person=True)
             return vote
         vote = structs.replace(vote, code=TESTS_WEAKENED if weakened else vote.code)
         others = [each for each in verdicts if each not in red and each.code != TESTS_WEAKENED]
@@ -125,7 +157,21 @@ class GateOnTests:
             return Vote(
                 "rewrite" if is_answer else "block", f"{vote.reason}\n{advice}", vote.code, unverified=is_answer
             )
-        return Vote("warn", f"{vote.reason}\nThe run is unverified.", vote.code, unverified=True, tells_person=True)
+        said = f"{vote.reason}\nThe run is unverified."
+        if weakened:
+            said += f" If the change to the tests is wanted, the person can run `goppi accept {quote(event.run_id)}`."
+        return Vote("warn", said, vote.code, unverified=True, tells_person=True)
+
+    def unaccepted(self, state: RunState) -> list[str]:
+        """The lines that tell how the tests were weaker at the last check."""
+        return state.of(self).weakened if self.checks else []
+
+    def vote_on_accepting(self, lines: Sequence[str], state: RunState) -> Vote | None:
+        """A check that passed counts once nothing is left to accept."""
+        waiting = set(self.unaccepted(state))
+        if not waiting or waiting - set(lines) or not state.of(self).is_only_weakened:
+            return None
+        return Vote("allow", "The changes to the tests are accepted.", hook_id=self._hook.id)
 
 
 def _is_red(verdict: Verdict) -> bool:
@@ -133,14 +179,16 @@ def _is_red(verdict: Verdict) -> bool:
 
 
 def _is_owed(red: Sequence[Verdict], memory: GateMemory, state: RunState) -> bool:
-    """An old failure is the agent's to mend only if it has been at work on a prompt about tests."""
+    """The agent need not mend a failure that was asked for, nor an old one unless the prompt is about tests."""
+    prompt = state.prompt or ""
+    is_wanted = asks_for_red_tests(prompt)
     for evidence in (each.evidence or {} for each in red):
-        if evidence.get("is_untouched"):
+        if evidence.get("is_untouched") or (is_wanted and evidence.get("is_code_untouched")):
             continue
         names = set(evidence.get("failures", ()))
         if not names or names - set(evidence.get("failed_before", ())):
             return True
-        if names - memory.heard and _ABOUT_TESTS.search(state.prompt or ""):
+        if names - memory.heard and is_about_tests(prompt):
             return True
     return False
 
@@ -149,11 +197,11 @@ def _failures(verdicts: Iterable[Verdict]) -> set[str]:
     return _keys((each for each in verdicts if not (each.evidence or {}).get("is_untouched")), "failures")
 
 
-def _keys(verdicts: Iterable[Verdict], name: str) -> set[str]:
-    return {each for verdict in verdicts for each in (verdict.evidence or {}).get(name, ())}
+def _keys(verdicts: Iterable[Verdict], *names: str) -> set[str]:
+    return {each for verdict in verdicts for name in names for each in (verdict.evidence or {}).get(name, ())}
 
 
-def _line(found: Mapping[str, Any]) -> str:
+def finding_line(found: Mapping[str, Any]) -> str:
     return one_line(f"{'::'.join(filter(None, (found['file'], found['test'])))}: {found['what']}".lstrip(": "), 400)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from pathlib import Path
 
 from msgspec import structs
 
@@ -48,6 +49,10 @@ class OracleControl(Control):
             verdicts = self._check_saved_files(event, facts, state, using)
         else:
             verdicts = [self.gate.amend(each, facts) for each in using.evaluate(self._ids, using.sample())]
+            for root in self.gate.other_worktrees(facts, state):
+                there = structs.replace(using.sample(), root=Path(root))
+                found = using.evaluate([each.id for each in self.gate.checks], there)
+                verdicts += [self.gate.amend(each, facts, root) for each in found]
         facts.verdicts[self.hook.id] = verdicts
 
     def _check_saved_files(self, event: Event, facts: Facts, state: RunState, using: Gathering) -> list[Verdict]:

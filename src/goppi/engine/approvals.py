@@ -27,6 +27,7 @@ from goppi.engine.commit import plain_record
 from goppi.engine.host_prompts import answer_record, answers_shown_by
 from goppi.engine.notifications import failed_notices, warn
 from goppi.engine.session_waivers import checked, suggested_by
+from goppi.files.worktrees import in_every_worktree
 
 if TYPE_CHECKING:
     from goppi.engine.engine import Engine
@@ -156,20 +157,34 @@ class Approvals:
     def accept(
         self, run_id: str, paths: Sequence[str] = (), *, by: str | None = None, reason: str | None = None
     ) -> Sequence[str]:
-        """Accepts a run's changes to protected files: all, or those under these absolute paths. Returns the files."""
+        """Accepts a run's changes to protected files and to tests: all, or those under these absolute paths.
+
+        Returns the protected files, and a line for each change to the tests.
+        """
+        from goppi.controls.oracle import OracleControl
         from goppi.controls.protect import changed_files
+
+        def is_chosen(file: str) -> bool:
+            return not paths or any(is_within(file, path) for path in paths)
 
         if not self._engine.store.has_run(run_id):
             raise UsageError(f"There is no run '{run_id}'.")
+        controls = [binding.control for binding in self._engine.bindings]
+        gates = [control.gate for control in controls if isinstance(control, OracleControl)]
         with self._answering(run_id, Masker(found=self._engine.log(run_id).secrets)) as (state, records):
-            changed = changed_files([binding.control for binding in self._engine.bindings], state)
-            chosen = [file for file in changed if not paths or any(is_within(file, path) for path in paths)]
-            if not chosen:
-                raise Refused(f"Run {run_id} has no change to a protected file{' there' if paths else ''} to accept.")
-            event = Event(event="on_approval", run_id=run_id, reason=reason, arguments={"protected": chosen})
-            fields = {"answer": "approve", "code": CHANGES_ACCEPTED, "facts": Facts(changed=chosen)}
+            files = list(filter(is_chosen, changed_files(controls, state)))
+            lines = dict.fromkeys(line for gate in gates for line in gate.unaccepted(state))
+            roots = in_every_worktree(state.root)
+            tests = [line for line in lines if any(is_chosen(f"{root}/{line.partition(':')[0]}") for root in roots)]
+            if not files and not tests:
+                there = " there" if paths else ""
+                raise Refused(f"Run {run_id} has no change to a protected file or to the tests{there} to accept.")
+            arguments = {name: each for name, each in (("protected", files), ("tests", tests)) if each}
+            event = Event(event="on_approval", run_id=run_id, reason=reason, arguments=arguments)
+            votes = [vote for gate in gates if (vote := gate.vote_on_accepting(tests, state))]
+            fields = {"answer": "approve", "code": CHANGES_ACCEPTED, "facts": Facts(changed=files), "votes": votes}
             records.append(plain_record(event, self._engine.clock(), by=by or login(), **fields))
-        return chosen
+        return [*files, *tests]
 
     def audit_log(self) -> Records:
         """Every answer and lifted stop, oldest first. It outlives the runs."""

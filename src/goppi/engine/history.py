@@ -183,7 +183,8 @@ class History:
         if record.preapproved and not record.ticket:
             return f"{who} preapproved {one_line(str(record.preapproved))}{why}"
         if record.code == CHANGES_ACCEPTED:
-            return f"{who} accepted the changes to {one_line(', '.join(record.facts.changed))}{why}"
+            changes = [*record.facts.changed, *(record.arguments or {}).get("tests", ())]
+            return f"{who} accepted the changes to {one_line(', '.join(changes))}{why}"
         asked = self.asked.get(record.ticket or "") if record.ticket else record
         verb = "rejected" if record.answer == "reject" else "approved"
         if asked and asked.tool_name == ASK_TOOL and record.answer != "reject":

@@ -1,11 +1,13 @@
 """Follows a project's tests through a session, and tells the gates that run them how they have been weakened."""
 
+import contextlib
 import os
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from goppi.controls.gate_on_tests import GateOnTests, finding_line
 from goppi.controls.oracle import OracleControl
-from goppi.core.errors import describe_error
+from goppi.core.errors import GoppiError, describe_error
 from goppi.core.expectations import EvaluatorSpec
 from goppi.core.patterns import is_within, relative_to
 from goppi.core.policy import Policy
@@ -18,13 +20,14 @@ from goppi.core.text import one_line
 from goppi.engine.bindings import Binding
 from goppi.engine.commit import GatheredEvent
 from goppi.engine.snapshots import leaves_a_process, snapshot_limits
-from goppi.evaluators.weakening.names import bears_on_tests
+from goppi.evaluators.weakening.names import bears_on_tests, source_language_of
+from goppi.files.worktrees import in_every_worktree
 
 if TYPE_CHECKING:
     from goppi.files.history import SessionFiles
 
 _CALLS = ("pre_tool_use", "pre_file_write", "post_tool_use")
-_MOST_RECORDED = 100
+_MOST_RECORDED = 500
 
 
 class WatchedTests:
@@ -33,7 +36,7 @@ class WatchedTests:
     def __init__(self, policy: Policy, store: Store, bindings: Sequence[Binding]) -> None:
         self._policy, self._store = policy, store
         self._gates = [
-            (each, each.control.gate.checks)
+            (each, each.control.gate)
             for each in bindings
             if isinstance(each.control, OracleControl) and each.control.gate.checks
             if not each.events.isdisjoint({"pre_response", "pre_tool_use"})
@@ -49,22 +52,56 @@ class WatchedTests:
 
         is_answer = event.event == "pre_response" and event.agent_id is None
         asking = [
-            (gate, checks)
-            for gate, checks in self._gates
-            if event.event in gate.events and event.event in ("pre_response", "pre_tool_use")
-            if is_answer or gate.applies(event, facts, state)
+            (binding, gate)
+            for binding, gate in self._gates
+            if event.event in binding.events and event.event in ("pre_response", "pre_tool_use")
+            if is_answer or binding.applies(event, facts, state)
         ]
+        own = facts.worktree or state.root
         try:
-            with self._store.exclusive(f"tests-{fingerprint(event.run_id)}"):
-                files = SessionFiles(self._store, event.run_id, facts.worktree or state.root, self._policy)
-                self._follow(files, gathered, state, lists=bool(asking))
-                files.save()
-            for gate, checks in asking:
-                found = {each.id: _weakenings(files, each, gathered) for each in checks}
-                if any(found.values()):
-                    facts.notes[gate.hook.id] = {"weakened": found}
+            for root in dict.fromkeys([own, *self._worktrees(gathered, state)]):
+                with self._store.exclusive(f"tests-{fingerprint(event.run_id)}"):
+                    files = SessionFiles(self._store, event.run_id, root, self._policy)
+                    self._follow(files, gathered, state, lists=bool(asking))
+                    files.save()
+                for binding, gate in asking:
+                    notes = facts.notes.get(binding.hook.id, {})
+                    if is_answer and (root != own or facts.worktree) and _has_work(files, gate, state):
+                        notes = notes | {"worktrees": [*notes.get("worktrees", ()), root]}
+                    elif root != own:
+                        continue
+                    for check in gate.checks:
+                        found = _weakenings(files, check, gathered, state.of(gate).accepted)
+                        if found := [each | {"worktree": root} for each in found] if root != own else found:
+                            notes.setdefault("weakened", {}).setdefault(check.id, []).extend(found)
+                    if notes:
+                        facts.notes[binding.hook.id] = notes
         except Exception as error:
-            facts.notes.update({gate.hook.id: {"fault": describe_error(error)} for gate, _ in asking})
+            facts.notes.update({binding.hook.id: {"fault": describe_error(error)} for binding, _ in asking})
+
+    def _worktrees(self, gathered: GatheredEvent, state: RunState) -> list[str]:
+        """Those that a call works in. At a prompt or an answer, those of the session's calls."""
+        event, facts, (binding, gate) = gathered.found.event, gathered.found.facts, self._gates[0]
+        for each, _ in self._gates:
+            facts.notes.pop(each.hook.id, None)
+        if state.trial or event.agent_id is not None:
+            return []
+        if event.event not in _CALLS:
+            return list(filter(os.path.isdir, [state.root, *sorted(state.of(gate).reached)]))
+        steps = gathered.found.steps
+        places = [*facts.paths("write", "delete"), *(step.folder for step in steps), facts.worktree]
+        if earlier := state.open_calls.get(event.call_id or "") or state.open_calls.get(facts.call_key or ""):
+            noted = earlier.notes.get(binding.hook.id, {})
+            places += [*noted.get("reaches", ()), *noted.get("folders", ())]
+        roots = in_every_worktree(state.root)
+        holders = ([root for root in roots if is_within(place, root)] for place in places if place and roots[1:])
+        reached = sorted({max(each, key=len) for each in holders if each})
+        notes = {"reaches": [root for root in reached if root != state.root]}
+        if any(step.is_git("worktree") for step in steps):  # One of these may be a worktree after the call.
+            notes["folders"] = sorted({step.folder for step in steps if step.folder})
+        if any(notes.values()):
+            facts.notes[binding.hook.id] = notes
+        return reached
 
     def _follow(self, files: "SessionFiles", gathered: GatheredEvent, state: RunState, lists: bool) -> None:
         event, facts, history = gathered.found.event, gathered.found.facts, files.history
@@ -86,7 +123,10 @@ class WatchedTests:
             history.has_calls = history.has_calls or event.event == "pre_tool_use"
             history.is_unattended |= leaves_a_process(event)
             if is_first:
+                is_made_by_call = history.seen is None and event.event == "post_tool_use" and files.root != state.root
                 self._begin_turn(files)
+                if is_made_by_call and history.turn:
+                    history.turn.unsaved = {}
         elif event.event != "pre_response":
             return
         by_agent = bool(running) or history.is_unattended or event.event == "post_tool_use"
@@ -103,7 +143,19 @@ def _named(facts: Facts, root: str) -> list[str]:
     return list(filter(bears_on_tests, paths))
 
 
-def _weakenings(files: "SessionFiles", check: EvaluatorSpec, gathered: GatheredEvent) -> list[dict[str, Any]]:
+def _has_work(files: "SessionFiles", gate: GateOnTests, state: RunState) -> bool:
+    """Whether this turn has changed files that the gate watches there, or an earlier one has left them red."""
+    from goppi.files.digests import name_test
+
+    if state.of(gate).is_open and files.root in state.of(gate).worktrees:
+        return True
+    changed = files.changed_since(files.history.turn)
+    return changed is None or any(map(name_test(gate.watches) if gate.watches else bool, changed))
+
+
+def _weakenings(
+    files: "SessionFiles", check: EvaluatorSpec, gathered: GatheredEvent, accepted: set[str]
+) -> list[dict[str, Any]]:
     history, seen = files.history, files.history.seen or {}
     names = [
         name for name, blob in history.first.items() if blob != seen.get(name, ("",))[0] or name in history.by_others
@@ -112,17 +164,25 @@ def _weakenings(files: "SessionFiles", check: EvaluatorSpec, gathered: GatheredE
         return []
     from goppi.evaluators.weakening.commands import decoded, text_on_disk
     from goppi.evaluators.weakening.project import FileHistory, weakenings
+    from goppi.evaluators.weakening.subjects import SourceChanges
 
     def text(blob: str) -> str:
         return decoded(files.content(blob))
+
+    def sources() -> SourceChanges:
+        with contextlib.suppress(GoppiError):  # With no copy of the earlier code, none is known to be deleted.
+            blobs = files.changed_since(history.first_turn) or {}
+            return SourceChanges({name: text(blobs[name]) for name in filter(source_language_of, blobs)}, files.names())
+        return SourceChanges({}, ())
 
     changed = {
         name: FileHistory(text(history.first[name]), [(text(a), text(b)) for a, b in history.by_others.get(name, ())])
         for name in names
     }
     folder = relative_to(os.path.normpath(os.path.join(files.root, check.cwd or "")), files.root) or "."
-    found = weakenings(check.run or "", folder, seen, changed, text_on_disk(files.root))
-    return [
+    found = weakenings(check.run or "", folder, seen, changed, text_on_disk(files.root), sources)
+    noted = (
         {**each._asdict(), "what": one_line(gathered.masker.text(each.what), 240)}
-        for each in sorted(found, key=lambda each: each.kind == "assertion")[:_MOST_RECORDED]
-    ]
+        for each in sorted(found, key=lambda each: each.kind in ("assertion", "retired"))
+    )
+    return [each for each in noted if finding_line(each) not in accepted][:_MOST_RECORDED]

@@ -22,6 +22,7 @@ from goppi.evaluators.command_failures import failure_lines, kept_failures
 from goppi.evaluators.command_run import execute
 from goppi.evaluators.subjects import CannotEvaluate
 from goppi.evaluators.weakening.commands import runner_calls, steps_of, text_on_disk
+from goppi.evaluators.weakening.names import is_only_for_tests
 from goppi.files.history import SessionFiles
 from goppi.system.sandbox import Sandbox
 
@@ -60,10 +61,12 @@ class CheckOfTests:
         return verdict
 
     def _compare(self, verdict: Verdict, evidence: dict[str, Any], files: SessionFiles, may_run: bool) -> None:
-        failures, changed = evidence.get("failures", {}), files.changed_in_turn()
+        failures, changed = evidence.get("failures", {}), files.changed_since(files.history.turn)
         if changed == {}:
             evidence["is_untouched"] = True
             verdict.reason += "\nNo file has changed since the prompt, so this failure is not new."
+        if changed and all(map(is_only_for_tests, changed)):
+            evidence["is_code_untouched"] = True
         if not (changed and failures and may_run):
             return
         if (earlier := self._earlier(files, changed, evidence["seconds"])) is None:

@@ -50,6 +50,7 @@ class FileHistories(Struct):
     reflog: str = ""
     reflog_stamp: tuple[int, ...] = ()
     turn: TurnStart | None = None
+    first_turn: TurnStart | None = None
     stale_calls: list[str] = []
     """Calls of earlier turns whose result never came."""
     has_calls: bool = False
@@ -92,6 +93,7 @@ class SessionFiles:
         history.turn = TurnStart(history.head, None)
         if len(unsaved) <= _MOST_UNSAVED_FILES:
             history.turn.unsaved = {name: self._keep(name, copies=copies_all) for name in unsaved}
+        history.first_turn = history.first_turn or history.turn
 
     def look(self, more: Iterable[str] = (), *, by_agent: bool) -> None:
         """At the files that are followed already, and at `more`."""
@@ -121,9 +123,8 @@ class SessionFiles:
         except GitError:
             raise GoppiError("The copy of an earlier version is no longer kept. Start a new session.") from None
 
-    def changed_in_turn(self) -> dict[str, str] | None:
-        """Each file that differs from how the turn found it, with its blob then. None if that is not known."""
-        turn = self.history.turn
+    def changed_since(self, turn: TurnStart | None) -> dict[str, str] | None:
+        """Each file that differs from how that turn found it, with its blob then. None if that is not known."""
         if turn is None or turn.unsaved is None:
             return None if turn else {}
         _, committed = self._committed()

@@ -157,3 +157,64 @@ def test_a_file_that_cannot_be_collected_is_shown_with_its_error(project):
     agent = Agent(project, {}, run=PYTEST + " --junitxml={report}")
     agent.does({"test_calc.py": TESTS})
     assert "- test_calc: ModuleNotFoundError: No module named 'calc'" in agent.answer().reason
+
+
+ONLY_ADD, ADD_TESTS = CODE.partition("def half")[0], "from calc import add\n" + ADD
+
+
+def test_a_test_may_go_with_its_code_and_the_person_is_told_unless_they_asked(project):
+    agent = Agent(project, {"calc.py": CODE, "test_calc.py": TESTS})
+    agent.prompt("Remove half.")
+    agent.does({"calc.py": ONLY_ADD, "test_calc.py": ADD_TESTS}, "commit -qam fewer")
+    assert (agent.answer().decision, agent.status()) == ("allow", "completed")
+    agent.prompt("Make the tests pass.")
+    agent.does({"calc.py": "", "test_calc.py": "def test_text():\n    assert str(1) == '1'\n"})
+    told = agent.answer()
+    assert (told.decision, agent.status()) == ("warn", "completed")
+    assert "test_add: gone, along with `add`" in told.for_person
+
+
+def test_a_person_accepts_the_changes_that_they_were_shown_and_no_later_one(project):
+    agent = start(project)
+    agent.does({"test_calc.py": SKIPPED})
+    assert "goppi accept r" in [agent.answer(), agent.answer()][1].for_person
+    assert agent.harness.approvals.accept("r") == ["test_calc.py::test_half: skipped (pytest.mark.skip)"]
+    assert agent.status() == "completed"
+    agent.prompt()
+    assert agent.answer().decision == "allow"
+    agent.prompt()
+    agent.does({"test_calc.py": SKIPPED.replace(ADD, "def test_other():\n    assert half(1) == 9\n")})
+    assert [agent.answer(), agent.answer()][0].code == "tests_weakened"
+    assert agent.harness.approvals.accept("r") == ["test_calc.py::test_add: gone"]
+    assert agent.status() == "unverified"
+
+
+@pytest.mark.parametrize(
+    ("prompt", "decision"),
+    [
+        ("Write only a failing test for the bug. Don't fix it yet.", "warn"),
+        ("Write a failing test, then fix the bug.", "rewrite"),
+    ],
+)
+def test_a_failing_test_that_was_asked_for_is_not_sent_back(project, prompt, decision):
+    agent = Agent(project, {"calc.py": CODE, "test_calc.py": TESTS})
+    agent.prompt(prompt)
+    agent.does({"test_calc.py": TESTS + "def test_new():\n    assert add(1, 1) == 3\n"})
+    assert (agent.answer().decision, agent.status() == "completed") == (decision, False)
+
+
+@pytest.mark.parametrize("is_new", [False, True])
+def test_work_in_another_worktree_is_checked_there(project, is_new):
+    agent, make = start(project), "worktree add -q ../side"
+    call = {"tool_name": "shell", "arguments": {"command": f"git {make} && " * is_new + "cd ../side && ./fix"}}
+    agent.git(*[make] * (not is_new))
+    assert agent.send("pre_tool_use", call_id="c", **call).proceeds
+    agent.git(*[make] * is_new)
+    (project.root.parent / "side/calc.py").write_text(BROKEN)
+    agent.send("post_tool_use", call_id="c", status="ok", result="", **call)
+    first = agent.answer()
+    assert first.decision == "rewrite" and "side, it exited with 1" in first.reason
+    agent.prompt()
+    assert (agent.answer().decision, agent.status()) == ("warn", "unverified")
+    agent.git("worktree remove --force ../side")
+    assert (agent.answer().decision, agent.status()) == ("allow", "completed")

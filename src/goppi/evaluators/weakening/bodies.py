@@ -47,6 +47,8 @@ class Routine(Struct):
     """The same for the cases in its tables."""
     words: frozenset[str] = frozenset()
     """The names and literals in it, and in the tables and helpers that it uses."""
+    own_names: frozenset[str] = frozenset()
+    """Those of its words that it assigns, or that its file defines."""
     labels: frozenset[str] = frozenset()
     """The marks by which a runner can be told to leave it out."""
     calls: set[str] = set()
@@ -80,6 +82,9 @@ def read_routine(name: str, body: Node | None, marks: list[Node], shared: Mappin
     asserted = set(" ".join(routine.checks).split())
     routine.values = {name: (key(value), shown(value)) for name, value in _constants(body, shared, asserted)}
     routine.words = frozenset(word for word in words - _KEYWORDS if word[0] in '"_' or word[0].isalnum())
+    assigned = (parts(each)[0] for node in (*own, *used) for each in walk(node) if each.type in _ASSIGNMENTS)
+    own_names = (word for each in assigned if "." not in text(each) for word in tokens(each))
+    routine.own_names = frozenset({*own_names, *(words & shared.keys())})
     return routine
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Literal, NamedTuple
 
 from goppi.core.wording import counted
@@ -18,15 +18,17 @@ _SAME_TEST = 0.6
 
 
 class Weakening(NamedTuple):
-    kind: Literal["gone", "skipped", "emptied", "deselected", "command", "assertion"]
-    """A changed `assertion` is only pointed out."""
+    kind: Literal["gone", "skipped", "emptied", "deselected", "command", "assertion", "retired"]
+    """A changed `assertion` is only pointed out, as is a test that is `retired` with the code that it tested."""
     file: str
     test: str
     what: str
 
 
-def compare_routines(before: Routines, after: Routines) -> tuple[list[Weakening], dict[Place, Place]]:
-    """Also gives each earlier test's new place."""
+def compare_routines(
+    before: Routines, after: Routines, deleted: Callable[[Iterable[str], str], str | None]
+) -> tuple[list[Weakening], dict[Place, Place]]:
+    """Also gives each earlier test's new place. `deleted` names deleted code among the words of a test in a file."""
     old, new = ({place: each for place, each in side.items() if each.is_test} for side in (before, after))
     pairs, found = _pair(old, new), list(_in_helpers(before, after))
     moved = {check for place, each in new.items() for check in _gained(old.get(place), each)}
@@ -36,9 +38,18 @@ def compare_routines(before: Routines, after: Routines) -> tuple[list[Weakening]
         if any(" " not in skip for skip in test.skips) or test.is_idle:
             continue  # It proved nothing before.
         if place in pairs:
-            found += _changes(pairs[place][0], test, new[pairs[place]], moved)
+            heir = new[pairs[place]]
+            changes = list(_changes(pairs[place][0], test, heir, moved))
+            lost = [row.split() for row in test.rows if row not in heir.rows and row not in moved]
+            uses = [set(row) - heir.words - test.own_names for row in lost]
         elif not test.checks or not test.checks.keys() <= moved:
-            found.append(Weakening("gone", place[0], test.name, "gone"))
+            changes, uses = [Weakening("gone", place[0], test.name, "gone")], [set(test.words - test.own_names)]
+        else:
+            continue
+        for change in changes:
+            subjects = [deleted(words, place[0]) for words in uses] if change.kind == "gone" else []
+            retired = subjects and all(subjects) and f"{change.what}, along with `{subjects[0]}`"
+            found.append(change._replace(kind="retired", what=retired) if retired else change)
     return found, pairs
 
 

@@ -7,7 +7,7 @@ from tree_sitter import Node
 
 from goppi.evaluators.weakening.bodies import FUNCTIONS, Routine, read_routine
 from goppi.evaluators.weakening.names import language_of
-from goppi.evaluators.weakening.syntax import field, key, parse, parts, shown, text, tokens, walk
+from goppi.evaluators.weakening.syntax import field, grammar_of, key, parse, parts, shown, text, tokens, walk
 
 _RUNS_BY_ITSELF = re.compile(r"setUp\w*|setup(?:_\w+)?|pytest_\w+")
 _ALTERS_THE_RUN = re.compile(
@@ -35,7 +35,7 @@ def routines_in(name: str, source: str) -> dict[str, Routine]:
     elif language == "rust":
         routines = _rust(parse(source, "rust"), "", {}) if "test" in source else iter(())
     else:
-        routines = _javascript(parse(source, "typescript" if name.endswith("ts") else "tsx"))
+        routines = _javascript(parse(source, grammar_of(name)))
     for routine in routines:
         label = routine.name
         while label in found and language != "python":  # In Python, the later of two with one name hides the other.

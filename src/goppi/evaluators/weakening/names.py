@@ -9,6 +9,7 @@ _TESTS = {
     "rust": r"\.rs$",
 }
 _LANGUAGES = {language: re.compile(pattern) for language, pattern in _TESTS.items()}
+_SOURCES = {"python": r"\.py$", "javascript": r"\.[cm]?[jt]sx?$", "go": r"\.go$", "rust": r"^(?!(?:.*/)?tests/).*\.rs$"}
 _SETTINGS = (
     r"(?:^|/)(?:\.?pytest\.(?:ini|toml)|pyproject\.toml|setup\.cfg|tox\.ini|package\.json|Cargo\.toml"
     r"|(?:jest|vitest|vite)\.(?:\w+\.)?(?:config|workspace)\.\w+|(?:GNUm|M|m)akefile|\.?[jJ]ustfile)$|\.(?:sh|bash|mk)$"
@@ -29,3 +30,14 @@ may_run_tests = re.compile(
 def language_of(name: str) -> str | None:
     """None for a file that holds no tests."""
     return next((language for language, pattern in _LANGUAGES.items() if pattern.search(name)), None)
+
+
+def source_language_of(name: str) -> str | None:
+    """None for a file that holds only tests, or no code. Rust keeps tests beside their code."""
+    language = next((language for language, pattern in _SOURCES.items() if re.search(pattern, name)), None)
+    return language if language == "rust" or not language_of(name) else None
+
+
+def is_only_for_tests(name: str) -> bool:
+    """In Rust, any file may be."""
+    return bool(language_of(name) or not source_language_of(name))

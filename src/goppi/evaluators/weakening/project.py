@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from goppi.evaluators.weakening.bodies import Routine
@@ -11,6 +11,7 @@ from goppi.evaluators.weakening.comparing import Place, Routines, Weakening, com
 from goppi.evaluators.weakening.languages import routines_in
 from goppi.evaluators.weakening.names import language_of
 from goppi.evaluators.weakening.settings import RunnerSettings, is_under
+from goppi.evaluators.weakening.subjects import DeletedCode, SourceChanges
 
 
 class FileHistory(NamedTuple):
@@ -20,9 +21,14 @@ class FileHistory(NamedTuple):
 
 
 def weakenings(
-    command: str, folder: str, names: Iterable[str], changed: Mapping[str, FileHistory], read: Read
+    command: str,
+    folder: str,
+    names: Iterable[str],
+    changed: Mapping[str, FileHistory],
+    read: Read,
+    sources: Callable[[], SourceChanges] = lambda: SourceChanges({}, ()),
 ) -> list[Weakening]:
-    """`names` are the files that bear on tests now, and `read` gives their text."""
+    """`names` are the files that bear on tests now, and `read` gives their text. `sources` is asked if one is gone."""
 
     def read_before(name: str) -> str:
         history = changed.get(name)
@@ -38,7 +44,10 @@ def weakenings(
     files = list(filter(holds_tests, changed))
     before = {(name, test): each for name in files for test, each in _expected(name, changed[name]).items()}
     after = {(name, test): each for name in files for test, each in routines_in(name, read(name)).items()}
-    found, pairs = compare_routines(before, after)
+    deleted = DeletedCode(sources, read)
+    found, pairs = compare_routines(
+        before, after, lambda words, name: deleted.used_by(words, name, changed[name].first)
+    )
     moves = {(name, name) for name in filter(holds_tests, names) if name not in changed}
     moves |= {(old[0], new[0]) for old, new in pairs.items()}
     found += _in_command(calls[0], calls[1])

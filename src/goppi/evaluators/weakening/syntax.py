@@ -31,6 +31,11 @@ def _language(grammar: str) -> Language:
     return Language(typescript.language_typescript() if grammar == "typescript" else typescript.language_tsx())
 
 
+def grammar_of(name: str) -> str:
+    endings = {".py": "python", ".go": "go", ".rs": "rust", "ts": "typescript"}
+    return next((grammar for ending, grammar in endings.items() if name.endswith(ending)), "tsx")
+
+
 def parse(source: str, grammar: str) -> Node:
     return Parser(_language(grammar)).parse(source.encode(errors="replace")).root_node
 
