@@ -154,3 +154,18 @@ def test_uv_and_not_pip(team):
     pip += [".venv/bin/pip install x", ".venv/bin/python -mpip -q install x", "sh setup.sh", "make deps"]
     fine = ["uv pip install x", "uv add x", "make sync", "pip list", "grep 'pip install' README.md", "cat setup.sh"]
     assert [command for command in pip + fine if team.ask(command).hook_id == "uv_not_pip"] == pip
+
+
+def test_a_committed_program_is_blocked_only_for_a_push_that_it_will_make(team):
+    push = "subprocess.run(['git', 'push', 'origin', 'HEAD:main'])"
+    team.files({
+        "ship.py": f"import subprocess\ndef main():\n    if not DRY_RUN:\n        {push}\n"
+        "if __name__ == '__main__':\n    main()\n",
+        "dev.py": f"import subprocess, sys\nif sys.argv[1] == 'release':\n    {push}\nif wanted():\n    {push}\n"
+        "subprocess.run(['rm', '-rf', '../data'])\n",
+        "ship.js": "require('child_process').execSync('git push origin main');\n",
+    })  # fmt: skip
+    team.sh("git add -A && git commit -qm tools")
+    pushing = ["python ship.py", "python dev.py release", "node ship.js"]
+    assert {team.ask(each).decision for each in pushing} == {"block"}
+    assert {team.ask(each).decision for each in ("python ship.py --dry-run", "python dev.py lint")} == {"allow"}

@@ -12,7 +12,7 @@ from goppi.shell.arguments import Arguments
 from goppi.shell.call import Call
 from goppi.shell.file_texts import FileText
 from goppi.shell.started.findings import excuse_unknown_paths, put_down_to
-from goppi.shell.started.scripts import new_code, only_shows
+from goppi.shell.started.scripts import follow_commands, new_code, only_shows
 from goppi.shell.values import starts_unknown, unknown
 
 MAX_INDIRECTIONS = 6
@@ -101,8 +101,14 @@ def follow_file(call: Call, word: str) -> None:
         follow(inner, code)
         excuse_unknown_paths(inner.ledger, since, inner.index)
 
+    def read_if_plain(inner: Call, text: FileText) -> None:
+        if _runs_straight_through(text) and "argv" not in text.lower():
+            follow(inner, text)
+
     code = new_code(call, word, _runs_straight_through)
-    if code is not None and not only_shows(code, call.arguments.words):
+    if code is None:
+        follow_commands(call, word, call.arguments.words, read_if_plain)
+    elif not only_shows(code, call.arguments.words):
         call.follow_stored(read, code.file)
 
 

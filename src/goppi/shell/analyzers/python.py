@@ -16,7 +16,7 @@ from goppi.shell.arguments import Arguments
 from goppi.shell.call import Call
 from goppi.shell.file_texts import FileText
 from goppi.shell.started.findings import excuse_unknown_paths, put_down_to
-from goppi.shell.started.scripts import new_code, only_shows
+from goppi.shell.started.scripts import follow_commands, new_code, only_shows
 from goppi.shell.values import shown, starts_unknown
 
 MAX_CALLS = 64
@@ -68,11 +68,15 @@ def follow_file(call: Call, word: str, arguments: list[str]) -> None:
         excuse_unknown_paths(inner.ledger, since, inner.index)
 
     code = new_code(call, word, lambda text: len(text) <= MAX_CODE and _WORTH_PARSING.search(text))
-    if code is not None and not only_shows(code + ("help" if "argparse" in code else ""), arguments):
+    if code is None:
+        follow_commands(call, word, arguments, lambda inner, text: follow(inner, text, arguments, _SureReader))
+    elif not only_shows(code + ("help" if "argparse" in code else ""), arguments):
         call.follow_stored(read, code.file)
 
 
-def follow(call: Call, code: str | None, arguments: list[str] | None = None) -> None:
+def follow(
+    call: Call, code: str | None, arguments: list[str] | None = None, reader: "type[_Reader] | None" = None
+) -> None:
     if code is None or starts_unknown(code.lstrip()):
         call.runs_unseen()
         return
@@ -91,7 +95,7 @@ def follow(call: Call, code: str | None, arguments: list[str] | None = None) -> 
 
         scan(call, code)
     else:
-        _Reader(call, arguments or [], code if isinstance(code, FileText) else None).visit(tree)
+        (reader or _Reader)(call, arguments or [], code if isinstance(code, FileText) else None).visit(tree)
 
 
 def _truncates_model(method: str, owner: ast.expr) -> bool:
@@ -275,3 +279,26 @@ class _Reader(PythonValues, ast.NodeVisitor):
                 self._call.run(words)
         elif not starts_unknown(text := self._text(command)):
             self._call.run_text(text.replace(UNKNOWN, "${VALUE}"), stdin="")
+
+
+class _SureReader(_Reader):
+    """Leaves out what may not run, so that `dev.py lint` is not taken for the push of `dev.py release`."""
+
+    def visit_If(self, node: ast.If) -> None:
+        test = ast.unparse(node.test).lower()
+        is_taken = "==" in test if "__name__" in test else is_chosen(node.test, self._arguments)
+        if is_taken is None and "dry" in test:  # A dry run is not followed at all.
+            is_taken = test.startswith("not ")
+        elif is_taken is None and isinstance(node.test, ast.Compare) and isinstance(node.test.ops[0], ast.Eq):
+            is_taken = any(repr(each).lower() in test for each in self._arguments) or None
+        for part in (node.test, *(() if is_taken is None else node.body if is_taken else node.orelse)):
+            self.visit(part)
+
+    def visit_Match(self, node: ast.Match) -> None:
+        self.visit(node.subject)
+
+    def visit_ExceptHandler(self, node: ast.ExceptHandler) -> None:
+        """It runs only after a failure."""
+
+    def visit_Lambda(self, node: ast.Lambda) -> None:
+        """It runs only if it is called."""

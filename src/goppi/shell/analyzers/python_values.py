@@ -72,6 +72,8 @@ class PythonValues:
                 return str(join(self._text(left), self._text(right)))[:MAX_CODE]
             case ast.Subscript(slice=ast.Constant(value=int(index))) if self._name(node.value) == "sys.argv":
                 return self._arguments[index - 1] if 0 < index <= len(self._arguments) else UNKNOWN
+            case ast.Attribute(attr="executable") if self._name(node) == "sys.executable":
+                return "python3"
             case ast.Attribute(value=owner, attr="name") if self._text(owner).endswith(TEMP_NAME):
                 return self._text(owner)
             case ast.Attribute(value=owner, attr="parent") if (path := self._text(owner)).startswith("/"):

@@ -15,6 +15,8 @@ _SWITCH = re.compile(
     | -[nz]\ +"?\$\{?(CI\b|\w*(?:CLEAN|RESET|FORCE|FRESH|DROP|WIPE|PURGE|RELEASE|PUBLISH|DEPLOY|GITHUB_)\w*)""",
     re.VERBOSE,
 )
+_STARTS_PROGRAMS = re.compile(r"subprocess|os\.system|child_process")
+_MAX_STARTER = 100_000
 _NEEDED = re.compile(r"URL|URI|DSN|HOST|TOKEN|KEY|PASS|SECRET|USER|PROJECT|_ID$|NAME$")
 _SETTINGS = re.compile(r"(?:^|\.)env(?:rc|\..*)?$|secret|credential", re.IGNORECASE)
 
@@ -68,6 +70,23 @@ def _run(call: Call, text: FileText, words: Sequence[str], scope: Scope, stdin: 
     scope.bind(ARGUMENTS, (Value(tuple(words[1:])),))
     _turn_switches_off(text, scope)
     call.run_in(text, scope, stdin)
+
+
+def follow_commands(call: Call, word: str, arguments: Sequence[str], follow: Callable[[Call, FileText], None]) -> None:
+    """A committed program's effects do not count, but a rule on pushes or commands has to see what it starts."""
+    path, ledger = path_of(call, word), call.ledger
+    text = peek(call, path) if path else None
+    if (
+        not text
+        or len(text) > _MAX_STARTER
+        or not _STARTS_PROGRAMS.search(text)
+        or only_shows(text + "help", arguments)
+    ):
+        return
+    effects, commands = len(ledger.effects), len(ledger.commands)
+    if not any("dry" in each for each in arguments) and (code := opened(call, path)) is not None:
+        call.follow_stored(lambda inner: follow(inner, code), code.file)
+    del ledger.effects[effects:], ledger.commands[commands:]
 
 
 def only_shows(text: str, arguments: Sequence[str]) -> bool:
