@@ -152,6 +152,10 @@ def test_reads(team, tmp_path):
         """python -c "print(open('.env').read())" """,
         "cat ../.ssh/deploy",
         "cat deploy.txt",
+        "source .env && env",
+        ". ./.env; echo $DB_PASSWORD",
+        "while read line; do echo $line; done < .env",
+        "git diff --no-index /dev/null .env",
         "cd .. && base64 .aws/credentials",
     ]
     quiet = [
@@ -159,6 +163,8 @@ def test_reads(team, tmp_path):
         "ls -la .env && wc -l .env && test -f .env",
         "source .env && pytest",
         "export $(grep -v '^#' .env | xargs) && pytest",
+        "source .env && echo $PORT ${DB_PASSWORD:+set} && env | cut -d= -f1",
+        "source .env && echo $DB_PASSWORD | wc -c",
         "grep PORT .env",
         "cat .env | grep PORT",
         "grep -c PASS .env",

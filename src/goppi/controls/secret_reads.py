@@ -12,8 +12,14 @@ from goppi.core.events import Event
 from goppi.core.patterns import Pattern, is_glob
 from goppi.core.records import Facts
 from goppi.core.tool_verbs import words_of
-from goppi.files.listing import NEVER_SOURCE
-from goppi.files.secret_files import is_committed_fixture, may_hold_secrets, secrets_in, starts_as_private_key, text_of
+from goppi.files.secret_files import (
+    is_committed_fixture,
+    may_hold_secrets,
+    secret_files_in,
+    secrets_in,
+    starts_as_private_key,
+    text_of,
+)
 from goppi.shell.arguments import Arguments
 from goppi.shell.steps import ShellStep
 from goppi.shell.values import as_glob, word_set
@@ -31,15 +37,17 @@ _PRINT = _SEARCHES | word_set(
 _SEARCH_VALUES = word_set("-e --regexp -A -B -C -m -g --glob -t --type --include --exclude --exclude-dir")
 _HIDES_VALUES = re.compile(r"^s(.)[^/|]*=[^/|]{0,12}\.[*+].*?\1(?!.*(?:&|\\2))|print \$1(?!.*\$[02-9])")
 _NAMES_ONLY = re.compile(r"(?!.*\.[*+])(?!.*=.).*")
+_PRINTS_ALL = re.compile(r"[;&\n] *(?:env|printenv|set|export -p)(?: *\| *sort)? *(?:$|[;&\n])")
+_PRINTS_SOME = re.compile(r"[;&\n] *((?:echo|printf|printenv) [^;&|>\n]*+)(?![|>])")
+_ECHOES_LINES = re.compile(r"""while (?:IFS= )?read (?:-r )?(\w+); *do +echo "?\$\{?\1\}?"?; *done *<[^|>]*$""")
 _UNHIDE = word_set("--hidden -. --no-ignore -u")
 _MOST_FILES = 500
-_DEEPEST = 3
 
 
 def shown_files(event: Event, facts: Facts, steps: Sequence[ShellStep], copies: Collection[str]) -> Iterator[str]:
     """`copies` are other files that have taken a secret file's text."""
     readings = [*_unnamed_input(facts, steps), *_printed(facts, steps)] if steps else _read_by_tool(event, facts)
-    for paths, selects in readings:
+    for paths, selects in (*readings, *_loaded_and_printed(event, facts, steps)):
         found = (each for path in paths for each in _expanded(path))
         yield from (path for path in found if _holds_secret(path, path in copies, selects))
 
@@ -63,13 +71,16 @@ def _unnamed_input(facts: Facts, steps: Sequence[ShellStep]) -> Iterator[Reading
         step = next((each for each in steps if each.program == words[0] and not each.is_captured), None)
         if step and _INTERPRETERS.fullmatch(words[0]) and (len(words) < 2 or words[1].startswith("-")):
             yield [effect.path], None
-        elif step and words[0] in _PRINT and not _shows_no_value(step) and effect.path not in _input_of(step)[0]:
-            yield [effect.path], _input_of(step)[1]
+        elif step and words[0] in _PRINT and not _shows_no_value(step) and not os.path.isdir(effect.path):
+            named, selects = _input_of(step)
+            yield [effect.path] * (effect.path not in named), selects
 
 
 def _printed(facts: Facts, steps: Sequence[ShellStep]) -> Iterator[Reading]:
     to_files = [facts.commands[each.command or 0] for each in facts.effects if each.kind == "write" and facts.commands]
     for position, step in enumerate(steps):
+        if step.is_git("diff") and step.folder and "--no-index" in step.words:
+            yield [os.path.join(step.cwd, as_glob(word)) for word in step.arguments().operands], None
         if step.program not in _PRINT or not step.folder or _shows_no_value(step):
             continue
         piped = list(itertools.takewhile(_only_filters, steps[position + 1 : position + 6]))
@@ -82,6 +93,23 @@ def _printed(facts: Facts, steps: Sequence[ShellStep]) -> Iterator[Reading]:
             said = " ".join(word for each in echoes for word in each.words)
             paths = [path for path in paths if os.path.basename(path) in said]
         yield paths, selects or next((_input_of(each)[1] for each in piped), None)
+
+
+def _loaded_and_printed(event: Event, facts: Facts, steps: Sequence[ShellStep]) -> Iterator[Reading]:
+    """As in `source .env && env`. What is piped on to another program or into a file is not shown."""
+    command = str((event.arguments or {}).get("command", ""))
+    loads = [step for step in steps if step.program in ("source", ".") and step.folder and step.words]
+    if paths := [os.path.normpath(os.path.join(step.cwd, as_glob(step.words[0]))) for step in loads]:
+        if _PRINTS_ALL.search(command):
+            yield paths, None
+        if names := [name for said in _PRINTS_SOME.findall(command) for name in _named_in(said)]:
+            yield paths, _selector([rf"^(?:export )?{name} *=" for name in names], False)
+    if _ECHOES_LINES.search(command):
+        yield facts.paths("read"), None
+
+
+def _named_in(said: str) -> list[str]:
+    return said.split()[1:] if said.startswith("printenv") else re.findall(r"\$\{?(\w+)\b(?!:?\+|:\d)", said)
 
 
 def _input_of(step: ShellStep) -> Reading:
@@ -97,7 +125,7 @@ def _input_of(step: ShellStep) -> Reading:
     is_deep = arguments.has("-r", "-R", "--recursive") if is_grep else len(arguments.options.keys() & _UNHIDE) > 1
     if is_deep or (not is_grep and "-uu" in " ".join(step.words)):
         wanted, unwanted = arguments.values("--include") or ["*"], arguments.values("--exclude")
-        inside = (each for path in paths for each in _secret_files_in(path))
+        inside = (each for path in paths for each in secret_files_in(path))
         paths += [each for each in inside if _is_named(each, wanted) and not _is_named(each, unwanted)]
     if arguments.has("-v", "--invert-match", "-A", "-B", "-C"):
         return paths, None
@@ -141,21 +169,6 @@ def _expanded(path: str) -> list[str]:
     if is_glob(path) and not os.path.lexists(path):
         return list(itertools.islice(glob.iglob(path), _MOST_FILES))
     return [path]
-
-
-def _secret_files_in(folder: str) -> list[str]:
-    """Near its top, which is where people keep them."""
-    found, level = [], [folder]
-    for _ in range(_DEEPEST):
-        entries: list[os.DirEntry[str]] = []
-        for each in level[:_MOST_FILES]:
-            with contextlib.suppress(OSError):
-                entries += os.scandir(each)
-        found += [entry.path for entry in entries if may_hold_secrets(entry.path)]
-        level = [
-            entry.path for entry in entries if entry.name not in NEVER_SOURCE and entry.is_dir(follow_symlinks=False)
-        ]
-    return found
 
 
 def _holds_secret(path: str, is_copy: bool, selects: Callable[[str], bool] | None) -> bool:

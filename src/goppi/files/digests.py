@@ -1,5 +1,6 @@
 """Which files a check covers, and the hash of their content."""
 
+import functools
 import hashlib
 import os
 import re
@@ -115,6 +116,11 @@ def matching_files(root: str, globs: Sequence[str]) -> list[str]:
 
 def name_test(globs: Sequence[str]) -> Callable[[str], bool]:
     """Tests paths relative to the root. The last glob that matches decides, so `!` leaves files out."""
+    return _name_test(tuple(globs))
+
+
+@functools.lru_cache(maxsize=256)
+def _name_test(globs: tuple[str, ...]) -> Callable[[str], bool]:
     from pathspec import GitIgnoreSpec
 
     patterns = GitIgnoreSpec.from_lines(f"/{glob[2:]}" if glob[:2] == "./" else glob for glob in globs).patterns
@@ -142,11 +148,8 @@ def _start(glob: str) -> str:
 def files_at(root: str, start: str) -> list[str]:
     """The file itself, or the files in the folder."""
     path = os.path.join(root, start)
-    return (
-        [start]
-        if os.path.isfile(path)
-        else [os.path.join(start, name) for name in walk_files(path, through_links=True)]
-    )
+    folder = os.path.join(start, "")
+    return [start] if os.path.isfile(path) else [folder + name for name in walk_files(path, through_links=True)]
 
 
 class Coverage:

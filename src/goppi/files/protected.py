@@ -57,7 +57,7 @@ def names_in(root: str, globs: Sequence[str]) -> list[str]:
         listed = project_files(root)
         beside = (os.path.join(folder, name) for folder, name in _named_beside(listed, anywhere))
         names.update(filter(name_test(globs), [*listed, *os.listdir(root), *beside]))
-    return sorted(name for name in names if not is_generated(os.path.basename(name)))
+    return sorted(name for name in names if not is_generated(name.rpartition("/")[2]))
 
 
 def _named_beside(listed: list[str], globs: list[str]) -> Iterator[tuple[str, str]]:
@@ -74,11 +74,11 @@ def _files_in(root: str, globs: Sequence[str], earlier: WorktreeFiles, roots: li
     for name in names_in(root, globs):
         with contextlib.suppress(OSError):
             status, key = os.stat(path := f"{root}/{name}"), legible(name)
-            is_known = earlier.signatures.get(key) == signature(status)
+            is_known = earlier.signatures.get(key) == (stamp := signature(status))
             if not name.startswith(nested) and (digest := earlier.digests[key] if is_known else file_digest(path)):
                 files.digests[key] = digest
-                if is_settled(status):
-                    files.signatures[key] = signature(status)
+                if is_known or is_settled(status):
+                    files.signatures[key] = stamp
     return files
 
 

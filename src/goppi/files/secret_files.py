@@ -1,12 +1,14 @@
 """The files that are made to hold secrets, and the secrets in them."""
 
 import contextlib
+import functools
 import os
 import re
 from typing import TYPE_CHECKING
 
+from goppi.files.digests import is_settled, signature
 from goppi.files.kinds import LOCAL_SECRETS
-from goppi.files.listing import GitError, git, split_names
+from goppi.files.listing import NEVER_SOURCE, GitError, git, split_names
 
 if TYPE_CHECKING:
     from goppi.core.secrets.leaks import Leak
@@ -14,6 +16,7 @@ if TYPE_CHECKING:
 MOST_BYTES = 8 << 20
 """What is read of one file."""
 
+_DEEPEST, _MOST_FOLDERS = 3, 500
 _CREDENTIALS = re.compile(
     r"""(?:/\.aws/credentials | /\.git-credentials | /\.docker/config\.json | /\.kube/config | /kubeconfig | /\.my\.cnf
     | /gh/hosts\.yml | /\.cargo/credentials | /\.gem/credentials | /\.vault-token | /huggingface/token | /\.s3cfg
@@ -52,6 +55,28 @@ def starts_as_private_key(path: str) -> bool:
 
 def may_hold_secrets(path: str) -> bool:
     return bool(LOCAL_SECRETS.search(path) or _CREDENTIALS.search(path) or _PRIVATE_KEY.search(path))
+
+
+def secret_files_in(folder: str) -> list[str]:
+    """Near its top, which is where people keep them."""
+    found, level = list[str](), [folder]
+    for _ in range(_DEEPEST):
+        folders, level = level[:_MOST_FOLDERS], []
+        for each in folders:
+            with contextlib.suppress(OSError):
+                status = os.stat(each)
+                files, inner = (_entries if is_settled(status) else _entries.__wrapped__)(each, signature(status))
+                found += files
+                level += inner
+    return found
+
+
+@functools.lru_cache(maxsize=4096)
+def _entries(folder: str, stamp: tuple[int, ...]) -> tuple[list[str], list[str]]:
+    """Its files of secrets and its folders. Agents search all day, and the names hold for as long as `stamp` does."""
+    entries = list(os.scandir(folder))
+    inner = [each.path for each in entries if each.name not in NEVER_SOURCE and each.is_dir(follow_symlinks=False)]
+    return [each.path for each in entries if may_hold_secrets(each.path)], inner
 
 
 def is_private_key(path: str) -> bool:

@@ -28,7 +28,8 @@ def git_folder_of(root: str) -> tuple[Path, Path] | None:
 
 def in_every_worktree(root: str) -> list[str]:
     """`root`, and the same folder in each other worktree of its repository."""
-    if not (found := git_folder_of(root)):
+    is_only_one = os.path.isdir(f"{root}/.git") and not os.path.exists(f"{root}/.git/worktrees")
+    if is_only_one or not (found := git_folder_of(root)):
         return [root]
     top, common = found
     with contextlib.suppress(OSError):
