@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, Literal, Protocol, TypeVar
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from goppi.core.decisions import HOLDING, DecisionName
+from goppi.core.decisions import CHANGES_ACCEPTED, HOLDING, DecisionName
 from goppi.core.events import ACTIONS, Event
 from goppi.core.proxied import ProxiedReports
 from goppi.core.records import Facts, Record, SessionWaiver, TrialTerms
@@ -189,6 +189,7 @@ class RunState:
         self.blocks += is_blocked
         if record.decision == "stop_and_report" and not self.stop:
             self._apply_stop(record)
+        doubts = "\n".join(self.unverified.values()) if record.code == CHANGES_ACCEPTED else ""
         for vote in record.votes:
             if vote.observed:
                 continue
@@ -199,6 +200,9 @@ class RunState:
                 self.unverified[vote.hook_id] = vote.reason
             elif self.unverified:
                 self.unverified.pop(vote.hook_id, None)
+        if doubts and not self.unverified and self.end and self.end.status == "unverified":
+            if self.end.reason in (None, doubts):  # It ended so only for what the person has now accepted.
+                self.end = structs.replace(self.end, status="completed", reason=None)
         if self.tickets and not record.facts.repeat:
             self._close_passed_tickets(record)
         if record.ticket and record.event != "on_approval":

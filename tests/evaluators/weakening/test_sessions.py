@@ -178,6 +178,7 @@ def test_a_person_accepts_the_changes_that_they_were_shown_and_no_later_one(proj
     agent = start(project)
     agent.does({"test_calc.py": SKIPPED})
     assert "goppi accept r" in [agent.answer(), agent.answer()][1].for_person
+    agent.send("on_run_end", status="unverified")
     assert agent.harness.approvals.accept("r") == ["test_calc.py::test_half: skipped (pytest.mark.skip)"]
     assert agent.status() == "completed"
     agent.prompt()

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Literal, NamedTuple
 
 from goppi.core.wording import counted
@@ -26,7 +26,7 @@ class Weakening(NamedTuple):
 
 
 def compare_routines(
-    before: Routines, after: Routines, deleted: Callable[[Iterable[str], str], str | None]
+    before: Routines, after: Routines, deleted: Callable[[set[str], str], str | None]
 ) -> tuple[list[Weakening], dict[Place, Place]]:
     """Also gives each earlier test's new place. `deleted` names deleted code among the words of a test in a file."""
     old, new = ({place: each for place, each in side.items() if each.is_test} for side in (before, after))

@@ -3,7 +3,7 @@
 import functools
 import posixpath
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from tree_sitter import Node
@@ -35,14 +35,14 @@ class DeletedCode:
         self._changes, self._read = functools.cache(changes), functools.cache(read)
         self._is_deleted = functools.cache(self._look_for)
 
-    def used_by(self, words: Iterable[str], file: str, source: str) -> str | None:
+    def used_by(self, words: set[str], file: str, source: str) -> str | None:
         """What is deleted of that which a test uses. `source` is the text that its `file` had."""
-        language, words = language_of(file) or "", set(words)
+        language = language_of(file) or ""
         for word in sorted(words & self._lost.keys()):
             if self._is_deleted(word, language):
                 return word.removeprefix('"')
         for statement in (each for each in walk(parse(source, grammar_of(file))) if _IMPORTS.fullmatch(each.type)):
-            named = set(re.findall(r"[\w-]+", text(statement)))
+            named: set[str] = set(re.findall(r"[\w-]+", text(statement)))
             origin = field(statement, "module_name") or field(statement, "source")
             for module in sorted(named & self._modules.keys()):
                 given = self._modules[module] if module in re.findall(r"[\w-]+", origin) else set()
