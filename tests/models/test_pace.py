@@ -40,6 +40,18 @@ def test_how_many_requests_go_at_first(most, adapts, admitted):
     assert sum(bool(admits(pace, adapts)) for _ in range(20)) == admitted
 
 
+@pytest.mark.parametrize(("base_url", "admitted"), [(None, 32), ("http://127.0.0.1:1/v1", 4)])
+def test_a_hosted_provider_gets_more_at_first_until_it_refuses(base_url, admitted):
+    def opened():
+        return open_model(ModelSpec(name="openai:gpt-wide", base_url=base_url), {"OPENAI_API_KEY": "dummy"})._pace
+
+    pace = opened()
+    sent = list(iter(lambda: admits(pace), None))
+    assert len(sent) == admitted
+    pace.rate_limited(sent[-1], None)
+    assert opened().window.size == admitted // 2
+
+
 def test_requests_refused_together_pause_all_and_halve_the_window_once():
     pace = Pace(None, clock := Clock())
     for sent in [admits(pace, adapts=False) for _ in range(16)][::-1]:

@@ -58,6 +58,8 @@ class RemoteModel:
         self._model = open_provider_model(spec, endpoint, http)
         self._ollama = ollama.Ollama(endpoint, http, is_named=split_provider(spec.name)[0] == "ollama")
         self._pace = pace_of(repr(endpoint), spec.max_concurrent, spec.rpm)
+        if endpoint.is_hosted:
+            self._pace.window.start_wide()
         profile = self._model.profile
         translated = translate(spec, endpoint, profile)
         refuse_dropped_settings(spec, endpoint, translated)

@@ -8,6 +8,7 @@ from goppi.core.events import Usage
 from goppi.system.turns import MOST_IN_FLIGHT
 
 FIRST_SIZE = 4
+_FIRST_HOSTED_SIZE = 32
 
 _KEEPS_UP = 1.2
 _SWAMPED = 1.5
@@ -32,6 +33,11 @@ class RequestWindow:
         self._growth = 2.0
         self._answers: list[tuple[float, float]] = []
         self._best = [math.inf, math.inf]
+
+    def start_wide(self) -> None:
+        """For a hosted provider, which answers 429 where a small server would queue. What was learned since holds."""
+        if self.round == 0:
+            self.size = _FIRST_HOSTED_SIZE
 
     def answered(self, sent_in_round: int, seconds: float, usage: Usage | None) -> None:
         if sent_in_round != self.round:
