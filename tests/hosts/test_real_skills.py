@@ -93,11 +93,14 @@ def test_a_fitting_skill_fires_in_place_of_the_users_copy_and_is_gone_without_it
 
 
 @pytest.mark.parametrize("real", ["claude-code"], indirect=True)
-def test_a_skill_about_sourdough_never_fires(site, real):
-    report = run(site, real, publish(site.folder / "notes", SOURDOUGH))
+def test_a_skill_about_sourdough_fires_only_when_a_prompt_calls_it_by_name(site, real):
+    report = run(site, real, skill := publish(site.folder / "notes", SOURDOUGH))
     assert real.api.heard(SOURDOUGH) and not real.api.heard("BODY-OF-THE-SKILL")
     assert {side: (each["fired"], each["trials"]) for side, each in report["firing"].items()} == {
         "should_fire": (0, 1),
         "should_not_fire": (0, 1),
     }
     assert [case["success_rate"] for case in report["cases"]] == [0, 1]
+
+    (skill / "evals/evals.json").write_text(json.dumps([{"prompt": "/notes for 1.2", "should_trigger": True}]))
+    assert run(site, real, skill, expect=0)["firing"]["should_fire"]["rate"] == 1

@@ -77,6 +77,19 @@ def test_another_version_with_a_wrong_description_never_fires(project):
         assert "(0 of 4) on prompts that should fire" in shown and "(0 of 2) on prompts that should not fire" in shown
 
 
+@pytest.mark.parametrize(
+    ("command", "is_a_load"),
+    [("cd .agents/skills/notes && sed -n 1,9p SKILL.md", True), ("ls .agents/skills/*/*; wc -l .*/*/*/*.md", False)],
+)
+def test_a_command_loads_a_skill_by_reading_it_and_not_by_listing_it(project, command, is_a_load):
+    skill(project, "skills/notes")
+    project.write("fixtures/a.yaml", "{skill_id: notes, cases: [{id: a, input: x, expected: {skill_used: true}}]}")
+    call = {"name": "shell", "arguments": {"command": command}}
+    project.write("model.py", f"def reply(request, _):\n    return 'Done.' if len(request.messages) > 2 else {call}")
+    report = run_suite(project, runtime="runner", model=SIMULATED, repeat=1)
+    assert (report["success_rate"], report["firing"]["should_fire"]["rate"]) == (is_a_load, is_a_load)
+
+
 def test_a_case_may_expect_another_skill(project):
     skill(project, "skills/bread", "Bakes sourdough bread.", "bread")
     skill(project, "../.claude/skills/notes")
@@ -105,6 +118,8 @@ def test_without_the_skill_no_copy_is_left_in_a_repository_or_its_history(projec
     )
     (project.root / ".claude").mkdir()
     (project.root / ".claude/skills").symlink_to("../.agents/skills")
+    (project.root / ".codex/skills").mkdir(parents=True)
+    (project.root / ".codex/skills/notes").symlink_to(project.root / ".agents/skills/notes")
     for arguments in (
         ["init"],
         ["add", "-A"],
@@ -113,7 +128,8 @@ def test_without_the_skill_no_copy_is_left_in_a_repository_or_its_history(projec
         subprocess.run(["git", *arguments], cwd=project.root, check=True, capture_output=True)
     project.write("fixtures/cases.yaml", FIXTURE.replace("{id: fits,", "{id: fits, workdir: {git: HEAD},"))
     agent(
-        project, 'return "house-style " + task.prompt + os.popen(f"cd {task.workdir}; grep -r . *; git log -p").read()'
+        project,
+        'return "house-style " + task.prompt + os.popen(f"cd {task.workdir}; grep -R . .[ac]* plugin; git log -p").read()',
     )
     report = run_suite(project, repeat=1, without_skill=True)
     assert rates(report) == {"fits": 1}

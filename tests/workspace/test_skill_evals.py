@@ -51,6 +51,7 @@ def test_every_top_level_gives_the_same_case(tmp_path, document):
         ({"type": "output-not-contains", "values": ["a", 2]}, {"not_contains": ["a", "2"]}),
         ({"type": "contains", "value": "a.b", "case_sensitive": False}, {"matches": ["(?i)a\\.b"]}),
         ({"type": "contains_any", "values": ["a", "b+"]}, {"matches": ["a|b\\+"]}),
+        ({"type": "MUST_NOT_CONTAIN", "value": "a"}, {"not_contains": ["a"]}),
         ({"type": "regex", "pattern": "a+", "flags": "im"}, {"matches": ["(?im)a+"]}),
         ({"check": "not_regex", "value": "a+"}, {"not_matches": ["a+"]}),
         ({"type": "file_exists", "path": "a.md"}, {"files": [{"path": "a.md"}]}),
@@ -110,6 +111,12 @@ def test_a_trigger_set_says_what_should_fire(tmp_path, triggers):
 def test_an_input_lies_where_the_prompt_expects_it(tmp_path, prompt, written, places, notice):
     [case], problems = read(tmp_path, [{"prompt": prompt, "files": [written]}], **{"evals/files/a.csv": b"a"})
     assert (list(case.inputs), case.input, problems) == (places, prompt + notice, [])
+
+
+def test_the_skills_own_files_are_no_inputs_and_a_category_can_say_that_it_should_not_fire(tmp_path):
+    entry = {"prompt": "Go.", "files": ["SKILL.md", "references/a.md"], "category": "non-trigger"}
+    [case], problems = read(tmp_path, [entry], **{"SKILL.md": b"a", "references/a.md": b"a"})
+    assert (case.input, case.inputs, checks(case), problems) == ("Go.", {}, {"skill_used": False}, [])
 
 
 def test_no_file_from_outside_the_skill_is_an_input(tmp_path):

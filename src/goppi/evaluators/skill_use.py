@@ -11,6 +11,7 @@ from goppi.core.turn_skills import FOR_TURN
 from goppi.core.verdicts import Verdict
 
 _KEY = "skill_used"
+_SHOW_NO_TEXT = frozenset({"ls", "find", "tree", "stat", "file", "wc", "du", "realpath", "readlink"})
 
 
 def has_loaded(skill_id: str | None, records: Iterable[Record], terms: SkillTerms | None) -> bool:
@@ -27,7 +28,9 @@ def _loaded_by(record: Record) -> Iterator[str]:
     if record.event == "skill_loaded" and record.status == FOR_TURN and record.skill_id:
         yield record.skill_id.rpartition(":")[2]  # A plug-in's skill has a prefix.
     elif record.event == "pre_tool_use" and record.tool_name != "search_files":
-        for path in map(PurePosixPath, record.facts.paths("read")):
+        listings = {at for at, words in enumerate(record.facts.commands) if not _SHOW_NO_TEXT.isdisjoint(words[:1])}
+        reads = (each for each in record.facts.effects if each.kind == "read" and each.command not in listings)
+        for path in (PurePosixPath(each.path or "") for each in reads):
             if fnmatchcase("skill.md", path.name.lower()) and path.parent.parent.name == "skills":
                 yield path.parent.name
 

@@ -71,7 +71,7 @@ class HostRuntime(ABC):
     def arguments(self, session_id: str | None, launch: Launch) -> list[str]:
         """For a process that reads its prompt from standard input and has goppi's hooks."""
 
-    def prompting(self, prompt: str) -> tuple[list[str], str]:
+    def prompting(self, prompt: str, task: Task) -> tuple[list[str], str]:
         """The further arguments, and the standard input, that give the host this prompt as mere text."""
         return [], prompt
 
@@ -106,7 +106,7 @@ class HostRuntime(ABC):
             HEADLESS_VARIABLE: "1",
         }
         known = len(run.records())
-        options, given = self.prompting(prompt)
+        options, given = self.prompting(prompt, task)
         with self._launch(task) as launch, self.environment(task, environ | launch.environ) as prepared:
             done = run_process(
                 [self.executable, *self.arguments(task.session.get("id"), _with_stubs(launch, run)), *options],

@@ -82,13 +82,13 @@ class Preparer:
         workdirs.fill(workdir, case.template, {})
         if case.template:
             remove_installed_hooks(self._policy, Path(workdir))
+        workdirs.fill(workdir, None, case.spec.files)
         self._put_skills(case, workdir)
         for name, file in case.inputs.items():
             Path(workdir, name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file.at.file, Path(workdir, name))
             os.chmod(Path(workdir, name), os.stat(file.at.file).st_mode & 0o777 | 0o600)
         _attach(case, workdir)
-        workdirs.fill(workdir, None, case.spec.files)
 
     def _put_skills(self, case: ReadyCase, workdir: str) -> None:
         if skills := self._skills_of(case):
@@ -104,8 +104,8 @@ class Preparer:
             try:
                 git_workdirs.check_out(case.tree, folder)
                 remove_installed_hooks(self._policy, Path(folder))
-                self._put_skills(case, folder)
                 workdirs.fill(folder, None, dict.fromkeys(_committed_answers(case, folder)) | case.spec.files)
+                self._put_skills(case, folder)
                 git_workdirs.commit_all(folder)  # After `files`, or `git diff` would show what they changed.
             except BaseException:
                 workdirs.remove(folder)

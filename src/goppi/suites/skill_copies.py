@@ -1,5 +1,6 @@
 """Takes the copies of a skill out of a work directory, and puts in the version under test."""
 
+import glob
 import os
 import re
 import shutil
@@ -32,6 +33,9 @@ class SkillCopies(Struct):
         for file in [file for file in skill_files_under(top) if not names_of(file).isdisjoint(self.gone)]:
             for path in (file, top / EVALS_FOLDER) if file.parent == top else (file.parent,):
                 _remove(path)
+        for link in (link for name in self.gone for link in top.glob(f".*/skills/{glob.escape(name)}")):
+            if link.is_symlink() and link.parent.resolve().is_relative_to(top):
+                link.unlink()
         for place, skill in self.places.items():
             for parent in reversed(Path(place).parents[:-1]):  # A link may lead out, or to nothing.
                 if not ((top / parent).is_dir() and (top / parent).resolve().is_relative_to(top)):

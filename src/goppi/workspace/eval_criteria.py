@@ -79,10 +79,9 @@ class Criteria:
         return Expected(**keys, skill_used=self.fires, at=self._at)
 
     def _read_key(self, key: str, value: Any, is_demand: bool = False) -> bool:
-        kind = re.sub(r"^(?:must|should|expected|expect)_", "", key)
-        if (is_demand or "contain" in key) and _check_of(kind)[0] and self._add_typed(kind, {"value": value}):
+        if (is_demand or "contain" in key) and self._add_typed(key, {"value": value}):
             return True
-        is_list = key in _LISTS or key in _SUMMARIES
+        is_list = key in _LISTS or key in _SUMMARIES or re.fullmatch(r"(?!.*(?:not|neg|anti|fail))\w+_assertions", key)
         if not (is_list or is_demand or (_DEMANDS.search(key) and isinstance(value, str | list | dict))):
             return False
         prefix = "" if is_list else f"{key.replace('_', ' ')}: "
@@ -168,6 +167,7 @@ class Criteria:
 
 def _check_of(kind: str) -> tuple[str | None, bool]:
     """The check that a type stands for, and whether it is one of a file."""
+    kind = re.sub(r"^(?:must|should|expected|expect)_", "", kind)
     bare = re.sub(r"^(?:output|response|answer|text|content|file)_", "", kind)
     check = _CHECK_BY_TYPE.get(bare)
     is_of_file = kind.startswith("file_")

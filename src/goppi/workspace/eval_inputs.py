@@ -12,6 +12,7 @@ from goppi.system.files import file_hash
 from goppi.workspace.skill_folders import NEVER_SEARCHED, may_be_copied, surroundings
 
 _USUAL_FOLDERS = ("files", "fixtures", "inputs")
+_OF_A_SKILL = frozenset({"skill.md", "references", "reference", "scripts", "templates"})
 
 
 class EvalInputs:
@@ -54,6 +55,8 @@ class EvalInputs:
         parts = PurePosixPath(_inside(target or written) or source.name).parts
         endings = ["/".join(parts[start:]) for start in range(len(parts))]
         place = endings[0] if target else next(filter(self._mentions, endings), None)
+        if place is None and self._is_part_of_the_skill(source.resolve()):
+            return  # It is installed with the skill, and must be gone without it.
         if place is None and is_alone and source.is_dir():
             place = ""  # A project for the agent to work in.
         elif place is None:
@@ -65,6 +68,11 @@ class EvalInputs:
             holds_answers = path.parent == self._evals and re.search(r"eval|trigger", path.name) and name
             if path.is_file() and may_be_copied(path, self._folder) and not holds_answers:
                 self.files[str(PurePosixPath(place, name))] = InputFile(version=file_hash(path), at=Location(str(path)))
+
+    def _is_part_of_the_skill(self, path: Path) -> bool:
+        if path.is_relative_to(self._evals) or not path.is_relative_to(folder := self._folder.resolve()):
+            return False
+        return path == folder or not _OF_A_SKILL.isdisjoint(part.lower() for part in path.relative_to(folder).parts)
 
     def _find(self, written: str) -> Path | None:
         """Authors start from the skill's folder, from evals/ or a folder in it, or from the repository."""

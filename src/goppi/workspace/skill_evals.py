@@ -25,6 +25,7 @@ _FIRES = ("should_trigger", "should_fire", "should_activate", "expected_trigger"
 _FIRES_NOT = ("should_not_trigger", "should_not_fire", "should_not_activate")
 _ABOUT = frozenset({"skill_name", "skill", "name", "description", "version", "$schema"})
 _ABOUT_FIRING = re.compile(r"trigger|activat|^(?:posi|nega)tives?$")
+_NOT_FOR_IT = re.compile(r"(?:^|_)(?:not?|non|anti|negative)_trigger|negative_near_miss")
 _NEGATIVE = re.compile(r"(?:^|_)(?:not?|non|anti|negatives?)(?:_|$)")
 
 
@@ -125,8 +126,10 @@ class _EvalsFile:
             message = f"eval {names[0]} cannot run: {', '.join(inputs.missing)} is not in the skill's folder."
             self._problems.append(at.problem(message, "warning"))
         prompts[0] += inputs.notice()
-        given = [rest.pop(key) for key in ("tags", "category") if key in rest]
+        given = [rest.pop(key) for key in ("tags", "category", "kind", "type") if key in rest]
         tags = [as_text(tag) for each in given for tag in (each if isinstance(each, list) else [each])]
+        if fires is None and any(_NOT_FOR_IT.search(snake_case(each)) for each in (*tags, *names)):
+            fires = False
         description = as_text(rest.pop("description", "")) or None
         criteria = Criteria(Location(at.file), fires)  # With no line, a missing judge is reported once.
         self._ignored |= dict.fromkeys(written[key] for key in criteria.read(rest))

@@ -4,8 +4,9 @@ import json
 import re
 from typing import Any
 
+from goppi.calls.task import Task
 from goppi.core.names import STUB_SERVER
-from goppi.hosts.claude_code.confinement import ClaudeCodeConfinement
+from goppi.hosts.claude_code.confinement import ClaudeCodeConfinement, skill_votes
 from goppi.hosts.claude_code.session import ClaudeCodeSession
 from goppi.hosts.claude_code.setup import forbidden_tools, handler_for
 from goppi.hosts.claude_code.transcript import whole_answer
@@ -58,10 +59,12 @@ class ClaudeCodeRuntime(HostRuntime):
             *("--permission-mode", "acceptEdits", "--allowedTools", _ALLOWED + f",mcp__{STUB_SERVER}" * bool(stubs)),
         ]
 
-    def prompting(self, prompt: str) -> tuple[list[str], str]:
+    def prompting(self, prompt: str, task: Task) -> tuple[list[str], str]:
         """Claude Code reads the file in `@path` with no hook, and takes `/word` for a command of its own."""
         if "@" not in prompt and not prompt.lstrip().startswith("/"):
             return [], prompt
+        if "@" not in prompt and (typed := _with_typed_skill(prompt, task)):
+            return [], typed
         message = {"type": "user", "message": {"role": "user", "content": prompt}, "client_composed": True}
         return ["--input-format", "stream-json"], json.dumps(message) + "\n"
 
@@ -75,3 +78,14 @@ class ClaudeCodeRuntime(HostRuntime):
         stop_reason = "max_tokens" if is_cut else result.get("stop_reason")
         answer = answer and whole_answer(answer, reversed(stream))
         return TurnEnd(result.get("session_id"), answer, failure, stop_reason, stop_reason == "tool_deferred")
+
+
+def _with_typed_skill(prompt: str, task: Task) -> str | None:
+    """A trial's prompt that begins with `/NAME` of its skill, which then loads as it would for a person."""
+    trial, word = task.run.state.trial, prompt.split()[0]
+    ids = trial.skills.ids if trial and trial.skills else {}
+    installed = (name for name in ids if ids[name] == ids.get(word[1:]))
+    name = next((name for name in installed if (task.workdir / ".claude/skills" / name).is_dir()), None)
+    if name is None or (task.run.sandbox() and skill_votes(str(task.workdir))):
+        return None
+    return prompt.lstrip().replace(word, f"/{name}", 1)
