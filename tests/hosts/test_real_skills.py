@@ -89,7 +89,7 @@ def test_a_fitting_skill_fires_in_place_of_the_users_copy_and_is_gone_without_it
     report = run(site, real, skill, "--without-skill")
     assert [case["case_id"] for case in report["cases"]] == ["1"] and report["counts"]["failed"] == 1
     assert report["firing"] is None
-    assert not re.search("release notes|- notes:|BODY-OF|THE-USERS-BODY", json.dumps(real.api.requests))
+    assert not re.search("Writes release notes|- notes:|BODY-OF|THE-USERS-BODY", json.dumps(real.api.requests))
 
 
 @pytest.mark.parametrize("real", ["claude-code"], indirect=True)

@@ -78,6 +78,8 @@ def carry_out(request: SuiteRequest, watcher: SuiteWatcher, may_fork: bool) -> R
 def _open(request: SuiteRequest, watcher: SuiteWatcher) -> Engine:
     harness = watcher.open_harness(request.workspace)
     if not harness.place.is_project and not request.resume and not request.options.get("skill_id"):
+        if Path(request.cwd, "SKILL.md").exists():
+            raise UsageError("This folder is a skill, and no workspace. `goppi run .` runs the skill's own evals.")
         raise NoWorkspace
     return harness.engine
 

@@ -151,7 +151,11 @@ def notices(report: SuiteReport, names_absent_skill: bool = True) -> list[str]:
     said += _sandbox_sentences(report.sandbox)
     if report.without_skill and names_absent_skill:
         said.append("The agent did not have the skill.")
-    elif report.skills and report.measured and not (report.firing or report.without_skill):
+    elif (
+        report.frozen.get("skill_version", "none") != "none"
+        and report.measured
+        and not (report.firing or report.without_skill)
+    ):
         said.append("The skill's text was put in the prompt, so this does not show whether a model would load it.")
     if report.rescored_from:
         said.append(f"These are the answers of {report.rescored_from}, graded again. The agent was not called.")

@@ -33,6 +33,7 @@ from goppi.suites.planning import make_gates
 from goppi.suites.preparing import NotPrepared, Preparer
 from goppi.suites.results import SuiteReport
 from goppi.suites.sandboxing import require_sandbox, sandbox_use, terms_of
+from goppi.suites.skill_delivery import SkillSupplier
 from goppi.suites.start_states import state_after
 from goppi.suites.tested_skills import engine_for
 from goppi.suites.upkeep import close
@@ -69,7 +70,8 @@ def rescore(engine: Engine, suite_id: str, no_sandbox: bool = False, judge: str 
         frozen=old.plan.frozen | versions,
         sandbox=use if use.is_off and not old.plan.sandbox.is_off else old.plan.sandbox,
     )
-    preparer = Preparer(engine.policy, plan.suite_id)
+    supplier = SkillSupplier(engine.policy, plan.runtime, options.without_skill)
+    preparer = Preparer(engine.policy, plan.suite_id, supplier.copies_for)
 
     has_same_fixtures = old.plan.frozen.get("fixture_version") == versions["fixture_version"]
 

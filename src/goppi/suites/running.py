@@ -347,7 +347,7 @@ def require_prices(
 def run_prompt(engine: Engine, prompt: str, options: SuiteOptions) -> str:
     """One run in the project itself, and its id. It is real work, so nothing is stubbed or repeated."""
     raise_on_errors(engine.problems)
-    options = settled(engine.policy, options, [])
+    options = settled(engine.policy, options, [], needs_cases=False)
     if options.skill_id and not options.skill_folder and options.skill_id not in (names := skill_names(engine.policy)):
         raise UsageError(f"There is no skill '{options.skill_id}'. {suggest(options.skill_id, names)}")
     evaluation = Evaluation(

@@ -9,9 +9,9 @@ from msgspec import Struct
 from goppi.core.fixtures import PublishedCase
 from goppi.core.policy import Policy
 from goppi.core.skills import EVALS_FOLDER, SHARED_SKILLS_FOLDER, Delivery, Skill, SkillTerms
-from goppi.hosts.runtime import HostRuntime
+from goppi.hosts.registry import HOSTS
 from goppi.runtimes.conversation import instructions_for
-from goppi.runtimes.runtime import Runtime
+from goppi.runtimes.opening import capabilities_of
 from goppi.suites.cases import ReadyCase
 from goppi.suites.skill_copies import SkillCopies
 from goppi.workspace.skill_folders import names_of, project_skill_files, user_skill_files
@@ -31,15 +31,18 @@ class SkillSupply(Struct, kw_only=True):
 
 
 class SkillSupplier:
-    def __init__(self, policy: Policy, runtime: Runtime, without_skill: bool) -> None:
+    def __init__(self, policy: Policy, runtime: str, without_skill: bool) -> None:
         self._policy, self._without_skill = policy, without_skill
-        self._host = runtime.host if isinstance(runtime, HostRuntime) else None
-        self._is_runner = runtime.capabilities.calls_the_model
+        self._host = HOSTS.get(runtime)
+        self._is_runner = capabilities_of(runtime).calls_the_model
         self._known: dict[object, SkillSupply] = {}
 
     def for_case(self, case: ReadyCase) -> SkillSupply:
         key = (case.skill_id, case.asks_for_firing, type(case.spec), *(each.id for each in case.other_skills))
         return self._known.get(key) or self._known.setdefault(key, self._supply(case))
+
+    def copies_for(self, case: ReadyCase) -> SkillCopies | None:
+        return self.for_case(case).copies
 
     def _supply(self, case: ReadyCase) -> SkillSupply:
         own = self._policy.skills.get(case.skill_id or "")

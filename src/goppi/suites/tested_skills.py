@@ -16,7 +16,7 @@ from goppi.workspace.skill_evals import eval_files
 from goppi.workspace.skill_folders import find_skill, kept_by_hosts, published_skill, skill_names
 
 
-def settled(policy: Policy, options: SuiteOptions, warnings: list[Problem]) -> SuiteOptions:
+def settled(policy: Policy, options: SuiteOptions, warnings: list[Problem], needs_cases: bool = True) -> SuiteOptions:
     """With a skill's id where the user gave a path, and the folder of its own evals if those are the cases."""
     if not (given := options.skill_id) or options.skill_folder:
         return options
@@ -28,7 +28,7 @@ def settled(policy: Policy, options: SuiteOptions, warnings: list[Problem]) -> S
         folder = path.parent if path.is_file() else path
         folder = folder.parent if folder.name == EVALS_FOLDER and not (folder / "SKILL.md").exists() else folder
         skill_id = published_skill(folder).id
-        if not eval_files(folder) and not _has_fixtures(policy, skill_id):
+        if needs_cases and not eval_files(folder) and not _has_fixtures(policy, skill_id):
             raise UsageError(
                 f"{folder} has no {EVALS_FOLDER}/evals.json. Write one, such as "
                 '{"evals": [{"id": 1, "prompt": "...", "expectations": ["..."]}]}.'

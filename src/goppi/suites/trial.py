@@ -46,7 +46,7 @@ class TrialRunner:
     ) -> None:
         self._engine, self._runtime, self._cases, self._options = engine, runtime, cases, options
         self._scratch = workdirs.scratch_folder()
-        self._skills = SkillSupplier(engine.policy, runtime, options.without_skill)
+        self._skills = SkillSupplier(engine.policy, runtime.name, options.without_skill)
         self._is_in_process = runtime.capabilities.runs_in_process
         self._home = os.getcwd()
         self.has_timed_out = False
@@ -139,7 +139,7 @@ class TrialRunner:
     def _preparer(self, order: TrialOrder) -> Preparer:
         known, suite_id = self._preparers, order.suite_id
         return known.get(suite_id) or known.setdefault(
-            suite_id, Preparer(self._engine.policy, suite_id, lambda case: self._skills.for_case(case).copies)
+            suite_id, Preparer(self._engine.policy, suite_id, self._skills.copies_for)
         )
 
     def _new_workdir(self) -> str:
@@ -191,7 +191,7 @@ class TrialRunner:
             return None if is_whole else RunOutcome("error", "Its checkpoint or its work directory is gone.", "machine")
         if case.start_state:
             begin_state(self._engine.store, order.run_id, case.start_state.json)
-        if case.is_furnished or self._skills.for_case(case).copies or isinstance(case.spec, PublishedCase):
+        if case.is_furnished or self._skills.copies_for(case) or isinstance(case.spec, PublishedCase):
             try:
                 self._preparer(order).prepare(case, workdir, terms_of(case, self._options))
             except NotPrepared as error:
