@@ -129,7 +129,7 @@ def test_without_the_skill_no_copy_is_left_in_a_repository_or_its_history(projec
     project.write("fixtures/cases.yaml", FIXTURE.replace("{id: fits,", "{id: fits, workdir: {git: HEAD},"))
     agent(
         project,
-        'return "house-style " + task.prompt + os.popen(f"cd {task.workdir}; grep -R . .[ac]* plugin; git log -p").read()',
+        'return "house-style " + task.prompt + os.popen(f"cd {task.workdir}; grep -R . .[ac]* p*; git log -p").read()',
     )
     report = run_suite(project, repeat=1, without_skill=True)
     assert rates(report) == {"fits": 1}
