@@ -1,4 +1,4 @@
 """One file for each kind of hook.
 
-Offers: broken_policy, budget, control, nearest_paths, oracle, outcomes, protect, snapshots, trace_copy.
+Offers: broken_policy, budget, control, gate_on_tests, nearest_paths, oracle, outcomes, protect, snapshots, trace_copy.
 """

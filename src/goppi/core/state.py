@@ -189,7 +189,7 @@ class RunState:
         self.blocks += is_blocked
         if record.decision == "stop_and_report" and not self.stop:
             self._apply_stop(record)
-        doubts = "\n".join(self.unverified.values()) if record.code == CHANGES_ACCEPTED else ""
+        may_settle = record.code == CHANGES_ACCEPTED and bool(self.unverified)
         for vote in record.votes:
             if vote.observed:
                 continue
@@ -200,8 +200,8 @@ class RunState:
                 self.unverified[vote.hook_id] = vote.reason
             elif self.unverified:
                 self.unverified.pop(vote.hook_id, None)
-        if doubts and not self.unverified and self.end and self.end.status == "unverified":
-            if self.end.reason in (None, doubts):  # It ended so only for what the person has now accepted.
+        if may_settle and not self.unverified and self.end and self.end.status == "unverified":
+            if self.response and self.response.went_ahead and not self.has_called_since_answer:
                 self.end = structs.replace(self.end, status="completed", reason=None)
         if self.tickets and not record.facts.repeat:
             self._close_passed_tickets(record)
