@@ -147,6 +147,21 @@ def test_prompts_variables_files_and_scenarios_make_the_cases(project):
     assert ["make.py" in str(report), "a.js" in str(report), "SECRET" in f"{report}{settings}"] == [True, True, False]
 
 
+def test_a_chat_prompt_reaches_the_model_as_messages_with_no_tools(project):
+    project.write(
+        "m.py", "def reply(request, _): return repr([*(m.content for m in request.messages), *request.tools])"
+    )
+    chat = [{"role": "system", "content": "{{rule}}"}, {"role": "user", "content": "{{q}}"}]
+    tests = [
+        {"vars": {"rule": "Be brief.", "q": "Hi"}, "assert": [check("equals", "['Be brief.', 'Hi']")]},
+        {"vars": {"q": "Hi"}, "assert": [check("contains", "Hi")]},
+        {"vars": {"rule": "Be brief."}, "assert": [check("contains", "brief")]},
+    ]
+    imported(project, {"prompts": [json.dumps(chat)], "tests": tests})
+    report = run_suite(project, runtime="runner", model="simulated:m.py:reply", repeat=1)
+    assert [case["trials"][0]["status"] for case in report["cases"]] == ["passed", "passed", "unverified"]
+
+
 def test_a_low_threshold_lowers_no_other_rubric(project):
     low, high = check("llm-rubric", "a", threshold=0.3), check("llm-rubric", "b", threshold=0.9)
     groups = [[low], [low, check("llm-rubric", "b")], [low, high]]

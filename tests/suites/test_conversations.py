@@ -91,6 +91,12 @@ def test_each_trial_has_its_own_state_and_the_agent_never_sees_the_instruction(s
         assert rescored(shop, report) == [status] * 3
 
 
+def test_the_user_goes_on_from_a_written_opening_and_does_not_see_its_system_message(shop):
+    opening = [{"role": "system", "content": "The policy."}, {"role": "user", "content": "Cancel my order."}]
+    cases(shop, ["a"], **TASK | {"input": opening})
+    assert one(shop)["status"] == "passed"
+
+
 def test_a_thing_said_in_an_earlier_answer_counts(shop):
     cases(shop, ["a"], **TASK | {"expected": {"not_contains": "Which"}})
     assert one(shop)["code"] == "not_contains"

@@ -75,10 +75,10 @@ def input_of(prompt: PromptSource, variables: dict[str, Any], options: dict[str,
         raise NotCarried(prompt.fault)
     text = f"{options.get('prefix') or ''}{prompt.text}{options.get('suffix') or ''}"
     if messages := _messages_in(text):  # Filled after parsing, so that a quote in a variable stays text.
-        return [_message(filled({key: loaded(each[key], folder) for key in each}, variables)) for each in messages]
+        return _chat(filled([{key: loaded(each[key], folder) for key in each} for each in messages], variables))
     if not (text := filled(text, variables)).strip():
         raise NotCarried("it is empty.")
-    return list(map(_message, messages)) if (messages := _messages_in(text)) else text
+    return _chat(messages) if (messages := _messages_in(text)) else text
 
 
 def _messages_in(text: str) -> list[dict[str, Any]] | None:
@@ -89,6 +89,13 @@ def _messages_in(text: str) -> list[dict[str, Any]] | None:
     except ConfigError:
         return None
     return data if data and all(isinstance(each, dict) and "role" in each for each in data) else None
+
+
+def _chat(given: list[dict[str, Any]]) -> list[dict[str, str]]:
+    messages = [each for each in map(_message, given) if each["content"].strip()]
+    if not messages or messages[-1]["role"] != "user":
+        raise NotCarried("its last message is not the user's, and goppi needs one.")
+    return messages
 
 
 def _message(given: dict[str, Any]) -> dict[str, str]:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from msgspec import structs
 
 from goppi.calls.task import TrialFault
+from goppi.core.chats import Chat
 from goppi.core.fixtures import Turn
 from goppi.core.messages import Message
 from goppi.core.verdicts import Verdict
@@ -49,16 +50,16 @@ class Dialogue:
             ending = "user" if message is None else "limit" if len(self._inputs) >= self._user.max_turns else None
             self._add_turn(None if ending else message)
         if ending:
-            self.case.conversation = _messages(list(map(request_text, self._inputs)), self._heard)
+            self.case.conversation = _messages(list(map(_words, self._inputs)), self._heard)
         answer = grade(turn, response)
-        said = request_text(self._inputs[turn])
+        said = _words(self._inputs[turn])
         answer.asked, answer.ending = run.mask(said), ending
         answer.masked |= answer.asked != said or bool(ending and any(each.masked for each in answers[:turn]))
         answer.checks += ending_checks(answer, turn)
         return answer
 
     def _ask_user(self) -> str | None:
-        exchanges = list(zip(map(request_text, self._inputs), self._heard, strict=False))
+        exchanges = list(zip(map(_words, self._inputs), self._heard, strict=False))
         evaluation = self._active.notes.evaluation
         return next_message(self._active.run, self._user, exchanges, f"{evaluation.case_id}:{evaluation.trial}:user")
 
@@ -85,6 +86,11 @@ def as_played(case: ReadyCase, answers: Sequence[Answer]) -> ReadyCase:
     played = _with_turns(case, [*asked[len(_written_turns(case)) :], *[""] * (not is_over)])
     played.conversation = _messages(asked, [answer.response for answer in answers])
     return played
+
+
+def _words(given: Any) -> str:
+    """Of a list of messages, only the last is this turn's. A system message is not the user's to see."""
+    return given.messages[-1].content if isinstance(given, Chat) else request_text(given)
 
 
 def _written_turns(case: ReadyCase) -> list[Turn]:
