@@ -11,12 +11,14 @@ from goppi.hosts.registry import HOSTS
 PACKAGE = Path(goppi.__file__).parent
 # Claude and Gemini are also families of models, which goppi prices and calls whichever host is in use.
 _MODELS = r'claude-(sonnet|opus|haiku)|"(claude|gemini)"(?=\)|:| not in| in)|\bClaude (refuses|binds)'
+_IN_MODEL_CLIENTS = r"(?i)claude(?![-_ ]code)|gemini(?![-_ ]cli)"
 _NAMES = re.compile("|".join(re.escape(host.program) for host in HOSTS.values()), re.IGNORECASE)
 
 
 def lines_that_name_a_host(path):
     lines = path.read_text(encoding="utf-8").splitlines()
-    return [f"{path.relative_to(PACKAGE)}: {line}" for line in lines if _NAMES.search(re.sub(_MODELS, "", line))]
+    models = _IN_MODEL_CLIENTS if path.parent == PACKAGE / "models" else _MODELS
+    return [f"{path.relative_to(PACKAGE)}: {line}" for line in lines if _NAMES.search(re.sub(models, "", line))]
 
 
 def test_no_code_outside_the_hosts_package_names_a_host():

@@ -98,6 +98,7 @@ def test_a_guarded_agent_gets_them_and_keeps_its_own_prompt(project, monkeypatch
     assert report["counts"]["passed"] == 1, trials(report)
     assert_whole(api.received[0].body)
     assert "Own rule." in json.dumps(api.received[0].body)
+    assert ENCODED[0].encode() not in project.stored_bytes()
 
 
 @pytest.mark.parametrize(

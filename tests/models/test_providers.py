@@ -7,7 +7,7 @@ import time
 
 import pytest
 from support.scripted_api import Failure
-from support.scripted_clouds import CACHED, KEY, SENT, VERDICT, WRITTEN
+from support.scripted_clouds import CACHED, KEY, SENT, SIGNATURE, VERDICT, WRITTEN
 
 from goppi.core.errors import ProviderError, UsageError
 from goppi.core.messages import Message, ModelRequest
@@ -73,6 +73,7 @@ def test_signatures_outlast_a_wait_for_a_person(project, goppi, cloud, name):
     goppi("approvals", "approve", held["ticket"])
     goppi("resume", held["run_id"], exit_code=None)
     assert len(cloud.received) == 2
+    assert SIGNATURE in json.dumps(cloud.received[1].body)
 
 
 @pytest.mark.parametrize(
