@@ -19,7 +19,8 @@ INSTRUCTION_FILES = tuple(dict.fromkeys(name for host in HOSTS.values() for name
 _I = re.IGNORECASE
 _ALSO_DEMANDS = re.compile(
     r"\b(never|always|do not|don['’]t|forbidden|prohibited|not allowed|off[- ]limits|instead of|rather than)\b"
-    r"|^\W*(no|avoid|prefer|only|ask|use|run|make sure|ensure)\b|[,(] ?not\b|\band not\b"
+    r"|^\W*(no|avoid|prefer|only|ask|use|run|make sure|ensure)\b"
+    r"|^\W*(keep|write|follow|include|stick|favou?r|remember|document|validate|limit) |[,(] ?not\b|\band not\b"
     r"|\bexclusively\b|\bbefore\b.*\b(done|commit|push)"
     r"|지\s?(말|마|않)|대신|말고|만 사용|안\s?[됩된됨]|[할쓸] 것",
     _I,

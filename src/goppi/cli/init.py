@@ -85,7 +85,7 @@ def _print_hooks(drafts: Drafts, file: str) -> None:
 def _print_left(drafts: Drafts, most: int) -> None:
     if not (left := [rule for rule in drafts.rules if rule.hook is None]):
         return
-    say(f"\n{counted(len(left), 'rule')} could not be turned into hooks, so nothing enforces them:", bold=True)
+    say(f"\nNo hook could be drafted for {counted(len(left), 'rule')}, which nothing enforces:", bold=True)
     for rule in left[:most]:
         say(f"  {one_line(rule.source, 80)}: {one_line(rule.text, 110)}")
     if len(left) > most:
