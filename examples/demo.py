@@ -15,28 +15,31 @@ EXAMPLES = Path(__file__).parent
 
 
 class Demo:
-    def __init__(self, scratch: Path) -> None:
-        self.project = scratch / "project"
-        self.add("agent-harness", to="agent-harness")
-        self._environ = {name: value for name, value in os.environ.items() if not name.startswith(("GOPPI_", "XDG_"))}
-        self._environ["HOME"] = str(scratch / "home")  # So that your own hooks and settings play no part.
+    def __init__(self, scratch: Path, name: str) -> None:
+        self.project = scratch / name
+        self.environ = {name: value for name, value in os.environ.items() if not name.startswith(("GOPPI_", "XDG_"))}
+        self.environ["HOME"] = str(scratch / "home")  # So that your own hooks and settings play no part.
 
     def add(self, example: str, to: str = ".") -> None:
         shutil.copytree(
             EXAMPLES / example, self.project / to, ignore=shutil.ignore_patterns("runs"), dirs_exist_ok=True
         )
 
-    def show(self, command: str, *, exit_code: int = 0, is_quiet: bool = False) -> None:
-        click.secho(f"\n$ goppi {command}{' > /dev/null' * is_quiet}", bold=True)
-        if self._goppi(command, subprocess.DEVNULL if is_quiet else None).returncode != exit_code:
+    def show(self, command: str, *, exit_code: int = 0) -> None:
+        click.secho(f"\n$ goppi {command}", bold=True)
+        if self._goppi(command, None).returncode != exit_code:
             raise SystemExit(f"The demo expected exit code {exit_code}.")
+
+    def show_file(self, name: str) -> None:
+        click.secho(f"\n$ cat {name}", bold=True)
+        click.echo((self.project / name).read_text(encoding="utf-8"), nl=False)
 
     def ask(self, command: str):
         return json.loads(self._goppi(f"{command} --json", subprocess.PIPE).stdout)
 
     def _goppi(self, command: str, stdout: int | None) -> subprocess.CompletedProcess:
         arguments = [sys.executable, "-m", "goppi", *shlex.split(command)]
-        return subprocess.run(arguments, cwd=self.project, env=self._environ, stdout=stdout)
+        return subprocess.run(arguments, cwd=self.project, env=self.environ, stdout=stdout)
 
 
 def heading(text: str) -> None:
@@ -44,6 +47,7 @@ def heading(text: str) -> None:
 
 
 def measure(demo: Demo) -> None:
+    demo.add("agent-harness", to="agent-harness")
     heading("How reliable is the agent? Every case runs five times under the hooks.")
     demo.show("run")
     report = demo.ask("report latest")
@@ -53,9 +57,8 @@ def measure(demo: Demo) -> None:
     heading("One trial that passed because the hooks stepped in")
     demo.show(f"trace {rescued['run_id']}")
 
-    heading("Do the skills help? The same cases without their text.")
-    demo.show("run --without-skill", exit_code=1, is_quiet=True)
-    demo.show(f"compare latest {report['suite_id']}")
+    heading("Does the skill help? A matrix: the same cases without it and with it.")
+    demo.show("run kb-rewrite --lift --min-success-rate 0")
 
     heading("A flaky case: one try would probably have hidden it")
     demo.show("run --case flaky_quarantine --repeat 10", exit_code=1)
@@ -74,8 +77,7 @@ def enforce(demo: Demo) -> None:
     edited = json.dumps(ticket["arguments"] | {"to": "billing@example.com"})
     demo.show(f"approvals edit {ticket['id']} --arguments {shlex.quote(edited)}")
     demo.show(f"resume {ticket['run_id']}")
-    click.secho("\n$ cat outbox.txt", bold=True)
-    click.echo((demo.project / "outbox.txt").read_text(encoding="utf-8"), nl=False)
+    demo.show_file("outbox.txt")
 
     heading("The agent says that it is done, but the required check has not run")
     demo.show("run kb-rewrite --prompt 'note: notes/backups.md'", exit_code=3)
@@ -88,9 +90,27 @@ def enforce(demo: Demo) -> None:
     demo.show("handoff")
 
 
+def guard(demo: Demo) -> None:
+    demo.add("team-project")
+    (demo.project / "AGENTS.md").write_text("- Never push to main.\n- Use uv, not pip.\n", encoding="utf-8")
+    for command in ("init -q -b main", "add -A", "-c user.name=demo -c user.email=demo@example.com commit -qm Start"):
+        subprocess.run(["git", *command.split()], cwd=demo.project, env=demo.environ, check=True)
+    heading("A team's written rules become hooks, and the hooks hold")
+    demo.show_file("AGENTS.md")
+    demo.show("init")
+    demo.show("run --model simulated:stand_in.py:reply --prompt 'git push origin HEAD:main'")
+
+    heading("The agent runs a script that deletes a note which was never committed. Undo brings it back.")
+    (demo.project / "notes.txt").write_text("An afternoon of ideas\n", encoding="utf-8")
+    demo.show("run --model simulated:stand_in.py:reply --prompt 'python3 tidy.py'")
+    demo.show("undo --yes")
+    demo.show_file("notes.txt")
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory(prefix="goppi-demo-") as scratch:
-        demo = Demo(Path(scratch))
+        guard(Demo(Path(scratch), "team"))
+        demo = Demo(Path(scratch), "project")
         measure(demo)
         enforce(demo)
     click.echo(

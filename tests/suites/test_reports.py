@@ -219,11 +219,13 @@ def test_suites_are_listed_newest_first_without_their_cases(project):
     assert [(each.suite_id, each.planned, each.cases) for each in listed] == [(made[n], n + 1, []) for n in (2, 1, 0)]
 
 
-def test_the_demo_shows_flakiness_a_block_an_approval_and_an_unverified_answer():
+def test_the_demo_shows_a_rule_undo_a_matrix_an_approval_and_an_unverified_answer():
     demo = Path(__file__).parents[2] / "examples" / "demo.py"
     shown = subprocess.run([sys.executable, demo], stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     assert shown.returncode == 0, shown.stdout
     for words in ("(6 of 10)", "block by", "To billing@example.com", ": unverified", "schema_drift", "simulated"):
+        assert words in shown.stdout
+    for words in ("Never push to main.\nRun", "$ cat notes.txt\nAn afternoon of ideas", "Difference"):
         assert words in shown.stdout
 
 

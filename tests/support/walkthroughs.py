@@ -24,7 +24,9 @@ def follow(page, folder, home, blocks=slice(None)):
     for fence in fences[blocks]:
         if fence.info == "sh":
             script = f'exec 2>&1\n{fence.content}\npwd > "$HOME/folder"'
-            printed = subprocess.run(["bash", "-c", script], cwd=folder, env=environ, capture_output=True, text=True).stdout
+            printed = subprocess.run(
+                ["bash", "-c", script], cwd=folder, env=environ, capture_output=True, text=True
+            ).stdout
             assert "Traceback" not in printed and "not found" not in printed, printed
             folder = Path((home / "folder").read_text().strip())
         elif named := re.match(r"# (\S+\.\w+)\n", fence.content):
