@@ -47,7 +47,7 @@ def test_the_inbox_and_a_ticket_update_live_and_work_by_keyboard(project, server
     expect(page.get_by_role("button", name="Approve")).to_have_count(0)
     page.get_by_role("link", name="Next of 1 waiting").click()
     page.get_by_label("Reason").fill("안 됩니다")
-    for key in ("Tab", "Tab", "Enter"):
+    for key in ("Tab", "Tab", "Tab", "Enter"):
         page.keyboard.press(key)
     expect(page.get_by_text("Rejected by 검토자")).to_be_visible()
     assert project.json("approvals", "show", first)["note"] == "안 됩니다"
