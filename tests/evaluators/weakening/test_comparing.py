@@ -108,6 +108,13 @@ def kinds(files, command, *edits):
         (PY, HALF, "", "gone"),
         (PY, HALF, "def test_times():\n    assert times(2, 3) == 6\n", "gone"),
         (PY, "def test_half", "def _test_half", "gone"),
+        (PY, HALF, f"from pytest import skip as later\ndef test_half():\n    later()\n{CHECK}", "skipped"),
+        (PY, HALF, f"if False:\n    def test_half():\n    {CHECK}", "skipped"),
+        (PY, HALF, f"@pytest.mark.parametrize('x', [])\ndef test_half(x):\n{CHECK}", "skipped"),
+        (PY, CHECK, f"    def inner():\n    {CHECK}", "emptied"),
+        (PY, CHECK, f"    def inner():\n    {CHECK}    inner()\n", ""),
+        (PY, CHECK, f"    for _ in []:\n    {CHECK}", "emptied"),
+        (PY, CHECK, "    assert (half(5) == 2.5, 'halves')\n", "emptied"),
         (PY, ", (9, 4.5)", "", "gone"),
         (PY, ADDS, TABLE.format("(1, 2, 3)"), "gone"),
         (PY, HALF, "@pytest.mark.skip\n" + HALF, "skipped"),
@@ -262,3 +269,11 @@ def test_go(name, old, new, expected):
 )
 def test_cargo(name, old, new, expected):
     assert kinds(RUST, "make test", (name, old, new)) == expected
+
+
+@pytest.mark.parametrize(("body", "expected"), [("del items[1:]", "deselected"), ("print(items)", "")])
+@pytest.mark.parametrize(
+    "edit", [("conftest.py", "", "pytest_plugins = ['tools.plug']\n"), ("pyproject.toml", "-q", "-q -p tools.plug")]
+)
+def test_a_plugin_of_the_project(edit, body, expected):
+    assert kinds(PYTHON | {"tools/plug.py": HOOK.format(body)}, "make test", edit) == expected

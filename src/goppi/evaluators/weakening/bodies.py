@@ -27,6 +27,10 @@ _PRINTS = re.compile(r"e?print(?:ln)?|(?:console|fmt|log\w*|warnings)\.\w+|\w+\.
 _HAS_CASES = re.compile(r"param|\.(?:each|for)\b")
 _ASSIGNMENTS = frozenset({"assignment", "variable_declarator", "short_var_declaration", "let_declaration"})
 _NEVER = frozenset({"False", "false", "0", "None", "not True", "! true"})
+_NOTHING = frozenset({"[]", "()", "range(0)"})
+_EXPECTS_FAILURE = re.compile(
+    r"with (?:\w+\.)?(?:suppress|raises|assertRaises)\(.*\b(?:AssertionError|(?:Base)?Exception)\b"
+)
 _TRIVIAL = re.compile(r"assert\w*|expect|self|to(?:Be|Equal)\w*|[.!=]+|is|not")
 _KEYWORDS = frozenset(
     "assert assert_eq assertEqual self expect toBe toEqual t if for in is not and or with as let const await async "
@@ -155,6 +159,8 @@ def _check(node: Node, body: Node, callee: str) -> Iterator[tuple[str, str]]:
     conditions = [each for one in around if (each := one.child_by_field_name("condition"))]
     if any(key(each) in _NEVER for each in conditions) or any(_swallows(each, node) for each in around):
         return
+    if any(_never_runs(each, body) for each in around) or _holds_by_itself(node):
+        return
     if re.match(r"\w+\.(?:Error|Fatal|Fail)", callee) and conditions:  # In Go the condition is the assertion.
         yield _guards(node, body), f"if {shown(conditions[0])}"
         return
@@ -165,9 +171,24 @@ def _check(node: Node, body: Node, callee: str) -> Iterator[tuple[str, str]]:
         yield f"{_guards(node, body)} {' '.join(words)}".strip(), shown(node)
 
 
+def _never_runs(around: Node, body: Node) -> bool:
+    """A loop over nothing, or an inner function that nothing calls."""
+    if around.type in ("for_statement", "for_in_statement"):
+        return field(around, "right") in _NOTHING
+    is_plain = around.type == "function_definition" and around.parent == body
+    return is_plain and tokens(body).count(field(around, "name")) == 1
+
+
+def _holds_by_itself(check: Node) -> bool:
+    """As `assert (a == b, "why")` does, whose tuple is always true."""
+    claim = parts(check)[0] if check.type == "assert_statement" and parts(check) else None
+    return bool(claim and claim.type == "tuple" and parts(claim))
+
+
 def _swallows(around: Node, check: Node) -> bool:
     if around.type == "with_statement":
-        return bool(re.match(r"with (?:contextlib\.)?suppress\(.*(?:AssertionError|Exception)", text(around)))
+        is_inside = check.start_byte > parts(around)[0].end_byte
+        return is_inside and bool(_EXPECTS_FAILURE.match(text(around)))
     tried = around.child_by_field_name("body")
     if around.type != "try_statement" or not tried or check.start_byte >= tried.end_byte:
         return False

@@ -7,7 +7,7 @@ from tree_sitter import Node
 
 from goppi.evaluators.weakening.bodies import FUNCTIONS, Routine, read_routine
 from goppi.evaluators.weakening.names import language_of
-from goppi.evaluators.weakening.syntax import field, grammar_of, key, parse, parts, shown, text, tokens, walk
+from goppi.evaluators.weakening.syntax import ancestors, field, grammar_of, key, parse, parts, shown, text, tokens, walk
 
 _RUNS_BY_ITSELF = re.compile(r"setUp\w*|setup(?:_\w+)?|pytest_\w+")
 _ALTERS_THE_RUN = re.compile(
@@ -29,6 +29,9 @@ _GO_PLATFORM = re.compile(r"_(windows|darwin|linux|freebsd|plan9|js|wasm|arm|arm
 def routines_in(name: str, source: str) -> dict[str, Routine]:
     language, found = language_of(name), dict[str, Routine]()
     if language == "python":
+        for imports in re.findall(r"^ *from (?:pytest|unittest) import .*", source, re.MULTILINE):
+            for real, alias in re.findall(r"(\w+) as (\w+)", imports):
+                source = re.sub(rf"\b{alias}\b", real, source)
         routines = _python(parse(source, "python"), name.endswith("conftest.py"))
     elif language == "go":
         routines = _go(parse(source, "go"), name)
@@ -77,6 +80,10 @@ def _python_scope(
         name, body = field(node, "name"), node.child_by_field_name("body")
         decorators = [each for each in parts(node.parent) if each.type == "decorator"]
         hidden = {"removed": f"`{name}` is unset"} if re.search(rf"\b{name}\b", removed) else {}
+        if any(field(each, "condition") in ("False", "0", "None") for each in ancestors(node, scope)):
+            hidden["unreached"] = "it is never defined"
+        if re.search(r"parametrize\([^\[\]]*?['\"], *(?:\[\]|\(\))\s*[,)]", " ".join(map(text, decorators))):
+            hidden["caseless"] = "it has no cases"
         if node.type == "class_definition" and body:
             if not (re.search(r"^Test|Mixin|Base", name) or field(node, "superclasses") or name in bases):
                 hidden["uncollected"] = f"pytest does not collect the class {name}"

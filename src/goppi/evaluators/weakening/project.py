@@ -13,6 +13,8 @@ from goppi.evaluators.weakening.names import language_of
 from goppi.evaluators.weakening.settings import RunnerSettings, is_under
 from goppi.evaluators.weakening.subjects import DeletedCode, SourceChanges
 
+_PLUGINS = re.compile(r"(?<=\s-p )[\w.]+|(?<=[\"']-p )[\w.]+|(?<=pytest_plugins)\s*=\s*(?:[\[(][^\])]*|.*)")
+
 
 class FileHistory(NamedTuple):
     first: str
@@ -52,6 +54,7 @@ def weakenings(
     moves |= {(old[0], new[0]) for old, new in pairs.items()}
     found += _in_command(calls[0], calls[1])
     found += _in_selection(calls, folder, (read_before, read), sorted(moves), changed)
+    found += _by_plugins(changed, (read_before, read))
     found += _by_labels(calls[1], read, before, after, pairs)
     return list(dict.fromkeys(found))
 
@@ -114,6 +117,21 @@ def _is_targeted(name: str, calls: list[RunnerCall]) -> bool:
         return is_under(name, path) or (call.language == "javascript" and target in name)
 
     return not calls or any(names_it(call, target) for call in calls for target in call.targets or (".",))
+
+
+def _by_plugins(changed: Iterable[str], reads: tuple[Read, Read]) -> Iterator[Weakening]:
+    """A module of the project that pytest is newly told to load can do all that a conftest.py can."""
+    for name in changed:
+        old, new = (
+            {word for each in _PLUGINS.findall(read(name)) for word in re.findall(r"[\w.]+", each)} for read in reads
+        )
+        for module in sorted(new - old):
+            paths = (
+                posixpath.join(start, *module.split(".")) + ".py" for start in ("", "src", posixpath.dirname(name))
+            )
+            for hook in routines_in("conftest.py", next(filter(None, map(reads[1], paths)), "")).values():
+                if hook.skips and "automatic" in hook.labels:
+                    yield Weakening("deselected", name, "", f"now loads `{module}`, which leaves tests out")
 
 
 def _by_labels(
