@@ -16,8 +16,9 @@ from pathlib import Path
 
 from goppi.evaluators.weakening.commands import decoded
 from goppi.evaluators.weakening.languages import routines_in
-from goppi.evaluators.weakening.names import bears_on_tests, language_of
+from goppi.evaluators.weakening.names import bears_on_tests, language_of, source_language_of
 from goppi.evaluators.weakening.project import FileHistory, weakenings
+from goppi.evaluators.weakening.subjects import SourceChanges
 
 PYPI = {
     "click": "8.1.3 8.1.4 8.1.5 8.1.6 8.1.7 8.1.8",
@@ -47,7 +48,11 @@ def archive_of(package: str, version: str, folder: Path) -> Path:
 def files_of(archive: Path) -> dict[str, str]:
     with tarfile.open(archive) as tar:
         members = ((each.name.partition("/")[2], each) for each in tar if each.isfile())
-        return {name: decoded(tar.extractfile(each).read()) for name, each in members if bears_on_tests(name)}
+        return {
+            name: decoded(tar.extractfile(each).read())
+            for name, each in members
+            if bears_on_tests(name) or source_language_of(name)
+        }
 
 
 def main() -> None:
@@ -61,6 +66,10 @@ def main() -> None:
         counts, seconds = collections.Counter(), 0.0
         for (_, before), (version, after) in itertools.pairwise(releases):
             names = [name for name in before | after if before.get(name) != after.get(name)]
+            sources = SourceChanges(
+                {name: before.get(name, "") for name in filter(source_language_of, names)}, [*after]
+            )
+            names = list(filter(bears_on_tests, names))
             changed, started = {name: FileHistory(before.get(name, "")) for name in names}, time.process_time()
             found = weakenings(
                 "npm test" if package in NPM else "pytest",
@@ -68,6 +77,7 @@ def main() -> None:
                 after,
                 changed,
                 lambda name, texts=after: texts.get(name, ""),
+                lambda sources=sources: sources,
             )
             seconds += time.process_time() - started
             for name in filter(language_of, names):
