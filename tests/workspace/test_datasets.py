@@ -1,6 +1,7 @@
 """A dataset gives the same cases however it was saved, and a row that cannot be used is named."""
 
 import datetime
+import gzip
 import json
 import subprocess
 import unicodedata
@@ -66,6 +67,10 @@ SAVED = {
     "header again": ("data.csv", CLEAN.replace("maths\n", "maths\nquestion,answer,topic\n")),
     "json lines": ("data.jsonl", "\n\n".join(map(json.dumps, ROWS))),
     "json": ("data.json", json.dumps(ROWS)),
+    "json lines named json": ("data.json", "\n".join(map(json.dumps, ROWS))),
+    "zipped": ("data.jsonl.gz", gzip.compress("\n".join(map(json.dumps, ROWS)).encode())),
+    "json by key": ("data.json", json.dumps(dict(enumerate(ROWS)))),
+    "a repeated column that is not used": ("data.csv", CLEAN.replace("topic\n", "topic,note,note\n")),
     "json in an object": ("data.json", json.dumps({"version": 1, "data": ROWS})),
 }
 
@@ -110,7 +115,9 @@ def test_a_row_keeps_its_id_when_rows_are_added_or_its_answer_is_mended(project)
         ("data.csv", "Title\nquestion,anser,topic\na,b,c", "data.csv:2: there is no column 'answer'"),
         ("data.csv", 'question,answer,topic\n"a\nb",1,c\nd, ,f', "data.csv:4: the column 'answer' is empty"),
         ("data.csv", "question,answer,topic\n,b,c", "data.csv:2: the column 'question' is empty"),
-        ("data.csv", "question,answer,topic\na,b,c\na,d,e", "data.csv:3: this row has the same input as line 2"),
+        ("data.csv", "a,b,c\nd,e,f", "If the file has no header, name its columns"),
+        ("data.json", json.dumps({"train": ROWS, "test": ROWS}), "Choose one with 'sheet'"),
+        ("data.csv.gz", gzip.compress(CLEAN.encode())[:-20], "the file cannot be read"),
         ("data.csv", "question,answer,topic\nOne, two?,3,maths", "data.csv:2: this row has 4 cells"),
         (
             "data.csv",
@@ -125,13 +132,72 @@ def test_a_row_keeps_its_id_when_rows_are_added_or_its_answer_is_mended(project)
         ("data.jsonl", json.dumps(ROWS[0]) + '\n{"question": "b", "topic": ""}', "data.jsonl:2: 'answer' is missing"),
         ("data.jsonl", json.dumps(ROWS[0]) + '\n{"question":', "data.jsonl:2: invalid JSON"),
         ("data.json", json.dumps([ROWS[0], ROWS[1] | {"answer": None}]), "data.json: row 2: the column 'answer' is"),
-        ("data.json", "\n".join(map(json.dumps, ROWS)), "name the file .jsonl"),
         ("data.parquet", "PAR1", "Save it as .csv"),
         ("gone.csv", None, "data.yaml:1: 'gone.csv' does not exist"),
     ],
 )
 def test_what_cannot_be_used_is_named_with_its_row(project, name, content, message):
     assert message in problems_of(project, content, name)
+
+
+def test_a_question_that_is_asked_twice_is_two_cases(project):
+    (once,) = cases_of(project, "question,answer,topic\na,b,c")
+    cases = cases_of(project, "question,answer,topic\na,b,c\nx,y,z\na,d,e\na,b,c")
+    assert [case.id for case in cases if case.input == "a"] == [once.id, f"{once.id}-2", f"{once.id}-3"]
+
+
+@pytest.mark.parametrize("saved", ["clean", "tabs"])
+@pytest.mark.parametrize("has_header", [False, True])
+def test_a_fixture_names_the_columns_of_a_file_with_no_header(project, saved, has_header):
+    name, content = SAVED[saved]
+    content = content.replace("question", "Question") if has_header else content.partition("\n")[2]
+    assert summary(cases_of(project, content, name, more="columns: [question, answer, topic]")) == READ
+
+
+def test_a_quote_in_a_file_of_tabs_may_be_text(project):
+    rows = ['"No," she said.\ta\t', '"Never closed\tb\t', 'ends"\t"c ""d"""\t', '"e\tf"\tg\t']
+    cases = cases_of(project, "\n".join(["question\tanswer\ttopic", *rows]), "data.tsv")
+    read = [('"No," she said.', "a"), ('"Never closed', "b"), ('ends"', 'c "d"'), ("e\tf", "g")]
+    assert [(case.input, *case.expected.contains) for case in cases] == read
+
+
+def test_rows_are_found_inside_nested_json_with_the_keys_around_them(project):
+    questions = [{"question": each, "answers": [{"text": each.upper()}]} for each in "ab"]
+    data = {
+        "version": 1,
+        "data": [{"title": each, "paragraphs": [{"context": each, "qas": questions}]} for each in "xy"],
+    }
+    template = (
+        """{input: "{{ context }}{{ question }}", expected: {contains: "{{ answers | map(attribute='text') }}"}}"""
+    )
+    cases = cases_of(project, json.dumps(data), "data.json", template)
+    assert summary(cases) == [("xa", ["A"], []), ("xb", ["B"], []), ("ya", ["A"], []), ("yb", ["B"], [])]
+    assert cases[2].row == {"title": "y", "context": "y", **questions[0]}
+
+
+def test_a_zipped_file_is_held_to_the_limit_as_it_is_unzipped(project, monkeypatch):
+    monkeypatch.setattr("goppi.workspace.tables.MAX_DATASET_BYTES", 1000)
+    for name in ("data.json.gz", "data.jsonl.gz"):
+        assert "larger than" in problems_of(project, gzip.compress(b" " * 5000), name)
+
+
+def test_an_optional_cell_that_is_empty_takes_its_check_away_and_no_other(project):
+    expected = {
+        "contains": ["{{ a | optional }}", "{{ b | optional }}"],
+        "not_contains": "{{ c.split(';') | optional }}",
+        "number": "{{ n | optional }}",
+        "tolerance": 1,
+    }
+    template = json.dumps({"input": "{{ q }}", "expected": expected})
+    *cases, bare = cases_of(project, "q,a,b,c,n\n1,x,,,\n2,,,y; z;,0\n3,,,,", template=template)
+    asked = [(each.contains, each.not_contains, each.number) for each in (case.expected for case in cases)]
+    assert (asked, bare.expected) == ([(["x"], [], None), ([], ["y", "z"], 0)], None)
+
+
+def test_a_filter_never_takes_a_cell_for_zero(project):
+    template = '{input: "{{ q }}", expected: {number: "{{ n | int }}"}}'
+    assert cases_of(project, 'q,n\na,"2,125"', template=template)[0].expected.number == 2125
+    assert "'many' is no number" in problems_of(project, "q,n\na,many", template=template)
 
 
 def test_a_repeated_id_names_both_rows(project):

@@ -134,10 +134,13 @@ class Fixture(Spec, kw_only=True):
     cases_from: str | None = None
     """A dataset. Each of its rows fills `template`."""
     sheet: str | None = None
+    """Of a workbook, or the key of one of a JSON file's lists."""
+    columns: list[str] = []
+    """Their names, for a file with no header."""
     template: Unread | None = None
 
     def __post_init__(self) -> None:
         if self.cases_from is not None and self.template is None:
             raise ValueError("'cases_from' needs a 'template': a case with columns, as in input: '{{ question }}'.")
-        if self.cases_from is None and (self.template or self.sheet):
+        if self.cases_from is None and (self.template or self.sheet or self.columns):
             raise ValueError("no dataset is named here. Add 'cases_from' with its path.")

@@ -15,7 +15,7 @@ from goppi.core.errors import UsageError
 from goppi.promptfoo.files import FILE, NotCarried, as_list, as_mapping, is_reference, loaded, paths_of, read_data
 from goppi.promptfoo.templates import as_javascript_text
 from goppi.system.files import read_text
-from goppi.workspace.tables import open_table
+from goppi.workspace.tables import Wanted, open_table
 
 MAX_CASES = 100_000
 
@@ -109,7 +109,7 @@ def _listed_in(path: Path, sheet: str) -> Any:
             raise UsageError(f"{path}: test {wide} has more cells than the header. Quote a cell that holds a comma.")
         return [_test_of_row(row) for row in rows if any(map(str.strip, row.values()))]
     if path.suffix.lower() in (".xlsx", ".xls"):
-        with open_table(path, lambda names: [], sheet or None) as table:
+        with open_table(path, Wanted(lambda names: [], sheet or None, [])) as table:
             return [_test_of_row(row) for _, row in table.rows]
     data = read_data(path)
     data = data["tests"] if isinstance(data, dict) and data.keys() == {"tests"} else data

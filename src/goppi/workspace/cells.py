@@ -8,6 +8,8 @@ from typing import Any
 
 import msgspec
 
+from goppi.core.patterns import composed
+
 _DECORATION = re.compile(r"[$€£¥₩]|(?<=\d)[ '’](?=\d{3}(?!\d))")
 _IN_DOUBT = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
 _COMMA_GROUPS = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{2,3})*,\d{3}(\.\d*)?")
@@ -27,6 +29,11 @@ def cell_text(cell: Any) -> str:
 
 def is_empty(cell: Any) -> bool:
     return not cell.strip() if isinstance(cell, str) else cell is None or cell == []
+
+
+def loosely(name: str) -> str:
+    """A column's name, without what does not tell it from another."""
+    return re.sub(r"[\s_-]+", " ", composed(name)).strip().casefold()
 
 
 def as_shown(cell: Any) -> str:

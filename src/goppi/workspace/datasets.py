@@ -1,27 +1,31 @@
 """Makes a case of each row of a dataset. The template is read once, into functions that fill it."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from msgspec import inspect
+from msgspec import inspect, structs
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
 from goppi.core.errors import ConfigError, Location, Problem
+from goppi.core.expectations import MODIFIERS
 from goppi.core.fixtures import Case, Fixture
 from goppi.core.patterns import composed
 from goppi.core.spec import fingerprint
 from goppi.workspace.cells import BadRow, Numbers, cell_text, is_empty
-from goppi.workspace.placeholders import Columns, Fill, in_pattern, in_shell, placeholders_in
+from goppi.workspace.placeholders import Columns, Fill, LeftOut, in_pattern, in_shell, placeholders_in
 from goppi.workspace.reader import INVALID, SpecReader, describe, option_for
-from goppi.workspace.tables import Row, Table, open_table
+from goppi.workspace.tables import Row, Table, Wanted, open_table
 
 MAX_ROWS = 1_000_000
 
 _MOST_PROBLEMS = 20
 _NEEDED = frozenset({"id", "expected", "hidden_files", "workdir"})
 """Under these keys, an empty cell would leave nothing to check or to tell the case by."""
-_GIVEN = ("input", "turns", "user", "files", "workdir", "setup")
+_ESSENTIAL = frozenset({"input", "turns", "tool_name", "command", "path"})
+"""Without one of these, what is left would mean something else."""
+_GIVEN = ("input", "turns", "user", "files", "workdir", "setup", "state", "tools")
 """What the agent is given. The first that a template fills is the task itself."""
 
 
@@ -39,7 +43,7 @@ def dataset_cases(fixture: Fixture, path: Path, problems: list[Problem]) -> Iter
             columns = Columns(names)
             return [name for each in placeholders for name in columns.used_by(each) if not columns.named(name)]
 
-        with open_table(path, lacking, fixture.sheet) as table:
+        with open_table(path, Wanted(lacking, fixture.sheet, fixture.columns)) as table:
             yield from _cases(_CaseMaker(node, at.file, table), table, path, problems)
     except ConfigError as error:
         problems += error.problems
@@ -49,12 +53,21 @@ def dataset_cases(fixture: Fixture, path: Path, problems: list[Problem]) -> Iter
 
 def _cases(maker: "_CaseMaker", table: Table, path: Path, problems: list[Problem]) -> Iterator[Case]:
     first_rows: dict[str, int] = {}
-    faults = 0
+    repeats: Counter[str] = Counter()
+    faults, unit = 0, "line" if table.has_lines else "row"
     for number, row in table.rows:
         try:
             case = maker.case_of(row)
             if (first := first_rows.setdefault(case.id, number)) != number:
-                raise BadRow(maker.repeats(case, f"line {first}" if table.has_lines else f"row {first}"))
+                maker.refuse_repeat(case, f"{unit} {first}")
+                if not repeats:
+                    message = (
+                        f"{unit} {number} has the same input as {unit} {first}. Each such row is a case of its own."
+                    )
+                    problems.append(Problem(str(path), number * table.has_lines, message, "warning"))
+                repeats[case.id] += 1
+                case.id += f"-{repeats[case.id] + 1}"
+                first_rows[case.id] = number
         except BadRow as error:
             message = str(error) if table.has_lines else f"row {number}: {error}"
             problems.append(Problem(str(path), number * table.has_lines, message))
@@ -101,7 +114,10 @@ class _CaseMaker:
         else:
             if self._task_columns:
                 raise BadRow(f"the column '{self._task_columns[0]}' is empty. Fill it in, or remove the row.")
-        case: Case = self._fill(row)
+        try:
+            case: Case = self._fill(row)
+        except LeftOut:
+            raise BadRow("a cell that the case needs is empty. Fill it in, or remove the row.") from None
         case.row = case.row or row
         if case.tags:
             case.tags = [tag for tag in case.tags if tag]
@@ -112,10 +128,12 @@ class _CaseMaker:
                 case.description = " · ".join(cells) or cell_text(case.input)
         return case
 
-    def repeats(self, case: Case, first: str) -> str:
+    def refuse_repeat(self, case: Case, first: str) -> None:
+        """Public datasets ask some questions twice, so an input alone may repeat."""
         if self._has_id:
-            return f"the id '{case.id}' is repeated, first on {first}. Give each row its own."
-        return f"this row has the same input as {first}, and so the same id. Remove one, or give the template an 'id'."
+            raise BadRow(f"the id '{case.id}' is repeated, first on {first}. Give each row its own.")
+        if not self._given:
+            raise BadRow(f"this row has the same input as {first}. Use a column in the template's 'input' or 'id'.")
 
     @staticmethod
     def _task(case: Case, key: str) -> Any:
@@ -150,11 +168,19 @@ class _TemplateReader(SpecReader):
         if not fills:
             return super().build(spec, at, values, node)
         values = {**values, "at": at}
+        required = _ESSENTIAL.union(field.name for field in structs.fields(spec) if field.required)
 
         def fill(row: Row) -> Any:
             filled = values.copy()
             for name, value in fills:
-                filled[name] = value(row)
+                try:
+                    filled[name] = value(row)
+                except LeftOut:
+                    if name in required:
+                        raise
+                    del filled[name]
+            if len(filled) < len(values):
+                filled = _tidied(filled, values)
             try:
                 return spec(**filled)
             except ConfigError as error:
@@ -208,12 +234,40 @@ class _CellReader(SpecReader):
 def _gathered(value: Any) -> Any:
     """A list or mapping with a function of the row in it becomes such a function."""
     if isinstance(value, list) and any(map(callable, value)):
-        return lambda row: [item(row) if callable(item) else item for item in value]
+        return lambda row: _kept(_filled, value, row)
     if isinstance(value, dict) and any(callable(part) for pair in value.items() for part in pair):
-        return lambda row: {
-            key(row) if callable(key) else key: item(row) if callable(item) else item for key, item in value.items()
-        }
+        return lambda row: dict(_kept(_filled_pair, value.items(), row))
     return value
+
+
+def _filled(part: Any, row: Row) -> Any:
+    return part(row) if callable(part) else part
+
+
+def _filled_pair(pair: tuple[Any, Any], row: Row) -> tuple[Any, Any]:
+    return _filled(pair[0], row), _filled(pair[1], row)
+
+
+def _kept(fill: Callable[[Any, Row], Any], parts: Iterable[Any], row: Row) -> list[Any]:
+    kept = []
+    for part in parts:
+        try:
+            kept.append(fill(part, row))
+        except LeftOut:
+            continue
+    if not kept:
+        raise LeftOut
+    return kept
+
+
+def _tidied(filled: dict[str, Any], written: dict[str, Any]) -> dict[str, Any]:
+    """As if the keys that were left out had never been written, nor those that only modify them."""
+    idle = {key for key, modified in MODIFIERS.items() if key in filled and filled.keys().isdisjoint(modified)}
+    gone, at = idle | (written.keys() - filled.keys()), filled["at"]
+    if not (rest := {key: value for key, value in filled.items() if key not in gone and key != "at"}):
+        raise LeftOut
+    key_lines = {key: line for key, line in at.key_lines.items() if key not in gone}
+    return {**rest, "at": Location(at.file, at.line, key_lines)}
 
 
 def _scalar(text: str, beside: Node) -> ScalarNode:

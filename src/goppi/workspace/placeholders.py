@@ -4,11 +4,11 @@ import functools
 import re
 import shlex
 from collections.abc import Callable, Iterator, Sequence
+from decimal import Decimal
 from typing import Any
 
 from goppi.core.errors import describe_error
-from goppi.core.patterns import composed
-from goppi.workspace.cells import BadRow, cell_text, is_empty
+from goppi.workspace.cells import BadRow, Numbers, cell_text, is_empty, loosely
 from goppi.workspace.tables import Row
 
 Fill = Callable[[Row], Any]
@@ -17,8 +17,13 @@ Escape = Callable[[str, str], str]
 
 _PLACEHOLDER = re.compile(r"\{\{\s*(.*?)\s*\}\}", re.DOTALL)
 _STATEMENT = re.compile(r"\{%-?\s*(for|if|set|raw)\b")
+_OPTIONAL = re.compile(r"\s*\|\s*optional$")
 _PLAIN_NAME = re.compile(r"[\w-]+")
 _CLOSED_SHELL_TEXT = re.compile(r"""(?:[^'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")*""", re.DOTALL)
+
+
+class LeftOut(Exception):
+    """An `optional` cell is empty, so this row's case does without the value that it is in."""
 
 
 def placeholders_in(text: str) -> list[str]:
@@ -40,23 +45,29 @@ class Columns:
     """Finds a placeholder's column. `best_answer` also finds "Best Answer"."""
 
     def __init__(self, names: Sequence[str]) -> None:
-        self._names = {_loosely(name): name for name in reversed(names)} | {name: name for name in names}
+        self._names = {loosely(name): name for name in reversed(names)} | {name: name for name in names}
         self._names.pop("", None)
 
     def named(self, name: str) -> str | None:
-        return self._names.get(name) or self._names.get(_loosely(name))
+        return self._names.get(name) or self._names.get(loosely(name))
 
     def used_by(self, placeholder: str) -> list[str]:
         """The names in it that stand for columns, whether or not the dataset has them."""
+        placeholder = _OPTIONAL.sub("", placeholder)
         if self.named(placeholder) or _PLAIN_NAME.fullmatch(placeholder):
             return [placeholder]
         return [name for name in _variables(placeholder) if name != "row" or self.named(name)]
 
     def value(self, placeholder: str, *, needed: bool, escape: Escape | None = None) -> Fill:
         """The cell, or what the expression gives. One that is `needed` may not be empty."""
+        if _OPTIONAL.search(placeholder):
+            return self._optional(_OPTIONAL.sub("", placeholder))
         column = self.named(placeholder)
         evaluate = None if column else self._expression(placeholder, escape)
         what = f"the column '{column}'" if column else f"'{placeholder[:60]}'"
+        mend = "Fill it in, or remove the row."
+        if column:
+            mend += f" If a row may do without it, write {{{{ {placeholder} | optional }}}}."
 
         def fill(row: Row) -> Any:
             try:
@@ -66,7 +77,18 @@ class Columns:
                     f"'{column}' is missing. Add it, or write {{{{ {placeholder} | default('') }}}}."
                 ) from None
             if needed and is_empty(value):
-                raise BadRow(f"{what} is empty, and the template needs it. Fill it in, or remove the row.")
+                raise BadRow(f"{what} is empty, and the template needs it. {mend}")
+            return value
+
+        return fill
+
+    def _optional(self, placeholder: str) -> Fill:
+        columns = [self.named(name) or name for name in self.used_by(placeholder)]
+        evaluate = self.value(placeholder, needed=False)
+
+        def fill(row: Row) -> Any:
+            if (columns and all(is_empty(row.get(column)) for column in columns)) or is_empty(value := evaluate(row)):
+                raise LeftOut
             return value
 
         return fill
@@ -98,21 +120,21 @@ class Columns:
         else:
             evaluate = _jinja(None).compile_expression(source, undefined_to_none=False)
         columns = {name: self.named(name) for name in self.used_by(source)}
+        is_split = ".split(" in source
 
         def fill(row: Row) -> Any:
             try:
                 cells = {name: row[column] for name, column in columns.items() if column in row}
-                return _plain(evaluate({"row": row} | cells))
+                value = _plain(evaluate({"row": row} | cells))
+                if is_split and isinstance(value, list):  # People write "a; b;".
+                    return [each.strip() if isinstance(each, str) else each for each in value if not is_empty(each)]
+                return value
             except Exception as error:
                 raise BadRow(
                     f"'{source[:60]}' fails ({describe_error(error)}). Mend the row or the template."
                 ) from None
 
         return fill
-
-
-def _loosely(name: str) -> str:
-    return re.sub(r"[\s_-]+", " ", composed(name)).strip().casefold()
 
 
 def _plain(value: Any) -> Any:
@@ -136,9 +158,21 @@ def _jinja(escape: Escape | None) -> Any:
         return escape(text, "") if escape else text
 
     # With Jinja's comments, the shell's `${#list}` would swallow the text after it.
-    return ImmutableSandboxedEnvironment(
+    environment = ImmutableSandboxedEnvironment(
         undefined=StrictUndefined, finalize=shown, keep_trailing_newline=True, comment_start_string="\0"
     )
+    environment.filters |= {"int": functools.partial(_as_number, int), "float": functools.partial(_as_number, float)}
+    return environment
+
+
+def _as_number(kind: Callable[[Decimal], Any], cell: Any, default: Any = None) -> Any:
+    """Jinja's own filters give 0 for what they cannot read, such as "2,125"."""
+    try:
+        return kind(Decimal(Numbers(has_decimal_commas=False).plain(cell) if isinstance(cell, str) else cell))
+    except (ArithmeticError, TypeError, ValueError):
+        if default is None:
+            raise ValueError(f"'{str(cell)[:60]}' is no number") from None
+        return default
 
 
 @functools.cache

@@ -2,9 +2,12 @@
 
 import contextlib
 import csv
+import gzip
+import io
 import itertools
 import re
 import zipfile
+import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -15,7 +18,8 @@ from msgspec import Struct
 
 from goppi.core.errors import ConfigError, Problem, suggest
 from goppi.core.patterns import composed
-from goppi.workspace.cells import as_shown
+from goppi.workspace.cells import as_shown, loosely
+from goppi.workspace.nested_rows import lists_in, places_under, rows_at
 
 MAX_DATASET_BYTES = 1 << 30
 
@@ -27,6 +31,8 @@ _Lines = Iterator[tuple[int, list[str]]]
 _HEADER_WITHIN = 50
 _KEYS_WITHIN = 1000
 _SEPARATORS = ",;\t|"
+_UNCLOSED = re.compile(r'"(?:[^"]|"")*+')
+_QUOTED = re.compile(f'{_UNCLOSED.pattern}"')
 
 
 class Table(Struct, kw_only=True):
@@ -37,31 +43,67 @@ class Table(Struct, kw_only=True):
     has_decimal_commas: bool = False
 
 
+class Wanted(Struct):
+    """What a fixture asks of its dataset."""
+
+    lacking: Lacking
+    sheet: str | None
+    columns: list[str]
+    """In place of a header."""
+
+
 class _Header(Struct):
     line: int
     names: list[str]
     lacks: list[str]
+    keys: list[str] = []
+    """The names in a row, where one that is repeated has a number."""
 
 
 @contextlib.contextmanager
-def open_table(path: Path, lacking: Lacking, sheet: str | None) -> Iterator[Table]:
+def open_table(path: Path, wanted: Wanted) -> Iterator[Table]:
     """The header is the first row with the columns that are needed, so a title may stand above it."""
-    suffix = path.suffix.lower()
+    suffix = _kind(path)
     try:
         _refuse_if_large(path, path.stat().st_size)
         if suffix in (".xlsx", ".xlsm", ".xls", ".ods"):
-            yield _workbook(path, lacking, sheet)
-        elif sheet:
+            yield _workbook(path, wanted)
+        elif wanted.sheet and suffix != ".json":
             raise _error(path, 0, "only a workbook has sheets. Remove 'sheet' from the fixture.")
         elif read := _TEXT_FORMATS.get(suffix):
-            with path.open(encoding="utf-8-sig") as file:
-                yield read(path, file, lacking)
+            if wanted.columns and read is not _separated:
+                raise _error(path, 0, "JSON names its own columns. Remove 'columns' from the fixture.")
+            with _opened(path) as file:
+                yield read(path, file, wanted)
         else:
             raise _error(path, 0, "this is no kind of dataset. Save it as .csv, .tsv, .xlsx, .json or .jsonl.")
     except UnicodeDecodeError:
         raise _error(path, _first_line_not_utf8(path), "the file is not UTF-8. Save it as UTF-8, or as XLSX.") from None
-    except OSError as error:
-        raise _error(path, 0, f"the file cannot be read ({error.strerror or error}).") from None
+    except (OSError, EOFError, zlib.error) as error:
+        raise _error(path, 0, f"the file cannot be read ({getattr(error, 'strerror', None) or error}).") from None
+
+
+def _kind(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+class _Unzipped(gzip.GzipFile):
+    """The size that a gzip file states is not to be trusted."""
+
+    def read(self, size: int | None = -1) -> bytes:
+        return self._counted(super().read(MAX_DATASET_BYTES + 1 if size is None or size < 0 else size))
+
+    def read1(self, size: int = -1) -> bytes:
+        return self._counted(super().read1(size))
+
+    def _counted(self, chunk: bytes) -> bytes:
+        _refuse_if_large(Path(self.name), self.tell())
+        return chunk
+
+
+def _opened(path: Path, errors: str = "strict") -> TextIO:
+    file: Any = _Unzipped(path) if path.suffix.lower() == ".gz" else path.open("rb")
+    return io.TextIOWrapper(file, encoding="utf-8-sig", errors=errors)
 
 
 def _error(path: Path, line: int, message: str) -> ConfigError:
@@ -74,7 +116,7 @@ def _refuse_if_large(path: Path, size: int) -> None:
 
 
 def _first_line_not_utf8(path: Path) -> int:
-    with path.open(encoding="utf-8", errors="surrogateescape") as file:
+    with _opened(path, errors="surrogateescape") as file:
         return next((number for number, line in enumerate(file, 1) if re.search("[\udc80-\udcff]", line)), 0)
 
 
@@ -84,27 +126,39 @@ def _tidy(cell: str) -> str:
     return cell if "\n" in cell.rstrip() else cell.strip()
 
 
-def _nearest_header(lines: Iterable[tuple[int, list[str]]], lacking: Lacking) -> _Header | None:
+def _nearest_header(lines: Iterable[tuple[int, list[str]]], wanted: Wanted) -> _Header | None:
     found = [
-        _Header(line, names, lacking(names))
+        _Header(line, names, wanted.lacking(names))
         for line, cells in itertools.islice(lines, _HEADER_WITHIN)
         if any(names := [" ".join(_tidy(cell).split()) for cell in cells])
     ]
+    if wanted.columns and found:
+        names = list(map(loosely, wanted.columns))
+        line = next((each.line for each in found[:1] if list(map(loosely, each.names)) == names), 0)
+        return _Header(line, wanted.columns, wanted.lacking(wanted.columns))
     widest = max((sum(map(bool, each.names)) for each in found), default=0)
     # A title has one cell, and may hold the very word that is needed.
     return min(found, key=lambda each: (len(each.lacks), sum(map(bool, each.names)) < min(widest, 2)), default=None)
 
 
-def _checked(path: Path, header: _Header | None, where: str = "") -> _Header:
+def _checked(path: Path, header: _Header | None, wanted: Wanted, where: str = "") -> _Header:
     if header is None:
         raise _error(path, 0, "this dataset is empty. Add a header and rows.")
     if header.lacks:
         names = [name[:60] for name in header.names if name]
         message = f"there is no column '{header.lacks[0]}'{where}, which the template uses."
-        raise _error(path, header.line, f"{message} {suggest(header.lacks[0], names)}")
-    if repeated := [name for name, count in Counter(header.names).items() if name and count > 1]:
-        raise _error(path, header.line, f"two columns are named '{repeated[0]}'. Rename one.")
-    return header
+        message += f" {suggest(header.lacks[0], names)}"
+        if not wanted.columns and "json" not in _kind(path):
+            message += " If the file has no header, name its columns in the fixture: `columns: [question, answer]`."
+        raise _error(path, header.line, message)
+    counts: Counter[str] = Counter()
+    names = []
+    for name in header.names:
+        counts[name] += bool(name)
+        if counts[name] > 1 and wanted.lacking([other for other in header.names if other != name]):
+            raise _error(path, header.line, f"two columns are named '{name}'. Rename one.")
+        names.append(f"{name} ({counts[name]})" if counts[name] > 1 else name)
+    return _Header(header.line, header.names, [], names)
 
 
 def _rows(path: Path, lines: _Lines, header: _Header) -> Iterator[tuple[int, Row]]:
@@ -115,43 +169,65 @@ def _rows(path: Path, lines: _Lines, header: _Header) -> Iterator[tuple[int, Row
             continue
         if len(cells) != width:
             if any(cells[width:]):
-                message = f"this row has {len(cells)} cells, and the header has {width}."
+                message = f"this row has {len(cells)} cells, and there are {width} columns."
                 raise _error(path, line, f"{message} Put quotes around a cell that holds the separator.")
             cells = [*cells[:width], *[""] * (width - len(cells))]
-        row = dict(zip(names, cells, strict=True))
+        row = dict(zip(header.keys, cells, strict=True))
         row.pop("", None)
         yield line, row
 
 
-def _separated(path: Path, file: TextIO, lacking: Lacking) -> Table:
+def _separated(path: Path, file: TextIO, wanted: Wanted) -> Table:
     csv.field_size_limit(MAX_DATASET_BYTES)
     start = list(itertools.islice(file, 2 * _HEADER_WITHIN))
     headers: dict[str, _Header] = {}
-    for separator in "\t" + _SEPARATORS if path.suffix.lower() == ".tsv" else _SEPARATORS:
-        if header := _nearest_header(_records(path, start, separator, strict=False), lacking):
+    misfits: dict[str, int] = {}
+    for separator in "\t" + _SEPARATORS if _kind(path) == ".tsv" else _SEPARATORS:
+        records = list(_records(path, start, separator, strict=False))
+        if header := _nearest_header(records, wanted):
             headers.setdefault(separator, header)
-    separator = min(headers, key=lambda each: (len(headers[each].lacks), -len(headers[each].names)), default=",")
-    header = _checked(path, headers.get(separator))
+            misfits[separator] = sum(len(cells) != len(wanted.columns) for _, cells in records) * bool(wanted.columns)
+    separator = min(
+        headers, key=lambda each: (len(headers[each].lacks), misfits[each], -len(headers[each].names)), default=","
+    )
+    header = _checked(path, headers.get(separator), wanted)
     # A title is no CSV, so its quotes need not pair.
-    lines = itertools.chain(["\n"] * (header.line - 1), start[header.line - 1 :], file)
-    rows = _rows(path, _records(path, lines, separator, strict=True), header)
+    title = max(header.line - 1, 0)
+    lines = itertools.chain(["\n"] * title, start[title:], file)
+    records = _tabbed(path, lines, len(header.names)) if separator == "\t" else _records(path, lines, separator)
+    rows = _rows(path, records, header)
     return Table(columns=header.names, rows=rows, has_decimal_commas=separator == ";")
 
 
-def _records(path: Path, lines: Iterable[str], separator: str, *, strict: bool) -> _Lines:
-    reader, line = csv.reader(lines, delimiter=separator, strict=strict, skipinitialspace=True), 1
+def _tabbed(path: Path, lines: Iterable[str], width: int) -> _Lines:
+    """A spreadsheet quotes its cells in such a file. Most programs do not, so a quote may be part of the text."""
+    numbered = enumerate(lines, 1)
+    for number, line in numbered:
+        cells = line.removesuffix("\n").split("\t")
+        opened = [cell for cell in cells if cell.startswith('"') and not _QUOTED.fullmatch(cell)]
+        if not opened or (len(cells) == width > 1 and not _UNCLOSED.fullmatch(cells[-1])):
+            yield number, [cell[1:-1].replace('""', '"') if _QUOTED.fullmatch(cell) else cell for cell in cells]
+        elif any(map(_UNCLOSED.fullmatch, opened)):
+            yield next(_records(path, itertools.chain([line], (each for _, each in numbered)), "\t", first=number))
+        else:
+            yield number, cells
+
+
+def _records(path: Path, lines: Iterable[str], separator: str, *, strict: bool = True, first: int = 1) -> _Lines:
+    reader, line = csv.reader(lines, delimiter=separator, strict=strict, skipinitialspace=True), first
     try:
         for cells in reader:
             yield line, cells
-            line = reader.line_num + 1
+            line = reader.line_num + first
     except csv.Error:
         message = 'the quotes in this row do not pair. Put quotes around the whole cell, and write a " in it as "".'
         raise _error(path, line, message) from None
 
 
-def _workbook(path: Path, lacking: Lacking, sheet: str | None) -> Table:
+def _workbook(path: Path, wanted: Wanted) -> Table:
     from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
+    sheet = wanted.sheet
     try:
         if zipfile.is_zipfile(path):
             with zipfile.ZipFile(path) as archive:
@@ -170,12 +246,12 @@ def _workbook(path: Path, lacking: Lacking, sheet: str | None) -> Table:
             }
     except (CalamineError, zipfile.BadZipFile) as error:
         raise _error(path, 0, f"this is no workbook that can be read ({error}). Save it again as XLSX.") from None
-    headers = {name: header for name, each in sheets.items() if (header := _nearest_header(_cells(each), lacking))}
+    headers = {name: header for name, each in sheets.items() if (header := _nearest_header(_cells(each), wanted))}
     if len(fitting := [name for name, header in headers.items() if not header.lacks]) > 1:
         message = f"the sheets '{fitting[0]}' and '{fitting[1]}' both have the columns. Choose one with 'sheet'."
         raise _error(path, 0, message)
     name = min(headers, key=lambda each: len(headers[each].lacks), default="")
-    header = _checked(path, headers.get(name), f" in the sheet '{name}'")
+    header = _checked(path, headers.get(name), wanted, f" in the sheet '{name}'")
     return Table(columns=header.names, rows=_rows(path, _cells(sheets[name]), header))
 
 
@@ -198,19 +274,37 @@ def _cells(sheet: Any) -> _Lines:
         yield index + 1, cells
 
 
-def _json_lines(path: Path, file: TextIO, lacking: Lacking) -> Table:
+def _json_lines(path: Path, file: Iterable[str], wanted: Wanted) -> Table:
     rows = ((number, _decoded(path, line, number)) for number, line in enumerate(file, 1) if not line.isspace())
-    return _objects(path, rows, lacking, has_lines=True)
+    return _objects(path, rows, wanted, has_lines=True)
 
 
-def _json(path: Path, file: TextIO, lacking: Lacking) -> Table:
-    data = _decoded(path, file.read(), 0)
-    if isinstance(data, dict):
-        lists = [each for each in data.values() if isinstance(each, list) and each and isinstance(each[0], dict)]
-        data = lists[0] if len(lists) == 1 else data
-    if not isinstance(data, list):
+def _json(path: Path, file: TextIO, wanted: Wanted) -> Table:
+    """The rows are the outermost objects that have the columns. JSON Lines often go by this name too."""
+    first, second = file.readline(), file.readline()
+    if first.startswith("{") and first.rstrip().endswith("}") and second.startswith("{") and not wanted.sheet:
+        return _json_lines(path, itertools.chain([first, second], file), wanted)
+    data = _decoded(path, first + second + file.read(), 0)
+    lists = {"": data} if isinstance(data, list) else lists_in(data) if isinstance(data, dict) else {}
+    if not lists:
         raise _error(path, 0, "this is not a list of rows. Write a list of objects, or an object with one such list.")
-    return _objects(path, enumerate(data, 1), lacking, has_lines=False)
+    if wanted.sheet and wanted.sheet not in lists:
+        raise _error(path, 0, f"there is no list '{wanted.sheet}'. {suggest(wanted.sheet, lists)}")
+    fits = {
+        (name, place): (len(wanted.lacking(_keys(rows_at(place, rows, {})))), len(place))
+        for name, rows in lists.items()
+        for place in places_under(rows[0] if rows else None)
+        if wanted.sheet in (None, name)
+    }
+    name, place = min(fits, key=fits.__getitem__)
+    if others := [other for (other, _), (lacks, _) in fits.items() if other != name and not lacks]:
+        raise _error(path, 0, f"the lists '{name}' and '{others[0]}' both have the columns. Choose one with 'sheet'.")
+    return _objects(path, enumerate(rows_at(place, lists[name], {}), 1), wanted, has_lines=False)
+
+
+def _keys(rows: Iterable[Any]) -> list[str]:
+    start = itertools.islice(rows, _KEYS_WITHIN)
+    return list(dict.fromkeys(name for row in start if isinstance(row, dict) for name in row))
 
 
 def _decoded(path: Path, text: str, line: int) -> Any:
@@ -224,7 +318,7 @@ def _decoded(path: Path, text: str, line: int) -> Any:
         raise _error(path, line, f"invalid JSON: {cause}. {fix}") from None
 
 
-def _objects(path: Path, values: Iterable[tuple[int, Any]], lacking: Lacking, has_lines: bool) -> Table:
+def _objects(path: Path, values: Iterable[tuple[int, Any]], wanted: Wanted, has_lines: bool) -> Table:
     def rows() -> Iterator[tuple[int, Row]]:
         for number, value in values:
             if not isinstance(value, dict):
@@ -233,8 +327,8 @@ def _objects(path: Path, values: Iterable[tuple[int, Any]], lacking: Lacking, ha
             yield number, value
 
     start = list(itertools.islice(rest := rows(), _KEYS_WITHIN))
-    names = list(dict.fromkeys(name for _, row in start for name in row))
-    _checked(path, _Header(start[0][0] * has_lines, names, lacking(names)) if start else None)
+    names = _keys(row for _, row in start)
+    _checked(path, _Header(start[0][0] * has_lines, names, wanted.lacking(names)) if start else None, wanted)
     return Table(columns=names, rows=itertools.chain(start, rest), has_lines=has_lines)
 
 
