@@ -6,6 +6,9 @@ import pytest
 from support import real_systems
 from support.projects import Project
 
+# With no credentials, the clouds' SDKs would ask the machine's metadata address for some.
+os.environ.update(NO_GCE_CHECK="true", AWS_EC2_METADATA_DISABLED="true")
+
 
 @pytest.fixture(autouse=True)
 def scratch_home(tmp_path_factory, monkeypatch):

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from goppi.core.tickets import Ticket
     from goppi.evaluators.scorers import Work
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "ConfigError",

@@ -118,7 +118,8 @@ def _figures(groups: Sequence[_Trials], stopped: bool) -> dict[str, Any]:
     """The fields of `Figures`."""
     results = [result for group in groups for result in group.results]
     paid_for = [result for group in groups for result in group.paid_for]
-    counts, blocks, approvals = dict.fromkeys(STATUSES, 0), 0, 0
+    counts: dict[str, int] = dict.fromkeys(STATUSES, 0)
+    blocks = approvals = 0
     for result in results:
         counts[result.status] += 1
         blocks, approvals = blocks + result.hook_blocks, approvals + result.approvals

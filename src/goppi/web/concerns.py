@@ -33,7 +33,7 @@ def concerns_of(engine: Engine, run: RunReport) -> Concerns:
     )
     assertions = (line for each in verdicts for line in _evidence(each.evidence, "assertions"))
     return Concerns(
-        protected_files(engine, run.run_id),
+        protected_files(engine, run.run_id or ""),
         list(dict.fromkeys(weakened)),
         list(dict.fromkeys(assertions)),
         failed_notices(engine.store, run.run_id),
