@@ -53,6 +53,7 @@ def test_each_text_check_passes_and_fails_what_it_should(project):
     ]
     results = trials(project, [{"input": answer, "expected": expected} for expected, answer, _ in rows])
     assert [row for row, result in zip(rows, results, strict=True) if result["status"] != row[2]] == []
+    assert results[1]["reason"] == "equals: The answer must be 'Lima' and nothing else, not 'lima'."
 
 
 @pytest.mark.parametrize(

@@ -58,7 +58,8 @@ def _equals(rules: TextRules, name: str, text: str, policy: Policy) -> str | Non
         return None
     lines, wanted_lines = text.split("\n"), wanted.split("\n")
     if not edges and len(wanted_lines) == 1:
-        return f"{name} must be '{wanted[:200]}' and nothing else."
+        # A long text is not quoted, since half of a secret would no longer be masked.
+        return f"{name} must be '{wanted[:200]}' and nothing else" + (f", not '{text}'." if len(text) <= 80 else ".")
     for number, wanted_line in enumerate(wanted_lines, 1):
         if [_cased(rules, line) for line in lines[number - 1 : number]] != [_cased(rules, wanted_line)]:
             return f"Line {number} of {name.replace('The ', 'the ')} must be '{wanted_line[:200]}'."
