@@ -58,9 +58,10 @@ def test_a_ticket_can_be_approved_for_its_session(project, approver, is_ticked):
 
 def test_an_edit_is_not_approved_for_a_session(project, approver):
     harness = project.load()
-    page = approver.open(f"/tickets/{(ticket := harness.decide(PUSH).ticket)}?edit=yes")
+    page = approver.open(f"/tickets/{(ticket := harness.decide(PUSH).ticket)}")
+    page.get_by_text("Edit the arguments").click()
     page.get_by_label("for the rest of this session").check()
-    page.locator("[data-edit]").fill("git push origin work")
+    page.locator("[data-edit]:visible").fill("git push origin work")
     approver.press("Approve edited")
     expect(page.get_by_role("alert")).to_contain_text("An edited call is approved once")
     assert harness.approvals.get(ticket).status == "pending"

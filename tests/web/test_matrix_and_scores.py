@@ -42,8 +42,13 @@ def test_a_matrix_is_the_table_of_the_command_and_is_resumed_from_its_page(proje
     assert page.locator(".chart").count() == 0  # Two models at one time are no trend.
     approver.follow("Its matrix")
     header, rows = matrix_table(matrix)
-    expect(page.locator("thead th")).to_have_text(header)
-    expect(page.locator("tbody tr").last.locator("th, td")).to_contain_text([*rows[1][:-1], "+87.5 better"])
+    shown = page.locator("tbody tr").last.locator("th, td").all_inner_texts()
+    cells = dict(zip(page.locator("thead th").all_inner_texts(), map(str.strip, shown), strict=True))
+    said = dict(zip(header, rows[1], strict=True))
+    assert sorted(re.findall(r"[\w.+]+", cells.pop("Difference"))) == sorted(
+        re.findall(r"[\w.+]+", said.pop("Difference"))
+    )
+    assert cells == said and said["Rate"] == "100%"
     approver.follow("<i>큰</i>")
     assert page.url.endswith(matrix.columns[1].suite_id)
 

@@ -1,12 +1,12 @@
 """What a call changed and what an undo would do, in the words that the commands and the web page share."""
 
 import contextlib
-import difflib
 import os
 from typing import Literal
 
 from msgspec import UNSET, Struct, UnsetType
 
+from goppi.api.line_diffs import MOST_LINES, unified_diff
 from goppi.core.errors import GoppiError
 from goppi.core.masking import Masker
 from goppi.core.patterns import relative_to
@@ -76,8 +76,9 @@ def masked_diff(change: Alteration, name: str, contents: Contents, masker: Maske
         return "(too large to show)"
     # Masked whole, since a key is known by its first line, which a diff may leave out.
     before, after = (masker.text(content.decode(errors="backslashreplace")).splitlines() for content in (old, new))
-    lines = difflib.unified_diff(before, after, name, name, lineterm="")
-    return masker.text("\n".join(lines)) or _why_no_lines_differ(change, old, new)
+    if max(len(before), len(after)) > MOST_LINES:
+        return "(too large to show)"
+    return masker.text("\n".join(unified_diff(before, after, name))) or _why_no_lines_differ(change, old, new)
 
 
 def _why_no_lines_differ(change: Alteration, old: bytes, new: bytes) -> str:

@@ -8,6 +8,9 @@ from goppi.web.visits import Approver, see
 
 router = APIRouter()
 
+_FIRST = ("Suite", "Passed", "No result", "Rate", "95% interval", "Lift", "Difference")
+"""These stay in view when the table is wider than the screen."""
+
 
 @router.get("/matrices/{matrix_id}")
 def show_matrix(visit: Approver, matrix_id: str) -> Response:
@@ -16,8 +19,8 @@ def show_matrix(visit: Approver, matrix_id: str) -> Response:
     return visit.page(
         "matrix.html",
         matrix=matrix,
-        header=header,
-        rows=rows,
+        header=sorted(header, key=lambda title: title not in _FIRST),
+        rows=[dict(zip(header, row, strict=True)) for row in rows],
         sentences=matrix_sentences(matrix),
         notices=matrix_notices(matrix),
         problems=matrix_problems(matrix),
