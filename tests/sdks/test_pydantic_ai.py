@@ -154,3 +154,32 @@ def test_it_says_which_tools_it_cannot_hold(project):
     agent = guard(pydantic_ai.Agent(model, capabilities=[NativeTool(WebSearchTool())]), project.load())
     with pytest.warns(UserWarning, match="cannot hold or see calls of web_search"):
         agent.run_sync("Hi.")
+
+
+@pytest.mark.parametrize("by", ["a tool", "a sync tool", "a validator"])
+def test_an_agent_that_runs_inside_a_guarded_one_is_guarded_there_and_nowhere_else(by, shop, project):
+    harness = project.hooks("{id: x, event: pre_tool_use, when: {agent_type: clerk}, decision: block, reason: No.}")
+    model = sdk.agent(shop.script(REFUND, "Refused.", REFUND, "Paid.").openai_url).model
+    clerk = pydantic_ai.Agent(model, name="clerk", tools=[shop.refund])
+
+    async def delegate(text: str) -> str:
+        return (await clerk.run(text)).output
+
+    def in_thread(text: str) -> str:
+        return asyncio.run(delegate(text))
+
+    tool = in_thread if by == "a sync tool" else delegate
+    calls = [Reply(calls=[(tool.__name__, {"text": "Pay."})])] * (by != "a validator")
+    agent = guard(sdk.agent(shop.script(*calls, "Done.").openai_url, [tool]), harness)
+    if not calls:
+        agent.output_validator(delegate)
+
+    async def both():
+        await agent.run("Pay.")
+        assert not shop.refunds
+        if by == "a tool":
+            assert await delegate("Pay.") == "Paid." and shop.refunds
+
+    asyncio.run(both())
+    assert len(shop.records("on_cost_update")) == 3 + len(calls)
+    assert [len(shop.records(each)) for each in ("on_run_end", "on_agent_start", "on_agent_stop")] == [1, 1, 1]

@@ -1,18 +1,19 @@
 """The guarded agent: every way to run it goes through `iter`, which adds the policy as a capability."""
 
 import contextlib
+import functools
 from collections.abc import AsyncIterator, Sequence
 from typing import Any, NoReturn, TypeVar, cast, get_args
 
 from pydantic_ai import DeferredToolRequests, DeferredToolResults, ModelMessagesTypeAdapter, ModelRequest
-from pydantic_ai.agent import AbstractAgent, AgentRun, WrapperAgent
+from pydantic_ai.agent import AbstractAgent, Agent, AgentRun, WrapperAgent
 
 from goppi.api.harness import Harness
 from goppi.calls.results import as_plain
 from goppi.calls.task import Suspended, Task
 from goppi.core.errors import UsageError
 from goppi.models.translation import to_wire
-from goppi.pydantic_ai.capability import PolicyCapability
+from goppi.pydantic_ai.capability import PolicyCapability, enclosing_policy
 
 AgentT = TypeVar("AgentT", bound=AbstractAgent[Any, Any])
 
@@ -21,8 +22,24 @@ def guard(agent: AgentT, harness: Harness, *, skill_id: str | None = None) -> Ag
     """Returns the agent under the policy. The one that is passed in stays unguarded. One conversation is one run."""
     if not isinstance(agent, AbstractAgent):
         raise UsageError(f"goppi.pydantic_ai.guard takes a Pydantic AI agent, not a {type(agent).__name__}.")
+    _guard_subagents()
     inner = agent.wrapped if isinstance(agent, GuardedPydanticAgent) else agent
     return cast(AgentT, GuardedPydanticAgent(inner, harness, skill_id))
+
+
+@functools.cache
+def _guard_subagents() -> None:
+    """Nothing tells an agent of those that its tools run, so `Agent.iter` has to. It leaves other runs as they are."""
+    plain_iter: Any = Agent.iter
+
+    @functools.wraps(plain_iter)
+    def guarding_iter(agent: Agent[Any, Any], *values: Any, **options: Any) -> Any:
+        capabilities = options.get("capabilities") or ()
+        if (outer := enclosing_policy()) and not _has_policy(capabilities):
+            options["capabilities"] = [*capabilities, outer.for_subagent(**_pausing(agent, options))]
+        return plain_iter(agent, *values, **options)
+
+    Agent.iter = guarding_iter  # type: ignore[assignment,method-assign]
 
 
 class GuardedPydanticAgent(WrapperAgent[Any, Any]):
@@ -39,7 +56,7 @@ class GuardedPydanticAgent(WrapperAgent[Any, Any]):
     @contextlib.asynccontextmanager
     async def iter(self, *values: Any, **options: Any) -> AsyncIterator[AgentRun[Any, Any]]:
         capabilities = list(options.pop("capabilities", None) or ())
-        if not any(isinstance(each, PolicyCapability) for each in capabilities):
+        if not _has_policy(capabilities):
             capabilities.append(self._capability(options))
         async with self.wrapped.iter(*values, capabilities=capabilities, **options) as run:
             yield run
@@ -49,11 +66,7 @@ class GuardedPydanticAgent(WrapperAgent[Any, Any]):
 
     def _capability(self, options: dict[str, Any], trusts_approvals: bool = True) -> PolicyCapability:
         return PolicyCapability(
-            self._harness,
-            self._skill_id,
-            can_pause=_has_requests(options.get("output_type") or self.output_type),
-            resumes=options.get("deferred_tool_results") is not None,
-            trusts_approvals=trusts_approvals,
+            self._harness, self._skill_id, trusts_approvals=trusts_approvals, **_pausing(self, options)
         )
 
     async def answer_task(self, task: Task) -> Any:
@@ -82,6 +95,17 @@ class GuardedPydanticAgent(WrapperAgent[Any, Any]):
             if ticket := next(filter(None, (output.metadata.get(each, {}).get("ticket") for each in waiting)), None):
                 task.session["waiting"] = waiting
                 raise Suspended(ticket)
+
+
+def _has_policy(capabilities: Sequence[Any]) -> bool:
+    return any(isinstance(each, PolicyCapability) for each in capabilities)
+
+
+def _pausing(agent: AbstractAgent[Any, Any], options: dict[str, Any]) -> dict[str, bool]:
+    return {
+        "can_pause": _has_requests(options.get("output_type") or agent.output_type),
+        "resumes": options.get("deferred_tool_results") is not None,
+    }
 
 
 def _has_requests(output_type: Any) -> bool:

@@ -1,5 +1,8 @@
 """The policy for one run of an agent, as a Pydantic AI capability."""
 
+import contextlib
+from collections.abc import Iterator
+from contextvars import ContextVar
 from typing import Any
 
 from pydantic_ai import AgentRunResult, DeferredToolRequests, ModelRetry, RunContext, ToolCallPart
@@ -9,6 +12,7 @@ from pydantic_ai.output import OutputContext
 from pydantic_ai.toolsets import AbstractToolset
 
 from goppi.api.harness import Harness
+from goppi.calls.current import CURRENT_RUN, RUNNING_CALL
 from goppi.calls.results import as_plain
 from goppi.calls.sdk_call import SdkCall, tool_fault
 from goppi.calls.sdk_turn import GuardedTurn
@@ -17,6 +21,9 @@ from goppi.core.names import new_id
 from goppi.core.settings import ToolSpec
 from goppi.pydantic_ai.model import GuardedPydanticModel
 from goppi.pydantic_ai.toolset import GuardedToolset
+from goppi.system.code import is_policy_code
+
+_ENCLOSING: ContextVar["PolicyCapability | None"] = ContextVar("goppi_pydantic_ai_policy", default=None)
 
 
 class PolicyCapability(AbstractCapability[Any]):
@@ -27,15 +34,30 @@ class PolicyCapability(AbstractCapability[Any]):
         self._can_pause, self._resumes, self._trusts_approvals = can_pause, resumes, trusts_approvals
         self._tools: dict[str, Tool] = {}
         self._turn: GuardedTurn
+        self._is_running = False
+        self._outer: PolicyCapability | None = None
+
+    def for_subagent(self, *, can_pause: bool, resumes: bool) -> "PolicyCapability":
+        """For an agent that is not guarded itself."""
+        own = PolicyCapability(
+            self._harness, self._skill_id, can_pause=can_pause, resumes=resumes, trusts_approvals=True
+        )
+        own._outer = self
+        return own
 
     def get_ordering(self) -> CapabilityOrdering:
         """Next to the tools and the model, to see calls as other capabilities have changed them."""
         return CapabilityOrdering(position="innermost")
 
     async def wrap_run(self, ctx: RunContext[Any], *, handler: WrapRunHandler) -> AgentRunResult[Any]:
+        with self._outer._as_caller() if self._outer else contextlib.nullcontext():
+            return await self._run_turn(ctx, handler)
+
+    async def _run_turn(self, ctx: RunContext[Any], handler: WrapRunHandler) -> AgentRunResult[Any]:
         turn = self._turn = GuardedTurn(self._harness, self._skill_id, ctx.agent.name if ctx.agent else None)
         prompt = _text_of(ctx.prompt)
         await turn.aside(turn.begin, ctx.conversation_id or new_id(), prompt, self._resumes and prompt is None)
+        self._is_running, token = True, _ENCLOSING.set(self)
         try:
             turn.raise_if_refused()
             result = await handler()
@@ -44,7 +66,20 @@ class PolicyCapability(AbstractCapability[Any]):
         except BaseException as error:
             turn.fail(error)
             raise
+        finally:
+            self._is_running = False
+            _ENCLOSING.reset(token)
         return result
+
+    @contextlib.contextmanager
+    def _as_caller(self) -> Iterator[None]:
+        """Makes an agent that starts here a subagent, even if a history processor or a validator runs it."""
+        token = RUNNING_CALL.set(RUNNING_CALL.get() or new_id())
+        try:
+            with (CURRENT_RUN.get() or self._turn.run).active():
+                yield
+        finally:
+            RUNNING_CALL.reset(token)
 
     def get_wrapper_model(self, model: Model) -> Model:
         return GuardedPydanticModel(model, lambda: self._turn, self._tools)
@@ -88,6 +123,12 @@ class PolicyCapability(AbstractCapability[Any]):
         if result.is_withheld or result.error or result.status not in ("ok", "not_found"):
             raise ModelRetry(result.text)
         return result.value
+
+
+def enclosing_policy() -> PolicyCapability | None:
+    """That of the guarded run in which this code runs. An agent that a hook or a check asks is no part of it."""
+    outer = _ENCLOSING.get()
+    return outer if outer and outer._is_running and not is_policy_code() else None
 
 
 def _text_of(prompt: Any) -> str | None:
