@@ -1,6 +1,7 @@
 """What only the OpenAI Agents SDK has: hand-offs, agents as tools, run options and its own kinds of tools."""
 
 import asyncio
+import importlib
 import json
 import sys
 
@@ -13,6 +14,7 @@ from support.sdk_agents import MODEL, OpenAIAgents, Paused, client
 from support.wire_formats import openai_response
 
 import goppi
+from goppi.core.errors import UsageError
 from goppi.openai_agents import guard
 
 REFUND = Reply(calls=[("refund", {"order_no": "A1", "amount": 250})])
@@ -214,3 +216,9 @@ def test_it_says_at_start_which_tools_it_cannot_hold(project):
     inner = agents.Agent(name="researcher", tools=[agents.WebSearchTool()])
     with pytest.warns(UserWarning, match="cannot hold or see calls of web_search"):
         guard(agents.Agent(name="main", handoffs=[inner]), project.load())
+
+
+def test_a_release_without_a_private_part_that_the_adapter_uses_is_refused(monkeypatch):
+    monkeypatch.delattr(agents.RunState, "_find_nested_approval_state")
+    with pytest.raises(UsageError, match=r"lacks agents.RunState._find_nested_approval_state.*pip install"):
+        importlib.reload(sys.modules["goppi.openai_agents"])
