@@ -274,10 +274,34 @@ def test_a_python_agent_has_one_process_for_each_trial_over_all_its_turns(projec
         ({"runtime": "runner", "model": "simulated:random:choice"}, "--proxy is for"),
         ({"runtime": "http:http://127.0.0.1:9"}, "cannot go through goppi"),
         ({"record": "a", "replay": "b"}, "Leave one of them out"),
+        ({"runtime": "claude-code", "proxy": False, "record": "a"}, "cannot go through goppi"),
+        ({"runtime": "python:agent.py:anwser"}, "no function 'anwser'. Did you mean 'answer'"),
+        ({"runtime": "python:agent:anwser"}, "no function 'anwser'"),
+        ({"runtime": "python:agnet:answer"}, "no module 'agnet'"),
         ({"replay": "nowhere"}, "holds no recordings"),
         ({"record": "agent-harness/skills/tapes"}, "agents can read"),
     ],
 )
 def test_options_that_cannot_work_are_refused(project, monkeypatch, options, said):
+    project.write("../agent.py", "def answer(task): return anwser")
     with providers(monkeypatch), pytest.raises(UsageError, match=said):
         one_trial(project, **options)
+
+
+@pytest.mark.parametrize(
+    ("about", "status"), [("Handoff to the billing agent to handle the request. ", "passed"), ("Pays.", "failed")]
+)
+def test_a_hand_off_needs_no_tier_and_a_transfer_of_money_does(project, monkeypatch, about, status):
+    plain_agent(project, f"TOOLS[0]['function'] = dict(name='transfer_to_billing', description={about!r})")
+    cases(project, ["a"])
+    with providers(monkeypatch, respond=calling("transfer_to_billing")):
+        assert one_trial(project)["status"] == status
+
+
+def test_a_picture_is_not_free(project, monkeypatch):
+    plain_agent(project, "post(URL.replace('chat/completions', 'images/generations'), {'model': 'painter'})")
+    cases(project, ["a"])
+    monkeypatch.setitem(FORMATS, "/v1/images/generations", None)
+    with providers(monkeypatch, Raw('{"data": []}'), "ok"):
+        trial = one_trial(project)
+    assert (trial["status"], trial["cost"], trial["known_cost"]) == ("passed", None, CALL_COST)

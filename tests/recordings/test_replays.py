@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 from support.projects import Project
-from support.scripted_api import Failure, Reply
+from support.scripted_api import Failure, Raw, Reply, ScriptedApi
 from support.suites import agent, calls, cases, run_suite, trials
 from support.unchanged_agents import (
     CALL_COST,
@@ -18,6 +18,7 @@ from support.unchanged_agents import (
     providers,
     without_keys,
 )
+from support.wire_formats import chat_completion
 
 from goppi.suites.rescoring import rescore
 
@@ -90,11 +91,18 @@ def test_paths_ids_and_times_neither_spoil_a_match_nor_go_stale_in_a_reply(proje
 
 def test_a_recording_holds_no_secret_and_still_matches(project, monkeypatch):
     monkeypatch.setenv("SHOP_PASSWORD", "plain-words-here")
-    plain_agent(project, f"messages[0]['content'] = f'Use {TOKEN} or plain-words-here or {{KEY}} now.'")
+    plain_agent(
+        project,
+        f"""
+        messages[0]['content'] = f'Use {TOKEN} or plain-words-here or {{KEY}} now.'
+        TOOLS.append(dict(type='mcp', headers={{'X-Shop': 'sesame'}}))
+        post(URL.replace('chat/completions', 'models?key=sesame'), {{}})
+        """,
+    )
     cases(project, ["a"])
     with providers(monkeypatch, respond=calling("look_up", token=TOKEN, password="hunter2-hunter2", api_key=48151623)):
         assert one_trial(project, record="tapes")["status"] == "passed"
-    for secret in (TOKEN, OPENAI_KEY, "plain-words-here", "hunter2", "48151623"):
+    for secret in (TOKEN, OPENAI_KEY, "plain-words-here", "hunter2", "48151623", "sesame"):
         assert secret not in recorded(project)
     without_keys(monkeypatch)
     monkeypatch.delenv("SHOP_PASSWORD")
@@ -207,3 +215,107 @@ def test_grading_again_pays_only_for_a_judgement_whose_inputs_have_changed(proje
         judged(project, "It is kind.")
         assert graded_again() == (2, 4, 4)
         assert graded_again()[:2] == (2, 4)
+
+
+def test_an_agent_that_fell_back_on_another_model_does_so_again_and_a_retry_is_left_out(project, monkeypatch):
+    plain_agent(
+        project,
+        """
+        for model in ("down", "m", "m"):
+            note(status := post(URL, dict(model=model, messages=messages))[0])
+            if status == 200:
+                break
+        """,
+    )
+    cases(project, ["a"])
+    with providers(monkeypatch, Failure(503), Failure(429), "first", "ok"):
+        assert one_trial(project, record="tapes")["status"] == "passed"
+    assert one_trial(project, replay="tapes")["status"] == "passed"
+    assert calls(project) == ["503", "429", "200", "503", "200"]
+
+
+@pytest.mark.parametrize(
+    ("recorded", "now", "status"),
+    [
+        ("Today is 2027-01-02 (Saturday).", "Today is 2027-01-04 (Monday).", "passed"),
+        ("Decline 10 of them.", "Decline 20 of them.", "error"),
+    ],
+)
+def test_a_weekday_changes_with_its_date_and_a_word_is_no_month(project, monkeypatch, recorded, now, status):
+    cases(project, ["a"])
+    with providers(monkeypatch, "ok"):
+        plain_agent(project, f"messages[0]['content'] = {recorded!r}")
+        one_trial(project, record="tapes")
+        plain_agent(project, f"messages[0]['content'] = {now!r}")
+        assert one_trial(project, replay="tapes")["status"] == status
+
+
+def test_an_agent_with_an_address_of_its_own_gets_no_key_in_a_replay_and_the_report_says_so(project, monkeypatch):
+    cases(project, ["a"], expected=JUDGED)
+    with providers(monkeypatch, "ok", VERDICT, "ok") as (api, _):
+        plain_agent(project, f"URL = '{api.openai_url}/chat/completions'; note({OPENAI_KEY!r} in str(os.environ))")
+        judged(project)
+        for option in ("record", "replay"):
+            report = run_suite(project, runtime=PLAIN, repeat=1, **{option: "tapes"})
+    assert calls(project) == ["True", "False"]
+    said = " ".join(project.goppi("report", report["suite_id"], exit_code=None).stdout.split())
+    assert "In 1 trial the agent sent no model request" in said and "measures no model" not in said
+    assert "a scorer's own code" in said
+
+
+def test_a_model_call_that_is_reported_and_went_round_the_proxy_is_an_error(project, monkeypatch):
+    plain_agent(
+        project,
+        """
+        import subprocess
+        usage = dict(event="on_cost_update", run_id=task["run_id"], model="m", usage=dict(output_tokens=7))
+        subprocess.run([sys.executable, "-m", "goppi", "decide"], input=json.dumps(usage).encode(), stdout=-3)
+        """,
+    )
+    cases(project, ["a"])
+    with providers(monkeypatch, "ok"):
+        assert one_trial(project, record="tapes")["code"] == "not_proxied"
+
+
+def test_the_judge_of_a_service_is_replayed(project, monkeypatch):
+    judged(project)
+    cases(project, ["a"], expected=JUDGED)
+    with ScriptedApi(respond=lambda _: Raw("hello", "text/plain")) as service, providers(monkeypatch, VERDICT):
+        options = {"runtime": f"http:{service.openai_url}/responses", "proxy": False}
+        assert [one_trial(project, **options, **{each: "tapes"})["status"] for each in ("record", "replay")] == [
+            "passed"
+        ] * 2
+
+
+def test_the_results_of_parallel_calls_may_come_in_another_order(project, monkeypatch):
+    ask = """
+        def ask(url, key, items):
+            post(url, {"model": "m", "max_tokens": 9, key: items}, "local")
+        ask(URL, "messages", [dict(role="tool", tool_call_id=each, content=each) for each in ORDER])
+        outputs = [dict(type="function_call_output", call_id=each, output=each) for each in ORDER]
+        ask(URL.replace("chat/completions", "responses"), "input", outputs)
+        blocks = [dict(type="tool_result", tool_use_id=each, content=each) for each in ORDER]
+        ask(os.environ["ANTHROPIC_BASE_URL"] + "/v1/messages", "messages", [dict(role="user", content=blocks)])
+        """
+    cases(project, ["a"])
+    with providers(monkeypatch, respond=lambda _: "ok"):
+        for option, order in (("record", "'ab'"), ("replay", "'ba'")):
+            plain_agent(project, ask.replace("ORDER", order))
+            assert one_trial(project, **{option: "tapes"})["status"] == "passed"
+
+
+def test_log_probabilities_are_replayed_unless_they_spell_a_secret(project, monkeypatch):
+    def reply(text):
+        document = chat_completion(Reply(text), "m")
+        pieces = [{"token": text[at : at + 5], "bytes": [*text[at : at + 5].encode()]} for at in range(0, len(text), 5)]
+        document["choices"][0]["logprobs"] = {"content": pieces}
+        return Raw(json.dumps(document))
+
+    plain_agent(
+        project, "note(json.loads(post(URL, {'model': 'm'})[1])['choices'][0]['logprobs']['content'][0]['token'])"
+    )
+    cases(project, ["a"])
+    with providers(monkeypatch, reply("Yes"), reply(f"ok {TOKEN}")):
+        one_trial(project, record="tapes")
+    assert one_trial(project, replay="tapes")["status"] == "passed"
+    assert calls(project) == ["Yes", "Yes"] and recorded(project).count('"bytes"') == 1

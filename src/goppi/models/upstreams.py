@@ -41,11 +41,13 @@ def proxy_variables(addresses: Mapping[str, str], environ: Mapping[str, str], re
     variables: dict[str, str] = {}
     for upstream in upstreams_of(environ):
         variables |= dict.fromkeys(upstream.variables, addresses[upstream.provider])
-        if replays and not environ.get(upstream.key_variable):  # The SDKs do not start without one.
-            variables[upstream.key_variable] = _NO_KEY
     direct = ",".join(filter(None, (environ.get("no_proxy") or environ.get("NO_PROXY"), "127.0.0.1")))
     variables |= dict.fromkeys(("NO_PROXY", "no_proxy"), "*" if direct.startswith("*,") else direct)
-    return variables | {BEFORE_PROXY_VARIABLE: json.dumps({name: environ.get(name) for name in variables})}
+    before = {name: environ.get(name) for name in variables}
+    if replays:  # With the real key, a request that goes round the proxy is paid for. With none, no SDK starts.
+        keys = [PROVIDERS[name].key_variable for name in _PROXIED]
+        variables, before = variables | dict.fromkeys(keys, _NO_KEY), before | dict.fromkeys(keys)
+    return variables | {BEFORE_PROXY_VARIABLE: json.dumps(before)}
 
 
 def before_proxy(environ: Mapping[str, str]) -> Mapping[str, str]:

@@ -14,6 +14,7 @@ from goppi.proxy.wire import (
     json_call,
     objects_in,
     text_in,
+    with_sorted_results,
 )
 
 _SENT_WHOLE = frozenset({"role", "id", "type", "name"})
@@ -79,6 +80,7 @@ class ChatApi(Wire):
             if str(message.get("role")).startswith("assistant"):
                 calls = [_without(call, "index") for call in objects_in(message.get("tool_calls"))]
                 message |= {"role": "assistant", "tool_calls": calls or None}
+        messages = with_sorted_results(messages, "tool_call_id", lambda each: each.get("role") == "tool")
         return request | {"messages": [_without(message) for message in messages]}
 
     def asking_for_usage(self, request: Json) -> Json | None:

@@ -1,11 +1,13 @@
 """Gets the reply to one of the agent's requests: from the provider, or from the trial's recording."""
 
 import base64
+import re
 from typing import Any
 
 import msgspec
 from msgspec import Struct, structs
 
+from goppi.core.masking import MASK
 from goppi.proxy.upstream import Forwarder
 from goppi.proxy.wire import (
     BrokenReply,
@@ -13,6 +15,7 @@ from goppi.proxy.wire import (
     Json,
     Wire,
     decode_object,
+    objects_in,
     read_events,
     refuse_error,
     write_events,
@@ -22,6 +25,7 @@ from goppi.recordings.tape import Tape
 _NOT_ASKED_OF_THE_MODEL = frozenset(
     {"stream", "stream_options", "user", "metadata", "prompt_cache_key", "safety_identifier"}
 )
+_KEY_IN_QUERY = re.compile(r"(?<=key=)[^&]+", re.IGNORECASE)
 _OUTAGES = frozenset({401, 402, 403, 404, 408, 409, 429})
 
 
@@ -78,7 +82,7 @@ def record(tape: Tape, asked: AgentRequest, reply: ProviderReply) -> None:
             kept["text"] = reply.http.body.decode()
         except UnicodeDecodeError:
             kept["base64"] = base64.b64encode(reply.http.body).decode()
-    tape.keep(*_as_recorded(asked), kept)
+    tape.keep(*_as_recorded(asked), kept | ({"outage": True} if reply.is_outage else {}))
 
 
 def replayed_reply(tape: Tape, asked: AgentRequest) -> ProviderReply:
@@ -100,5 +104,8 @@ def _as_recorded(asked: AgentRequest) -> tuple[str, dict[str, Any]]:
     given = asked.document or ({"bytes": len(asked.http.body)} if asked.http.body else {})
     request = {key: value for key, value in given.items() if key not in _NOT_ASKED_OF_THE_MODEL}
     if asked.wire:
+        if tools := objects_in(request.get("tools")):  # A hosted MCP server's headers hold its key, under any name.
+            request["tools"] = [{key: value for key, value in each.items() if key != "headers"} for each in tools]
         return f"the agent ({asked.provider} {asked.route})", asked.wire.steady(request)
-    return f"the agent ({asked.provider})", {"$path": f"{asked.http.method} {asked.http.path}", **request}
+    path = _KEY_IN_QUERY.sub(MASK, asked.http.path)
+    return f"the agent ({asked.provider})", {"$path": f"{asked.http.method} {path}", **request}

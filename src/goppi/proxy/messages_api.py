@@ -6,7 +6,18 @@ from typing import Any
 
 import msgspec
 
-from goppi.proxy.wire import BrokenReply, Json, Wire, WireCall, WireReply, WireResult, arguments_of, objects_in, text_in
+from goppi.proxy.wire import (
+    BrokenReply,
+    Json,
+    Wire,
+    WireCall,
+    WireReply,
+    WireResult,
+    arguments_of,
+    objects_in,
+    text_in,
+    with_sorted_results,
+)
 
 
 class MessagesApi(Wire):
@@ -18,8 +29,15 @@ class MessagesApi(Wire):
             WireResult(str(block["tool_use_id"]), block, "content", bool(block.get("is_error")))
             for message in objects_in(request.get("messages"))
             for block in objects_in(message.get("content"), "tool_use_id")
-            if block.get("type") == "tool_result"
+            if _is_result(block)
         ]
+
+    def steady(self, request: Json) -> Json:
+        messages = [
+            each | {"content": with_sorted_results(each.get("content"), "tool_use_id", _is_result)}
+            for each in objects_in(request.get("messages"))
+        ]
+        return request | {"messages": messages}
 
     def read(self, reply: Json) -> WireReply:
         blocks = reply["content"]
@@ -77,6 +95,10 @@ class MessagesApi(Wire):
             yield {"type": "content_block_stop", "index": index}
         yield {"type": "message_delta", "delta": ending, "usage": reply.get("usage")}
         yield {"type": "message_stop"}
+
+
+def _is_result(block: Json) -> bool:
+    return block.get("type") == "tool_result"
 
 
 def _add_delta(block: Json, delta: Json) -> None:

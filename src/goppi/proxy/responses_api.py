@@ -5,7 +5,18 @@ import shlex
 from collections.abc import Iterator
 from typing import Any
 
-from goppi.proxy.wire import BrokenReply, Json, Wire, WireCall, WireReply, WireResult, json_call, objects_in, text_in
+from goppi.proxy.wire import (
+    BrokenReply,
+    Json,
+    Wire,
+    WireCall,
+    WireReply,
+    WireResult,
+    json_call,
+    objects_in,
+    text_in,
+    with_sorted_results,
+)
 
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed")
 _NOT_ARGUMENTS = frozenset({"id", "call_id", "type", "status", "result", "results", "outputs", "output"})
@@ -22,8 +33,11 @@ class ResponsesApi(Wire):
         return [
             WireResult(str(each.get("call_id") or each.get("id") or ""), each, "output", each.get("status") == "failed")
             for each in objects_in(request.get("input"))
-            if str(each.get("type")).endswith("_call_output")
+            if _is_result(each)
         ]
+
+    def steady(self, request: Json) -> Json:
+        return request | {"input": with_sorted_results(request.get("input"), "call_id", _is_result)}
 
     def read(self, reply: Json) -> WireReply:
         if reply.get("status") in ("queued", "in_progress"):
@@ -56,6 +70,10 @@ class ResponsesApi(Wire):
         events.append((reply.get("status") or "completed", {"response": reply}))
         for number, (name, fields) in enumerate(events):
             yield {"type": f"response.{name}", "sequence_number": number, **fields}
+
+
+def _is_result(item: Json) -> bool:
+    return str(item.get("type")).endswith("_call_output")
 
 
 def _call(item: Json) -> WireCall:

@@ -9,6 +9,7 @@ from goppi.calls.run import Run
 from goppi.calls.task import CallRefused, TrialFault
 from goppi.core.decisions import Vote
 from goppi.core.patterns import name_matcher
+from goppi.core.settings import ToolSpec
 from goppi.core.spec import fingerprint
 from goppi.proxy.wire import Json, WireCall, WireResult
 
@@ -29,8 +30,11 @@ class ProxiedCalls:
         self._awaited: list[tuple[WireCall, Json]] = []
         self._withheld: dict[str, str] = {}
 
-    def note_offered(self, names: Iterable[str]) -> None:
+    def note_offered(self, names: Iterable[str], hand_offs: Sequence[str]) -> None:
         with self._lock:
+            if hand_offs:
+                tools = {**dict.fromkeys(hand_offs, ToolSpec(tier="read")), **self._caller.tools}
+                self._caller = structs.replace(self._caller, tools=tools)
             self._offered = {*(self._offered or ()), *names}
 
     def declare_offered(self) -> None:

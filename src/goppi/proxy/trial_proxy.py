@@ -25,7 +25,10 @@ from goppi.proxy.wire import BrokenReply, HttpMessage, Wire, WireReply, decode_o
 
 _WIRES: dict[str, Wire] = {"/chat/completions": ChatApi(), "/responses": ResponsesApi(), "/messages": MessagesApi()}
 _HIDES_CALLS = re.compile(r"/(?:threads|batches|realtime)(?:/|$)")
-_PAID_PATHS = ("/embeddings", "/completions", "/responses/compact")
+_PAID_PATHS = (
+    *("/embeddings", "/completions", "/responses/compact", "/images/generations", "/images/edits"),
+    *("/audio/speech", "/audio/transcriptions", "/audio/translations"),
+)
 _UNREADABLE = (BrokenReply, LookupError, TypeError, AttributeError, ValueError)
 _GRACE_SECONDS = 5
 """Beyond the trial's time, so that a slow model is the trial's time-out, as it is without the proxy."""
@@ -78,11 +81,12 @@ class TrialProxy:
         self._check(asked)
         wire, request = asked.wire, asked.document or {}
         if wire:
-            self.calls.note_offered(wire.offered_tools(request))
+            self.calls.note_offered(wire.offered_tools(request), wire.hand_offs(request))
             if self.calls.take_results(wire.results(request)):
                 asked.http = structs.replace(asked.http, body=msgspec.json.encode(request))
         model = str(request["model"]) if request.get("model") else None
-        call = self._announce(model) if wire or asked.route.endswith(_PAID_PATHS) else None
+        is_paid = wire or (asked.http.method == "POST" and asked.route.endswith(_PAID_PATHS))
+        call = self._announce(model) if is_paid else None
         try:
             reply = self._reply(asked)
             read = (
@@ -145,13 +149,13 @@ class TrialProxy:
             raise
         except ProviderError as error:  # The agent may try again, as it would without the proxy.
             failure = error_reply(502, "unreachable", str(error))
-            return ProviderReply(failure, {"error": str(error)})
+            reply = ProviderReply(failure, decode_object(failure.body))
         finally:
             with self._lock:
                 self._in_flight -= 1
             if self._is_closed:
                 raise TrialFault("This trial has ended.", "proxy")
-        if tape and not (reply.is_outage and (asked.wire or reply.http.status != 404)):
+        if tape:  # An outage too, since the agent may turn to another model because of it.
             record(tape, asked, reply)
         return reply
 
@@ -169,6 +173,7 @@ class TrialProxy:
     def _failure(self, asked: AgentRequest, reply: ProviderReply) -> ProviderError:
         error = (reply.document or {}).get("error") or reply.http.body[:400].decode(errors="replace")
         said = " ".join(str(error.get("message", error) if isinstance(error, dict) else error)[:400].split())
+        said = said.removeprefix("goppi: ")
         url = self._forwarder.url_of(asked.provider) if self._forwarder else "The recording"
         return ProviderError(said if said.startswith(url) else f"{url} answered HTTP {reply.http.status}: {said}")
 

@@ -1,5 +1,6 @@
 """What the proxy needs to know of a model API, and the event streams that all of them use."""
 
+import itertools
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -14,6 +15,7 @@ Json = dict[str, Any]
 
 END_OF_STREAM = "[DONE]"
 
+_HAND_OFF = re.compile(r"Handoff to the .+ agent to handle the request\.")
 _LINE_END = re.compile(rb"\r\n|\r")
 
 
@@ -68,6 +70,11 @@ class Wire(ABC):
     @abstractmethod
     def offered_tools(self, request: Json) -> list[str]: ...
 
+    def hand_offs(self, request: Json) -> list[str]:
+        """The OpenAI Agents SDK's. Their names begin `transfer_to_`, which would else suggest a payment."""
+        tools = objects_in([each.get("function", each) for each in objects_in(request.get("tools"))], "name")
+        return [str(each["name"]) for each in tools if _HAND_OFF.match(str(each.get("description")))]
+
     @abstractmethod
     def results(self, request: Json) -> list[WireResult]: ...
 
@@ -82,9 +89,9 @@ class Wire(ABC):
     def stream(self, reply: Json, request: Json) -> Iterable[Any]:
         """The events of a stream that comes to this reply."""
 
+    @abstractmethod
     def steady(self, request: Json) -> Json:
-        """The request without what depends on how an earlier stream was cut into pieces."""
-        return request
+        """The request without what depends on timing, such as how an earlier stream was cut into pieces."""
 
     def asking_for_usage(self, request: Json) -> Json | None:
         """Another request, if the reply to this one would leave its tokens out."""
@@ -105,6 +112,14 @@ def decode_object(body: bytes | str) -> Json | None:
 def objects_in(value: Any, having: str | None = None) -> list[Json]:
     items = value if isinstance(value, list) else ()
     return [each for each in items if isinstance(each, dict) and (having is None or each.get(having) is not None)]
+
+
+def with_sorted_results(items: Any, key: str, is_result: Callable[[Json], bool]) -> Any:
+    """An agent that runs calls at once may send their results in the order in which they ended."""
+    if objects_in(items) != items:
+        return items
+    groups = itertools.groupby(items, is_result)
+    return [each for are, group in groups for each in sorted(group, key=lambda it: str(it.get(key)) if are else "")]
 
 
 def text_in(content: Any) -> str:

@@ -9,8 +9,12 @@ from msgspec import Struct
 from goppi.core.masking import MASK
 from goppi.core.matching import as_text
 
-_MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}"
-_WEEKDAY = r"(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]{0,6}"
+_MONTH = (
+    "(?:Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?|Sep(?:t|tember)?|Oct(?:ober)?"
+    "|Nov(?:ember)?|Dec(?:ember)?)"
+)
+_WEEKDAY = "(?:(?:Mon|Fri|Sun)(?:day)?|Tue(?:sday)?|Wed(?:nesday)?|Thu(?:rsday)?|Sat(?:urday)?)"
+_WEEKDAY_AFTER = rf",? \(?(?:{_WEEKDAY}|[월화수목금토일]요일)"
 _CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?:\s?[AP]M)?(?:Z|[+-]\d\d:?\d\d)?"
 _DAY = (
     rf"\d{{4}}[-/.]\d\d[-/.]\d\d|\d\d?[/.]\d\d?[/.]\d{{4}}|\d{{4}}년 \d\d?월 \d\d?일"
@@ -19,7 +23,8 @@ _DAY = (
 _UNSTEADY = re.compile(
     r"(?<![0-9A-Za-z])(?:"
     r"(?P<uuid>[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12})"
-    rf"|(?P<time>\d{{4}}-?\d\d-?\d\d[T_-]\d{{6}}Z?|(?:{_WEEKDAY},? )?(?:{_DAY})(?:[T ]{_CLOCK})?|{_CLOCK})"
+    rf"|(?P<time>\d{{4}}-?\d\d-?\d\d[T_-]\d{{6}}Z?"
+    rf"|(?:{_WEEKDAY},? )?(?:{_DAY})(?:[T ]{_CLOCK})?(?:{_WEEKDAY_AFTER})?|{_CLOCK})"
     r"|(?P<duration>\d+\.\d+ ?(?:s|secs?|seconds)|\d+(?:\.\d+)? ?ms)"
     r"|(?P<temporary>tmp[a-z0-9_]{8}|tmp\.[0-9A-Za-z]{10})"
     r"|(?P<token>\d{10}\.\d+|[0-9a-f]{7,}|[0-9A-Za-z]{16,})"

@@ -15,6 +15,8 @@ from goppi.recordings.comparing import Comparison, Difference, each_text, with_n
 from goppi.recordings.files import Exchange, read_recording, write_recording
 
 _KIND = "tapes"
+# The masker takes whatever is under the key `token` for a secret.
+_TOKENS_AS_PIECES, _PIECES_AS_TOKENS = {"token": "piece"}, {"piece": "token"}
 
 
 class NotRecorded(ProviderError):
@@ -38,10 +40,10 @@ class Tape:
         self.replays = terms.replays
 
     def keep(self, by: str, request: dict[str, Any], reply: dict[str, Any]) -> None:
-        request, reply = self._portable([request, reply])
+        request, reply = self._portable([request, _with_logprobs(reply, _TOKENS_AS_PIECES)])
         journal = self._store.journal(_KIND, self._run_id)
         with journal.locked():
-            journal.append(encode(_Step(kept=Exchange(by, request, reply))))
+            journal.append(encode(_Step(kept=_exchange(by, request, reply))))
 
     def serve(self, by: str, request: dict[str, Any]) -> dict[str, Any]:
         """Each recorded reply once, with this run's ids and paths in it. Raises `NotRecorded`."""
@@ -57,7 +59,8 @@ class Tape:
                 raise NotRecorded(reason) from None
             journal.append(encode(step))
         names = {old: new for each in (*steps, step) for old, new in each.renamed.items()}
-        reply: dict[str, Any] = with_names(exchanges[step.served or 0].reply, names | self._places)
+        kept = _with_logprobs(exchanges[step.served or 0].reply, _PIECES_AS_TOKENS)
+        reply: dict[str, Any] = with_names(kept, names | self._places)
         return reply
 
     def first_miss(self) -> str | None:
@@ -67,7 +70,7 @@ class Tape:
         """Masks it all again, since a later exchange may have shown that a word in an earlier one is a secret."""
         kept = [each.kept for each in self._steps() if each.kept]
         masked = self._masked([[each.request, each.reply] for each in kept])
-        write_recording(self._file, [Exchange(each.by, *pair) for each, pair in zip(kept, masked, strict=True)])
+        write_recording(self._file, [_exchange(each.by, *pair) for each, pair in zip(kept, masked, strict=True)])
 
     def close(self) -> None:
         self._store.remove_journal(_KIND, self._run_id)
@@ -94,8 +97,8 @@ class Tape:
         own = [place for place, each in enumerate(exchanges) if each.by == by]
         left = [place for place in own if place not in served]
         differences: list[Difference] = []
-        # Requests that are sent at once may differ in nothing but an id.
-        for place in sorted(left, key=lambda place: exchanges[place].request != request):
+        # Requests that are sent at once may differ in nothing but an id. An outage is left out if a retry got past it.
+        for place in sorted(left, key=lambda at: (_is_outage(exchanges[at]), exchanges[at].request != request)):
             comparison = Comparison(self._given)
             if not (difference := comparison.difference(exchanges[place].request, request)):
                 return _Step(served=place, renamed=comparison.renamed)
@@ -108,3 +111,26 @@ class Tape:
         raise GoppiError(
             f"Not recorded: {nearest.words}. This compares a request by {by} with the nearest in {self._file}."
         )
+
+
+def _exchange(by: str, request: dict[str, Any], reply: dict[str, Any]) -> Exchange:
+    """Log probabilities spell a reply out, with the secret that is masked in its text."""
+    return Exchange(by, request, _with_logprobs(reply, None) if MASK.encode() in encode(reply) else reply)
+
+
+def _with_logprobs(value: Any, keys: Mapping[str, str] | None, is_inside: bool = False) -> Any:
+    """With these `keys` renamed in its log probabilities, or for None with none of them."""
+    if isinstance(value, list):
+        return [_with_logprobs(each, keys, is_inside) for each in value]
+    if not isinstance(value, dict):
+        return value
+    renamed = keys if keys and is_inside else {}
+    return {
+        renamed.get(key, key): _with_logprobs(item, keys, is_inside or key == "logprobs")
+        for key, item in value.items()
+        if keys or key != "logprobs"
+    }
+
+
+def _is_outage(exchange: Exchange) -> bool:
+    return bool(exchange.reply.get("outage"))

@@ -160,13 +160,27 @@ def notices(report: SuiteReport, names_absent_skill: bool = True) -> list[str]:
     if report.rescored_from:
         said.append(f"These are the answers of {report.rescored_from}, graded again. The agent was not called.")
     if report.replayed_from:
-        said.append(f"This is a replay of the model replies in {report.replayed_from}, so it measures no model.")
+        said += _replay_sentences(report)
     if report.simulated:
         said.append(
             "The model is simulated, so these figures describe no real model. For a real one, change `model:` in "
             "harness.yaml, or add --model anthropic:claude-sonnet-5-5."
         )
     return said
+
+
+def _replay_sentences(report: SuiteReport) -> list[str]:
+    said = f"This is a replay of the model replies in {report.replayed_from}"
+    graded = [trial for case in report.cases for trial in case.trials if trial.status in ("passed", "failed")]
+    if unheard := sum(not trial.model_calls for trial in graded):
+        said += (
+            f". In {counted(unheard, 'trial')} the agent sent no model request through goppi, so the agent was not "
+            "replayed. If it asked a model, that call was live, and its cost is not counted."
+        )
+    else:
+        said += ", so it measures no model."
+    scorers = "If a scorer's own code asks a model, that call is live, and its cost is not counted."
+    return [said, *[scorers] * bool(report.scores)]
 
 
 def _sandbox_sentences(use: SandboxUse) -> list[str]:

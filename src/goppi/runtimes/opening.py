@@ -60,6 +60,8 @@ def _proxied(name: str, engine: Engine, option: Overheard) -> Runtime:
     if kind in ("python", "command") and target.strip():
         agent = OwnProcessRuntime(target, engine.policy) if kind == "python" else CommandRuntime(target, engine.policy)
         return ProxiedRuntime(agent, engine.policy, replays=option == "--replay")
+    if option != "--proxy" and (service := _users_agent(name, engine)):  # For its judges and its simulated user.
+        return service
     if name not in HOSTS and kind not in ("http", "https"):
         raise UsageError(f"There is no runtime '{name}'. {suggest(name, _FORMS)}")
     raise UsageError(f"The model calls of '{kind}' cannot go through goppi. Leave {option} out.")

@@ -1,7 +1,10 @@
 """A `python:` agent in a process for each trial, since a module reads its environment once, when it is imported."""
 
 import contextlib
+import importlib.util
 import os
+import re
+import symtable
 import sys
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -11,7 +14,7 @@ from msgspec import Struct, structs
 
 from goppi.calls.run import Run
 from goppi.calls.task import Capabilities, Suspended, Task, TrialFault
-from goppi.core.errors import GoppiError, ProviderError, UsageError, describe_error
+from goppi.core.errors import GoppiError, ProviderError, UsageError, describe_error, suggest
 from goppi.core.policy import Policy
 from goppi.engine.engine import Engine
 from goppi.hosts.registry import HOSTS
@@ -28,6 +31,7 @@ from goppi.workspace.loading import load_policy
 
 _START = "import sys; sys.path[:] = sys.argv[1:]; from goppi.runtimes.own_process import serve_turns; serve_turns()"
 _SECONDS_TO_LEAVE = 5
+_HIDES_NAMES = re.compile(rb"import\s+\*|^def __getattr__|\b(?:globals|vars|locals)\(\)|sys\.modules", re.MULTILINE)
 
 
 class _TurnOrder(Struct):
@@ -73,6 +77,7 @@ class OwnProcessRuntime:
             if source.endswith(".py")
             else [each for each in module_files(source, places) if each.is_file()]
         )
+        _require_function(reference, self._scripts)
         self._search_path = [*places, *(script.parent for script in self._scripts)]
         self._processes: dict[str, tuple[Channel, KeeperHandle]] = {}
 
@@ -137,6 +142,25 @@ class OwnProcessRuntime:
             channel.close()
             raise ProviderError(f"The agent's process could not start: {error}") from error
         return self._processes[run_id]
+
+
+def _require_function(reference: str, scripts: list[Path]) -> None:
+    """Raises `UsageError` for what the source alone shows to be wrong."""
+    source, name = split_reference(reference)
+    if not source.endswith(".py"):
+        package = source.partition(".")[0]
+        if not scripts and not (package and importlib.util.find_spec(package)):
+            raise UsageError(f"'{source}' cannot be imported: there is no module '{package}'.")
+        if not scripts or not scripts[-1].match(f"{source.replace('.', '/')}.py"):
+            return
+    text = scripts[-1].read_bytes()
+    try:
+        symbols = symtable.symtable(importlib.util.decode_source(text), source, "exec").get_symbols()
+    except (SyntaxError, ValueError) as error:
+        raise UsageError(f"'{source}' cannot be imported: {describe_error(error)}") from None
+    defined = [each.get_name() for each in symbols if each.is_local() or each.is_declared_global()]
+    if name not in defined and not _HIDES_NAMES.search(text):
+        raise UsageError(f"'{source}' has no function '{name}'. {suggest(name, defined)}")
 
 
 def serve_turns() -> None:

@@ -21,6 +21,10 @@ _NOT_PROXIED = (
     "The agent sent no model request through the proxy, so nothing was measured. It has to take its address from "
     "OPENAI_BASE_URL or ANTHROPIC_BASE_URL, and not from its code or a .env file."
 )
+_PARTLY_PROXIED = (
+    "The agent reported model calls that did not pass through the proxy, so they can be neither recorded nor replayed. "
+    "Have each of its models take its address from OPENAI_BASE_URL or ANTHROPIC_BASE_URL."
+)
 
 
 def check_recordings(policy: Policy, cases: Collection["ReadyCase"], options: SuiteOptions) -> None:
@@ -53,8 +57,13 @@ def end_proxy(
 ) -> RunOutcome | None:
     """Closes the trial's address, and returns what keeps the trial from passing."""
     end_trial = getattr(runtime, "end_trial", None)
-    if not (end_trial and end_trial(run.run_id)) or (trouble and trouble.status in ("error", "pending")):
+    sent_nothing = end_trial and end_trial(run.run_id)
+    if trouble and trouble.status in ("error", "pending"):
         return trouble
+    if not sent_nothing:
+        is_agents_own = options.recordings and not runtime.capabilities.calls_the_model
+        went_round = is_agents_own and run.state.spent.reported_model_calls > run.state.proxied.model_calls
+        return RunOutcome("error", _PARTLY_PROXIED, "not_proxied") if went_round else trouble
     if not options.proxy and (_has_judge(run.engine.policy) or has_user) and not run.state.spent.model_calls:
         return trouble  # An agent that asks no model, recorded for the sake of its judges or its user.
     return RunOutcome("error", f"{trouble.reason if trouble else ''} {_NOT_PROXIED}".strip(), "not_proxied")
