@@ -117,7 +117,7 @@ def test_a_row_keeps_its_id_when_rows_are_added_or_its_answer_is_mended(project)
         ("data.csv", "question,answer,topic\n,b,c", "data.csv:2: the column 'question' is empty"),
         ("data.csv", "a,b,c\nd,e,f", "If the file has no header, name its columns"),
         ("data.json", json.dumps({"train": ROWS, "test": ROWS}), "Choose one with 'sheet'"),
-        ("data.csv.gz", gzip.compress(CLEAN.encode())[:-20], "the file cannot be read"),
+        ("data.csv.gz", gzip.compress(CLEAN.encode(), mtime=0)[:-20], "the file cannot be read"),
         ("data.csv", "question,answer,topic\nOne, two?,3,maths", "data.csv:2: this row has 4 cells"),
         (
             "data.csv",
@@ -178,7 +178,7 @@ def test_rows_are_found_inside_nested_json_with_the_keys_around_them(project):
 def test_a_zipped_file_is_held_to_the_limit_as_it_is_unzipped(project, monkeypatch):
     monkeypatch.setattr("goppi.workspace.tables.MAX_DATASET_BYTES", 1000)
     for name in ("data.json.gz", "data.jsonl.gz"):
-        assert "larger than" in problems_of(project, gzip.compress(b" " * 5000), name)
+        assert "larger than" in problems_of(project, gzip.compress(b" " * 5000, mtime=0), name)
 
 
 def test_an_optional_cell_that_is_empty_takes_its_check_away_and_no_other(project):
