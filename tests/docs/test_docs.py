@@ -31,7 +31,7 @@ def blocks(page, *languages):
 
 def named_files(page):
     """The blocks whose first line names the file that they are."""
-    first_lines = ((re.match(r"# (\S+\.\w+)\n", block), block) for block in blocks(page, "yaml", "python"))
+    first_lines = ((re.match(r"# (\S+\.\w+)\n", block), block) for block in blocks(page, "yaml", "python", "text"))
     return [(found[1], block) for found, block in first_lines if found]
 
 
