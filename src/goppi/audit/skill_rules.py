@@ -31,6 +31,9 @@ _CODE_SPAN = re.compile(r"`([^`]{3,})`")
 _WEAK = subjects("file check hook require run rule policy tool command agent skill py sh python bash new") | subjects(
     " ".join(host.program for host in HOSTS.values())
 )
+_ABOUT_SECRETS = re.compile(
+    r"secret|credential|password|token|\bkeys?\b|\.env|비밀|시크릿|토큰|자격 증명|키[를는]", re.I
+)
 
 
 class SkillRule(Struct, kw_only=True):
@@ -101,6 +104,8 @@ class RuleMatcher:
             if all(objecting):
                 return objecting[0]
             backers = [each for each in backers if not each.names_commands]
+        if not _ABOUT_SECRETS.search(rule):  # That hook's words, such as "push", are also those of other rules.
+            backers = [each for each in backers if each.name != "secrets"]
         return _best_backer(rule, backers) if backers else None
 
     def _objecting(self, command: str, skill_id: str) -> str | None:
