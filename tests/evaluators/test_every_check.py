@@ -12,6 +12,8 @@ from goppi.core.evaluation import BUILT_IN_EVALUATORS
 from goppi.core.expectations import MODIFIERS, Expected, FileRules, Trajectory
 from goppi.core.masking import MASK
 from goppi.core.sight import Sight
+from goppi.core.skills import SkillTerms
+from goppi.core.turn_skills import FOR_TURN
 from goppi.evaluators.expected import check_expected
 
 PAGE = "https://a.org/page"
@@ -49,6 +51,11 @@ def judged(reply):
     return says(
         "Deploy on Friday.", judge=reply, files={"agent-harness/memory/project_context.md": "No Friday deploys."}
     )
+
+
+def loads(skill_id):
+    loaded = record("skill_loaded", skill_id=skill_id, status=FOR_TURN)
+    return {"records": [loaded], "skill_terms": SkillTerms(delivery="installed")}
 
 
 def costs(cost):
@@ -100,6 +107,7 @@ ROWS = {
     "call": ("call: score.py:as_number", *(says(text, files={"score.py": SCORER}) for text in ("1", "0", "one"))),
     "rubric": ("rubric: It is short.", *map(judged, ('{"criterion-1": 1}', '{"criterion-1": 0}', "I cannot."))),
     "reference": ("reference: Monday", *(judged(f'{{"agrees-with-reference": {score}}}') for score in (1, 0, 7))),
+    "skill_used": ("skill_used: notes", loads("notes"), loads("baking"), {}),
     "max_cost_usd": ("max_cost_usd: 1", costs(1), costs(2), costs(None)),
     "max_seconds": ("max_seconds: 5", takes(5), takes(6), {}),
 }
