@@ -125,7 +125,7 @@ def test_the_five_rules_hold_after_init_and_the_rest_is_listed(tmp_path):
     project = Project(lay_out(tmp_path, SHOP | {"CLAUDE.md": "".join(f"- {rule}\n" for rule in rules)}))
     subprocess.run(["git", "init", "-q", "-b", "main"], cwd=tmp_path, check=True)
     said = project.goppi("init").stdout
-    assert "1 rule could not" in said and "CLAUDE.md:6: Always write docstrings." in said
+    assert "drafted for 1 rule" in said and "CLAUDE.md:6: Always write docstrings." in said
     assert "delete its `mode: observe`" in said
     written = sorted(str(path.relative_to(project.workspace)) for path in project.workspace.rglob("*.*"))
     assert written == ["evaluators/team.yaml", "hooks/team.yaml", "runs/.gitignore"]

@@ -123,5 +123,5 @@ def test_an_audit_log_with_no_room_loses_no_answer_even_to_pruning(project):
     assert "audit log" in project.goppi("approvals", "approve", ticket, **with_room(size)).stderr
     assert project.json("approvals", "log", **with_room(0))["entries"][-1]["ticket"] == ticket
     assert harness.decide(event).proceeds
-    assert "r" in prune(harness.engine, before=2**40).removed
+    assert "r" in prune(harness.engine, before=2**40, keep=0, dry_run=False, needed=()).removed
     assert logged(harness, "r") == ["on_approval"]

@@ -206,13 +206,14 @@ def test_only_a_chunk_that_ends_a_reply_early_reaches_goppi(site):
 
 
 def test_a_trial_does_not_start_in_a_folder_whose_settings_switch_hooks_off(site):
+    """In the sandbox, such settings are not loaded at all."""
     program = site.write("bin/gemini", '#!/bin/sh\n[ "$1" = --version ] || : > "$HOME/started"\n')
     program.chmod(0o755)
     site.environ["PATH"] += f":{program.parent}"
     case = {"id": "a", "input": "Go.", "repeat": 1, "expected": {"contains": "x"}}
     case["files"] = {SETTINGS: '{"hooksConfig": {"enabled": false}}'}
     site.write("agent-harness/fixtures/cases.yaml", {"cases": [case]})
-    assert "nothing would be enforced" in site.goppi("run", "--runtime", HOST, expect=3).stdout
+    assert "nothing would be enforced" in site.goppi("run", "--runtime", HOST, "--no-sandbox", expect=3).stdout
     assert not (site.home / "started").exists()
 
 

@@ -236,3 +236,12 @@ def test_with_no_host_named_those_on_the_machine_are_offered(site):
     assert [(site.project / name).exists() for name in (".claude", ".codex")] == [False, True]
     site.goppi("install", "--yes")
     assert (site.project / ".claude/settings.json").exists()
+
+
+def test_an_empty_git_folder_above_a_project_is_no_repository_to_install_into(site):
+    (site.project / ".git").rename(site.home / "former.git")
+    (site.project.parent / ".git").mkdir()
+    site.goppi("install", "claude-code")
+    assert (site.project / ".claude/settings.json").exists()
+    assert list((site.project.parent / ".git").iterdir()) == []
+    assert not (site.project.parent / ".claude/settings.local.json").exists()

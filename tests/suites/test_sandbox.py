@@ -14,7 +14,8 @@ from support.suites import agent, calls, cases, counts, run_suite, trials
 from goppi.core.errors import ConfigError, UsageError
 from goppi.hosts.registry import HOSTS
 from goppi.suites.plan import SuiteOptions
-from goppi.suites.running import Suite, rescore
+from goppi.suites.rescoring import rescore
+from goppi.suites.running import Suite
 from goppi.system import confinement, sandbox
 
 MODEL = """

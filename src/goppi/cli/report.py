@@ -90,7 +90,7 @@ def command(
 
 
 def _rescored(engine: Engine, name: str, no_sandbox: bool, judge: str | None) -> SuiteReport:
-    from goppi.suites.running import rescore
+    from goppi.suites.rescoring import rescore
 
     return rescore(engine, _one_suite(find_suite_or_matrix(engine, name), "--rescore").suite_id, no_sandbox, judge)
 

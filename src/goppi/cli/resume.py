@@ -13,7 +13,7 @@ from goppi.cli.workflow import resume as resume_workflow
 from goppi.runs.report import find_records, run_report
 from goppi.suites.matrix_report import resolve_matrix
 from goppi.suites.reading import resolve_suite
-from goppi.suites.running import resume_run
+from goppi.suites.single_runs import resume_run
 from goppi.workflows.status import is_workflow_run
 
 

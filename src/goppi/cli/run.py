@@ -90,7 +90,7 @@ def command(prompt: str | None, as_json: bool, **chosen: Any) -> None:
 def _run_once(prompt: str, chosen: dict[str, Any], as_json: bool) -> None:
     from goppi.cli.report_view import deliver_run
     from goppi.runs.report import run_report
-    from goppi.suites.running import run_prompt
+    from goppi.suites.single_runs import run_prompt
 
     if for_suites := chosen.keys() - _FOR_ONE_RUN:
         name = min(for_suites).replace("_", "-").replace("cases", "case").replace("tags", "tag")

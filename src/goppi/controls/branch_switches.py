@@ -7,6 +7,7 @@ from pathlib import Path
 
 from goppi.core.patterns import is_within
 from goppi.shell.arguments import Arguments
+from goppi.system.files import repository_top
 from goppi.workspace.branches import drops_policy
 
 _NAMING = ("-b", "-B", "-c", "-C", "--create", "--force-create", "--orphan")
@@ -35,5 +36,5 @@ def _checked_out(verb: str, words: Sequence[str]) -> str | None:
 
 def _shares_checkout(folder: str, workspace: Path) -> bool:
     start = Path(os.path.realpath(folder))
-    top = next((each for each in (start, *start.parents) if (each / ".git").exists()), None)
+    top = repository_top(start)
     return top is not None and is_within(str(workspace), str(top))

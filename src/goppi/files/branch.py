@@ -1,17 +1,15 @@
 """The branch that is checked out, read without starting git."""
 
-from pathlib import Path
+from goppi.files.worktrees import git_folder_of
 
 
 def current_branch(folder: str) -> str | None:
     """A detached head gives its commit, shortened. None outside a repository."""
-    start = Path(folder)
     try:
-        git = next(each / ".git" for each in (start, *start.parents) if (each / ".git").exists())
-        if git.is_file():
-            git = git.parent / git.read_text("utf-8").removeprefix("gitdir:").strip()
-        head = (git / "HEAD").read_text("utf-8", "replace").strip()
-    except (StopIteration, OSError, ValueError):
+        if not (found := git_folder_of(folder)):
+            return None
+        head = (found[1] / "HEAD").read_text("utf-8", "replace").strip()
+    except (OSError, ValueError):
         return None
     if head == "ref: refs/heads/.invalid":  # A repository in the reftable format keeps its head elsewhere.
         return None

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from goppi.system.files import repository_top
+
 _MARK_BYTES = 400
 
 
@@ -18,11 +20,12 @@ class HeadMove(Struct, frozen=True):
 
 def git_folder_of(root: str) -> tuple[Path, Path] | None:
     """The top of the worktree that holds `root`, and that worktree's own git folder."""
-    for top in (Path(root), *Path(root).parents):
-        if (entry := top / ".git").is_dir():
-            return top, entry
-        with contextlib.suppress(OSError):
-            return top, top / os.fsdecode(entry.read_bytes()).removeprefix("gitdir:").strip()
+    if not (top := repository_top(Path(root))):
+        return None
+    if (entry := top / ".git").is_dir():
+        return top, entry
+    with contextlib.suppress(OSError):
+        return top, top / os.fsdecode(entry.read_bytes()).removeprefix("gitdir:").strip()
     return None
 
 

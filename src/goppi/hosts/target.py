@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from goppi.core.policy import Policy
 from goppi.hosts.host import Host
+from goppi.system.files import repository_top
 
 Scope = Literal["project", "user"]
 
@@ -44,8 +45,7 @@ class Target(Struct, kw_only=True, frozen=True):
 
     @property
     def git_root(self) -> Path | None:
-        project = self.workspace.parent
-        return next((folder for folder in (project, *project.parents) if (folder / ".git").exists()), None)
+        return repository_top(self.workspace.parent)
 
     @property
     def subfolder(self) -> tuple[str, ...]:

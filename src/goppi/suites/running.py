@@ -1,16 +1,14 @@
-"""Starts and resumes suites, and single runs."""
+"""Starts and resumes suites."""
 
 import contextlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import msgspec
 from msgspec import structs
 
 from goppi.calls.run import Run
 from goppi.calls.trial_processes import hosting_trials
-from goppi.controls.budget import unknown_price
 from goppi.core.errors import (
     Problem,
     ProviderError,
@@ -19,20 +17,16 @@ from goppi.core.errors import (
     UsageError,
     describe_error,
     raise_on_errors,
-    suggest,
 )
 from goppi.core.masking import MASK
-from goppi.core.names import new_id
 from goppi.core.policy import Policy
-from goppi.core.settings import ModelSpec
 from goppi.core.spec import fingerprint
 from goppi.engine.engine import Engine
-from goppi.runs.results import Answer, Evaluation, TrialResult
-from goppi.runtimes.conversation import Conversation, instructions_for, load_checkpoint
-from goppi.runtimes.opening import open_runtime
+from goppi.runs.results import TrialResult
 from goppi.runtimes.python import AgentSource, PythonRuntime
 from goppi.runtimes.runtime import Runtime
-from goppi.suites.active_run import ActiveRun, SavedRun, is_answered, supervised, take_verdict, timed_out
+from goppi.suites.active_run import is_answered
+from goppi.suites.agents import require_prices, runtime_for
 from goppi.suites.cases import ReadyCase, select_cases
 from goppi.suites.choosing import CaseChoice, CaseKey
 from goppi.suites.frozen import changed_conditions
@@ -43,7 +37,6 @@ from goppi.suites.planning import make_plan
 from goppi.suites.preparing import remove_kept_folders
 from goppi.suites.reading import find_report
 from goppi.suites.recording import check_recordings
-from goppi.suites.rescoring import rescore
 from goppi.suites.results import SuiteReport
 from goppi.suites.sandboxing import require_sandbox
 from goppi.suites.scheduler import Executor, Scheduler, TrialGate
@@ -54,18 +47,16 @@ from goppi.suites.trial import TrialRunner
 from goppi.suites.unusable_options import refuse_unusable, unused_model_keys
 from goppi.suites.upkeep import close, end_interrupted, take_verdicts
 from goppi.system.limits import allow_open_files
-from goppi.system.process_scopes import ProcessOwner, ProcessScope
-from goppi.system.processes import end_running_processes
+from goppi.system.process_scopes import ProcessOwner
 from goppi.system.turns import MOST_IN_FLIGHT
 from goppi.workspace.loading import is_current, load_policy
 from goppi.workspace.scopes import stamp_of
-from goppi.workspace.skill_folders import skill_names
 from goppi.workspace.skills import read_skill
 
 if TYPE_CHECKING:
     from goppi.suites.workers import WorkerPool
 
-__all__ = ["Executor", "Suite", "TrialRunner", "rescore", "resume_run", "run_prompt", "worker_runner"]
+__all__ = ["Executor", "Suite", "worker_runner"]
 
 _FILES_FOR_A_TRIAL = 16
 
@@ -311,84 +302,3 @@ def worker_runner(engine: Engine, suite_id: str, cwd: str) -> TrialRunner:
         raise UsageError(f"its workspace differs in {', '.join(differing)}. Give it the same commit.")
     require_sandbox(engine.policy, cases.values(), runtime, options)
     return TrialRunner(engine, runtime, cases, options)
-
-
-def runtime_for(engine: Engine, options: SuiteOptions) -> Runtime:
-    configured = engine.policy.settings.model
-    model: ModelSpec | str | None = options.model
-    if options.base_url:
-        from goppi.models.client import choose_model
-
-        model = choose_model(options.model, configured, base_url=options.base_url)
-    with contextlib.chdir(options.cwd) if Path(options.cwd).is_dir() else contextlib.nullcontext():
-        runtime = open_runtime(options.runtime, engine, model, options.overheard)
-    if options.proxy and runtime.capabilities.calls_the_model:
-        raise UsageError("--proxy is for a python: or command: agent. Name one with --runtime, or leave --proxy out.")
-    return runtime
-
-
-def require_prices(
-    engine: Engine, runtime: Runtime, skills: set[str | None], max_cost: float | None, graders: Iterable[str] = ()
-) -> None:
-    """`graders` are the evaluators that the cases name. Their judges are paid too, as are those of the hooks."""
-    hooks = [hook for hook in engine.policy.hooks if hook.applies_to_any(skills)]
-    limiting = [
-        hook.id for hook in hooks if hook.limits and hook.limits.max_run_cost_usd is not None and hook.mode == "enforce"
-    ]
-    if not limiting and max_cost is None:
-        return
-    unpriced = engine.evaluators.unpriced_judge([*graders, *(name for hook in hooks for name in hook.evaluators or ())])
-    if runtime.capabilities.calls_the_model and not engine.prices.knows(runtime.model):
-        unpriced = runtime.model
-    if unpriced:
-        raise UsageError(unknown_price(f"Hook '{limiting[0]}'" if limiting else "--max-cost", unpriced))
-
-
-def run_prompt(engine: Engine, prompt: str, options: SuiteOptions) -> str:
-    """One run in the project itself, and its id. It is real work, so nothing is stubbed or repeated."""
-    raise_on_errors(engine.problems)
-    options = settled(engine.policy, options, [], needs_cases=False)
-    if options.skill_id and not options.skill_folder and options.skill_id not in (names := skill_names(engine.policy)):
-        raise UsageError(f"There is no skill '{options.skill_id}'. {suggest(options.skill_id, names)}")
-    evaluation = Evaluation(
-        run_id=(run_id := new_id()), case_id="", trial=0, status="not_run", skill_id=options.skill_id
-    )
-    _run(engine, run_id, SavedRun(evaluation=evaluation, options=options, prompt=prompt), resumes=False)
-    return run_id
-
-
-def resume_run(engine: Engine, run_id: str) -> None:
-    """Goes on from the run's checkpoint. One that has ended, is still stopped or still waits is left as it is."""
-    with engine.store.exclusive(f"run-{run_id}", wait=False) as is_ours:
-        if not is_ours:
-            raise UsageError(f"Run {run_id} is being resumed by another process.")
-        checkpoint = load_checkpoint(engine.store, run_id)
-        if checkpoint is None and engine.store.read_file(run_id, "eval.json") is None:
-            raise UsageError(f"Run {run_id} has no checkpoint. Only what `goppi run` suspended can be resumed.")
-        state = engine.state(run_id)
-        if checkpoint is None and state.is_lifted:
-            raise UsageError(f"Run {run_id} has no checkpoint to go on from. Start it again with `goppi run`.")
-        may_go_on = checkpoint and not state.stop and is_answered(engine, run_id, checkpoint.ticket)
-        if checkpoint and may_go_on and not take_verdict(engine, run_id):
-            _run(engine, run_id, msgspec.convert(checkpoint.notes, SavedRun), resumes=True)
-
-
-def _run(engine: Engine, run_id: str, notes: SavedRun, resumes: bool) -> None:
-    options = notes.options
-    refuse_unusable(engine.policy, options)
-    engine = engine_for(engine, options) if options.skill_id else engine
-    runtime = runtime_for(engine, options)
-    require_prices(engine, runtime, {options.skill_id}, None)
-    instructions = instructions_for(engine.policy, None if options.without_skill else options.skill_id)
-    run = Run.start(engine, run_id=run_id, skill_id=options.skill_id)
-    conversation = Conversation(run, runtime, instructions=instructions, timeout=options.timeout, resumes=resumes)
-    with (owner := ProcessOwner(fingerprint(run_id))).sole_copy(), ProcessScope(owner):
-        active = ActiveRun(run, conversation, notes)
-        try:
-            trouble = supervised(
-                lambda: active.turns([notes.prompt], lambda turn, response: Answer(response=run.mask(response))),
-                lambda: timed_out(options.timeout) if active.is_overdue() else None,
-            )
-            active.finish(trouble)
-        finally:
-            end_running_processes()

@@ -14,6 +14,7 @@ from goppi.core.errors import UsageError
 from goppi.core.names import TRIAL_FOLDER_PREFIX, TRIAL_HOME_SUFFIX
 from goppi.files.digests import signatures
 from goppi.files.listing import walk_files
+from goppi.system.files import repository_top
 
 MAX_KEPT_BYTES = 1024 * 1024
 """Of changed files, for each answer."""
@@ -34,7 +35,7 @@ def scratch_folder() -> str:
     """Where work directories are made. An agent there must not find a repository, or a workspace, by walking up."""
     for candidate in (tempfile.gettempdir(), "/tmp", "/var/tmp"):
         folder = Path(candidate).resolve()
-        if folder.is_dir() and not any((parent / ".git").exists() for parent in (folder, *folder.parents)):
+        if folder.is_dir() and not repository_top(folder):
             return str(folder)
     raise UsageError("The temporary directory is inside a git repository. Set TMPDIR to a folder outside any.")
 

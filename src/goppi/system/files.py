@@ -65,3 +65,15 @@ def file_hash(path: str | Path) -> str:
             return hashlib.file_digest(file, "sha256").hexdigest()[:32]
     except OSError:
         return "missing"
+
+
+def repository_top(folder: Path) -> Path | None:
+    """The nearest folder at or above this one with a `.git`. An empty one, as a sandbox makes in /tmp, is none."""
+    return next((each for each in (folder, *folder.parents) if _is_filled(each / ".git")), None)
+
+
+def _is_filled(path: Path) -> bool:
+    try:
+        return bool(os.listdir(path))
+    except OSError:
+        return os.path.exists(path)

@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from goppi.core.errors import UsageError
 from goppi.core.spec import fingerprint
+from goppi.system.files import repository_top
 
 WORKSPACE_NAME = "agent-harness"
 
@@ -63,7 +64,7 @@ def _place(folder: Path, start: Path, environ: Mapping[str, str]) -> Place:
     if folder.resolve() == user_workspace(environ):
         return _without_project(start, environ)
     root, shared = folder.parent.resolve(), folder
-    top = _top_of(root)
+    top = repository_top(root)
     if top and (main := _main_worktree(top)):
         shared = main / root.relative_to(top) / folder.name
     return Place(folder.resolve(), root, shared.resolve() / "runs")
@@ -76,7 +77,7 @@ def git_folder(top: Path) -> Path | None:
         return link
     with contextlib.suppress(OSError, UnicodeError):
         own = (top / link.read_text().removeprefix("gitdir:").strip()).resolve()
-        is_submodule = (own / "objects").is_dir() and own.is_relative_to(_top_of(top.parent) or top)
+        is_submodule = (own / "objects").is_dir() and own.is_relative_to(repository_top(top.parent) or top)
         return own if is_submodule else _repository_of(top)
     return None
 
@@ -100,17 +101,13 @@ def _repository_of(top: Path) -> Path | None:
 
 def _in_other_worktrees(folder: Path) -> Iterator[Path]:
     """The same folder in each worktree of a repository that has no main one, such as a bare repository."""
-    top = _top_of(folder)
+    top = repository_top(folder)
     repository = top and _repository_of(top)
     for link in sorted(repository.glob("worktrees/*/gitdir")) if repository else ():
         with contextlib.suppress(OSError, UnicodeError):
             other = (link.parent / link.read_text().strip()).resolve().parent
             if top and _repository_of(other) == repository:
                 yield other / folder.relative_to(top)
-
-
-def _top_of(folder: Path) -> Path | None:
-    return next((parent for parent in (folder, *folder.parents) if (parent / ".git").exists()), None)
 
 
 def trust_file(place: Place, environ: Mapping[str, str]) -> Path:

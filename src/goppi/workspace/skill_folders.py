@@ -11,7 +11,7 @@ from msgspec import structs
 from goppi.core.errors import ConfigError, UsageError
 from goppi.core.policy import Policy
 from goppi.core.skills import EVALS_FOLDER, Skill
-from goppi.system.files import read_text
+from goppi.system.files import read_text, repository_top
 from goppi.workspace.frontmatter import split_frontmatter
 from goppi.workspace.skills import read_skill
 
@@ -83,7 +83,7 @@ def published_skill(folder: Path) -> Skill:
 def surroundings(folder: Path) -> Path:
     """How far a skill's links and input files may reach: its repository, or else its own folder."""
     folder, home = folder.resolve(), Path.home().resolve()
-    top = next((each for each in (folder, *folder.parents) if (each / ".git").exists()), folder)
+    top = repository_top(folder) or folder
     return folder if home.is_relative_to(top) else top
 
 
