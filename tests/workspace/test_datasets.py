@@ -200,6 +200,16 @@ def test_a_filter_never_takes_a_cell_for_zero(project):
     assert "'many' is no number" in problems_of(project, "q,n\na,many", template=template)
 
 
+def test_a_row_may_define_a_tool_with_pythons_names_for_types(project):
+    fields = {"type": {"type": "tuple", "items": {"type": "float"}}, "x": {"type": "any", "default": {"type": "dict"}}}
+    row = {"q": "a", "name": "area", "parameters": {"type": "dict", "properties": fields, "optional": ["x"]}}
+    template = '{input: "{{ q }}", tools: {"{{ name }}": {schema: "{{ parameters }}", returns: ok}}}'
+    cases_of(project, json.dumps(row), "data.jsonl", template)
+    (case,) = select_cases(project.load().engine, CaseChoice()).values()
+    read = {"type": {"type": "array", "items": {"type": "number"}}, "x": {"default": {"type": "dict"}}}
+    assert case.stubs["area"]["schema"] == {"type": "object", "properties": read}
+
+
 def test_a_repeated_id_names_both_rows(project):
     template = '{id: "q{{ n }}", input: "{{ q }}"}'
     assert "data.csv:4: the id 'q1' is repeated, first on line 2" in problems_of(

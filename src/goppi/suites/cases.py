@@ -29,6 +29,7 @@ from goppi.suites.choosing import CaseChoice, CaseKey, Chooser
 from goppi.suites.git_workdirs import GitTree, read_tree
 from goppi.suites.simulated_user import NO_MODEL, model_of_user
 from goppi.suites.start_states import StartState, StartStates, state_file
+from goppi.suites.stub_schemas import with_json_types
 from goppi.system.code import anchor_reference, find_file, named_files
 from goppi.system.collector import sparing_the_collector
 from goppi.system.imports import module_files
@@ -330,7 +331,7 @@ def scorer_files(policy: Policy, cases: Iterable[Case]) -> set[Path]:
 
 
 def _definition(stub: Stub, problems: list[Problem]) -> dict[str, object]:
-    schema = stub.schema and {"type": "object", **stub.schema}
+    schema = stub.schema and with_json_types({"type": "object", **stub.schema})
     if schema:
         try:
             Schema(schema, stub.at.of("schema"), is_check=True)
