@@ -225,7 +225,7 @@ def test_the_demo_shows_a_rule_undo_a_matrix_an_approval_and_an_unverified_answe
     assert shown.returncode == 0, shown.stdout
     for words in ("(6 of 10)", "block by", "To billing@example.com", ": unverified", "schema_drift", "simulated"):
         assert words in shown.stdout
-    for words in ("Never push to main.\nRun", "$ cat notes.txt\nAn afternoon of ideas", "Difference"):
+    for words in ("Never push to main.\nRun", "$ cat notes.txt\nAn afternoon of ideas", "without skill"):
         assert words in shown.stdout
 
 

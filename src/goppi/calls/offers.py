@@ -9,7 +9,7 @@ from msgspec import Struct
 from goppi.calls.run import Run
 from goppi.calls.tools import Tool
 from goppi.core.decisions import Vote
-from goppi.core.errors import UsageError, suggest
+from goppi.core.errors import StoreError, UsageError, suggest
 from goppi.core.patterns import name_matcher
 from goppi.core.tiers import TIER_RANK, Tier
 from goppi.system.background import wait_for
@@ -64,10 +64,14 @@ def choose(run: Run, tools: Iterable[Tool], request: str = "", intent: Intent | 
     """The skill's tools, and of those the groups that the intent step picks. A tool with no group needs no pick."""
     skill = run.engine.policy.skills.get(run.skill_id or "")
     wanted = skill.tools if skill else None
-    if wanted is not None and (trial := run.state.trial) and trial.skills and trial.skills.delivery == "offered":
+    try:
+        trial = run.state.trial
+    except StoreError:  # The decision on any call meets this too, and refuses it with the cause.
+        trial = None
+    if wanted is not None and trial and trial.skills and trial.skills.delivery == "offered":
         wanted = [*wanted, "read_file"]  # With which the skill is loaded.
     usable = select(run, tools, wanted)
-    if (trial := run.state.trial) and trial.offer is not None:
+    if trial and trial.offer is not None:
         is_offered = name_matcher(trial.offer)
         usable = [tool for tool in usable if is_offered(tool.name)]
     groups: dict[str, dict[str, str]] = {}
