@@ -48,6 +48,18 @@ def test_a_reply_has_text_usage_and_the_model_id_that_the_provider_gave(provider
     assert "Be brief." in json.dumps(body)
 
 
+@both_sdks
+def test_a_dot_in_a_tools_name_never_reaches_the_provider(provider):
+    tools = [ToolOffer("files.read", "Reads a file.", PATH)]
+    with ScriptedApi(Reply(calls=[("files__read", {"path": "a"})]), Reply("Done.")) as api:
+        model = model_at(api, provider)
+        first = model.request(ModelRequest(messages=HELLO.messages, tools=tools)).message
+        result = Message("tool", "text", call=first.tool_calls[0])
+        model.request(ModelRequest(messages=[*HELLO.messages, first, result], tools=tools))
+    assert first.tool_calls[0].name == "files.read"
+    assert "files.read" not in json.dumps([each.body for each in api.received])
+
+
 @every_api
 def test_tool_calls_and_their_results_make_the_round_trip(provider):
     both = Reply(calls=[("read_file", {"path": "a"}), ("read_file", {"path": "b"})])

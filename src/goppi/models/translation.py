@@ -33,6 +33,11 @@ def to_wire(messages: list[Message], api: Api) -> list[wire.ModelMessage]:
     return conversation
 
 
+def _wire_name(name: str) -> str:
+    """Most providers refuse a dot in a tool's name, as in `math.factorial`."""
+    return name.replace(".", "__")
+
+
 def _request_part(message: Message, api: Api) -> wire.ModelRequestPart:
     if message.role == "system":
         return wire.SystemPromptPart(message.content)
@@ -40,7 +45,10 @@ def _request_part(message: Message, api: Api) -> wire.ModelRequestPart:
         # OpenAI's APIs have no such mark, and Pydantic AI would wrap the text in JSON.
         is_marked = message.is_error and api not in ("chat", "responses")
         return wire.ToolReturnPart(
-            message.call.name, message.content, message.call.id, outcome="failed" if is_marked else "success"
+            _wire_name(message.call.name),
+            message.content,
+            message.call.id,
+            outcome="failed" if is_marked else "success",
         )
     return wire.UserPromptPart([_content(content_of(part)) for part in message.parts] or message.content)
 
@@ -54,7 +62,7 @@ def _content(part: str | Attachment) -> wire.UserContent:
 def _response(message: Message) -> wire.ModelMessage:
     if message.provider_data:
         return wire.ModelMessagesTypeAdapter.validate_python([message.provider_data])[0]
-    calls = [wire.ToolCallPart(call.name, call.arguments, call.id) for call in message.tool_calls]
+    calls = [wire.ToolCallPart(_wire_name(call.name), call.arguments, call.id) for call in message.tool_calls]
     return wire.ModelResponse([wire.TextPart(message.content), *calls] if message.content else calls)
 
 
@@ -62,7 +70,10 @@ def to_parameters(request: ModelRequest, *, by_tool: bool) -> ModelRequestParame
     # Strict mode would rewrite users' schemas, and refuses many of them.
     tools = [
         ToolDefinition(
-            name=tool.name, description=tool.description, parameters_json_schema=tool.parameters, strict=False
+            name=_wire_name(tool.name),
+            description=tool.description,
+            parameters_json_schema=tool.parameters,
+            strict=False,
         )
         for tool in request.tools
     ]
@@ -83,6 +94,7 @@ def to_parameters(request: ModelRequest, *, by_tool: bool) -> ModelRequestParame
 def from_wire(response: wire.ModelResponse, request: ModelRequest, asked_for: str) -> ModelReply:
     text = "".join(part.content for part in response.parts if isinstance(part, wire.TextPart))
     used_ids = {call.id for message in request.messages for call in message.tool_calls}
+    names = {_wire_name(tool.name): tool.name for tool in request.tools}
     calls = []
     for part in response.tool_calls:
         if request.output_schema is not None and part.tool_name == _ANSWER:
@@ -92,7 +104,7 @@ def from_wire(response: wire.ModelResponse, request: ModelRequest, asked_for: st
         if part.tool_call_id in used_ids:
             part.tool_call_id = new_call_id()
         used_ids.add(part.tool_call_id)
-        calls.append(ToolCall(part.tool_name, _arguments(part.args), part.tool_call_id))
+        calls.append(ToolCall(names.get(part.tool_name, part.tool_name), _arguments(part.args), part.tool_call_id))
     details = response.provider_details or {}
     message = Message("assistant", text or details.get("refusal") or "", calls)
     if request.output_schema is None and any(map(_is_wanted_back, response.parts)):
