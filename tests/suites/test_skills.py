@@ -8,6 +8,9 @@ import subprocess
 import pytest
 from support.suites import agent, run_suite
 
+from goppi.reports.sentences import notices
+from goppi.suites.reading import load_report
+
 MODEL = """
 import re
 
@@ -62,6 +65,14 @@ def test_a_skill_is_found_where_a_host_keeps_it_and_fires_only_when_it_fits(proj
     assert report["success_rate"] == 1 and report["firing"]["should_fire"]["interval"][0] == pytest.approx(
         0.5, abs=0.05
     )
+
+
+def test_the_report_says_so_when_only_some_cases_had_the_skill_pasted(project):
+    skill(project, "skills/notes", "Bakes sourdough bread.")
+    cases = "[{id: a, input: Hi, expected: {contains: house}}, {id: b, input: Hi, expected: {skill_used: false}}]"
+    project.write("fixtures/cases.yaml", f"skill_id: notes\ncases: {cases}")
+    report = load_report(project.load().engine, on_runner(project)["suite_id"])
+    assert "In 1 case that passed, the skill's text was put in the prompt" in " ".join(notices(report))
 
 
 def test_another_version_with_a_wrong_description_never_fires(project):

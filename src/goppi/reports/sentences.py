@@ -157,6 +157,13 @@ def notices(report: SuiteReport, names_absent_skill: bool = True) -> list[str]:
         and not (report.firing or report.without_skill)
     ):
         said.append("The skill's text was put in the prompt, so this does not show whether a model would load it.")
+    elif report.firing and (
+        pasted := sum(bool(case.skill_id and case.counts["passed"] and not case.firing) for case in report.cases)
+    ):
+        said.append(
+            f"In {counted(pasted, 'case')} that passed, the skill's text was put in the prompt. "
+            "Add 'skill_used' there to see whether a model would load it."
+        )
     if report.rescored_from:
         said.append(f"These are the answers of {report.rescored_from}, graded again. The agent was not called.")
     if report.replayed_from:
