@@ -105,6 +105,15 @@ def test_a_changed_file_may_be_edited_only_towards_the_original(team):
     assert team.ask_tool("edit_file", path=FIRST, old_string="changed\n", new_string="").proceeds
 
 
+def test_the_way_back_is_also_known_in_a_large_file_of_repeating_lines(team):
+    lines = [f"{number * number % 9973}\n" for number in range(60_000)]
+    team.files({FIRST: "".join(lines)})
+    team.sh("git commit -qam large")
+    unseen(team, f"sed -i '0~3d' {FIRST}")
+    assert team.ask_tool("write_file", path=FIRST, content="".join(lines[::2])).code == "protected"
+    assert team.ask_tool("write_file", path=FIRST, content="".join(lines[5:])).proceeds
+
+
 def test_only_the_person_accepts_a_change(team):
     unseen(team, EDIT)
     assert team.ask("goppi accept r").hook_id == "self_protection"

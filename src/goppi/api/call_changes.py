@@ -6,8 +6,8 @@ from typing import Literal
 
 from msgspec import UNSET, Struct, UnsetType
 
-from goppi.api.line_diffs import MOST_LINES, unified_diff
 from goppi.core.errors import GoppiError
+from goppi.core.line_diffs import MOST_LINES, unified_diff
 from goppi.core.masking import Masker
 from goppi.core.patterns import relative_to
 from goppi.core.text import one_line

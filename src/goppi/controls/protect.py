@@ -1,6 +1,5 @@
 """Refuses a change to a protected file, and holds the run to account for one that it finds afterwards."""
 
-import difflib
 import os.path
 import shlex
 from collections.abc import Sequence
@@ -195,7 +194,10 @@ class _Look:
             return True
         with open(change.path, encoding="utf-8", errors="replace") as file:
             present = file.read()
-        return _distance(text, wanted) < max(_distance(present, wanted), 1)
+        from goppi.core.line_diffs import lines_apart
+
+        lines = wanted.splitlines()
+        return lines_apart(text.splitlines(), lines) < max(lines_apart(present.splitlines(), lines), 1)
 
     def _named(self, paths: Sequence[str]) -> str:
         names = list(dict.fromkeys(relative_to(path, self._root) for path in paths))
@@ -215,9 +217,3 @@ class _Look:
             f"If the change is wanted, the person can run `goppi accept {shlex.quote(self._event.run_id)}`.",
         )
         return Vote(decision, " ".join(filter(None, sentences)), "protected_changed", tells_person=True)
-
-
-def _distance(text: str, wanted: str) -> int:
-    """In lines."""
-    matcher = difflib.SequenceMatcher(None, ours := text.splitlines(), theirs := wanted.splitlines())
-    return len(ours) + len(theirs) - 2 * sum(block.size for block in matcher.get_matching_blocks())

@@ -48,7 +48,7 @@ def shown_change(event: Event, facts: Facts, folders: Sequence[Path], masker: Ma
 
 def _diff(name: str, old: str | None, new: str | None) -> list[str] | str:
     """Its lines, or why there are none."""
-    import difflib
+    from goppi.core.line_diffs import MOST_LINES, unified_diff
 
     if old is None:
         return "What it holds now is not UTF-8 text, or is too large to read."
@@ -62,9 +62,10 @@ def _diff(name: str, old: str | None, new: str | None) -> list[str] | str:
     before, after = before[head:], after[head:]
     tail = max(shared_start(before[_CONTEXT_LINES:][::-1], after[_CONTEXT_LINES:][::-1]) - _CONTEXT_LINES, 0)
     before, after = before[: len(before) - tail], after[: len(after) - tail]
-    if sum(len(line) + 1 for line in (*before, *after)) >= _MOST_COMPARED_CHARACTERS:
+    characters = sum(len(line) + 1 for line in (*before, *after))
+    if characters >= _MOST_COMPARED_CHARACTERS or max(len(before), len(after)) > MOST_LINES:
         return f"The change is too large to show: it goes from {len(old):,} to {len(new):,} characters."
     return [
         _LINE_NUMBER.sub(lambda number: str(int(number[0]) + head), line) if line.startswith("@@") else line
-        for line in difflib.unified_diff(before, after, name, name, n=_CONTEXT_LINES, lineterm="")
+        for line in unified_diff(before, after, name, _CONTEXT_LINES)
     ]

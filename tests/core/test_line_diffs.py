@@ -1,7 +1,7 @@
 import random
 import subprocess
 
-from goppi.api.line_diffs import unified_diff
+from goppi.core.line_diffs import unified_diff
 
 
 def test_git_applies_every_diff(tmp_path):
