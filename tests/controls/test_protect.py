@@ -114,6 +114,18 @@ def test_the_way_back_is_also_known_in_a_large_file_of_repeating_lines(team):
     assert team.ask_tool("write_file", path=FIRST, content="".join(lines[5:])).proceeds
 
 
+def test_a_subagents_own_worktree_is_protected(team):
+    team.sh("git worktree add -q .claude/worktrees/a")
+    where = {"agent_id": "a", "cwd": str(team.root / ".claude/worktrees/a"), "tool_name": "shell"}
+    assert team.send("pre_tool_use", **where, arguments={"command": EDIT}).code == "protected"
+    call = {**where, "arguments": {"command": "./tool"}, "call_id": "c"}
+    assert team.send("pre_tool_use", **call).proceeds
+    team.sh(f"cd .claude/worktrees/a && {EDIT}")
+    assert team.send("post_tool_use", **call, status="ok", result="").code == "protected_changed"
+    assert team.send("pre_tool_use", **where, arguments={"command": "git commit -am x"}).code == "protected_changed"
+    assert team.answer().code == "protected_changed"
+
+
 def test_only_the_person_accepts_a_change(team):
     unseen(team, EDIT)
     assert team.ask("goppi accept r").hook_id == "self_protection"

@@ -43,7 +43,11 @@ class GateMemory(Struct):
     """Nothing else stood against the last check."""
     accepted: set[str] = set()
     reached: set[str] = set()
-    """The other worktrees in which the agent has made a call that may write."""
+    """The other worktrees in which the agent, or a subagent that has ended, has made a call that may write."""
+    reached_by_subagents: dict[str, set[str]] = {}
+    """The same for each subagent that is still at work. Its half-done work is not held against an answer."""
+    handed_over: set[str] = set()
+    """Those of the subagents that have ended since the last answer, which may have been in an earlier turn."""
     worktrees: list[str] = []
     """Those that were checked at the last answer."""
 
@@ -69,7 +73,14 @@ class GateOnTests:
         if record.event == "on_user_prompt":
             memory.sent_back = set()
         noted = record.facts.notes.get(self._hook.id, {})
-        memory.reached.update(noted.get("reaches", ()))
+        if record.agent_id is None:
+            memory.reached.update(noted.get("reaches", ()))
+            memory.handed_over = set() if record.event == "pre_response" and record.went_ahead else memory.handed_over
+        elif record.event == "on_agent_stop":
+            memory.handed_over |= memory.reached_by_subagents.pop(record.agent_id, set())
+            memory.reached |= memory.handed_over
+        elif reaches := noted.get("reaches"):
+            memory.reached_by_subagents.setdefault(record.agent_id, set()).update(reaches)
         if record.code == CHANGES_ACCEPTED:
             memory.accepted.update((record.arguments or {}).get("tests", ()))
             memory.weakened = [each for each in memory.weakened if each not in memory.accepted]

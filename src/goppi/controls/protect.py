@@ -90,6 +90,12 @@ class _Look:
         if self._facts.pushes_to or any(step.is_git("push") for step in steps):
             if standing:
                 return self._account("block", "Nothing is pushed while a protected file is changed", standing)
+            from goppi.controls.unseen_changes import unseen_change
+
+            own = self._memory.added if self._hook.allow_new else ()
+            files = [f"{root}/{name}" for root, each in now.items() for name in each.digests if name not in own]
+            if vote := unseen_change(steps, self._using.pushes, files):
+                return vote
         elif any(step.is_git("commit") for step in steps) and (blocking := self._in_next_commit(standing, now)):
             return self._account("block", "Nothing is committed while a protected file is changed", blocking)
         held = [effect for effect in self._facts.effects if effect.tier == "irreversible"]

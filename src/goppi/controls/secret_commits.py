@@ -34,38 +34,15 @@ class HistoryLeaks:
     def in_commit(
         self, steps: Sequence[ShellStep], facts: Facts, content: Callable[[str], str | None]
     ) -> Iterator[PlacedLeak]:
-        """`steps` end with the commit. Nothing is staged to find out, so the repository stays as it is."""
-        if not (folder := steps[-1].folder) or not (repository := Repository.at(os.path.realpath(folder))):
-            return
-        top, commit = repository.top, steps[-1].arguments(COMMIT_OPTIONS)
-        repository.refresh()
-        # Where the new text is not known, as after `>>` or `sed -i`, the command's own words stand for it.
-        said = "\n".join(shown(word) for step in steps if step.program in _WRITE_THEIR_WORDS for word in _given(step))
-        written = {path: content(path) or f"{text_of(path)}\n{said}" for path in facts.paths("write")}
-        texts = dict(_added_lines(repository.git("-c", "core.quotePath=false", "diff", "--cached", *_PATCH)))
-        if commit.operands and not commit.has("-i", "--include"):
-            texts.clear()
-        is_newly_ignored = name_test(_new_ignores(steps, written))
-        for step in (each for each in steps if each.program == "git" and each.folder):
-            arguments = step.arguments(COMMIT_OPTIONS if step.is_git("commit") else "-s --source")
-            named = [_pathspec(step, word, top) for word in arguments.operands]
-            if step.is_git("add", "stage", "commit") and not arguments.has("--dry-run"):
-                for path in _staged_by(step, arguments, named, written, repository):
-                    if arguments.has("-f", "--force") or not is_newly_ignored(relative_to(path, top)):
-                        texts[relative_to(path, top)] = written.get(path) or text_of(path)
-            elif step.is_git("rm", "reset") or (step.is_git("restore") and arguments.has("-S", "--staged")):
-                if not arguments.has("--soft"):
-                    named = [each for each in named if each != f"{step.cwd}/HEAD"] or [top]
-                    texts = {name: text for name, text in texts.items() if not _covers(named, f"{top}/{name}")}
-        gone = [path for path in facts.paths("delete") if path not in written]
-        for name, text in texts.items():
-            if not _covers(gone, f"{top}/{name}"):
-                leaks = self.in_file(top, name, text)
+        """`steps` end with the commit."""
+        if repository := repository_of(steps[-1].folder):
+            for name, text in recorded_texts(repository, steps, facts, content).items():
+                leaks = self.in_file(repository.top, name, text)
                 yield from ((name, leak) for leak in _not_in(repository, ["HEAD"], leaks))
 
     def in_push(self, pushes: Sequence[Push], run_start: float) -> Iterator[PlacedLeak]:
         for folder in dict.fromkeys(push.folder for push in pushes if push.source):
-            if not folder or not (repository := Repository.at(os.path.realpath(folder))):
+            if not (repository := repository_of(folder)):
                 continue
             # A branch that does not exist yet is one that this call starts from HEAD.
             named = {push.source for push in pushes if push.folder == folder and push.source}
@@ -97,6 +74,38 @@ class HistoryLeaks:
         return find_leaks(text, self._known, by_name=not is_test and not is_lock_file(name))
 
 
+def repository_of(folder: str | None) -> Repository | None:
+    return Repository.at(os.path.realpath(folder)) if folder else None
+
+
+def recorded_texts(
+    repository: Repository, steps: Sequence[ShellStep], facts: Facts, content: Callable[[str], str | None]
+) -> dict[str, str]:
+    """By name, what the last step would commit. Nothing is staged to find out, so the repository stays as it is."""
+    top, commit = repository.top, steps[-1].arguments(COMMIT_OPTIONS)
+    repository.refresh()
+    # Where the new text is not known, as after `>>` or `sed -i`, the command's own words stand for it.
+    said = "\n".join(shown(word) for step in steps if step.program in _WRITE_THEIR_WORDS for word in _given(step))
+    written = {path: content(path) or f"{text_of(path)}\n{said}" for path in facts.paths("write")}
+    texts = dict(_added_lines(repository.git("-c", "core.quotePath=false", "diff", "--cached", *_PATCH)))
+    if commit.operands and not commit.has("-i", "--include"):
+        texts.clear()
+    is_newly_ignored = name_test(_new_ignores(steps, written))
+    for step in (each for each in steps if each.program == "git" and each.folder):
+        arguments = step.arguments(COMMIT_OPTIONS if step.is_git("commit") else "-s --source")
+        named = [_pathspec(step, word, top) for word in arguments.operands]
+        if step.is_git("add", "stage", "commit") and not arguments.has("--dry-run"):
+            for path in _staged_by(step, arguments, written, repository):
+                if arguments.has("-f", "--force") or not is_newly_ignored(relative_to(path, top)):
+                    texts[relative_to(path, top)] = written.get(path) or text_of(path)
+        elif step.is_git("rm", "reset") or (step.is_git("restore") and arguments.has("-S", "--staged")):
+            if not arguments.has("--soft"):
+                named = [each for each in named if each != f"{step.cwd}/HEAD"] or [top]
+                texts = {name: text for name, text in texts.items() if not covers(named, f"{top}/{name}")}
+    gone = [path for path in facts.paths("delete") if path not in written]
+    return {name: text for name, text in texts.items() if not covers(gone, f"{top}/{name}")}
+
+
 def _given(step: ShellStep) -> list[str]:
     return [*step.words, step.stdin or ""]
 
@@ -110,31 +119,35 @@ def _pathspec(step: ShellStep, word: str, top: str) -> str:
     return os.path.normpath(os.path.join(os.path.realpath(step.cwd), as_glob(word)))
 
 
-def _covers(pathspecs: Sequence[str], path: str) -> bool:
+def covers(pathspecs: Sequence[str], path: str) -> bool:
     return any(is_within(path, each) or (is_glob(each) and fnmatch.fnmatchcase(path, each)) for each in pathspecs)
 
 
-def _staged_by(
-    step: ShellStep, arguments: Arguments, named: list[str], written: Collection[str], repository: Repository
-) -> list[str]:
-    """The files whose text on disk an `add` or a `commit` takes."""
+def taken_pathspecs(step: ShellStep, arguments: Arguments, top: str) -> tuple[list[str], list[str]]:
+    """Where an `add` or a `commit` takes files from the disk, and what it leaves out there."""
     takes_all = arguments.has("-A", "-a", "--all", "-u", "--update", "-p", "--patch", "--pathspec-from-file")
-    excluded = [_pathspec(step, found[1], repository.top) for word in arguments.operands if (found := _EXCLUDES(word))]
-    named = [path for path, word in zip(named, arguments.operands, strict=True) if not _EXCLUDES(word)]
-    if not (named := [path for path in named if is_within(path, repository.top)] or [repository.top] * takes_all):
+    excluded = [_pathspec(step, found[1], top) for word in arguments.operands if (found := _EXCLUDES(word))]
+    named = [_pathspec(step, word, top) for word in arguments.operands if not _EXCLUDES(word)]
+    return [path for path in named if is_within(path, top)] or [top] * takes_all, excluded
+
+
+def _staged_by(step: ShellStep, arguments: Arguments, written: Collection[str], repository: Repository) -> list[str]:
+    """The files whose text on disk an `add` or a `commit` takes."""
+    named, excluded = taken_pathspecs(step, arguments, repository.top)
+    if not named:
         return []
     takes_new = not step.is_git("commit") and not arguments.has("-u", "--update")
     is_forced = takes_new and arguments.has("-f", "--force")
-    paths = [path for path in repository.edited if _covers(named, path)]
+    paths = [path for path in repository.edited if covers(named, path)]
     if takes_new:
         new = repository.git("ls-files", "-z", "--others", *["--exclude-standard"] * (not is_forced), "--", *named)
         paths += [f"{repository.top}/{name}" for name in split_names(new)]
-    if coming := [path for path in written if _covers(named, path)]:
+    if coming := [path for path in written if covers(named, path)]:
         if not takes_new:
             tracked = split_names(repository.git("ls-files", "-z", "--", *coming))
             coming = [f"{repository.top}/{name}" for name in tracked]
         paths += set(coming) - (repository.ignored(coming) if takes_new and not is_forced else set())
-    return [path for path in paths if not _covers(excluded, path) and not os.path.islink(path)]
+    return [path for path in paths if not covers(excluded, path) and not os.path.islink(path)]
 
 
 def _new_ignores(steps: Sequence[ShellStep], written: Collection[str]) -> list[str]:

@@ -65,6 +65,12 @@ class SecretsControl(Control):
         if sentences:
             code = "secret_sent" if places else "secret_read"
             facts.answers[self.hook.id] = Vote("require_approval", " ".join(sentences).strip(), code)
+        if using.pushes and any(step.changes.writes for step in using.steps):
+            from goppi.controls.unseen_changes import unseen_secret
+
+            # It goes before a hold, since an approval would let the unseen text out too.
+            if vote := unseen_secret(using.steps, using.pushes, facts):
+                facts.answers[self.hook.id] = vote
 
     def vote(self, event: Event, facts: Facts, state: RunState, now: datetime) -> Vote | None:
         return facts.answers.get(self.hook.id)

@@ -84,7 +84,7 @@ class WatchedTests:
         event, facts, (binding, gate) = gathered.found.event, gathered.found.facts, self._gates[0]
         for each, _ in self._gates:
             facts.notes.pop(each.hook.id, None)
-        if state.trial or event.agent_id is not None:
+        if state.trial or (event.agent_id is not None and event.event not in _CALLS):
             return []
         if event.event not in _CALLS:
             return list(filter(os.path.isdir, [state.root, *sorted(state.of(gate).reached)]))
@@ -149,7 +149,8 @@ def _has_work(files: "SessionFiles", gate: GateOnTests, state: RunState) -> bool
 
     if state.of(gate).is_open and files.root in state.of(gate).worktrees:
         return True
-    changed = files.changed_since(files.history.turn)
+    is_handed_over = files.root in state.of(gate).handed_over
+    changed = files.changed_since(files.history.first_turn if is_handed_over else files.history.turn)
     return changed is None or any(map(name_test(gate.watches) if gate.watches else bool, changed))
 
 

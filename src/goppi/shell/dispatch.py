@@ -57,8 +57,13 @@ def dispatch(shell: Shell, words: list[str], scope: Scope, stdin: str | None) ->
     start = arguments.places[0] if program and program.global_options and arguments.places else 0
     ledger.begin_command([name, *words[1 + start :]])
     call, effects = Call(shell, name, arguments, scope, stdin), len(ledger.effects)
-    ledger.steps.append(_step(call, start))
+    ledger.steps.append(step := _step(call, start))
+    steps = len(ledger.steps)
     output = _judge(call, words[0], action, skipped)
+    step.changes.inner_steps = len(ledger.steps) - steps
+    step.changes.runs_program = any(
+        each.kind == "run" and each.command == call.index for each in ledger.effects[effects:]
+    )
     if len(ledger.effects) == effects:
         call.does("read", f"runs {shown(name)[:80]}")
     return foresee(call, output)

@@ -17,12 +17,11 @@ from goppi.shell.places import (
     lineage,
 )
 from goppi.shell.scope import Scope
-from goppi.shell.steps import ShellStep
+from goppi.shell.steps import ShellStep, StepWrite, WriteMode
 from goppi.shell.syntax import Unreadable
 from goppi.shell.values import as_glob, basename, is_known, shown, starts_unknown
 
 Kind = Literal["read", "write", "delete", "send", "run"]
-WriteMode = Literal["replace", "append", "edit", "create", "move"]
 MAX_EFFECTS = 5_000
 MAX_PATH = 4_096
 MAX_LOOK_BACK = 50
@@ -192,6 +191,8 @@ class Ledger:
         needed = mode == "edit" and self.must_exist(path)
         tier: Tier = "irreversible" if summary else "reversible"
         self.add("write", tier, summary or f"{_VERBS[mode]} {name}", path, origin, needed, self._sure(loss, word, path))
+        if self.steps and not scope.remote:
+            self.steps[-1].changes.writes.append(StepWrite(path, mode, text is not None and is_known(text)))
         if path:
             self._remember(path, mode, text, origin)
 

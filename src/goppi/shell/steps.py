@@ -1,11 +1,31 @@
 """Every command that a call runs, in order, with those of its scripts. A trace keeps only the telling ones."""
 
 from collections.abc import Mapping
+from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from goppi.shell.arguments import Arguments
 from goppi.shell.values import is_known, unknown
+
+WriteMode = Literal["replace", "append", "edit", "create", "move"]
+
+
+class StepWrite(Struct, frozen=True):
+    path: str | None
+    mode: WriteMode
+    has_known_text: bool
+
+
+class StepChanges(Struct):
+    """Filled in while the step is followed. Effects cannot tell this, since those of a script lose their order."""
+
+    writes: list[StepWrite] = []
+    """A redirect of a script or of a group of commands is put down to the last of them."""
+    runs_program: bool = False
+    """It may change files that it does not name."""
+    inner_steps: int = 0
+    """How many of the steps after it are those that it starts."""
 
 
 class ShellStep(Struct, frozen=True):
@@ -22,6 +42,7 @@ class ShellStep(Struct, frozen=True):
     stdin: str | None
     git_variables: Mapping[str, str]
     """Those that the call sets for git, such as GIT_DIR."""
+    changes: StepChanges = field(default_factory=StepChanges)
 
     @property
     def folder(self) -> str | None:

@@ -219,3 +219,21 @@ def test_work_in_another_worktree_is_checked_there(project, is_new):
     assert (agent.answer().decision, agent.status()) == ("warn", "unverified")
     agent.git("worktree remove --force ../side")
     assert (agent.answer().decision, agent.status()) == ("allow", "completed")
+
+
+@pytest.mark.parametrize(("is_started_there", "has_new_turn"), [(False, True), (True, False)])
+def test_a_subagents_worktree_is_checked_once_it_has_ended(project, is_started_there, has_new_turn):
+    agent, side = start(project), project.root.parent / "side"
+    agent.git("worktree add -q ../side")
+    command, cwd = ("./fix", side) if is_started_there else ("cd ../side && ./fix", project.root)
+    call = {"tool_name": "shell", "arguments": {"command": command}, "call_id": "c", "agent_id": "a", "cwd": str(cwd)}
+    assert agent.send("pre_tool_use", **call).proceeds
+    (side / "calc.py").write_text(BROKEN)
+    agent.send("post_tool_use", status="ok", result="", **call)
+    assert agent.answer().decision == "allow"
+    agent.send("on_agent_stop", agent_id="a")
+    if has_new_turn:
+        agent.prompt()
+    answer = agent.answer()
+    assert (answer.decision, agent.status() == "completed") == ("warn" if has_new_turn else "rewrite", False)
+    assert "side, it exited with 1" in answer.reason

@@ -8,7 +8,8 @@ from goppi.core.patterns import is_glob, is_within
 from goppi.core.tiers import Tier
 from goppi.shell.arguments import Arguments
 from goppi.shell.call import Call
-from goppi.shell.ledger import MAX_LOOK_BACK, NO_CONTENT, WriteMode
+from goppi.shell.ledger import MAX_LOOK_BACK, NO_CONTENT
+from goppi.shell.steps import WriteMode
 from goppi.shell.values import basename, is_known, shown
 
 _REMOTE = re.compile(r"[^/:]+:")

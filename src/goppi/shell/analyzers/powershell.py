@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from goppi.shell.analyzers.builtins import judge_script
 from goppi.shell.analyzers.http import judge_request
 from goppi.shell.call import Call
-from goppi.shell.ledger import WriteMode
 from goppi.shell.scope import Scope
+from goppi.shell.steps import WriteMode
 from goppi.shell.values import is_known, shown, starts_unknown, unknown, word_set
 
 _HERE_STRING = r"""@'\r?\n.*?(?:\n'@|\Z)|@"\r?\n.*?(?:\n"@|\Z)"""
