@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from goppi.core.errors import ConfigError, Location, Problem
+from goppi.core.python_source import parse_python
 from goppi.core.settings import ToolsFile
 from goppi.core.tiers import TIER_RANK
 from goppi.hosts.documents import Document, as_list, as_mapping
@@ -31,7 +32,7 @@ def read_python_tools(path: Path, inventory: Inventory) -> None:
         return
     try:
         with warnings.catch_warnings(action="ignore"):
-            module = ast.parse(read_text(path))
+            module = parse_python(read_text(path))
     except (SyntaxError, ValueError, RecursionError) as error:
         line = getattr(error, "lineno", 0) or 0
         raise ConfigError([Problem(str(path), line, f"the file is not valid Python ({error}).")]) from None

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from msgspec import Struct
+
 from goppi.core.events import Event
 
 FOR_TURN = "turn"
@@ -10,13 +12,12 @@ FOR_TURN = "turn"
 _BETWEEN_TURNS = frozenset({"skill_loaded", "on_cost_update"})
 
 
-class TurnSkills:
-    def __init__(self) -> None:
-        self.current: list[str] = []
-        """The latest last."""
-        self._lasting: set[str] = set()
-        self._just_loaded: list[str] = []
-        """A host may load the skill that a prompt names before it reports the prompt."""
+class TurnSkills(Struct):
+    current: list[str] = []
+    """The latest last."""
+    _lasting: set[str] = set()
+    _just_loaded: list[str] = []
+    """A host may load the skill that a prompt names before it reports the prompt."""
 
     def are_for_a_turn(self, skills: Iterable[str]) -> bool:
         return self._lasting.isdisjoint(skills) and not set(self.current).isdisjoint(skills)

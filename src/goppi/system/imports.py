@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from goppi.core.python_source import parse_python
 from goppi.core.spec import fingerprint
 from goppi.system.files import file_hash
 
@@ -65,7 +66,7 @@ def _candidates(file: Path, roots: Sequence[Path]) -> Iterator[Path]:
 
 def _python_candidates(source: bytes, file: Path, roots: Sequence[Path]) -> Iterator[Path]:
     try:
-        nodes = ast.walk(ast.parse(source))
+        nodes = ast.walk(parse_python(source))
     except (SyntaxError, ValueError):  # It imports nothing that this Python could run.
         return
     for node in nodes:

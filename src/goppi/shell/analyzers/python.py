@@ -6,6 +6,7 @@ import re
 import threading
 from typing import Any
 
+from goppi.core.python_source import parse_python
 from goppi.files.kinds import is_irreplaceable
 from goppi.shell.analyzers.builtins import is_described, judge_script
 from goppi.shell.analyzers.http import judge_request
@@ -88,7 +89,7 @@ def follow(
         return
     try:
         with _parsing:
-            tree = ast.parse(_without_bad_escapes(shown(code)))
+            tree = parse_python(_without_bad_escapes(shown(code)))
     except (SyntaxError, ValueError, MemoryError):
         # It may be newer Python than ours, or hold shell variables, so fall back on what suits any language.
         from goppi.shell.analyzers.code import scan
