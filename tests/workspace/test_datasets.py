@@ -176,7 +176,7 @@ def test_rows_are_found_inside_nested_json_with_the_keys_around_them(project):
 
 
 def test_a_zipped_file_is_held_to_the_limit_as_it_is_unzipped(project, monkeypatch):
-    monkeypatch.setattr("goppi.workspace.tables.MAX_DATASET_BYTES", 1000)
+    monkeypatch.setattr("goppi.workspace.table_files.MAX_DATASET_BYTES", 1000)
     for name in ("data.json.gz", "data.jsonl.gz"):
         assert "larger than" in problems_of(project, gzip.compress(b" " * 5000, mtime=0), name)
 

@@ -16,7 +16,8 @@ from goppi.core.spec import fingerprint
 from goppi.workspace.cells import BadRow, Numbers, cell_text, is_empty
 from goppi.workspace.placeholders import Columns, Fill, LeftOut, in_pattern, in_shell, placeholders_in
 from goppi.workspace.reader import INVALID, SpecReader, describe, option_for
-from goppi.workspace.tables import Row, Table, Wanted, open_table
+from goppi.workspace.table_files import open_table
+from goppi.workspace.tables import Row, Table, Wanted
 
 MAX_ROWS = 1_000_000
 
@@ -167,6 +168,8 @@ class _TemplateReader(SpecReader):
         fills = [(name, value) for name, value in values.items() if callable(value)]
         if not fills:
             return super().build(spec, at, values, node)
+        # The rows share one empty list or mapping for each key that is not given, to save memory.
+        empty = {each.name: each.default_factory() for each in structs.fields(spec) if callable(each.default_factory)}
         values = {**values, "at": at}
         required = _ESSENTIAL.union(field.name for field in structs.fields(spec) if field.required)
 
@@ -182,7 +185,7 @@ class _TemplateReader(SpecReader):
             if len(filled) < len(values):
                 filled = _tidied(filled, values)
             try:
-                return spec(**filled)
+                return spec(**empty | filled)
             except ConfigError as error:
                 raise BadRow(error.problems[0].message) from None
             except ValueError as error:
