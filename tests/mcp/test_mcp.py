@@ -25,8 +25,8 @@ def client_of(command, **environ):
     return Client(StdioServerParameters(command=command[0], args=command[1:], env=environ))
 
 
-def gateway(project, *server):
-    return [*GOPPI, "mcp", "-w", project.workspace, "--run-id", "r", "--", *server]
+def gateway(project, *server, options=()):
+    return [*GOPPI, "mcp", "-w", project.workspace, "--run-id", "r", *options, "--", *server]
 
 
 def ledger(project):
@@ -137,9 +137,11 @@ class Pipes:
 
 
 @contextlib.contextmanager
-def piped(project, *server):
+def piped(project, *server, options=()):
     server = server or (sys.executable, mcp_servers.__file__, "raw", project.root / "ledger")
-    with subprocess.Popen(gateway(project, *server), stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+    with subprocess.Popen(
+        gateway(project, *server, options=options), stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as process:
         try:
             yield Pipes(process)
             process.stdin.close()
@@ -421,8 +423,25 @@ class TestInsideATrial:
         assert ledger(project) == []
 
 
-def test_a_name_with_a_hosts_prefix_is_reported_as_out_of_reach(project):
-    project.write("tools.yaml", "tools: {mcp__files__move_file: forbidden, write_file: reversible}")
-    project.hooks("{id: h, event: pre_tool_use, when: {tool_name: 'mcp__github__*'}, decision: block}")
-    said = subprocess.run(gateway(project, "cat"), input="", capture_output=True, text=True, check=True).stderr
-    assert "goppi: mcp__files__move_file, mcp__github__* can match no tool here" in said
+@pytest.mark.parametrize(
+    ("options", "statuses"),
+    [
+        ([], ["blocked", "blocked", "blocked", "blocked", "pending"]),
+        (["--name", "bank"], ["blocked", "blocked", "blocked", "ran", "ran"]),
+        (["--name", "other"], ["ran", "ran", "ran", "blocked", "pending"]),
+    ],
+)
+def test_a_name_with_a_servers_prefix_restricts_an_unnamed_server_and_never_frees_it(project, options, statuses):
+    def status(pipes, tools, when=None, tool="echo"):
+        project.write("tools.yaml", f"tools: {{{tools}}}")
+        project.hooks(f"{{id: h, event: pre_tool_use, when: {when or '{tool_name: none}'}, decision: block}}")
+        return pipes.call(tool, text=f"{tools} {when}")["result"].get("_meta", {}).get("goppi", {}).get("status", "ran")
+
+    with piped(project, options=options) as pipes:
+        assert statuses == [
+            status(pipes, "mcp__bank__echo: forbidden, echo: read"),
+            status(pipes, "", "{tool_name: mcp__bank__echo}"),
+            status(pipes, "", "{any: [{tool_name: 'mcp__bank__*'}]}"),
+            status(pipes, "", "{not: {tool_name: mcp__bank__echo}}"),
+            status(pipes, "mcp__bank__confirm: read", tool="confirm"),
+        ]

@@ -1,4 +1,4 @@
 """A gateway between any MCP client and a server on standard input and output.
 
-Offers: gateway, wire.
+Offers: gateway, prefixed_names, wire.
 """

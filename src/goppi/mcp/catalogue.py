@@ -17,7 +17,6 @@ from goppi.calls.tools import Tool
 from goppi.core.decisions import HOLDING
 from goppi.core.hooks import Hook
 from goppi.core.patterns import name_matcher
-from goppi.core.policy import Policy
 from goppi.mcp import wire
 from goppi.mcp.server import Server, ServerReply
 from goppi.mcp.wire import Message
@@ -118,13 +117,6 @@ class Catalogue:
         tools = {each["name"]: ServerTool(each) for each in _listed(page)}
         self._tools.update(tools)
         return tools
-
-
-def names_out_of_reach(policy: Policy) -> list[str]:
-    """Those in the policy that carry a host's name for a server, which the gateway is never told."""
-    conditions = [when for hook in policy.hooks if hook.when for when in hook.when.walk()]
-    names = {*policy.tools, *(name for when in conditions for name in when.tool_name or ())}
-    return sorted(name for name in names if name.startswith("mcp__"))
 
 
 def own_request_id() -> str:

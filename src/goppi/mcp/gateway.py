@@ -5,7 +5,6 @@ import concurrent.futures
 import contextlib
 import functools
 import queue
-import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -14,7 +13,7 @@ from typing import IO, Any
 from goppi.calls.run import Run
 from goppi.core.errors import GoppiError
 from goppi.mcp import tasks, wire
-from goppi.mcp.catalogue import Catalogue, names_out_of_reach
+from goppi.mcp.catalogue import Catalogue
 from goppi.mcp.server import Server, ServerReply
 from goppi.mcp.tool_call import GatewayCall
 from goppi.mcp.wire import Message, RequestId
@@ -40,7 +39,6 @@ class Gateway:
 
     def serve(self, requests: IO[bytes]) -> str | None:
         """Until the client leaves, or has been told that the server is gone. Then it returns what happened to it."""
-        self._warn_of_prefixed_names()
         self._server.start(self._from_server, self._lose_server)
         is_orderly = False
         try:
@@ -60,11 +58,6 @@ class Gateway:
         """Makes `serve` end the server and return without waiting for replies. For a signal handler, at any time."""
         self._is_dismissed = True
         self._endings.put(None)
-
-    def _warn_of_prefixed_names(self) -> None:
-        with contextlib.suppress(GoppiError):  # The client hears of it with its first call.
-            if names := ", ".join(names_out_of_reach(self._current_run().engine.policy)):
-                print(f"goppi: {names} can match no tool here. Write the name without mcp__SERVER__.", file=sys.stderr)
 
     def _drain(self) -> None:
         """A script may send its requests and close the pipe at once."""
