@@ -37,6 +37,8 @@ class SandboxTerms(Struct, kw_only=True, omit_defaults=True):
     env: list[str] = []
     hidden: list[str] = []
     """What may not be read, beyond what never may."""
+    read_only: list[str] = []
+    """What a host keeps from being changed inside a writable folder, such as git's hooks."""
 
     def widened(self, *specs: SandboxSpec | None) -> "SandboxTerms":
         """The lists add up, and the last to speak of the network decides."""
@@ -48,4 +50,5 @@ class SandboxTerms(Struct, kw_only=True, omit_defaults=True):
             write=[*self.write, *(path for spec in given for path in spec.write)],
             env=[*self.env, *(name for spec in given for name in spec.env)],
             hidden=self.hidden,
+            read_only=self.read_only,
         )

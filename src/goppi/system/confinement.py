@@ -13,7 +13,10 @@ if TYPE_CHECKING:
     from collections.abc import Sequence
     from typing import Any
 
-_NEW_USERS, _NEW_NETWORK = 0x10000000, 0x40000000
+_NEW_USERS, _NEW_NETWORK, _NEW_MOUNTS = 0x10000000, 0x40000000, 0x20000
+_READ_ONLY, _REMOUNT, _BIND, _RECURSIVE, _ONE_WAY = 1, 0x20, 0x1000, 0x4000, 0x80000
+_LOCKED_FLAGS = 0b1110
+"""nosuid, nodev and noexec, which a remount has to repeat."""
 _SET_INTERFACE_FLAGS, _UP = 0x8914, 1
 _KIND_BITS, _FOLDER = 0o170000, 0o040000
 _CAPABILITY_VERSION = 0x20080522
@@ -55,19 +58,23 @@ class Entrance:
     `network` is "open", "closed", or "private" for a loopback of its own. Raises `OSError` where there is no sandbox.
     """
 
-    def __init__(self, library: str, read: "Sequence[str]", write: "Sequence[str]", network: str) -> None:
-        self._rules = library, read, write, network
+    def __init__(
+        self, library: str, read: "Sequence[str]", write: "Sequence[str]", network: str, read_only: "Sequence[str]" = ()
+    ) -> None:
+        self._rules = library, read, write, network, read_only
         self._nono = _library(library)
         if not self._nono.is_supported():
             raise OSError(self._nono.support_info().details.rstrip("."))
         self._is_linux_root = sys.platform == "linux" and posix.geteuid() == 0
-        self._libc = _CLibrary(network) if self._is_linux_root or network == "private" else None
+        self._libc = _CLibrary(network) if self._is_linux_root or network == "private" or read_only else None
 
     def __reduce__(self) -> "tuple[Any, ...]":
         return Entrance, self._rules
 
     def __call__(self) -> None:
-        _, read, write, network = self._rules
+        _, read, write, network, read_only = self._rules
+        if read_only:
+            _mount_read_only(self._libc, read_only, write)
         allowed, modes = self._nono.CapabilitySet(), self._nono.AccessMode
         for paths, mode in ((read, modes.READ), (write, modes.READ_WRITE)):
             for path in paths:
@@ -94,10 +101,45 @@ class _CLibrary:
             import fcntl  # noqa: F401
         self._ctypes: Any = _ctypes
         handle = self._ctypes.dlopen(None)
-        self._addresses = {name: self._ctypes.dlsym(handle, name) for name in ("unshare", "capset")}
+        self._addresses = {name: self._ctypes.dlsym(handle, name) for name in ("unshare", "capset", "mount")}
 
-    def call(self, name: str, *values: int | bytes) -> int:
+    def call(self, name: str, *values: int | bytes | None) -> int:
         return int(self._ctypes.call_function(self._addresses[name], values))
+
+
+def _unshare(libc: "Any", kind: int) -> None:
+    user, group = posix.geteuid(), posix.getegid()
+    if libc.call("unshare", kind):
+        if libc.call("unshare", _NEW_USERS | kind):
+            raise OSError("user namespaces are not allowed")
+        for name, text in (("setgroups", "deny"), ("uid_map", f"{user} {user} 1"), ("gid_map", f"{group} {group} 1")):
+            with open(f"/proc/self/{name}", "wb") as file:
+                file.write(text.encode())
+
+
+def _mount_read_only(libc: "Any", paths: "Sequence[str]", write: "Sequence[str]") -> None:
+    """Landlock cannot take a right away inside a folder, so this uses mounts that no other process sees."""
+
+    def mount(path: str, flags: int) -> None:
+        name = path.encode(sys.getfilesystemencoding(), "surrogateescape")
+        if libc.call("mount", name, name, None, flags, None):
+            raise OSError(f"{path} cannot be made read-only")
+
+    here = posix.getcwd()
+    _unshare(libc, _NEW_MOUNTS)
+    mount("/", _RECURSIVE | _ONE_WAY)
+    paths = [path for path in paths if posix.access(path, posix.F_OK)]
+    # A mount cannot be renamed. Otherwise .git could be moved aside, and a new one made with other hooks.
+    around = {path.rpartition("/")[0] for path in paths}
+    around = {
+        folder for folder in around if any(folder.startswith(f"{each}/") for each in write) and folder not in write
+    }
+    allowed_inside = {each for each in write if any(each.startswith(f"{path}/") for path in paths)}
+    for path in sorted({*around, *paths, *allowed_inside}):
+        mount(path, _BIND | _RECURSIVE)
+    for path in paths:
+        mount(path, _REMOUNT | _BIND | _READ_ONLY | posix.statvfs(path).f_flag & _LOCKED_FLAGS)
+    posix.chdir(here)  # It was entered before the mounts, and would lead under them.
 
 
 def _leave_network(libc: "Any") -> None:
@@ -105,13 +147,7 @@ def _leave_network(libc: "Any") -> None:
     import _socket
     import fcntl
 
-    user, group = posix.geteuid(), posix.getegid()
-    if libc.call("unshare", _NEW_NETWORK):
-        if libc.call("unshare", _NEW_USERS | _NEW_NETWORK):
-            raise OSError("user namespaces are not allowed")
-        for name, text in (("setgroups", "deny"), ("uid_map", f"{user} {user} 1"), ("gid_map", f"{group} {group} 1")):
-            with open(f"/proc/self/{name}", "wb") as file:
-                file.write(text.encode())
+    _unshare(libc, _NEW_NETWORK)
     handle = _socket.socket()
     request = b"lo".ljust(16, b"\0") + _UP.to_bytes(2, sys.byteorder).ljust(24, b"\0")
     fcntl.ioctl(handle.fileno(), _SET_INTERFACE_FLAGS, request)

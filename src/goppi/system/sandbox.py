@@ -51,6 +51,8 @@ class Sandbox(Struct, frozen=True, kw_only=True):
     """A folder that it can write to."""
     closed: tuple[str, ...] = ()
     """What stays unreadable when a folder around it is opened."""
+    read_only: tuple[str, ...] = ()
+    """What stays unchanged inside a folder under `write`, where Linux gives a process mounts of its own."""
     withheld: frozenset[str] = frozenset()
     """The names of the caller's variables that it does not get."""
 
@@ -112,9 +114,10 @@ class Sandbox(Struct, frozen=True, kw_only=True):
             said.append(f"A person can pass variables into the sandbox with `sandbox: {{env: [{', '.join(names)}]}}`.")
         return " ".join(said)
 
-    def _rules(self) -> tuple[str, tuple[str, ...], tuple[str, ...], str]:
+    def _rules(self) -> tuple[str, tuple[str, ...], tuple[str, ...], str, tuple[str, ...]]:
         network = "open" if self.network else "private" if _has_private_networks() else "closed"
-        return _library_file(), self.read, self.write, network
+        read_only = self.read_only if self.read_only and _has_private_mounts() else ()
+        return _library_file(), self.read, self.write, network, read_only
 
 
 def trial_sandbox(terms: SandboxTerms, policy: Policy, workdir: str, environ: Mapping[str, str]) -> Sandbox:
@@ -162,6 +165,7 @@ def session_sandbox(terms: SandboxTerms, root: str, environ: Mapping[str, str]) 
         environ=environ,
         temporary=temporary,
         closed=closed,
+        read_only=tuple(path for path in _located(terms.read_only, root, home) if path not in write),
     )
 
 
@@ -206,9 +210,18 @@ def _link_into(scratch_home: str, home: str, paths: list[str]) -> None:
 
 @functools.cache
 def _has_private_networks() -> bool:
+    return _can_enter("private", ())
+
+
+@functools.cache
+def _has_private_mounts() -> bool:
+    return _can_enter("open", ("/etc",))
+
+
+def _can_enter(network: str, read_only: tuple[str, ...]) -> bool:
     if sys.platform != "linux":
         return False
-    enter = confinement.Entrance(_library_file(), ["/"], [], "private")
+    enter = confinement.Entrance(_library_file(), ["/"], [], network, read_only)
     try:
         return run_process(["/bin/sh", "-c", ":"], cwd="/", environ={}, timeout=60, before_exec=enter).exit_code == 0
     except subprocess.SubprocessError:

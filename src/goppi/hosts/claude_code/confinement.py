@@ -17,6 +17,7 @@ from goppi.system.sandbox import Sandbox
 
 _DECLARES_HOOKS = re.compile(rb"""\W*?---(?:(?!\n---).)*?[\n{,]\s*["']?hooks["']?\s*:""", re.DOTALL)
 _MANAGED = ("/etc/claude-code", "/Library/Application Support/ClaudeCode")
+_READ_ONLY = (".git/hooks", ".git/config", ".claude", ".mcp.json")
 
 
 class ClaudeCodeConfinement(Confinement):
@@ -70,11 +71,20 @@ def own_sandbox(user_folder: Path, project: str) -> SandboxTerms | None:
 
     rules = [rule for settings, _ in layers for rule in _texts(settings, "permissions", "allow")]
     has_domains = any(_texts(settings, "sandbox", "network", "allowedDomains") for settings, _ in layers)
+    worktrees = Path(project, ".claude", "worktrees")
+    kept = [tree / name for tree in (Path(project), *worktrees.glob("*")) for name in _READ_ONLY]
+    kept = [path.parent if path.parent.is_file() else path for path in kept]  # A worktree's .git is a file.
     return SandboxTerms(
         network=has_domains or any(rule.startswith("WebFetch(domain:") for rule in rules),
-        write=[project, *paths("sandbox", "filesystem", "allowWrite"), *paths("permissions", "additionalDirectories")],
+        write=[
+            project,
+            str(worktrees),
+            *paths("sandbox", "filesystem", "allowWrite"),
+            *paths("permissions", "additionalDirectories"),
+        ],
         read=paths("sandbox", "filesystem", "allowRead"),
         hidden=paths("sandbox", "filesystem", "denyRead"),
+        read_only=[*map(str, kept), *paths("sandbox", "filesystem", "denyWrite")],
     )
 
 

@@ -53,8 +53,9 @@ def sandbox_of(rollout: str) -> SandboxTerms | None:
             if policy.get("type") not in ("workspace-write", "read-only"):
                 return None
             write = [row["payload"]["cwd"], *policy.get("writable_roots", [])] * (policy["type"] != "read-only")
+            read_only = [f"{root}/{name}" for root in write for name in (".git", ".codex")]
             write += ["/tmp"] * (bool(write) and not policy.get("exclude_slash_tmp"))
-            return SandboxTerms(network=bool(policy.get("network_access")), write=write)
+            return SandboxTerms(network=bool(policy.get("network_access")), write=write, read_only=read_only)
     return None
 
 
