@@ -1,5 +1,6 @@
 import json
 
+import pytest
 from support.projects import shared
 
 import goppi
@@ -134,3 +135,26 @@ def test_an_edited_call_is_held_once_and_its_edit_still_meets_the_policy(project
     assert counts(project.json("replay")["runs"][0]) == {"require_approval": 1}
     project.write("hooks/h.yaml", "{id: h, event: pre_tool_use, when: {arguments: {to: b}}, decision: block}")
     assert counts(project.json("replay")["runs"][0]) == {"require_approval": 1, "block": 1}
+
+
+@pytest.mark.parametrize(
+    ("file", "edit", "unknown"),
+    [
+        ("evaluators/a.yaml", "{id: a, type: command, run: 'true'}", 0),
+        ("evaluators/a.yaml", "{id: a, type: command, run: 'false'}", 1),
+        ("evaluators/b.yaml", "{id: b, type: python, call: 'score.py:score', min_score: 0.9}", 1),
+        ("score.py", "def score(work):\n    return 0", 1),
+        ("hooks/h.yaml", "{id: gate, event: pre_tool_use, evaluators: [a, b, c]}", 1),
+        ("hooks/h.yaml", "{id: gate, event: pre_tool_use, evaluators: [b]}", 0),
+    ],
+)
+def test_a_verdict_is_reused_only_while_its_evaluator_is_the_same(project, file, edit, unknown):
+    for name in "ac":
+        project.write(f"evaluators/{name}.yaml", f"{{id: {name}, type: command, run: 'true'}}")
+    project.write("evaluators/b.yaml", "{id: b, type: python, call: 'score.py:score', min_score: 0.5}")
+    project.write("score.py", "def score(work):\n    return 0.7")
+    project.write("hooks/h.yaml", "{id: gate, event: pre_tool_use, evaluators: [a, b]}")
+    project.goppi("trust")
+    assert project.load().start_run("r").emit("pre_tool_use", tool_name="look", arguments={}).decision == "allow"
+    project.write(file, edit)
+    assert project.json("replay")["runs"][0]["unknown"] == unknown

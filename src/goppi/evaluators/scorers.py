@@ -154,4 +154,18 @@ def _score_in(returned: Any, name: str) -> tuple[float, str]:
 def _version(function: Any, min_score: float) -> str:
     """A function is loaded again when its file changes."""
     code = getattr(function, "__code__", None)
-    return fingerprint([code and file_hash(code.co_filename), code and code.co_name, min_score])[:12]
+    return _version_of(code and code.co_filename, code and code.co_name, min_score)
+
+
+def unloaded_version(spec: EvaluatorSpec, policy: Policy) -> str:
+    """What its verdicts would carry, without running its file. A decorated or imported function's will differ."""
+    module, _, name = (spec.call or "").rpartition(":")
+    folders = policy.folders_for(spec.at.file)
+    files = [folder / module for folder in folders]
+    files += [folder / f"{module.replace('.', '/')}.py" for folder in folders]
+    file = next((str(each) for each in files if each.is_file()), None)
+    return _version_of(file, name, 1 if spec.min_score is None else spec.min_score)
+
+
+def _version_of(file: str | None, name: str | None, min_score: float) -> str:
+    return fingerprint([file and file_hash(file), name, min_score])[:12]

@@ -24,6 +24,7 @@ from goppi.core.storage import Store
 from goppi.engine import trials
 from goppi.engine.dry_engine import DryEngine
 from goppi.learning.importing import lacks_command
+from goppi.learning.recorded_verdicts import RecordedVerdicts
 from goppi.runs.cores import map_runs
 from goppi.runs.summaries import records_of
 from goppi.workspace.hook_problems import hook_problems
@@ -134,6 +135,7 @@ class _Replayer:
     def __init__(self, policy: Policy) -> None:
         self._engine = DryEngine(policy)
         raise_on_errors(self._engine.problems)
+        self._verdicts = RecordedVerdicts(self._engine.evaluators)
         self._environ = dict(os.environ)
         self._reads_arguments = any(when.arguments for hook in policy.hooks if hook.when for when in hook.when.walk())
         self._runtime_voters = _RUNTIME_VOTERS - {hook.id for hook in policy.hooks}
@@ -194,7 +196,8 @@ class _Replayer:
         if event.event == "pre_model_call" and record.went_ahead:
             caller = structs.replace(caller, lets_report=True)
         self._engine.run.latest = None
-        decision = self._engine.decide(event, caller, votes=standing, at=record.timestamp, known=record.facts)
+        known = self._verdicts.still_true(record.facts)
+        decision = self._engine.decide(event, caller, votes=standing, at=record.timestamp, known=known)
         if decision.code == "internal_error":
             raise GoppiError(decision.reason)
         latest = self._engine.run.latest
