@@ -5,6 +5,7 @@ import sys
 import pytest
 from support.suites import RUN, agent, cases, run_suite
 
+from goppi.suites.prompt_files import prompt_files
 from goppi.system.imports import with_imports
 
 
@@ -84,3 +85,33 @@ def test_imports_are_followed_through_packages_and_languages(tmp_path):
         (tmp_path / name).write_text(text)
     found = with_imports([tmp_path / "app/main.py", tmp_path / "run.sh"])
     assert {str(file.relative_to(tmp_path)) for file in found} == set(files)
+
+
+def test_a_prompt_that_is_edited_in_mid_suite_makes_it_invalid_and_a_log_does_not(project):
+    prompt, log = project.write("../prompt.txt", "Be brief."), project.write("../prompts_seen.txt", "")
+    cases(project, "a")
+    agent(project, f"open({str(log)!r}, 'a').write('x')\nreturn open({str(prompt)!r}).read()")
+    assert run_suite(project, repeat=1)["valid"]
+    agent(project, f"import os\nos.truncate({str(prompt)!r}, 2)\nreturn 'ok'")
+    assert not project.json(*RUN, "--repeat", 1, exit_code=None)["valid"]
+
+
+@pytest.mark.parametrize(
+    ("source", "found"),
+    [
+        ('TEXT = (Path(__file__).parent / "prompt.txt").read_text()', ["app/prompt.txt"]),
+        ('SYSTEM = open(os.path.join(ROOT, "texts", "role.md")).read()\nlog.write(SYSTEM)', ["texts/role.md"]),
+        ('text = (ROOT / "prompts" / f"{name}.j2").read_text()', ["prompts/a.j2"]),
+        ("const text = readFileSync(`${here}/prompt.txt`, 'utf8')", ["app/prompt.txt"]),
+        ('LAST = HERE / "prompt.txt"\nLAST.write_text(request)', []),
+        ('with open("prompt.txt", "w") as file:', []),
+        ('os.system("make texts/role.md")', []),
+        ('answer = ask(prompt, output="texts/role.md")', []),
+        ('notes = open("texts/role.md").read()', []),
+    ],
+)
+def test_prompts_are_found_however_the_source_names_them(tmp_path, source, found):
+    for name in ("app/agent.py", "app/prompt.txt", "texts/role.md", "prompts/a.j2", "prompts/cache.db"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(source)
+    assert prompt_files([tmp_path / "app/agent.py"], tmp_path) == {tmp_path / name for name in found}

@@ -21,6 +21,7 @@ from goppi.runtimes.runtime import Runtime
 from goppi.suites.cases import ReadyCase, scorer_files
 from goppi.suites.choosing import CaseKey
 from goppi.suites.plan import SuitePlan
+from goppi.suites.prompt_files import prompt_files
 from goppi.suites.simulated_user import user_models, version_of
 from goppi.suites.skill_delivery import tested_versions
 from goppi.suites.workdirs import listing
@@ -42,7 +43,7 @@ def frozen_conditions(
     cases = list(cases)
     skills = tested_versions(policy, cases)
     model = policy.settings.model if runtime.capabilities.calls_the_model else None
-    versions = runtime.versions()
+    versions, code = runtime.versions(), runtime.code_files()
     users = user_models((case.spec.user for case in cases), policy)
     return {
         "runtime": Masker().text(runtime.name, is_shell=True),
@@ -52,7 +53,7 @@ def frozen_conditions(
         "fixture_version": fixture_version(cases),
         "tool_versions": fingerprint([versions, policy.tools]),
         "agent_code": content_version(
-            file for file in runtime.code_files() if file_hash(file) not in versions.values()
+            file for file in code | prompt_files(code, policy.root) if file_hash(file) not in versions.values()
         ),
         "policy_version": policy_version(policy),
         "check_files": check_files_version(policy, cases),
