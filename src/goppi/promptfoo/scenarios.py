@@ -15,7 +15,8 @@ from goppi.core.errors import UsageError
 from goppi.promptfoo.files import FILE, NotCarried, as_list, as_mapping, is_reference, loaded, paths_of, read_data
 from goppi.promptfoo.templates import as_javascript_text
 from goppi.system.files import read_text
-from goppi.workspace.tables import Wanted, open_table
+from goppi.workspace.table_files import open_table
+from goppi.workspace.tables import Wanted
 
 MAX_CASES = 100_000
 

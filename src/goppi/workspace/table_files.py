@@ -95,10 +95,10 @@ def _separated(path: Path, file: TextIO, wanted: Wanted) -> Table:
     headers: dict[str, Header] = {}
     misfits: dict[str, int] = {}
     for separator in "\t" + _SEPARATORS if kind_of(path) == ".tsv" else _SEPARATORS:
-        records = list(_records(path, start, separator, strict=False))
-        if header := nearest_header(records, wanted):
+        sample = list(_records(path, start, separator, strict=False))
+        if header := nearest_header(sample, wanted):
             headers.setdefault(separator, header)
-            misfits[separator] = sum(len(cells) != len(wanted.columns) for _, cells in records) * bool(wanted.columns)
+            misfits[separator] = sum(len(cells) != len(wanted.columns) for _, cells in sample) * bool(wanted.columns)
     separator = min(
         headers, key=lambda each: (len(headers[each].lacks), misfits[each], -len(headers[each].names)), default=","
     )
