@@ -69,7 +69,7 @@ def _print_unwritten(files: dict[str, bytes], drafts: Drafts, as_json: bool) -> 
 def _print_hooks(drafts: Drafts, file: str) -> None:
     width = max((len(hook.id) for hook in drafts.hooks), default=0)
     for observes, title in (
-        (False, "Enforced:"),
+        (False, "Rules to enforce:"),
         (True, f"Only observed. To turn one on, delete its `mode: observe` in {file}:"),
     ):
         if hooks := [hook for hook in drafts.hooks if hook.observes == observes]:
