@@ -32,6 +32,7 @@ ONE = {"id": 7, "prompt": "Go.", "expectations": ["It goes"]}
         ONE,
         {"skill_name": "notes", "evals": [ONE]},
         {"test_cases": [ONE]},
+        {"prompts": [ONE]},
         {"suites": [{"name": "a", "cases": [ONE]}]},
         {"evals": {"7": {"query": "Go.", "expectedBehavior": "It goes"}}},
         {"evals": [{"eval_id": "7", "input": "Go.", "assertions": [{"text": "It goes", "type": "semantic"}]}]},
@@ -57,6 +58,20 @@ def test_every_top_level_gives_the_same_case(tmp_path, document):
         ({"type": "file_exists", "path": "a.md"}, {"files": [{"path": "a.md"}]}),
         ({"type": "file_exists", "path": "a.md", "expected": False}, {"files": [{"path": "a.md", "exists": False}]}),
         ({"type": "file_contains", "file": "a.md", "text": "x"}, {"files": [{"path": "a.md", "contains": ["x"]}]}),
+        ({"type": "file_exists", "path": "a.md", "value": False}, {"files": [{"path": "a.md", "exists": False}]}),
+        ({"type": "excludes", "filePath": "a", "value": "x"}, {"files": [{"path": "a", "not_contains": ["x"]}]}),
+        ({"type": "contains", "value": "a", "min_count": 1, "why": "b", "scope": "output"}, {"contains": ["a"]}),
+        ({"type": "regex", "value": "a", "count": 3}, {"unchecked": ['{"type":"regex","value":"a","count":3}']}),
+        (
+            {"type": "regex", "text": "No a", "value": "a", "should_match": False},
+            {"rubric": ['regex: No a: {"value":"a","should_match":false}']},
+        ),
+        (
+            {"type": "file_exists", "path": "a", "contains": "b"},
+            {"rubric": ['file_exists: {"path":"a","contains":"b"}']},
+        ),
+        ({"type": "must_not", "text": "Uses jargon"}, {"rubric": ["must_not: Uses jargon"]}),
+        ({"type": "forbidden", "text": "Uses jargon"}, {"rubric": ["forbidden: Uses jargon"]}),
         ({"type": "skill_not_used"}, {"skill_used": False}),
         ({"type": "llm_judge", "name": "n", "criterion": "It is short"}, {"rubric": ["It is short"]}),
         ({"name": "short", "description": "It is short"}, {"rubric": ["It is short"]}),
@@ -70,6 +85,53 @@ def test_every_top_level_gives_the_same_case(tmp_path, document):
 def test_an_assertion_is_checked_in_code_judged_or_named(tmp_path, assertion, wanted):
     [case], _ = read(tmp_path, [{"prompt": "Go.", "expected_output": "Only a summary.", "assertions": [assertion]}])
     assert checks(case) == wanted
+
+
+@pytest.mark.parametrize(
+    ("keys", "wanted"),
+    [
+        ({"must_not_contain": ["a"]}, {"not_contains": ["a"], "rubric": ["It goes"]}),
+        ({"check_type": "manual"}, {"rubric": ["check type: manual", "It goes"]}),
+        ({"should_refuse": True}, {"rubric": ["should refuse: true", "It goes"]}),
+        ({"assertions": [{"type": "skill_used", "expected": False}]}, {"skill_used": False}),
+        ({"must_contain": ["a"]}, {"contains": ["a"]}),
+    ],
+)
+def test_a_side_condition_does_not_replace_the_expected_output(tmp_path, keys, wanted):
+    [case], _ = read(tmp_path, [{"prompt": "Go.", "expected_output": "It goes", **keys}])
+    assert checks(case) == wanted
+
+
+def test_criteria_for_the_whole_file_apply_to_each_eval_that_is_for_the_skill(tmp_path):
+    evals = [ONE, {"prompt": "Stay.", "should_trigger": False}]
+    cases, problems = read(tmp_path, {"evals": evals, "global_assertions": ["It is short"]})
+    assert not problems and list(map(checks, cases)) == [{"rubric": ["It goes", "It is short"]}, {"skill_used": False}]
+
+
+@pytest.mark.parametrize("key", ["user", "prompt", "content"])
+def test_turns_with_their_own_criteria_are_one_conversation(tmp_path, key):
+    turns = [{key: "Go.", "expectations": ["It asks"]}, {key: "Home."}]
+    [case], problems = read(tmp_path, [{"turns": turns, "expectations": ["It goes"]}])
+    assert [(turn.input, turn.expected and to_plain(turn.expected)) for turn in case.turns] == [
+        ("Go.", {"rubric": ["It asks"]}),
+        ("Home.", None),
+    ]
+    assert (checks(case), problems) == ({"rubric": ["It goes"]}, [])
+
+
+def test_the_agent_gets_the_earlier_messages_and_the_material_of_a_prompt(tmp_path):
+    said = [("user", "Go."), ("assistant", "Where?"), ("user", "Home.")]
+    history = {"messages": [{"role": role, "content": content} for role, content in said]}
+    cases, problems = read(tmp_path, [history, {"context": {"a": 1}, "prompt": "Shorten it.", "input": "A text."}])
+    assert not problems and [case.input for case in cases] == [
+        "<conversation_so_far>\nuser: Go.\n\nassistant: Where?\n</conversation_so_far>\n\nHome.",
+        '{"a":1}\n\nShorten it.\n\nA text.',
+    ]
+
+
+def test_a_files_title_is_no_prompt(tmp_path):
+    [case], _ = read(tmp_path, {"task": "Going", "tests": [ONE]})
+    assert case.input == "Go."
 
 
 def test_an_authors_own_demands_reach_the_judge_and_other_keys_are_named_once(tmp_path):

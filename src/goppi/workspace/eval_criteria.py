@@ -27,10 +27,21 @@ _SENTENCES = (
     "description",
 )
 _VALUES = ("value", "values", "pattern", "patterns", "regex", "expected", "substring", "needle", "keywords", "terms")
-_PATHS = ("path", "file", "filename")
+_PATHS = ("path", "file", "filename", "file_path", "filepath", "file_name")
 _LABELS = ("name", "id", "type", "kind")
 _OF_THE_ANSWER = frozenset({"", "output", "response", "answer", "stdout", "final", "text"})
 _CASE_BLIND = {"ignore_case": True, "case_insensitive": True, "case_sensitive": False}
+_UNDERSTOOD = frozenset({*_SENTENCES, *_VALUES, *_PATHS, *_LABELS, *_CASE_BLIND, "flags", "target", "field"})
+_REMARK = re.compile(
+    r"desc|note|comment|reason|rationale|why|expla|purpose|intent|message|label|title|summary|hint|evidence|"
+    r"weight|point|score|severity|priority|critical|required|blocking|level|categor|dimension|tag|passed|_id$|^_"
+)
+_AS_BY_DEFAULT = {
+    **dict.fromkeys(("should_match", "must_match", "should_exist", "exists", "min_count", "min_matches"), True),
+    **dict.fromkeys(("negate", "not", "invert"), False),
+    **dict.fromkeys(("match", "mode"), "all"),
+}
+_TURNS_ROUND = re.compile(r"(?:^|_)(?:(?:not?|non|never|anti|without)(?:_|$)|neg|absen|forbid|prohibit|avoid|exclu)")
 _RUNS_CODE = re.compile(r"(?:^|_)(?:script|command|cmd|shell|bash|python|javascript|exec|run|exit_code)(?:_|$)")
 _TYPES = {
     "contains": "contains contain contains_all includes contains_string contains_text substring string_match icontains",
@@ -62,13 +73,17 @@ class Criteria:
 
     def read(self, entry: dict[str, Any]) -> list[str]:
         """Returns the keys that say nothing about what is expected."""
-        unused = []
+        unused, has_assertions = [], False
         for key, value in entry.items():
-            is_summary = key in _SUMMARIES and isinstance(value, str)
-            if not is_summary and not self._read_key(key, value):
+            if key in _SUMMARIES and isinstance(value, str):
+                continue
+            has_assertions |= _is_list(key)
+            if not self._read_key(key, value):
                 unused.append(key)
+        has_any = self._answer or self._files or self._sentences or self.unchecked
+        is_covered = (has_assertions and has_any) or not self._answer.keys().isdisjoint(("contains", "matches"))
         # Beside assertions it only describes them. For a prompt that is not to fire the skill, it says so.
-        if not (self._answer or self._files or self._sentences or self.unchecked or self.fires is False):
+        if not (is_covered or self.fires is False):
             self._sentences += [entry[key] for key in _SUMMARIES if isinstance(entry.get(key), str)]
         return unused
 
@@ -81,7 +96,8 @@ class Criteria:
     def _read_key(self, key: str, value: Any, is_demand: bool = False) -> bool:
         if (is_demand or "contain" in key) and self._add_typed(key, {"value": value}):
             return True
-        is_list = key in _LISTS or key in _SUMMARIES or re.fullmatch(r"(?!.*(?:not|neg|anti|fail))\w+_assertions", key)
+        is_list = _is_list(key)
+        is_demand |= isinstance(value, bool) and key.startswith(("should_", "must_", "expect"))
         if not (is_list or is_demand or (_DEMANDS.search(key) and isinstance(value, str | list | dict))):
             return False
         prefix = "" if is_list else f"{key.replace('_', ' ')}: "
@@ -95,7 +111,7 @@ class Criteria:
                 self._add_object({snake_case(name): each for name, each in item.items()}, prefix)
             elif _RUNS_CODE.search(key):
                 self.unchecked.append(f"{prefix}{as_text(item)}")
-            elif as_text(item).strip():
+            elif item is not None and as_text(item).strip():
                 self._sentences.append(f"{prefix}{as_text(item)}")
         return True
 
@@ -103,8 +119,9 @@ class Criteria:
         kind = snake_case(str(item.get("type") or item.get("kind") or ""))
         if not kind and _check_of(snake_case(str(item.get("check"))))[0]:
             kind = snake_case(item.pop("check"))
-        if not prefix and (firing := _FIRING_TYPES.fullmatch(kind)) and isinstance(item.get("value", True), bool):
-            self.fires = item.get("value", True) != any(firing.groups())
+        wanted = item.get("value", item.get("expected", True))
+        if not prefix and (firing := _FIRING_TYPES.fullmatch(kind)) and isinstance(wanted, bool):
+            self.fires = wanted != any(firing.groups())
             return
         if not prefix and self._add_typed(kind, item):
             return
@@ -119,7 +136,7 @@ class Criteria:
             key for key in ("weight", "points", "passed", "evidence") if details.pop(key, None) is not None
         ]
         # "not_contains" turns a bare text round, where "semantic" adds nothing to a sentence.
-        label = kind if sentence is None or _check_of(kind)[0] else ""
+        label = kind if sentence is None or _check_of(kind)[0] or _TURNS_ROUND.search(kind) else ""
         name = "" if sentence else as_text(item.get("name") or item.get("id") or "")
         said = ": ".join(filter(None, (label, name, sentence, as_text(details) if details else "")))
         self._sentences += [f"{prefix}{said}"] * bool(said)
@@ -130,12 +147,11 @@ class Criteria:
         path = next((item[key] for key in _PATHS if key in item), None)
         given = next((item[key] for key in _VALUES if key in item), item.get("text") if path else None)
         target = str(item.get("target") or item.get("field") or "")
-        if not check or target not in _OF_THE_ANSWER or item.get("negate") or item.get("not"):
+        if not check or target not in _OF_THE_ANSWER or not all(map(_changes_nothing, item.items())):
             return False
         if check.endswith("exists"):
-            path = path or given
-            exists = (check == "exists") == (item.get("expected") is not False)
-            return self._add_file(path, exists=exists)
+            is_denied = any(item.get(key) is False for key in _VALUES)
+            return self._add_file(path or given, exists=(check == "exists") != is_denied)
         values = [as_text(each) for each in (given if isinstance(given, list) else [given]) if each is not None]
         if not values or not all(values) or isinstance(given, dict | bool) or item.get("expected") is False:
             return False
@@ -163,6 +179,20 @@ class Criteria:
             return False
         self._files.append(ListedFile(path=path, **rules, at=self._at))
         return True
+
+
+def _is_list(key: str) -> bool:
+    """Of criteria that say all that they mean without the key's name."""
+    is_named_so = re.fullmatch(r"(?!.*(?:not|neg|anti|fail))\w+_assertions", key)
+    return key in _LISTS or key in _SUMMARIES or bool(is_named_so)
+
+
+def _changes_nothing(entry: tuple[str, Any]) -> bool:
+    """A key such as `min_count` or `scope` makes an assertion ask something else than its type says."""
+    key, value = entry
+    if key in _UNDERSTOOD or _REMARK.search(key) or value in (None, "", [], {}):
+        return True
+    return value == _AS_BY_DEFAULT.get(key) or (key in ("scope", "in") and str(value) in _OF_THE_ANSWER)
 
 
 def _check_of(kind: str) -> tuple[str | None, bool]:

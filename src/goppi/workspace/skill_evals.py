@@ -19,6 +19,8 @@ TRIGGER_TAG = "trigger"
 _TRIGGER_FILE = re.compile(r"trigger|eval[-_]?set|quer(?:y|ies)|activation", re.IGNORECASE)
 _PROMPTS = ("prompt", "query", "input", "user_prompt", "user_input", "user_message", "task", "question", "request")
 _TURNS = ("turns", "messages", "conversation", "prompts")
+_SAID = ("content", "user", "message", "text", *_PROMPTS)
+_FOR_ALL = re.compile(r"(?:global|shared|common|universal)_(?:assertions|expectations|checks|criteria)")
 _FILES = ("files", "input_files", "fixtures", "fixture", "attachments")
 _NAMES = ("id", "eval_id", "name", "eval_name", "title")
 _FIRES = ("should_trigger", "should_fire", "should_activate", "expected_trigger", "expect_trigger", "trigger")
@@ -61,6 +63,8 @@ class _EvalsFile:
         self._path, self._folder, self._problems = path, folder, problems
         self._text = read_text(path)
         self._ignored: dict[str, None] = {}
+        self._for_all: list[Any] = []
+        """Criteria that the file sets for every eval."""
         self._read_up_to = 0
 
     def cases(self) -> list[PublishedCase]:
@@ -90,7 +94,9 @@ class _EvalsFile:
             fires = not _NEGATIVE.search(name)
         elif _ABOUT_FIRING.search(name) and _NEGATIVE.search(name):
             fires = False
-        if _is_eval(value):
+        if _FOR_ALL.fullmatch(name) and isinstance(value, list):
+            self._for_all += value
+        elif _is_eval(value):
             yield ({"id": key, **value} if key else value), fires
         elif isinstance(value, list) and (any(map(_holds_evals, value)) or fires is not None):
             has_evals = any(map(_is_eval, value))
@@ -111,7 +117,8 @@ class _EvalsFile:
         written = {snake_case(key): key for key in entry}
         rest = {snake_case(key): value for key, value in entry.items() if value not in (None, "", [], {})}
         names = [as_text(rest.pop(key)) for key in _NAMES if key in rest] or [str(number)]
-        prompts = _take_prompts(rest)
+        turns = _take_turns(rest)
+        prompts = [said for said, _ in turns]
         at = Location(str(self._path), self._line_of(prompts[0] if prompts else names[0]))
         if not prompts:
             self._problems.append(at.problem(f"eval {names[0]} has no 'prompt'. Give it one."))
@@ -133,15 +140,22 @@ class _EvalsFile:
         description = as_text(rest.pop("description", "")) or None
         criteria = Criteria(Location(at.file), fires)  # With no line, a missing judge is reported once.
         self._ignored |= dict.fromkeys(written[key] for key in criteria.read(rest))
-        self._ignored |= dict.fromkeys(criteria.ignored)
+        if self._for_all and criteria.fires is not False:
+            criteria.read({"assertions": self._for_all})
+        of_turns = [Criteria(Location(at.file), None) for _ in turns]
+        for each, (_, keys) in zip(of_turns, turns, strict=True):
+            self._ignored |= dict.fromkeys(each.read(keys))
+        self._ignored |= dict.fromkeys(key for each in (criteria, *of_turns) for key in each.ignored)
+        played = [Turn(input=said, expected=each.expected()) for said, each in zip(prompts, of_turns, strict=True)]
+        is_plain = len(played) == 1 and not played[0].expected
         return PublishedCase(
             id=names[0],
             description=description,
             tags=[*names[1:], *tags, *[TRIGGER_TAG] * (criteria.fires is not None)],
-            input=prompts[0] if len(prompts) == 1 else None,
-            turns=[Turn(input=each) for each in prompts] if len(prompts) > 1 else [],
+            input=prompts[0] if is_plain else None,
+            turns=[] if is_plain else played,
             expected=criteria.expected(),
-            unchecked=criteria.unchecked,
+            unchecked=[text for each in (criteria, *of_turns) for text in each.unchecked],
             files=inputs.texts,
             inputs=inputs.files,
             missing_inputs=inputs.missing,
@@ -159,7 +173,9 @@ class _EvalsFile:
 def _is_eval(value: Any) -> bool:
     if not isinstance(value, dict) or any(isinstance(value.get(key), list) for key in ("evals", "cases", "test_cases")):
         return False
-    return bool(_take_prompts({snake_case(key): item for key, item in value.items()}))
+    if any(_holds_evals(value.get(key)) for key in ("tests", "scenarios", "queries")):
+        return False
+    return bool(_take_turns({snake_case(key): item for key, item in value.items()}))
 
 
 def _holds_evals(value: Any) -> bool:
@@ -167,23 +183,33 @@ def _holds_evals(value: Any) -> bool:
     return _is_eval(value) or any(map(_holds_evals, items))
 
 
-def _take_prompts(entry: dict[str, Any]) -> list[str]:
-    """What the user says in each turn. Removes the keys that it reads."""
+def _take_turns(entry: dict[str, Any]) -> list[tuple[str, dict[str, Any]]]:
+    """What the user says in each turn, with that turn's other keys. Removes the keys that it reads."""
     key = next((key for key in _PROMPTS if entry.get(key) and not isinstance(entry[key], list | bool)), None)
     if key:
-        prompts = [as_text(entry.pop(key))]
-        if isinstance(entry.get("context"), str):
-            prompts[0] = f"{entry.pop('context')}\n\n{prompts[0]}"
-        return prompts
+        said = entry.pop(key)
+        parts = [entry.pop("context", None), said, entry.pop("input", None)]
+        return [("\n\n".join(dict.fromkeys(as_text(part) for part in parts if part)), {})]
     for key in (*_TURNS, "prompt", "input"):
-        turns = entry.get(key)
-        if isinstance(turns, list) and turns and all(map(_is_turn, turns)):
+        given = entry.get(key)
+        messages = [_message(each) for each in given] if isinstance(given, list) else []
+        is_of_evals = key == "prompts" and (_holds_evals(given) or any(keys for _, _, keys in messages))
+        if not messages or is_of_evals or not all(said for _, said, _ in messages):
+            continue
+        if all(role == "user" for role, _, _ in messages):
             del entry[key]
-            return [each if isinstance(each, str) else each["content"] for each in turns]
+            return [(said, keys) for _, said, keys in messages]
+        if messages[-1][0] == "user" and not any(keys for _, _, keys in messages[:-1]):
+            del entry[key]  # What another said cannot be put in a coding agent's mouth, so it is quoted.
+            earlier = "\n\n".join(f"{role}: {said}" for role, said, _ in messages[:-1])
+            return [(f"<conversation_so_far>\n{earlier}\n</conversation_so_far>\n\n{messages[-1][1]}", messages[-1][2])]
     return []
 
 
-def _is_turn(turn: Any) -> bool:
-    """One of the user's. What another said cannot be put in the agent's mouth."""
-    is_message = isinstance(turn, dict) and turn.get("role", "user") == "user" and turn.keys() <= {"role", "content"}
-    return isinstance(turn, str) or (is_message and isinstance(turn.get("content"), str))
+def _message(turn: Any) -> tuple[str, str, dict[str, Any]]:
+    """Who speaks, what they say, and the other keys. Nothing is said in what is no message."""
+    if not isinstance(turn, dict):
+        return "user", turn if isinstance(turn, str) else "", {}
+    keys = {snake_case(key): value for key, value in turn.items() if value not in (None, "", [], {})}
+    said = next((keys.pop(key) for key in _SAID if isinstance(keys.get(key), str)), "")
+    return str(keys.pop("role", "user")), said, keys
