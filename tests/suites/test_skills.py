@@ -6,10 +6,14 @@ import shutil
 import subprocess
 
 import pytest
+from msgspec import structs
 from support.suites import agent, run_suite
 
+from goppi.core.errors import UsageError
 from goppi.reports.sentences import notices
+from goppi.suites.journal import SuiteJournal
 from goppi.suites.reading import load_report
+from goppi.suites.running import Suite
 
 MODEL = """
 import re
@@ -65,6 +69,18 @@ def test_a_skill_is_found_where_a_host_keeps_it_and_fires_only_when_it_fits(proj
     assert report["success_rate"] == 1 and report["firing"]["should_fire"]["interval"][0] == pytest.approx(
         0.5, abs=0.05
     )
+
+
+def test_a_coding_agents_suite_that_began_with_the_skill_pasted_is_not_resumed(project):
+    skill(project, "skills/notes")
+    project.write("fixtures/cases.yaml", FIXTURE)
+    suite_id, engine = on_runner(project, limit=1)["suite_id"], project.load().engine
+    plan = SuiteJournal.load(engine.store, suite_id).plan
+    assert plan.installs_skills
+    old = structs.replace(plan, suite_id=f"{suite_id}0", runtime="claude-code", installs_skills=False)
+    SuiteJournal.create(engine.store, old)
+    with pytest.raises(UsageError, match="gave claude-code the skill in another way"):
+        Suite.load(engine, old.suite_id)
 
 
 def test_the_report_says_so_when_only_some_cases_had_the_skill_pasted(project):

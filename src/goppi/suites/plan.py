@@ -128,6 +128,8 @@ class SuitePlan(Struct, kw_only=True, tag="plan"):
     """The frozen conditions whose change makes the suite invalid."""
     rescored_from: str | None = None
     sandbox: SandboxUse = SandboxUse()
+    installs_skills: bool = False
+    """False in a suite that 0.1.0 began, which put the skill's text in a coding agent's prompt."""
 
     @property
     def trials(self) -> int:

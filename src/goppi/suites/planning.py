@@ -41,6 +41,7 @@ def make_plan(engine: Engine, cases: dict[CaseKey, ReadyCase], runtime: Runtime,
     plan = SuitePlan(
         suite_id=new_suite_id(),
         started=datetime.now(UTC),
+        installs_skills=True,
         options=options,
         cases=[
             PlannedCase(

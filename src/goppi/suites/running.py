@@ -22,6 +22,7 @@ from goppi.core.masking import MASK
 from goppi.core.policy import Policy
 from goppi.core.spec import fingerprint
 from goppi.engine.engine import Engine
+from goppi.hosts.registry import HOSTS
 from goppi.runs.results import TrialResult
 from goppi.runtimes.python import AgentSource, PythonRuntime
 from goppi.runtimes.runtime import Runtime
@@ -106,6 +107,11 @@ class Suite:
         plan = SuiteJournal.load(engine.store, suite_id).plan
         if plan.rescored_from:
             raise UsageError(f"{suite_id} holds the answers of {plan.rescored_from}, graded again. Resume that one.")
+        if plan.runtime in HOSTS and not plan.installs_skills and any(case.skill_id for case in plan.cases):
+            raise UsageError(
+                f"goppi 0.1.0 began suite {suite_id} and gave {plan.runtime} the skill in another way, so more trials "
+                "would not be comparable. Start a new suite with `goppi run`."
+            )
         options = structs.replace(plan.options, **{"retry_errors": 0, **changes})
         if plan.model is None:  # 0.1.0 passed no model on to a user's agent.
             options.model = None
