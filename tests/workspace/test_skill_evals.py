@@ -129,8 +129,9 @@ def test_the_agent_gets_the_earlier_messages_and_the_material_of_a_prompt(tmp_pa
     ]
 
 
-def test_a_files_title_is_no_prompt(tmp_path):
-    [case], _ = read(tmp_path, {"task": "Going", "tests": [ONE]})
+@pytest.mark.parametrize("document", [{"task": "Going", "tests": [ONE]}, [{**ONE, "tests": [{"input": "1"}]}]])
+def test_neither_a_files_title_nor_an_evals_test_data_is_a_prompt(tmp_path, document):
+    [case], _ = read(tmp_path, document)
     assert case.input == "Go."
 
 

@@ -173,7 +173,7 @@ class _EvalsFile:
 def _is_eval(value: Any) -> bool:
     if not isinstance(value, dict) or any(isinstance(value.get(key), list) for key in ("evals", "cases", "test_cases")):
         return False
-    if any(_holds_evals(value.get(key)) for key in ("tests", "scenarios", "queries")):
+    if "prompt" not in value and any(_holds_evals(value.get(key)) for key in ("tests", "scenarios", "queries")):
         return False
     return bool(_take_turns({snake_case(key): item for key, item in value.items()}))
 
