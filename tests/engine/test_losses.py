@@ -206,6 +206,8 @@ def test_what_has_no_copy_is_asked_about(scratch_home):
     assert desk.ask({"path": "big.csv", "content": "x"}, tool="write_file").holds
     assert holds(desk, "echo x > small.csv", "echo x >> big.csv", "mv big.csv moved.csv") == []
     assert "There is no copy" in desk.program("rm big.csv").for_person
+    said = desk.undo(exit_code=1)
+    assert "there is no copy of it" in said and "--force" not in said
 
 
 def test_with_the_hook_disabled_the_words_decide_and_nothing_is_stored(scratch_home):

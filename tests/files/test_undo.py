@@ -79,7 +79,8 @@ def test_it_asks_first_and_takes_back_a_turn_a_call_or_a_path(desk):
 def test_newer_work_is_left_unless_forced_and_then_has_a_copy(desk):
     desk.agent("echo 1 > a.txt && echo 1 > b.txt")
     desk.write("a.txt")
-    assert "leave    a.txt" in desk.undo(exit_code=1)
+    said = desk.undo(exit_code=1)
+    assert "leave    a.txt" in said and "--force" in said
     assert (desk.read("a.txt"), desk.read("b.txt")) == (WORK, None)
     (undo,) = desk.undo("--force", "--json")["undos"]
     assert desk.read("a.txt") is None

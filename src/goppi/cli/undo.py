@@ -25,7 +25,7 @@ def _show_steps(steps: list[Restoration], plan: UndoPlan) -> None:
         say(f"  {step.action:9}{step.path}{remark}", fg="yellow" if step.action == "leave" else None)
 
 
-def _report(plans: list[UndoPlan], undos: list[KeptCall], *, as_json: bool, force: bool) -> None:
+def _report(plans: list[UndoPlan], undos: list[KeptCall], *, as_json: bool) -> None:
     commands = [command for plan in plans for command in plan.commands]
     left = [{"path": planned_step(step, plan).path, "why": step.left_because} for plan in plans for step in plan.left]
     if as_json:
@@ -37,7 +37,7 @@ def _report(plans: list[UndoPlan], undos: list[KeptCall], *, as_json: bool, forc
             say(f"Done. To take this back: {shlex.join(['goppi', 'undo', call.run_id, '--call', call.id])}")
         if not (left or commands or any(plan.steps for plan in plans)):
             say("There is nothing to undo.")
-        if left and not force:
+        if any(step.yields_to_force for plan in plans for step in plan.left):
             say("--force replaces what someone else has changed, and keeps a copy of that too.")
         if commands:
             say("goppi moves no HEAD and touches no remote. To take that back too:")
@@ -85,6 +85,6 @@ def command(
         known = len(plan.left)
         undos.append(undoing.undo(policy, plan))
         _show_steps([] if as_json else plan.left[known:], plan)
-    _report(plans, undos, as_json=as_json, force=force)
+    _report(plans, undos, as_json=as_json)
     if any(plan.left for plan in plans) and not dry_run:
         raise SystemExit(FAILED)

@@ -22,6 +22,8 @@ class Restoration(Struct):
     """The call's words did not name it, so an editor or a server may have made the change."""
     note: str = ""
     left_because: str = ""
+    yields_to_force: bool = False
+    """It is left, and would not be with `force`."""
     moved_to: str = ""
     """Where a file that is too large to copy lies now, untouched."""
 
@@ -61,6 +63,7 @@ def plan_undo(
             plan.commands += _moving_head(step, project.root) if step.wanted.blob else []
         elif step.kind != "branch" or not _is_checked_out(step):
             step.left_because = step.left_because or _obstacle(project, step, force)
+            step.yields_to_force = bool(step.left_because) and not _obstacle(project, step, force=True)
             is_quiet = step.kind == "folder" and not step.wanted.exists
             (plan.steps if not step.left_because else [] if is_quiet else plan.left).append(step)
     removed = {step.path for step in plan.steps}
