@@ -90,6 +90,8 @@ def test_an_agent_needs_approval_to_switch_to_a_branch_from_before_the_policy(si
         "git checkout HEAD~1",
         "git switch theirs",
         "git -C . switch old",
+        "git -C ../other status; git switch old",
+        "git reset --keep old",
     ]
     free = ["git switch new", "git switch -c old2", "git checkout -b old3", "git checkout old -- a.py", "git reset old"]
     free += [

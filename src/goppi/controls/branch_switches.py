@@ -11,7 +11,7 @@ from goppi.system.files import repository_top
 from goppi.workspace.branches import drops_policy
 
 _NAMING = ("-b", "-B", "-c", "-C", "--create", "--force-create", "--orphan")
-_OTHER_FOLDER = re.compile(r"""\bgit\s+-C\s+("[^"]*"|'[^']*'|\S+)""")
+_OTHER_FOLDER = re.compile(r"""\bgit\s+-C\s+("[^"]*"|'[^']*'|\S+)\s[^;&|\n]*\b(?:switch|checkout|reset)\b""")
 """The parsed commands have lost git's own options."""
 
 
@@ -28,7 +28,7 @@ def branches_without_policy(commands: Sequence[Sequence[str]], text: str, worksp
 
 def _checked_out(verb: str, words: Sequence[str]) -> str | None:
     arguments = Arguments(words, _NAMING)
-    moves = verb in ("switch", "checkout") or (verb == "reset" and arguments.has("--hard"))
+    moves = verb in ("switch", "checkout") or (verb == "reset" and arguments.has("--hard", "--keep", "--merge"))
     if not moves or len(arguments.operands) != 1 or arguments.dashes == 0 or arguments.has("-p", "--patch"):
         return None
     return "@{-1}" if arguments.operands[0] == "-" else arguments.operands[0]
