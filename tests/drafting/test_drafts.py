@@ -5,11 +5,13 @@ import subprocess
 import unicodedata
 from pathlib import Path
 
+import jsonschema_rs
 import pytest
 import yaml
 from support.projects import Project, shell
 
 from goppi.api.checking import check
+from goppi.cli.schema import schema_of
 from goppi.drafting.drafts import draft_policy
 from goppi.workspace.places import locate
 from goppi.workspace.scaffold import DRAFTED_HOOKS, scaffold
@@ -168,3 +170,26 @@ def test_the_drafted_gate_runs_the_tests_after_a_change_to_code_and_not_to_prose
         harness.decide({"event": "on_user_prompt", "prompt": "Go.", **run})
         lay_out(tmp_path, {name: "broken"})
         assert harness.decide({"event": "pre_response", "response": "Done.", **run}).decision == decision
+
+
+@pytest.mark.parametrize("named", ["billing/migrations/**", "shop/migrations/**", "billing/migrations/0001_a.py"])
+def test_a_rule_that_names_some_migrations_leaves_the_others_alone(tmp_path, named):
+    files = {"billing/migrations/0001_a.py": "", "CLAUDE.md": f"Never edit `{named.removesuffix('**')}`."}
+    assert stated(lay_out(tmp_path, SHOP | files)) == named
+
+
+def test_an_editor_accepts_the_drafts(tmp_path):
+    files = draft_policy(lay_out(tmp_path, SHOP | {"CLAUDE.md": "Never push to main."}))[1]
+    hooks, schema = yaml.safe_load(files[DRAFTED_HOOKS]), schema_of("hooks")
+    jsonschema_rs.validate(schema, hooks)
+    for example in ({"tool_name": "shell"}, {"tool_name": "shell", "decision": "blok"}):
+        assert not jsonschema_rs.is_valid(schema, hooks[0] | {"examples": [example]})
+
+
+def test_audit_does_not_call_a_rule_backed_while_its_draft_only_observes(tmp_path):
+    project = Project(
+        lay_out(tmp_path, {"CLAUDE.md": "- Never push to main.\n- Do not run `git push` without asking."})
+    )
+    project.goppi("init")
+    rules = project.json("audit", str(tmp_path))["instructions"]["rules"]
+    assert [rule["backed_by"] for rule in rules] == ["direct_push", None]

@@ -82,16 +82,24 @@ class RuleMatcher:
         whole = SkillFile(name=path.name, at=Location(str(path)), body="", body_line=1)
         backers = [each for each in self._backers if each.hook is None or each.hook.applies_to is None]
         said = {each.hook.reason: each.name for each in backers if each.hook}
+        rules = [each for each in read_statements(path) if each.is_rule]
+        observed = {hook.reason for hook in self._policy.hooks if hook.mode == "observe"} if self._policy else set()
+        spoken_for = {said.get(each.as_rule) for each in rules}
+
+        def backer_of(rule: str) -> str | None:
+            """While a rule's own hook only observes, the hook of a similar rule does not stand in for it."""
+            name = self._backer(rule, whole, backers)
+            return None if rule in observed and name in spoken_for else name
+
         return [
             SkillRule(
                 skill=path.name,
                 text=each.as_rule,
                 file=each.file,
                 line=each.line,
-                backed_by=said.get(each.as_rule) or self._backer(each.as_rule, whole, backers),
+                backed_by=said.get(each.as_rule) or backer_of(each.as_rule),
             )
-            for each in read_statements(path)
-            if each.is_rule
+            for each in rules
         ]
 
     def _backer(self, rule: str, skill: SkillFile, backers: list[_Backer]) -> str | None:

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from goppi.audit.instructions import Statement
 from goppi.core.command_patterns import CommandPattern
+from goppi.core.patterns import path_matcher
 from goppi.drafting import hooks
 from goppi.drafting.checks import LOCK_FILES, CheckCommand
 from goppi.drafting.hooks import HookDraft
@@ -81,10 +82,10 @@ class RuleHooks:
             and repository.first_match(globs)
             and not meaning.asks
         ):
-            same = repository.migrations and all(
-                repository.first_match([glob]) == repository.first_match(repository.migrations) for glob in globs
-            )
-            return Proposal(hooks.migrations_hook(repository.migrations if same else globs, repository))
+            is_named = path_matcher(globs)
+            known = [each for each in repository.migrations if is_named(f"/project/{each.lstrip('!')}", "/project")]
+            same = known and all(repository.first_match([glob]) == repository.first_match(known) for glob in globs)
+            return Proposal(hooks.migrations_hook(known if same else globs, repository))
         is_made = _MADE_BY_PROGRAMS.search(f"{statement.paragraph} {' '.join(globs)}") or any(map(is_lock_file, globs))
         return Proposal(
             hooks.files_hook("", globs, repository, by_hand=meaning.by_hand or bool(is_made), asks=meaning.asks)

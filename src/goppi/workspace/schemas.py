@@ -4,6 +4,7 @@ from typing import Any
 
 from msgspec import inspect
 
+from goppi.core.hooks import HookExample
 from goppi.core.spec import Unread
 
 _LEAVES: dict[type, dict[str, Any]] = {
@@ -52,6 +53,9 @@ def _struct(wanted: inspect.StructType, definitions: dict[str, Any]) -> dict[str
     mapping = {"type": ["object", "null"], "properties": properties, "additionalProperties": False}
     if required := [field.encode_name for field in fields if field.required]:
         mapping["required"] = required
+    if wanted.cls is HookExample:  # The event's fields may also stand beside `decision`.
+        beside = {"decision": properties["decision"], "event": {"type": "string"}}
+        return {"anyOf": [mapping, {"type": "object", "properties": beside, "required": ["decision"]}]}
     if getattr(wanted.cls, "takes_any_value", False):
         is_test = {"type": "object", "anyOf": [{"required": [name]} for name in properties]}
         return {"if": is_test, "then": mapping}
