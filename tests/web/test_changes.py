@@ -52,6 +52,18 @@ def test_changes_are_listed_by_call_as_text_and_with_no_secret(desk, approver):
         assert "connect(" in shown and secret not in shown and "plain-word" not in shown
 
 
+def test_a_secret_in_a_file_name_is_on_no_page(desk, approver):
+    secret = "q7Lm2vXr9TzK4wPb"
+    call = {"call_id": "read", "tool_name": "read_file", "arguments": {"path": "README.md"}}
+    desk.send("post_tool_use", status="ok", result=f"DB_PASSWORD={secret}", **call)
+    desk.agent(f"echo saved > {secret}.txt")
+    shown = [approver.open(path).content() for path in ("/changes/r", "/undo/r")]
+    approver.press("Undo")
+    shown.append(approver.open("/audit").content())
+    assert all("[masked].txt" in each and secret not in each for each in shown)
+    assert desk.read(f"{secret}.txt") is None
+
+
 def test_undo_shows_its_plan_then_restores_and_can_be_undone(desk, approver):
     desk.write("notes.md")
     desk.agent("cp README.md notes.md")
@@ -81,7 +93,7 @@ def test_only_the_plan_that_was_shown_is_carried_out(desk, approver, meanwhile):
     before = desk.files()
     approver.press("Undo")
     expect(approver.page.get_by_role("alert")).to_contain_text("Nothing was undone")
-    assert desk.files() == before
+    assert desk.files() == before and desk.harness.approvals.audit_log() == []
     approver.press("Undo")
     assert desk.files() != before
     if meanwhile == "the person edits":
@@ -151,9 +163,12 @@ def test_a_server_without_the_snapshots_says_where_they_are(desk, project, page,
         expect(approver.open("/undo/r").locator("main")).to_contain_text("This machine keeps no changes")
 
 
-def test_it_needs_no_trace(desk, approver):
+def test_an_undo_needs_no_trace_and_is_in_the_audit_log(desk, approver):
     desk.agent("sed -i s/1/2/ src/app.py")
     shutil.rmtree(desk.root / "agent-harness/runs/r")
     undo_call(approver, "sed")
     approver.press("Undo")
     assert desk.read("src/app.py") == "print(1)\n"
+    expect(approver.open("/audit").locator(".rows li")).to_contain_text(re.compile("검토자.*undid.*src/app.py", re.S))
+    assert re.search(r"검토자 +undid .*src/app.py.*c1", desk.goppi("approvals", "log"))
+    assert not (desk.root / "agent-harness/runs/r").exists()

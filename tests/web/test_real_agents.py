@@ -1,5 +1,7 @@
 """The page with the real Claude Code, LangGraph and PostgreSQL. Only the models are scripted."""
 
+import re
+
 import pytest
 from langchain.agents import create_agent
 from langgraph.checkpoint.memory import InMemorySaver
@@ -7,9 +9,11 @@ from langgraph.types import Command
 from playwright.sync_api import expect
 from support.browsing import Approver, served_here
 from support.chat_models import ScriptedChat, asks
+from support.desks import Desk
 from support.host_apis import Say, Shell
 from support.host_programs import real_host
 from support.installed import goppi as installed_goppi
+from support.projects import Project
 from support.suites import agent, cases, run_suite
 
 import goppi
@@ -101,4 +105,33 @@ def test_langgraph_is_answered_and_lifted_and_every_page_opens_on_postgresql(pro
         expect(approver.open("/runs?q=환불").locator("tbody .badge")).to_have_text("completed")
         expect(approver.open("/stats").locator("main")).to_contain_text("refund")
         expect(approver.open("/critiques").locator(".empty")).to_contain_text("goppi critique")
+    assert not list(project.workspace.glob("runs/*/trace.jsonl"))
+
+
+def test_sessions_changes_and_a_matrix_with_scores_open_on_postgresql(scratch_home, database, page, monkeypatch):
+    desk = Desk(scratch_home, settings=f"store: {database}")
+    project = Project(desk.root)
+    monkeypatch.chdir(project.root)
+    desk.prompt()
+    desk.agent("sed -i s/1/2/ src/app.py")
+    with served_here(project) as served:
+        approver = Approver(page, *served)
+        approver.follow("Sessions")
+        approver.follow("1 file changed")
+        expect(page.locator(".added")).to_have_text("+print(2)")
+        approver.follow("Undo the last turn")
+        approver.press("Undo")
+        assert desk.read("src/app.py") == "print(1)\n"
+        expect(approver.open("/audit").locator(".badge")).to_have_text("undid")
+
+        project.write("skills/notes/SKILL.md", "---\nname: notes\ndescription: Writes notes.\n---\nBODY\n")
+        project.write("../model.py", "def reply(request, chance):\n    return 'Plain.'\n")
+        project.write("../score.py", "def near(result):\n    return 0.75\n")
+        case = "{id: a, input: Hi, expected: {call: 'score.py:near', min_score: 0.5, skill_used: false}}"
+        project.write("fixtures/f.yaml", f"{{skill_id: notes, cases: [{case}]}}")
+        with_skill = goppi.run_suite(model="simulated:model.py:reply", lift=True, repeat=1).columns[1]
+        figures = approver.open(f"/suites/{with_skill.suite_id}").locator(".figures").last
+        expect(figures).to_contain_text(re.compile(r"near\s*0.750.*should not\s*0%.*Lift", re.S))
+        approver.follow("Its matrix")
+        expect(page.locator("table.matrix tbody tr")).to_contain_text(["0.75", "0.75"])
     assert not list(project.workspace.glob("runs/*/trace.jsonl"))

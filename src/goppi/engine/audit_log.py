@@ -38,6 +38,14 @@ class AuditLog:
             except STORE_FAILURES as error:
                 warn(f"The answer is recorded in its run, and goes to the audit log when that can be written: {error}")
 
+    def record_alone(self, record: Record) -> None:
+        """For what a person has already done outside the run, whose trace may be gone. `record` is masked."""
+        try:
+            with (journal := self._journal()).locked():
+                journal.append(encode(record), sync=True)
+        except STORE_FAILURES as error:
+            warn(f"What {record.by} did in run {record.run_id} is missing from the audit log: {error}")
+
     def entries(self) -> list[Record]:
         """Oldest first. It writes nothing, so it works on a full disk."""
         # Read in the order opposite to the writing, so that an answer given meanwhile cannot fall between the two.

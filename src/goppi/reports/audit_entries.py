@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from goppi.core.decisions import BUDGET_REQUEST, CHANGES_ACCEPTED
+from goppi.core.decisions import BUDGET_REQUEST, CHANGES_ACCEPTED, CHANGES_UNDONE
 from goppi.core.records import Record
 from goppi.core.text import changed_values
 
@@ -43,6 +43,8 @@ def _entry(record: Record) -> AuditEntry:
         return AuditEntry(record, "lifted", "the stop", {})
     if record.code == CHANGES_ACCEPTED:
         return AuditEntry(record, "accepted", "changes to protected files", arguments)
+    if record.code == CHANGES_UNDONE:
+        return AuditEntry(record, "undid", "changes to files", arguments)
     subject = record.tool_name or "an answer"
     if record.edited_arguments is not None:
         changes = changed_values(arguments, record.edited_arguments) | (record.detail or {}).get("cut_changes", {})

@@ -7,13 +7,26 @@ import threading
 from datetime import UTC, datetime
 
 from fastapi import APIRouter, HTTPException, Response
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from goppi.api import undoing
-from goppi.api.call_changes import ChangedItem, calls_taken_back, changed_item, masked_diff, masker_of, planned_step
+from goppi.api.call_changes import (
+    ChangedItem,
+    PlannedStep,
+    calls_taken_back,
+    changed_item,
+    masked_diff,
+    masker_of,
+    planned_step,
+)
+from goppi.core.decisions import CHANGES_UNDONE
+from goppi.core.events import Event
+from goppi.core.masking import Masker
+from goppi.engine.audit_log import AuditLog
+from goppi.engine.commit import plain_record
 from goppi.engine.engine import Engine
 from goppi.files.restoring import Contents
-from goppi.files.undo_plan import UndoPlan
+from goppi.files.undo_plan import Restoration, UndoPlan
 from goppi.files.versions import KeptCall
 from goppi.web.rendering import Paged, address
 from goppi.web.visits import Approver, Visit, see
@@ -23,6 +36,7 @@ router = APIRouter()
 _CALLS_ON_A_PAGE = 10
 _ITEMS_OF_A_CALL, _ITEMS_ON_A_PAGE = 10, 100
 _DIFFS_ON_A_PAGE, _DIFFED_BYTES_ON_A_PAGE = 10, 200_000
+_FILES_IN_AUDIT_LOG = 100
 
 _undoing = threading.Lock()
 """Of two people who confirm one plan, the second must find that it has changed."""
@@ -77,10 +91,35 @@ def undo(visit: Approver, run_id: str, call: int | None = None, everything: bool
         plans = _plans(visit, run_id, call, everything)
         if visit.form.get("plan") != undoing.plan_digest(plans):
             return _plan_page(visit, run_id, plans, "changed")
-        undos = [undoing.undo(visit.harness.policy, plan, by=visit.name) for plan in plans if plan.steps]
+        undos = [_carry_out(visit, run_id, plan) for plan in plans if plan.steps]
     if not undos or any(plan.left or plan.commands for plan in plans):
         return _plan_page(visit, run_id, plans, "done" if undos else "planned")
     return see(address("changes", run_id, undone=undos[-1].number))
+
+
+def _carry_out(visit: Visit, run_id: str, plan: UndoPlan) -> KeptCall:
+    masker = _masker(visit, run_id)
+    done = undoing.undo(visit.harness.policy, plan, by=visit.name)
+    if not (files := [_shown_step(step, plan, masker).path for step in plan.steps]):
+        return done  # Every step failed, and was moved to `plan.left`.
+    taken_back = {"files": files[:_FILES_IN_AUDIT_LOG], "calls": [call.id for call in calls_taken_back(plan)]}
+    more = {"more_files": len(files) - _FILES_IN_AUDIT_LOG} if files[_FILES_IN_AUDIT_LOG:] else {}
+    event = Event(event="on_approval", run_id=run_id, arguments=taken_back | more)
+    record = plain_record(event, visit.engine.clock(), by=visit.name, code=CHANGES_UNDONE)
+    AuditLog(visit.harness.store).record_alone(record)
+    return done
+
+
+def _shown_step(step: Restoration, plan: UndoPlan, masker: Masker) -> PlannedStep:
+    shown = planned_step(step, plan)
+    return structs.replace(shown, path=masker.text(shown.path), remark=masker.text(shown.remark))
+
+
+def _masker(visit: Visit, run_id: str) -> Masker:
+    masker = masker_of(visit.engine, run_id)
+    for token in visit.site.keys.maskable:
+        masker.learn(token)
+    return masker
 
 
 def _calls(visit: Visit, run_id: str, number: int | None) -> list[tuple[KeptCall, bool]]:
@@ -102,7 +141,7 @@ def _plans(visit: Visit, run_id: str, number: int | None, everything: bool) -> l
 
 def _plan_page(visit: Visit, run_id: str, plans: list[UndoPlan], stage: str = "planned") -> Response:
     calls = [call for plan in plans for call in calls_taken_back(plan)]
-    query = visit.request.query_params
+    query, masker = visit.request.query_params, _masker(visit, run_id)
     scope = ["--call", calls[0].id] if calls and "call" in query else ["--all"] if "everything" in query else []
     return visit.page(
         "undo.html",
@@ -111,8 +150,8 @@ def _plan_page(visit: Visit, run_id: str, plans: list[UndoPlan], stage: str = "p
         stage=stage,
         calls=calls,
         roots=[os.fsdecode(plan.calls[0].root) for plan in plans],
-        steps=[planned_step(step, plan) for plan in plans for step in plan.steps],
-        left=[planned_step(step, plan) for plan in plans for step in plan.left],
+        steps=[_shown_step(step, plan, masker) for plan in plans for step in plan.steps],
+        left=[_shown_step(step, plan, masker) for plan in plans for step in plan.left],
         commands=[command for plan in plans for command in plan.commands],
         digest=undoing.plan_digest(plans),
         forced=shlex.join(["goppi", "undo", run_id, *scope, "--force"]),
@@ -124,9 +163,7 @@ class _Diffs:
 
     def __init__(self, visit: Visit, run_id: str, is_bounded: bool) -> None:
         self._policy, self._is_bounded = visit.harness.policy, is_bounded
-        self._masker = masker_of(visit.engine, run_id)
-        for token in visit.site.keys.maskable:
-            self._masker.learn(token)
+        self._masker = _masker(visit, run_id)
         self._files, self._bytes = _DIFFS_ON_A_PAGE, _DIFFED_BYTES_ON_A_PAGE
 
     def items(self, call: KeptCall, page: int, size: int) -> Paged[ChangedItem]:
@@ -136,6 +173,7 @@ class _Diffs:
             shown = Paged[ChangedItem](changes.total, page, size)
             shown.items = [changed_item(call, change) for change in changes.items]
             for item, change in zip(shown.items, changes.items, strict=True):
+                item.path = self._masker.text(item.path)
                 if change.kind == "file" and self._takes(2 * max(change.before.size, change.after.size)):
                     item.diff = masked_diff(change, item.path, contents, self._masker)
                     self._bytes -= len(item.diff)  # A file that only git had comes with no size.
