@@ -66,6 +66,16 @@ def test_a_matrix_is_the_table_of_the_command_and_is_resumed_from_its_page(proje
     assert approver.open("/matrices/none").get_by_text("There is no matrix").is_visible()
 
 
+def test_a_suite_does_not_link_to_a_matrix_that_was_pruned(project, approver):
+    cases(project, "a")
+    agent(project, 'return "ok"')
+    goppi.run_suite(runtime=RUNTIME, model=["small", "large"], repeat=1)
+    assert len(project.json("prune", "--keep", 1)["removed_suites"]) == 1
+    for path in ("/suites", "/suites/latest"):
+        shown = approver.open(path).locator("main").inner_text()
+        assert "passed" in shown and "matrix" not in shown
+
+
 def test_scores_are_shown_for_a_suite_a_case_a_trial_and_two_suites(project, approver):
     project.write("../score.py", "def near(result):\n    return float(result.answer)\n")
     project.write("../rows.csv", "question\n첫째 <b>질문</b>\nsecond\n")

@@ -2,6 +2,7 @@
 
 from fastapi import APIRouter, Response
 
+from goppi.suites.columns import matrix_ids
 from goppi.suites.reading import compare, suite_ids
 from goppi.web.rendering import Paged, address
 from goppi.web.views import comparable_pair, lift_of, suite_view
@@ -18,7 +19,8 @@ _CHANGES_ON_A_PAGE = 100
 def show_suites(visit: Approver, page: int = 1) -> Response:
     ids = Paged.of(suite_ids(visit.harness.store), page, _SUITES_ON_A_PAGE)
     suites = visit.latest_suites(ids.offset + ids.size)[ids.offset :]
-    return visit.page("suites.html", ids=ids, suites=suites, pair=comparable_pair(suites) or (None, None))
+    pair, matrices = comparable_pair(suites) or (None, None), matrix_ids(visit.harness.store)
+    return visit.page("suites.html", ids=ids, suites=suites, pair=pair, matrices=matrices)
 
 
 @router.get("/suites/{suite_id}")
@@ -27,7 +29,7 @@ def show_suite(visit: Approver, suite_id: str, page: int = 1) -> Response:
     view = suite_view(report, page, _TRIALS_ON_A_PAGE) | {
         "lift": lift_of(visit.engine, report, visit.site.reports.load)
     }
-    return visit.page("suite.html", resumer=visit.site.resumer, **view)
+    return visit.page("suite.html", resumer=visit.site.resumer, matrices=matrix_ids(visit.harness.store), **view)
 
 
 @router.post("/suites/{suite_id}/resume")
