@@ -42,7 +42,7 @@ real-systems: uv ## Install the real programs that tests run against, into .tool
 	GOPPI_TOOLS="$(GOPPI_TOOLS)" $(RUN) python scripts/install_real_systems.py
 
 test-real: real-systems ## Run only the tests against those programs; a skipped one fails
-	GOPPI_TOOLS="$(GOPPI_TOOLS)" $(RUN) pytest -q -m real -p support.forbid_skips --durations 10
+	GOPPI_TOOLS="$(GOPPI_TOOLS)" $(RUN) pytest -q -m real -p support.forbid_skips -n 3 --dist worksteal --durations 10
 
 test-all: test test-real ## Run every test
 

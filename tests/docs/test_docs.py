@@ -9,6 +9,7 @@ from pathlib import Path
 
 import click
 import jsonschema_rs
+import openpyxl
 import pytest
 from markdown_it import MarkdownIt
 
@@ -44,6 +45,10 @@ def kind_of(path):
 @pytest.mark.parametrize("page", [page for page in PAGES if named_files(page)], ids=lambda page: page.name)
 def test_the_files_on_a_page_make_a_valid_workspace(project, page):
     seen = set()
+    sheet = openpyxl.Workbook()  # The READMEs name the reader's own spreadsheet.
+    for row in (["question", "answer", "질문", "정답"], ["a", "b", "c", "d"]):
+        sheet.active.append(row)
+    sheet.save(project.root / "questions.xlsx")
     for name, text in [*named_files(page), (None, None)]:
         if name is None or name in seen:  # A page may show a second version of a file.
             project.goppi("trust")
