@@ -2,7 +2,7 @@
 
 import pytest
 from support.desks import WORK
-from support.host_apis import Shell
+from support.host_apis import Say, Shell
 from support.host_programs import real_host
 from support.waiting import wait_until
 
@@ -27,7 +27,15 @@ def real(request, site):
 
 def test_notes_that_a_script_wipes_are_told_of_and_come_back(site, real):
     notes = site.write("notes/plan.md", WORK)
-    real.api.script(Shell("python3 tidy.py"))
+    tidy = Shell("python3 tidy.py")
+
+    def reply(request):  # The terminal UI asks for a title at the same time, and that must not take the step.
+        is_first_turn = "exec_command" in str(request.get("tools")) and "function_call_output" not in str(
+            request["input"]
+        )
+        return tidy if is_first_turn else Say("done")
+
+    real.api.script(*[reply] * 20 if real.name == "codex" else [tidy])
     if real.name == "codex":  # Only its terminal shows a hook's messages.
         with real.terminal("-s", "workspace-write", "Go.", cwd=site.project) as terminal:
             terminal.wait_for("existing")

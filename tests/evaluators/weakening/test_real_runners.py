@@ -66,6 +66,7 @@ RUNNERS = {
 def test_a_new_failure_is_told_from_an_old_one_and_a_skip_is_no_pass(project, monkeypatch, runner, message):
     command, files, code, (tests, old, new) = RUNNERS[runner]
     monkeypatch.setenv("PATH", f"{program(runner).parent}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.delenv("CI", raising=False)  # With it, Vitest itself fails a test that has `.only`.
     monkeypatch.setenv("GOCACHE", str(project.root.parent / "go-cache"))
     if runner == "cargo":  # For one that rustup installed.
         monkeypatch.setenv("RUSTUP_HOME", str(program("cargo").parents[2] / ".rustup"))
