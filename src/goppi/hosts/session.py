@@ -3,7 +3,7 @@
 import os
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from typing import Any, ClassVar, Generic
@@ -23,13 +23,12 @@ from goppi.core.storage import Store
 from goppi.core.turn_skills import FOR_TURN
 from goppi.engine.engine import Engine
 from goppi.engine.handoff import brief_for
-from goppi.engine.notifications import failed_notices
 from goppi.files.branch import current_branch
 from goppi.hosts.codec import Codec, Input, Reply
 from goppi.hosts.ending import end_session
 from goppi.hosts.entries import HEADLESS_VARIABLE, HOOK_SECONDS, SCOPE_VARIABLE
 from goppi.hosts.host import Host
-from goppi.hosts.left_behind import branch_notice, may_have_switched
+from goppi.hosts.news import add_news
 from goppi.hosts.notes import Notes, editing_notes, read_notes, remember
 from goppi.hosts.tools import ModelCall, PortableCall
 from goppi.workspace.untrusted import ignores_parts
@@ -135,35 +134,10 @@ class Session(ABC, Generic[Input]):
         return Reply() if self.is_echo() else self.handle()
 
     def handle(self) -> Reply:
-        handler: Callable[[], Reply] = getattr(self, self.handlers[self.event])
-        reply = handler()
-        failures = self._new_failed_notices() if self.handlers[self.event] in ("stop", "user_prompt") else []
-        for news in (*(decision.for_person for decision in self.decisions), *failures):
-            if news and news not in reply.for_person:
-                reply.for_person = f"{reply.for_person}\ngoppi: {news}".strip()
-        if notice := self._branch_notice():
-            reply.for_person = f"{reply.for_person}\n{notice}".strip()
-            if self.handlers[self.event] != "stop":  # There, words for the agent would make it go on.
-                reply.for_agent = f"{reply.for_agent}\n{notice} Tell the person.".strip()
+        step = self.handlers[self.event]
+        reply: Reply = getattr(self, step)()
+        add_news(reply, self, step)
         return reply
-
-    def _branch_notice(self) -> str:
-        step, policy = self.handlers[self.event], self.engine.policy
-        if self.joins_run or not may_have_switched(step, self.payload.tool_input, policy):
-            return ""
-        if (notice := branch_notice(policy)) == self.notes.branch_notice:
-            return notice if step == "session_start" else ""
-        with self.editing() as notes:
-            notes.branch_notice = notice
-        return notice
-
-    def _new_failed_notices(self) -> list[str]:
-        failures = failed_notices(self.engine.store, self.run_id) if self.engine.notifications else []
-        if not failures or self.payload.agent_id or len(failures) == (told := self.notes.told_failures):
-            return []
-        with self.editing() as notes:
-            notes.told_failures = len(failures)
-        return list(map(str, failures[told:]))
 
     def is_echo(self) -> bool:
         """Hooks in two scopes each get every event. The engine knows a repeat by its id, but these events have none."""
