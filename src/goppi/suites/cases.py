@@ -1,10 +1,7 @@
 """The workspace's cases, checked and selected."""
 
-import contextlib
-import itertools
 import operator
 import os.path
-from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec import Struct
@@ -24,16 +21,16 @@ from goppi.evaluators.expected import definitions_of, expected_problems
 from goppi.evaluators.registry import Evaluators
 from goppi.evaluators.schemas import Schema
 from goppi.evaluators.scorers import scorer_name
+from goppi.suites.answer_paths import answer_paths, case_folder
 from goppi.suites.chat_inputs import ChatReader
 from goppi.suites.choosing import CaseChoice, CaseKey, Chooser
 from goppi.suites.git_workdirs import GitTree, read_tree
 from goppi.suites.simulated_user import NO_MODEL, model_of_user
-from goppi.suites.start_states import StartState, StartStates, state_file
+from goppi.suites.start_states import StartState, StartStates
 from goppi.suites.stub_schemas import with_json_types
-from goppi.system.code import anchor_reference, find_file, named_files
+from goppi.system.code import anchor_reference
 from goppi.system.collector import sparing_the_collector
-from goppi.system.imports import module_files
-from goppi.workspace.fixtures import dataset_of, read_fixtures, rows_as_cases, rows_with_hidden_folders
+from goppi.workspace.fixtures import dataset_of, read_fixtures, rows_as_cases
 from goppi.workspace.skill_evals import eval_files, read_evals
 from goppi.workspace.skill_folders import find_skill, project_skill_files, skill_names
 
@@ -178,7 +175,7 @@ class _Readier:
     ) -> None:
         self._policy, self._evaluators, self._problems = policy, evaluators, problems
         self._datasets = {id(each): path for each in fixtures if (path := dataset_of(each, policy, problems))}
-        self._answers = _answers(fixtures, self._datasets.values(), policy)
+        self._answers = answer_paths(fixtures, self._datasets.values(), policy)
         self._last_checked: dict[Location, object] = {}
         self._skills: dict[str, Skill | None] = {}
         self._chats = ChatReader(policy, problems)
@@ -257,7 +254,7 @@ class _Readier:
         if not isinstance(name := getattr(case, key), str):
             return None
         if (known := (case.at.file, key, name)) not in self._folders:
-            folder = self._folders[known] = _folder(case, key, self._policy, self._problems)
+            folder = self._folders[known] = case_folder(case, key, self._policy, self._problems)
             for dataset in self._datasets.values() if folder and key == "workdir" else ():
                 if folder and dataset.is_relative_to(folder):
                     message = f"'{name}' holds the dataset {dataset.name}, which an agent must not read. Move one."
@@ -275,59 +272,6 @@ class _Readier:
         except UsageError as error:
             self._problems.append(case.at.of("workdir").problem(str(error)))
         return self._trees.get(ref)
-
-
-def _folder(case: Case, key: str, policy: Policy, problems: list[Problem]) -> Path | None:
-    name = getattr(case, key)
-    if not isinstance(name, str):
-        return None
-    try:
-        folder = find_file(name, *policy.folders_for(case.at.file))
-        if not folder.is_dir():
-            otherwise = "use 'files'" if key == "workdir" else "give a mapping of path to text"
-            raise UsageError(f"'{name}' is a file. Name a folder, or {otherwise}.")
-        if (policy.folder / "fixtures").resolve().is_relative_to(folder):
-            fix = " For this repository, write `workdir: {git: HEAD}`." * (key == "workdir")
-            raise UsageError(f"'{name}' holds the fixtures, which an agent must not read. Name another folder.{fix}")
-    except UsageError as error:
-        problems.append(case.at.of(key).problem(str(error)))
-        return None
-    return folder
-
-
-def _answers(fixtures: list[Fixture], datasets: Iterable[Path], policy: Policy) -> list[str]:
-    """The folders and files outside the workspace, from the project root. One case's are hidden from all others too."""
-    cases = [case for fixture in fixtures for case in (*fixture.cases, *rows_with_hidden_folders(fixture, policy))]
-    paths = {*datasets, (policy.folder / "fixtures").resolve()}
-    paths.update(filter(None, (_folder(case, "hidden_files", policy, []) for case in cases)))
-    first_rows = [
-        row for each in fixtures for row in itertools.islice(rows_as_cases(each, policy, []), _has_scorer(each))
-    ]
-    paths.update(scorer_files(policy, [*cases, *first_rows]))
-    owners: list[Fixture | Case] = [*fixtures, *cases]
-    for owner in owners:
-        with contextlib.suppress(UsageError):
-            paths.update(filter(None, [state_file(owner, policy)]))
-    outside = [path for path in paths if not path.is_relative_to(policy.folder.resolve())]
-    return sorted(os.path.relpath(path, policy.root.resolve()) for path in outside)
-
-
-def _has_scorer(fixture: Fixture) -> bool:
-    return fixture.template is not None and fixture.template.has_key("call")
-
-
-def scorer_files(policy: Policy, cases: Iterable[Case]) -> set[Path]:
-    """Of these cases and of the workspace's evaluators."""
-    asking = [each for case in cases for each in case.expectations()]
-    asking += [rule for spec in policy.evaluators.values() for rule in spec.rules]
-    named = {(reference, each.at.file) for each in asking for reference in each.call}
-    named |= {(spec.call, spec.at.file) for spec in policy.evaluators.values() if spec.call}
-    files = set()
-    for reference, file in named:
-        source, folders = reference.rpartition(":")[0], policy.folders_for(file)
-        places = named_files(source, *folders) if source.endswith(".py") else module_files(source, folders)
-        files.update([each.resolve() for each in places if each.is_file() and each.name != "__init__.py"][:1])
-    return files
 
 
 def _definition(stub: Stub, problems: list[Problem]) -> dict[str, object]:

@@ -18,7 +18,8 @@ from goppi.core.settings import ModelSpec
 from goppi.core.spec import fingerprint
 from goppi.models.endpoints import SIMULATED
 from goppi.runtimes.runtime import Runtime
-from goppi.suites.cases import ReadyCase, scorer_files
+from goppi.suites.answer_paths import scorer_files
+from goppi.suites.cases import ReadyCase
 from goppi.suites.choosing import CaseKey
 from goppi.suites.plan import SuitePlan
 from goppi.suites.prompt_files import prompt_files
