@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sqlite3
 import stat
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import time
 
 import pytest
 from support.desks import WORK, Desk
+from support.projects import GOPPI
 
 from goppi.files import survey
 from goppi.files.vault import Vault
@@ -146,3 +148,36 @@ def test_a_clean_pushed_tree_stores_no_content(scratch_home):
     desk.add_remote()
     desk.program("true")
     assert desk.stored_bytes() < 300_000
+
+
+def test_a_call_that_changes_nothing_only_opens_and_closes_its_entry(scratch_home, monkeypatch):
+    statements, connect = [], sqlite3.connect
+
+    def traced(*arguments, **options):
+        (connection := connect(*arguments, **options)).set_trace_callback(statements.append)
+        return connection
+
+    monkeypatch.setattr(sqlite3, "connect", traced)
+    desk = Desk(scratch_home)
+    desk.write("notes.md")
+    for number in range(4):
+        statements.clear()
+        desk.ask({"order": number}, tool="find_order")
+    kinds = [each.split()[0] for each in statements]
+    assert kinds == ["PRAGMA", "BEGIN", "INSERT", "COMMIT", "PRAGMA", "BEGIN", "DELETE", "COMMIT"]
+
+
+def test_a_change_that_another_process_saw_first_stays_with_its_call(scratch_home):
+    desk = Desk(scratch_home)
+    for number in range(3):
+        desk.ask({"order": number}, tool="find_order")
+    desk.write("notes.md")
+    _, call = desk.announce({"order": 4}, tool="find_order")
+    (desk.root / "notes.md").unlink()
+    event = '{"event": "pre_tool_use", "run_id": "r", "tool_name": "find_order", "arguments": {}}\n'
+    subprocess.run([*GOPPI, "decide"], cwd=desk.root, input=event, text=True, capture_output=True, check=True)
+    desk.finish(call)
+    desk.send("post_tool_use", tool_name="find_order", arguments={}, status="ok", result="found")
+    desk.write("later.md")
+    desk.undo()
+    assert (desk.read("notes.md"), desk.read("later.md")) == (WORK, WORK)

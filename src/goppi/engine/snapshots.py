@@ -1,6 +1,7 @@
 """Puts a snapshot around each call that may write, and sets its tier by what it would really lose."""
 
 import contextlib
+import functools
 import os
 import re
 import shlex
@@ -28,6 +29,8 @@ from goppi.system.file_names import legible
 if TYPE_CHECKING:
     from goppi.files.snapshots import ProjectSnapshots
 
+_Opened = contextlib.AbstractContextManager["ProjectSnapshots"]
+
 _BEFORE = ("pre_tool_use", "pre_file_write")
 _TURN_ENDS = ("on_user_prompt", "pre_response", "on_interrupt", "on_run_end")
 _WRITE_NOTHING = ("spawn_agent", "ask_person")
@@ -43,22 +46,30 @@ def snapshot_limits(policy: Policy) -> SnapshotLimits:
     return SnapshotLimits(int(given.max_file_mb * 1e6), int(given.max_total_mb * 1e6), given.keep_days * 86_400)
 
 
-@contextlib.contextmanager
-def open_snapshots(policy: Policy, root: str, home: str | None, *, stores: bool = True) -> Iterator["ProjectSnapshots"]:
-    from goppi.files.snapshots import project_snapshots
+def open_snapshots(policy: Policy, root: str, home: str | None, *, stores: bool = True) -> _Opened:
+    return _SnapshotStore(policy).open(root, home, stores)
 
-    own = [str(folder) for folder in (policy.runs, policy.folder / "runs", policy.state) if folder]
-    folder = str(policy.snapshot_folder) if stores else None
-    home = os.path.realpath(home or os.path.expanduser("~"))
-    with project_snapshots(root, folder, snapshot_limits(policy), own, home) as project:
-        yield project
+
+class _SnapshotStore:
+    """Making its paths takes longer than a look at a project in which nothing has changed."""
+
+    def __init__(self, policy: Policy) -> None:
+        from goppi.files.snapshots import project_snapshots
+
+        self._snapshots, self._limits = project_snapshots, snapshot_limits(policy)
+        self._folder = str(policy.snapshot_folder)
+        self._own = [str(folder) for folder in (policy.runs, policy.folder / "runs", policy.state) if folder]
+
+    def open(self, root: str, home: str | None, stores: bool) -> _Opened:
+        folder = self._folder if stores else None
+        return self._snapshots(root, folder, self._limits, self._own, home or os.path.expanduser("~"))
 
 
 class Snapshots:
     """Whatever goes wrong in here, the call's words decide, as they do with the hook disabled."""
 
     def __init__(self, policy: Policy, bindings: Sequence[Binding]) -> None:
-        self._policy = policy
+        self._policy, self._folder = policy, str(policy.snapshot_folder)
         self._binding = next((each for each in bindings if isinstance(each.control, SnapshotsControl)), None)
 
     def gather(self, gathered: GatheredEvent, state: RunState, previews: bool, known: Facts | None) -> None:
@@ -94,17 +105,17 @@ class Snapshots:
                 project.vault.forget_call(gathered.snapshot_call)
 
     def _is_in_use(self) -> bool:
-        return os.path.isdir(self._policy.snapshot_folder)
+        return os.path.isdir(self._folder)
 
-    def _open(
-        self, gathered: GatheredEvent, state: RunState, stores: bool = True
-    ) -> contextlib.AbstractContextManager["ProjectSnapshots"]:
+    @functools.cached_property
+    def _store(self) -> _SnapshotStore:
+        return _SnapshotStore(self._policy)
+
+    def _open(self, gathered: GatheredEvent, state: RunState, stores: bool = True) -> _Opened:
         root = gathered.found.facts.worktree or state.root
-        return open_snapshots(self._policy, root, gathered.caller.environ.get("HOME"), stores=stores)
+        return self._store.open(root, gathered.caller.environ.get("HOME"), stores)
 
     def _before(self, gathered: GatheredEvent, state: RunState, binding: Binding, previews: bool) -> None:
-        from goppi.engine.losses import Losses
-
         found = gathered.found
         event, facts = found.event, found.facts
         if not os.path.isdir(facts.worktree or state.root):
@@ -115,18 +126,13 @@ class Snapshots:
         call.runs_programs = not facts.effects or any(effect.kind == "run" for effect in facts.effects)
         call.is_opaque = call.runs_programs or bool(facts.commands)
         with self._open(gathered, state, stores=not previews) as project:
-            effects = Losses(project, found, call, gathered.caller.environ).weigh()
-            call.foretold = list(_foretold(project, found, gathered.caller.environ))
+            effects = _weigh(project, found, call, gathered.caller.environ)
             project.begin(call)
         gathered.snapshot_call = None if previews else call
         _set_effects(found, effects)
 
     def _after(self, gathered: GatheredEvent, state: RunState, binding: Binding) -> None:
-        from goppi.files.lost_work import lost_work
-        from goppi.files.ownership import names
-
         event, facts = gathered.found.event, gathered.found.facts
-        asked = [os.fsencode(each.path) for each in facts.effects if each.tier == "irreversible" and each.path]
         with self._open(gathered, state) as project:
             calls = project.running(event.run_id, _id_of(event, facts)) or project.running(
                 event.run_id, _id_of(None, facts)
@@ -135,24 +141,18 @@ class Snapshots:
                 seen = project.end(call)
                 own = [each.path for each in seen if each.kind == "file" and each.certainty != "doubtful"]
                 facts.altered = [legible(relative_to(path, project.root)) for path in own[:_MOST_ALTERED]]
-                lost = lost_work(project.tree, seen)
-                is_asked = facts.tier == "irreversible"
-                lost = [
-                    each for each in lost if not names(asked, each.path) and not (is_asked and each.kind == "stash")
-                ]
-                _tell(facts, binding, call, lost, project.root)
+                if seen:
+                    _tell(facts, binding, call, _unasked(_lost(project, seen), facts), project.root)
                 if leaves_a_process(event):
                     project.follow_background(call)
             for call in project.running(event.run_id):
                 if call.is_background and (alterations := project.vault.alterations(call)):
-                    _tell(facts, binding, call, lost_work(project.tree, alterations), project.root)
+                    _tell(facts, binding, call, _lost(project, alterations), project.root)
                     project.vault.close_call(call)
                     project.follow_background(call)
 
     def _end_turn(self, gathered: GatheredEvent, state: RunState, binding: Binding) -> None:
         """Ends the calls whose result never came, as after an interrupt."""
-        from goppi.files.lost_work import lost_work
-
         event = gathered.found.event
         if not any(facts.tier != "read" for facts in state.open_calls.values()):
             return
@@ -163,13 +163,20 @@ class Snapshots:
             # Where the hook has no vote, nobody would be told, so the calls stay for the next prompt.
             for call in calls if event.event in binding.events or event.event == "on_run_end" else ():
                 project.vault.close_call(call)
-                _tell(
-                    gathered.found.facts,
-                    binding,
-                    call,
-                    lost_work(project.tree, project.vault.alterations(call)),
-                    project.root,
-                )
+                lost = _lost(project, project.vault.alterations(call))
+                _tell(gathered.found.facts, binding, call, lost, project.root)
+
+
+def _weigh(project: "ProjectSnapshots", found: EventFacts, call: KeptCall, environ: Mapping[str, str]) -> list[Effect]:
+    """Takes the snapshot. Returns the call's effects, each with the tier of what it would lose."""
+    if not (found.facts.effects or found.facts.commands):  # It names no file, so there is nothing to weigh or foretell.
+        project.catch_up()
+        return []
+    from goppi.engine.losses import Losses
+
+    effects = Losses(project, found, call, environ).weigh()
+    call.foretold = list(_foretold(project, found, environ))
+    return effects
 
 
 def _set_effects(found: EventFacts, effects: list[Effect]) -> None:
@@ -217,6 +224,21 @@ def _summary(event: Event, facts: Facts, root: str) -> str:
     return " ".join(
         [event.tool_name or "write", *(relative_to(path, root) for path in facts.paths("write", "delete")[:5])]
     )
+
+
+def _lost(project: "ProjectSnapshots", alterations: list[Alteration]) -> list[Alteration]:
+    from goppi.files.lost_work import lost_work
+
+    return lost_work(project.tree, alterations)
+
+
+def _unasked(lost: list[Alteration], facts: Facts) -> list[Alteration]:
+    """Without what a person was asked about before the call."""
+    from goppi.files.ownership import names
+
+    asked = [os.fsencode(each.path) for each in facts.effects if each.tier == "irreversible" and each.path]
+    is_asked = facts.tier == "irreversible"
+    return [each for each in lost if not names(asked, each.path) and not (is_asked and each.kind == "stash")]
 
 
 def _tell(facts: Facts, binding: Binding, call: KeptCall, lost: list[Alteration], root: str) -> None:

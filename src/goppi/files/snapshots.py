@@ -29,6 +29,7 @@ class ProjectSnapshots:
         self.tree, self.vault, self.root = tree, tree.vault, tree.root
         self.in_use = threading.Lock()
         self.is_closed = False
+        self.lock_name = hashlib.sha256(os.fsencode(self.root)).hexdigest()[:2]
         self.foreseen: list[Alteration] = []
         """Changes of the call that is about to begin which no look could find, as on a remote."""
 
@@ -53,8 +54,8 @@ class ProjectSnapshots:
         files.update(os.fsdecode(path) for call in running for path in call.files if b"/.git/" not in path)
         if not running and thoroughly:
             self.tree.forget_committed()
-        found = self.tree.look(files, thoroughly=thoroughly)
-        attribute(self.tree, found, running, ending, is_late)
+        if found := self.tree.look(files, thoroughly=thoroughly):
+            attribute(self.tree, found, running, ending, is_late)
         for call in running[:-_MOST_OPEN_CALLS]:
             self.vault.close_call(call)
 
@@ -79,8 +80,8 @@ class ProjectSnapshots:
 
     def end(self, call: KeptCall, *, thoroughly: bool = False) -> list[Alteration]:
         self.catch_up(ending=call, thoroughly=thoroughly)
-        self.vault.close_call(call)
         alterations = self.vault.alterations(call)
+        self.vault.close_call(call)
         if waiting := [each for each in alterations if each.awaits_result]:
             for each in waiting:
                 each.certainty, each.awaits_result = "uncertain", False
@@ -119,9 +120,8 @@ def project_snapshots(
         with _opening:
             project = _projects.pop(key, None)
             if project is None or project.is_closed:
-                project = ProjectSnapshots(
-                    ProjectTree(root, Vault(folder, limits), left_out, not is_within(home, root))
-                )
+                is_walked = not is_within(os.path.realpath(home), root)
+                project = ProjectSnapshots(ProjectTree(root, Vault(folder, limits), left_out, is_walked))
             if folder:
                 _projects[key] = project
             _close_oldest()
@@ -130,8 +130,7 @@ def project_snapshots(
                 project.close()
                 continue
             try:
-                name = hashlib.sha256(os.fsencode(root)).hexdigest()[:2]
-                with project.vault.locked(name):
+                with project.vault.locked(project.lock_name):
                     project.vault.sweep_if_due()
                     with project.vault.writing():
                         project.tree.load()

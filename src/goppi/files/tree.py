@@ -79,7 +79,7 @@ class ProjectTree:
         paths = self._watched_changes() if self.is_walked else set()
         if paths is None or (thoroughly and self.is_walked):
             return self._look_at_everything(named)
-        return self._compare({path: self.version(path) for path in (*paths, *named)}, named)
+        return self._compare({path: self.version(path) for path in (*paths, *named)}, named) if paths or named else []
 
     def pin(self, path: str) -> Version:
         """Copies a file that a call names, even if it is committed or lies where nothing is looked for."""
@@ -101,6 +101,8 @@ class ProjectTree:
         if changes is None or not self._is_current:
             return None
         files, folders = changes
+        if not (files or folders):
+            return set() if len(self.items) <= 2 * MOST_UNSAVED else None
         survey = self.survey
         of_git = {folder for each in survey.repositories.values() for folder in (each.git_folder, each.common_folder)}
         paths = set()

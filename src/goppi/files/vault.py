@@ -16,6 +16,7 @@ from goppi.files.versions import Alteration, Certainty, KeptCall, SnapshotLimits
 _FORMAT = 1
 _LEFT_FREE = 200 << 20
 _SECONDS_BETWEEN_SWEEPS = 3600
+_SECONDS_BETWEEN_RENEWALS = 60
 _SCHEMA = f"""
 PRAGMA auto_vacuum = INCREMENTAL;
 PRAGMA journal_mode = WAL;
@@ -45,6 +46,18 @@ _decode_call = msgspec.msgpack.Decoder(KeptCall).decode
 _Stored = tuple[Version, Version, Certainty, bool]
 
 
+class _Remembered:
+    """What this connection has read or written, and no other has changed since. Most calls then need no query."""
+
+    def __init__(self, data_version: int = -1) -> None:
+        self.data_version = data_version
+        self.trees: dict[str, tuple[bytes, list[str]]] = {}
+        self.open_calls: dict[bytes, list[KeptCall]] = {}
+        self.unaltered: set[int] = set()
+        """The numbers of calls that have changed nothing."""
+        self.renewed: dict[bytes, float] = {}
+
+
 class Vault:
     """For one thread at a time. With no `folder` nothing is stored, and `keep` only says whether it would be."""
 
@@ -59,6 +72,7 @@ class Vault:
         self._room: int | None = None
         self._has_made_room = self._is_unsynced = False
         self._swept = 0.0
+        self._remembered, self._is_writing = _Remembered(), False
         found = self._value("PRAGMA user_version")
         if found > _FORMAT:
             raise GoppiError(f"{self.file} has format {found}; this goppi reads up to {_FORMAT}. Upgrade goppi.")
@@ -71,27 +85,48 @@ class Vault:
         self._db.close()
 
     def is_gone(self) -> bool:
-        return bool(self.folder) and not (os.path.exists(self.file) and os.stat(self.file).st_ino == self._inode)
+        try:
+            return bool(self.folder) and os.stat(self.file).st_ino != self._inode
+        except OSError:
+            return True
 
     @contextlib.contextmanager
     def locked(self, name: str) -> Iterator[None]:
         import fcntl
 
-        with open(f"{self.folder}/{name}.lock" if self.folder else os.devnull, "wb") as lock:
+        lock = os.open(f"{self.folder}/{name}.lock" if self.folder else os.devnull, os.O_WRONLY | os.O_CREAT, 0o600)
+        try:
             if self.folder:
                 fcntl.flock(lock, fcntl.LOCK_EX)
             yield
+        finally:
+            os.close(lock)
 
     @contextlib.contextmanager
     def writing(self) -> Iterator[None]:
-        """All or nothing. New copies are on the disk when it ends."""
+        """All or nothing, under the project's lock. New copies are on the disk when it ends."""
         self._room, self._has_made_room = None, False
-        with self._db:
-            yield
+        if (version := self._value("PRAGMA data_version")) != self._remembered.data_version:
+            self._remembered = _Remembered(version)
+        self._is_writing = True
+        try:
+            with self._db:
+                yield
+        except BaseException:
+            self._remembered = _Remembered()
+            raise
+        finally:
+            self._is_writing = False
         if self._is_unsynced:
             with open(f"{self.file}-wal", "rb") as log:
                 os.fsync(log.fileno())
             self._is_unsynced = False
+
+    @property
+    def _known(self) -> _Remembered:
+        if not self._is_writing:  # Another process may be at work.
+            self._remembered = _Remembered()
+        return self._remembered
 
     def _value(self, query: str, *values: object) -> int:
         return int((self._db.execute(query, values).fetchone() or [0])[0] or 0)
@@ -148,18 +183,23 @@ class Vault:
     def former_owners(self, blob: str) -> list[str | None]:
         return [row[0] for row in self._db.execute("SELECT owner FROM owners WHERE blob = ?", (blob,))]
 
+    def _tree(self, root: str) -> tuple[bytes, list[str]]:
+        if root not in (trees := self._known.trees):
+            query = "SELECT edition, uncovered FROM trees WHERE root = ?"
+            edition, uncovered = self._db.execute(query, (os.fsencode(root),)).fetchone() or (b"", b"")
+            trees[root] = bytes(edition), os.fsdecode(uncovered).split("\0") if uncovered else []
+        return trees[root]
+
     def edition(self, root: str) -> bytes:
         """Changes whenever the tree's items do."""
-        row = self._db.execute("SELECT edition FROM trees WHERE root = ?", (os.fsencode(root),)).fetchone()
-        return bytes(row[0]) if row else b""
+        return self._tree(root)[0]
 
     def items(self, root: str) -> dict[str, Version]:
         rows = self._db.execute("SELECT path, version FROM items WHERE root = ?", (os.fsencode(root),))
         return {os.fsdecode(path): _decode_version(version) for path, version in rows}
 
     def uncovered(self, root: str) -> list[str]:
-        row = self._db.execute("SELECT uncovered FROM trees WHERE root = ?", (os.fsencode(root),)).fetchone()
-        return os.fsdecode(row[0]).split("\0") if row and row[0] else []
+        return self._tree(root)[1].copy()
 
     def save_items(self, root: str, items: Mapping[str, Version | None], uncovered: Iterable[str]) -> bytes:
         """Returns the new edition."""
@@ -170,29 +210,47 @@ class Vault:
         self._db.executemany("DELETE FROM items WHERE root = ? AND path = ?", gone)
         tree = (key, edition, self._expiry(), os.fsencode("\0".join(uncovered)))
         self._db.execute("INSERT OR REPLACE INTO trees VALUES (?, ?, ?, ?)", tree)
+        self._known.trees.pop(root, None)
         return edition
 
     def open_call(self, call: KeptCall) -> None:
         row = (call.root, call.run_id, self._expiry(), _encode(call))
         call.number = self._db.execute("INSERT INTO calls VALUES (NULL, ?, ?, 1, ?, ?)", row).lastrowid or 0
-        self._db.execute("UPDATE trees SET expires = ? WHERE root = ?", (self._expiry(), call.root))
+        known, now = self._known, time.time()
+        known.unaltered.add(call.number)
+        if call.root in known.open_calls:
+            known.open_calls[call.root].append(msgspec.structs.replace(call))
+        if not 0 <= now - known.renewed.get(call.root, 0) < min(_SECONDS_BETWEEN_RENEWALS, self.limits.seconds / 100):
+            self._db.execute("UPDATE trees SET expires = ? WHERE root = ?", (self._expiry(), call.root))
+            known.renewed[call.root] = now
 
     def close_call(self, call: KeptCall) -> None:
         """One that changed nothing is forgotten."""
-        if self._value("SELECT 1 FROM alterations WHERE call = ?", call.number):
+        query = "SELECT 1 FROM alterations WHERE call = ?"
+        if call.number not in self._known.unaltered and self._value(query, call.number):
             self._db.execute("UPDATE calls SET is_open = 0 WHERE number = ?", (call.number,))
+            self._note_closed(call)
         else:
             self.forget_call(call)
 
     def forget_call(self, call: KeptCall) -> None:
         self._db.execute("DELETE FROM calls WHERE number = ?", (call.number,))
+        self._note_closed(call)
+
+    def _note_closed(self, call: KeptCall) -> None:
+        known = self._known
+        known.unaltered.discard(call.number)
+        if running := known.open_calls.get(call.root):
+            known.open_calls[call.root] = [each for each in running if each.number != call.number]
 
     def _calls(self, condition: str, *values: object) -> list[KeptCall]:
         rows = self._db.execute(f"SELECT number, call FROM calls WHERE {condition} ORDER BY number", values)
         return [msgspec.structs.replace(_decode_call(call), number=number) for number, call in rows]
 
     def open_calls(self, root: str) -> list[KeptCall]:
-        return self._calls("root = ? AND is_open", os.fsencode(root))
+        if (key := os.fsencode(root)) not in (known := self._known.open_calls):
+            known[key] = self._calls("root = ? AND is_open", key)
+        return known[key].copy()
 
     def calls(self, run_id: str | None = None) -> list[KeptCall]:
         return self._calls("run = ?", run_id) if run_id else self._calls("1")
@@ -203,13 +261,17 @@ class Vault:
             for each in alterations
             for packed in [_encode([each.before, each.after, each.certainty, each.awaits_result])]
         ]
-        self._db.executemany("INSERT INTO alterations VALUES (?, ?, ?, ?, ?, ?)", rows)
+        if rows:
+            self._known.unaltered.discard(call.number)
+            self._db.executemany("INSERT INTO alterations VALUES (?, ?, ?, ?, ?, ?)", rows)
 
     def replace_alterations(self, call: KeptCall, alterations: Iterable[Alteration]) -> None:
         self._db.execute("DELETE FROM alterations WHERE call = ?", (call.number,))
         self.add_alterations(call, alterations)
 
     def alterations(self, call: KeptCall) -> list[Alteration]:
+        if call.number in self._known.unaltered:
+            return []
         query = "SELECT path, versions FROM alterations WHERE call = ? ORDER BY rowid"
         return [
             Alteration(os.fsdecode(path), *msgspec.msgpack.decode(versions, type=_Stored))
@@ -253,6 +315,7 @@ class Vault:
 
     def sweep(self, now: float) -> None:
         """Removes what has expired by `now`, and the copies that nothing refers to any more."""
+        self._remembered = _Remembered()
         with self._db:
             for table in ("calls", "trees", "packs", "commits"):
                 self._db.execute(f"DELETE FROM {table} WHERE expires < ?", (now,))
