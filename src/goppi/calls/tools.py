@@ -231,7 +231,7 @@ class BoundTool(Tool):
     def __init__(self, tool: Tool, function: Callable[..., Any]) -> None:
         super().__init__(function, tool.name, tool.spec, annotations=tool.annotations)
         self._tool = tool
-        self.required_names = tool.required_names
+        self.required_names, self.by_keywords = tool.required_names, function
 
     def checked(self, arguments: Mapping[str, Any]) -> Mapping[str, Any]:
         return self._tool.checked(arguments)

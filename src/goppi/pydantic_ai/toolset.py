@@ -75,7 +75,8 @@ class GuardedToolset(WrapperToolset[Any]):
 def unique_call_id(call_id: str, messages: Sequence[ModelMessage]) -> str:
     """Some servers number the calls of each reply from 0."""
     reply = next((each for each in reversed(messages) if isinstance(each, ModelResponse)), None)
-    return f"{call_id}-{reply.timestamp.timestamp():.6f}" if reply else call_id
+    # In decimal, the time would look like a personal number, and send the call's records the slow way through masking.
+    return f"{call_id}-t{round(reply.timestamp.timestamp() * 1e6):x}" if reply else call_id
 
 
 def _reply(result: ToolResult, returned: list[Any]) -> Any:
