@@ -1,3 +1,4 @@
+import json
 import signal
 import subprocess
 import time
@@ -189,3 +190,16 @@ def test_a_judge_that_a_case_names_is_paid_once_and_from_the_runs_budget(project
     project.hooks("{id: b, limits: {max_run_cost_usd: 1.1}}")
     (trial,) = trials(run_suite(project, repeat=1))
     assert (trial["code"], trial["model_calls"]) == ("budget_exceeded", 1)
+
+
+def test_a_cost_that_is_not_known_is_said_plainly_at_the_start_and_in_a_comparison(project):
+    agent(project, 'task.model and spend(task, 0.5); return "ok"')
+    cases(project, "a")
+    said = project.goppi(*RUN, "--json")
+    assert "There is no cost limit. To set one, add --max-cost USD." in said.stderr
+    unknown = json.loads(said.stdout)["suite_id"]
+    assert "Cost: not known for either suite" in project.goppi("compare", unknown, unknown).stdout
+    capped = project.goppi(*RUN, "--model", "m", "--max-cost", "9").stderr
+    assert "The suite stops at $9.00." in capped and "unknown" not in capped and "no cost limit" not in capped
+    compared = project.goppi("compare", unknown, "latest").stdout
+    assert "Cost: $2.50 on the paired cases in the second suite; not known for the first" in compared

@@ -73,11 +73,12 @@ def _announce(plans: Sequence[SuitePlan], matrix_id: str | None) -> None:
     else:
         agent = " on ".join(filter(None, (plan.runtime, plan.model)))
         say(f"Suite {plan.suite_id}: {size}, {agent}", bold=True, err=True)
+    limits = []
     if plan.worst_case_cost is not None:
-        worst = f"{dollars(sum(each.worst_case_cost or 0 for each in plans))}, if every trial spends its whole budget"
-    else:
-        worst = "unknown, as no hook sets max_run_cost_usd for every case"
-    cap = plan.options.max_cost
-    stop = f" The {'matrix' if matrix_id else 'suite'} stops at {dollars(cap)}." if cap is not None else ""
-    say(f"Worst-case cost: {worst}.{stop}", err=True)
+        worst = dollars(sum(each.worst_case_cost or 0 for each in plans))
+        limits.append(f"Worst-case cost: {worst}, if every trial spends its whole budget.")
+    if (cap := plan.options.max_cost) is not None:
+        limits.append(f"The {'matrix' if matrix_id else 'suite'} stops at {dollars(cap)}.")
+    if limits or not all(each.simulated for each in plans):
+        say(" ".join(limits) or "There is no cost limit. To set one, add --max-cost USD.", err=True)
     say(err=True)

@@ -113,9 +113,14 @@ def next_step(report: SuiteReport) -> str | None:
 
 
 def paired_cost(comparison: Comparison) -> str:
-    each = f"; a trial {dollars(comparison.cost_per_trial_a)} to {dollars(comparison.cost_per_trial_b)}"
-    is_known = comparison.cost_per_trial_a is not None or comparison.cost_per_trial_b is not None
-    return f"{dollars(comparison.cost_a)} to {dollars(comparison.cost_b)} on the paired cases{each * is_known}"
+    a, b = comparison.cost_a, comparison.cost_b
+    if a is None and b is None:
+        return "not known for either suite"
+    if a is None or b is None:
+        known, other = ("second", "first") if a is None else ("first", "second")
+        return f"{dollars(b if a is None else a)} on the paired cases in the {known} suite; not known for the {other}"
+    each = f"a trial {dollars(comparison.cost_per_trial_a)} to {dollars(comparison.cost_per_trial_b)}"
+    return f"{dollars(a)} to {dollars(b)} on the paired cases; {each}"
 
 
 def cost(report: SuiteReport) -> str:
