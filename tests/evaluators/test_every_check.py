@@ -81,6 +81,7 @@ TEXT_KEYS = {
     "contains_any": ("[ok, fine]", "fine", "no", f"o{MASK}"),
     "not_matches": ("'sk-[0-9]'", "ok", "sk-1", f"use {MASK}"),
     "number": ("4", "2 and 2 is 4", "4 and 4 is 8", f"4 or {MASK}"),
+    "choice": ("B", "Answer: B", "Answer: C", f"Answer: B. {MASK}"),
     "min_sources": ("1", PAGE, "Trust me.", f"See {MASK}"),
     "required_sections": ("risk", "## Risk\nLow.", "No risk.", MASK),
     "json_schema": (

@@ -21,6 +21,7 @@ MODIFIERS = {
     "min_score": ("call", "rubric", "reference"),
 }
 """Keys that check nothing themselves, and the keys that each one changes."""
+_OPTION = re.compile(r"\(?([A-Za-z])[).]?")
 
 
 class Tolerance:
@@ -155,6 +156,8 @@ class TextRules(Spec, kw_only=True):
     number: float | None = None
     """The text's last number."""
     tolerance: Tolerance | None = None
+    choice: str | None = None
+    """The letter of the right option in a multiple-choice question."""
     min_sources: Count | None = None
     required_sections: list[str] = []
     json_schema: dict[str, Any] | str | None = None
@@ -162,6 +165,12 @@ class TextRules(Spec, kw_only=True):
 
     def __post_init__(self) -> None:
         _refuse_blanks(self, "contains", "contains_any", "not_contains", "matches", "not_matches", "required_sections")
+        if self.choice is not None:
+            if not (letter := _OPTION.fullmatch(self.choice.strip())):
+                fix = """For a column that counts from 0, write "{{ 'ABCD'[answer | int] }}"."""
+                message = f"'choice' must be one letter, such as B, not '{self.choice[:60]}'. {fix}"
+                raise ConfigError([self.at.of("choice").problem(message)])
+            self.choice = letter[1].upper()
         if self.json_schema == "":
             _refuse_blanks(self, "json_schema")
         for modifier in MODIFIERS.keys() & self.at.key_lines.keys():

@@ -7,6 +7,7 @@ from goppi.core.expectations import FileRules, TextRules
 from goppi.core.gaps import could_be, is_found, pieces_of
 from goppi.core.patterns import Pattern
 from goppi.core.policy import Policy
+from goppi.evaluators.choices import picked_letters
 from goppi.evaluators.command_counts import without_terminal_codes
 from goppi.evaluators.markdown import unfenced
 from goppi.evaluators.numbers import is_near, last_number
@@ -39,7 +40,7 @@ def is_settled(key: str, rules: TextRules, stored: str, fault: str | None) -> bo
         return False in known if fault else all(known)
     if key == "equals":
         return not rules.ignore_case and not could_be(stored.strip(), normalised(rules.equals or "").strip())
-    return key not in ("json_schema", "number") and fault is None
+    return key not in ("json_schema", "number", "choice") and fault is None
 
 
 def _cased(rules: TextRules, text: str) -> str:
@@ -123,6 +124,15 @@ def _number(rules: TextRules, name: str, text: str, policy: Policy) -> str | Non
     return None if is_right else f"{name} must end on the number {wanted}, and its last is {found[1][:40]}."
 
 
+def _choice(rules: TextRules, name: str, text: str, policy: Policy) -> str | None:
+    if (picked := picked_letters(_as_seen(text))) == [rules.choice]:
+        return None
+    if len(picked) == 1:
+        return f"{name} must choose {rules.choice}, and it chooses {picked[0]}."
+    found = f"names {listed(picked)}" if picked else "chooses no letter"
+    return f"{name} must choose {rules.choice}, and it {found}. End on one letter, as in 'Answer: X'."
+
+
 def _min_sources(rules: TextRules, name: str, text: str, policy: Policy) -> str | None:
     count = len(cited_sources(text))
     if count >= (rules.min_sources or 0):
@@ -175,6 +185,7 @@ _CHECKS: dict[str, TextCheck] = {
     "matches": _matches,
     "not_matches": _not_matches,
     "number": _number,
+    "choice": _choice,
     "min_sources": _min_sources,
     "required_sections": _required_sections,
     "json_schema": _json_schema,
