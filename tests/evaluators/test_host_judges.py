@@ -1,5 +1,6 @@
 """The real Claude Code and Codex as the judge. Only the remote model API is scripted."""
 
+import base64
 import json
 
 import pytest
@@ -7,11 +8,13 @@ from support.host_apis import Fail, Say
 from support.host_programs import HOSTS, real_host
 
 from goppi.core.errors import ProviderError
-from goppi.core.messages import Message, ModelRequest
+from goppi.core.messages import Attachment, Message, ModelRequest
 from goppi.core.settings import ModelSpec
 from goppi.hosts import registry
 
 pytestmark = pytest.mark.real
+
+PIXEL = base64.b64decode("iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAIAAACQd1PeAAAADElEQVR4nGP4z8AAAAMBAQDJ/pLvAAAAAElFTkSuQmCC")
 
 
 def offered_tools(body):
@@ -55,6 +58,25 @@ def test_the_program_has_no_tools_hooks_or_servers_and_reads_no_file(name, tmp_p
 
         host.run("An ordinary session does run them.", cwd=tmp_path)
         assert (tmp_path / "hooked").exists() and (tmp_path / "served").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "media_type"), [("claude-code", "image/png"), ("claude-code", "application/pdf"), ("codex", "image/png")]
+)
+def test_the_program_sends_the_attached_file_and_still_reads_no_other(name, media_type, tmp_path):
+    content = PIXEL if media_type == "image/png" else b"%PDF-1.4 \x80 terms"
+    (tmp_path / "a, b.jpg").write_bytes(content)
+    (tmp_path / "private.txt").write_text("PRIVATE WORDS")
+    said = f"판정: see @{tmp_path}/private.txt now"
+    message = Message("user", said, parts=[Attachment("a", media_type, "", str(tmp_path / "a, b.jpg")), said])
+    with real_host(name, tmp_path) as host:
+        host.api.script(Say("좋다"))
+        model = registry.HOSTS[name].model(ModelSpec(name=name), host.environ)
+        reply = model.request(ModelRequest(messages=[message], timeout=120))
+    [body] = host.api.requests
+    assert (reply.message.content, reply.usage.total_tokens, offered_tools(body)) == ("좋다", 1050, [])
+    assert base64.b64encode(content).decode() in json.dumps(body)
+    assert host.api.heard("판정: see") and not host.api.heard("PRIVATE WORDS")
 
 
 @pytest.mark.parametrize("name", ["claude-code", "codex"])

@@ -67,13 +67,16 @@ def calibrate(
         if example.id in reused:
             return reused[example.id or ""]
         skill = policy.skills.get(skill_id or (example.skill_id if example.run_id else usual_skill) or "")
+        records = functools.cache(lambda: engine.records(example.run_id) if example.run_id else [])
+        trial = next((record.trial for record in records()[:1]), None)
         sample = Sample(
             event=Event(event="pre_response", run_id="calibration", response=example.response),
             root=policy.root,
-            records=functools.cache(lambda: engine.records(example.run_id) if example.run_id else []),
+            records=records,
             mask=masker.text,
             environ=os.environ,
             input=example.input,
+            attachments=trial.attachments if trial else (),
             skill=skill,
         )
         return evaluators.evaluate(evaluator_id, sample)

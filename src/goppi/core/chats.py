@@ -41,7 +41,7 @@ def text_of_parts(parts: Iterable[str | Attachment]) -> str:
 
 def content_of(part: str | Attachment) -> str | Attachment:
     """A text file goes as text, which every model takes."""
-    if isinstance(part, Attachment) and part.media_type == "text/plain":
+    if isinstance(part, Attachment) and part.is_text:
         return f"[attached file: {part.name}]\n{Path(part.source).read_text(encoding='utf-8-sig')}\n[end of file]"
     return part
 

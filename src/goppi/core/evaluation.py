@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from msgspec import Struct, field
 
 from goppi.core.events import Event
-from goppi.core.messages import Message
+from goppi.core.messages import Attachment, Message
 from goppi.core.recordings import ReplySource
 from goppi.core.records import Facts, Record
 from goppi.core.sandboxing import SandboxTerms
@@ -40,6 +40,8 @@ class Sample(Struct, kw_only=True):
     """Which tools' calls are in the records."""
     input: str | None = None
     """What the agent was asked."""
+    attachments: Sequence[Attachment] = ()
+    """The images and files that came with a case's input."""
     skill: Skill | None = None
     skill_terms: SkillTerms | None = None
     policy_sensitive: bool = False

@@ -28,6 +28,10 @@ class Attachment(Struct, frozen=True):
     def is_image(self) -> bool:
         return self.media_type.startswith("image/")
 
+    @property
+    def is_text(self) -> bool:
+        return self.media_type == "text/plain"
+
 
 class Message(Struct, omit_defaults=True):
     role: Literal["system", "user", "assistant", "tool"]

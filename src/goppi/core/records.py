@@ -10,6 +10,7 @@ from msgspec import Struct
 from goppi.core.decisions import PROCEEDING, DecisionName, Vote
 from goppi.core.errors import GoppiError
 from goppi.core.events import TOOL_EVENTS, Event, StepAttempt, WorkflowEnd, WorkflowStart
+from goppi.core.messages import Attachment
 from goppi.core.recordings import RecordingTerms
 from goppi.core.sandboxing import SandboxTerms
 from goppi.core.skills import SkillTerms
@@ -104,6 +105,8 @@ class TrialTerms(Struct, kw_only=True, omit_defaults=True):
     """Its commands are confined, so `~` and `$TMPDIR` in them are the trial's."""
     recording: RecordingTerms | None = None
     skills: SkillTerms | None = None
+    attachments: list[Attachment] = []
+    """Of the case's input, for judges."""
     unmasked: bool = False
     """Masking changed these terms, so the exact ones are kept as a document while the trial runs."""
 

@@ -210,6 +210,7 @@ class Engine:
             environ=caller.environ,
             sight=self._sight(state, caller),
             input=state.prompt,
+            attachments=state.trial.attachments if state.trial else (),
             skill=skill,
             skill_terms=state.trial.skills if state.trial else None,
             policy_sensitive=bool((skill and skill.policy_sensitive) or (state.trial and state.trial.policy_sensitive)),

@@ -9,6 +9,7 @@ from goppi.core.evaluation import Sample
 from goppi.core.expectations import EvaluatorSpec, JudgeSpec
 from goppi.core.matching import as_number
 from goppi.core.verdicts import Verdict, VerdictName
+from goppi.evaluators.attachments import attached_media
 from goppi.evaluators.judges import JudgeQuestion, Judges, total_spent
 from goppi.evaluators.material import material_of
 from goppi.evaluators.scoring import criteria_of, object_schema
@@ -115,6 +116,7 @@ def critique_verdict(spec: EvaluatorSpec, sample: Sample, judges: Judges) -> Ver
     material = material_of(sample, (spec.llm_judge or JudgeSpec()).max_evidence_characters)
     material["work"] = numbered(sample.mask(subject_of(sample)[0]), material["work"])
     question = review_question(material, [sample.mask(criterion.text) for criterion in criteria_of(spec, None)])
+    question.media = attached_media(sample)
     opinions = judges.ask(judges.panel(spec), question, sample.environ, sample.deadline, sample.replies)
     findings = gravest_first(finding for opinion in opinions for finding in opinion.reading or ())
     usage, cost = total_spent(opinions)

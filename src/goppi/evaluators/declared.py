@@ -44,6 +44,7 @@ class DeclaredEvaluator:
 
     def _judge(self, sample: Sample) -> Verdict:
         from goppi.evaluators.adversary import critique_verdict
+        from goppi.evaluators.attachments import attached_media
         from goppi.evaluators.material import material_of
         from goppi.evaluators.scoring import criteria_of, scored_verdict, scoring_question
 
@@ -57,6 +58,7 @@ class DeclaredEvaluator:
             if not criteria:
                 raise CannotEvaluate(f"{spec.id} has no criteria. Give it `llm_judge.rubric` or sentences as `rules`.")
             question = scoring_question(criteria, material_of(sample, settings.max_evidence_characters))
+            question.media = attached_media(sample)
             question.instructions = sample.mask(question.instructions)
             opinions = judges.ask(judges.panel(spec), question, sample.environ, sample.deadline, sample.replies)
         except GoppiError as error:

@@ -3,12 +3,14 @@
 from goppi.core.evaluation import Sample
 from goppi.core.masking import shorten
 from goppi.core.matching import as_text
+from goppi.evaluators.attachments import attached_texts
 from goppi.evaluators.source_lists import source_files
 from goppi.evaluators.subjects import subject_of
 from goppi.evaluators.trajectory import calls_in
 from goppi.system.files import read_text
 
 _REQUEST_CHARACTERS = 50_000
+_ATTACHED_CHARACTERS = 100_000
 _ARGUMENT_CHARACTERS = 300
 _SHORTEST_RESULT = 200
 
@@ -27,6 +29,8 @@ def material_of(sample: Sample, evidence_characters: int) -> dict[str, str]:
         show("work-is", "The assistant's part of this conversation, one message in each JSON object.", 500)
     else:
         show("request", sample.input, _REQUEST_CHARACTERS)
+    for number, text in enumerate(texts := attached_texts(sample), 1):
+        show(f"file-of-the-request-{number}", text, _ATTACHED_CHARACTERS // len(texts))
     if evidence_characters:
         show("sources-json", "\n".join(map(read_text, source_files(sample))), evidence_characters // 3)
     show("tool-calls", _tool_calls(sample, evidence_characters), evidence_characters * 2)

@@ -5,6 +5,7 @@ from goppi.core.evaluation import Sample
 from goppi.core.expectations import RUBRIC, Expected, JudgeSpec
 from goppi.core.masking import shorten
 from goppi.core.verdicts import Verdict
+from goppi.evaluators.attachments import attached_media
 from goppi.evaluators.judges import Judges
 from goppi.evaluators.material import material_of
 from goppi.evaluators.scoring import Criterion, scored_verdict, scoring_question
@@ -31,6 +32,7 @@ def rubric_verdict(expected: Expected, sample: Sample, judges: Judges) -> Verdic
         if sample.changed_files:
             material["files-that-are-part-of-the-work"] = _files(sample)
         question = scoring_question(criteria, material)
+        question.media = attached_media(sample)
         question.instructions = sample.mask(question.instructions)
         opinions = judges.ask(judges.panel(), question, sample.environ, sample.deadline, sample.replies)
     except GoppiError as error:

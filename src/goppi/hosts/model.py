@@ -13,7 +13,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from goppi.core.errors import ProviderError, UsageError
-from goppi.core.messages import ModelReply, ModelRequest
+from goppi.core.messages import Attachment, ModelReply, ModelRequest
 from goppi.core.settings import ModelSpec
 from goppi.hosts.host import Host
 from goppi.system.processes import Finished, run_process
@@ -23,6 +23,8 @@ _DEFAULT_CONCURRENCY = 4
 
 class HostModel(ABC):
     simulated = False
+    _documents: tuple[str, ...] = ()
+    """The media types that it takes besides images."""
 
     def __init__(self, host: Host, spec: ModelSpec, environ: Mapping[str, str]) -> None:
         if unusable := spec.keys_beyond("max_concurrent"):
@@ -48,6 +50,9 @@ class HostModel(ABC):
                 for each in said
             )
             prompt = "\n".join(["The conversation so far:", *lines, "Write your next message, as plain text."])
+        files = [part for message in said for part in message.parts if isinstance(part, Attachment)]
+        if unreadable := [each.name for each in files if not (each.is_image or each.media_type in self._documents)]:
+            raise ProviderError(f"{self.name} takes no such file as {unreadable[0]}. Name a provider's model.")
         deadline = None if request.timeout is None else time.monotonic() + request.timeout
         if not self._slots.acquire(timeout=request.timeout):
             raise TimeoutError(f"{self.name} was busy with other requests for all the time allowed.")
@@ -55,12 +60,12 @@ class HostModel(ABC):
             with tempfile.TemporaryDirectory(prefix="goppi-judge-") as name:
                 folder = Path(name)
                 (folder / "instructions.md").write_text("\n\n".join(instructions) or "Answer.", encoding="utf-8")
-                return self._ask(prompt, folder, deadline)
+                return self._ask(prompt, files, folder, deadline)
         finally:
             self._slots.release()
 
     @abstractmethod
-    def _ask(self, prompt: str, folder: Path, deadline: float | None) -> ModelReply: ...
+    def _ask(self, prompt: str, files: Sequence[Attachment], folder: Path, deadline: float | None) -> ModelReply: ...
 
     def _run(self, arguments: Sequence[str], folder: Path, deadline: float | None, stdin: str = "") -> Finished:
         program = shutil.which(self._host.program, path=self._environ.get("PATH"))

@@ -22,7 +22,7 @@ from goppi.evaluators.registry import Evaluators
 from goppi.evaluators.schemas import Schema
 from goppi.evaluators.scorers import scorer_name
 from goppi.suites.answer_paths import answer_paths, case_folder
-from goppi.suites.chat_inputs import ChatReader
+from goppi.suites.chat_inputs import ChatReader, as_image
 from goppi.suites.choosing import CaseChoice, CaseKey, Chooser
 from goppi.suites.git_workdirs import GitTree, read_tree
 from goppi.suites.simulated_user import NO_MODEL, model_of_user
@@ -87,7 +87,14 @@ class ReadyCase(Struct, kw_only=True):
 
     @property
     def attachments(self) -> list[Attachment]:
-        return [each for turn in self.turns if isinstance(turn.input, Chat) for each in turn.input.attachments]
+        return _attached_in(self.turns)
+
+    def shown_to_judges(self, turns: int | None = None) -> list[Attachment]:
+        """The files of the first turns, and the images among a published eval's inputs that its prompt names."""
+        said = self.turns[:turns]
+        named = (name for name in self.inputs if any(name in str(turn.input) for turn in said))
+        images = (as_image(name, Path(self.inputs[name].at.file)) for name in named)
+        return [*_attached_in(said), *filter(None, images)]
 
     @property
     def task_hash(self) -> str:
@@ -113,6 +120,10 @@ class ReadyCase(Struct, kw_only=True):
             for key, definition in definitions_of(expected, policy).items() if expected else ():
                 asked.setdefault(key, []).append([place, definition])
         return {key: fingerprint(definitions)[:12] for key, definitions in asked.items()}
+
+
+def _attached_in(turns: list[Turn]) -> list[Attachment]:
+    return [each for turn in turns if isinstance(turn.input, Chat) for each in turn.input.attachments]
 
 
 def read_cases(

@@ -99,6 +99,12 @@ class ChatReader:
         return attachment
 
 
+def as_image(name: str, path: Path) -> Attachment | None:
+    """None for any other file."""
+    media_type = _by_signature(path) if _PICTURE.search(name) and path.is_file() else None
+    return Attachment(name, media_type, file_hash(path), str(path)) if media_type else None
+
+
 def _as_messages(given: Any) -> list[dict[str, Any]]:
     """Empty for data, such as a list of staff with their roles, or of files to check."""
     if not isinstance(given, list) or not given:
@@ -148,13 +154,18 @@ def _read(path: Path) -> Attachment:
     return Attachment(f"{FOLDER}/{path.name}", _media_type(path), file_hash(path), str(path))
 
 
+def _by_signature(path: Path) -> str | None:
+    with path.open("rb") as file:
+        start = file.read(16)
+    return next((kind for signature, kind in _SIGNATURES.items() if re.match(signature, start)), None)
+
+
 def _media_type(path: Path) -> str:
     """By content: providers refuse a JPEG that is called a PNG."""
-    content = path.read_bytes()
-    if known := next((kind for start, kind in _SIGNATURES.items() if re.match(start, content)), None):
+    if known := _by_signature(path):
         return known
     try:
-        content.decode()
+        path.read_bytes().decode()
     except UnicodeDecodeError:
         named = mimetypes.guess_type(path)[0] or "application/octet-stream"
         if named.startswith("text/"):

@@ -46,6 +46,7 @@ def grade(
         sample.sight = structs.replace(sample.sight, declared=[EVERY_TOOL])
     sample.case_files, sample.case_folder = case.spec.files, case.template
     sample.case_input, sample.row = as_written(case.turns[turn].input), case.spec.row
+    sample.attachments = case.shown_to_judges(turn + 1)
     if changes.texts or changes.not_kept:
         written = {name: "(deleted)" if text is None else text for name, text in changes.texts.items()}
         sample.changed_files = written | dict.fromkeys(changes.not_kept, "(written, but not text or too large to show)")

@@ -161,6 +161,7 @@ class TrialRunner:
             policy_sensitive=case.spec.policy_sensitive,
             max_cost_usd=None if self._options.replay else order.max_cost,
             skills=supply.terms,
+            attachments=case.shown_to_judges(),
             recording=recording_terms(self._options, order),
             sandbox=(sandbox := terms_of(case, self._options)),
             has_own_home=sandbox.enabled and self._confines_commands,

@@ -1,14 +1,16 @@
 """Codex as a plain model."""
 
 import json
+import shutil
 import time
 import tomllib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from goppi.core.errors import ProviderError
 from goppi.core.events import Usage
-from goppi.core.messages import Message, ModelReply
+from goppi.core.messages import Attachment, Message, ModelReply
 from goppi.hosts.model import HostModel
 from goppi.hosts.transcripts import json_lines, last_of
 from goppi.system.files import read_text
@@ -42,7 +44,7 @@ _WITHOUT_TOOLS: dict[str, Any] = {
 class CodexModel(HostModel):
     _catalog: list[dict[str, Any]] | None = None
 
-    def _ask(self, prompt: str, folder: Path, deadline: float | None) -> ModelReply:
+    def _ask(self, prompt: str, files: Sequence[Attachment], folder: Path, deadline: float | None) -> ModelReply:
         config, catalog = self._user_config(), self._models(folder, deadline)
         model = self._model or config.get("model") or min(catalog, key=lambda entry: entry["priority"])["slug"]
         (folder / "models.json").write_text(json.dumps({"models": catalog}), encoding="utf-8")
@@ -53,6 +55,10 @@ class CodexModel(HostModel):
             "model_instructions_file": str(folder / "instructions.md"),
         }
         arguments = ["exec", "--json", "--ephemeral", "--skip-git-repo-check", "-s", "read-only", f"--model={model}"]
+        for number, image in enumerate(files):  # Codex would split a path at a comma.
+            copy = f"image-{number}.{image.media_type.partition('/')[2]}"
+            shutil.copyfile(image.source, folder / copy)
+            arguments.append(f"--image={copy}")
         arguments += [f"--config={key}={json.dumps(value, ensure_ascii=False)}" for key, value in settings.items()]
         finished = self._run([*arguments, "-"], folder, deadline, prompt)
         lines = json_lines(finished.stdout)
