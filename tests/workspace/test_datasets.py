@@ -132,7 +132,7 @@ def test_a_row_keeps_its_id_when_rows_are_added_or_its_answer_is_mended(project)
         ("data.jsonl", json.dumps(ROWS[0]) + '\n{"question": "b", "topic": ""}', "data.jsonl:2: 'answer' is missing"),
         ("data.jsonl", json.dumps(ROWS[0]) + '\n{"question":', "data.jsonl:2: invalid JSON"),
         ("data.json", json.dumps([ROWS[0], ROWS[1] | {"answer": None}]), "data.json: row 2: the column 'answer' is"),
-        ("data.parquet", "PAR1", "Save it as .csv"),
+        ("data.arrow", "ARROW1", "Save it as .csv"),
         ("gone.csv", None, "data.yaml:1: 'gone.csv' does not exist"),
     ],
 )
@@ -176,7 +176,7 @@ def test_rows_are_found_inside_nested_json_with_the_keys_around_them(project):
 
 
 def test_a_zipped_file_is_held_to_the_limit_as_it_is_unzipped(project, monkeypatch):
-    monkeypatch.setattr("goppi.workspace.table_files.MAX_DATASET_BYTES", 1000)
+    monkeypatch.setattr("goppi.workspace.tables.MAX_DATASET_BYTES", 1000)
     for name in ("data.json.gz", "data.jsonl.gz"):
         assert "larger than" in problems_of(project, gzip.compress(b" " * 5000, mtime=0), name)
 

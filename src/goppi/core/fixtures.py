@@ -131,8 +131,8 @@ class Fixture(Spec, kw_only=True):
     state: dict[str, Any] | str | None = None
     sandbox: SandboxSpec | None = None
     cases: list[Case] = []
-    cases_from: str | None = None
-    """A dataset. Each of its rows fills `template`."""
+    cases_from: list[str] = []
+    """A dataset's files, by path or glob. Each of their rows fills `template`."""
     sheet: str | None = None
     """Of a workbook, or the key of one of a JSON file's lists."""
     columns: list[str] = []
@@ -140,7 +140,7 @@ class Fixture(Spec, kw_only=True):
     template: Unread | None = None
 
     def __post_init__(self) -> None:
-        if self.cases_from is not None and self.template is None:
+        if self.cases_from and self.template is None:
             raise ValueError("'cases_from' needs a 'template': a case with columns, as in input: '{{ question }}'.")
-        if self.cases_from is None and (self.template or self.sheet or self.columns):
+        if not self.cases_from and (self.template or self.sheet or self.columns):
             raise ValueError("no dataset is named here. Add 'cases_from' with its path.")

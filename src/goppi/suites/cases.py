@@ -30,7 +30,7 @@ from goppi.suites.start_states import StartState, StartStates
 from goppi.suites.stub_schemas import with_json_types
 from goppi.system.code import anchor_reference
 from goppi.system.collector import sparing_the_collector
-from goppi.workspace.fixtures import dataset_of, read_fixtures, rows_as_cases
+from goppi.workspace.fixtures import dataset_files, read_fixtures, rows_by_file
 from goppi.workspace.skill_evals import eval_files, read_evals
 from goppi.workspace.skill_folders import find_skill, project_skill_files, skill_names
 
@@ -43,7 +43,7 @@ class ReadyCase(Struct, kw_only=True):
     spec: Case
     skill_id: str | None
     dataset: Path | None
-    """Of its fixture."""
+    """The file that holds its row."""
     turns: list[Turn]
     template: Path | None
     stubs: dict[str, dict[str, object]]
@@ -144,10 +144,11 @@ def read_cases(
                 ready = readier.ready(fixture, case)
                 if chooser.takes(fixture.skill_id, case):
                     _add(cases, ready, problems)
-            rows = rows_as_cases(fixture, policy, problems)
+            rows = rows_by_file(fixture, policy, problems)
             while chooser.wants_more_of(fixture.skill_id) and (row := next(rows, None)):
-                if chooser.takes(fixture.skill_id, row):
-                    _add(cases, readier.ready(fixture, row), problems)
+                dataset, case = row
+                if chooser.takes(fixture.skill_id, case):
+                    _add(cases, readier.ready(fixture, case, dataset), problems)
     return cases
 
 
@@ -185,11 +186,11 @@ class _Readier:
         self, policy: Policy, evaluators: Evaluators, fixtures: list[Fixture], problems: list[Problem]
     ) -> None:
         self._policy, self._evaluators, self._problems = policy, evaluators, problems
-        self._datasets = {id(each): path for each in fixtures if (path := dataset_of(each, policy, problems))}
-        self._answers = answer_paths(fixtures, self._datasets.values(), policy)
+        self._datasets = [path for each in fixtures for path in dataset_files(each, policy, problems)]
+        self._answers = answer_paths(fixtures, self._datasets, policy)
         self._last_checked: dict[Location, object] = {}
         self._skills: dict[str, Skill | None] = {}
-        self._chats = ChatReader(policy, problems)
+        self._chats = ChatReader(policy, self._datasets, problems)
         self._trees: dict[str, GitTree] = {}
         self._folders: dict[tuple[str, str, str], Path | None] = {}
         everywhere = SandboxTerms(hidden=self._answers).widened(policy.settings.sandbox)
@@ -198,7 +199,7 @@ class _Readier:
         self._start_states = StartStates(policy, problems)
         self._states = {id(each): self._start_states.of(each) for each in fixtures}
 
-    def ready(self, fixture: Fixture, case: Case) -> ReadyCase:
+    def ready(self, fixture: Fixture, case: Case, dataset: Path | None = None) -> ReadyCase:
         skill_used: tuple[bool | str, ...] = ()
         for expected in case.expectations():
             if expected.skill_used is not None:
@@ -219,8 +220,8 @@ class _Readier:
         return ReadyCase(
             spec=case,
             skill_id=fixture.skill_id,
-            dataset=self._datasets.get(id(fixture)),
-            turns=self._chats.turns_of(case, self._datasets.get(id(fixture))),
+            dataset=dataset,
+            turns=self._chats.turns_of(case, dataset),
             template=template,
             tree=self._tree(case) if case.workdir else None,
             hidden_folder=hidden,
@@ -266,7 +267,7 @@ class _Readier:
             return None
         if (known := (case.at.file, key, name)) not in self._folders:
             folder = self._folders[known] = case_folder(case, key, self._policy, self._problems)
-            for dataset in self._datasets.values() if folder and key == "workdir" else ():
+            for dataset in self._datasets if folder and key == "workdir" else ():
                 if folder and dataset.is_relative_to(folder):
                     message = f"'{name}' holds the dataset {dataset.name}, which an agent must not read. Move one."
                     self._problems.append(case.at.of(key).problem(message))

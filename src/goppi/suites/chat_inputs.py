@@ -2,7 +2,7 @@
 
 import mimetypes
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -36,8 +36,8 @@ _AS_DATA = "so the agent gets this input as data, not as messages."
 class ChatReader:
     """Reads each file once, however many cases name it."""
 
-    def __init__(self, policy: Policy, problems: list[Problem]) -> None:
-        self._policy, self._problems = policy, problems
+    def __init__(self, policy: Policy, datasets: Iterable[Path], problems: list[Problem]) -> None:
+        self._policy, self._datasets, self._problems = policy, set(datasets), problems
         self._files: dict[Path, Attachment] = {}
         self._warned: set[tuple[str, str]] = set()
 
@@ -87,7 +87,7 @@ class ChatReader:
             raise UsageError(f"'{kind}' takes the path of a file. Save it beside the fixture, and name it.")
         folders = [*self._policy.folders_for(case.at.file), *([dataset.parent] if dataset else ())]
         path = find_file(name.strip(), *folders)
-        if path in (dataset, Path(case.at.file).resolve()):
+        if path in self._datasets or path == Path(case.at.file).resolve():
             raise UsageError(f"'{name}' holds the answers, which an agent must not read. Name another file.")
         if dataset and not _is_beside(path, [*folders, self._policy.root]):  # A dataset may be a stranger's.
             raise UsageError(f"a dataset cannot attach '{name}', which is hidden or outside the project. Copy it in.")

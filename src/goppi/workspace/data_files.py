@@ -5,9 +5,11 @@ import functools
 import json
 import re
 from collections.abc import Callable
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
+import yaml
 from msgspec import structs
 
 from goppi.core.errors import ConfigError, Problem
@@ -77,7 +79,15 @@ class DataFiles:
         return None
 
     def _is_named(self, path: Path) -> bool:
-        return self._mentions(path, rf"(?<![\w.-]){re.escape(composed(path.name))}(?![\w-])")
+        name = composed(path.name)
+        if self._mentions(path, rf"(?<![\w.-]){re.escape(name)}(?![\w-])"):
+            return True
+        return any(fnmatchcase(name, Path(pattern).name) for source, pattern in self._datasets if source != path)
+
+    @functools.cached_property
+    def _datasets(self) -> list[tuple[Path, str]]:
+        """What each fixture has under `cases_from`, which may be a glob."""
+        return [(path, name) for path, text in self._texts.items() if "cases_from" in text for name in _globs_in(text)]
 
     def _mentions(self, subject: Path, pattern: str) -> bool:
         return any(re.search(pattern, text) for path, text in self._texts.items() if path != subject)
@@ -98,6 +108,19 @@ def _text_of(path: Path) -> str:
     with contextlib.suppress(ConfigError):
         return read_text(path)
     return ""
+
+
+def _globs_in(text: str) -> list[str]:
+    try:
+        documents = list(yaml.load_all(text, yaml.BaseLoader))
+    except (yaml.YAMLError, RecursionError):
+        return []
+    fixtures = (each for document in documents for each in _as_list(document) if isinstance(each, dict))
+    return [name for each in fixtures for name in _as_list(each.get("cases_from")) if isinstance(name, str)]
+
+
+def _as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
 
 
 def _keys_in(path: Path) -> set[str] | None:

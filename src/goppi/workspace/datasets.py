@@ -1,7 +1,7 @@
 """Makes a case of each row of a dataset. The template is read once, into functions that fill it."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,8 @@ from goppi.workspace.tables import Row, Table, Wanted
 MAX_ROWS = 1_000_000
 
 _MOST_PROBLEMS = 20
+_FILE = "dataset_file"
+"""Stands in a template for the name of a row's file, unless a column is called so."""
 _NEEDED = frozenset({"id", "expected", "hidden_files", "workdir"})
 """Under these keys, an empty cell would leave nothing to check or to tell the case by."""
 _ESSENTIAL = frozenset({"input", "turns", "tool_name", "command", "path"})
@@ -30,7 +32,7 @@ _GIVEN = ("input", "turns", "user", "files", "workdir", "setup", "state", "tools
 """What the agent is given. The first that a template fills is the task itself."""
 
 
-def dataset_cases(fixture: Fixture, path: Path, problems: list[Problem]) -> Iterator[Case]:
+def dataset_cases(fixture: Fixture, paths: Sequence[Path], problems: list[Problem]) -> Iterator[tuple[Path, Case]]:
     """One for each valid row, as it is asked for. What is wrong with the rest adds to `problems`."""
     assert fixture.template
     node, at = fixture.template.node, fixture.at.of("template")
@@ -40,47 +42,71 @@ def dataset_cases(fixture: Fixture, path: Path, problems: list[Problem]) -> Iter
                 [at.problem("this template uses no column. Write one in quotes, as in '{{ question }}'.")]
             )
 
-        def lacking(names: Any) -> list[str]:
+        def unknown(names: Sequence[str]) -> list[str]:
             columns = Columns(names)
             return [name for each in placeholders for name in columns.used_by(each) if not columns.named(name)]
 
-        with open_table(path, Wanted(lacking, fixture.sheet, fixture.columns)) as table:
-            yield from _cases(_CaseMaker(node, at.file, table), table, path, problems)
+        wanted = Wanted(lambda names: unknown([*names, _FILE]), fixture.sheet, fixture.columns)
+        rows = _RowReader(problems)
+        for path in paths:
+            with open_table(path, wanted) as table:
+                if unknown(table.columns):
+                    _add_file_name(table, path)
+                yield from rows.cases(_CaseMaker(node, at.file, table), table, path)
     except ConfigError as error:
         problems += error.problems
     except ValueError as error:
         problems.append(at.problem(str(error)))
 
 
-def _cases(maker: "_CaseMaker", table: Table, path: Path, problems: list[Problem]) -> Iterator[Case]:
-    first_rows: dict[str, int] = {}
-    repeats: Counter[str] = Counter()
-    faults, unit = 0, "line" if table.has_lines else "row"
-    for number, row in table.rows:
-        try:
-            case = maker.case_of(row)
-            if (first := first_rows.setdefault(case.id, number)) != number:
-                maker.refuse_repeat(case, f"{unit} {first}")
-                if not repeats:
-                    message = (
-                        f"{unit} {number} has the same input as {unit} {first}. Each such row is a case of its own."
-                    )
-                    problems.append(Problem(str(path), number * table.has_lines, message, "warning"))
-                repeats[case.id] += 1
-                case.id += f"-{repeats[case.id] + 1}"
-                first_rows[case.id] = number
-        except BadRow as error:
-            message = str(error) if table.has_lines else f"row {number}: {error}"
-            problems.append(Problem(str(path), number * table.has_lines, message))
-            if (faults := faults + 1) == _MOST_PROBLEMS:
-                message = f"the rows after these {faults} were not read. Mend these first."
-                raise ConfigError([Problem(str(path), number * table.has_lines, message)]) from None
-            continue
-        if len(first_rows) > MAX_ROWS:
-            raise ConfigError([Problem(str(path), 0, f"this dataset has more than {MAX_ROWS:,} rows. Split it.")])
-        yield case
-    if not first_rows and not faults:
-        problems.append(Problem(str(path), 0, "this dataset has a header and no rows. Add some."))
+def _add_file_name(table: Table, path: Path) -> None:
+    name = Path(path.stem if path.suffix.lower() == ".gz" else path.name).stem
+    table.columns = [*table.columns, _FILE]
+    table.rows = ((number, row | {_FILE: name}) for number, row in table.rows)
+
+
+class _RowReader:
+    """Of all the files of one dataset, whose ids must differ."""
+
+    def __init__(self, problems: list[Problem]) -> None:
+        self._problems, self._faults = problems, 0
+        self._first_rows: dict[str, tuple[Path, str, int]] = {}
+        self._repeats: Counter[str] = Counter()
+
+    def cases(self, maker: "_CaseMaker", table: Table, path: Path) -> Iterator[tuple[Path, Case]]:
+        is_empty_file, unit = True, "line" if table.has_lines else "row"
+        for number, row in table.rows:
+            is_empty_file, place, line = False, (path, unit, number), number * table.has_lines
+            try:
+                case = maker.case_of(row)
+                if self._first_rows.setdefault(case.id, place) is not place:
+                    self._tell_apart(maker, case, place, line)
+            except BadRow as error:
+                self._note(Problem(str(path), line, str(error) if table.has_lines else f"row {number}: {error}"))
+                continue
+            if len(self._first_rows) > MAX_ROWS:
+                raise ConfigError([Problem(str(path), 0, f"this dataset has more than {MAX_ROWS:,} rows. Split it.")])
+            yield path, case
+        if is_empty_file:
+            self._problems.append(Problem(str(path), 0, "this dataset has a header and no rows. Add some."))
+
+    def _tell_apart(self, maker: "_CaseMaker", case: Case, place: tuple[Path, str, int], line: int) -> None:
+        (path, unit, number), (first_path, first_unit, first_number) = place, self._first_rows[case.id]
+        first = f"{first_unit} {first_number}" + f" of {first_path.name}" * (first_path != path)
+        maker.refuse_repeat(case, first, is_other_file=first_path != path)
+        if not self._repeats:
+            message = f"{unit} {number} has the same input as {first}. Each such row is a case of its own."
+            self._problems.append(Problem(str(path), line, message, "warning"))
+        self._repeats[case.id] += 1
+        case.id += f"-{self._repeats[case.id] + 1}"
+        self._first_rows[case.id] = place
+
+    def _note(self, fault: Problem) -> None:
+        self._problems.append(fault)
+        self._faults += 1
+        if self._faults == _MOST_PROBLEMS:
+            message = f"the rows after these {self._faults} were not read. Mend these first."
+            raise ConfigError([Problem(fault.file, fault.line, message)]) from None
 
 
 def _placeholders(node: Node) -> list[str]:
@@ -129,10 +155,11 @@ class _CaseMaker:
                 case.description = " · ".join(cells) or cell_text(case.input)
         return case
 
-    def refuse_repeat(self, case: Case, first: str) -> None:
+    def refuse_repeat(self, case: Case, first: str, is_other_file: bool) -> None:
         """Public datasets ask some questions twice, so an input alone may repeat."""
         if self._has_id:
-            raise BadRow(f"the id '{case.id}' is repeated, first on {first}. Give each row its own.")
+            fix = f"Put {{{{ {_FILE} }}}} in the template's 'id'." if is_other_file else "Give each row its own."
+            raise BadRow(f"the id '{case.id}' is repeated, first on {first}. {fix}")
         if not self._given:
             raise BadRow(f"this row has the same input as {first}. Use a column in the template's 'input' or 'id'.")
 

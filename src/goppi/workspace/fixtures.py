@@ -1,6 +1,7 @@
 """Reads a workspace's fixtures. They are no part of the policy: a slip in one must not block an agent at work."""
 
-from collections.abc import Iterable, Iterator
+import glob
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from goppi.core.errors import Problem, UsageError, suggest
@@ -27,20 +28,41 @@ def read_fixtures(policy: Policy, problems: list[Problem]) -> list[Fixture]:
     return fixtures
 
 
-def dataset_of(fixture: Fixture, policy: Policy, problems: list[Problem]) -> Path | None:
-    try:
-        return find_file(fixture.cases_from, *policy.folders_for(fixture.at.file)) if fixture.cases_from else None
-    except UsageError as error:
-        problems.append(fixture.at.of("cases_from").problem(str(error)))
-        return None
+def dataset_files(fixture: Fixture, policy: Policy, problems: list[Problem]) -> list[Path]:
+    """Each once, in the order in which `cases_from` names them."""
+    files: list[Path] = []
+    for name in fixture.cases_from:
+        try:
+            files += _files_named(name, policy.folders_for(fixture.at.file), Path(fixture.at.file).resolve())
+        except UsageError as error:
+            problems.append(fixture.at.of("cases_from").problem(str(error)))
+    return list(dict.fromkeys(files))
+
+
+def _files_named(name: str, folders: Sequence[Path], fixture_file: Path) -> list[Path]:
+    """A glob's are those of the first folder that has any. Excel keeps a `~$` file beside a workbook that is open."""
+    if glob.escape(name) == name or any((folder / name).exists() for folder in folders):
+        if (path := find_file(name, *folders)).is_dir():
+            raise UsageError(f"'{name}' is a folder. Name its files, as in '{Path(name, '*.csv')}'.")
+        return [path]
+    for folder in folders:
+        found = [folder / each for each in sorted(glob.glob(name, root_dir=folder, recursive=True))]
+        files = [each.resolve() for each in found if not each.is_dir() and not each.name.startswith("~$")]
+        if files := [each for each in files if each != fixture_file]:
+            return files
+    raise UsageError(f"no file matches '{name}'. Looked in: {', '.join(dict.fromkeys(map(str, folders)))}.")
+
+
+def rows_by_file(fixture: Fixture, policy: Policy, problems: list[Problem]) -> Iterator[tuple[Path, Case]]:
+    """The cases of its dataset, if it has one. A row is read only when its case is asked for."""
+    if paths := dataset_files(fixture, policy, problems):
+        from goppi.workspace.datasets import dataset_cases
+
+        yield from dataset_cases(fixture, paths, problems)
 
 
 def rows_as_cases(fixture: Fixture, policy: Policy, problems: list[Problem]) -> Iterator[Case]:
-    """Those of its dataset, if it has one. A row is read only when its case is asked for."""
-    if path := dataset_of(fixture, policy, problems):
-        from goppi.workspace.datasets import dataset_cases
-
-        yield from dataset_cases(fixture, path, problems)
+    return (case for _, case in rows_by_file(fixture, policy, problems))
 
 
 def rows_with_hidden_folders(fixture: Fixture, policy: Policy) -> Iterable[Case]:

@@ -58,6 +58,8 @@ def _decoded(path: Path, text: str, line: int) -> Any:
         cause, _, place = str(error).removeprefix("JSON is malformed: ").partition(" (byte ")
         fix = "Write one whole object on each line." if line else "Write a list of objects."
         fix += " With one object on each line, name the file .jsonl." * (not line and "trailing char" in cause)
+        if place and text.encode()[int(place.rstrip(")")) :].startswith((b"NaN", b"Infinity")):  # As Python writes.
+            cause, fix = "JSON has no NaN or Infinity", "Write null for a value that is missing."
         line = line or (text.encode().count(b"\n", 0, int(place.rstrip(")"))) + 1 if place else 0)
         raise table_error(path, line, f"invalid JSON: {cause}. {fix}") from None
 

@@ -15,8 +15,11 @@ from typing import Any, TextIO
 from goppi.core.errors import suggest
 from goppi.workspace.cells import as_shown
 from goppi.workspace.json_tables import json_lines_table, json_table
+from goppi.workspace.parquet_tables import parquet_table
 from goppi.workspace.tables import (
     HEADER_WITHIN,
+    MAX_DATASET_BYTES,
+    SELF_NAMING,
     Header,
     Lines,
     Table,
@@ -24,11 +27,10 @@ from goppi.workspace.tables import (
     checked_header,
     kind_of,
     nearest_header,
+    refuse_if_large,
     rows_under,
     table_error,
 )
-
-MAX_DATASET_BYTES = 1 << 30
 
 _SEPARATORS = ",;\t|"
 _UNCLOSED = re.compile(r'"(?:[^"]|"")*+')
@@ -40,18 +42,22 @@ def open_table(path: Path, wanted: Wanted) -> Iterator[Table]:
     """The header is the first row with the columns that are needed, so a title may stand above it."""
     suffix = kind_of(path)
     try:
-        _refuse_if_large(path, path.stat().st_size)
+        refuse_if_large(path, path.stat().st_size)
         if suffix in (".xlsx", ".xlsm", ".xls", ".ods"):
             yield _workbook(path, wanted)
         elif wanted.sheet and suffix != ".json":
             raise table_error(path, 0, "only a workbook has sheets. Remove 'sheet' from the fixture.")
+        elif wanted.columns and suffix in SELF_NAMING:
+            raise table_error(path, 0, "such a file names its own columns. Remove 'columns' from the fixture.")
+        elif suffix == ".parquet":
+            with parquet_table(path, wanted) as table:
+                yield table
         elif read := _TEXT_FORMATS.get(suffix):
-            if wanted.columns and read is not _separated:
-                raise table_error(path, 0, "JSON names its own columns. Remove 'columns' from the fixture.")
             with _opened(path) as file:
                 yield read(path, file, wanted)
         else:
-            raise table_error(path, 0, "this is no kind of dataset. Save it as .csv, .tsv, .xlsx, .json or .jsonl.")
+            kinds = ".csv, .tsv, .xlsx, .json, .jsonl or .parquet"
+            raise table_error(path, 0, f"this is no kind of dataset. Save it as {kinds}.")
     except UnicodeDecodeError:
         raise table_error(
             path, _first_line_not_utf8(path), "the file is not UTF-8. Save it as UTF-8, or as XLSX."
@@ -70,18 +76,13 @@ class _Unzipped(gzip.GzipFile):
         return self._counted(super().read1(size))
 
     def _counted(self, chunk: bytes) -> bytes:
-        _refuse_if_large(Path(self.name), self.tell())
+        refuse_if_large(Path(self.name), self.tell())
         return chunk
 
 
 def _opened(path: Path, errors: str = "strict") -> TextIO:
     file: Any = _Unzipped(path) if path.suffix.lower() == ".gz" else path.open("rb")
     return io.TextIOWrapper(file, encoding="utf-8-sig", errors=errors)
-
-
-def _refuse_if_large(path: Path, size: int) -> None:
-    if size > MAX_DATASET_BYTES:
-        raise table_error(path, 0, f"the dataset is larger than {MAX_DATASET_BYTES >> 30} GiB. Split it.")
 
 
 def _first_line_not_utf8(path: Path) -> int:
@@ -143,7 +144,7 @@ def _workbook(path: Path, wanted: Wanted) -> Table:
     try:
         if zipfile.is_zipfile(path):
             with zipfile.ZipFile(path) as archive:
-                _refuse_if_large(path, sum(part.file_size for part in archive.infolist()))
+                refuse_if_large(path, sum(part.file_size for part in archive.infolist()))
         with CalamineWorkbook.from_path(path) as book:
             if sheet and sheet not in book.sheet_names:
                 raise table_error(path, 0, f"there is no sheet '{sheet}'. {suggest(sheet, book.sheet_names)}")

@@ -18,6 +18,9 @@ Lacking = Callable[[Sequence[str]], list[str]]
 
 Lines = Iterator[tuple[int, list[str]]]
 HEADER_WITHIN = 50
+MAX_DATASET_BYTES = 1 << 30
+SELF_NAMING = (".json", ".jsonl", ".ndjson", ".parquet")
+"""The kinds of file that have no header row."""
 
 
 class Table(Struct, kw_only=True):
@@ -53,6 +56,11 @@ def table_error(path: Path, line: int, message: str) -> ConfigError:
     return ConfigError([Problem(str(path), line, message)])
 
 
+def refuse_if_large(path: Path, size: int) -> None:
+    if size > MAX_DATASET_BYTES:
+        raise table_error(path, 0, f"the dataset is larger than {MAX_DATASET_BYTES >> 30} GiB. Split it.")
+
+
 def _tidy(cell: str) -> str:
     """Indentation counts in a cell of several lines, which may be code. A pasted no-break space is a space."""
     cell = cell if cell.isascii() else composed(cell).replace("\u00a0", " ")
@@ -81,7 +89,7 @@ def checked_header(path: Path, header: Header | None, wanted: Wanted, where: str
         names = [name[:60] for name in header.names if name]
         message = f"there is no column '{header.lacks[0]}'{where}, which the template uses."
         message += f" {suggest(header.lacks[0], names)}"
-        if not wanted.columns and "json" not in kind_of(path):
+        if not wanted.columns and kind_of(path) not in SELF_NAMING:
             message += " If the file has no header, name its columns in the fixture: `columns: [question, answer]`."
         raise table_error(path, header.line, message)
     counts: Counter[str] = Counter()
