@@ -238,3 +238,34 @@ def test_a_command_is_told_the_model(project):
     cases(project, "a", expected={"contains": '"model":"vendor:big"'})
     report = project.json("run", "--runtime", "command:cat", "--model", "vendor:big", "--repeat", 1)
     assert report["model"] == "vendor:big"
+
+
+def test_a_whole_matrix_is_graded_again_without_its_agents(project):
+    cases(project, range(8))
+    agent(project, 'return "ok" if task.model == "small" else "fine"')
+    old = project.json(*RUN, "--model", "small", "--model", "big", "--repeat", 2, exit_code=1)
+    cases(project, range(8), expected={"contains": "fine"})
+    new = project.json("report", "latest", "--rescore", "--export", "t.jsonl", exit_code=1)
+
+    assert [(each["name"], each["passed"]) for each in new["columns"]] == [("small", 0), ("big", 16)]
+    assert new["columns"][1]["difference"]["verdict"] == "better"
+    assert (new["rescored_from"], len(calls(project))) == (old["matrix_id"], 32)
+    assert len((project.root / "t.jsonl").read_text().splitlines()) == 32
+    assert project.json("report", "latest") == new and project.json("report", old["matrix_id"]) == old
+    assert "graded again. Resume that one." in project.goppi("resume", "latest", exit_code=2).stderr
+
+    cases(project, range(8), expected={"contains_any": ["ok", "fine"]})
+    said = project.goppi("report", new["matrix_id"], "--rescore").stdout
+    assert f"\nThese are the answers of {old['matrix_id']}, graded again." in said
+
+    alone = project.json("report", new["columns"][0]["suite_id"], "--rescore")
+    assert alone["matrix_id"] is None and project.json("report", "latest")["suite_id"] == alone["suite_id"]
+
+
+def test_a_lift_that_is_graded_again_still_has_no_gate_without_the_skill(project):
+    polite_skill(project)
+    agent(project, 'return "ok" if "Always" in task.prompt else "no"')
+    old = project.json(*RUN, "--lift", "--repeat", 2)
+    new = project.json("report", "latest", "--rescore")
+    assert [each | {"suite_id": ""} for each in new["columns"]] == [each | {"suite_id": ""} for each in old["columns"]]
+    assert new["lift"] and new["matrix_id"] != old["matrix_id"]

@@ -30,7 +30,7 @@ _LISTED = 20
 @click.argument("name", metavar="[ID]", required=False)
 @click.option("--since", metavar="WHEN", help="List every session since an age (12h, 7d) or a date.")
 @click.option("--trials", is_flag=True, help="List every trial with its run id and reason.")
-@click.option("--rescore", is_flag=True, help="Grade the stored answers with today's evaluators, as a new suite.")
+@click.option("--rescore", is_flag=True, help="Grade the stored answers with today's evaluators, into a new report.")
 @click.option("--no-sandbox", is_flag=True, help="With --rescore: run the checks with your own rights.")
 @click.option("--judge", metavar="MODEL", help="With --rescore: the judge to ask.")
 @click.option("--markdown", metavar="[FILE]", is_flag=False, flag_value="-", help="A short summary for a pull request.")
@@ -68,9 +68,11 @@ def command(
             raise click.UsageError("Say which suite, by its id or as `latest`.")
         _list_latest(engine, since, as_json)
     elif resolve_suite(engine, name) or resolve_matrix(engine, name) or name.endswith(".json") or Path(name).is_file():
-        report = _rescored(engine, name, no_sandbox, judge) if rescore else find_suite_or_matrix(engine, name)
-        if html:
-            _write_html(html, engine, _one_suite(report, "--html"))
+        report = find_suite_or_matrix(engine, name)
+        _refuse_page_of_matrix(report, html)
+        report = _rescored(engine, report, no_sandbox, judge) if rescore else report
+        if isinstance(report, SuiteReport):
+            _write_html(html, engine, report)
         if export:
             write_trials(engine, report, export)
         _report_suite(report, trials, markdown, junit, as_json)
@@ -89,17 +91,18 @@ def command(
             print_json(run) if as_json else show_run(run)
 
 
-def _rescored(engine: Engine, name: str, no_sandbox: bool, judge: str | None) -> SuiteReport:
-    from goppi.suites.rescoring import rescore
+def _rescored(engine: Engine, report: Report, no_sandbox: bool, judge: str | None) -> Report:
+    from goppi.suites.rescoring import rescore, rescore_matrix
 
-    return rescore(engine, _one_suite(find_suite_or_matrix(engine, name), "--rescore").suite_id, no_sandbox, judge)
-
-
-def _one_suite(report: Report, option: str) -> SuiteReport:
     if isinstance(report, MatrixReport):
+        return rescore_matrix(engine, report.matrix_id, no_sandbox, judge)
+    return rescore(engine, report.suite_id, no_sandbox, judge)
+
+
+def _refuse_page_of_matrix(report: Report, html: Path | None) -> None:
+    if html and isinstance(report, MatrixReport):
         suites = ", ".join(column.suite_id for column in report.columns)
-        raise click.UsageError(f"{option} takes one suite, and this is a matrix. Name one of {suites}.")
-    return report
+        raise click.UsageError(f"--html takes one suite, and this is a matrix. Name one of {suites}.")
 
 
 def _report_suite(report: Report, trials: bool, markdown: str | None, junit: Path | None, as_json: bool) -> None:

@@ -10,6 +10,7 @@ from msgspec import Struct, structs
 from goppi.core.errors import GoppiError, UsageError
 from goppi.core.masking import Masker
 from goppi.core.storage import Store
+from goppi.suites.journal import new_suite_id
 from goppi.suites.plan import SuiteOptions
 
 KIND = "matrices"
@@ -39,6 +40,7 @@ class MatrixPlan(Struct, kw_only=True):
     matrix_id: str
     lift: bool
     columns: list[PlannedColumn]
+    rescored_from: str | None = None
 
 
 def plan_columns(options: SuiteOptions, axes: MatrixAxes) -> list[tuple[PlannedColumn, SuiteOptions]]:
@@ -76,6 +78,10 @@ def plan_columns(options: SuiteOptions, axes: MatrixAxes) -> list[tuple[PlannedC
 def masked_runtime(name: str) -> str:
     """As it is stored."""
     return Masker().text(name, is_shell=True)
+
+
+def new_matrix_id() -> str:
+    return f"matrix-{new_suite_id()}"
 
 
 def matrix_ids(store: Store) -> list[str]:

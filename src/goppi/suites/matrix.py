@@ -10,8 +10,15 @@ from msgspec import structs
 from goppi.core.errors import UsageError
 from goppi.engine.engine import Engine
 from goppi.runs.results import TrialResult
-from goppi.suites.columns import MatrixPlan, PlannedColumn, load_matrix_plan, masked_runtime, store_matrix_plan
-from goppi.suites.journal import SuiteJournal, new_suite_id
+from goppi.suites.columns import (
+    MatrixPlan,
+    PlannedColumn,
+    load_matrix_plan,
+    masked_runtime,
+    new_matrix_id,
+    store_matrix_plan,
+)
+from goppi.suites.journal import SuiteJournal
 from goppi.suites.lockstep import Lane, Lockstep
 from goppi.suites.matrix_report import MatrixReport, load_matrix
 from goppi.suites.plan import INTERRUPTED, SuiteOptions
@@ -31,7 +38,7 @@ class Matrix:
     def of(
         cls, engine: Engine, columns: Sequence[tuple[PlannedColumn, SuiteOptions]], lift: bool, may_fork: bool
     ) -> "Matrix":
-        matrix_id = f"matrix-{new_suite_id()}"
+        matrix_id = new_matrix_id()
         every = [structs.replace(options, matrix_id=matrix_id, column=column.name) for column, options in columns]
         with _opened(every, lambda options: Suite(engine, options, may_fork=may_fork), engine) as suites:
             if lift and all(suite.plan.frozen["skill_version"] == "none" for suite in suites):

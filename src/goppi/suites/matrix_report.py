@@ -73,6 +73,8 @@ class MatrixReport(Struct, kw_only=True):
     columns: list[MatrixColumn]
     suites: list[SuiteReport]
     """In the order of the columns."""
+    rescored_from: str | None = None
+    """The matrix whose answers these are."""
 
     @property
     def exit_code(self) -> int:
@@ -108,7 +110,7 @@ def resolve_matrix(engine: Engine, name: str, *, or_its_suite: bool = False) -> 
         return name
     if known and (or_its_suite or name == LATEST) and (suite_id := resolve_suite(engine, name)):
         plan = SuiteJournal.load(engine.store, suite_id).plan
-        return plan.options.matrix_id if plan.options.matrix_id in known and not plan.rescored_from else None
+        return plan.matrix_id if plan.matrix_id in known else None
     return None
 
 
@@ -167,6 +169,7 @@ def _summarize(plan: MatrixPlan, suites: list[SuiteReport]) -> MatrixReport:
         max_cost=suites[0].max_cost,
         columns=columns,
         suites=suites,
+        rescored_from=plan.rescored_from,
     )
 
 

@@ -132,6 +132,11 @@ class SuitePlan(Struct, kw_only=True, tag="plan"):
     """False in a suite that 0.1.0 began, which put the skill's text in a coding agent's prompt."""
 
     @property
+    def matrix_id(self) -> str | None:
+        """None for one suite of a matrix that was graded again by itself, which is in no table."""
+        return None if self.options.column is None else self.options.matrix_id
+
+    @property
     def trials(self) -> int:
         return sum(case.repeat for case in self.cases)
 

@@ -1,4 +1,4 @@
-"""Grades a suite's stored answers with today's evaluators. The result is a new suite; the old one stays as it is."""
+"""Grades stored answers with today's evaluators. The result is a new suite or matrix; the old one stays as it is."""
 
 import contextlib
 import functools
@@ -24,10 +24,12 @@ from goppi.runs.status import RunOutcome
 from goppi.suites import workdirs
 from goppi.suites.cases import ReadyCase, select_cases
 from goppi.suites.choosing import CaseChoice
+from goppi.suites.columns import load_matrix_plan, new_matrix_id, store_matrix_plan
 from goppi.suites.dialogue import as_played, ending_checks
 from goppi.suites.frozen import check_files_version, fixture_version, policy_version
 from goppi.suites.grading import ask_oracles, grade, masked, trial_outcome
 from goppi.suites.journal import Attempt, Invalidated, SuiteJournal, new_suite_id
+from goppi.suites.matrix_report import MatrixReport, load_matrix
 from goppi.suites.plan import Slot, SuitePlan
 from goppi.suites.planning import make_gates
 from goppi.suites.preparing import NotPrepared, Preparer
@@ -39,16 +41,30 @@ from goppi.suites.tested_skills import engine_for
 from goppi.suites.upkeep import close
 
 
-def rescore(engine: Engine, suite_id: str, no_sandbox: bool = False, judge: str | None = None) -> SuiteReport:
+def rescore_matrix(engine: Engine, matrix_id: str, no_sandbox: bool = False, judge: str | None = None) -> MatrixReport:
+    old = load_matrix_plan(engine.store, matrix_id)
+    new = structs.replace(old, matrix_id=new_matrix_id(), rescored_from=old.rescored_from or matrix_id, columns=[])
+    for column in old.columns:
+        suite = rescore(engine, column.suite_id, no_sandbox, judge, new.matrix_id)
+        new.columns.append(structs.replace(column, suite_id=suite.suite_id))
+    store_matrix_plan(engine.store, new)
+    return load_matrix(engine, new.matrix_id)
+
+
+def rescore(
+    engine: Engine, suite_id: str, no_sandbox: bool = False, judge: str | None = None, matrix_id: str | None = None
+) -> SuiteReport:
+    """The new suite belongs to `matrix_id`, or stands alone."""
     old = SuiteJournal.load(engine.store, suite_id)
     if old.plan.rescored_from:
-        return rescore(engine, old.plan.rescored_from, no_sandbox, judge)
+        return rescore(engine, old.plan.rescored_from, no_sandbox, judge, matrix_id)
     old.plan.options.judge = judge or old.plan.options.judge
     engine = engine_for(engine, old.plan.options)
     cases = select_cases(engine, CaseChoice.of_plan(old.plan))
     current = [cases.get((each.skill_id, each.case_id)) for each in old.plan.cases]
     skills = list(dict.fromkeys(case.skill_id for case in old.plan.cases))
     options = structs.replace(old.plan.options, baseline=None, no_sandbox=no_sandbox or old.plan.options.no_sandbox)
+    options = structs.replace(options, matrix_id=matrix_id) if matrix_id else structs.replace(options, column=None)
     require_sandbox(engine.policy, list(filter(None, current)), None, options)
     use = sandbox_use(engine.policy, list(filter(None, current)), None, options)
     versions = {

@@ -63,7 +63,7 @@ def summarize(journal: SuiteJournal) -> SuiteReport:
         sandbox=plan.sandbox,
         without_skill=plan.options.without_skill,
         variant=plan.options.variant,
-        matrix_id=None if plan.rescored_from else plan.options.matrix_id,
+        matrix_id=plan.matrix_id,
         firing=_firing(groups),
         rescored_from=plan.rescored_from,
         chosen=plan.options.chosen,

@@ -102,7 +102,7 @@ def remove_emptied_suites(store: Store, removed: set[str], dry_run: bool) -> Ite
             trials = {result.run_id for result in journal.paid_for() if result.run_id}
             if is_idle and trials and not any(map(store.has_run, trials - removed)):
                 if not dry_run:
-                    if journal.plan.options.matrix_id and not journal.plan.rescored_from:
-                        remove_matrix_plan(store, journal.plan.options.matrix_id)
+                    if journal.plan.matrix_id:
+                        remove_matrix_plan(store, journal.plan.matrix_id)
                     store.remove_journal(KIND, suite_id)
                 yield suite_id
