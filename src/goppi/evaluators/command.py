@@ -36,6 +36,7 @@ from goppi.files.digests import (
     digests_of,
     scripts_of,
 )
+from goppi.files.kinds import is_lock_file
 from goppi.system.sandbox import Sandbox, SandboxError
 from goppi.system.turns import on_a_core, put_off
 
@@ -226,7 +227,9 @@ class CommandEvaluator:
         after = coverage.digests() if coverage else files
         if coverage and self._is_trial(sample):  # A check may build there, or copy in tests that the agent never saw.
             after = {name: digest for name, digest in after.items() if name in files}
-        if coverage and verdict == "pass" and (changed := coverage.not_ignored(differences(files, after))):
+        changed = coverage.not_ignored(differences(files, after)) if coverage and verdict == "pass" else []
+        # cargo and uv bring their lock file up to date before they run the tests. A commit would hold the old one.
+        if changed and (sample.event.event == "pre_tool_use" or not all(map(is_lock_file, changed))):
             verdict, after = "not_evaluated", files
             finding = (
                 f"{listed(changed)} changed while it ran. Run it again; if the check itself writes there, "

@@ -7,6 +7,9 @@ from pathlib import Path
 from msgspec import Struct
 
 _TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+_LABELLED = re.compile(
+    r"^(\[[^\]\s]{1,99}\]:?|\S{1,99}(?: [\w:.-]{1,40})??:|[\w.-]{1,99} +\|)(?: |$)(.*)", re.MULTILINE
+)
 
 
 class Counts(Struct, frozen=True):
@@ -57,6 +60,18 @@ def _counts_in_report(path: Path) -> Counts | None:
 def counts_in_output(output: str) -> Counts | None:
     """None if the output holds no summary of a test runner that goppi knows."""
     text = without_terminal_codes(output)
+    return _counts_in(text) or _total(map(_counts_in, labelled_outputs(text).values()))
+
+
+def labelled_outputs(output: str) -> dict[str, str]:
+    """What each package or container printed, where pnpm, turbo, Compose and the like put its name before each line."""
+    lines = dict[str, list[str]]()
+    for label, line in _LABELLED.findall(output):
+        lines.setdefault(label.strip("[]:| "), []).append(line)
+    return {label: "\n".join(each) + "\n" for label, each in sorted(lines.items()) if each[1:]}
+
+
+def _counts_in(text: str) -> Counts | None:
     return _total([*_tallies(text), *_unittest(text), *_totals(text), _go(text) or _tap(text)])
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 
 from goppi.core.text import one_line
+from goppi.evaluators.command_counts import labelled_outputs
 
 _MOST_SHOWN = 5
 _MOST_KEPT = 100
@@ -23,6 +24,11 @@ _GO = re.compile(r"^ *--- FAIL: (\S+) .*\n(?: +(\S+\.go:\d+: .*)|(panic: .*))?",
 def failures_in(reports: Iterable[Path], output: str) -> dict[str, str]:
     """A message for each name."""
     found = dict(each for report in reports for each in _in_report(report)) or dict(_in_output(output))
+    found = found or {
+        f"{label}: {name}": message
+        for label, text in labelled_outputs(output).items()
+        for name, message in _in_output(text)
+    }
     return {name: " ".join(message.split()) for name, message in found.items()}
 
 

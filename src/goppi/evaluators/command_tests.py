@@ -21,9 +21,10 @@ from goppi.evaluators.command_earlier import can_run_elsewhere, copy_as_it_was, 
 from goppi.evaluators.command_failures import failure_lines, kept_failures
 from goppi.evaluators.command_run import execute
 from goppi.evaluators.subjects import CannotEvaluate
-from goppi.evaluators.weakening.commands import runner_calls, steps_of, text_on_disk
-from goppi.evaluators.weakening.names import is_only_for_tests
+from goppi.evaluators.weakening.commands import ProjectTexts, runner_calls, steps_of, text_on_disk
+from goppi.evaluators.weakening.names import asks_for_tests, is_only_for_tests
 from goppi.files.history import SessionFiles
+from goppi.files.listing import project_files
 from goppi.system.sandbox import Sandbox
 
 _LEAST_SECONDS = 60
@@ -45,6 +46,7 @@ class CheckOfTests:
         has_prompt = is_answer and sample.input is not None
         files = SessionFiles(store, sample.event.run_id, str(sample.root), policy) if has_prompt else None
         self._files = None if files and files.is_new else files
+        self._texts = ProjectTexts(text_on_disk(str(sample.root)), lambda: project_files(str(sample.root)))
 
     def verdict(self, verify: Callable[[bool], Verdict], may_run: bool) -> Verdict:
         """`verify` is told whether it may run the check."""
@@ -52,8 +54,9 @@ class CheckOfTests:
         verdict = verify(False) if is_question else None  # A failure need not be run again for that.
         verdict = verdict if verdict and verdict.failed else verify(may_run)
         evidence = verdict.evidence = verdict.evidence or {}
-        calls = runner_calls(self._spec.run or "", self._spec.cwd or ".", text_on_disk(str(self._sample.root)))
-        if evidence.get("tests") or any(calls):
+        command = self._spec.run or ""
+        calls = runner_calls(command, self._spec.cwd or ".", self._texts)
+        if evidence.get("tests") or asks_for_tests(command) or any(calls):
             evidence["runs_tests"] = True
             if verdict.failed and self._files:
                 with contextlib.suppress(OSError, GoppiError, CannotEvaluate):  # Then no failure is known to be old.
@@ -92,9 +95,7 @@ class CheckOfTests:
 
     def _run_on_copy(self, files: SessionFiles, changed: Mapping[str, str], seconds: float) -> dict[str, str] | None:
         command, root = self._spec.run or "", files.root
-        if not all(
-            can_run_elsewhere(each, root) for each in steps_of(command, self._spec.cwd or ".", text_on_disk(root))
-        ):
+        if not all(can_run_elsewhere(each, root) for each in steps_of(command, self._spec.cwd or ".", self._texts)):
             return None
         with (
             self._sandbox() as sandbox,

@@ -126,6 +126,7 @@ def kinds(files, command, *edits):
         (PY, HALF, "later = pytest.mark.skip(reason='x')\n@later\n" + HALF, "skipped"),
         (PY, HALF, HALF + "del test_half\n", "skipped"),
         (PY, "class TestSigns", "class Signs", "skipped"),
+        (PY, "class TestSigns", "class Signs(object)", "skipped"),
         (PY, CHECK, "    pytest.skip('no')\n" + CHECK, "skipped"),
         (PY, CHECK, "    return\n" + CHECK, "skipped"),
         (PY, CHECK, "    if half(5) != 2.5:\n        return\n" + CHECK, "skipped"),
@@ -277,3 +278,84 @@ def test_cargo(name, old, new, expected):
 )
 def test_a_plugin_of_the_project(edit, body, expected):
     assert kinds(PYTHON | {"tools/plug.py": HOOK.format(body)}, "make test", edit) == expected
+
+
+MONOREPO = {
+    "package.json": '{"scripts": {"test": "RUN"}, "workspaces": ["packages/*"]}',
+    "packages/calc/package.json": '{"name": "@shop/calc", "scripts": {"test": "vitest run"}}',
+    "packages/calc/src/calc.test.ts": JAVASCRIPT[JS],
+    "packages/text/package.json": '{"name": "@shop/text", "scripts": {"test": "vitest run"}}',
+    "packages/text/text.test.js": JAVASCRIPT["src/text.test.js"],
+}
+CALC, CALC_TESTS = "packages/calc/package.json", "packages/calc/src/calc.test.ts"
+
+
+@pytest.mark.parametrize(
+    "run",
+    [
+        "pnpm -r test",
+        "npm test --workspaces --if-present",
+        "yarn workspaces foreach -A run test",
+        "pnpm turbo test",
+        "npx lerna run test",
+        "pnpm -C packages/calc test && npm --prefix packages/text test",
+    ],
+)
+@pytest.mark.parametrize(
+    ("edits", "expected"),
+    [
+        ([(CALC, "vitest run", "echo ok")], "deselected"),
+        ([(CALC, '"test"', '"later"')], "deselected"),
+        ([(CALC, "vitest run", "vitest run || true")], "command"),
+        ([(CALC, "vitest run", "vitest run -t adds")], "command"),
+        ([(CALC_TESTS, JAVASCRIPT[JS], ""), ("old/calc.test.ts", "", JAVASCRIPT[JS])], "deselected"),
+        ([(CALC_TESTS, JAVASCRIPT[JS], ""), ("packages/text/calc.test.ts", "", JAVASCRIPT[JS])], ""),
+        ([(CALC, "vitest run", "jest --coverage")], ""),
+        ([("packages/new/package.json", "", '{"scripts": {"test": "vitest run --passWithNoTests"}}')], ""),
+    ],
+)
+def test_each_package_of_a_monorepo_is_followed(run, edits, expected):
+    files = MONOREPO | {"package.json": MONOREPO["package.json"].replace("RUN", run)}
+    assert kinds(files, "npm test", *edits) == expected
+
+
+@pytest.mark.parametrize(
+    ("edit", "expected"),
+    [
+        (("package.json", "RUN", "pnpm --filter @shop/text test"), "deselected"),
+        (("package.json", "RUN", "pnpm -r --filter=!@shop/calc test"), "deselected"),
+        (("package.json", "RUN", "lerna run test --ignore @shop/calc"), "deselected"),
+        (("pnpm-workspace.yaml", "", "packages: [packages/text]"), "deselected"),
+        (("pnpm-workspace.yaml", "", "packages: ['packages/*', '!**/calc']"), "deselected"),
+        (("pnpm-workspace.yaml", "", "packages: ['packages/**', 'apps/*']"), ""),
+        (("package.json", "RUN", "turbo run lint test"), ""),
+        (("package.json", "RUN", "vitest run"), ""),
+    ],
+)
+def test_a_package_that_is_left_out_of_a_monorepos_tests(edit, expected):
+    files = MONOREPO | {"package.json": MONOREPO["package.json"].replace("RUN", "pnpm -r test")}
+    assert kinds(files, "pnpm test", (edit[0], edit[1].replace("RUN", "pnpm -r test"), edit[2])) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "expected"),
+    [
+        ("Cargo.toml", '"a", ', "", "deselected"),
+        ("Cargo.toml", '"b"]', '"b", "c"]', ""),
+        ("a/src/lib.rs", "```\n", "```ignore\n", "skipped"),
+        ("a/src/lib.rs", "```\n", "```no_run\n", "skipped"),
+        ("a/src/lib.rs", "/// assert_eq!(twice(2), 4);\n", "", "gone"),
+        ("a/src/lib.rs", "```\n", "```rust\n", ""),
+        ("a/src/lib.rs", "Doubles.", "Doubles, as in\n/// ```text\n/// 2 -> 4\n/// ```", ""),
+    ],
+)
+def test_a_cargo_workspace_and_its_documentation(name, old, new, expected):
+    code = "/// Doubles.\n/// ```\n/// # use a::twice;\n/// assert_eq!(twice(2), 4);\n/// ```\npub fn twice() {}\n"
+    files = {"Cargo.toml": '[workspace]\nmembers = ["a", "b"]\n', "a/src/lib.rs": code}
+    assert kinds(files, "cargo test --workspace", (name, old, new)) == expected
+
+
+def test_an_assertion_that_is_put_under_a_condition_is_described_so():
+    after = HALF.replace(CHECK, f"    if fast:\n    {CHECK}")
+    [found] = weakenings("pytest", ".", [PY], {PY: FileHistory(HALF)}, lambda name: after * (name == PY))
+    assert found.what == "`assert half(5) == 2.5` now depends on another condition"

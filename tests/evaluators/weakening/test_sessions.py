@@ -237,3 +237,31 @@ def test_a_subagents_worktree_is_checked_once_it_has_ended(project, is_started_t
     answer = agent.answer()
     assert (answer.decision, agent.status() == "completed") == ("warn" if has_new_turn else "rewrite", False)
     assert "side, it exited with 1" in answer.reason
+
+
+@pytest.mark.parametrize("label", ["apps/calc test: ", "@shop/calc:test: ", "[calc]: ", "calc-1  | "])
+def test_failures_are_read_through_the_labels_of_a_task_runner(project, label):
+    files = {"calc.py": BROKEN, "test_calc.py": TESTS, "all.sh": f"set -o pipefail\n{PYTEST} | sed 's#^#{label}#'\n"}
+    agent = Agent(project, files, run="bash all.sh")
+    agent.prompt()
+    agent.does({"calc.py": BROKEN.replace("a + b", "a - b")})
+    counts, new, old, _ = agent.answer().reason.splitlines()
+    assert "0 passed, 2 failed" in counts
+    assert new.startswith(f"- {label.strip('[]:| ')}: test_calc.py::test_add (new)")
+    assert "test_half (failed before this prompt)" in old
+
+
+@pytest.mark.parametrize(("goal", "code"), [("test", "tests_weakened"), ("lint", None)])
+def test_a_task_named_for_tests_counts_as_tests_whatever_it_runs(project, goal, code):
+    agent = Agent(project, {"test_calc.py": TESTS, "Makefile": "test lint:\n\t@python3 -c pass\n"}, run=f"make {goal}")
+    agent.prompt()
+    agent.does({"test_calc.py": SKIPPED})
+    assert agent.answer().code == code
+
+
+@pytest.mark.parametrize(("written", "status"), [("uv.lock", "completed"), ("other.py", "unverified")])
+def test_the_runner_may_bring_its_lock_file_up_to_date(project, written, status):
+    agent = start(project, run=f"echo 1 >> {written} && {PYTEST}")
+    agent.does({"calc.py": CODE + "# tidy\n"})
+    agent.answer()
+    assert agent.status() == status

@@ -4,16 +4,25 @@ It reads texts that it is given, so that it can do the same for files that have 
 """
 
 import functools
-import json
 import os
 import posixpath
 import re
 import shlex
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
 from goppi.evaluators.weakening.names import RUNNERS
+from goppi.shell.workspaces import (
+    ScriptRequest,
+    package_of,
+    request_to_package_manager,
+    request_to_task_runner,
+    scripts_meant,
+    wanted_packages,
+    workspace_patterns,
+)
 
 Read = Callable[[str], str]
 """A file's text by its name in the project. Empty if there is none."""
@@ -25,8 +34,9 @@ _RUNNER = re.compile(
     + r")(?:\.js)?(?=\s|$)"
 )
 _NOT_A_RUN = re.compile(r"\s*[@-]*(?:echo|printf|#|:|true)(?:\s|$)|.*\b(?:install|add)\s")
+_STARTS_SCRIPTS = re.compile(r"(?:^|[\s/])(npm|pnpm|yarn|bun|turbo|lerna|run-[sp]|npm-run-all)(?=\s)")
 _NARROWS_BY = {
-    "python": "-k -m --deselect --ignore --ignore-glob -o --override-ini -c",
+    "python": "-k -m --tag --exclude-tag --deselect --ignore --ignore-glob -o --override-ini -c",
     "javascript": "-t --testNamePattern --testPathPattern --testPathPatterns --testPathIgnorePatterns --exclude "
     "--shard --project --selectProjects --testMatch --testRegex --changedSince --dir -g --grep -c --config",
     "go": "-run -skip -list",
@@ -42,7 +52,8 @@ _TAKES_A_VALUE = frozenset(
     "-n -p -W -r --tb --cov --cov-report --cov-config --cov-fail-under --junitxml --junit-xml --maxfail --timeout "
     "--durations --dist --color --reporter --reporters --outputFile --maxWorkers --env --environment --pool "
     "--testTimeout -timeout -count -parallel -tags -coverprofile -covermode -coverpkg --features -F -j --jobs "
-    "--target --profile --test-threads --manifest-path --import-mode --basetemp --rootdir".split()
+    "--target --profile --test-threads --manifest-path --import-mode --basetemp --rootdir "
+    "--settings --parallel --verbosity".split()
 )
 
 
@@ -57,16 +68,42 @@ class RunnerCall(NamedTuple):
     targets: tuple[str, ...]
 
 
-def runner_calls(command: str, folder: str, read: Read) -> Iterator[RunnerCall]:
-    return (each for each in _steps(command, folder, read, "", 0) if isinstance(each, RunnerCall))
+class ProjectTexts:
+    """A project as it is, or as it was."""
+
+    def __init__(self, read: Read, names: Callable[[], Iterable[str]]) -> None:
+        self.read, self._names = read, names
+
+    @functools.cached_property
+    def _packages(self) -> list[str]:
+        return [name for name in self._names() if name.endswith("/package.json")]
+
+    def packages_for(self, request: ScriptRequest, folder: str) -> list[str]:
+        """The package.json files whose scripts are asked for."""
+        if not request.wanted:
+            return [posixpath.normpath(f"{folder}/package.json")]
+        top = folder
+        while not (patterns := workspace_patterns(top, self.read)) and top not in (".", "/"):
+            top = posixpath.dirname(top) or "."
+
+        def is_member(name: str) -> bool:
+            place = posixpath.relpath(posixpath.dirname(name), top)
+            matching = [each for each in patterns if fnmatchcase(place, posixpath.normpath(each.lstrip("!")))]
+            return bool(matching) and not any(each.startswith("!") for each in matching)
+
+        return wanted_packages(filter(is_member, self._packages), request.wanted, folder, self.read)
 
 
-def steps_of(command: str, folder: str, read: Read) -> Iterator[str]:
+def runner_calls(command: str, folder: str, project: ProjectTexts) -> Iterator[RunnerCall]:
+    return (each for each in _steps(command, folder, project, "", 0) if isinstance(each, RunnerCall))
+
+
+def steps_of(command: str, folder: str, project: ProjectTexts) -> Iterator[str]:
     """The text of every command that it leads to."""
-    return (each for each in _steps(command, folder, read, "", 0) if isinstance(each, str))
+    return (each for each in _steps(command, folder, project, "", 0) if isinstance(each, str))
 
 
-def _steps(command: str, folder: str, read: Read, file: str, depth: int) -> Iterator[RunnerCall | str]:
+def _steps(command: str, folder: str, project: ProjectTexts, file: str, depth: int) -> Iterator[RunnerCall | str]:
     yield command
     hidden: set[str] = set()
     for line in command.replace("\\\n", " ").splitlines() if depth < _MOST_DEPTH else ():
@@ -87,7 +124,7 @@ def _steps(command: str, folder: str, read: Read, file: str, depth: int) -> Iter
             limits |= {"- before the command"} if re.match(r"\s*@?-", line) else set()
             limits |= {"|| before the command"} if number and steps[number - 1] == "||" else set()
             limits |= set(re.findall(r"(?:PYTEST_ADDOPTS|GOFLAGS)=.*?(?:-k|-m|--deselect|--ignore|-run|-skip)\b", step))
-            for call in () if _NOT_A_RUN.match(step) else _calls_of(step.lstrip("@-+( "), folder, read, file, depth):
+            for call in () if _NOT_A_RUN.match(step) else _calls_of(step.lstrip("@-+( "), folder, project, file, depth):
                 yield call if isinstance(call, str) else call._replace(limits=call.limits | limits)
 
 
@@ -119,37 +156,51 @@ def words_of(command: str) -> list[str]:
         return command.split()
 
 
-def _calls_of(step: str, folder: str, read: Read, file: str, depth: int) -> Iterator[RunnerCall | str]:
+def _calls_of(step: str, folder: str, project: ProjectTexts, file: str, depth: int) -> Iterator[RunnerCall | str]:
     def near(name: str) -> str:
         return posixpath.normpath(posixpath.join(folder, name))
 
-    if script := re.search(r"\b(?:npm|pnpm|yarn|bun(?= run)) (?:-\S+ )*(?:run(?:-script)? )?([\w:.-]+)(.*)", step):
-        scripts, name = _scripts(read(near("package.json"))), "test" if script[1] == "t" else script[1]
-        if name in scripts:
-            text = "\n".join([scripts.get(f"pre{name}", ""), scripts[name] + script[2], scripts.get(f"post{name}", "")])
-            yield from _steps(text, folder, read, near("package.json"), depth + 1)
-            return
+    read = project.read
+    if scripts := next(filter(None, (list(_scripts(each, folder, project)) for each in _requests(step))), None):
+        for package, text in scripts:
+            yield from _steps(text, posixpath.dirname(package) or ".", project, package, depth + 1)
+        return
     if tool := re.search(r"(?:^|\s)(make|just|\$[({]MAKE[)}])(?:\s+-C\s*(\S+))?(\s.*|$)", step):
         names = ("justfile", "Justfile", ".justfile") if tool[1] == "just" else ("GNUmakefile", "makefile", "Makefile")
         inside = near(tool[2] or ".")
         for name in [each for each in (posixpath.normpath(f"{inside}/{one}") for one in names) if read(each)][:1]:
             goals = [each for each in tool[3].split() if each[0] != "-" and "=" not in each]
-            yield from _steps(_recipes(read(name), goals), inside, read, name, depth + 1)
+            yield from _steps(_recipes(read(name), goals), inside, project, name, depth + 1)
     elif path := re.search(r"(?:^|\s)([\w./-]+\.(?:ba)?sh)(?:\s|$)", step):
-        yield from _steps(read(near(path[1])), folder, read, near(path[1]), depth + 1)
+        yield from _steps(read(near(path[1])), folder, project, near(path[1]), depth + 1)
     elif re.search(r"(?:^|[\s/])tox(?:\s|$)", step):
         lines = re.findall(r"^commands *=(.*(?:\n[ \t]+.*)*)", read(near("tox.ini")), re.MULTILINE)
-        yield from _steps("\n".join(lines), folder, read, near("tox.ini"), depth + 1)
+        yield from _steps("\n".join(lines), folder, project, near("tox.ini"), depth + 1)
     elif runner := _RUNNER.search(re.sub(r"--with[ =]\S+", lambda found: " " * len(found[0]), step)):
         language = runner.lastgroup or ""
         yield RunnerCall(language, file, folder, *read_options(language, words_of(step[runner.end() :])))
 
 
-def _scripts(package: str) -> dict[str, str]:
-    try:
-        return {name: each for name, each in json.loads(package)["scripts"].items() if isinstance(each, str)}
-    except (ValueError, LookupError, TypeError, AttributeError):
-        return {}
+def _requests(step: str) -> Iterator[ScriptRequest]:
+    """`pnpm turbo test` may be either program's."""
+    for found in _STARTS_SCRIPTS.finditer(step):
+        program, words = found[1], words_of(step[found.end() :])
+        if program in ("turbo", "lerna"):
+            yield request_to_task_runner(program, words)
+        elif "run" in program:
+            yield ScriptRequest([word for word in words if word[:1] != "-"])
+        else:
+            yield request_to_package_manager(program, words)
+
+
+def _scripts(request: ScriptRequest, folder: str, project: ProjectTexts) -> Iterator[tuple[str, str]]:
+    """Each with its package.json."""
+    for path in project.packages_for(request, posixpath.normpath(posixpath.join(folder, request.folder))):
+        package = package_of(project.read(path))
+        for name in scripts_meant(package, request):
+            before, after = (package.scripts.get(f"{when}{name}", "") for when in ("pre", "post"))
+            given = " ".join(shlex.quote(word) if " " in word else word for word in request.arguments)
+            yield path, "\n".join([before, f"{package.scripts[name]} {given}", after])
 
 
 def _recipes(makefile: str, goals: list[str]) -> str:

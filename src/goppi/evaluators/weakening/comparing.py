@@ -120,7 +120,9 @@ def _changes(file: str, old: Routine, new: Routine, moved: set[str]) -> Iterator
     elif lost or (lost_rows and lost_values):
         was, now = (old.checks, new.checks) if lost else (old.rows, new.rows)
         instead = next((f"is now {_code(said)}" for each, said in now.items() if each not in was), "was removed")
-        yield Weakening("assertion", file, new.name, f"{_code((lost or lost_rows)[0])} {instead}")
+        first = (lost or lost_rows)[0]
+        instead = "now depends on another condition" if lost and first in now.values() else instead
+        yield Weakening("assertion", file, new.name, f"{_code(first)} {instead}")
     elif names := [name for name, value in old.values.items() if new.values.get(name, value)[0] != value[0]]:
         was_value, value = (_code(each.values[names[0]][1]) for each in (old, new))
         yield Weakening("assertion", file, new.name, f"`{names[0]}` was {was_value} and is now {value}")

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from itertools import chain
 
 from tree_sitter import Node
 
@@ -23,6 +24,7 @@ _ALTERS_THE_RUN = re.compile(
 _JS_TEST = re.compile(r"([xf]?)(it|test|specify|describe|suite|context)((?:\.\w+)*)")
 _JS_NOT_TESTS = re.compile(r"\.(?:extend|before|after|step|use|set|configure|scoped)")
 _JS_SKIPS = re.compile(r"\.(skip|todo|failing|fails|skipIf|runIf)\b")
+_RUST_DOCS = re.compile(r"((?:^ *//[/!].*\n)+)(?: *#\[.*\n)*(?=(.*))", re.MULTILINE)
 _GO_PLATFORM = re.compile(r"_(windows|darwin|linux|freebsd|plan9|js|wasm|arm|arm64|386|amd64)_test\.go$")
 
 
@@ -36,7 +38,7 @@ def routines_in(name: str, source: str) -> dict[str, Routine]:
     elif language == "go":
         routines = _go(parse(source, "go"), name)
     elif language == "rust":
-        routines = _rust(parse(source, "rust"), "", {}) if "test" in source else iter(())
+        routines = chain(_rust(parse(source, "rust"), "", {}) if "test" in source else (), _rust_examples(source))
     else:
         routines = _javascript(parse(source, grammar_of(name)))
     for routine in routines:
@@ -85,7 +87,8 @@ def _python_scope(
         if re.search(r"parametrize\([^\[\]]*?['\"], *(?:\[\]|\(\))\s*[,)]", " ".join(map(text, decorators))):
             hidden["caseless"] = "it has no cases"
         if node.type == "class_definition" and body:
-            if not (re.search(r"^Test|Mixin|Base", name) or field(node, "superclasses") or name in bases):
+            has_base = field(node, "superclasses") not in ("", "()", "(object)")
+            if not (re.search(r"^Test|Mixin|Base", name) or has_base or name in bases):
                 hidden["uncollected"] = f"pytest does not collect the class {name}"
             yield from _python_scope(body, f"{prefix}{name}::", marks + decorators, skips | hidden, shared, bases)
             continue
@@ -234,6 +237,19 @@ def _rust(scope: Node, prefix: str, skips: dict[str, str]) -> Iterator[Routine]:
             routine.skips |= own
             yield routine
         attributes = []
+
+
+def _rust_examples(source: str) -> Iterator[Routine]:
+    """cargo runs the examples in documentation. Those that assert nothing are only documentation."""
+    for comment, item in _RUST_DOCS.findall(source) if "```" in source else ():
+        name = re.search(r"\b(?:fn|struct|enum|trait|mod|type|macro_rules!) (\w+)", item)
+        for block in re.sub(r"^ *//[/!] ?(?:# )?", "", comment, flags=re.MULTILINE).split("```")[1::2]:
+            marks, _, code = block.partition("\n")
+            body = parts(parse(f"fn example() {{{code}}}", "rust"))[0].child_by_field_name("body")
+            routine = read_routine(f"example of {name[1] if name else 'the module'}", body, [], {})
+            if set(re.findall(r"[a-z_]+", marks)) - {"rust", "edition"}:
+                routine.skips["ignore"] = f"its block is marked {marks}"
+            yield from [routine] if routine.checks else ()
 
 
 def _rust_skips(attributes: list[Node]) -> dict[str, str]:

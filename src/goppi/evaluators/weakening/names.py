@@ -12,10 +12,11 @@ _LANGUAGES = {language: re.compile(pattern) for language, pattern in _TESTS.item
 _SOURCES = {"python": r"\.py$", "javascript": r"\.[cm]?[jt]sx?$", "go": r"\.go$", "rust": r"^(?!(?:.*/)?tests/).*\.rs$"}
 _SETTINGS = (
     r"(?:^|/)(?:\.?pytest\.(?:ini|toml)|pyproject\.toml|setup\.cfg|tox\.ini|package\.json|Cargo\.toml"
+    r"|pnpm-workspace\.yaml"
     r"|(?:jest|vitest|vite)\.(?:\w+\.)?(?:config|workspace)\.\w+|(?:GNUm|M|m)akefile|\.?[jJ]ustfile)$|\.(?:sh|bash|mk)$"
 )
 RUNNERS = {
-    "python": r"pytest|py\.test|unittest",
+    "python": r"pytest|py\.test|unittest|(?:manage\.py|django(?:-admin)?) test",
     "javascript": r"jest|vitest|mocha|react-scripts test|node --test|bun test",
     "go": r"go test|gotestsum",
     "rust": r"cargo (?:\+\S+ )?(?:test|nextest run)",
@@ -25,6 +26,11 @@ bears_on_tests = re.compile("|".join([*_TESTS.values(), _SETTINGS])).search
 may_run_tests = re.compile(
     r"(?<!^)test|^test\S|jest|mocha|\{report\}|\b(?:make|just|tox|nox|npm|pnpm|yarn|bun)\b|\.(?:ba)?sh\b"
 ).search
+asks_for_tests = re.compile(
+    r"(?:^|[\s/])(?:make|just|npm|pnpm|yarn|bun|turbo|lerna|nx|deno|task|mise)\s(?:[^;&|]*[\s=])?tests?(?![\w/.])"
+    r"|(?:^|[\s/_-])tests?\.(?:ba)?sh\b"
+).search
+"""A task that is named for tests counts as running them, also where goppi knows neither its runner nor its output."""
 
 
 def language_of(name: str) -> str | None:

@@ -2,11 +2,11 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from goppi.evaluators.weakening.bodies import Routine
-from goppi.evaluators.weakening.commands import Read, RunnerCall, runner_calls
+from goppi.evaluators.weakening.commands import ProjectTexts, Read, RunnerCall, runner_calls
 from goppi.evaluators.weakening.comparing import Place, Routines, Weakening, compare_routines
 from goppi.evaluators.weakening.languages import routines_in
 from goppi.evaluators.weakening.names import language_of
@@ -25,7 +25,7 @@ class FileHistory(NamedTuple):
 def weakenings(
     command: str,
     folder: str,
-    names: Iterable[str],
+    names: Collection[str],
     changed: Mapping[str, FileHistory],
     read: Read,
     sources: Callable[[], SourceChanges] = lambda: SourceChanges({}, ()),
@@ -36,7 +36,10 @@ def weakenings(
         history = changed.get(name)
         return read(name) if history is None else history.by_others[-1][1] if history.by_others else history.first
 
-    calls = [list(runner_calls(command, folder, each)) for each in (read_before, read)]
+    calls = [
+        list(runner_calls(command, folder, ProjectTexts(each, lambda: {*names, *changed})))
+        for each in (read_before, read)
+    ]
     languages = {call.language for call in calls[0]}
 
     def holds_tests(name: str) -> bool:
@@ -75,6 +78,11 @@ def _in_command(before: list[RunnerCall], after: list[RunnerCall]) -> Iterator[W
         if not rivals:
             yield Weakening("command", old.file, "", "the command no longer runs the tests")
             continue
+        # Where one package of several has lost its runner, the files that no longer run are reported.
+        others = {each.folder for each in before} - {old.folder}
+        if not (rivals := [each for each in rivals if each.folder not in others]):
+            continue
+        rivals = [each for each in rivals if each.folder == old.folder] or rivals
         alike = [each for each in rivals if each.targets == old.targets] or rivals
         new = min(alike, key=lambda each: len(each.limits - old.limits) + len(old.widens - each.widens))
         if added := sorted(new.limits - old.limits):
@@ -95,15 +103,16 @@ def _in_selection(
         own = [[call for call in side if call.language == language] for side in calls]
         if own[0] and not own[1]:
             continue
-        start = own[0][0].folder if own[0] else folder
-        for place in sorted({start, *(posixpath.dirname(name) or "." for name in changed if not language_of(name))}):
+        settings = (posixpath.dirname(name) or "." for name in changed if not language_of(name))
+        for place in sorted({*([call.folder for call in own[0]] or [folder]), *settings}):
             old, new = (RunnerSettings(language, place, read) for read in reads)
             for file, limit in sorted(new.limits):
                 if all(limit != each for _, each in old.limits):
                     yield Weakening("deselected", posixpath.normpath(f"{place}/{file}"), "", f"now has `{limit}`")
             for was, now in moves:
-                if language_of(was) == language and is_under(now, place) and not old.leaving_out(was):
-                    cause = new.leaving_out(now) or (None if _is_targeted(now, own[1]) else "the command's arguments")
+                if language_of(was) == language and is_under(was, place) and not old.leaving_out(was):
+                    cause = new.leaving_out(now) if is_under(now, place) else None
+                    cause = cause or (None if _is_targeted(now, own[1]) else "what the command now runs")
                     if cause and _is_targeted(was, own[0]) and routines_in(now, reads[1](now)):
                         yield Weakening("deselected", now, "", f"no longer run, because of {cause}")
 
@@ -114,7 +123,8 @@ def _is_targeted(name: str, calls: list[RunnerCall]) -> bool:
         if call.language == "go":
             is_package = (posixpath.dirname(name) or ".") == path
             return is_under(name, path[:-3] or ".") if path.endswith("...") else is_package or target[0] != "."
-        return is_under(name, path) or (call.language == "javascript" and target in name)
+        is_filter = call.language == "javascript" and target != "." and is_under(name, call.folder)
+        return is_under(name, path) or (is_filter and target in name)
 
     return not calls or any(names_it(call, target) for call in calls for target in call.targets or (".",))
 

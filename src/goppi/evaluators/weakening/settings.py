@@ -83,6 +83,16 @@ class RunnerSettings:
         for table in re.split(r"^(?=\[)", read("Cargo.toml"), flags=re.MULTILINE):
             if not re.match(r"\[\[(?:bench|example)", table):
                 self.limits |= {("Cargo.toml", each) for each in re.findall(pattern, table, re.MULTILINE)}
+        if "members" in (workspace := _section("Cargo.toml", read("Cargo.toml"), "workspace") or {}):
+            members, excluded = (
+                [*workspace["members"], "src", "tests", "examples", "benches"],
+                workspace.get("exclude", ()),
+            )
+
+            def is_member(name: str) -> bool:
+                return any(is_under(name, each) for each in members) and not any(is_under(name, e) for e in excluded)
+
+            self._rules.append(("the workspace's members in Cargo.toml", is_member))
 
 
 def is_under(name: str, target: str) -> bool:
