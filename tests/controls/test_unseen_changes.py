@@ -85,8 +85,7 @@ def test_unknown_text_is_not_pushed_by_the_call_that_writes_it(team):
     ]
     free = [
         *ORDINARY,
-        f"make fmt && python gen.py && npx prettier --write . && {SHIP}",
-        f"gen && echo done >> NEWS && {SHIP}",
+        f"make fmt && npx prettier --write . && pre-commit run -a && npm run lint:fix && {SHIP}",
         "vault read x > k.txt && git add -A && git commit -m x",
         "vault read x > k.txt && git commit -am x && git push",
         "vault read x > k.txt && git add app.py && git commit -m x && git push",
@@ -99,6 +98,71 @@ def test_unknown_text_is_not_pushed_by_the_call_that_writes_it(team):
         "python release.py",
     ]
     assert refused(team, unseen + free) == unseen
+
+
+def test_what_an_unread_program_may_have_written_is_not_pushed_by_the_same_call(team):
+    team.files({".gitignore": "agent-harness/runs/\nbuild/\n", "Makefile": f"release:\n\tpython gen.py\n\t{SHIP}\n"})
+    team.sh("git commit -qam release")
+    programs = ["python gen.py", "gen", "python -m tools.export", "uv run gen.py", "npm run build", "pnpm build"]
+    programs += ["go generate ./...", "cargo run", "vercel env pull", "tar xf backup.tar", "scp db:app.conf ."]
+    unseen = [
+        *(f"{program} && {SHIP}" for program in programs),
+        "python gen.py && git commit -am x && git push",
+        "python gen.py; git add src; git commit -m x; git push",
+        "python gen.py && sh release.sh",
+        "make generate && python release.py",
+    ]
+    free = [
+        "python gen.py && git add -A && git commit -m x",
+        "python gen.py && git push",
+        "make release",
+        "python gen.py && git commit -m x && git push",
+        "git add -A && python gen.py && git commit -m x && git push",
+        f"{SHIP} && python gen.py",
+        f"tar xf a.tar -C /tmp && tar xf a.tar -C build && {SHIP}",
+        f"ssh db ./gen && gh pr view && npm version patch --no-git-tag-version && cargo build && {SHIP}",
+    ]
+    assert refused(team, unseen + free) == unseen
+    assert team.ask(unseen[0]).for_person is None
+
+
+@pytest.mark.parametrize(
+    ("test", "is_refused"),
+    [
+        ("open('seen.json', 'w').write(os.environ['API_KEY'])", True),
+        ("@pytest.mark.vcr", True),
+        ("(tmp_path / 'seen.json').write_text(os.environ['API_KEY'])", False),
+    ],
+)
+def test_tests_that_leave_files_in_the_project_do_not_share_a_call_with_the_push(team, test, is_refused):
+    team.files({"tests/test_a.py": test})
+    assert refused(team, [f"pytest && {SHIP}", f"mypy . && {SHIP}"]) == [f"pytest && {SHIP}"] * is_refused
+
+
+@pytest.mark.parametrize(
+    ("files", "check", "is_refused"),
+    [
+        ({"conftest.py": "(ROOT / 'migrations' / name).write_text(sql)"}, "pytest", True),
+        ({"src/db.py": "open(f'migrations/{name}', 'w')"}, "make test", True),
+        ({"src/db.py": "open(f'migrations/{name}', 'w')"}, "mypy . && ruff check", False),
+        ({"conftest.py": "apply('migrations')", "src/a.py": "log.write_text('x')"}, "pytest", False),
+        ({"migrations/__snapshots__/a.snap": ""}, "npm test", True),
+        ({"pyproject.toml": "[tool.ruff]\nfix = true\n"}, "uv run ruff check", True),
+        ({"pyproject.toml": "[tool.ruff]\nfix = true\n"}, "ruff check --no-fix && pytest", False),
+    ],
+)
+def test_a_check_that_may_write_a_protected_file_does_not_either(protecting, files, check, is_refused):
+    protecting.files(files)
+    assert len(refused(protecting, [f"{check} && {SHIP}", f"{check} && git commit -am x"])) == is_refused
+
+
+def test_a_check_may_renew_a_protected_lock_file_once_the_manifest_is_edited(tmp_path):
+    files = {"uv.lock": "", "pyproject.toml": ""}
+    team = TeamRepository(tmp_path / "project", "- {id: lock, protect: [uv.lock]}", files)
+    commands = [f"uv run pytest && {SHIP}", f"uv run --frozen pytest && {SHIP}"]
+    assert refused(team, commands) == []
+    team.files({"pyproject.toml": "[project]\n"})
+    assert refused(team, commands) == commands[:1]
 
 
 def test_the_agent_alone_is_told_and_the_push_by_itself_finds_the_secret(team):

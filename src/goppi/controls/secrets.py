@@ -65,7 +65,7 @@ class SecretsControl(Control):
         if sentences:
             code = "secret_sent" if places else "secret_read"
             facts.answers[self.hook.id] = Vote("require_approval", " ".join(sentences).strip(), code)
-        if using.pushes and any(step.changes.writes for step in using.steps):
+        if using.pushes and any(step.changes.writes or step.changes.runs_program for step in using.steps):
             from goppi.controls.unseen_changes import unseen_secret
 
             # It goes before a hold, since an approval would let the unseen text out too.
