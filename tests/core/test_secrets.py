@@ -108,6 +108,21 @@ def test_a_password_need_not_look_random(template, value):
         ("INFO login user=me password=<>", "correct horse staple"),
         ("retry with DB_PASSWORD=<> failed", "walrus violet orbit77"),
         ("Set DB_PASSWORD=<> in your file and start again.", "hunter22"),
+        ("retry with DB_PASSWORD=<>", "correct horse battery staple"),
+        ("connecting (password=<>) to db", "open the pod bay doors"),
+        ("use --password=<> --port 1", "Tr0ub4dor horse staple"),
+        ("WARN bad passphrase=<>, trying again", "blue horse staple"),
+        ("Log in with password: <>. Then change it.", "Tr0ub4dor horse staple"),
+        ("user: me, password: <>, port: 1", "blue horse staple"),
+        ("db: {user: me, password: <>}", "blue horse staple"),
+        ("use API_TOKEN=<> next time", S),
+        ("db.passphrase=<>", "`=L4mW`}D}(PsTs0U4NKc?p6"),
+        ("ENV PASSWORD <>", "')_,%a(?g{9iK|yl:I9"),
+        ("GITHUB_TOKEN ?= <>", "MU4_qi}.8%.la-GKVLI.|xP.CKm';7-e0"),
+        ("curl -H 'X-Api-Key: <>' https://example.com", "fu>qL4qAr$xy9\\nUBhx53pA^YY%{Vv0"),
+        ("Server=db;Password=<>;Encrypt=true", "{4LvJYCEESTdxoHZ4}"),
+        ("kind: Secret\nstringData:\n  url: <>", "$`O.Px`>@1>Q:!w}r:S?m{I"),
+        ("""{"text": "mysql -u me -p'<>' app"}""", f":{S}"),
         ("# ADMIN_PASSWD=<>", '[".jCUi6r+],Ev"}w[o;]7'),
         ("encryption_key: <>", "$`}BQ!ix];;**IY~r|Oemd5"),
         ("- value: <>\n  name: DB_PASSWORD", 'tci6hI4lZxzk1{A:"l/w|6'),
@@ -167,6 +182,8 @@ def test_masking_hides_no_command_from_an_approver(template):
         'SECRET_KEY = os.environ["SECRET_KEY"]',
         "    password=password,\n    api_key=settings.api_key,",
         "    password: SecretStr\n    token: str | None = None",
+        "def login(user: str, password: str or None):\nlogin({user: name, password: await read()})",
+        'url = "Server=db;Password={settings.OAUTH2_SECRET};"',
         "    api_key: The key with which to sign in.",
         'password = input("Password: ")',
         'headers = {"Authorization": f"Bearer {token}"}',
@@ -191,6 +208,12 @@ def test_a_secret_found_in_text_is_masked_where_it_is_echoed(secret):
     masker = Masker({})
     masker.text(f"DB_PASSWORD={secret}")
     assert masker.text(f"I used {secret}.") == "I used [masked]."
+
+
+def test_the_first_word_is_remembered_if_the_words_after_it_may_be_no_part_of_the_password():
+    masker = Masker({})
+    masker.text("I ran PGPASSWORD=correcthorsebattery psql")
+    assert masker.text("I used correcthorsebattery.") == "I used [masked]."
 
 
 def test_an_echo_is_masked_in_other_spellings_and_where_it_was_cut():

@@ -11,6 +11,7 @@ from goppi.core.secrets.text import Span, Text, skip
 from goppi.core.secrets.values import (
     JUDGED_CHARACTERS,
     is_code,
+    is_jumble,
     is_placeholder,
     is_plain_words,
     is_secret,
@@ -36,6 +37,15 @@ _FIELD_BEFORE = re.compile(r"\w=[^\s,]* \Z")
 _REST_OF_FIELD = re.compile(r"(?: (?![\w.-]{1,40}[=:]|[-/(\[|&>])[^\s\\]++){0,12}")
 _REST_OF_PHRASE = re.compile(r"(?: [A-Za-z]++){0,3} [A-Za-z]{3,}+\d++[!#?]?(?!\S)")
 """Words after a space belong to a value among other `name=value` fields, or if they end as a passphrase does."""
+_REST_OF_CLAUSE = re.compile(
+    r"(?! (?:in|into|to|for|and|or|but|on|at|as|if|with|from|is|was|when|then|before|after|failed|will)\b)"
+    r"(?:(?<![,;.)]) (?![\w.-]{1,40}(?:=|: |:$)|\w+://)\w[^\s\\]*+){1,12}"
+)
+"""A password may have spaces, so the words after one go too, unless the first of them carries a sentence on."""
+_NAMES_A_PASSWORD = re.compile(r"(?i:pass|pwd?$)|비밀번호|비번|암호|패스워드").search
+_LABELLED_BEFORE = re.compile(r"\w: [^\s,]+,? \Z")
+_PHRASE = re.compile(r"\w+(?: \w+){1,7}(?=,? \w+: | ?\}|$)")
+_NEXT_ITEM = re.compile(r"""[)\]}]*[,;]["']?[A-Za-z_][\w-]{2,}["']?[:=]""")
 _IN_QUERY = re.compile(r"""(?:[^\s&"<>\\]++|&(?![\w.%\[\]-]{1,40}=))*+""")
 _IN_CONNECTION_STRING = re.compile(r"\{(?:[^}\n]++|\}\})*+\}|(?:[^;\s]++| (?![-|&>])|;(?! ?[\w ]{1,40}=|\s|$))*+")
 _NEXT_ON_LINE = re.compile(r"\s(?:# |&& |\|\| |\./|\\$|--[a-z]{2}|(?:[A-Z][A-Z\d_]{2,40}|[a-z][a-z_]{2,40})=\S)")
@@ -64,7 +74,10 @@ class Name(NamedTuple):
 def value_of(text: Text, name: Name, position: int, sign: str) -> Iterable[Span]:
     """`sign` is what stands between the name and `position`, with its spaces."""
     string = text.string
-    if quoted := quoted_value(text, position):
+    quoted = quoted_value(text, position)
+    if jumble := _jumble(text, name, position, quoted):
+        return [jumble]
+    if quoted:
         planned = string.startswith('" -> "', quoted[1]) and quoted_value(text, quoted[1] + 5)  # By `terraform plan`.
         return [*_literal(text, name, *quoted), *(_literal(text, name, *planned) if planned else ())]
     if text.is_shell and (sign == "=" or name.text[0] == "-"):
@@ -89,6 +102,17 @@ def value_of(text: Text, name: Name, position: int, sign: str) -> Iterable[Span]
     if starts_line or name.text.lower().endswith(("authorization", "cookie")):
         return _rest_of_line(text, name, position, end, sign)
     return _within_line(text, name, position, end, sign)
+
+
+def _jumble(text: Text, name: Name, start: int, quoted: Span | None) -> Span | None:
+    """A generated password that fills its line, and only by chance looks like a string or like code."""
+    string, end = text.string, text.line(start)[1]
+    if text.is_shell or name.level < Certainty.LIKELY or not 12 <= end - start <= JUDGED_CHARACTERS:
+        return None
+    if quoted and quoted[0] < quoted[1]:
+        if end - quoted[1] < 5 or _NEXT_ITEM.match(string, quoted[1] + 1, end):
+            return None
+    return (start, end) if is_jumble(string[start:end]) and _starts_line(text, name.start) else None
 
 
 def _furthest_end(text: Text, name: Name, position: int) -> int:
@@ -211,6 +235,10 @@ def _within_line(text: Text, name: Name, start: int, end: int, sign: str) -> Ite
     word = ahead[: skip(pattern, ahead, 0, len(ahead))]
     if ahead.startswith(MASK) or _SUBSTITUTION.match(ahead) or is_placeholder(word.rstrip(",;.)`")):
         return ()
+    is_password = pattern is _WORD and not text.is_shell and _names_a_password(name)
+    if is_password and sign == ": " and _LABELLED_BEFORE.search(text.before(name.start, 80)):
+        if (phrase := _PHRASE.match(ahead)) and not _is_no_value(phrase[0], name, sign):
+            return _literal(text, name, start, start + phrase.end())
     if pattern is _WORD:
         is_label = sign != "=" and is_plain_words(word.rstrip(",;.)`\"'"))
         if is_label or _is_no_value(ahead, name, sign) or _is_no_value(word, name, sign):
@@ -220,12 +248,26 @@ def _within_line(text: Text, name: Name, start: int, end: int, sign: str) -> Ite
     end = skip(pattern, string, start, end)
     while pattern is _WORD and (more := _MORE.match(string, end, text.line(start)[1])) and not is_words(more[0]):
         end = more.end()
-    if pattern is _WORD and sign == "=" and not text.is_shell and string[end - 1] not in ",;.)`\"'":
-        is_field = name.text.islower() and _FIELD_BEFORE.search(text.before(name.start, 80))
-        end = skip(_REST_OF_FIELD if is_field else _REST_OF_PHRASE, string, end, _furthest_end(text, name, start))
+    if pattern is _WORD and (sign == "=" or is_password) and not text.is_shell and string[end - 1] not in ",;.)`\"'":
+        end = _end_of_words(text, name, end, _furthest_end(text, name, start))
     if pattern is _WORD and end - start > 1 and string[end - 1] in ",`":
         end -= 1
     return _literal(text, name, start, end)
+
+
+def _names_a_password(name: Name) -> bool:
+    return name.level > Certainty.MAYBE and _NAMES_A_PASSWORD(name.text) is not None
+
+
+def _end_of_words(text: Text, name: Name, position: int, furthest: int) -> int:
+    """Where a value ends whose first word ends at `position`."""
+    string = text.string
+    if name.text.islower() and _FIELD_BEFORE.search(text.before(name.start, 80)):
+        return skip(_REST_OF_FIELD, string, position, furthest)
+    if (end := skip(_REST_OF_PHRASE, string, position, furthest)) > position or not _names_a_password(name):
+        return end
+    end = skip(_REST_OF_CLAUSE, string, position, furthest)
+    return position + len(string[position:end].rstrip(",;.)"))
 
 
 def _block(text: Text, name: Name, is_scalar: bool) -> Iterator[Span]:

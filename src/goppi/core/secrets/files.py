@@ -46,7 +46,8 @@ def kubernetes_secrets(text: Text) -> Iterator[Span]:
 def _fields_under(text: Text, position: int) -> Iterator[Span]:
     for first, last in text.block_under(position):
         start = skip(_FIELD, text.string, first, last)
-        start, last = quoted_value(text, start) or (start, last)
+        if (quoted := quoted_value(text, start)) and text.string[start] in "\"'":  # YAML has no other quotes.
+            start, last = quoted
         if not is_placeholder(text.string[start:last]):
             yield start, last
 

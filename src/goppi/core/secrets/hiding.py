@@ -135,7 +135,7 @@ class Hiding:
             for secret in _readings_of(written) if len(written) <= LONGEST_ECHO else ():
                 self._keep(secret, _stands_out(secret))
             first = written[:LONGEST_ECHO].partition(" ")[0]  # The rest may not be part of it.
-            if first != written and re.search(r"\d", first) and _stands_out(first):
+            if first != written and (re.search(r"\d", first) or first.isalpha()) and _stands_out(first):
                 self._keep(first, hides_echoes=True)
             for part in re.split(r"[\s;&,]+|\\n", written[: 8 * LONGEST_ECHO]):
                 if part != written and looks_secret(part := part.strip("\"'"), 12):

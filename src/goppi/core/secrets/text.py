@@ -78,8 +78,12 @@ class Text:
     def _strings(self, start: int, end: int) -> Iterator[Inner]:
         for match in _QUOTED.finditer(self.string, start, end):
             span = match.span(match.lastindex or 0)
-            if not _ONLY_A_NAME.match(self.string, span[0], span[1] + 3):
-                yield Inner(*span)
+            if not self._is_only_a_name(*span):
+                yield Inner(*span, has_escapes=not self.string.endswith(" -H '", 0, span[0]))
+
+    def _is_only_a_name(self, start: int, end: int) -> bool:
+        name = _ONLY_A_NAME.match(self.string, start, end + 3)
+        return name is not None and name.end() > end
 
     def _shell_parts(self) -> Iterator[Inner]:
         """What may be run stays shell text, so that masking hides no command from an approver."""
@@ -90,7 +94,7 @@ class Text:
             if match[3]:
                 opener = self.string[max(self.line(match.start())[0], match.start() - 200) : start]
                 yield Inner(start, end, bool(_RUNS_ITS_INPUT.search(opener)), has_escapes=False)
-            elif not _ONLY_A_NAME.match(self.string, start, end + 3):
+            elif not self._is_only_a_name(start, end):
                 is_data = _TAKES_DATA.search(self.string, max(start - 40, 0), start)
                 substitutes = match[1] and re.search(r"(?<!\\)(?:\$\(|`)\w+ ", match[1])
                 has_escapes = match[1] or re.search(r"(?:printf|echo|\$).{0,5}\Z", self.before(start, 12))

@@ -46,6 +46,10 @@ _SENTENCE = re.compile(
     r"|(?=[A-Z])(?:\S++ )*(?i:the|an?|to|for|of|is|not|if|key|token) \S++ \S"
 )
 _RANDOM = re.compile(r"[0-9a-f]{32}|(?=.*\d)(?=.*[a-z])(?=.*[A-Z])(?!/)(?=.*[A-Za-z\d]{16})[\w+/-]{20,400}={0,2}", re.A)
+_RARE_SIGNS = frozenset("`^~|\\#@%!?;&<>$")
+_JUMBLE = re.compile(r"(?=.*\d)(?=.*[a-z])(?=.*[A-Z])[!-~]+$")
+_SUBSTITUTES = re.compile(r"\$\{[\w.]{4,}[}:]|</\w+>|\w\.\w{4,}\(")
+_UNLIKE_A_NAME = re.compile(r"\d\d|^\{\d\w{8}|^\{(?=.*\d).*(?:[a-z][A-Z]{2}|[A-Z]{2}[a-z])")
 _HARMLESS = re.compile(r"[\^~>=]*\d+\.\d+\.[\w.-]+|#[0-9a-fA-F]{6}|(?:[A-Z][a-z]+){2,}")
 """A version, a colour or a type, which `cookie`, `Token` and `auth` also name."""
 
@@ -70,6 +74,13 @@ def is_plain_words(text: str) -> bool:
     return re.fullmatch(r"(?:[^\W\d]|[ ./-])*[:?!]? ?", text[:JUDGED_CHARACTERS]) is not None and is_words(text)
 
 
+def is_jumble(word: str) -> bool:
+    """Whether it has so many kinds of signs that its quotes and brackets are only more of them."""
+    signs = set(_RUN.sub("", word := word[:JUDGED_CHARACTERS]))
+    is_odd = len(signs) >= 4 and len(signs & _RARE_SIGNS) >= (2 if len(signs) < 5 else 1) and len(word) >= 12
+    return is_odd and _JUMBLE.match(word) is not None and not _SUBSTITUTES.search(word)
+
+
 def is_placeholder(value: str) -> bool:
     """Whether it stands for a secret, or for none, as `${TOKEN}`, `<your key>` and `null` do."""
     if value.startswith(MASK) or _CONSTANT.fullmatch(value):
@@ -79,7 +90,7 @@ def is_placeholder(value: str) -> bool:
     if value[0] == "$" and value[1:].isidentifier() and certainty(value) and is_words(value):
         return True
     return _REFERENCE.fullmatch(value) is not None and (
-        value[1] in "{(%" or (is_words(value) and not re.search(r"\d\d", value))
+        value[1] in "{(%" or (is_words(value) and not _UNLIKE_A_NAME.search(value))
     )
 
 
