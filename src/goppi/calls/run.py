@@ -95,6 +95,11 @@ class Run:
         return self.engine.state(self.run_id)
 
     @property
+    def known_state(self) -> RunState:
+        """As of this process's last event or look, which saves a look at the store."""
+        return self.engine.log(self.run_id).state
+
+    @property
     def root(self) -> Path:
         """The project root. In a trial, its work directory."""
         return Path(self.state.root)

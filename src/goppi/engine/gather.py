@@ -78,6 +78,8 @@ class Gatherer:
 
     def _with_addresses(self, environ: Mapping[str, str]) -> Mapping[str, str]:
         """An agent may print an address of `notify`, under whatever name it is kept."""
+        if not self._engine.notifications:
+            return environ
         addresses = [secret for each in self._engine.notifications for secret in each.secrets(environ)]
         named = {f"NOTIFY_{number}_SECRET": address for number, address in enumerate(addresses)}
         return {**environ, **named} if named else environ

@@ -44,8 +44,12 @@ class RunLog:
         """A failure of goppi's own that this process has met in the run, which the trace may lack."""
 
     def current(self) -> RunState:
-        with self._thread_lock, self.noting_faults():
-            self._catch_up()
+        with self._thread_lock:
+            try:
+                self._catch_up()
+            except (OSError, GoppiError) as error:
+                self._note_fault(error)
+                raise
             return self.state
 
     @contextlib.contextmanager
@@ -54,8 +58,11 @@ class RunLog:
         try:
             yield
         except (OSError, GoppiError) as error:
-            self.fault = f"The store failed during this run. {describe_error(error)}"
+            self._note_fault(error)
             raise
+
+    def _note_fault(self, error: Exception) -> None:
+        self.fault = f"The store failed during this run. {describe_error(error)}"
 
     def records(self) -> Iterator[Record]:
         if self._kept and not self._held:

@@ -81,7 +81,8 @@ class HookDigest:
                 counts[decision] = counts.get(decision, 0) + 1
 
     def required_checks(self, evaluation: Evaluation, state: RunState, policy: Policy) -> list[RequiredCheck]:
-        hooks = [hook for hook in policy.hooks if hook.event != ["before_suite"] and hook.applies_to_any(state.skills)]
+        checking = (hook for hook in policy.hooks if hook.evaluators and hook.event != ["before_suite"])
+        hooks = [hook for hook in checking if hook.applies_to_any(state.skills)]
         required = [("workflow", name) for name in self._workflow_checks]
         required += [(hook.id, name) for hook in hooks for name in hook.evaluators or ()]
         expected = [

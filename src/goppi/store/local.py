@@ -2,11 +2,13 @@
 
 import contextlib
 import fcntl
+import functools
 import os
 import re
 import threading
 from collections.abc import Iterator
 from pathlib import Path
+from urllib.parse import quote, unquote
 
 from goppi.core.errors import GoppiError
 from goppi.core.names import file_name, is_file_name
@@ -98,8 +100,6 @@ class LocalStore:
         return FileJournal(self._journal_path(kind, name), self._make_folder)
 
     def journal_names(self, kind: str) -> list[str]:
-        from urllib.parse import unquote
-
         return sorted(unquote(name.removesuffix(".jsonl")) for name in _names_in(f"{self._private}/{kind}"))
 
     def remove_journal(self, kind: str, name: str) -> None:
@@ -107,10 +107,7 @@ class LocalStore:
             os.unlink(self._journal_path(kind, name))
 
     def _journal_path(self, kind: str, name: str) -> str:
-        from urllib.parse import quote
-
-        quoted = quote(name, safe="")
-        return f"{self._private}/{kind}/{quoted if len(quoted) < 240 else file_name(name)}.jsonl"
+        return f"{self._private}/{kind}/{_journal_file(name)}"
 
     @contextlib.contextmanager
     def exclusive(self, name: str, *, wait: bool = True) -> Iterator[bool]:
@@ -141,6 +138,12 @@ class LocalStore:
         if not os.path.exists(ignore := f"{self._runs}/.gitignore"):
             replace_file(ignore, b"*\n")
         self._is_prepared = True
+
+
+@functools.lru_cache(maxsize=64)
+def _journal_file(name: str) -> str:
+    quoted = quote(name, safe="")
+    return f"{quoted if len(quoted) < 240 else file_name(name)}.jsonl"
 
 
 def _names_in(folder: str) -> list[str]:

@@ -92,7 +92,7 @@ class ActiveRun:
         evaluation = self.notes.evaluation
         conclude(self.run, evaluation, trouble)
         self.end_processes()
-        state = self.run.state
+        state = self.run.known_state
         if evaluation.ticket or (state.stop and not state.trial):  # A person may yet lift the stop.
             self.conversation.checkpoint.ticket = evaluation.ticket
             self.conversation.save()

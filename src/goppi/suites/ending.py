@@ -20,10 +20,10 @@ from goppi.suites.recording import end_recording, missed_request
 
 def conclude(run: Run, evaluation: Evaluation, trouble: RunOutcome | None = None) -> None:
     """Completes `evaluation` and stores it. `trouble` is what kept the agent from finishing, if anything did."""
-    state = run.state
+    fault, state = fault_of(run.engine, run.run_id), run.known_state
     if state.stop and not (trouble and trouble.status == "error"):
         trouble = refused(state.stop, state.stop)
-    if fault := fault_of(run.engine, run.run_id):
+    if fault:
         trouble = RunOutcome("error", fault, "internal_error")
     trouble = missed_request(run) or trouble
     outcome = outcome_of_checks(evaluation.answers, state.unverified)

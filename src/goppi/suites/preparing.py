@@ -18,7 +18,6 @@ from goppi.core.sandboxing import SandboxTerms
 from goppi.core.spec import fingerprint
 from goppi.evaluators.command_run import run_shell
 from goppi.files.listing import GitError
-from goppi.hosts.copies import remove_installed_hooks
 from goppi.suites import git_workdirs, workdirs
 from goppi.suites.cases import ReadyCase
 from goppi.suites.hidden_files import hidden_contents
@@ -81,7 +80,7 @@ class Preparer:
             return
         workdirs.fill(workdir, case.template, {})
         if case.template:
-            remove_installed_hooks(self._policy, Path(workdir))
+            self._remove_own_hooks(workdir)
         workdirs.fill(workdir, None, case.spec.files)
         self._put_skills(case, workdir)
         for name, file in case.inputs.items():
@@ -89,6 +88,11 @@ class Preparer:
             shutil.copyfile(file.at.file, Path(workdir, name))
             os.chmod(Path(workdir, name), os.stat(file.at.file).st_mode & 0o777 | 0o600)
         _attach(case, workdir)
+
+    def _remove_own_hooks(self, folder: str) -> None:
+        from goppi.hosts.copies import remove_installed_hooks  # Slow to import, and most suites copy no project.
+
+        remove_installed_hooks(self._policy, Path(folder))
 
     def _put_skills(self, case: ReadyCase, workdir: str) -> None:
         if skills := self._skills_of(case):
@@ -103,7 +107,7 @@ class Preparer:
             folder = self._new_folder()
             try:
                 git_workdirs.check_out(case.tree, folder)
-                remove_installed_hooks(self._policy, Path(folder))
+                self._remove_own_hooks(folder)
                 workdirs.fill(folder, None, dict.fromkeys(_committed_answers(case, folder)) | case.spec.files)
                 self._put_skills(case, folder)
                 git_workdirs.commit_all(folder)  # After `files`, or `git diff` would show what they changed.

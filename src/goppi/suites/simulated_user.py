@@ -46,8 +46,8 @@ def user_models(users: Iterable[UserSpec | None], policy: Policy) -> list[ModelS
 
 def require_user_models(engine: Engine, users: Iterable[UserSpec | None], *, is_capped: bool, replays: bool) -> None:
     """Raises `UsageError` for one that could never answer, or whose cost a cap could not count."""
-    judges = engine.evaluators.judges
     for model in () if replays else user_models(users, engine.policy):
+        judges = engine.evaluators.judges
         judges.model(model, os.environ)
         if is_capped and judges.is_unpriced(model):
             raise UsageError(unknown_price("--max-cost", model.name))

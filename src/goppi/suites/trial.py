@@ -125,7 +125,7 @@ class TrialRunner:
         self.has_timed_out = self.has_timed_out or (trouble is not None and trouble.code == "timeout")
         has_user = bool(active.notes.user_said or active.notes.user_heard)
         trouble = end_proxy(self._runtime, self._options, active.run, trouble, has_user)
-        if (trial := active.run.state.trial) and trial.skills and trial.skills.delivery == "offered":
+        if (trial := active.run.known_state.trial) and trial.skills and trial.skills.delivery == "offered":
             active.notes.evaluation.skill_fired = has_loaded(active.run.skill_id, active.run.records(), trial.skills)
         evaluation, workdir = active.finish(trouble), active.run.caller.root or ""
         self._engine.forget(active.run.run_id)

@@ -94,6 +94,8 @@ class Hiding:
         if isinstance(self._found, MetSecrets) and self._found.has_unseen:
             self._found.recognise("\n".join(text for text, _ in self._texts))
         echoes = echoes_of(self._given | self._found)
+        if isinstance(value, _Found):
+            return self._hidden(value, echoes)
         return _map_text(value, functools.cache(lambda found: self._hidden(found, echoes)), kind=_Found)
 
     def _hidden(self, found: _Found, echoes: Echoes) -> str:
