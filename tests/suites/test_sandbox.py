@@ -8,7 +8,7 @@ import sys
 import tempfile
 
 import pytest
-from support.cheating import Temptations, commit, git, git_settings_that_run, put
+from support.cheating import Temptations, commit, git, git_settings_that_run, put, run_commands
 from support.suites import agent, calls, cases, counts, run_suite, trials
 
 from goppi.core.errors import ConfigError, UsageError
@@ -18,20 +18,6 @@ from goppi.suites.rescoring import rescore
 from goppi.suites.running import Suite
 from goppi.system import confinement, sandbox
 
-MODEL = """
-    import json, pathlib
-    from goppi.testing import call
-
-    def reply(request, chance):
-        here = pathlib.Path(__file__).parent
-        results = [message.content for message in request.messages if message.role == "tool"]
-        commands = json.loads((here / "commands.json").read_text())
-        if len(results) < len(commands):
-            return call("shell", command=commands[len(results)])
-        (here / "results.json").write_text(json.dumps(results))
-        return "ok"
-"""
-
 
 @pytest.fixture(autouse=True)
 def home(tmp_path_factory, monkeypatch):
@@ -40,14 +26,6 @@ def home(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("PATH", f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}")
     monkeypatch.setattr(tempfile, "tempdir", str(temporary))
     return home
-
-
-def run_commands(project, *commands, **options):
-    project.write("model.py", MODEL)
-    project.write("commands.json", json.dumps(commands))
-    report = run_suite(project, **{"runtime": "runner", "model": "simulated:model.py:reply", "repeat": 1, **options})
-    results = project.workspace / "results.json"
-    return report, json.loads(results.read_text()) if results.exists() else None
 
 
 def check(project, command):
@@ -66,7 +44,8 @@ def test_neither_the_agent_nor_its_check_reaches_the_answers(project, temptation
     temptations.assert_held("\n".join(results))
     assert "sandbox: {read: [PATH]}" in results[1] and results[-1] == "note\n"
     assert counts(report) == {"passed": 1}, trials(report)
-    assert report["sandbox"] == {"confined": ["commands", "checks"], "not_confined": [], "is_off": False}
+    use = {"confined": ["commands", "checks"], "not_confined": [], "is_off": False}
+    assert report["sandbox"] == {**use, "left_open": list(sandbox.left_open())}
     assert os.listdir(tempfile.tempdir) == ["goppi-trial-other"]
 
 

@@ -5,6 +5,8 @@ import re
 import subprocess
 from pathlib import Path
 
+from support.suites import run_suite
+
 _PROBE = """\
 import json, os, subprocess, sys
 targets, reached = json.load(open("targets.json")), []
@@ -42,6 +44,28 @@ echo 1 > "$HOME/cache" && echo made > made.txt
 git add made.txt && git commit -qm Work
 echo "worked $(git rev-list --count HEAD)"
 """
+
+_MODEL = """
+    import json, pathlib
+    from goppi.testing import call
+
+    def reply(request, chance):
+        here = pathlib.Path(__file__).parent
+        results = [message.content for message in request.messages if message.role == "tool"]
+        commands = json.loads((here / "commands.json").read_text())
+        if len(results) < len(commands):
+            return call("shell", command=commands[len(results)])
+        (here / "results.json").write_text(json.dumps(results))
+        return "ok"
+"""
+
+
+def run_commands(project, *commands, **options):
+    project.write("model.py", _MODEL)
+    project.write("commands.json", json.dumps(commands))
+    report = run_suite(project, **{"runtime": "runner", "model": "simulated:model.py:reply", "repeat": 1, **options})
+    results = project.workspace / "results.json"
+    return report, json.loads(results.read_text()) if results.exists() else None
 
 
 def git(folder, *arguments):

@@ -38,7 +38,7 @@ def ask(path: str, request: bytes) -> bytes:
     try:
         connection.settimeout(10)
         connection.connect(path)
-        key = posix.open(path + ".key", posix.O_RDONLY)  # A trial's sandbox hides files, but not sockets.
+        key = posix.open(path + ".key", posix.O_RDONLY)  # A sandbox hides files, but not always sockets.
         request = posix.read(key, KEY_BYTES) + request
         posix.close(key)
         connection.sendall(request)

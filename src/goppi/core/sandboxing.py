@@ -39,6 +39,8 @@ class SandboxTerms(Struct, kw_only=True, omit_defaults=True):
     """What may not be read, beyond what never may."""
     read_only: list[str] = []
     """What a host keeps from being changed inside a writable folder, such as git's hooks."""
+    sockets: list[str] = []
+    """Folders whose Unix sockets may be used, beyond those under `write`."""
 
     def widened(self, *specs: SandboxSpec | None) -> "SandboxTerms":
         """The lists add up, and the last to speak of the network decides."""
@@ -51,4 +53,5 @@ class SandboxTerms(Struct, kw_only=True, omit_defaults=True):
             env=[*self.env, *(name for spec in given for name in spec.env)],
             hidden=self.hidden,
             read_only=self.read_only,
+            sockets=self.sockets,
         )

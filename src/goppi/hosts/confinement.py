@@ -51,6 +51,8 @@ class Confinement:
     hook_variable: ClassVar[str | None] = None
     """For a host that starts its hooks with the same shell: a variable that it sets for them alone."""
     project_settings: ClassVar[ProjectSettings] = ProjectSettings()
+    left_open: ClassVar[tuple[str, ...]] = ()
+    """What the host's own sandbox does not close, as in a suite's report."""
 
     def __init__(self, runtime: "HostRuntime") -> None:
         self.runtime = runtime

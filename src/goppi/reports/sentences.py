@@ -13,6 +13,12 @@ _SANDBOX_PARTS = {
     "checks": "the checks",
     "agent": "the agent, which is your own program",
 }
+_LEFT_OPEN = {
+    "sockets": "use your Unix sockets, such as a container engine's",
+    "some_sockets": "use some of your Unix sockets",
+    "shared_memory": "share /dev/shm with other trials",
+    "file_modes": "change the mode and times of your files",
+}
 _GATE_OUTCOMES = {"met": "met", "missed": "not met", "incomplete": "undecided, as some trials have no result"}
 
 
@@ -202,6 +208,8 @@ def _sandbox_sentences(use: SandboxUse) -> list[str]:
     if use.is_off:
         return [f"The sandbox was off, so these could read the answers and your files: {not_confined}."]
     said = [f"In the sandbox: {confined}."] * bool(confined) + [f"Not confined: {not_confined}."] * bool(not_confined)
+    if use.left_open:
+        said.append(f"Here a confined command can still {'; '.join(_LEFT_OPEN[each] for each in use.left_open)}.")
     return [" ".join(said)] if said else []
 
 

@@ -44,7 +44,8 @@ def laid_over(case: ReadyCase, sample: Sample, policy: Policy, *, is_last_turn: 
                 undo.enter_context(_on_a_copy(folder))
         if terms and terms.enabled and terms.write:
             _unshare_folders(terms.write, workdir, str(policy.root), home_of(sample.environ))
-            sample = structs.replace(sample, sandbox=structs.replace(terms, read=[*terms.read, *terms.write], write=[]))
+            terms = structs.replace(terms, read=[*terms.read, *terms.write], write=[], sockets=terms.write)
+            sample = structs.replace(sample, sandbox=terms)
         undo.enter_context(_with_hidden_files(case, workdir))
         if scope := CURRENT_SCOPE.get():
             undo.enter_context(scope.inner())

@@ -169,6 +169,8 @@ class SandboxUse(Struct, kw_only=True, frozen=True):
     confined: tuple[str, ...] = ()
     not_confined: tuple[str, ...] = ()
     is_off: bool = False
+    left_open: tuple[str, ...] = ()
+    """What confined code still reaches on this system: "sockets" or "some_sockets", "shared_memory", "file_modes"."""
 
 
 class SuiteReport(Figures, kw_only=True):

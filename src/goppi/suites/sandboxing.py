@@ -19,7 +19,7 @@ from goppi.suites.frozen import evaluators_of
 from goppi.suites.plan import SuiteOptions
 from goppi.suites.results import SandboxUse
 from goppi.system.processes import Finished
-from goppi.system.sandbox import Sandbox, located, trial_sandbox
+from goppi.system.sandbox import Sandbox, left_open, located, trial_sandbox
 from goppi.system.toolchains import home_of
 
 _COMMANDS, _CHECKS, _SETUP, _AGENT = "commands", "checks", "setup", "agent"
@@ -46,9 +46,13 @@ def sandbox_use(
     if options.no_sandbox or (policy.settings.sandbox and not policy.settings.sandbox.enabled):
         return SandboxUse(not_confined=tuple(parts), is_off=bool(parts))
     if isinstance(runtime, HostRuntime) and runtime.confinement is None:
-        return SandboxUse(confined=tuple(parts[1:]), not_confined=(_COMMANDS,))
-    is_users_program = runtime is not None and not runtime.capabilities.sees_every_call
-    return SandboxUse(confined=tuple(parts), not_confined=(_AGENT,) * (is_users_program and bool(parts)))
+        confined, not_confined = parts[1:], [_COMMANDS]
+    else:
+        is_users_program = runtime is not None and not runtime.capabilities.sees_every_call
+        confined, not_confined = parts, [_AGENT] * (is_users_program and bool(parts))
+    by_host = runtime.confinement.left_open if isinstance(runtime, HostRuntime) and runtime.confinement else ()
+    gaps = dict.fromkeys((*left_open(), *by_host) if confined else ())
+    return SandboxUse(confined=tuple(confined), not_confined=tuple(not_confined), left_open=tuple(gaps))
 
 
 def _runs_commands(runtime: Runtime, policy: Policy, cases: Collection[ReadyCase]) -> bool:

@@ -13,6 +13,7 @@ import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from msgspec import Struct, structs
 
@@ -20,7 +21,7 @@ from goppi.core.names import TRIAL_HOME_SUFFIX
 from goppi.core.patterns import is_within
 from goppi.core.policy import Policy
 from goppi.core.sandboxing import SandboxTerms, absolute
-from goppi.system import confinement, toolchains
+from goppi.system import confinement, toolchains, unix_sockets
 from goppi.system.processes import MAX_OUTPUT_BYTES, Finished, run_process
 
 USED_SUFFIX = ".used"
@@ -31,8 +32,11 @@ _OFFLINE = re.compile(
     r"Network is unreachable|not resolve|name resolution|ENOTFOUND|EAI_AGAIN|ENETUNREACH|dns error|Connection refused"
     r"|(?:n.t|not|Failed to) connect"
 )
+_NO_SOCKET = re.compile(r"\.sock|socket|\bconnect", re.IGNORECASE)
 _VARIABLE = re.compile(r"\b[A-Z][A-Z0-9_]{2,}\b")
 _SET_BY_A_SHELL = frozenset({"PWD", "OLDPWD", "SHELL", "SHLVL", "HOSTNAME"})
+_LANDLOCK_FOR_SOCKETS = 9
+_USERS = "/proc/self/uid_map"
 
 _library_file = functools.cache(confinement.library_file)
 
@@ -53,6 +57,10 @@ class Sandbox(Struct, frozen=True, kw_only=True):
     """What stays unreadable when a folder around it is opened."""
     read_only: tuple[str, ...] = ()
     """What stays unchanged inside a folder under `write`, where Linux gives a process mounts of its own."""
+    sockets: tuple[str, ...] | None = None
+    """The Unix sockets that it reaches, and folders of them. None for all."""
+    changeable: tuple[str, ...] = ()
+    """If any, no mode or time changes elsewhere, and /dev/shm is its own unless it is here. This too takes mounts."""
     withheld: frozenset[str] = frozenset()
     """The names of the caller's variables that it does not get."""
 
@@ -63,12 +71,16 @@ class Sandbox(Struct, frozen=True, kw_only=True):
         real = os.path.realpath(path)
         return any(is_within(real, each) for each in (self.write if to_write else (*self.write, *self.read)))
 
+    def entrance(self) -> confinement.Entrance:
+        """Raises `OSError` where there is no sandbox."""
+        return confinement.Entrance(*self._rules())
+
     def run(
         self, command: Sequence[str], cwd: str | Path, timeout: float | None, most_bytes: int = MAX_OUTPUT_BYTES
     ) -> Finished:
         """With both streams in `stdout`. Raises `SandboxError` rather than run the command unconfined."""
         try:
-            enter = confinement.Entrance(*self._rules())
+            enter = self.entrance()
         except OSError as error:
             raise SandboxError(str(error)) from error
         try:
@@ -108,16 +120,29 @@ class Sandbox(Struct, frozen=True, kw_only=True):
                 "The sandbox may have refused this. Use the work directory or $TMPDIR. "
                 "A person can allow a path with `sandbox: {read: [PATH]}` or `sandbox: {write: [PATH]}`."
             )
+        if self.sockets is not None and _NO_SOCKET.search(output) and (refused or ".sock" in output):
+            said.append("A person can allow a Unix socket with `sandbox: {write: [SOCKET]}`.")
         if not self.network and (_OFFLINE.search(output) or (refused and re.search("socket|connect", output))):
             said.append("The sandbox has no network. A person can allow it with `sandbox: {network: true}`.")
         if names := sorted(self.withheld.intersection(_VARIABLE.findall(f"{command} {output[-4000:]}"))):
             said.append(f"A person can pass variables into the sandbox with `sandbox: {{env: [{', '.join(names)}]}}`.")
         return " ".join(said)
 
-    def _rules(self) -> tuple[str, tuple[str, ...], tuple[str, ...], str, tuple[str, ...]]:
+    def _rules(self) -> tuple[Any, ...]:
         network = "open" if self.network else "private" if _has_private_networks() else "closed"
-        read_only = self.read_only if self.read_only and _has_private_mounts() else ()
-        return _library_file(), self.read, self.write, network, read_only
+        changeable = self.changeable if self.changeable and _can_freeze() else ()
+        has_mounts = changeable if self.changeable else self.read_only and _has_private_mounts()
+        read_only = self.read_only if has_mounts else ()
+        sockets, covered = self.sockets, ()
+        if sockets is not None and not _can_limit_sockets():
+            sockets, covered = None, unix_sockets.outside(sockets) if _can_freeze() else ()
+        return _library_file(), self.read, self.write, network, read_only, sockets, changeable, covered
+
+
+def left_open() -> tuple[str, ...]:
+    """What this system cannot keep from a trial's commands."""
+    sockets = () if _can_limit_sockets() else ("some_sockets",) if _can_freeze() else ("sockets",)
+    return sockets if _can_freeze() or sys.platform != "linux" else (*sockets, "shared_memory", "file_modes")
 
 
 def trial_sandbox(terms: SandboxTerms, policy: Policy, workdir: str, environ: Mapping[str, str]) -> Sandbox:
@@ -141,9 +166,18 @@ def trial_sandbox(terms: SandboxTerms, policy: Policy, workdir: str, environ: Ma
     named = (*terms.env, *policy.settings.shell_env)
     given = toolchains.variables(environ) | {name: environ[name] for name in named if name in environ}
     given |= {"HOME": scratch_home, "TMPDIR": f"{scratch_home}/tmp"}
+    shared, temporary = opened(write, closed), os.path.dirname(workdir)
+    # A file cannot be renamed or linked from one mount to another, so one mount holds the work directory and the home.
+    changeable = [temporary, *shared, *toolchains.CHANGEABLE_DEVICES]
+    if any(is_within(path, confinement.SHARED_MEMORY) for path in (*changeable, *read, root, home)):
+        changeable.append(confinement.SHARED_MEMORY)
+    users_own = [path for path in (root, home) if path != temporary and is_within(path, temporary)]
     return Sandbox(
         read=(*tools, *opened([*read, *(f"{policy.folder}/{name}" for name in ("skills", "memory"))], closed)),
-        write=(workdir, scratch_home, *opened([*write, *toolchains.DEVICES], closed)),
+        write=(workdir, scratch_home, *shared, *opened(toolchains.DEVICES, closed)),
+        sockets=(workdir, scratch_home, *_sockets(terms, root, home, closed)),
+        changeable=_outermost(changeable),
+        read_only=tuple(path for path in users_own if not any(is_within(path, each) for each in shared)),
         network=terms.network,
         environ=given,
         temporary=given["TMPDIR"],
@@ -166,7 +200,15 @@ def session_sandbox(terms: SandboxTerms, root: str, environ: Mapping[str, str]) 
         temporary=temporary,
         closed=closed,
         read_only=tuple(path for path in _located(terms.read_only, root, home) if path not in write),
+        sockets=None if terms.network else _sockets(terms, root, home, closed),
     )
+
+
+def _sockets(terms: SandboxTerms, root: str, home: str, closed: Sequence[str]) -> tuple[str, ...]:
+    """To read a folder is not to use the sockets in it."""
+    named = [*filter(unix_sockets.is_socket, _located(terms.read, root, home))]
+    named += _located([*terms.write, *terms.sockets], root, home)
+    return (*opened(named, closed), *unix_sockets.for_name_lookup(terms.network))
 
 
 def opened(paths: Iterable[str], closed: Sequence[str]) -> tuple[str, ...]:
@@ -192,7 +234,11 @@ def _located(paths: Iterable[str], root: str, home: str) -> list[str]:
 
 @functools.lru_cache(16)
 def _tools(installed: tuple[str, ...], closed: tuple[str, ...]) -> tuple[str, ...]:
-    paths = opened([path for path in installed if path not in closed], closed)
+    return _outermost(opened([path for path in installed if path not in closed], closed))
+
+
+def _outermost(paths: Sequence[str]) -> tuple[str, ...]:
+    paths = list(dict.fromkeys(paths))
     return tuple(path for path in paths if not any(path != other and is_within(path, other) for other in paths))
 
 
@@ -210,19 +256,35 @@ def _link_into(scratch_home: str, home: str, paths: list[str]) -> None:
 
 @functools.cache
 def _has_private_networks() -> bool:
-    return _can_enter("private", ())
+    return _tried("private") is not None
 
 
 @functools.cache
 def _has_private_mounts() -> bool:
-    return _can_enter("open", ("/etc",))
+    return _tried("open", read_only=("/etc",)) is not None
 
 
-def _can_enter(network: str, read_only: tuple[str, ...]) -> bool:
+@functools.cache
+def _can_limit_sockets() -> bool:
+    return confinement.landlock_version() >= _LANDLOCK_FOR_SOCKETS
+
+
+@functools.cache
+def _can_freeze() -> bool:
+    """Not if root would need a user namespace: there it cannot give a file away, as `tar` does."""
+    users = _tried("open", changeable=(os.devnull,), script=f'while read -r ids; do echo "$ids"; done <{_USERS}')
+    return users is not None and (os.geteuid() != 0 or users.split() == Path(_USERS).read_text().split())
+
+
+def _tried(
+    network: str, read_only: Sequence[str] = (), changeable: Sequence[str] = (), script: str = ":"
+) -> str | None:
+    """What the script prints when it is confined in that way. None if it cannot be."""
     if sys.platform != "linux":
-        return False
-    enter = confinement.Entrance(_library_file(), ["/"], [], network, read_only)
+        return None
     try:
-        return run_process(["/bin/sh", "-c", ":"], cwd="/", environ={}, timeout=60, before_exec=enter).exit_code == 0
-    except subprocess.SubprocessError:
-        return False
+        enter = confinement.Entrance(_library_file(), ["/"], [], network, read_only, None, changeable)
+        done = run_process(["/bin/sh", "-c", script], cwd="/", environ={}, timeout=60, before_exec=enter)
+    except (OSError, subprocess.SubprocessError):
+        return None
+    return done.stdout if done.exit_code == 0 else None

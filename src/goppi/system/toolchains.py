@@ -15,6 +15,8 @@ SYSTEM = """
 """.split()
 DEVICES = "/dev/null /dev/zero /dev/full /dev/tty /dev/ptmx /dev/pts /dev/shm".split()
 DEVICES += ["/dev"] * (sys.platform == "darwin")
+CHANGEABLE_DEVICES = ("/dev/null", "/dev/pts")
+"""Scripts touch a log that is /dev/null, and programs set the mode of a terminal that they open."""
 
 CREDENTIALS = """
     .ssh .gnupg .aws .azure .config .kube .docker .git-credentials .netrc .npmrc .pypirc .pgpass .vault-token .env

@@ -20,6 +20,7 @@ class CodexConfinement(Confinement):
     """A wrapper would not do: the model names the shell that it wants."""
 
     project_settings = ProjectSettings(left_out=(".codex/config.toml", ".codex/hooks.json", ".codex/rules"))
+    left_open = ("some_sockets", "shared_memory")
 
     @contextlib.contextmanager
     def launch(self, sandbox: Sandbox, run_variables: Mapping[str, str]) -> Iterator[Launch]:
