@@ -28,7 +28,7 @@ def import_config(files: Sequence[Path], as_json: bool) -> None:
     if report.unverified_cases:
         say(
             f"\n{counted(report.unverified_cases, 'case')} cannot pass yet. "
-            "In each, write a check for what 'unchecked' lists, or delete the line.",
+            "Give each an 'expected'. Where it has 'unchecked', write a check for each line, or delete the line.",
             fg="yellow",
         )
     say("\nRun them with:")

@@ -45,8 +45,10 @@ def paths_of(reference: str, *folders: Path) -> list[Path]:
     name = reference.removeprefix(FILE)
     if is_code(name):
         raise NotCarried(f"{name} is code, which an import does not run.")
-    if "://" in name or _MEDIA.search(name):
-        raise NotCarried(f"{name} is not a text file on this machine.")
+    if "://" in name:
+        raise NotCarried(f"{name} is not a file on this machine.")
+    if _MEDIA.search(name):
+        raise NotCarried(f"{name} is not text. Write this case yourself, with `image: PATH` or `file: PATH` as input.")
     for folder in folders:
         found = [name] if os.path.isfile(folder / name) else sorted(glob.glob(name, root_dir=folder, recursive=True))
         if paths := [folder / each for each in found if os.path.isfile(folder / each)]:

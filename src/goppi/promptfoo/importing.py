@@ -82,6 +82,9 @@ class _Importer:
 
     def run(self) -> PromptfooImport:
         tests, prompts = read_tests(self._config, self._path, self._lose), read_prompts(self._config, self._path.parent)
+        for provider in self._providers if len(prompts) > 1 else ():
+            if provider.get("prompts"):
+                self._lose(self._path.name, "A provider's own list of 'prompts' is left out. Choose them with --tag.")
         for key in filter(self._config.get, _NOT_RUN):
             self._lose(self._path.name, f"'{key}' is left out. {_NOT_RUN[key]}")
         files: dict[str, Any] = {}
@@ -114,13 +117,13 @@ class _Importer:
         if (chosen := as_list(data.get("prompts"))) and not _is_chosen(prompt.label, chosen):
             return
         if data.get("provider") or data.get("providers"):
-            self._note(test.where, "It names providers of its own. It now runs on each model that you give.")
+            self._note(test.where, "This test names providers of its own. It now runs on each model that you give.")
         transforms = [each.get("transform") for each in self._providers]
         data["options"] = data["options"] | {"provider_transforms": transforms}
         try:
             sets = list(variable_sets(test))
         except NotCarried as error:
-            self._lose(test.where, f"It is left out: {error}")
+            self._lose(test.where, f"This test is left out: {error}")
             return
         for variables in sets:
             name = _slug(str(data.get("description") or "")) or f"test-{place}"
@@ -145,7 +148,7 @@ class _Importer:
         for what in checks.changed:
             self._note(test.where, what)
         if not (checks.expected or unchecked):
-            self._note(test.where, "It has no assertion, so its trials are unverified until you give it 'expected'.")
+            self._note(test.where, "This test has no assertion, so it is unverified until you give it 'expected'.")
         self._needs_judge |= not checks.expected.keys().isdisjoint({"rubric", "reference"})
         self._report.cases += 1
         self._report.unverified_cases += bool(unchecked or not checks.expected)
@@ -199,7 +202,8 @@ class _Importer:
             if own := sorted(
                 key for key in {*model, *shared} - {"name", "base_url"} if model.get(key) != shared.get(key)
             ):
-                self._note(model["name"], f"Its {', '.join(own)} is not set. Give it under 'model' in harness.yaml.")
+                why = "A run takes settings only from 'model' in harness.yaml."
+                self._note(model["name"], f"This model will not run with its own {' and '.join(own)}. {why}")
         options = [self._config.get(key) for key in ("evaluateOptions", "commandLineOptions")]
         repeat = next((each["repeat"] for each in options if isinstance(each, dict) and "repeat" in each), None)
         for server, names in (servers or {None: {"MODEL": None}}).items():

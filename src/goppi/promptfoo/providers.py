@@ -69,8 +69,10 @@ def model_of(provider: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
         prefix, config = "openai", {"apiBaseUrl": server[0], "apiKeyEnvar": server[1], **config}
     prefix = _PREFIXES.get(f"{prefix}:{mode}") or (prefix if prefix in PROVIDERS else _PREFIXES.get(prefix, ""))
     model = model or str(config.get("model", ""))
-    if prefix not in PROVIDERS or not model or mode in _NOT_CHAT or "-sdk" in mode or "{{" in model:
+    if prefix not in PROVIDERS or not model or mode in _NOT_CHAT or "-sdk" in mode:
         raise NotCarried("goppi has no such provider. Choose a --model, with --base-url if it speaks OpenAI's API.")
+    if "{{" in model:
+        raise NotCarried(f"Its model's name comes from a variable. Give --model {prefix}:NAME.")
     kept = {
         key: value
         for key, value in config.items()
