@@ -197,3 +197,26 @@ def test_what_cannot_be_imported_is_refused_and_nothing_is_written(project, conf
     with pytest.raises(GoppiError, match=said):
         imported(project, config)
     assert not (project.workspace / "fixtures").exists()
+
+
+def test_each_prompt_has_its_own_rate_on_each_model(project):
+    tests = [{"vars": {"word": word}, "assert": [check("contains", "please")]} for word in "ab"]
+    imported(project, {"prompts": ["{{word}}", "{{word}} please"], "tests": tests})
+    agent(project, 'return task.request if task.model == "echo" else "please"')
+    run = ("run", "--runtime", "python:agent.py:answer", "--repeat", 2, "--model", "echo")
+    suite = project.json(*run, "--export", "t.csv", exit_code=1)
+    assert {tag: each["success_rate"] for tag, each in suite["tags"].items()} == {"prompt-1": 0, "prompt-2": 1}
+    assert (project.root / "t.csv").read_text().count('"promptfoo, prompt-2"') == 4
+    assert "prompt-2  100% (4/4)" in project.goppi("report", "latest").stdout
+    said = " ".join(project.goppi(*run, "--model", "polite", exit_code=1).stdout.split())
+    assert "Tag echo polite prompt-1 0% (0/4) 100% (4/4) prompt-2 100% (4/4) 100% (4/4)" in said
+    assert "| prompt-1 | 0% (0/4) | 100% (4/4) |" in project.goppi("report", "latest", "--markdown").stdout
+
+
+def test_what_is_left_out_comes_with_its_real_cause(project):
+    providers = ["anthropic:messages:{{ env.MODEL }}", {"id": "openai:m", "prompts": ["short"]}]
+    tests = [{"vars": {"q": "file://scan.webp"}}, {"vars": {"q": "Hello"}}]
+    said = str(imported(project, {"prompts": ["{{q}}", "{{q}}!"], "providers": providers, "tests": tests}))
+    assert "comes from a variable. Give --model anthropic:NAME." in said
+    assert "This test is left out: scan.webp is not text." in said
+    assert "own list of 'prompts' is left out" in said

@@ -1,7 +1,7 @@
 """A matrix on a terminal."""
 
 from goppi.cli.common import print_json, print_table, say
-from goppi.cli.report_view import COLOURS, show_next_steps, show_suite
+from goppi.cli.report_view import COLOURS, show_next_steps, show_suite, show_tags
 from goppi.core.text import one_line
 from goppi.reports.matrix_table import matrix_notices, matrix_problems, matrix_sentences, matrix_table
 from goppi.suites.matrix_report import MatrixReport, Report
@@ -21,6 +21,7 @@ def show_matrix(matrix: MatrixReport) -> None:
     say()
     for sentence in matrix_sentences(matrix):
         say(sentence)
+    show_tags(matrix)
     if problems := matrix_problems(matrix):
         say("\nWhy trials did not pass", bold=True)
     for name, problem, run_id in problems:

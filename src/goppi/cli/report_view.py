@@ -6,8 +6,10 @@ from goppi.cli.common import print_json, print_table, say
 from goppi.core.text import one_line
 from goppi.core.wording import counted, dollars, percent, points
 from goppi.reports import sentences
+from goppi.reports.tag_table import tag_table
 from goppi.runs.report import RunReport
 from goppi.runs.result_files import spending_line
+from goppi.suites.matrix_report import Report
 from goppi.suites.results import CaseReport, Comparison, SuiteReport
 
 COLOURS = {"met": "green", "missed": "red", "incomplete": "yellow"}
@@ -32,6 +34,7 @@ def show_suite(report: SuiteReport, *, every_case: bool = False) -> None:
         ]
         say()
         print_table(("Skill", "Passed", "Rate", "Cost"), rows)
+    show_tags(report)
     if report.interventions:
         say()
         rows_of_hooks = [(hook, decisions_line(decisions)) for hook, decisions in report.interventions.items()]
@@ -50,6 +53,13 @@ def show_suite(report: SuiteReport, *, every_case: bool = False) -> None:
         say(notice, fg="yellow")
     say(f"{report.status.capitalize()}: suite {report.suite_id}", fg=COLOURS[report.outcome], bold=True)
     show_next_steps([report])
+
+
+def show_tags(report: Report) -> None:
+    header, rows = tag_table(report)
+    if rows:
+        say()
+        print_table(header, rows)
 
 
 def show_next_steps(reports: list[SuiteReport]) -> None:

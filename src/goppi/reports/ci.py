@@ -7,6 +7,7 @@ from goppi.core.text import one_line, printable
 from goppi.core.wording import counted, inline
 from goppi.reports import sentences
 from goppi.reports.matrix_table import matrix_notices, matrix_problems, matrix_sentences, matrix_table
+from goppi.reports.tag_table import tag_table
 from goppi.runs.results import TrialResult
 from goppi.suites.matrix_report import MatrixReport, Report
 from goppi.suites.results import CaseReport, SuiteReport
@@ -24,6 +25,7 @@ def suite_markdown(report: SuiteReport) -> str:
         *(f"> {inline(notice, 600)}" for notice in sentences.notices(report)),
         table(("Measure", "Result"), sentences.headline_figures(report)),
         "\n".join(f"- Gate: {inline(sentences.gate_sentence(gate), 600)}" for gate in report.gates),
+        _tags(report),
     ]
     if report.baseline:
         parts.append(f"Against {inline(report.baseline.a)}. {inline(sentences.comparison_sentence(report.baseline))}")
@@ -48,9 +50,15 @@ def matrix_markdown(matrix: MatrixReport) -> str:
         *(f"> {inline(notice, 600)}" for notice in matrix_notices(matrix)),
         table([inline(title) for title in header], rows),
         "\n".join(f"- {inline(sentence, 600)}" for sentence in matrix_sentences(matrix)),
+        _tags(matrix),
         table(("Suite", "Commonest problem"), problems) if problems else "",
     ]
     return "\n\n".join(part for part in parts if part) + "\n"
+
+
+def _tags(report: Report) -> str:
+    header, rows = tag_table(report)
+    return table([inline(title) for title in header], rows) if rows else ""
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:

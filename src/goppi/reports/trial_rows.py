@@ -26,6 +26,7 @@ class TrialRow(Struct, kw_only=True):
     without_skill: bool
     skill_id: str | None
     case_id: str
+    tags: list[str]
     trial: int
     status: RunStatus
     reason: str
@@ -66,6 +67,7 @@ def _rows_of(engine: Engine, suite: SuiteReport, masker: Masker) -> Iterator[Tri
                 without_skill=suite.without_skill,
                 skill_id=case.skill_id,
                 case_id=case.case_id,
+                tags=case.tags,
                 trial=trial.trial,
                 status=trial.status,
                 reason=masker.text(trial.reason),
@@ -96,4 +98,5 @@ def rows_as_csv(rows: Sequence[TrialRow]) -> bytes:
 
 
 def _cell(value: object) -> object:
+    value = ", ".join(value) if isinstance(value, list) else value
     return spreadsheet_cell(shorten(value, _CELL_CHARACTERS)) if isinstance(value, str) else value

@@ -102,6 +102,7 @@ class PlannedCase(Struct, kw_only=True, omit_defaults=True):
     """Its part in run ids: safe as a folder's name, and unique in the suite."""
     about: str = ""
     """For a dataset's row, the start of its description, masked."""
+    tags: list[str] = []
     task_hash: str = ""
     check_hashes: dict[str, str] = {}
     """By key of `expected`, so that grading again can tell which checks are as they were."""

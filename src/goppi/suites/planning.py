@@ -1,5 +1,6 @@
 """Makes a plan from what the user asked for and what the hooks say."""
 
+import functools
 from datetime import UTC, datetime
 
 from msgspec import structs
@@ -8,6 +9,7 @@ from goppi.core.decisions import REFUSING
 from goppi.core.errors import UsageError
 from goppi.core.hooks import BudgetThresholds, DecisionMap, Hook, SuiteControls
 from goppi.core.masking import Masker
+from goppi.core.patterns import composed
 from goppi.core.policy import Policy
 from goppi.core.text import one_line
 from goppi.engine.engine import Engine
@@ -38,6 +40,7 @@ def make_plan(engine: Engine, cases: dict[CaseKey, ReadyCase], runtime: Runtime,
     frozen = frozen_conditions(policy, cases.values(), runtime, options.without_skill)
     use = sandbox_use(policy, cases.values(), runtime, options)
     masker = Masker()
+    masked_tags = functools.cache(lambda tags: list(dict.fromkeys(composed(masker.text(tag)) for tag in tags)))
     plan = SuitePlan(
         suite_id=new_suite_id(),
         started=datetime.now(UTC),
@@ -50,6 +53,7 @@ def make_plan(engine: Engine, cases: dict[CaseKey, ReadyCase], runtime: Runtime,
                 repeat=options.repeat or case.spec.repeat or repeats[case.skill_id] or DEFAULT_REPEAT,
                 name=name,
                 about=one_line(masker.text(case.spec.description or ""), _ABOUT_CHARACTERS) if case.dataset else "",
+                tags=masked_tags(tuple(case.spec.tags)),
                 task_hash=case.task_hash,
                 check_hashes=case.check_hashes(policy),
                 should_fire=case.should_fire,

@@ -80,6 +80,7 @@ class CaseReport(Figures, kw_only=True):
     skill_id: str | None = None
     about: str = ""
     """For a dataset's row, the start of its description or input."""
+    tags: list[str] = []
     flaky: bool = False
     should_fire: bool = True
     firing: FiringRate | None = None
@@ -222,6 +223,8 @@ class SuiteReport(Figures, kw_only=True):
     baseline: Comparison | None = None
     frozen: dict[str, str] = {}
     skills: dict[str, Figures] = {}
+    tags: dict[str, Figures] = {}
+    """For each tag that several cases have, but not all."""
     cases: list[CaseReport] = []
 
     @property

@@ -18,6 +18,7 @@ from goppi.suites.gates import EarlyStopper, judge_gate, overall
 from goppi.suites.journal import SuiteJournal
 from goppi.suites.results import CaseReport, EarlyStop, Figures, Firing, FiringRate, Gate, GateResult, SuiteReport
 
+_MOST_TAGS = 64
 _NO_ANSWER = frozenset({"crash", "timeout"})
 
 
@@ -87,6 +88,7 @@ def summarize(journal: SuiteJournal) -> SuiteReport:
             skill: Figures(**_figures([group for group in groups if group.case.skill_id == skill], stopped))
             for skill in dict.fromkeys(case.skill_id for case in plan.cases if case.skill_id)
         },
+        tags={tag: Figures(**_figures(tagged, stopped)) for tag, tagged in _by_tag(groups).items()},
         cases=cases,
     )
     report.interval_new_cases = _hull(
@@ -101,12 +103,24 @@ def summarize(journal: SuiteJournal) -> SuiteReport:
     return report
 
 
+def _by_tag(groups: Sequence[_Trials]) -> dict[str, list[_Trials]]:
+    """Of very many tags, those with the most cases."""
+    counts = Counter(tag for group in groups for tag in group.case.tags)
+    telling = Counter({tag: count for tag, count in counts.items() if 1 < count < len(groups)})
+    tagged: dict[str, list[_Trials]] = {tag: [] for tag in sorted(dict(telling.most_common(_MOST_TAGS)))}
+    for group in groups if tagged else ():
+        for tag in tagged.keys() & group.case.tags:
+            tagged[tag].append(group)
+    return tagged
+
+
 def _case_report(group: _Trials, stopped: bool) -> CaseReport:
     return CaseReport(
         **_figures([group], stopped),
         case_id=group.case.case_id,
         skill_id=group.case.skill_id,
         about=group.case.about,
+        tags=group.case.tags,
         flaky=group.passed > 0 and group.failed > 0,
         should_fire=group.case.should_fire,
         firing=_firing_rate([group]),
