@@ -46,7 +46,7 @@ def test_a_huge_file_is_never_read_and_doctor_names_it(scratch_home):
     assert time.process_time() - started < 5 and desk.stored_bytes() < 1e6
     desk.undo(exit_code=None)
     assert (desk.root / "huge.bin").stat().st_size == 20 << 30
-    assert "not covered: huge.bin (over 50 MB)" in desk.goppi("doctor", exit_code=None)
+    assert "not fully covered: huge.bin (over 50 MB)" in desk.goppi("doctor", exit_code=None)
 
 
 def test_a_folder_of_too_many_files_is_left_out_and_asked_about(scratch_home):
@@ -60,7 +60,7 @@ def test_a_folder_of_too_many_files_is_left_out_and_asked_about(scratch_home):
     desk.agent("echo x > data/7")
     desk.undo()
     assert desk.read("data/7") == desk.read("zebra/notes.md") == WORK
-    assert "not covered: data/ (too many files)" in desk.goppi("doctor", exit_code=None)
+    assert "not fully covered: data/ (too many files)" in desk.goppi("doctor", exit_code=None)
 
 
 def test_data_does_not_crowd_out_the_persons_files(scratch_home, monkeypatch):

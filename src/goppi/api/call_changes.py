@@ -15,6 +15,7 @@ from goppi.engine.engine import Engine
 from goppi.files.restoring import Contents
 from goppi.files.secret_files import may_hold_secrets
 from goppi.files.undo_plan import Restoration, UndoPlan, split_item
+from goppi.files.vault import Vault
 from goppi.files.versions import Alteration, ItemKind, KeptCall
 
 _MOST_SHOWN_BYTES = 1 << 20
@@ -44,14 +45,14 @@ class PlannedStep(Struct):
     remark: str
 
 
-def changed_item(call: KeptCall, change: Alteration) -> ChangedItem:
+def changed_item(call: KeptCall, change: Alteration, vault: Vault) -> ChangedItem:
     return ChangedItem(
         path=_item_name(change.path, change.kind, call.root),
         kind=change.kind,
         action="replaced" if change.kind == "remote" else change.action,
         owner=("run" if change.before.owner else "person") if change.before.is_unsaved else None,
         uncertain=change.certainty != "named" and change.kind == "file",
-        copy_kept=change.before.is_kept or not change.before.is_unsaved,
+        copy_kept=vault.has_copy(os.fsdecode(call.root), change.before) or not change.before.is_unsaved,
     )
 
 
@@ -92,6 +93,7 @@ def planned_step(step: Restoration, plan: UndoPlan) -> PlannedStep:
     if step.left_because:
         return PlannedStep(name, "leave", step.is_uncertain, step.left_because)
     marks = ["uncertain: the call did not name it" * (step.is_uncertain and step.kind == "file"), step.note]
+    marks.append("as it last stood, not as it was before the call" * step.is_last_state)
     action: Literal["restore", "remove"] = "restore" if step.wanted.exists else "remove"
     return PlannedStep(name, action, step.is_uncertain, "; ".join(filter(None, marks)))
 

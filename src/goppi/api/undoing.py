@@ -14,6 +14,7 @@ from goppi.core.patterns import is_within, path_matcher
 from goppi.core.policy import Policy
 from goppi.engine.snapshots import open_snapshots, snapshot_limits
 from goppi.files.restoring import begin_undo, carry_out
+from goppi.files.shelf import Shelf
 from goppi.files.snapshots import ProjectSnapshots
 from goppi.files.undo_plan import UndoPlan, plan_undo
 from goppi.files.vault import Vault
@@ -167,7 +168,7 @@ def store_usage(policy: Policy) -> StoreUsage:
     )
     try:
         with _vault(policy) as vault:
-            usage.bytes = vault.used_bytes() if vault.folder else 0
+            usage.bytes = vault.used_bytes() + vault.shelf.used_bytes() if vault.shelf else 0
     except GoppiError as error:
         usage.error = str(error)
     if is_within(os.path.realpath(os.path.expanduser("~")), root):
@@ -182,8 +183,8 @@ def store_usage(policy: Policy) -> StoreUsage:
 
 def prune_snapshots(policy: Policy, *, everything: bool, dry_run: bool) -> int:
     """Removes those that have expired, or all. Returns the bytes that were in use."""
-    folder = policy.snapshot_folder
-    size = sum(path.stat().st_size for path in folder.glob("store.sqlite*"))
+    folder, shelf = policy.snapshot_folder, Shelf(str(policy.snapshot_folder))
+    size = sum(path.stat().st_size for path in folder.glob("store.sqlite*")) + shelf.used_bytes()
     if size and not dry_run:
         try:
             with _vault(policy) as vault:
@@ -191,4 +192,5 @@ def prune_snapshots(policy: Policy, *, everything: bool, dry_run: bool) -> int:
         except GoppiError:
             for path in folder.glob("store.sqlite*") if everything else ():
                 path.unlink()
+            shelf.sweep((), math.inf) if everything else None
     return size

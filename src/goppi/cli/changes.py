@@ -18,7 +18,7 @@ def _changes_of(policy: Policy, call: KeptCall, masker: Masker | None) -> list[C
     with snapshots_of(policy, call) as project, contextlib.ExitStack() as stack:
         contents, items = Contents(project, stack), []
         for change in project.vault.alterations(call):
-            items.append(item := changed_item(call, change))
+            items.append(item := changed_item(call, change, project.vault))
             if masker and change.kind == "file":
                 item.diff = masked_diff(change, item.path, contents, masker)
         return items

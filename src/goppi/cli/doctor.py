@@ -22,7 +22,7 @@ def _show_snapshots(usage: "StoreUsage") -> None:
         say(f"  {usage.error}", fg="yellow")
     for path in usage.not_covered[:20]:
         why = "too many files" if path.endswith("/") else f"over {usage.most_file_bytes / 1e6:,g} MB"
-        say(f"  not covered: {one_line(short_path(path)) or './'} ({why})", fg="yellow")
+        say(f"  not fully covered: {one_line(short_path(path)) or './'} ({why})", fg="yellow")
     if len(usage.not_covered) > 20:
         say(f"  and {len(usage.not_covered) - 20:,} more; --json lists them", fg="yellow")
     say()

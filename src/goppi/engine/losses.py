@@ -17,6 +17,8 @@ from goppi.engine.facts import EventFacts
 from goppi.engine.git_losses import GitLosses
 from goppi.engine.stakes import Stake
 from goppi.files import kinds
+from goppi.files.large_files import LargeFiles
+from goppi.files.ownership import names
 from goppi.files.snapshots import ProjectSnapshots
 from goppi.files.survey import MOST_IN_FOLDER, NOT_WORK
 from goppi.files.versions import KeptCall, Version
@@ -27,6 +29,8 @@ _MOST_COPIED_BYTES = 500 << 20
 _EXPANDED_ELSEWHERE = re.compile(r"[({$~%\\]")
 _SHELL_WORDS = frozenset("rm cd ls echo mkdir".split())
 _SPARING = frozenset("-n --dry-run --ignore-existing -b --backup".split())
+_REFUSE_LINKED = frozenset("gzip gunzip pigz unpigz bzip2 bunzip2 xz unxz lzma compress".split())
+"""These programs skip a file that has a second hard link."""
 _LOG = re.compile(r"\.(?:log|out|err|pid)$")
 _COPY_IF_ABSENT = re.compile(
     r"\s*(?:(?P<negated>if (?:\[\[?|test) ! |(?:\[\[?|test) ! )|(?:\[\[?|test) )-[fe] (?P<tested>[\w./-]+)(?: \]\]?)?"
@@ -44,6 +48,8 @@ class Losses:
         self._places = Places(Surroundings(self._root, self._root, environ=environ))
         self._git = GitLosses(project, found, call, self._count)
         self._room, self._files_left = _MOST_COPIED_BYTES, MOST_IN_FOLDER
+        self._large = LargeFiles(self._tree)
+        self._asked_about: set[str] = set()
 
     def weigh(self) -> list[Effect]:
         """Also takes the snapshot, and notes on the call what it names."""
@@ -52,13 +58,21 @@ class Losses:
         self._call.named = list(map(os.fsencode, named))
         self._call.moves_to = [os.fsencode(path) for path, effect in named.items() if effect.origin == "moved"]
         self._project.catch_up(named, thoroughly=self._facts.tier == "irreversible" and self._git.is_involved)
-        if len(effects) > _MOST_WEIGHED:
-            return effects
-        return [
-            each if each is effect else structs.replace(each, is_weighed=True)
-            for index, effect in enumerate(effects)
-            for each in self._weighed(effect, index)
-        ]
+        if len(effects) <= _MOST_WEIGHED:
+            effects = [
+                each if each is effect else structs.replace(each, is_weighed=True)
+                for index, effect in enumerate(effects)
+                for each in self._weighed(effect, index)
+            ]
+        if self._call.is_opaque and self._tree.large:
+            self._keep_large_files()
+        return effects
+
+    def _keep_large_files(self) -> None:
+        """Not one whose loss a person has to approve: deleting it is then meant to free its space."""
+        packing = [each for each in self._facts.effects if self._words(each)[0] in _REFUSE_LINKED]
+        packed = [os.fsencode(_real(each.path)) for each in packing if each.path]
+        self._large.keep_all(lambda path: path in self._asked_about or names(packed, path))
 
     def _words(self, effect: Effect) -> list[str]:
         return self._facts.commands[effect.command] if effect.command is not None else [""]
@@ -104,11 +118,12 @@ class Losses:
             yield self._judged(effect, self._of_deleting(effect, index), "unsaved work in")
 
     def _judged(self, effect: Effect, stake: Stake | None, what: str) -> Effect:
-        """A script's author has meant what its analysis lets pass, such as a `clean` target."""
-        if stake is None or (effect.script and effect.tier != "irreversible"):
+        """A script's author has meant what its analysis lets pass, such as a `clean` target, if undo can help."""
+        if stake is None or (effect.script and effect.tier != "irreversible" and not self._is_for_good(effect, stake)):
             return effect
         said = _WORDS_SAY_WHY.sub("", effect.summary)
         if stake.needs_approval:
+            self._asked_about.update(stake.persons)
             loss = stake.loss(self._tree, what)
             summary = f"discards {loss}" if effect.harm == "discards" else f"{said}, and with it {loss}"
             return structs.replace(effect, tier="irreversible", summary=summary)
@@ -119,6 +134,13 @@ class Losses:
         assert self._found.rating
         tier = highest_tier(["reversible", self._found.rating.tier])
         return structs.replace(effect, tier=tier, summary=f"{said} ({stake.why_harmless()})")
+
+    def _is_for_good(self, effect: Effect, stake: Stake) -> bool:
+        """A link does not help against a write in place, but most files that a script writes, it can write again."""
+        uncopied = [path for path, version in stake.persons.items() if not (version.is_kept or _LOG.search(path))]
+        if effect.kind == "delete" and effect.harm != "empties":
+            return not all(map(self._large.keep, uncopied))
+        return any(map(kinds.is_precious, uncopied))
 
     def _overwriting(self, effect: Effect, path: str) -> Effect:
         if not os.path.isfile(path) or not self._is_followed(effect):

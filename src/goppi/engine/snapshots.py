@@ -142,12 +142,12 @@ class Snapshots:
                 own = [each.path for each in seen if each.kind == "file" and each.certainty != "doubtful"]
                 facts.altered = [legible(relative_to(path, project.root)) for path in own[:_MOST_ALTERED]]
                 if seen:
-                    _tell(facts, binding, call, _unasked(_lost(project, seen), facts), project.root)
+                    _tell(facts, binding, call, _unasked(_lost(project, seen), facts), project)
                 if leaves_a_process(event):
                     project.follow_background(call)
             for call in project.running(event.run_id):
                 if call.is_background and (alterations := project.vault.alterations(call)):
-                    _tell(facts, binding, call, _lost(project, alterations), project.root)
+                    _tell(facts, binding, call, _lost(project, alterations), project)
                     project.vault.close_call(call)
                     project.follow_background(call)
 
@@ -164,13 +164,17 @@ class Snapshots:
             for call in calls if event.event in binding.events or event.event == "on_run_end" else ():
                 project.vault.close_call(call)
                 lost = _lost(project, project.vault.alterations(call))
-                _tell(gathered.found.facts, binding, call, lost, project.root)
+                _tell(gathered.found.facts, binding, call, lost, project)
 
 
 def _weigh(project: "ProjectSnapshots", found: EventFacts, call: KeptCall, environ: Mapping[str, str]) -> list[Effect]:
     """Takes the snapshot. Returns the call's effects, each with the tier of what it would lose."""
     if not (found.facts.effects or found.facts.commands):  # It names no file, so there is nothing to weigh or foretell.
         project.catch_up()
+        if project.tree.large:
+            from goppi.files.large_files import LargeFiles
+
+            LargeFiles(project.tree).keep_all()
         return []
     from goppi.engine.losses import Losses
 
@@ -241,9 +245,10 @@ def _unasked(lost: list[Alteration], facts: Facts) -> list[Alteration]:
     return [each for each in lost if not names(asked, each.path) and not (is_asked and each.kind == "stash")]
 
 
-def _tell(facts: Facts, binding: Binding, call: KeptCall, lost: list[Alteration], root: str) -> None:
+def _tell(facts: Facts, binding: Binding, call: KeptCall, lost: list[Alteration], project: "ProjectSnapshots") -> None:
     if not lost:
         return
+    root = project.root
 
     def listed(changes: list[Alteration]) -> str:
         names = [_OF_GIT.get(each.kind) or one_line(legible(relative_to(each.path, root))) for each in changes]
@@ -251,7 +256,8 @@ def _tell(facts: Facts, binding: Binding, call: KeptCall, lost: list[Alteration]
             f" and {len(names) - _MOST_SHOWN} more" if len(names) > _MOST_SHOWN else ""
         )
 
-    kept, gone = ([each for each in lost if each.before.is_kept == is_kept] for is_kept in (True, False))
+    has_copy = {each.path: project.vault.has_copy(root, each.before) for each in lost}
+    kept, gone = ([each for each in lost if has_copy[each.path] == is_kept] for is_kept in (True, False))
     did = "may have removed" if call.is_background else "removed"
     reason = f"`{one_line(call.summary, 80)}` {did} unsaved work that this run did not make: {listed(lost)}."
     if gone:
@@ -259,5 +265,7 @@ def _tell(facts: Facts, binding: Binding, call: KeptCall, lost: list[Alteration]
     if kept:
         undo = shlex.join(["goppi", "undo", call.run_id, "--call", call.id, "--yes"])
         reason += f" A copy is kept. If that was not meant, bring it back with: {undo}"
+    if size := sum(each.before.size for each in kept if each.before.samples):
+        reason += f"\nThe copy holds {size / 1e6:,.0f} MB of the disk until it expires, or `goppi prune --snapshots`."
     earlier = facts.answers.get(binding.hook.id)
     facts.answers[binding.hook.id] = Vote("warn", f"{earlier.reason}\n{reason}" if earlier else reason, WORK_LOST)

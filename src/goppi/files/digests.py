@@ -25,15 +25,26 @@ _RUNNER_FILES = {
     "npm|pnpm|yarn|bun": ("package.json",),
     "pytest|tox": ("pytest.ini", "pyproject.toml", "setup.cfg", "tox.ini", "conftest.py"),
 }
+LARGE_BYTES = 1 << 20
+"""A snapshot may make a hard link to a file of this size, which moves its ctime."""
+_MOST_HASHED_AGAIN = 64 << 20
 _SETTLED_NANOSECONDS = 2_000_000_000
 _MOST_REMEMBERED = 500_000
 
 _remembered: dict[str, tuple[tuple[int, ...], str]] = {}
 
 
-def signature(status: os.stat_result) -> tuple[int, ...]:
-    """Changes whenever the file does: no program can set the ctime back."""
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
+def signature(status: os.stat_result, *, exact: bool = False) -> tuple[int, ...]:
+    """Changes whenever the file does: no program can set the ctime back.
+
+    Unless `exact`, a large file has its mode in place of the ctime, so that goppi's own link to it is no change.
+    """
+    third = status.st_ctime_ns if exact or not _may_be_linked(status) else status.st_mode
+    return status.st_size, status.st_mtime_ns, third, status.st_ino
+
+
+def _may_be_linked(status: os.stat_result) -> bool:
+    return status.st_size >= LARGE_BYTES and stat.S_ISREG(status.st_mode)
 
 
 def signatures(root: str, names: Sequence[str], *, through_links: bool) -> dict[bytes, tuple[int, ...]]:
@@ -53,9 +64,10 @@ def signatures(root: str, names: Sequence[str], *, through_links: bool) -> dict[
     return found
 
 
-def is_settled(status: os.stat_result) -> bool:
+def is_settled(status: os.stat_result, *, exact: bool = False) -> bool:
     """A file that has only just changed could change again within the same tick of the clock."""
-    return time.time_ns() - status.st_ctime_ns > _SETTLED_NANOSECONDS
+    changed = status.st_ctime_ns if exact or not _may_be_linked(status) else status.st_mtime_ns
+    return time.time_ns() - changed > _SETTLED_NANOSECONDS
 
 
 def blob_id(content: bytes, algorithm: str = "sha1") -> str:
@@ -72,8 +84,8 @@ def file_digest(path: str) -> str | None:
         return None
     if not stat.S_ISREG(status.st_mode):
         return None
-    known = _remembered.get(path)
-    if known and known[0] == signature(status):
+    known, exact = _remembered.get(path), status.st_size <= _MOST_HASHED_AGAIN
+    if known and known[0] == signature(status, exact=exact):
         return known[1]
     blob = hashlib.sha1(b"blob %d\0" % status.st_size, usedforsecurity=False)
     descriptor = os.open(path, os.O_RDONLY)
@@ -85,10 +97,10 @@ def file_digest(path: str) -> str | None:
     finally:
         os.close(descriptor)
     digest = f"{'100755' if status.st_mode & stat.S_IXUSR else '100644'} {blob.hexdigest()}"
-    if is_settled(status):
+    if is_settled(status, exact=exact):
         if len(_remembered) >= _MOST_REMEMBERED:
             _remembered.clear()
-        _remembered[path] = (signature(status), digest)
+        _remembered[path] = (signature(status, exact=exact), digest)
     return digest
 
 

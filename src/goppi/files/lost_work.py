@@ -38,6 +38,9 @@ def is_mostly_gone(tree: ProjectTree, change: Alteration) -> bool:
         return not (kinds.is_database(change.path) and change.path.endswith(("-wal", "-shm", "-journal", ".wal")))
     if after.committed:
         return True
+    if before.samples and after.samples:
+        alike = sum(one == other for one, other in zip(before.samples, after.samples, strict=False))
+        return after.size * 2 < before.size or alike * 2 < len(before.samples)
     old, new = tree.vault.content(before.blob), tree.vault.content(after.blob)
     if old is None or new is None or b"\0" in old[:8000]:
         return after.size * 2 < before.size

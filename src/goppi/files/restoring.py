@@ -9,8 +9,10 @@ from collections.abc import Callable
 from msgspec import structs
 
 from goppi.core.errors import GoppiError
+from goppi.files.large_files import LargeFiles
 from goppi.files.listing import GitError, git
 from goppi.files.repository import rebuilt, unpack
+from goppi.files.shelf import bring_back, is_as, is_same_file
 from goppi.files.snapshots import ProjectSnapshots
 from goppi.files.undo_plan import Restoration, UndoPlan, link_above, split_item
 from goppi.files.versions import KeptCall, Version
@@ -68,6 +70,10 @@ def begin_undo(project: ProjectSnapshots, plan: UndoPlan, by: str | None = None)
     call.summary = f"goppi undo of {', '.join(ids[:3])}{' and more' if len(ids) > 3 else ''}"
     call.summary += f", by {by}" if by else ""
     call.files = [os.fsencode(step.path) for step in plan.steps]
+    replaced = {step.path for step in plan.steps if not step.moved_to}
+    large = LargeFiles(project.tree)
+    for path in replaced & project.tree.large:
+        large.keep(path)
     project.begin(call)
     return call
 
@@ -137,14 +143,20 @@ def _restore(project: ProjectSnapshots, step: Restoration, contents: Contents) -
     _refuse_links(step.path)
     if wanted.kind == "folder":
         return os.makedirs(step.path, stat.S_IMODE(wanted.mode) | 0o700, exist_ok=True)
-    if (content := contents.of(step.path, wanted)) is None:
+    shelf = project.vault.shelf
+    entry = shelf.find(project.root, wanted) if shelf else None
+    if entry and not step.is_last_state and not is_as(entry, wanted):
+        raise GoppiError("it has been written to since the plan was made")
+    if (content := b"" if entry else contents.of(step.path, wanted)) is None:
         raise GoppiError("neither the store nor git has it. If a remote does, clone the project again first")
     os.makedirs(folder := os.path.dirname(step.path), exist_ok=True)
     draft = f"{folder}/{_DRAFT}"
     try:
         with contextlib.suppress(FileNotFoundError):
             os.unlink(draft)
-        if stat.S_ISLNK(wanted.mode):
+        if entry:
+            bring_back(entry, draft, wanted)
+        elif stat.S_ISLNK(wanted.mode):
             os.symlink(content, os.fsencode(draft))
         else:
             _write(draft, content, wanted)
@@ -155,6 +167,8 @@ def _restore(project: ProjectSnapshots, step: Restoration, contents: Contents) -
         with contextlib.suppress(OSError):
             os.unlink(draft)
         raise
+    if shelf and entry and is_same_file(entry, step.path):
+        shelf.drop(entry)
     return None
 
 

@@ -10,6 +10,7 @@ import time
 from collections.abc import Collection, Iterable, Iterator
 
 from goppi.core.patterns import is_glob, is_within
+from goppi.files.large_files import LargeFiles
 from goppi.files.ownership import attribute
 from goppi.files.tree import ProjectTree
 from goppi.files.vault import Vault
@@ -134,8 +135,12 @@ def project_snapshots(
                     project.vault.sweep_if_due()
                     with project.vault.writing():
                         project.tree.load()
+                        had_large = bool(project.tree.large)
                         yield project
                         project.tree.save()
+                    if had_large or project.tree.large:
+                        with contextlib.suppress(OSError):  # What stays is found there too, or swept.
+                            LargeFiles(project.tree).release()
             except BaseException:
                 project.close()  # What it remembers may be ahead of the store.
                 raise

@@ -8,15 +8,17 @@ from msgspec import structs
 
 from goppi.core.patterns import is_within
 from goppi.files import kinds
-from goppi.files.digests import blob_id, is_settled, signature
+from goppi.files.digests import LARGE_BYTES, blob_id, is_settled, signature
 from goppi.files.listing import GitError
 from goppi.files.repository import Repository, committed_files, committed_version, rebuilt
+from goppi.files.shelf import samples_of
 from goppi.files.survey import MOST_UNSAVED, Survey
 from goppi.files.vault import Vault
 from goppi.files.versions import Alteration, Version
 from goppi.files.watching import FolderWatcher
 
 _MOST_BYTES_IN_A_LOOK = 256 << 20
+"""Of large files, and as much again of the others, which the shelf does not take."""
 _MOST_FOLLOWED = 1000
 _GIT_NOISE = ("COMMIT_EDITMSG", "FETCH_HEAD", "ORIG_HEAD", "gc.pid", "gc.log")
 
@@ -29,12 +31,16 @@ class ProjectTree:
         self.root, self.vault, self.is_walked = root, vault, is_walked
         self.survey = Survey(root, left_out)
         self.items: dict[str, Version] = {}
+        self.large: set[str] = set()
+        """The items that only the shelf can keep."""
         self._edition: bytes | None = None
         self._unsaved: dict[str, Version | None] = {}
         self._watcher: FolderWatcher | None = None
         self._surveys = 0
         self._is_current = False
-        self._room = 0
+        self._room = {True: 0, False: 0}
+        """By whether a file is large."""
+        self._put_off: set[str] = set()
         self.was_uncovered: list[str] = []
         """Where the look before the last may have missed files."""
         self.newly_committed: set[str] = set()
@@ -52,6 +58,7 @@ class ProjectTree:
     def load(self) -> None:
         if (edition := self.vault.edition(self.root)) != self._edition:
             self.items, self._edition, self._is_current = self.vault.items(self.root), edition, False
+            self.large = {path for path, each in self.items.items() if each.samples}
 
     def save(self) -> None:
         if self._unsaved or self.is_new or self.survey.uncovered != self.vault.uncovered(self.root):
@@ -59,6 +66,7 @@ class ProjectTree:
             self._unsaved = {}
 
     def put(self, path: str, version: Version) -> None:
+        self.large.add(path) if version.samples else self.large.discard(path)
         if version.exists or self._saved_version(path).exists:
             self.items[path] = self._unsaved[path] = version
         elif self.items.pop(path, None):
@@ -74,11 +82,13 @@ class ProjectTree:
 
     def look(self, named: Collection[str] = (), *, thoroughly: bool = False) -> list[Alteration]:
         """What has changed since the last look. `named` paths are looked at wherever they lie."""
-        self._room, self.newly_committed = _MOST_BYTES_IN_A_LOOK, set()
+        self._room, self.newly_committed = dict.fromkeys(self._room, _MOST_BYTES_IN_A_LOOK), set()
+        put_off, self._put_off = self._put_off, set()
         self.was_uncovered = self.vault.uncovered(self.root)
         paths = self._watched_changes() if self.is_walked else set()
         if paths is None or (thoroughly and self.is_walked):
             return self._look_at_everything(named)
+        paths |= put_off
         return self._compare({path: self.version(path) for path in (*paths, *named)}, named) if paths or named else []
 
     def pin(self, path: str) -> Version:
@@ -221,22 +231,26 @@ class ProjectTree:
         if not (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)):
             return Version() if before.exists else before
         committed = committed_version(self.survey.committed(path)).blob
-        stamp = signature(status)
+        stamp, is_large = signature(status, exact=True), status.st_size >= LARGE_BYTES
         is_unchanged = stamp == before.stamp and before.is_settled
         is_saved = is_unchanged and bool(committed) and (is_clean or committed in (before.blob, before.committed))
         if is_unchanged and (before.is_kept or (is_saved and before.blob == committed)):
             saved_as = committed if is_saved else ""
             return before if before.committed == saved_as else structs.replace(before, committed=saved_as)
-        now = Version(status.st_mode, size=status.st_size, stamp=stamp, is_settled=is_settled(status))
-        may_read = is_needed or status.st_size <= self._room or status.st_size < 1 << 16
+        now = Version(status.st_mode, size=status.st_size, stamp=stamp, is_settled=is_settled(status, exact=True))
+        may_read = is_needed or status.st_size <= self._room[is_large] or status.st_size < 1 << 16
+        if not may_read and status.st_size <= min(self.vault.limits.file_bytes, _MOST_BYTES_IN_A_LOOK):
+            self._put_off.add(path)
         has_room = may_read and self.vault.has_room(status.st_size, is_needed=is_needed)
         is_compared = bool(committed) and may_read and status.st_size <= self.vault.limits.file_bytes
         if (has_room or is_compared) and (content := _read(path, status)) is not None:
-            self._room -= len(content)
+            self._room[is_large] -= len(content)
             now.blob = blob_id(content)
             now.is_kept = now.blob != committed and self.vault.keep(now.blob, content, is_needed=is_needed)
         if is_clean or (committed and committed in (now.blob, before.committed if before.blob == now.blob else "")):
             now.committed = committed
+        if is_large and now.is_unsaved and not now.is_kept:
+            now.samples = before.samples if is_unchanged and before.samples else samples_of(path, now.size)
         if now.is_same(before) or (now.blob and now.blob == before.blob):
             now.owner, now.turn, now.was_moved = before.owner, before.turn, before.was_moved
         return before if now == before else now

@@ -9,7 +9,9 @@ from msgspec import Struct
 
 from goppi.core.patterns import is_within
 from goppi.files import kinds
+from goppi.files.large_files import LargeFiles
 from goppi.files.repository import Repository
+from goppi.files.shelf import is_as, is_same_file
 from goppi.files.snapshots import ProjectSnapshots
 from goppi.files.versions import Alteration, ItemKind, KeptCall, Version
 
@@ -26,6 +28,8 @@ class Restoration(Struct):
     """It is left, and would not be with `force`."""
     moved_to: str = ""
     """Where a file that is too large to copy lies now, untouched."""
+    is_last_state: bool = False
+    """Only a link to the file was kept, and a write has reached it."""
 
     @property
     def kind(self) -> ItemKind:
@@ -112,11 +116,19 @@ def _obstacle(project: ProjectSnapshots, step: Restoration, force: bool) -> str:
     if step.moved_to:
         return ""
     if wanted.is_unsaved and not project.vault.has(wanted.blob):
-        return "there is no copy of it"
+        entry = project.vault.shelf and project.vault.shelf.find(project.root, wanted)
+        if not entry or is_same_file(entry, step.path):
+            return "there is no copy of it"
+        if not is_as(entry, wanted):
+            step.is_last_state = True
+            if not force:
+                return "it was written to before it went. --force brings it back as it last stood"
     if force or step.kind != "file":
         return ""
     if now.is_unsaved and not now.is_kept:
-        return "what is there now is too large to copy"
+        would_stay = now.owner is None or now.size <= project.vault.room_on_shelf()
+        if not (would_stay and LargeFiles(project.tree).keep(step.path)):
+            return "what is there now is too large to copy"
     return "the database is open" if kinds.is_database(step.path) and _is_open(step.path) else ""
 
 

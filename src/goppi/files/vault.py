@@ -6,11 +6,13 @@ import os
 import shutil
 import sqlite3
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 
 import msgspec
 
 from goppi.core.errors import GoppiError
+from goppi.files.digests import LARGE_BYTES
+from goppi.files.shelf import Shelf
 from goppi.files.versions import Alteration, Certainty, KeptCall, SnapshotLimits, Version
 
 _FORMAT = 1
@@ -63,6 +65,7 @@ class Vault:
 
     def __init__(self, folder: str | None, limits: SnapshotLimits) -> None:
         self.folder, self.limits = folder, limits
+        self.shelf = Shelf(folder) if folder else None
         self.file = f"{folder}/store.sqlite" if folder else ":memory:"
         if folder:
             os.makedirs(folder, 0o700, exist_ok=True)
@@ -146,13 +149,38 @@ class Vault:
         if self._room is None:
             free = shutil.disk_usage(self.folder).free - _LEFT_FREE if self.folder else self.limits.total_bytes
             self._room = min(self.limits.total_bytes - self.used_bytes(), free)
-        if size <= self._room - (0 if is_needed or size < 1 << 20 else self.limits.total_bytes // 2):
+        if size <= self._room - (0 if is_needed or size < LARGE_BYTES else self.limits.total_bytes // 2):
             return True
         if self._has_made_room or not is_needed:
             return False
         self._db.execute(f"DELETE FROM contents WHERE blob NOT IN ({_IN_USE} WHERE is_persons)")
         self._room, self._has_made_room = None, True
         return self.has_room(size, is_needed=is_needed)
+
+    def room_on_shelf(self) -> int:
+        """Large files stay out of the last half too. It is negative where the person's alone have taken more."""
+        if not (self.folder and self.shelf):
+            return 0
+        left = self.limits.total_bytes // 2 - self.used_bytes() - self.shelf.used_bytes()
+        return min(left, shutil.disk_usage(self.folder).free - _LEFT_FREE)
+
+    def has_copy(self, root: str, version: Version) -> bool:
+        return version.is_kept or bool(self.shelf and self.shelf.holds(root, version))
+
+    def _replaced(self, keys: Collection[str]) -> list[tuple[bytes, str, int]]:
+        query = "SELECT path, blob, is_persons FROM alterations WHERE instr(blob, '-') ORDER BY rowid"
+        return [row for row in self._db.execute(query) if row[1] in keys] if keys else []
+
+    def replaced_among(self, keys: Collection[str]) -> set[str]:
+        """The entries of the shelf that an undo would ask for."""
+        return {key for _, key, _ in self._replaced(keys)}
+
+    def dispensable_among(self, keys: Collection[str]) -> list[str]:
+        """Oldest first, all but the first and the last version of each of the person's files."""
+        rows = self._replaced(keys)
+        persons = [(path, key) for path, key, is_persons in rows if is_persons]
+        staying = {*dict(persons).values(), *dict(reversed(persons)).values()}
+        return [key for key in dict.fromkeys(key for _, key, _ in rows) if key not in staying]
 
     def has(self, blob: str) -> bool:
         return bool(self._value("SELECT 1 FROM contents WHERE blob = ?", blob))
@@ -204,7 +232,7 @@ class Vault:
     def save_items(self, root: str, items: Mapping[str, Version | None], uncovered: Iterable[str]) -> bytes:
         """Returns the new edition."""
         key, edition = os.fsencode(root), os.urandom(8)
-        present = [(key, os.fsencode(path), each.blob, _encode(each)) for path, each in items.items() if each]
+        present = [(key, os.fsencode(path), each.key, _encode(each)) for path, each in items.items() if each]
         self._db.executemany("INSERT OR REPLACE INTO items VALUES (?, ?, ?, ?)", present)
         gone = [(key, os.fsencode(path)) for path, each in items.items() if not each]
         self._db.executemany("DELETE FROM items WHERE root = ? AND path = ?", gone)
@@ -257,7 +285,7 @@ class Vault:
 
     def add_alterations(self, call: KeptCall, alterations: Iterable[Alteration]) -> None:
         rows = [
-            (call.number, os.fsencode(each.path), each.before.blob, each.before.owner is None, each.after.blob, packed)
+            (call.number, os.fsencode(each.path), each.before.key, each.before.owner is None, each.after.blob, packed)
             for each in alterations
             for packed in [_encode([each.before, each.after, each.certainty, each.awaits_result])]
         ]
@@ -328,6 +356,8 @@ class Vault:
             self._db.execute("INSERT INTO sweeps VALUES (?)", (time.time(),))
         self._db.executescript("PRAGMA incremental_vacuum; PRAGMA wal_checkpoint(TRUNCATE);")
         self._swept = time.time()
+        if self.shelf:
+            self.shelf.sweep({key for (key,) in self._db.execute(_IN_USE)}, now)
         for leftover in glob.glob(f"{glob.escape(self.folder)}/repository-*") if self.folder else ():
             if os.stat(leftover).st_mtime < now - _SECONDS_BETWEEN_SWEEPS:  # Of an undo that was killed.
                 shutil.rmtree(leftover, ignore_errors=True)

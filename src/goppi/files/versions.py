@@ -34,6 +34,13 @@ class Version(Struct, array_like=True):
     """The person's work was moved here, so it counts even in a temporary or a build folder."""
     label: str = ""
     """The branch that HEAD is on, or a stash's message."""
+    samples: tuple[int, ...] = ()
+    """Checksums of parts of a large, unsaved file that the database does not have."""
+
+    @property
+    def key(self) -> str:
+        """What its copy is called, in the database or on the shelf."""
+        return f"{self.stamp[3]}-{self.size}-{self.stamp[1]}" if self.samples else self.blob
 
     @property
     def exists(self) -> bool:
@@ -54,6 +61,8 @@ class Version(Struct, array_like=True):
         if (self.mode ^ other.mode) & bits:
             return False
         if not (self.blob and other.blob):
+            if self.samples and other.samples:  # One that an undo has copied back has a new inode.
+                return (self.stamp[:2], self.samples) == (other.stamp[:2], other.samples)
             return are_on_disk and self.stamp[:2] == other.stamp[:2] and self.stamp[3] == other.stamp[3]
         return self.blob == other.blob or (not are_on_disk and self.committed == other.committed != "")
 

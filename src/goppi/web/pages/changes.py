@@ -171,7 +171,7 @@ class _Diffs:
             by_path = sorted(project.vault.alterations(call), key=lambda change: change.path)
             changes, contents = Paged.of(by_path, page, size), Contents(project, stack)
             shown = Paged[ChangedItem](changes.total, page, size)
-            shown.items = [changed_item(call, change) for change in changes.items]
+            shown.items = [changed_item(call, change, project.vault) for change in changes.items]
             for item, change in zip(shown.items, changes.items, strict=True):
                 item.path = self._masker.text(item.path)
                 if change.kind == "file" and self._takes(2 * max(change.before.size, change.after.size)):
