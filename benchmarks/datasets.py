@@ -23,6 +23,8 @@ template:
 
 
 def write_datasets(folder):
+    from pyarrow import Table, parquet  # Not in the measuring process, which has to stay small.
+
     chance = random.Random(0)
     words = [f"{chance.getrandbits(24):x}" for _ in range(5000)]
     header = ["question", "answer", "topic"]
@@ -32,6 +34,7 @@ def write_datasets(folder):
     objects = [dict(zip(header, row, strict=True)) for row in rows]
     (folder / "data.jsonl").write_text("\n".join(map(json.dumps, objects)))
     (folder / "data.json").write_text(json.dumps(objects))
+    parquet.write_table(Table.from_pylist(objects), folder / "data.parquet")
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet()
     for row in (header, *rows):
@@ -64,12 +67,12 @@ def main():
         subprocess.run([sys.executable, __file__, scratch], check=True)
         (folder / "agent.py").write_text("def answer(task):\n    return '0'\n")
         (fixtures := folder / "agent-harness/fixtures").mkdir(parents=True)
-        for name in ("data.csv", "data.jsonl", "data.json", "data.xlsx"):
+        for name in ("data.csv", "data.jsonl", "data.json", "data.xlsx", "data.parquet"):
             (fixtures / "data.yaml").write_text(FIXTURE.format(name=name))
             limited = measure(
                 folder, "run", "--runtime", "python:agent.py:answer", "--limit", "10", "--min-success-rate", "0"
             )
-            print(f"{name:11} check: {measure(folder, 'check')}    run --limit 10, to its end: {limited}")
+            print(f"{name:12} check: {measure(folder, 'check')}    run --limit 10, to its end: {limited}")
 
 
 if __name__ == "__main__":

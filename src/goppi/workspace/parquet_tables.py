@@ -12,6 +12,8 @@ from goppi.workspace.cells import as_shown
 from goppi.workspace.tables import Header, Row, Table, Wanted, checked_header, refuse_if_large, table_error
 
 _BATCH_ROWS = 1024
+_BUFFER_BYTES = 1 << 16
+"""Without one, a whole group of rows is held at once."""
 _PACKINGS = {16: "e", 32: "f", 64: "d"}
 
 
@@ -34,7 +36,7 @@ def parquet_table(path: Path, wanted: Wanted) -> Iterator[Table]:
         if file.read(23) == b"version https://git-lfs":
             raise table_error(path, 0, "this is only Git LFS's pointer to the file. Run `git lfs pull`.")
         try:
-            source = parquet.ParquetFile(file, pre_buffer=False)
+            source = parquet.ParquetFile(file, pre_buffer=False, buffer_size=_BUFFER_BYTES)
         except ArrowException as error:
             raise table_error(path, 0, f"this is no Parquet file that can be read ({error}). Fetch it again.") from None
         groups = map(source.metadata.row_group, range(source.num_row_groups))
