@@ -269,3 +269,11 @@ def test_a_lift_that_is_graded_again_still_has_no_gate_without_the_skill(project
     new = project.json("report", "latest", "--rescore")
     assert [each | {"suite_id": ""} for each in new["columns"]] == [each | {"suite_id": ""} for each in old["columns"]]
     assert new["lift"] and new["matrix_id"] != old["matrix_id"]
+
+
+def test_an_unfinished_matrix_that_is_graded_again_names_the_matrix_to_resume(project):
+    cases(project, range(8))
+    agent(project, 'spend(task, 1, task.model)\nreturn "ok"')
+    old = project.json(*RUN, "--model", "a", "--model", "b", "--max-cost", 5, exit_code=3)
+    said = project.goppi("report", "latest", "--rescore", exit_code=3).stdout
+    assert re.findall(r"goppi resume (\S+)", said) == [old["matrix_id"]]

@@ -33,4 +33,4 @@ def show_matrix(matrix: MatrixReport) -> None:
     for notice in matrix_notices(matrix):
         say(notice, fg="yellow")
     say(f"{matrix.status.capitalize()}: {matrix.matrix_id}", fg=COLOURS[matrix.outcome], bold=True)
-    show_next_steps(matrix.suites)
+    show_next_steps(matrix.suites_as_parts)

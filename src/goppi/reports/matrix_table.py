@@ -2,8 +2,6 @@
 
 from collections import Counter
 
-from msgspec import structs
-
 from goppi.core.wording import counted, dollars, percent, points, span
 from goppi.reports import sentences
 from goppi.suites.matrix_report import MatrixColumn, MatrixReport
@@ -64,9 +62,8 @@ def matrix_sentences(matrix: MatrixReport) -> list[str]:
 def matrix_notices(matrix: MatrixReport) -> list[str]:
     """Each suite's notices. One that only some have says which."""
     whose: dict[str, list[str]] = {}
-    for column, suite in zip(matrix.columns, matrix.suites, strict=True):
-        as_part = structs.replace(suite, rescored_from=matrix.rescored_from)
-        for notice in sentences.notices(as_part, names_absent_skill=not matrix.lift):
+    for column, suite in zip(matrix.columns, matrix.suites_as_parts, strict=True):
+        for notice in sentences.notices(suite, names_absent_skill=not matrix.lift):
             whose.setdefault(notice, []).append(column.name)
     said = [
         notice if len(names) == len(matrix.columns) else f"{'; '.join(names)}: {notice}"

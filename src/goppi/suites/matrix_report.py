@@ -92,6 +92,11 @@ class MatrixReport(Struct, kw_only=True):
         return [suite for column, suite in zip(self.columns, self.suites, strict=True) if column.outcome]
 
     @property
+    def suites_as_parts(self) -> list[SuiteReport]:
+        """For sentences about the whole: each names the matrix that was graded again, and not its own suite."""
+        return [msgspec.structs.replace(suite, rescored_from=self.rescored_from) for suite in self.suites]
+
+    @property
     def halted(self) -> str | None:
         return next((suite.halted for suite in self.suites if suite.halted), None)
 
