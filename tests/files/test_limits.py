@@ -63,6 +63,20 @@ def test_a_folder_of_too_many_files_is_left_out_and_asked_about(scratch_home):
     assert "not fully covered: data/ (too many files)" in desk.goppi("doctor", exit_code=None)
 
 
+def test_the_sources_beside_a_data_set_are_kept_and_its_loss_is_asked_about_or_told(scratch_home):
+    desk = Desk(scratch_home, {"Makefile": "clean:\n\trm -rf study\n"})
+    (desk.root / "study/data").mkdir(parents=True)
+    for number in range(survey.MOST_IN_FOLDER + 1):
+        os.mknod(f"{desk.root}/study/data/{number}.jpg")
+    assert "too large to copy" in desk.ask("make clean").reason
+    desk.write("study/src/deep/train.py")
+    desk.program("true"), desk.program("true")
+    desk.write("study/src/later.py")
+    assert "There is no copy of study:" in desk.program("rm -r study").for_person
+    desk.undo()
+    assert desk.read("study/src/deep/train.py") == desk.read("study/src/later.py") == WORK
+
+
 def test_data_does_not_crowd_out_the_persons_files(scratch_home, monkeypatch):
     monkeypatch.setattr(survey, "MOST_IN_FOLDER", 400)
     monkeypatch.setattr("goppi.engine.losses.MOST_IN_FOLDER", 400)

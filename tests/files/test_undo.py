@@ -180,6 +180,38 @@ def test_a_monorepos_other_folders_are_left_alone(scratch_home):
     assert desk.read("../lib/b.txt") == "b\nperson\n"
 
 
+@pytest.fixture
+def package(scratch_home):
+    """In a monorepo, with unsaved work in the folder beside it."""
+    desk = Desk(scratch_home, None, "mono/build/app")
+    desk.write("a.txt", "a\n"), desk.write("../lib/b.txt", "b\n")
+    desk.sh("cd ../.. && git init -qb main && git add -A && git commit -qm start")
+    desk.write("../lib/b.txt"), desk.write("../../notes.md", f"{WORK}more\n"), desk.write("../lib/node_modules/x.js")
+    return desk
+
+
+@pytest.mark.parametrize("earlier_calls", [0, 3])
+def test_what_a_program_takes_from_a_monorepos_other_folders_comes_back(package, earlier_calls):
+    for _ in range(earlier_calls):
+        package.program("true")
+    package.write("../lib/c.txt", "c\n")
+    told = package.program("rm -r ../../notes.md ../lib/node_modules ../lib/c.txt && git checkout -q ../lib").for_person
+    assert "notes.md" in told and "b.txt" in told and "x.js" not in told
+    package.undo()
+    assert [package.read(name) for name in ("../lib/b.txt", "../lib/c.txt")] == [WORK, "c\n"]
+    assert package.read("../../notes.md") == f"{WORK}more\n"
+
+
+def test_others_work_in_those_folders_is_not_taken_for_the_calls(package):
+    assert not package.program("echo person >> ../lib/b.txt && echo new > ../lib/new.txt").for_person
+    assert "No call" in package.goppi("changes")
+    package.program("echo rewritten > ../lib/b.txt")
+    assert "someone else may have" in package.undo(exit_code=1) and package.read("../lib/b.txt") == "rewritten\n"
+    _, call = package.announce("some-program")
+    Desk(package.home, None, "mono/build/lib").program("rm new.txt", run="other")
+    assert not package.finish(call).for_person
+
+
 def test_submodules_are_covered(desk):
     desk.add_remote()
     desk.sh("git -c protocol.file.allow=always submodule add -q ../remote.git sub && git commit -qm sub")

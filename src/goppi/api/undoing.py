@@ -171,10 +171,10 @@ def store_usage(policy: Policy) -> StoreUsage:
             usage.bytes = vault.used_bytes() + vault.shelf.used_bytes() if vault.shelf else 0
     except GoppiError as error:
         usage.error = str(error)
-    if is_within(os.path.realpath(os.path.expanduser("~")), root):
+    if is_within(home := os.path.realpath(os.path.expanduser("~")), root):
         usage.not_covered = [f"{root}/"]
         return usage
-    survey = Survey(root, [str(folder) for folder in (policy.runs, policy.state) if folder])
+    survey = Survey(root, [str(folder) for folder in (policy.runs, policy.state) if folder], home)
     survey.run()
     large = (path for path in survey.found if os.path.isfile(path) and os.lstat(path).st_size > limits.file_bytes)
     usage.not_covered = sorted([*large, *(f"{folder.removesuffix('/*')}/" for folder in survey.uncovered)])

@@ -127,6 +127,8 @@ class Losses:
             loss = stake.loss(self._tree, what)
             summary = f"discards {loss}" if effect.harm == "discards" else f"{said}, and with it {loss}"
             return structs.replace(effect, tier="irreversible", summary=summary)
+        if effect.script and effect.tier != "irreversible":
+            return structs.replace(effect, tier="irreversible", summary=f"{said} (too large to copy)")
         if effect.tier != "irreversible" or not self._git.is_foreseeable(effect):
             return effect
         if not stake.is_harmless:
@@ -139,7 +141,8 @@ class Losses:
         """A link does not help against a write in place, but most files that a script writes, it can write again."""
         uncopied = [path for path, version in stake.persons.items() if not (version.is_kept or _LOG.search(path))]
         if effect.kind == "delete" and effect.harm != "empties":
-            return not all(map(self._large.keep, uncopied))
+            is_search = "**" in (effect.path or "")  # A search through much need not find anything.
+            return (stake.is_too_large and not is_search) or not all(map(self._large.keep, uncopied))
         return any(map(kinds.is_precious, uncopied))
 
     def _overwriting(self, effect: Effect, path: str) -> Effect:

@@ -29,7 +29,8 @@ def lost_work(tree: ProjectTree, alterations: list[Alteration]) -> list[Alterati
     is_dropping = all(each.kind == "stash" for each in alterations)
     stashes = [each for each in alterations if is_dropping and each.before.exists and not each.before.owner]
     history = [each for each in alterations if each.path == f"{tree.root}/.git/HEAD" and not each.after.exists]
-    return history + first + [each for each in rest if not each.after.exists] + stashes
+    unseen = [each for each in alterations if each.path in tree.was_uncovered and not each.after.exists]
+    return history + unseen + first + [each for each in rest if not each.after.exists] + stashes
 
 
 def is_mostly_gone(tree: ProjectTree, change: Alteration) -> bool:

@@ -39,9 +39,12 @@ def attribute(
     restored = {os.fsdecode(path): call for call in running for path in call.files}
     background = [call for call in running if call.is_background and time.time() - call.started < _BACKGROUND_SECONDS]
     lost = {each.path for each in lost_work(tree, found)} if background and not restored else set()
+    beside = _lost_beside(tree, found, running)
     by_call: dict[int, list[Alteration]] = defaultdict(list)
     for each in found:
-        call, each.certainty = _maker(tree, each, running, ending, is_late)
+        call, each.certainty = _maker(tree, each, running, ending, is_late, each.path in beside)
+        if each.path in beside and each.certainty == "uncertain" and each.after.is_unsaved:
+            each.certainty = "doubtful"
         if call and call is not ending and each.certainty == "doubtful" and not is_late:
             each.awaits_result = not _is_shared(call, running)
         if not call and each.path in lost:
@@ -55,8 +58,29 @@ def attribute(
             tree.vault.add_alterations(call, _settle(tree, call, alterations))
 
 
+def _lost_beside(tree: ProjectTree, found: list[Alteration], running: list[KeptCall]) -> set[str]:
+    """Others are at work in a monorepo's other folders, so there only a loss is put down to a program of this one."""
+    first = next((call for call in running if call.runs_programs), None)
+    paths = {each.path for each in found if each.before.is_unsaved and not is_within(each.path, tree.root)}
+    if not (first and paths) or tree.survey.top == tree.root:
+        return set()
+    others = [call for call in tree.vault.calls_beside(first) if call.started > first.started - _SECONDS_OF_A_CALL]
+    busy = {os.fsdecode(call.root) for call in others}
+    return {
+        each.path
+        for each in lost_work(tree, found)
+        if each.path in paths and is_within(each.path, tree.survey.top)
+        if not any(is_within(each.path, root) for root in busy)
+    }
+
+
 def _maker(
-    tree: ProjectTree, change: Alteration, running: list[KeptCall], ending: KeptCall | None, is_late: bool
+    tree: ProjectTree,
+    change: Alteration,
+    running: list[KeptCall],
+    ending: KeptCall | None,
+    is_late: bool,
+    is_lost_beside: bool,
 ) -> tuple[KeptCall | None, Certainty]:
     is_of_git = change.kind not in ("file", "folder")
     candidates = [*([ending] if ending else []), *(call for call in reversed(running) if call is not ending)]
@@ -67,7 +91,7 @@ def _maker(
         if not is_of_git and (is_on_the_way or names(call.named, change.path)):
             is_stale = call is not ending and (is_late or time.time() - call.started > _SECONDS_OF_A_CALL)
             return call, "doubtful" if is_stale and not _is_foretold(call, change.after) else "named"
-    if not is_of_git and not is_within(change.path, tree.root):
+    if not (is_of_git or is_lost_beside or is_within(change.path, tree.root)):
         return None, "doubtful"
     others = [call for call in candidates if call is not ending and call.is_opaque]
     if ending and ending.is_opaque:

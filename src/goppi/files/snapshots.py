@@ -121,8 +121,7 @@ def project_snapshots(
         with _opening:
             project = _projects.pop(key, None)
             if project is None or project.is_closed:
-                is_walked = not is_within(os.path.realpath(home), root)
-                project = ProjectSnapshots(ProjectTree(root, Vault(folder, limits), left_out, is_walked))
+                project = ProjectSnapshots(ProjectTree(root, Vault(folder, limits), left_out, os.path.realpath(home)))
             if folder:
                 _projects[key] = project
             _close_oldest()

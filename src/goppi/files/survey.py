@@ -4,12 +4,14 @@ import contextlib
 import os
 from collections import Counter, deque
 from collections.abc import Callable, Collection, Iterator
+from pathlib import Path
 from typing import Literal
 
 from goppi.core.patterns import is_within
 from goppi.files import kinds
-from goppi.files.listing import GitError
+from goppi.files.listing import GitError, git
 from goppi.files.repository import Repository
+from goppi.system.files import repository_top
 
 MOST_UNSAVED = 20_000
 MOST_IN_FOLDER = 5_000
@@ -18,6 +20,7 @@ MOST_IN_FOLDER = 5_000
 _MOST_REPOSITORIES = 30
 _MOST_NAMES = 200_000
 _FEW = 200
+_MOST_OF_A_TYPE = 1000
 _MOST_SPARE = 500
 _SPARE_BYTES = 1 << 20
 
@@ -39,8 +42,10 @@ def counts_as_work(path: str, ground: Ground) -> bool:
 class Survey:
     """Lives as long as its project's view, so that what git has is read only when that changes."""
 
-    def __init__(self, root: str, left_out: Collection[str]) -> None:
-        self.root, self.left_out = root, left_out
+    def __init__(self, root: str, left_out: Collection[str], home: str) -> None:
+        self.root, self.left_out, self._home = root, left_out, home
+        self.top = root
+        """Where the walk begins. In a monorepo that is above the project, since its scripts reach the other folders."""
         self.repositories: dict[str, Repository] = {}
         """By the folder that each covers."""
         self.found: set[str] = set()
@@ -48,6 +53,8 @@ class Survey:
         """Those that hold work and no committed file, and committed ones that are gone."""
         self.uncovered: list[str] = []
         """Folders with more files than are looked at. `folder/*` is for the files in it alone."""
+        self._searched: set[str] = set()
+        """Folders in those that hold few files, such as the sources beside a data set."""
         self._spare: set[str] = set()
         self._grounds: dict[str, Ground] = {}
         self._earlier: dict[str, Repository] = {}
@@ -68,7 +75,7 @@ class Survey:
 
     def ground_of(self, folder: str) -> Ground:
         """Names above the project mean nothing."""
-        if folder == self.root or not is_within(folder, self.root):
+        if is_within(self.root, folder) or not is_within(folder, self.top):
             return "work"
         if folder not in self._grounds:
             self._grounds[folder] = self._ground(folder)
@@ -78,6 +85,9 @@ class Survey:
         parent, _, name = folder.rpartition("/")
         above = self.ground_of(parent)
         if name in NOT_WORK or folder in self.left_out or (kinds.is_generated(name) and name not in _SEARCHED_CACHES):
+            return "cache"
+        base = self.root if is_within(folder, self.root) else self.top
+        if base != self.root and folder.endswith("/agent-harness/runs"):
             return "cache"
         if above == "cache" or os.path.exists(f"{folder}/pyvenv.cfg"):
             return "cache"
@@ -89,13 +99,18 @@ class Survey:
         repository = self.repository_of(parent)
         if repository and repository.ignored([f"{folder}/"]):
             return "ignored output"
-        is_source = (repository and folder in repository.folders) or not set(
-            parent[len(self.root) :].split("/")
-        ).isdisjoint(kinds.SOURCE_FOLDERS)
+        is_source = (repository and folder in repository.folders) or not set(parent[len(base) :].split("/")).isdisjoint(
+            kinds.SOURCE_FOLDERS
+        )
         return "output" if is_built and not is_source else above
 
     def is_work(self, path: str) -> bool:
         return bool(self.committed(path)) or counts_as_work(path, self.ground_of(path.rpartition("/")[0]))
+
+    def is_followed(self, path: str) -> bool:
+        """Whether a new file is work that a walk would look for."""
+        is_left_out = any(is_within(path, each) for each in self.uncovered)
+        return self.is_work(path) and (not is_left_out or path.rpartition("/")[0] in self._searched)
 
     def take_spare(self, path: str) -> bool:
         """Among ignored output, a few small files that a person may have written are copied, but never asked about."""
@@ -111,14 +126,31 @@ class Survey:
     def run(self, watch: Callable[[str], object] = bool) -> None:
         self._earlier, self.repositories, self._watch = self.repositories, {}, watch
         self.found, self.folders, self.uncovered, self._grounds = set(), set(), [], {}
-        self._spare = set()
-        self._open_repository(self.root)
-        pending, unknown, large, reached = deque([self.root]), deque[str](), deque[str](), set()
+        self._spare, self._searched, self.top = set(), set(), self._find_top()
+        self._open_repository(self.top)
+        reached: set[str] = set()
+        for start in dict.fromkeys((self.root, self.top)):  # The project's own files get the room first.
+            self._walk(start, reached)
+        self.found |= self._spare
+        for repository in self.repositories.values():
+            self.folders |= repository.folders - reached
+            self.found.update(path for path in repository.edited if is_within(path, repository.folder))
+
+    def _find_top(self) -> str:
+        """A repository that has nothing of the project, or that holds the home folder, is not the project's."""
+        top = str(repository_top(Path(self.root)) or self.root)
+        with contextlib.suppress(GitError):
+            if top != self.root and not is_within(self._home, top) and git(self.root, "ls-tree", "HEAD"):
+                return top
+        return self.root
+
+    def _walk(self, start: str, reached: set[str]) -> None:
+        pending, unknown, large = deque([start]), deque[str](), deque[str]()
         while pending:
             files, folders = self._read(folder := pending.popleft(), _MOST_NAMES)
             self._take(folder, files)
             reached.add(folder)
-            for each in folders:
+            for each in (each for each in folders if each not in reached):
                 repository = (
                     self._open_repository(each) if os.path.lexists(f"{each}/.git") else self.repository_of(each)
                 )
@@ -133,10 +165,6 @@ class Survey:
                     top := (unknown or large).popleft(), _FEW if is_first_try else MOST_IN_FOLDER
                 )
                 large.append(top) if nested is None else pending.extend(nested)
-        self.found |= self._spare
-        for repository in self.repositories.values():
-            self.folders |= repository.folders - reached
-            self.found.update(path for path in repository.edited if is_within(path, repository.folder))
 
     def _open_repository(self, folder: str) -> Repository | None:
         if len(self.repositories) >= _MOST_REPOSITORIES or self.ground_of(folder) == "cache":
@@ -145,11 +173,11 @@ class Survey:
             repository = Repository.at(folder) if repository is False else repository
             if (
                 not repository
-                or (folder != self.root and repository.top != folder)
+                or (folder != self.top and repository.top != folder)
                 or not os.path.isdir(repository.git_folder)
             ):
                 continue
-            repository.is_nested = folder != self.root
+            repository.is_nested = folder != self.top
             for each in {repository.git_folder, repository.common_folder, f"{repository.common_folder}/reftable"}:
                 self._watch(each)
             for part in ("refs/heads", "logs/refs"):
@@ -191,11 +219,11 @@ class Survey:
         """Of too many files, those of the commonest types are left out: they are usually data."""
         if len(files) > min(MOST_IN_FOLDER, MOST_UNSAVED - len(self.found)):
             self.uncovered.append(f"{folder}/*")
-            files = _unusual(files)
+            files = _unusual(files, _FEW)[:_FEW]
         self.found.update(files)
 
     def _walk_unknown(self, top: str, most: int) -> list[str] | None:
-        """Takes all of the folder, or else only files at its top. Returns the repositories in it.
+        """Takes all of the folder, or else what does not look like data. Returns the repositories in it.
 
         None where it holds more than a `most` that is less than the limit.
         """
@@ -217,13 +245,28 @@ class Survey:
             if most < MOST_IN_FOLDER:
                 return None
             self.uncovered.append(top)
-            found = _unusual([path for path in found if path.rpartition("/")[0] == top]) if room else []
-            walked = []
+            found, walked = self._beside_data(top)[:room], [top]
         elif pending and most < MOST_IN_FOLDER:
             return None
         self.found.update(found)
         self.folders.update(folder for folder in walked if self.ground_of(folder) == "work")
         return nested
+
+    def _beside_data(self, top: str) -> list[str]:
+        """In a folder of too many files, those that lie among few and are not of its commonest types."""
+        found: list[str] = []
+        pending, left = deque([top]), 2 * MOST_IN_FOLDER
+        while pending and left > 0:
+            folder = pending.popleft()
+            if self.ground_of(folder) == "cache" or os.path.lexists(f"{folder}/.git"):
+                continue
+            files, folders = self._read(folder, MOST_IN_FOLDER if folder == top else _FEW)
+            left -= min(len(files), _FEW) + 1
+            found += _unusual(files, _FEW // 2) if len(files) > _FEW else files
+            if len(files) <= _FEW:
+                self._searched.add(folder)
+            pending += folders if len(folders) <= _FEW // 4 else []  # As many are the classes of a data set.
+        return _unusual(found, _MOST_OF_A_TYPE)
 
     def entries_under(self, start: str, most: int) -> Iterator[str | None]:
         """Every file and `.git` in a folder, apart from untracked caches. None stands for more than `most`."""
@@ -248,9 +291,9 @@ class Survey:
                 yield None
 
 
-def _unusual(files: list[str]) -> list[str]:
+def _unusual(files: list[str], most_of_a_type: int) -> list[str]:
     types = Counter(os.path.splitext(path)[1] for path in files)
-    return [path for path in files if types[os.path.splitext(path)[1]] <= _FEW][:_FEW]
+    return [path for path in files if types[os.path.splitext(path)[1]] <= most_of_a_type]
 
 
 def is_uncovered(path: str, uncovered: Collection[str]) -> bool:

@@ -26,10 +26,10 @@ _GIT_NOISE = ("COMMIT_EDITMSG", "FETCH_HEAD", "ORIG_HEAD", "gc.pid", "gc.log")
 class ProjectTree:
     """Use it under the project's lock: `load`, then `look`, then `save`."""
 
-    def __init__(self, root: str, vault: Vault, left_out: Collection[str], is_walked: bool) -> None:
+    def __init__(self, root: str, vault: Vault, left_out: Collection[str], home: str) -> None:
         """In a project that is not walked, such as the home folder, only named paths are looked at."""
-        self.root, self.vault, self.is_walked = root, vault, is_walked
-        self.survey = Survey(root, left_out)
+        self.root, self.vault, self.is_walked = root, vault, not is_within(home, root)
+        self.survey = Survey(root, left_out, home)
         self.items: dict[str, Version] = {}
         self.large: set[str] = set()
         """The items that only the shelf can keep."""
@@ -126,12 +126,7 @@ class ProjectTree:
             elif path in folders:
                 if any(path in each.folders for each in survey.repositories.values()):
                     return None
-            elif (
-                path in self.items
-                or survey.committed(path)
-                or survey.take_spare(path)
-                or (survey.is_work(path) and not any(is_within(path, each) for each in survey.uncovered))
-            ):
+            elif path in self.items or survey.committed(path) or survey.take_spare(path) or survey.is_followed(path):
                 paths.add(path)
         return paths if len(paths) <= _MOST_FOLLOWED and len(self.items) <= 2 * MOST_UNSAVED else None
 
@@ -154,7 +149,7 @@ class ProjectTree:
                 differing = {path for path, _ in had.items() ^ has.items()}
                 earlier |= {path: had.get(path) for path in differing if path not in earlier or path in had}
         on_disk = (
-            path for path, each in self.items.items() if each.kind in ("file", "folder") and is_within(path, self.root)
+            path for path, each in self.items.items() if each.kind in ("file", "folder") and is_within(path, survey.top)
         )
         paths = {*survey.found, *survey.folders, *on_disk, *earlier, *named}
         before = {
@@ -164,7 +159,7 @@ class ProjectTree:
         return self._compare(before, named, is_surveyed=True) + self._compare_git(now.values())
 
     def _committed_in(self, top: str, commit: str) -> dict[str, str]:
-        folder = self.root if is_within(self.root, top) else top
+        folder = self.survey.top if is_within(self.root, top) else top
         try:
             return committed_files(top, commit, top, folder) if commit else {}
         except GitError:

@@ -280,6 +280,10 @@ class Vault:
             known[key] = self._calls("root = ? AND is_open", key)
         return known[key].copy()
 
+    def calls_beside(self, call: KeptCall) -> list[KeptCall]:
+        """Those in other projects that are open, or began after it."""
+        return self._calls("root != ? AND (is_open OR number > ?)", call.root, call.number)
+
     def calls(self, run_id: str | None = None) -> list[KeptCall]:
         return self._calls("run = ?", run_id) if run_id else self._calls("1")
 
