@@ -10,7 +10,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import END, START, MessagesState, StateGraph
 from langgraph.prebuilt import tools_condition
 from support.chat_models import ScriptedChat, asks, real_client
-from support.scripted_api import Failure, Raw, Reply, ScriptedApi
+from support.scripted_api import Failure, Raw, Reply, ScriptedApi, cancel_when, stalling_api
 from support.wire_formats import anthropic_message
 
 from goppi.langgraph import HarnessMiddleware, guarded_tool_node
@@ -151,3 +151,37 @@ def test_a_model_that_a_tool_calls_counts_too(harness):
     model = ScriptedChat(steps=[asks(("1", "summarise", {})), "Short."])
     create_agent(model, [summarise], middleware=[HarnessMiddleware(harness)]).invoke({"messages": ["Go."]}, THREAD)
     assert harness.engine.state("r").end.total_cost == pytest.approx(0.3)
+
+
+def test_a_cancelled_request_makes_the_cost_unknown(project):
+    harness = project.load()
+    with stalling_api(LOOKS) as (api, is_asked):
+        model = real_client("anthropic", api.anthropic_url, "claude-opus-5-5")
+        agent = create_agent(model, [find_order], middleware=[HarnessMiddleware(harness)])
+        asyncio.run(cancel_when(is_asked, agent.ainvoke({"messages": ["Look."]}, THREAD)))
+    spent = harness.engine.state("r").spent
+    assert spent.known_cost > 0 and spent.cost is None
+
+
+def test_a_call_that_is_cancelled_for_anothers_failure_has_a_result_and_hides_no_cause(project):
+    project.write("tools.yaml", "tools: {refund: {tier: irreversible, preapproved: {tool_name: refund}}}")
+    has_started = asyncio.Event()
+
+    async def refund() -> str:
+        """Never ends."""
+        has_started.set()
+        await asyncio.Event().wait()
+
+    async def find_order() -> str:
+        """Crashes."""
+        await has_started.wait()
+        raise ValueError("no table")
+
+    model = ScriptedChat(steps=[asks(("1", "refund", {}), ("2", "find_order", {}))])
+    agent = create_agent(model, [refund, find_order], middleware=[HarnessMiddleware(harness := project.load())])
+    with pytest.raises(ValueError, match="no table"):
+        asyncio.run(agent.ainvoke({"messages": ["Go."]}, THREAD))
+    records = harness.engine.records("r")
+    assert [each.reason for each in records if each.event == "on_run_end"] == ["ValueError: no table"]
+    results = {each.tool_name: each.outcome_unknown for each in records if each.event == "post_tool_use"}
+    assert results == {"find_order": False, "refund": True}

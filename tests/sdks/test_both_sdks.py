@@ -1,5 +1,7 @@
 """What `guard` does in both SDKs. They are real, and only the model's API is scripted."""
 
+import asyncio
+import contextlib
 import subprocess
 import sys
 import threading
@@ -8,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from pydantic import BaseModel
-from support.scripted_api import Failure, Reply
+from support.scripted_api import Failure, Reply, cancel_when, stalling_api
 from support.sdk_agents import SDKS, OpenAIAgents, Paused
 
 import goppi
@@ -237,6 +239,35 @@ def test_blank_or_broken_arguments_ask_nobody(sdk, style, shop, project):
         ("ping", True),
         ("find_order", False),
     ]
+
+
+def test_a_call_with_an_argument_missing_or_of_no_tool_is_traced_and_asks_nobody(sdk, shop, project):
+    def refund(order_no: str, amount: float, note: str = "", tags: list[str] | None = None) -> str:
+        """Pays money back."""
+        raise AssertionError
+
+    steps = [Reply(calls=[("refund", {"order_no": "A1"})]), REFUND]
+    agent = sdk.guard(sdk.agent(shop.script(*steps).openai_url, [refund]), harness := project.load())
+    assert isinstance(sdk.run(agent, "Refund A1."), Paused)
+    assert [each.arguments["amount"] for each in harness.approvals.list()] == [250]
+    agent = sdk.guard(sdk.agent(shop.script(Reply(calls=[("refnud", {"n": 1})]), "No.").openai_url, [refund]), harness)
+    with pytest.raises(Exception, match="not found") if isinstance(sdk, OpenAIAgents) else contextlib.nullcontext():
+        sdk.run(agent, "Refund A1.")
+    blocked = {each.tool_name: each.code for each in shop.records("pre_tool_use") if each.decision == "block"}
+    assert blocked == {"refund": "invalid_arguments", "refnud": "not_offered"}
+
+
+@pytest.mark.parametrize("style", ["async", "streamed"])
+def test_a_cancelled_request_makes_the_cost_unknown_and_no_budget_stops_the_run(sdk, style, shop, project):
+    harness = project.hooks("{id: cheap, limits: {max_run_cost_usd: 5}}")
+    with stalling_api(FIND) as (api, is_asked):
+        agent = sdk.guard(sdk.agent(api.openai_url, [shop.find_order]), harness)
+        asyncio.run(cancel_when(is_asked, sdk.arun(agent, "Look.", style)))
+    [end] = shop.records("on_run_end")
+    assert (end.status, end.reason) == ("failed", "It was cancelled, or its stream was left before the end.")
+    state = harness.engine.state(end.run_id)
+    assert (state.spent.known_cost > 0, state.spent.cost, state.stop) == (True, None, None)
+    assert harness.engine.records(end.run_id)[-1].event == "on_run_end"
 
 
 def test_a_skill_hides_and_refuses_other_tools(sdk, shop, project):

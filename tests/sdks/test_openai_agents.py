@@ -1,6 +1,7 @@
 """What only the OpenAI Agents SDK has: hand-offs, agents as tools, run options and its own kinds of tools."""
 
 import asyncio
+import contextlib
 import importlib
 import json
 import sys
@@ -210,6 +211,104 @@ def test_with_the_sdks_default_model_a_session_is_one_run_without_its_drafts(is_
     assert [(each.run_id, each.usage.input_tokens) for each in shop.records("on_cost_update")] == [
         ("ticket-7", 100)
     ] * 4
+
+
+@pytest.mark.parametrize("way", ["queue", "queue, streamed", "state"])
+@pytest.mark.parametrize("decision", ["warn", "block"])
+def test_a_message_that_is_added_to_a_run_is_a_prompt(way, decision, shop, project):
+    hook = "{id: a, event: on_user_prompt, when: {after: {tool_name: find_order}}, reason: Hm., decision: "
+    queue, session = agents.RunInputQueue(), agents.SQLiteSession("s")
+
+    async def find_order(order_no: str) -> str:
+        """Meanwhile the user writes."""
+        queue.add_input("And B2.")
+        return "Shipped."
+
+    api = shop.script(FIND, *[REFUND] * (way == "state"), "Done.")
+    agent = guard(sdk.agent(api.openai_url, [find_order, shop.refund]), project.hooks(hook + decision + "}"))
+
+    async def talk():
+        config = agents.RunConfig(input_queue=None if way == "state" else queue)
+        if "streamed" in way:
+            result = agents.Runner.run_streamed(agent, "Look.", session=session, run_config=config)
+            assert [event async for event in result.stream_events()]
+            return
+        result = await agents.Runner.run(agent, "Look.", session=session, run_config=config)
+        if way == "state":
+            (state := result.to_state()).reject(state.get_interruptions()[0])
+            state.add_input("And B2.")
+            await agents.Runner.run(agent, state, session=session)
+
+    with pytest.raises(goppi.TurnRefused, match="Hm") if decision == "block" else contextlib.nullcontext():
+        asyncio.run(talk())
+    prompts = [(each.prompt, each.decision) for each in shop.records("on_user_prompt")]
+    assert prompts == [("Look.", "allow"), ("And B2.", decision)]
+    sent, saved = str(api.received[-1].body), str(asyncio.run(session.get_items()))
+    assert ["And B2." in sent, "Hm." in sent, "And B2." in saved] == [decision == "warn"] * 3
+
+
+def test_every_new_message_of_an_input_is_checked(shop, project):
+    given = [{"role": "user", "content": "First."}, {"role": "user", "content": "Second."}]
+    sdk.run(guard(sdk.agent(shop.script("Done.").openai_url), project.load()), given)
+    assert [each.prompt for each in shop.records("on_user_prompt")] == ["First.\nSecond."]
+
+
+def test_a_run_that_is_stopped_after_a_turn_resumes_with_its_budget_and_its_agent(shop, project):
+    url = shop.script(transfer("billing"), FIND, FIND).openai_url
+    harness = project.hooks("{id: short, limits: {max_model_calls: 2}}")
+
+    async def talk():
+        billing = sdk.agent(url, [shop.find_order], name="billing")
+        stopping = agents.handoff(billing, on_handoff=lambda _: result.cancel("after_turn"))
+        result = agents.Runner.run_streamed(agent := guard(sdk.agent(url, handoffs=[stopping]), harness), "Look.")
+        assert [event async for event in result.stream_events()]
+        await agents.Runner.run(agent, await agents.RunState.from_string(agent, result.to_state().to_string()))
+
+    with pytest.raises(goppi.TurnRefused, match="max_model_calls"):
+        asyncio.run(talk())
+    assert shop.records("on_run_end")[0].reason == "It was stopped before its answer."
+    assert [each.agent_type for each in shop.records("on_cost_update")] == [None, "billing"]
+
+
+def test_a_call_that_the_sdks_guardrail_refuses_gets_its_result_in_the_trace(shop, project):
+    agent = sdk.agent(shop.script(FIND, "Sorry.").openai_url, [shop.find_order])
+    refusing = agents.tool_input_guardrail(lambda _: agents.ToolGuardrailFunctionOutput.reject_content("No."))
+    agent.tools[0].tool_input_guardrails = [refusing]
+    sdk.run(guard(agent, project.load()), "Look.")
+    results = [(each.status, each.result) for each in shop.records("post_tool_use")]
+    assert results == [("error", "The SDK did not run this call.")]
+
+
+def test_an_answer_may_be_null(shop, project):
+    agent = sdk.agent(shop.script('{"response": null}').openai_url, output=int | None)
+    assert sdk.run(guard(agent, project.load()), "How many?") is None
+    assert [each.status for each in shop.records("on_run_end")] == ["completed"]
+
+
+@pytest.mark.parametrize("style", ["async", "streamed"])
+def test_a_reply_that_is_cut_off_before_its_first_word_is_paid_for(style, shop, project):
+    with pytest.raises(agents.ModelBehaviorError):
+        sdk.run(guard(sdk.agent(shop.script(Reply(ending="token_limit")).openai_url), project.load()), "Hi.", style)
+    assert [each.usage.input_tokens for each in shop.records("on_cost_update")] == [100]
+
+
+def test_a_models_own_way_with_live_input_and_its_progress_messages_are_kept(shop, project):
+    project.write("evaluators/e.yaml", "{id: done, type: rule, rules: [{not_contains: PLACEHOLDER}]}")
+    modes = []
+
+    class Patient(agents.OpenAIChatCompletionsModel):
+        def get_live_input_mode(self):
+            return "queue"
+
+        async def get_response(self, *values, **options):
+            modes.append(agent.model.get_live_input_mode())
+            reply = await super().get_response(*values, **options)
+            reply.end_turn = len(modes) > 1
+            return reply
+
+    agent = agents.Agent(name="main", model=Patient(MODEL, client(shop.script("PLACEHOLDER", "Done.").openai_url)))
+    assert sdk.run(guard(agent, project.hooks("{id: a, event: pre_response, evaluators: [done]}")), "Go.") == "Done."
+    assert (modes, [each.response for each in shop.records("pre_response")]) == (["queue"] * 2, ["Done."])
 
 
 def test_it_says_at_start_which_tools_it_cannot_hold(project):

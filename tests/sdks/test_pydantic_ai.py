@@ -1,6 +1,7 @@
 """What only Pydantic AI has: toolsets, options of one run, output functions and inline approvals."""
 
 import asyncio
+import json
 import sys
 from pathlib import Path
 
@@ -12,10 +13,13 @@ from pydantic_ai import ApprovalRequired, DeferredToolResults, FunctionToolset, 
 from pydantic_ai.capabilities import HandleDeferredToolCalls, NativeTool
 from pydantic_ai.mcp import MCPToolset
 from pydantic_ai.models.function import FunctionModel
+from pydantic_ai.models.openai import OpenAIResponsesModel
 from pydantic_ai.native_tools import WebSearchTool
+from pydantic_ai.providers.openai import OpenAIProvider
 from support import mcp_servers
-from support.scripted_api import Reply, ScriptedApi
-from support.sdk_agents import Paused, PydanticAI
+from support.scripted_api import Raw, Reply, ScriptedApi
+from support.sdk_agents import MODEL, Paused, PydanticAI, client
+from support.wire_formats import FORMATS
 
 import goppi
 from goppi.pydantic_ai import guard
@@ -183,3 +187,27 @@ def test_an_agent_that_runs_inside_a_guarded_one_is_guarded_there_and_nowhere_el
     asyncio.run(both())
     assert len(shop.records("on_cost_update")) == 3 + len(calls)
     assert [len(shop.records(each)) for each in ("on_run_end", "on_agent_start", "on_agent_stop")] == [1, 1, 1]
+
+
+def test_a_conversation_under_a_dollar_limit_goes_on_after_a_stream_is_left(shop, project):
+    harness = project.hooks("{id: cheap, limits: {max_run_cost_usd: 5}}")
+    agent = guard(sdk.agent(shop.script("A long story.", "Short.").openai_url), harness)
+
+    async def talk():
+        async with agent.run_stream("Tell.", conversation_id="c"):
+            pass
+        return (await agent.run("Shorter.", conversation_id="c")).output
+
+    assert asyncio.run(talk()) == "Short."
+    assert harness.engine.state("c").spent.cost is None
+
+
+def test_the_calls_of_a_stream_that_ends_too_early_do_not_run(shop, project):
+    whole, pieces = FORMATS["/v1/responses"]
+    *events, _ = pieces(whole(Reply(calls=[("find_order", {"order_no": "A1"})]), MODEL), lambda: None)
+    cut = Raw("".join(f"event: {each['type']}\ndata: {json.dumps(each)}\n\n" for each in events), "text/event-stream")
+    url = shop.script(cut).openai_url
+    model = OpenAIResponsesModel(MODEL, provider=OpenAIProvider(openai_client=client(url)))
+    with pytest.raises(goppi.TurnRefused, match="broken off"):
+        sdk.run(guard(sdk.agent(url, [shop.find_order]), project.load()), "Look.", "streamed", model=model)
+    assert not shop.records("pre_tool_use")

@@ -6,6 +6,7 @@
 `ScriptedApi(respond=function)` answers every request with `function(received)` instead.
 """
 
+import asyncio
 import contextlib
 import json
 import threading
@@ -103,6 +104,33 @@ class ScriptedApi(ThreadingHTTPServer):
         finally:
             with self._lock:
                 self._at_once -= 1
+
+
+@contextlib.contextmanager
+def stalling_api(*steps):
+    """Gives the API, and an event that is set when a request comes after these steps. That one is never answered."""
+    remaining, is_asked, is_over = list(steps), threading.Event(), threading.Event()
+
+    def respond(_):
+        if remaining:
+            return remaining.pop(0)
+        is_asked.set()
+        is_over.wait(60)
+        return HANG_UP
+
+    with ScriptedApi(respond=respond) as api:
+        try:
+            yield api, is_asked
+        finally:
+            is_over.set()
+
+
+async def cancel_when(event, work):
+    task = asyncio.ensure_future(work)
+    assert await asyncio.to_thread(event.wait, 60)
+    task.cancel()
+    await asyncio.wait([task])
+    assert task.cancelled()
 
 
 class _Handler(BaseHTTPRequestHandler):

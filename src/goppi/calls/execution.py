@@ -85,6 +85,8 @@ class GuardedCall:
         return await aside(self._run.engine, self.admit) or await self.aexecute_admitted()
 
     async def aexecute_admitted(self) -> ToolResult:
+        import asyncio
+
         engine = self._run.engine
         try:
             with self._admitted():
@@ -93,6 +95,9 @@ class GuardedCall:
             raise
         except Exception as error:
             return await aside(engine, self.failed, error)
+        except asyncio.CancelledError:  # Also how an SDK enforces a tool's time limit.
+            self.failed(TimeoutError("The call was cancelled."))
+            raise
         return await aside(engine, self.succeeded, value)
 
     def admit(self) -> ToolResult | None:

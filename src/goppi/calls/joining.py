@@ -1,5 +1,6 @@
 """Which run the turn of a framework's agent belongs to, and how the turn begins and ends there."""
 
+import asyncio
 import contextlib
 from collections.abc import Iterator
 from typing import Any, Protocol, TypedDict
@@ -94,6 +95,17 @@ def ending_on_failure(run: Run, pause: type[BaseException]) -> Iterator[None]:
     except pause:
         raise
     except BaseException as error:
-        if not run.joined:
-            run.end("failed", as_plain(describe_error(error)))
+        # A call that is cancelled because another one has failed must not hide that cause.
+        if not run.joined and not (_is_cancelling(error) and run.state.end):
+            run.end("failed", why_ended(error))
         raise
+
+
+def why_ended(error: BaseException) -> str:
+    if _is_cancelling(error):
+        return "It was cancelled, or its stream was left before the end."
+    return str(as_plain(describe_error(error)))
+
+
+def _is_cancelling(error: BaseException) -> bool:
+    return isinstance(error, GeneratorExit | asyncio.CancelledError)

@@ -1,12 +1,13 @@
 """What every runtime and SDK adapter does around a call of a model."""
 
+import contextlib
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from goppi.calls.run import Run
 from goppi.core.decisions import Decision, Vote
-from goppi.core.events import EventName, Usage
+from goppi.core.events import Event, EventName, Usage
 from goppi.core.stop_reasons import unfinished
 
 Wait = Callable[[Run, str], bool]
@@ -20,13 +21,33 @@ class GuardedModelCall:
 
     def __init__(self, run: Run, asked: str | None) -> None:
         self._run, self._asked, self._started = run, asked, time.monotonic()
+        self.is_reported = self.is_under_way = False
 
     def announce(
         self, detail: dict[str, Any] | None = None, *, votes: Sequence[Vote] = (), wait: Wait | None = None
     ) -> Decision:
         decision = emit_and_wait(self._run, "pre_model_call", wait, model=self._asked, votes=votes, detail=detail)
-        self._started = time.monotonic()
+        self._started, self.is_reported = time.monotonic(), False
         return decision
+
+    @contextlib.contextmanager
+    def being_answered(self) -> Iterator[None]:
+        """Around the request. One that is cancelled is billed all the same."""
+        self.is_under_way = True
+        try:
+            yield
+        except BaseException as error:
+            if not isinstance(error, Exception):
+                self.break_off()
+            raise
+        finally:
+            self.is_under_way = False
+
+    def break_off(self) -> None:
+        """For a reply that will not arrive whole. Does nothing after `report`."""
+        if not self.is_reported:
+            self.is_reported = True
+            note_unknown_cost(self._run)
 
     def leave_out(self, seconds: float) -> None:
         """Time in which the call waited for its turn."""
@@ -41,10 +62,15 @@ class GuardedModelCall:
         **fields: Any,
     ) -> list[str]:
         """`answered` is the model that the reply names. Returns the warnings for the model's next request."""
-        model = answered or self._asked or _UNNAMED
+        model, self.is_reported = answered or self._asked or _UNNAMED, True
         cost = self._run.engine.prices.cost_of_call(self._asked or model, model, usage, billed) if usage else None
         fields |= {"stop_reason": stop_reason, "seconds": round(time.monotonic() - self._started, 6)}
         return warnings_in(self._run.emit("on_cost_update", model=model, usage=usage, cost=cost, **fields))
+
+
+def note_unknown_cost(run: Run, **fields: Any) -> None:
+    """A call whose reply never arrived whole may have been billed. No budget stops the run for that."""
+    run.engine.note(Event(event="on_cost_update", run_id=run.run_id, status="partial", **fields), run.caller)
 
 
 def emit_and_wait(run: Run, event: EventName, wait: Wait | None, **fields: Any) -> Decision:

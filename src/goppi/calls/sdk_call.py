@@ -1,6 +1,5 @@
 """One tool call of an SDK's agent, across the SDK's own pause and resume."""
 
-import asyncio
 import contextlib
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
@@ -80,9 +79,10 @@ class SdkCall:
         except self._pauses:
             await aside(self._run.engine, self._call.succeeded, "It waits for a person.", "pending")
             raise
-        except asyncio.CancelledError:  # Also how an SDK enforces a tool's time limit.
-            self._call.failed(TimeoutError("The call was cancelled."))
-            raise
+
+    def leave_unrun(self) -> None:
+        """For an admitted call that the SDK has dropped, as after a guardrail's refusal."""
+        self._call.failed(ToolFailure("The SDK did not run this call."))
 
     async def _function(self, /, **arguments: Any) -> Any:
         token = RUNNING_CALL.set(self._id)

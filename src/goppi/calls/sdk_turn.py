@@ -10,14 +10,14 @@ import msgspec
 from goppi.calls import offers
 from goppi.calls.current import RUNNING_CALL
 from goppi.calls.execution import aside
-from goppi.calls.joining import AgentTurn, RunSource, begin_turn, end_turn, outer_run, reopen, run_of
+from goppi.calls.joining import AgentTurn, RunSource, begin_turn, end_turn, outer_run, reopen, run_of, why_ended
 from goppi.calls.model_step import GuardedModelCall, may_refuse_answers, votes_on_calls, warnings_in
 from goppi.calls.results import TurnRefused, as_plain
 from goppi.calls.tools import Tool
 from goppi.core.decisions import Decision
-from goppi.core.errors import describe_error
 from goppi.core.events import Usage
 from goppi.core.matching import as_text
+from goppi.core.names import new_id
 
 Result = TypeVar("Result")
 
@@ -42,6 +42,7 @@ class GuardedTurn:
         self._notes: list[str] = []
         self._accepted: str | None = None
         self._offered: list[str] | None = None
+        self._model_call: GuardedModelCall | None = None
 
     async def aside(self, function: Callable[..., Result], *arguments: Any) -> Result:
         return await aside(self._harness.engine, function, *arguments)
@@ -64,6 +65,13 @@ class GuardedTurn:
         if refusal := self._turn.get("refusal"):
             raise TurnRefused(msgspec.convert(refusal, Decision))
 
+    def hear(self, prompt: str) -> None:
+        """For a message that the user adds to the turn after it has begun."""
+        if self._turn.get("checks_answer"):
+            if not (decision := self._main.emit("on_user_prompt", prompt=prompt)).proceeds:
+                raise TurnRefused(decision)
+            self._notes += warnings_in(decision)
+
     def act_as(self, agent: Sequence[str] | None) -> None:
         """The type and id of the agent that has the turn after a hand-off. None is the one that began it."""
         self.run = self._main.as_agent(*agent) if agent else self._main
@@ -80,7 +88,7 @@ class GuardedTurn:
 
     def announce(self, model: str | None, offered: list[str]) -> tuple[GuardedModelCall, str]:
         """The call to make, and the hooks' warnings to send with it."""
-        call = GuardedModelCall(self.run, model)
+        call = self._model_call = GuardedModelCall(self.run, model)
         decision = call.announce(None if offered == self._offered else offers.Offer(offered).detail())
         if not decision.proceeds:
             raise TurnRefused(decision)
@@ -88,11 +96,27 @@ class GuardedTurn:
         return call, "\n".join(notes)
 
     def report(
-        self, call: GuardedModelCall, model: str | None, usage: Usage | None, stop_reason: str | None, has_calls: bool
+        self,
+        call: GuardedModelCall,
+        model: str | None,
+        usage: Usage | None,
+        stop_reason: str | None,
+        has_calls: bool,
+        is_whole: bool = True,
     ) -> None:
-        self._notes += call.report(model, usage, stop_reason)
+        """Of a reply that is not whole, `usage` is what had been counted so far."""
+        if not is_whole:
+            call.break_off()
+        if is_whole or usage:
+            self._notes += call.report(model, usage, stop_reason)
         if has_calls and (votes := votes_on_calls(stop_reason)):
             raise TurnRefused(Decision(decision="block", reason=votes[0].reason, code=votes[0].code))
+
+    def refuse_unknown(self, name: str, arguments: dict[str, Any] | str) -> None:
+        """The SDK answers a call of a tool that it does not have. A check of what the model tried must still see it."""
+        given = {"text": arguments} if isinstance(arguments, str) else as_plain(arguments)
+        votes = offers.Offer(self._offered or []).votes_on(name)
+        self.run.emit("pre_tool_use", votes=votes, tool_name=name or "unnamed", call_id=new_id(), arguments=given)
 
     def review(self, answer: str) -> str | None:
         """What to tell the model if it has to write the answer again. The engine bounds how often."""
@@ -114,11 +138,13 @@ class GuardedTurn:
         end_turn(self._main, self._turn, answer, is_refused=False)
 
     def fail(self, error: BaseException) -> None:
+        if self._model_call and self._model_call.is_under_way:  # The SDK may cancel the request only after the run.
+            self._model_call.break_off()
         if "agent" in self._turn:
             self._main.emit("on_agent_stop", status="failed")
         elif not self._main.joined:
             waits = isinstance(error, TurnRefused) and error.decision.holds
-            self._main.end("pending" if waits else "failed", as_plain(describe_error(error)))
+            self._main.end("pending" if waits else "failed", why_ended(error))
 
 
 def _says_the_same(written: str | None, output: Any) -> bool:

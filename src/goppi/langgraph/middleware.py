@@ -23,7 +23,7 @@ from goppi.calls.offers import Intent, Offer
 from goppi.calls.run import Run
 from goppi.core.names import new_id
 from goppi.langgraph.model_step import GraphModelStep, GraphTurn, Steps, answer_text, notice
-from goppi.langgraph.other_model_calls import count_other_model_calls, reported_by_caller
+from goppi.langgraph.other_model_calls import count_other_model_calls
 from goppi.langgraph.threads import graph_step, thread_id, wait_for_person
 from goppi.langgraph.tool_calls import GraphCall, GraphTools
 
@@ -69,7 +69,7 @@ class HarnessMiddleware(AgentMiddleware[HarnessState, Any, Any]):
             steps = step.steps(request)
             outcome = _advance(steps, None)
             while isinstance(outcome, ModelRequest):
-                with step.holding_tokens(), reported_by_caller():
+                with step.asking():
                     response = handler(outcome)
                 outcome = _advance(steps, response)
         return _with_turn(outcome, step.turn, request)
@@ -80,7 +80,7 @@ class HarnessMiddleware(AgentMiddleware[HarnessState, Any, Any]):
             steps = step.steps(request)
             outcome = await self._aside(_advance, steps, None)
             while isinstance(outcome, ModelRequest):
-                with step.holding_tokens(), reported_by_caller():
+                with step.asking():
                     response = await handler(outcome)
                 outcome = await self._aside(_advance, steps, response)
         return _with_turn(outcome, step.turn, request)

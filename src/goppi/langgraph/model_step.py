@@ -48,12 +48,13 @@ class GraphModelStep:
     def __init__(self, run: Run, turn: GraphTurn, tools: GraphTools, intent: Intent | BaseChatModel | None) -> None:
         self.run, self.turn = run, turn.copy()
         self._tools, self._intent = tools, intent
+        self._call: GuardedModelCall
 
     def steps(self, request: ModelRequest[Any]) -> Steps:
         if refusal := self.turn.get("refusal"):
             return ModelResponse([notice(msgspec.convert(refusal, Decision))])
         request, detail = self._with_offer(request)
-        call = GuardedModelCall(self.run, _name_of(request.model))
+        call = self._call = GuardedModelCall(self.run, _name_of(request.model))
         decision = call.announce(detail, wait=wait_for_person)
         if not decision.proceeds:
             return ModelResponse([notice(decision)])
@@ -97,7 +98,13 @@ class GraphModelStep:
         return fingerprint(self.turn["offer"]["tools"])[:8]
 
     @contextlib.contextmanager
-    def holding_tokens(self) -> Iterator[None]:
+    def asking(self) -> Iterator[None]:
+        """Around each request that `steps` yields."""
+        with self._call.being_answered(), self._holding_tokens(), reported_by_caller():
+            yield
+
+    @contextlib.contextmanager
+    def _holding_tokens(self) -> Iterator[None]:
         """Tokens are streamed before any hook sees the answer, so an answer that may be refused is sent whole."""
         if not self.turn.get("checks_answer") or not may_refuse_answers(self.run):
             yield

@@ -11,7 +11,7 @@ from goppi.calls.tools import ToolFailure
 from goppi.core.matching import as_text
 from goppi.core.names import new_id
 from goppi.openai_agents.model import guarded_model
-from goppi.openai_agents.tools import ToolGate, arguments_in, delegating_tool
+from goppi.openai_agents.tools import ToolGate, agent_behind, arguments_in, delegating_tool
 from goppi.openai_agents.turn import CURRENT_TURN, turn_of
 
 AgentT = TypeVar("AgentT", bound=Agent[Any])
@@ -79,7 +79,7 @@ def reachable(first: Agent[Any]) -> list[Agent[Any]]:
 
 
 def _agents_as_tools(tools: list[SdkTool]) -> list[Agent[Any]]:
-    return [agent for tool in tools if isinstance(agent := getattr(tool, "_agent_instance", None), Agent)]
+    return [agent for tool in tools if (agent := agent_behind(tool))]
 
 
 def _guarded_handoff(given: Agent[Any] | Handoff[Any, Any]) -> Handoff[Any, Any]:

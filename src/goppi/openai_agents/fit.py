@@ -1,4 +1,4 @@
-"""The private parts of the SDK that the adapter uses. A release without one would else fail in the middle of a run."""
+"""The private parts of the SDK that have no public equal. A release without one would fail in the middle of a run."""
 
 import pkgutil
 
@@ -7,19 +7,19 @@ import agents
 from goppi.core.errors import UsageError
 
 _PRIVATE_PARTS = (
+    "agents:FunctionTool._agent_instance",
     "agents:Handoff._agent_ref",
     "agents:Model._cleanup_on_run_end",
     "agents:Model._get_request_settings",
+    "agents:ModelBehaviorError._terminal_usage",
     "agents:OpenAIChatCompletionsModel._fetch_response",
     "agents:OpenAIResponsesModel._fetch_response",
     "agents:RunState._context",
-    "agents:RunState._current_agent",
     "agents:RunState._find_nested_approval_state",
     "agents:RunState._model_responses",
     "agents.tool:maybe_invoke_function_tool_failure_error_function",
     "agents.tool:set_function_tool_failure_error_function",
     "agents.util._approvals:evaluate_function_tool_approval",
-    "agents.util._approvals:evaluate_needs_approval_setting",
 )
 
 

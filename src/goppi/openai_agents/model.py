@@ -11,11 +11,16 @@ from agents.usage import serialize_usage
 from goppi.calls.model_step import GuardedModelCall
 from goppi.core.events import Usage
 from goppi.openai_agents.replies import Overheard, stop_reason_of
-from goppi.openai_agents.tools import as_object, delegating_tool
+from goppi.openai_agents.tools import arguments_in, as_object, delegating_tool
 from goppi.openai_agents.turn import CURRENT_TURN, RunnerTurn
 
 _PARAMETERS = ("system_instructions", "input", "model_settings", "tools", "output_schema", "handoffs", "tracing")
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
+_PASSED_ON = (
+    *(name for name in vars(Model) if not name.startswith("_") and name not in Model.__abstractmethods__),
+    "_get_request_settings",
+    "_cleanup_on_run_end",
+)
 
 Request = dict[str, Any]
 
@@ -43,9 +48,7 @@ class GuardedAgentsModel(Model):
     def __init__(self, wrapped: Model) -> None:
         self.wrapped = wrapped
         # What `Model` has defaults for must be the wrapped model's too.
-        for name in ("get_default_model_settings", "get_retry_advice", "close", "_get_request_settings"):
-            setattr(self, name, getattr(wrapped, name))
-        vars(self)["_cleanup_on_run_end"] = wrapped._cleanup_on_run_end
+        vars(self).update({name: getattr(wrapped, name) for name in _PASSED_ON})
 
     def __getattr__(self, name: str) -> Any:
         return getattr(vars(self).get("wrapped"), name)
@@ -61,7 +64,8 @@ class GuardedAgentsModel(Model):
             with _paying_for_failure(call):
                 reply = await heard.model.get_response(**request)
             usage = reply.raw_usage or _counts(reply.usage)
-            if await turn.aside(_accepts, turn, call, request, reply.output, heard.name, usage, heard.stop_reason):
+            about = heard.name, usage, heard.stop_reason, reply.end_turn is not False
+            if await turn.aside(_accepts, turn, call, request, reply.output, *about):
                 for draft in drafts:
                     reply.usage.add(draft.usage)
                 return reply
@@ -75,6 +79,7 @@ class GuardedAgentsModel(Model):
             holds, held, is_accepted = bool(turn and turn.holds_tokens), [], True
             heard = Overheard(self.wrapped)
             stream: Any = heard.model.stream_response(**request)
+            stream = _paid_for(stream, call) if call else stream
             async with contextlib.aclosing(stream):
                 async for event in stream:
                     if turn and call and event.type in _LAST_EVENTS:
@@ -90,7 +95,12 @@ class GuardedAgentsModel(Model):
                         held.clear()
 
     def _announce(self, turn: RunnerTurn, request: Request) -> GuardedModelCall:
-        turn.pass_on_rejections()
+        turn.settle_calls()
+        turn.known_names = {
+            *(each.name for each in request["tools"]),
+            *(each.tool_name for each in request["handoffs"]),
+            *turn.tools,
+        }
         tools = [*turn.tools.values(), *(delegating_tool(each.tool_name) for each in request["handoffs"])]
         offered = turn.offer(tools)
         if hidden := {tool.name for tool in tools}.difference(offered):
@@ -115,6 +125,7 @@ def _accepts(
     model: str | None,
     counts: dict[str, Any] | None,
     stop_reason: str | None,
+    ends_turn: bool = True,
 ) -> bool:
     """Reports the reply. If a hook sends it back, the request is made ready to ask again."""
     messages = [item for item in output if item.type == "message"]
@@ -128,7 +139,10 @@ def _accepts(
     for item in output:
         if item.type == "function_call":
             item.arguments = as_object(item.arguments)
-    if has_calls or not messages or stop_reason == "refusal":
+            if item.name not in turn.known_names:
+                turn.refuse_unknown(item.name, arguments_in(item.arguments))
+    turn.has_answer = bool(messages) and ends_turn and not has_calls
+    if not turn.has_answer or stop_reason == "refusal":
         return True
     if (feedback := turn.review(ItemHelpers.extract_text(messages[-1]) or "")) is None:
         return True
@@ -160,8 +174,23 @@ def _usage(counts: dict[str, Any] | None) -> Usage | None:
 def _paying_for_failure(call: GuardedModelCall) -> Iterator[None]:
     """The SDK raises on a reply that was cut off, which was billed all the same."""
     try:
-        yield
+        with call.being_answered():
+            yield
     except Exception as error:
-        if usage := getattr(error, "_terminal_usage", None):
+        if not call.is_reported and (usage := getattr(error, "_terminal_usage", None)):
             call.report(None, _usage(_counts(usage)), "incomplete")
         raise
+
+
+async def _paid_for(stream: Any, call: GuardedModelCall) -> AsyncIterator[Any]:
+    """However a stream ends, it is billed once it has begun."""
+    has_begun = False
+    try:
+        async with contextlib.aclosing(stream):
+            with _paying_for_failure(call):
+                async for event in stream:
+                    has_begun = True
+                    yield event
+    finally:
+        if has_begun:
+            call.break_off()

@@ -7,7 +7,16 @@ from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
-from agents import Agent, RunConfig, Runner, RunResult, RunResultStreaming, RunState
+from agents import (
+    Agent,
+    GuardrailFunctionOutput,
+    InputGuardrail,
+    RunConfig,
+    Runner,
+    RunResult,
+    RunResultStreaming,
+    RunState,
+)
 from agents.run import AgentRunner, get_default_agent_runner, set_default_agent_runner
 
 from goppi.api.harness import Harness
@@ -86,8 +95,8 @@ class GuardingRunner(AgentRunner):
     async def run(self, starting_agent: Agent[Any], input: Any, **options: Any) -> RunResult:
         if not (turn := _new_turn(starting_agent)):
             return await self._inner.run(starting_agent, input, **options)
-        await turn.aside(turn.open, input, _conversation(options))
         own_provider = _guard_models(options)
+        await turn.aside(_open, turn, input, options)
         try:
             with _failing(turn), _current(turn):
                 turn.raise_if_refused()
@@ -105,8 +114,8 @@ class GuardingRunner(AgentRunner):
     def run_streamed(self, starting_agent: Agent[Any], input: Any, **options: Any) -> RunResultStreaming:
         if not (turn := _new_turn(starting_agent)):
             return self._inner.run_streamed(starting_agent, input, **options)
-        turn.open(input, _conversation(options))
         own_provider = _guard_models(options)
+        _open(turn, input, options)
         with _failing(turn), _current(turn):
             turn.raise_if_refused()
             result = self._inner.run_streamed(starting_agent, input, **options)
@@ -118,6 +127,9 @@ class GuardingRunner(AgentRunner):
                 with _failing(turn):
                     await loop
                 await _close(turn, result)
+            except BaseException:
+                _mark(turn, result)
+                raise
             finally:
                 if own_provider:
                     await own_provider.aclose()
@@ -142,9 +154,21 @@ def _new_turn(agent: Agent[Any]) -> RunnerTurn | None:
     return turn
 
 
-def _conversation(options: dict[str, Any]) -> str | None:
+def _open(turn: RunnerTurn, given: Any, options: dict[str, Any]) -> None:
     named = getattr(options.get("session"), "session_id", None) or options.get("conversation_id")
-    return None if named is None else str(named)
+    turn.open(given, None if named is None else str(named))
+    config = options["run_config"]
+    if config.input_queue is None and not (isinstance(given, RunState) and given.pending_input):
+        return
+
+    async def hear(_context: Any, _agent: Any, added: Any) -> GuardrailFunctionOutput:
+        """Only a guardrail sees a message that is added to a run before the SDK saves it in the session."""
+        if CURRENT_TURN.get() is turn:  # An agent that is a tool inherits the run's guardrails.
+            await turn.aside(turn.hear_added, added)
+        return GuardrailFunctionOutput(None, False)
+
+    guardrails = [*(config.input_guardrails or ()), InputGuardrail(hear, "goppi", run_in_parallel=False)]
+    options["run_config"] = dataclasses.replace(config, input_guardrails=guardrails)
 
 
 def _guard_models(options: dict[str, Any]) -> GuardedProvider | None:
@@ -177,14 +201,22 @@ def _failing(turn: RunnerTurn) -> Iterator[None]:
         raise
 
 
+def _mark(turn: RunnerTurn, result: RunResult | RunResultStreaming) -> None:
+    """For a result that may be resumed from its `to_state()`."""
+    if result.raw_responses:
+        turn.mark(result.raw_responses[-1])
+
+
 async def _close(turn: RunnerTurn, result: RunResult | RunResultStreaming) -> None:
     if result.interruptions:
-        turn.mark(result.raw_responses[-1])
+        _mark(turn, result)
+        await turn.aside(turn.close_unrun)
         if (outer := CURRENT_TURN.get()) and (call_id := RUNNING_CALL.get()):
             outer.paused_subagents.add(call_id)
         return
     with _failing(turn):
-        if result.final_output is None:
-            turn.fail(UsageError("The run ended without an answer."))
+        if result.final_output is None and (result.checkpoint_reason or not turn.has_answer):
+            _mark(turn, result)
+            turn.fail(UsageError("It was stopped before its answer."))
         else:
             await turn.aside(turn.finish, result.final_output)

@@ -5,16 +5,17 @@ import copy
 import dataclasses
 import inspect
 import shlex
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
 import agents
 import msgspec
+from agents.function_schema import function_schema
 from agents.tool import maybe_invoke_function_tool_failure_error_function, set_function_tool_failure_error_function
 from agents.tool_context import ToolContext
-from agents.util._approvals import evaluate_function_tool_approval, evaluate_needs_approval_setting
+from agents.util._approvals import evaluate_function_tool_approval
 
 from goppi.calls.results import ToolResult, as_plain
 from goppi.calls.sdk_call import Invoke, SdkCall, tool_fault
@@ -44,6 +45,11 @@ def is_hosted(tool: agents.Tool) -> bool:
     return isinstance(tool, _HOSTED) or (isinstance(tool, agents.ShellTool) and tool.executor is None)
 
 
+def agent_behind(tool: agents.Tool) -> agents.Agent[Any] | None:
+    agent = tool._agent_instance if isinstance(tool, agents.FunctionTool) else None
+    return agent if isinstance(agent, agents.Agent) else None
+
+
 def delegating_tool(name: str) -> Tool:
     """Starting another agent changes nothing by itself. Its own calls are guarded."""
     return Tool(print, name, ToolSpec(tier="read"), schema={})
@@ -67,8 +73,8 @@ class ToolGate:
     def __init__(self, agent: Any, original: Any) -> None:
         self._agent, self.original = agent, original
         self._copied = list(vars(original).values())
-        self._delegates = bool(getattr(original, "_is_agent_tool", False))
-        self.tool = delegating_tool(original.name) if self._delegates else _described(original)
+        self._delegates = agent_behind(original) is not None
+        self.tool = delegating_tool(original.name) if self._delegates else AgentsTool(original)
         self.guarded: Any = copy.copy(original)
         if is_hosted(original) or isinstance(original, _CALLS_ONLY_OTHERS):
             warn_of_unseen([original.name] * is_hosted(original))
@@ -176,8 +182,9 @@ class ToolGate:
 
     def _asking(self, arguments_of: Callable[[Any], Arguments]) -> Callable[..., Awaitable[bool]]:
         async def needs_approval(context: Any, given: Any, call_id: str) -> bool:
-            asks = await evaluate_needs_approval_setting(self.original.needs_approval, context, given, call_id)
-            return await self._pauses(arguments_of(given), call_id, asks)
+            own = self.original.needs_approval
+            asks = own if isinstance(own, bool) else await _awaited(own(context, given, call_id))
+            return await self._pauses(arguments_of(given), call_id, bool(asks))
 
         return needs_approval
 
@@ -223,17 +230,33 @@ class ToolGate:
             return returned[-1]
 
 
-def _described(tool: Any) -> Tool:
-    declared = declared_tool(tool) or declared_tool(getattr(tool, "__wrapped__", None))
-    hints = getattr(tool, "mcp_annotations", None)
-    # The SDK checks the arguments itself, and more leniently than its strict schema says.
-    return Tool(
-        print,
-        tool.name,
-        declared.spec if declared else None,
-        schema={},
-        annotations=hints.model_dump(by_alias=True, exclude_none=True) if hints else None,
-    )
+class AgentsTool(Tool):
+    def __init__(self, tool: Any) -> None:
+        function = getattr(tool, "__wrapped__", None)
+        declared = declared_tool(tool) or declared_tool(function)
+        hints = getattr(tool, "mcp_annotations", None)
+        super().__init__(
+            print,
+            tool.name,
+            declared.spec if declared else None,
+            schema={"required": _required_by(function, tool.params_json_schema) if function else []},
+            annotations=hints.model_dump(by_alias=True, exclude_none=True) if hints else None,
+        )
+
+    def checked(self, arguments: Mapping[str, Any]) -> Mapping[str, Any]:
+        """Nobody is asked about a call that lacks an argument. The SDK checks the rest, which may run user code."""
+        if missing := [name for name in self.required_names if name not in arguments]:
+            raise self._invalid([((name,), "is missing") for name in missing])
+        return arguments
+
+
+def _required_by(function: Any, shown: Mapping[str, Any]) -> list[str]:
+    """The strict schema that the model is shown also requires the parameters that have a default."""
+    try:
+        lenient = function_schema(function, use_docstring_info=False, strict_json_schema=False).params_json_schema
+    except Exception:  # The SDK prepares some callables first, such as an object with `__call__`.
+        return []
+    return [name for name in lenient.get("required", ()) if name in shown.get("required", ())]
 
 
 def _writes_of(operation: agents.ApplyPatchOperation, root: Path) -> list[FileWrite]:

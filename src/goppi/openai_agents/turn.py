@@ -1,5 +1,6 @@
 """What one `Runner.run` of a guarded agent keeps, and how it finds its run again after a pause."""
 
+import json
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
@@ -27,6 +28,10 @@ class RunnerTurn(GuardedTurn):
         self.guard, self.trusts_approvals = guard, trusts_approvals
         self.tools: dict[str, Tool] = {}
         """Those of the agent that has the turn."""
+        self.known_names: set[str] = set()
+        """All that the SDK can run for that agent, hand-offs included."""
+        self.has_answer = False
+        """The model's last reply was one."""
         self.decided: dict[str, tuple[SdkCall, ToolResult | None]] = {}
         """Calls between the SDK's question whether to pause and their execution."""
         self.paused_calls: set[str] = set()
@@ -38,19 +43,29 @@ class RunnerTurn(GuardedTurn):
         self.paused_subagents: set[str] = set()
         self._first, self._key = agent.name, new_id()[-8:]
         self._acting = agent.name
+        self._opening_prompts = list[str]()
 
     def open(self, given: Any, conversation: str | None) -> None:
         if not isinstance(given, RunState):
-            self.begin(conversation or new_id(), _prompt_in(given))
+            prompts = self._opening_prompts = _last_prompts(given)
+            self.begin(conversation or new_id(), "\n".join(prompts) if prompts else None)
             return
+        waiting, run_id = given.get_interruptions(), None
         last = given._model_responses[-1].request_id if given._model_responses else None
-        key, _, run_id = (last or "").partition(_MARK)[2].partition(":")
-        self._key = key or self._key
-        self.paused_calls = {each.call_id for each in given.get_interruptions() if each.call_id}
+        if mark := (last or "").partition(_MARK)[2]:
+            self._key, run_id, self._acting = json.loads(mark)
+        elif waiting:  # It was paused before the agent was guarded.
+            self._acting = waiting[0].agent.name
+        self.paused_calls = {each.call_id for each in waiting if each.call_id}
         self.begin(run_id or conversation or new_id(), None, resumes=bool(run_id))
-        self._acting = given._current_agent.name if given._current_agent else self._first
         self.act_as(self._agent(self._acting))
         self._release_answered(given)
+
+    def hear_added(self, given: Any) -> None:
+        """Puts before the hooks what has come in through a `RunInputQueue` or `RunState.add_input`."""
+        prompts, opening, self._opening_prompts = _last_prompts(given), self._opening_prompts, []
+        for prompt in prompts:
+            opening.remove(prompt) if prompt in opening else self.hear(prompt)
 
     def _release_answered(self, state: RunState[Any, Any]) -> None:
         """The SDK stays paused until it is told, although a ticket may have been answered with `goppi approvals`."""
@@ -67,7 +82,8 @@ class RunnerTurn(GuardedTurn):
 
     def mark(self, last: ModelResponse) -> None:
         """A `RunState` has no room for others' data, but it keeps each reply's request id, which it never sends."""
-        last.request_id = f"{(last.request_id or '').partition(_MARK)[0]}{_MARK}{self._key}:{self.run.run_id}"
+        mark = json.dumps([self._key, self.run.run_id, self._acting])
+        last.request_id = f"{(last.request_id or '').partition(_MARK)[0]}{_MARK}{mark}"
 
     def call_id(self, given: str) -> str:
         """The SDK's ids are unique only within one of its runs."""
@@ -81,15 +97,28 @@ class RunnerTurn(GuardedTurn):
         if agent:
             self.run.emit("on_agent_start")
 
-    def pass_on_rejections(self) -> None:
-        """The model is asked again only once each paused call is settled, so one that never came was rejected."""
+    def close_unrun(self) -> None:
+        while self.decided:
+            call, refusal = self.decided.pop(next(iter(self.decided)))
+            if refusal is None:
+                call.leave_unrun()
+
+    def settle_calls(self) -> None:
+        """The model is asked again only once each call is settled, so a paused one that never came was rejected."""
+        self.close_unrun()
         while self.paused_calls:
             reject_ticket(self.run, self.call_id(self.paused_calls.pop()))
 
     def finish(self, output: Any) -> None:
-        self.pass_on_rejections()
+        self.settle_calls()
         self.hand_to(self._first)
         super().finish(output)
+
+    def fail(self, error: BaseException) -> None:
+        self.close_unrun()
+        if self._agent(self._acting):
+            self.run.emit("on_agent_stop", status="failed")
+        super().fail(error)
 
     def _agent(self, name: str) -> list[str] | None:
         return None if name == self._first else [name, f"{name}-{self._key}"]
@@ -109,11 +138,12 @@ def turn_of(agent: Any) -> RunnerTurn | None:
     return turn
 
 
-def _prompt_in(given: Any) -> str | None:
-    if isinstance(given, str):
-        return given
-    last = given[-1] if given else {}
-    if not isinstance(last, dict) or last.get("role") != "user":
-        return None
-    content = last.get("content") or ""
-    return content if isinstance(content, str) else "\n".join(part["text"] for part in content if "text" in part)
+def _last_prompts(given: Any) -> list[str]:
+    """The user's messages at the end of an input."""
+    prompts = list[str]()
+    for item in reversed([{"role": "user", "content": given}] if isinstance(given, str) else given):
+        if not isinstance(item, dict) or item.get("role") != "user":
+            break
+        parts = [{"text": content}] if isinstance(content := item.get("content") or "", str) else content
+        prompts.insert(0, "\n".join(part["text"] for part in parts if "text" in part))
+    return prompts

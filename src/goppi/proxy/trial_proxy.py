@@ -8,11 +8,10 @@ from collections import Counter
 import msgspec
 from msgspec import structs
 
-from goppi.calls.model_step import GuardedModelCall, votes_on_calls
+from goppi.calls.model_step import GuardedModelCall, note_unknown_cost, votes_on_calls
 from goppi.calls.run import Run
 from goppi.calls.task import CallRefused, TrialFault
 from goppi.core.errors import GoppiError, ProviderError, describe_error
-from goppi.core.events import Event
 from goppi.core.secrets.environment import COMMON_WORDS, SHORTEST_LITERAL
 from goppi.proxy.chat_api import ChatApi
 from goppi.proxy.exchanges import AgentRequest, ProviderReply, live_reply, record, replayed_reply, written_out
@@ -60,7 +59,7 @@ class TrialProxy:
     def close(self) -> None:
         self._is_closed = True
         if self._in_flight:
-            self._note_unknown_cost()
+            note_unknown_cost(self._run, by_proxy=True)
 
     def answer(self, provider: str, http: HttpMessage) -> HttpMessage:
         asked = AgentRequest(provider, http, None, decode_object(http.body))
@@ -93,7 +92,7 @@ class TrialProxy:
                 wire.read(reply.document) if wire and reply.document is not None and reply.http.status < 300 else None
             )
         except (CutReply, *_UNREADABLE) as error:
-            self._note_unknown_cost()
+            note_unknown_cost(self._run, by_proxy=True)
             why = error if isinstance(error, BrokenReply) else describe_error(error)
             said = str(error) if isinstance(error, CutReply) else f"The reply to {asked.route} cannot be used: {why}."
             raise TrialFault(f"{said} Run the trial again with --retry-errors 1.", "provider") from error
@@ -176,8 +175,3 @@ class TrialProxy:
         said = said.removeprefix("goppi: ")
         url = self._forwarder.url_of(asked.provider) if self._forwarder else "The recording"
         return ProviderError(said if said.startswith(url) else f"{url} answered HTTP {reply.http.status}: {said}")
-
-    def _note_unknown_cost(self) -> None:
-        """A call whose reply never arrived whole may have been billed."""
-        event = Event(event="on_cost_update", run_id=self._run.run_id, status="partial", by_proxy=True)
-        self._run.engine.note(event, self._run.caller)

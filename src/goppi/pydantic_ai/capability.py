@@ -20,7 +20,7 @@ from goppi.calls.tools import Tool
 from goppi.core.names import new_id
 from goppi.core.settings import ToolSpec
 from goppi.pydantic_ai.model import GuardedPydanticModel
-from goppi.pydantic_ai.toolset import GuardedToolset
+from goppi.pydantic_ai.toolset import GuardedToolset, arguments_of
 from goppi.system.code import is_policy_code
 
 _ENCLOSING: ContextVar["PolicyCapability | None"] = ContextVar("goppi_pydantic_ai_policy", default=None)
@@ -92,12 +92,8 @@ class PolicyCapability(AbstractCapability[Any]):
     ) -> dict[str, Any]:
         """Such a call never reaches the toolset, and a check of what the model tried must still see it."""
         if call.tool_name in self._tools:
-            try:
-                arguments = call.args_as_dict(raise_if_invalid=True)
-            except (ValueError, AssertionError):
-                arguments = {"text": call.args}
             invalid = f"{call.tool_name} cannot take these arguments."
-            fields = {"tool_name": call.tool_name, "call_id": new_id(), "arguments": as_plain(arguments)}
+            fields = {"tool_name": call.tool_name, "call_id": new_id(), "arguments": as_plain(arguments_of(call))}
             await self._turn.aside(lambda: self._turn.run.emit("pre_tool_use", invalid=invalid, **fields))
         raise error
 

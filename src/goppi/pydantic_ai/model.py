@@ -16,10 +16,10 @@ from goppi.calls.sdk_call import reject_ticket
 from goppi.calls.sdk_turn import GuardedTurn, warn_of_unseen
 from goppi.calls.tools import Tool
 from goppi.models.translation import stop_reason_of, usage_of
-from goppi.pydantic_ai.toolset import unique_call_id
+from goppi.pydantic_ai.toolset import arguments_of, unique_call_id
 
 Messages = list[wire.ModelMessage]
-Send = Callable[[Messages, ModelRequestParameters], Awaitable[wire.ModelResponse]]
+Send = Callable[[GuardedModelCall, Messages, ModelRequestParameters], Awaitable[wire.ModelResponse]]
 
 
 class GuardedPydanticModel(WrapperModel):
@@ -30,7 +30,7 @@ class GuardedPydanticModel(WrapperModel):
     async def request(
         self, messages: Messages, model_settings: ModelSettings | None, model_request_parameters: ModelRequestParameters
     ) -> wire.ModelResponse:
-        async def send(messages: Messages, parameters: ModelRequestParameters) -> wire.ModelResponse:
+        async def send(_: Any, messages: Messages, parameters: ModelRequestParameters) -> wire.ModelResponse:
             return await self.wrapped.request(messages, model_settings, parameters)
 
         return await self._accepted(send, messages, model_request_parameters)
@@ -45,9 +45,13 @@ class GuardedPydanticModel(WrapperModel):
     ) -> AsyncIterator[StreamedResponse]:
         turn, events = self._turn(), list[wire.ModelResponseStreamEvent]()
 
-        async def send(messages: Messages, parameters: ModelRequestParameters) -> wire.ModelResponse:
+        async def send(call: GuardedModelCall, messages: Messages, parameters: ModelRequestParameters) -> Any:
             async with self.wrapped.request_stream(messages, model_settings, parameters, run_context) as stream:
-                events[:] = [event async for event in stream]
+                try:
+                    events[:] = [event async for event in stream]
+                except Exception:
+                    call.break_off()
+                    raise
             return stream.get()
 
         if turn.holds_tokens:
@@ -57,19 +61,23 @@ class GuardedPydanticModel(WrapperModel):
             )
             return
         call, messages, parameters = await turn.aside(self._announce, messages, model_request_parameters)
-        async with self.wrapped.request_stream(messages, model_settings, parameters, run_context) as stream:
-            try:
-                yield stream
-            finally:  # A stream that is left early is paid for too.
-                self._report(call, stream.get())
+        with call.being_answered():
+            async with self.wrapped.request_stream(messages, model_settings, parameters, run_context) as stream:
+                try:
+                    yield stream
+                except BaseException:
+                    self._report(call, replace(stream.get(), parts=[]), parameters)  # None of its calls will run.
+                    raise
+                self._report(call, stream.get(), parameters)
 
     async def _accepted(self, send: Send, messages: Messages, parameters: ModelRequestParameters) -> wire.ModelResponse:
         """Asks until a reply has tool calls or passes the hooks. Refused drafts never enter the history."""
         turn, drafts = self._turn(), list[wire.ModelResponse]()
         while True:
             call, messages, offered = await turn.aside(self._announce, messages, parameters)
-            reply = await send(messages, offered)
-            await turn.aside(self._report, call, reply)
+            with call.being_answered():
+                reply = await send(call, messages, offered)
+            await turn.aside(self._report, call, reply, parameters)
             answer = _answer_in(reply, parameters)
             if answer is None or (feedback := await turn.aside(turn.review, answer)) is None:
                 for draft in drafts:
@@ -97,8 +105,15 @@ class GuardedPydanticModel(WrapperModel):
         call, notes = turn.announce(self.model_name, offered)
         return call, [*messages, _after(messages, [wire.UserPromptPart(notes)])] if notes else messages, parameters
 
-    def _report(self, call: GuardedModelCall, reply: wire.ModelResponse) -> None:
-        self._turn().report(call, reply.model_name, usage_of(reply), stop_reason_of(reply), bool(reply.tool_calls))
+    def _report(self, call: GuardedModelCall, reply: wire.ModelResponse, parameters: ModelRequestParameters) -> None:
+        turn, usage, stop_reason = self._turn(), usage_of(reply), stop_reason_of(reply)
+        is_whole = reply.state not in ("incomplete", "interrupted") or bool(usage and stop_reason)
+        stop_reason = stop_reason or ("incomplete" if reply.state == "incomplete" else None)
+        turn.report(call, reply.model_name, usage, stop_reason, bool(reply.tool_calls), is_whole)
+        known = {*self._tools, *(each.name for each in (*parameters.function_tools, *parameters.output_tools))}
+        for each in reply.tool_calls:
+            if each.tool_name not in known:
+                turn.refuse_unknown(each.tool_name, arguments_of(each))
 
 
 def _after(messages: Messages, parts: list[wire.ModelRequestPart]) -> wire.ModelRequest:

@@ -5,7 +5,15 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from pydantic import ValidationError
-from pydantic_ai import ApprovalRequired, CallDeferred, ModelMessage, ModelResponse, RunContext, ToolReturn
+from pydantic_ai import (
+    ApprovalRequired,
+    CallDeferred,
+    ModelMessage,
+    ModelResponse,
+    RunContext,
+    ToolCallPart,
+    ToolReturn,
+)
 from pydantic_ai.capabilities import HandleDeferredToolCalls
 from pydantic_ai.exceptions import ToolFailed
 from pydantic_ai.toolsets import ToolsetTool, WrapperToolset
@@ -77,6 +85,13 @@ def unique_call_id(call_id: str, messages: Sequence[ModelMessage]) -> str:
     reply = next((each for each in reversed(messages) if isinstance(each, ModelResponse)), None)
     # In decimal, the time would look like a personal number, and send the call's records the slow way through masking.
     return f"{call_id}-t{round(reply.timestamp.timestamp() * 1e6):x}" if reply else call_id
+
+
+def arguments_of(call: ToolCallPart) -> dict[str, Any]:
+    try:
+        return call.args_as_dict(raise_if_invalid=True)
+    except (ValueError, AssertionError):
+        return {"text": call.args}
 
 
 def _reply(result: ToolResult, returned: list[Any]) -> Any:

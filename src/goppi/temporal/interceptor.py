@@ -137,7 +137,7 @@ class _GuardedActivity(worker.ActivityInboundInterceptor):
             asked.arguments if edit is None else edit,
             call_id=call_id,
             retries=False,
-            passes=(exceptions.CancelledError,),
+            passes=(exceptions.CancelledError, asyncio.CancelledError),
             votes=votes,
             attempt=max(info.attempt, 2) if attempts else None,
             **asked.fields,
