@@ -1,85 +1,29 @@
-"""One start of the hook command: its input becomes events of the session's run, and their decisions become a reply."""
+"""One start of the hook command: the steps that answer a host's events, each with a reply made from the decisions."""
 
 import os
-import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from functools import cached_property
-from typing import Any, ClassVar, Generic
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from msgspec import structs
 
-from goppi.calls.run import Run
-from goppi.core.callers import Caller
-from goppi.core.decisions import STRICTNESS, Decision, Vote
+from goppi.core.decisions import Decision, Vote
 from goppi.core.errors import UsageError
-from goppi.core.events import EventName, Usage, read_event
-from goppi.core.sandboxing import SandboxTerms
-from goppi.core.settings import ToolSpec
-from goppi.core.sight import EVERY_TOOL
 from goppi.core.spec import fingerprint
 from goppi.core.storage import Store
-from goppi.core.turn_skills import FOR_TURN
-from goppi.engine.engine import Engine
 from goppi.engine.handoff import brief_for
-from goppi.files.branch import current_branch
-from goppi.hosts.codec import Codec, Input, Reply
+from goppi.hosts.codec import Input, Reply
 from goppi.hosts.ending import end_session
-from goppi.hosts.entries import HEADLESS_VARIABLE, HOOK_SECONDS, SCOPE_VARIABLE
-from goppi.hosts.host import Host
+from goppi.hosts.entries import HEADLESS_VARIABLE, SCOPE_VARIABLE
 from goppi.hosts.news import add_news
-from goppi.hosts.notes import Notes, editing_notes, read_notes, remember
-from goppi.hosts.tools import ModelCall, PortableCall
+from goppi.hosts.notes import remember
+from goppi.hosts.reporter import SessionReporter, describe
+from goppi.hosts.tools import PortableCall
 from goppi.workspace.untrusted import ignores_parts
 
-_ALLOW = Decision(decision="allow", reason="")
-_SPARE_SECONDS = 30
-_PLACED = ("on_run_start", "on_user_prompt", "pre_response")
-"""The events whose records name the host and the branch."""
 
-
-class Session(ABC, Generic[Input]):
+class Session(SessionReporter[Input], ABC):
     """A host's subclass says which method answers each of its events, and overrides the steps in which it differs."""
-
-    codec: ClassVar[Codec[Any]]
-    handlers: ClassVar[Mapping[str, str]]
-    """The name of the method for each of the host's events. These are the events that get installed."""
-    tools: ClassVar[Mapping[str, ToolSpec]]
-    most_rewrites: ClassVar[int | None] = None
-    gives_call_ids: ClassVar[bool] = True
-    """If not, each announcement is a new call, and a result is paired with one by its tool and arguments."""
-
-    def __init__(
-        self, host: Host, engine: Engine, payload: Input, environ: Mapping[str, str], root: str, worktree: str | None
-    ) -> None:
-        self.host, self.engine, self.payload, self.environ = host, engine, payload, environ
-        self.event = payload.event
-        self.joins_run = bool(environ.get("GOPPI_RUN_ID"))
-        self.run_id = environ.get("GOPPI_RUN_ID") or payload.session_id
-        if not self.run_id:
-            raise UsageError("The hook's input has no 'session_id'.")
-        self.cwd = payload.cwd or root
-        self.caller = Caller(
-            environ=environ,
-            root=root,
-            worktree=worktree,
-            most_rewrites=self.most_rewrites,
-            tools=self.tools,
-            seen_tools=(EVERY_TOOL,),
-            asks_person=not self.joins_run and self.event == self.codec.gates[0] and self.person_is_there(),
-            lets_report=not self.joins_run and self.handlers.get(self.event) != "user_prompt",
-            # A run that goppi has started is enforced, and an observer's record would say that a refused call ran.
-            observes=environ.get(SCOPE_VARIABLE, "").endswith("-observe") and not environ.get(HEADLESS_VARIABLE),
-            executes_once=True,
-            isolates_code=True,
-            host_sandbox=self.host_sandbox,
-            deadline=time.monotonic() + HOOK_SECONDS - _SPARE_SECONDS,
-        )
-        self.decisions: list[Decision] = []
-        self._is_editing = False
-        self.untold = ""
-        """Words to pass on that no decision on this event gave."""
 
     @abstractmethod
     def call(self) -> PortableCall:
@@ -102,23 +46,9 @@ class Session(ABC, Generic[Input]):
         """Removes what this host keeps, outside their own folders, about runs that are gone."""
         return
 
-    def transcripts(self) -> Iterable[str]:
-        """The files that `model_calls` reads, for a host that reports usage nowhere else."""
-        return ()
-
-    def model_calls(self, path: str, lines: Iterable[bytes]) -> Iterable[ModelCall]:
-        return ()
-
     def skills_named_in(self, prompt: str) -> Iterable[str]:
         """Those that the host loads for a prompt with no event of their own."""
         return ()
-
-    def person_is_there(self) -> bool:
-        return False
-
-    def host_sandbox(self) -> SandboxTerms | None:
-        """What the host's own sandbox allows the agent's commands, if it is on."""
-        return None
 
     def is_persons_prompt(self) -> bool:
         return self.payload.agent_id is None and not self.environ.get(HEADLESS_VARIABLE)
@@ -146,89 +76,6 @@ class Session(ABC, Generic[Input]):
             return False
         with self.editing() as notes:
             return notes.is_echo(fingerprint([self.payload, self.caller.observes]), scope)
-
-    @cached_property
-    def notes(self) -> Notes:
-        return read_notes(self.engine.store, self.run_id)
-
-    @cached_property
-    def run(self) -> Run:
-        return Run(self.engine, self.run_id, caller=self.caller)
-
-    @contextmanager
-    def editing(self) -> Iterator[Notes]:
-        """Saving costs as much as a decision, so edits inside another are saved with it."""
-        if self._is_editing:
-            yield self.notes
-            return
-        with editing_notes(self.engine.store, self.run_id) as self.notes:
-            self._is_editing = True
-            try:
-                yield self.notes
-            finally:
-                self._is_editing = False
-
-    def decide(self, name: EventName, **fields: Any) -> Decision:
-        payload, votes = self.payload, fields.pop("votes", ())
-        known: dict[str, Any] = {
-            "cwd": self.cwd,
-            "agent_id": payload.agent_id,
-            "agent_type": payload.agent_type or None,
-        }
-        if name in _PLACED:
-            branch = current_branch(self.cwd)
-            known["detail"] = {"runtime": self.host.name, "branch": branch, **(fields.pop("detail", None) or {})}
-        decision = self.engine.decide(
-            read_event({"event": name, **known, **fields}, self.run_id), self.caller, votes=votes
-        )
-        self.decisions.append(decision)
-        return decision
-
-    def strictest(self) -> Decision:
-        """Of everything decided for this payload. Among equals the last wins, which is about the event itself."""
-        return max(reversed(self.decisions), key=lambda decision: STRICTNESS[decision.decision], default=_ALLOW)
-
-    def remarks(self) -> str:
-        said = [describe(each) for each in self.decisions if each.decision != "allow" or each.ticket]
-        return "\n".join(dict.fromkeys(filter(None, [self.untold, *said])))
-
-    def count_usage(self) -> None:
-        behind = [path for path in self.transcripts() if self.notes.is_behind(path)]
-        if behind:
-            with self.editing() as notes:
-                for path in behind:
-                    for call in self.model_calls(path, notes.new_lines(path)):
-                        self.count(call, notes)
-
-    def count(self, call: ModelCall, notes: Notes) -> None:
-        """Reports a model call, or what it has used since it was last reported."""
-        fields: dict[str, Any] = {
-            "usage": call.usage,
-            "call_id": call.id,
-            "status": "continued" if call.is_extra else None,
-        }
-        if earlier := notes.counted.get(call.id):
-            more = call.usage.output_tokens - earlier.output_tokens
-            if more <= 0:
-                return
-            instalment = f"{call.id}:{call.usage.output_tokens}"
-            rest = Usage(output_tokens=more, terms=call.usage.terms)
-            fields = {"usage": rest, "call_id": instalment, "status": "continued"}
-        fields |= {"agent_id": call.agent_id, "agent_type": call.agent_type, "stop_reason": call.stop_reason}
-        self.decide("on_cost_update", model=call.model, **fields)
-        remember(notes.counted, call.id, call.usage)
-
-    def knows_skill(self, name: str) -> bool:
-        trial = self.run.state.trial if self.joins_run else None
-        if trial and trial.skills and name in trial.skills.ids:
-            return name not in trial.skills.absent
-        return name in self.engine.policy.skills
-
-    def load_skill(self, skill_id: str) -> None:
-        skill = self.engine.policy.skills.get(skill_id)
-        call_id = self.payload.call_id and f"{self.payload.call_id}:{skill_id}"
-        version = skill and skill.version
-        self.decide("skill_loaded", skill_id=skill_id, skill_version=version, call_id=call_id, status=FOR_TURN)
 
     def tool_input(self) -> dict[str, Any]:
         if not self.payload.tool_name or self.payload.tool_input is None:
@@ -258,13 +105,6 @@ class Session(ABC, Generic[Input]):
             reply.tool_input = self.edited_input(own.arguments)
         return reply
 
-    def name_call(self, call: PortableCall) -> None:
-        """Makes up an id for a call that has none."""
-        if not self.gives_call_ids and not self.payload.call_id:
-            self.payload.call_id = f"call-{os.urandom(8).hex()}"
-            with self.editing() as notes:
-                remember(notes.unanswered, self.payload.call_id, [self._digest(call, call.arguments)])
-
     def _sandbox_votes(self, call: PortableCall) -> list[Vote]:
         if not self.joins_run or call.tool_name == "shell" or not (sandbox := self.run.sandbox()):
             return []
@@ -274,16 +114,6 @@ class Session(ABC, Generic[Input]):
         if self.payload.transcript_path:  # Long results are kept beside it.
             own.append(os.path.splitext(self.payload.transcript_path)[0])
         return file_tool_votes(call, self.cwd, sandbox, own)
-
-    def _digest(self, call: PortableCall, arguments: dict[str, Any]) -> str:
-        return fingerprint([call.tool_name, arguments, self.caller.observes])
-
-    def pair_result(self, call: PortableCall) -> None:
-        """Gives the payload the id that was made up for its call."""
-        if not self.gives_call_ids and not self.payload.call_id:
-            with self.editing() as notes:
-                running = self.engine.state(self.run_id).open_calls
-                self.payload.call_id = notes.answered(self._digest(call, call.arguments), running)
 
     def refusal(self, decision: Decision) -> Reply:
         reason = describe(decision)
@@ -413,11 +243,3 @@ class Session(ABC, Generic[Input]):
             if not self.joins_run:
                 end_session(self.run)
         return Reply()
-
-
-def describe(decision: Decision) -> str:
-    """A decision's reason, with who made it and the ticket that a person can answer."""
-    text = f"goppi [{decision.hook_id}]: {decision.reason}" if decision.hook_id else f"goppi: {decision.reason}"
-    if decision.ticket and decision.ticket not in text and not decision.proceeds:
-        text += f" A person can answer with: goppi approvals approve {decision.ticket}"
-    return text

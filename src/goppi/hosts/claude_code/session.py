@@ -18,7 +18,8 @@ from goppi.hosts.claude_code.totals import unlisted_usage
 from goppi.hosts.codec import Reply
 from goppi.hosts.documents import json_or_empty, value_at
 from goppi.hosts.entries import SCOPE_VARIABLE
-from goppi.hosts.session import Session, describe
+from goppi.hosts.reporter import describe
+from goppi.hosts.session import Session
 from goppi.hosts.tools import ModelCall, PortableCall
 from goppi.hosts.transcripts import latest_rows
 

@@ -16,7 +16,8 @@ from goppi.hosts.documents import as_list, as_mapping, value_at
 from goppi.hosts.gemini_cli import chats
 from goppi.hosts.gemini_cli.codec import GeminiCliCodec, GeminiCliPayload
 from goppi.hosts.gemini_cli.tools import BUILT_IN_TOOLS, host_input, portable_call, result_of
-from goppi.hosts.session import Session, describe
+from goppi.hosts.reporter import describe
+from goppi.hosts.session import Session
 from goppi.hosts.tools import ModelCall, PortableCall
 from goppi.hosts.transcripts import Row, latest_rows, text_of
 

@@ -26,7 +26,8 @@ from goppi.hosts.opencode.codec import (
 )
 from goppi.hosts.opencode.config import configured_servers
 from goppi.hosts.patch import text_of
-from goppi.hosts.session import Session, describe
+from goppi.hosts.reporter import describe
+from goppi.hosts.session import Session
 from goppi.hosts.tools import PortableCall
 
 _SUBAGENTS = "opencode-subagents"
