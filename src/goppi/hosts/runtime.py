@@ -109,7 +109,7 @@ class HostRuntime(ABC):
         options, given = self.prompting(prompt, task)
         with self._launch(task) as launch, self.environment(task, environ | launch.environ) as prepared:
             done = run_process(
-                [self.executable, *self.arguments(task.session.get("id"), _with_stubs(launch, run)), *options],
+                [self.executable, *self.arguments(task.session.get("id"), launch), *options],
                 cwd=task.workdir,
                 environ=prepared,
                 timeout=task.seconds_left(),
@@ -150,24 +150,27 @@ class HostRuntime(ABC):
     @contextmanager
     def _launch(self, task: Task) -> Iterator[Launch]:
         if not (self.confinement and (sandbox := task.run.sandbox())):
-            yield Launch(skills_off=users_copies(task))
+            yield Launch(skills_off=users_copies(task), stub_server=stub_server(task))
             return
         with (
             confining(self.confinement.project_settings, sandbox, task.session),
             self.confinement(self).launch(sandbox, task.run.variables()) as launch,
             confining_git(sandbox, {**task.run.caller.environ, **launch.environ}) as variables,
         ):
-            yield structs.replace(launch, environ=launch.environ | variables, skills_off=users_copies(task))
+            yield structs.replace(
+                launch, environ=launch.environ | variables, skills_off=users_copies(task), stub_server=stub_server(task)
+            )
 
     def _failure(self, message: str) -> ProviderError:
         return QuotaReached(message) if self.quota_text.search(message) else ProviderError(message)
 
 
-def _with_stubs(launch: Launch, run: Run) -> Launch:
+def stub_server(task: Task) -> list[str]:
+    """The command of the MCP server that offers the trial's stubs. Empty if none of them defines a tool."""
+    run = task.run
     if not ((trial := run.state.trial) and defining_stubs(trial)):
-        return launch
-    command = [sys.executable, "-P", "-m", "goppi.api.stub_server", str(run.engine.policy.folder), run.run_id]
-    return structs.replace(launch, stub_server=command)
+        return []
+    return [sys.executable, "-P", "-m", "goppi.api.stub_server", str(run.engine.policy.folder), run.run_id]
 
 
 def users_copies(task: Task) -> dict[str, list[str]]:

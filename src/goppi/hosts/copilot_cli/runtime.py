@@ -10,6 +10,7 @@ from typing import Any
 
 from goppi.calls.task import Task
 from goppi.core.errors import ProviderError
+from goppi.core.names import STUB_SERVER
 from goppi.engine.engine import Engine
 from goppi.hosts.confinement import Launch
 from goppi.hosts.copilot_cli.codec import GATE
@@ -59,8 +60,11 @@ class CopilotCliRuntime(HostRuntime):
         yield environ
 
     def arguments(self, session_id: str | None, launch: Launch) -> list[str]:
+        stubs = launch.stub_server
+        servers = {STUB_SERVER: {"command": stubs[0], "args": stubs[1:], "tools": ["*"]}} if stubs else None
         return [
             *("--output-format", "json", "--allow-all-tools", "--no-ask-user", "--plugin-dir", self._plugin.name),
+            *(("--additional-mcp-config", json.dumps({"mcpServers": servers})) if servers else ()),
             *(("--bash-env=on",) if launch.shell else ()),
             *(("--model", self.model) if self.model else ()),
             *((f"--resume={session_id}",) if session_id else ()),

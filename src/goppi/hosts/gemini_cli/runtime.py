@@ -12,13 +12,14 @@ from typing import Any
 from goppi.calls.task import Task
 from goppi.core.errors import ProviderError
 from goppi.core.events import Usage
+from goppi.core.names import STUB_SERVER
 from goppi.hosts.confinement import Confinement, Launch
 from goppi.hosts.documents import as_list, as_mapping, value_at
 from goppi.hosts.gemini_cli import settings
 from goppi.hosts.gemini_cli.session import GeminiCliSession
 from goppi.hosts.launcher import run_command
 from goppi.hosts.project_settings import ProjectSettings
-from goppi.hosts.runtime import HostRuntime, TurnEnd
+from goppi.hosts.runtime import HostRuntime, TurnEnd, stub_server
 
 _HOOK_NAME = "goppi-run"
 _MENTION = re.compile(r"""(?<!\\)@(?="([^"\n]*)"|((?:\\.|[^\s,;!?()\[\]{}."'`]|\.(?!\s|$))+))""")
@@ -79,6 +80,10 @@ class GeminiCliRuntime(HostRuntime):
             if (trial := task.run.state.trial) and trial.skills and trial.skills.absent:
                 skills = _section(found, "skills")
                 skills["disabled"] = [*as_list(skills.get("disabled")), *trial.skills.absent]
+            if stubs := stub_server(task):
+                _section(found, "mcpServers")[STUB_SERVER] = {"command": stubs[0], "args": stubs[1:]}
+                if allowed := as_list(value_at(found, "mcp", "allowed")):
+                    found["mcp"]["allowed"] = [*allowed, STUB_SERVER]
             (folder / self.host.hooks_file).write_text(json.dumps(found))
             environ = environ | {self.host.folder_variable: home, "GEMINI_CLI_TRUST_WORKSPACE": "true"}
             layers = settings.layers_for(Path(task.workdir), environ)

@@ -8,13 +8,14 @@ from typing import Any
 
 from goppi.calls.task import Task
 from goppi.core.errors import UsageError
+from goppi.core.names import STUB_SERVER
 from goppi.hosts.confinement import Confinement, Launch
 from goppi.hosts.documents import as_list, as_mapping, value_at, without_comments
 from goppi.hosts.launcher import run_command
 from goppi.hosts.opencode.setup import PLUGIN
 from goppi.hosts.opencode.tools import stop_reason
 from goppi.hosts.project_settings import ProjectSettings
-from goppi.hosts.runtime import HostRuntime, TurnEnd, users_copies
+from goppi.hosts.runtime import HostRuntime, TurnEnd, stub_server, users_copies
 
 _SETTINGS = "OPENCODE_CONFIG_CONTENT"
 
@@ -63,6 +64,8 @@ class OpencodeRuntime(HostRuntime):
         if off := {name: "deny" for names in users_copies(task).values() for name in names}:
             permission = settings["permission"] = _as_rules(settings.get("permission"))
             permission["skill"] = _as_rules(permission.get("skill")) | off
+        if stubs := stub_server(task):
+            settings["mcp"] = as_mapping(settings.get("mcp")) | {STUB_SERVER: {"type": "local", "command": stubs}}
         if task.run.sandbox():  # The user's own choice would overrule SHELL.
             settings["shell"] = environ["SHELL"]
             settings |= {"formatter": False, "lsp": False}  # It would start those in the project's node_modules.
