@@ -50,6 +50,8 @@ class GateMemory(Struct):
     """Those of the subagents that have ended since the last answer, which may have been in an earlier turn."""
     worktrees: list[str] = []
     """Those that were checked at the last answer."""
+    branches: dict[str, str] = {}
+    """The same for the branches that the agent had pushed and left, with their commits."""
 
 
 class GateOnTests:
@@ -92,6 +94,7 @@ class GateOnTests:
             )
             if record.event == "pre_response":
                 memory.worktrees = list(noted.get("worktrees", ()))
+                memory.branches = dict(noted.get("branches", {}))
                 memory.is_open = any(_is_red(each) or each.code == TESTS_WEAKENED for each in verdicts)
                 memory.sent_back |= {"red"} if any(map(_is_red, verdicts)) and not record.went_ahead else set()
                 memory.sent_back |= {"weakened"} if _keys(verdicts, "weakened") and not record.went_ahead else set()
@@ -104,18 +107,23 @@ class GateOnTests:
         noted = facts.notes.get(self._hook.id, {})
         found = [each for one in noted.get("weakened", {}).values() for each in one]
         is_weakened = any(each["kind"] not in _ONLY_POINTED_OUT for each in found)
-        return state.of(self).is_open or is_weakened or bool(noted.get("worktrees"))
+        return state.of(self).is_open or is_weakened or bool(noted.get("worktrees") or noted.get("branches"))
 
     def other_worktrees(self, facts: Facts, state: RunState) -> list[str]:
         """Where the agent has changed files, besides the worktree in which it gives its answer."""
         found = facts.notes.get(self._hook.id, {}).get("worktrees", ())
         return [root for root in found if root != (facts.worktree or state.root)]
 
+    def left_branches(self, facts: Facts) -> dict[str, str]:
+        """The commit of each branch on which the agent has pushed work that is no longer on disk."""
+        return dict(facts.notes.get(self._hook.id, {}).get("branches", {}))
+
     def amend(self, verdict: Verdict, facts: Facts, worktree: str | None = None) -> Verdict:
-        """A pass of weakened tests is no pass. `worktree` is one of `other_worktrees`, if the check ran there."""
+        """A pass of weakened tests is no pass. `worktree` is one of `other_worktrees` or `left_branches`."""
         noted, evidence = facts.notes.get(self._hook.id, {}), verdict.evidence or {}
         if worktree:
-            verdict = structs.replace(verdict, reason=f"in the worktree {worktree}, {verdict.reason}")
+            where = "on the branch" if worktree in noted.get("branches", ()) else "in the worktree"
+            verdict = structs.replace(verdict, reason=f"{where} {worktree}, {verdict.reason}")
         found = noted.get("weakened", {}).get(verdict.evaluator, [])
         found = [each for each in found if each.get("worktree") == worktree]
         if not evidence.get("runs_tests") and not any(each["kind"] == "command" for each in found):

@@ -24,6 +24,7 @@ class OracleControl(Control):
 
     def __init__(self, hook: Hook, policy: Policy) -> None:
         super().__init__(hook, policy)
+        self._policy = policy
         self._ids = hook.evaluators or []
         self._decisions = hook.decision or DecisionMap()
         specs = policy.evaluators
@@ -53,7 +54,22 @@ class OracleControl(Control):
                 there = structs.replace(using.sample(), root=Path(root))
                 found = using.evaluate([each.id for each in self.gate.checks], there)
                 verdicts += [self.gate.amend(each, facts, root) for each in found]
+            for branch, tip in self.gate.left_branches(facts).items():
+                for each in self._check_commit(tip, using):
+                    if state.of(self.gate).branches.get(branch) == tip:  # The agent has heard of any failure there.
+                        each = structs.replace(each, evidence=(each.evidence or {}) | {"is_untouched": True})
+                    verdicts.append(self.gate.amend(each, facts, branch))
         facts.verdicts[self.hook.id] = verdicts
+
+    def _check_commit(self, commit: str, using: Gathering) -> list[Verdict]:
+        from goppi.evaluators.command_earlier import sample_at
+
+        checks = self.gate.checks
+        with sample_at(commit, using.sample(), checks, using.store, self._policy) as there:
+            if there:
+                return using.evaluate([each.id for each in checks], there)
+        reason = "the tests cannot run on a copy of the project. Check out that branch, and answer from there."
+        return [Verdict(each.id, "not_evaluated", reason, "unverified") for each in checks]
 
     def _check_saved_files(self, event: Event, facts: Facts, state: RunState, using: Gathering) -> list[Verdict]:
         if event.status not in (None, "ok") and not facts.commands:

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 from goppi.controls.gate_on_tests import GateOnTests, finding_line
@@ -24,6 +24,7 @@ from goppi.evaluators.weakening.names import bears_on_tests, source_language_of
 from goppi.files.worktrees import in_every_worktree
 
 if TYPE_CHECKING:
+    from goppi.evaluators.weakening.comparing import Weakening
     from goppi.files.history import SessionFiles
 
 _CALLS = ("pre_tool_use", "pre_file_write", "post_tool_use")
@@ -71,9 +72,11 @@ class WatchedTests:
                     elif root != own:
                         continue
                     for check in gate.checks:
-                        found = _weakenings(files, check, gathered, state.of(gate).accepted)
+                        found = _noted(_weakenings(files, check), gathered, state.of(gate).accepted)
                         if found := [each | {"worktree": root} for each in found] if root != own else found:
                             notes.setdefault("weakened", {}).setdefault(check.id, []).extend(found)
+                    if is_answer and root == own and not state.trial:
+                        notes = _with_left_branches(notes, files, gate, gathered, state)
                     if notes:
                         facts.notes[binding.hook.id] = notes
         except Exception as error:
@@ -154,9 +157,29 @@ def _has_work(files: "SessionFiles", gate: GateOnTests, state: RunState) -> bool
     return changed is None or any(map(name_test(gate.watches) if gate.watches else bool, changed))
 
 
-def _weakenings(
-    files: "SessionFiles", check: EvaluatorSpec, gathered: GatheredEvent, accepted: set[str]
-) -> list[dict[str, Any]]:
+def _with_left_branches(
+    notes: dict[str, Any], files: "SessionFiles", gate: GateOnTests, gathered: GatheredEvent, state: RunState
+) -> dict[str, Any]:
+    """Adds those with work that the gate watches: this turn's, and any that were red at the last answer."""
+    from goppi.files.digests import name_test
+    from goppi.files.left_branches import commits_made, own_changes, pushed_and_left
+
+    history, memory = files.history, state.of(gate)
+    commits = set(memory.branches.values() if memory.is_open else ())
+    if history.turn and history.turn.reflog_bytes is not None:
+        commits |= commits_made(history.reflog, history.turn.reflog_bytes)
+    for branch, tip in pushed_and_left(files.root, commits).items():
+        first = own_changes(files.root, tip, history.old_tips)
+        if any(bears_on_tests(name) or not gate.watches or name_test(gate.watches)(name) for name in first):
+            notes.setdefault("branches", {})[branch] = tip
+            for check in gate.checks:
+                found = _noted(_weakenings_in(tip, first, files, check), gathered, memory.accepted)
+                for each in found:
+                    notes.setdefault("weakened", {}).setdefault(check.id, []).append(each | {"worktree": branch})
+    return notes
+
+
+def _weakenings(files: "SessionFiles", check: EvaluatorSpec) -> list["Weakening"]:
     history, seen = files.history, files.history.seen or {}
     names = [
         name for name, blob in history.first.items() if blob != seen.get(name, ("",))[0] or name in history.by_others
@@ -180,8 +203,36 @@ def _weakenings(
         name: FileHistory(text(history.first[name]), [(text(a), text(b)) for a, b in history.by_others.get(name, ())])
         for name in names
     }
-    folder = relative_to(os.path.normpath(os.path.join(files.root, check.cwd or "")), files.root) or "."
-    found = weakenings(check.run or "", folder, seen, changed, text_on_disk(files.root), sources)
+    return weakenings(check.run or "", _folder_of(check, files.root), seen, changed, text_on_disk(files.root), sources)
+
+
+def _weakenings_in(tip: str, first: dict[str, str], files: "SessionFiles", check: EvaluatorSpec) -> list["Weakening"]:
+    """`first` has the earlier blob of each file that the session has changed on the way to this commit."""
+    from goppi.evaluators.weakening.commands import decoded, text_on_disk
+    from goppi.evaluators.weakening.project import FileHistory, weakenings
+    from goppi.evaluators.weakening.subjects import SourceChanges
+
+    blobs, on_disk = files.changed_in(tip), text_on_disk(files.root)
+    names = [name for name in {*files.names(), *blobs} if blobs.get(name) != ""]
+
+    def read(name: str) -> str:
+        return decoded(files.content(blobs[name])) if name in blobs else on_disk(name)
+
+    def earlier(is_wanted: Callable[[str], object]) -> dict[str, str]:
+        return {name: decoded(files.content(blob)) for name, blob in first.items() if is_wanted(name)}
+
+    changed = {name: FileHistory(text) for name, text in earlier(bears_on_tests).items()}
+    folder, followed = _folder_of(check, files.root), list(filter(bears_on_tests, names))
+    return weakenings(
+        check.run or "", folder, followed, changed, read, lambda: SourceChanges(earlier(source_language_of), names)
+    )
+
+
+def _folder_of(check: EvaluatorSpec, root: str) -> str:
+    return relative_to(os.path.normpath(os.path.join(root, check.cwd or "")), root) or "."
+
+
+def _noted(found: list["Weakening"], gathered: GatheredEvent, accepted: set[str]) -> list[dict[str, Any]]:
     noted = (
         {**each._asdict(), "what": one_line(gathered.masker.text(each.what), 240)}
         for each in sorted(found, key=lambda each: each.kind in ("assertion", "retired"))

@@ -1,13 +1,21 @@
-"""Finds out which tests failed before the turn, by running them on a copy of the project as it was then."""
+"""Copies of the project on which tests can run: as it was before the turn, or as a commit has it."""
 
 import contextlib
 import os
 import re
 import shutil
-from collections.abc import Mapping
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
+from msgspec import structs
+
+from goppi.core.evaluation import Sample
+from goppi.core.expectations import EvaluatorSpec
 from goppi.core.patterns import is_within
+from goppi.core.policy import Policy
+from goppi.core.storage import Store
+from goppi.evaluators.weakening.commands import project_on_disk, steps_of
 from goppi.files.history import SessionFiles
 from goppi.files.listing import NEVER_SOURCE, GitError, git, split_names
 
@@ -20,8 +28,29 @@ _TIED_TO_THE_FOLDER = re.compile(
 )
 
 
-def can_run_elsewhere(command: str, root: str) -> bool:
-    return not _TIED_TO_THE_FOLDER.search(command) and not re.search(rf"{re.escape(root)}(?!/\.?venv/)", command)
+def can_run_elsewhere(check: EvaluatorSpec, root: str) -> bool:
+    return not any(
+        _TIED_TO_THE_FOLDER.search(step) or re.search(rf"{re.escape(root)}(?!/\.?venv/)", step)
+        for step in steps_of(check.run or "", check.cwd or ".", project_on_disk(root))
+    )
+
+
+@contextlib.contextmanager
+def sample_at(
+    commit: str, sample: Sample, checks: Sequence[EvaluatorSpec], store: Store, policy: Policy
+) -> Iterator[Sample | None]:
+    """None if the checks cannot run on a copy."""
+    root = str(sample.root)
+    files = SessionFiles(store, sample.event.run_id, root, policy)
+    with tempfile.TemporaryDirectory(prefix="goppi-branch-") as scratch:
+        copy = f"{os.path.realpath(scratch)}/{os.path.basename(root)}"
+        may_run = all(can_run_elsewhere(each, root) for each in checks)
+        if not (may_run and copy_as_it_was(files, files.changed_in(commit), copy)):
+            yield None
+            return
+        git(copy, "init", "-q")  # So that what the tests write is ignored as in the project.
+        environ = {**sample.environ, **variables_for(copy, root, sample.environ)}
+        yield structs.replace(sample, root=Path(copy), environ=environ)
 
 
 def copy_as_it_was(files: SessionFiles, changed: Mapping[str, str], copy: str) -> bool:

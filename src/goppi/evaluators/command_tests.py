@@ -21,10 +21,9 @@ from goppi.evaluators.command_earlier import can_run_elsewhere, copy_as_it_was, 
 from goppi.evaluators.command_failures import failure_lines, kept_failures
 from goppi.evaluators.command_run import execute
 from goppi.evaluators.subjects import CannotEvaluate
-from goppi.evaluators.weakening.commands import ProjectTexts, runner_calls, steps_of, text_on_disk
+from goppi.evaluators.weakening.commands import project_on_disk, runner_calls
 from goppi.evaluators.weakening.names import asks_for_tests, is_only_for_tests
 from goppi.files.history import SessionFiles
-from goppi.files.listing import project_files
 from goppi.system.sandbox import Sandbox
 
 _LEAST_SECONDS = 60
@@ -46,7 +45,6 @@ class CheckOfTests:
         has_prompt = is_answer and sample.input is not None
         files = SessionFiles(store, sample.event.run_id, str(sample.root), policy) if has_prompt else None
         self._files = None if files and files.is_new else files
-        self._texts = ProjectTexts(text_on_disk(str(sample.root)), lambda: project_files(str(sample.root)))
 
     def verdict(self, verify: Callable[[bool], Verdict], may_run: bool) -> Verdict:
         """`verify` is told whether it may run the check."""
@@ -55,7 +53,7 @@ class CheckOfTests:
         verdict = verdict if verdict and verdict.failed else verify(may_run)
         evidence = verdict.evidence = verdict.evidence or {}
         command = self._spec.run or ""
-        calls = runner_calls(command, self._spec.cwd or ".", self._texts)
+        calls = runner_calls(command, self._spec.cwd or ".", project_on_disk(str(self._sample.root)))
         if evidence.get("tests") or asks_for_tests(command) or any(calls):
             evidence["runs_tests"] = True
             if verdict.failed and self._files:
@@ -95,7 +93,7 @@ class CheckOfTests:
 
     def _run_on_copy(self, files: SessionFiles, changed: Mapping[str, str], seconds: float) -> dict[str, str] | None:
         command, root = self._spec.run or "", files.root
-        if not all(can_run_elsewhere(each, root) for each in steps_of(command, self._spec.cwd or ".", self._texts)):
+        if not can_run_elsewhere(self._spec, root):
             return None
         with (
             self._sandbox() as sandbox,

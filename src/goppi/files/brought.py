@@ -7,15 +7,15 @@ from collections.abc import Iterator, Sequence
 
 from goppi.files.listing import GitError, git, split_names
 
-_MAKES_A_COMMIT = re.compile(
+makes_a_commit = re.compile(
     r"commit|cherry-pick(?!: fast)|revert|am\b|[^:]*\((?:pick|squash|fixup|reword|edit|continue)\)|[^:]*: Merge made"
-)
+).match
 _MOST_ENTRIES = "--max-count=2000"
 
 
 def brought_by_git(root: str, old: str, new: str, old_tips: Sequence[str]) -> Iterator[tuple[str, str, str]]:
     """The files that others' commits changed as HEAD went from `old` to `new`, with their blobs before and after."""
-    own = _own_commits(root, [old, new], old_tips)
+    own = own_commits(root, [old, new], old_tips)
     earlier = _bases(old, own)
     for base in (each for each in _bases(new, own) if each not in earlier and earlier):
         common = _merge_base(root, old, base)
@@ -34,12 +34,12 @@ def _lines(root: str, *arguments: str) -> list[str]:
     return os.fsdecode(git(root, *arguments)).splitlines()
 
 
-def _own_commits(root: str, heads: Sequence[str], old_tips: Sequence[str]) -> dict[str, list[str]]:
+def own_commits(root: str, heads: Sequence[str], old_tips: Sequence[str]) -> dict[str, list[str]]:
     """Those made in this repository since the session began, with their parents."""
     asked = "".join([*(f"{each}\n" for each in heads), *(f"^{each}\n" for each in old_tips)]).encode()
     listed = git(root, "rev-list", "--parents", "--ignore-missing", "--stdin", stdin=asked).decode().splitlines()
     entries = _lines(root, "log", "-g", "--all", "--no-show-signature", _MOST_ENTRIES, "--format=%H %gs")
-    made = {commit for commit, _, said in (each.partition(" ") for each in entries) if _MAKES_A_COMMIT.match(said)}
+    made = {commit for commit, _, said in (each.partition(" ") for each in entries) if makes_a_commit(said)}
     return {commit: parents for commit, *parents in map(str.split, listed) if commit in made}
 
 

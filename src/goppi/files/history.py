@@ -34,6 +34,7 @@ class TurnStart(Struct):
     head: str
     unsaved: dict[str, str] | None
     """The blob of each file that differed from that commit, empty if it was absent. None if there were too many."""
+    reflog_bytes: int | None = None
 
 
 class FileHistories(Struct):
@@ -91,6 +92,8 @@ class SessionFiles:
                 history.old_tips = [*repository.ask("rev-parse", "--branches").split(), *filter(None, [history.head])]
         self.look(filter(is_followed, names), by_agent=False)
         history.turn = TurnStart(history.head, None)
+        with contextlib.suppress(OSError):
+            history.turn.reflog_bytes = os.path.getsize(history.reflog)
         if len(unsaved) <= _MOST_UNSAVED_FILES:
             history.turn.unsaved = {name: self._keep(name, copies=copies_all) for name in unsaved}
         history.first_turn = history.first_turn or history.turn
@@ -133,6 +136,10 @@ class SessionFiles:
         names = {*filter(self._is_source, then), *self.names()}
         now = {name: committed.get(name) or self._keep(name, copies=False) for name in names}
         return {name: then.get(name, "") for name in names if then.get(name, "") != now[name]}
+
+    def changed_in(self, commit: str) -> dict[str, str]:
+        """Each file that this commit has otherwise than the disk, with its blob there."""
+        return self.changed_since(TurnStart(commit, {})) or {}
 
     def _committed(self) -> tuple[Repository | None, dict[str, str]]:
         """The blob of each regular file in the last commit. It is empty where the file on disk may differ."""

@@ -265,3 +265,48 @@ def test_the_runner_may_bring_its_lock_file_up_to_date(project, written, status)
     agent.does({"calc.py": CODE + "# tidy\n"})
     agent.answer()
     assert agent.status() == status
+
+
+PUSH_AND_LEAVE = ("switch -qc fix", "commit -qam fix", "push -q origin fix", "switch -q main")
+
+
+def with_remote(project, **options):
+    agent = Agent(project, {"calc.py": CODE, "test_calc.py": TESTS}, **options)
+    agent.git("init -q --bare ../origin.git", "remote add origin ../origin.git", "push -q origin main")
+    agent.prompt()
+    return agent
+
+
+@pytest.mark.parametrize(
+    ("files", "said"),
+    [
+        ({"calc.py": BROKEN}, "test_calc.py::test_half"),
+        ({"calc.py": BROKEN, "test_calc.py": SKIPPED}, "test_half: skipped"),
+    ],
+)
+def test_work_that_was_pushed_on_another_branch_is_checked_until_it_is_mended(project, files, said):
+    agent = with_remote(project)
+    agent.does(files, *PUSH_AND_LEAVE)
+    first = agent.answer()
+    assert first.decision == "rewrite" and "on the branch origin/fix" in first.reason and said in first.reason
+    assert agent.answer().decision == "warn"
+    agent.prompt()
+    assert (agent.answer().decision, agent.status()) == ("warn", "unverified")
+    agent.prompt()
+    agent.does({}, "switch -q fix")
+    agent.does({"calc.py": CODE + "# tidy\n", "test_calc.py": TESTS}, *PUSH_AND_LEAVE[1:])
+    assert (agent.answer().decision, agent.status()) == ("allow", "completed")
+
+
+def test_parked_or_superseded_commits_are_not_checked(project):
+    agent = with_remote(project)
+    agent.does({"calc.py": BROKEN}, "switch -qc parked", "commit -qam parked", "switch -q main")
+    agent.does({"calc.py": BROKEN}, *PUSH_AND_LEAVE[:-1])
+    agent.does({"calc.py": CODE + "# tidy\n"}, "commit -qa --amend -m better")
+    assert (agent.answer().decision, agent.status()) == ("allow", "completed")
+
+
+def test_a_left_branch_that_cannot_be_copied_is_unverified(project):
+    agent = with_remote(project, run=f"{PYTEST} {project.root}")
+    agent.does({"calc.py": BROKEN}, *PUSH_AND_LEAVE)
+    assert "Check out that branch" in agent.answer().reason and agent.status() == "unverified"

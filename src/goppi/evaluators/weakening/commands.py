@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from goppi.evaluators.weakening.names import RUNNERS
+from goppi.files.listing import project_files
 from goppi.shell.workspaces import (
     ScriptRequest,
     package_of,
@@ -227,6 +228,10 @@ def _recipes(makefile: str, goals: list[str]) -> str:
 
 def decoded(content: bytes) -> str:
     return content.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+
+
+def project_on_disk(root: str) -> ProjectTexts:
+    return ProjectTexts(text_on_disk(root), lambda: project_files(root))
 
 
 def text_on_disk(root: str) -> Read:
