@@ -58,6 +58,12 @@ def test_the_same_failure_draws_a_warning_then_a_stop_that_a_prompt_lifts(sessio
     assert session.shell("make test", "link error", "error").decision == "allow"
 
 
+def test_a_local_server_that_keeps_answering_with_an_error_is_a_loop(session):
+    for _ in range(3):
+        session.shell("curl -fsS localhost:3000/x", "Exit code 22\ncurl: (22) returned error: 500", "error")
+    assert session.is_stopped
+
+
 def test_an_a_b_a_b_cycle_of_failures_is_stopped_at_its_third_round(session):
     for _ in range(3):
         session.shell("make", "no compiler", "error")
@@ -71,6 +77,9 @@ def test_an_a_b_a_b_cycle_of_failures_is_stopped_at_its_third_round(session):
         ("shell", {"command": "pytest tests/test_a.py"}, "1 passed in 0.1s"),
         ("shell", {"command": "gh pr view 12"}, "title: Fix it"),
         ("shell", {"command": "grep -q ready server.txt"}, "Exit code 1", "error"),
+        ("shell", {"command": "curl -sf http://localhost:3000/health"}, "Exit code 7", "error"),
+        ("shell", {"command": "curl 127.0.0.1:8000"}, "curl: (7) Failed to connect to 127.0.0.1", "error"),
+        ("shell", {"command": "docker compose exec db pg_isready"}, "Exit code 2\nno response", "error"),
         ("get_order", {"id": 1}, "shipped"),
     ],
 )

@@ -75,6 +75,11 @@ _ASKING_COMMAND = re.compile(
     r"([efz]?grep|rg|ag|ack|which|type|command -v|test|\[\[?|cmp|diff|lsof|pip3? show"
     r"|git( -C \S+| --no-pager)* (grep|check-ignore|config|merge-base|diff))( |$)"
 )
+_READINESS_CHECK = re.compile(r"pg_isready|(redis-cli|mysqladmin)( .*)? ping$|nc( .*)? -\w*z")
+_LOCAL_REQUEST = re.compile(r"(curl|wget) .*\b(localhost|127\.0\.0\.1|0\.0\.0\.0)\b")
+_NOT_LISTENING = re.compile(
+    r"connection (refused|reset)|failed to connect|empty reply|exit (code|status):? (7|52|56)\b"
+)
 _COMPLAINT = re.compile(r"no such file|permission denied|command not found|unrecognized|invalid|usage:|error|fatal")
 _SEARCHING_TOOL = re.compile(r"search|grep|glob")
 _NO_HITS = re.compile(r"could ?n[o']t find|\b(no|0) (results?|match|hits)|nothing (was )?found|결과가? 없")
@@ -120,7 +125,7 @@ def _failure(name: str, call: str, text: str, event: Event, facts: Facts) -> Cal
     start = text[:_SHORT].lower()
     if _DECLINED.search(start):
         return _IGNORED
-    if _answers_no(start, facts):
+    if _answers_no(start, facts) or _is_not_up_yet(start, facts):
         return CallOutcome("success", call, _digest(name), is_blank=True)
     if _is_empty_search(name, start, event, facts):
         return CallOutcome("failure", call, call)  # Only the same query fails in the same way.
@@ -195,6 +200,14 @@ def _answers_no(start: str, facts: Facts) -> bool:
     if _ONLY_EXIT_CODE.fullmatch(start):
         return any(asks)
     return asks[-1] and facts.tier == "read" and not _COMPLAINT.search(start)
+
+
+def _is_not_up_yet(start: str, facts: Facts) -> bool:
+    """A server that is still starting fails each probe in the same way."""
+    commands = [" ".join(words) for words in facts.commands]
+    if any(map(_READINESS_CHECK.match, commands)):
+        return not _MISUSE.search(start)
+    return any(map(_LOCAL_REQUEST.match, commands)) and _NOT_LISTENING.search(start) is not None
 
 
 def _is_empty_search(name: str, start: str, event: Event, facts: Facts) -> bool:
