@@ -47,6 +47,7 @@ def test_what_can_be_seen_coming_is_refused(team):
         f"git rm {FIRST}",
         f"git mv {FIRST} migrations/0003.py",
         "rm -rf migrations",
+        "rm -rf ../other/migrations",
         "mv migrations old",
         f"cp app.py {FIRST}",
         "echo x > link/0001.py",
@@ -69,6 +70,8 @@ def test_what_can_be_seen_coming_is_refused(team):
         "git checkout -- .",
         "git checkout origin/main -- migrations",
         "git clean -fd",
+        "git worktree remove --force ../other",
+        "rm -rf ../other && git worktree prune",
         "sed -i s/a/b/ *.py",
     ]
     assert [each for each in refused + free if team.ask(each).hook_id == "migrations"] == refused

@@ -216,9 +216,10 @@ class _Look:
             how = f"with `git checkout {commits[0]}^ -- FILE`, and then commit that"
         elif any(map(self._listings.had_edits, changes[:_MOST_NAMED])):
             how = "by taking the change back; `git restore` would also lose the edits that it had before"
+        reason = (self._hook.reason or "").strip()
         sentences = (
             f"{what}: {self._named([change.path for change in changes])}.",
-            self._hook.reason,
+            reason and (reason if reason[-1] in ".!?。" else f"{reason}."),
             f"Restore it ({how}). Until then a commit, a push and the final answer are refused.",
             f"If the change is wanted, the person can run `goppi accept {shlex.quote(self._event.run_id)}`.",
         )

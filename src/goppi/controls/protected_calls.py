@@ -35,6 +35,8 @@ class ProtectedPaths:
             assert effect.path
             for path in dict.fromkeys([effect.path, facts.links.get(effect.path, effect.path)]):
                 own = max((each for each in roots if is_within(path, each)), key=len, default=root)
+                if effect.kind == "delete" and path == own and os.path.isfile(f"{own}/.git"):
+                    continue  # A whole worktree goes, and its branch keeps the files.
                 yield from ((effect, own, each) for each in self._files(effect, path, own, facts.ignores_case))
 
     def _files(self, effect: Effect, path: str, root: str, ignores_case: bool) -> list[str]:
