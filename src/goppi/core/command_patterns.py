@@ -19,7 +19,7 @@ _SAME_OPTION: dict[str, dict[str, str]] = {
 }
 _TAKE_ONLY_FILES = frozenset({"rm", "rmdir", "unlink", "shred"})
 _WITH_VERSION = re.compile(r"pip3\.\d+")
-_USUAL_SPELLING = {"pip3": ["pip"], "python3": ["python"], "docker-compose": ["docker", "compose"]}
+_USUAL_SPELLING = {"pip3": ["pip"], "python3": ["python"], "yarnpkg": ["yarn"], "docker-compose": ["docker", "compose"]}
 
 
 def usually_spelt(words: Sequence[str]) -> Sequence[str]:

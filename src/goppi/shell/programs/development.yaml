@@ -34,15 +34,26 @@ programs:
       - {match: shell.*|shell, prints_setup: true, tier: reversible}
       - {match: list|show|info|search, tier: read}
       - {match: "*", tier: reversible}
-  bundle direnv mise asdf rbenv pyenv nodenv fnm nvm volta rustup opam devbox ssh-agent starship zoxide dircolors luarocks:
+  bundle direnv mise asdf rbenv pyenv nodenv fnm nvm opam devbox ssh-agent starship zoxide dircolors luarocks:
     tier: reversible
     rules:
       - {match: upload, tier: irreversible, sends: true, summary: publishes a package}
       - {match: which, analyzer: which}
       - {match: exec ., wraps: 0}
+      - {match: "exec [0-9]*|v[0-9]*|lts/*|default", wraps: 0}
       - {match: exec|x, wraps: 0}
       - {match: init|env|activate|hook|export|shellenv|virtualenv-init, prints_setup: true, tier: read}
     prints_setup: true
+  volta:
+    tier: reversible
+    rules:
+      - {match: which, analyzer: which}
+      - {match: run, wraps: 0, takes_value: --node --npm --pnpm --yarn --env}
+  rustup:
+    tier: reversible
+    rules:
+      - {match: which, analyzer: which}
+      - {match: run, wraps: 1}
   nix-shell: {tier: reversible, script: --run --command}
   foreman honcho overmind nf:
     rules:
