@@ -9,6 +9,7 @@ from goppi.core.spec import fingerprint
 
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 _CUT_WORDS = re.compile(r"(?: \w{0,12})?\n(?:\w{0,12} )?")
+_CLOSED_SHELL_TEXT = re.compile(r"""(?:[^'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")*""", re.DOTALL)
 _COLOURS = re.compile(r"\x1b\[[0-9;]*m")
 
 
@@ -26,6 +27,12 @@ def one_line(value: Any, limit: int = 200) -> str:
     if len(line) <= limit:
         return line
     return _CUT_WORDS.sub(" … ", f"{line[: limit * 2 // 3]}\n{line[len(line) - limit // 3 + 3 :]}")
+
+
+def open_shell_quote(before: str) -> str:
+    """The quotation mark that is still open at the end of this shell text. Empty if there is none."""
+    rest = _CLOSED_SHELL_TEXT.sub("", before, count=1)
+    return rest[0] if rest.startswith(("'", '"')) else ""
 
 
 def spreadsheet_cell(text: str) -> str:

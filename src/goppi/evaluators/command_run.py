@@ -12,6 +12,7 @@ from msgspec import Struct, structs
 
 from goppi.core.expectations import CommandExpectations
 from goppi.core.patterns import is_within
+from goppi.core.text import open_shell_quote
 from goppi.core.verdicts import VerdictName
 from goppi.evaluators.command_counts import Counts, counts_in_output, counts_in_reports, without_terminal_codes
 from goppi.evaluators.command_failures import failures_in
@@ -23,7 +24,7 @@ from goppi.system.sandbox import Sandbox
 _SHOWN_OUTPUT = 2000
 _CLOCK_SLACK_SECONDS = 2
 _CANNOT_START = (126, 127)
-_SHELL_TOKEN = re.compile(r"""\\.|["']|(?<!\$)\{(?:path|report)\}""", re.DOTALL)
+_PLACEHOLDER = re.compile(r"\\.|(?<!\$)\{(path|report)\}", re.DOTALL)
 
 
 class CommandRun(Struct, frozen=True):
@@ -54,19 +55,14 @@ def run_shell(
 
 def _with_variables(command: str) -> str:
     """The placeholders become variables, quoted to suit their place, so a file's name is never read as shell code."""
-    quote = ""
 
     def replace(match: re.Match[str]) -> str:
-        nonlocal quote
-        token = match[0]
-        if token in ('"', "'") and quote in ("", token):
-            quote = "" if quote else token
-        if token[0] != "{":
-            return token
-        variable = f"${{GOPPI_{token[1:-1].upper()}}}"
-        return {"": f'"{variable}"', '"': variable, "'": f"'\"{variable}\"'"}[quote]
+        if not match[1]:
+            return match[0]
+        variable, quote = f"${{GOPPI_{match[1].upper()}}}", open_shell_quote(command[: match.start()])
+        return variable if quote == '"' else f'{quote}"{variable}"{quote}'
 
-    return _SHELL_TOKEN.sub(replace, command)
+    return _PLACEHOLDER.sub(replace, command)
 
 
 def execute(

@@ -8,6 +8,7 @@ from decimal import Decimal
 from typing import Any
 
 from goppi.core.errors import describe_error
+from goppi.core.text import open_shell_quote
 from goppi.workspace.cells import BadRow, Numbers, cell_text, is_empty, loosely
 from goppi.workspace.tables import Row
 
@@ -19,7 +20,6 @@ _PLACEHOLDER = re.compile(r"\{\{\s*(.*?)\s*\}\}", re.DOTALL)
 _STATEMENT = re.compile(r"\{%-?\s*(for|if|set|raw)\b")
 _OPTIONAL = re.compile(r"\s*\|\s*optional$")
 _PLAIN_NAME = re.compile(r"[\w-]+")
-_CLOSED_SHELL_TEXT = re.compile(r"""(?:[^'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")*""", re.DOTALL)
 
 
 class LeftOut(Exception):
@@ -32,9 +32,8 @@ def placeholders_in(text: str) -> list[str]:
 
 
 def in_shell(cell: str, before: str) -> str:
-    closed = _CLOSED_SHELL_TEXT.match(before)
-    quote = before[closed.end() :][:1] if closed else ""
-    return f"{quote}{shlex.quote(cell)}{quote}" if quote in ("'", '"') else shlex.quote(cell)
+    quote = open_shell_quote(before)
+    return f"{quote}{shlex.quote(cell)}{quote}"
 
 
 def in_pattern(cell: str, before: str) -> str:
