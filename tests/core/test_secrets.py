@@ -123,6 +123,8 @@ def test_a_password_need_not_look_random(template, value):
         ("Server=db;Password=<>;Encrypt=true", "{4LvJYCEESTdxoHZ4}"),
         ("kind: Secret\nstringData:\n  url: <>", "$`O.Px`>@1>Q:!w}r:S?m{I"),
         ("""{"text": "mysql -u me -p'<>' app"}""", f":{S}"),
+        ("me:<>@tcp(db:3306)/app", "&8/ZOG,A7P://$Pf33q6ahIa0"),
+        ("- SECRET_KEY=<>", "'\\&84`7IW.3[OJ9"),
         ("# ADMIN_PASSWD=<>", '[".jCUi6r+],Ev"}w[o;]7'),
         ("encryption_key: <>", "$`}BQ!ix];;**IY~r|Oemd5"),
         ("- value: <>\n  name: DB_PASSWORD", 'tci6hI4lZxzk1{A:"l/w|6'),

@@ -14,6 +14,7 @@ from goppi.core.masking import Masker, shorten
 from goppi.core.policy import Policy
 from goppi.core.verdicts import Verdict
 from goppi.engine.engine import Engine
+from goppi.engine.hindsight import shown_records
 from goppi.evaluators.calibrations import Calibration, Outlier, named_in, save_calibration
 from goppi.evaluators.judges import total_spent
 from goppi.statistics.agreement import Confusion, kappa, kappa_interval
@@ -67,7 +68,7 @@ def calibrate(
         if example.id in reused:
             return reused[example.id or ""]
         skill = policy.skills.get(skill_id or (example.skill_id if example.run_id else usual_skill) or "")
-        records = functools.cache(lambda: engine.records(example.run_id) if example.run_id else [])
+        records = functools.cache(lambda: list(shown_records(engine.store, example.run_id)) if example.run_id else [])
         trial = next((record.trial for record in records()[:1]), None)
         sample = Sample(
             event=Event(event="pre_response", run_id="calibration", response=example.response),

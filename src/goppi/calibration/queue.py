@@ -16,6 +16,7 @@ from goppi.core.storage import Journal, Store
 from goppi.core.text import spreadsheet_cell
 from goppi.core.verdicts import Verdict
 from goppi.engine.engine import Engine
+from goppi.engine.hindsight import with_hindsight
 from goppi.evaluators.calibrations import FORMAT_VERSION, Label, append_entries, read_entries
 from goppi.runs.results import Answer, Evaluation
 from goppi.suites.reading import latest_evaluations, suite_ids
@@ -196,7 +197,7 @@ def _item_id(evaluator_id: str, trial: Evaluation, answer: Answer) -> str:
 
 
 def _item(engine: Engine, evaluator_id: str, suite_id: str, trial: Evaluation, answer: Answer) -> QueuedAnswer:
-    records = engine.records(trial.run_id or "")[: answer.records[1]]
+    records = with_hindsight(engine.store, engine.records(trial.run_id or ""))[: answer.records[1]]
     return QueuedAnswer(
         id=_item_id(evaluator_id, trial, answer),
         evaluator=evaluator_id,

@@ -9,6 +9,7 @@ from goppi.core.errors import UsageError
 from goppi.core.text import differing_lines, one_line
 from goppi.core.wording import counted
 from goppi.reports.divergence import Divergence, TraceStep, find_divergence
+from goppi.runs.report import find_records
 from goppi.suites.reading import compare, find_report
 from goppi.suites.results import EXIT_CODES
 
@@ -38,7 +39,7 @@ def command(a: str, b: str, as_json: bool) -> None:
     if len(runs) == 1:
         raise UsageError(f"{runs[0]} is a run, and the other is not. Give two suites or two runs.")
     if runs:
-        divergence = find_divergence(engine.records(a), engine.records(b))
+        divergence = find_divergence(find_records(engine, a), find_records(engine, b))
         print_json(divergence) if as_json else _show_divergence(divergence)
         return
     comparison = compare(find_report(engine, a), find_report(engine, b))

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import msgspec
 
@@ -21,6 +21,8 @@ MAX_ANSWER_CHARACTERS = 262_144
 
 _SPOKEN = ("prompt", "response")
 _CAPPED = ("arguments", "edited_arguments", "result", "old_content", "new_content", "annotations", "detail")
+
+_Shown = TypeVar("_Shown")
 
 encode = msgspec.json.Encoder(enc_hook=str).encode
 
@@ -65,6 +67,12 @@ class Masker:
         for write in fields.get("writes", ()):
             write["content"] = _Cap().apply(write.get("content"))
         return msgspec.convert(fields, Record), encode(fields)
+
+    def echoes(self, value: _Shown) -> _Shown:
+        """For a text or a struct that was masked before: hides only the secrets that are known by now."""
+        data = msgspec.json.decode(encode(value))
+        hidden = self._hiding().echoes(data, {*_SPOKEN, *_CAPPED})
+        return value if hidden == data else msgspec.convert(hidden, type(value))
 
     def _hiding(self) -> "Hiding":
         from goppi.core.secrets.hiding import Hiding  # Most decisions meet no secret.

@@ -1,9 +1,11 @@
 """Keys the hashes in a trace, so that its reader cannot test guesses at what was masked."""
 
+import contextlib
 import hashlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
+from goppi.core.errors import GoppiError
 from goppi.core.records import Record
 from goppi.core.storage import Store
 
@@ -14,12 +16,24 @@ _KEYED = "k"
 def key_of(store: Store) -> bytes:
     """The store's own key, made at first use. It lies with the tickets, so whoever can claim one has it."""
     journal = store.journal("keys", "hashes")
-    if not (lines := list(journal.lines())):
-        with journal.locked():
-            if not (lines := list(journal.unseen())):
-                lines = [b'"%s"' % os.urandom(24).hex().encode()]
-                journal.append(*lines, sync=True)
-    return hashlib.blake2s(lines[0].strip()).digest()
+    if key := _first_key(journal.lines()):
+        return key
+    with journal.locked():
+        if not (lines := list(journal.unseen())):
+            lines = [b'"%s"' % os.urandom(24).hex().encode()]
+            journal.append(*lines, sync=True)
+    return _first_key(lines)
+
+
+def stored_key(store: Store) -> bytes:
+    """Empty if there is none that this user can read."""
+    with contextlib.suppress(OSError, GoppiError):
+        return _first_key(store.journal("keys", "hashes").lines())
+    return b""
+
+
+def _first_key(lines: Iterable[bytes]) -> bytes:
+    return b"".join(hashlib.blake2s(line.strip()).digest() for line in list(lines)[:1])
 
 
 class TraceHashes:

@@ -1,5 +1,5 @@
 """Decides on each event, and keeps the record.
 
-Offers: approvals, audit_log, claims, commit, dry_engine, earlier_calls, engine, faults, file_effects, handoff, history,
-notice_sending, notifications, packets, snapshots, stop_report, tool_tiers, trials.
+Offers: approvals, audit_log, claims, commit, dry_engine, earlier_calls, engine, faults, file_effects, handoff,
+hindsight, history, notice_sending, notifications, packets, snapshots, stop_report, tool_tiers, trials.
 """

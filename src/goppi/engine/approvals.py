@@ -24,6 +24,7 @@ from goppi.core.text import around_difference, changed_values
 from goppi.core.tickets import FailedNotice, StoredTicket, Ticket, TicketStatus
 from goppi.engine.audit_log import STORE_FAILURES, AuditLog
 from goppi.engine.commit import plain_record
+from goppi.engine.hindsight import Hindsight
 from goppi.engine.host_prompts import answer_record, answers_shown_by
 from goppi.engine.notifications import failed_notices, warn
 from goppi.engine.session_waivers import checked, suggested_by
@@ -54,10 +55,10 @@ class Approvals:
         stored = [each for each in self._engine.tickets.all() if run_id in (None, each.ticket.run_id)]
         tickets = [ticket for each in stored if (ticket := self._current_if_readable(each))]
         tickets.sort(key=lambda ticket: ticket.created_at)
-        return [self._with_notices(ticket) for ticket in tickets if ticket.status == "pending" or not pending_only]
+        return [self._shown(ticket) for ticket in tickets if ticket.status == "pending" or not pending_only]
 
     def get(self, ticket_id: str) -> Ticket:
-        return self._with_notices(self._load(ticket_id).ticket)
+        return self._shown(self._load(ticket_id).ticket)
 
     def failed_notices(self, run_id: str | None = None) -> FailedNotices:
         """Oldest first."""
@@ -114,7 +115,7 @@ class Approvals:
                 f"An edit replaces all the arguments, and {stored.ticket.tool_name} needs {', '.join(missing)} too. "
                 "The ticket still waits."
             )
-        stored.edit = _unmasked(dict(arguments), stored.ticket.arguments, stored.event.arguments)
+        stored.edit = _unmasked(dict(arguments), self._masked_again(stored.ticket).arguments, stored.event.arguments)
         edited = self._engine.preview(structs.replace(stored.event, arguments=stored.edit, writes=None, call_id=None))
         if edited.decision in REFUSING:
             raise Refused(
@@ -188,7 +189,9 @@ class Approvals:
 
     def audit_log(self) -> Records:
         """Every answer and lifted stop, oldest first. It outlives the runs."""
-        return self._audit.entries()
+        entries, store = self._audit.entries(), self._engine.store
+        known = {run_id: Hindsight.of(store, run_id) for run_id in {each.run_id for each in entries}}
+        return [known[each.run_id].mask(each) for each in entries]
 
     def follow_script(self, ticket_id: str, event: Event, script: ScriptedAnswer, caller: Caller) -> None:
         fields: dict[str, Any] = {}
@@ -207,9 +210,14 @@ class Approvals:
                 )
                 log.append([record], Masker(caller.environ, log.secrets))
 
-    def _with_notices(self, ticket: Ticket) -> Ticket:
+    def _shown(self, ticket: Ticket) -> Ticket:
         failures = [each for each in self.failed_notices(ticket.run_id) if each.ticket == ticket.id]
-        return structs.replace(ticket, failed_notices=failures)
+        return structs.replace(self._masked_again(ticket), failed_notices=failures)
+
+    def _masked_again(self, ticket: Ticket) -> Ticket:
+        """The run may have learnt of more secrets since it was opened."""
+        secrets = self._engine.log(ticket.run_id).secrets
+        return Masker({}, secrets).echoes(ticket) if secrets or secrets.has_unseen else ticket
 
     def _load(self, ticket_id: str) -> StoredTicket:
         stored = self._engine.tickets.get(ticket_id)

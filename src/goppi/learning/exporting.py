@@ -15,9 +15,9 @@ from msgspec import Struct
 from goppi.core.errors import GoppiError, ProviderError, UsageError
 from goppi.core.extras import needs_extra
 from goppi.core.storage import Store
+from goppi.engine.hindsight import shown_records
 from goppi.learning.spans import Span, spans_of
 from goppi.runs.results import read_evaluation
-from goppi.runs.summaries import records_of
 
 with needs_extra("otel", "goppi export"):
     from opentelemetry import trace
@@ -84,7 +84,7 @@ def export_runs(store: Store, run_ids: Iterable[str], exporter: SpanExporter, *,
     try:
         for run_id in run_ids:
             try:
-                for span in spans_of(records_of(store, run_id), read_evaluation(store, run_id), with_content):
+                for span in spans_of(shown_records(store, run_id), read_evaluation(store, run_id), with_content):
                     batch.append(_readable(span, run_id, resource, scope))
                     if len(batch) >= _BATCH:
                         send()

@@ -23,6 +23,7 @@ from goppi.core.settings import ToolSpec
 from goppi.core.storage import Store
 from goppi.engine import trials
 from goppi.engine.dry_engine import DryEngine
+from goppi.engine.hindsight import Hindsight
 from goppi.learning.importing import lacks_command
 from goppi.learning.recorded_verdicts import RecordedVerdicts
 from goppi.runs.cores import map_runs
@@ -96,9 +97,14 @@ def replay(policy: Policy, store: Store, run_ids: Sequence[str]) -> Replay:
 
     def replay_one(run_id: str) -> Replay:
         try:
-            return replayer.replay(run_id, records_of(store, run_id))
+            part = replayer.replay(run_id, records_of(store, run_id))
         except GoppiError as error:
             return Replay(unreadable={run_id: str(error)})
+        if examples := [example for effect in part.hooks.values() for example in effect.examples]:
+            mask = Hindsight.of(store, run_id).mask
+            for example in examples:
+                example.subject, example.reason = mask(example.subject), mask(example.reason)
+        return part
 
     total = Replay()
     for part in map_runs(store, replay_one, run_ids):

@@ -9,7 +9,7 @@ from msgspec import Struct, structs
 from goppi.core.masking import Masker, encode, shorten
 from goppi.core.text import spreadsheet_cell
 from goppi.engine.engine import Engine
-from goppi.runs.report import stream_records
+from goppi.engine.hindsight import shown_records
 from goppi.runs.results import RunStatus, read_evaluation
 from goppi.suites.matrix_report import MatrixReport, Report
 from goppi.suites.results import SuiteReport
@@ -54,7 +54,7 @@ def _rows_of(engine: Engine, suite: SuiteReport, masker: Masker) -> Iterator[Tri
             prompts: list[str] = []
             answers = []
             if trial.run_id and engine.store.has_run(trial.run_id):
-                records = stream_records(engine, trial.run_id)
+                records = shown_records(engine.store, trial.run_id)
                 prompts = [
                     each.prompt or "" for each in records if each.event == "on_user_prompt" and not each.agent_id
                 ]

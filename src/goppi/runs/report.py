@@ -11,6 +11,7 @@ from goppi.core.spending import Spending
 from goppi.core.state import RunState
 from goppi.core.verdicts import Verdict
 from goppi.engine.engine import Engine
+from goppi.engine.hindsight import Hindsight, with_hindsight
 from goppi.engine.stop_report import StopReport, stop_report
 from goppi.runs.checks import HookDigest, RequiredCheck
 from goppi.runs.results import Answer, Evaluation, TrialResult, read_evaluation
@@ -44,11 +45,12 @@ class RunReport(Evaluation, kw_only=True):
 
 
 def find_records(engine: Engine, run_id: str) -> list[Record]:
+    """As they may be shown."""
     if not engine.store.has_run(run_id) or not (records := engine.records(run_id)):
         match = nearest(run_id, [run.run_id for run in engine.store.runs()][:2000], cutoff=0.8)
         hint = f"Did you mean '{match}'?" if match else "`goppi report` lists the latest."
         raise UsageError(f"There is no suite or run '{run_id}'. {hint}")
-    return records
+    return with_hindsight(engine.store, records)
 
 
 def stream_records(engine: Engine, run_id: str) -> Iterator[Record]:
@@ -75,7 +77,7 @@ def run_report(
     report.controls = _control_uses(engine, records, digest)
     report.never_applied = [use.hook_id for use in report.controls if not use.applied]
     report.never_fired = [use.hook_id for use in report.controls if not use.fired]
-    return report
+    return Hindsight.among(engine.store, records).mask(report)
 
 
 def explained(

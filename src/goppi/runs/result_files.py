@@ -7,6 +7,7 @@ from goppi.core.masking import MAX_TEXT_CHARACTERS, shorten
 from goppi.core.state import RunState
 from goppi.core.wording import counted, dollars, duration, fenced, inline
 from goppi.engine.engine import Engine
+from goppi.engine.hindsight import Hindsight
 from goppi.runs.checks import HookDigest
 from goppi.runs.report import RunReport, add_figures, evaluation_of_trace, explained, stream_records
 from goppi.runs.results import Answer, Evaluation, write_evaluation
@@ -26,6 +27,9 @@ def store_outcome(run: Run, evaluation: Evaluation, outcome: RunOutcome, state: 
     reason = "\n".join([outcome.reason, *digest.unstubbed]) if outcome.status == "failed" else outcome.reason
     evaluation.reason = shorten(run.mask(reason), _MAX_REASON_CHARACTERS) if reason else ""
     add_figures(evaluation, state, digest)
+    if len(evaluation.answers) > 1:  # The last was masked with all that the run knows.
+        hindsight = _hindsight(engine, run.run_id)
+        evaluation.answers = [_masked_again(each, hindsight) for each in evaluation.answers]
     for answer in evaluation.answers:
         _cut_to_size(answer)
     _write_markdown(engine, run.run_id, evaluation, state, digest)
@@ -39,8 +43,22 @@ def write_result(engine: Engine, run_id: str) -> None:
 
 
 def _write_markdown(engine: Engine, run_id: str, evaluation: Evaluation, state: RunState, digest: HookDigest) -> None:
-    report = explained(engine, evaluation, state, digest, stream_records(engine, run_id))
+    hindsight = _hindsight(engine, run_id)
+    records = map(hindsight.mask, stream_records(engine, run_id))
+    report = hindsight.mask(explained(engine, evaluation, state, digest, records))
     engine.store.write_file(run_id, "result.md", result_markdown(report).encode())
+
+
+def _hindsight(engine: Engine, run_id: str) -> Hindsight:
+    """Most runs meet no secret, and their traces need not be read again."""
+    secrets = engine.log(run_id).secrets
+    return Hindsight.of(engine.store, run_id) if secrets or secrets.has_unseen else Hindsight(engine.store, [])
+
+
+def _masked_again(answer: Answer, hindsight: Hindsight) -> Answer:
+    masked = hindsight.mask(answer)
+    masked.masked = answer.masked or masked.response != answer.response
+    return masked
 
 
 def _cut_to_size(answer: Answer) -> None:

@@ -9,6 +9,7 @@ from operator import attrgetter
 from msgspec import Struct
 
 from goppi.core.decisions import HOLDING, REFUSING, DecisionName
+from goppi.core.echoes import LONGEST_ECHO
 from goppi.core.error_text import is_transient
 from goppi.core.errors import GoppiError
 from goppi.core.events import Usage
@@ -18,6 +19,7 @@ from goppi.core.records import Record, decode_record
 from goppi.core.state import RunState
 from goppi.core.storage import Store
 from goppi.core.tiers import TIER_RANK
+from goppi.engine.hindsight import Hindsight
 from goppi.runs.periods import ALWAYS, Period
 from goppi.runs.results import read_evaluation
 from goppi.runs.status import bears_on_status, status_label
@@ -131,6 +133,7 @@ def summarize(store: Store, run_id: str, period: Period = ALWAYS) -> tuple[RunSu
     state, counting = RunState(""), _Counting()
     prompt, record, skill, host, branch = None, None, "", None, None
     changed: set[str] = set()
+    marks: list[str] = []
     try:
         for record in records_of(store, run_id):
             if bears_on_status(record) or state.start is None or state.tickets:
@@ -141,6 +144,7 @@ def summarize(store: Store, run_id: str, period: Period = ALWAYS) -> tuple[RunSu
             if record.event == "post_tool_use" and record.tier != "read":
                 changed.update(_changed_by(record, state.root))
             skill = record.skill_id or skill
+            marks += record.facts.secret_marks
             if period is ALWAYS or period.holds(record.timestamp.timestamp()):
                 counting.add(record, skill)
     except (GoppiError, OSError) as error:
@@ -156,7 +160,7 @@ def summarize(store: Store, run_id: str, period: Period = ALWAYS) -> tuple[RunSu
         started=state.start.timestamp,
         updated=record.timestamp,
         skill_id=state.skills[0] if state.skills else skill or None,
-        prompt=prompt and prompt[:200],
+        prompt=prompt and Hindsight(store, marks).mask(prompt[: 200 + LONGEST_ECHO])[:200],
         tool_calls=counting.went_ahead,
         total_tokens=paid.tokens,
         cost=paid.known_cost,

@@ -11,6 +11,7 @@ from goppi.core.records import Record
 from goppi.critique.history import critique_fixed_by
 from goppi.engine.approvals import limits_to_raise
 from goppi.engine.engine import Engine
+from goppi.engine.hindsight import Hindsight
 from goppi.reports.trace_view import Line, timeline
 from goppi.runs.report import find_records, run_report
 from goppi.runs.results import TrialResult
@@ -53,6 +54,7 @@ def run_view(
         "tickets": state.open_tickets(engine.clock()),
         "limits_to_raise": limits_to_raise(state),
         "state": state,
+        "prompt": state.prompt and Hindsight.among(engine.store, records).mask(state.prompt),
         "record_count": len(records),
         "moments": Paged.of(decided if decisions_only else moments, page, size),
         "moment_counts": (len(moments), len(decided)),

@@ -27,6 +27,7 @@ _IDS = frozenset(
     {"hook_id", "code", "call_key", "result_hash", "evaluator", "suite_id", "case_id", "secret_marks", "matched"}
 )
 _CLOSED_SETS = frozenset({"decision", "tier", "risk_level", "kind", "origin", "verdict", "answer"})
+_OWN_WORDS = frozenset({"run_id", "call_id", "skill_id", "event", "status", "timestamp", "ticket", "id"})
 
 
 class _Found(NamedTuple):
@@ -62,6 +63,18 @@ class Hiding:
             ]
         read |= {name: _map_text(fields[name], self.text, _IDS | _CLOSED_SETS) for name in fields.keys() & _OTHER_TEXT}
         fields |= self.finish(read)
+
+    def echoes(self, value: Any, free: set[str]) -> Any:
+        """Looks for no new secret. Ids and closed sets stay, apart from those in the fields that `free` names."""
+
+        def unsearched(text: str) -> _Found:
+            return self._texts.setdefault((text, False), _Found(text, ()))
+
+        read = _map_text(value, unsearched, _IDS | _CLOSED_SETS | _OWN_WORDS)
+        if isinstance(value, dict):
+            read = dict(zip(value, read.values(), strict=True))
+            read |= {name: _map_text(value[name], unsearched) for name in value.keys() & free}
+        return self.finish(read)
 
     def text(self, text: str, is_shell: bool = False) -> _Found:
         if (text, is_shell) not in self._texts:

@@ -58,7 +58,11 @@ def addresses(text: Text) -> Iterator[Span]:
             found = _in_url(string, start, end)
         elif string[start] == "@":
             word = text.before(start).rpartition(" ")[2]
-            login = None if "://" in word or "oracle:" in word else _WITHOUT_SCHEME.search(word)
+            login = (
+                None
+                if re.search(r"(?:^|[^\w,&])[a-z][a-z\d+.]+://", word) or "oracle:" in word
+                else _WITHOUT_SCHEME.search(word)
+            )
             found = login and (start - len(login[1]), start)
         else:
             login = _ORACLE.match(string, end)

@@ -47,7 +47,7 @@ _SENTENCE = re.compile(
 )
 _RANDOM = re.compile(r"[0-9a-f]{32}|(?=.*\d)(?=.*[a-z])(?=.*[A-Z])(?!/)(?=.*[A-Za-z\d]{16})[\w+/-]{20,400}={0,2}", re.A)
 _RARE_SIGNS = frozenset("`^~|\\#@%!?;&<>$")
-_JUMBLE = re.compile(r"(?=.*\d)(?=.*[a-z])(?=.*[A-Z])[!-~]+$")
+_JUMBLE = re.compile(r"(?=.*\d)(?=.*[A-Za-z]{2})[!-~]+$")
 _SUBSTITUTES = re.compile(r"\$\{[\w.]{4,}[}:]|</\w+>|\w\.\w{4,}\(")
 _UNLIKE_A_NAME = re.compile(r"\d\d|^\{\d\w{8}|^\{(?=.*\d).*(?:[a-z][A-Z]{2}|[A-Z]{2}[a-z])")
 _HARMLESS = re.compile(r"[\^~>=]*\d+\.\d+\.[\w.-]+|#[0-9a-fA-F]{6}|(?:[A-Z][a-z]+){2,}")

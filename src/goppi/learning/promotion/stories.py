@@ -18,12 +18,12 @@ from goppi.core.records import Record
 from goppi.core.state import RunState
 from goppi.core.storage import Store
 from goppi.engine.claims import cause_of
+from goppi.engine.hindsight import shown_records
 from goppi.engine.tool_tiers import PORTABLE_TIERS
 from goppi.hosts.registry import HOSTS
 from goppi.learning.promotion.drafts import brief
 from goppi.runs.results import TrialResult, read_evaluation
 from goppi.runs.status import bears_on_status, status_label
-from goppi.runs.summaries import records_of
 
 _GLUE = frozenset("cd echo printf true export set source . pwd ls cat head tail grep sort wc tee sleep sh bash".split())
 _LOOKING_AROUND = _GLUE | {"rg", "find", "sed", "awk", "which", "tree"}
@@ -95,7 +95,7 @@ def read_story(store: Store, run_id: str) -> Story:
     prompts: list[str] = []
     calls: list[RecordedCall] = []
     waiting: dict[str | None, RecordedCall] = {}
-    for record in records_of(store, run_id):
+    for record in shown_records(store, run_id):
         if bears_on_status(record) or state.start is None or (record.skill_id and not state.skills):
             state.apply(record)
         key = record.call_id or record.facts.call_key

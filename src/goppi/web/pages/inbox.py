@@ -7,6 +7,7 @@ from fastapi import APIRouter, Response
 
 from goppi.core.errors import Refused, UsageError
 from goppi.core.tickets import Ticket
+from goppi.engine.hindsight import with_hindsight
 from goppi.reports.audit_entries import audit_entries
 from goppi.web.rendering import Paged, address, as_json, visible
 from goppi.web.resuming import resume_target
@@ -103,7 +104,7 @@ def _edited(arguments: Mapping[str, Any], form: Mapping[str, str]) -> dict[str, 
 
 
 def _ticket_page(visit: Visit, ticket: Ticket, status: int = 200, problem: str | None = None) -> Response:
-    records = visit.engine.records(ticket.run_id)
+    records = with_hindsight(visit.engine.store, visit.engine.records(ticket.run_id))
     asked = next((number for number, record in enumerate(records) if record.ticket == ticket.id), -1)
     steps = moments_of(records[: asked + 1])[-_STEPS_SHOWN:] if asked >= 0 else []  # The run may have been pruned.
     others = [] if ticket.status == "pending" else visit.harness.approvals.list()

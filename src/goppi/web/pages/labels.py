@@ -10,6 +10,7 @@ from goppi.calibration.queue import QueuedAnswer, queue_sample, queued_answers, 
 from goppi.core.errors import UsageError
 from goppi.core.names import new_id
 from goppi.core.policy import Policy
+from goppi.engine.hindsight import with_hindsight
 from goppi.evaluators.calibrations import Label
 from goppi.evaluators.scoring import criteria_of
 from goppi.reports.divergence import steps_of
@@ -77,7 +78,8 @@ def label_answer(visit: Approver, evaluator: str) -> Response:
 
 def _work(visit: Visit, item: QueuedAnswer) -> dict[str, Any]:
     """What the agent did on the way to its answer, since a judge is shown that too."""
-    steps = steps_of(records := visit.engine.records(item.run_id)[: item.records[1]])
+    records = with_hindsight(visit.engine.store, visit.engine.records(item.run_id))[: item.records[1]]
+    steps = steps_of(records)
     evaluation = read_evaluation(visit.harness.store, item.run_id)
     answers = [each for each in (evaluation.answers if evaluation else []) if each.response == item.response]
     return {
