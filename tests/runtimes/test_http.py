@@ -3,7 +3,7 @@
 import pytest
 from support.scripted_api import HANG_UP, Failure, Raw, Reply, ScriptedApi
 from support.suites import cases
-from support.unchanged_agents import one_trial
+from support.unchanged_agents import events, one_trial
 
 from goppi.core.errors import UsageError
 
@@ -33,10 +33,29 @@ def test_it_posts_the_task_and_takes_the_answer(project, monkeypatch, reply):
         (Failure(500, "KeyError: 'order'"), "failed"),
         (Failure(500, "Error code: 429"), "error"),
         (Raw('{"answer": null}'), "failed"),
+        (Raw('{"error": "Error code: 429"}'), "error"),
+        (Raw('{"answer": "", "error": "Error code: 429"}'), "error"),
+        (Raw(b"\x89PNG\0\xff", "image/png"), "error"),
+        (Raw("[" * 5000 + "]" * 5000), "error"),
     ],
 )
 def test_an_outage_is_an_error_and_a_crash_is_a_failure(project, step, status):
     assert served(project, step)[0]["status"] == status
+
+
+@pytest.mark.parametrize(
+    ("reply", "answer"),
+    [
+        (Raw("환불".encode("euc-kr"), "text/plain; charset=EUC-KR"), "환불"),
+        (Raw("ok".encode("utf-16-le"), "text/plain; charset=utf-16le"), "ok"),
+        (Raw("환불", "text/plain; charset=ISO-8859-1"), "환불"),
+        (Raw('{"answer": "ok", "score": NaN}'), "ok"),
+        (Raw('{"answer": "ok \\ud83d"}'), "ok ?"),
+    ],
+)
+def test_the_answer_is_read_as_its_server_wrote_it(project, reply, answer):
+    trial, _ = served(project, reply)
+    assert [each["response"] for each in events(project, trial, "pre_response")] == [answer]
 
 
 def test_a_slow_service_times_out(project):

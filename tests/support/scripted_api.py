@@ -44,7 +44,7 @@ class Failure:
 
 @dataclass
 class Raw:
-    body: str
+    body: str | bytes
     content_type: str = "application/json"
 
 
@@ -178,4 +178,4 @@ class _Handler(BaseHTTPRequestHandler):
         for name, value in {"content-type": content_type, **(headers or {})}.items():
             self.send_header(name, value)
         self.end_headers()
-        self.wfile.write(body.encode())
+        self.wfile.write(body if isinstance(body, bytes) else body.encode())

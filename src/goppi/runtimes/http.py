@@ -1,14 +1,15 @@
 """`--runtime http:URL`: an agent that runs as a service gets the task as JSON, and replies with its answer."""
 
+import contextlib
+import json
 import os
 import time
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from urllib.parse import urlsplit
 
-import msgspec
-
 from goppi.calls.failures import tells_of_outage
+from goppi.calls.results import as_plain
 from goppi.calls.task import Task
 from goppi.core.errors import ProviderError, UsageError, describe_error
 from goppi.core.matching import as_text
@@ -46,18 +47,18 @@ class HttpRuntime:
         return None
 
     def answer(self, task: Task) -> str:
-        status, kind, body = self._post(task)
-        text = body.decode("utf-8-sig", errors="replace")
+        status, kind, charset, body = self._post(task)
         if not 200 <= status < 300:
-            said = f"The agent's server answered HTTP {status}: {' '.join(text[:600].split()).rstrip('.')}."
+            text = body.decode(errors="replace")
+            words = " ".join(text[:600].split()).rstrip(".")
+            said = f"The agent's server answered HTTP {status}{': ' * bool(words)}{words}."
             if status in _AGENTS_FAULTS and not tells_of_outage(text):
                 raise RuntimeError(said)
             raise ProviderError(said + (" Give its final address." if status < 400 else _ADVICE.get(status, "")))
-        if "event-stream" in kind or "ndjson" in kind or status == 202:
-            raise ProviderError("The agent's server streams or defers its answer. Have it reply with the whole answer.")
+        text = _text_of(body, kind, charset)
         return _answer_in(text) if "json" in kind else text.removesuffix("\n")
 
-    def _post(self, task: Task) -> tuple[int, str, bytes]:
+    def _post(self, task: Task) -> tuple[int, str, str | None, bytes]:
         import httpx2
 
         left, body = task.seconds_left(), bytearray()
@@ -66,6 +67,11 @@ class HttpRuntime:
             with self._client.stream(
                 "POST", self._url, content=task_as_json(task), headers=self._headers, timeout=timeout
             ) as reply:
+                kind = reply.headers.get("content-type", "").lower()
+                if reply.is_success and ("event-stream" in kind or "ndjson" in kind or reply.status_code == 202):
+                    raise ProviderError(
+                        "The agent's server streams or defers its answer. Have it reply with the whole answer."
+                    )
                 for piece in reply.iter_bytes():
                     body += piece
                     if len(body) > MAX_JUDGED_BYTES:
@@ -76,7 +82,7 @@ class HttpRuntime:
             raise TimeoutError from None
         except httpx2.HTTPError as error:
             raise ProviderError(f"The agent's server gave no whole reply ({describe_error(error)}).") from error
-        return reply.status_code, reply.headers.get("content-type", "").lower(), bytes(body)
+        return reply.status_code, kind, reply.charset_encoding, bytes(body)
 
 
 def _url_in(name: str) -> str:
@@ -104,14 +110,27 @@ def _headers_in(environ: Mapping[str, str]) -> dict[str, str]:
     return headers
 
 
+def _text_of(body: bytes, kind: str, charset: str | None) -> str:
+    """Some servers call every reply Latin-1, so what is valid UTF-8 is taken for that."""
+    for encoding in (charset,) if charset and b"\0" in body else ("utf-8-sig", charset):
+        with contextlib.suppress(UnicodeDecodeError, LookupError):
+            return body.decode(encoding or "utf-8")
+    raise ProviderError(
+        f"The agent's reply ({kind or 'no content type'}) is not text in {charset or 'UTF-8'}. Have it send UTF-8."
+    )
+
+
 def _answer_in(text: str) -> str:
     try:
-        document = msgspec.json.decode(text)
-    except msgspec.DecodeError as error:
+        document = json.loads(text)  # It takes the NaN and the half characters that Python and JavaScript write.
+    except (ValueError, RecursionError) as error:
         raise ProviderError(
             f"The agent's server calls its reply JSON, and it is cut off or is not ({error})."
         ) from None
     answer = document["answer"] if isinstance(document, dict) and "answer" in document else document
-    if answer is None or (answer is document and isinstance(document, dict) and document.keys() == {"error"}):
-        raise RuntimeError(f"Its reply holds no answer: {text[:600]}")
-    return text.strip() if answer is document and not isinstance(answer, str) else as_text(answer)
+    has_error = isinstance(document, dict) and (
+        document.keys() == {"error"} or (answer == "" and document.get("error"))
+    )
+    if answer is None or has_error:
+        raise (ProviderError if tells_of_outage(text) else RuntimeError)(f"Its reply holds no answer: {text[:600]}")
+    return text.strip() if answer is document and not isinstance(answer, str) else as_text(as_plain(answer))
