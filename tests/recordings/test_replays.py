@@ -1,6 +1,7 @@
 import json
 import shutil
 import subprocess
+import threading
 
 import pytest
 from support.projects import Project
@@ -18,6 +19,7 @@ from support.unchanged_agents import (
     providers,
     without_keys,
 )
+from support.waiting import wait_until
 from support.wire_formats import chat_completion
 
 from goppi.suites.rescoring import rescore
@@ -232,6 +234,38 @@ def test_an_agent_that_fell_back_on_another_model_does_so_again_and_a_retry_is_l
         assert one_trial(project, record="tapes")["status"] == "passed"
     assert one_trial(project, replay="tapes")["status"] == "passed"
     assert calls(project) == ["503", "429", "200", "503", "200"]
+
+
+@pytest.mark.parametrize("comes", ["during the trial", "after it"])
+def test_a_reply_that_the_agent_gave_up_on_makes_no_call_and_is_not_served_in_a_replay(project, monkeypatch, comes):
+    plain_agent(
+        project,
+        """
+        try:
+            urllib.request.urlopen(URL, json.dumps(dict(model="m", messages=[])).encode(), timeout=1)
+        except TimeoutError:
+            note("gave up")
+        """,
+    )
+    cases(project, ["a"])
+    has_given_up, is_over = threading.Event(), threading.Event()
+
+    def respond(received):
+        if not received.body["messages"]:
+            (has_given_up if comes == "during the trial" else is_over).wait(30)
+            return Reply(calls=[("refund", {"order": 7})])
+        has_given_up.set()
+        if comes == "during the trial":
+            wait_until(lambda: b"on_cost_update" in project.stored_bytes())
+        return "ok"
+
+    with providers(monkeypatch, respond=respond):
+        live = one_trial(project, record="tapes")
+        is_over.set()
+    cost = pytest.approx(2 * CALL_COST) if comes == "during the trial" else None
+    assert (live["status"], live["tool_calls"], live["cost"]) == ("passed", 0, cost)
+    replay = one_trial(project, replay="tapes")
+    assert (replay["status"], replay["tool_calls"], calls(project)) == ("passed", 0, ["gave up"] * 2)
 
 
 @pytest.mark.parametrize(

@@ -45,6 +45,8 @@ class ProviderReply(Struct):
     http: HttpMessage
     document: Json | None
     """For a stream, what it comes to."""
+    is_abandoned: bool = False
+    """The agent gave up before it came, as after its own time limit."""
 
     @property
     def is_outage(self) -> bool:
@@ -82,15 +84,19 @@ def record(tape: Tape, asked: AgentRequest, reply: ProviderReply) -> None:
             kept["text"] = reply.http.body.decode()
         except UnicodeDecodeError:
             kept["base64"] = base64.b64encode(reply.http.body).decode()
-    tape.keep(*_as_recorded(asked), kept | ({"outage": True} if reply.is_outage else {}))
+    kept |= {"outage": True, "abandoned": True} if reply.is_abandoned else {"outage": True} if reply.is_outage else {}
+    tape.keep(*_as_recorded(asked), kept)
 
 
 def replayed_reply(tape: Tape, asked: AgentRequest) -> ProviderReply:
     kept = tape.serve(*_as_recorded(asked))
+    is_abandoned = bool(kept.get("abandoned"))
     if "body" in kept:
-        return ProviderReply(written_out(asked, kept["body"], kept["status"]), kept["body"])
+        return ProviderReply(written_out(asked, kept["body"], kept["status"]), kept["body"], is_abandoned)
     body = kept["text"].encode() if "text" in kept else base64.b64decode(kept["base64"])
-    return ProviderReply(HttpMessage(body, [("content-type", kept["content_type"])], kept["status"]), None)
+    return ProviderReply(
+        HttpMessage(body, [("content-type", kept["content_type"])], kept["status"]), None, is_abandoned
+    )
 
 
 def written_out(asked: AgentRequest, document: Json, status: int = 200) -> HttpMessage:

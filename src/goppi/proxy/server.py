@@ -22,7 +22,10 @@ _OF_ONE_CONNECTION = frozenset(
     "transfer-encoding upgrade".split()
 )
 
-Answer = Callable[[str, HttpMessage], HttpMessage]
+HasLeft = Callable[[bool], bool]
+"""Whether the agent has given up on its request. Given True, it waits until then."""
+
+Answer = Callable[[str, HttpMessage, HasLeft], HttpMessage]
 """Gets the provider's name, and a request whose path is what the agent added to the base URL."""
 
 
@@ -98,7 +101,13 @@ class _Handler(BaseHTTPRequestHandler):
             return error_reply(400, "bad_request", f"The body is cut off, or over {MAX_REQUEST_BYTES >> 20} MiB.")
         headers = [each for each in self.headers.items() if each[0].lower() not in _OF_ONE_CONNECTION]
         path = (slash + rest).removeprefix(_BASES[provider])
-        return self.server.answer(provider, HttpMessage(body, headers, method=self.command, path=path))
+        return self.server.answer(provider, HttpMessage(body, headers, method=self.command, path=path), self._has_left)
+
+    def _has_left(self, waits: bool) -> bool:
+        try:
+            return not self.connection.recv(1, socket.MSG_PEEK | (0 if waits else socket.MSG_DONTWAIT))
+        except OSError as error:
+            return not isinstance(error, BlockingIOError)
 
     def _body(self) -> bytes:
         if "chunked" not in self.headers.get("transfer-encoding", "").lower():

@@ -17,7 +17,7 @@ from goppi.proxy.chat_api import ChatApi
 from goppi.proxy.exchanges import AgentRequest, ProviderReply, live_reply, record, replayed_reply, written_out
 from goppi.proxy.messages_api import MessagesApi
 from goppi.proxy.responses_api import ResponsesApi
-from goppi.proxy.server import error_reply
+from goppi.proxy.server import HasLeft, error_reply
 from goppi.proxy.tool_calls import ProxiedCalls
 from goppi.proxy.upstream import CutReply, Forwarder, keys_in
 from goppi.proxy.wire import BrokenReply, HttpMessage, Wire, WireReply, decode_object, usage_in
@@ -29,6 +29,7 @@ _PAID_PATHS = (
     *("/audio/speech", "/audio/transcriptions", "/audio/translations"),
 )
 _UNREADABLE = (BrokenReply, LookupError, TypeError, AttributeError, ValueError)
+_NOBODY_WAITS = error_reply(499, "abandoned", "The agent closed this connection before the reply came.")
 _GRACE_SECONDS = 5
 """Beyond the trial's time, so that a slow model is the trial's time-out, as it is without the proxy."""
 
@@ -49,7 +50,8 @@ class TrialProxy:
         """Those that are accounted for. Any further one is an adapter's, for the request that comes next."""
         self._retries: Counter[str | None] = Counter()
         """By model: calls that have failed, whose next attempt is the same call."""
-        self._in_flight, self._is_closed = 0, False
+        self._in_flight: dict[int, AgentRequest] = {}
+        self._is_closed = False
 
     @property
     def trouble(self) -> GoppiError | None:
@@ -57,18 +59,22 @@ class TrialProxy:
         return self._ending or self._outage
 
     def close(self) -> None:
-        self._is_closed = True
-        if self._in_flight:
+        with self._lock:
+            self._is_closed, unanswered = True, list(self._in_flight.values())
+        if unanswered:
             note_unknown_cost(self._run, by_proxy=True)
+            if tape := self._run.engine.tape(self._run.run_id, self._run.caller):
+                for asked in unanswered:
+                    record(tape, asked, ProviderReply(_NOBODY_WAITS, None, is_abandoned=True))
 
-    def answer(self, provider: str, http: HttpMessage) -> HttpMessage:
+    def answer(self, provider: str, http: HttpMessage, has_left: HasLeft) -> HttpMessage:
         asked = AgentRequest(provider, http, None, decode_object(http.body))
         if http.method == "POST":
             asked.wire = next((wire for path, wire in _WIRES.items() if asked.route.lower().endswith(path)), None)
         self.has_requests |= asked.wire is not None
         try:
             if self._ending is None:
-                return self._answer(asked)
+                return self._answer(asked, has_left)
         except GoppiError as error:
             self._ending = self._ending or error
         except Exception as error:
@@ -76,7 +82,7 @@ class TrialProxy:
         code = "refused" if isinstance(self._ending, CallRefused) else "trial_error"
         return error_reply(400, code, self._run.mask(str(self._ending)))
 
-    def _answer(self, asked: AgentRequest) -> HttpMessage:
+    def _answer(self, asked: AgentRequest, has_left: HasLeft) -> HttpMessage:
         self._check(asked)
         wire, request = asked.wire, asked.document or {}
         if wire:
@@ -87,7 +93,7 @@ class TrialProxy:
         is_paid = wire or (asked.http.method == "POST" and asked.route.endswith(_PAID_PATHS))
         call = self._announce(model) if is_paid else None
         try:
-            reply = self._reply(asked)
+            reply = self._reply(asked, has_left)
             read = (
                 wire.read(reply.document) if wire and reply.document is not None and reply.http.status < 300 else None
             )
@@ -98,12 +104,15 @@ class TrialProxy:
             raise TrialFault(f"{said} Run the trial again with --retry-errors 1.", "provider") from error
         if call is None:
             return reply.http
-        if reply.is_outage:
+        if reply.is_outage and not reply.is_abandoned:
             self._outage = self._failure(asked, reply)
             with self._lock:
                 self._retries[model] += 1
         if reply.http.status >= 300:
             return reply.http
+        if reply.is_abandoned:  # It is billed, but the agent will make none of its calls.
+            self._pass_on(asked, reply, call, WireReply(None, "", []))
+            return _NOBODY_WAITS
         self._outage = None if wire else self._outage
         return self._pass_on(asked, reply, call, read or WireReply(None, "", []))
 
@@ -134,14 +143,18 @@ class TrialProxy:
                 raise CallRefused(decision)
         return call
 
-    def _reply(self, asked: AgentRequest) -> ProviderReply:
+    def _reply(self, asked: AgentRequest, has_left: HasLeft) -> ProviderReply:
         tape = self._run.engine.tape(self._run.run_id, self._run.caller)
         if self._forwarder is None:
             assert tape
-            return replayed_reply(tape, asked)
+            reply = replayed_reply(tape, asked)
+            if reply.is_abandoned:
+                has_left(True)
+                self._raise_if_closed()
+            return reply
         timeout = None if self.deadline is None else max(self.deadline - time.monotonic(), 0) + _GRACE_SECONDS
         with self._lock:
-            self._in_flight += 1
+            self._in_flight[id(asked)] = asked
         try:
             reply = live_reply(self._forwarder, asked, timeout)
         except CutReply:
@@ -151,12 +164,16 @@ class TrialProxy:
             reply = ProviderReply(failure, decode_object(failure.body))
         finally:
             with self._lock:
-                self._in_flight -= 1
-            if self._is_closed:
-                raise TrialFault("This trial has ended.", "proxy")
+                del self._in_flight[id(asked)]
+            self._raise_if_closed()
+        reply.is_abandoned = has_left(False)
         if tape:  # An outage too, since the agent may turn to another model because of it.
             record(tape, asked, reply)
         return reply
+
+    def _raise_if_closed(self) -> None:
+        if self._is_closed:
+            raise TrialFault("This trial has ended.", "proxy")
 
     def _pass_on(
         self, asked: AgentRequest, reply: ProviderReply, call: GuardedModelCall, read: WireReply
