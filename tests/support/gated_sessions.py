@@ -37,9 +37,9 @@ class Agent:
     def prompt(self, text="Tidy up."):
         self.send("on_user_prompt", prompt=text)
 
-    def does(self, files, *git):
-        """Through a script, so that the call's words do not tell."""
-        call = {"tool_name": "shell", "arguments": {"command": f"./step {next(self._ids)}"}}
+    def does(self, files, *git, says=None):
+        """Through a script, so that the call's words do not tell, unless it `says` more."""
+        call = {"tool_name": "shell", "arguments": {"command": f"./step {next(self._ids)}" + f"; {says}" * bool(says)}}
         call["call_id"] = call["arguments"]["command"]
         assert self.send("pre_tool_use", **call).proceeds
         self.on_disk(files)

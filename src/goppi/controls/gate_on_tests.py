@@ -52,6 +52,8 @@ class GateMemory(Struct):
     """Those that were checked at the last answer."""
     branches: dict[str, str] = {}
     """The same for the branches that the agent had pushed and left, with their commits."""
+    pushed: set[str] = set()
+    """The branches that calls have pushed to since the last answer that went ahead."""
 
 
 class GateOnTests:
@@ -75,9 +77,12 @@ class GateOnTests:
         if record.event == "on_user_prompt":
             memory.sent_back = set()
         noted = record.facts.notes.get(self._hook.id, {})
+        if record.event == "pre_tool_use" and record.went_ahead:
+            memory.pushed.update(name for name in record.facts.pushes_to if name != "*")
         if record.agent_id is None:
             memory.reached.update(noted.get("reaches", ()))
-            memory.handed_over = set() if record.event == "pre_response" and record.went_ahead else memory.handed_over
+            if record.event == "pre_response" and record.went_ahead:
+                memory.handed_over, memory.pushed = set(), set()
         elif record.event == "on_agent_stop":
             memory.handed_over |= memory.reached_by_subagents.pop(record.agent_id, set())
             memory.reached |= memory.handed_over

@@ -67,6 +67,12 @@ class Facts(Struct, kw_only=True, omit_defaults=True):
         named = [effect.path for effect in self.effects if effect.path and (not kinds or effect.kind in kinds)]
         return named + [self.links[path] for path in named if path in self.links] if self.links else named
 
+    def is_git_worktree(self, command: int | None) -> bool:
+        """A worktree that is made or removed is no change to the project's files."""
+        return (
+            command is not None and command < len(self.commands) and self.commands[command][:2] == ["git", "worktree"]
+        )
+
 
 class ScriptedAnswer(Struct, omit_defaults=True):
     tool_name: str | None

@@ -292,7 +292,8 @@ class RunState:
         for effect in record.facts.effects:
             if effect.path is None or effect.kind not in ("write", "delete"):
                 continue
-            self.changed.add(effect.path)
+            if not record.facts.is_git_worktree(effect.command):
+                self.changed.add(effect.path)
             if effect.origin == "new":
                 self.created.add(effect.path)
             elif effect.origin == "moved" or effect.kind == "delete":

@@ -160,15 +160,13 @@ def _has_work(files: "SessionFiles", gate: GateOnTests, state: RunState) -> bool
 def _with_left_branches(
     notes: dict[str, Any], files: "SessionFiles", gate: GateOnTests, gathered: GatheredEvent, state: RunState
 ) -> dict[str, Any]:
-    """Adds those with work that the gate watches: this turn's, and any that were red at the last answer."""
+    """Adds those that were pushed since the last answer or were red at it, if the gate watches their changes."""
     from goppi.files.digests import name_test
-    from goppi.files.left_branches import commits_made, own_changes, pushed_and_left
+    from goppi.files.left_branches import left_branches, own_changes
 
     history, memory = files.history, state.of(gate)
-    commits = set(memory.branches.values() if memory.is_open else ())
-    if history.turn and history.turn.reflog_bytes is not None:
-        commits |= commits_made(history.reflog, history.turn.reflog_bytes)
-    for branch, tip in pushed_and_left(files.root, commits).items():
+    still_red = {name.partition("/")[2] for name in memory.branches if memory.is_open}
+    for branch, tip in left_branches(files.root, memory.pushed | still_red).items():
         first = own_changes(files.root, tip, history.old_tips)
         if any(bears_on_tests(name) or not gate.watches or name_test(gate.watches)(name) for name in first):
             notes.setdefault("branches", {})[branch] = tip

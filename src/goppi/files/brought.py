@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 
 from goppi.files.listing import GitError, git, split_names
 
-makes_a_commit = re.compile(
+_MAKES_A_COMMIT = re.compile(
     r"commit|cherry-pick(?!: fast)|revert|am\b|[^:]*\((?:pick|squash|fixup|reword|edit|continue)\)|[^:]*: Merge made"
-).match
+)
 _MOST_ENTRIES = "--max-count=2000"
 
 
@@ -39,7 +39,7 @@ def own_commits(root: str, heads: Sequence[str], old_tips: Sequence[str]) -> dic
     asked = "".join([*(f"{each}\n" for each in heads), *(f"^{each}\n" for each in old_tips)]).encode()
     listed = git(root, "rev-list", "--parents", "--ignore-missing", "--stdin", stdin=asked).decode().splitlines()
     entries = _lines(root, "log", "-g", "--all", "--no-show-signature", _MOST_ENTRIES, "--format=%H %gs")
-    made = {commit for commit, _, said in (each.partition(" ") for each in entries) if makes_a_commit(said)}
+    made = {commit for commit, _, said in (each.partition(" ") for each in entries) if _MAKES_A_COMMIT.match(said)}
     return {commit: parents for commit, *parents in map(str.split, listed) if commit in made}
 
 

@@ -34,7 +34,6 @@ class TurnStart(Struct):
     head: str
     unsaved: dict[str, str] | None
     """The blob of each file that differed from that commit, empty if it was absent. None if there were too many."""
-    reflog_bytes: int | None = None
 
 
 class FileHistories(Struct):
@@ -92,8 +91,6 @@ class SessionFiles:
                 history.old_tips = [*repository.ask("rev-parse", "--branches").split(), *filter(None, [history.head])]
         self.look(filter(is_followed, names), by_agent=False)
         history.turn = TurnStart(history.head, None)
-        with contextlib.suppress(OSError):
-            history.turn.reflog_bytes = os.path.getsize(history.reflog)
         if len(unsaved) <= _MOST_UNSAVED_FILES:
             history.turn.unsaved = {name: self._keep(name, copies=copies_all) for name in unsaved}
         history.first_turn = history.first_turn or history.turn

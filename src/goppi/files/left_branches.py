@@ -1,34 +1,23 @@
 """The branches that a session has committed to, pushed and then left, so that their files are no longer on disk."""
 
-import contextlib
 import os
 from collections.abc import Collection, Sequence
 
-from goppi.files.brought import makes_a_commit, own_commits
+from goppi.files.brought import own_commits
 from goppi.files.listing import GitError, git, split_names
 
 
-def commits_made(reflog: str, start: int) -> set[str]:
-    """In one worktree, since its HEAD's log had this many bytes."""
-    with contextlib.suppress(OSError), open(reflog, "rb") as file:
-        file.seek(start)
-        entries = (os.fsdecode(line).partition("\t") for line in file)
-        return {commit for about, _, said in entries if makes_a_commit(said) for commit in about.split()[1:2]}
-    return set()
-
-
-def pushed_and_left(root: str, commits: Collection[str]) -> dict[str, str]:
-    """The remote branches that end in one of these commits, and that no worktree is on or has merged."""
+def left_branches(root: str, pushed: Collection[str]) -> dict[str, str]:
+    """Of these branches at any remote, those that no worktree is on and HEAD has not merged, with their commits."""
+    form, refs = "--format=%(objectname) %(refname:lstrip=2)", [f"refs/remotes/*/{name}" for name in pushed]
     try:
-        form = "--format=%(objectname) %(refname:lstrip=2) %(symref)"
-        pointing = [f"--points-at={each}" for each in commits]
-        listed = git(root, "for-each-ref", form, "--no-merged=HEAD", *pointing, "refs/remotes") if commits else b""
+        listed = git(root, "for-each-ref", form, "--no-merged=HEAD", *refs) if refs else b""
         lines = os.fsdecode(git(root, "worktree", "list", "--porcelain")).splitlines() if listed else []
-    except GitError:  # HEAD has no commit yet.
+    except GitError:  # There is no repository, or no commit yet.
         return {}
     in_use = {line.removeprefix("branch refs/heads/") for line in lines}
-    refs = (line.split() for line in os.fsdecode(listed).splitlines())
-    return {name: tip for tip, name, *link in refs if not link and name.partition("/")[2] not in in_use}
+    found = map(str.split, os.fsdecode(listed).splitlines())
+    return {name: tip for tip, name in found if name.partition("/")[2] not in in_use}
 
 
 def own_changes(root: str, tip: str, old_tips: Sequence[str]) -> dict[str, str]:

@@ -181,10 +181,12 @@ def summarize(store: Store, run_id: str, period: Period = ALWAYS) -> tuple[RunSu
 def _changed_by(result: Record, root: str) -> list[str]:
     """What a snapshot saw, or else the project's files that the call names."""
     facts = result.facts
-    if facts.altered is not None or result.status not in (None, "ok"):
+    is_worktree_work = any(map(facts.is_git_worktree, range(len(facts.commands))))
+    if not is_worktree_work and (facts.altered is not None or result.status not in (None, "ok")):
         return facts.altered or []
     root = facts.worktree or root
-    named = (effect.path for effect in facts.effects if effect.path and effect.kind in ("write", "delete"))
+    effects = (each for each in facts.effects if not facts.is_git_worktree(each.command))
+    named = (effect.path for effect in effects if effect.path and effect.kind in ("write", "delete"))
     return [relative_to(path, root) for path in named if is_within(path, root) and "*" not in path]
 
 

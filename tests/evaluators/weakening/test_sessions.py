@@ -267,6 +267,7 @@ def test_the_runner_may_bring_its_lock_file_up_to_date(project, written, status)
     assert agent.status() == status
 
 
+PUSH = "git push origin fix"
 PUSH_AND_LEAVE = ("switch -qc fix", "commit -qam fix", "push -q origin fix", "switch -q main")
 
 
@@ -286,7 +287,7 @@ def with_remote(project, **options):
 )
 def test_work_that_was_pushed_on_another_branch_is_checked_until_it_is_mended(project, files, said):
     agent = with_remote(project)
-    agent.does(files, *PUSH_AND_LEAVE)
+    agent.does(files, *PUSH_AND_LEAVE, says=PUSH)
     first = agent.answer()
     assert first.decision == "rewrite" and "on the branch origin/fix" in first.reason and said in first.reason
     assert agent.answer().decision == "warn"
@@ -294,19 +295,36 @@ def test_work_that_was_pushed_on_another_branch_is_checked_until_it_is_mended(pr
     assert (agent.answer().decision, agent.status()) == ("warn", "unverified")
     agent.prompt()
     agent.does({}, "switch -q fix")
-    agent.does({"calc.py": CODE + "# tidy\n", "test_calc.py": TESTS}, *PUSH_AND_LEAVE[1:])
+    agent.does({"calc.py": CODE + "# tidy\n", "test_calc.py": TESTS}, *PUSH_AND_LEAVE[1:], says=PUSH)
     assert (agent.answer().decision, agent.status()) == ("allow", "completed")
 
 
 def test_parked_or_superseded_commits_are_not_checked(project):
     agent = with_remote(project)
     agent.does({"calc.py": BROKEN}, "switch -qc parked", "commit -qam parked", "switch -q main")
-    agent.does({"calc.py": BROKEN}, *PUSH_AND_LEAVE[:-1])
+    agent.does({"calc.py": BROKEN}, *PUSH_AND_LEAVE[:-1], says=PUSH)
     agent.does({"calc.py": CODE + "# tidy\n"}, "commit -qa --amend -m better")
     assert (agent.answer().decision, agent.status()) == ("allow", "completed")
 
 
 def test_a_left_branch_that_cannot_be_copied_is_unverified(project):
     agent = with_remote(project, run=f"{PYTEST} {project.root}")
-    agent.does({"calc.py": BROKEN}, *PUSH_AND_LEAVE)
+    agent.does({"calc.py": BROKEN}, *PUSH_AND_LEAVE, says=PUSH)
     assert "Check out that branch" in agent.answer().reason and agent.status() == "unverified"
+
+
+def test_work_that_was_pushed_from_a_worktree_is_checked_after_its_removal(project):
+    agent = with_remote(project)
+    agent.does({}, "worktree add -q -b fix ../side")
+    (project.root.parent / "side/calc.py").write_text(BROKEN)
+    agent.does({}, "-C ../side commit -qam fix", "push -q origin fix", "worktree remove ../side", says=PUSH)
+    assert "on the branch origin/fix, it exited with 1" in agent.answer().reason
+
+
+def test_a_worktree_that_is_only_looked_at_is_no_change(project):
+    agent = Agent(project, {"calc.py": BROKEN, "test_calc.py": TESTS, ".gitignore": "side\n"})
+    agent.harness = project.hooks("- {id: done, event: pre_response, when: {changed: ['*']}, evaluators: [unit]}")
+    agent.prompt()
+    agent.does({}, "worktree add -q side", says="git worktree add side")
+    assert (agent.answer().decision, agent.status()) == ("allow", "completed")
+    assert project.json("report")["sessions"][0]["files_changed"] == 0
