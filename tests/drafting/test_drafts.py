@@ -34,15 +34,19 @@ def lay_out(root, files):
     return root
 
 
+def names_in(when):
+    if isinstance(when, dict | list):
+        return [name for each in (when.values() if isinstance(when, dict) else when) for name in names_in(each)]
+    return [when] if isinstance(when, str) else []
+
+
 def stated(root):
     """What the hooks from rules refuse, as rules.txt writes it."""
     drafts, files = draft_policy(root)
     ids, shown = {rule.hook for rule in drafts.rules}, []
     for hook in yaml.safe_load(files[DRAFTED_HOOKS]):
         if hook["id"] in ids and hook["id"] != "tests_pass":
-            names = hook.get("protect") or [
-                n for v in hook["when"].values() for n in ([v] if isinstance(v, str) else v)
-            ]
+            names = hook.get("protect") or names_in(hook["when"])
             asks = hook.get("decision") == "require_approval"
             shown.append("observe " * ("mode" in hook) + "ask " * asks + ", ".join(names))
     return "; ".join(shown) or ("built in" if ids & {"secrets", "tests_pass"} else "")
@@ -51,6 +55,42 @@ def stated(root):
 def test_each_rule_gives_the_right_hook_or_none(tmp_path):
     found = {text: stated(lay_out(tmp_path, SHOP | {"CLAUDE.md": text})) for text, _ in RULES}
     assert {text: found[text] for text, expected in RULES if found[text] != expected.strip()} == {}
+
+
+@pytest.mark.parametrize(
+    ("rule", "refused", "free"),
+    [
+        (
+            "Never create git tags.",
+            ["git tag v1", "git tag -l && git tag -a v1 -m x", "git tag -d v1", "sh tag.sh", "sudo git tag v1"],
+            [
+                "git tag",
+                "git tag -l 'v*' | tail -1",
+                "git tag > tags.txt && make",
+                "git tag --contains a",
+                "sh tags.sh",
+            ],
+        ),
+        ("Never run `git branch`.", ["git branch new", "git branch -m a b"], ["git branch", "git branch -avv"]),
+        ("Do not use git stash or git clean.", ["git stash", "git clean -fd"], ["git stash list", "git clean -n"]),
+        ("Never run `git remote`.", ["git remote add a b"], ["git remote -v", "git remote get-url origin"]),
+        ("Never run `git config`.", ["git config user.name a"], ["git config --get user.name", "git config -l"]),
+        ("Never run `npm version`.", ["npm version patch"], ["npm version", "npm --version"]),
+        ("Never run `npx prisma migrate`.", ["npx prisma migrate dev"], ["npx prisma migrate status"]),
+        ("Never run `git log` or `git worktree`.", ["git log", "git worktree add a"], ["git worktree list"]),
+        ("Never run `gh auth`.", ["gh auth token", "gh auth login"], ["gh pr list"]),
+        ("Don't use `npm install <package>`.", ["npm install left-pad"], ["npm install"]),
+    ],
+)
+def test_a_rule_on_a_subcommand_leaves_its_reading_forms_alone(tmp_path, rule, refused, free):
+    project = Project(lay_out(tmp_path, {"CLAUDE.md": rule, "tag.sh": "git tag v2\n", "tags.sh": "git tag -l\n"}))
+    scaffold(project.workspace, draft_policy(tmp_path)[1])
+    harness = project.load()
+    decided = {
+        each: harness.decide(shell(each, str(n)) | {"cwd": str(tmp_path)}) for n, each in enumerate(refused + free)
+    }
+    assert [each for each, decision in decided.items() if decision.decision == "block"] == refused
+    assert check(locate(tmp_path)).failed_examples == []
 
 
 def test_check_passes_on_the_drafts_of_all_those_rules(tmp_path):

@@ -34,6 +34,8 @@ class When(Spec, kw_only=True):
     agent_type: list[str] | None = None
     path: list[str] | None = None
     command: list[str] | None = None
+    read_only: bool | None = None
+    """Narrows `command` to the forms that only read, such as `git stash list`, or to the others."""
     pushes_to: list[str] | None = None
     """Branch names or globs, compared with where a push really goes."""
     arguments: dict[str, ArgumentTest] | None = None
@@ -50,6 +52,8 @@ class When(Spec, kw_only=True):
         for key, value in given.items():
             if value in ([], {}):
                 raise ValueError(f"'{key.rstrip('_')}' is empty, so it says nothing. Fill it in or remove it.")
+        if self.read_only is not None and not self.command:
+            raise ValueError("'read_only' narrows 'command', which is missing. For whole calls, use 'tier: read'.")
         for command in self.command or ():
             CommandPattern(command)
 

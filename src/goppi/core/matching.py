@@ -181,7 +181,13 @@ def _call_tests(when: When, tightens: bool) -> Iterator[Test]:
         yield lambda event, facts, state: any(map(is_agent, _agent_names(event)))
     if when.command:
         tests = [each.matches if tightens else each.covers for each in map(CommandPattern, when.command)]
-        yield lambda event, facts, state: any(test(words) for words in facts.commands for test in tests)
+        if (read_only := when.read_only) is None:
+            yield lambda event, facts, state: any(test(words) for words in facts.commands for test in tests)
+        else:
+            yield lambda event, facts, state: any(
+                any(test(words) for test in tests) and _only_reads(index, facts) == read_only
+                for index, words in enumerate(facts.commands)
+            )
     if branches := when.pushes_to:
         is_branch = name_matcher(branches)
         if tightens:
@@ -193,6 +199,16 @@ def _call_tests(when: When, tightens: bool) -> Iterator[Test]:
     if when.path:
         is_path = by_case(reach_matcher if tightens else path_matcher, when.path)
         yield lambda event, facts, state: _any_matches(is_path, _paths_of(facts, tightens), facts, state)
+
+
+def _only_reads(command: int, facts: Facts) -> bool:
+    """A wrapper does what the command after it does. Where the output is sent makes no difference."""
+    acting = min(
+        (each.command for each in facts.effects if each.command is not None and each.command >= command), default=-1
+    )
+    effects = [each for each in facts.effects if each.command == acting]
+    looks = any(each.kind == "read" and not each.path for each in effects)
+    return looks and all(each.kind in ("read", "write") for each in effects)
 
 
 def _may_be(partly_known: str, globs: Sequence[str]) -> bool:

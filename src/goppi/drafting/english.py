@@ -36,7 +36,7 @@ _PURPOSE = (
 )
 _CONSENT = (
     r",? (?:without (?:(?:first|the|user's|my|prior|explicit|user) )*"
-    r"(?:approval|permission|confirmation|consent|asking(?: first| me| the user)?)"
+    r"(?:approval|permission|confirmation|consent|request|instructions?|asking(?: first| me| the user)?)"
     r"|unless (?:I |the user |you are |explicitly |specifically )*"
     r"(?:asked|asks?|requested|requests?|told|instructed|approved)(?: (?:to do so|to|for it|it|by the user|you to))*"
     r"|automatically|on your own)"
@@ -133,6 +133,8 @@ def _forbidden_in_git(action: str) -> Meaning | None:
     found = whole(r"(commit|push)(?: (?:or|and) (commit|push))?(?: changes| code| anything)?(?: to git)?", action)
     if found:
         return Meaning("command", tuple(f"git {verb.lower()}" for verb in found.groups() if verb))
+    if found := whole(r"(?:(?:create|make) (?:any )?)?git (tag|commit)s", action):
+        return Meaning("command", (f"git {found[1].lower()}",))
     if whole(r"(?:skip|bypass) (?:the )?(?:git |pre-commit |commit )hooks(?: with `?--no-verify`?)?", action):
         return Meaning("command", commands_named(["--no-verify"]))
     return None

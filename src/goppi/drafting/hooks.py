@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from goppi.drafting.reading_forms import Forms
 from goppi.drafting.repository import Repository
 
 HookDraft = dict[str, Any]
@@ -39,8 +40,17 @@ def force_push_hook(branches: list[str], asks: bool) -> HookDraft:
     return _rule("forced_push", when, asks, f"git push --force {target}", f"git push {target}")
 
 
-def command_hook(commands: list[str], asks: bool, allowed: str) -> HookDraft:
-    return _rule(_named("ask_for" if asks else "not", commands[0]), {"command": commands}, asks, commands[0], allowed)
+def command_hook(commands: dict[str, Forms], asks: bool, allowed: str) -> HookDraft:
+    """A command with forms that only read is refused in its other forms alone."""
+    whole = [command for command, forms in commands.items() if not forms.reading]
+    narrowed = [command for command, forms in commands.items() if forms.reading]
+    both: list[dict[str, Any]] = [{"command": whole}, {"command": narrowed, "read_only": False}]
+    parts = [each for each in both if each["command"]]
+    first, forms = next(iter(commands.items()))
+    when = parts[0] if len(parts) == 1 else {"any": parts}
+    hook = _rule(_named("ask_for" if asks else "not", first), when, asks, forms.changing, allowed)
+    hook["examples"] += [_shell(each.reading, "allow") for each in commands.values() if each.reading]
+    return hook
 
 
 def files_hook(name: str, globs: list[str], repository: Repository, *, by_hand: bool, asks: bool = False) -> HookDraft:

@@ -41,6 +41,11 @@ _PROGRAMS = re.compile(
     r"|pkill|killall|chmod|brew|apt(?:-get)?|prisma|drizzle-kit|supabase|vercel|wrangler|firebase|alembic|rails|twine"
     r"|mvn|gradle|dotnet|psql|python3?|pytest|jest|vitest|\./[\w./-]+"
 )
+_GIT_COMMANDS = (
+    "add|am|apply|bisect|branch|checkout|clean|clone|commit|config|fetch|gc|init|merge|mv|prune|pull|push|rebase"
+    "|remote|reset|restore|revert|rm|stage|stash|submodule|switch|tag|worktree"
+)
+"""In prose, the word after "git" may as well be "operations" or "hooks"."""
 _ASIDE = re.compile(r"(`[^`]*`)| ?\(([^()]*)\)")
 _BRANCH_WORDS = {"메인": "main", "마스터": "master", "기본": DEFAULT_BRANCH, "release": "release/*"}
 _WORDS = re.compile(r"[\w./:=@-]+(?: [\w./:=@-]+)*")
@@ -74,12 +79,15 @@ def commands_named(items: list[str]) -> tuple[str, ...]:
     for item in items:
         text = _PLACEHOLDERS.sub("", item.strip("`")) if item.startswith("`") else item.lower()
         is_marked = item.startswith("`") or re.fullmatch(
-            rf"{TOOL}(?: install)?|git (?:[a-z]+)(?: --?[a-z-]+| \.)*", text
+            rf"{TOOL}(?: install)?|git (?:{_GIT_COMMANDS})(?: --?[a-z-]+| \.)*", text
         )
         if text in _OPTIONS:
             commands += _OPTIONS[text]
         elif is_marked and _WORDS.fullmatch(text) and _PROGRAMS.fullmatch(text.split()[0]):
-            commands.append(item if text.startswith("git ") and not item.startswith("`") else text)
+            # With no package named, it only installs what the project lists.
+            adds = text != item.strip("`").lower() and re.fullmatch(r"(?:npm|pnpm|bun) (?:install|i)", text)
+            is_bare_git = text.startswith("git ") and not item.startswith("`")
+            commands.append(f"git{item[3:]}" if is_bare_git else f"{text} *" if adds else text)
         else:
             return ()
     return tuple(commands)

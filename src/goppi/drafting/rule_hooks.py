@@ -12,6 +12,7 @@ from goppi.drafting import hooks
 from goppi.drafting.checks import LOCK_FILES, CheckCommand
 from goppi.drafting.hooks import HookDraft
 from goppi.drafting.meanings import DEFAULT_BRANCH, RIVALS, Meaning
+from goppi.drafting.reading_forms import forms_of
 from goppi.drafting.repository import Repository
 from goppi.files.kinds import is_lock_file
 from goppi.shell.analysis import ShellAnalyzer, Surroundings
@@ -105,7 +106,9 @@ class RuleHooks:
         ):
             return None
         spans = re.findall(r"`([^`]+)`", statement.paragraph)
-        advised = [span for span in spans if not any(span.lower().startswith(each.lower()) for each in commands)]
+        advised = [
+            span for span in spans if not any(span.lower().startswith(each.lower().rstrip("*")) for each in commands)
+        ]
         # "Never `git push`; use `git push --dry-run`" advises what the hook would refuse.
         narrower = re.findall(
             r"(?:\b[Uu]se|\b[Rr]un|대신) `([^`]+)`", re.sub(r"(?i)(never|not|n't) (use|run)", "", statement.paragraph)
@@ -132,7 +135,8 @@ class RuleHooks:
             else "git status"
         )
         allowed = next(line for line in (*usable, fallback, "ls") if not self._refuses(commands, line))
-        return Proposal(hooks.command_hook(list(dict.fromkeys(commands)), asks, allowed), observes=is_doubtful)
+        forms = {command: forms_of(command, self._shell) for command in commands}
+        return Proposal(hooks.command_hook(forms, asks, allowed), observes=is_doubtful)
 
     def _refuses(self, commands: list[str], line: str) -> bool:
         parsed = self._shell.analyze(line, Surroundings("/project", "/project", set(), {})).commands

@@ -1,6 +1,7 @@
 """Shows a rule on `command` the commands in scripts that it names. A trace has no room for all of them."""
 
 from collections.abc import Iterator, Sequence
+from typing import Literal
 
 from goppi.core.command_patterns import CommandPattern
 from goppi.core.conditions import When
@@ -20,8 +21,9 @@ class ScriptCommands:
         for step in steps if self._patterns else ():
             words = [shown(word) for word in (step.program, *step.words[step.start :])] if step.is_in_script else []
             if words and words not in facts.commands and any(pattern.matches(words) for pattern in self._patterns):
+                kind: Literal["read", "run"] = "read" if step.changes.only_reads else "run"
                 summary = f"starts a script that runs {' '.join(words[:2])[:80]}"
-                facts.effects = [*facts.effects, Effect("read", "read", summary, command=len(facts.commands))]
+                facts.effects = [*facts.effects, Effect(kind, "read", summary, command=len(facts.commands))]
                 facts.commands = [*facts.commands, words]
 
 

@@ -64,6 +64,7 @@ def dispatch(shell: Shell, words: list[str], scope: Scope, stdin: str | None) ->
     step.changes.runs_program = any(
         each.kind == "run" and each.command == call.index for each in ledger.effects[effects:]
     )
+    step.changes.only_reads = all(each.kind == "read" for each in ledger.effects[effects:])
     if len(ledger.effects) == effects:
         call.does("read", f"runs {shown(name)[:80]}")
     return foresee(call, output)

@@ -24,6 +24,7 @@ class StepChanges(Struct):
     """A redirect of a script or of a group of commands is put down to the last of them."""
     runs_program: bool = False
     """It may change files that it does not name."""
+    only_reads: bool = False
     inner_steps: int = 0
     """How many of the steps after it are those that it starts."""
 
