@@ -106,16 +106,16 @@ def test_an_english_skill_rule_is_backed_only_by_a_hook_about_the_same_thing(fol
 
 
 @pytest.mark.parametrize(("applies_to", "backer"), [("ship", "h"), ("sh*", None)])
-def test_a_hook_backs_a_skill_only_if_the_engine_would_apply_it(folder, applies_to, backer):
+def test_a_hook_is_named_for_a_skill_only_if_the_engine_would_apply_it(folder, applies_to, backer):
     folder.write("agent-harness/skills/ship/SKILL.md", "# Ship\nYou MUST update the changelog.\n")
     hook = f"id: h\napplies_to: {applies_to}\nevent: pre_response\ndecision: block\nreason: Update the changelog."
     folder.write("agent-harness/hooks/h.yaml", hook)
-    assert [rule.backed_by for rule in folder.audit().skills.rules] == [backer]
+    assert [(rule.backed_by, rule.similar_hook) for rule in folder.audit().skills.rules] == [(None, backer)]
 
 
 def test_korean_rules_meet_hooks_written_in_english(folder):
     shutil.copytree(shared("formats"), folder.root / "agent-harness")
-    backers = {rule.text: rule.backed_by for rule in folder.audit().skills.rules}
+    backers = {rule.text: rule.backed_by or rule.similar_hook for rule in folder.audit().skills.rules}
     assert backers["외부 고객에게 메시지를 보낸다."] == "require_approval_for_high_risk_actions"
     assert backers["핵심 주장에는 출처를 붙인다."] == "citation_and_policy_oracle"
     assert backers["max_tool_calls: 40"] == "the skill's Budget"
@@ -144,7 +144,10 @@ def test_a_rule_is_a_whole_sentence_however_it_is_wrapped(folder):
     [
         ("Never run `git push --tags`.", "no_tags"),
         ("Never run `git push origin --dry-run`.", None),
-        ("Never use `rm -rf`.", "tiers"),
+        ("Never use `rm -rf`.", None),
+        ("Never force push.", "tiers"),
+        ("Do not forget to run `git push --tags`.", None),
+        ("Never run `git push --tags` or delete a release.", None),
         ("Don't run `yarn`; use `git push --tags`.", None),
         ("Never `npm pack` before `make test` passes.", "gate"),
         ("## Budget\n- max_tool_calls: 40", "few"),

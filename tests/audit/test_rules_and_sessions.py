@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+import pytest
 from support.projects import Project
 
 RECORDED = Path(__file__).parents[1] / "hosts" / "recorded"
@@ -19,6 +20,32 @@ def test_rules_in_instruction_files_are_listed_until_a_hook_backs_them(folder):
     project.goppi("init")
     assert [rule.backed_by for rule in folder.audit().instructions.rules] == ["not_pip", None, None]
     assert "3 rules in CLAUDE.md, AGENTS.md, of which a hook backs 1." in project.goppi("audit").stdout
+
+
+@pytest.mark.parametrize(
+    ("rule", "hook", "is_backed"),
+    [
+        ("Never push to main.", "when: {pushes_to: main}, decision: block", True),
+        ("main에 직접 푸시 금지", "when: {pushes_to: main}, decision: block", True),
+        ("Never push to main or develop.", "when: {pushes_to: main}, decision: block", False),
+        ("Never push to main, and never skip a review.", "when: {pushes_to: main}, decision: block", False),
+        ("Never push to main.", "when: {pushes_to: release}, decision: block", False),
+        ("Never push to main.", "when: {pushes_to: main}, decision: warn", False),
+        ("Never push to main.", "when: {pushes_to: main}, decision: block, mode: observe", False),
+        ("Never push secret customer data.", "when: {pushes_to: main}, decision: block", False),
+        ("Don't touch `legacy/`.", "when: {path: legacy/**}, decision: block", True),
+        ("Don't touch `legacy/`.", "when: {path: legacy/b.py}, decision: block", False),
+        ("Run the tests before committing.", "when: {command: git commit}, evaluators: [tests]", True),
+        ("Run the tests before committing.", "when: {command: git commit}, evaluators: [spelling]", False),
+    ],
+)
+def test_a_rule_is_backed_only_if_the_policy_stops_what_would_break_it(folder, rule, hook, is_backed):
+    folder.write("CLAUDE.md", rule)
+    folder.write("legacy/a.py", "x = 1")
+    checks = "- {id: tests, type: command, run: pytest}\n- {id: spelling, type: command, run: codespell}"
+    folder.write("agent-harness/evaluators/e.yaml", checks)
+    folder.write("agent-harness/hooks/h.yaml", f"{{id: h, event: pre_tool_use, {hook}, reason: {json.dumps(rule)}}}")
+    assert [each.backed_by for each in folder.audit().instructions.rules] == ["h" if is_backed else None]
 
 
 def test_a_wildcard_that_takes_in_an_irreversible_command_is_reported(folder):

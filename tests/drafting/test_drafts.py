@@ -11,6 +11,7 @@ import yaml
 from support.projects import Project, shell
 
 from goppi.api.checking import check
+from goppi.audit.auditing import run_audit
 from goppi.cli.schema import schema_of
 from goppi.drafting.drafts import draft_policy
 from goppi.workspace.places import locate
@@ -224,6 +225,17 @@ def test_an_editor_accepts_the_drafts(tmp_path):
     jsonschema_rs.validate(schema, hooks)
     for example in ({"tool_name": "shell"}, {"tool_name": "shell", "decision": "blok"}):
         assert not jsonschema_rs.is_valid(schema, hooks[0] | {"examples": [example]})
+
+
+def test_audit_shows_each_enforced_draft_to_back_its_rule(tmp_path):
+    unshown = []
+    for number, (text, expected) in enumerate(RULES):
+        if expected.strip() and "observe" not in expected:
+            root = lay_out(tmp_path / str(number), SHOP | {"CLAUDE.md": text})
+            scaffold(root / "agent-harness", draft_policy(root)[1])
+            if not any(rule.backed_by for rule in run_audit(root).instructions.rules):
+                unshown.append(text)
+    assert unshown == []
 
 
 def test_audit_does_not_call_a_rule_backed_while_its_draft_only_observes(tmp_path):

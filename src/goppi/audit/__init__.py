@@ -1,4 +1,4 @@
 """Reads an existing set-up of agents, skills, tools and hooks, and says what to fix first. It runs nothing it finds.
 
-Offers: auditing, findings, instructions, tool_checks.
+Offers: auditing, findings, tool_checks.
 """

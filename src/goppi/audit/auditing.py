@@ -10,7 +10,6 @@ from goppi.audit import adoption, permission_checks, subagents, tool_sources
 from goppi.audit.adoption import Adoption, AgentCoverage
 from goppi.audit.checklist import Point, checklist, setup_findings
 from goppi.audit.findings import RANK, Finding, finding
-from goppi.audit.instructions import instruction_files
 from goppi.audit.mcp_server import list_server_tools
 from goppi.audit.scanning import Scanner
 from goppi.audit.sessions import SessionReport, audit_sessions, is_transcript
@@ -21,6 +20,7 @@ from goppi.core.errors import ConfigError, GoppiError, Location, Problem, UsageE
 from goppi.core.masking import Masker
 from goppi.core.policy import Policy
 from goppi.core.tiers import Tier
+from goppi.drafting.instructions import instruction_files
 from goppi.hosts.inventory import Inventory
 from goppi.hosts.registry import HOSTS
 from goppi.runs.stats import Stats, collect_stats

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from goppi.audit import tool_sources
-from goppi.audit.instructions import is_instruction_file
 from goppi.core.errors import ConfigError, Location, Problem, UsageError
+from goppi.drafting.instructions import is_instruction_file
 from goppi.hosts.auditor import note_invalid_yaml
 from goppi.hosts.inventory import Inventory, SkillFile
 from goppi.hosts.registry import HOSTS

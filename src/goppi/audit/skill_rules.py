@@ -1,31 +1,25 @@
 """Tells which of a skill's rules a hook backs. A skill alone enforces nothing."""
 
-import functools
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec import Struct
 
+from goppi.audit.enforcement import Enforcement
 from goppi.audit.findings import Finding, finding
-from goppi.audit.instructions import read_statements
-from goppi.audit.stated_rules import stated_rules
 from goppi.audit.wording import KEY_SUBJECTS, subjects
-from goppi.core.callers import Caller
-from goppi.core.decisions import PROCEEDING
 from goppi.core.errors import Location
-from goppi.core.events import Event
 from goppi.core.hooks import Hook
 from goppi.core.policy import Policy
 from goppi.core.spec import to_plain
-from goppi.engine.dry_engine import DryEngine
+from goppi.drafting.drafts import meanings_of
+from goppi.drafting.instructions import Statement, read_statements
+from goppi.drafting.stated_rules import stated_rules
 from goppi.hosts.inventory import HostHook, SkillFile
 from goppi.hosts.registry import HOSTS
 
 _BUDGET_LIMIT = re.compile(r"(default_run_budget_usd|max_\w+)\s*:\s*\$?(\d+(?:\.\d+)?)")
-_FORBIDS = re.compile(r"\b(never|not|don['’]t)\b|지\s?(않|마|말)|금지", re.IGNORECASE)
-_ALTERNATIVE = re.compile(r"[;,.—-]\s+(use|prefer|run)\b|\b(without|unless|before|until)\b|대신", re.IGNORECASE)
-_COMMAND = re.compile(r"`([a-z][\w.-]*(?: [\w./:=@~*-]+)*)`")
 _CODE_SPAN = re.compile(r"`([^`]{3,})`")
 # Words that say little of what a rule or a hook is about, and so must not be what they have in common.
 _WEAK = subjects("file check hook require run rule policy tool command agent skill py sh python bash new") | subjects(
@@ -41,7 +35,10 @@ class SkillRule(Struct, kw_only=True):
     text: str
     file: str
     line: int
-    backed_by: str | None
+    backed_by: str | None = None
+    """The hook that was shown to enforce it."""
+    similar_hook: str | None = None
+    """For a rule that goppi cannot try: a hook that shares its words, and may or may not enforce it."""
 
 
 class _Backer(Struct):
@@ -50,14 +47,10 @@ class _Backer(Struct):
     subjects: set[str]
     hook: Hook | None = None
 
-    @property
-    def names_commands(self) -> bool:
-        return bool(self.hook and self.hook.when and any(when.command for when in self.hook.when.walk()))
-
 
 class RuleMatcher:
     def __init__(self, policy: Policy | None, host_hooks: list[HostHook]) -> None:
-        self._policy = policy
+        self._enforcement = policy and Enforcement(policy)
         self._workspace_skills = {skill.at.file for skill in policy.skills.values()} if policy else set()
         self._backers = [_host_backer(hook) for hook in host_hooks if _can_refuse(hook)]
         if policy:
@@ -70,68 +63,30 @@ class RuleMatcher:
     def rules_of(self, skill: SkillFile) -> list[SkillRule]:
         backers = [each for each in self._backers if each.hook is None or each.hook.applies_to_any([skill.name])]
         backers += [_host_backer(hook) for hook in skill.hooks if _can_refuse(hook)]
-        return [
-            SkillRule(
-                skill=skill.name, text=text, file=skill.at.file, line=line, backed_by=self._backer(text, skill, backers)
-            )
-            for line, text in stated_rules(skill)
-        ]
+        rules = (Statement(file=skill.at.file, line=line, text=text) for line, text in stated_rules(skill))
+        return [self._judged(rule, skill.name, skill.name, backers) for rule in rules]
 
     def rules_in(self, path: Path) -> list[SkillRule]:
         """Those of an instruction file, which hold with no skill. Raises `ConfigError` if it cannot be read."""
-        whole = SkillFile(name=path.name, at=Location(str(path)), body="", body_line=1)
         backers = [each for each in self._backers if each.hook is None or each.hook.applies_to is None]
-        said = {each.hook.reason: each.name for each in backers if each.hook}
-        rules = [each for each in read_statements(path) if each.is_rule]
-        observed = {hook.reason for hook in self._policy.hooks if hook.mode == "observe"} if self._policy else set()
-        spoken_for = {said.get(each.as_rule) for each in rules}
+        rules = (rule for rule in read_statements(path) if rule.is_rule or meanings_of(rule))
+        return [self._judged(rule, path.name, None, backers) for rule in rules]
 
-        def backer_of(rule: str) -> str | None:
-            """While a rule's own hook only observes, the hook of a similar rule does not stand in for it."""
-            name = self._backer(rule, whole, backers)
-            return None if rule in observed and name in spoken_for else name
-
-        return [
-            SkillRule(
-                skill=path.name,
-                text=each.as_rule,
-                file=each.file,
-                line=each.line,
-                backed_by=said.get(each.as_rule) or backer_of(each.as_rule),
-            )
-            for each in rules
-        ]
-
-    def _backer(self, rule: str, skill: SkillFile, backers: list[_Backer]) -> str | None:
-        """A limit is compared, and a forbidden command is put to the policy. For the rest only words can tell."""
-        if limit := _BUDGET_LIMIT.match(rule):
-            is_own = skill.at.file in self._workspace_skills
-            return "the skill's Budget" if is_own else _limiting(limit[1], float(limit[2]), backers)
-        if self._policy and (commands := _forbidden_commands(rule)):
-            objecting = [self._objecting(command, skill.name) for command in commands]
-            if all(objecting):
-                return objecting[0]
-            backers = [each for each in backers if not each.names_commands]
-        if not _ABOUT_SECRETS.search(rule):  # That hook's words, such as "push", are also those of other rules.
+    def _judged(self, said: Statement, owner: str, skill_id: str | None, backers: list[_Backer]) -> SkillRule:
+        """A limit is compared, and a rule that is understood is put to the policy. Words alone prove nothing."""
+        rule = SkillRule(skill=owner, text=said.as_rule, file=said.file, line=said.line)
+        if limit := _BUDGET_LIMIT.match(rule.text):
+            is_own = said.file in self._workspace_skills
+            rule.backed_by = "the skill's Budget" if is_own else _limiting(limit[1], float(limit[2]), backers)
+            return rule
+        if self._enforcement and self._enforcement.meanings(said):
+            rule.backed_by = self._enforcement.enforcer(said, skill_id)
+            backers = [each for each in backers if each.hook is None or each.hook.kind == "custom"]  # Not tried.
+        if not _ABOUT_SECRETS.search(rule.text):  # That hook's words, such as "push", are also those of other rules.
             backers = [each for each in backers if each.name != "secrets"]
-        return _best_backer(rule, backers) if backers else None
-
-    def _objecting(self, command: str, skill_id: str) -> str | None:
-        """The hook that would refuse, hold or check the command, as it stands or with something to work on."""
-        gates = {each.name for each in self._backers if each.names_commands}
-        for line in (command, f"{command} /srv/data"):
-            call = Event(event="pre_tool_use", run_id="audit", tool_name="shell", arguments={"command": line})
-            call.skill_id = skill_id
-            for vote in self._engine.preview(call, Caller(environ={}, replaying=True)).votes:
-                is_gate = vote.code == "unknown" and vote.hook_id in gates
-                if not vote.observed and (vote.decision not in PROCEEDING or is_gate):
-                    return vote.hook_id
-        return None
-
-    @functools.cached_property
-    def _engine(self) -> DryEngine:
-        assert self._policy
-        return DryEngine(self._policy)
+        if backers and not rule.backed_by:
+            rule.similar_hook = _best_backer(rule.text, backers)
+        return rule
 
 
 def _limiting(name: str, most: float, backers: list[_Backer]) -> str | None:
@@ -140,24 +95,24 @@ def _limiting(name: str, most: float, backers: list[_Backer]) -> str | None:
     return next((hook_id for hook_id, given in limits.items() if name in given and given[name] <= most), None)
 
 
-def _forbidden_commands(rule: str) -> list[str]:
-    """Without what the rule recommends in their place, or asks for first."""
-    prohibition = _ALTERNATIVE.split(rule)[0]
-    return _COMMAND.findall(prohibition) if _FORBIDS.search(prohibition) else []
+def _advice(rule: SkillRule, otherwise: str) -> str:
+    if rule.similar_hook:
+        return f"'{rule.similar_hook}' shares words with it. goppi cannot tell whether it enforces it, so check that."
+    return f"{otherwise} Until then it is advice."
 
 
 def unbacked(rules: list[SkillRule]) -> Iterator[Finding]:
     for rule in rules:
         if rule.backed_by is None:
-            fix = f"If it must always hold, add a hook with 'applies_to: [{rule.skill}]'. Until then it is advice."
+            fix = _advice(rule, f"If it must always hold, add a hook with 'applies_to: [{rule.skill}]'.")
             at = Location(rule.file, rule.line)
             yield finding("unbacked_rule", rule.skill, at, f"{rule.skill} says: {rule.text}", fix)
 
 
 def unbacked_instructions(rules: list[SkillRule]) -> Iterator[Finding]:
-    fix = "`goppi init` drafts hooks for the rules that it understands. Until then it is advice."
     for rule in rules:
         if rule.backed_by is None:
+            fix = _advice(rule, "`goppi init` drafts hooks for the rules that it understands.")
             at = Location(rule.file, rule.line)
             yield finding("unbacked_instruction", rule.skill, at, f"{rule.skill} says: {rule.text}", fix)
 

@@ -7,7 +7,6 @@ from pathlib import Path
 import yaml
 from msgspec import Struct
 
-from goppi.audit.instructions import Statement, instruction_files, is_instruction_file, read_statements
 from goppi.core.errors import ConfigError, Problem
 from goppi.core.masking import Masker
 from goppi.core.text import one_line
@@ -15,6 +14,7 @@ from goppi.core.wording import some
 from goppi.drafting import english, hooks, korean
 from goppi.drafting.checks import CheckCommand, find_test_commands
 from goppi.drafting.hooks import HookDraft
+from goppi.drafting.instructions import Statement, instruction_files, is_instruction_file, read_statements
 from goppi.drafting.meanings import Meaning
 from goppi.drafting.repository import Repository
 from goppi.drafting.rule_hooks import Proposal, RuleHooks
@@ -73,7 +73,7 @@ def draft_policy(root: Path) -> tuple[Drafts, dict[str, bytes]]:
         source, text = _source(statement, root), mask(statement.as_rule)
         names = [
             builder.covering(meaning) or _add(builder.propose(meaning, statement), text, source, chosen)
-            for meaning in ([] if statement.is_qualified else _meanings(statement))
+            for meaning in ([] if statement.is_qualified else meanings_of(statement))
         ]
         if any(names) or statement.is_rule:
             drafts.rules.append(WrittenRule(source, text, next(filter(None, names), None)))
@@ -128,7 +128,7 @@ def _statements(root: Path, unreadable: list[Problem]) -> list[Statement]:
     return list(found.values())
 
 
-def _meanings(statement: Statement) -> list[Meaning]:
+def meanings_of(statement: Statement) -> list[Meaning]:
     under = statement.under or ("never" if statement.text.startswith(("❌", "🚫")) else None)
     text = _EDGES.sub("", statement.text)
     meanings = (korean if re.search("[가-힣]", text) else english).meanings_in(text, under)

@@ -29,9 +29,16 @@ def _named(prefix: str, subject: str) -> str:
     return "_".join([prefix, *re.findall(r"[^\W_]+", subject.lower())[:4]])
 
 
+def push_to(branch: str) -> str:
+    return f"git push origin HEAD:{branch.replace('*', '1.0')}"
+
+
+def sample_path(globs: list[str], repository: Repository) -> str:
+    return repository.first_match(globs) or globs[0].replace("*", "x")
+
+
 def push_hook(branches: list[str], asks: bool = False) -> HookDraft:
-    push = f"git push origin HEAD:{branches[0].replace('*', '1.0')}"
-    return _rule("direct_push", {"pushes_to": branches}, asks, push, "git push origin HEAD:my-change")
+    return _rule("direct_push", {"pushes_to": branches}, asks, push_to(branches[0]), push_to("my-change"))
 
 
 def force_push_hook(branches: list[str], asks: bool) -> HookDraft:
@@ -56,7 +63,7 @@ def command_hook(commands: dict[str, Forms], asks: bool, allowed: str) -> HookDr
 def files_hook(name: str, globs: list[str], repository: Repository, *, by_hand: bool, asks: bool = False) -> HookDraft:
     """`protect` would also refuse what a generator or a package manager writes, so `by_hand` judges only edits."""
     decision = "require_approval" if asks else "block"
-    sample = repository.first_match(globs) or globs[0].replace("*", "x")
+    sample = sample_path(globs, repository)
     hook: HookDraft = {"id": name or _named("keep", globs[0]), "protect": globs}
     if by_hand or asks:
         hook = {"id": hook["id"], "event": "pre_file_write", "when": {"path": globs}, "decision": decision}

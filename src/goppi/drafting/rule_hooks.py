@@ -5,12 +5,12 @@ from pathlib import PurePosixPath
 
 from msgspec import Struct
 
-from goppi.audit.instructions import Statement
 from goppi.core.command_patterns import CommandPattern
 from goppi.core.patterns import path_matcher
 from goppi.drafting import hooks
 from goppi.drafting.checks import LOCK_FILES, CheckCommand
 from goppi.drafting.hooks import HookDraft
+from goppi.drafting.instructions import Statement
 from goppi.drafting.meanings import DEFAULT_BRANCH, RIVALS, Meaning
 from goppi.drafting.reading_forms import forms_of
 from goppi.drafting.repository import Repository

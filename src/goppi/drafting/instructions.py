@@ -8,8 +8,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from goppi.audit.stated_rules import CHECKBOX, DEMAND, MARKDOWN, QUOTED, RULE_SECTION, SENTENCE
 from goppi.core.patterns import composed
+from goppi.drafting.stated_rules import CHECKBOX, DEMAND, MARKDOWN, QUOTED, RULE_SECTION, SENTENCE
 from goppi.hosts.registry import HOSTS
 from goppi.system.files import read_text
 from goppi.workspace.frontmatter import split_frontmatter
