@@ -5,17 +5,17 @@ import functools
 import os
 import threading
 from collections.abc import Callable, Iterator
-from contextvars import ContextVar
+from contextvars import Context, ContextVar
 from typing import TYPE_CHECKING, Any
 
 from goppi.calls.current import ADMITTED_TOOL, CURRENT_RUN
-from goppi.system.code import IN_POLICY_CODE
+from goppi.system.code import IN_POLICY_CODE, RECORDED_CODE
 from goppi.system.process_scopes import CURRENT_SCOPE
 
 if TYPE_CHECKING:
     from goppi.calls.run import Run
 
-_CARRIED: tuple[ContextVar[Any], ...] = (CURRENT_RUN, ADMITTED_TOOL, IN_POLICY_CODE, CURRENT_SCOPE)
+_CARRIED: tuple[ContextVar[Any], ...] = (CURRENT_RUN, ADMITTED_TOOL, IN_POLICY_CODE, RECORDED_CODE, CURRENT_SCOPE)
 _INCOMPLETE = 3
 _STARTED_IN = "_goppi_started_in"
 
@@ -71,6 +71,9 @@ def _carrying_context(submit: Method) -> Method:
 def _noting_run(start: Method) -> Method:
     def note(thread: threading.Thread) -> Any:
         setattr(thread, _STARTED_IN, CURRENT_RUN.get() or run_that_started_thread())
+        if recorded := RECORDED_CODE.get():  # Or its model calls would be live in a replay.
+            (context := Context()).run(RECORDED_CODE.set, recorded)
+            thread.run = functools.partial(context.run, thread.run)  # type: ignore[method-assign]
         return start(thread)
 
     return note

@@ -1,5 +1,6 @@
 """A hook that asks the user's own function or command: an event in, a decision out."""
 
+import contextlib
 import sys
 import time
 from collections.abc import Mapping
@@ -49,8 +50,10 @@ class CustomControl(Control):
         timeout = self.hook.timeout or DEFAULT_TIMEOUT
         if using.caller.deadline is not None:
             timeout = min(timeout, put_off(using.caller.deadline) - time.monotonic())
+        replies = using.sample().replies if state.trial and state.trial.recording else None
         try:
-            facts.answers[self.hook.id] = self._read_answer(self._ask(given, timeout, using.caller), event)
+            with replies.own_clients(f"the hook {self.hook.id}") if replies else contextlib.nullcontext():
+                facts.answers[self.hook.id] = self._read_answer(self._ask(given, timeout, using.caller), event)
         except TimeoutError:
             raise UsageError(f"it gave no answer within {timeout:.3g} seconds") from None
 

@@ -1,5 +1,6 @@
 """Scorers in code: a user's function that is given the work, and says how good it is."""
 
+import contextlib
 import copy
 import functools
 import numbers
@@ -121,8 +122,9 @@ def run_scorer(
     try:
         if not policy.trusted and policy.scope_of(at.file) == "project":
             raise UsageError(f"{name} is Python code, and this project is not trusted. Run `goppi trust`.")
-        function, work = load_function(reference, *policy.folders_for(at.file)), Work(sample, policy)
-        score, why = _score_in(call_with_timeout(lambda: function(work), timeout or SCORER_SECONDS), name)
+        with sample.replies.own_clients(f"the scorer {name}") if sample.replies else contextlib.nullcontext():
+            function, work = load_function(reference, *policy.folders_for(at.file)), Work(sample, policy)
+            score, why = _score_in(call_with_timeout(lambda: function(work), timeout or SCORER_SECONDS), name)
         if work._saw_gaps:
             verdict = not_evaluated(name, NotKept("Part of this work", looks_right=score >= min_score))
         elif score >= min_score:

@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from msgspec import Struct
 
 from goppi.core.names import BEFORE_PROXY_VARIABLE
+from goppi.core.recordings import NO_KEY
 from goppi.models.endpoints import PROVIDERS, complete_url, url_in_environment
 
 _PROXIED = ("openai", "anthropic")
-_NO_KEY = "none-in-a-replay"
 
 
 class Upstream(Struct, frozen=True):
@@ -46,7 +46,7 @@ def proxy_variables(addresses: Mapping[str, str], environ: Mapping[str, str], re
     before = {name: environ.get(name) for name in variables}
     if replays:  # With the real key, a request that goes round the proxy is paid for. With none, no SDK starts.
         keys = [PROVIDERS[name].key_variable for name in _PROXIED]
-        variables, before = variables | dict.fromkeys(keys, _NO_KEY), before | dict.fromkeys(keys)
+        variables, before = variables | dict.fromkeys(keys, NO_KEY), before | dict.fromkeys(keys)
     return variables | {BEFORE_PROXY_VARIABLE: json.dumps(before)}
 
 

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct, structs
 
 from goppi.core.masking import MASK
+from goppi.core.recordings import NOT_ASKED_OF_THE_MODEL, is_outage
 from goppi.proxy.upstream import Forwarder
 from goppi.proxy.wire import (
     BrokenReply,
@@ -22,11 +23,7 @@ from goppi.proxy.wire import (
 )
 from goppi.recordings.tape import Tape
 
-_NOT_ASKED_OF_THE_MODEL = frozenset(
-    {"stream", "stream_options", "user", "metadata", "prompt_cache_key", "safety_identifier"}
-)
 _KEY_IN_QUERY = re.compile(r"(?<=key=)[^&]+", re.IGNORECASE)
-_OUTAGES = frozenset({401, 402, 403, 404, 408, 409, 429})
 
 
 class AgentRequest(Struct):
@@ -50,8 +47,7 @@ class ProviderReply(Struct):
 
     @property
     def is_outage(self) -> bool:
-        """The provider's or the set-up's fault, where any other status is the request's."""
-        return self.http.status in _OUTAGES or self.http.status >= 500
+        return is_outage(self.http.status)
 
 
 def live_reply(forwarder: Forwarder, asked: AgentRequest, timeout: float | None) -> ProviderReply:
@@ -108,7 +104,7 @@ def written_out(asked: AgentRequest, document: Json, status: int = 200) -> HttpM
 
 def _as_recorded(asked: AgentRequest) -> tuple[str, dict[str, Any]]:
     given = asked.document or ({"bytes": len(asked.http.body)} if asked.http.body else {})
-    request = {key: value for key, value in given.items() if key not in _NOT_ASKED_OF_THE_MODEL}
+    request = {key: value for key, value in given.items() if key not in NOT_ASKED_OF_THE_MODEL}
     if asked.wire:
         if tools := objects_in(request.get("tools")):  # A hosted MCP server's headers hold its key, under any name.
             request["tools"] = [{key: value for key, value in each.items() if key != "headers"} for each in tools]

@@ -38,6 +38,13 @@ class TrialReplies:
     def request(self, by: str, spec: ModelSpec, request: ModelRequest, live: Callable[[], ModelReply]) -> ModelReply:
         return through_tape(self._tape, by, spec, request, live)
 
+    def own_clients(self, by: str) -> contextlib.AbstractContextManager[None]:
+        if self._tape is None:
+            return contextlib.nullcontext()
+        from goppi.recordings.own_clients import through
+
+        return through(self._tape, by)
+
     def earlier_judgement(self, question: object) -> ModelReply | None:
         if self._is_graded_again and (kept := self._store.read_file(self._run_id, _file_of(question))):
             with contextlib.suppress(msgspec.DecodeError):

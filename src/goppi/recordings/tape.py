@@ -63,6 +63,16 @@ class Tape:
         reply: dict[str, Any] = with_names(kept, names | self._places)
         return reply
 
+    def miss(self, reason: str) -> NotRecorded:
+        """Notes a request that cannot be served, which makes the trial an error."""
+        journal = self._store.journal(_KIND, self._run_id)
+        with journal.locked():
+            journal.append(encode(_Step(missed=reason)))
+        return NotRecorded(reason)
+
+    def has_secret(self, text: str) -> bool:
+        return self._masker.text(text) != text
+
     def first_miss(self) -> str | None:
         return next((each.missed for each in self._steps() if each.missed), None)
 

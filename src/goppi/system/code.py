@@ -19,6 +19,8 @@ from goppi.system.background import wait_for
 IN_POLICY_CODE = contextvars.ContextVar("goppi_in_policy_code", default=False)
 POLICY_CODE_VARIABLE = "GOPPI_IN_POLICY_CODE"
 """Either marks a custom hook or a check. The tools that it calls are not the agent's calls, and must not set it off."""
+RECORDED_CODE = contextvars.ContextVar[Any]("goppi_recorded_code", default=None)
+"""Set while a scorer or a hook runs in a trial that is recorded or replayed."""
 
 _importing = threading.RLock()
 _loaded: dict[tuple[Path, int, int], ModuleType] = {}
