@@ -21,7 +21,7 @@ from goppi.evaluators.expected import definitions_of, expected_problems
 from goppi.evaluators.registry import Evaluators
 from goppi.evaluators.schemas import Schema
 from goppi.evaluators.scorers import scorer_name
-from goppi.suites.answer_paths import answer_paths, case_folder
+from goppi.suites.answer_paths import Rows, answer_paths, case_folder
 from goppi.suites.chat_inputs import ChatReader, as_image
 from goppi.suites.choosing import CaseChoice, CaseKey, Chooser
 from goppi.suites.git_workdirs import GitTree, read_tree
@@ -30,7 +30,7 @@ from goppi.suites.start_states import StartState, StartStates
 from goppi.suites.stub_schemas import with_json_types
 from goppi.system.code import anchor_reference
 from goppi.system.collector import sparing_the_collector
-from goppi.workspace.fixtures import dataset_files, read_fixtures, rows_by_file
+from goppi.workspace.fixtures import dataset_files, read_fixtures
 from goppi.workspace.skill_evals import eval_files, read_evals
 from goppi.workspace.skill_folders import find_skill, project_skill_files, skill_names
 
@@ -137,14 +137,15 @@ def read_cases(
         fixtures = [read_evals(Path(folder), skill_id, problems)]
     else:
         fixtures = read_fixtures(policy, problems)
-    readier = _Readier(policy, evaluators, fixtures, problems)
     with sparing_the_collector():
-        for fixture in fixtures:
+        datasets = [Rows(fixture, policy) for fixture in fixtures]
+        readier = _Readier(policy, evaluators, fixtures, datasets, problems)
+        for fixture, reading in zip(fixtures, datasets, strict=True):
             for case in fixture.cases:
                 ready = readier.ready(fixture, case)
                 if chooser.takes(fixture.skill_id, case):
                     _add(cases, ready, problems)
-            rows = rows_by_file(fixture, policy, problems)
+            rows = reading.read(problems)
             while chooser.wants_more_of(fixture.skill_id) and (row := next(rows, None)):
                 dataset, case = row
                 if chooser.takes(fixture.skill_id, case):
@@ -183,11 +184,11 @@ class _Readier:
     """Finds what cases name. What a fixture's cases share is found once, since a dataset may have a million."""
 
     def __init__(
-        self, policy: Policy, evaluators: Evaluators, fixtures: list[Fixture], problems: list[Problem]
+        self, policy: Policy, evaluators: Evaluators, fixtures: list[Fixture], rows: list[Rows], problems: list[Problem]
     ) -> None:
         self._policy, self._evaluators, self._problems = policy, evaluators, problems
         self._datasets = [path for each in fixtures for path in dataset_files(each, policy, problems)]
-        self._answers = answer_paths(fixtures, self._datasets, policy)
+        self._answers = answer_paths(fixtures, rows, self._datasets, policy)
         self._last_checked: dict[Location, object] = {}
         self._skills: dict[str, Skill | None] = {}
         self._chats = ChatReader(policy, self._datasets, problems)

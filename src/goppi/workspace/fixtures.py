@@ -1,7 +1,7 @@
 """Reads a workspace's fixtures. They are no part of the policy: a slip in one must not block an agent at work."""
 
 import glob
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from goppi.core.errors import Problem, UsageError, suggest
@@ -63,14 +63,3 @@ def rows_by_file(fixture: Fixture, policy: Policy, problems: list[Problem]) -> I
 
 def rows_as_cases(fixture: Fixture, policy: Policy, problems: list[Problem]) -> Iterator[Case]:
     return (case for _, case in rows_by_file(fixture, policy, problems))
-
-
-def rows_with_hidden_folders(fixture: Fixture, policy: Policy) -> Iterable[Case]:
-    """All rows are read only if `hidden_files` names a folder or `state` a file, which may be another in each."""
-    entries = fixture.template.node.value if fixture.template else ()
-    if any(key.value in ("hidden_files", "state") and isinstance(value.value, str) for key, value in entries):
-        return {
-            (str(each.hidden_files), isinstance(each.state, str) and each.state): each
-            for each in rows_as_cases(fixture, policy, [])
-        }.values()
-    return ()
