@@ -334,20 +334,20 @@ AGENT = """
 """
 
 
-def passes_on_a_worker_elsewhere(shop, project, runtime, expected):
+def ends_on_a_worker_elsewhere(shop, project, runtime, expected, status="passed"):
     project.write("../agent.py", AGENT.format(address=shop.address, queue=shop.id))
     cases = f"[{{id: a, input: x, expected: {{contains: '{expected}'}}}}]"
     project.write("fixtures/cases.yaml", f"{{tools: {{refund: {{returns: 1}}}}, cases: {cases}}}")
 
     async def run():
         async with shop.worker():
-            return await asyncio.to_thread(project.json, "run", "--repeat", 2, "--runtime", runtime)
+            return await asyncio.to_thread(project.json, "run", "--repeat", 2, "--runtime", runtime, exit_code=None)
 
-    return asyncio.run(run())["counts"]["passed"] == 2
+    return asyncio.run(run())["counts"][status] == 2
 
 
 def test_a_workflow_that_a_trial_starts_gets_its_stubs_and_so_do_its_children(shop):
-    assert passes_on_a_worker_elsewhere(shop, shop.project, "python:agent.py:answer", "[1]")
+    assert ends_on_a_worker_elsewhere(shop, shop.project, "python:agent.py:answer", "[1]")
     assert shop.ran == []
 
 
@@ -364,7 +364,7 @@ def test_an_activity_of_a_trial_is_graded_as_it_was_sent(shop):
 
 
 def test_a_command_joins_its_trial_by_naming_the_workflow_after_the_run(shop):
-    assert passes_on_a_worker_elsewhere(
+    assert ends_on_a_worker_elsewhere(
         shop, shop.project, f"command:{sys.executable} {shop.project.root}/agent.py", "[1]"
     )
     assert shop.ran == []
@@ -374,7 +374,9 @@ def test_a_command_joins_its_trial_by_naming_the_workflow_after_the_run(shop):
 def test_a_commands_workflow_with_any_id_makes_no_real_change_on_this_machine(shop, tmp_path, shares_store):
     project = shop.project if shares_store else Project(tmp_path / "other")
     runtime = f"command:{sys.executable} -E {project.root}/agent.py any-id"  # As in another language: no memo.
-    assert passes_on_a_worker_elsewhere(shop, project, runtime, "[1]" if shares_store else "outside_trial")
+    assert ends_on_a_worker_elsewhere(
+        shop, project, runtime, *(["[1]"] if shares_store else ["outside_trial", "unverified"])
+    )
     assert shop.ran == []
 
 
@@ -399,7 +401,7 @@ def test_a_workflow_that_outlives_its_trial_makes_no_real_change(shop, runtime):
     shop.project.write("../agent.py", FIRE_AND_FORGET.format(address=shop.address, queue=shop.id))
     cases = "[{id: a, input: x, expected: {contains: started}}]"
     shop.project.write("fixtures/cases.yaml", f"{{tools: {{refund: {{returns: 1}}}}, cases: {cases}}}")
-    shop.project.goppi("run", "--repeat", 1, "--runtime", runtime)
+    shop.project.goppi("run", "--repeat", 1, "--runtime", runtime, exit_code=3 * runtime.startswith("command"))
 
     async def run():
         async with shop.worker():
@@ -420,18 +422,22 @@ NODE_AGENT = """
 """
 
 
-def run_node_agent(shop, *arguments, exit_code=0):
+def run_node_agent(shop, *arguments, exit_code=0, project=None):
     """It starts its workflow through Temporal's own command line."""
-    shop.project.write("../agent.js", NODE_AGENT)
+    project = project or shop.project
+    project.write("../agent.js", NODE_AGENT)
     cases = "[{id: a, input: x, expected: {contains: started}}]"
-    shop.project.write("fixtures/cases.yaml", f"{{tools: {{refund: {{returns: 1}}}}, cases: {cases}}}")
+    project.write("fixtures/cases.yaml", f"{{tools: {{refund: {{returns: 1}}}}, cases: {cases}}}")
     words = [shutil.which("node", path=node_path()), "agent.js", program("temporal"), shop.address, shop.id, *arguments]
     runtime = f"command:{' '.join(map(str, words))}"
-    return trials(shop.project.json("run", "--repeat", 1, "--runtime", runtime, exit_code=exit_code))[0]
+    return trials(project.json("run", "--repeat", 1, "--runtime", runtime, exit_code=exit_code))[0]
 
 
-def test_a_workflow_that_another_language_fires_and_leaves_waits_for_a_person(shop):
-    run_node_agent(shop, "start", f"PID@{socket.gethostname()}")
+@pytest.mark.parametrize("shares_store", [True, False])
+def test_a_workflow_that_another_language_fires_and_leaves_waits_for_a_person(shop, tmp_path, shares_store):
+    project = shop.project if shares_store else Project(tmp_path / "other")
+    trial = run_node_agent(shop, "start", f"PID@{socket.gethostname()}", exit_code=3, project=project)
+    assert trial["status"] == "unverified" and "the real one may have run" in trial["reason"]
 
     async def run():
         async with shop.worker():
@@ -457,8 +463,11 @@ def test_a_workflow_from_another_machine_gets_the_stub_if_it_names_its_trial(sho
 
 @pytest.mark.parametrize(("runtime", "outcome"), [("command:agent", "5"), ("http://agent", "ApprovalPending")])
 def test_real_work_from_this_machine_goes_on_beside_a_suite_unless_its_agent_is_a_server(shop, runtime, outcome):
-    store = shop.project.load().store
-    with try_lock(store, "suite"), stub_period(store, "suite", runtime, [SimpleNamespace(stubs={"refund": {}})]):
+    engine = shop.project.load().engine
+    with (
+        try_lock(engine.store, "suite"),
+        stub_period(engine, "suite", runtime, [SimpleNamespace(stubs={"refund": {}})]),
+    ):
         found, refunded = shop.run(["find_order", "A1"], refund(5), wait=False)
     assert found == shop.id and outcome in str(refunded)
 
@@ -492,5 +501,5 @@ async def trial_of_own_workflow(shop):
 
 
 def test_a_worker_that_cannot_see_the_trial_refuses_its_activities(shop, tmp_path):
-    assert passes_on_a_worker_elsewhere(shop, Project(tmp_path / "other"), "python:agent.py:answer", "outside_trial")
+    assert ends_on_a_worker_elsewhere(shop, Project(tmp_path / "other"), "python:agent.py:answer", "outside_trial")
     assert shop.ran == []

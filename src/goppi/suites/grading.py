@@ -31,6 +31,7 @@ from goppi.runs.status import RunOutcome, outcome_of_checks
 from goppi.runtimes.opening import capabilities_of
 from goppi.suites.cases import ReadyCase
 from goppi.suites.hidden_files import laid_over
+from goppi.suites.stub_periods import cannot_be_followed
 from goppi.suites.workdirs import ChangedFiles
 
 _ABOUT_ONE_TURN = ("trajectory", "max_cost_usd", "max_seconds")
@@ -66,6 +67,7 @@ def grade(
     if is_last_turn:
         source = "evals" if isinstance(case.spec, PublishedCase) else "unchecked"
         verdicts += [Verdict(source, "not_evaluated", f"goppi cannot check: {each}") for each in case.spec.unchecked]
+        verdicts += _check_stubs_applied(case, sample, engine.policy) if cannot_be_followed(runtime) else []
     return verdicts + _check_unseen_writes(engine, case, changes, sample, runtime)
 
 
@@ -165,6 +167,19 @@ def _check_unseen_writes(
         ]
     # A sound write does not vouch for the answer, so a pass is kept only for what its judge cost.
     return [check for check in checks if check.verdict != "pass" or check.cost]
+
+
+def _check_stubs_applied(case: ReadyCase, sample: Sample, policy: Policy) -> list[Verdict]:
+    """A stub answers only a call that reaches goppi."""
+    harmless = {name for name, tool in policy.tools.items() if tool.tier in ("read", "reversible")}
+    if sample.sight.declared is not None or sample.sight.called or not (tools := sorted(case.stubs.keys() - harmless)):
+        return []
+    reason = (
+        f"The case stubs {', '.join(tools)}, but goppi saw no tool of this agent, so the real one may have run. "
+        "Have the agent name its tools through `goppi decide`. A Temporal workflow needs the memo `goppi_trial`, "
+        "a worker with the suite's store, and an agent that waits for it."
+    )
+    return [Verdict("stubs", "not_evaluated", reason)]
 
 
 def _check_not_empty(answer: str, case: ReadyCase, turn: int, policy: Policy) -> list[Verdict]:

@@ -164,7 +164,7 @@ class Suite:
             adapts = self.runtime.capabilities.calls_the_model and not (self.plan.options.concurrency or executor)
             at_once = MOST_IN_FLIGHT if adapts else self.plan.options.trials_at_once
             allow_open_files(_FILES_FOR_A_TRIAL * min(at_once, len(slots)))
-            stubbing = stub_period(self.engine.store, self.plan.suite_id, self.runtime.name, self._cases.values())
+            stubbing = stub_period(self.engine, self.plan.suite_id, self.runtime.name, self._cases.values())
             with hosting_trials(), stubbing, contextlib.closing(self._workers or self.trial_runner()) as here:
                 self._workers = None
                 Scheduler(journal, executor or here, slots, on_result, adapts=adapts, gate=gate).run()

@@ -1,21 +1,27 @@
 """Notes when a suite stubs tools for an agent that goppi cannot follow, so that workers elsewhere can be careful."""
 
 import contextlib
+import functools
 import time
 from collections.abc import Collection, Iterator
+from pathlib import Path
 
 import msgspec
 from msgspec import Struct
 
+from goppi.core.errors import GoppiError
 from goppi.core.storage import Store
 from goppi.engine.engine import Engine
+from goppi.store.local import LocalStore
 from goppi.suites.cases import ReadyCase
-from goppi.suites.journal import SuiteJournal, is_running, suite_ids
+from goppi.suites.journal import SuiteJournal, is_running, suite_ids, try_lock
 from goppi.suites.reading import interrupted_trials
 
 _KIND = "stub_periods"
 _KEPT_SECONDS = 30 * 24 * 3600
 _CLOCK_ERROR_SECONDS = 2
+
+_store_at = functools.cache(LocalStore)
 
 
 class StubPeriod(Struct, kw_only=True):
@@ -34,13 +40,33 @@ class StubPeriod(Struct, kw_only=True):
 
 
 @contextlib.contextmanager
-def stub_period(store: Store, suite_id: str, runtime: str, cases: Collection[ReadyCase]) -> Iterator[None]:
+def stub_period(engine: Engine, suite_id: str, runtime: str, cases: Collection[ReadyCase]) -> Iterator[None]:
     """Around the trials, while the suite's lock is held."""
-    kind, tools = runtime.partition(":")[0], sorted({name for case in cases for name in case.stubs})
-    if not tools or kind not in ("command", "http", "https"):
+    tools = sorted({name for case in cases for name in case.stubs})
+    if not tools or not cannot_be_followed(runtime):
         yield
         return
-    period = StubPeriod(suite_id=suite_id, tools=tools, is_served=kind != "command", began=time.time())
+    period = StubPeriod(suite_id=suite_id, tools=tools, is_served=not runtime.startswith("command:"), began=time.time())
+    with contextlib.ExitStack() as noted:
+        noted.enter_context(_noted_in(engine.store, period))
+        if folder := _users_folder(engine):
+            with contextlib.suppress(OSError, GoppiError):  # The home may be read-only.
+                noted.enter_context(try_lock(store := _store_at(folder), suite_id))
+                noted.enter_context(_noted_in(store, period))
+        yield
+
+
+def cannot_be_followed(runtime: str) -> bool:
+    return runtime.partition(":")[0] in ("command", "http", "https")
+
+
+def _users_folder(engine: Engine) -> Path | None:
+    """For this user's workers on this machine, whatever their store."""
+    return engine.policy.state and engine.policy.state / "stubbing"
+
+
+@contextlib.contextmanager
+def _noted_in(store: Store, period: StubPeriod) -> Iterator[None]:
     old = [key for key, each in _stored(store).items() if (each.ended or each.began) < period.began - _KEPT_SECONDS]
     store.documents.erase(_KIND, *old)
     period.save(store)
@@ -51,7 +77,13 @@ def stub_period(store: Store, suite_id: str, runtime: str, cases: Collection[Rea
         period.save(store)
 
 
-def periods_stubbing(store: Store, tool: str) -> list[StubPeriod]:
+def periods_stubbing(engine: Engine, tool: str) -> list[StubPeriod]:
+    periods, folder = _periods_in(engine.store, tool), _users_folder(engine)
+    others = _periods_in(_store_at(folder), tool) if folder and folder.is_dir() else []
+    return periods + [each for each in others if all(each.suite_id != own.suite_id for own in periods)]
+
+
+def _periods_in(store: Store, tool: str) -> list[StubPeriod]:
     """That of a suite which was killed ends when this first notices."""
     periods = [each for each in _stored(store).values() if tool in each.tools]
     for period in periods:

@@ -145,7 +145,7 @@ class _GuardedActivity(worker.ActivityInboundInterceptor):
         return asked.outcome(await call.aexecute())
 
     async def _votes_on_origin(self, run: Run, tool: str, root: str | None) -> list[Vote]:
-        periods = await asyncio.to_thread(lambda: [] if run.state.trial else periods_stubbing(run.engine.store, tool))
+        periods = await asyncio.to_thread(lambda: [] if run.state.trial else periods_stubbing(run.engine, tool))
         if not periods:
             return []
         info = activity.info()
