@@ -304,12 +304,18 @@ def test_a_copy_that_is_made_only_where_nothing_is_needs_no_approval(desk):
         "test -e .env || cp README.md .env && ls",
         "[ ! -f .env ] && cp README.md .env",
         "if [ ! -f .env ]; then cp README.md .env; fi",
+        "npm ci; [ -f .env ] || cp README.md .env",
+        "npm ci\n[ -f '.env' ] || cp README.md .env",
+        "npm ci && ([ -f .env ] || cp README.md .env)",
+        "cd . && [ -f .env ] || cp README.md .env",
     )
     asked = [
         "[ -f .env ] && cp README.md .env",
         "[ ! -f .env ] || cp README.md .env",
         "[ -f other ] || cp README.md .env",
         "make && [ -f .env ] || cp README.md .env",
+        "make && \n [ -f .env ] || cp README.md .env",
+        "make && cd . && [ -f .env ] || cp README.md .env",
         "[ -f .env ] || cp README.md .env; cp README.md .env",
         "[ -f .env ] || cp README.md .env; echo A=1 > .env",
     ]
@@ -319,6 +325,7 @@ def test_a_copy_that_is_made_only_where_nothing_is_needs_no_approval(desk):
 def test_cleaning_caches_is_free_where_it_spares_goppis_records(desk):
     desk.write("__pycache__/app.pyc"), desk.write("node_modules/a/README.md")
     assert holds(desk, "git clean -fdx", "git clean -fdx -e agent-harness") == ["git clean -fdx"]
+    assert "goppi's own records, which `-e agent-harness` would spare" in desk.ask("git clean -fdx").reason
     desk.write(".env")
     assert holds(desk, "git clean -fdx -e agent-harness", "git clean -fdx -e agent-harness --exclude=.env") == [
         "git clean -fdx -e agent-harness"

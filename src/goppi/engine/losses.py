@@ -33,9 +33,12 @@ _REFUSE_LINKED = frozenset("gzip gunzip pigz unpigz bzip2 bunzip2 xz unxz lzma c
 """These programs skip a file that has a second hard link."""
 _LOG = re.compile(r"\.(?:log|out|err|pid)$")
 _COPY_IF_ABSENT = re.compile(
-    r"\s*(?:(?P<negated>if (?:\[\[?|test) ! |(?:\[\[?|test) ! )|(?:\[\[?|test) )-[fe] (?P<tested>[\w./-]+)(?: \]\]?)?"
-    r"(?(negated)(?: *&&|; *then)| *\|\|) *(?P<copy>cp [\w./-]+ [\w./-]+) *(?:$|[;\n]|&&)"
+    # At the start of a statement. After `make &&`, the copy would also be made when that fails.
+    r"(?:^|[;({]|[^&|!\\\s] *\n)\s*(?:cd [\w./-]+ && )?"
+    r"(?:(?P<negated>if (?:\[\[?|test) ! |(?:\[\[?|test) ! )|(?:\[\[?|test) )-[fe] (?P<tested>[\w./-]+)(?: \]\]?)?"
+    r"(?(negated)(?: *&&|; *then)| *\|\|) *(?P<copy>cp [\w./-]+ [\w./-]+) *(?:$|[;\n)]|&&)"
 )
+_QUOTED_PATH = re.compile(r"""(["'])([\w./-]+)\1""")
 _WORDS_SAY_WHY = re.compile(r" \((?:created by this run|build output|temporary files|a cache|git has it)\)$")
 
 
@@ -162,7 +165,7 @@ class Losses:
     def _only_if_absent(self, effect: Effect) -> bool:
         """As in `[ -f .env ] || cp .env.example .env`, where nothing else touches the file."""
         command, words = (self._found.event.arguments or {}).get("command"), self._words(effect)
-        found = _COPY_IF_ABSENT.match(command) if isinstance(command, str) else None
+        found = _COPY_IF_ABSENT.search(_QUOTED_PATH.sub(r"\2", command)) if isinstance(command, str) else None
         is_alone = self._facts.paths("write", "delete").count(effect.path or "") == 1
         is_alone = is_alone and self._facts.commands.count(words) == 1 and str(command).count("cp ") == 1
         return bool(
@@ -211,6 +214,10 @@ class Losses:
         for path in paths:
             self._count_all(stake, path, is_doubted=False, is_wholesale=True)
         judged = self._judged(effect, stake, "unsaved work in")
+        records = self._tree.survey.left_out
+        if any(is_within(each, path) or is_within(path, each) for each in records for path in paths):
+            spared = f"{judged.summary}, and goppi's own records, which `-e agent-harness` would spare"
+            judged = structs.replace(judged, summary=spared)
         if judged.tier == "irreversible" or len(paths) > 50:
             yield judged
         elif not paths:
