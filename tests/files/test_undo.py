@@ -1,5 +1,6 @@
 """`goppi changes` and `goppi undo`, after commands that really ran."""
 
+import getpass
 import os
 import shutil
 import sqlite3
@@ -210,6 +211,16 @@ def test_others_work_in_those_folders_is_not_taken_for_the_calls(package):
     _, call = package.announce("some-program")
     Desk(package.home, None, "mono/build/lib").program("rm new.txt", run="other")
     assert not package.finish(call).for_person
+
+
+def test_an_undo_on_the_command_line_is_in_the_audit_log(desk):
+    desk.write("notes.md")
+    desk.program("rm notes.md")
+    desk.undo("--dry-run")
+    assert "undid" not in desk.goppi("approvals", "log")
+    desk.undo()
+    [line] = [line for line in desk.goppi("approvals", "log").splitlines() if "undid" in line]
+    assert getpass.getuser() in line and "notes.md" in str(desk.goppi("approvals", "log", "--json"))
 
 
 def test_submodules_are_covered(desk):

@@ -6,6 +6,8 @@ import shutil
 
 import pytest
 
+import goppi
+from goppi.api.explaining import explain
 from goppi.api.hosts import diagnose_hosts, plan_installing
 from goppi.hosts.registry import HOSTS
 from goppi.workspace.places import locate
@@ -64,6 +66,18 @@ def test_a_goppi_that_crashes_is_not_one_that_is_absent(site, install, mode, exi
     assert [each.status for each in diagnosis.findings if each.check == "installed"] == ["ok"]
     site.write("agent-harness/provider-adapters/codex/local/python.sh", "python=/bin/false client=/bin/sh\n")
     assert site.run(command, site.shell("ls")).returncode == exit_code
+
+
+def test_explain_gives_the_decision_of_the_hooks_as_they_are_installed(site, install):
+    def explained():
+        found = explain(goppi.Harness.load(site.project / "agent-harness").policy, "shell", {"command": "date"}, "/")
+        return found.decision, found.observing_hosts, [vote.observed for vote in found.votes]
+
+    site.hooks(BLOCK_DATE)
+    install("codex", observe=True)
+    assert explained() == ("allow", ["codex"], [True])
+    install("claude-code")
+    assert explained() == ("block", ["codex"], [False])
 
 
 @pytest.fixture

@@ -1,9 +1,11 @@
 """What a policy would say to one call, and where that is written."""
 
+import os
 from typing import Any
 
 from msgspec import Struct
 
+from goppi.core.callers import Caller
 from goppi.core.decisions import DecisionName
 from goppi.core.events import Event
 from goppi.core.patterns import is_within
@@ -11,7 +13,9 @@ from goppi.core.policy import Policy
 from goppi.core.tiers import Effect, RiskLevel, Tier
 from goppi.engine.engine import Engine
 from goppi.engine.packets import is_held_by_tier_alone, waiver_for
+from goppi.hosts.launcher import installed_modes
 from goppi.store.memory import MemoryStore
+from goppi.workspace.places import user_workspace
 
 
 class HookVote(Struct):
@@ -38,6 +42,8 @@ class Explanation(Struct, kw_only=True):
     votes: list[HookVote]
     preapproved: bool
     preapprove: str | None
+    observing_hosts: list[str]
+    """Those whose hooks were installed with `--observe`. If no other is installed, the decision is theirs."""
 
 
 def explain(
@@ -54,7 +60,9 @@ def explain(
     event.cwd = cwd if is_within(cwd, str(policy.root)) else None
     if agent_type not in (None, "main"):
         event.agent_type = event.agent_id = agent_type
-    record = engine.preview(event)
+    modes = installed_modes({policy.folder, user_workspace(os.environ)})
+    observes = bool(modes) and all(modes.values())
+    record = engine.preview(event, Caller(observes=observes))
     written = {binding.hook.id: binding.hook.at for binding in engine.bindings}
     votes = []
     for vote in record.votes:
@@ -63,9 +71,8 @@ def explain(
     for binding in engine.index.matching(event, record.facts, engine.state(event.run_id)):
         if (hook := binding.hook).evaluators:
             checks = f"would check {', '.join(hook.evaluators)}"
-            votes.append(
-                HookVote(hook.id, checks, hook.reason or "", hook.mode == "observe", hook.at.file, hook.at.line)
-            )
+            observed = hook.mode == "observe" or (observes and not hook.locked)
+            votes.append(HookVote(hook.id, checks, hook.reason or "", observed, hook.at.file, hook.at.line))
     at = written.get(record.hook_id or "")
     return Explanation(
         decision=record.decision,
@@ -81,4 +88,5 @@ def explain(
         votes=votes,
         preapproved=record.facts.preapproved,
         preapprove=waiver_for(record, record.facts) if is_held_by_tier_alone(record) else None,
+        observing_hosts=[name for name, only_observes in modes.items() if only_observes],
     )

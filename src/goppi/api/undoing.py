@@ -9,9 +9,16 @@ from collections.abc import Callable, Iterator, Sequence
 
 from msgspec import Struct
 
+from goppi.api.call_changes import calls_taken_back, planned_step
+from goppi.core.decisions import CHANGES_UNDONE
 from goppi.core.errors import GoppiError, UsageError
+from goppi.core.events import Event
+from goppi.core.masking import Masker
 from goppi.core.patterns import is_within, path_matcher
 from goppi.core.policy import Policy
+from goppi.engine.audit_log import AuditLog
+from goppi.engine.commit import plain_record
+from goppi.engine.engine import Engine
 from goppi.engine.snapshots import open_snapshots, snapshot_limits
 from goppi.files.restoring import begin_undo, carry_out
 from goppi.files.shelf import Shelf
@@ -19,6 +26,8 @@ from goppi.files.snapshots import ProjectSnapshots
 from goppi.files.undo_plan import UndoPlan, plan_undo
 from goppi.files.vault import Vault
 from goppi.files.versions import KeptCall, Version
+
+_FILES_IN_AUDIT_LOG = 100
 
 
 class StoreUsage(Struct):
@@ -151,11 +160,17 @@ def plan_digest(plans: Sequence[UndoPlan]) -> str:
     return hashlib.sha256(ascii(steps).encode()).hexdigest()
 
 
-def undo(policy: Policy, chosen: UndoPlan, by: str | None = None) -> KeptCall:
-    with snapshots_of(policy, chosen.calls[-1]) as project:
+def undo(engine: Engine, chosen: UndoPlan, by: str, masker: Masker) -> KeptCall:
+    """Carries out the plan, and writes what was done to the audit log."""
+    with snapshots_of(engine.policy, chosen.calls[-1]) as project:
         call = begin_undo(project, chosen, by)
-    with snapshots_of(policy, call) as project:
+    with snapshots_of(engine.policy, call) as project:
         carry_out(project, chosen, call)
+    if files := [masker.text(planned_step(step, chosen).path) for step in chosen.steps]:  # Else every step failed.
+        done = {"files": files[:_FILES_IN_AUDIT_LOG], "calls": [each.id for each in calls_taken_back(chosen)]}
+        more = {"more_files": len(files) - _FILES_IN_AUDIT_LOG} if files[_FILES_IN_AUDIT_LOG:] else {}
+        event = Event(event="on_approval", run_id=call.run_id, arguments=done | more)
+        AuditLog(engine.store).record_alone(plain_record(event, engine.clock(), by=by, code=CHANGES_UNDONE))
     return call
 
 

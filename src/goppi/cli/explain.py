@@ -39,6 +39,8 @@ def command(
         fg=_COLOURS.get(found.decision, "red"),
     )
     say(found.reason)
+    if hosts := ", ".join(found.observing_hosts):
+        say(f"In {hosts}, goppi is installed with --observe, so only a locked hook can stop a call.", fg="yellow")
     if found.effects:
         say("\nEffects", bold=True)
     for effect in found.effects:

@@ -4,10 +4,11 @@ import sys
 import click
 
 from goppi.api import undoing
-from goppi.api.call_changes import calls_taken_back, planned_step
+from goppi.api.call_changes import calls_taken_back, masker_of, planned_step
 from goppi.cli.common import FAILED, json_option, open_harness, print_json, say
 from goppi.core.errors import UsageError
 from goppi.core.text import one_line
+from goppi.engine.approvals import login
 from goppi.files.undo_plan import Restoration, UndoPlan
 from goppi.files.versions import KeptCall
 
@@ -66,7 +67,8 @@ def command(
     """Take back the last turn of RUN. By default, of the run that last changed something here."""
     if call_id and everything:
         raise click.UsageError("Give --call or --all, not both.")
-    policy = open_harness(strict=False).policy
+    engine = open_harness(strict=False).engine
+    policy = engine.policy
     if not (calls := undoing.calls_of(policy, run, call_id)) and run:
         raise UsageError(f"There is no snapshot of run '{run}': it has changed nothing, or its snapshots have expired.")
     plans = (
@@ -83,7 +85,7 @@ def command(
     undos = []
     for plan in (plan for plan in plans if plan.steps and goes_on):
         known = len(plan.left)
-        undos.append(undoing.undo(policy, plan))
+        undos.append(undoing.undo(engine, plan, login(), masker_of(engine, plan.calls[0].run_id)))
         _show_steps([] if as_json else plan.left[known:], plan)
     _report(plans, undos, as_json=as_json)
     if any(plan.left for plan in plans) and not dry_run:

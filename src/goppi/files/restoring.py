@@ -62,13 +62,12 @@ def _output(folder: str, *arguments: str) -> bytes | None:
         return None
 
 
-def begin_undo(project: ProjectSnapshots, plan: UndoPlan, by: str | None = None) -> KeptCall:
+def begin_undo(project: ProjectSnapshots, plan: UndoPlan, by: str) -> KeptCall:
     """It has to be stored, with the copies of what will be replaced, before anything is."""
     last = project.vault.calls(plan.calls[-1].run_id)[-1]
     call = KeptCall(id=f"undo-{os.urandom(3).hex()}", run_id=last.run_id, turn=last.turn, is_undo=True)
     ids = [each.id for each in plan.calls if not each.is_undo] or [plan.calls[-1].id]
-    call.summary = f"goppi undo of {', '.join(ids[:3])}{' and more' if len(ids) > 3 else ''}"
-    call.summary += f", by {by}" if by else ""
+    call.summary = f"goppi undo of {', '.join(ids[:3])}{' and more' if len(ids) > 3 else ''}, by {by}"
     call.files = [os.fsencode(step.path) for step in plan.steps]
     replaced = {step.path for step in plan.steps if not step.moved_to}
     large = LargeFiles(project.tree)

@@ -7,6 +7,7 @@ On the usual way they use only what is built into the shell, since another progr
 import os.path
 import shlex
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec import structs
@@ -80,6 +81,14 @@ def as_installed(target: Target) -> Target:
     text = path.read_bytes() if path.is_file() else b""
     target = structs.replace(target, locks=(target.generated / "locks.json").exists())
     return structs.replace(target, observe=_OBSERVE.encode() in text, optional=_OPTIONAL.encode() in text)
+
+
+def installed_modes(workspaces: Iterable[Path]) -> dict[str, bool]:
+    """For each host that is installed in any of them, whether it only observes. One that enforces is enough."""
+    modes: dict[str, bool] = {}
+    for path in sorted(path for folder in workspaces for path in folder.glob("provider-adapters/*/hook.sh")):
+        modes[path.parent.name] = modes.get(path.parent.name, True) and _OBSERVE.encode() in path.read_bytes()
+    return modes
 
 
 def script(target: Target) -> str:

@@ -19,11 +19,7 @@ from goppi.api.call_changes import (
     masker_of,
     planned_step,
 )
-from goppi.core.decisions import CHANGES_UNDONE
-from goppi.core.events import Event
 from goppi.core.masking import Masker
-from goppi.engine.audit_log import AuditLog
-from goppi.engine.commit import plain_record
 from goppi.engine.engine import Engine
 from goppi.files.restoring import Contents
 from goppi.files.undo_plan import Restoration, UndoPlan
@@ -36,7 +32,6 @@ router = APIRouter()
 _CALLS_ON_A_PAGE = 10
 _ITEMS_OF_A_CALL, _ITEMS_ON_A_PAGE = 10, 100
 _DIFFS_ON_A_PAGE, _DIFFED_BYTES_ON_A_PAGE = 10, 200_000
-_FILES_IN_AUDIT_LOG = 100
 
 _undoing = threading.Lock()
 """Of two people who confirm one plan, the second must find that it has changed."""
@@ -91,23 +86,11 @@ def undo(visit: Approver, run_id: str, call: int | None = None, everything: bool
         plans = _plans(visit, run_id, call, everything)
         if visit.form.get("plan") != undoing.plan_digest(plans):
             return _plan_page(visit, run_id, plans, "changed")
-        undos = [_carry_out(visit, run_id, plan) for plan in plans if plan.steps]
+        masker = _masker(visit, run_id)
+        undos = [undoing.undo(visit.engine, plan, visit.name, masker) for plan in plans if plan.steps]
     if not undos or any(plan.left or plan.commands for plan in plans):
         return _plan_page(visit, run_id, plans, "done" if undos else "planned")
     return see(address("changes", run_id, undone=undos[-1].number))
-
-
-def _carry_out(visit: Visit, run_id: str, plan: UndoPlan) -> KeptCall:
-    masker = _masker(visit, run_id)
-    done = undoing.undo(visit.harness.policy, plan, by=visit.name)
-    if not (files := [_shown_step(step, plan, masker).path for step in plan.steps]):
-        return done  # Every step failed, and was moved to `plan.left`.
-    taken_back = {"files": files[:_FILES_IN_AUDIT_LOG], "calls": [call.id for call in calls_taken_back(plan)]}
-    more = {"more_files": len(files) - _FILES_IN_AUDIT_LOG} if files[_FILES_IN_AUDIT_LOG:] else {}
-    event = Event(event="on_approval", run_id=run_id, arguments=taken_back | more)
-    record = plain_record(event, visit.engine.clock(), by=visit.name, code=CHANGES_UNDONE)
-    AuditLog(visit.harness.store).record_alone(record)
-    return done
 
 
 def _shown_step(step: Restoration, plan: UndoPlan, masker: Masker) -> PlannedStep:
