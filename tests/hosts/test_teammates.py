@@ -106,6 +106,14 @@ def test_an_agent_needs_approval_to_switch_to_a_branch_from_before_the_policy(si
         "git -C . switch old",
         "git -C ../other status; git switch old",
         "git reset --keep old",
+        "git switch --orphan x",
+        "git checkout --orphan x old",
+        "(git switch old)",
+        "cd agent-harness && git switch old",
+        "(cd ../other && git status); git switch old",
+        "cd ../other; cd -; git switch old",
+        "git -C ../other switch main; git switch old",
+        "bash -c 'git switch old'",
     ]
     free = ["git switch new", "git switch -c old2", "git checkout -b old3", "git checkout old -- a.py", "git reset old"]
     free += [
@@ -113,10 +121,11 @@ def test_an_agent_needs_approval_to_switch_to_a_branch_from_before_the_policy(si
         "git -C ../other switch old",
         "git worktree add ../w old",
         "cd ../other && git switch old",
+        "git checkout --orphan x",
     ]
     for command in held + free:
         answer = site.send("claude-code", site.shell(command, session_id=str(len(command))))
-        assert ("from before this project's policy" in str(answer)) == (command in held), command
+        assert ("this project's policy, so its rules would stop" in str(answer)) == (command in held), command
 
 
 def test_on_such_a_branch_the_person_is_told_and_nothing_local_is_committed(site, adopted):
@@ -133,6 +142,34 @@ def test_on_such_a_branch_the_person_is_told_and_nothing_local_is_committed(site
     assert "lacks the policy" in told("SessionStart", site.payload("SessionStart", session_id="next"))["systemMessage"]
     assert site.permission(told("PreToolUse", site.shell("ls"))) is None
     assert site.permission(told("PreToolUse", site.shell("goppi trust"))) == "deny"
+
+
+@pytest.mark.parametrize("host", ["claude-code", "codex"])
+@pytest.mark.parametrize(
+    ("really", "words"),
+    [
+        (["switch old"], "lacks the policy that main has"),
+        (["switch --orphan x"], "lacks the policy that main has"),
+        (["checkout --orphan x", "rm -rf agent-harness/hooks", "commit -m x"], "lacks the policy that main has"),
+        (["rm agent-harness/hooks/test.yaml"], "no longer has agent-harness/hooks/test.yaml"),
+    ],
+)
+def test_rules_that_any_program_takes_away_are_told_once_after_the_call(site, adopted, host, really, words):
+    def told(payload):
+        return (site.send(host, payload) or {}).get("systemMessage", "")
+
+    assert not told(site.payload("SessionStart")) and not told(site.shell("./release", "PostToolUse"))
+    for command in really:
+        site.git(*command.split())
+    assert words in told(site.shell("./release 2", "PostToolUse"))
+    assert not told(site.shell("./release 3", "PostToolUse"))
+    assert (words in told(site.payload("SessionStart", session_id="next"))) == ("main" in words)
+
+
+def test_a_hook_file_that_is_renamed_is_not_gone(site, adopted):
+    site.send("codex", site.payload("SessionStart"))
+    site.git("mv", "agent-harness/hooks/test.yaml", "agent-harness/hooks/dates.yaml")
+    assert "systemMessage" not in site.send("codex", site.shell("./tidy", "PostToolUse"))
 
 
 def test_a_branch_that_lacks_a_newer_rule_is_named_and_a_rule_deleted_on_purpose_is_not(site, adopted):

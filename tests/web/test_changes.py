@@ -90,10 +90,10 @@ def test_only_the_plan_that_was_shown_is_carried_out(desk, approver, meanwhile):
         "the person edits": lambda: desk.write("src/app.py"),
         "someone else undoes it": desk.undo,
     }[meanwhile]()
-    before = desk.files()
+    before, logged = desk.files(), desk.harness.approvals.audit_log()
     approver.press("Undo")
     expect(approver.page.get_by_role("alert")).to_contain_text("Nothing was undone")
-    assert desk.files() == before and desk.harness.approvals.audit_log() == []
+    assert desk.files() == before and desk.harness.approvals.audit_log() == logged
     approver.press("Undo")
     assert desk.files() != before
     if meanwhile == "the person edits":

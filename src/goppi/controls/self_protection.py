@@ -63,20 +63,19 @@ class SelfProtectionControl(Control):
             votes += [vote for words in facts.commands if (vote := _on_undo(words, event, state))]
         if any(host.is_switched_off_by(words) for words in facts.commands for host in self.policy.hosts.values()):
             votes.append(Vote("require_approval", "This changes the host's hook settings.", CODE))
-        votes += self._on_switches(event, facts, state)
+        votes += self._on_switches(facts, using)
         if votes:
             facts.answers[self.hook.id] = max(votes, key=lambda vote: STRICTNESS[vote.decision])
 
     def vote(self, event: Event, facts: Facts, state: RunState, now: datetime) -> Vote | None:
         return facts.answers.get(self.hook.id)
 
-    def _on_switches(self, event: Event, facts: Facts, state: RunState) -> Iterator[Vote]:
+    def _on_switches(self, facts: Facts, using: Gathering) -> Iterator[Vote]:
         if "project" in self.policy.scopes and any(_MOVING.intersection(words[1:2]) for words in facts.commands):
-            from goppi.controls.branch_switches import branches_without_policy
+            from goppi.controls.branch_switches import switches_without_policy
 
-            text, cwd = str((event.arguments or {}).get("command")), event.cwd or state.root
-            for branch in branches_without_policy(facts.commands, text, self.policy.folder, cwd):
-                reason = f"{branch} is from before this project's policy, so its rules would stop applying."
+            for switch in switches_without_policy(using.steps, self.policy.folder):
+                reason = f"{switch}, so its rules would stop applying."
                 yield Vote("require_approval", f"{reason} To work on it with them, use `git worktree add`.", CODE)
 
     def _on_effect(self, effect: Effect, facts: Facts, state: RunState, using: Gathering) -> Iterator[Vote]:

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from goppi.engine.notifications import failed_notices
 from goppi.hosts.codec import Reply
-from goppi.hosts.left_behind import branch_notice, may_have_switched
+from goppi.hosts.left_behind import branch_notice, gone_notice, hook_files, may_have_switched
 
 if TYPE_CHECKING:
     from goppi.hosts.session import Session
@@ -24,13 +24,16 @@ def add_news(reply: Reply, session: "Session[Any]", step: str) -> None:
 
 def _new_branch_notice(session: "Session[Any]", step: str) -> str:
     policy = session.engine.policy
-    if session.joins_run or not may_have_switched(step, session.payload.tool_input, policy):
+    if session.joins_run or step not in ("session_start", "user_prompt", "post_tool_use", "stop"):
         return ""
-    if (notice := branch_notice(policy)) == session.notes.branch_notice:
-        return notice if step == "session_start" else ""
-    with session.editing() as notes:
-        notes.branch_notice = notice
-    return notice
+    earlier, now, told = session.notes.hook_files, hook_files(policy), session.notes.branch_notice
+    gone = gone_notice(earlier, policy) if earlier != now else ""
+    looks = bool(gone or (told and earlier != now)) or may_have_switched(step, session.payload.tool_input, policy)
+    notice = branch_notice(policy) if looks else told
+    if (notice, now) != (told, earlier):
+        with session.editing() as notes:
+            notes.branch_notice, notes.hook_files = notice, now
+    return notice if notice and (notice != told or step == "session_start") else gone
 
 
 def _new_failed_notices(session: "Session[Any]") -> list[str]:

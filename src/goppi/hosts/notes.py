@@ -63,6 +63,8 @@ class Notes(Struct, kw_only=True):
     """That of an unfinished reply, for a host that tells it in another event than the answer."""
     branch_notice: str = ""
     """What the person was last told about a branch that lacks the policy."""
+    hook_files: dict[str, str] = {}
+    """The files of the project's hooks, by id, at the last event, so that their going is noticed whatever took them."""
     told_failures: int = 0
     """How many of the run's failed notices the person has been shown."""
     is_paused: bool = False
