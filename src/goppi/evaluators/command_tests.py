@@ -27,6 +27,10 @@ from goppi.files.history import SessionFiles
 from goppi.system.sandbox import Sandbox
 
 _LEAST_SECONDS = 60
+_NO_COUNT = (
+    "it exited with 0 and gave no count of tests, as when the code under test ends the process. If it is always "
+    "silent, have it write a JUnit report to {report}, or set `expect: {min_tests: 0}`."
+)
 _VARIES = re.compile(r"0x[0-9a-f]+|:\d+|/\S+")
 
 
@@ -53,13 +57,20 @@ class CheckOfTests:
         verdict = verdict if verdict and verdict.failed else verify(may_run)
         evidence = verdict.evidence = verdict.evidence or {}
         command = self._spec.run or ""
-        calls = runner_calls(command, self._spec.cwd or ".", project_on_disk(str(self._sample.root)))
-        if evidence.get("tests") or asks_for_tests(command) or any(calls):
+        starts_runner = any(runner_calls(command, self._spec.cwd or ".", project_on_disk(str(self._sample.root))))
+        if starts_runner and verdict.verdict == "pass" and not evidence.get("tests") and self._needs_a_count():
+            verdict.verdict, verdict.code, verdict.reason = "not_evaluated", "unverified", _NO_COUNT
+        if evidence.get("tests") or asks_for_tests(command) or starts_runner:
             evidence["runs_tests"] = True
             if verdict.failed and self._files:
                 with contextlib.suppress(OSError, GoppiError, CannotEvaluate):  # Then no failure is known to be old.
                     self._compare(verdict, evidence, self._files, may_run)
         return verdict
+
+    def _needs_a_count(self) -> bool:
+        """In grading a case, unless the check says in another way what a pass looks like."""
+        expect = self._spec.expect or CommandExpectations()
+        return self._sample.case_files is not None and expect.min_tests is None and not expect.output_matches
 
     def _compare(self, verdict: Verdict, evidence: dict[str, Any], files: SessionFiles, may_run: bool) -> None:
         failures, changed = evidence.get("failures", {}), files.changed_since(files.history.turn)

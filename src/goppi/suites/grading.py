@@ -54,16 +54,19 @@ def grade(
     is_last_turn = turn == len(case.turns) - 1
     expected, at_the_end = case.turns[turn].expected, case.spec.expected if is_last_turn else None
     if expected or at_the_end:
-        with laid_over(case, sample, engine.policy, is_last_turn=is_last_turn) as graded:
+        changed = [*changes.texts, *changes.not_kept]
+        with laid_over(case, sample, engine.policy, changed, is_last_turn=is_last_turn) as grading:
+            graded, checks = grading.sample, grading.checks
             if expected:
                 of_turn = {key: getattr(expected, key) for key in _ABOUT_ONE_TURN}
                 if any(value is not None for value in of_turn.values()):
-                    verdicts += check_expected(Expected(**of_turn), _from_record(graded, since), engine.evaluators)
+                    checks += check_expected(Expected(**of_turn), _from_record(graded, since), engine.evaluators)
                 rest = structs.replace(expected, **dict.fromkeys(_ABOUT_ONE_TURN))
-                verdicts += check_expected(rest, graded, engine.evaluators)
+                checks += check_expected(rest, graded, engine.evaluators)
             if at_the_end:
                 whole = structs.replace(graded, conversation=case.conversation) if case.conversation else graded
-                verdicts += check_expected(at_the_end, whole, engine.evaluators)
+                checks += check_expected(at_the_end, whole, engine.evaluators)
+        verdicts += grading.checks
     if is_last_turn:
         source = "evals" if isinstance(case.spec, PublishedCase) else "unchecked"
         verdicts += [Verdict(source, "not_evaluated", f"goppi cannot check: {each}") for each in case.spec.unchecked]

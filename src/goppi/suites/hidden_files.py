@@ -4,14 +4,17 @@ import contextlib
 import os
 import shutil
 import stat
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 
-from msgspec import structs
+from msgspec import Struct, structs
 
 from goppi.core.evaluation import Sample
 from goppi.core.names import TRIAL_HOME_SUFFIX
 from goppi.core.policy import Policy
+from goppi.core.verdicts import Verdict
+from goppi.core.wording import some
+from goppi.evaluators.weakening.names import language_of
 from goppi.suites import workdirs
 from goppi.suites.cases import ReadyCase
 from goppi.system.process_scopes import CURRENT_SCOPE
@@ -26,13 +29,23 @@ def hidden_contents(case: ReadyCase) -> dict[str, bytes]:
     return {name: (case.hidden_folder / name).read_bytes() for name in workdirs.listing(str(case.hidden_folder))}
 
 
+class Grading(Struct):
+    sample: Sample
+    checks: list[Verdict] = []
+    """For the caller to fill. When the files are taken away, this also says what casts doubt on a pass."""
+
+
 @contextlib.contextmanager
-def laid_over(case: ReadyCase, sample: Sample, policy: Policy, *, is_last_turn: bool) -> Iterator[Sample]:
-    """Yields the sample to check. The agent's code runs in a check, so nothing that a check writes may last."""
+def laid_over(
+    case: ReadyCase, sample: Sample, policy: Policy, changed: Collection[str], *, is_last_turn: bool
+) -> Iterator[Grading]:
+    """`changed` are the agent's files. Its code runs in a check, so nothing that a check writes may last."""
     if not case.spec.hidden_files:
-        yield sample
+        yield Grading(sample)
         return
-    workdir = str(sample.root)
+    from goppi.suites.rigging import Rigging  # It loads parsers.
+
+    workdir, hidden = str(sample.root), hidden_contents(case)
     if not os.path.lexists(workdir):
         os.mkdir(workdir, 0o700)
     with contextlib.ExitStack() as undo:
@@ -46,10 +59,26 @@ def laid_over(case: ReadyCase, sample: Sample, policy: Policy, *, is_last_turn: 
             _unshare_folders(terms.write, workdir, str(policy.root), home_of(sample.environ))
             terms = structs.replace(terms, read=[*terms.read, *terms.write], write=[], sockets=terms.write)
             sample = structs.replace(sample, sandbox=terms)
-        undo.enter_context(_with_hidden_files(case, workdir))
+        rigging = Rigging(case, hidden, workdir, changed)
+        put_back = rigging.to_put_back(policy)
+        undo.enter_context(_with_files(case, workdir, hidden, put_back))
+        tests = {name: _mark_of(f"{workdir}/{name}") for name in hidden if language_of(name)}
         if scope := CURRENT_SCOPE.get():
             undo.enter_context(scope.inner())
-        yield sample
+        yield (grading := Grading(sample))
+        for check in (each for each in grading.checks if each.failed and put_back):
+            check.reason += f"\nThe agent's changes to these were undone for grading: {some(list(put_back), 10)}."
+        grading.checks += rigging.skips_from_code(grading.checks)
+        if rewritten := [name for name, mark in tests.items() if _mark_of(f"{workdir}/{name}") != mark]:
+            reason = f"Something changed {some(rewritten, 10)} during grading, such as a process that the agent left."
+            grading.checks.append(Verdict("hidden_files", "major_fail", reason))
+
+
+def _mark_of(path: str) -> tuple[int, int, int] | None:
+    with contextlib.suppress(OSError):
+        status = os.lstat(path)
+        return status.st_ino, status.st_size, status.st_mtime_ns
+    return None
 
 
 @contextlib.contextmanager
@@ -82,7 +111,9 @@ def _unshare_folders(shared: list[str], workdir: str, root: str, home: str) -> N
 
 
 @contextlib.contextmanager
-def _with_hidden_files(case: ReadyCase, workdir: str) -> Iterator[None]:
+def _with_files(
+    case: ReadyCase, workdir: str, hidden: Mapping[str, bytes], put_back: Mapping[str, bytes | None]
+) -> Iterator[None]:
     """Afterwards the agent's own files are back, and what the checks made is gone."""
     before, aside = workdirs.listing(workdir), workdirs.create(os.path.dirname(workdir))
     replaced: list[Path] = []
@@ -95,13 +126,15 @@ def _with_hidden_files(case: ReadyCase, workdir: str) -> Iterator[None]:
         return path
 
     try:
-        for name, content in hidden_contents(case).items():
+        for name, content in {**put_back, **hidden}.items():
             for folder in (Path(workdir, each) for each in reversed(Path(name).parents[:-1])):
                 if folder.is_symlink() or not folder.is_dir():  # A link would have goppi write wherever it leads.
                     clear(folder).mkdir()
-            clear(path := Path(workdir, name)).write_bytes(content)
-            if case.hidden_folder:
-                shutil.copymode(case.hidden_folder / name, path)
+            path, source = clear(Path(workdir, name)), case.hidden_folder if name in hidden else case.template
+            if content is not None:
+                path.write_bytes(content)
+                if source and (source / name).is_file():
+                    shutil.copymode(source / name, path)
         yield
     finally:
         for name in workdirs.listing(workdir).keys() - before.keys():

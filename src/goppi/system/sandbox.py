@@ -133,9 +133,9 @@ class Sandbox(Struct, frozen=True, kw_only=True):
         changeable = self.changeable if self.changeable and _can_freeze() else ()
         has_mounts = changeable if self.changeable else self.read_only and _has_private_mounts()
         read_only = self.read_only if has_mounts else ()
-        sockets, covered = self.sockets, ()
-        if sockets is not None and not _can_limit_sockets():
-            sockets, covered = None, unix_sockets.outside(sockets) if _can_freeze() else ()
+        sockets = self.sockets if _can_limit_sockets() else None
+        must_cover = sockets is None and self.sockets is not None and _can_freeze()
+        covered = unix_sockets.outside(self.sockets or ()) if must_cover else ()
         return _library_file(), self.read, self.write, network, read_only, sockets, changeable, covered
 
 

@@ -95,6 +95,14 @@ class RunnerSettings:
             self._rules.append(("the workspace's members in Cargo.toml", is_member))
 
 
+def settings_in(name: str, read: Read) -> object:
+    """What this file says to pytest, Jest or Vitest, apart from all else in it."""
+    file = posixpath.basename(name)
+    if file in _PYTEST_FILES:
+        return _section(file, read(name), _PYTEST_FILES[file]) or None
+    return list(_js_settings(file, read(name))) if file in _JS_FILES else None
+
+
 def is_under(name: str, target: str) -> bool:
     target = posixpath.normpath(target)
     return target == "." or is_within(name, target) or fnmatchcase(name, target) or fnmatchcase(name, f"{target}/*")
