@@ -479,4 +479,4 @@ def test_without_goppi_the_model_hears_one_sentence_and_optional_hooks_refuse_no
         converse(site, real, Shell("touch made"))
         assert (site.project / "made").exists() == bool(options)
         if not options:
-            assert real.api.heard("until a person runs: pip install goppi") and not real.api.heard("GOPPI_HOOK=")
+            assert real.api.heard("refuses tool calls until a person") and not real.api.heard("GOPPI_HOOK=")

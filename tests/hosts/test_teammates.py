@@ -3,15 +3,18 @@
 import json
 import os
 import shutil
+from importlib import metadata
 
 import pytest
 
 import goppi
 from goppi.api.explaining import explain
 from goppi.api.hosts import diagnose_hosts, plan_installing
+from goppi.core.errors import UsageError
 from goppi.hosts.registry import HOSTS
 from goppi.workspace.places import locate
 
+SOURCE = "git+https://git.example.com/goppi.git"
 BLOCK_DATE = "{id: no_date, event: pre_tool_use, when: {command: date}, decision: block}"
 
 
@@ -36,12 +39,12 @@ def commit(site):
 @pytest.mark.parametrize("mode", ["enforce", "observe", "optional"])
 @pytest.mark.parametrize("name", HOSTS)
 def test_a_teammate_without_goppi_is_refused_only_when_enforcing(site, install, name, mode):
-    commands, session = install(name, **{} if mode == "enforce" else {mode: True}), HOSTS[name].session
+    commands, session = install(name, source=SOURCE, **{} if mode == "enforce" else {mode: True}), HOSTS[name].session
     commit(site)
     site.git("clone", site.project, clone := site.folder / "clone")
     (deep := clone / "src").mkdir()
     start = next(event for event, step in session.handlers.items() if step == "session_start")
-    fix = f"pip install goppi && goppi install {name}" + ("" if mode == "enforce" else f" --{mode}")
+    fix = f"pip install {SOURCE} && goppi install {name}" + ("" if mode == "enforce" else f" --{mode}")
 
     def send(event, cwd):
         given = {"hook_event_name": event, "hook": event, "tool_input": {"command": f'echo "{start}"'}}
@@ -57,6 +60,60 @@ def test_a_teammate_without_goppi_is_refused_only_when_enforcing(site, install, 
             assert (call.returncode, call.stdout, call.stderr) == (0, "{}\n", "")
             notice = send(start, cwd)
             assert notice.returncode == 0 and fix in str(json.loads(notice.stdout))
+
+
+@pytest.fixture
+def came_from(site, monkeypatch):
+    """Sets what pip has recorded of this goppi."""
+
+    def came_from(record):
+        (folder := site.folder / "goppi-0.dist-info").mkdir(exist_ok=True)
+        (folder / "direct_url.json").write_text(json.dumps(record) if record else "")
+        monkeypatch.setattr(metadata, "distribution", lambda name: metadata.PathDistribution(folder))
+
+    return came_from
+
+
+def refusal(site):
+    return (site.project / "agent-harness/provider-adapters/codex/hook.sh").read_text()
+
+
+@pytest.mark.parametrize(
+    ("record", "source"),
+    [
+        ({"url": "https://me:hunter2@git.example.com/goppi.git", "vcs_info": {"vcs": "git"}}, SOURCE),
+        (
+            {
+                "url": "https://hunter2@git.example.com/goppi.git",
+                "vcs_info": {"vcs": "git", "requested_revision": "v2"},
+            },
+            f"{SOURCE}@v2",
+        ),
+        ({"url": "https://example.com/goppi.whl", "archive_info": {}}, "https://example.com/goppi.whl"),
+        ({"url": "https://example.com/goppi.whl?token=hunter2", "archive_info": {}}, None),
+        ({"url": "file://CLONE", "dir_info": {}}, "git+ssh://git@git.example.com/team/goppi.git"),
+        ({"url": "file://CLONE/dist/goppi.whl", "archive_info": {}}, None),
+        (None, None),
+    ],
+)
+def test_a_teammate_is_sent_to_where_goppi_came_from(site, install, came_from, record, source):
+    site.git("init", clone := site.folder / "goppi")
+    site.git("remote", "add", "origin", "git@git.example.com:team/goppi.git", cwd=clone)
+    came_from(record and record | {"url": record["url"].replace("CLONE", str(clone))})
+    install("codex")
+    words = f"runs: pip install {source} && goppi install codex" if source else "from where the team gets it"
+    assert words in refusal(site) and "hunter2" not in refusal(site)
+    assert ("pip install" in refusal(site)) == bool(source)
+
+
+def test_the_source_stays_when_a_teammate_installs_and_holds_no_password(site, install, came_from):
+    install("codex", source=SOURCE)
+    before = refusal(site)
+    came_from({"url": "https://example.com/goppi.whl", "archive_info": {}})
+    install("codex")
+    assert refusal(site) == before
+    with pytest.raises(UsageError, match="no password"):
+        install("codex", source="git+https://me:hunter2@git.example.com/goppi.git")
 
 
 @pytest.mark.parametrize(("mode", "exit_code"), [("observe", 0), ("optional", 2)])

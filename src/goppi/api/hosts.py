@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from pathlib import Path
 from typing import Any, get_args
 
@@ -12,10 +13,13 @@ from goppi.hosts.coverage import blind_spots
 from goppi.hosts.doctor import Diagnosis, diagnose
 from goppi.hosts.installing import Plan, plan_install, plan_uninstall
 from goppi.hosts.launcher import as_installed
+from goppi.hosts.origin import without_credentials
 from goppi.hosts.registry import HOSTS
 from goppi.hosts.setup import Setup
 from goppi.hosts.target import Scope, Target
 from goppi.workspace.places import Place, locate, state_folder, user_workspace
+
+_URL = re.compile(r"[a-z+]+://\S+")
 
 
 def plan_installing(
@@ -27,11 +31,14 @@ def plan_installing(
     optional: bool = False,
     locks: bool = False,
     agent: str | None = None,
+    source: str | None = None,
 ) -> Plan:
+    if source and (not source.isprintable() or any(url != without_credentials(url) for url in _URL.findall(source))):
+        raise UsageError("--source is committed. Give what pip takes on any machine, with no password, token or query.")
     harness = _harness(locate(workspace), scope)
     raise_on_errors(harness.engine.problems)
     plan = plan_install(
-        _setup(host, scope, harness.policy, observe=observe, optional=optional, locks=locks, agent=agent)
+        _setup(host, scope, harness.policy, observe=observe, optional=optional, locks=locks, agent=agent, source=source)
     )
     plan.notes += [*(finding.message for finding in plan.setup.obstacles()), *blind_spots(harness.engine, plan.setup)]
     return plan

@@ -37,6 +37,7 @@ _COLOURS = {"+": "green", "-": "red"}
     is_flag=True,
     help="Also write `protect` hooks into HOST's own deny rules and sandbox. That stops a pull and `allow_new` too.",
 )
+@click.option("--source", metavar="URL", help="What a teammate gives to pip to get goppi. By default, your own source.")
 @click.option("--agent", metavar="NAME", help="Put the hooks in this agent's frontmatter alone, where HOST allows.")
 @click.option("--yes", is_flag=True, help="With no HOST: install into every one that is found, without asking.")
 @dry_run_option
@@ -47,6 +48,7 @@ def command(
     observe: bool,
     optional: bool,
     locks: bool,
+    source: str | None,
     agent: str | None,
     yes: bool,
     dry_run: bool,
@@ -70,7 +72,7 @@ def command(
         if scope == "project" and not dry_run:
             trust_project(named_workspace())
         plan = plan_installing(
-            name, scope, named_workspace(), observe=observe, optional=optional, locks=locks, agent=agent
+            name, scope, named_workspace(), observe=observe, optional=optional, locks=locks, agent=agent, source=source
         )
         carry_out(plan, dry_run, as_json, "Already installed.", f"Installed. `goppi doctor {name}` tests it.")
 

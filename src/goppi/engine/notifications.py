@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from goppi.core.errors import Problem, describe_error
+from goppi.core.extras import install_command
 from goppi.core.masking import encode
 from goppi.core.notices import Notification, needs_apprise
 from goppi.core.policy import Policy
@@ -89,7 +90,9 @@ def every_notification(policy: Policy) -> list[Notification]:
 def notification_problems(notifications: Sequence[Notification]) -> Iterator[Problem]:
     for each in notifications:
         if needs_apprise(each.url or "") and not importlib.util.find_spec("apprise"):
-            yield each.at.problem("this address needs Apprise. Install it with: pip install 'goppi[notify]'", "warning")
+            yield each.at.problem(
+                f"this address needs Apprise. Install it with: {install_command('notify')}", "warning"
+            )
 
 
 def warn(message: str) -> None:

@@ -6,8 +6,6 @@ import shlex
 from goppi.hosts.codec import Reply
 from goppi.hosts.target import Target
 
-_INSTALL = "pip install goppi"
-
 _ENDING = """\
 # $found is set if goppi is there, so that it must have failed.
 trap - EXIT
@@ -27,14 +25,17 @@ exit 0
 
 def ending(target: Target) -> str:
     """The refusal is given in the host's own format too, since a host may show a failed command's whole text."""
-    session, fix = target.host.session, f"{_INSTALL} && {target.reinstall_command}"
+    session, again = target.host.session, target.reinstall_command
+    fix = f"pip install {shlex.quote(target.source)} && {again}" if target.source else again
+    runs = "runs" if target.source else "installs goppi from where the team gets it, and runs"
+    run = "run" if target.source else "install goppi from where the team gets it, and run"
     codec, gate = session.codec, session.codec.gates[0]
-    reason = f"goppi cannot start, so this project refuses tool calls until a person runs: {fix}"
+    reason = f"goppi cannot start, so this project refuses tool calls until a person {runs}: {fix}"
     if target.observe:
-        refuses, notice = "false", f"goppi cannot start, so this session is not recorded. To change that, run: {fix}"
+        refuses, notice = "false", f"goppi cannot start, so this session is not recorded. To change that, {run}: {fix}"
     elif target.optional:
         refuses = '[ "$x" = 2 ] && [ "$found" ]'
-        notice = f"goppi cannot start, so this project's rules and checks are not applied. To apply them, run: {fix}"
+        notice = f"goppi cannot start, so this project's rules and checks are not applied. To apply them, {run}: {fix}"
     else:
         refuses, notice = '[ "$x" = 2 ]', reason
     steps = ("session_start",) if target.observe else ("session_start", "stop")

@@ -53,6 +53,7 @@ fi
 # Not in the command: a host may stop trusting a changed one, just when the user has asked for enforcement.
 _OBSERVE = f"case ${SCOPE_VARIABLE} in project | user) {SCOPE_VARIABLE}=${SCOPE_VARIABLE}-observe ;; esac\n"
 _OPTIONAL = "# Installed with --optional.\n"
+_SOURCE = "# Where goppi comes from:"
 
 FINDER_NAME = "find.sh"
 FINDER = """\
@@ -91,11 +92,25 @@ def installed_modes(workspaces: Iterable[Path]) -> dict[str, bool]:
     return modes
 
 
+def source_of(target: Target) -> str:
+    """What the script says already stays, so that a teammate's installation changes no tracked file."""
+    if target.source is not None:
+        return target.source
+    path = target.generated / "hook.sh"
+    for line in path.read_text("utf-8", "replace").splitlines() if path.is_file() else ():
+        if line.startswith(_SOURCE):
+            return line.removeprefix(_SOURCE).strip()
+    from goppi.hosts.origin import own_origin
+
+    return own_origin()
+
+
 def script(target: Target) -> str:
     depth = target.subfolder if target.scope == "project" else ()
     shared = as_installed(target) if target.agent else target
+    shared = structs.replace(shared, source=source_of(target))
     return _SCRIPT.format(
-        observe=_OBSERVE * shared.observe + _OPTIONAL * shared.optional,
+        observe=_OBSERVE * shared.observe + _OPTIONAL * shared.optional + f"{_SOURCE} {shared.source}".rstrip() + "\n",
         scope_variable=SCOPE_VARIABLE,
         workspace_variable=WORKSPACE_VARIABLE,
         workspace=shlex.quote(target.workspace.name),

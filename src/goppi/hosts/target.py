@@ -24,6 +24,8 @@ class Target(Struct, kw_only=True, frozen=True):
     """Where goppi is not installed, the person gets a notice and calls go on."""
     locks: bool = False
     """What `protect` hooks name also goes into the host's own deny rules and sandbox."""
+    source: str | None = None
+    """What a teammate gives to pip to get goppi. Empty if that is not known, and None if it is yet to be found."""
     agent: str | None = None
     """The agent whose frontmatter gets the hooks, in place of the settings."""
 

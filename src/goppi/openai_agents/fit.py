@@ -5,6 +5,7 @@ import pkgutil
 import agents
 
 from goppi.core.errors import UsageError
+from goppi.core.extras import install_command
 
 _PRIVATE_PARTS = (
     "agents:FunctionTool._agent_instance",
@@ -27,7 +28,7 @@ def require_fitting_sdk() -> None:
     if missing := next((part for part in _PRIVATE_PARTS if not _exists(part)), None):
         raise UsageError(
             f"goppi cannot guard agents of openai-agents {agents.__version__}, which lacks "
-            f"{missing.replace(':', '.')}. Install a version that it can with: pip install 'goppi[openai-agents]'"
+            f"{missing.replace(':', '.')}. Install a version that it can with: {install_command('openai-agents')}"
         )
 
 

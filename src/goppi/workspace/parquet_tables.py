@@ -8,6 +8,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
+from goppi.core.extras import install_command
 from goppi.workspace.cells import as_shown
 from goppi.workspace.tables import Header, Row, Table, Wanted, checked_header, refuse_if_large, table_error
 
@@ -23,7 +24,7 @@ def parquet_table(path: Path, wanted: Wanted) -> Iterator[Table]:
     try:
         from pyarrow import ArrowException, parquet
     except ImportError:
-        raise table_error(path, 0, "Parquet needs pyarrow. Install it with: pip install 'goppi[parquet]'") from None
+        raise table_error(path, 0, f"Parquet needs pyarrow. Install it with: {install_command('parquet')}") from None
 
     def rows() -> Iterator[Row]:
         try:
