@@ -27,9 +27,12 @@ def test_a_host_talks_to_the_user_and_changes_the_state_through_stubs(name, tmp_
     project = example("support-conversation", tmp_path)
     fixture = project.workspace / "fixtures/support.yaml"
     fixture.write_text(fixture.read_text() + "      trajectory: {calls: {tool_name: cancel_order, count: 1}}\n")
+    stubs = project.workspace / "shop.py"
+    stubs.write_text(stubs.read_text() + '\nimport os\nassert os.environ["SHOP_API_KEY"] == "dummy"\n')
     cancel = Call(STUB_NAMES[name], {"order_id": "A-17"}, *["mcp__goppi_stubs"] * (name == "codex"))
     with OTHER_HOSTS[name](tmp_path) if name in OTHER_HOSTS else real_host(name, tmp_path) as host:
         host.api.script(Say("Which order?"), cancel, Say("It is cancelled."))
+        host.environ["SHOP_API_KEY"] = "dummy"
         report = project.json("run", "--runtime", name, "--repeat", 1, env=host.environ, exit_code=None)
     [trial] = report["cases"][0]["trials"]
     assert (trial["status"], trial["approvals"]) == ("passed", 1), trial["reason"]

@@ -81,7 +81,11 @@ class GeminiCliRuntime(HostRuntime):
                 skills = _section(found, "skills")
                 skills["disabled"] = [*as_list(skills.get("disabled")), *trial.skills.absent]
             if stubs := stub_server(task):
-                _section(found, "mcpServers")[STUB_SERVER] = {"command": stubs[0], "args": stubs[1:]}
+                # It keeps keys from a server unless they are named, and expands a `$` in what is named.
+                named = {
+                    name: f"${name}" for name, value in environ.items() if name.isidentifier() and "$" not in value
+                }
+                _section(found, "mcpServers")[STUB_SERVER] = {"command": stubs[0], "args": stubs[1:], "env": named}
                 if allowed := as_list(value_at(found, "mcp", "allowed")):
                     found["mcp"]["allowed"] = [*allowed, STUB_SERVER]
             (folder / self.host.hooks_file).write_text(json.dumps(found))
