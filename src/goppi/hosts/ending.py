@@ -12,13 +12,13 @@ def end_session(run: Run) -> None:
         run.end(None if state.response.went_ahead else "unverified", "\n".join(state.unverified.values()) or None)
     elif state.prompt is None and state.response is None:
         run.end()
-    elif failure := _provider_failure(run):
+    elif failure := provider_failure(run):
         run.end("error", failure.reason)
     else:
         run.end("unverified", "The last turn broke off before its answer.")
 
 
-def _provider_failure(run: Run) -> Record | None:
+def provider_failure(run: Run) -> Record | None:
     """The one that the last turn ended on."""
     last = None
     for record in run.engine.log(run.run_id).records():

@@ -17,6 +17,7 @@ from goppi.hosts.claude_code.tools import BUILT_IN_TOOLS, host_input, portable_c
 from goppi.hosts.claude_code.totals import unlisted_usage
 from goppi.hosts.codec import Reply
 from goppi.hosts.documents import json_or_empty, value_at
+from goppi.hosts.ending import provider_failure
 from goppi.hosts.entries import SCOPE_VARIABLE
 from goppi.hosts.reporter import describe
 from goppi.hosts.session import Session
@@ -84,6 +85,10 @@ class ClaudeCodeSession(Session[Payload]):
                         notes.unlisted[key] = reported + more
                         summed = structs.replace(more, terms=("summed",))
                         self.count(ModelCall(fingerprint([key, usage]), model, summed, is_extra=True), notes)
+            # `claude -p` does not wait for its `StopFailure` hook.
+            failure = None if self.joins_run else transcript.api_failure(latest_rows(path, b'"message"'))
+            if failure and not provider_failure(self.run):
+                self.interrupt(failure)
         return super().session_end()
 
     def session_start(self) -> Reply:

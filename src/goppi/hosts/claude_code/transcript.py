@@ -10,6 +10,7 @@ from msgspec import Struct
 from goppi.core.events import Usage, as_strict_json
 from goppi.hosts.documents import value_at
 from goppi.hosts.tools import ModelCall
+from goppi.hosts.transcripts import text_of
 
 _CONTINUE_CUT_REPLY = "Output token limit hit."
 
@@ -99,6 +100,14 @@ def whole_answer(last_part: str, newest_first: Iterable[dict[str, Any]]) -> str:
         elif not (is_continued := text.startswith(_CONTINUE_CUT_REPLY)):
             break
     return "".join(reversed(parts))
+
+
+def api_failure(newest_first: Iterable[dict[str, Any]]) -> str | None:
+    """What Claude Code said of the failure of the model's API, if the conversation ends with one."""
+    last = next((row for row in newest_first if row.get("type") in ("user", "assistant")), {})
+    if not last.get("isApiErrorMessage"):
+        return None
+    return text_of(value_at(last, "message", "content")) or str(last.get("error"))
 
 
 def transcript_files(transcript: str) -> Iterator[str]:
