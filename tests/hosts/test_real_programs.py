@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import sys
 import threading
 
 import pytest
@@ -19,6 +20,19 @@ POLICY = """
 - {id: one_folder, when: {command: mkdir}, limits: {max_tool_calls: 1}}
 """
 DEPLOY = Shell("echo once >> deployed.txt")
+FAILING_SERVER = """
+import json, sys
+results = {
+    "initialize": {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}},
+                   "serverInfo": {"name": "desk", "version": "1"}},
+    "tools/list": {"tools": [{"name": "find", "inputSchema": {"type": "object"}}]},
+    "tools/call": {"isError": True, "content": [{"type": "text", "text": "No database."}]},
+}
+for request in map(json.loads, sys.stdin):
+    if "id" in request:
+        reply = {"jsonrpc": "2.0", "id": request["id"], "result": results.get(request["method"], {})}
+        print(json.dumps(reply), flush=True)
+"""
 
 
 def on(*names):
@@ -234,8 +248,48 @@ def test_a_session_that_the_provider_fails_is_not_completed(site, real):
     install(site, real)
     records = converse(site, real, Fail(400, "Your credit balance is too low."))
     [end] = [record for record in records if record.event == "on_run_end"]
-    # `claude -p` does not wait for its StopFailure hook.
-    assert end.status in (["error"] if real.name == "codex" else ["error", "unverified"])
+    assert end.status == "error"
+
+
+@on("claude-code")
+def test_a_provider_failure_is_known_though_claude_code_exits_before_its_hook_tells_of_it(site, real):
+    install(site, real)
+    for path in (site.project / ".claude").glob("settings*.json"):
+        settings = json.loads(path.read_text())
+        del settings["hooks"]["StopFailure"]
+        path.write_text(json.dumps(settings))
+    *_, interrupt, end = converse(site, real, Fail(400, "Your credit balance is too low."))
+    assert (interrupt.event, end.status, end.reason) == ("on_interrupt", "error", "Credit balance is too low")
+
+
+@on("codex", "codex-code-mode")
+@pytest.mark.parametrize("failing", ["patch", "heredoc", "mcp"])
+def test_repeating_a_failure_that_codex_tells_no_hook_of_is_a_loop(site, real, failing):
+    site.write("a.txt", "one\n")
+    install(site, real)
+    server = json.dumps([str(site.write("server.py", FAILING_SERVER))])
+    with real.config.open("a") as config:
+        config.write(f"\n[mcp_servers.desk]\ncommand = {json.dumps(sys.executable)}\nargs = {server}\n")
+        config.write('required = true\ndefault_tools_approval_mode = "approve"\n')
+    patch = "*** Begin Patch\n*** Update File: a.txt\n@@\n-nine\n+two\n*** End Patch"
+    call = {
+        "patch": Call("apply_patch", patch),
+        "heredoc": Shell(f"apply_patch <<'EOF'\n{patch}\nEOF"),
+        "mcp": Call("find", {}, "mcp__desk"),
+    }[failing]
+    records = converse(site, real, call, call, call, Shell("touch late"))
+    results = [(each.status, each.decision) for each in records if each.event == "post_tool_use"]
+    assert results == [("error", "allow"), ("error", "warn"), ("error", "stop_and_report")]
+    assert real.api.heard("once more and the run stops") and not (site.project / "late").exists()
+
+
+@on("codex")
+@pytest.mark.parametrize(("options", "status"), [((), "error"), (("--ephemeral",), None)])
+def test_a_codex_command_whose_exit_code_is_unknown_is_not_ok(site, real, options, status):
+    install(site, real)
+    real.api.script(Shell("seq 200000; exit 2"))
+    real.run("Go.", *options, cwd=site.project)
+    assert [record.status for record in site.records("post_tool_use", real.session_id)] == [status]
 
 
 @on("claude-code")

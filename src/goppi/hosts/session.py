@@ -128,8 +128,8 @@ class Session(SessionReporter[Input], ABC):
         may_report = self.caller.lets_report and self.engine.state(self.run_id).may_report(self.payload.agent_id)
         return "" if may_report else describe(decision)
 
-    def outcome(self) -> tuple[str, Any]:
-        """The finished call's status and result."""
+    def outcome(self) -> tuple[str | None, Any]:
+        """The finished call's status, if the host tells it, and its result."""
         return "ok", self.payload.result
 
     def post_tool_use(self) -> Reply:

@@ -10,7 +10,7 @@ from goppi.core.events import Usage
 from goppi.core.sandboxing import SandboxTerms
 from goppi.hosts.documents import value_at
 from goppi.hosts.tools import ModelCall
-from goppi.hosts.transcripts import latest_rows
+from goppi.hosts.transcripts import latest_rows, text_of
 
 _GENERATED = (
     "# AGENTS.md instructions",
@@ -24,6 +24,8 @@ _GENERATED = (
     "<turn_aborted>",
     "<user_instructions>",
 )
+_BAD_PATCH = "apply_patch verification failed"
+_SCRIPT_ERROR = "Script error:\n"
 
 
 def is_generated_prompt(prompt: str) -> bool:
@@ -44,6 +46,25 @@ def exit_code_of(rollout: str, call_id: str) -> int | None:
         if isinstance(item, dict) and item.get("id") == call_id and isinstance(item.get("exit_code"), int):
             return int(item["exit_code"])
     return None
+
+
+def failure_of(rollout: str, call_id: str) -> tuple[str, Any] | None:
+    """The status and result of a patch or an MCP call that has failed or was declined."""
+    for row in latest_rows(rollout, json.dumps(call_id).encode()):
+        item, output = value_at(row, "payload", "item"), value_at(row, "payload", "output")
+        if isinstance(item, dict) and item.get("id") == call_id and item.get("status") in ("failed", "declined"):
+            result = item.get("result") or item.get("error") or item.get("stderr")
+            return "error" if item["status"] == "failed" else "rejected", result
+        if value_at(row, "payload", "call_id") == call_id and text_of(output).startswith(_BAD_PATCH):
+            return "error", text_of(output)
+    return None
+
+
+def scripts_bad_patch(rollout: str) -> str | None:
+    """In code mode a patch that does not fit has no row of its own. Its error ends the latest script."""
+    output = value_at(next(latest_rows(rollout, b'_call_output"'), {}), "payload", "output")
+    error = text_of(output).partition(_SCRIPT_ERROR)[2]
+    return error if error.startswith(_BAD_PATCH) else None
 
 
 def sandbox_of(rollout: str) -> SandboxTerms | None:

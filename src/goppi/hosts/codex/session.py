@@ -21,6 +21,7 @@ from goppi.hosts.tools import ModelCall, PortableCall
 
 _SKILL_FILE = re.compile(r"skills/([^/\s]+)/SKILL\.md")
 _SKILL_MENTION = re.compile(r"\$([\w-]+)")
+_MOST_UNREPORTED = 16
 
 
 class CodexSession(Session[CodexPayload]):
@@ -73,12 +74,12 @@ class CodexSession(Session[CodexPayload]):
     def _known_skills(self, pattern: re.Pattern[str], text: str) -> list[str]:
         return [name for name in dict.fromkeys(pattern.findall(text)) if self.knows_skill(name)]
 
-    def outcome(self) -> tuple[str, Any]:
+    def outcome(self) -> tuple[str | None, Any]:
         response, path = self.payload.result, self.payload.transcript_path
-        failed = isinstance(response, dict) and response.get("isError")
-        if self.payload.tool_name == "Bash" and path and self.call_id:
-            failed = rollout.exit_code_of(path, self.call_id)
-        return "error" if failed else "ok", response
+        if self.payload.tool_name != "Bash":
+            return "error" if isinstance(response, dict) and response.get("isError") else "ok", response
+        code = rollout.exit_code_of(path, self.call_id) if path and self.call_id else None
+        return None if code is None else "error" if code else "ok", response
 
     def pre_tool_use(self) -> Reply:
         if self.notes.untold:
@@ -92,7 +93,31 @@ class CodexSession(Session[CodexPayload]):
     def skills_named_in(self, prompt: str) -> Iterable[str]:
         return self._known_skills(_SKILL_MENTION, prompt)
 
+    def _report_failures(self, path: str) -> None:
+        """A failed patch or MCP call gets no `PostToolUse`, so it is still open when the model is asked again."""
+        calls = self.engine.state(self.run_id).open_calls
+        waiting = [call_id for call_id, facts in calls.items() if not facts.commands][-_MOST_UNREPORTED:]
+        failures = {call_id: failure for call_id in waiting if (failure := rollout.failure_of(path, call_id))}
+        bad_patch = rollout.scripts_bad_patch(path) if len(failures) < len(waiting) else None
+        if not (failures or bad_patch):
+            return
+        asked = {
+            str(record.call_id): record
+            for record in self.engine.records(self.run_id)
+            if record.event == "pre_tool_use" and record.call_id in waiting and record.agent_id == self.payload.agent_id
+        }
+        patches = [each for each in asked if asked[each].host_tool == "apply_patch" and each not in failures]
+        if bad_patch and patches:
+            failures[patches[-1]] = "error", bad_patch
+        for call_id in filter(asked.__contains__, failures):
+            call = {name: getattr(asked[call_id], name) for name in (*PortableCall.__struct_fields__, "cwd")}
+            self.decide(
+                "post_tool_use", call_id=call_id, status=failures[call_id][0], result=failures[call_id][1], **call
+            )
+
     def model_request(self) -> Reply:
+        if self.payload.transcript_path:
+            self._report_failures(self.payload.transcript_path)
         self.decide("pre_model_call", model=self.payload.model_name, call_id=self.payload.request_id)
         if self._warning():
             with self.editing() as notes:
