@@ -27,7 +27,7 @@ from temporalio.worker import Replayer, Worker
 
 import goppi
 from goppi.calls.trial_processes import hosting_trials, is_any_suite_running
-from goppi.suites.journal import try_lock
+from goppi.runs.suite_locks import try_lock
 from goppi.suites.stub_periods import stub_period
 from goppi.temporal import HarnessInterceptor
 from goppi.temporal.trials import Starters

@@ -12,7 +12,8 @@ from support.projects import GOPPI
 from support.suites import RUN, agent, calls, cases, run_suite
 from support.waiting import wait_until
 
-from goppi.suites.journal import is_running, try_lock
+from goppi.runs.index import RunFilter, list_runs
+from goppi.runs.suite_locks import is_running, try_lock
 
 pytestmark = pytest.mark.real
 
@@ -37,6 +38,8 @@ def test_a_suite_is_shown_running_then_killed_and_is_resumed_from_its_page(proje
         newest.get_by_role("link").click()
         expect(approver.title).to_contain_text("running")
         expect(page.get_by_role("button", name="Resume")).to_have_count(0)
+        (cut_off,) = list_runs(project.load().store, project.workspace, RunFilter(status="open")).runs
+        assert project.json("report", cut_off.run_id, exit_code=None)["label"] == "open"
     finally:
         os.killpg(suite.pid, signal.SIGKILL)
         suite.wait()
@@ -46,6 +49,11 @@ def test_a_suite_is_shown_running_then_killed_and_is_resumed_from_its_page(proje
     assert "not known yet: 2 of 2 passed so far" in said
     assert "Unfinished: suite" in said
     assert "with: goppi resume" in said
+    assert project.json("report", cut_off.run_id, exit_code=None)["label"] == "not_run"
+    expect(approver.open("/runs?status=not_run").locator("tbody .badge")).to_have_text(["not run"])
+    approver.follow("trial 1")
+    expect(approver.title).to_contain_text("not run")
+    approver.follow(cut_off.suite_id)
     (project.root / "go").touch()
     approver.press("Resume")
     expect(approver.title).to_contain_text("passed")

@@ -19,6 +19,8 @@ from goppi.core.errors import UsageError
 from goppi.core.storage import Store
 from goppi.runs.cores import map_runs
 from goppi.runs.periods import ALWAYS, Period
+from goppi.runs.status import CUT_OFF
+from goppi.runs.suite_locks import is_known_idle
 from goppi.runs.summaries import Activity, RunSummary, summarize
 from goppi.store.local import LocalStore
 
@@ -28,7 +30,8 @@ INDEX_VERSION = 7
 _SECONDS_TO_END = 10
 """A run that was resumed after a stop has its old eval.json for a moment after its new end."""
 
-_SCHEMA = """
+_OPEN_TRIAL = "status = 'open' AND suite_id IS NOT NULL"
+_SCHEMA = f"""
 PRAGMA synchronous = OFF;
 CREATE TABLE IF NOT EXISTS runs (
     run_id TEXT PRIMARY KEY, size INTEGER, modified REAL, started REAL, updated REAL,
@@ -37,6 +40,7 @@ CREATE TABLE IF NOT EXISTS runs (
 CREATE INDEX IF NOT EXISTS newest ON runs (updated, run_id);
 CREATE INDEX IF NOT EXISTS freshness ON runs (run_id, size, modified);
 CREATE INDEX IF NOT EXISTS expiring ON runs (expires) WHERE expires IS NOT NULL;
+CREATE INDEX IF NOT EXISTS open_trials ON runs (suite_id) WHERE {_OPEN_TRIAL};
 CREATE TEMP TABLE stored (run_id TEXT PRIMARY KEY, size INTEGER, modified REAL) WITHOUT ROWID;
 """
 _STALE = """
@@ -159,10 +163,21 @@ def _refreshed(database: sqlite3.Connection, store: Store) -> sqlite3.Connection
             database.execute(_STALE)
             rows = map_runs(store, lambda run: _row(store, *run), database.execute("SELECT * FROM stale"))
             database.executemany("INSERT OR REPLACE INTO runs VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+            _mark_cut_off(database, store)
     except BaseException:
         database.close()
         raise
     return database
+
+
+def _mark_cut_off(database: sqlite3.Connection, store: Store) -> None:
+    """The open trials of suites that no process runs. Their rows are made anew each time, so a resume is seen."""
+    trials = database.execute(f"SELECT suite_id, summary FROM runs WHERE {_OPEN_TRIAL}").fetchall()
+    idle = {suite_id for suite_id in dict(trials) if is_known_idle(store, suite_id)}
+    for summary in (_summary(each) for suite_id, each in trials if suite_id in idle):
+        summary.status = CUT_OFF.status
+        changed = (summary.status, msgspec.json.encode(summary), summary.run_id)
+        database.execute("UPDATE runs SET status = ?, summary = ? WHERE run_id = ?", changed)
 
 
 def _folded(text: str) -> str:

@@ -15,7 +15,8 @@ from goppi.engine.hindsight import Hindsight, with_hindsight
 from goppi.engine.stop_report import StopReport, stop_report
 from goppi.runs.checks import HookDigest, RequiredCheck
 from goppi.runs.results import Answer, Evaluation, TrialResult, read_evaluation
-from goppi.runs.status import RunOutcome, outcome_of, status_label
+from goppi.runs.status import CUT_OFF, UNFINISHED, RunOutcome, outcome_of, status_label
+from goppi.runs.suite_locks import is_known_idle
 
 _EXIT_CODES = {"passed": 0, "completed": 0, "failed": 1}
 
@@ -65,6 +66,12 @@ def run_report(
     records = records or find_records(engine, run_id)
     state, digest = engine.state(run_id), HookDigest(records)
     stored, now = regraded or read_evaluation(engine.store, run_id), engine.clock()
+    if (
+        state.trial
+        and outcome_of(state, stored, now) == UNFINISHED
+        and is_known_idle(engine.store, state.trial.suite_id)
+    ):
+        stored = read_evaluation(engine.store, run_id) or evaluation_of_trace(run_id, state, digest, CUT_OFF)
     outcome = structs.asdict(outcome_of(state, stored, now))
     evaluation = structs.replace(stored or evaluation_of_trace(run_id, state, digest), **outcome)
     report = explained(engine, evaluation, state, digest, records)

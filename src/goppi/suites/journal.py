@@ -1,6 +1,5 @@
 """A suite's append-only journal. Its report, and what a resume has left to do, are a fold over it."""
 
-import contextlib
 import os
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -16,9 +15,6 @@ from goppi.suites.plan import JOURNAL_VERSION, Slot, SuiteOptions, SuitePlan
 from goppi.suites.results import SuiteReport
 
 KIND = "suites"
-
-_LOOKING = "looking-at-suites"
-"""To see whether a suite runs, a reader takes its lock for a moment. Nobody may mistake that reader for the suite."""
 
 
 class Attempt(Struct, tag="attempt"):
@@ -154,20 +150,6 @@ def options_in(first_line: bytes) -> SuiteOptions:
         return msgspec.json.decode(first_line, type=_PlannedOptions).options
     except msgspec.DecodeError:
         return SuiteOptions()
-
-
-@contextlib.contextmanager
-def try_lock(store: Store, suite_id: str) -> Iterator[bool]:
-    """The sole right to work on a suite. False, at once, while another process has it."""
-    with contextlib.ExitStack() as held:
-        with store.exclusive(_LOOKING):
-            is_ours = held.enter_context(store.exclusive(f"suite-{suite_id}", wait=False))
-        yield is_ours
-
-
-def is_running(store: Store, suite_id: str) -> bool:
-    with store.exclusive(_LOOKING), store.exclusive(f"suite-{suite_id}", wait=False) as is_idle:
-        return not is_idle
 
 
 def suite_ids(store: Store) -> list[str]:

@@ -16,11 +16,12 @@ from goppi.runs.checks import HookDigest
 from goppi.runs.report import evaluation_of_trace, stream_records
 from goppi.runs.results import Evaluation, evaluations_of, read_evaluation
 from goppi.runs.status import CUT_OFF
+from goppi.runs.suite_locks import is_running
 from goppi.runtimes.opening import capabilities_of
 from goppi.suites.comparing import compare, read_report
 from goppi.suites.correction import corrected_rates
 from goppi.suites.gates import overall
-from goppi.suites.journal import KIND, Attempt, Closed, SuiteJournal, decode_entry, is_running, options_in, suite_ids
+from goppi.suites.journal import KIND, Attempt, Closed, SuiteJournal, decode_entry, options_in, suite_ids
 from goppi.suites.plan import TrialOrder
 from goppi.suites.results import SuiteReport
 from goppi.suites.summary import summarize

@@ -24,6 +24,7 @@ from goppi.core.spec import fingerprint
 from goppi.engine.engine import Engine
 from goppi.hosts.registry import HOSTS
 from goppi.runs.results import TrialResult
+from goppi.runs.suite_locks import try_lock
 from goppi.runtimes.python import AgentSource, PythonRuntime
 from goppi.runtimes.runtime import Runtime
 from goppi.suites.active_run import is_answered
@@ -31,7 +32,7 @@ from goppi.suites.agents import require_prices, runtime_for
 from goppi.suites.cases import ReadyCase, select_cases
 from goppi.suites.choosing import CaseChoice, CaseKey
 from goppi.suites.frozen import changed_conditions
-from goppi.suites.journal import Baseline, Invalidated, Resumed, SuiteJournal, suite_ids, try_lock
+from goppi.suites.journal import Baseline, Invalidated, Resumed, SuiteJournal, suite_ids
 from goppi.suites.matrix_report import MatrixReport, find_suite_or_matrix
 from goppi.suites.plan import Slot, SuiteOptions, SuitePlan
 from goppi.suites.planning import make_plan

@@ -12,9 +12,10 @@ from msgspec import Struct
 from goppi.core.errors import GoppiError
 from goppi.core.storage import Store
 from goppi.engine.engine import Engine
+from goppi.runs.suite_locks import is_running, try_lock
 from goppi.store.local import LocalStore
 from goppi.suites.cases import ReadyCase
-from goppi.suites.journal import SuiteJournal, is_running, suite_ids, try_lock
+from goppi.suites.journal import SuiteJournal, suite_ids
 from goppi.suites.reading import interrupted_trials
 
 _KIND = "stub_periods"

@@ -8,9 +8,10 @@ from msgspec import structs
 from goppi.core.errors import GoppiError
 from goppi.core.storage import Store
 from goppi.engine.engine import Engine
+from goppi.runs.suite_locks import try_lock
 from goppi.suites.active_run import is_answered, take_verdict
 from goppi.suites.columns import remove_matrix_plan
-from goppi.suites.journal import KIND, Attempt, Closed, SuiteJournal, suite_ids, try_lock
+from goppi.suites.journal import KIND, Attempt, Closed, SuiteJournal, suite_ids
 from goppi.suites.reading import interrupted_trials, report_of
 from goppi.suites.results import SuiteReport
 from goppi.suites.trial import cut_off

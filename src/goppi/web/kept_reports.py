@@ -5,7 +5,8 @@ from collections import OrderedDict, deque
 
 from goppi.engine.engine import Engine
 from goppi.evaluators.calibrations import calibrations
-from goppi.suites.journal import KIND, is_running
+from goppi.runs.suite_locks import is_running
+from goppi.suites.journal import KIND
 from goppi.suites.reading import load_report
 from goppi.suites.results import SuiteReport
 
