@@ -1,5 +1,6 @@
 """Snapshots stay quick and within their limits, and survive being killed."""
 
+import fcntl
 import os
 import signal
 import sqlite3
@@ -8,12 +9,14 @@ import subprocess
 import sys
 import time
 
+import psutil
 import pytest
 from support.desks import WORK, Desk
 from support.projects import GOPPI
 
 from goppi.files import survey
 from goppi.files.vault import Vault
+from goppi.files.versions import SnapshotLimits
 
 KILLED_AT = """
 import os, sys
@@ -195,3 +198,19 @@ def test_a_change_that_another_process_saw_first_stays_with_its_call(scratch_hom
     desk.write("later.md")
     desk.undo()
     assert (desk.read("notes.md"), desk.read("later.md")) == (WORK, WORK)
+
+
+def test_a_child_that_is_forked_during_a_snapshot_does_not_keep_its_lock(tmp_path):
+    vault, (waiting, ending) = Vault(str(tmp_path), SnapshotLimits(1, 1, 1)), os.pipe()
+    with vault.locked("a"):
+        keeper = subprocess.Popen(["cat"], stdin=waiting, pass_fds=descriptors_of(tmp_path / "a.lock"))
+    try:
+        with open(tmp_path / "a.lock") as lock:
+            assert fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB) is None
+    finally:
+        os.close(waiting), os.close(ending), keeper.wait(), vault.close()
+
+
+def descriptors_of(path):
+    [found] = [each.fd for each in psutil.Process().open_files() if each.path == str(path.resolve())]
+    return [found]

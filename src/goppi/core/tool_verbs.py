@@ -23,8 +23,15 @@ _RUNNING = frozenset({"run", "execute", "exec", "local", "system", "sandbox", "r
 
 
 def words_of(name: str) -> list[str]:
+    return list(_words_of_short(name) if len(name) <= 64 else _words_of(name))
+
+
+def _words_of(name: str) -> tuple[str, ...]:
     name = name.replace("PowerShell", "Powershell")
-    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)]
+    return tuple(word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name))
+
+
+_words_of_short = functools.lru_cache(maxsize=1024)(_words_of)
 
 
 @functools.lru_cache(maxsize=1024)

@@ -36,8 +36,10 @@ def file_effects(event: Event, name: str, tier: Tier, around: Surroundings, know
     is_ours = event.tool_name in ("read_file", "edit_file", "search_files") and event.annotations is None
     is_named = event.writes is None and event.event != "pre_file_write"
     must_exist = is_ours and is_named and (event.arguments or {}).get("old_string") != ""
+    if not (changes := list(file_changes(event, name, tier))):
+        return
     ledger = functools.cache(lambda: _ledger(around))
-    for change in file_changes(event, name, tier):
+    for change in changes:
         if not change.path:
             continue
         path = absolute(change.path, around.cwd, around.environ)

@@ -79,7 +79,8 @@ class Vault:
         found = self._value("PRAGMA user_version")
         if found > _FORMAT:
             raise GoppiError(f"{self.file} has format {found}; this goppi reads up to {_FORMAT}. Upgrade goppi.")
-        self._db.executescript("PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 1000000;")
+        # The log reaches that size between checkpoints, and writing over it is quicker than growing it again.
+        self._db.executescript("PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 4200000;")
         if not found:
             with self.locked(""):
                 self._db.executescript(_SCHEMA)
@@ -103,6 +104,8 @@ class Vault:
                 fcntl.flock(lock, fcntl.LOCK_EX)
             yield
         finally:
+            if self.folder:
+                fcntl.flock(lock, fcntl.LOCK_UN)  # A child forked meanwhile would keep the lock past our close.
             os.close(lock)
 
     @contextlib.contextmanager
