@@ -153,7 +153,12 @@ def test_a_model_that_a_tool_calls_counts_too(harness):
     assert harness.engine.state("r").end.total_cost == pytest.approx(0.3)
 
 
-def test_a_cancelled_request_makes_the_cost_unknown(project):
+@pytest.mark.parametrize("asker", ["agent", "tool"])
+def test_a_cancelled_request_makes_the_cost_unknown(project, asker):
+    async def find_order() -> str:
+        """Looks an order up."""
+        return "delivered" if asker == "agent" else (await model.ainvoke("Where is it?")).text
+
     harness = project.load()
     with stalling_api(LOOKS) as (api, is_asked):
         model = real_client("anthropic", api.anthropic_url, "claude-opus-5-5")

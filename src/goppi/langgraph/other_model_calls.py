@@ -45,7 +45,8 @@ class _Meter(BaseCallbackHandler):
             call.report(model_of(reply), usage_of(reply), stop_reason_of(reply), call_id=reply.id)
 
     def on_llm_error(self, error: BaseException, *, run_id: UUID, **_: Any) -> None:
-        self._calls.pop(run_id, None)
+        if (call := self._calls.pop(run_id, None)) and not isinstance(error, Exception):  # It was cancelled.
+            call.break_off()
 
     def _run_of(self, thread_id: object) -> Run | None:
         with self._lock:

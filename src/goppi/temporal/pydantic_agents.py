@@ -79,7 +79,8 @@ async def ask_model(run: Run, input: ExecuteActivityInput, execute: Execute) -> 
     call = GuardedModelCall(run, input.args[0].model_id)
     if not (decision := await asyncio.to_thread(call.announce)).proceeds:
         raise refusal(ToolResult.refused(decision))
-    output = await execute(input)
+    with call.being_answered():
+        output = await execute(input)
     reply: Any = getattr(output, "response", output)
     await asyncio.to_thread(call.report, reply.model_name, usage_of(reply), stop_reason_of(reply))
     if reply.tool_calls and (votes := votes_on_calls(stop_reason_of(reply))):
