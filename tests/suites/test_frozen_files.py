@@ -1,6 +1,9 @@
 """The files behind an agent and its checks are conditions of a suite."""
 
+import shutil
 import sys
+import venv
+from importlib import metadata
 
 import pytest
 from support.suites import RUN, agent, cases, run_suite
@@ -115,3 +118,55 @@ def test_prompts_are_found_however_the_source_names_them(tmp_path, source, found
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(source)
     assert prompt_files([tmp_path / "app/agent.py"], tmp_path) == {tmp_path / name for name in found}
+
+
+def install(folder, name, version, *files):
+    """As pip leaves a distribution."""
+    for old in folder.glob(f"{name}-*.dist-info"):
+        shutil.rmtree(old)
+    record = "".join(f"{file},,\n" for file in files)
+    for file, text in {**dict.fromkeys(files, ""), f"{name}-{version}.dist-info/RECORD": record}.items():
+        (folder / file).parent.mkdir(parents=True, exist_ok=True)
+        (folder / file).write_text(text)
+
+
+@pytest.mark.parametrize(
+    ("statement", "file"),
+    [
+        ("import oracle", "oracle/__init__.py"),
+        ("from oracle import *", "oracle.py"),
+        ("from cloud import ai", "cloud/ai/x.py"),
+    ],
+)
+def test_an_upgrade_of_a_package_that_a_command_imports_is_a_change(project, statement, file):
+    venv.create(project.root / "env", symlinks=True)
+    [packages] = project.root.glob("env/lib/python*/site-packages")
+    install(packages, "oracle_sdk", "1.0", file)
+    install(packages, "unused", "1.0", "cloud/storage/__init__.py", "oracle_extras/__init__.py")
+    cases(project, "a")
+    project.write("../main.py", f"{statement}\nprint('ok')")
+
+    def upgrade():
+        install(packages, "oracle_sdk", "2.0", file)
+        install(packages, "unused", "2.0", "cloud/storage/__init__.py", "oracle_extras/__init__.py")
+
+    assert changed_between_suites(project, upgrade, runtime="command:env/bin/python main.py") == ["package oracle-sdk"]
+
+
+def test_a_python_agents_packages_are_frozen_but_not_goppi_itself(project):
+    agent(project, "import msgspec\nreturn 'ok'")
+    cases(project, "a")
+    frozen = project.json(*RUN, "--repeat", 1)["frozen"]
+    assert {name: frozen[name] for name in frozen if " " in name} == {"package msgspec": metadata.version("msgspec")}
+
+
+def test_an_upgrade_of_an_npm_package_is_a_change(project):
+    cases(project, "a")
+    project.write("../app/main.js", "import { ask } from '@oracle/sdk/chat'; import fs from 'node:fs'")
+
+    def put(version):
+        project.write("../node_modules/@oracle/sdk/package.json", f'{{"version": "{version}"}}')
+
+    put("1.0.0")
+    changed = changed_between_suites(project, lambda: put("1.1.0"), runtime="command:echo ok app/main.js")
+    assert changed == ["package @oracle/sdk"]

@@ -21,14 +21,14 @@ from goppi.runtimes.runtime import Runtime
 from goppi.suites.answer_paths import scorer_files
 from goppi.suites.cases import ReadyCase
 from goppi.suites.choosing import CaseKey
+from goppi.suites.package_versions import PREFIX, package_versions
 from goppi.suites.plan import SuitePlan
 from goppi.suites.prompt_files import prompt_files
 from goppi.suites.simulated_user import user_models, version_of
 from goppi.suites.skill_delivery import tested_versions
 from goppi.suites.workdirs import listing
-from goppi.system.code import named_files
 from goppi.system.files import file_hash
-from goppi.system.imports import SCRIPT_SUFFIXES, content_version, module_files, with_imports
+from goppi.system.imports import SCRIPT_SUFFIXES, content_version, scripts_named, with_imports
 from goppi.workspace.memory import memory_text
 
 _ALSO_FROZEN = {"tool_versions": "agent_code", "fixture_version": "check_files", "policy_version": "check_files"}
@@ -56,6 +56,7 @@ def frozen_conditions(
         "agent_code": content_version(
             file for file in code | prompt_files(code, policy.root) if file_hash(file) not in versions.values()
         ),
+        **package_versions(code, runtime.name, policy.root),
         "policy_version": policy_version(policy),
         "check_files": check_files_version(policy, cases),
         "memory_version": fingerprint(memory_text(policy.folder)),
@@ -93,6 +94,7 @@ def fixture_version(cases: list[ReadyCase]) -> str:
 def watched_conditions(frozen: dict[str, str], named: Sequence[str]) -> list[str]:
     """Those that a hook's `freeze` names, with the files behind them. With none named, all."""
     behind = [_ALSO_FROZEN[name] for name in named if name in _ALSO_FROZEN]
+    behind += [name for name in frozen if name.startswith(PREFIX) and "agent_code" in (*named, *behind)]
     behind += ["user_model"] * bool(named and "user_model" in frozen)
     return list(dict.fromkeys([*named, *behind])) or list(frozen)
 
@@ -147,11 +149,7 @@ def check_files_version(policy: Policy, cases: Sequence[ReadyCase]) -> str:
     code |= {(str(stub.get("call", "")), case.spec.at.file) for case in cases for stub in case.stubs.values()}
     users = user_models((case.spec.user for case in cases), policy)
     code |= {(each.name.removeprefix(SIMULATED), each.at.file) for each in users if each.name.startswith(SIMULATED)}
-    for reference, file in code:
-        folders = policy.folders_for(file)
-        files += [each for each in named_files(reference, *folders) if each.suffix in SCRIPT_SUFFIXES]
-        if re.fullmatch(r"[\w.]+:\w+", reference):
-            files += module_files(reference.partition(":")[0], folders)
+    files += [each for reference, file in code for each in scripts_named(reference, policy.folders_for(file))]
     return content_version(with_imports(set(files), [policy.folder, policy.root]))
 
 

@@ -1,6 +1,7 @@
 """The user's own source files that a script imports, found by reading and never by running it."""
 
 import ast
+import functools
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -8,6 +9,7 @@ from pathlib import Path
 
 from goppi.core.python_source import parse_python
 from goppi.core.spec import fingerprint
+from goppi.system.code import named_files
 from goppi.system.files import file_hash
 
 SCRIPT_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".tsx", ".sh", ".rb", ".jar", ".pl", ".php")
@@ -44,6 +46,14 @@ def module_files(name: str, folders: Iterable[Path]) -> Iterator[Path]:
             yield from (folder / "__init__.py", folder.with_name(f"{folder.name}.py"))
 
 
+def scripts_named(reference: str, folders: Sequence[Path]) -> list[Path]:
+    """By a command, FILE.py:FUNCTION or MODULE:FUNCTION. For a module, every place where it could be."""
+    files = [each for each in named_files(reference, *folders) if each.suffix in SCRIPT_SUFFIXES]
+    if re.fullmatch(r"[\w.]+:\w+", reference):
+        files += module_files(reference.partition(":")[0], folders)
+    return files
+
+
 def _above_packages(script: Path) -> Path:
     return next(folder for folder in script.parents if not (folder / "__init__.py").exists())
 
@@ -65,18 +75,26 @@ def _candidates(file: Path, roots: Sequence[Path]) -> Iterator[Path]:
 
 
 def _python_candidates(source: bytes, file: Path, roots: Sequence[Path]) -> Iterator[Path]:
+    for level, name in python_imports(source):
+        folders = file.parents[level - 1 : level] if level else roots
+        yield from (folder / "__init__.py" for folder in folders if level)
+        yield from module_files(name, folders)
+
+
+@functools.lru_cache(maxsize=2048)
+def python_imports(source: bytes) -> tuple[tuple[int, str], ...]:
+    """Each with the number of its leading dots. `from a import b` gives `a.b`, which may be no module."""
     try:
         nodes = ast.walk(parse_python(source))
     except (SyntaxError, ValueError):  # It imports nothing that this Python could run.
-        return
+        return ()
+    found = []
     for node in nodes:
         if isinstance(node, ast.Import):
-            yield from (path for alias in node.names for path in module_files(alias.name, roots))
+            found += [(0, alias.name) for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
-            folders = file.parents[node.level - 1 : node.level] if node.level else roots
-            yield from (folder / "__init__.py" for folder in folders if node.level)
-            for alias in node.names:
-                yield from module_files(f"{node.module or ''}.{alias.name}", folders)
+            found += [(node.level, f"{node.module or ''}.{alias.name}") for alias in node.names]
         elif isinstance(node, ast.Call) and getattr(node.func, "attr", getattr(node.func, "id", "")) in _IMPORTERS:
             names = [str(given.value) for given in node.args[:1] if isinstance(given, ast.Constant)]
-            yield from (path for name in names if "/" not in name for path in module_files(name, roots))
+            found += [(0, name) for name in names if "/" not in name]
+    return tuple(found)
