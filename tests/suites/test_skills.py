@@ -164,6 +164,33 @@ def test_without_the_skill_no_copy_is_left_in_a_repository_or_its_history(projec
     assert "Knead." in answer and "BODY" not in answer
 
 
+@pytest.mark.parametrize("folder", [".claude/skills/notes", "docs/renamed"])
+def test_a_workdirs_own_history_does_not_show_the_skill_to_a_run_without_it(project, folder):
+    def git(*arguments):
+        command = ["git", "-c", "user.name=t", "-c", "user.email=t@example.com", *arguments]
+        return subprocess.run(command, cwd=project.root / "app", check=True, capture_output=True, text=True).stdout
+
+    skill(project, "skills/notes")
+    project.write("../app/LICENSE", "Shared words.")
+    project.write(f"../app/{folder}/LICENSE", "Shared words.")
+    git("init")
+    for version in ("first", "second", "staged"):
+        skill(project, f"../app/{folder}", f"The {version} wording.")
+        project.write(f"../app/{folder}/style.md", f"BODY of the {version} guide")
+        git("add", "-A")
+        if version != "staged":
+            git("commit", "-m", f"Release {version}")
+    workdir = json.dumps(str(project.root / "app"))
+    project.write("fixtures/cases.yaml", FIXTURE.replace("{id: fits,", f"{{id: fits, workdir: {workdir},"))
+    looks = "git log -p --all; git diff; git diff HEAD; git show HEAD:LICENSE; git fsck && git gc -q && echo sound"
+    agent(project, f'return "house-style " + os.popen(f"cd {{task.workdir}}; {looks}").read()')
+    for trial in run_suite(project, repeat=2, without_skill=True)["cases"][0]["trials"]:
+        answer = (project.workspace / "runs" / trial["run_id"] / "eval.json").read_text()
+        assert "BODY" not in answer and "wording" not in answer
+        assert all(each in answer for each in ("Release first", "Shared words.", "sound", git("rev-parse", "@")[:12]))
+    assert "BODY" in git("log", "-p")
+
+
 def test_a_published_folder_runs_with_no_workspace_and_is_left_as_it_was(project):
     project.workspace.rmdir()
     folder = project.root / "notes-skill"

@@ -18,7 +18,7 @@ from goppi.core.sandboxing import SandboxTerms
 from goppi.core.spec import fingerprint
 from goppi.evaluators.command_run import run_shell
 from goppi.files.listing import GitError
-from goppi.suites import git_workdirs, workdirs
+from goppi.suites import git_workdirs, skill_history, workdirs
 from goppi.suites.cases import ReadyCase
 from goppi.suites.hidden_files import hidden_contents
 from goppi.suites.skill_copies import SkillCopies
@@ -47,6 +47,7 @@ class Preparer:
         self._locks: dict[str, threading.Lock] = {}
         self._kept: dict[str, str | None] = {}
         """Folders to copy. None for a `setup` that each trial has to run itself."""
+        self._skill_blobs: dict[str, skill_history.Blobs] = {}
 
     def prepare(self, case: ReadyCase, workdir: str, terms: SandboxTerms) -> None:
         if isinstance(case.spec, PublishedCase) and (missing := case.spec.missing_inputs):
@@ -81,6 +82,7 @@ class Preparer:
         workdirs.fill(workdir, case.template, {})
         if case.template:
             self._remove_own_hooks(workdir)
+            self._blank_skills_in_history(case, workdir)
         workdirs.fill(workdir, None, case.spec.files)
         self._put_skills(case, workdir)
         for name, file in case.inputs.items():
@@ -93,6 +95,13 @@ class Preparer:
         from goppi.hosts.copies import remove_installed_hooks  # Slow to import, and most suites copy no project.
 
         remove_installed_hooks(self._policy, Path(folder))
+
+    def _blank_skills_in_history(self, case: ReadyCase, workdir: str) -> None:
+        if (skills := self._skills_of(case)) and skills.absent:
+            key = fingerprint([case.template, sorted(skills.absent)])
+            if key not in self._skill_blobs:
+                self._skill_blobs[key] = skill_history.skill_blobs(workdir, skills.absent)
+            skill_history.blank(workdir, self._skill_blobs[key])
 
     def _put_skills(self, case: ReadyCase, workdir: str) -> None:
         if skills := self._skills_of(case):

@@ -28,6 +28,11 @@ class SkillCopies(Struct):
     def key(self) -> object:
         return [self.gone, {place: skill.version for place, skill in self.places.items()}]
 
+    @property
+    def absent(self) -> set[str]:
+        """The names of those that get no other copy in their place."""
+        return set(self.gone).difference(*(skill.names for skill in self.places.values()))
+
     def put_into(self, workdir: str) -> None:
         top = Path(workdir)
         for file in [file for file in skill_files_under(top) if not names_of(file).isdisjoint(self.gone)]:
