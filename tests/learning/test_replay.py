@@ -158,3 +158,17 @@ def test_a_verdict_is_reused_only_while_its_evaluator_is_the_same(project, file,
     assert project.load().start_run("r").emit("pre_tool_use", tool_name="look", arguments={}).decision == "allow"
     project.write(file, edit)
     assert project.json("replay")["runs"][0]["unknown"] == unknown
+
+
+@pytest.mark.parametrize("key", ["call: 'gate.py:decide'", "call: 'gate:decide'", "run: python3 agent-harness/gate.py"])
+@pytest.mark.parametrize(("edited", "unknown"), [("other.py", 0), ("gate.py", 1), ("gate_rules.py", 1)])
+def test_a_custom_hooks_answer_is_reused_only_while_its_code_is_the_same(project, key, edited, unknown):
+    project.write("gate.py", "import gate_rules\ndef decide(event):\n    return None\n")
+    project.write("gate_rules.py", "")
+    project.write("hooks/h.yaml", f"{{id: gate, event: pre_tool_use, {key}}}")
+    project.goppi("trust")
+    event = json.dumps({"event": "pre_tool_use", "run_id": "r", "tool_name": "look", "arguments": {}})
+    project.goppi("decide", stdin=event)
+    project.write(edited, "def decide(event):\n    return 'block'\n")
+    [run] = project.json("replay")["runs"]
+    assert (run["unknown"], run["decisions"]["allow"]) == (unknown, 1 - unknown)

@@ -19,9 +19,11 @@ from goppi.core.hooks import Hook
 from goppi.core.masking import encode
 from goppi.core.policy import Policy
 from goppi.core.records import Facts
+from goppi.core.spec import fingerprint
 from goppi.core.state import RunState
 from goppi.system.code import POLICY_CODE_VARIABLE, anchor_reference, call_with_timeout, load_function
 from goppi.system.turns import put_off
+from goppi.workspace.scopes import Stamp, stamp_of
 
 DEFAULT_TIMEOUT = 10.0
 
@@ -35,16 +37,36 @@ class EventFields(dict[str, Any]):
         raise AttributeError(name)
 
 
+class HookCode:
+    """Tells one version of a custom hook from another, so that a replay knows whose answer a record holds."""
+
+    def __init__(self, hook: Hook, policy: Policy) -> None:
+        self._reference, self._policy, self._file = hook.call or hook.run or "", policy, hook.at.file
+        self._known: tuple[dict[str, Stamp], str] | None = None
+
+    def version(self) -> str:
+        """Of its `call` or `run`, the scripts that this names, and the user's modules that those import."""
+        if self._known is None or any(stamp_of(file) != stamp for file, stamp in self._known[0].items()):
+            from goppi.system.imports import content_version, scripts_named, with_imports
+
+            scripts = scripts_named(self._reference, self._policy.folders_for(self._file))
+            files = with_imports(scripts, [self._policy.folder, self._policy.root])
+            stamps = {file: stamp_of(file) for file in map(str, files)}
+            self._known = stamps, fingerprint([self._reference, content_version(files)])[:12]
+        return self._known[1]
+
+
 class CustomControl(Control):
     def __init__(self, hook: Hook, policy: Policy) -> None:
         super().__init__(hook, policy)
-        self._folders = policy.folders_for(hook.at.file)
+        self._folders, self._code = policy.folders_for(hook.at.file), HookCode(hook, policy)
         try:
             self._reference = anchor_reference(hook.call, *self._folders) if hook.call else ""
         except UsageError as error:
             raise ValueError(str(error)) from None
 
     def gather(self, event: Event, facts: Facts, state: RunState, using: Gathering) -> None:
+        facts.notes[self.hook.id] = self._code.version()
         known = {"tier": facts.tier, "risk_level": facts.risk_level, "effects": facts.effects}
         given = encode(msgspec.to_builtins(event, enc_hook=str) | {key: value for key, value in known.items() if value})
         timeout = self.hook.timeout or DEFAULT_TIMEOUT

@@ -1,9 +1,10 @@
-"""Which of a record's verdicts hold under the policy that is being replayed."""
+"""Which of a record's verdicts and custom hooks' answers hold under the policy that is being replayed."""
 
 import functools
 
 from msgspec import structs
 
+from goppi.controls.custom import HookCode
 from goppi.core.records import Facts
 from goppi.core.verdicts import Verdict
 from goppi.evaluators.registry import Evaluators
@@ -14,9 +15,14 @@ class RecordedVerdicts:
         self._evaluators, self._policy = evaluators, evaluators.policy
         self._wanted = {hook.id: hook.evaluators for hook in self._policy.hooks if hook.evaluators}
         self._version = functools.cache(self._current_version)
+        custom = (hook for hook in self._policy.hooks if hook.call or hook.run)
+        self._hook_versions = {hook.id: HookCode(hook, self._policy).version() for hook in custom}
 
     def still_true(self, facts: Facts) -> Facts:
-        """A hook that is left with no verdicts would have to run, so its outcome is unknown."""
+        """A hook that is left with no verdicts or answer would have to run, so its outcome is unknown."""
+        if outdated := {name for name, now in self._hook_versions.items() if facts.notes.get(name) != now}:
+            answers = {name: vote for name, vote in facts.answers.items() if name not in outdated}
+            facts = structs.replace(facts, answers=answers)
         if not facts.verdicts:
             return facts
         kept = {hook_id: self._kept(self._wanted.get(hook_id, []), facts, hook_id) for hook_id in facts.verdicts}
