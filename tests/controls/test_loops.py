@@ -1,5 +1,6 @@
 import itertools
 import json
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from support.projects import shared
@@ -434,3 +435,21 @@ def test_failures_of_different_tests_differ_in_their_temporary_folders(session):
     for name in ("save", "load", "move"):
         session.shell("pytest -x", f"No such file: /tmp/pytest-of-kim/pytest-1/test_{name}0", "error")
     assert not session.is_stopped
+
+
+@pytest.mark.parametrize(
+    ("prompt", "pause", "call_takes", "is_stopped"),
+    [(None, 24 * 60, 0, False), (None, 5, 0, True), (None, 0, 60, True), ("Find it.", 24 * 60, 0, True)],
+)
+def test_failures_on_different_days_are_no_loop_where_no_prompt_is_seen(session, prompt, pause, call_takes, is_stopped):
+    now = datetime.now(UTC)
+    session.harness.engine.clock = lambda: now
+    if prompt:
+        session.send("on_user_prompt", prompt=prompt)
+    for number in range(3):
+        call = {"tool_name": "get_order", "arguments": {"id": 7}, "call_id": f"c{number}"}
+        session.send("pre_tool_use", **call)
+        now += timedelta(minutes=call_takes)
+        session.answers.append(session.send("post_tool_use", **call, status="error", result="The order is locked."))
+        now += timedelta(minutes=pause)
+    assert session.decisions == (["allow", "warn", "stop_and_report"] if is_stopped else ["allow"] * 3)

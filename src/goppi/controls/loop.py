@@ -1,6 +1,6 @@
 """Stops an agent that keeps failing the same way, and warns one that repeats a success."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from goppi.controls.control import Control, Gathering
 from goppi.controls.loop_tools import ToolRules, stop_vote
@@ -17,6 +17,7 @@ from goppi.core.reliability import LoopSettings
 from goppi.core.state import RunState
 
 _REMEMBERED_AGENTS = 256
+_PAUSE = timedelta(minutes=15)
 
 _Windows = dict[str | None, Window]
 
@@ -115,9 +116,13 @@ class LoopControl(Control):
         elif name == "pre_model_call" or (name == "on_cost_update" and record.usage):
             self._window(memory, record).start_reply()
         elif name == "pre_tool_use":
+            if _follows_a_pause(record, memory.get(record.agent_id), state):
+                del memory[record.agent_id]
             self._fold_call(memory, record)
+            memory[record.agent_id].last_at = record.timestamp
         elif name == "post_tool_use":
             self._fold_result(memory, record)
+            memory[record.agent_id].last_at = record.timestamp
         return memory
 
     def _window(self, memory: _Windows, record: Record) -> Window:
@@ -147,6 +152,12 @@ class LoopControl(Control):
                 each.start_over(outcome)
         if outcome.kind not in ("ignored", "wait", "edit"):
             window.add(call)
+
+
+def _follows_a_pause(call: Record, window: Window | None, state: RunState) -> bool:
+    """A run that is told only of tool calls, as a gateway's is, may span days of unrelated conversations."""
+    sees_only_calls = state.prompt is None and not (state.trial or state.models or state.announced_model)
+    return bool(sees_only_calls and window and window.last_at and call.timestamp - window.last_at > _PAUSE)
 
 
 def _wrong_guess(event: Event) -> CallOutcome:

@@ -1,6 +1,7 @@
 """One agent's recent calls, and how often they hold a given call or result."""
 
 from collections import Counter, deque
+from datetime import datetime
 from typing import NamedTuple
 
 from goppi.controls.outcomes import CallOutcome
@@ -19,10 +20,22 @@ class PastCall(NamedTuple):
 
 
 class Window:
-    __slots__ = ("_batch", "_calls_in_reply", "_has_result", "_number", "_reply", "_running", "_writes", "calls")
+    __slots__ = (
+        "_batch",
+        "_calls_in_reply",
+        "_has_result",
+        "_number",
+        "_reply",
+        "_running",
+        "_writes",
+        "calls",
+        "last_at",
+    )
 
     def __init__(self, size: int) -> None:
         self.calls: deque[PastCall] = deque(maxlen=size)
+        self.last_at: datetime | None = None
+        """When a call last began or ended."""
         self._writes: deque[str] = deque(maxlen=size)
         """The latest writes and programs. Making one of them again is no progress."""
         self._number = self._batch = self._reply = self._running = 0
