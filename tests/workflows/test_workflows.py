@@ -2,6 +2,7 @@ import json
 import re
 import signal
 import subprocess
+import sys
 
 import pytest
 from support.projects import GOPPI
@@ -345,3 +346,24 @@ def test_steps_that_write_one_file_are_redone_in_their_order(project):
     project.write("../in", "2\n")
     assert resume_workflow(engine, run_id).status == "passed"
     assert ran(project) == [*"abc", *"abc"]
+
+
+def test_a_resume_runs_the_tests_again_after_a_change_to_a_file_that_no_step_declares(project):
+    project.write("../app.py", "WIDTH = 4")
+    project.write(
+        "../test_app.py", "import unittest, app\nclass T(unittest.TestCase):\n  def test(self): assert app.WIDTH == 4"
+    )
+    tests = step("test", f"{sys.executable} -B -m unittest")
+    deploy = step("deploy", "date > deployed.txt", needs=["test"])
+    engine = define(project, tests, deploy, step("sign", "test -f ../signed", needs=["deploy"]))
+    run_id = run_workflow(engine, "w").run_id
+    assert ran(project) == ["test", "deploy", "sign"]
+    for change, redone, status in [
+        (lambda: None, ["sign"], "failed"),
+        (lambda: project.write("../app.py", "WIDTH = 2 + 2"), ["test", "sign"], "failed"),
+        (lambda: (project.root.parent / "signed").touch(), ["sign"], "passed"),
+        (lambda: project.write("../app.py", "WIDTH = 5"), ["test"], "failed"),
+        (lambda: None, ["test"], "failed"),
+    ]:
+        change()
+        assert (resume_workflow(engine, run_id).status, ran(project)) == (status, redone)

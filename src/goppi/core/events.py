@@ -133,6 +133,8 @@ class WorkflowEnd(Struct, omit_defaults=True):
     reached: list[str]
     ticket: str | None = None
     code: str | None = None
+    files_hash: str | None = None
+    """Of the project as it was left, if a step's tests had passed on it."""
 
 
 class StepAttempt(Struct, omit_defaults=True):

@@ -13,6 +13,7 @@ from goppi.core.events import Event, EventName, StepAttempt, WorkflowEnd, Workfl
 from goppi.core.names import new_id
 from goppi.core.records import Facts, Record
 from goppi.core.spec import fingerprint
+from goppi.core.verdicts import Verdict
 from goppi.system.process_scopes import ProcessOwner, ProcessScope
 from goppi.system.processes import end_running_processes
 from goppi.workflows.agents import AgentSteps
@@ -37,6 +38,16 @@ class WorkflowExecution:
         self._gates = Gates(plan, run.engine.policy)
         self._last = {each.step_id: each for each in run.records() if each.event in ("pre_step", "post_step")}
         self._executions: dict[str, str] = {}
+        verdicts = {name: last.facts.verdicts.get(HOOK_ID, []) for name, last in self._last.items()}
+        self._tested = {step.id for step in plan.steps if _has_passed_tests(step, verdicts.get(step.id, []))}
+        """The steps whose tests have passed, and which do not say what those cover."""
+        self._outdated = self._tested - self._still_tested()
+
+    def _still_tested(self) -> set[str]:
+        """What later steps wrote is part of the workflow. What has changed since it stopped is not."""
+        bounds = [each for each in self._run.records() if each.workflow or each.workflow_end] if self._tested else []
+        end = bounds[-1].workflow_end if bounds else None
+        return set(end.reached) if end and end.files_hash == self._gates.project_hash() else set()
 
     def execute(self, runtime: str | None, model: str | None, owner: ProcessOwner) -> None:
         steps = self._plan.steps
@@ -56,7 +67,8 @@ class WorkflowExecution:
         except KeyboardInterrupt:
             end_running_processes()
             work = Work("unverified", "interrupted", "The workflow was interrupted.")
-        end = WorkflowEnd(reached, work.ticket, work.code)
+        is_tested = self._tested and self._outdated.isdisjoint(reached)
+        end = WorkflowEnd(reached, work.ticket, work.code, self._gates.project_hash() if is_tested else None)
         self._run.emit("on_run_end", status=work.status, reason=work.reason or None, workflow_end=end)
 
     def _has_passed(self, step: Step) -> bool:
@@ -74,6 +86,10 @@ class WorkflowExecution:
         work.add_findings(self._gates.input_findings(step, ahead=only_inputs))
         if last and earlier.inputs_hash == inputs:
             if self._has_passed(step) and not only_inputs and self._is_as_it_was_left(step, last):
+                if step.id in self._outdated:  # As the same execution, so that a pass redoes no step that needs it.
+                    return self._attempts(
+                        step, StepAttempt(inputs, 1, earlier.execution, stamps(self._root, step)), None
+                    )
                 self._executions[step.id] = earlier.execution
                 return Work()
             if last.decision in HOLDING and (settled := self._after_review(step, last, earlier)):
@@ -157,6 +173,7 @@ class WorkflowExecution:
         started = time.monotonic()
         if step.run:
             work = run_command(self._run, step, attempt.number, feedback)
+            self._outdated.discard(step.id)
         else:
             work = self._agents.perform(step, feedback, resumes=resumes)
         if work.status == "pending":
@@ -189,6 +206,8 @@ class WorkflowExecution:
             "seconds": round(seconds, 3),
         }
         decision = self._emit("post_step", step, structs.replace(attempt, stamps={}), work, on_failure, **fields)
+        if _has_passed_tests(step, work.verdicts):
+            self._tested.add(step.id)
         work = _outcome(work, decision)
         if work.status == "passed" and decision.decision != "allow" and doubts_of(self._run.records()[-1]):
             return Work("unverified", "unverified", decision.reason)
@@ -211,6 +230,12 @@ class WorkflowExecution:
         fields["detail"] = {"findings": findings} if findings else None
         event = Event(event=name, run_id=self._run.run_id, step_id=step.id, skill_id=step.skill, **fields)
         return self._engine.decide(event, self._run.caller, votes=votes, known=known)
+
+
+def _has_passed_tests(step: Step, verdicts: list[Verdict]) -> bool:
+    """Tests depend on files that no step declares. Any other command may do what must not be done twice."""
+    tests = (verdicts[0].evidence or {}).get("tests") if verdicts and step.run and not step.covers else None
+    return bool(tests and tests.get("passed") and not tests.get("failed"))
 
 
 def _final(step: Step) -> DecisionName:

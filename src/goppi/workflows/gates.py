@@ -67,6 +67,9 @@ class Gates:
             parts.append(combined_hash(Coverage(str(self._root), self._policy, step.covers, written).digests()))
         return fingerprint(parts)
 
+    def project_hash(self) -> str:
+        return combined_hash(Coverage(str(self._root), self._policy, None, []).digests())
+
     def _lasting_inputs(self, step: Step) -> list[Artifact]:
         return [each for each in step.inputs if not self._is_rewritten_later(step, each, or_by_itself=True)]
 
