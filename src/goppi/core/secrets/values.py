@@ -35,7 +35,9 @@ _OPERATION = re.compile(
     r"| (?:[-+*/%|&?=]|[=!<>]=+|\|\||&&|\?\?|=>|if|or|and|as|in|for) ))"
 )
 _END_OF_CODE = re.compile(r"[(\[{,;\\]$|[)\]>](?:\.\w+)*[:}`.]*$")
-_OPERAND = re.compile(rf"[(\[{{]*+({_CHAIN}|-?\d{{1,3}})(?:\[\])?(?:([,;:)\]}}]++)(?:$|[\s.])|$)")
+_OPERAND = re.compile(
+    rf"[(\[{{]*+({_CHAIN}|-?\d{{1,3}})(?:\[\])?(?:([,;:)\]}}]++)(?:$|\s|\.(?:$|\W*\s|[a-z_]\w*(?:$|[(),;\s])))|$)"
+)
 _OWNER = re.compile(
     r"(?:self|this|cls|args|opts|options|config|cfg|conf|settings|req|request|process|os|env|var|local|data|module"
     r"|props|params|form|user|ctx)\.|[$@]\w+->"
@@ -49,7 +51,7 @@ _RANDOM = re.compile(r"[0-9a-f]{32}|(?=.*\d)(?=.*[a-z])(?=.*[A-Z])(?!/)(?=.*[A-Z
 _RARE_SIGNS = frozenset("`^~|\\#@%!?;&<>$")
 _JUMBLE = re.compile(r"(?=.*\d)(?=.*[A-Za-z]{2})[!-~]+$")
 _SUBSTITUTES = re.compile(r"\$\{[\w.]{4,}[}:]|</\w+>|\w\.\w{4,}\(")
-_UNLIKE_A_NAME = re.compile(r"\d\d|^\{\d\w{8}|^\{(?=.*\d).*(?:[a-z][A-Z]{2}|[A-Z]{2}[a-z])")
+_UNLIKE_A_NAME = re.compile(r"\d\d|^\{\d\w{8}|^\{[A-Z][a-z]\w*\d\w*\d|^\{(?=.*\d).*(?:[a-z][A-Z]{2}|[A-Z]{2}[a-z])")
 _HARMLESS = re.compile(r"[\^~>=]*\d+\.\d+\.[\w.-]+|#[0-9a-fA-F]{6}|(?:[A-Z][a-z]+){2,}")
 """A version, a colour or a type, which `cookie`, `Token` and `auth` also name."""
 
@@ -154,7 +156,7 @@ def is_secret(value: str, name: str, level: Certainty) -> bool:
         is_long = name.endswith("_KEY") and len(value) >= 16 and re.search(r"\d", value) and " " not in value
         return bool(is_long) or looks_secret(value, 16 if name.lower() in ("key", "keys", "sig", "session") else 8)
     if level == Certainty.LIKELY:
-        if _HARMLESS.fullmatch(value):
+        if _HARMLESS.fullmatch(value) and (not value.isalpha() or is_words(value)):
             return False
         return len(value) >= 6 and (not is_plain_words(value) or len(value) >= 16 or name.isupper())
     return not (value.istitle() and value.lower().rstrip(": ") == name.lower())  # The label of a form's field.
