@@ -154,7 +154,7 @@ class TextRules(Spec, kw_only=True):
     not_matches: list[Pattern] = []
     ignore_case: bool = False
     number: float | None = None
-    """The text's last number."""
+    """The number that the text declares as its answer, or else its last."""
     tolerance: Tolerance | None = None
     choice: str | None = None
     """The letter of the right option in a multiple-choice question."""

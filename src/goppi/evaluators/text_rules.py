@@ -1,5 +1,6 @@
 """The checks that read one text: an answer or a file. Each returns what is wrong, or None."""
 
+import math
 from collections.abc import Callable, Iterator
 
 from goppi.core.errors import ConfigError, UsageError
@@ -10,7 +11,7 @@ from goppi.core.policy import Policy
 from goppi.evaluators.choices import picked_letters
 from goppi.evaluators.command_counts import without_terminal_codes
 from goppi.evaluators.markdown import unfenced
-from goppi.evaluators.numbers import is_near, last_number
+from goppi.evaluators.numbers import given_number, is_near
 from goppi.evaluators.schema_slips import composed_copy
 from goppi.evaluators.schemas import Schema, parse_document
 from goppi.evaluators.sections import missing_sections
@@ -118,10 +119,14 @@ def _require_readable(name: str, text: str, unwanted: list[str]) -> None:
 def _number(rules: TextRules, name: str, text: str, policy: Policy) -> str | None:
     assert rules.number is not None
     wanted = f"{rules.number:.15g}" + (f" (within {rules.tolerance})" if rules.tolerance else "")
-    if not (found := last_number(_as_seen(text))):
+    if not (found := given_number(_as_seen(text))):
         return f"{name} must end on the number {wanted}, and has no number."
-    is_right = is_near(found[0], rules.number, rules.tolerance)
-    return None if is_right else f"{name} must end on the number {wanted}, and its last is {found[1][:40]}."
+    value, written = found
+    if math.isnan(value):  # A long text is not quoted, since half of a secret would no longer be masked.
+        what = f"'{written}'" if len(written) <= 40 else "its ending"
+        return f"{name} must end on the number {wanted}, and {what} is not one number. End as in 'Answer: N'."
+    is_right = is_near(value, rules.number, rules.tolerance)
+    return None if is_right else f"{name} must end on the number {wanted}, and it gives {written[:40]}."
 
 
 def _choice(rules: TextRules, name: str, text: str, policy: Policy) -> str | None:
