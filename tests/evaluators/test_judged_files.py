@@ -86,3 +86,53 @@ def test_the_judge_of_a_skills_own_eval_gets_its_input_image(project):
         workspace(project, api, input="Unused.")
         assert project.goppi(*RUN, "./reader", "--repeat", "1").returncode == 0
     assert [has_image(each) for each in api.received] == [True]
+
+
+DRAWS = f"(task.workdir / 'chart.png').write_bytes({PNG!r})\nreturn 'See chart.png.'"
+
+
+@pytest.mark.parametrize("expected", [{"rubric": "Right."}, {"evaluators": "right"}])
+def test_the_judge_gets_the_agents_image_and_its_verdict_outlives_the_image(project, expected):
+    with ScriptedApi(PASS) as api:
+        workspace(project, api, input="Draw.", expected=expected)
+        agent(project, DRAWS)
+        project.goppi(*RUN, "--repeat", "1")
+        assert counts(project.json("report", "latest", "--rescore")) == {"passed": 1}
+        workspace(project, api, input="Draw.", expected={"rubric": "Its axes have labels."})
+        [trial] = trials(project.json("report", "latest", "--rescore", exit_code=3))
+    [request] = api.received
+    assert has_image(request) and "written by the agent: chart.png" in str(request.body)
+    assert trial["status"] == "unverified" and "chart.png" in trial["reason"]
+
+
+@pytest.mark.parametrize(("images", "padding"), [(21, 0), (1, 20 * 2**20)])
+def test_images_beyond_the_limits_leave_the_trial_unverified(project, images, padding):
+    with ScriptedApi() as api:
+        workspace(project, api, input="Draw.", expected={"rubric": "Right."})
+        draws = f"(task.workdir / f'{{n}}.png').write_bytes({PNG!r} + bytes({padding}))"
+        agent(project, f"for n in range({images}): {draws}\nreturn 'Done.'")
+        [trial] = trials(run_suite(project, repeat=1))
+    assert (trial["status"], api.received) == ("unverified", []) and "0.png" in trial["reason"]
+
+
+@pytest.mark.parametrize(("saw_enough", "status"), [(0, "unverified"), (1, "passed")])
+@pytest.mark.parametrize(
+    "writes",
+    ["write_bytes(b'PK\\x80')", "write_text('row ' * 50_000)", "symlink_to(HERE / 'agent-harness/scan.png')"],
+)
+def test_a_judge_that_needs_a_file_which_it_cannot_have_gives_no_verdict(project, writes, saw_enough, status):
+    with ScriptedApi(json.dumps({"criterion-1": 1, "saw-enough": saw_enough})) as api:
+        workspace(project, api, input="Draw.", expected={"rubric": "Right."})
+        agent(project, f"(task.workdir / 'out.png').{writes}\nreturn 'It is all in out.png.'")
+        [trial] = trials(run_suite(project, repeat=1))
+    assert (trial["status"], trial["scores"]) == (status, {"rubric": 1} if saw_enough else {})
+    assert not has_image(api.received[0])
+
+
+def test_a_hidden_image_is_not_shown_as_the_agents(project):
+    with ScriptedApi() as api:
+        workspace(project, api, input="Draw.", hidden_files="wanted", expected={"rubric": "Right."})
+        project.write("wanted/chart.png", "").write_bytes(PNG + b"the right one")
+        agent(project, DRAWS)
+        [trial] = trials(run_suite(project, repeat=1))
+    assert (trial["status"], api.received) == ("unverified", []) and "chart.png" in trial["reason"]

@@ -1,6 +1,6 @@
 """The contract between the engine and whatever judges an agent's work."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -55,8 +55,10 @@ class Sample(Struct, kw_only=True):
     """Makes a copy of the trial's `task.state` as it is at this answer."""
     conversation: Sequence[Message] = ()
     """With a simulated user, all that both sides said. Only a case's last grading has it."""
-    changed_files: Mapping[str, str] = {}
-    """When a case is being graded, the text of each file that the agent changed, or a note in its place."""
+    changed_files: Mapping[str, str | None] = {}
+    """When a case is being graded, the text of each file that the agent changed. None if it is binary or huge."""
+    replaced_files: Collection[str] = ()
+    """Those in whose place a hidden file lies meanwhile."""
     sandbox: SandboxTerms | None = None
     """In a trial."""
     host_sandbox: Callable[[], SandboxTerms | None] | None = None

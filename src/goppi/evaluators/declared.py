@@ -11,7 +11,7 @@ from goppi.core.expectations import EvaluatorRule, EvaluatorSpec, JudgeSpec, Rev
 from goppi.core.verdicts import Verdict, worst
 from goppi.evaluators.expected import check_expected
 from goppi.evaluators.judges import total_spent
-from goppi.evaluators.subjects import CannotEvaluate
+from goppi.evaluators.subjects import CannotEvaluate, not_evaluated
 
 if TYPE_CHECKING:
     from goppi.evaluators.registry import Evaluators
@@ -44,9 +44,8 @@ class DeclaredEvaluator:
 
     def _judge(self, sample: Sample) -> Verdict:
         from goppi.evaluators.adversary import critique_verdict
-        from goppi.evaluators.attachments import attached_media
-        from goppi.evaluators.material import material_of
-        from goppi.evaluators.scoring import criteria_of, scored_verdict, scoring_question
+        from goppi.evaluators.rubrics import judged
+        from goppi.evaluators.scoring import criteria_of
 
         spec, judges = self._spec, self._evaluators.judges
         settings = spec.llm_judge or JudgeSpec()
@@ -57,13 +56,9 @@ class DeclaredEvaluator:
             criteria = criteria_of(spec, None if sample.event.tool_name or sample.event.path else sample.skill)
             if not criteria:
                 raise CannotEvaluate(f"{spec.id} has no criteria. Give it `llm_judge.rubric` or sentences as `rules`.")
-            question = scoring_question(criteria, material_of(sample, settings.max_evidence_characters))
-            question.media = attached_media(sample)
-            question.instructions = sample.mask(question.instructions)
-            opinions = judges.ask(judges.panel(spec), question, sample.environ, sample.deadline, sample.replies)
+            return judged(criteria, sample, judges, spec, settings)
         except GoppiError as error:
-            return Verdict(spec.id, "not_evaluated", str(error))
-        return scored_verdict(spec.id, criteria, opinions, settings.pass_score)
+            return not_evaluated(spec.id, error)
 
     def _why_review(self, verdict: Verdict, sample: Sample) -> str | None:
         spec = self._spec

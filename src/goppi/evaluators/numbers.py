@@ -54,7 +54,8 @@ _PART_OF_MORE = re.compile(
     | \b(?:sqrt|log\d*|ln|sin|cos|tan|exp|root[ ]of)[ ]?\(?§
     | (?:[\d)}}π]|\\pi|{_VARIABLE})(?:[-+*/]|[ ][-+*/][ ])\(?§ | \w[ ]\+[ ]§ | \d[ ]?\(§\)[ ]?[-+*/]
     | \}}[ ]?\{{[ ]?§ | frac[ ]?\{{[^{{}}]*§ | \^[{{(][^)}}]*§
-    | (?:[≤≥≠]|[<>!]=|(?:\w[ ]?<|\w[ ]>|(?<![</])\b[a-z]>)|\\[lgn]eq?|\b(?:not|isn't|(?:more|less|fewer|greater)[ ]than))[ ]?§
+    | (?:[≤≥≠]|[<>!]=|(?:\w[ ]?<|\w[ ]>|(?<![</])\b[a-z]>)|\\[lgn]eq?)[ ]?§
+    | \b(?:not|isn't|(?:more|less|fewer|greater)[ ]than)[ ]§
     | §(?:[ ]?\^ | [ ]?(?:[π√±]|\\(?:pi|sqrt|pm)|pi\b) | \.?\\(?:overline|bar|dot) | [\u0305\u0307] | [xyzniKMB]\b
          | [ ]?[-+*/×][ ]?(?:[xyznπ]\b|\\pi|\\sqrt|√) | ![ ]?[$}}]
          | [ -](?:squared|cubed|factorial|and[ ]a[ ](?:half|quarter|third)|halves|thirds|(?:four|fif|ten|hundred)ths)\b

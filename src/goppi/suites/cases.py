@@ -17,12 +17,13 @@ from goppi.core.sandboxing import SandboxTerms
 from goppi.core.skills import Skill
 from goppi.core.spec import fingerprint, to_plain
 from goppi.engine.engine import Engine
+from goppi.evaluators.attachments import as_image
 from goppi.evaluators.expected import definitions_of, expected_problems
 from goppi.evaluators.registry import Evaluators
 from goppi.evaluators.schemas import Schema
 from goppi.evaluators.scorers import scorer_name
 from goppi.suites.answer_paths import Rows, answer_paths, case_folder
-from goppi.suites.chat_inputs import ChatReader, as_image
+from goppi.suites.chat_inputs import ChatReader
 from goppi.suites.choosing import CaseChoice, CaseKey, Chooser
 from goppi.suites.git_workdirs import GitTree, read_tree
 from goppi.suites.simulated_user import NO_MODEL, model_of_user

@@ -1,7 +1,6 @@
 """Tells an input that is a list of messages from one that is data, and finds the files that it names."""
 
 import mimetypes
-import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,6 +13,7 @@ from goppi.core.fixtures import Case, Turn
 from goppi.core.matching import as_text
 from goppi.core.messages import Attachment, Message
 from goppi.core.policy import Policy
+from goppi.evaluators.attachments import is_named_as_image, type_by_signature
 from goppi.system.code import find_file
 from goppi.system.files import file_hash
 
@@ -22,14 +22,6 @@ MAX_ATTACHED_BYTES = 20 * 1024 * 1024
 
 _ROLES: dict[str, Any] = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}
 _KINDS = ("text", "image", "file")
-_SIGNATURES = {
-    rb"\x89PNG": "image/png",
-    rb"\xff\xd8\xff": "image/jpeg",
-    rb"GIF8[79]a": "image/gif",
-    rb"(?s)RIFF....WEBP": "image/webp",
-    rb"%PDF-": "application/pdf",
-}
-_PICTURE = re.compile(r"\.(png|jpe?g|gif|webp)$", re.I)
 _AS_DATA = "so the agent gets this input as data, not as messages."
 
 
@@ -99,12 +91,6 @@ class ChatReader:
         return attachment
 
 
-def as_image(name: str, path: Path) -> Attachment | None:
-    """None for any other file."""
-    media_type = _by_signature(path) if _PICTURE.search(name) and path.is_file() else None
-    return Attachment(name, media_type, file_hash(path), str(path)) if media_type else None
-
-
 def _as_messages(given: Any) -> list[dict[str, Any]]:
     """Empty for data, such as a list of staff with their roles, or of files to check."""
     if not isinstance(given, list) or not given:
@@ -120,7 +106,7 @@ def _as_messages(given: Any) -> list[dict[str, Any]]:
 def _doubt(given: Any) -> str | None:
     """Why an input that looks like messages stays data. An agent of the user's own may know what to do with it."""
     if isinstance(given, dict):
-        if _PICTURE.search(str(given.get("image", ""))):
+        if is_named_as_image(str(given.get("image", ""))):
             return "a mapping is data, so the agent gets only the image's name. Write input: [TEXT, {image: PATH}]."
         return None
     messages = _as_messages(given)
@@ -154,15 +140,9 @@ def _read(path: Path) -> Attachment:
     return Attachment(f"{FOLDER}/{path.name}", _media_type(path), file_hash(path), str(path))
 
 
-def _by_signature(path: Path) -> str | None:
-    with path.open("rb") as file:
-        start = file.read(16)
-    return next((kind for signature, kind in _SIGNATURES.items() if re.match(signature, start)), None)
-
-
 def _media_type(path: Path) -> str:
     """By content: providers refuse a JPEG that is called a PNG."""
-    if known := _by_signature(path):
+    if known := type_by_signature(path):
         return known
     try:
         path.read_bytes().decode()

@@ -48,14 +48,13 @@ def grade(
     sample.case_files, sample.case_folder = case.spec.files, case.template
     sample.case_input, sample.row = as_written(case.turns[turn].input), case.spec.row
     sample.attachments = case.shown_to_judges(turn + 1)
-    if changes.texts or changes.not_kept:
-        written = {name: "(deleted)" if text is None else text for name, text in changes.texts.items()}
-        sample.changed_files = written | dict.fromkeys(changes.not_kept, "(written, but not text or too large to show)")
     is_last_turn = turn == len(case.turns) - 1
     expected, at_the_end = case.turns[turn].expected, case.spec.expected if is_last_turn else None
     if expected or at_the_end:
         changed = [*changes.texts, *changes.not_kept]
-        with laid_over(case, sample, engine.policy, changed, is_last_turn=is_last_turn) as grading:
+        with laid_over(
+            case, _with_files(sample, changes), engine.policy, changed, is_last_turn=is_last_turn
+        ) as grading:
             graded, checks = grading.sample, grading.checks
             if expected:
                 of_turn = {key: getattr(expected, key) for key in _ABOUT_ONE_TURN}
@@ -92,6 +91,12 @@ def broken_limit(case: ReadyCase, turn: int, sample: Sample, since: int, evaluat
             if check.failed:
                 return RunOutcome("failed", f"{check.evaluator}: {check.reason}", check.evaluator)
     return None
+
+
+def _with_files(sample: Sample, changes: ChangedFiles) -> Sample:
+    """A copy, since a hook's judge has to be shown the same when a trial is graded again."""
+    written = {name: "(deleted)" if text is None else text for name, text in changes.texts.items()}
+    return structs.replace(sample, changed_files=written | dict.fromkeys(changes.not_kept))
 
 
 def _from_record(sample: Sample, since: int) -> Sample:

@@ -46,6 +46,7 @@ def laid_over(
     from goppi.suites.rigging import Rigging  # It loads parsers.
 
     workdir, hidden = str(sample.root), hidden_contents(case)
+    sample = structs.replace(sample, replaced_files=hidden.keys())
     if not os.path.lexists(workdir):
         os.mkdir(workdir, 0o700)
     with contextlib.ExitStack() as undo:
