@@ -209,17 +209,20 @@ def test_a_published_folder_runs_with_no_workspace_and_is_left_as_it_was(project
         path.write_text(text)
     before = sorted(folder.rglob("*"))
     model = f"simulated:{project.root}/model.py:reply"
-    done = project.goppi("run", ".", "--model", model, "--repeat", "1", "--json", cwd=folder, exit_code=3)
+    run = ("run", ".", "--model", model, "--repeat", "1", "--json")
+    refused = project.goppi(*run, cwd=folder, exit_code=2).stderr
+    assert "eval 3 needs gone.csv" in refused and "--retry-errors" not in refused
+    assert not list(project.root.rglob("trace.jsonl"))
+    done = project.goppi(*run, "--case", "[12]", cwd=folder, exit_code=3)
     report = json.loads(done.stdout)
-    first, second, third = (case["trials"][0] for case in report["cases"])
+    first, second = (case["trials"][0] for case in report["cases"])
     assert first["status"] == "unverified" and "The notes list what was added" in first["reason"]
     assert second["status"] == "unverified" and "./verify.sh" in second["reason"]
-    assert third["status"] == "error" and "gone.csv" in third["reason"]
     assert done.stderr.count("'mood'") == done.stderr.count("--judge") == 1
 
     judged = project.json("report", "latest", "--rescore", "--judge", SIMULATED, exit_code=3)
-    assert rates(judged) == {"1": 1, "2": 0, "3": 0} and fired(judged)["should_fire"] == (1, 1)
-    assert project.json("compare", report["suite_id"], "latest", exit_code=None)["paired_cases"] == 3
+    assert rates(judged) == {"1": 1, "2": 0} and fired(judged)["should_fire"] == (1, 1)
+    assert project.json("compare", report["suite_id"], "latest", exit_code=None)["paired_cases"] == 2
     assert project.json("resume", report["suite_id"], "--retry-errors", "1", exit_code=3)["valid"]
     assert sorted(folder.rglob("*")) == before
 

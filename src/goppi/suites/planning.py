@@ -1,12 +1,14 @@
 """Makes a plan from what the user asked for and what the hooks say."""
 
 import functools
+from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from msgspec import structs
 
 from goppi.core.decisions import REFUSING
-from goppi.core.errors import UsageError
+from goppi.core.errors import UsageError, raise_on_errors
+from goppi.core.fixtures import PublishedCase
 from goppi.core.hooks import BudgetThresholds, DecisionMap, Hook, SuiteControls
 from goppi.core.masking import Masker
 from goppi.core.patterns import composed
@@ -29,6 +31,7 @@ _ABOUT_CHARACTERS = 60
 
 
 def make_plan(engine: Engine, cases: dict[CaseKey, ReadyCase], runtime: Runtime, options: SuiteOptions) -> SuitePlan:
+    _require_inputs(cases.values())
     policy, skills = engine.policy, list(dict.fromkeys(skill_id for skill_id, _ in cases))
     controls = {skill_id: [each for _, each in _suite_hooks(policy, [skill_id])] for skill_id in skills}
     repeats = {skill_id: max((each.repeat or 0 for each in controls[skill_id]), default=0) for skill_id in skills}
@@ -75,6 +78,18 @@ def make_plan(engine: Engine, cases: dict[CaseKey, ReadyCase], runtime: Runtime,
     if options.early_stop and all(gate.per_case for gate in plan.gates):
         raise UsageError("--early-stop needs a gate to settle. Add --min-success-rate.")
     return plan
+
+
+def _require_inputs(cases: Iterable[ReadyCase]) -> None:
+    """Only of the evals that are chosen, so that one with a missing file does not keep the others from running."""
+    raise_on_errors(
+        spec.at.problem(
+            f"eval {spec.id} needs {', '.join(spec.missing_inputs)}. "
+            "Put it in the skill's evals/files/, or choose the other evals with --case."
+        )
+        for case in cases
+        if isinstance(spec := case.spec, PublishedCase) and spec.missing_inputs
+    )
 
 
 def make_gates(policy: Policy, skills: list[str | None], options: SuiteOptions) -> list[Gate]:
