@@ -201,3 +201,21 @@ def test_calls_may_be_unordered_and_a_miss_shows_what_was_sent(project):
     assert [each["status"] for each in results] == ["passed", "failed", "failed", "failed"]
     assert "Soul" in results[3]["reason"]
     assert "hunter2" not in results[3]["reason"]
+
+
+def test_failed_trials_alone_make_no_mean_score(project):
+    suites.agent(project, "return task.input if task.trial else 'rude'")
+    expected = {"rubric": "Right.", "not_contains": "rude"}
+    listed = [{"id": text, "input": text, "expected": expected} for text in ("judged", "outage", "rude")]
+    project.write("fixtures/cases.json", json.dumps({"cases": listed}))
+    report = suites.run_suite(project, repeat=2)
+    assert [each["scores"] for each in (report, *report["cases"])] == [{}] * 4
+    assert "Score" not in project.goppi("report", "latest").stdout
+    with ScriptedApi('{"criterion-1": 0.8}', "No verdict.") as api:
+        project.write("harness.yaml", f"judge: {{name: j, base_url: '{api.openai_url}'}}")
+        report = suites.run_suite(project, repeat=2, concurrency=1)
+    assert [case["scores"] for case in report["cases"]] == [{"rubric": 0.4}, {}, {"rubric": 0}]
+    assert report["scores"] == {"rubric": 0.2}
+    assert "over 4 trials; 3 failed unscored, counted as 0" in " ".join(
+        project.goppi("report", "latest").stdout.split()
+    )

@@ -56,9 +56,16 @@ def score_interval(figures: Figures, name: str) -> Interval:
     return wilson(figures.scores[name] * trials, trials)  # No score varies more than one that is only ever 0 or 1.
 
 
-def score_sentence(figures: Figures, name: str) -> str:
-    mean, trials, (low, high) = figures.scores[name], figures.scored[name], score_interval(figures, name)
-    return f"{name} {mean:.3f} (95% interval {low:.3f} to {high:.3f}, over {counted(trials, 'trial')})"
+def score_sentence(report: SuiteReport, name: str) -> str:
+    low, high = score_interval(report, name)
+    return (
+        f"{name} {report.scores[name]:.3f} (95% interval {low:.3f} to {high:.3f}, over {scored_trials(report, name)})"
+    )
+
+
+def scored_trials(report: SuiteReport, name: str) -> str:
+    zeros = report.scored[name] - sum(name in trial.scores for case in report.cases for trial in case.trials)
+    return counted(report.scored[name], "trial") + f"; {zeros:,} failed unscored, counted as 0" * (zeros > 0)
 
 
 def score_changes(comparison: Comparison) -> list[str]:

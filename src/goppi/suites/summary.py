@@ -3,7 +3,7 @@
 import functools
 import math
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from msgspec import structs
@@ -40,12 +40,29 @@ class _Trials:
         self.skipped = attempts.count(None) if settled else 0
         self.tally = Tally(self.passed, case.repeat - self.skipped)
         self.at_best = Tally(self.tally.trials - self.failed, self.tally.trials)
+        self.scores: dict[str, list[float]] = {}
+        for result in self.results:
+            for name, score in result.scores.items():
+                self.scores.setdefault(name, []).append(score)
+
+    def count_failures_as_zero(self, measured: Collection[str]) -> None:
+        """Leaving out the trials that crashed, or failed a cheaper check, would raise the mean of a worse agent.
+
+        Zeros alone are no mean, though, unless the suite has `measured` that score and every trial here has failed.
+        """
+        for name in dict.fromkeys(self.case.scores):
+            if name in self.scores or (name in measured and self.failed == self.tally.trials > 0):
+                unscored = (each for each in self.results if each.status == "failed" and name not in each.scores)
+                self.scores.setdefault(name, []).extend(0.0 for _ in unscored)
 
 
 def summarize(journal: SuiteJournal) -> SuiteReport:
     plan, stopper = journal.plan, EarlyStopper(journal)
     settled = stopper.settled()
     groups = [_Trials(journal, index, settled is not None) for index in range(len(plan.cases))]
+    measured = {name for group in groups for name in group.scores}
+    for group in groups if measured else ():
+        group.count_failures_as_zero(measured)
     stopped = any(group.skipped for group in groups)
     cases = [_case_report(group, stopped) for group in groups]
     results = [result for group in groups for result in group.results]
@@ -172,13 +189,10 @@ def _rates(cases: tuple[tuple[Tally, Tally], ...], stopped: bool) -> dict[str, A
 
 
 def _scores(groups: Sequence[_Trials]) -> dict[str, list[float]]:
-    """Leaving out the trials that crashed, or failed a cheaper check, would raise the mean of a worse agent."""
     scores: dict[str, list[float]] = {}
     for group in groups:
-        for result in group.results:
-            unscored = dict.fromkeys(group.case.scores, 0.0) if result.status == "failed" else {}
-            for name, score in (unscored | result.scores).items():
-                scores.setdefault(name, []).append(score)
+        for name, given in group.scores.items():
+            scores.setdefault(name, []).extend(given)
     return scores
 
 
