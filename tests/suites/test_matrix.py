@@ -277,3 +277,16 @@ def test_an_unfinished_matrix_that_is_graded_again_names_the_matrix_to_resume(pr
     old = project.json(*RUN, "--model", "a", "--model", "b", "--max-cost", 5, exit_code=3)
     said = project.goppi("report", "latest", "--rescore", exit_code=3).stdout
     assert re.findall(r"goppi resume (\S+)", said) == [old["matrix_id"]]
+
+
+def test_a_matrix_is_one_page_that_links_only_to_its_own_suites_and_trials(project):
+    cases(project, range(2))
+    agent(project, 'return "ok" if task.model == "big" else "no"')
+    project.goppi(*RUN, "--model", "<i>small", "--model", "big", "--model", "tiny", "--repeat", 1, exit_code=1)
+    project.goppi("report", "latest", "--html", "out/m.html")
+    page = (project.root / "out/m.html").read_text()
+    ids, links = re.findall(r' id="([^"]+)"', page), set(re.findall(r' href="([^"]*)"', page))
+    assert len(ids) == len(set(ids)) and links <= {f"#{each}" for each in ids}
+    assert {"#s1-suite", "#s2-suite", "#s3-suite", "#s1-trial-1", "#s3-trial-2"} <= links
+    assert "+100.0" in page and "&lt;i&gt;small" in page and page.count("<html") == 1
+    assert not re.search("<script|<form|<i>small", page)

@@ -69,10 +69,8 @@ def command(
         _list_latest(engine, since, as_json)
     elif resolve_suite(engine, name) or resolve_matrix(engine, name) or name.endswith(".json") or Path(name).is_file():
         report = find_suite_or_matrix(engine, name)
-        _refuse_page_of_matrix(report, html)
         report = _rescored(engine, report, no_sandbox, judge) if rescore else report
-        if isinstance(report, SuiteReport):
-            _write_html(html, engine, report)
+        _write_html(html, engine, report)
         if export:
             write_trials(engine, report, export)
         _report_suite(report, trials, markdown, junit, as_json)
@@ -97,12 +95,6 @@ def _rescored(engine: Engine, report: Report, no_sandbox: bool, judge: str | Non
     if isinstance(report, MatrixReport):
         return rescore_matrix(engine, report.matrix_id, no_sandbox, judge)
     return rescore(engine, report.suite_id, no_sandbox, judge)
-
-
-def _refuse_page_of_matrix(report: Report, html: Path | None) -> None:
-    if html and isinstance(report, MatrixReport):
-        suites = ", ".join(column.suite_id for column in report.columns)
-        raise click.UsageError(f"--html takes one suite, and this is a matrix. Name one of {suites}.")
 
 
 def _report_suite(report: Report, trials: bool, markdown: str | None, junit: Path | None, as_json: bool) -> None:
@@ -130,7 +122,7 @@ def _write(path: str, text: str) -> None:
         file.write(text)
 
 
-def _write_html(path: Path | None, engine: Engine, subject: SuiteReport | str) -> None:
+def _write_html(path: Path | None, engine: Engine, subject: Report | str) -> None:
     if path:
         from goppi.web.export import write_html
 

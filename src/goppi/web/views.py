@@ -1,4 +1,4 @@
-"""Gathers what the page of a run or a suite shows. The server and the HTML report share it."""
+"""Gathers what the page of a run, a suite or a matrix shows. The server and the HTML report share it."""
 
 import itertools
 from collections.abc import Sequence
@@ -12,16 +12,20 @@ from goppi.critique.history import critique_fixed_by
 from goppi.engine.approvals import limits_to_raise
 from goppi.engine.engine import Engine
 from goppi.engine.hindsight import Hindsight
+from goppi.reports.matrix_table import matrix_notices, matrix_problems, matrix_sentences, matrix_table
 from goppi.reports.trace_view import Line, timeline
 from goppi.runs.report import find_records, run_report
 from goppi.runs.results import TrialResult
 from goppi.suites.columns import load_matrix_plan, matrix_ids
-from goppi.suites.matrix_report import ColumnDifference, load_matrix
+from goppi.suites.matrix_report import ColumnDifference, MatrixReport, load_matrix
 from goppi.suites.reading import ReportLoader, load_report, regraded_trial
 from goppi.suites.results import CaseReport, SuiteReport
 from goppi.web.concerns import concerns_of
 from goppi.web.rendering import Paged
 from goppi.workflows.status import workflow_status
+
+_FIRST_TITLES = ("Suite", "Passed", "No result", "Rate", "95% interval", "Lift", "Difference")
+"""These stay in view when a matrix's table is wider than the screen."""
 
 
 class Moment(Struct):
@@ -69,6 +73,18 @@ def suite_view(report: SuiteReport, page: int = 1, most_trials: int | None = Non
     widest = max((case.planned for case in report.cases), default=1)
     cases = Paged.of(weakest_first, page, most_trials and max(most_trials // max(widest, 10), 1))
     return {"suite": report, "cases": cases, "most_trials": most_trials, "contrast": contrast}
+
+
+def matrix_view(matrix: MatrixReport) -> dict[str, Any]:
+    header, rows = matrix_table(matrix)
+    return {
+        "matrix": matrix,
+        "header": sorted(header, key=lambda title: title not in _FIRST_TITLES),
+        "rows": [dict(zip(header, row, strict=True)) for row in rows],
+        "sentences": matrix_sentences(matrix),
+        "notices": matrix_notices(matrix),
+        "problems": matrix_problems(matrix),
+    }
 
 
 def lift_of(engine: Engine, report: SuiteReport, load: ReportLoader = load_report) -> ColumnDifference | None:
