@@ -207,6 +207,27 @@ def test_a_skill_that_a_codex_prompt_names_can_be_refused(site):
     assert site.send("codex", site.payload("UserPromptSubmit", prompt="Use $brief"))["decision"] == "block"
 
 
+@pytest.mark.parametrize("enters", [True, False])
+def test_what_a_program_changes_is_seen_after_a_move_to_another_worktree_in_mid_turn(site, enters):
+    site.hooks("{id: gate, event: pre_tool_use, when: {command: git commit, changed: 'src/**'}, decision: block}")
+    site.write("src/a.py", "")
+    site.git("add", "-A")
+    site.git("commit", "-m", "Start")
+    site.git("worktree", "add", worktree := site.project / ".claude/worktrees/one")
+    start, now = (site.project, worktree) if enters else (worktree, site.project)
+
+    def send(payload, cwd):
+        answer = site.send("claude-code", payload | {"cwd": str(cwd)}, CLAUDE_PROJECT_DIR=str(site.project))
+        return site.permission(answer)
+
+    for turn in ("first", "second"):
+        send(site.payload("UserPromptSubmit", prompt="Go."), start)
+        assert send(site.shell("git commit -m x"), now) is None
+        send(site.shell("generate"), now)
+        (now / "src/a.py").write_text(turn)
+        assert send(site.shell("git commit -m x"), now) == "deny"
+
+
 def test_rules_and_checks_follow_the_agent_into_a_worktree(site):
     site.write("agent-harness/evaluators/e.yaml", "{id: good, type: command, run: grep -q good state.txt}")
     site.hooks("""

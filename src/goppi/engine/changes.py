@@ -1,5 +1,7 @@
 """Finds the files that changed since the last prompt, whichever program changed them."""
 
+import os
+
 import msgspec
 
 from goppi.core.conditions import When
@@ -8,6 +10,7 @@ from goppi.core.hooks import Hook
 from goppi.core.matching import Condition, Test
 from goppi.core.policy import Policy
 from goppi.core.records import Facts
+from goppi.core.spec import fingerprint
 from goppi.core.state import RunState
 from goppi.core.storage import Store
 
@@ -23,6 +26,12 @@ class _Snapshot(msgspec.Struct):
     """What was watched. None is every file."""
     files: dict[bytes, int]
     root: str | None = None
+    turn: str = ""
+    """Shared with the snapshots of the other worktrees that the agent enters in this turn."""
+
+
+def _file_of(other_root: str) -> str:
+    return f"{fingerprint(other_root)[:12]}.{SNAPSHOT_FILE}"
 
 
 def _change_conditions(hook: Hook) -> list[When]:
@@ -51,18 +60,38 @@ class ChangeFinder:
 
     def gather(self, event: Event, facts: Facts, state: RunState, root: str) -> None:
         """Notes how the project stands at a prompt or a run's start, and fills `facts.changed` for a hook that asks."""
+        run_id = event.run_id
         if event.begins_turn or state.start is None:
-            snapshot = _Snapshot(_SNAPSHOT_VERSION, self._watched(), self._signatures(root), root)
-            self._store.write_file(event.run_id, SNAPSHOT_FILE, msgspec.msgpack.encode(snapshot))
-        elif any(event.event in events and may_match(event, facts, state) for events, may_match in self._askers):
+            self._take(run_id, SNAPSHOT_FILE, root, turn := os.urandom(8).hex())
+            if root != state.root:  # The agent may leave its worktree.
+                self._take(run_id, _file_of(state.root), state.root, turn)
+            return
+        if event.event == "pre_tool_use" and facts.worktree:
+            snapshot = self._snapshot_of(run_id, root)
+            if snapshot and snapshot.root != root:
+                self._take(run_id, _file_of(root), root, snapshot.turn)
+        if any(event.event in events and may_match(event, facts, state) for events, may_match in self._askers):
             self._compare(event, facts, root)
 
+    def _take(self, run_id: str, file: str, root: str, turn: str) -> None:
+        snapshot = _Snapshot(_SNAPSHOT_VERSION, self._watched(), self._signatures(root), root, turn)
+        self._store.write_file(run_id, file, msgspec.msgpack.encode(snapshot))
+
+    def _snapshot_of(self, run_id: str, root: str) -> _Snapshot | None:
+        """For a worktree in which this turn has made no call, that of the folder where the turn began."""
+        first = self._read(run_id, SNAPSHOT_FILE)
+        own = self._read(run_id, _file_of(root)) if first and first.root != root else None
+        return own if first and own and own.turn == first.turn else first
+
+    def _read(self, run_id: str, file: str) -> _Snapshot | None:
+        stored = self._store.read_file(run_id, file)
+        return msgspec.msgpack.decode(stored, type=_Snapshot) if stored else None
+
     def _compare(self, event: Event, facts: Facts, root: str) -> None:
-        stored = self._store.read_file(event.run_id, SNAPSHOT_FILE)
-        snapshot = msgspec.msgpack.decode(stored, type=_Snapshot) if stored else None
+        snapshot = self._snapshot_of(event.run_id, root)
         # A hook added in mid-turn has nothing to compare with, so every file that it watches counts as changed.
         before = snapshot.files if snapshot and snapshot.v == _SNAPSHOT_VERSION else {}
-        root = (snapshot and snapshot.root) or root  # A worktree entered in mid-turn has no snapshot.
+        root = (snapshot and snapshot.root) or root
         now = self._signatures(root)
         if snapshot and snapshot.globs != self._watched():
             before = {name: value for name, value in before.items() if name in now}
