@@ -135,6 +135,18 @@ def test_a_branch_that_has_moved_is_asked_about_again(project, harness, command)
     assert harness.decide(shell(command)).code == "content_changed"
 
 
+def test_a_changed_script_that_is_found_through_the_search_path_is_asked_about_again(project, harness, monkeypatch):
+    project.write("../bin/ship", "#!/bin/sh\n").chmod(0o755)
+    monkeypatch.setenv("PATH", str(project.root / "bin"), prepend=":")
+    harness = project.load()
+    harness.approvals.approve(harness.decide(shell("ship prod")).ticket)
+    change(project, "bin/ship")
+    again = harness.decide(shell("ship prod"))
+    assert again.code == "content_changed"
+    harness.approvals.approve(again.ticket)
+    assert harness.decide(shell("ship prod")).proceeds
+
+
 def test_a_link_that_leads_elsewhere_is_asked_about_again(project, harness):
     project.write("../copy.md", FILES["notes.md"])
     harness.approvals.approve(harness.decide(WRITE).ticket)

@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 import shlex
+import shutil
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -51,7 +52,7 @@ class CallInputs:
         used = (each.path for each in effects if each.path and not os.path.isdir(each.path))
         changed = {each.path for each in effects if each.kind in ("write", "delete")}
         read = {each.path for each in effects if each.kind == "read"}
-        paths = [*self._named, *used, *(each.path for each in sent if each.path), *self.scripts()]
+        paths = [*self._named, *used, *(each.path for each in sent if each.path), *self.scripts(), *self._on_path()]
         return [path for path in paths if (path in read or path not in changed) and not _starts_with(path, _SQLITE)]
 
     def scripts(self) -> list[str]:
@@ -72,6 +73,12 @@ class CallInputs:
             inner += self._existing(_imported(text), folders) if script.endswith(".py") else []
             scripts += [path for path in dict.fromkeys(inner) if path not in scripts][: _MOST_SCRIPTS - len(scripts)]
         return scripts
+
+    def _on_path(self) -> Iterator[str]:
+        """What these name is not followed: most are launchers of installed programs."""
+        for program in {words[0] for words in self._facts.commands}:
+            if (path := shutil.which(program, path=self._environ.get("PATH"))) and _is_script(path):
+                yield os.path.abspath(path)
 
     def _existing(self, names: list[str], folders: list[str]) -> list[str]:
         short = [name for name in dict.fromkeys(names) if 0 < len(name) < 1024][:_MOST_WORDS]
