@@ -38,6 +38,15 @@ def test_a_result_finishes_the_ticket(project):
     assert harness.decide(EMAIL).code == "irreversible"
 
 
+def test_a_result_finishes_the_ticket_although_a_twin_of_the_call_waits(project):
+    harness, first = project.load(), EMAIL | {"call_id": "first"}
+    ticket = harness.approvals.approve(harness.decide(first).ticket)
+    assert harness.decide(first).decision == "allow"
+    twin = harness.decide(EMAIL | {"call_id": "twin"})
+    harness.decide(first | {"event": "post_tool_use", "result": "sent", "status": "ok"})
+    assert [harness.approvals.get(each).status for each in (ticket.id, twin.ticket)] == ["finished", "pending"]
+
+
 def test_a_rejection_tells_the_agent_why_and_stands(project):
     harness = project.load()
     ticket = harness.decide(EMAIL).ticket

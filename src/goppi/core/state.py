@@ -307,10 +307,19 @@ class RunState:
 
     def _post_tool_use(self, record: Record) -> None:
         self.open_calls.pop(call_name(record), None)
-        ticket = self.ticket_for.get(record.facts.call_key or "")
-        if ticket and ticket.status == "claimed":
+        if ticket := self._claimed_by(record):
             ticket.status = "finished"
             ticket.failure = record if record.status not in (None, "ok") else None
+
+    def _claimed_by(self, result: Record) -> TicketState | None:
+        """Not always the latest for its key: a twin of the call may have opened another while it ran."""
+        if not (latest := self.ticket_for.get(result.facts.call_key or "")):
+            return None
+        for each in self.tickets.values() if result.call_id else ():
+            if each.status == "claimed" and each.call_key == latest.call_key and each.claimed:
+                if each.claimed.call_id == result.call_id:
+                    return each
+        return latest if latest.status == "claimed" else None
 
     def _on_cost_update(self, record: Record) -> None:
         if record.model and record.model not in self.models and "user" not in (record.detail or ()):
