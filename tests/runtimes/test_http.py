@@ -36,6 +36,8 @@ def test_it_posts_the_task_and_takes_the_answer(project, monkeypatch, reply):
         (Raw('{"error": "Error code: 429"}'), "error"),
         (Raw('{"answer": "", "error": "Error code: 429"}'), "error"),
         (Raw(b"\x89PNG\0\xff", "image/png"), "error"),
+        (Raw("\n<!DOCTYPE html><title>Sign in</title>", "text/html; charset=utf-8"), "error"),
+        (Raw("ok", "text/html; charset=utf-8"), "passed"),
         (Raw("[" * 5000 + "]" * 5000), "error"),
     ],
 )

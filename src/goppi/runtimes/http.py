@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import time
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -19,6 +20,8 @@ from goppi.system.processes import MAX_JUDGED_BYTES
 
 HEADER_PREFIX = "GOPPI_HTTP_HEADER_"
 
+_PAGE = re.compile(r"\s*<(?:!doctype|html|head|\?xml|!--)", re.IGNORECASE)
+"""Flask and Express call any text HTML, so the content type alone does not tell."""
 _NO_SECRETS = ("accept", "content-", "user-agent")
 _AGENTS_FAULTS = (400, 413, 422, 500)
 _KEY_ADVICE = f" Give it the key in a variable such as {HEADER_PREFIX}AUTHORIZATION."
@@ -56,6 +59,11 @@ class HttpRuntime:
                 raise RuntimeError(said)
             raise ProviderError(said + (" Give its final address." if status < 400 else _ADVICE.get(status, "")))
         text = _text_of(body, kind, charset)
+        if "html" in kind and _PAGE.match(text):
+            raise ProviderError(
+                "The agent's server sent a web page, such as a sign-in page, in place of an answer. Check the URL."
+                f"{_KEY_ADVICE} If the page is the answer, send it as text/plain or in JSON."
+            )
         return _answer_in(text) if "json" in kind else text.removesuffix("\n")
 
     def _post(self, task: Task) -> tuple[int, str, str | None, bytes]:
