@@ -311,6 +311,22 @@ def test_a_models_own_way_with_live_input_and_its_progress_messages_are_kept(sho
     assert (modes, [each.response for each in shop.records("pre_response")]) == (["queue"] * 2, ["Done."])
 
 
+def test_a_streamed_progress_message_is_not_checked_as_the_answer(shop, project):
+    project.write("evaluators/e.yaml", "{id: done, type: rule, rules: [{not_contains: PLACEHOLDER}]}")
+    endings = iter([False, True])
+
+    class Patient(agents.OpenAIChatCompletionsModel):
+        async def stream_response(self, *values, **options):
+            async for event in super().stream_response(*values, **options):
+                is_last = event.type == "response.completed"
+                yield self.with_turn_decision(event, end_turn=next(endings)) if is_last else event
+
+    agent = agents.Agent(name="main", model=Patient(MODEL, client(shop.script("PLACEHOLDER", "Done.").openai_url)))
+    guarded = guard(agent, project.hooks("{id: a, event: pre_response, evaluators: [done]}"))
+    assert sdk.run(guarded, "Go.", "streamed") == "Done."
+    assert [each.response for each in shop.records("pre_response")] == ["Done."]
+
+
 def test_it_says_at_start_which_tools_it_cannot_hold(project):
     inner = agents.Agent(name="researcher", tools=[agents.WebSearchTool()])
     with pytest.warns(UserWarning, match="cannot hold or see calls of web_search"):

@@ -86,7 +86,8 @@ class GuardedAgentsModel(Model):
                         reply = event.response
                         usage = reply.usage.model_dump() if reply.usage else None
                         name, cause = heard.name or reply.model, heard.stop_reason or stop_reason_of(reply)
-                        is_accepted = await turn.aside(_accepts, turn, call, request, reply.output, name, usage, cause)
+                        about = name, usage, cause, _ends_turn(event)
+                        is_accepted = await turn.aside(_accepts, turn, call, request, reply.output, *about)
                         call, holds = None, not is_accepted
                     held.append(event)
                     if not holds:
@@ -115,6 +116,11 @@ class GuardedAgentsModel(Model):
         counted = settings.include_usage is not False
         request["model_settings"] = dataclasses.replace(settings, preserve_raw_usage=True, include_usage=counted)
         return call
+
+
+def _ends_turn(last_event: Any) -> bool:
+    """False for a progress message. `Model.with_turn_decision` leaves that mark, and nothing public reads it."""
+    return getattr(getattr(last_event, "_agents_control", None), "end_turn", None) is not False
 
 
 def _accepts(
