@@ -1,5 +1,6 @@
 """Stopped, waiting and differing runs in Chromium, and what the commands say of the same ones."""
 
+import re
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -113,3 +114,14 @@ def test_long_answers_are_cut_around_their_difference(project, approver):
     assert page.locator(".parts pre").first.inner_text().count("환불 규정") == 200
     said = project.goppi("compare", a, b).stdout
     assert "7일 ok" in said and "30일" in said
+
+
+def test_a_call_that_was_rejected_is_counted_as_a_hold_and_not_as_an_approval(project, suspended, approver):
+    project.goppi("approvals", "reject", suspended["ticket"])
+    run_id = suspended["run_id"]
+    for said in (project.goppi("report", run_id, exit_code=None).stdout, project.goppi("stats").stdout):
+        assert ("1 hold." in said or " holds" in said) and not re.search(r"1 approval|  approvals", said)
+    for path in (f"/runs/{run_id}", "/runs", "/sessions", "/stats"):
+        approver.open(path)
+        expect(approver.main).to_contain_text("Holds")
+        expect(approver.main).not_to_contain_text("Approvals")

@@ -119,7 +119,7 @@ def _show_cases(report: SuiteReport, every_case: bool) -> None:
             )
             for case in cases
         )
-        print_table(("Case", "Trials", "Passed", "Cost", "Blocks", "Approvals", *["About"] * has_rows), rows)
+        print_table(("Case", "Trials", "Passed", "Cost", "Blocks", "Holds", *["About"] * has_rows), rows)
     if hidden := len(report.cases) - len(cases):
         are_clean = len(cases) == len(sentences.weakest_cases(report))
         say(f"{counted(hidden, 'more case' if cases else 'case')}{' passed every trial' * are_clean}.")
@@ -170,7 +170,7 @@ def show_run(report: RunReport) -> None:
         (use.hook_id, use.kind, use.applied or "never", decisions_line(use.fired) or "never fired")
         for use in sorted(report.controls, key=lambda use: (not use.fired, not use.applied))
     ]
-    print_table(("Control", "Kind", "Applied", "Fired"), rows)
+    print_table(("Hook", "Kind", "Applied", "Fired"), rows)
     if report.response is not None:
         say("\nAnswer", bold=True)
         say(report.response)

@@ -9,7 +9,7 @@ from goppi.runs.index import RunFilter
 from goppi.runs.stats import CallFigures, Stats, collect_stats
 
 _ROWS_SHOWN = 12
-_COLUMNS = ("calls", "failure rate", "streaks", "longest", "p50", "p95", "cost", "blocks", "approvals")
+_COLUMNS = ("calls", "failure rate", "streaks", "longest", "p50", "p95", "cost", "blocks", "holds")
 
 
 @click.command()
@@ -17,7 +17,7 @@ _COLUMNS = ("calls", "failure rate", "streaks", "longest", "p50", "p95", "cost",
 @run_filter_options
 @json_option
 def command(shows_all: bool, chosen: RunFilter, as_json: bool) -> None:
-    """Show calls, failures, streaks, latency, cost, blocks and approvals by tool, agent type, skill and hook."""
+    """Show calls, failures, streaks, latency, cost, blocks and holds by tool, agent type, skill and hook."""
     harness = open_harness(strict=False)
     stats = collect_stats(harness.store, harness.policy.folder, chosen)
     if as_json:
@@ -41,7 +41,7 @@ def _print_stats(stats: Stats, most: int | None) -> None:
         name: (each.calls, each.blocks, each.approvals, each.warnings, each.would_block, each.would_hold)
         for name, each in stats.hooks.items()
     }
-    _print_rows(("hook", "votes", "blocks", "approvals", "warnings", "would block", "would hold"), hooks, most)
+    _print_rows(("hook", "votes", "blocks", "holds", "warnings", "would block", "would hold"), hooks, most)
 
 
 def _print_rows(header: tuple[str, ...], rows: Mapping[str, tuple[object, ...]], most: int | None) -> None:

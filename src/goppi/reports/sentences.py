@@ -45,7 +45,7 @@ def headline_figures(report: SuiteReport) -> list[tuple[str, str]]:
     if report.latency:
         each = f"p50 {duration(report.latency.p50)}, p95 {duration(report.latency.p95)}"
         rows.append(("Time", f"{duration(report.seconds)}; a trial takes {each}"))
-    rows.append(("Hooks", f"{counted(report.hook_blocks, 'block')}, {counted(report.approvals, 'approval')}"))
+    rows.append(("Hooks", f"{counted(report.hook_blocks, 'block')}, {counted(report.approvals, 'hold')}"))
     if report.judge_errors:
         rows.append(("Judge errors", f"{counted(report.judge_errors, 'check')} that a judge could not make"))
     return rows

@@ -72,7 +72,7 @@ def _cut_to_size(answer: Answer) -> None:
 
 def spending_line(evaluation: Evaluation) -> str:
     calls = f"{counted(evaluation.model_calls, 'model call')}, {counted(evaluation.tool_calls, 'tool call')}"
-    hooks = f"{counted(evaluation.hook_blocks, 'block')}, {counted(evaluation.approvals, 'approval')}"
+    hooks = f"{counted(evaluation.hook_blocks, 'block')}, {counted(evaluation.approvals, 'hold')}"
     replay = " This is a replay of recorded model replies." * evaluation.is_replay
     if evaluation.is_replay and not evaluation.model_calls:
         replay += " None of them is the agent's, which sent no model request through goppi."
