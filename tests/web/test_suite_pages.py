@@ -1,6 +1,7 @@
 """Suites as their reader meets them in Chromium, and what the commands say of the same ones."""
 
 import os
+import re
 import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -143,3 +144,26 @@ def test_long_case_ids_every_kind_of_problem_and_every_tab_can_be_read_on_a_phon
         for link in approver.open("/runs").locator("nav a, a[data-row]").all():
             box = link.bounding_box()
             assert box["x"] + box["width"] <= size["width"], link.inner_text()
+
+
+def test_trials_that_have_not_ended_are_not_compared_as_failures(project, approver):
+    agent(project, "if task.trial and (HERE / 'asks').exists(): send_email('a')\nreturn 'ok'")
+    cases(project, "ab", tools={"send_email": {"returns": "sent"}})
+    first = run_suite(project, repeat=10)["suite_id"]
+    (project.root / "asks").touch()
+    second = run_suite(project, repeat=10)["suite_id"]
+    said = project.goppi("compare", first, second, exit_code=3).stdout
+    approver.open(f"/compare/suites?a={first}&b={second}")
+    for text in (said, approver.main.inner_text()):
+        assert "not known yet, with 18 trials of B still to end" in text
+        assert not re.search(r"\b10%|1/10|-90|chance", text)
+
+
+def test_a_matrix_counts_all_of_a_suites_failures_beside_the_commonest(project, approver):
+    agent(project, "assert task.trial\nreturn 'no'")
+    cases(project, "a")
+    said = project.goppi(*RUN, "--repeat", 3, "--model", "x", "--model", "y", exit_code=1).stdout
+    approver.open("/suites")
+    approver.follow("Its matrix")
+    for text in (said, approver.main.inner_text()):
+        assert text.count("3 failed. The commonest reason, in 2: contains") == 2

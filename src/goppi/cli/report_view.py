@@ -88,7 +88,7 @@ def show_comparison(comparison: Comparison) -> None:
         if names:
             say(f"Only in {side}, so left out: {one_line(', '.join(names), 300)}", fg="yellow")
     for name, (before, after) in comparison.frozen_differences.items():
-        say(f"{name} differs: {one_line(before, 60)} to {one_line(after, 60)}")
+        say(sentences.condition_change(name, before, after))
     if not comparison.frozen_differences:
         say("The frozen conditions are the same.")
     for sentence in sentences.score_changes(comparison):

@@ -31,7 +31,7 @@ def _cells(matrix: MatrixReport, column: MatrixColumn) -> dict[str, str]:
         f"pass^{matrix.k}": percent(column.pass_hat_k) if matrix.k > 1 else "",
         "Fired": _fired(column.firing.should_fire) if column.firing else "",
         "Fired wrongly": _fired(column.firing.should_not_fire) if column.firing else "",
-        **{f"Score {name}": f"{column.scores[name]:.2f}" if name in column.scores else "-" for name in scores},
+        **{f"Score {name}": f"{column.scores[name]:.3f}" if name in column.scores else "-" for name in scores},
         "Cost": dollars(column.total_cost),
         "Gate": _GATES[column.outcome],
         "Lift" if matrix.lift else "Difference": "{} ({} to {}) {}".format(
@@ -86,7 +86,12 @@ def _ignored_models(matrix: MatrixReport) -> list[str]:
 def matrix_problems(matrix: MatrixReport) -> list[tuple[str, str, str]]:
     """For each suite with trials that did not pass: its name, its commonest problem, and a run that shows it."""
     return [
-        (column.name, f"{count} {trial.status.replace('_', ' ')}. The first: {trial.reason}", trial.run_id or "")
+        (column.name, f"{_share(count, suite.counts[trial.status], trial.status)} {trial.reason}", trial.run_id or "")
         for column, suite in zip(matrix.columns, matrix.suites, strict=True)
         for count, trial in sentences.common_problems(suite.cases)[:1]
     ]
+
+
+def _share(count: int, total: int, status: str) -> str:
+    alike = "The first:" if count == total else f"The commonest reason, in {count}:"
+    return f"{total} {status.replace('_', ' ')}. {alike}"

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from goppi.core.text import one_line
 from goppi.core.wording import counted, dollars, duration, percent, points, some, span
 from goppi.runs.results import TrialResult
 from goppi.statistics.intervals import Interval, wilson
@@ -18,6 +19,16 @@ _LEFT_OPEN = {
     "some_sockets": "use some of your Unix sockets",
     "shared_memory": "share /dev/shm with other trials",
     "file_modes": "change the mode and times of your files",
+}
+HASHED_CONDITIONS = {
+    "model_settings": "the model's settings",
+    "skill_version": "the skills",
+    "memory_version": "the memory",
+    "fixture_version": "the cases",
+    "tool_versions": "the agent's own file, its tools or the host's version",
+    "agent_code": "the code or prompts that the agent loads",
+    "policy_version": "the hooks, evaluators or settings",
+    "check_files": "the files that checks and hooks use",
 }
 _GATE_OUTCOMES = {"met": "met", "missed": "not met", "incomplete": "undecided, as some trials have no result"}
 
@@ -233,12 +244,27 @@ def gate_terms(gate: GateResult) -> str:
 
 
 def comparison_sentence(comparison: Comparison) -> str:
-    low, high = comparison.interval
+    verdict, (low, high) = comparison.verdict.replace("_", " ").capitalize(), comparison.interval
+    if any(comparison.unended):
+        sides = (
+            f"{counted(count, 'trial')} of {side}"
+            for side, count in zip("AB", comparison.unended, strict=True)
+            if count
+        )
+        rest = f"The size of the difference is not known yet, with {' and '.join(sides)} still to end."
+        return f"{verdict}: {comparison.reason}. {rest}"
     return (
-        f"{comparison.verdict.replace('_', ' ').capitalize()}: {points(comparison.difference)} points "
+        f"{verdict}: {points(comparison.difference)} points "
         f"({percent(comparison.success_rate_a)} to {percent(comparison.success_rate_b)}), 95% interval "
         f"{points(low)} to {points(high)} over {counted(comparison.paired_cases, 'paired case')}; {comparison.reason}."
     )
+
+
+def condition_change(name: str, before: str | None, after: str | None) -> str:
+    """Two hashes tell a reader nothing, so a condition that is one is put in words."""
+    if name in HASHED_CONDITIONS:
+        return f"{name} differs: a change in {HASHED_CONDITIONS[name]}"
+    return f"{name} differs: {one_line(before, 60)} to {one_line(after, 60)}"
 
 
 def weakest_cases(report: SuiteReport) -> list[CaseReport]:

@@ -44,10 +44,11 @@ def compare(a: SuiteReport, b: SuiteReport) -> Comparison:
             a=tuple(before),  # type: ignore[arg-type]
             b=tuple(after),  # type: ignore[arg-type]
             difference=round(after.rate - before.rate, 12),
-            beyond_chance=changed_beyond_chance((before, after), len(pairs)),
+            beyond_chance=is_sure,
         )
-        for (_, case), (before, after) in zip(shared, pairs, strict=True)
+        for (earlier, case), (before, after) in zip(shared, pairs, strict=True)
         if before.rate != after.rate
+        if (is_sure := _is_beyond_chance(earlier, case, len(pairs))) or not (earlier.unended or case.unended)
     ]
     cost_a, per_trial_a = _cost(a, [before for before, _ in shared])
     cost_b, per_trial_b = _cost(b, [after for _, after in shared])
@@ -69,6 +70,7 @@ def compare(a: SuiteReport, b: SuiteReport) -> Comparison:
         cost_difference=None if cost_a is None or cost_b is None else round(cost_b - cost_a, 10),
         cost_per_trial_a=per_trial_a,
         cost_per_trial_b=per_trial_b,
+        unended=(sum(case.unended for case, _ in shared), sum(case.unended for _, case in shared)),
         frozen_differences={
             # An older report lacks the newer conditions, which is no sign that they changed.
             name: (before, b.frozen[name])
@@ -79,6 +81,13 @@ def compare(a: SuiteReport, b: SuiteReport) -> Comparison:
     comparison.scores = _score_changes(shared)
     _give_verdict(comparison, shared, [report.suite_id for report in (a, b) if not report.valid])
     return comparison
+
+
+def _is_beyond_chance(before: CaseReport, after: CaseReport, cases: int) -> bool:
+    """Whatever the trials with no result would have come to."""
+    lower, higher = sorted((before, after), key=lambda case: case.tally().rate)
+    closest = (lower.tally(at_best=True), higher.tally())
+    return closest[0].rate < closest[1].rate and changed_beyond_chance(closest, cases)
 
 
 def _score_changes(shared: list[tuple[CaseReport, CaseReport]]) -> dict[str, ScoreChange]:

@@ -54,6 +54,10 @@ class Figures(Struct, kw_only=True):
         """Trials that have run and wait for nobody."""
         return self.counted - self.missing - self.counts["pending"]
 
+    @property
+    def unended(self) -> int:
+        return self.counted - self.ended
+
     def tally(self, at_best: bool = False) -> Tally:
         """`at_best`, the trials with no result have passed."""
         return Tally(self.counts["passed"] + at_best * self.incomplete, self.counted)
@@ -158,6 +162,8 @@ class Comparison(Struct, kw_only=True):
     cost_per_trial_a: float | None = None
     """Two suites may repeat their cases a different number of times."""
     cost_per_trial_b: float | None = None
+    unended: tuple[int, int] = (0, 0)
+    """Trials of the paired cases that have yet to run or wait for a person, in A and in B."""
 
     @property
     def outcome(self) -> GateOutcome:
