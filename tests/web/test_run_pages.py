@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 from support.projects import call, shell
 from support.suites import agent, cases, run_suite
+from support.waiting import wait_until
 
 pytestmark = pytest.mark.real
 
@@ -125,3 +126,26 @@ def test_a_call_that_was_rejected_is_counted_as_a_hold_and_not_as_an_approval(pr
         approver.open(path)
         expect(approver.main).to_contain_text("Holds")
         expect(approver.main).not_to_contain_text("Approvals")
+
+
+def test_an_open_page_says_whether_its_run_is_gone_or_the_person_is_signed_out(project, approver):
+    project.load().decide(shell("ls", run_id="old"))
+    page = approver.open("/runs/old")
+    told = page.locator("[role=status]:visible")
+    wait_until(lambda: project.goppi("prune", "--older-than", "1s") and not project.load().store.has_run("old"))
+    expect(told).to_contain_text("has been removed")
+    page.context.clear_cookies()
+    expect(told).to_contain_text("You are signed out")
+    approver.follow("Sign in again")
+    expect(page.get_by_label("Token")).to_be_visible()
+
+
+def test_a_refused_lift_leads_back_to_its_run(project, stopped, approver):
+    page = approver.page
+    page.route("**/waiting", lambda route: None)  # Holds the live refresh back, as for a click between two polls.
+    approver.open(f"/runs/{stopped}").get_by_label("Why it may go on").fill("고쳤습니다")
+    project.goppi("lift", stopped)
+    approver.press("Lift the stop")
+    approver.follow("Back to the page")
+    expect(approver.title).to_contain_text("lifted")
+    expect(page.locator("#unsent")).to_contain_text("고쳤습니다")

@@ -139,3 +139,24 @@ def test_approve_is_in_reach_on_a_phone_whatever_the_size_of_the_file(project, a
     approver.press("Reject")
     expect(page.get_by_label("Reason")).to_be_focused()
     expect(page.get_by_label("Reason")).to_be_in_viewport()
+
+
+def test_back_works_after_a_form_was_refused(project, approver):
+    ticket = project.load().decide(shell("git push --force")).ticket
+    page = approver.open(f"/tickets/{ticket}")
+    approver.press("Reject")
+    expect(approver.main).to_contain_text("Say why")
+    approver.follow("Suites")
+    page.go_back()
+    expect(page.get_by_role("button", name="Approve")).to_be_visible()
+
+
+def test_the_keyboard_keeps_its_row_when_the_inbox_changes(project, approver):
+    harness = project.load()
+    second = [harness.decide(shell(f"git push --force origin {name}")).ticket for name in "ab"][1]
+    page = approver.open("/")
+    for key in "jj":
+        page.keyboard.press(key)
+    harness.decide(shell("git push --force origin c"))
+    expect(approver.main).to_contain_text("origin c")
+    expect(page.locator(f"a[href='/tickets/{second}']")).to_be_focused()

@@ -31,18 +31,22 @@ def create_app(harness: Harness, keys: Keys, hosts: Iterable[str] = ()) -> FastA
 
 def _refuse(request: Request, error: Exception) -> Response:
     status, message = _explain(error)
-    path = request.scope["path"]
+    path, sent_from = request.scope["path"], _sent_from(request) if request.method == "POST" else None
     if path == "/api/decide":
         code = "invalid_event" if status in (400, 413) else "request_refused"
         response = json_response(Failure(message, "block", message, code), status)
     elif path.startswith(("/api/", "/openapi.json")):
         response = json_response(Failure(message), status)
     elif status == 401:
-        response = Visit(request).page("signin.html", status, next=_address(request) or _sent_from(request))
+        response = Visit(request).page(
+            "signin.html", status, next=_address(request) or _sent_from(request), sent_from=sent_from
+        )
     else:
         # A link in a chat message is cross-site too. Following it again from here is the person's own request.
         again = _address(request) if isinstance(error, CrossSite) else None
-        response = Visit(request).page("error.html", status, status=status, message=message, again=again)
+        response = Visit(request).page(
+            "error.html", status, status=status, message=message, again=again, sent_from=sent_from
+        )
     response.headers.update(getattr(error, "headers", None) or {})
     if status == 401:
         response.headers["WWW-Authenticate"] = "Bearer"

@@ -140,5 +140,7 @@ def _environment() -> Environment:
         "untrusted": None,
         "exported": None,
         "is_refusal": False,
+        "is_posted": False,
+        "sent_from": None,
     }
     return environment

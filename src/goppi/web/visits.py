@@ -114,6 +114,7 @@ class Visit:
 
     def page(self, template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
         shared: dict[str, Any] = {"query": dict(self.request.query_params), "is_refusal": status >= 400}
+        shared["is_posted"] = self.request.method == "POST"
         if self.holder and self.holder.role == "approve":
             shared |= {"person": self.name, "project": self.site.project}
             if status < 400:

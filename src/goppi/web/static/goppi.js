@@ -26,7 +26,7 @@ function showTimes() {
 
 async function fetchText(address) {
   const response = await fetch(address);
-  if (!response.ok) throw new Error(response.statusText);
+  if (!response.ok) throw new Error(response.statusText, { cause: response.status });
   return response.text();
 }
 
@@ -87,21 +87,27 @@ function showWhetherEdited() {
   button.lastChild.textContent = isEdited ? button.dataset.ifEdited : button.dataset.plain;
 }
 
+const linksLike = (link) => all("a[href]").filter((each) => each.href === link.href);
+
 // A live region is replaced only when its state has changed, and never in the middle of a Korean syllable.
 async function refresh(region) {
   const page = new DOMParser().parseFromString(await fetchText(location.href), "text/html");
   const fresh = page.getElementById(region.id);
   if (!fresh || fresh.dataset.live === region.dataset.live || isComposing) return;
   const focused = document.activeElement, typed = typedIn(all(FIELDS, region));
-  const { selectionStart, selectionEnd } = focused;
+  const { selectionStart, selectionEnd } = focused, place = linksLike(focused).indexOf(focused);
   for (const details of all("details[id]", region)) page.getElementById(details.id)?.toggleAttribute("open", details.open);
   region.replaceWith(fresh);
   putBack(typed);
   const twin = focused.name ? all(FIELDS).find((field) => keyOf(field) === keyOf(focused)) : document.getElementById(focused.id);
-  twin?.focus({ preventScroll: true });
+  (twin ?? linksLike(focused)[place])?.focus({ preventScroll: true });
   if (typeof selectionStart === "number") twin?.setSelectionRange(selectionStart, selectionEnd);
   showTimes();
   markDifferences();
+}
+
+function showStale(reason) {
+  for (const notice of all("[data-stale]")) notice.hidden = notice.dataset.stale !== reason;
 }
 
 async function poll(isFirst) {
@@ -109,9 +115,9 @@ async function poll(isFirst) {
     // A hidden tab keeps only its count current, which its title shows.
     const regions = isFirst || document.hidden ? [] : all("[data-polls]");
     await Promise.all([showWaiting(), ...regions.map(refresh)]);
-    document.getElementById("offline").hidden = true;
-  } catch {
-    document.getElementById("offline").hidden = false;
+    showStale(null);
+  } catch (error) {
+    showStale({ 401: "signed-out", 404: "removed" }[error.cause] ?? "offline");
   }
   setTimeout(poll, POLL_MILLISECONDS, false);
 }
@@ -169,6 +175,8 @@ document.addEventListener("submit", (event) => {
   else if (event.target.method === "post" && document.body.classList.contains("app")) keepDraft(true);
 });
 
+// The answer to a form is in the history as a POST, which Back cannot show and a reload would send again.
+if ("posted" in document.body.dataset) history.replaceState(null, "", document.body.dataset.posted || location.href);
 takeUpDraft();
 showTimes();
 markDifferences();
