@@ -93,6 +93,33 @@ def test_weakened_tests_are_named_until_they_are_back(project, approver, monkeyp
     expect(told).to_have_count(0)
 
 
+def test_weakened_tests_are_accepted_only_as_they_were_seen(project, approver, monkeypatch):
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
+    tests = [f"def test_{name}(): assert len({name!r}) == {len(name)}\n" for name in ("a", "bb", "ccc")]
+    agent = Agent(project, {"test_it.py": "".join(tests)})
+    approver.page.route("**/waiting", lambda route: None)  # Holds the live refresh back.
+    agent.prompt()
+    agent.answer()
+    expect(approver.open("/runs/r").get_by_text("nothing in this run set off")).to_be_visible()
+    agent.does({"test_it.py": "".join(tests[:2])})
+    agent.answer()
+    approver.open("/runs/r")
+    agent.does({"test_it.py": tests[0]})
+    agent.answer(), agent.answer()
+    approver.press("Accept the changes to the tests")
+    expect(approver.main).to_contain_text("changed again")
+    approver.follow("Back to the page")
+    expect(approver.title).to_contain_text("unverified")
+    approver.press("Accept the changes to the tests")
+    expect(approver.title).to_contain_text("completed")
+    expect(approver.page.get_by_role("button", name="Accept")).to_have_count(0)
+    (entry,) = project.load().approvals.audit_log()
+    assert (entry.by, entry.arguments) == (
+        "검토자",
+        {"tests": ["test_it.py::test_bb: gone", "test_it.py::test_ccc: gone"]},
+    )
+
+
 def test_a_protected_file_is_accepted_only_as_it_was_seen(tmp_path, page):
     team = TeamRepository(tmp_path / "team", "[{id: kept, protect: ['db/**']}]", {"db/1.sql": "a\n", "db/2.sql": "b\n"})
     team.run("./tool", "echo c | tee -a db/1.sql db/2.sql")

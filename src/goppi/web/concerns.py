@@ -4,6 +4,7 @@ import hashlib
 
 from msgspec import Struct
 
+from goppi.controls.oracle import OracleControl
 from goppi.controls.protect import standing_changes
 from goppi.core.decisions import TESTS_WEAKENED
 from goppi.core.tickets import FailedNotice
@@ -24,6 +25,8 @@ class Concerns(Struct):
     weakened: list[str]
     assertions: list[str]
     notices: list[FailedNotice]
+    tests_digest: str | None
+    """Of the changes to the tests that a person can accept now."""
 
 
 def concerns_of(engine: Engine, run: RunReport) -> Concerns:
@@ -37,6 +40,7 @@ def concerns_of(engine: Engine, run: RunReport) -> Concerns:
         list(dict.fromkeys(weakened)),
         list(dict.fromkeys(assertions)),
         failed_notices(engine.store, run.run_id),
+        tests_digest(engine, run.run_id or ""),
     )
 
 
@@ -46,6 +50,16 @@ def protected_files(engine: Engine, run_id: str) -> list[ProtectedFile]:
         ProtectedFile(path, each.name, hashlib.sha256(ascii((path, each.after)).encode()).hexdigest())
         for path, each in sorted({each.path: each for each in changes}.items())
     ]
+
+
+def tests_digest(engine: Engine, run_id: str) -> str | None:
+    """None while a protected file waits too, because accepting all of the tests would accept it unseen."""
+    state = engine.state(run_id)
+    gates = [each.control.gate for each in engine.bindings if isinstance(each.control, OracleControl)]
+    lines = [line for gate in gates for line in gate.unaccepted(state)]
+    if not lines or state.trial or protected_files(engine, run_id):
+        return None
+    return hashlib.sha256(ascii(lines).encode()).hexdigest()
 
 
 def _evidence(evidence: dict[str, object] | None, name: str) -> list[str]:

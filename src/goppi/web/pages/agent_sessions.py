@@ -1,4 +1,4 @@
-"""The list of sessions, as `goppi report --since` has it, and accepting a session's change to a protected file."""
+"""The list of sessions, as `goppi report --since` has it, and accepting a session's change to a protected file or the tests."""
 
 from fastapi import APIRouter, Response
 
@@ -6,7 +6,7 @@ from goppi.core.errors import Refused
 from goppi.engine.notifications import failed_notices
 from goppi.runs.periods import Period
 from goppi.runs.sessions import list_sessions
-from goppi.web.concerns import protected_files
+from goppi.web.concerns import protected_files, tests_digest
 from goppi.web.rendering import Paged, address
 from goppi.web.visits import Approver, see
 
@@ -35,4 +35,16 @@ def accept(visit: Approver) -> Response:
     if not (paths := [each.path for each in waiting if each.digest == visit.form.get("change")]):
         raise Refused("That file has been changed again, restored or accepted since you saw it. Look at the run again.")
     visit.harness.approvals.accept(run_id, paths, by=visit.name, reason=reason or None)
+    return see(address("runs", run_id))
+
+
+@router.post("/accept-tests")
+def accept_tests(visit: Approver) -> Response:
+    run_id = visit.form.get("run_id", "")
+    digest = visit.harness.store.has_run(run_id) and tests_digest(visit.engine, run_id)
+    if not digest or digest != visit.form.get("change"):
+        raise Refused(
+            "The tests have been changed again, restored or accepted since you looked. Look at the run again."
+        )
+    visit.harness.approvals.accept(run_id, by=visit.name)
     return see(address("runs", run_id))
