@@ -100,7 +100,7 @@ def test_weakened_tests_are_accepted_only_as_they_were_seen(project, approver, m
     approver.page.route("**/waiting", lambda route: None)  # Holds the live refresh back.
     agent.prompt()
     agent.answer()
-    expect(approver.open("/runs/r").get_by_text("nothing in this run set off")).to_be_visible()
+    expect(approver.open("/runs/r").get_by_text("nothing in this run set off done")).to_be_visible()
     agent.does({"test_it.py": "".join(tests[:2])})
     agent.answer()
     approver.open("/runs/r")

@@ -141,10 +141,10 @@ def test_an_open_page_says_whether_its_run_is_gone_or_the_person_is_signed_out(p
 
 
 def test_a_refused_lift_leads_back_to_its_run(project, stopped, approver):
-    page = approver.page
+    page, run_id = approver.page, stopped("mail")
     page.route("**/waiting", lambda route: None)  # Holds the live refresh back, as for a click between two polls.
-    approver.open(f"/runs/{stopped}").get_by_label("Why it may go on").fill("고쳤습니다")
-    project.goppi("lift", stopped)
+    approver.open(f"/runs/{run_id}").get_by_label("Why it may go on").fill("고쳤습니다")
+    project.goppi("lift", run_id)
     approver.press("Lift the stop")
     approver.follow("Back to the page")
     expect(approver.title).to_contain_text("lifted")

@@ -1,4 +1,4 @@
-"""The list of sessions, as `goppi report --since` has it, and accepting a session's change to a protected file or the tests."""
+"""The list of sessions, as `goppi report --since` has it, and accepting changes to protected files and tests."""
 
 from fastapi import APIRouter, Response
 
