@@ -5,7 +5,7 @@ from collections import Counter
 from goppi.core.wording import counted, dollars, percent, points, span
 from goppi.reports import sentences
 from goppi.suites.matrix_report import MatrixColumn, MatrixReport
-from goppi.suites.results import FiringRate
+from goppi.suites.results import FiringRate, SuiteReport
 
 _FIRING_CASES = "Cases that only ask whether the skill fires count in its rate, and not in the lift."
 _GATES = {"met": "met", "missed": "not met", "incomplete": "undecided", None: ""}
@@ -86,12 +86,13 @@ def _ignored_models(matrix: MatrixReport) -> list[str]:
 def matrix_problems(matrix: MatrixReport) -> list[tuple[str, str, str]]:
     """For each suite with trials that did not pass: its name, its commonest problem, and a run that shows it."""
     return [
-        (column.name, f"{_share(count, suite.counts[trial.status], trial.status)} {trial.reason}", trial.run_id or "")
+        (column.name, f"{_share(count, suite, trial.status)} {trial.reason}", trial.run_id or "")
         for column, suite in zip(matrix.columns, matrix.suites, strict=True)
         for count, trial in sentences.common_problems(suite.cases)[:1]
     ]
 
 
-def _share(count: int, total: int, status: str) -> str:
+def _share(count: int, suite: SuiteReport, status: str) -> str:
+    total = sum(trial.status == status for case in suite.cases for trial in case.trials)
     alike = "The first:" if count == total else f"The commonest reason, in {count}:"
     return f"{total} {status.replace('_', ' ')}. {alike}"

@@ -31,7 +31,8 @@ def write_html(path: Path, engine: Engine, subject: Report | str) -> None:
 
 def _matrix_html(engine: Engine, matrix: MatrixReport) -> str:
     """The table, and below it the page of each suite. They share the room for traces."""
-    sections, anchors, most_trials = [], {}, max(MOST_TRIALS // len(matrix.suites), 1)
+    sections, most_trials = [], max(MOST_TRIALS // len(matrix.suites), 1)
+    anchors: dict[str, str] = {}
     for number, (column, suite) in enumerate(zip(matrix.columns, matrix.suites, strict=True), 1):
         view = _suite_page(engine, suite, f"s{number}-", most_trials)
         sections.append(Markup(render("suite.html", section_name=column.name, **view)))
