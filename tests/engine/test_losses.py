@@ -199,6 +199,47 @@ def test_a_force_push_runs_only_with_a_lease_on_ones_own_commits_of_a_side_branc
     assert desk.ask("git push --force-with-lease origin topic").holds
 
 
+@pytest.mark.parametrize("branch", ["topic", "main"])
+@pytest.mark.parametrize(
+    "command",
+    [
+        "git reset --soft HEAD~2 && git commit -qm both --allow-empty && git push --force-with-lease",
+        'git push --force-with-lease origin "$(git branch --show-current)"',
+        "git push --force-with-lease origin $(git rev-parse --abbrev-ref HEAD)",
+        "b=$(git symbolic-ref --short HEAD); git push --force-with-lease origin HEAD:$b",
+    ],
+)
+def test_the_usual_ways_to_replace_ones_own_commits_run_on_a_side_branch(desk, command, branch):
+    desk.add_remote()
+    desk.sh(f"git switch -qC {branch} && git commit -qm 1 --allow-empty && git commit -qm 2 --allow-empty")
+    desk.sh(f"git push -qu origin {branch} && git commit -q --amend -m two --allow-empty")
+    assert desk.ask(command).holds == (branch == "main")
+    desk.sh("git commit -qm x --allow-empty --author 'O <o@example.com>' && git push -qf && git reset -q HEAD~1")
+    assert desk.ask(command).holds
+
+
+def test_a_force_push_to_a_branch_that_cannot_be_told_is_asked_about(desk):
+    desk.add_remote()
+    desk.sh("git switch -qc topic && git commit -qm one --allow-empty && git push -qu origin topic")
+    held = (
+        "git push --force-with-lease origin $(cat target)",
+        "git push --force-with-lease origin $(git -C ../other branch --show-current)",
+        "git push --force-with-lease origin $(cd ../other && git branch --show-current)",
+        "git switch main && git push --force-with-lease origin $(git branch --show-current)",
+        "git rebase topic main && git push --force-with-lease origin $(git branch --show-current)",
+        "git rebase topic main && git push --force-with-lease origin HEAD",
+        "git rebase topic main && git push --force-with-lease",
+        "git -c push.default=matching push --force-with-lease",
+        "git -c remote.origin.push=+refs/heads/topic push --force-with-lease",
+        "git push --force-with-lease origin topic main",
+        "git push --force-with-lease origin topic +topic",
+        "git push --force-with-lease origin :topic",
+    )
+    assert holds(desk, *held) == list(held)
+    desk.sh("git config remote.origin.push +refs/heads/topic")
+    assert desk.ask("git push --force-with-lease").holds
+
+
 def test_what_has_no_copy_is_asked_about(scratch_home):
     desk = Desk(scratch_home, settings="snapshots: {max_file_mb: 0.001}")
     desk.write("big.csv", WORK * 10), desk.write("small.csv")

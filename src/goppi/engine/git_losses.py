@@ -24,6 +24,7 @@ _LEAVE_COMMITS_ALONE = frozenset(
 )
 _MAIN_BRANCHES = ("main", "master", "trunk", "develop")
 _PLAIN_PUSH = frozenset("-u --set-upstream -q --quiet -v --verbose --no-verify --force-if-includes".split())
+_FORCED_BY_SETTING = (r"^remote\..*\.push$", r"^\+")
 
 
 class GitLosses:
@@ -31,7 +32,7 @@ class GitLosses:
         self, project: ProjectSnapshots, found: EventFacts, call: KeptCall, count: Callable[[Stake, str, bool], None]
     ) -> None:
         self._project, self._tree, self._call, self._count = project, project.tree, call, count
-        self._words = found.facts.commands
+        self._words, self._pushes = found.facts.commands, found.pushes
         self.is_involved = any(words[0] == "git" for words in self._words)
         self._commands = dict(git_commands(found.event, found.facts, project.root)) if self.is_involved else {}
         self._is_a_pop = self.is_involved and is_a_pop((found.event.arguments or {}).get("command"))
@@ -43,7 +44,8 @@ class GitLosses:
 
     def is_foreseeable(self, effect: Effect) -> bool:
         """False after a command that turns what git keeps into unsaved work."""
-        if self._is_a_pop:
+        own = self._commands.get(-1 if effect.command is None else effect.command)
+        if self._is_a_pop or (own and own.name == "push" and not self._is_redirected):
             return True
         return not self._is_redirected and not any(
             (command.name == "stash" and command.operands[:1] in (["pop"], ["apply"], ["branch"]))
@@ -143,8 +145,7 @@ class GitLosses:
             stake.commits_are_kept, stake.is_unclear = False, True
 
     def _is_applied(self, stash: str, repository: Repository, before: list[GitCommand]) -> bool:
-        only_looks = all(each.name in ("status", "log", "diff", "show") for each in before)
-        return only_looks and not self._changes_files and is_applied(stash, repository, self._tree)
+        return all(map(_only_looks, before)) and not self._changes_files and is_applied(stash, repository, self._tree)
 
     def of_references(self, effect: Effect) -> Stake | None:
         """For deleting branches or stashes, and for a force-push."""
@@ -195,31 +196,21 @@ class GitLosses:
 
     def _of_pushing(self, push: GitCommand, repository: Repository, before: list[GitCommand]) -> Stake | None:
         """With a lease, the remote's branch can only be what it is known to be here."""
-        branch = repository.items[repository.item_path("HEAD")].label
-        upstream = repository.ask(
-            "for-each-ref", "--format=%(push:remotename)%00%(upstream:lstrip=3)", f"refs/heads/{branch}"
+        before = [each for each in before if not _only_looks(each)]
+        pushes, refspecs = [each for each in self._pushes if each.source != "--tags"], push.operands[1:]
+        is_plain = push.options - _PLAIN_PUSH == {"--force-with-lease"} and len(pushes) == 1 and len(refspecs) <= 1
+        if not is_plain or any(each.name not in ("add", "commit", "rebase", "reset") for each in before):
+            return None
+        source, target = pushes[0].source, pushes[0].branch
+        is_forced = "".join(refspecs).startswith("+") or repository.ask("config", "--get-regexp", *_FORCED_BY_SETTING)
+        remote = "".join(push.operands[:1]) or repository.ask(
+            "for-each-ref", "--format=%(push:remotename)", f"refs/heads/{source}"
         )
-        own_remote, _, tracked = upstream.partition("\0")
-        remote, *refspecs = push.operands or [own_remote]
-        is_plain = push.options - _PLAIN_PUSH == {"--force-with-lease"} and len(refspecs) <= 1
-        if not is_plain or any(
-            each.name not in ("add", "commit", "rebase", "status", "log", "diff") for each in before
-        ):
-            return None
-        if not refspecs and (
-            tracked != branch
-            or repository.ask(
-                "config", "--get-regexp", r"^remote\..*\.(push|mirror)$|^push\.default$", "matching|refs|true"
-            )
-        ):
-            return None
-        source, colon, target = (refspecs or [branch])[0].partition(":")
-        target = (target if colon else branch if source == "HEAD" else source).removeprefix("refs/heads/")
         default = repository.ask("symbolic-ref", "--short", f"refs/remotes/{remote}/HEAD").removeprefix(f"{remote}/")
         old = repository.ask("rev-parse", "--verify", "--end-of-options", f"refs/remotes/{remote}/{target}")
-        if not source or source[0] == "+" or target in (default, *_MAIN_BRANCHES) or not old:
+        if is_forced or not (source and target and old) or target in (default, *_MAIN_BRANCHES):
             return None
-        # A rebase or an amend earlier in the call may replace any commit of the branch.
+        # A rebase, reset or amend earlier in the call may replace any commit of the branch.
         staying = (
             [f"refs/remotes/{remote}/{name}" for name in (default, *_MAIN_BRANCHES) if name] if before else [source]
         )
@@ -242,6 +233,11 @@ class GitLosses:
         path = repository.item_path(f"refs/remotes/{remote}/{target}")
         self._project.foreseen.append(Alteration(path, git_item("remote", old, command), Version(), "named"))
         return Stake(reason="replaces only your own commits, and the old one is kept")
+
+
+def _only_looks(command: GitCommand) -> bool:
+    asks_for_branch = command.has("--show-current") or (command.name, command.operands) == ("symbolic-ref", ["HEAD"])
+    return asks_for_branch or command.name in ("status", "log", "diff", "show", "rev-parse")
 
 
 def _deletes(command: GitCommand) -> bool:
