@@ -138,6 +138,29 @@ def test_an_old_failure_is_sent_back_when_the_prompt_was_about_the_tests(project
     assert [agent.answer().decision for _ in range(2)] == ["rewrite", "warn"]
 
 
+@pytest.mark.parametrize("name", ["calc.py", "conftest.py"])
+def test_tests_that_have_fallen_silent_do_not_pass(project, name):
+    agent = start(project, BROKEN)
+    agent.does({name: "import os\nos._exit(0)\n"})
+    assert agent.send("pre_tool_use", tool_name="get_status", arguments={}).decision == "block"
+    told = agent.answer()
+    assert (told.decision, agent.status()) == ("warn", "unverified")
+    assert "gave no count of tests" in told.reason
+    agent.prompt()
+    agent.does({name: "", "calc.py": CODE})
+    assert (agent.answer().decision, agent.status()) == ("allow", "completed")
+
+
+def test_tests_that_were_always_silent_pass_and_run_on_a_copy_only_once(project):
+    log = project.root.parent / "runs.log"
+    agent = start(project, run=f"{PYTEST} >> {log}")
+    for turn in range(3):
+        agent.does({"calc.py": f"{CODE}# {turn}\n"})
+        assert (agent.answer().decision, agent.status()) == ("allow", "completed")
+        agent.prompt()
+    assert log.read_text().count("2 passed") == 4
+
+
 def test_a_question_runs_nothing(project):
     agent = start(project, BROKEN, run=f"touch ../ran; {PYTEST}")
     assert agent.answer().decision == "allow"
