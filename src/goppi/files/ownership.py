@@ -5,9 +5,11 @@ import time
 from collections import defaultdict
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
+from functools import cache
 
 from goppi.core.patterns import is_glob, is_within
 from goppi.files.lost_work import is_mostly_gone, lost_work
+from goppi.files.repository import Repository, committed_version
 from goppi.files.survey import is_uncovered
 from goppi.files.tree import ProjectTree
 from goppi.files.versions import Alteration, Certainty, KeptCall, Version
@@ -138,6 +140,7 @@ def _settle(tree: ProjectTree, call: KeptCall, alterations: list[Alteration]) ->
         elif after.exists and change.certainty != "doubtful":
             after.owner, after.turn = call.run_id if not before.exists else before.owner, call.turn
         kept.append(change)
+    _settle_merge(tree, call, kept)
     _settle_commits(tree, call, kept)
     tree.vault.note_owners(left)
     for change in kept:
@@ -184,6 +187,18 @@ def _own(
         after.owner = before.owner if before.owner == call.run_id else None
     elif change.certainty == "named" or not before.exists or call.run_id in former:
         after.owner = call.run_id
+
+
+def _settle_merge(tree: ProjectTree, call: KeptCall, alterations: list[Alteration]) -> None:
+    """What git wrote for the call's merge is made of commits, so it is nobody else's work. A stash's content may be."""
+    if any(each.kind == "stash" for each in alterations):
+        return
+    merged_files = cache(Repository.merged_files)
+    for change in alterations:
+        if change.certainty == "uncertain" and change.before.committed and _is_persons(change.after):
+            repository = tree.survey.repository_of(change.path)
+            if repository and committed_version(merged_files(repository).get(change.path)).is_same(change.after):
+                change.after.owner = call.run_id
 
 
 def _settle_commits(tree: ProjectTree, call: KeptCall, alterations: list[Alteration]) -> None:

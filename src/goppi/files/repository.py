@@ -13,6 +13,7 @@ from goppi.files.vault import Vault
 from goppi.files.versions import Version, git_item
 
 _MOST_STAGED = 2000
+_SIGNS_OF_A_MERGE = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REVERT_HEAD", "rebase-merge")
 _NO_FETCHING = {"GIT_NO_LAZY_FETCH": "1", "GIT_TERMINAL_PROMPT": "0"}
 
 
@@ -128,6 +129,13 @@ class Repository:
         for line in self.ask("log", "--no-show-signature", "--format=%H %gs", "-g", "refs/stash", "--").split("\n"):
             commit, _, message = line.partition(" ")
             self.items[self.item_path(f"stash/{commit}")] = git_item("stash", commit, _text(message))
+
+    def merged_files(self) -> dict[str, str]:
+        """Like `committed`, the files as git wrote them for a merge or rebase that is not finished."""
+        if any(os.path.exists(f"{self.git_folder}/{name}") for name in _SIGNS_OF_A_MERGE):
+            with contextlib.suppress(GitError):
+                return committed_files(self.top, "AUTO_MERGE", self.top, self.folder)
+        return {}
 
     def ignored(self, paths: Iterable[str]) -> set[str]:
         if not (given := b"".join(os.fsencode(path) + b"\0" for path in paths)):
