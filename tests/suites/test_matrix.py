@@ -171,7 +171,7 @@ def test_the_table_has_the_firing_rate_and_the_scores(project):
     shown = project.goppi("run", "--lift", "--model", "simulated:m.py:reply", "--repeat", 1, exit_code=1).stdout
     header, without, with_skill = (re.split(r"\s\s+", line) for line in shown.splitlines()[:3])
     assert header[4:7] == ["Fired", "Fired wrongly", "Score half"]
-    assert with_skill[4:7] == ["0% (0/1)", "0% (0/1)", "0.50"]
+    assert with_skill[4:7] == ["0% (0/1)", "0% (0/1)", "0.500"]
     assert (without[1], with_skill[1]) == ("0/1", "1/3")
 
 
