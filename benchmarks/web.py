@@ -30,6 +30,7 @@ import psutil
 from playwright.sync_api import sync_playwright
 
 import goppi
+from goppi.api.undoing import noted_calls
 from goppi.suites.columns import MatrixPlan, PlannedColumn, store_matrix_plan
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "agent-harness"
@@ -257,12 +258,13 @@ def fill_sessions(workspace):
 
 def time_sessions(workspace):
     fill_sessions(workspace)
+    largest = min(noted_calls(goppi.Harness.load(workspace).policy, "busy"))
     pages = {
         "the week's sessions": "/sessions",
         "a session of 200 calls": "/runs/busy",
         "its changes": "/changes/busy",
-        "a call that wrote 1,000 files": "/changes/busy?call=2",
-        "the plan to undo that call": "/undo/busy?call=2",
+        "a call that wrote 1,000 files": f"/changes/busy?call={largest}",
+        "the plan to undo that call": f"/undo/busy?call={largest}",
         "the plan to undo everything": "/undo/busy?everything=yes",
     }
     with timed(workspace, pages):
