@@ -258,13 +258,13 @@ def fill_sessions(workspace):
 
 def time_sessions(workspace):
     fill_sessions(workspace)
-    largest = min(noted_calls(goppi.Harness.load(workspace).policy, "busy"))
+    first_call = min(noted_calls(goppi.Harness.load(workspace).policy, "busy"))
     pages = {
         "the week's sessions": "/sessions",
         "a session of 200 calls": "/runs/busy",
         "its changes": "/changes/busy",
-        "a call that wrote 1,000 files": f"/changes/busy?call={largest}",
-        "the plan to undo that call": f"/undo/busy?call={largest}",
+        "a call that wrote 1,000 files": f"/changes/busy?call={first_call}",
+        "the plan to undo that call": f"/undo/busy?call={first_call}",
         "the plan to undo everything": "/undo/busy?everything=yes",
     }
     with timed(workspace, pages):
