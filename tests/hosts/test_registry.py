@@ -10,7 +10,7 @@ from goppi.hosts.registry import HOSTS
 
 PACKAGE = Path(goppi.__file__).parent
 # Claude and Gemini are also families of models, which goppi prices and calls whichever host is in use.
-_MODELS = r'claude-(sonnet|opus|haiku)|"(claude|gemini)"(?=\)|:| not in| in)|\bClaude (refuses|binds)|GEMINI_API_KEY'
+_MODELS = r'claude-(sonnet|opus|haiku)|"(claude|gemini)"(?=\)|:| not in| in)|\bClaude (refuses|binds)'
 _IN_MODEL_CLIENTS = r"(?i)claude(?![-_ ]code)|gemini(?![-_ ]cli)"
 _NAMES = re.compile("|".join(re.escape(host.program) for host in HOSTS.values()), re.IGNORECASE)
 

@@ -110,3 +110,13 @@ def test_a_stream_that_spells_a_secret_is_not_kept(project, monkeypatch):
         ended(project, record="tapes")
     [file] = (project.root / "tapes").iterdir()
     assert "data:" not in file.read_text() and "without `stream`" in ended(project, replay="tapes")[0]["reason"]
+
+
+@pytest.mark.parametrize("key", ["OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY"])
+def test_a_replay_gives_a_scorer_a_dummy_key(project, monkeypatch, key):
+    graded(project, f"return 'good' if os.environ.get('{key}') == 'none-in-a-replay' else 'bad'")
+    with providers(monkeypatch, respond=grading()):
+        live = ended(project, record="tapes")
+    without_keys(monkeypatch)
+    monkeypatch.delenv(key, raising=False)
+    assert [each["status"] for each in (*live, *ended(project, replay="tapes"))] == ["failed", "passed"]

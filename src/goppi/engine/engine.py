@@ -226,12 +226,14 @@ class Engine:
         state = log.state if log.state.start else log.current()
         if not (state.trial and state.trial.recording):
             return None
+        from goppi.models.upstreams import KEYS_OF_OWN_CLIENTS
         from goppi.recordings.tape import Tape
 
         places = {"workdir": state.root, "project": str(self.policy.root), "run": run_id, "suite": state.trial.suite_id}
         skills = [self.policy.skills[name].text for name in state.skills if name in self.policy.skills]
         given = "\n".join([state.prompt or "", *skills, str(state.trial.stubs)])
-        return Tape(self.store, run_id, state.trial.recording, Masker(caller.environ, log.secrets), places, given)
+        masker = Masker(caller.environ, log.secrets)
+        return Tape(self.store, run_id, state.trial.recording, masker, places, given, KEYS_OF_OWN_CLIENTS)
 
     def _replies(self, run_id: str, caller: Caller) -> "TrialReplies":
         from goppi.recordings.client import TrialReplies

@@ -10,6 +10,9 @@ from goppi.core.recordings import NO_KEY
 from goppi.models.endpoints import PROVIDERS, complete_url, url_in_environment
 
 _PROXIED = ("openai", "anthropic")
+_PROXIED_KEYS = tuple(PROVIDERS[name].key_variable for name in _PROXIED)
+KEYS_OF_OWN_CLIENTS = (*_PROXIED_KEYS, PROVIDERS["google"].other_key_variable)
+"""Those that a scorer's or hook's own client gets a dummy for in a replay."""
 
 
 class Upstream(Struct, frozen=True):
@@ -45,8 +48,7 @@ def proxy_variables(addresses: Mapping[str, str], environ: Mapping[str, str], re
     variables |= dict.fromkeys(("NO_PROXY", "no_proxy"), "*" if direct.startswith("*,") else direct)
     before = {name: environ.get(name) for name in variables}
     if replays:  # With the real key, a request that goes round the proxy is paid for. With none, no SDK starts.
-        keys = [PROVIDERS[name].key_variable for name in _PROXIED]
-        variables, before = variables | dict.fromkeys(keys, NO_KEY), before | dict.fromkeys(keys)
+        variables, before = variables | dict.fromkeys(_PROXIED_KEYS, NO_KEY), before | dict.fromkeys(_PROXIED_KEYS)
     return variables | {BEFORE_PROXY_VARIABLE: json.dumps(before)}
 
 

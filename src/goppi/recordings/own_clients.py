@@ -26,7 +26,6 @@ _SURELY_A_MODEL = re.compile(rf"(?:{_NAMES_A_MODEL}|/chat/completions)$")
 _LIKELY_A_MODEL = re.compile(r"/v1/(?:messages|responses|completions|embeddings)$")
 _WITH_A_MODEL_KEY = re.compile(r"/(?:messages|responses|completions|embed\w*|moderations|rerank|chat|generate)$")
 """The user's own service may have such a path too, so the request has to name a model."""
-_KEYS = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY")
 _EVENT = re.compile(r"^(?:data: ?)?(\{.*)$", re.MULTILINE)
 _PIECES = ("content", "text", "delta", "partial_json", "arguments", "thinking", "response")
 
@@ -148,7 +147,7 @@ def _give_keys_in_replays(environment: Any) -> None:
         try:
             return look_up(self, name)
         except KeyError:
-            if name in _KEYS and (asker := RECORDED_CODE.get()) and asker.tape.replays:
+            if (asker := RECORDED_CODE.get()) and asker.tape.replays and name in asker.tape.key_variables:
                 return NO_KEY
             raise
 

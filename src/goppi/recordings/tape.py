@@ -32,12 +32,19 @@ class _Step(Struct, omit_defaults=True):
 
 class Tape:
     def __init__(
-        self, store: Store, run_id: str, terms: RecordingTerms, masker: Masker, places: Mapping[str, str], given: str
+        self,
+        store: Store,
+        run_id: str,
+        terms: RecordingTerms,
+        masker: Masker,
+        places: Mapping[str, str],
+        given: str,
+        key_variables: tuple[str, ...],
     ) -> None:
         """`places` are this run's own paths and names, by the word that stands for each. `given` is the case's text."""
         self._store, self._run_id, self._file, self._masker, self._given = store, run_id, terms.file, masker, given
         self._places = {f"<goppi:{word}>": place for word, place in places.items() if len(place) > 1}
-        self.replays = terms.replays
+        self.replays, self.key_variables = terms.replays, key_variables
 
     def keep(self, by: str, request: dict[str, Any], reply: dict[str, Any]) -> None:
         request, reply = self._portable([request, _with_logprobs(reply, _TOKENS_AS_PIECES)])
