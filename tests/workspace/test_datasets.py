@@ -127,6 +127,12 @@ def test_a_row_keeps_its_id_when_rows_are_added_or_its_answer_is_mended(project)
         ("data.csv", "question,answer,answer,topic\na,b,c,d", "data.csv:1: two columns are named 'answer'"),
         ("data.csv", "question,answer,topic\n", "data.csv: this dataset has a header and no rows"),
         ("data.csv", "", "data.csv: this dataset is empty"),
+        (
+            "data.csv",
+            "question,answer,topic\na,1,c\nb,2,c\nTotal,3,\n,,\n",
+            "data.csv:4: the last row looks like a total",
+        ),
+        ("data.csv", "question;answer;topic\na;1,5;c\n합계:;1,5;\n", "data.csv:3: the last row looks like a total"),
         ("data.csv", CLEAN.encode("cp949"), "data.csv:3: the file is not UTF-8"),
         ("data.xlsx", CLEAN, "data.xlsx: this is no workbook"),
         ("data.jsonl", json.dumps(ROWS[0]) + '\n{"question": "b", "topic": ""}', "data.jsonl:2: 'answer' is missing"),
@@ -138,6 +144,24 @@ def test_a_row_keeps_its_id_when_rows_are_added_or_its_answer_is_mended(project)
 )
 def test_what_cannot_be_used_is_named_with_its_row(project, name, content, message):
     assert message in problems_of(project, content, name)
+
+
+def test_a_workbooks_total_is_no_case(project):
+    workbook(project, [["question", "answer", "topic"], ["a", 1, "c"], ["Grand Total", 1]])
+    assert "the last row looks like a total" in problems_of(project, None, "data.xlsx")
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("data.csv", "question,answer,topic\nTotal,3,\nb,2,c"),
+        ("data.csv", "question,answer,topic\nb,2,c\nTotal,Summe,"),
+        ("data.csv", "question,answer,topic\nb,2,c\nTotal of 1 and 2?,3,"),
+        ("data.json", json.dumps([ROWS[0], {"question": "Total", "answer": 3, "topic": ""}])),
+    ],
+)
+def test_a_case_may_speak_of_a_total(project, name, content):
+    assert len(cases_of(project, content, name)) == 2
 
 
 def test_a_question_that_is_asked_twice_is_two_cases(project):

@@ -1,5 +1,6 @@
 """Makes a case of each row of a dataset. The template is read once, into functions that fill it."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -17,7 +18,7 @@ from goppi.workspace.cells import BadRow, Numbers, cell_text, is_empty
 from goppi.workspace.placeholders import Columns, Fill, LeftOut, in_pattern, in_shell, placeholders_in
 from goppi.workspace.reader import INVALID, SpecReader, describe, option_for
 from goppi.workspace.table_files import open_table
-from goppi.workspace.tables import Row, Table, Wanted
+from goppi.workspace.tables import SELF_NAMING, Row, Table, Wanted, kind_of
 
 MAX_ROWS = 1_000_000
 
@@ -30,6 +31,9 @@ _ESSENTIAL = frozenset({"input", "turns", "tool_name", "command", "path"})
 """Without one of these, what is left would mean something else."""
 _GIVEN = ("input", "turns", "user", "files", "workdir", "setup", "state", "tools")
 """What the agent is given. The first that a template fills is the task itself."""
+_TOTAL = re.compile(
+    r"(?:(?:grand |sub-?)?total(?:s|e|t)?|sum(?:me|a)?|average|gesamt|합계|총계|소계|평균|合計|合计) ?:?", re.I
+)
 
 
 def dataset_cases(fixture: Fixture, paths: Sequence[Path], problems: list[Problem]) -> Iterator[tuple[Path, Case]]:
@@ -65,6 +69,13 @@ def _add_file_name(table: Table, path: Path) -> None:
     table.rows = ((number, row | {_FILE: name}) for number, row in table.rows)
 
 
+def _is_total(row: Row) -> bool:
+    """A word such as Total, and beside it only figures."""
+    cells = [cell_text(cell) for column, cell in row.items() if column != _FILE and not is_empty(cell)]
+    words = [cell for cell in cells if any(map(str.isalpha, cell))]
+    return len(words) == 1 < len(cells) and bool(_TOTAL.fullmatch(words[0]))
+
+
 class _RowReader:
     """Of all the files of one dataset, whose ids must differ."""
 
@@ -89,6 +100,9 @@ class _RowReader:
             yield path, case
         if is_empty_file:
             self._problems.append(Problem(str(path), 0, "this dataset has a header and no rows. Add some."))
+        elif kind_of(path) not in SELF_NAMING and _is_total(row):
+            message = "the last row looks like a total. Remove it, or move it up if it is a case."
+            self._note(Problem(str(path), line, message))
 
     def _tell_apart(self, maker: "_CaseMaker", case: Case, place: tuple[Path, str, int], line: int) -> None:
         (path, unit, number), (first_path, first_unit, first_number) = place, self._first_rows[case.id]
